@@ -1,0 +1,40 @@
+"""The disk cache of compiled code. It is disposable, so trouble with it costs time and nothing else."""
+
+import contextlib
+import hashlib
+import os
+import sqlite3
+from collections.abc import Callable
+
+import diskcache
+import platformdirs
+
+SIZE_LIMIT = 1 << 30
+_TROUBLE = (OSError, sqlite3.Error, diskcache.Timeout)
+
+
+def folder() -> str:
+    return os.environ.get("OFFLOAD_CACHE_DIR") or platformdirs.user_cache_dir("offload")
+
+
+def _open() -> diskcache.Cache:
+    # Opened for each use: a connection must not cross a fork.
+    return diskcache.Cache(folder(), timeout=5, size_limit=SIZE_LIMIT)
+
+
+def cached(inputs: tuple[str, ...], build: Callable[[], bytes]) -> bytes:
+    """What `build` gives, which must depend on `inputs` alone: the generated source, the toolchain, the device."""
+    key = hashlib.sha256(repr(inputs).encode()).digest()
+    with contextlib.suppress(*_TROUBLE), _open() as store:
+        entry: bytes = store.get(key, b"")
+        if entry[:32] == hashlib.sha256(key + entry[32:]).digest():
+            return entry[32:]
+    built = build()
+    with contextlib.suppress(*_TROUBLE), _open() as store:
+        store.set(key, hashlib.sha256(key + built).digest() + built)
+    return built
+
+
+def clear() -> None:
+    with _open() as store:
+        store.clear()

@@ -1,0 +1,101 @@
+"""Places in the user's source, and the errors that point at them."""
+
+import linecache
+import unicodedata
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """A stretch of one source line. Columns count UTF-8 bytes, as `ast` does."""
+
+    file: str
+    line: int
+    column: int = 0
+    end_column: int | None = None
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+    def excerpt(self) -> str:
+        """`file:line`, the line, and carets under the stretch."""
+        source = linecache.getline(self.file, self.line).rstrip().encode()
+        if not source:
+            return f"  {self}"
+        before = source[: self.column].decode(errors="ignore").lstrip()
+        marked = source[self.column : self.end_column].decode(errors="ignore")
+        carets = " " * _width(before) + "^" * max(_width(marked), 1)
+        return f"  {self}\n    {source.decode().lstrip().replace(chr(9), ' ')}\n    {carets}"
+
+
+NOWHERE = Span("<offload>", 0)
+
+
+def _width(text: str) -> int:
+    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+
+
+class OffloadError(Exception):
+    """The base of every error that offload itself raises."""
+
+
+class CompileError(OffloadError):
+    """The code cannot be compiled to do what plain Python does.
+
+        @section
+        def grow(a):
+            found = []
+            found.append(a[0])      # a container that grows
+
+    Use an array, or move the step into a `@host` function.
+    """
+
+    def __init__(self, cause: str, span: Span | tuple[Span, ...] = (), fix: str = "") -> None:
+        super().__init__(cause, span, fix)
+        self.cause, self.fix = cause, fix
+        self.spans = (span,) if isinstance(span, Span) else span
+
+    def __str__(self) -> str:
+        places = [span.excerpt() for span in self.spans]
+        return "\n".join([self.cause, *places, *([f"  fix: {self.fix}"] if self.fix else [])])
+
+
+class RaceError(CompileError):
+    """Two iterations of a `parallel_loop` touch one element, and one of them writes it.
+
+        for i in parallel_loop(1, len(a)):
+            a[i] = a[i - 1] + 1
+
+    Write to a second array, or use `range` to keep the order.
+    """
+
+
+class DeclarationError(CompileError):
+    """A task or loop touches an array that its `ins` and `outs` leave out.
+
+        @task(ins=["a", "b"], outs=["a"])
+        def clear(a, b):
+            b[:] = 0
+
+    Add the array to the list, or drop both lists and let them be inferred.
+    """
+
+
+class DomainError(OffloadError):
+    """An indirect call reached a function that `domain=` does not list. Add the function to the list."""
+
+
+class TargetUnavailable(OffloadError):
+    """The target is not installed, has no device, or its device lacks something that the program needs."""
+
+
+class InternalError(OffloadError):
+    """A fault in offload itself, never in the user's code."""
+
+
+class PerformanceWarning(UserWarning):
+    """The result is right, but a `parallel_loop` had to run in order."""
+
+
+class WraparoundWarning(UserWarning):
+    """A running sum is 8 or 16 bits wide, so it wraps as it does in NumPy."""

@@ -1,0 +1,371 @@
+"""Statements and programs.
+
+Every variable has one defining statement, and is in scope from there to the end of that statement's list.
+Values leave an `If`, `Block` or `Task` through its `results`, and go round a loop through `carried`; `Assign` sets
+those, as the last thing before control leaves. A `For`'s carried variables stay in scope after it.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, ClassVar, Literal, dataclass_transform
+
+import numpy as np
+
+from offload.errors import NOWHERE, Span
+from offload.ir import ops, poly
+from offload.ir.expr import Const, Expr, Var
+from offload.ir.types import Type
+
+
+@dataclass(frozen=True, slots=True)
+class Array:
+    """Where elements live: `a[i, j]` is `offset + i * strides[0] + j * strides[1]` units into `buffer`.
+
+    A unit is one `type`, or one byte if `packed`, in which case elements may be misaligned. `dtype` is the element
+    as NumPy sees it. If that is complex or structured, a last axis of stride 1 runs over the inside of an element
+    (its two parts, or its bytes), and `type` is what one access reads.
+    Different subscripts name different memory unless `overlaps_itself`, so two accesses with the same `geometry`
+    can be compared subscript by subscript. Views of an array are subscripts of it, not new arrays.
+    """
+
+    name: str = field(compare=False)
+    type: Type
+    dtype: np.dtype[Any]
+    buffer: Expr
+    offset: Expr
+    shape: tuple[Expr, ...]
+    strides: tuple[Expr, ...]
+    packed: bool = False
+    overlaps_itself: bool = False
+
+    @property
+    def geometry(self) -> tuple[object, ...]:
+        return self.buffer, self.offset, self.shape, self.strides, self.unit
+
+    @property
+    def unit(self) -> int:
+        """Bytes in one unit."""
+        return 1 if self.packed else self.type.size
+
+    @property
+    def rank(self) -> int:
+        """The rank as NumPy sees it."""
+        return len(self.shape) - (self.dtype.kind in "cV")
+
+    @property
+    def size(self) -> Expr:
+        return poly.product(*self.shape)
+
+    @property
+    def exprs(self) -> tuple[Expr, ...]:
+        return self.buffer, self.offset, *self.shape, *self.strides
+
+    def position(self, index: Sequence[Expr]) -> Expr:
+        """Units from the start of the buffer."""
+        return poly.total(self.offset, *map(poly.mul, index, self.strides))
+
+    @staticmethod
+    def fresh(name: str, dtype: np.dtype[Any], shape: Sequence[Expr]) -> "Array":
+        """A C-contiguous array in a new buffer, for an `Alloc` or a `Host` to define."""
+        if dtype.kind in "cV":
+            shape = (*shape, Const(2 if dtype.kind == "c" else dtype.itemsize))
+        strides = tuple(poly.product(*shape[axis + 1 :]) for axis in range(len(shape)))
+        type = Type.U8 if dtype.kind == "V" else Type.of(dtype)
+        return Array(name, type, dtype, Var(name, Type.BUFFER), ops.ZERO, tuple(shape), strides, dtype.kind == "V")
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Label:
+    name: str = "end"
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Fault:
+    """An error of the user's program. `build` gets a failed `Check`'s values, as Python numbers."""
+
+    kind: type[BaseException]
+    text: str
+    span: Span
+    build: Callable[..., BaseException] | None = None
+
+    def exception(self, values: Sequence[Any] = ()) -> BaseException:
+        if self.build is None:
+            return self.kind(f"{self.text.format(*values)}\n{self.span.excerpt()}")
+        error = self.build(*values)
+        error.add_note(self.span.excerpt())
+        return error
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Routine:
+    """Python code that compiled code calls: `run(*operands)` gives the results, in order.
+
+    Scalars travel as Python numbers and arrays as NumPy arrays; a "library" routine takes and gives CuPy arrays
+    just as well, and keeps none. Routines of kind "host" (`@host` functions, `print`) keep their order.
+    A "notice" only warns, once, so it needs no order, and code on a device may drop it.
+    """
+
+    name: str
+    kind: Literal["host", "library", "notice"]
+    run: Callable[..., Sequence[Any]]
+
+
+class Order(Enum):
+    SEQUENTIAL = "range"  # in order, unless proven independent
+    CLAIMED = "claimed"  # a `parallel_loop`, not yet checked
+    TRUSTED = "trusted"  # no conflict in memory, by construction or on the user's word; carried values not yet checked
+    INDEPENDENT = "parallel"  # any order and any number at once, given `reductions` and `shared`
+
+
+@dataclass(frozen=True, slots=True)
+class Hints:
+    name: str | None = None
+    tile: int | None = None
+    unroll: int | None = None
+    pipeline: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Reduction:
+    """How some of an independent loop's carried variables are split over parts of its range and joined again.
+
+    Each part runs the unchanged body with `vars` starting at `seeds`, which are in scope before the loop. `merged`
+    joins two results, the earlier in `vars` and the later in `others`; if `fits` is then false, `overflow` is
+    raised. The loop's result is its initial value merged with all parts.
+    A `commutative` reduction allows parts that interleave, each in rising order, merged in any order; the others
+    need consecutive parts, merged in order. If it `rounds`, the grouping must depend on the loop's length alone,
+    and be a tree, so that long sums do not drift.
+    """
+
+    vars: tuple[Var, ...]
+    seeds: tuple[Expr, ...]
+    others: tuple[Var, ...]
+    merged: tuple[Expr, ...]
+    commutative: bool = True
+    rounds: bool = False
+    fits: Expr = ops.TRUE
+    overflow: Fault | None = None
+
+
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
+@dataclass(frozen=True, eq=False)
+class Stmt:
+    """A target may add kinds of its own: `offload.ir.walk` finds their parts from their fields."""
+
+    # The fields that define variables, and those that hold statement lists.
+    DEFINES: ClassVar[tuple[str, ...]] = ()
+    BODIES: ClassVar[tuple[str, ...]] = ()
+
+    span: Span = field(default=NOWHERE, kw_only=True)
+
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True, eq=False)(cls)
+
+
+Body = tuple[Stmt, ...]
+
+
+class Let(Stmt):
+    """Gives a value the user's name, and keeps expressions shallow."""
+
+    DEFINES = ("var",)
+    var: Var
+    value: Expr
+
+
+class Assign(Stmt):
+    """Sets results or carried variables, all at once."""
+
+    vars: tuple[Var, ...]
+    values: tuple[Expr, ...]
+
+
+class Load(Stmt):
+    """The subscripts lie inside the array's shape whenever this runs; so do those of `Store` and `Update`."""
+
+    DEFINES = ("var",)
+    var: Var
+    array: Array
+    index: tuple[Expr, ...]
+
+
+class Store(Stmt):
+    array: Array
+    index: tuple[Expr, ...]
+    value: Expr
+
+
+class Update(Stmt):
+    """`array[index] = op(array[index], value)`, for one of `add mul and or xor min max`. See `For.shared`."""
+
+    array: Array
+    index: tuple[Expr, ...]
+    op: str
+    value: Expr
+
+
+class Alloc(Stmt):
+    """Defines the buffer of an `Array.fresh`, with any contents. It lasts while a variable that names it is live."""
+
+    DEFINES = ("array",)
+    array: Array
+
+
+class Check(Stmt):
+    """Unless `ok`, the call ends with `fault`, and what follows in this iteration does not run."""
+
+    ok: Expr
+    fault: Fault
+    values: tuple[Expr, ...] = ()
+
+
+class If(Stmt):
+    DEFINES, BODIES = ("results",), ("then", "orelse")
+    condition: Expr
+    then: Body
+    orelse: Body = ()
+    results: tuple[Var, ...] = ()
+
+
+class Block(Stmt):
+    """Ends at the end of its body, or at an `Exit` to its label."""
+
+    DEFINES, BODIES = ("results",), ("body",)
+    label: Label
+    body: Body
+    results: tuple[Var, ...] = ()
+
+
+class Exit(Stmt):
+    """`break`, `continue` and a helper's `return`. It never leaves an independent loop."""
+
+    label: Label
+
+
+class For(Stmt):
+    """`index` takes each value from `start` to below `stop`. A body that can reach its end assigns `carried` there.
+
+    `reorder` allows float reductions over this loop to be regrouped; `fastmath` also lets multiplies and adds fuse.
+    In an independent loop, `reductions` cover all of `carried`, and `shared` lists the arrays whose `Update`s may
+    hit one element from several iterations; the loop touches those elements in no other way, and with one `op`.
+    `schedule` belongs to the target.
+    """
+
+    DEFINES, BODIES = ("index", "carried"), ("body",)
+    index: Var
+    start: Expr
+    stop: Expr
+    body: Body
+    carried: tuple[Var, ...] = ()
+    initial: tuple[Expr, ...] = ()
+    order: Order = Order.SEQUENTIAL
+    reorder: bool = False
+    fastmath: bool = False
+    reductions: tuple[Reduction, ...] = ()
+    shared: tuple[Array, ...] = ()
+    hints: Hints = Hints()
+    schedule: Any = None
+
+
+class Loop(Stmt):
+    """Repeats until an `Exit` or a `Return` leaves it."""
+
+    DEFINES, BODIES = ("carried",), ("body",)
+    body: Body
+    carried: tuple[Var, ...] = ()
+    initial: tuple[Expr, ...] = ()
+
+
+class Task(Stmt):
+    """A node that the user marked. It runs like a plain list of statements.
+
+    `ins` and `outs` are as declared, or None.
+    `target` is its hint, kept only where hints apply to this call.
+    """
+
+    DEFINES, BODIES = ("results",), ("body",)
+    name: str
+    body: Body
+    results: tuple[Var, ...] = ()
+    target: str | None = None
+    ins: tuple[Array, ...] | None = None
+    outs: tuple[Array, ...] | None = None
+
+
+class Host(Stmt):
+    """Calls Python; never inside an independent loop. Array operands are read, and those in `writes` written.
+
+    An array among `results` is an `Array.fresh` whose buffer and shape variables this statement defines.
+    An operand that is exactly one of the program's arrays arrives as the caller's own object.
+    """
+
+    DEFINES = ("results",)
+    routine: Routine
+    operands: tuple[Expr | Array, ...] = ()
+    writes: tuple[Array, ...] = ()
+    results: tuple[Var | Array, ...] = ()
+
+
+class Verbatim(Stmt):
+    """Calls a pure C function of scalars, whose body the user gave in a `@variant`."""
+
+    DEFINES = ("var",)
+    var: Var
+    name: str
+    parameters: tuple[str, ...]
+    source: str
+    args: tuple[Expr, ...]
+
+
+class Call(Stmt):
+    """Calls one of `Program.functions`. It may read `reads` and write `writes`, anywhere."""
+
+    DEFINES = ("results",)
+    function: str
+    args: tuple[Expr, ...]
+    results: tuple[Var, ...]
+    reads: tuple[Array, ...] = ()
+    writes: tuple[Array, ...] = ()
+
+
+class Return(Stmt):
+    """Ends a function, or the program, whose caller gets `site` and the values as a `Host` would."""
+
+    values: tuple[Expr | Array, ...] = ()
+    site: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    """A recursive helper; all others are inlined. It sees the program's parameters too, and returns scalars."""
+
+    name: str
+    parameters: tuple[Var, ...]
+    results: tuple[Type, ...]
+    body: Body
+    span: Span = NOWHERE
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """One specialisation of a section. A call passes a number for each of `scalars` and an array for each of `arrays`.
+
+    Each part of a parameter array is a constant, a variable that it defines, or an expression in its own shape.
+    Arrays that overlap share a buffer variable, and have variable offsets; all others have buffers of their own,
+    and offset 0. `globals` are the buffers that were not arguments. `assumptions` hold on every call.
+    """
+
+    name: str
+    scalars: tuple[Var, ...]
+    arrays: tuple[Array, ...]
+    body: Body
+    assumptions: tuple[Expr, ...] = ()
+    functions: tuple[Function, ...] = ()
+    globals: tuple[Expr, ...] = ()
+    span: Span = NOWHERE
+
+    @property
+    def parameters(self) -> tuple[Var, ...]:
+        parts = (e for array in self.arrays for e in array.exprs if isinstance(e, Var))
+        return tuple(dict.fromkeys((*self.scalars, *parts)))

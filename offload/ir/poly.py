@@ -1,0 +1,105 @@
+"""Exact int64 arithmetic, kept as polynomials so that equal index expressions are one object."""
+
+from collections.abc import Mapping
+
+from offload.ir.expr import Const, Expr, Monomial, Op, Poly
+from offload.ir.types import Type
+
+Coefficients = Mapping[Monomial, int]
+
+_MOST_TERMS = 16
+_HIGHEST_DEGREE = 5
+
+
+def terms(value: Expr | int) -> dict[Monomial, int]:
+    """The coefficient of each monomial; `()` is the constant's."""
+    if isinstance(value, Poly):
+        return dict(value.terms)
+    if isinstance(value, Const):
+        value = int(value.value)
+    if isinstance(value, int):
+        return {(): value} if value else {}
+    assert value.type is Type.I64, f"{value} is {value.type}"
+    return {(value,): 1}
+
+
+def bounds(coefficients: Coefficients) -> tuple[int, int]:
+    """The least and greatest true value, which may lie outside 64 bits."""
+    low = high = 0
+    for monomial, coefficient in coefficients.items():
+        least = most = coefficient
+        for atom in monomial:
+            corners = least * atom.low, least * atom.high, most * atom.low, most * atom.high
+            least, most = min(corners), max(corners)
+        low, high = low + least, high + most
+    return low, high
+
+
+def plus(a: Coefficients, b: Coefficients, scale: int = 1) -> dict[Monomial, int]:
+    total = dict(a)
+    for monomial, coefficient in b.items():
+        total[monomial] = total.get(monomial, 0) + scale * coefficient
+    return {monomial: c for monomial, c in total.items() if c}
+
+
+def times(a: Coefficients, b: Coefficients) -> dict[Monomial, int]:
+    product: dict[Monomial, int] = {}
+    for left, x in a.items():
+        for right, y in b.items():
+            monomial = tuple(sorted(left + right, key=lambda atom: atom.key)) if left and right else left or right
+            product[monomial] = product.get(monomial, 0) + x * y
+    return {monomial: c for monomial, c in product.items() if c}
+
+
+def representable(coefficients: Coefficients) -> bool:
+    return len(coefficients) <= _MOST_TERMS and all(
+        len(m) <= _HIGHEST_DEGREE and Type.I64.low <= c <= Type.I64.high for m, c in coefficients.items()
+    )
+
+
+def build(coefficients: Coefficients) -> Expr:
+    """The expression with these coefficients, each of which must fit 64 bits."""
+    items = sorted(coefficients.items(), key=lambda item: (not item[0], [atom.key for atom in item[0]]))
+    match items:
+        case []:
+            return Const(0)
+        case [((), constant)]:
+            return Const(constant)
+        case [((atom,), 1)]:
+            return atom
+    return Poly(tuple(items), bounds(coefficients))
+
+
+def _exact(op: str, a: Expr | int, b: Expr | int, result: Coefficients) -> Expr:
+    if representable(result):
+        return build(result)
+    # Too large to normalise: wrapping arithmetic gives the same value, as an atom.
+    low, high = bounds(result)
+    fits = Type.I64.low <= low and high <= Type.I64.high
+    return Op(op, (build(terms(a)), build(terms(b))), Type.I64, (low, high) if fits else None)
+
+
+def add(a: Expr | int, b: Expr | int) -> Expr:
+    return _exact("add", a, b, plus(terms(a), terms(b)))
+
+
+def sub(a: Expr | int, b: Expr | int) -> Expr:
+    return _exact("sub", a, b, plus(terms(a), terms(b), -1))
+
+
+def mul(a: Expr | int, b: Expr | int) -> Expr:
+    return _exact("mul", a, b, times(terms(a), terms(b)))
+
+
+def total(*values: Expr | int) -> Expr:
+    result: Expr = Const(0)
+    for value in values:
+        result = add(result, value)
+    return result
+
+
+def product(*values: Expr | int) -> Expr:
+    result: Expr = Const(1)
+    for value in values:
+        result = mul(result, value)
+    return result

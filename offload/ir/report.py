@@ -1,0 +1,50 @@
+"""What the compiler decided about one program, and why: the material of `explain` and of warnings."""
+
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from offload.errors import Span
+from offload.ir.nodes import Program
+from offload.ir.verify import verify
+
+Topic = Literal["parallel", "sequential", "mapping", "fusion", "checks", "transfer", "types", "hardware"]
+
+
+@dataclass(frozen=True)
+class Remark:
+    """One decision about the code at `span`. With a `warning`, the user is told at the first call."""
+
+    span: Span
+    topic: Topic
+    text: str
+    advice: str = ""
+    warning: type[Warning] | None = None
+
+
+Pass = Callable[[Program, "Report"], Program]
+
+
+@dataclass
+class Report:
+    remarks: list[Remark] = field(default_factory=list)
+    # The program after each pass, by the pass's name; None where nobody will look.
+    stages: dict[str, Program] | None = None
+
+    def note(self, span: Span, topic: Topic, text: str, advice: str = "", warning: type[Warning] | None = None) -> None:
+        remark = Remark(span, topic, text, advice, warning)
+        if remark not in self.remarks:
+            self.remarks.append(remark)
+
+    def record(self, name: str, program: Program) -> None:
+        if os.environ.get("OFFLOAD_VERIFY"):
+            verify(program, name)
+        if self.stages is not None:
+            self.stages[name] = program
+
+    def run(self, passes: Iterable[Pass], program: Program) -> Program:
+        for apply in passes:
+            program = apply(program, self)
+            self.record(apply.__name__, program)
+        return program

@@ -1,0 +1,226 @@
+"""Reading and rewriting the IR."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from offload.ir import ops, poly
+from offload.ir.expr import Const, Expr, Op, Poly, Var
+from offload.ir.nodes import (
+    Alloc,
+    Array,
+    Assign,
+    Block,
+    Body,
+    Check,
+    Exit,
+    For,
+    If,
+    Label,
+    Loop,
+    Reduction,
+    Return,
+    Stmt,
+)
+
+S = TypeVar("S", bound=Stmt)
+T = TypeVar("T")
+
+
+def subexpressions(*roots: Expr) -> Iterator[Expr]:
+    """Each distinct expression once, operands before their users."""
+    seen: set[Expr] = set()
+    pending = [(root, False) for root in reversed(roots)]
+    while pending:
+        expr, expanded = pending.pop()
+        if expanded:
+            yield expr
+        elif expr not in seen:
+            seen.add(expr)
+            pending.append((expr, True))
+            pending.extend((arg, False) for arg in reversed(expr.args))
+
+
+def with_args(expr: Expr, args: tuple[Expr, ...]) -> Expr:
+    """`expr` on other operands, folded afresh."""
+    if args == expr.args:
+        return expr
+    if isinstance(expr, Op):
+        return ops.rebuild(expr, args)
+    assert isinstance(expr, Poly)
+    atoms = dict(zip(expr.args, args))
+    return poly.total(*(poly.product(c, *(atoms[atom] for atom in monomial)) for monomial, c in expr.terms))
+
+
+class Substitution:
+    """Replaces expressions, usually variables, wherever they occur. `mapping` may gain variables not yet met."""
+
+    def __init__(self, mapping: Mapping[Any, Expr] | None = None) -> None:
+        self.mapping: dict[Expr, Expr] = dict(mapping or {})
+
+    def __call__(self, expr: Expr) -> Expr:
+        known = self.mapping.get(expr)
+        if known is None:
+            if not expr.args:
+                return expr
+            known = self.mapping[expr] = with_args(expr, tuple(map(self, expr.args)))
+        return known
+
+
+def substitute(expr: Expr, mapping: Mapping[Any, Expr]) -> Expr:
+    return Substitution(mapping)(expr)
+
+
+def evaluate(expr: Expr, values: Mapping[Var, Any]) -> Any:
+    """The value of an expression without inexact maths, given those of its variables."""
+    result = substitute(expr, {var: Const(values[var], var.type) for var in expr.free})
+    assert isinstance(result, Const), f"{result} does not fold"
+    return result.value
+
+
+def map_parts(value: T, change: Callable[[Expr], Expr]) -> T:
+    """An expression, an array, a reduction or a tuple of them, with each expression changed."""
+    result: Any = value
+    if isinstance(value, Expr):
+        result = change(value)
+    elif isinstance(value, tuple):
+        result = tuple(map_parts(item, change) for item in value)
+    elif isinstance(value, Array | Reduction):
+        old = {name: getattr(value, name) for name in _EXPR_FIELDS[type(value)]}
+        new = {name: map_parts(part, change) for name, part in old.items()}
+        result = value if new == old else replace(value, **new)
+    return result  # type: ignore[no-any-return]
+
+
+_EXPR_FIELDS: dict[type, tuple[str, ...]] = {
+    Array: ("buffer", "offset", "shape", "strides"),
+    Reduction: ("vars", "seeds", "others", "merged", "fits"),
+}
+
+
+def parts(value: object) -> Iterator[Expr]:
+    """The expressions in an expression, an array or a tuple of them."""
+    if isinstance(value, Expr):
+        yield value
+    elif isinstance(value, Array):
+        yield from value.exprs
+    elif isinstance(value, Reduction):
+        yield from value.seeds
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from parts(item)
+
+
+def _own_fields(stmt: Stmt) -> list[str]:
+    return [name for name in stmt.__match_args__ if name not in stmt.BODIES]
+
+
+def bodies(stmt: Stmt) -> list[Body]:
+    return [getattr(stmt, name) for name in stmt.BODIES]
+
+
+def statements(body: Iterable[Stmt]) -> Iterator[Stmt]:
+    """Every statement at any depth, in source order, parents first."""
+    pending = list(body)[::-1]
+    while pending:
+        stmt = pending.pop()
+        yield stmt
+        for name in reversed(stmt.BODIES):
+            pending.extend(reversed(getattr(stmt, name)))
+
+
+def defines(stmt: Stmt) -> list[Var]:
+    """The variables that this statement itself defines."""
+    found = (stmt.array.buffer,) if isinstance(stmt, Alloc) else tuple(getattr(stmt, name) for name in stmt.DEFINES)
+    return list(dict.fromkeys(expr for expr in parts(found) if isinstance(expr, Var)))
+
+
+def uses(stmt: Stmt) -> list[Expr]:
+    """The expressions that this statement itself evaluates, before any of its bodies."""
+    if isinstance(stmt, Alloc):
+        return list(stmt.array.shape)
+    if isinstance(stmt, Assign):
+        return list(stmt.values)
+    # A loop's shared arrays only describe its body.
+    names = (name for name in _own_fields(stmt) if name not in stmt.DEFINES and name != "shared")
+    return [expr for name in names for expr in parts(getattr(stmt, name))]
+
+
+def defined_in(body: Iterable[Stmt]) -> set[Var]:
+    return {var for stmt in statements(body) for var in defines(stmt)}
+
+
+def free_vars(body: Iterable[Stmt]) -> set[Var]:
+    """The variables that the statements read but do not define."""
+    used: set[Var] = set()
+    defined: set[Var] = set()
+    for stmt in statements(body):
+        defined.update(defines(stmt))
+        for expr in uses(stmt):
+            used |= expr.free
+    return used - defined
+
+
+def map_exprs(stmt: S, change: Callable[[Expr], Expr]) -> S:
+    """Change the expressions of one statement, defined and assigned variables too, but not its bodies."""
+    old = {name: getattr(stmt, name) for name in _own_fields(stmt)}
+    new = {name: map_parts(part, change) for name, part in old.items()}
+    return stmt if new == old else replace(stmt, **new)
+
+
+def map_bodies(stmt: S, change: Callable[[Body], Iterable[Stmt]]) -> S:
+    new: dict[str, Any] = {name: tuple(change(getattr(stmt, name))) for name in stmt.BODIES}
+    return stmt if all(body == getattr(stmt, name) for name, body in new.items()) else replace(stmt, **new)
+
+
+def rewrite(body: Iterable[Stmt], change: Callable[[Stmt], Stmt | Iterable[Stmt]]) -> Body:
+    """Replace each statement by what `change` gives, children first."""
+    result: list[Stmt] = []
+    for stmt in body:
+        new = change(map_bodies(stmt, lambda inner: rewrite(inner, change)))
+        result.extend((new,) if isinstance(new, Stmt) else new)
+    return tuple(result)
+
+
+def substitute_body(body: Iterable[Stmt], mapping: Mapping[Any, Expr]) -> Body:
+    change = Substitution(mapping)
+    return rewrite(body, lambda stmt: map_exprs(stmt, change))
+
+
+def clone(body: Body, mapping: Mapping[Any, Expr] | None = None) -> tuple[Body, Substitution]:
+    """A copy with its own variables and labels, and the substitution that carries expressions over to it."""
+    change = Substitution(mapping)
+    labels: dict[Label, Label] = {}
+    for stmt in statements(body):
+        change.mapping.update({var: var.fresh() for var in defines(stmt)})
+        if isinstance(stmt, Block):
+            labels[stmt.label] = Label(stmt.label.name)
+
+    def copy(stmt: Stmt) -> Stmt:
+        if isinstance(stmt, Block | Exit) and stmt.label in labels:
+            stmt = replace(stmt, label=labels[stmt.label])
+        return map_exprs(stmt, change)
+
+    return rewrite(body, copy), change
+
+
+def exits(body: Iterable[Stmt]) -> set[Label]:
+    """The labels outside the statements to which they may jump."""
+    inside = list(statements(body))
+    return {s.label for s in inside if isinstance(s, Exit)} - {s.label for s in inside if isinstance(s, Block)}
+
+
+def falls_through(body: Body) -> bool:
+    """Whether control may reach the end of the list."""
+    match body[-1:]:
+        case [Exit() | Return() | Loop()]:
+            return False
+        case [Check(ok=ok)]:
+            return ok is not ops.FALSE
+        case [If(then=then, orelse=orelse)]:
+            return falls_through(then) or falls_through(orelse)
+        case [Block(label=label, body=inner)]:
+            return falls_through(inner) or label in exits(inner)
+        case [last] if last.BODIES == ("body",) and not isinstance(last, For):
+            return falls_through(bodies(last)[0])
+    return True

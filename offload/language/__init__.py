@@ -1,0 +1,1 @@
+"""What users write, with its plain-Python meaning. Nothing here compiles anything."""

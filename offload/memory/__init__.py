@@ -1,0 +1,1 @@
+"""Arrays as the runtime meets them: where they live, and how they move."""
