@@ -1,0 +1,132 @@
+"""Which buffer expressions may name the same memory."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from offload.ir import nodes as ir
+from offload.ir import walk
+from offload.ir.expr import Const, Expr, Op, Var
+from offload.ir.types import Type
+
+_Pair = tuple[Expr, Expr]
+
+
+class Aliasing:
+    """Answers for the variables of one program. A variable made since may alias anything."""
+
+    def __init__(self, program: ir.Program) -> None:
+        self._fresh: set[Var] = set()
+        # When each variable gets its value. Those that one statement sets together share a time.
+        self._time: dict[Var, int] = {}
+        # For each time, the ways in which its variables are set.
+        self._edges: defaultdict[int, list[dict[Var, Expr]]] = defaultdict(list)
+        self._arguments: set[Var] = set()
+        self._answers: dict[_Pair, bool] = {}
+        self._roots: dict[Expr, frozenset[Var]] = {}
+        self._assignments: list[dict[Var, Expr]] = []
+        self._functions = {function.name: function for function in program.functions}
+
+        self._fresh.update(self._define(program.parameters))
+        self._scan(program.body)
+        for function in program.functions:
+            self._arguments.update(self._define(function.parameters))
+            self._scan(function.body)
+        for assignment in self._assignments:
+            for time in {self._time[var] for var in assignment}:
+                self._edges[time].append(assignment)
+
+    def may_alias(self, a: Expr, b: Expr) -> bool:
+        """Whether two buffers may be one, at a place where both are in scope.
+
+        To compare across the iterations of a loop that defines either, or after it, intersect their `roots`.
+        """
+        if a is b:
+            return True
+        if (a, b) not in self._answers:
+            self._answers[a, b] = self._answers[b, a] = self._search(a, b)
+        return self._answers[a, b]
+
+    def may_touch(self, buffer: Expr, arrays: Iterable[ir.Array]) -> bool:
+        return any(self.may_alias(buffer, array.buffer) for array in arrays)
+
+    def roots(self, buffer: Expr) -> frozenset[Var]:
+        """The buffers of parameters, `Alloc`s and `Host` results that this one may name."""
+        if buffer not in self._roots:
+            seen, pending = {buffer}, [buffer]
+            while pending:
+                inputs = set(self._inputs(pending.pop())) - seen
+                seen |= inputs
+                pending += inputs
+            found = (var for var in seen if isinstance(var, Var) and (var in self._fresh or var not in self._time))
+            self._roots[buffer] = frozenset(found)
+        return self._roots[buffer]
+
+    def _define(self, variables: Iterable[Var]) -> list[Var]:
+        buffers = [var for var in variables if var.type is Type.BUFFER]
+        self._time.update(dict.fromkeys(buffers, len(self._time)))
+        return buffers
+
+    def _assign(self, variables: Iterable[Var], values: Iterable[Expr]) -> None:
+        if assignment := {var: value for var, value in zip(variables, values) if var.type is Type.BUFFER}:
+            self._assignments.append(assignment)
+
+    def _scan(self, body: ir.Body) -> None:
+        for stmt in body:
+            match stmt:
+                case ir.Alloc() | ir.Host():
+                    self._fresh.update(self._define(walk.defines(stmt)))
+                case ir.Let():
+                    self._assign(self._define([stmt.var]), [stmt.value])
+                case ir.Assign():
+                    self._assign(stmt.vars, stmt.values)
+                case ir.Call():
+                    self._assign(self._functions[stmt.function].parameters, stmt.args)
+                case ir.For() | ir.Loop():
+                    self._define(stmt.carried)
+                    self._assign(stmt.carried, stmt.initial)
+                    self._scan(stmt.body)
+                case _ if stmt.BODIES:
+                    for inner in walk.bodies(stmt):
+                        self._scan(inner)
+                    self._define(walk.defines(stmt))
+
+    def _inputs(self, buffer: Expr) -> list[Expr]:
+        if isinstance(buffer, Var) and buffer in self._time:
+            return [edge[buffer] for edge in self._edges[self._time[buffer]] if buffer in edge]
+        return list(buffer.args[1:])
+
+    def _search(self, a: Expr, b: Expr) -> bool:
+        """Follow both back to where they were set. A pair met again adds no way for them to be equal."""
+        seen, pending = {(a, b)}, [(a, b)]
+        while pending:
+            for pair in self._origins(*pending.pop()):
+                if pair[0] is pair[1]:
+                    return True
+                if pair not in seen:
+                    seen.add(pair)
+                    pending.append(pair)
+        return False
+
+    def _origins(self, a: Expr, b: Expr) -> Iterator[_Pair]:
+        """Pairs of which one must have been equal for these two to be."""
+        if isinstance(a, Op) and isinstance(b, Op) and a.args[0] is b.args[0]:
+            yield from zip(a.args[1:], b.args[1:])
+        elif isinstance(a, Op) or isinstance(b, Op):
+            chosen, other = (a, b) if isinstance(a, Op) else (b, a)
+            yield from ((side, other) for side in chosen.args[1:])
+        elif not isinstance(a, Const) and not isinstance(b, Const):
+            assert isinstance(a, Var) and isinstance(b, Var)
+            yield from self._variable_origins(a, b)
+
+    def _variable_origins(self, a: Var, b: Var) -> Iterator[_Pair]:
+        if a not in self._time or b not in self._time:
+            yield a, a
+            return
+        early, late = (a, b) if self._time[a] <= self._time[b] else (b, a)
+        if late in self._arguments:
+            # Arguments come from other activations, where the order of definitions says nothing.
+            yield from ((root, root) for root in self.roots(a) & self.roots(b))
+        elif late not in self._fresh:
+            together = self._time[early] == self._time[late]
+            for edge in self._edges[self._time[late]]:
+                yield edge.get(early, early) if together else early, edge.get(late, late)

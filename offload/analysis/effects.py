@@ -1,0 +1,105 @@
+"""What statements do, besides defining variables."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
+
+from offload.ir import nodes as ir
+from offload.ir import walk
+
+
+@dataclass(frozen=True, slots=True)
+class Effects:
+    """What may happen at any depth. Arrays come in source order, once each, those defined inside included."""
+
+    reads: tuple[ir.Array, ...] = ()
+    writes: tuple[ir.Array, ...] = ()
+    checks: bool = False  # a `Check`, or a `Call`, which may hold one
+    host: bool = False  # a `Host` of any kind
+    allocates: bool = False
+    loops: bool = False  # a `For` or a `Loop`
+    may_not_end: bool = False  # a `Loop` or a `Call`
+    returns: bool = False
+    exits: frozenset[ir.Label] = frozenset()  # the labels outside to which control may jump
+
+    @property
+    def leaves(self) -> bool:
+        """Whether an `Exit` or a `Return` may skip what follows."""
+        return self.returns or bool(self.exits)
+
+    @property
+    def observable(self) -> bool:
+        """Whether the statements must run even if nothing uses their variables."""
+        return bool(self.writes) or self.checks or self.host or self.may_not_end or self.leaves
+
+
+_NONE = Effects()
+_known: WeakKeyDictionary[ir.Stmt, Effects] = WeakKeyDictionary()
+
+
+def effects(body: ir.Stmt | Iterable[ir.Stmt]) -> Effects:
+    if not isinstance(body, ir.Stmt):
+        return _union([effects(stmt) for stmt in body])
+    if not body.BODIES:
+        return _of_simple(body)
+    found = _known.get(body)
+    if found is None:
+        found = _known[body] = _of_compound(body)
+    return found
+
+
+def _of_simple(stmt: ir.Stmt) -> Effects:
+    match stmt:
+        case ir.Load():
+            return Effects(reads=(stmt.array,))
+        case ir.Store():
+            return Effects(writes=(stmt.array,))
+        case ir.Update():
+            return Effects(reads=(stmt.array,), writes=(stmt.array,))
+        case ir.Alloc():
+            return Effects(allocates=True)
+        case ir.Check():
+            return Effects(checks=True)
+        case ir.Exit():
+            return Effects(exits=frozenset((stmt.label,)))
+        case ir.Return():
+            return Effects(reads=_arrays(stmt.values), returns=True)
+        case ir.Host():
+            made = _arrays(stmt.results)
+            return Effects(_arrays(stmt.operands), _arrays((*stmt.writes, *made)), host=True, allocates=bool(made))
+        case ir.Call():
+            return Effects(_arrays(stmt.reads), _arrays(stmt.writes), checks=True, may_not_end=True)
+    return _NONE
+
+
+def _of_compound(stmt: ir.Stmt) -> Effects:
+    inner = effects(child for body in walk.bodies(stmt) for child in body)
+    match stmt:
+        case ir.Block():
+            return replace(inner, exits=inner.exits - {stmt.label})
+        case ir.For():
+            return replace(inner, loops=True)
+        case ir.Loop():
+            return replace(inner, loops=True, may_not_end=True)
+    return inner
+
+
+def _arrays(values: Iterable[object]) -> tuple[ir.Array, ...]:
+    return tuple(dict.fromkeys(value for value in values if isinstance(value, ir.Array)))
+
+
+def _union(parts: list[Effects]) -> Effects:
+    parts = [part for part in parts if part is not _NONE]
+    if len(parts) < 2:
+        return parts[0] if parts else _NONE
+    return Effects(
+        reads=_arrays(array for part in parts for array in part.reads),
+        writes=_arrays(array for part in parts for array in part.writes),
+        checks=any(part.checks for part in parts),
+        host=any(part.host for part in parts),
+        allocates=any(part.allocates for part in parts),
+        loops=any(part.loops for part in parts),
+        may_not_end=any(part.may_not_end for part in parts),
+        returns=any(part.returns for part in parts),
+        exits=frozenset(label for part in parts for label in part.exits),
+    )
