@@ -68,12 +68,12 @@ class Facts:
         facts = self
         for inequality in map(iq.tightened, inequalities):
             direction, constant = iq.direction(inequality), inequality.get((), 0)
-            if self._constants.get(direction, constant + 1) <= constant or poly.bounds(inequality)[0] >= 0:
+            if facts._constants.get(direction, constant + 1) <= constant or poly.bounds(inequality)[0] >= 0:
                 continue
-            if facts is self:
-                facts = self._successor()
-                facts._constants, facts._by_atom = dict(self._constants), dict(self._by_atom)
+            facts = facts._successor()
+            facts._constants, facts._by_atom = dict(facts._constants), dict(facts._by_atom)
             facts._record(inequality, direction, constant)
+            facts = facts.given(*facts._opened(inequality))
         return facts
 
     def proves(self, condition: Expr) -> bool:
@@ -98,8 +98,6 @@ class Facts:
 
     def _record(self, inequality: Inequality, direction: object, constant: int) -> None:
         known = self._constants.get(direction)
-        if known is not None and known <= constant:
-            return
         self._constants[direction] = constant
         for atom in dict.fromkeys(atom for monomial in inequality for atom in monomial):
             older = self._by_atom.get(atom, ())
@@ -109,6 +107,21 @@ class Facts:
                 # The oldest say what the atom is, and the newest are about the code at hand.
                 older = older[: _FACTS_PER_ATOM // 2] + older[_FACTS_PER_ATOM // 2 + 1 :]
             self._by_atom[atom] = (inequality, *older)
+
+    def _opened(self, inequality: Inequality) -> list[Inequality]:
+        """What it says of the operands of a `min` or `max`: `0 <= i < max(n - 2, 0)` gives `i < n - 2`."""
+        if any(len(monomial) > 1 for monomial in inequality):
+            return []
+        for monomial, coefficient in inequality.items():
+            match monomial:
+                case [Op("min" | "max" as op, args) as atom] if (op == "max") == (coefficient > 0):
+                    sides = [iq.replaced(inequality, atom, iq.terms(arg)) for arg in args]
+                    for side, other in (sides, sides[::-1]):
+                        if self.holds(iq.opposite(other)):
+                            return [side]
+                case [Op("min" | "max", args) as atom]:
+                    return [iq.replaced(inequality, atom, iq.terms(arg)) for arg in args]
+        return []
 
     def _assume(self, condition: Expr, effort: Effort) -> "Facts":
         if condition is ops.TRUE or condition in self._conditions or not effort.spend():
@@ -134,6 +147,8 @@ class Facts:
         condition = iq.plain(condition)
         if condition is ops.TRUE or condition in self._conditions:
             return True
+        if condition in self._answers:
+            return self._answers[condition]
         match condition:
             case Op("and", (a, b)):
                 return effort.spend() and self._proves(a, effort) and self._proves(b, effort)

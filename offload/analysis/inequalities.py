@@ -29,6 +29,10 @@ def at_most(a: Expr, b: Expr, gap: int = 0) -> Inequality:
     return shifted(poly.plus(terms(b), terms(a), -1), -gap)
 
 
+def opposite(inequality: Inequality) -> Inequality:
+    return poly.plus({(): -1}, inequality, -1)
+
+
 def within(polynomial: poly.Coefficients, type: Type) -> list[Inequality]:
     return [shifted(polynomial, -type.low), poly.plus({(): type.high}, polynomial, -1)]
 

@@ -2,8 +2,9 @@
 
 from offload.ir.nodes import Program
 from offload.ir.report import Pass, Report
+from offload.passes.simplify import simplify
 
-COMMON: list[Pass] = []
+COMMON: list[Pass] = [simplify]
 
 
 def optimise(program: Program, report: Report) -> Program:

@@ -1,0 +1,54 @@
+"""How facts change from one statement to the next."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from offload.analysis.counters import monotonic
+from offload.analysis.facts import Facts
+from offload.ir import nodes as ir
+from offload.ir import ops, walk
+
+
+def inside(facts: Facts, stmt: ir.Stmt) -> list[Facts]:
+    """The facts at the top of each of the statement's bodies."""
+    match stmt:
+        case ir.If(condition):
+            return [facts.assume(condition), facts.assume(ops.not_(condition))]
+        case ir.For():
+            return [facts.within(stmt).given(*monotonic(stmt))]
+        case ir.Loop():
+            return [facts.given(*monotonic(stmt))]
+    return [facts] * len(stmt.BODIES)
+
+
+def after(facts: Facts, stmt: ir.Stmt) -> Facts:
+    match stmt:
+        case ir.Check(ok):
+            return facts.assume(ok)
+        case ir.If(condition, then) if not walk.falls_through(then):
+            return facts.assume(ops.not_(condition))
+        case ir.If(condition, _, orelse) if not walk.falls_through(orelse):
+            return facts.assume(condition)
+        case ir.For(carried=(_, *_)):
+            return facts.given(*monotonic(stmt))
+    return facts
+
+
+def along(facts: Facts, body: Iterable[ir.Stmt]) -> Iterator[tuple[ir.Stmt, Facts]]:
+    """Each statement of one list, with the facts before it."""
+    for stmt in body:
+        yield stmt, facts
+        facts = after(facts, stmt)
+
+
+def everywhere(facts: Facts, body: Iterable[ir.Stmt]) -> Iterator[tuple[ir.Stmt, Facts]]:
+    """Like `along`, at any depth, parents first."""
+    for stmt, before in along(facts, body):
+        yield stmt, before
+        for inner, known in zip(walk.bodies(stmt), inside(before, stmt)):
+            yield from everywhere(known, inner)
+
+
+def map_bodies(facts: Facts, stmt: walk.S, change: Callable[[Facts, ir.Body], Iterable[ir.Stmt]]) -> walk.S:
+    """`walk.map_bodies`, with the facts at the top of each body."""
+    known = iter(inside(facts, stmt))
+    return walk.map_bodies(stmt, lambda body: change(next(known), body))
