@@ -1,0 +1,59 @@
+"""How long scalar code takes, roughly."""
+
+from collections.abc import Iterator, Sequence
+
+from offload.ir import nodes as ir
+from offload.ir import ops, walk
+from offload.ir.expr import Expr, Op
+from offload.targets.cpu import tuning
+
+
+def is_library_call(op: str) -> bool:
+    return op in ops.MATH or op in ("fmod", "nextafter")
+
+
+def operation_cost(expr: Expr) -> float:
+    if not isinstance(expr, Op):
+        return tuning.OPERATION if expr.args else 0.0
+    return tuning.MATHS_CALL if is_library_call(expr.op) else tuning.OPERATIONS.get(expr.op, tuning.OPERATION)
+
+
+def own_statements(body: Sequence[ir.Stmt]) -> Iterator[ir.Stmt]:
+    """The statements at any depth, but not those inside loops."""
+    for stmt in body:
+        yield stmt
+        if not isinstance(stmt, ir.For | ir.Loop):
+            for inner in walk.bodies(stmt):
+                yield from own_statements(inner)
+
+
+def computed(stmt: ir.Stmt) -> Sequence[Expr]:
+    """What a statement spends time on. Addresses are left out, as they move by an addition or not at all."""
+    match stmt:
+        case ir.Load():
+            return [atom for subscript in stmt.index for atom in subscript.args]
+        case ir.Store() | ir.Update():
+            return [stmt.value, *(atom for subscript in stmt.index for atom in subscript.args)]
+        case ir.Check():
+            return [stmt.ok]
+    return walk.uses(stmt)
+
+
+def statement_cost(stmt: ir.Stmt) -> float:
+    match stmt:
+        case ir.Load() | ir.Store():
+            return tuning.ACCESS
+        case ir.Update():
+            return 3 * tuning.ACCESS
+        case ir.Check() | ir.If() | ir.For() | ir.Loop():
+            return tuning.BRANCH
+        case ir.Host() | ir.Call() | ir.Alloc():
+            return tuning.CALL
+    return 0.0
+
+
+def own_cost(body: Sequence[ir.Stmt]) -> int:
+    """One pass through all of the statements, without the iterations of their loops."""
+    own = list(own_statements(body))
+    exprs = walk.subexpressions(*(expr for stmt in own for expr in computed(stmt)))
+    return 1 + int(sum(map(statement_cost, own)) + sum(map(operation_cost, exprs)))

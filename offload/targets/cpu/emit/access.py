@@ -1,0 +1,175 @@
+"""Loads and stores, of one element or of one for each lane."""
+
+from collections.abc import Sequence
+
+from offload.ir import nodes as ir
+from offload.ir import ops, poly
+from offload.ir.expr import Const, Expr
+from offload.ir.types import Type
+from offload.targets.cpu import tuning
+from offload.targets.cpu.emit.frame import Frame
+from offload.targets.cpu.emit.llvm import Value, constant, spell, suffix, vector
+from offload.targets.cpu.emit.values import Values
+
+
+class Element:
+    """`array[index]` in the lanes of `mask`, of which at least one is active. Without a mask, all are."""
+
+    def __init__(
+        self, frame: Frame, values: Values, array: ir.Array, index: Sequence[Expr], mask: Value | None
+    ) -> None:
+        self._frame, self._out, self._values, self._array, self._mask = frame, frame.out, values, array, mask
+        self._machine = frame.unit.machine
+        self._position = array.position(index)
+        self._step = values.variance.step(self._position)
+        self._type = Type.U8 if array.type is Type.BOOL else array.type
+        self._alignment = array.unit
+        self._tag = frame.unit.alias_tag(array.buffer)
+        # How many elements apart the lanes are, if that is known.
+        self._stride: int | None = None
+        if isinstance(self._step, Const) and self._step.low * array.unit % self._type.size == 0:
+            self._stride = self._step.low * array.unit // self._type.size
+
+    def load(self) -> Value:
+        out, width, stride = self._out, self._values.width, self._stride
+        if self._values.width_of(self._position) == 1:
+            value = self._plain_load(self._first(), 1)
+        elif stride in (1, -1) and (self._mask is None or self._machine.can_mask(self._type)):
+            value = self._in_memory_order(self._load_run(self._lowest()))
+        elif stride is not None and 1 < stride <= tuning.SHUFFLED_STRIDE and self._mask is None:
+            value = self._load_every(stride, width)
+        elif stride == 1 and self._mask is not None:
+            result = out.slot(self._type, width)
+            with out.when(out.all(self._mask)):
+                out.set(result, self._plain_load(self._first(), width))
+            with out.when(out.negate(out.all(self._mask))):
+                out.set(result, self._gather())
+            value = out.get(result)
+        else:
+            value = self._gather()
+        return self._frame.operations.convert(value, self._array.type)
+
+    def store(self, value: Value) -> None:
+        out, width = self._out, self._values.width
+        value = self._frame.operations.convert(value, self._type)
+        if value.width == 1 and self._values.width_of(self._position) == 1:
+            self._plain_store(value, self._first())
+        elif self._stride in (1, -1):
+            self._store_run(out.splat(value, width))
+        else:
+            self._scatter(out.splat(value, width))
+
+    def update(self, op: str, value: Value) -> None:
+        """One lane after another, as several may name the same element."""
+        operations, out = self._frame.operations, self._out
+        width = max(value.width, self._values.width)
+        if self._stride or width == 1:
+            self.store(operations.arithmetic(op, [self.load(), out.splat(value, width)]))
+            return
+        for lane, address in enumerate(self._addresses()):
+            old = operations.convert(self._plain_load(address, 1), self._array.type)
+            new = operations.arithmetic(op, [old, out.extract(value, lane)])
+            self._plain_store(operations.convert(new, self._type), address)
+
+    # Addresses
+
+    def _first(self) -> Value:
+        """The constant goes last, where it becomes a displacement, and neighbours share the rest."""
+        out, unit = self._out, self._array.unit
+        terms = poly.terms(self._position)
+        displacement = terms.pop((), 0)
+        base = out.offset(self._values.scalar(self._array.buffer), self._values.scalar(poly.build(terms)), unit)
+        return out.offset(base, displacement, unit)
+
+    def _lowest(self) -> Value:
+        return self._out.offset(self._first(), 0 if self._stride == 1 else 1 - self._values.width, self._type.size)
+
+    def _in_memory_order(self, value: Value) -> Value:
+        return value if self._stride == 1 else self._out.shuffle(value, range(value.width)[::-1])
+
+    def _address_vector(self) -> Value:
+        out, width, unit = self._out, self._values.width, self._array.unit
+        if self._step is None:
+            return out.offset(self._values.scalar(self._array.buffer), self._values.vector(self._position), unit)
+        steps = out.binary("mul", self._values.vector(self._step), vector(range(width), Type.I64))
+        return out.offset(self._first(), steps, unit)
+
+    def _addresses(self) -> list[Value]:
+        """One for each lane. Idle lanes get a place on the stack, which spares a branch for each."""
+        out, lanes, unit = self._out, range(self._values.width), self._array.unit
+        if self._mask is not None:
+            scrap = out.splat(self._frame.scrap(), len(lanes))
+            addresses = out.select(self._mask, out.splat(self._address_vector(), len(lanes)), scrap)
+            return [out.extract(addresses, lane) for lane in lanes]
+        if self._step is None:
+            buffer, positions = self._values.scalar(self._array.buffer), self._values.vector(self._position)
+            return [out.offset(buffer, out.extract(positions, lane), unit) for lane in lanes]
+        return [out.offset(self._first(), self._values.scalar(ops.mul(self._step, lane)), unit) for lane in lanes]
+
+    # Instructions
+
+    def _plain_load(self, address: Value, width: int) -> Value:
+        instruction = f"load {spell(self._type, width)}, {address}, align {self._alignment}{self._tag}"
+        return self._out.emit(self._type, width, instruction)
+
+    def _plain_store(self, value: Value, address: Value) -> None:
+        self._out.do(f"store {value}, {address}, align {self._alignment}{self._tag}")
+
+    def _masked(self, kind: str, address: Value, mask: Value, value: Value | None = None) -> str:
+        """A call of `llvm.masked.KIND`, which stores `value` if there is one."""
+        width = self._values.width
+        name = f"llvm.masked.{kind}.{suffix(self._type, width)}.{suffix(Type.BUFFER, address.width)}"
+        place = [address, constant(self._alignment, Type.I32), mask]
+        if value is not None:
+            return self._out.invocation("void", name, [value, *place]) + self._tag
+        zeros = constant(0, self._type, width)
+        return self._out.invocation(zeros.spelling, name, [*place, zeros]) + self._tag
+
+    def _load_run(self, address: Value) -> Value:
+        if self._mask is None:
+            return self._plain_load(address, self._values.width)
+        call = self._masked("load", address, self._in_memory_order(self._mask))
+        return self._out.emit(self._type, self._values.width, call)
+
+    def _load_every(self, stride: int, width: int) -> Value:
+        """From two runs that overlap, so that nothing beyond the last lane's element is read."""
+        span = (width - 1) * stride + 1
+        length = 1 << (span - 1).bit_length() - 1
+        low = self._plain_load(self._first(), length)
+        high = self._plain_load(self._out.offset(self._first(), span - length, self._type.size), length)
+        wanted = range(0, span, stride)
+        return self._out.shuffle(low, [k if k < length else k + 2 * length - span for k in wanted], high)
+
+    def _store_run(self, value: Value) -> None:
+        out, mask, address, ordered = self._out, self._mask, self._lowest(), self._in_memory_order(value)
+        if mask is None:
+            self._plain_store(ordered, address)
+        elif self._machine.mask_registers:
+            out.do(self._masked("store", address, self._in_memory_order(mask), ordered))
+        else:
+            # Without mask registers, a masked store is slow or missing.
+            with out.when(out.all(mask)):
+                self._plain_store(ordered, address)
+            with out.when(out.negate(out.all(mask))):
+                if self._machine.can_mask(self._type):
+                    out.do(self._masked("store", address, self._in_memory_order(mask), ordered))
+                else:
+                    self._scatter(value)
+
+    def _has_gather(self) -> bool:
+        return self._machine.mask_registers and self._type.size >= 4
+
+    def _gather(self) -> Value:
+        width = self._values.width
+        if not self._has_gather():
+            return self._out.assemble([self._plain_load(address, 1) for address in self._addresses()])
+        mask = self._mask or constant(True, Type.BOOL, width)
+        return self._out.emit(self._type, width, self._masked("gather", self._address_vector(), mask))
+
+    def _scatter(self, value: Value) -> None:
+        if self._has_gather():
+            mask = self._mask or constant(True, Type.BOOL, value.width)
+            self._out.do(self._masked("scatter", self._address_vector(), mask, value))
+        else:
+            for lane, address in enumerate(self._addresses()):
+                self._plain_store(self._out.extract(value, lane), address)

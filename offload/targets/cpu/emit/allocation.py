@@ -1,0 +1,124 @@
+"""Memory for an `Alloc`: the stack, blocks that the site keeps, or a block from Python.
+
+Nothing counts references. A block is free when no live variable names it, and those variables are known.
+"""
+
+from offload.ir import nodes as ir
+from offload.ir.expr import Const, Var
+from offload.ir.types import Type
+from offload.targets.cpu import tuning
+from offload.targets.cpu.emit.frame import Frame
+from offload.targets.cpu.emit.llvm import Slot, Value, constant
+from offload.targets.cpu.emit.values import Values
+from offload.targets.cpu.protocol import Allocate, Outcome, Reserve
+
+_TOO_LARGE = 1 << 60
+
+
+class Allocator:
+    """Code that runs `in_parallel` cannot ask Python."""
+
+    def __init__(self, frame: Frame, values: Values, in_parallel: bool) -> None:
+        self._frame, self._values, self._in_parallel = frame, values, in_parallel
+        self._out, self._unit = frame.out, frame.unit
+
+    def live_blocks(self, stmt: ir.Stmt) -> list[Value] | None:
+        """The addresses that Python must keep. None if it may drop nothing, as when callers have variables too."""
+        unit = self._unit
+        if self._frame.recursive or not unit.made:
+            return None
+        return [self._values.scalar(var) for var in unit.live[stmt] if not unit.made.isdisjoint(unit.roots(var))]
+
+    def allocate(self, stmt: ir.Alloc) -> Value:
+        array, out, frame = stmt.array, self._out, self._frame
+        escapes = array.buffer in self._unit.escaping
+        # Variables that may still name what this site gave earlier.
+        earlier = [var for var in self._unit.live[stmt] if array.buffer in self._unit.roots(var)]
+        if not escapes and not earlier and (place := self._on_stack(array)):
+            return place
+        if array.buffer in self._unit.exposed or (escapes and frame.recursive):
+            return self._from_python(stmt)
+        size = self._size(array)
+        if self._in_parallel or frame.recursive:
+            return self._from_site(stmt, size, earlier, escapes)
+        result = out.slot(Type.BUFFER)
+        is_small = out.compare("ule", size, tuning.SMALL_BLOCK_BYTES)
+        with out.when(is_small):
+            out.set(result, self._from_site(stmt, size, earlier, escapes))
+        with out.when(out.negate(is_small)):
+            out.set(result, self._from_python(stmt))
+        return out.get(result)
+
+    def _on_stack(self, array: ir.Array) -> Value | None:
+        if self._frame.recursive or not all(isinstance(extent, Const) for extent in array.shape):
+            return None
+        size = array.size.low * array.unit
+        if not 0 <= size <= min(tuning.STACK_ARRAY_BYTES, tuning.STACK_FRAME_BYTES - self._frame.stack_bytes):
+            return None
+        self._frame.stack_bytes += size
+        return self._out.stack(f"[{max(size, 1)} x i8], align {64 if size >= 64 else 16}")
+
+    def _size(self, array: ir.Array) -> Value:
+        """In bytes, at least 1. It saturates."""
+        out, size, most = self._out, constant(array.unit), array.unit
+        for extent in array.shape:
+            most *= extent.high if extent.low >= 0 else _TOO_LARGE
+            length = self._values.scalar(extent)
+            if most < _TOO_LARGE:
+                size = out.binary("mul", length, size)
+            else:
+                size = out.intrinsic("umul.fix.sat", length, size, constant(0, Type.I32))
+        return out.intrinsic("umax", size, constant(1))
+
+    def _shape(self, array: ir.Array) -> list[Value]:
+        return [self._values.scalar(extent) for extent in array.shape[: array.rank]]
+
+    def _from_python(self, stmt: ir.Alloc) -> Value:
+        array, live = stmt.array, self.live_blocks(stmt)
+        service = Allocate(array, None if live is None else len(live), array.buffer in self._unit.exposed)
+        return self._frame.ask(service, [*self._shape(array), *(live or ())], [array.buffer])[0]
+
+    def _from_site(self, stmt: ir.Alloc, size: Value, earlier: list[Var], escapes: bool) -> Value:
+        """The site has one block more than `earlier` can name. It moves a free one to the front, and uses that."""
+        out = self._out
+        blocks = [out.slot(Type.BUFFER, cleared=True) for _ in range(len(earlier) + 1)]
+        sizes = [out.slot(Type.I64, cleared=True) for _ in blocks]
+        for other in range(1, len(blocks)):
+            taken = constant(False, Type.BOOL)
+            for var in earlier:
+                taken = out.binary("or", taken, out.compare("eq", self._values.scalar(var), out.get(blocks[0])))
+            for slots in (blocks, sizes):
+                self._swap_if(taken, slots[0], slots[other])
+        if not escapes:
+            self._frame.private_blocks += blocks
+        capacity = out.get(sizes[0])
+        unfit = out.compare("ugt", size, capacity)
+        if escapes:
+            # What the caller gets must not pin a much larger block.
+            unfit = out.binary("or", unfit, out.compare("ult", size, out.binary("lshr", capacity, 2)))
+        with out.when(unfit, expected=False):
+            # A site whose arrays grow doubles its block.
+            doubled = out.intrinsic("umax", size, out.binary("shl", capacity, 1))
+            wanted = out.select(out.compare("ugt", size, capacity), doubled, size)
+            self._replace(stmt, blocks[0], wanted, escapes)
+            out.set(sizes[0], wanted)
+        return out.get(blocks[0])
+
+    def _swap_if(self, condition: Value, a: Slot, b: Slot) -> None:
+        out = self._out
+        first, second = out.get(a), out.get(b)
+        out.set(a, out.select(condition, second, first))
+        out.set(b, out.select(condition, first, second))
+
+    def _replace(self, stmt: ir.Alloc, block: Slot, size: Value, escapes: bool) -> None:
+        out, array = self._out, stmt.array
+        if escapes:
+            out.set(
+                block, self._frame.ask(Reserve(array), [*self._shape(array), out.get(block), size], [array.buffer])[0]
+            )
+            return
+        new = out.emit(Type.BUFFER, 1, out.invocation("ptr", "offload.replace", [out.get(block), size]))
+        out.set(block, new)
+        with out.when(out.compare("eq", new, 0), expected=False):
+            fault = ir.Fault(MemoryError, "unable to allocate {} bytes for an array", stmt.span)
+            self._frame.finish(Outcome(fault, (Var("size", Type.U64),)), [size])

@@ -1,0 +1,179 @@
+"""The IR's operations as LLVM instructions, for scalars and vectors alike. None of them traps or gives poison."""
+
+import sys
+from collections.abc import Sequence
+
+from offload.ir import ops
+from offload.ir.expr import Const, Expr, Op, Var
+from offload.ir.types import Type
+from offload.targets.cpu.emit.llvm import Builder, Value, constant, spell, suffix
+from offload.targets.cpu.machine import Machine
+
+_INTRINSICS = {name: name for name in ("sqrt", "floor", "ceil", "trunc", "rint", "copysign")} | {
+    "abs": "fabs",
+    "fma": "fmuladd",
+}
+_FLOAT_PREDICATES = {"lt": "olt", "le": "ole", "eq": "oeq", "ne": "une"}
+_PURE = "willreturn memory(none)"
+# Adding an integer below 2**51 to the bits of this float adds it to the float.
+_BIAS = 1.5 * 2.0**52
+_BIAS_BITS = 0x4338 << 48
+
+
+class Operations:
+    def __init__(self, builder: Builder, machine: Machine) -> None:
+        self._out, self._machine = builder, machine
+        self.fuses = False  # whether multiplies and adds may fuse
+
+    def apply(self, expr: Op, args: Sequence[Value]) -> Value:
+        """`args` are the values of the operands, all of one width, but a `select` may have a scalar condition."""
+        op, a, b = expr.op, args[0], args[-1]
+        match op:
+            case "select":
+                return self._out.select(*args)
+            case "likely":
+                return a
+            case "cast":
+                return self._cast(a, expr.type, expr.args[0])
+            case "bitcast":
+                return self._bitcast(a, expr.type)
+            case "floordiv" | "mod":
+                return self._divide(op, a, b, *expr.args)
+            case _ if op in ops.COMPARISONS:
+                return self._compare(op, a, b)
+            case _ if op in ops.FITS:
+                return self._fits(op[:3], a, b)
+        return self.arithmetic(op, args)
+
+    def arithmetic(self, op: str, args: Sequence[Value]) -> Value:
+        return self._on_floats(op, args) if args[0].type.is_float else self._on_integers(op, args[0], args[-1])
+
+    def _compare(self, op: str, a: Value, b: Value) -> Value:
+        if a.type.is_float:
+            return self._out.compare(_FLOAT_PREDICATES[op], a, b)
+        return self._out.compare(op if op in ("eq", "ne") else "us"[a.type.is_signed] + op, a, b)
+
+    def _on_floats(self, op: str, args: Sequence[Value]) -> Value:
+        out, a, b = self._out, args[0], args[-1]
+        match op:
+            case "add" | "sub" | "mul" | "div":
+                return out.binary(f"f{op} contract" if self.fuses else f"f{op}", a, b)
+            case "neg":
+                return out.pure(a.type, a.width, f"fneg {a}")
+            case "min" | "max":
+                # In this form the inner choice is one instruction on x86.
+                ordinary = out.select(out.compare("olt" if op == "min" else "ogt", b, a), b, a)
+                return out.select(out.compare("uno", b, b), b, ordinary)
+            case _ if op in _INTRINSICS:
+                return out.intrinsic(_INTRINSICS[op], *args)
+        return self._library(op, args)
+
+    def _library(self, function: str, args: Sequence[Value]) -> Value:
+        out, (_, type, width) = self._out, args[0]
+        if width == 1:
+            name = function + "f" * (type is Type.F32)
+            name = "_hypotf" if name == "hypotf" and sys.platform == "win32" else name
+            return out.pure(type, 1, out.invocation(spell(type), name, args, _PURE))
+        found = self._machine.vector_maths(function, len(args), type, width)
+        if found is None:
+            return out.assemble([self._library(function, [out.extract(a, k) for a in args]) for k in range(width)])
+        symbol, lanes = found
+        results = []
+        for first in range(0, width, lanes):
+            pieces = (
+                args if lanes == width else [out.shuffle(a, [(first + k) % width for k in range(lanes)]) for a in args]
+            )
+            results.append(out.pure(type, lanes, out.invocation(spell(type, lanes), symbol, pieces, _PURE)))
+        return out.concatenate(results) if lanes <= width else out.shuffle(results[0], range(width))
+
+    def _on_integers(self, op: str, a: Value, b: Value) -> Value:
+        out, signed = self._out, a.type.is_signed
+        match op:
+            case "neg":
+                return out.binary("sub", constant(0, a.type, a.width), a)
+            case "not":
+                return out.binary("xor", a, -1)
+            case "min" | "max":
+                return out.intrinsic("us"[signed] + op, a, b)
+            case "abs":
+                return out.intrinsic("abs", a, constant(False, Type.BOOL)) if signed else a
+            case "shl" | "shr":
+                return out.binary(op if op == "shl" else "la"[signed] + op, a, out.binary("and", b, a.type.bits - 1))
+            case "popcount":
+                return out.intrinsic("ctpop", a)
+            case "clz":
+                return out.intrinsic("ctlz", a, constant(False, Type.BOOL))
+        return out.binary(op, a, b)
+
+    def _fits(self, op: str, a: Value, b: Value) -> Value:
+        out, pair = self._out, f"{{ {a.spelling}, {spell(Type.BOOL, a.width)} }}"
+        both = out.pure(
+            a.type, a.width, out.invocation(pair, f"llvm.s{op}.with.overflow.{suffix(a.type, a.width)}", [a, b])
+        )
+        return out.negate(out.pure(Type.BOOL, a.width, f"extractvalue {pair} {both.name}, 1"))
+
+    def _divide(self, op: str, a: Value, b: Value, dividend: Expr, divisor: Expr) -> Value:
+        out, type = self._out, a.type
+        zero, one = constant(0, type, a.width), constant(1, type, a.width)
+        if isinstance(divisor, Const) and divisor.low > 0 and divisor.low.bit_count() == 1:
+            shift = "la"[type.is_signed] + "shr"
+            return (
+                out.binary("and", a, divisor.low - 1)
+                if op == "mod"
+                else out.binary(shift, a, divisor.low.bit_length() - 1)
+            )
+        unsigned = dividend.low >= 0 and divisor.low >= 0
+        # Bounds say nothing of an idle lane, or of an expression whose value a `select` discards.
+        if divisor.low > 0 and (isinstance(divisor, Const) or (isinstance(divisor, Var) and b.width == 1)):
+            return self._floored(op, a, b, unsigned)
+        is_zero = out.compare("eq", b, 0)
+        is_minus_one = constant(False, Type.BOOL, a.width) if unsigned else out.compare("eq", b, -1)
+        result = self._floored(op, a, out.select(out.binary("or", is_zero, is_minus_one), one, b), unsigned)
+        if op == "mod":
+            return result
+        return out.select(is_zero, zero, out.select(is_minus_one, out.binary("sub", zero, a), result))
+
+    def _floored(self, op: str, a: Value, b: Value, unsigned: bool) -> Value:
+        out = self._out
+        if unsigned:
+            return out.binary("urem" if op == "mod" else "udiv", a, b)
+        quotient = out.binary("sdiv", a, b)
+        remainder = out.binary("sub", a, out.binary("mul", quotient, b))
+        signs_differ = out.compare("slt", out.binary("xor", remainder, b), 0)
+        rounded_up = out.binary("and", out.compare("ne", remainder, 0), signs_differ)
+        if op == "mod":
+            return out.select(rounded_up, out.binary("add", remainder, b), remainder)
+        return out.binary("add", quotient, out.convert("sext", rounded_up, a.type))
+
+    def _bitcast(self, value: Value, type: Type) -> Value:
+        if type is Type.BOOL:
+            return self._out.compare("ne", value, 0)
+        if Type.BUFFER in (value.type, type):
+            return self._out.convert("inttoptr" if type is Type.BUFFER else "ptrtoint", value, type)
+        return self._out.convert("zext" if value.type is Type.BOOL else "bitcast", value, type)
+
+    def _cast(self, value: Value, type: Type, source: Expr) -> Value:
+        out = self._out
+        if value.width > 1 and type.is_float and value.type.is_int and value.type.size == 8:
+            # Most processors cannot convert vectors of 64-bit integers.
+            if Type.I32.low <= source.low and source.high <= Type.I32.high:
+                value = out.convert("trunc", value, Type.I32)
+            elif max(-source.low, source.high) < 2**51:
+                biased = out.convert("bitcast", out.binary("add", value, _BIAS_BITS), Type.F64)
+                value = out.binary("fsub", biased, constant(_BIAS, Type.F64, value.width))
+        return self.convert(value, type)
+
+    def convert(self, value: Value, type: Type) -> Value:
+        out, old = self._out, value.type
+        if spell(old) == spell(type):
+            return value._replace(type=type)
+        if old.is_float and type.is_float:
+            return out.convert("fpext" if type is Type.F64 else "fptrunc", value, type)
+        if old.is_float:
+            truncated = out.convert("fptosi" if type.is_signed else "fptoui", value, type)
+            return out.pure(type, value.width, f"freeze {truncated}")
+        if type.is_float:
+            return out.convert("sitofp" if old.is_signed else "uitofp", value, type)
+        if type is Type.BOOL:
+            return out.compare("ne", value, 0)
+        return out.convert("trunc" if type.size < old.size else "sext" if old.is_signed else "zext", value, type)

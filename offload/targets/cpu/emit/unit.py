@@ -1,0 +1,77 @@
+"""What the functions of one program share while they are written."""
+
+from collections.abc import Iterable
+
+from offload.analysis.aliasing import Aliasing
+from offload.analysis.effects import effects
+from offload.analysis.liveness import live_buffers
+from offload.ir import nodes as ir
+from offload.ir import walk
+from offload.ir.expr import Expr, Var, ordered
+from offload.ir.types import Type
+from offload.targets.cpu.emit.llvm import Module
+from offload.targets.cpu.machine import Machine
+from offload.targets.cpu.protocol import Outcome, Service, types_of
+
+
+class Unit:
+    def __init__(self, program: ir.Program, machine: Machine) -> None:
+        self.program, self.machine = program, machine
+        self.module = Module()
+        self.outcomes: dict[Outcome, int] = {}
+        self.services: list[Service] = []
+        self.roots = Aliasing(program).roots
+        bodies = [program.body, *(function.body for function in program.functions)]
+        self.live = {stmt: live for body in bodies for stmt, live in live_buffers(body).items()}
+        # The parameters of the program that recursive functions use.
+        inherited = {var for f in program.functions for var in walk.free_vars(f.body).difference(f.parameters)}
+        self.inherited = ordered(inherited)
+
+        # Buffers that the program makes, those of them that Python sees, and those that the user's code may keep.
+        self.made: set[Var] = set()
+        self.escaping: set[Var] = set()
+        self.exposed: set[Var] = set()
+        self._families: dict[Var, Var] = {}
+        for body in bodies:
+            self._note_buffers(body)
+
+    def _note_buffers(self, body: ir.Body) -> None:
+        for stmt in walk.statements(body):
+            if isinstance(stmt, ir.Alloc | ir.Host):
+                self.made.update(root for var in walk.defines(stmt) for root in self._roots_of_buffer(var))
+            if isinstance(stmt, ir.Host | ir.Return):
+                seen = {root for expr in walk.uses(stmt) for root in self._roots_of_buffer(expr)}
+                self.escaping |= seen
+                if isinstance(stmt, ir.Host) and stmt.routine.kind == "host":
+                    self.exposed |= seen
+        touched = effects(body)
+        for array in (*touched.reads, *touched.writes):
+            self._join(self.roots(array.buffer))
+
+    def _roots_of_buffer(self, expr: Expr) -> frozenset[Var]:
+        return self.roots(expr) if expr.type is Type.BUFFER else frozenset()
+
+    def _family(self, root: Var) -> Var:
+        while root in self._families:
+            root = self._families[root]
+        return root
+
+    def _join(self, roots: Iterable[Var]) -> None:
+        families = ordered({self._family(root) for root in roots})
+        self._families.update({family: families[0] for family in families[1:]})
+
+    def alias_tag(self, buffer: Expr) -> str:
+        roots = self.roots(buffer)
+        return self.module.alias_tag(self._family(next(iter(roots)))) if roots else ""
+
+    def outcome(self, outcome: Outcome) -> int:
+        return self.outcomes.setdefault(outcome, len(self.outcomes) + 1)
+
+    def service(self, service: Service) -> int:
+        self.services.append(service)
+        return len(self.services) - 1
+
+    @property
+    def longest_outcome(self) -> int:
+        """In words."""
+        return 1 + max((len(types_of(outcome.values)) for outcome in self.outcomes), default=0)

@@ -1,0 +1,119 @@
+"""Python's side of a compiled program: starting a call, serving its requests, and reading its outcome."""
+
+import ctypes
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from offload.ir import nodes as ir
+from offload.ir.expr import Expr
+from offload.ir.types import Type
+from offload.targets.base import Executable
+from offload.targets.cpu import native, toolchain
+from offload.targets.cpu.blocks import Blocks
+from offload.targets.cpu.emit.program import Emitted
+from offload.targets.cpu.protocol import Allocate, Outcome, Reserve, RunHost, Service, layout, types_of
+
+# Called with the GIL, which it releases itself: that way an exception that a callback leaves set is raised as it is.
+_Entry = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_char_p, ctypes.py_object)
+_Handler = Callable[[Blocks, bytes], bytes]
+_Ending = Callable[[Any, bytes], tuple[int, Sequence[Any]]]
+_WORD = layout([Type.I64])
+_pack_word, _first_word = _WORD.pack, _WORD.unpack_from
+
+
+def link(program: ir.Program, emitted: Emitted) -> Executable:
+    native.pool()
+    entry = _Entry(toolchain.load(emitted.source, toolchain.UNIQUE))
+    pack = layout([*types_of(program.scalars), *[Type.U64] * len(program.arrays)]).pack
+    handlers = [_handler(service) for service in emitted.services]
+    endings = {number: _ending(outcome) for number, outcome in enumerate(emitted.outcomes, 1)}
+    parameters = program.arrays
+
+    def call_alone(scalars: Sequence[Any], arrays: Sequence[Any]) -> tuple[int, Sequence[Any]]:
+        words = entry(pack(*scalars, *map(id, arrays)), None)
+        return endings[_first_word(words)[0]](None, words)
+
+    def call_and_serve(scalars: Sequence[Any], arrays: Sequence[Any]) -> tuple[int, Sequence[Any]]:
+        blocks = Blocks(parameters, arrays)
+        words = entry(pack(*scalars, *map(id, arrays)), lambda asked: handlers[_first_word(asked)[0]](blocks, asked))
+        return endings[_first_word(words)[0]](blocks, words)
+
+    returns_arrays = any(isinstance(value, ir.Array) for outcome in emitted.outcomes for value in outcome.values)
+    return call_and_serve if handlers or returns_arrays else call_alone
+
+
+def _reader(values: Sequence[Expr | ir.Array]) -> Callable[[Blocks, bytes], Sequence[Any]]:
+    """Turns the words after a message's first into numbers and ndarrays."""
+    unpack = layout(types_of(values)).unpack_from
+    if not any(isinstance(value, ir.Array) for value in values):
+        return lambda blocks, message: unpack(message, 8)
+    places: list[tuple[ir.Array | None, int, int]] = []
+    for value in values:
+        start = places[-1][2] if places else 0
+        places.append(
+            (value, start, start + len(value.exprs)) if isinstance(value, ir.Array) else (None, start, start + 1)
+        )
+
+    def read(blocks: Blocks, message: bytes) -> list[Any]:
+        words = unpack(message, 8)
+        return [words[start] if array is None else blocks.view(array, words[start:end]) for array, start, end in places]
+
+    return read
+
+
+def _ending(outcome: Outcome) -> _Ending:
+    read, cause = _reader(outcome.values), outcome.cause
+    if isinstance(cause, int):
+        return lambda blocks, words: (cause, read(blocks, words))
+
+    def fail(blocks: Blocks, words: bytes) -> tuple[int, Sequence[Any]]:
+        raise cause.exception(read(blocks, words))
+
+    return fail
+
+
+def _handler(service: Service) -> _Handler:
+    if isinstance(service, RunHost):
+        return _host_handler(service)
+    return _reserve_handler(service) if isinstance(service, Reserve) else _allocate_handler(service)
+
+
+def _allocate_handler(service: Allocate) -> _Handler:
+    array, rank, exposed, knows_live = service.array, service.array.rank, service.exposed, service.live is not None
+    unpack = layout([Type.I64] * (rank + (service.live or 0))).unpack_from
+
+    def allocate(blocks: Blocks, message: bytes) -> bytes:
+        words = unpack(message, 8)
+        return _pack_word(blocks.allocate(array, words[:rank], words[rank:] if knows_live else None, exposed))
+
+    return allocate
+
+
+def _reserve_handler(service: Reserve) -> _Handler:
+    array = service.array
+    unpack = layout([Type.I64] * (array.rank + 2)).unpack_from
+
+    def reserve(blocks: Blocks, message: bytes) -> bytes:
+        *shape, replaced, size = unpack(message, 8)
+        return _pack_word(blocks.reserve(array, shape, replaced, size))
+
+    return reserve
+
+
+def _host_handler(service: RunHost) -> _Handler:
+    host = service.host
+    run, read, pack = host.routine.run, _reader(host.operands), layout(types_of(service.answer)).pack
+    if service.live is None and not any(isinstance(result, ir.Array) for result in host.results):
+        return lambda blocks, message: pack(*(run(*read(blocks, message)) or ()))
+    read_live = layout([Type.I64] * (service.live or 0)).unpack_from
+    live_at = 8 * (1 + len(types_of(host.operands)))
+
+    def run_host(blocks: Blocks, message: bytes) -> bytes:
+        if service.live is not None:
+            blocks.drop_dead(read_live(message, live_at))
+        answer: list[Any] = []
+        for result, value in zip(host.results, run(*read(blocks, message)) or ()):
+            answer += blocks.adopt(result, value) if isinstance(result, ir.Array) else (value,)
+        return pack(*answer)
+
+    return run_host

@@ -1,0 +1,134 @@
+"""The native code that all programs share, and the pool of threads in it."""
+
+import ctypes
+import functools
+import os
+import sys
+import threading
+import time
+from importlib.resources import files
+from string import Template
+
+from offload.errors import OffloadError
+from offload.targets.cpu import toolchain, tuning
+
+_MOST_THREADS = 512
+_LINE = 128
+
+_PAUSE_X86 = """
+declare void @llvm.x86.sse2.pause()
+define internal void @pause() {
+  call void @llvm.x86.sse2.pause()
+  ret void
+}"""
+_PAUSE_ARM = """
+declare void @llvm.aarch64.isb(i32)
+define internal void @pause() {
+  call void @llvm.aarch64.isb(i32 15)
+  ret void
+}"""
+_WINDOWS = """
+declare i32 @SwitchToThread()
+declare i64 @GetTickCount64()
+define internal void @yield() {
+  call i32 @SwitchToThread()
+  ret void
+}
+define internal i64 @milliseconds() {
+  %now = call i64 @GetTickCount64()
+  ret i64 %now
+}"""
+_POSIX = """
+declare i32 @sched_yield()
+declare i32 @clock_gettime(i32, ptr)
+define internal void @yield() {
+  call i32 @sched_yield()
+  ret void
+}
+define internal i64 @milliseconds() {
+  %time = alloca { i64, i64 }
+  call i32 @clock_gettime(i32 ${clock}, ptr %time)
+  %both = load { i64, i64 }, ptr %time
+  %seconds = extractvalue { i64, i64 } %both, 0
+  %nanoseconds = extractvalue { i64, i64 } %both, 1
+  %whole = mul i64 %seconds, 1000
+  %fraction = udiv i64 %nanoseconds, 1000000
+  %now = add i64 %whole, %fraction
+  ret i64 %now
+}"""
+
+
+class Pool(ctypes.Structure):
+    """`%Pool` of `threads.ll`. Workers start when they are first needed."""
+
+    _fields_ = (
+        ("threads", ctypes.c_int64),
+        ("main_thread", ctypes.c_uint64),
+        ("stack_budget", ctypes.c_int64),
+        ("held_lock", ctypes.c_void_p),
+        ("rest", ctypes.c_char * (_LINE - 32 + _LINE * _MOST_THREADS)),
+    )
+
+    def reset(self) -> None:
+        """Forget all workers, as the child of a fork must."""
+        ctypes.memset(ctypes.addressof(self), 0, ctypes.sizeof(self))
+        self.threads = _thread_count()
+        self.main_thread = threading.main_thread().ident
+        self.stack_budget = _stack_size() // 2
+        self.held_lock = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_allocate_lock", ctypes.pythonapi))()
+        acquire = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int)
+        acquire(("PyThread_acquire_lock", ctypes.pythonapi))(self.held_lock, 1)
+
+
+def _thread_count() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cap = os.environ.get("OFFLOAD_NUM_THREADS", "").strip() or str(cores)
+    if not cap.isdecimal() or int(cap) == 0:
+        raise OffloadError(f"OFFLOAD_NUM_THREADS must be a positive integer, not {cap!r}")
+    return min(cores, int(cap), _MOST_THREADS)
+
+
+def _stack_size() -> int:
+    """What any thread's stack can be trusted to hold."""
+    if sys.platform == "win32":
+        return 1 << 20
+    import resource
+
+    limit, _ = resource.getrlimit(resource.RLIMIT_STACK)
+    # Without a limit, glibc gives new threads 2 MiB.
+    return 2 << 20 if limit == resource.RLIM_INFINITY else min(limit, 8 << 20)
+
+
+def _source() -> str:
+    triple, _ = toolchain.processor()
+    calls, threads = (files(__name__).joinpath(name).read_text() for name in ("calls.ll", "threads.ll"))
+    lines = (calls + threads).splitlines(keepends=True)
+    # LLVM wants a type before its first use.
+    lines.sort(key=lambda line: " = type " not in line)
+    lines.append(_PAUSE_X86 if triple.startswith("x86_64") else _PAUSE_ARM)
+    lines.append(_WINDOWS if sys.platform == "win32" else _POSIX)
+    return Template("".join(lines)).substitute(
+        clock=getattr(time, "CLOCK_MONOTONIC", 0),
+        fuel=tuning.FUEL,
+        signal_interval=tuning.SIGNAL_INTERVAL_MS,
+        most_threads=_MOST_THREADS,
+        spins=tuning.WORKER_SPINS,
+        join_spins=tuning.JOIN_SPINS,
+        nap=tuning.JOIN_NAP_US,
+    )
+
+
+def pool() -> Pool:
+    """Load the shared code, which must come before any program."""
+    with toolchain.lock:
+        return _start()
+
+
+@functools.cache
+def _start() -> Pool:
+    address = ctypes.CFUNCTYPE(ctypes.c_void_p)(toolchain.load(_source(), "offload.pool"))()
+    started = Pool.from_address(address)
+    started.reset()
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=started.reset)
+    return started

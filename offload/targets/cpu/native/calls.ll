@@ -1,0 +1,178 @@
+; Entering and leaving compiled code, calling back to Python, and private memory.
+; Values cross between Python and compiled code as 64-bit words in a bytes object.
+
+; One call of a program. `outcome` is 0 while it runs, and -1 if Python raised. Otherwise it counts from 1 through the
+; program's returns and faults, and `words` holds it again, then its values.
+;            0 outcome  1 words  2 count of words  3 serve  4 thread state  5 time of the next look for signals
+%Call = type { i64,       ptr,     i64,              ptr,     ptr,            i64 }
+
+; One thread's share in a call. Generated code uses the first three fields.
+;              0 fuel  1 lowest stack address  2 the program's parameters  3 call  4 whether it made the call
+%Thread = type { i64,    i64,                    ptr,                        ptr,    i1 }
+
+declare ptr @PyEval_SaveThread()
+declare void @PyEval_RestoreThread(ptr)
+declare i32 @PyErr_CheckSignals()
+declare ptr @PyBytes_FromStringAndSize(ptr, i64)
+declare ptr @PyBytes_AsString(ptr)
+declare i64 @PyBytes_Size(ptr)
+declare ptr @PyObject_CallFunctionObjArgs(ptr, ...)
+declare void @Py_DecRef(ptr)
+; Only the low half is compared, as the result has no more on Windows.
+declare i32 @PyThread_get_thread_ident()
+declare ptr @malloc(i64)
+declare void @free(ptr)
+declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
+
+define internal void @begin(ptr %thread, ptr %call, ptr %parameters, i1 %is_caller) alwaysinline {
+  %here = ptrtoint ptr %thread to i64
+  %budget.at = getelementptr %Pool, ptr @pool, i32 0, i32 2
+  %budget = load i64, ptr %budget.at
+  %floor = sub i64 %here, %budget
+  %t0 = insertvalue %Thread zeroinitializer, i64 ${fuel}, 0
+  %t1 = insertvalue %Thread %t0, i64 %floor, 1
+  %t2 = insertvalue %Thread %t1, ptr %parameters, 2
+  %t3 = insertvalue %Thread %t2, ptr %call, 3
+  %t4 = insertvalue %Thread %t3, i1 %is_caller, 4
+  store %Thread %t4, ptr %thread
+  ret void
+}
+
+define internal ptr @call_of(ptr %thread) alwaysinline {
+  %call.at = getelementptr %Thread, ptr %thread, i32 0, i32 3
+  %call = load ptr, ptr %call.at
+  ret ptr %call
+}
+
+define internal i1 @running(ptr %thread) alwaysinline {
+  %call = call ptr @call_of(ptr %thread)
+  %outcome = load atomic i64, ptr %call monotonic, align 8
+  %running = icmp eq i64 %outcome, 0
+  ret i1 %running
+}
+
+define internal void @take_gil(ptr %call) alwaysinline {
+  %state.at = getelementptr %Call, ptr %call, i32 0, i32 4
+  %state = load ptr, ptr %state.at
+  call void @PyEval_RestoreThread(ptr %state)
+  ret void
+}
+
+; Run `main` without the GIL. Gives the words of its outcome, or null with Python's exception set.
+define ptr @offload.run(ptr %main, ptr %arguments, ptr %serve, ptr %words) {
+  %call = alloca %Call
+  %thread = alloca %Thread
+  %state = call ptr @PyEval_SaveThread()
+  %c1 = insertvalue %Call zeroinitializer, ptr %words, 1
+  %c3 = insertvalue %Call %c1, ptr %serve, 3
+  %c4 = insertvalue %Call %c3, ptr %state, 4
+  store %Call %c4, ptr %call
+  call void @begin(ptr %thread, ptr %call, ptr null, i1 true)
+  call i1 %main(ptr %thread, ptr %arguments)
+  call void @PyEval_RestoreThread(ptr %state)
+  %outcome = load i64, ptr %call
+  %raised = icmp slt i64 %outcome, 0
+  br i1 %raised, label %failed, label %ended
+failed:
+  ret ptr null
+ended:
+  %count.at = getelementptr %Call, ptr %call, i32 0, i32 2
+  %count = load i64, ptr %count.at
+  %size = shl i64 %count, 3
+  %result = call ptr @PyBytes_FromStringAndSize(ptr %words, i64 %size)
+  ret ptr %result
+}
+
+; End the call with the outcome in `words`, unless another thread was first.
+define void @offload.finish(ptr %thread, ptr %words, i64 %count) {
+  %call = call ptr @call_of(ptr %thread)
+  %outcome = load i64, ptr %words
+  %swap = cmpxchg ptr %call, i64 0, i64 %outcome seq_cst seq_cst
+  %first = extractvalue { i64, i1 } %swap, 1
+  br i1 %first, label %record, label %done
+record:
+  %kept.at = getelementptr %Call, ptr %call, i32 0, i32 1
+  %kept = load ptr, ptr %kept.at
+  %size = shl i64 %count, 3
+  call void @llvm.memcpy.p0.p0.i64(ptr %kept, ptr %words, i64 %size, i1 false)
+  %count.at = getelementptr %Call, ptr %call, i32 0, i32 2
+  store i64 %count, ptr %count.at
+  br label %done
+done:
+  ret void
+}
+
+; Pass `words` to Python, whose answer replaces them. False if it raised. Only the calling thread comes here.
+define i1 @offload.callback(ptr %thread, ptr %words, i64 %count) {
+  %call = call ptr @call_of(ptr %thread)
+  call void @take_gil(ptr %call)
+  %size = shl i64 %count, 3
+  %request = call ptr @PyBytes_FromStringAndSize(ptr %words, i64 %size)
+  %no_request = icmp eq ptr %request, null
+  br i1 %no_request, label %raised, label %ask
+ask:
+  %serve.at = getelementptr %Call, ptr %call, i32 0, i32 3
+  %serve = load ptr, ptr %serve.at
+  %answer = call ptr (ptr, ...) @PyObject_CallFunctionObjArgs(ptr %serve, ptr %request, ptr null)
+  call void @Py_DecRef(ptr %request)
+  %no_answer = icmp eq ptr %answer, null
+  br i1 %no_answer, label %raised, label %answered
+answered:
+  %bytes = call ptr @PyBytes_AsString(ptr %answer)
+  %length = call i64 @PyBytes_Size(ptr %answer)
+  call void @llvm.memcpy.p0.p0.i64(ptr %words, ptr %bytes, i64 %length, i1 false)
+  call void @Py_DecRef(ptr %answer)
+  call ptr @PyEval_SaveThread()
+  ret i1 true
+raised:
+  store atomic i64 -1, ptr %call seq_cst, align 8
+  call ptr @PyEval_SaveThread()
+  ret i1 false
+}
+
+; Whether the call goes on. On Python's main thread, this runs signal handlers now and then.
+define i1 @offload.poll(ptr %thread) noinline {
+  %call = call ptr @call_of(ptr %thread)
+  %is_caller.at = getelementptr %Thread, ptr %thread, i32 0, i32 4
+  %is_caller = load i1, ptr %is_caller.at
+  %ident = call i32 @PyThread_get_thread_ident()
+  %main.at = getelementptr %Pool, ptr @pool, i32 0, i32 1
+  %main = load i64, ptr %main.at
+  %main.low = trunc i64 %main to i32
+  %is_main = icmp eq i32 %ident, %main.low
+  %listens = and i1 %is_caller, %is_main
+  %outcome = load atomic i64, ptr %call monotonic, align 8
+  %not_raised = icmp sge i64 %outcome, 0
+  %may_look = and i1 %listens, %not_raised
+  br i1 %may_look, label %time, label %done
+time:
+  %now = call i64 @milliseconds()
+  %due.at = getelementptr %Call, ptr %call, i32 0, i32 5
+  %due = load i64, ptr %due.at
+  %early = icmp slt i64 %now, %due
+  br i1 %early, label %done, label %reschedule
+reschedule:
+  %next = add i64 %now, ${signal_interval}
+  store i64 %next, ptr %due.at
+  %is_first = icmp eq i64 %due, 0
+  br i1 %is_first, label %done, label %look
+look:
+  call void @take_gil(ptr %call)
+  %status = call i32 @PyErr_CheckSignals()
+  call ptr @PyEval_SaveThread()
+  %quiet = icmp eq i32 %status, 0
+  br i1 %quiet, label %done, label %raised
+raised:
+  store atomic i64 -1, ptr %call seq_cst, align 8
+  br label %done
+done:
+  %running = call i1 @running(ptr %thread)
+  ret i1 %running
+}
+
+; Replace a private block by one of `size` bytes. Null if there is no such memory.
+define ptr @offload.replace(ptr %old, i64 %size) {
+  call void @free(ptr %old)
+  %new = call ptr @malloc(i64 %size)
+  ret ptr %new
+}

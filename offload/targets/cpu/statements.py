@@ -1,0 +1,60 @@
+"""The statements that schedules add to the IR."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from offload.ir import nodes as ir
+from offload.ir import ops
+from offload.ir.expr import Expr, Var
+from offload.ir.types import Type
+
+
+@dataclass(frozen=True)
+class Task:
+    """The `schedule` of an independent loop whose iterations are tasks: each gets a thread, and may fork again."""
+
+
+@dataclass(frozen=True)
+class Lanes:
+    """The `schedule` of a `LaneLoop`.
+
+    Whole strips of `width` iterations run first. The rest runs in masked strips of `tail`, or one at a time if that
+    is 1. Without `whole_strips` only the tail's code exists, which halves the time to compile a large body.
+    `element` is the type that fills the registers.
+    """
+
+    width: int
+    tail: int
+    element: Type
+    whole_strips: bool = True
+
+
+class LaneLoop(ir.For):
+    """An independent loop whose iterations run in lockstep, in SIMD lanes. `lane` is an iteration's place in its strip.
+
+    The lanes share the buffer of an `Alloc` in the body.
+    """
+
+    DEFINES = ("index", "carried", "lane")
+    lane: Var = field(kw_only=True)
+
+
+class Fork(ir.For):
+    """An independent loop from 0 that carries nothing, and runs on at most `seats` threads.
+
+    Iterations that run at the same time differ in `seat`. The thread that forks has seat 0.
+    """
+
+    DEFINES = ("index", "carried", "seat")
+    seat: Var = field(kw_only=True)
+    seats: Expr = ops.ONE
+
+
+class ThreadCount(ir.Stmt):
+    DEFINES = ("var",)
+    var: Var
+
+
+def fields_of(loop: ir.For) -> dict[str, Any]:
+    """What it takes to make a loop of another class from this one."""
+    return {name: getattr(loop, name) for name in (*ir.For.__match_args__, "span")}

@@ -1,0 +1,98 @@
+"""How values and control flow differ between the lanes of a loop."""
+
+from collections.abc import Sequence
+
+from offload.ir import nodes as ir
+from offload.ir import ops, poly
+from offload.ir.expr import Expr, Poly, Var
+from offload.targets.cpu.statements import LaneLoop
+
+
+class Variance:
+    """A value is uniform if all active lanes agree on it, linear if it has a `step`, and varies otherwise.
+
+    A statement is `divergent` if lanes that enter it together may reach its end apart, or from different places.
+    An `Assign` is `partial` if lanes that skip it keep their values.
+    """
+
+    def __init__(self, loop: ir.For | None = None) -> None:
+        self.varying: set[Var] = set()
+        self.divergent: set[ir.Stmt] = set()
+        self.divergent_labels: set[ir.Label] = set()
+        self.partial: set[ir.Assign] = set()
+        self._steps: dict[Expr, Expr | None] = {}
+        if loop is None:
+            return
+        counters = (loop.index, loop.lane) if isinstance(loop, LaneLoop) else (loop.index,)
+        self.varying.update(counters, loop.carried)
+        size = -1
+        while size != (size := len(self.varying) + len(self.divergent)):
+            self._steps = dict.fromkeys(counters, ops.ONE)
+            self._scan(loop.body, [])
+
+    def varies(self, *exprs: Expr) -> bool:
+        return any(not self.varying.isdisjoint(expr.free) for expr in exprs)
+
+    def step(self, expr: Expr) -> Expr | None:
+        """What a lane adds to the value in the lane before it, if that is the same for all."""
+        if self.varying.isdisjoint(expr.free):
+            return ops.ZERO
+        if expr not in self._steps and isinstance(expr, Poly):
+            self._steps[expr] = self._polynomial_step(expr)
+        return self._steps.get(expr)
+
+    def _polynomial_step(self, expr: Poly) -> Expr | None:
+        total: Expr = ops.ZERO
+        for monomial, coefficient in expr.terms:
+            moving = [atom for atom in monomial if self.varies(atom)]
+            if moving:
+                step = self.step(moving[0])
+                if step is None or len(moving) > 1:
+                    return None
+                total = poly.add(total, poly.product(coefficient, step, *(a for a in monomial if a is not moving[0])))
+        return total
+
+    def _follow(self, var: Var, value: Expr) -> None:
+        if self.varies(value):
+            self.varying.add(var)
+            self._steps[var] = self.step(value)
+
+    def _scan(self, body: ir.Body, around: list[ir.Stmt]) -> None:
+        for stmt in body:
+            match stmt:
+                case ir.Let():
+                    self._follow(stmt.var, stmt.value)
+                case ir.Load() if self.varies(*stmt.index, stmt.array.buffer, stmt.array.offset, *stmt.array.strides):
+                    self.varying.add(stmt.var)
+                case ir.Assign():
+                    self._assign(stmt, around)
+                case ir.Exit():
+                    self._exit(stmt.label, around)
+                case ir.If() if self.varies(stmt.condition):
+                    self.divergent.add(stmt)
+                case ir.For() | ir.Loop():
+                    self._enter_loop(stmt)
+            for name in stmt.BODIES:
+                self._scan(getattr(stmt, name), [*around, stmt])
+
+    def _enter_loop(self, loop: ir.For | ir.Loop) -> None:
+        self.varying.update(var for var, value in zip(loop.carried, loop.initial) if self.varies(value))
+        if isinstance(loop, ir.For):
+            self._follow(loop.index, loop.start)
+            step = self.step(loop.start)
+            if step is None or step is not self.step(loop.stop):
+                self.divergent.add(loop)
+
+    def _assign(self, stmt: ir.Assign, around: Sequence[ir.Stmt]) -> None:
+        for var, value in zip(stmt.vars, stmt.values):
+            owners = (k for k, s in enumerate(around) if var in getattr(s, "carried", getattr(s, "results", ())))
+            if not self.divergent.isdisjoint(around[next(owners, 0) :]):
+                self.partial.add(stmt)
+            if stmt in self.partial or self.varies(value):
+                self.varying.add(var)
+
+    def _exit(self, label: ir.Label, around: Sequence[ir.Stmt]) -> None:
+        depth = next(k for k, stmt in enumerate(around) if isinstance(stmt, ir.Block) and stmt.label is label)
+        if not self.divergent.isdisjoint(around[depth:]):
+            self.divergent.add(around[depth])
+            self.divergent_labels.add(label)
