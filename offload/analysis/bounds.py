@@ -114,6 +114,24 @@ def _implies(premises: list[Inequality], conclusions: list[Inequality]) -> bool:
     return all(any(poly.bounds(poly.plus(goal, known, -1))[0] >= 0 for known in premises) for goal in conclusions)
 
 
+def as_condition(inequality: Inequality) -> Expr:
+    """A condition that code may test anywhere, and that holds only if the inequality does."""
+    constant = inequality.get((), 0)
+    more = {monomial: c for monomial, c in inequality.items() if monomial and c > 0}
+    less = {monomial: -c for monomial, c in inequality.items() if monomial and c < 0}
+    if constant > Type.I32.high:
+        # An overflow test: compared side by side, the constant itself might not fit.
+        more, less = poly.plus(more, less, -1), {(): max(-constant, Type.I64.low)}
+    elif constant > 0 and less:
+        more = iq.shifted(more, constant)
+    elif constant != -1:
+        less = iq.shifted(less, -constant)
+    if not poly.representable(less) or not poly.representable(more):
+        return ops.FALSE
+    a, b = poly.build(less), poly.build(more)
+    return ops.and_(computable(a), computable(b), ops.lt(a, b) if constant == -1 else ops.le(a, b))
+
+
 def computable(value: Expr) -> Expr:
     """A condition, true for all values of ordinary size, under which each polynomial in `value` fits 64 bits."""
     limits: list[Expr] = []

@@ -116,3 +116,19 @@ def plain(condition: Expr) -> Expr:
         case Op("not", (Op("and" | "or" | "likely") as inner,)):
             return plain(negation(inner))
     return condition
+
+
+def conjuncts(condition: Expr) -> list[Expr]:
+    """Conditions, none of them an `and`, that together mean the same."""
+    found: dict[Expr, None] = {}
+    pending = [condition]
+    while pending:
+        part = plain(pending.pop())
+        if part not in found:
+            found[part] = None
+            pending += reversed(part.args) if _is_and(part) else ()
+    return [part for part in found if not _is_and(part)]
+
+
+def _is_and(condition: Expr) -> bool:
+    return isinstance(condition, Op) and condition.op == "and"

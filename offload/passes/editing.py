@@ -5,10 +5,13 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from offload.ir import nodes as ir
-from offload.ir import walk
-from offload.ir.expr import Expr, Var
+from offload.ir import poly, walk
+from offload.ir.expr import Expr, Op, Var
 
 Node = TypeVar("Node", bound=ir.Stmt | ir.Function | ir.Program)
+
+# The most iterations of a loop that is no more than a part of the loop round it: a 3D lattice has 27 directions.
+_SHORT = 27
 
 
 def updated(node: Node, **fields: Any) -> Node:
@@ -44,17 +47,38 @@ def iteration(loop: ir.For, index: Expr, carried: Iterable[Expr]) -> tuple[ir.Bo
     return body, tuple(map(change, values))
 
 
-def copy_of(stmt: ir.Stmt) -> tuple[ir.Stmt, tuple[Var, ...]]:
-    """A clone of a statement, and the clone's variables that stay in scope after it."""
-    (copy,), _ = walk.clone((stmt,))
-    return copy, outputs(copy)
+def in_branches(loop: ir.For | ir.Loop, condition: Expr, then: ir.Body, orelse: ir.Body) -> ir.If:
+    """A choice between two lists that each stand for the loop, and define the variables that it leaves behind."""
+    results = loop.carried if isinstance(loop, ir.For) else ()
+    copies = [walk.clone(body) for body in (then, orelse)]
+    then, orelse = (with_assignment(body, results, map(change, results)) for body, change in copies)
+    return ir.If(condition, then, orelse, results, span=loop.span)
 
 
-def outputs(stmt: ir.Stmt) -> tuple[Var, ...]:
-    """The variables of a statement that stay in scope after it."""
-    if isinstance(stmt, ir.For | ir.Loop):
-        return stmt.carried if isinstance(stmt, ir.For) else ()
-    return tuple(walk.defines(stmt))
+def has_fallback(stmt: ir.Stmt) -> bool:
+    """Whether it is an `If` whose `orelse` is there only for rare calls, and so not worth making fast or large."""
+    return isinstance(stmt, ir.If) and isinstance(stmt.condition, Op) and stmt.condition.op == "likely"
+
+
+def hot_bodies(stmt: ir.Stmt) -> list[ir.Body]:
+    return walk.bodies(stmt)[: 1 if has_fallback(stmt) else None]
+
+
+def map_hot_bodies(stmt: ir.Stmt, change: Callable[[ir.Body], Iterable[ir.Stmt]]) -> ir.Stmt:
+    if isinstance(stmt, ir.If) and has_fallback(stmt):
+        return updated(stmt, then=tuple(change(stmt.then)))
+    return walk.map_bodies(stmt, change)
+
+
+def trip_count(loop: ir.For) -> int | None:
+    """The number of iterations, if that is a constant."""
+    count = poly.plus(poly.terms(loop.stop), poly.terms(loop.start), -1)
+    return None if any(count) else max(count.get((), 0), 0)
+
+
+def is_short(loop: ir.Stmt) -> bool:
+    count = trip_count(loop) if isinstance(loop, ir.For) else None
+    return count is not None and count <= _SHORT
 
 
 def size(body: Iterable[ir.Stmt]) -> int:

@@ -75,6 +75,10 @@ class Folder:
                 return a
             case "mod" | "floordiv" if holds(iq.terms(a)) and holds(iq.at_most(a, b, 1)):
                 return a if expr.op == "mod" else Const(0, expr.type)
+            case "mod" | "floordiv" if (
+                a.low < 0 and isinstance(b, Const) and b.low > 1 and is_low_mask(mask := ops.sub(b, 1))
+            ):
+                return ops.apply("and", a, mask) if expr.op == "mod" else ops.apply("shr", a, mask.low.bit_length())
             case "and" if is_low_mask(b) and holds(iq.terms(a)) and holds(iq.at_most(a, b)):
                 return a
             case op if op in _WRAPPING and expr.type is Type.I64:

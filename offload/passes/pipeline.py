@@ -2,9 +2,37 @@
 
 from offload.ir.nodes import Program
 from offload.ir.report import Pass, Report
+from offload.passes.checks import hoist_checks, merge_checks
+from offload.passes.declarations import check_declarations
+from offload.passes.fuse import fuse
+from offload.passes.interior import split_interiors
+from offload.passes.invariants import hoist_invariants, hoist_invariants_from_parallel_loops
+from offload.passes.narrow import narrow_integers
+from offload.passes.parallelise import parallelise
+from offload.passes.registers import scalarise_arrays
 from offload.passes.simplify import simplify
+from offload.passes.unroll import unroll
 
-COMMON: list[Pass] = [simplify]
+COMMON: list[Pass] = [
+    check_declarations,
+    simplify,
+    narrow_integers,
+    simplify,
+    fuse,
+    hoist_checks,
+    simplify,
+    parallelise,
+    # These follow `parallelise`, which must see each race and each reduction as the user wrote it.
+    unroll,
+    scalarise_arrays,
+    simplify,
+    hoist_invariants,
+    simplify,
+    merge_checks,
+]
+
+# For a target that runs inner loops in SIMD lanes to put before its own passes.
+FOR_SIMD: list[Pass] = [hoist_invariants_from_parallel_loops, split_interiors, simplify, unroll, simplify]
 
 
 def optimise(program: Program, report: Report) -> Program:

@@ -9,13 +9,21 @@ from offload.analysis.aliasing import Aliasing
 from offload.analysis.effects import effects
 from offload.analysis.facts import Facts
 from offload.ir import nodes as ir
-from offload.ir import ops, poly, walk
+from offload.ir import ops, walk
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.passes import structure
 from offload.passes.dead_code import remove_dead_code
-from offload.passes.editing import iteration, lets, map_program, updated, with_assignment, without_assignment
+from offload.passes.editing import (
+    iteration,
+    lets,
+    map_program,
+    trip_count,
+    updated,
+    with_assignment,
+    without_assignment,
+)
 from offload.passes.folding import Folder
 from offload.passes.forwarding import Contents
 
@@ -214,7 +222,7 @@ class _Simplifier:
             stmt = updated(stmt, start=self._value(stmt.start, path), stop=self._value(stmt.stop, path))
         if path.facts.proves(ops.le(stmt.stop, stmt.start)):
             self._walk(lets(stmt.carried, stmt.initial), path)
-        elif poly.plus(poly.terms(stmt.stop), poly.terms(stmt.start), -1) == {(): 1}:
+        elif trip_count(stmt) == 1:
             once, values = iteration(stmt, stmt.start, stmt.initial)
             self._walk((*once, *lets(stmt.carried, values)), path)
         else:

@@ -1,0 +1,183 @@
+"""Finds conditions, to test before a nest, under which a check in it never fails or a `likely` always holds.
+
+Any such guard is sound. The rest of this file is about not choosing one that ordinary, correct calls would fail.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from offload.analysis import flow
+from offload.analysis import inequalities as iq
+from offload.analysis.bounds import as_condition, computable, eliminate
+from offload.analysis.effects import effects
+from offload.analysis.facts import Facts
+from offload.analysis.inequalities import Inequality
+from offload.ir import nodes as ir
+from offload.ir import ops, walk
+from offload.ir.expr import Expr, Op, Var
+from offload.ir.types import Type
+
+# A table that 16 bits index may well be this long; few arrays are known to be longer.
+_LONGEST_TABLE = 2**16
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a statement stands in a nest."""
+
+    # Those of loops and branches. What checks establish is left out, since they may go.
+    facts: Facts
+    loops: tuple[ir.For | ir.Loop, ...] = ()
+    # A condition, the same all through the nest, under which the statement is never reached.
+    unreached: Expr = ops.FALSE
+    # Whether the statement may be skipped for reasons that the facts do not hold.
+    erratic: bool = False
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A `Check`'s condition, or a `likely` in a statement."""
+
+    stmt: ir.Stmt
+    condition: Expr
+    # The `select` that a `likely` steers, else the condition.
+    user: Expr
+    place: Place
+
+    @property
+    def is_check(self) -> bool:
+        return isinstance(self.stmt, ir.Check) and self.stmt.ok is self.condition
+
+
+@dataclass(frozen=True)
+class Guard:
+    condition: Expr
+    # It asks that a table have room for any value of the subscript's type, which a correct call need not.
+    hopeful: bool = False
+
+
+class Nest:
+    def __init__(self, loop: ir.For | ir.Loop, facts: Facts) -> None:
+        self.loop, self._outside = loop, facts
+        self._inner = walk.defined_in([loop])
+        self._data = self._inner - {stmt.index for stmt in walk.statements([loop]) if isinstance(stmt, ir.For)}
+        self._guards: dict[tuple[Expr, int], Guard | None] = {}
+        self._selects: dict[Expr, tuple[Op, ...]] = {}
+
+    def candidates(self) -> list[Candidate]:
+        return list(self._scan((self.loop,), Place(self._outside)))
+
+    def _scan(self, body: ir.Body, place: Place) -> Iterator[Candidate]:
+        for stmt in body:
+            if isinstance(stmt, ir.Check):
+                yield Candidate(stmt, stmt.ok, stmt.ok, place)
+            if stmt is not self.loop:
+                used = [stmt.ok] if isinstance(stmt, ir.Check) else walk.uses(stmt)
+                for select in dict.fromkeys(select for expr in used for select in self._likely_selects(expr)):
+                    yield Candidate(stmt, select.args[0], select, place)
+            for position, inner in enumerate(walk.bodies(stmt)):
+                yield from self._scan(inner, self._entering(stmt, position, place))
+            if isinstance(stmt, ir.If) and not stmt.orelse and not walk.falls_through(stmt.then):
+                place = self._entering(stmt, 1, place)
+            elif stmt.BODIES and effects(stmt).leaves:
+                place = replace(place, erratic=True)
+
+    def _likely_selects(self, expr: Expr) -> tuple[Op, ...]:
+        """Those that vary in the nest. The others cost nothing, and `a[k]` with `k = -1` is an ordinary call."""
+        if expr not in self._selects:
+            found: tuple[Op, ...] = ()
+            if not expr.free.isdisjoint(self._inner):
+                found = tuple(dict.fromkeys(select for arg in expr.args for select in self._likely_selects(arg)))
+                match expr:
+                    case Op("select", (Op("likely"), _, _)):
+                        found += (expr,)
+            self._selects[expr] = found
+        return self._selects[expr]
+
+    def _entering(self, stmt: ir.Stmt, position: int, place: Place) -> Place:
+        if isinstance(stmt, ir.If):
+            condition = ops.not_(stmt.condition) if position else stmt.condition
+            place = replace(place, facts=place.facts.assume(condition))
+            for part in iq.conjuncts(condition):
+                if part.free.isdisjoint(self._inner):
+                    place = replace(
+                        place, unreached=ops.or_(place.unreached, ops.and_(computable(part), ops.not_(part)))
+                    )
+                elif not part.free.isdisjoint(self._data) or not _is_range(part):
+                    place = replace(place, erratic=True)
+        elif isinstance(stmt, ir.For | ir.Loop):
+            erratic = place.erratic or effects(stmt).leaves
+            place = Place(flow.inside(place.facts, stmt)[0], (*place.loops, stmt), place.unreached, erratic)
+        return place
+
+    def guard(self, candidate: Candidate) -> Guard | None:
+        key = candidate.condition, id(candidate.place)
+        if key not in self._guards:
+            found = self._sufficient(iq.plain(candidate.condition), candidate.place)
+            self._guards[key] = found and replace(found, condition=ops.or_(candidate.place.unreached, found.condition))
+        return self._guards[key]
+
+    def _sufficient(self, condition: Expr, place: Place) -> Guard | None:
+        if condition.free.isdisjoint(self._inner):
+            guard = ops.and_(computable(condition), condition)
+            return None if self._outside.proves(ops.not_(guard)) else Guard(guard)
+        match condition:
+            case Op("and", args):
+                return _all([self._sufficient(iq.plain(arg), place) for arg in args])
+            case Op("or", args):
+                return _any([self._sufficient(iq.plain(arg), place) for arg in args])
+            case Op("ne", (a, b)) if iq.is_integer(a) and iq.is_integer(b):
+                return _any([self._at_least_zero(iq.at_most(x, y, 1), place) for x, y in ((a, b), (b, a))])
+        goals = iq.inequalities(condition)
+        return None if goals is None else _all([self._at_least_zero(goal, place) for goal in goals])
+
+    def _at_least_zero(self, goal: Inequality, place: Place) -> Guard | None:
+        # The `n` of `i * n` has no sign until the guard asks for one.
+        factors = (atom for monomial in goal if self._varies(monomial) for atom in monomial)
+        signs = [iq.terms(atom) for atom in dict.fromkeys(factors) if atom.free.isdisjoint(self._inner)]
+        signs = [sign for sign in signs if not place.facts.holds(sign)]
+        from_data = any(not atom.free.isdisjoint(self._data) for monomial in goal for atom in monomial)
+        ways: list[Guard | None] = []
+        for way in eliminate(place.facts.given(*signs), goal, self._inner):
+            way = [part for part in way if not self._outside.holds(part)]
+            if all(self._is_plausible(part, from_data or place.erratic) for part in way):
+                hopeful = from_data and any(_is_least_length(part) for part in way)
+                ways.append(Guard(ops.and_(*map(as_condition, signs + way)), hopeful))
+        return _any(ways)
+
+    def _varies(self, monomial: tuple[Expr, ...]) -> bool:
+        return any(not atom.free.isdisjoint(self._inner) for atom in monomial)
+
+    def _is_plausible(self, inequality: Inequality, inexact: bool) -> bool:
+        """Whether calls that are correct can be expected to meet it. If `inexact`, some that are may not."""
+        constant = inequality.get((), 0)
+        rising = any(c > 0 for monomial, c in inequality.items() if monomial)
+        falling = any(c < 0 for monomial, c in inequality.items() if monomial)
+        if not rising and sum(inequality.values()) < 0:
+            return False  # No positive sizes meet it: `a[i - lag]` from 0 is meant to wrap.
+        if inexact and constant < (0 if falling else -_LONGEST_TABLE):
+            return False  # `if more[i]: a[i + 1]` does not need a longer `a`.
+        return not self._outside.holds(iq.opposite(inequality))
+
+
+def _is_range(condition: Expr) -> bool:
+    parts = iq.inequalities(condition)
+    return parts is not None and all(isinstance(atom, Var) for part in parts for monomial in part for atom in monomial)
+
+
+def _is_least_length(inequality: Inequality) -> bool:
+    return -Type.I32.high < inequality.get((), 0) < -1 and all(c > 0 for monomial, c in inequality.items() if monomial)
+
+
+def _all(guards: list[Guard | None]) -> Guard | None:
+    found = [guard for guard in guards if guard]
+    if len(found) < len(guards):
+        return None
+    return Guard(ops.and_(*(guard.condition for guard in found)), any(guard.hopeful for guard in found))
+
+
+def _any(guards: list[Guard | None]) -> Guard | None:
+    found = [guard for guard in guards if guard and guard.condition is not ops.FALSE]
+    if not found:
+        return None
+    return Guard(ops.or_(*(guard.condition for guard in found)), all(guard.hopeful for guard in found))

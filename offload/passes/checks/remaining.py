@@ -1,0 +1,62 @@
+"""Makes the checks that stay in loops cheap, and says why they stay."""
+
+
+from offload.ir import nodes as ir
+from offload.ir import ops, poly, walk
+from offload.ir.expr import Op, Var
+from offload.ir.report import Report
+from offload.ir.types import Type
+from offload.passes.editing import hot_bodies, map_program, updated
+
+
+def merge_checks(program: ir.Program, report: Report) -> ir.Program:
+    program = map_program(program, _merged)
+    for body in (program.body, *(function.body for function in program.functions)):
+        _explain(body, None, report)
+    return program
+
+
+def _merged(body: ir.Body) -> list[ir.Stmt]:
+    result: list[ir.Stmt] = []
+    for stmt in body:
+        both = _as_one(result[-1], stmt) if result else None
+        if both:
+            result[-1] = both
+        else:
+            result.append(walk.map_bodies(stmt, _merged))
+    return result
+
+
+def _as_one(first: ir.Stmt, second: ir.Stmt) -> ir.Check | None:
+    """`-n <= k` and `k < n` as one unsigned comparison of the wrapped subscript, which the access needs anyway."""
+    match first, second:
+        case ir.Check(Op("le", (least, k))), ir.Check(Op("lt", (other, n))) if other is k and k.type is Type.I64:
+            assert isinstance(first, ir.Check) and isinstance(second, ir.Check)
+            if _error(first) == _error(second) and n.low >= 0 and least is poly.sub(0, n):
+                wrapped = ops.select(ops.apply("likely", ops.le(0, k)), k, poly.add(k, n))
+                return updated(second, ok=ops.lt(ops.cast(wrapped, Type.U64), ops.cast(n, Type.U64)))
+    return None
+
+
+def _error(check: ir.Check) -> tuple[object, ...]:
+    fault = check.fault
+    return fault.kind, fault.text, fault.span, fault.build, check.values
+
+
+def _explain(body: ir.Body, data: set[Var] | None, report: Report) -> None:
+    """`data` holds the variables of the enclosing nest that are not loop indices; None outside loops."""
+    for stmt in body:
+        if isinstance(stmt, ir.Check) and data is not None:
+            report.note(stmt.fault.span, "checks", *_reason(stmt, data))
+        inside = data
+        if data is None and isinstance(stmt, ir.For | ir.Loop):
+            inside = walk.defined_in([stmt]) - {s.index for s in walk.statements([stmt]) if isinstance(s, ir.For)}
+        for inner in hot_bodies(stmt):
+            _explain(inner, inside, report)
+
+
+def _reason(check: ir.Check, data: set[Var]) -> tuple[str, str]:
+    stays = f"the check for {check.fault.kind.__name__} stays in the loop"
+    if not check.ok.free.isdisjoint(data):
+        return f"{stays}: it depends on values that the loop reads or computes", ""
+    return f"{stays}: one test before the loop would not settle it", "keep the range within the array, if you can"

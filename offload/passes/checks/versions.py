@@ -1,0 +1,133 @@
+"""Gives a nest a bare version, for the calls whose ranges and shapes show that its checks would all pass."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+
+from offload.analysis import flow
+from offload.analysis import inequalities as iq
+from offload.analysis.effects import effects
+from offload.analysis.facts import Facts
+from offload.ir import nodes as ir
+from offload.ir import ops, walk
+from offload.ir.expr import Expr
+from offload.ir.report import Report
+from offload.passes.checks.early import raise_early, raise_early_throughout
+from offload.passes.checks.guards import Candidate, Guard, Nest
+from offload.passes.editing import in_branches, is_short, map_program, size
+
+# How often code may be copied: once for its whole nest, and once for an inner loop whose range comes from data.
+_MOST_COPIES = 2
+# In statements. A longer loop over time steps leaves the versions to the nests in it.
+_LONGEST_STEP_LOOP = 150
+_LONGEST_HOPEFUL = 80
+
+_Guarded = list[tuple[Candidate, Guard]]
+
+
+def hoist_checks(program: ir.Program, report: Report) -> ir.Program:
+    return map_program(program, partial(_hoist, Facts.of(program), report=report, copies=_MOST_COPIES))
+
+
+def _hoist(facts: Facts, body: ir.Body, report: Report, copies: int) -> Iterator[ir.Stmt]:
+    for stmt in body:
+        if isinstance(stmt, ir.For | ir.Loop):
+            yield from _hoist_from(stmt, facts, report, copies)
+        else:
+            yield flow.map_bodies(facts, stmt, partial(_hoist, report=report, copies=copies))
+
+
+def _hoist_from(loop: ir.For | ir.Loop, facts: Facts, report: Report, copies: int) -> ir.Body:
+    early = tuple(raise_early_throughout(facts, (loop,)))
+    nest = Nest(loop, facts)
+    candidates = nest.candidates() if copies else []
+    hot_faults = set(_hot_faults(early))
+    costly = [c for c in candidates if (c.stmt.fault in hot_faults if isinstance(c.stmt, ir.Check) else _is_hot(c))]
+    if not costly:
+        if len(early) > 1:
+            report.note(loop.span, "checks", "checks that every iteration would make are made once, before the loop")
+        return early
+    if guarded := _choose(nest, candidates, costly):
+        return _versioned(loop, guarded, facts, report, copies)
+    return _hoist_inside(loop, facts, report, copies)
+
+
+def _hoist_inside(loop: ir.Stmt, facts: Facts, report: Report, copies: int) -> ir.Body:
+    return raise_early(facts, flow.map_bodies(facts, loop, partial(_hoist, report=report, copies=copies)))
+
+
+def _hot_faults(body: ir.Body, hot: bool = False) -> Iterator[ir.Fault]:
+    """Those of the checks in loops that hold no long loop."""
+    for stmt in body:
+        if isinstance(stmt, ir.Check) and hot:
+            yield stmt.fault
+        for inner in walk.bodies(stmt):
+            yield from _hot_faults(inner, not any(map(_is_long, walk.statements(inner))) if _is_long(stmt) else hot)
+
+
+def _is_long(stmt: ir.Stmt) -> bool:
+    return isinstance(stmt, ir.For | ir.Loop) and not is_short(stmt)
+
+
+def _is_parallel(stmt: ir.Stmt) -> bool:
+    return isinstance(stmt, ir.For) and stmt.order is not ir.Order.SEQUENTIAL
+
+
+def _is_hot(candidate: Candidate) -> bool:
+    """Whether a `select` is made anew in a long inner loop, or hides from a parallel loop what it accesses."""
+    loops = [loop for loop in candidate.place.loops if _is_long(loop)]
+    start = next((position for position, loop in enumerate(loops) if _is_parallel(loop)), len(loops) - 1)
+    return bool(loops) and not candidate.user.free.isdisjoint(walk.defined_in([loops[start]]))
+
+
+def _choose(nest: Nest, candidates: list[Candidate], costly: list[Candidate]) -> _Guarded:
+    """The candidates to settle in front of this loop: none, unless that rids it of a costly one."""
+    loop, length = nest.loop, size([nest.loop])
+    steps = not _is_parallel(loop) and (effects(loop).host or any(map(_is_parallel, walk.statements(loop.body))))
+    if steps and length > _LONGEST_STEP_LOOP:
+        return []
+    kinds = {guard.hopeful for guard in map(nest.guard, costly) if guard}
+    if not kinds or (False not in kinds and (steps or length > _LONGEST_HOPEFUL)):
+        return []
+    hopeful = False not in kinds
+    return [(c, guard) for c in candidates if (guard := nest.guard(c)) and guard.hopeful == hopeful]
+
+
+def _versioned(loop: ir.For | ir.Loop, guarded: _Guarded, facts: Facts, report: Report, copies: int) -> ir.Body:
+    condition = _conjunction([guard.condition for _, guard in guarded])
+    bare = _without(loop, [candidate for candidate, _ in guarded])
+    if condition is ops.TRUE:
+        return _hoist_from(bare, facts, report, copies)
+    if guarded[0][1].hopeful:
+        text = "a version without checks on table look-ups runs if the tables have room for any subscript"
+        checked = tuple(raise_early_throughout(facts, (loop,)))
+    else:
+        text = "a version without its range checks runs whenever one test before the loop allows"
+        condition, checked = ops.apply("likely", condition), (loop,)
+    report.note(loop.span, "checks", text)
+    return (in_branches(loop, condition, _hoist_from(bare, facts.assume(condition), report, copies - 1), checked),)
+
+
+def _conjunction(conditions: list[Expr]) -> Expr:
+    """All of them, with only the tightest of those that differ in a constant."""
+    parts = list(dict.fromkeys(part for condition in conditions for part in iq.conjuncts(condition)))
+    least: dict[object, tuple[int, Expr]] = {}
+    for part in parts:
+        goals = iq.inequalities(part) or []
+        key, constant = (iq.direction(goals[0]), goals[0].get((), 0)) if len(goals) == 1 else (part, 0)
+        if key not in least or constant < least[key][0]:
+            least[key] = constant, part
+    return ops.and_(*(part for _, part in least.values()))
+
+
+def _without(loop: ir.For | ir.Loop, candidates: list[Candidate]) -> ir.For | ir.Loop:
+    dropped = {candidate.stmt for candidate in candidates if candidate.is_check}
+    settled: defaultdict[ir.Stmt, dict[Expr, Expr]] = defaultdict(dict)
+    for candidate in candidates:
+        settled[candidate.stmt][candidate.condition] = ops.TRUE
+
+    def strip(stmt: walk.S) -> walk.S:
+        stripped = walk.map_bodies(stmt, lambda body: (strip(inner) for inner in body if inner not in dropped))
+        return walk.map_exprs(stripped, walk.Substitution(settled[stmt])) if stmt in settled else stripped
+
+    return strip(loop)

@@ -1,0 +1,204 @@
+"""Splits a loop into its borders and an interior, in which clamps, wraps and tests of the index fold away.
+
+The cuts are only a guess at where conditions change. It is `simplify` that proves them constant in the interior.
+"""
+
+from collections.abc import Iterator, Set
+from dataclasses import replace
+from functools import reduce
+
+from offload.analysis import inequalities as iq
+from offload.analysis.bounds import computable, eliminate
+from offload.analysis.effects import effects
+from offload.analysis.facts import Facts
+from offload.analysis.inequalities import Inequality
+from offload.analysis.trends import unit_slope
+from offload.ir import nodes as ir
+from offload.ir import ops, poly, walk
+from offload.ir.expr import Const, Expr, Op, Var
+from offload.ir.report import Report
+from offload.ir.types import Type
+from offload.passes.editing import in_branches, is_short, lets, map_hot_bodies, map_program, size, with_assignment
+from offload.passes.folding import is_low_mask
+
+_LONGEST_BODY = 1500
+_WIDEST_BORDER = 2**12
+
+
+def split_interiors(program: ir.Program, report: Report) -> ir.Program:
+    splitter = _Splitter({length for array in program.arrays for length in array.shape if length.free}, report)
+    return map_program(program, lambda body: splitter.body(body, frozenset(), in_parallel=False))
+
+
+class _Splitter:
+    def __init__(self, lengths: Set[Expr], report: Report) -> None:
+        self._lengths, self._report = lengths, report
+
+    def body(self, body: ir.Body, outer: frozenset[Var], in_parallel: bool) -> Iterator[ir.Stmt]:
+        for stmt in body:
+            if isinstance(stmt, ir.For) and _takes_lanes(stmt) and (cuts := _Cuts(stmt, outer, self._lengths)).found:
+                self._report.note(stmt.span, "mapping", "its borders run apart, so the interior tests no index")
+                yield from _split(stmt, cuts, in_parallel)
+            else:
+                yield self._inside(stmt, outer, in_parallel)
+
+    def _inside(self, stmt: ir.Stmt, outer: frozenset[Var], in_parallel: bool) -> ir.Stmt:
+        if isinstance(stmt, ir.For):
+            outer, in_parallel = outer | {stmt.index}, in_parallel or stmt.order is ir.Order.INDEPENDENT
+        return map_hot_bodies(stmt, lambda body: self.body(body, outer, in_parallel))
+
+
+def _takes_lanes(loop: ir.For) -> bool:
+    """Whether it is an innermost loop, or the innermost independent one."""
+    if is_short(loop) or effects(loop).host or size(loop.body) > _LONGEST_BODY:
+        return False
+    inner = [s for s in walk.statements(loop.body) if isinstance(s, ir.For) and not is_short(s)]
+    if loop.order is ir.Order.INDEPENDENT:
+        return all(other.order is not ir.Order.INDEPENDENT or other.carried for other in inner)
+    return not inner
+
+
+class _Cuts:
+    """The values that the index must be at least (`lows`) and below (`highs`) to be clear of the borders."""
+
+    def __init__(self, loop: ir.For, outer: Set[Var], lengths: Set[Expr]) -> None:
+        self._loop, self._outer, self._lengths = loop, outer, lengths
+        self._inner = walk.defined_in([loop]) - {loop.index}
+        self._typical: dict[Expr, Expr] = {}
+        self.lows: dict[Expr, None] = {}
+        self.highs: dict[Expr, None] = {}
+        statements = list(walk.statements(loop.body))
+        self._ranges = reduce(Facts.within, (s for s in statements if isinstance(s, ir.For)), Facts())
+        for stmt in statements:
+            for expr in [stmt.ok] if isinstance(stmt, ir.Check) else walk.uses(stmt):
+                self._inside(expr, expected=isinstance(stmt, ir.Check))
+
+    @property
+    def found(self) -> bool:
+        return bool(self.lows or self.highs)
+
+    def _inside(self, expr: Expr, expected: bool = False) -> Expr:
+        """What the expression comes to in the interior. An `expected` condition is true there."""
+        if self._loop.index not in expr.free or not expr.args:
+            return expr
+        if expr not in self._typical:
+            expected = isinstance(expr, Op) and (expr.op == "likely" or expected)
+            passed_on = expected and isinstance(expr, Op) and expr.op in ("likely", "and")
+            rebuilt = walk.with_args(expr, tuple(self._inside(arg, passed_on) for arg in expr.args))
+            self._typical[expr] = self._settle(rebuilt, expected) or rebuilt
+        return self._typical[expr]
+
+    def _settle(self, expr: Expr, expected: bool) -> Expr | None:
+        if expected and (goals := iq.inequalities(expr)) and isinstance(expr, Op) and expr.op not in ops.FITS:
+            return ops.TRUE if self._require(*goals) else None
+        if not isinstance(expr, Op) or len(expr.args) != 2 or not all(map(iq.is_integer, expr.args)):
+            return None
+        a, b = expr.args
+        match expr.op:
+            case "add" | "sub" if expr.type is Type.I64:
+                return poly.add(a, b) if expr.op == "add" else poly.sub(a, b)
+            case "mod":
+                return self._remainder(a, b)
+            case "and" if is_low_mask(b):
+                return a if b.low >= 15 and self._require(iq.terms(a), iq.at_most(a, b)) else None
+            case "min" | "max":
+                moving, limit = (a, b) if self._loop.index in a.free else (b, a)
+                low, high = (moving, limit) if expr.op == "min" else (limit, moving)
+                return moving if self._require(iq.at_most(low, high)) else None
+            case "lt" | "le" | "eq" | "ne":
+                return self._comparison(expr.op, a, b)
+        return None
+
+    def _remainder(self, a: Expr, b: Expr) -> Expr | None:
+        if a.type is not Type.I64 or (isinstance(b, Const) and b.value < 16):
+            return None
+        # `(i - 1 + n) % n` is `i - 1` inside.
+        whole = all(poly.terms(a).get(monomial) == c for monomial, c in poly.terms(b).items() if monomial)
+        inside = poly.sub(a, b) if (whole and b.free) or a.low + _WIDEST_BORDER > b.high > 2 * _WIDEST_BORDER else a
+        return inside if self._require(iq.terms(inside), iq.at_most(inside, b, 1)) else None
+
+    def _comparison(self, op: str, a: Expr, b: Expr) -> Expr | None:
+        line = unit_slope(iq.at_most(b, a), self._loop.index)
+        if line is None:
+            return None
+        slope, rest = line
+        a_is_less = (slope > 0) == self._is_near_end(poly.plus({}, rest, -slope), a, b)
+        low, high = (a, b) if a_is_less else (b, a)
+        strict = op != ("le" if a_is_less else "lt")
+        if not self._require(iq.at_most(low, high, strict)):
+            return None
+        return Const(op == "ne" or (op != "eq" and a_is_less), Type.BOOL)
+
+    def _is_near_end(self, turning_point: Inequality, *sides: Expr) -> bool:
+        start, stop = self._loop.start, self._loop.stop
+        if isinstance(stop, Const):
+            return 2 * turning_point.get((), 0) > start.low + stop.low
+        rising = [monomial for monomial, c in turning_point.items() if monomial and c > 0]
+        if any(poly.terms(stop).get(monomial, 0) > 0 for monomial in rising):
+            return True
+        return not any(isinstance(side, Const) for side in sides) and any(m[0] in self._lengths for m in rising)
+
+    def _require(self, *goals: Inequality) -> bool:
+        """Add the cuts that make the inequalities hold, unless one of them has none."""
+        cuts = []
+        for goal in goals:
+            ways = eliminate(self._ranges, goal, self._inner) if unit_slope(goal, self._loop.index) else []
+            found = [self._cut(part) for part in ways[0]] if ways else [None]
+            if None in found:
+                return False
+            cuts += [cut for cut in found if cut]
+        for side, value in cuts:
+            side[value] = None
+        return True
+
+    def _cut(self, inequality: Inequality) -> tuple[dict[Expr, None], Expr] | None:
+        line = unit_slope(inequality, self._loop.index)
+        if line is None:
+            return None
+        slope, rest = line
+        value = poly.plus({}, rest, -1) if slope > 0 else iq.shifted(rest, 1)
+        end = poly.terms(self._loop.start if slope > 0 else self._loop.stop)
+        width = poly.plus(value, end, -1)
+        # A cut that moves with an outer index is a diagonal, not a border.
+        if any(monomial[0] in self._outer for monomial in width if monomial) or not poly.representable(value):
+            return None
+        wide = abs(width.get((), 0)) > _WIDEST_BORDER or (slope < 0 and not any(value) and any(end))
+        return None if wide else (self.lows if slope > 0 else self.highs, poly.build(value))
+
+
+def _split(loop: ir.For, cuts: _Cuts, in_parallel: bool) -> Iterator[ir.Stmt]:
+    """Two turns of one border loop, with the interior after the first, so that the order stays as it was."""
+    usable = ops.and_(*map(computable, (*cuts.lows, *cuts.highs)))
+    low, high = _extreme("max", loop.start, *cuts.lows), _extreme("min", loop.stop, *cuts.highs)
+    turn = Var("border", Type.I64, 0, 1)
+    first = ops.eq(turn, 0)
+    before = ops.select(usable, ops.minimum(low, loop.stop), loop.start)
+    after = ops.select(usable, ops.maximum(low, high), loop.start)
+    carried = tuple(var.fresh() for var in loop.carried)
+
+    border = _over(loop, ops.select(first, loop.start, after), ops.select(first, before, loop.stop), carried)
+    if in_parallel or (is_short(replace(loop, stop=low)) and is_short(replace(loop, start=high))):
+        border = replace(border, order=ir.Order.SEQUENTIAL, reductions=(), shared=())
+    interior = _over(loop, low, high, border.carried)
+    middle = in_branches(interior, ops.and_(first, usable), (interior,), lets(interior.carried, border.carried))
+    body = with_assignment((border, middle), carried, middle.results)
+    yield ir.For(turn, ops.ZERO, Const(2), body, carried, loop.initial, span=loop.span, hints=ir.Hints(unroll=1))
+    yield from lets(loop.carried, carried)
+
+
+def _extreme(op: str, *values: Expr) -> Expr:
+    """Values that differ by a constant meet first, and so fold."""
+    groups: dict[object, Expr] = {}
+    for value in values:
+        key = iq.direction(poly.terms(value))
+        groups[key] = ops.apply(op, groups.get(key, value), value)
+    return reduce(lambda a, b: ops.apply(op, a, b), groups.values())
+
+
+def _over(loop: ir.For, start: Expr, stop: Expr, initial: tuple[Expr, ...]) -> ir.For:
+    """A copy of the loop, over part of its range."""
+    index = Var(loop.index.name, Type.I64, max(start.low, loop.index.low), min(stop.high - 1, loop.index.high))
+    (copy,), _ = walk.clone((loop,))
+    assert isinstance(copy, ir.For)
+    body = walk.substitute_body(copy.body, {copy.index: index})
+    return replace(copy, index=index, start=start, stop=stop, body=body, initial=initial)

@@ -1,0 +1,161 @@
+"""Takes accesses to one fixed element out of a loop: loads move in front, and an accumulator is stored after."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from offload.analysis import flow
+from offload.analysis.aliasing import Aliasing
+from offload.analysis.effects import effects
+from offload.analysis.facts import Facts
+from offload.ir import nodes as ir
+from offload.ir import ops, walk
+from offload.ir.expr import Const, Expr, Var
+from offload.ir.report import Report
+from offload.passes.editing import in_branches, lets, map_program, updated
+from offload.passes.forwarding import Element, may_overlap
+from offload.passes.registers import Promoter, Values
+
+_Access = ir.Load | ir.Store | ir.Update
+# Beyond this, values that a loop holds no longer fit in registers.
+_MOST_ELEMENTS = 64
+
+
+def hoist_invariants(program: ir.Program, report: Report) -> ir.Program:
+    """Out of sequential loops only: a load in front of a device's parallel loop would be the host's to make."""
+    return _Hoister(program, report, (ir.Order.SEQUENTIAL,)).run()
+
+
+def hoist_invariants_from_parallel_loops(program: ir.Program, report: Report) -> ir.Program:
+    """Out of independent loops too, for a target that runs everything in one memory."""
+    return _Hoister(program, report, (ir.Order.SEQUENTIAL, ir.Order.INDEPENDENT)).run()
+
+
+class _Hoister:
+    def __init__(self, program: ir.Program, report: Report, orders: tuple[ir.Order, ...]) -> None:
+        self._program, self._report, self._orders = program, report, orders
+        self._aliasing = Aliasing(program)
+
+    def run(self) -> ir.Program:
+        return map_program(self._program, lambda body: self._body(Facts.of(self._program), body))
+
+    def _body(self, facts: Facts, body: ir.Body) -> Iterator[ir.Stmt]:
+        if not effects(body).loops:
+            yield from body
+            return
+        for stmt, known in flow.along(facts, body):
+            stmt = flow.map_bodies(known, stmt, self._body)
+            yield from self._unswitched(stmt, known) if isinstance(stmt, ir.For) else (stmt,)
+
+    def _unswitched(self, loop: ir.For, facts: Facts) -> ir.Body:
+        """A test that an inner loop runs moves out too, if it is all that this loop holds."""
+        match loop.body:
+            case [ir.If(test, then, ()) as branch] if loop.index not in test.free and effects(then).loops:
+                inner = self._loop(replace(loop, body=then), facts.assume(test))
+                return (updated(branch, then=inner),)
+        return self._loop(loop, facts)
+
+    def _loop(self, loop: ir.For, facts: Facts) -> ir.Body:
+        inside = effects(loop)
+        if loop.order not in self._orders or inside.host or not (inside.reads or inside.writes):
+            return (loop,)
+        statements = list(walk.statements(loop.body))
+        if any(isinstance(stmt, ir.Call) for stmt in statements) or self._holds_other_loops(statements):
+            return (loop,)
+        certain = _always_accessed(loop)
+        chosen = {
+            element: accesses
+            for element, accesses in self._fixed_elements(loop, statements).items()
+            if (element in certain or _in_bounds(element, facts)) and _can_hold(loop, element, accesses, certain)
+        }
+        if not chosen:
+            return (loop,)
+        chosen = dict(list(chosen.items())[:_MOST_ELEMENTS])
+        loads, promoted, stores = self._holding(loop, chosen)
+        runs = ops.lt(loop.start, loop.stop)
+        if facts.proves(runs):
+            return (*loads, *promoted, *stores)
+        if stores:
+            return (in_branches(loop, runs, (*loads, *promoted, *stores), lets(loop.carried, loop.initial)),)
+        safe = [load for load in loads if _in_bounds((load.array, load.index), facts)]
+        return (*safe, *_only_if(runs, [load for load in loads if load not in safe]), *promoted)
+
+    def _holds_other_loops(self, statements: list[ir.Stmt]) -> bool:
+        """Whether parallel loops inside may run on a device, where values from this level are slow to fetch."""
+        parallel = (stmt for stmt in statements if isinstance(stmt, ir.For))
+        return any(stmt.order not in self._orders for stmt in parallel)
+
+    def _fixed_elements(self, loop: ir.For, statements: list[ir.Stmt]) -> dict[Element, list[_Access]]:
+        """The elements that are the same in every iteration, and that no access under another name conflicts with."""
+        inner = walk.defined_in([loop])
+        groups: dict[Element, list[_Access]] = {}
+        for stmt in statements:
+            if isinstance(stmt, _Access):
+                groups.setdefault((stmt.array, stmt.index), []).append(stmt)
+        written = [element for element, accesses in groups.items() if _writes(accesses)]
+        return {
+            element: accesses
+            for element, accesses in groups.items()
+            if all(expr.free.isdisjoint(inner) for expr in walk.parts(element))
+            and not any(self._conflict(element, other) for other in (groups if _writes(accesses) else written))
+        }
+
+    def _conflict(self, element: Element, other: Element) -> bool:
+        return element != other and may_overlap(self._aliasing, element, other)
+
+    def _holding(self, loop: ir.For, chosen: dict[Element, list[_Access]]) -> tuple[list[ir.Load], ir.Body, ir.Body]:
+        values: Values = {}
+        loads: list[ir.Load] = []
+        for (array, index), accesses in chosen.items():
+            values[array, index] = var = Var(array.name, array.type)
+            loads.append(ir.Load(var, array, index, span=accesses[0].span))
+        promoted = Promoter({}).promote((loop,), values)
+        written = [(element, accesses[-1].span) for element, accesses in chosen.items() if _writes(accesses)]
+        for (array, _), span in written:
+            self._report.note(span, "mapping", f"this element of `{array.name}` stays in a register through the loop")
+        return loads, promoted, tuple(ir.Store(*element, values[element], span=span) for element, span in written)
+
+
+def _only_if(condition: Expr, loads: list[ir.Load]) -> ir.Body:
+    results = tuple(load.var for load in loads)
+    copies, change = walk.clone(tuple(loads))
+    loaded, zeros = tuple(map(change, results)), tuple(Const(0, var.type) for var in results)
+    branch = ir.If(condition, (*copies, ir.Assign(results, loaded)), (ir.Assign(results, zeros),), results)
+    return (branch,) if loads else ()
+
+
+def _writes(accesses: list[_Access]) -> bool:
+    return not all(isinstance(access, ir.Load) for access in accesses)
+
+
+def _always_accessed(loop: ir.For) -> dict[Element, bool]:
+    """The elements that the first iteration is sure to access, so that they exist, and whether it writes them."""
+    found: dict[Element, bool] = {}
+    checked = False
+    for stmt in loop.body:
+        if isinstance(stmt, _Access):
+            element = stmt.array, stmt.index
+            if element in found or not checked:
+                found[element] = found.get(element, False) or isinstance(stmt, ir.Store)
+        elif effects(stmt).leaves:
+            break
+        else:
+            checked |= effects(stmt).checks
+    return found
+
+
+def _can_hold(loop: ir.For, element: Element, accesses: list[_Access], certain: dict[Element, bool]) -> bool:
+    """A store may only move if the loop was sure to make one: other threads may be reading the element otherwise."""
+    if not _writes(accesses):
+        return True
+    if loop.order is not ir.Order.SEQUENTIAL or effects(loop).leaves or not certain.get(element):
+        return False
+    parallel = (s for s in walk.statements(loop.body) if isinstance(s, ir.For) and s.order is not ir.Order.SEQUENTIAL)
+    return not any(isinstance(access, ir.Update) for access in accesses) and not any(
+        element[0] in effects(inner).writes for inner in parallel
+    )
+
+
+def _in_bounds(element: Element, facts: Facts) -> bool:
+    array, index = element
+    limits: Iterator[Expr] = (ops.and_(ops.le(0, i), ops.lt(i, n)) for i, n in zip(index, array.shape))
+    return all(map(facts.proves, limits))

@@ -1,0 +1,58 @@
+"""Writes out short inner loops, so that their subscripts are constants and the loop round them is innermost."""
+
+from collections.abc import Iterator
+
+from offload.analysis.effects import effects
+from offload.ir import nodes as ir
+from offload.ir import ops, poly, walk
+from offload.ir.expr import Expr
+from offload.ir.report import Report
+from offload.passes.editing import is_short, iteration, lets, map_hot_bodies, map_program, trip_count
+
+# In operations and statements: for a loop written out unasked, and for one with an `unroll=` hint.
+_BUDGET, _HINTED_BUDGET = 700, 3000
+
+
+def unroll(program: ir.Program, report: Report) -> ir.Program:
+    def visit(body: ir.Body, in_loop: bool = False) -> Iterator[ir.Stmt]:
+        for stmt in body:
+            inside = in_loop or isinstance(stmt, ir.For | ir.Loop)
+            stmt = map_hot_bodies(stmt, lambda inner, inside=inside: visit(inner, inside))  # type: ignore[misc]
+            if isinstance(stmt, ir.For) and in_loop and _pays(stmt):
+                report.note(stmt.span, "mapping", f"its {trip_count(stmt)} iterations are written out")
+                yield from _written_out(stmt)
+            else:
+                yield stmt
+
+    return map_program(program, visit)
+
+
+def _pays(loop: ir.For) -> bool:
+    count, inside = trip_count(loop), effects(loop.body)
+    if count is None or loop.order is ir.Order.CLAIMED or inside.loops or inside.host:
+        return False
+    if loop.hints.unroll is not None:
+        return loop.hints.unroll > 1 and count * _weight(loop) <= _HINTED_BUDGET
+    return is_short(loop) and count * _weight(loop) <= _BUDGET
+
+
+def _weight(loop: ir.For) -> int:
+    statements = list(walk.statements(loop.body))
+    values = (stmt.value for stmt in statements if isinstance(stmt, ir.Let | ir.Store | ir.Update))
+    assigned = (value for stmt in statements if isinstance(stmt, ir.Assign) for value in stmt.values)
+    operations = [getattr(expr, "op", "") for expr in walk.subexpressions(*values, *assigned) if expr.args]
+    return len(statements) + sum(20 if op in ops.MATH else 1 for op in operations)
+
+
+def _written_out(loop: ir.For) -> Iterator[ir.Stmt]:
+    values: tuple[Expr, ...] = loop.initial
+    for step in range(trip_count(loop) or 0):
+        body, values = iteration(loop, poly.add(loop.start, step), values)
+        yield from body
+        if not walk.falls_through(body):
+            return
+        # Names keep the expressions of a long run of sums shallow.
+        names = tuple(var.fresh() for var in loop.carried)
+        yield from lets(names, values)
+        values = names
+    yield from lets(loop.carried, values)
