@@ -10,7 +10,7 @@ from offload.ir.types import Type
 
 
 @dataclass(frozen=True)
-class Task:
+class Tasks:
     """The `schedule` of an independent loop whose iterations are tasks: each gets a thread, and may fork again."""
 
 

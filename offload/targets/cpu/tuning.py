@@ -17,6 +17,27 @@ WORKER_SPINS = 3000
 JOIN_SPINS = 30000
 JOIN_NAP_US = 100
 
+# Forking
+
+# The least work that is worth a thread, and the least that is worth a part of its own.
+SEAT_WORK = 12000
+PART_WORK = 2000
+PARTS_PER_SEAT = 32
+# The iterations assumed of a loop whose length depends on data: many to decide on threads, few to decide on copies.
+MANY_TRIPS = 1000
+FEW_TRIPS = 4
+# The loops inside an independent loop of at most this length fork too.
+SHORT_LOOP = 16
+# A loop that runs often, and whose iterations cost no more than this, has an inline copy for when it is short.
+INLINE_COST = 12
+# Filling and merging one element of a thread's copy of a shared array, and the most bytes in all copies.
+COPY_COST = 3
+COPY_BYTES = 1 << 28
+# Each lane sums 2 ** this many values in a row, and a tree joins those sums.
+RUN_LOG2 = 5
+# A loop whose iterations hold loops sums in shorter runs, until it has 2 ** this many to share out.
+HEAVY_RUNS_LOG2 = 9
+
 # Memory
 
 # Arrays of constant size go on the stack up to these sizes, for one array and for one function.
@@ -34,6 +55,31 @@ SHUFFLED_STRIDE = 4
 # Arithmetic up to this cost runs even if no lane needs it, to save a branch.
 UNGUARDED_COST = 24
 
+# The iterations assumed of a loop whose length is not constant.
+TYPICAL_TRIPS = 128
+# Lanes must cost less than this share of scalar code.
+LANES_GAIN = 0.8
+# Longer bodies take too long to compile in lanes.
+MOST_LANE_STATEMENTS = 1500
+# The registers that a strip fills: to hide latency, at most; and for a body without a chain that costs little.
+MOST_STRIP_REGISTERS = 4
+STREAM_REGISTERS = 2
+STREAM_COST = 24
+# A body that costs more than this has enough to do while it waits.
+CHAIN_COST = 150
+# A loop has no unmasked copy if masks add less than this share to its cost.
+MASK_TOLERANCE = 0.08
+# How many more iterations lanes run than one would, when their loops differ in length or end early.
+UNEVEN_WASTE = 2.0
+EARLY_EXIT_WASTE = 1.5
+
+# Register tiles: the registers for a row's strip, the most rows, and the groups of rows that share a packed panel.
+TILE_REGISTERS = 2
+MOST_TILE_ROWS = 8
+TILE_GROUPS = 16
+# An inner loop that costs more than this gains little from sharing its loads.
+TILE_COST = 12
+
 # What one operation costs on one register. Those not listed cost `OPERATION`.
 OPERATION = 0.5
 OPERATIONS = {"div": 4.0, "sqrt": 7.0, "floordiv": 8.0, "mod": 8.0, "likely": 0.0, "bitcast": 0.0}
@@ -41,3 +87,14 @@ MATHS_CALL = 30.0
 ACCESS = 0.75
 BRANCH = 1.0
 CALL = 20.0
+MISPREDICTION = 3.0
+# One step of a chain of float operations.
+LATENCY = 4.0
+# Moving one element into or out of a vector.
+LANE_MOVE = 0.6
+MASKED_ACCESS = 1.0
+# Starting a lane loop and its tail, and merging one variable across lanes.
+LANE_SETUP = 8.0
+LANE_MERGE = 8.0
+# Operations on vectors of integers that take several instructions.
+EMULATED = 3.0

@@ -21,7 +21,7 @@ from offload.targets.cpu.variance import Variance
 
 
 def emit_lane_loop(outer: Control, loop: LaneLoop) -> None:
-    """Each lane reduces its own iterations. The lanes are merged in halves, down to the tail's width and then to one."""
+    """Each lane reduces its own iterations. Halves are merged down to the tail's width, and then to one lane."""
     out, frame, plan = outer.out, outer.frame, loop.schedule
     assert isinstance(plan, Lanes)
     variance = Variance(loop)

@@ -3,7 +3,14 @@
 from offload.ir.nodes import Program
 from offload.ir.report import Report
 from offload.targets.cpu.machine import Machine
+from offload.targets.cpu.schedule.flatten import flatten_nests
+from offload.targets.cpu.schedule.interleave import interleave_private_arrays
+from offload.targets.cpu.schedule.lanes import LaneChooser
+from offload.targets.cpu.schedule.threads import assign_threads
 
 
 def schedule(program: Program, machine: Machine, report: Report) -> Program:
-    return program
+    def assign_lanes(program: Program, report: Report) -> Program:
+        return LaneChooser(program, machine, report).run()
+
+    return report.run((flatten_nests, assign_lanes, assign_threads, interleave_private_arrays), program)

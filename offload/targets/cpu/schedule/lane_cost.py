@@ -1,0 +1,139 @@
+"""How long code takes with and without lanes, to choose between them."""
+
+import math
+from collections.abc import Callable, Collection
+
+from offload.analysis.effects import effects
+from offload.ir import nodes as ir
+from offload.ir import ops, walk
+from offload.ir.expr import Const, Expr, Op
+from offload.ir.types import Type
+from offload.passes.editing import has_fallback
+from offload.targets.cpu import tuning
+from offload.targets.cpu.cost import computed, is_library_call, operation_cost, statement_cost
+from offload.targets.cpu.machine import Machine
+from offload.targets.cpu.schedule.loops import trips
+from offload.targets.cpu.variance import Variance
+
+_Access = ir.Load | ir.Store | ir.Update
+
+
+def typical_trips(loop: ir.For | ir.Loop) -> int:
+    if isinstance(loop, ir.Loop):
+        return tuning.TYPICAL_TRIPS
+    count = trips(loop)
+    return count.high if isinstance(count, Const) else min(count.high, tuning.TYPICAL_TRIPS)
+
+
+def _latency(loop: ir.For | ir.Loop) -> float:
+    """An iteration waits for the floats of the one before."""
+    return tuning.LATENCY * any(var.type.is_float for var in loop.carried)
+
+
+def scalar_cost(loop: ir.For | ir.Loop, inner_cost: Callable[[ir.Stmt], float]) -> float:
+    """The whole loop, given the cost of each loop inside it."""
+    seen: set[Expr] = set()
+
+    def cost(body: ir.Body) -> float:
+        total = 0.0
+        for stmt in body:
+            fresh = [expr for expr in walk.subexpressions(*computed(stmt)) if expr not in seen]
+            seen.update(fresh)
+            total += statement_cost(stmt) + sum(map(operation_cost, fresh))
+            if isinstance(stmt, ir.For | ir.Loop):
+                total += inner_cost(stmt)
+            elif isinstance(stmt, ir.If) and has_fallback(stmt):
+                total += cost(stmt.then)
+            elif isinstance(stmt, ir.If):
+                total += (tuning.MISPREDICTION + cost(stmt.then) + cost(stmt.orelse)) / 2
+            else:
+                total += sum(map(cost, walk.bodies(stmt)))
+        return total
+
+    return typical_trips(loop) * max(tuning.BRANCH + cost(loop.body), _latency(loop))
+
+
+class StripCost:
+    """One strip of `width` lanes. `private` are the buffers that will be interleaved."""
+
+    def __init__(self, machine: Machine, variance: Variance, width: int, private: Collection[Expr]) -> None:
+        self._machine, self._variance, self._width, self._private = machine, variance, width, private
+        self._seen: set[Expr] = set()
+
+    def of(self, loop: ir.For, masked: bool) -> float:
+        self._seen.clear()
+        return self._iteration(loop, masked)
+
+    def _iteration(self, loop: ir.For | ir.Loop, masked: bool) -> float:
+        return max(tuning.BRANCH + self._body(loop.body, masked), _latency(loop))
+
+    def _registers(self, type: Type) -> int:
+        return math.ceil(self._width / self._machine.lanes(type))
+
+    def _body(self, body: ir.Body, masked: bool) -> float:
+        total = 0.0
+        for stmt in body:
+            fresh = [expr for expr in walk.subexpressions(*computed(stmt)) if expr not in self._seen]
+            self._seen.update(fresh)
+            total += sum(map(self._operation, fresh)) + self._statement(stmt, masked)
+            masked = masked or self._loses_lanes(stmt)
+        return total
+
+    def _loses_lanes(self, stmt: ir.Stmt) -> bool:
+        return bool(stmt.BODIES) and not self._variance.divergent_labels.isdisjoint(effects(stmt).exits)
+
+    def _statement(self, stmt: ir.Stmt, masked: bool) -> float:
+        divergent = stmt in self._variance.divergent
+        if isinstance(stmt, _Access):
+            return self._access(stmt, masked)
+        if isinstance(stmt, ir.Assign) and stmt in self._variance.partial:
+            return sum(tuning.OPERATION * self._registers(var.type) for var in stmt.vars)
+        if isinstance(stmt, ir.For | ir.Loop):
+            ends_early = self._loses_lanes(stmt)
+            waste = tuning.UNEVEN_WASTE if divergent else tuning.EARLY_EXIT_WASTE if ends_early else 1.0
+            return waste * typical_trips(stmt) * self._iteration(stmt, masked or divergent or ends_early)
+        if isinstance(stmt, ir.If):
+            bodies = [stmt.then] if has_fallback(stmt) else walk.bodies(stmt)
+            both = sum(self._body(body, masked or divergent) for body in bodies)
+            return 2 * tuning.BRANCH + both if divergent else tuning.BRANCH + both / len(bodies)
+        return statement_cost(stmt) + sum(self._body(body, masked) for body in walk.bodies(stmt))
+
+    def _access(self, stmt: ir.Load | ir.Store | ir.Update, masked: bool) -> float:
+        array, plain = stmt.array, statement_cost(stmt)
+        step = self._variance.step(array.position(stmt.index))
+        if array.buffer in self._private:
+            step = ops.ONE if step is ops.ZERO else None
+        if step is ops.ZERO and isinstance(stmt, ir.Load):
+            return plain
+        stride = step.low * array.unit / array.type.size if isinstance(step, Const) else 0
+        registers = self._registers(array.type)
+        if abs(stride) == 1 and (not masked or self._machine.can_mask(array.type)):
+            return registers * (plain + tuning.MASKED_ACCESS * masked + tuning.OPERATION * (stride < 0))
+        if isinstance(stmt, ir.Load) and not masked and 1 < stride <= tuning.SHUFFLED_STRIDE:
+            return registers * stride * (plain + tuning.OPERATION)
+        return self._width * (plain + tuning.LANE_MOVE * (1 + (masked or step is None)))
+
+    def _operation(self, expr: Expr) -> float:
+        plain = operation_cost(expr)
+        if not plain or self._variance.step(expr) is not None:
+            return plain
+        type = max((expr.type, *(arg.type for arg in expr.args)), key=lambda type: type.size)
+        if isinstance(expr, Op) and self._is_done_lane_by_lane(expr):
+            return self._width * (plain + 2 * tuning.LANE_MOVE)
+        if isinstance(expr, Op) and expr.op in ("floordiv", "mod"):
+            plain = tuning.OPERATION if expr.args[1].low.bit_count() == 1 else tuning.EMULATED
+        elif isinstance(expr, Op) and (
+            expr.op in ("popcount", "clz") or (expr.op == "mul" and type.is_int and type.size == 8)
+        ):
+            plain = tuning.EMULATED
+        return plain * self._registers(type)
+
+    def _is_done_lane_by_lane(self, expr: Op) -> bool:
+        first, last = expr.args[0], expr.args[-1]
+        if is_library_call(expr.op):
+            return self._machine.vector_maths(expr.op, len(expr.args), expr.type, self._width) is None
+        if expr.op in ("floordiv", "mod"):
+            return not isinstance(last, Const) or (expr.type.size == 8 and last.low.bit_count() != 1)
+        if expr.op == "cast" and first.type.is_float != expr.type.is_float and not self._machine.mask_registers:
+            return expr.type.size == 8 if first.type.is_float else max(-first.low, first.high) >= 2**51
+        return expr.op == "mul_fits"

@@ -1,0 +1,195 @@
+"""Cuts the outermost independent loops into parts for threads, and gives every rounding reduction its tree.
+
+How many threads and parts there are is decided when the loop starts, from an estimate of its work.
+"""
+
+from dataclasses import dataclass, replace
+
+from offload.analysis.aliasing import Aliasing
+from offload.analysis.effects import effects
+from offload.ir import nodes as ir
+from offload.ir import ops, poly, walk
+from offload.ir.expr import Const, Expr, Var
+from offload.ir.report import Report
+from offload.ir.types import Type
+from offload.passes.editing import map_program
+from offload.targets.cpu import tuning
+from offload.targets.cpu.cost import own_cost
+from offload.targets.cpu.schedule.copies import Copies, Shared, affordable_seats, shared_arrays
+from offload.targets.cpu.schedule.loops import (
+    bind,
+    bit_length,
+    counter,
+    is_independent,
+    only_child,
+    piece,
+    pieces,
+    trips,
+)
+from offload.targets.cpu.schedule.reductions import Reducer, Values, strip_log2
+from offload.targets.cpu.schedule.work import estimate
+from offload.targets.cpu.statements import Fork, LaneLoop, Tasks, ThreadCount
+
+# The most loops of one nest that are cut.
+_LEVELS = 3
+_MOST_PARTS = 1 << 20
+
+
+def assign_threads(program: ir.Program, report: Report) -> ir.Program:
+    threads = _Threads(Aliasing(program), report)
+    return map_program(program, lambda body: threads.body(body, may_fork=True, repeats=False))
+
+
+@dataclass(frozen=True)
+class _Cut:
+    """A loop's range as `count` pieces of `2 ** size_log2`."""
+
+    size_log2: Expr
+    count: Expr
+
+
+class _Threads:
+    def __init__(self, aliasing: Aliasing, report: Report) -> None:
+        self._aliasing, self._report = aliasing, report
+
+    def body(self, body: ir.Body, may_fork: bool, repeats: bool) -> ir.Body:
+        code: list[ir.Stmt] = []
+        for stmt in body:
+            if isinstance(stmt, ir.For) and is_independent(stmt):
+                self._loop(code, stmt, may_fork, repeats)
+            else:
+                again = repeats or isinstance(stmt, ir.For | ir.Loop)
+                code.append(walk.map_bodies(stmt, lambda inner: self.body(inner, may_fork, again)))  # noqa: B023
+        return tuple(code)
+
+    def _loop(self, code: list[ir.Stmt], loop: ir.For, may_fork: bool, repeats: bool) -> None:
+        work = self._work_to_share(loop) if may_fork else None
+        shared = shared_arrays(loop) if work is not None else []
+        if shared is None:
+            self._report.note(
+                loop.span, "mapping", "runs on one thread, as the array that it adds into cannot be copied"
+            )
+        is_short = isinstance(loop.schedule, Tasks) or trips(loop).high <= tuning.SHORT_LOOP
+        inner_forks = (
+            work is not None and (shared is None or (is_short and not shared)) and not isinstance(loop, LaneLoop)
+        )
+        levels = 1 if work is None or inner_forks else self._levels(loop)
+        loop = replace(loop, body=self.body(loop.body, inner_forks, repeats=True))
+        reducer = Reducer(code, loop)
+        if work is None or shared is None:
+            if not reducer.rounds:
+                code.append(loop)
+                return
+            totals = reducer.total(code, loop)
+        elif repeats and not effects(loop.body).loops and own_cost(loop.body) <= tuning.INLINE_COST:
+            totals = self._fork_if_long(code, loop, reducer, work, shared)
+        else:
+            totals = self._fork(code, loop, reducer, work, shared, levels)
+        if loop.initial != reducer.seeds:
+            totals = reducer.merge(code, loop.initial, totals)
+        code += map(ir.Let, loop.carried, totals)
+
+    def _work_to_share(self, loop: ir.For) -> Expr | None:
+        work = estimate(loop, tuning.MANY_TRIPS)
+        if work.most >= 2 * tuning.SEAT_WORK:
+            return work.value
+        self._report.note(loop.span, "mapping", "runs on one thread, as it is too short for more to pay")
+        return None
+
+    def _levels(self, loop: ir.For) -> int:
+        levels, inner = 1, loop
+        while levels < _LEVELS and not isinstance(inner, LaneLoop) and (child := only_child(inner, self._aliasing)):
+            if not walk.defined_in((loop,)).isdisjoint(child.start.free | child.stop.free):
+                break
+            levels, inner = levels + 1, child
+        return levels
+
+    def _fork_if_long(
+        self, code: list[ir.Stmt], loop: ir.For, reducer: Reducer, work: Expr, shared: list[Shared]
+    ) -> Values:
+        results, inline, forked = reducer.variables(), list[ir.Stmt](), list[ir.Stmt]()
+        (copy,), _ = walk.clone((loop,))
+        assert isinstance(copy, ir.For)
+        for arm, totals in (
+            (inline, reducer.total(inline, copy)),
+            (forked, self._fork(forked, loop, reducer, work, shared, 1)),
+        ):
+            arm += [ir.Assign(results, totals)] if results else []
+        code.append(ir.If(ops.lt(work, 2 * tuning.SEAT_WORK), tuple(inline), tuple(forked), results, span=loop.span))
+        return results
+
+    def _fork(
+        self, code: list[ir.Stmt], loop: ir.For, reducer: Reducer, work: Expr, shared: list[Shared], levels: int
+    ) -> Values:
+        self._note_fork(loop, reducer, shared)
+        nest = [loop]
+        for _ in range(levels - 1):
+            inner = nest[-1].body[-1]
+            assert isinstance(inner, ir.For)
+            nest.append(inner)
+        seats, wanted = _seats_and_parts(code, loop, bind(code, "work", work), shared)
+        cuts = _cut(code, nest, reducer.run_log2, wanted)
+        parts = bind(code, "parts", poly.product(*(cut.count for cut in cuts)), 0, _MOST_PARTS)
+        seats = bind(code, "seats", ops.maximum(ops.minimum(seats, parts), 1))
+        copies = [Copies(code, array, seats) for array in shared]
+        results = reducer.table(code, parts)
+
+        part, seat, body = counter("part", parts), counter("seat", seats), list[ir.Stmt]()
+        results.store(body, part, reducer.total(body, _part(body, nest, cuts, part)))
+        redirected = tuple(body)
+        for copy in copies:
+            redirected = copy.redirect(redirected, seat)
+        code.append(Fork(part, ops.ZERO, parts, redirected, order=loop.order, seats=seats, seat=seat, span=loop.span))
+        code += (copy.merge() for copy in copies)
+        return reducer.join(code, parts, results.load) if loop.carried else ()
+
+    def _note_fork(self, loop: ir.For, reducer: Reducer, shared: list[Shared]) -> None:
+        notes = ["is shared among threads when it has enough work"]
+        notes += ["sums in a fixed tree, so the result is the same for any number of threads"] * reducer.rounds
+        notes += [
+            f"gives each thread a copy of `{array.array.name}`, and uses fewer if it is large" for array in shared
+        ]
+        for text in notes:
+            self._report.note(loop.span, "mapping", text)
+
+
+def _seats_and_parts(code: list[ir.Stmt], loop: ir.For, work: Expr, shared: list[Shared]) -> tuple[Expr, Expr]:
+    """How many threads pay, and into how many parts to cut the work, at most."""
+    threads = Var("threads", Type.I64, 1, _MOST_PARTS // tuning.PARTS_PER_SEAT)
+    code.append(ThreadCount(threads))
+    useful = ops.mul(work, 1 / tuning.SEAT_WORK)
+    if shared:
+        useful = ops.minimum(useful, affordable_seats(loop, shared))
+    seats = bind(code, "useful", _at_most(useful, threads), 0, threads.high)
+    parts = _at_most(ops.mul(work, 1 / tuning.PART_WORK), ops.mul(seats, tuning.PARTS_PER_SEAT))
+    if isinstance(loop.schedule, Tasks):
+        parts = Const(_MOST_PARTS)
+    return seats, bind(code, "wanted", ops.select(ops.lt(1, seats), parts, 1), 1, _MOST_PARTS)
+
+
+def _at_most(amount: Expr, limit: Expr) -> Expr:
+    return ops.select(ops.lt(amount, ops.cast(limit, Type.F64)), ops.cast(amount, Type.I64), limit)
+
+
+def _cut(code: list[ir.Stmt], nest: list[ir.For], outer_grain_log2: Expr, wanted: Expr) -> list[_Cut]:
+    """Inner loops are cut only if the outer ones give too few parts."""
+    cuts: list[_Cut] = []
+    spare = ops.sub(bit_length(wanted), 1)
+    for loop in nest:
+        count = bind(code, "count", trips(loop))
+        whole = bit_length(ops.maximum(ops.sub(count, 1), 0))
+        grain = Const(strip_log2(loop)) if cuts else outer_grain_log2
+        size_log2 = bind(code, "size", ops.maximum(ops.sub(whole, spare), grain), 0, 63)
+        cuts.append(_Cut(size_log2, bind(code, "pieces", pieces(count, size_log2), 0, _MOST_PARTS)))
+        spare = ops.sub(spare, ops.maximum(ops.sub(whole, size_log2), 0))
+    return cuts
+
+
+def _part(code: list[ir.Stmt], nest: list[ir.For], cuts: list[_Cut], number: Expr) -> ir.For:
+    """The nest over one part."""
+    loop, cut = nest[-1], cuts[-1]
+    if len(nest) == 1:
+        return piece(code, loop, number, cut.size_log2)
+    inner = piece(code, loop, ops.mod(number, cut.count), cut.size_log2)
+    outer = replace(nest[-2], body=(*nest[-2].body[:-1], inner))
+    return _part(code, [*nest[:-2], outer], cuts[:-1], ops.floordiv(number, cut.count))
