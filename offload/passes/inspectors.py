@@ -1,0 +1,166 @@
+"""Code that runs before a loop and finds out, from its index arrays alone, whether iterations touch one element."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from offload.analysis.accesses import Access, Accesses, Range
+from offload.analysis.dependence import Conflict, Dependences
+from offload.ir import nodes as ir
+from offload.ir import ops, poly, walk
+from offload.ir.expr import Const, Expr, Op, Var
+from offload.ir.types import Type
+from offload.passes.addresses import AddressSlice, Touch, inside_shape
+
+_NOBODY = Const(-1, Type.I32)
+
+
+@dataclass(frozen=True)
+class Inspector:
+    """After `body`, which writes nothing of the program's and raises nothing, `passed` means no conflict."""
+
+    body: ir.Body
+    passed: Expr
+    text: str
+
+
+def inspector(dependences: Dependences, conflicts: list[Conflict], cheap_only: bool) -> Inspector | None:
+    """One that settles all the conflicts. A cheap one takes a step for each iteration, not for each element."""
+    accesses = dependences.accesses
+    by_array: dict[ir.Array, dict[Access, None]] = {}
+    for conflict in conflicts:
+        pair = conflict.first, conflict.second
+        if not dependences.alike(*pair) or not _worth_inspecting(dependences, *pair):
+            return None
+        by_array.setdefault(pair[0].array, {}).update(dict.fromkeys(pair))
+    found = []
+    for array, group in by_array.items():
+        if any(access.index is None or access.array != array for access in group):
+            return None
+        if not all(part.free.isdisjoint(accesses.inside) for part in array.exprs):
+            return None
+        one = _segments(accesses, list(group)) or (None if cheap_only else _owners(dependences, array, list(group)))
+        if one is None:
+            return None
+        found.append(one)
+    body = tuple(stmt for one in found for stmt in one.body)
+    return Inspector(body, ops.and_(*(one.passed for one in found)), " and ".join(one.text for one in found))
+
+
+def _worth_inspecting(dependences: Dependences, *pair: Access) -> bool:
+    """Not if only branches keep the two apart, as it must often assume that both are taken."""
+    return any(map(dependences.is_data_dependent, pair)) or not any(access.context.conditions for access in pair)
+
+
+def _for_all(loop: ir.For, initial: Expr, test: Callable[[ir.Body], ir.Body]) -> tuple[ir.Body, Expr]:
+    """A parallel loop over the same range, and whether no iteration of `test` ran the statements that it is given."""
+    label, good = ir.Label("inspected"), Var("good", Type.BOOL)
+    fail = ir.Assign((good,), (ops.FALSE,)), ir.Exit(label)
+    steps = test(fail)
+    block = ir.Block(label, (*steps, *[ir.Assign((good,), (ops.TRUE,))] * walk.falls_through(steps)), (good,))
+    apart, other = Var("apart", Type.BOOL), Var("apart", Type.BOOL)
+    every = ir.For(
+        loop.index,
+        loop.start,
+        loop.stop,
+        (block, ir.Assign((apart,), (ops.and_(apart, good),))),
+        (apart,),
+        (initial,),
+        ir.Order.INDEPENDENT,
+        reductions=(ir.Reduction((apart,), (ops.TRUE,), (other,), (ops.and_(apart, other),)),),
+        span=loop.span,
+    )
+    body, renamed = walk.clone((every,))
+    return body, renamed(apart)
+
+
+def _segments(accesses: Accesses, group: list[Access]) -> Inspector | None:
+    """For `for k in range(ptr[i], ptr[i + 1])`: the segments are apart if `ptr` never falls."""
+    for axis in range(group[0].array.rank):
+        spans = [_running_along(access, axis) for access in group]
+        bounds = {(span.start, span.stop) if span else None for span in spans}
+        if len(bounds) == 1 and (ends := bounds.pop()) and (loads := _neighbours(accesses, *ends)):
+            break
+    else:
+        return None
+    rising = ops.and_(ops.le(0, ends[0]), ops.le(*ends))
+
+    def test(fail: ir.Body) -> ir.Body:
+        valid = ops.and_(*(inside_shape(load.array, load.index) for load in loads))
+        return ir.If(ops.not_(valid), fail), *loads, ir.If(ops.not_(rising), fail)
+
+    return Inspector(*_for_all(accesses.loop, ops.TRUE, test), f"`{loads[0].array.name}` never falls")
+
+
+def _running_along(access: Access, axis: int) -> Range | None:
+    """The inner loop whose index is this subscript, unless it is negative."""
+    subscript = (access.index or ())[axis]
+    for span in access.context.ranges[1:]:
+        wraps = isinstance(subscript, Op) and subscript.op == "select" and subscript.args[1] is span.index
+        if subscript is span.index or (wraps and subscript.args[0] is ops.apply("likely", ops.le(0, span.index))):
+            return span
+    return None
+
+
+def _neighbours(accesses: Accesses, start: Expr, stop: Expr) -> list[ir.Load] | None:
+    """The loads behind two bounds, if each iteration stops where the next one starts."""
+    loads = [
+        ir.Load(var, array, index, span=accesses.loop.span)
+        for bound in (start, stop)
+        for (array, index), var in accesses.loads.items()
+        if bound.free & accesses.inside == {var}
+    ]
+    if len(loads) != 2 or loads[0].array != loads[1].array:
+        return None
+    index, (low, high) = accesses.loop.index, loads
+    following = walk.Substitution({index: poly.add(index, 1), low.var: high.var})
+    known = all(part.free & accesses.inside <= {index} for part in low.index)
+    fixed = all(part.free.isdisjoint(accesses.inside) for part in low.array.exprs)
+    return loads if known and fixed and tuple(map(following, (start, *low.index))) == (stop, *high.index) else None
+
+
+def _owners(dependences: Dependences, array: ir.Array, group: list[Access]) -> Inspector | None:
+    """Each iteration stamps the rows that it may write, and then looks whether every stamp is still its own.
+
+    Stamps race, but whichever wins, some other iteration finds that it lost.
+    """
+    loop = dependences.accesses.loop
+    axes = [axis for axis in range(array.rank) if any(dependences.follows_loop(access, axis) for access in group)]
+    rows = {access.stmt: _row(access, axes) for access in group}
+    written = {rows[access.stmt] for access in group if access.writes}
+    owner = ir.Array.fresh(f"{array.name}_owner", np.dtype(np.int32), [array.shape[axis] for axis in axes])
+    touches = {stmt: Touch(owner, row, row in written) for stmt, row in rows.items()}
+    addresses = AddressSlice(dependences.accesses, touches)
+    if not axes or not addresses.is_complete:
+        return None
+    me = ops.cast(ops.sub(loop.index, loop.start), Type.I32)
+
+    def stamp(touch: Touch, _: ir.Body) -> ir.Body:
+        return (ir.Store(owner, touch.index, me, span=loop.span),) if touch.writes else ()
+
+    def verify(touch: Touch, fail: ir.Body) -> ir.Body:
+        found = Var("owner", Type.I32)
+        lost = ops.and_(ops.ne(found, me), ops.TRUE if touch.writes else ops.ne(found, _NOBODY))
+        return ir.Load(found, owner, touch.index, span=loop.span), ir.If(lost, fail)
+
+    countable = ops.le(ops.sub(loop.stop, loop.start), Type.I32.high)
+    stamping, stamped = _for_all(loop, countable, lambda fail: addresses.code(stamp, fail))
+    verifying, passed = _for_all(loop, stamped, lambda fail: addresses.code(verify, fail))
+    # Rows that are stamped are written before they are read; only the others need a first value.
+    clearing = () if all(touch.writes for touch in touches.values()) else _filled(owner, loop)
+    body = (ir.Alloc(owner, span=loop.span), *clearing, *stamping, *verifying)
+    return Inspector(body, passed, f"no two iterations share an element of `{array.name}`")
+
+
+def _row(access: Access, axes: Iterable[int]) -> tuple[Expr, ...]:
+    assert isinstance(access.stmt, ir.Load | ir.Store | ir.Update)
+    return tuple(access.stmt.index[axis] for axis in axes)
+
+
+def _filled(owner: ir.Array, loop: ir.For) -> ir.Body:
+    index = tuple(Var("row", Type.I64, 0, length.high - 1) for length in owner.shape)
+    body: ir.Body = (ir.Store(owner, index, _NOBODY, span=loop.span),)
+    for var, length in reversed(list(zip(index, owner.shape))):
+        body = (ir.For(var, ops.ZERO, length, body, order=ir.Order.INDEPENDENT, span=loop.span),)
+    return body
