@@ -1,9 +1,14 @@
 """Arrays that live on a device."""
 
+import sys
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+
+_DLPACK_CUDA = (2, 13)  # device memory, managed memory
+# OpenCL has no addresses, so each memory object gets a range of numbers that no offset can outgrow.
+_OFFSET_BITS = 56
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +24,61 @@ class Resident:
     writable: bool = True
 
 
+AnyArray = np.ndarray[Any, Any] | Resident
+
+
 def resident(value: object) -> Resident | None:
-    """Describe `value` if it is an array on a device."""
+    """Describe `value` if it is an array on a device. A library that is not loaded yet cannot have made it."""
+    array: Any = value
+    if _is_instance(value, "cupy", "ndarray"):
+        return Resident(value, "cuda", array.dtype, array.shape, array.strides, array.data.ptr)
+    if _is_instance(value, "pyopencl.array", "Array"):
+        start = 0 if array.base_data is None else (array.base_data.int_ptr << _OFFSET_BITS) + array.offset
+        return Resident(value, "opencl", array.dtype, tuple(array.shape), tuple(array.strides), start)
+    if isinstance(value, np.ndarray | type):
+        return None
+    if hasattr(type(value), "__dlpack_device__") and array.__dlpack_device__()[0] not in _DLPACK_CUDA:
+        return None
+    if interface := getattr(value, "__cuda_array_interface__", None):
+        dtype, shape = np.dtype(interface["typestr"]), tuple(interface["shape"])
+        start, read_only = interface["data"]
+        strides = tuple(interface.get("strides") or dense_strides(shape, dtype.itemsize))
+        return Resident(value, "cuda", dtype, shape, strides, start, not read_only)
+    if hasattr(type(value), "__dlpack_device__"):
+        import cupy
+
+        array = cupy.from_dlpack(value)
+        return Resident(value, "cuda", array.dtype, array.shape, array.strides, array.data.ptr)
     return None
+
+
+def _is_instance(value: object, module: str, name: str) -> bool:
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def dense_strides(shape: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
+    strides = [itemsize]
+    for length in reversed(shape):
+        strides.append(strides[-1] * length)
+    return tuple(strides[-2::-1])
+
+
+def address(array: AnyArray) -> int:
+    return array.address if isinstance(array, Resident) else int(array.__array_interface__["data"][0])
+
+
+def extent(array: AnyArray) -> tuple[int, int]:
+    """The address of the array's lowest byte, and the one after its highest."""
+    low = high = address(array)
+    if 0 in array.shape:
+        return low, low
+    for stride, length in zip(array.strides, array.shape):
+        if stride < 0:
+            low += stride * (length - 1)
+        else:
+            high += stride * (length - 1)
+    return low, high + array.dtype.itemsize
+
+
+def is_writable(array: AnyArray) -> bool:
+    return array.writable if isinstance(array, Resident) else array.flags.writeable

@@ -1,0 +1,42 @@
+"""What differs between the languages of the C family. Texts with `{}` fields are templates for `str.format`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from offload.ir.types import Type
+from offload.targets.cfamily.nodes import Coordinate, Scope, Space
+
+
+@dataclass(frozen=True)
+class Dialect:
+    suffix: str
+    prelude: str
+    # What the short type names (`i8`, `u64`, ...) stand for, and anything that must come before a type's first use.
+    types: Mapping[Type, str]
+    enables: Mapping[Type, str]
+    long_suffix: str
+    kernel: str  # {name}, {threads}
+    function: str
+    restrict: str
+    pointers: Mapping[Space, str]
+    declarations: Mapping[Space, str]
+    # Whether a buffer arrives as a memory object and a byte offset, rather than as an address.
+    buffer_offsets: bool
+    coordinates: Mapping[Coordinate, str]
+    barriers: Mapping[Scope, str]
+    # Operations by name and operand type: `popcount` and `clz` on u32 and u64, `mul_high` on i64.
+    intrinsics: Mapping[tuple[str, Type], str]
+    # By source and result type. Truncation goes from each float to i32, i64 and u64, and is defined for any value.
+    bitcasts: Mapping[tuple[Type, Type], str]
+    truncations: Mapping[tuple[Type, Type], str]
+    # On u32 and u64: (pointer, expected, new) gives the old value.
+    compare_and_swap: Mapping[Type, str]
+    # Updates that need no compare-and-swap loop: a statement in `p` and `v`. It may go on to that loop or `return`.
+    atomics: Mapping[tuple[str, Type], str]
+    votes: Mapping[Scope, str]
+    # What a kernel that votes must declare, and the functions that `votes` call.
+    vote_declaration: str = ""
+    vote_functions: str = ""
+    shuffle: str = ""
+    unroll: str = "#pragma unroll {}"
+    keywords: frozenset[str] = field(default_factory=frozenset)

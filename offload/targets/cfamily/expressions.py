@@ -1,0 +1,191 @@
+"""Expressions as C text with the IR's meaning, and no undefined behaviour."""
+
+import math
+import re
+from collections.abc import Callable
+
+import numpy as np
+
+from offload.ir import ops, poly
+from offload.ir.expr import Const, Expr, Op, Poly
+from offload.ir.types import Type
+from offload.targets.cfamily.support import Support, unsigned, wrapping
+
+_INFIX = {
+    "add": "+", "sub": "-", "mul": "*", "div": "/", "and": "&", "or": "|", "xor": "^",
+    "lt": "<", "le": "<=", "eq": "==", "ne": "!=",
+}  # fmt: skip
+_LOGICAL = {"and": "&&", "or": "||", "xor": "!="}
+_BRACKETS = re.compile(r"[()\[\]]| ")
+
+
+def operand(text: str) -> str:
+    """The text, in parentheses unless it binds as tightly as a cast. Only binary operators are spaced."""
+    depth = 0
+    for mark in _BRACKETS.findall(text):
+        if mark == " " and depth == 0:
+            return f"({text})"
+        depth += (mark in "([") - (mark in ")]")
+    return f"({text})" if text[0] == "-" else text
+
+
+class Speller:
+    """Spells one operation. `text` gives the text of its operands, which may be names."""
+
+    def __init__(self, support: Support, text: Callable[[Expr], str]) -> None:
+        self._support, self._dialect, self._text = support, support.dialect, text
+
+    def __call__(self, expr: Expr) -> str:
+        self._support.type(expr.type)
+        if isinstance(expr, Const):
+            return self._constant(expr)
+        if isinstance(expr, Poly):
+            return self._polynomial(expr)
+        assert isinstance(expr, Op)
+        match expr.op:
+            case "likely":
+                return self._text(expr.args[0])
+            case "select":
+                return "{} ? {} : {}".format(*map(self._operand, expr.args))
+            case "cast":
+                return self._cast(expr.args[0], expr.type)
+            case "bitcast":
+                return self._support.bitcast(self._text(expr.args[0]), expr.args[0].type, expr.type)
+            case op if op in ops.COMPARISONS:
+                return f" {_INFIX[op]} ".join(map(self._plain, expr.args))
+            case op if op in ops.FITS:
+                return self._helper(expr)
+        if expr.type is Type.BOOL:
+            operands = [self._operand(arg) for arg in expr.args]
+            return f"!{operands[0]}" if expr.op == "not" else f" {_LOGICAL[expr.op]} ".join(operands)
+        return self._on_floats(expr) if expr.type.is_float else self._on_integers(expr)
+
+    def _operand(self, expr: Expr) -> str:
+        return operand(self._text(expr))
+
+    def _plain(self, expr: Expr) -> str:
+        """An operand that takes its type from its neighbour, so that a small constant needs no suffix."""
+        small = isinstance(expr, Const) and expr.type.is_int and 0 <= expr.low <= Type.I32.high
+        return str(expr.low) if small else self._operand(expr)
+
+    def _as(self, type: Type, text: str) -> str:
+        return f"({self._support.type(type)}){operand(text)}"
+
+    def _converted(self, expr: Expr, type: Type) -> str:
+        return self._operand(expr) if expr.type is type else self._as(type, self._text(expr))
+
+    def _call(self, function: str, expr: Op) -> str:
+        return f"{function}({', '.join(map(self._text, expr.args))})"
+
+    def _helper(self, expr: Op) -> str:
+        return self._call(self._support.binary(expr.op, expr.args[0].type, expr.type), expr)
+
+    def _constant(self, const: Const) -> str:
+        value, type = const.value, const.type
+        if type is Type.BOOL:
+            return "true" if value else "false"
+        if type.is_float:
+            if math.isfinite(value):
+                return repr(value) if type is Type.F64 else f"{np.float32(value)!s}f"
+            bits = type.dtype.type(value).view(unsigned(type).dtype)
+            return self._support.bitcast(f"{bits:#x}{self._suffix(unsigned(type))}", unsigned(type), type)
+        if type is Type.BUFFER:
+            return f"({self._support.type(type)})0"
+        if type.is_signed and type.size >= 4 and value == type.low:
+            return f"-{type.high}{self._suffix(type)} - 1"
+        return f"{value}{self._suffix(type)}"
+
+    def _suffix(self, type: Type) -> str:
+        return ("" if type.is_signed or type.size < 4 else "U") + (self._dialect.long_suffix if type.size == 8 else "")
+
+    def _polynomial(self, polynomial: Poly) -> str:
+        """In signed arithmetic if no part can overflow, which leaves the C compiler more freedom."""
+        reach = sum(abs(c) * math.prod(max(-a.low, a.high, 1) for a in monomial) for monomial, c in polynomial.terms)
+        wraps = reach > Type.I64.high
+        text = ""
+        for monomial, c in polynomial.terms:
+            factors = [self._operand(atom) for atom in monomial]
+            if wraps and factors:
+                factors[0] = self._as(Type.U64, factors[0])
+            if abs(c) != 1 or not monomial:
+                factors.append(self._plain(Const(abs(c), Type.U64 if wraps else Type.I64)))
+            text += (" - " if c < 0 else " + ") + " * ".join(factors)
+        text = text[3:] if text[1] == "+" else f"-{text[3:]}"
+        return self._as(Type.I64, text) if wraps else text
+
+    def _cast(self, value: Expr, type: Type) -> str:
+        if not value.type.is_float or type.is_float:
+            return self._converted(value, type)
+        through = Type.U64 if type is Type.U64 else Type.I64 if type.high > Type.I32.high else Type.I32
+        text = self._dialect.truncations[value.type, through].format(self._text(value))
+        return text if through is type else self._as(type, text)
+
+    def _on_floats(self, expr: Op) -> str:
+        if expr.op in _INFIX:
+            return f" {_INFIX[expr.op]} ".join(map(self._operand, expr.args))
+        if expr.op == "neg":
+            return f"-{self._operand(expr.args[0])}"
+        if expr.op in ("min", "max"):
+            return self._helper(expr)
+        return self._call("fabs" if expr.op == "abs" else expr.op, expr)
+
+    def _on_integers(self, expr: Op) -> str:
+        op, type, a, b = expr.op, expr.type, expr.args[0], expr.args[-1]
+        wide = wrapping(type)
+        match op:
+            case "add" | "sub" | "mul":
+                return self._wrapped(type, f"{self._converted(a, wide)} {_INFIX[op]} {self._plain_as(b, wide)}")
+            case "neg":
+                return self._wrapped(type, f"0 - {self._converted(a, wide)}")
+            case "abs":
+                negated = self._wrapped(type, f"0 - {self._converted(a, wide)}")
+                return f"{self._operand(a)} < 0 ? {operand(negated)} : {self._operand(a)}"
+            case "and" | "or" | "xor":
+                return f"{self._operand(a)} {_INFIX[op]} {self._plain(b)}"
+            case "not":
+                return self._as(type, f"~{self._operand(a)}")
+            case "shl" | "shr":
+                count = (
+                    self._plain(b) if b.low >= 0 and b.high < type.bits else f"({self._operand(b)} & {type.bits - 1})"
+                )
+                if op == "shr":
+                    return f"{self._operand(a)} >> {count}"
+                return self._wrapped(type, f"{self._converted(a, wide)} << {count}")
+            case "popcount" | "clz":
+                counted = self._dialect.intrinsics[op, wide].format(self._as(wide, self._converted(a, unsigned(type))))
+                padding = wide.bits - type.bits if op == "clz" else 0
+                return self._as(type, f"{counted} - {padding}" if padding else counted)
+            case "floordiv" | "mod" if a.low >= 0 and b.low > 0:
+                sign = "/" if op == "floordiv" else "%"
+                return self._wrapped(type, f"{self._converted(a, wide)} {sign} {self._plain_as(b, wide)}")
+            case "floordiv" | "mod" if isinstance(b, Const) and b.low > 0 and b.low.bit_count() == 1:
+                shift = f">> {b.low.bit_length() - 1}"
+                return f"{self._operand(a)} {shift if op == 'floordiv' else '& ' + self._plain(Const(b.low - 1, type))}"
+        return self._helper(expr)
+
+    def _plain_as(self, expr: Expr, type: Type) -> str:
+        return self._plain(Const(expr.value, type)) if isinstance(expr, Const) else self._converted(expr, type)
+
+    def _wrapped(self, type: Type, text: str) -> str:
+        return text if type is wrapping(type) else self._as(type, text)
+
+    def position(self, offset: Expr, index: tuple[Expr, ...], strides: tuple[Expr, ...], narrow: bool) -> str:
+        """An element's position. Each partial sum is that of another element, so none overflows."""
+
+        def factor(value: Expr) -> str:
+            if not narrow or isinstance(value, Const):
+                return self._plain(value)
+            constant = poly.terms(value).get((), 0)
+            if not 0 < abs(constant) < 1 << 16:
+                return self._as(Type.I32, self._text(value))
+            # Kept apart, a small constant can become part of the load instruction.
+            rest = self._as(Type.I32, self._text(poly.sub(value, constant)))
+            return f"({rest} {'+' if constant > 0 else '-'} {abs(constant)})"
+
+        terms = [] if offset is ops.ZERO else [factor(offset)]
+        for at, stride in zip(index, strides):
+            if isinstance(at, Const) and isinstance(stride, Const):
+                terms += [self._plain(poly.mul(at, stride))] * (at.low * stride.low != 0)
+            elif at is not ops.ZERO and stride is not ops.ZERO:
+                terms.append(factor(at) if stride is ops.ONE else f"{factor(at)} * {factor(stride)}")
+        return " + ".join(terms) or "0"

@@ -1,0 +1,67 @@
+"""CUDA C, as NVRTC takes it: with no headers."""
+
+from offload.ir.types import Type
+from offload.targets.cfamily.dialect import Dialect
+
+_AS_U64 = "{}((unsigned long long*)p, (unsigned long long)v); return;"
+_ATOMICS = {
+    **{
+        (op, type): f"atomic{op.title()}(p, v); return;"
+        for op in ("add", "and", "or", "xor", "min", "max")
+        for type in (Type.I32, Type.U32, Type.I64, Type.U64)
+    },
+    **{(op, Type.I64): _AS_U64.format(f"atomic{op.title()}") for op in ("add", "and", "or", "xor")},
+    ("add", Type.F64): "atomicAdd(p, v); return;",
+    # The instruction flushes subnormals to zero, which cannot show beside an addend of this size.
+    ("add", Type.F32): "if (fabs(v) >= 1e-30f) { atomicAdd(p, v); return; }",
+}
+
+CUDA_C = Dialect(
+    suffix="cu",
+    prelude="// Build with --fmad=false: results depend on it.",
+    types={
+        Type.I8: "signed char",
+        Type.I16: "short",
+        Type.I32: "int",
+        Type.I64: "long long",
+        Type.U8: "unsigned char",
+        Type.U16: "unsigned short",
+        Type.U32: "unsigned int",
+        Type.U64: "unsigned long long",
+        Type.F32: "float",
+        Type.F64: "double",
+    },
+    enables={},
+    long_suffix="LL",
+    kernel='extern "C" __global__ void __launch_bounds__({threads}) {name}',
+    function="static __device__ __forceinline__",
+    restrict="__restrict__",
+    pointers={"global": "", "shared": "", "private": ""},
+    declarations={"shared": "__shared__ ", "private": ""},
+    buffer_offsets=False,
+    coordinates={"thread": "threadIdx.x", "block": "blockIdx.x", "blocks": "gridDim.x"},
+    barriers={"warp": "__syncwarp();", "block": "__syncthreads();"},
+    intrinsics={
+        ("popcount", Type.U32): "__popc({})",
+        ("popcount", Type.U64): "__popcll({})",
+        ("clz", Type.U32): "__clz({})",
+        ("clz", Type.U64): "__clzll({})",
+        ("mul_high", Type.I64): "__mul64hi({}, {})",
+    },
+    bitcasts={
+        (Type.F32, Type.U32): "__float_as_uint({})",
+        (Type.U32, Type.F32): "__uint_as_float({})",
+        (Type.F64, Type.U64): "(unsigned long long)__double_as_longlong({})",
+        (Type.U64, Type.F64): "__longlong_as_double({})",
+    },
+    truncations={
+        (source, result): f"__{source_name}2{result_name}_rz({{}})"
+        for source, source_name in ((Type.F32, "float"), (Type.F64, "double"))
+        for result, result_name in ((Type.I32, "int"), (Type.I64, "ll"), (Type.U64, "ull"))
+    },
+    compare_and_swap={Type.U32: "atomicCAS({}, {}, {})", Type.U64: "atomicCAS({}, {}, {})"},
+    atomics=_ATOMICS,
+    votes={"warp": "__any_sync(0xffffffffu, {})", "block": "__syncthreads_or({})"},
+    shuffle="__shfl_sync(0xffffffffu, {}, {})",
+    keywords=frozenset({"threadIdx", "blockIdx", "blockDim", "gridDim", "warpSize", "dim3"}),
+)

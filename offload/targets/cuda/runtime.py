@@ -1,0 +1,123 @@
+"""Memory, kernels and library calls through CuPy. Work goes to CuPy's current stream, on its current device."""
+
+import struct
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+import cupy
+import cupyx
+from cupy.cuda import runtime
+
+from offload.errors import TargetUnavailable
+from offload.ir.types import Type
+from offload.memory.buffers import Bytes, Region, View
+from offload.memory.resident import Resident
+from offload.targets.cfamily.printer import Source
+from offload.targets.cuda import staging
+from offload.targets.cuda.launcher import Launch, Launcher
+from offload.targets.cuda.nvrtc import compile_cuda
+from offload.targets.device.driver import integer_code
+
+
+def why_no_device() -> str | None:
+    try:
+        return None if runtime.getDeviceCount() else "there is none"
+    except runtime.CUDARuntimeError as error:
+        return str(error)
+
+
+def _capability(device: int) -> int:
+    return int(cupy.cuda.Device(device).compute_capability)
+
+
+@cache
+def _function(device: int, source: Source) -> Any:
+    """Kept for good, since graphs refer to it by address."""
+    module = cupy.cuda.function.Module()
+    module.load(compile_cuda(source.text, _capability(device)))
+    return module.get_function(source.name)
+
+
+def _address(region: Region) -> int:
+    return int(region.memory.ptr) + region.start
+
+
+class CudaQueue:
+    runs_libraries = True
+
+    def __init__(self) -> None:
+        self.context = self._device = runtime.getDevice()
+        # This also gives a new thread the device's context.
+        runtime.setDevice(self._device)
+        self._stream = cupy.cuda.get_current_stream()
+        self._launcher = Launcher(self._stream)
+        self.launch, self.flush, self.wait = self._launcher.launch, self._launcher.flush, self._launcher.wait
+
+    def allocate(self, nbytes: int) -> Region:
+        try:
+            return Region(cupy.cuda.alloc((nbytes | 15) + 1), 0)
+        except (MemoryError, OverflowError):
+            free, total = runtime.memGetInfo()
+            raise MemoryError(
+                f"the GPU is out of memory: {nbytes:,} bytes needed, {free:,} of {total:,} free"
+            ) from None
+
+    def adopt(self, array: Resident) -> Region:
+        ours = array.original
+        if not isinstance(ours, cupy.ndarray):
+            # Either protocol orders the producer's stream before ours.
+            ours = cupy.from_dlpack(ours) if hasattr(ours, "__dlpack__") else cupy.asarray(ours)
+        if (home := ours.data.device_id) != self._device:
+            fix = f"make the call inside `with cupy.cuda.Device({home}):`"
+            raise TargetUnavailable(f"an array lives on GPU {home}, but the current one is {self._device}; {fix}")
+        return Region(ours.data, 0)
+
+    def upload(self, region: Region, source: Bytes) -> None:
+        if source.size >= staging.LARGE:
+            self.wait()
+            staging.upload(self._device, _address(region), source)
+        else:
+            self._copy(_address(region), source.ctypes.data, source.size, runtime.memcpyHostToDevice)
+
+    def download(self, region: Region, destination: Bytes) -> None:
+        if destination.size >= staging.LARGE:
+            self.wait()
+            staging.download(self._device, _address(region), destination)
+        else:
+            self._copy(destination.ctypes.data, _address(region), destination.size, runtime.memcpyDeviceToHost)
+
+    def _copy(self, destination: int, source: int, nbytes: int, kind: int) -> None:
+        self.flush()
+        runtime.memcpyAsync(destination, source, nbytes, kind, self._stream.ptr)
+        self.wait()
+
+    def clear(self, region: Region, nbytes: int) -> None:
+        self.flush()
+        runtime.memsetAsync(_address(region), 0, nbytes, self._stream.ptr)
+
+    def load(self, source: Source, threads: int) -> Any:
+        return _function(self._device, source).ptr, threads
+
+    def check(self, text: str) -> None:
+        compile_cuda(text, _capability(self._device))
+
+    def prepare(self, kernel: Any, blocks: int, types: Sequence[Type], values: Sequence[Region | int]) -> Launch:
+        function, threads = kernel
+        words = [_address(value) if isinstance(value, Region) else value for value in values]
+        return Launch(function, blocks, threads, struct.pack("".join(map(integer_code, types)), *words))
+
+    def array(self, region: Region, view: View) -> Any:
+        if not view.nbytes:
+            return cupy.empty(view.shape, view.dtype)
+        return cupy.ndarray(view.shape, view.dtype, region.memory + (region.start + view.offset), view.strides)
+
+    def call(self, routine: Callable[..., Sequence[Any]], operands: Sequence[Any]) -> Sequence[Any] | None:
+        self.flush()
+        try:
+            with cupyx.errstate(linalg="raise"):
+                results = routine(*operands) or ()
+        except (TypeError, NotImplementedError, ValueError, AttributeError):
+            # CuPy lacks the function or an option, or the input is bad, in which case NumPy's error is the right one.
+            return None
+        return [cupy.asarray(value, order="C") if isinstance(value, cupy.ndarray) else value for value in results]

@@ -1,0 +1,92 @@
+"""A kernel as a function of its own: its parameters, what it does to them, and its source."""
+
+from collections.abc import Hashable, Set
+from functools import cached_property
+from typing import Any
+
+from offload.analysis.aliasing import Aliasing
+from offload.analysis.effects import effects
+from offload.errors import CompileError, InternalError
+from offload.ir import nodes as ir
+from offload.ir import ops, walk
+from offload.ir.expr import Expr, Op, Var, ordered
+from offload.ir.types import Type
+from offload.targets.cfamily.printer import Promises, Source, print_kernel, print_verbatim
+from offload.targets.device.driver import BuildFailure, Queue
+from offload.targets.device.nodes import STATE, WIDE, Kernel
+from offload.targets.device.state import State
+
+_COSTLY = ops.MATH | {"div", "sqrt", "fmod", "floordiv", "mod"}
+
+
+def hoisted(body: ir.Body, known: Set[Var]) -> tuple[ir.Body, dict[Var, Expr]]:
+    """The body with a variable for each costly expression in `known` ones, which the host should work out once."""
+    costly: dict[Expr, Expr] = {}
+    for expr in walk.subexpressions(*(expr for stmt in walk.statements(body) for expr in walk.uses(stmt))):
+        if isinstance(expr, Op) and expr.op in _COSTLY and expr.free <= known:
+            costly[expr] = Var("fixed", expr.type, expr.low, expr.high)
+    if not costly:
+        return body, {}
+    return walk.substitute_body(body, costly), {var: expr for expr, var in costly.items() if isinstance(var, Var)}
+
+
+class Code:
+    """A launch gives the blocks, the extent, a count for each of `fills`, then a value for each of `parameters`.
+
+    `reads`, `writes` and `fills` are positions among the parameters.
+    """
+
+    def __init__(self, name: str, kernel: Kernel, body: ir.Body, state: State) -> None:
+        self.name, self.machine, self.threads = name, kernel.machine, kernel.threads
+        self._body, self._state = body, state
+        self._loaded: dict[tuple[Hashable, Promises], Any] = {}
+        state.number_faults(body)
+        self.parameters = tuple(ordered(walk.free_vars(body) - {STATE, WIDE}))
+        self.buffers = [k for k, var in enumerate(self.parameters) if var.type is Type.BUFFER]
+        self.fills = {self.parameters.index(b): count for b, count in kernel.fills if b in self.parameters}  # type: ignore[arg-type]
+
+        aliasing, done = Aliasing(ir.Program(name, self.parameters, (), body)), effects(body)
+        read, written = (
+            {root for a in arrays for root in aliasing.roots(a.buffer)} for arrays in (done.reads, done.writes)
+        )
+        self.reads = [k for k in self.buffers if self.parameters[k] in read]
+        self.writes = [k for k in self.buffers if self.parameters[k] in written]
+        units = (array.unit for array in (*done.reads, *done.writes) if array.buffer is not STATE)
+        self.smallest_unit = min(units, default=1)
+
+    @cached_property
+    def _final(self) -> ir.Body:
+        return self._state.with_errors_recorded(self._body)
+
+    @cached_property
+    def takes_state(self) -> bool:
+        return STATE in walk.free_vars(self._final)
+
+    @cached_property
+    def signature(self) -> tuple[Var, ...]:
+        return (*self.parameters, STATE) if self.takes_state else self.parameters
+
+    def source(self, promises: Promises) -> Source:
+        body = walk.substitute_body(self._final, {WIDE: ops.FALSE if promises.narrow else ops.TRUE})
+        return print_kernel(self.machine.dialect, self.name, self.signature, body, self.threads, promises)
+
+    def loaded(self, queue: Queue, promises: Promises) -> Any:
+        """The compiled kernel. Most versions of a loop never run, so each is compiled at its first launch."""
+        key = queue.context, promises
+        if key not in self._loaded:
+            source = self.source(promises)
+            try:
+                self._loaded[key] = queue.load(source, self.threads)
+            except BuildFailure as failure:
+                self._blame_variants(queue)
+                raise InternalError(f"a generated kernel does not compile:\n{failure}\n{source.text}") from None
+        return self._loaded[key]
+
+    def _blame_variants(self, queue: Queue) -> None:
+        for call in walk.statements(self._body):
+            if isinstance(call, ir.Verbatim):
+                try:
+                    queue.check(print_verbatim(self.machine.dialect, call))
+                except BuildFailure as failure:
+                    cause = f"the {self.machine.target} source of this variant does not compile:\n{failure}"
+                    raise CompileError(cause, call.span, "mend the text given as `source=`") from None

@@ -1,0 +1,76 @@
+"""What the shared pipeline asks of the CUDA and OpenCL run-times."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Protocol, cast
+
+from offload.errors import TargetUnavailable
+from offload.ir.types import Type
+from offload.memory.buffers import Memory, Region, View
+from offload.memory.resident import Resident
+from offload.targets import load
+from offload.targets.cfamily.printer import Source
+from offload.targets.device.nodes import Machine
+
+
+class BuildFailure(Exception):
+    """The device's compiler rejected a source. The message is its log."""
+
+
+class Queue(Memory, Protocol):
+    """One call's work on a device, in order. Only one thread uses it."""
+
+    # Kernels that one queue has loaded serve all queues with an equal context.
+    context: Hashable
+    runs_libraries: bool
+
+    def load(self, source: Source, threads: int) -> Any:
+        """Compile a kernel, or take it from the disk cache."""
+
+    def check(self, text: str) -> None:
+        """Compile a source, only to see whether that raises `BuildFailure`."""
+
+    def prepare(self, kernel: Any, blocks: int, types: Sequence[Type], values: Sequence[Region | int]) -> Any:
+        """A launch that can be made many times. Floats are given as their bits, in unsigned integers."""
+
+    def launch(self, prepared: Any) -> None:
+        """It may be held back until `flush`, or any copy. The host never gets far ahead of the device."""
+
+    def flush(self) -> None: ...
+
+    def wait(self) -> None: ...
+
+    def clear(self, region: Region, nbytes: int) -> None: ...
+
+    def array(self, region: Region, view: View) -> Any:
+        """An array of the device's own library on this memory."""
+
+    def call(self, routine: Callable[..., Sequence[Any]], operands: Sequence[Any]) -> Sequence[Any] | None:
+        """Run NumPy code on such arrays, if the library can. Array results are dense, and their own."""
+
+
+class DeviceTarget(Protocol):
+    """The module of a target that this pipeline serves. It is a `Target` too."""
+
+    MACHINE: Machine
+
+    def missing(self) -> str | None: ...
+
+    def open_queue(self, near: Resident | None) -> Queue:
+        """A queue on the device that holds `near`, or else on the usual one."""
+
+
+def machine(target: str) -> Machine:
+    return cast(DeviceTarget, load(target)).MACHINE
+
+
+def open_queue(target: str, near: Resident | None = None) -> Queue:
+    module = cast(DeviceTarget, load(target))
+    if reason := module.missing():
+        raise TargetUnavailable(reason)
+    return module.open_queue(near)
+
+
+def integer_code(type: Type) -> str:
+    """The `struct` code for a kernel's scalar parameter."""
+    code = {1: "b", 2: "h", 4: "i", 8: "q"}[type.size]
+    return code if type.is_signed else code.upper()

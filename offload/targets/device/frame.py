@@ -1,0 +1,213 @@
+"""One call in progress: its buffers, by handle, and its queues. The host program's requests end up here."""
+
+import weakref
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from offload.memory.buffers import HOST, Buffer, Bytes, Region, View, as_bytes
+from offload.memory.resident import Resident, resident
+from offload.targets.cfamily.printer import Promises
+from offload.targets.device.code import Code
+from offload.targets.device.driver import Queue, open_queue
+from offload.targets.device.state import State
+
+# Dead buffers wait for an allocation of their size, so that a loop's launches repeat exactly.
+_MOST_SPARE_BYTES = 1 << 27
+_MOST_SPARES = 32
+_MOST_PREPARED = 1 << 12
+_NARROW = 1 << 30
+
+_Prepared = tuple[Any, list[Buffer], list[Buffer]]
+
+
+class _Queues(dict[str, Queue]):
+    def __init__(self, near: Iterable[Resident]) -> None:
+        self._near = {array.target: array for array in near}
+
+    def __missing__(self, target: str) -> Queue:
+        queue = self[target] = open_queue(target, self._near.get(target))
+        return queue
+
+
+class Frame:
+    def __init__(self, state: State, residents: Iterable[Resident]) -> None:
+        self.queues = _Queues(residents)
+        self.buffers: dict[int, Buffer] = {}
+        self._handles = 0
+        self._own: set[int] = set()
+        self._spares: dict[int, Buffer] = {}
+        # Buffers of which the user's code has seen the host copy, and may have kept it.
+        self._shown: set[Buffer] = set()
+        self._prepared: dict[tuple[Code, tuple[int, ...]], _Prepared] = {}
+        self._state = state
+        self._states: dict[str, Region] = {}
+        self._snapshots: dict[str, Bytes] = {}
+
+    def add(self, buffer: Buffer) -> int:
+        self._handles += 1
+        self.buffers[self._handles] = buffer
+        if buffer.home is None:
+            self._own.add(self._handles)
+        return self._handles
+
+    def allocate(self, nbytes: int, live: Sequence[int]) -> int:
+        """Memory itself is taken only where, and when, something touches the buffer."""
+        self._retire(live)
+        handle = min((handle for handle, spare in self._spares.items() if spare.nbytes == nbytes), default=None)
+        if handle is None:
+            self._trim()
+            return self.add(Buffer(nbytes))
+        self.buffers[handle] = self._spares.pop(handle)
+        self.buffers[handle].valid.clear()
+        self._own.add(handle)
+        return handle
+
+    def collect(self, live: Sequence[int]) -> None:
+        self._retire(live)
+        self._trim()
+
+    def _retire(self, live: Sequence[int]) -> None:
+        for handle in self._own.difference(live):
+            self._own.remove(handle)
+            buffer = self.buffers.pop(handle)
+            if buffer in self._shown:
+                self._hand_over(buffer)
+            self._spares[handle] = buffer
+
+    def _trim(self) -> None:
+        spares = self._spares.values()
+        if len(spares) > _MOST_SPARES or sum(spare.nbytes for spare in spares) > _MOST_SPARE_BYTES:
+            for queue in self.queues.values():
+                queue.flush()
+            self._spares.clear()
+            self._prepared.clear()
+
+    def _hand_over(self, buffer: Buffer) -> None:
+        """Let go of the host copy. If the user's code still holds it, it gets the last values."""
+        self._shown.remove(buffer)
+        host = buffer.on_host()
+        owner = weakref.ref(host if host.base is None else host.base)
+        buffer.host = None
+        del host
+        if isinstance(kept := owner(), np.ndarray):
+            buffer.host = as_bytes(kept)
+            buffer.bring(HOST, self.queues)
+            buffer.host = None
+        buffer.valid.discard(HOST)
+
+    def launch(self, code: Code, operands: tuple[int, ...]) -> None:
+        """Every kernel starts here. `operands` are as `Code` describes them."""
+        if not operands[0]:
+            return
+        target = code.machine.target
+        prepared, needed, written = self._prepared.get((code, operands)) or self._prepare(code, operands)
+        for buffer in needed:
+            if target not in buffer.valid:
+                buffer.bring(target, self.queues)
+        for buffer in written:
+            buffer.valid = {target}
+        self._snapshots.pop(target, None)
+        self.queues[target].launch(prepared)
+
+    def _prepare(self, code: Code, operands: tuple[int, ...]) -> _Prepared:
+        target, queue = code.machine.target, self.queues[code.machine.target]
+        blocks, extent, *rest = operands
+        values: list[Any] = rest[len(code.fills) :]
+        buffers = {k: self.buffers[values[k]] for k in code.buffers}
+        read = [buffers[k] for k in code.reads]
+        overwritten = [buffers[k] for k, count in zip(code.fills, rest) if count >= buffers[k].payload]
+        written = [buffers[k] for k in code.writes]
+        for k, buffer in buffers.items():
+            values[k] = buffer.on_device(target, queue).shifted(buffer.origin)
+        if code.takes_state:
+            values.append(self._state_on(target))
+        largest = max((buffer.nbytes for buffer in buffers.values()), default=0)
+        narrow = extent < 2 * _NARROW and largest // code.smallest_unit <= _NARROW
+        kernel = code.loaded(queue, Promises(narrow, len(set(buffers.values())) == len(buffers)))
+        launch = queue.prepare(kernel, blocks, [var.type for var in code.signature], values)
+        if len(self._prepared) > _MOST_PREPARED:
+            self._prepared.clear()
+        needed = read + [buffer for buffer in written if buffer not in overwritten]
+        prepared = self._prepared[code, operands] = launch, needed, written
+        return prepared
+
+    def _state_on(self, target: str) -> Region:
+        if target not in self._states:
+            self._states[target] = self.queues[target].allocate(self._state.nbytes)
+            self.queues[target].clear(self._states[target], self._state.nbytes)
+        return self._states[target]
+
+    def snapshot(self, target: str) -> Bytes:
+        """A device's state after all kernels so far. Raises the error that one of them recorded."""
+        if target not in self._snapshots:
+            snapshot = np.empty(self._state.nbytes, np.uint8)
+            self.queues[target].download(self._state_on(target), snapshot)
+            if error := self._state.error(snapshot):
+                raise error
+            self._snapshots[target] = snapshot
+        return self._snapshots[target]
+
+    def raise_errors(self) -> None:
+        for target in self._states:
+            self.snapshot(target)
+
+    def acquire(self, handle: int, writes: bool) -> Bytes:
+        """The up-to-date host copy from position 0, for code that the CPU runs."""
+        buffer = self.buffers[handle]
+        if buffer.valid and HOST not in buffer.valid:
+            self.raise_errors()
+        buffer.bring(HOST, self.queues)
+        if writes:
+            buffer.valid = {HOST}
+        return buffer.on_host()[buffer.origin :]
+
+    def array(self, buffer: Buffer, view: View, place: str, shown: bool = False) -> Any:
+        """An up-to-date array of the place's own kind: the caller's object, if the view is exactly an argument."""
+        if shown and buffer.home is None:
+            self._shown.add(buffer)
+        if place == buffer.home:
+            for argument, known in buffer.arguments:
+                if view.same_elements(known):
+                    buffer.bring(place, self.queues)
+                    return argument.original if isinstance(argument, Resident) else argument
+        return self._host_array(buffer, view) if place == HOST else self.device_array(buffer, view, place)
+
+    def _host_array(self, buffer: Buffer, view: View) -> np.ndarray[Any, Any]:
+        if buffer.host is None and view.nbytes == buffer.nbytes and view == View.dense(view.dtype, view.shape):
+            # A result that is the whole buffer owns its memory, as NumPy's would.
+            array = np.empty(view.shape, view.dtype)
+            buffer.host = as_bytes(array)
+        else:
+            array = view.of(buffer.on_host())
+        buffer.bring(HOST, self.queues)
+        return array
+
+    def device_array(self, buffer: Buffer, view: View, place: str) -> Any:
+        buffer.bring(place, self.queues)
+        return self.queues[place].array(buffer.on_device(place, self.queues[place]), view)
+
+    def adopt(self, array: Any, dtype: np.dtype[Any]) -> int:
+        """A buffer for a routine's result."""
+        if described := resident(array):
+            buffer = Buffer(array.nbytes)
+            buffer.regions[described.target] = self.queues[described.target].adopt(described)
+            buffer.valid = {described.target}
+        else:
+            host = as_bytes(np.require(array, dtype, "COW"))
+            buffer = Buffer(host.size)
+            buffer.host, buffer.valid = host, {HOST}
+        return self.add(buffer)
+
+    def finish(self) -> None:
+        """Bring the arguments home."""
+        for buffer in self.buffers.values():
+            if buffer.home:
+                buffer.bring(buffer.home, self.queues)
+        for buffer in list(self._shown):
+            self._hand_over(buffer)
+
+    def wait(self) -> None:
+        for queue in self.queues.values():
+            queue.wait()

@@ -1,0 +1,106 @@
+"""The `Host` statements by which a host program asks its frame for things. Their operands are all scalars."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from offload.ir import nodes as ir
+from offload.ir import ops, walk
+from offload.ir.expr import Expr, Var
+from offload.ir.types import Type
+from offload.memory.buffers import HOST, Buffer, View
+from offload.targets.device.code import Code
+from offload.targets.device.frame import Frame
+from offload.targets.device.state import bits, read_cell
+
+# The calls in progress, by the number that a host program gets as its first parameter.
+FRAMES: dict[int, Frame] = {}
+CALL = Var("call", Type.I64)
+
+Values = Sequence[Expr | ir.Array]
+
+
+def _request(name: str, run: Callable[..., Sequence[Any]], operands: Values, results: Sequence[Any] = ()) -> ir.Host:
+    return ir.Host(ir.Routine(name, "host", run), (CALL, *walk.parts(tuple(operands))), (), tuple(results))
+
+
+def launch(code: Code, operands: Sequence[Expr]) -> ir.Host:
+    def run(call: int, *words: int) -> Sequence[Any]:
+        FRAMES[call].launch(code, words)
+        return ()
+
+    return _request(f"launch {code.name}", run, [bits(operand) for operand in operands])
+
+
+def allocate(array: ir.Array) -> ir.Host:
+    """Like every request that gives a buffer, it gets the live ones as further operands."""
+
+    def run(call: int, nbytes: int, *live: int) -> Sequence[Any]:
+        return (FRAMES[call].allocate(nbytes, live),)
+
+    return _request("allocate", run, [ops.mul(array.size, array.unit)], [array.buffer])
+
+
+def fetch(target: str, cells: Sequence[int], results: Sequence[Var]) -> ir.Host:
+    def run(call: int) -> Sequence[Any]:
+        snapshot = FRAMES[call].snapshot(target)
+        return [read_cell(snapshot, cell, var.type) for cell, var in zip(cells, results)]
+
+    return _request(f"fetch from {target}", run, [], results)
+
+
+def acquire(buffer: Var, writes: bool) -> tuple[ir.Host, Expr]:
+    """The request, and the buffer that it gives: one that the CPU can load from and store to."""
+
+    def run(call: int, handle: int) -> Sequence[Any]:
+        return (FRAMES[call].acquire(handle, writes),)
+
+    memory = ir.Array.fresh(buffer.name, np.dtype(np.uint8), [Var("bytes", Type.I64, 0)])
+    return _request("acquire", run, [buffer], [memory]), memory.buffer
+
+
+def described(frame: Frame, values: Values, words: Iterator[Any]) -> list[Any]:
+    """The values that `words` spell out, with a buffer and a view for each array."""
+
+    def one(array: ir.Array) -> tuple[Buffer, View]:
+        handle, offset, *rest = (next(words) for _ in array.exprs)
+        shape, strides = rest[: array.rank], rest[len(array.shape) :][: array.rank]
+        buffer, unit = frame.buffers[handle], array.unit
+        return buffer, View(array.dtype, tuple(shape), tuple(s * unit for s in strides), buffer.origin + offset * unit)
+
+    return [one(value) if isinstance(value, ir.Array) else next(words) for value in values]
+
+
+def routine(stmt: ir.Host, target: str) -> ir.Host:
+    """The user's own `Host` statement, in code that runs on `target`."""
+    user, count = stmt.routine, len(stmt.operands)
+    on_device = user.kind == "library" and target != HOST and any(isinstance(v, ir.Array) for v in stmt.operands)
+    gives_arrays = any(isinstance(result, ir.Array) for result in stmt.results)
+    results = walk.defines(stmt)
+
+    def run(call: int, *words: Any) -> Sequence[Any]:
+        frame, rest = FRAMES[call], iter(words)
+        values = described(frame, (*stmt.operands, *stmt.writes), rest)
+        if gives_arrays:
+            frame.collect(tuple(rest))
+        frame.raise_errors()
+        place, given = target, None
+        if on_device and frame.queues[target].runs_libraries:
+            operands = [frame.device_array(*v, place) if isinstance(v, tuple) else v for v in values[:count]]
+            given = frame.queues[target].call(user.run, operands)
+        if given is None:
+            place, shown = HOST, user.kind == "host"
+            given = user.run(*(frame.array(*v, HOST, shown) if isinstance(v, tuple) else v for v in values[:count]))
+        for buffer, _ in values[count:]:
+            buffer.bring(place, frame.queues)
+            buffer.valid = {place}
+        answers: dict[Expr, Any] = {}
+        for result, value in zip(stmt.results, given or ()):
+            if isinstance(result, ir.Array):
+                answers.update(zip((result.buffer, *result.shape), (frame.adopt(value, result.dtype), *value.shape)))
+            else:
+                answers[result] = value
+        return [answers[var] for var in results]
+
+    return _request(user.name, run, (*stmt.operands, *stmt.writes), results)

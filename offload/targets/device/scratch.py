@@ -1,0 +1,118 @@
+"""Arrays that a kernel makes: on the chip if small, else in slices of an arena that is sized before the launch."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from offload.analysis.aliasing import Aliasing
+from offload.analysis.effects import effects
+from offload.analysis.facts import Facts
+from offload.ir import nodes as ir
+from offload.ir import ops, walk
+from offload.ir.expr import Const, Expr, Var
+from offload.ir.types import MAX_LENGTH, Type
+from offload.targets.cfamily import nodes as c
+from offload.targets.device import survey
+from offload.targets.device.nodes import Kernel, Scratch
+
+_MOST_PRIVATE_BYTES = 512
+# Fewer blocks run, each taking more of the work, rather than let an arena outgrow this.
+_ARENA_BYTES = 1 << 28
+_ALIGNMENT = 16
+
+
+def _times(a: Expr, b: Expr | int) -> Expr:
+    """A product that stops growing at a size that no device has."""
+    return ops.maximum(ops.minimum(ops.select(ops.apply("mul_fits", a, b), ops.mul(a, b), MAX_LENGTH), MAX_LENGTH), 0)
+
+
+def bound_allocations(root: walk.S, facts: Facts, aliasing: Aliasing) -> walk.S:
+    """Turn each `Alloc` whose size has a bound from before the statement into a `Scratch`."""
+    if not effects(root).allocates:
+        return root
+    inside = walk.defined_in([root])
+
+    def bounded(alloc: ir.Alloc, facts: Facts, carried: tuple[Var, ...]) -> ir.Stmt:
+        size: Expr = Const(alloc.array.unit)
+        for length in alloc.array.shape:
+            if (most := survey.limit(facts, length, inside)) is None:
+                return alloc
+            size = _times(size, ops.maximum(most, 0))
+        holders = tuple(var for var in carried if _may_hold(aliasing, var, alloc.array.buffer))
+        return Scratch(alloc.array, size, holders, span=alloc.span)
+
+    def visit(stmt: walk.S, facts: Facts, carried: tuple[Var, ...]) -> walk.S:
+        carried += tuple(var for var in getattr(stmt, "carried", ()) if var.type is Type.BUFFER)
+        entries = iter(survey.entering(facts, stmt))
+
+        def each(body: ir.Body) -> ir.Body:
+            known, out = next(entries), []
+            for inner in body:
+                if isinstance(inner, ir.Alloc):
+                    inner = bounded(inner, known, carried)
+                elif effects(inner).allocates:
+                    inner = visit(inner, known, carried)
+                out.append(inner)
+                known = survey.learn(known, inner)
+            return tuple(out)
+
+        return walk.map_bodies(stmt, each)
+
+    return visit(root, facts, ())
+
+
+def _may_hold(aliasing: Aliasing, holder: Var, buffer: Expr) -> bool:
+    # A variable that the analysis has not met is its own root.
+    return not aliasing.roots(holder).isdisjoint((holder, buffer))
+
+
+def provide(kernel: Kernel, thread: Expr, team: Expr, team_size: int, most_threads: Expr | None = None) -> ir.Body:
+    """The kernel after the allocation of its arenas. `thread` and `team` number their kinds across the grid."""
+    everything = list(walk.statements(kernel.body))
+    if not any(isinstance(stmt, Scratch) for stmt in everything):
+        return (kernel,)
+    passed_around = {var for stmt in everything for expr in _buffers_as_values(stmt) for var in expr.free}
+    owners = {"thread": thread, "team": team}
+    arenas = {owner: Var(f"{owner}_arena", Type.BUFFER) for owner in owners}
+    strides = {owner: Var("arena_stride", Type.I64, 0) for owner in owners}
+    used: dict[str, Expr] = {}
+    ahead: list[ir.Stmt] = []
+
+    def place(stmt: ir.Stmt) -> ir.Body:
+        if not isinstance(stmt, Scratch):
+            return (stmt,)
+        array, owner = stmt.array, stmt.owner
+        assert isinstance(array.buffer, Var)
+        if owner == "thread" and stmt.limit.high <= _MOST_PRIVATE_BYTES and array.buffer not in passed_around:
+            whole = replace(array, shape=(Const(stmt.limit.high // array.unit),), strides=(ops.ONE,))
+            return (c.Declare(whole, "private", span=stmt.span),)
+        size, start = Var("slot_bytes", Type.I64, 0, 2 * MAX_LENGTH), used.get(owner, ops.ZERO)
+        ahead.append(ir.Let(size, ops.mul(ops.add(ops.floordiv(stmt.limit, _ALIGNMENT), 1), _ALIGNMENT)))
+        slots = [Var(f"{array.name}_slot", Type.BUFFER) for _ in stmt.holders] + [array.buffer.fresh()]
+        first = ops.add(ops.mul(owners[owner], strides[owner]), start)
+        used[owner] = ops.add(start, ops.mul(size, len(slots)))
+        free: Expr = slots[-1]
+        for slot in slots[:-1]:
+            free = ops.select(ops.or_(*(ops.eq(slot, holder) for holder in stmt.holders)), free, slot)
+        slices = (c.Slice(slot, arenas[owner], ops.add(first, ops.mul(size, k))) for k, slot in enumerate(slots))
+        return (*slices, ir.Let(array.buffer, free, span=stmt.span))
+
+    body = walk.rewrite(kernel.body, place)
+    per_block = {"thread": kernel.threads, "team": kernel.threads // team_size}
+    blocks = kernel.blocks
+    for owner, stride in used.items():
+        ahead.append(ir.Let(strides[owner], stride))
+        affordable = ops.floordiv(_ARENA_BYTES // per_block[owner], ops.maximum(strides[owner], 1))
+        blocks = ops.minimum(blocks, ops.maximum(affordable, 1))
+    for owner in used:
+        count = ops.mul(blocks, per_block[owner])
+        count = ops.minimum(count, most_threads) if most_threads else count
+        arena = ir.Array.fresh("arena", np.dtype(np.uint8), [_times(count, strides[owner])])
+        ahead.append(ir.Alloc(replace(arena, buffer=arenas[owner]), span=kernel.span))
+    return (*ahead, replace(kernel, body=body, blocks=blocks))
+
+
+def _buffers_as_values(stmt: ir.Stmt) -> list[Expr]:
+    if isinstance(stmt, survey.Access):
+        return [] if isinstance(stmt.array.buffer, Var) else [stmt.array.buffer]
+    return walk.uses(stmt)

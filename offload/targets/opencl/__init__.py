@@ -1,0 +1,39 @@
+"""The `opencl` target: OpenCL C through PyOpenCL, on any vendor's GPU or CPU."""
+
+from functools import cache
+
+from offload.ir.nodes import Program
+from offload.ir.report import Report
+from offload.memory.resident import Resident
+from offload.targets import device
+from offload.targets.base import Executable
+from offload.targets.device.driver import Queue
+from offload.targets.device.nodes import Machine
+from offload.targets.opencl.dialect import OPENCL_C
+
+MACHINE = Machine("opencl", OPENCL_C, warp=None, block=256, largest_block=256, bin_bytes=1 << 14)
+
+
+@cache
+def missing() -> str | None:
+    try:
+        from offload.targets.opencl.runtime import usual_device
+    except ImportError:
+        return 'the opencl target needs PyOpenCL: pip install "offload[opencl]"'
+    if usual_device() is None:
+        return "OpenCL finds no device: install your GPU's driver, or for the CPU: pip install pocl-binary-distribution"
+    return None
+
+
+def sources(program: Program, report: Report) -> dict[str, str]:
+    return device.sources(program, report, MACHINE.target)
+
+
+def build(program: Program, report: Report) -> Executable:
+    return device.build_mixed(program, report, MACHINE.target)
+
+
+def open_queue(near: Resident | None) -> Queue:
+    from offload.targets.opencl.runtime import OpenCLQueue
+
+    return OpenCLQueue(near)

@@ -1,0 +1,80 @@
+"""OpenCL C 1.2."""
+
+from offload.ir.types import Type
+from offload.targets.cfamily.dialect import Dialect
+
+_TYPES = {
+    Type.I8: "char",
+    Type.I16: "short",
+    Type.I32: "int",
+    Type.I64: "long",
+    Type.U8: "uchar",
+    Type.U16: "ushort",
+    Type.U32: "uint",
+    Type.U64: "ulong",
+    Type.F32: "float",
+    Type.F64: "double",
+}
+_PRELUDE = """\
+// Build with -cl-fp32-correctly-rounded-divide-sqrt: results depend on it.
+#pragma OPENCL FP_CONTRACT OFF
+#ifdef cl_khr_int64_base_atomics
+#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
+#endif"""
+_VOTE = """\
+bool ol_any(volatile __local int* ballot, bool condition) {
+    if (get_local_id(0) == 0) *ballot = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (condition) *ballot = 1;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    bool found = *ballot;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return found;
+}"""
+_KEYWORDS = """
+    barrier clz constant generic global kernel local mul_hi pipe popcount quad read_only read_write uniform
+    vec_step write_only
+"""
+
+OPENCL_C = Dialect(
+    suffix="cl",
+    prelude=_PRELUDE,
+    types=_TYPES,
+    enables={Type.F64: "#pragma OPENCL EXTENSION cl_khr_fp64 : enable"},
+    long_suffix="L",
+    kernel="__kernel __attribute__((reqd_work_group_size({threads}, 1, 1))) void {name}",
+    function="static inline",
+    restrict="restrict",
+    pointers={"global": "__global ", "shared": "__local ", "private": ""},
+    declarations={"shared": "__local ", "private": ""},
+    buffer_offsets=True,
+    coordinates={"thread": "get_local_id(0)", "block": "get_group_id(0)", "blocks": "get_num_groups(0)"},
+    barriers={"block": "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);"},
+    intrinsics={
+        **{(op, type): f"{op}({{}})" for op in ("popcount", "clz") for type in (Type.U32, Type.U64)},
+        ("mul_high", Type.I64): "mul_hi({}, {})",
+    },
+    bitcasts={
+        (source, result): f"as_{_TYPES[result]}({{}})"
+        for pair in ((Type.F32, Type.U32), (Type.F64, Type.U64))
+        for source, result in (pair, pair[::-1])
+    },
+    truncations={
+        (source, result): f"convert_{_TYPES[result]}_sat({{}})"
+        for source in (Type.F32, Type.F64)
+        for result in (Type.I32, Type.I64, Type.U64)
+    },
+    compare_and_swap={Type.U32: "atomic_cmpxchg({}, {}, {})", Type.U64: "atom_cmpxchg({}, {}, {})"},
+    atomics={
+        **{
+            (op, type): f"atomic_{op}(p, v); return;"
+            for op in ("add", "and", "or", "xor", "min", "max")
+            for type in (Type.I32, Type.U32)
+        },
+        **{("add", type): "atom_add(p, v); return;" for type in (Type.I64, Type.U64)},
+    },
+    votes={"block": "ol_any(&ol_ballot, {})"},
+    vote_declaration="volatile __local int ol_ballot;",
+    vote_functions=_VOTE,
+    keywords=frozenset(_KEYWORDS.split()),
+)

@@ -1,0 +1,166 @@
+"""Memory, builds and launches through PyOpenCL."""
+
+import os
+import struct
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+import pyopencl.array
+
+from offload.cache import cached
+from offload.errors import TargetUnavailable
+from offload.ir.types import Type
+from offload.memory.buffers import Bytes, Region, View
+from offload.memory.resident import Resident
+from offload.targets.cfamily.printer import Source
+from offload.targets.device.driver import BuildFailure, integer_code
+from offload.targets.opencl.dialect import OPENCL_C
+
+_OPTIONS = ["-w", "-cl-fp32-correctly-rounded-divide-sqrt"]
+# The host waits for the device after this many launches, so that Ctrl-C does not find a long backlog.
+_LAUNCHES_AHEAD = 16
+_PADDING = 16
+# A kernel object holds its arguments from when they are set until it is enqueued.
+_arguments_lock = threading.Lock()
+_opening_lock = threading.Lock()
+
+
+@cache
+def usual_device() -> Any:
+    """The one that `PYOPENCL_CTX` names, else the first GPU, else the first of any kind."""
+    try:
+        if "PYOPENCL_CTX" in os.environ:
+            return cl.choose_devices(interactive=False)[0]
+        devices = [device for platform in cl.get_platforms() for device in platform.get_devices()]
+    except (cl.Error, RuntimeError):
+        return None
+    return min(devices, key=lambda device: not device.type & cl.device_type.GPU, default=None)
+
+
+@cache
+def _usual_context() -> Any:
+    return cl.Context([usual_device()])
+
+
+@cache
+def _queue_in(context: Any) -> Any:
+    return cl.CommandQueue(context)
+
+
+@contextmanager
+def _memory_errors() -> Iterator[None]:
+    """Some drivers take the memory only when a command first touches it."""
+    try:
+        yield
+    except cl.MemoryError as error:
+        raise MemoryError(f"the OpenCL device is out of memory ({error})") from None
+
+
+class OpenCLQueue:
+    runs_libraries = False
+
+    def __init__(self, near: Resident | None) -> None:
+        with _opening_lock:
+            self.context = near.original.context if near else _usual_context()
+            self._queue = _queue_in(self.context)
+        self._device = self._queue.device
+        self._launches = 0
+        self._milestone: Any = None
+
+    def allocate(self, nbytes: int) -> Region:
+        size = (nbytes // _PADDING + 1) * _PADDING
+        if size > (most := self._device.max_mem_alloc_size):
+            raise MemoryError(f"{self._device.name} cannot hold an array of {nbytes:,} bytes: its limit is {most:,}")
+        with _memory_errors():
+            return Region(cl.Buffer(self.context, cl.mem_flags.READ_WRITE, size), 0)
+
+    def adopt(self, array: Resident) -> Region:
+        original = array.original
+        if original.context != self.context:
+            raise TargetUnavailable("the PyOpenCL arrays of one call must belong to one context")
+        original.finish()
+        if original.queue is not None and original.queue != self._queue:
+            original.queue.finish()
+        return Region(original.base_data, original.offset)
+
+    def upload(self, region: Region, source: Bytes) -> None:
+        with _memory_errors():
+            cl.enqueue_copy(self._queue, region.memory, source, dst_offset=region.start)
+
+    def download(self, region: Region, destination: Bytes) -> None:
+        with _memory_errors():
+            cl.enqueue_copy(self._queue, destination, region.memory, src_offset=region.start)
+
+    def clear(self, region: Region, nbytes: int) -> None:
+        cl.enqueue_fill_buffer(self._queue, region.memory, np.uint8(0), region.start, nbytes)
+
+    def load(self, source: Source, threads: int) -> Any:
+        device = self._device
+        if lacking := self._lacks(source.text, threads):
+            raise TargetUnavailable(f"{device.name} lacks {lacking}; PYOPENCL_CTX chooses another OpenCL device")
+        toolchain = device.platform.version, device.name, device.version, device.driver_version
+        binary = cached((source.text, *_OPTIONS, *toolchain), lambda: bytes(self._build(source.text).binaries[0]))
+        program = cl.Program(self.context, [device], [binary]).build(_OPTIONS, [device])
+        return cl.Kernel(program, source.name), threads
+
+    def _lacks(self, text: str, threads: int) -> str | None:
+        device = self._device
+        if OPENCL_C.enables[Type.F64] in text and not device.double_fp_config:
+            return "float64, which this program uses"
+        if "atom_" in text and "cl_khr_int64_base_atomics" not in device.extensions:
+            return "64-bit atomics, which this program uses"
+        exact = cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT | cl.device_fp_config.DENORM
+        if "typedef float" in text and device.single_fp_config & exact != exact:
+            return "IEEE 754 float32 arithmetic, which this program's results depend on"
+        return f"work-groups of {threads}" if threads > device.max_work_group_size else None
+
+    def _build(self, text: str) -> Any:
+        try:
+            with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+                return cl.Program(self.context, text).build(_OPTIONS, [self._device], cache_dir=False)
+        except cl.RuntimeError as error:
+            raise BuildFailure(str(error)) from None
+
+    def check(self, text: str) -> None:
+        self._build(text)
+
+    def prepare(self, kernel: Any, blocks: int, types: Sequence[Type], values: Sequence[Region | int]) -> Any:
+        function, threads = kernel
+        arguments: list[Any] = []
+        for type, value in zip(types, values):
+            if isinstance(value, Region):
+                arguments += value.memory, struct.pack("q", value.start)
+            else:
+                arguments.append(struct.pack(integer_code(type), value))
+        return function, arguments, (blocks * threads,), (threads,)
+
+    def launch(self, prepared: Any) -> None:
+        function, arguments, everyone, group = prepared
+        with _arguments_lock, _memory_errors():
+            for position, argument in enumerate(arguments):
+                function.set_arg(position, argument)
+            event = cl.enqueue_nd_range_kernel(self._queue, function, everyone, group)
+        self._launches += 1
+        if self._launches % _LAUNCHES_AHEAD == 0:
+            earlier, self._milestone = self._milestone, event
+            if earlier is not None:
+                earlier.wait()
+
+    def flush(self) -> None:
+        """Nothing is held back."""
+
+    def wait(self) -> None:
+        self._queue.finish()
+
+    def array(self, region: Region, view: View) -> Any:
+        place = {"data": region.memory, "offset": region.start + view.offset} if view.nbytes else {}
+        return pyopencl.array.Array(self._queue, view.shape, view.dtype, strides=view.strides, **place)
+
+    def call(self, routine: Callable[..., Sequence[Any]], operands: Sequence[Any]) -> Sequence[Any] | None:
+        return None
