@@ -112,7 +112,8 @@ def parts(value: object) -> Iterator[Expr]:
 
 
 def _own_fields(stmt: Stmt) -> list[str]:
-    return [name for name in stmt.__match_args__ if name not in stmt.BODIES]
+    names: tuple[str, ...] = stmt.__match_args__
+    return [name for name in names if name not in stmt.BODIES]
 
 
 def bodies(stmt: Stmt) -> list[Body]:

@@ -1,0 +1,238 @@
+"""Reading and writing attributes, as Python's lookup rules have it."""
+
+import dataclasses
+import inspect
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
+from types import FunctionType, MemberDescriptorType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from offload.language.marks import Marked
+from offload.rewrite.context import Context
+from offload.rewrite.library import registry
+from offload.rewrite.syntax import USE_HOST
+from offload.rewrite.values import (
+    NONE,
+    UNBOUND,
+    Bound,
+    Choice,
+    Constant,
+    Dict,
+    Native,
+    Object,
+    Range,
+    Row,
+    Scalar,
+    Slice,
+    Tuple,
+    Value,
+    View,
+    describe,
+    python,
+    type_of,
+)
+
+# Their attributes never change, so no call needs to look again.
+_STABLE_MODULES = frozenset({"math", "cmath", "numpy", "operator", "offload", "builtins", "sys"})
+_MISSING: Any = object()
+
+
+class Super(Value):
+    """`super()` in a method of `cls`."""
+
+    cls: type
+    instance: Value
+
+
+def _is_instance(value: Value) -> bool:
+    return isinstance(value, Object | Row) or (isinstance(value, Tuple) and value.cls not in (tuple, list, set))
+
+
+def _in_class(classes: Sequence[type], name: str) -> Any:
+    return next((vars(cls)[name] for cls in classes if name in vars(cls)), _MISSING)
+
+
+def class_member(cx: Context, classes: Sequence[type], name: str, instance: Value | None) -> Value | None:
+    """Look `name` up along `classes`, and bind it to `instance`."""
+    member, binding = _in_class(classes, name), cx.binding
+    for cls in classes:
+        if name in vars(cls):
+            ref = binding.read("{}.__dict__[{}]", cls, name)
+            break
+        if cls is not object and cls is not tuple and not name.startswith("__"):
+            binding.guard("{} not in {}.__dict__", name, cls)
+    else:
+        return None
+    if isinstance(member, staticmethod | classmethod):
+        function = cx.inputs.take(binding.read("{}.__func__", ref), name)
+        owner = Constant(type_of(instance) if instance else classes[0])
+        return Bound(function, (owner,)) if isinstance(member, classmethod) else function
+    if instance and isinstance(member, property):
+        return cx.call(cx.inputs.take(binding.read("{}.fget", ref), name), (instance,))
+    if isinstance(member, cached_property):
+        cx.refuse(f"`{name}` is a cached property that has no value yet", "read it once before the call")
+    if isinstance(member, FunctionType | Marked) and not is_generated(member):
+        function = cx.inputs.take(ref, name)
+        return Bound(function, (instance,)) if instance else function
+    if hasattr(type(member), "__get__"):
+        return _generated_method(name, member, instance, classes)
+    return cx.inputs.take(ref, name, is_global=True)
+
+
+def is_generated(member: object) -> bool:
+    """Whether `dataclass` or `namedtuple` wrote this method."""
+    code = getattr(inspect.unwrap(member), "__code__", None) if isinstance(member, FunctionType) else None
+    return code is not None and (code.co_filename == "<string>" or "namedtuple.<locals>" in code.co_qualname)
+
+
+def _generated_method(name: str, member: object, instance: Value | None, classes: Sequence[type]) -> Value | None:
+    entry = registry.HOOKS.get(f"generated {name}")
+    if entry is None or not isinstance(member, FunctionType):
+        return Native(lambda cx, *args: NONE) if name == "__init__" and member is object.__init__ else None
+    home = Constant(next(cls for cls in classes if name in vars(cls)))
+    return Native(entry, (home, instance) if instance else (home,))
+
+
+def special_method(cx: Context, value: Value, name: str) -> Value | None:
+    """A method such as `__add__` that the value's class defines in Python."""
+    return class_member(cx, type_of(value).__mro__, name, value) if _is_instance(value) else None
+
+
+def get_attribute(cx: Context, value: Value, name: str) -> Value:
+    found = find_attribute(cx, value, name)
+    if found is None:
+        if hasattr(type_of(value), name):
+            cx.refuse(f"`.{name}` of {describe(value)} cannot be compiled", USE_HOST)
+        cx.fail(AttributeError, f"{describe(value)} has no attribute {name!r}")
+    return found
+
+
+def find_attribute(cx: Context, value: Value, name: str) -> Value | None:
+    match value:
+        case Choice():
+            return cx.each(value, lambda option: get_attribute(cx, option, name))
+        case Constant(item):
+            return _of_constant(cx, item, name)
+        case Super(cls, instance):
+            classes = type_of(instance).__mro__
+            return class_member(cx, classes[classes.index(cls) + 1 :], name, instance)
+        case Scalar() | View():
+            return _of_numbers(cx, value, name)
+        case Slice() | Range() if name in ("start", "stop", "step"):
+            part = getattr(value, name)
+            return part if isinstance(part, Value) else python(part)
+        case Dict() if entry := registry.HOOKS.get(f"dict {name}"):
+            return Native(entry, (value,))
+        case Tuple(items, cls) if name in getattr(cls, "_fields", ()):
+            position: int = cls._fields.index(name)  # type: ignore[attr-defined]
+            return items[position]
+    return _of_instance(cx, value, name) if _is_instance(value) else None
+
+
+def _of_constant(cx: Context, item: Any, name: str) -> Value | None:
+    home = item.__name__ if isinstance(item, ModuleType) else getattr(item, "__module__", None) or ""
+    if isinstance(item, np.ufunc) and name in ("reduce", "accumulate", "outer", "at", "reduceat"):
+        return Native(_ufunc_method, (Constant(item), Constant(name)))
+    if isinstance(item, Marked) and name == "on":
+        return Native(lambda cx, target: Constant(item.on(cx.static(target, "the target"))))  # type: ignore[attr-defined]
+    if home.partition(".")[0] in _STABLE_MODULES or not isinstance(item, ModuleType | type):
+        found = getattr(item, name, _MISSING)
+        return None if found is _MISSING else cx.inputs.fixed(found)
+    if isinstance(item, type) and name != "__name__":
+        return class_member(cx, item.__mro__, name, None)
+    if not hasattr(item, name):
+        cx.binding.guard("not hasattr({}, {})", item, name)
+        return None
+    return cx.inputs.take(cx.binding.read("getattr({}, {})", item, name), name, is_global=True)
+
+
+def _ufunc_method(cx: Context, ufunc: Constant, name: Constant, *args: Value, **keywords: Value) -> Value:
+    return registry.HOOKS["ufunc"](cx, ufunc.value, name.value, *args, **keywords)
+
+
+def _of_numbers(cx: Context, value: Scalar | View, name: str) -> Value | None:
+    if not hasattr(type_of(value), name):
+        return None
+    if name in registry.ATTRIBUTES:
+        return registry.ATTRIBUTES[name](cx, value)
+    if name in registry.METHODS:
+        return Native(partial(registry.invoke, f"`.{name}`", registry.METHODS[name]), (value,))
+    return Bound(Constant(getattr(np.ndarray, name)), (value,)) if callable(getattr(np.ndarray, name, 0)) else None
+
+
+def _of_instance(cx: Context, instance: Value, name: str) -> Value | None:
+    cls = type_of(instance)
+    if name == "__class__":
+        return Constant(cls)
+    if isinstance(_in_class(cls.__mro__, "__getattribute__"), FunctionType):
+        cx.refuse(f"`{cls.__name__}` defines `__getattribute__`", "pass the values that it computes")
+    member = _in_class(cls.__mro__, name)
+    if isinstance(member, MemberDescriptorType) or not hasattr(type(member), "__set__"):
+        if isinstance(instance, Row) and instance.column.has_field(name):
+            item: Value = instance.column.field(name).item(cx, instance.index)
+            return item
+        if isinstance(instance, Object) and (field := own_field(cx, instance, name)) != UNBOUND:
+            return bound(cx, field, AttributeError, f"{cls.__name__!r} object has no attribute {name!r}")
+    found = class_member(cx, cls.__mro__, name, instance)
+    if found is None and member is _MISSING and (fallback := special_method(cx, instance, "__getattr__")):
+        return cx.call(fallback, (Constant(name),))
+    return found
+
+
+def own_field(cx: Context, instance: Object, name: str) -> Value:
+    written = cx.state.get(instance.owner, {}).get(name)
+    return written or (cx.initial(instance.owner, name) if instance.ref else UNBOUND)
+
+
+def bound(cx: Context, value: Value, error: type[Exception], message: str) -> Value:
+    """Raise on the paths that never gave a variable or a field its value."""
+    if value == UNBOUND or (isinstance(value, Choice) and UNBOUND in value.options):
+        return cx.each(value, lambda option: cx.fail(error, message) if option == UNBOUND else option)
+    return value
+
+
+def set_attribute(cx: Context, target: Value, name: str, value: Value) -> None:
+    if isinstance(target, Choice):
+        cx.each(target, lambda option: set_attribute(cx, option, name, value))
+        return
+    cls = type_of(target)
+    member = _in_class(cls.__mro__, name)
+    if isinstance(target, View) and name in ("real", "imag") and target.dtype.kind == "c":
+        cx.run(np.copyto, get_attribute(cx, target, name), value)
+    elif isinstance(target, Tuple | Scalar) or (isinstance(member, property) and member.fset is None):
+        cx.fail(AttributeError, f"cannot set attribute {name!r}")
+    elif not isinstance(target, Object | Row):
+        cx.refuse(f"setting `.{name}` of {describe(target)} cannot be compiled", f"return the value, or {USE_HOST}")
+    elif getattr(getattr(cls, "__dataclass_params__", None), "frozen", False):
+        cx.fail(dataclasses.FrozenInstanceError, f"cannot assign to field {name!r}")
+    elif _in_class(cls.__mro__, "__setattr__") is not object.__setattr__:
+        cx.refuse(f"`{cls.__name__}` defines `__setattr__`", USE_HOST)
+    elif isinstance(member, property):
+        cx.call(cx.inputs.fixed(member.fset), (target, value))
+    elif hasattr(type(member), "__set__") and not isinstance(member, MemberDescriptorType):
+        cx.refuse(f"`{name}` is a descriptor of type {type(member).__name__}", "use a plain field or a property")
+    else:
+        set_field(cx, target, name, value)
+
+
+def set_field(cx: Context, target: Object | Row, name: str, value: Value) -> None:
+    if isinstance(target, Row):
+        target.column.field(name).store(cx, target.index, value)
+    elif target.owner in cx.sealed:
+        cx.refuse(
+            "this object may be one of several, depending on the path taken, so it cannot be changed",
+            "build a new object instead, or change it before the paths meet",
+        )
+    else:
+        cx.set(target.owner, name, value)
+
+
+def fields_of(cx: Context, instance: Object) -> Mapping[str, Value]:
+    """Every field that an object has now."""
+    names = dict.fromkeys(cx.state.get(instance.owner, ()))
+    if instance.ref:
+        slots = [n for cls in instance.cls.__mro__ for n, m in vars(cls).items() if isinstance(m, MemberDescriptorType)]
+        names |= dict.fromkeys([*getattr(instance.ref.value, "__dict__", ()), *slots])
+    return {name: value for name in names if (value := own_field(cx, instance, name)) != UNBOUND}

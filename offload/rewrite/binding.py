@@ -1,0 +1,129 @@
+"""The record of what lowering read from the live call, from which the binder of later calls is generated.
+
+Each read is a line of Python, evaluated now and replayed on every call; each assumption is a line that must hold.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from offload.ir import ops
+from offload.ir.expr import Const, Expr, Op, Poly, Var
+from offload.ir.types import Type
+
+# Gives the scalars, the arrays and the objects of a call, or None if the call needs another specialisation.
+Binder = Callable[..., tuple[Sequence[Any], Sequence[Any], Sequence[Any]] | None]
+
+_INFIX = {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "and": "&", "or": "|", "xor": "^"}
+_SPELLINGS = {
+    **{op: f"{{}} {symbol} {{}}" for op, symbol in _INFIX.items()},
+    "floordiv": "{1} and {0} // {1}",
+    "mod": "{1} and {0} % {1}",
+    "select": "{1} if {0} else {2}",
+    "min": "min({}, {})",
+    "max": "max({}, {})",
+    "likely": "{}",
+}
+
+
+@dataclass(frozen=True)
+class Ref:
+    """A Python object as the binder reaches it. `path` names it alike in every lowering of one section."""
+
+    name: str
+    path: str = field(compare=False)
+    value: Any = field(compare=False, repr=False)
+
+
+class Binding:
+    def __init__(self, arguments: Sequence[Any]) -> None:
+        self.arguments = [Ref(f"a{k}", f"a{k}", value) for k, value in enumerate(arguments)]
+        self.scalars: dict[Var, Ref] = {}
+        self.arrays: list[Ref] = []
+        self.objects: list[Ref] = []
+        self._constants: dict[int, Ref] = {}
+        self._lines: dict[str, Ref | None] = {}
+        self._values = {ref.name: ref.value for ref in self.arguments}
+        self._spellings: dict[Expr, Callable[[], Ref]] = {}
+
+    def constant(self, value: Any) -> Ref:
+        if id(value) not in self._constants:
+            ref = self._constants[id(value)] = Ref(f"c{len(self._constants)}", f"<{id(value)}>", value)
+            self._values[ref.name] = value
+        return self._constants[id(value)]
+
+    def _spell(self, template: str, operands: Sequence[Any], part: str) -> str:
+        def spell(x: Any) -> str:
+            if type(x) in (int, str, bool):
+                return f"({x!a})"
+            return str(getattr(x if isinstance(x, Ref) else self.constant(x), part))
+
+        return template.format(*map(spell, operands))
+
+    def read(self, template: str, *operands: Any) -> Ref:
+        """The value of a Python expression over refs and constants. What it raises now, it raises to the caller."""
+        text = self._spell(template, operands, "name")
+        ref = self._lines.get(text)
+        if ref is None:
+            path = f"({self._spell(template, operands, 'path')})"
+            ref = self._lines[text] = Ref(f"v{len(self._lines)}", path, eval(text, self._values))
+            self._values[ref.name] = ref.value
+        return ref
+
+    def guard(self, template: str, *operands: Any) -> None:
+        """Take only calls for which the condition holds."""
+        self._lines[f"if not ({self._spell(template, operands, 'name')}): return None"] = None
+
+    def define(self, var: Var, read: Callable[[], Ref]) -> None:
+        """Say where an integer parameter's value is found, should an assumption need it."""
+        self._spellings[var] = read
+
+    def is_decided(self, expr: Expr) -> bool:
+        """Whether the binder can evaluate the expression."""
+        if isinstance(expr, Op):
+            exact = expr.op == "cast" and expr.type is Type.I64 and expr.args[0].type is not Type.U64
+            if not (exact or expr.op in _SPELLINGS or (expr.op == "not" and expr.type is Type.BOOL)):
+                return False
+        if isinstance(expr, Var):
+            return expr in self._spellings
+        return not expr.type.is_float and expr.depth < 12 and all(map(self.is_decided, expr.args))
+
+    def evaluate(self, expr: Expr) -> Ref:
+        if isinstance(expr, Var):
+            return self._spellings[expr]()
+        if isinstance(expr, Const):
+            return self.read("{}", expr.value)
+        args = [self.evaluate(arg) for arg in expr.args]
+        if isinstance(expr, Poly):
+            place = {atom: f"{{{k}}}" for k, atom in enumerate(expr.args)}
+            return self.read(" + ".join("*".join([str(c), *(place[a] for a in m)]) for m, c in expr.terms), *args)
+        assert isinstance(expr, Op)
+        return self.read(_SPELLINGS.get(expr.op) or ("not {}" if expr.op == "not" else "int({})"), *args)
+
+    def assume(self, condition: Expr) -> None:
+        if condition is not ops.TRUE:
+            self.guard("{}", self.evaluate(condition))
+
+    def binder(self) -> Binder:
+        def listed(refs: Any) -> str:
+            return "(" + "".join(f"{ref.name}, " for ref in refs) + ")"
+
+        steps = [f"{ref.name} = {text}" if ref else text for text, ref in self._lines.items()]
+        result = f"return {listed(self.scalars.values())}, {listed(self.arrays)}, {listed(self.objects)}"
+        lines = [
+            f"def bind{listed(self.arguments)}:",
+            " try:",
+            *(f"  {line}" for line in (*steps, result)),
+            " except (AttributeError, LookupError, ValueError, OverflowError):",
+            "  return None",
+        ]
+        namespace = {ref.name: ref.value for ref in self._constants.values()}
+        exec("\n".join(lines), namespace)
+        bind: Binder = namespace.pop("bind")
+        return bind
+
+    def release(self) -> None:
+        """Let go of the first call's data, which refs in a kept program would otherwise hold."""
+        for ref in (*self.arguments, *filter(None, self._lines.values())):
+            object.__setattr__(ref, "value", None)
+        self._values.clear()

@@ -1,0 +1,312 @@
+"""Emitting structured IR while keeping track of what each Python variable holds."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any, NoReturn
+
+from offload.errors import NOWHERE, CompileError, Span
+from offload.ir import nodes as ir
+from offload.ir import ops, walk
+from offload.ir.expr import Const, Expr, Var
+from offload.ir.report import Report
+from offload.rewrite.binding import Binding
+from offload.rewrite.merge import Merger, Path
+from offload.rewrite.values import NONE, State, Value
+
+_MOST_TRIES = 12
+
+
+class Unreachable(Exception):
+    """Control does not get past what was just emitted."""
+
+
+class Pending(ir.Stmt):
+    """Stands for the assignments on one path into a join, which are known only once every path is."""
+
+    statements: list[ir.Stmt]
+
+
+@dataclass
+class Edge:
+    state: State
+    value: Value
+    pending: list[ir.Stmt] = field(default_factory=list)
+
+
+@dataclass
+class Join:
+    """A place that several paths reach. `tidy` drops from their states what is not needed there."""
+
+    label: ir.Label
+    tidy: Callable[[State], State]
+    edges: list[Edge] = field(default_factory=list)
+
+
+def keep_all(state: State) -> State:
+    return state
+
+
+class Builder:
+    def __init__(self, binding: Binding, report: Report) -> None:
+        self.binding, self.report = binding, report
+        self.body: list[ir.Stmt] = []
+        self.state: State = {}
+        self.span = NOWHERE
+        # The calls that led to `span`, outermost first.
+        self.callers: list[Span] = []
+        self.parameters: set[Var] = set()
+        self.assumptions: dict[Expr, None] = {}
+        self.sealed: set[int] = set()
+        self.fastmath = False
+        self._joins: list[Join] = []
+        self._tolerant = False
+
+    def is_input(self, owner: int) -> bool:
+        """Whether `owner` is an object that was passed in, whose unwritten fields `initial` gives."""
+        raise NotImplementedError
+
+    def initial(self, owner: int, name: str) -> Value:
+        raise NotImplementedError
+
+    def emit(self, stmt: ir.Stmt) -> None:
+        self.body.append(stmt if stmt.span is not NOWHERE else replace(stmt, span=self.span))
+
+    @contextmanager
+    def collecting(self, body: list[ir.Stmt], tolerant: bool = False) -> Iterator[list[ir.Stmt]]:
+        """Emit into another list. If `tolerant`, lowering goes on past a check that always fails."""
+        outer, self.body, self._tolerant = (self.body, self._tolerant), body, tolerant
+        try:
+            yield body
+        finally:
+            self.body, self._tolerant = outer
+
+    def let(self, name: str, value: Expr) -> Expr:
+        if not value.args:
+            return value
+        var = Var(name, value.type, value.low, value.high)
+        self.emit(ir.Let(var, value))
+        return var
+
+    def set(self, owner: int, name: str, value: Value) -> None:
+        self.state = {**self.state, owner: {**self.state.get(owner, {}), name: value}}
+
+    def refuse(self, cause: str, fix: str) -> NoReturn:
+        """Give up on code that is valid Python."""
+        raise CompileError(cause, tuple(dict.fromkeys([self.span, *reversed(self.callers)])), fix)
+
+    def check(self, ok: Expr, kind: type[BaseException], text: str, *values: Expr) -> None:
+        """Raise the program's own error at run time unless `ok`. Each `{}` in `text` takes one of `values`."""
+        if ok is not ops.TRUE:
+            self.check_for(ok, ir.Fault(kind, text, self.span), values)
+
+    def check_for(self, ok: Expr, fault: ir.Fault, values: Sequence[Expr] = ()) -> None:
+        self.emit(ir.Check(ok, fault, tuple(values)))
+        if ok is ops.FALSE and not self._tolerant:
+            raise Unreachable
+
+    def fail(self, kind: type[BaseException], message: str) -> NoReturn:
+        """Python raises here whenever it gets here."""
+        self.check(ops.FALSE, kind, message.replace("{", "{{").replace("}", "}}"))
+        raise Unreachable
+
+    def decide(self, condition: Expr) -> bool | None:
+        """Settle a condition on the arguments for this specialisation; None if it depends on anything else.
+
+        A call on which it comes out the other way is compiled afresh, so use it only for what seldom changes.
+        """
+        if isinstance(condition, Const):
+            return bool(condition.value)
+        if not self.binding.is_decided(condition):
+            return None
+        holds = bool(self.binding.evaluate(condition).value)
+        fact = condition if holds else ops.not_(condition)
+        self.binding.assume(fact)
+        self.assumptions[fact] = None
+        return holds
+
+    def attempt(self, lower: Callable[[], Value | None], body: list[ir.Stmt]) -> Edge | None:
+        """Lower one path into `body`. Gives its end, if it has one, and leaves the state as it was."""
+        before, span = self.state, self.span
+        try:
+            with self.collecting(body):
+                value = lower() or NONE
+            return Edge(self.state, value)
+        except Unreachable:
+            return None
+        finally:
+            self.state, self.span = before, span
+
+    def branch(
+        self,
+        condition: Expr,
+        then: Callable[[], Value | None],
+        orelse: Callable[[], Value | None] = lambda: None,
+        tidy: Callable[[State], State] = keep_all,
+    ) -> Value:
+        """`then() if condition else orelse()`."""
+        if isinstance(condition, Const):
+            return (then() if condition.value else orelse()) or NONE
+        start = Var.next_serial()
+        bodies: list[list[ir.Stmt]] = [[], []]
+        first, second = self.attempt(then, bodies[0]), self.attempt(orelse, bodies[1])
+        if first and second:
+            edges = [replace(edge, state=tidy(edge.state)) for edge in (first, second)]
+            choose = None if any(bodies) else lambda inputs: ops.select(condition, *inputs)
+            results, value = self._merge(edges, start, choose)
+            for body, edge in zip(bodies, edges):
+                body += edge.pending
+            if any(bodies):
+                self.emit(ir.If(condition, tuple(bodies[0]), tuple(bodies[1]), results))
+            return value
+        survivor = first or second
+        if survivor is None:
+            self.emit(ir.If(condition, tuple(bodies[0]), tuple(bodies[1])))
+            raise Unreachable
+        goes_on, leaves = (condition, bodies[1]) if first else (ops.not_(condition), bodies[0])
+        if len(leaves) == 1 and isinstance(leaves[0], ir.Check):
+            self.emit(replace(leaves[0], ok=goes_on))
+        else:
+            self.emit(ir.If(ops.not_(goes_on), tuple(leaves)))
+        self.body += bodies[0 if first else 1]
+        self.state = survivor.state
+        return survivor.value
+
+    def switch(self, selector: Expr, cases: Sequence[Callable[[], Value | None]], first: int = 0) -> Value:
+        """`cases[selector]()`, for a selector that is in range."""
+        if len(cases) == 1:
+            return cases[0]() or NONE
+        half = len(cases) // 2
+        return self.branch(
+            ops.lt(selector, first + half),
+            lambda: self.switch(selector, cases[:half], first),
+            lambda: self.switch(selector, cases[half:], first + half),
+        )
+
+    def _merge(
+        self, edges: Sequence[Edge], start: int, choose: Callable[[list[Expr]], Expr] | None = None
+    ) -> tuple[tuple[Var, ...], Value]:
+        merger = Merger(self, [edge.state for edge in edges], start)
+        merger.choose = choose
+        self.state = merger.merge_state(self.state)
+        value = merger.value([edge.value for edge in edges], ())
+        merger.finish(value)
+        for k, edge in enumerate(edges):
+            edge.pending += self._moves(merger, k)
+        return tuple(merger.inputs), value
+
+    def _moves(self, merger: Merger, k: int) -> list[ir.Stmt]:
+        values = tuple(inputs[k] for inputs in merger.inputs.values())
+        return merger.checks[k] + [ir.Assign(tuple(merger.inputs), values, span=self.span)] * bool(values)
+
+    def jump(self, join: Join, value: Value = NONE) -> NoReturn:
+        edge = Edge(join.tidy(self.state), value)
+        join.edges.append(edge)
+        self.emit(Pending(edge.pending))
+        self.emit(ir.Exit(join.label))
+        raise Unreachable
+
+    def joined(self, name: str, lower: Callable[[Join], Value | None], tidy: Callable[[State], State]) -> Value:
+        """Lower code that may `jump` to its end."""
+        start, join, body = Var.next_serial(), Join(ir.Label(name), tidy), list[ir.Stmt]()
+        self._joins.append(join)
+        try:
+            end = self.attempt(lambda: lower(join), body)
+        finally:
+            self._joins.pop()
+        if end is None and body and isinstance(body[-1], ir.Exit) and body[-1].label is join.label:
+            del body[-2:]
+            end = join.edges.pop()
+        if not join.edges:
+            self.body += body
+            if end is None:
+                raise Unreachable
+            self.state = tidy(end.state)
+            return end.value
+        last = [Edge(tidy(end.state), end.value)] if end else []
+        results, value = self._merge(join.edges + last, start)
+        self.emit(ir.Block(join.label, (*body, *(last[0].pending if last else ())), results))
+        return value
+
+    def task(self, task: ir.Task, lower: Callable[[], Value | None]) -> Value:
+        """Lower code as the body of `task`."""
+        start, body = Var.next_serial(), list[ir.Stmt]()
+        end = self.attempt(lower, body)
+        if end is None:
+            self.emit(replace(task, body=tuple(body)))
+            raise Unreachable
+        results, value = self._merge([end], start)
+        self.emit(replace(task, body=(*body, *end.pending), results=results))
+        return value
+
+    def repeat(
+        self, loop: ir.For | ir.Loop, lower: Callable[[], None], tidy: Callable[[State], State], guess: State
+    ) -> None:
+        """Lower a Python loop's body until what it carries stops changing. `guess` is a first try at its head."""
+        start, entry, pool = Var.next_serial(), tidy(self.state), dict[Path, Any]()
+        start = min(start, loop.index.serial) if isinstance(loop, ir.For) else start
+        marks = [(join, len(join.edges)) for join in self._joins]
+        head = Merger(self, [entry, tidy(guess)], start, pool).merge_state(entry)
+        for _ in range(_MOST_TRIES):
+            self.state, body = head, list[ir.Stmt]()
+            end = self.attempt(lower, body)
+            merger = Merger(self, [entry, head, tidy(end.state) if end else head], start, pool)
+            widened, sealed = merger.merge_state(entry), len(self.sealed)
+            merger.finish(NONE)
+            if widened == head and sealed == len(self.sealed):
+                break
+            head = widened
+            for join, count in marks:
+                del join.edges[count:]
+        else:
+            self.refuse("the types of this loop's variables never settle", "give each variable one kind of value")
+        self.body += merger.checks[0]
+        initial = tuple(inputs[0] for inputs in merger.inputs.values())
+        body += self._moves(merger, 2) if end else []
+        self.emit(replace(loop, body=tuple(body), carried=tuple(merger.inputs), initial=initial))
+        self.state = head
+
+    def counted(self, name: str, start: Expr, stop: Expr, order: ir.Order, reorder: bool = False) -> ir.For:
+        """A `For` that still lacks its body."""
+        index = Var(name, start.type, start.low, stop.high - 1)
+        return ir.For(index, start, stop, (), order=order, reorder=reorder or self.fastmath, fastmath=self.fastmath)
+
+    def loop(
+        self,
+        start: Expr,
+        stop: Expr,
+        lower: Callable[[Expr, tuple[Expr, ...]], Sequence[Expr] | None],
+        initial: Sequence[Expr] = (),
+        order: ir.Order = ir.Order.TRUSTED,
+        reorder: bool = False,
+    ) -> tuple[Expr, ...]:
+        """A loop of the library's own: `lower(index, carried)` gives the next carried values, and this the last."""
+        loop = self.counted("i", start, stop, order, reorder)
+        carried, body = tuple(Var("acc", value.type) for value in initial), list[ir.Stmt]()
+
+        def trip() -> None:
+            following = lower(loop.index, carried)
+            if carried:
+                self.emit(ir.Assign(carried, tuple(following or ())))
+
+        self.attempt(trip, body)
+        self.emit(replace(loop, body=tuple(body), carried=carried, initial=tuple(initial)))
+        return carried
+
+    def nest(self, shape: Sequence[Expr], lower: Callable[[tuple[Expr, ...]], object]) -> None:
+        """Independent loops over every index of `shape`."""
+
+        def level(index: tuple[Expr, ...]) -> None:
+            if len(index) == len(shape):
+                lower(index)
+            elif shape[len(index)] is ops.ONE:
+                level((*index, ops.ZERO))
+            else:
+                self.loop(ops.ZERO, shape[len(index)], lambda i, _: level((*index, i)))
+
+        level(())
+
+
+def resolve(body: Iterable[ir.Stmt]) -> ir.Body:
+    """Fill in the `Pending` statements."""
+    return walk.rewrite(body, lambda stmt: stmt.statements if isinstance(stmt, Pending) else stmt)

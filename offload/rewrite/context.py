@@ -1,0 +1,81 @@
+"""What library entries and operators may ask of the lowering in progress."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from offload.errors import NOWHERE, CompileError, Span
+from offload.ir.expr import Const, Expr
+from offload.ir.report import Report
+from offload.rewrite.builder import Builder
+from offload.rewrite.inputs import Inputs
+from offload.rewrite.values import (
+    Choice,
+    Frame,
+    NotConstant,
+    Scalar,
+    Slice,
+    Tuple,
+    Value,
+    constant,
+    describe,
+    known,
+)
+
+
+class Context(Builder):
+    frame: Frame
+
+    def __init__(self, inputs: Inputs, report: Report, target: str, follows_hints: bool) -> None:
+        super().__init__(inputs.binding, report)
+        self.inputs, self.parameters = inputs, inputs.parameters
+        # Where the code being lowered will run.
+        self.target, self.follows_hints = target, follows_hints
+        # How many `parallel_loop`s are around it.
+        self.parallel_depth = 0
+        # The latest expression statement, whose value nothing uses.
+        self.discarded = NOWHERE
+        self.tables_seen_by_host: list[Span] = []
+
+    def is_input(self, owner: int) -> bool:
+        return owner in self.inputs.objects
+
+    def initial(self, owner: int, name: str) -> Value:
+        return self.inputs.field(owner, name)
+
+    def call(self, function: Value, args: Sequence[Value], keywords: Mapping[str, Value] | None = None) -> Value:
+        raise NotImplementedError
+
+    def run(self, function: Callable[..., Any], /, *args: Value | float | None, **keywords: Value) -> Value:
+        """Lower a call of a library function (`np.add`, `operator.mul`) or of a helper written in plain Python."""
+        values = [arg if isinstance(arg, Value) else constant(arg) for arg in args]
+        return self.call(self.inputs.fixed(function), values, keywords)
+
+    def each(self, value: Value, lower: Callable[[Value], Value | None]) -> Value:
+        """`lower(value)`, once for each thing that a `Choice` may be."""
+        options = value.options if isinstance(value, Choice) else (value,)
+        selector = value.selector if isinstance(value, Choice) else Const(0)
+        return self.switch(selector, [partial(lower, option) for option in options])
+
+    def static(self, value: Value, role: str) -> Any:
+        """The Python value of something that decides a type, such as `axis`. An argument is specialised on."""
+        try:
+            return known(self._specialised(value))
+        except NotConstant:
+            cause = f"{role} must be known when compiling, but is {describe(value)} computed at run time"
+            raise CompileError(cause, self.span, "use a constant, a global or an argument") from None
+
+    def _specialised(self, value: Value) -> Value:
+        match value:
+            case Tuple(items):
+                return replace(value, items=tuple(map(self._specialised, items)))
+            case Slice(start, stop, step):
+                return Slice(*map(self._specialised, (start, stop, step)))
+            case Scalar(parts):
+                return replace(value, parts=tuple(map(self.inputs.specialise, parts)))
+        return value
+
+    def settle(self, expr: Expr, limit: int) -> Expr:
+        """A constant in place of a small integer that only globals decide, until one of them is seen to change."""
+        return self.inputs.settle(expr, limit)

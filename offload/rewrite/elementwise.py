@@ -1,0 +1,241 @@
+"""Whole-array operations as loops: broadcasting, tabulating and assigning. Fusion removes the temporaries later."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from offload.ir import nodes as ir
+from offload.ir import ops, poly
+from offload.ir.expr import Const, Expr
+from offload.rewrite import conversions, views
+from offload.rewrite.builder import Unreachable
+from offload.rewrite.context import Context
+from offload.rewrite.values import FLOAT, INT, DType, Range, Scalar, Table, Tuple, Value, View, describe, python
+
+Index = tuple[Expr, ...]
+Shape = Sequence[Expr]
+
+
+def tabulate(cx: Context, shape: Shape, element: Callable[[Index], Scalar]) -> View:
+    """A new array that holds `element(index)`, whose dtype it takes."""
+    made: list[ir.Array] = []
+
+    def fill(index: Index) -> None:
+        value = element(index)
+        made.append(ir.Array.fresh("temporary", value.dtype, shape))
+        views.store(cx, View.of(made[0]), index, value)
+
+    with cx.collecting([]) as loops:
+        cx.nest(shape, fill)
+    if not made:
+        # Every element fails, for its type or a constant; NumPy raises that even for an empty array.
+        while isinstance(loops[-1], ir.For):
+            loops = list(loops[-1].body)
+        failed = loops[-1]
+        assert isinstance(failed, ir.Check)
+        cx.emit(replace(failed, values=tuple(v if not v.free else Const(0, v.type) for v in failed.values)))
+        raise Unreachable
+    cx.emit(ir.Alloc(made[0]))
+    cx.body += loops
+    return View.of(made[0])
+
+
+def copy(cx: Context, view: View, dtype: DType | None = None) -> View:
+    if view.dtype.fields:
+        result = views.allocate(cx, view.dtype, view.shape)
+        _fill(cx, result, view)
+        return result
+    return tabulate(cx, view.shape, lambda index: conversions.cast(views.load(cx, view, index), dtype or view.dtype))
+
+
+def _mismatch(cx: Context, ok: Expr, text: str, *shapes: Shape) -> None:
+    spelt = ["(" + ",".join(["{}"] * len(shape)) + "," * (len(shape) == 1) + ")" for shape in shapes]
+    cx.check(ok, ValueError, text.format(*spelt), *(n for shape in shapes for n in shape))
+
+
+def broadcast_shapes(cx: Context, *shapes: Shape) -> tuple[Expr, ...]:
+    result = tuple(shapes[0])
+    for shape in shapes[1:]:
+        rank = max(len(result), len(shape))
+        pairs = zip(*((ops.ONE,) * (rank - len(s)) + tuple(s) for s in (result, shape)))
+        lengths, oks = zip(*(_broadcast_length(cx, a, b) for a, b in pairs)) if rank else ((), ())
+        _mismatch(cx, ops.and_(*oks), "operands could not be broadcast together with shapes {} {}", result, shape)
+        result = tuple(lengths)
+    return result
+
+
+def _broadcast_length(cx: Context, a: Expr, b: Expr) -> tuple[Expr, Expr]:
+    if a is ops.ONE or b is ops.ONE:
+        return (b if a is ops.ONE else a), ops.TRUE
+    same = cx.decide(ops.eq(a, b))
+    if same:
+        return min(a, b, key=lambda n: (n.depth, n.key)), ops.TRUE
+    if same is False:
+        for short, full in ((a, b), (b, a)):
+            if cx.decide(ops.eq(short, 1)):
+                return full, ops.TRUE
+    if isinstance(b, Const):
+        a, b = b, a
+    length = (
+        a if isinstance(a, Const) else ops.select(ops.apply("likely", ops.eq(a, b)), a, ops.select(ops.eq(a, 1), b, a))
+    )
+    return length, ops.or_(ops.eq(a, b), ops.eq(a, 1), ops.eq(b, 1))
+
+
+def stretch(cx: Context, view: View, shape: Shape) -> View:
+    """`view` broadcast to `shape`, which it is known to fit."""
+    extra = len(shape) - view.rank
+    steps = [view.still] * extra
+    for own, length, step in zip(view.shape, shape[extra:], view.steps):
+        same = own is length or (own is not ops.ONE and cx.decide(ops.eq(own, length)))
+        moves = ops.select(ops.apply("likely", ops.eq(own, length)), 1, 0) if same is None else Const(int(same))
+        steps.append(tuple(poly.mul(moves, s) for s in step))
+    return replace(view, shape=tuple(shape), steps=tuple(steps))
+
+
+def broadcast_to(cx: Context, view: View, shape: Shape) -> View:
+    """As in an assignment: leading axes of length 1 may be dropped."""
+    extra = max(view.rank - len(shape), 0)
+    fits = [ops.eq(n, 1) for n in view.shape[:extra]]
+    for own, length in zip(reversed(view.shape), reversed(shape)):
+        if own is not ops.ONE and not cx.decide(ops.eq(own, length)):
+            fits.append(ops.or_(ops.eq(own, length), ops.eq(own, 1)))
+    _mismatch(cx, ops.and_(*fits), "could not broadcast input array from shape {} into shape {}", view.shape, shape)
+    return stretch(cx, views.at(view, (ops.ZERO,) * extra), shape)
+
+
+def is_array_like(value: Value) -> bool:
+    return isinstance(value, View | Tuple | Table | Range)
+
+
+def as_array(cx: Context, value: Value, dtype: DType | None = None) -> View:
+    """`np.asarray(value)`. A `dtype` applies to numbers and sequences; an array is given as it is."""
+    if isinstance(value, View):
+        return value
+    if isinstance(value, Range):
+        count = views.trip_count(value.start, value.stop, value.step)
+        item = lambda index: python(poly.add(value.start, poly.mul(value.step, index[0])))  # noqa: E731
+        return tabulate(cx, views.checked_shape(cx, [count]), lambda i: conversions.stored(cx, item(i), dtype or INT))
+    if isinstance(value, Table):
+        return _table_as_array(cx, value, dtype)
+    leaves = list(_leaves(cx, value, (), dtype))
+    shapes = [(*lengths, *(leaf.shape if isinstance(leaf, View) else ())) for _, lengths, leaf in leaves]
+    for shape in shapes[1:]:
+        alike = ops.and_(*map(ops.eq, shape, shapes[0])) if len(shape) == len(shapes[0]) else ops.FALSE
+        cx.check(alike, ValueError, "setting an array element with a sequence: the shape is inhomogeneous")
+    dtypes = [leaf.dtype if isinstance(leaf, View | Scalar) else np.dtype("uint64") for _, _, leaf in leaves]
+    result = views.allocate(cx, dtype or np.result_type(*dtypes), shapes[0])
+    for index, _, leaf in leaves:
+        place = views.at(result, index)
+        _fill(cx, place, replace(leaf, shape=place.shape) if isinstance(leaf, View) else leaf)
+    return result
+
+
+def _leaves(
+    cx: Context, value: Value, lengths: Index, dtype: DType | None, index: Index = ()
+) -> list[tuple[Index, Index, Value]]:
+    if isinstance(value, Tuple) and value.items:
+        lengths = (*lengths, Const(len(value.items)))
+        found = (_leaves(cx, item, lengths, dtype, (*index, Const(k))) for k, item in enumerate(value.items))
+        return [leaf for leaves in found for leaf in leaves]
+    if isinstance(value, Tuple):
+        value = views.allocate(cx, dtype or FLOAT, (ops.ZERO,))
+    elif isinstance(value, Table | Range):
+        value = as_array(cx, value, dtype)
+    elif not isinstance(value, Scalar | View) and not conversions.is_large_int(value):
+        cx.refuse(f"{describe(value)} cannot become an array", "use numbers, arrays, or tuples and lists of them")
+    return [(index, lengths, value)]
+
+
+def _table_as_array(cx: Context, table: Table, dtype: DType | None) -> View:
+    if table.start is not ops.ZERO or table.column.number_type:
+        numbers = table.column.numbers(cx)
+        whole = replace(numbers, shape=(table.length,), origin=numbers.subscript((table.start,)))
+    else:
+        whole = table.column.stacked(cx)
+    weak = table.column.number_type in (int, float)
+    return tabulate(
+        cx,
+        whole.shape,
+        lambda i: conversions.stored(cx, replace(views.load(cx, whole, i), weak=weak), dtype or whole.dtype),
+    )
+
+
+def operand(cx: Context, value: Value) -> Value:
+    """A number, or an array of at least one axis."""
+    if is_array_like(value):
+        view = as_array(cx, value)
+        if view.dtype.fields:
+            cx.fail(TypeError, "arithmetic on a structured array needs one of its fields")
+        return views.element(cx, view)
+    return value
+
+
+def elementwise(cx: Context, apply: Callable[..., Scalar], *operands: Value) -> Scalar | View:
+    """`apply` on the elements of broadcast operands. Python's own scalars reach it still weak."""
+    values = [operand(cx, value) for value in operands]
+    shapes = [value.shape for value in values if isinstance(value, View)]
+    if not shapes:
+        return apply(*values)
+    shape = broadcast_shapes(cx, *shapes)
+    values = [stretch(cx, value, shape) if isinstance(value, View) else value for value in values]
+    return tabulate(cx, shape, lambda i: apply(*(views.load(cx, v, i) if isinstance(v, View) else v for v in values)))
+
+
+def _fill(cx: Context, target: View, source: Value) -> None:
+    """Store a number, or the elements of an array of the same shape that `target` does not overlap."""
+    if target.dtype.names:
+        for k, name in enumerate(target.dtype.names):
+            field, part = views.record_field(cx, target, name), source
+            if isinstance(source, View) and source.dtype.names:
+                part = views.record_field(cx, source, source.dtype.names[k])
+            elif isinstance(source, Tuple):
+                part = _spread(cx, source.items[k], field)
+            _fill(cx, field, part)
+    elif isinstance(source, View):
+        cx.nest(target.shape, lambda index: views.store(cx, target, index, views.load(cx, source, index)))
+    else:
+        number = conversions.stored(cx, source, target.dtype)
+        cx.nest(target.shape, lambda index: views.store(cx, target, index, number))
+
+
+def _spread(cx: Context, source: Value, target: View) -> Value:
+    """`source` as `_fill` wants it. It is read in full before anything is written."""
+    if not is_array_like(source):
+        return source
+    view = as_array(cx, source, target.dtype)
+    if isinstance(source, View):
+        view = copy(cx, view)
+    return broadcast_to(cx, view, target.shape)
+
+
+def assign(cx: Context, target: View, source: Value) -> None:
+    """`target[...] = source`."""
+    views.check_writable(cx, target)
+    if target.dtype.names and isinstance(source, Tuple) and source.cls is not list:
+        if len(source.items) != len(target.dtype.names):
+            cx.fail(ValueError, f"could not assign a tuple of length {len(source.items)} to this structure")
+        _fill(cx, target, source)
+    elif isinstance(source, View) and not source.rank and not source.dtype.fields:
+        _fill(cx, target, conversions.cast(views.load(cx, source), target.dtype))
+    elif source != target:
+        _fill(cx, target, _spread(cx, source, target))
+
+
+def update(cx: Context, target: View, apply: Callable[..., Scalar], *operands: Value) -> None:
+    """A ufunc with `out=target`. `apply` gives each element, and operands are read before anything is written."""
+    views.check_writable(cx, target)
+    values = [value if value == target else operand(cx, value) for value in operands]
+    for k, value in enumerate(values):
+        if isinstance(value, View) and value != target:
+            if value.rank > target.rank:
+                cx.fail(ValueError, "non-broadcastable output operand: it has fewer axes than an input")
+            values[k] = broadcast_to(cx, copy(cx, value), target.shape)
+    if target.base.overlaps_itself:
+        values = [copy(cx, target) if value == target else value for value in values]
+
+    def each(index: Index) -> None:
+        views.store(cx, target, index, apply(*(views.load(cx, v, index) if isinstance(v, View) else v for v in values)))
+
+    cx.nest(target.shape, each)

@@ -1,0 +1,212 @@
+"""Handing values back to Python: results, exceptions, and the arguments of host and library nodes."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
+from functools import partial
+from typing import Any, Literal, NoReturn
+
+import numpy as np
+
+from offload.ir import nodes as ir
+from offload.ir import ops
+from offload.ir.expr import Expr, Var
+from offload.ir.types import MAX_LENGTH, Type
+from offload.rewrite import attributes
+from offload.rewrite.binding import Ref
+from offload.rewrite.context import Context
+from offload.rewrite.values import (
+    NONE,
+    Choice,
+    Constant,
+    Dict,
+    Function,
+    Object,
+    Raised,
+    Range,
+    Row,
+    Scalar,
+    Slice,
+    Table,
+    Text,
+    Tuple,
+    Value,
+    View,
+    describe,
+    python,
+    sequence_of,
+    unknown,
+)
+
+# The objects that the binder took from the call in progress.
+CALL_OBJECTS: ContextVar[Sequence[Any]] = ContextVar("offload objects")
+
+Rebuild = Callable[[Iterator[Any]], Any]
+
+
+class Exporter:
+    """Collects the operands that a value is made of, and gives the function that puts them together again."""
+
+    def __init__(self, cx: Context) -> None:
+        self.cx = cx
+        self.operands: list[Expr | ir.Array] = []
+
+    def __call__(self, value: Value) -> Rebuild:
+        match value:
+            case Constant(item):
+                return lambda _: item
+            case Scalar(parts):
+                self.operands += parts
+                return lambda values: value.rebuild([next(values) for _ in parts])
+            case View():
+                self.operands.append(value.flatten())
+                return (lambda values: next(values)[()]) if value.dtype.fields and not value.rank else next
+            case Tuple(items, cls):
+                return self._made(lambda *parts: sequence_of(cls, parts), items)
+            case Dict(keys, items):
+                return self._made(lambda *parts: dict(zip(keys, parts)), items)
+            case Slice(start, stop, step):
+                return self._made(slice, (start, stop, step))
+            case Range(start, stop, step):
+                return self._made(range, tuple(map(python, (start, stop, step))))
+            case Text(render, operands):
+                return self._made(render, operands)
+            case Raised(cls, args, keywords):
+                return self._made(lambda positional, named: cls(*positional, **named), (args, keywords))
+            case Object(ref=Ref() as ref) | Function(live=ref, parent=None):
+                return self.live(ref)
+            case Row(column, index):
+                rows, place = self.live(column.ref), self(python(index))
+                return lambda values: rows(values)[place(values)]
+            case Table(column, start, length):
+                rows, cut = self.live(column.ref), self(Slice(python(start), python(ops.add(start, length))))
+                return lambda values: _whole_or_part(rows(values), cut(values))
+            case Object(cls) if getattr(getattr(cls, "__dataclass_params__", None), "frozen", False):
+                found = attributes.fields_of(self.cx, value)
+                return self._made(partial(_frozen, cls), [Dict(tuple(found), tuple(found.values()))])
+            case Choice(selector, options) if not any(isinstance(option, View) for option in options):
+                return self._made(lambda k, *parts: parts[k], (python(selector), *options))
+        fix = "return its fields, or make it a named tuple or a frozen dataclass"
+        self.cx.refuse(f"{describe(value)} that was made in compiled code cannot leave it", fix)
+
+    def _made(self, make: Callable[..., Any], parts: Sequence[Value]) -> Rebuild:
+        rebuilds = [self(part) for part in parts]
+        return lambda values: make(*[rebuild(values) for rebuild in rebuilds])
+
+    def live(self, ref: Ref) -> Rebuild:
+        objects = self.cx.binding.objects
+        if ref not in objects:
+            objects.append(ref)
+        place = objects.index(ref)
+        return lambda _: CALL_OBJECTS.get()[place]
+
+    def written_fields(self) -> Rebuild:
+        """Gives the objects that were passed in the fields that the call has set so far."""
+        cx = self.cx
+        changes = [
+            (self(instance), name, self(value))
+            for owner, instance in list(cx.inputs.objects.items())
+            for name, value in cx.state.get(owner, {}).items()
+            if value != cx.initial(owner, name)
+        ]
+
+        def apply(values: Iterator[Any]) -> None:
+            for instance, name, value in changes:
+                setattr(instance(values), name, value(values))
+
+        return apply
+
+
+def _whole_or_part(items: Sequence[Any], cut: slice) -> Any:
+    return items if (cut.start, cut.stop) == (0, len(items)) else items[cut]
+
+
+def _frozen(cls: type, fields: Mapping[str, Any]) -> Any:
+    instance: Any = object.__new__(cls)
+    for name, value in fields.items():
+        object.__setattr__(instance, name, value)
+    return instance
+
+
+def raise_exception(cx: Context, value: Value) -> NoReturn:
+    if isinstance(value, Constant) and isinstance(value.value, type):
+        value = cx.call(value, ())
+    cls = getattr(value, "cls", object)
+    if not issubclass(cls, BaseException):
+        cx.fail(TypeError, "exceptions must derive from BaseException")
+    exporter = Exporter(cx)
+    rebuild = exporter(value)
+    scalars = [operand for operand in exporter.operands if isinstance(operand, Expr)]
+    if len(scalars) < len(exporter.operands):
+        cx.refuse("an exception cannot hold an array", "report single elements, or the shape")
+    cx.check_for(ops.FALSE, ir.Fault(cls, cls.__name__, cx.span, lambda *values: rebuild(iter(values))), scalars)
+    raise AssertionError
+
+
+def fresh_like(cx: Context, model: Any, name: str) -> Value:
+    """New variables for a Python result like `model`: a number, an array of its dtype and rank, None, or a tuple."""
+    if model is None:
+        return NONE
+    if isinstance(model, tuple | list):
+        return Tuple(tuple(fresh_like(cx, item, name) for item in model), type(model))
+    if isinstance(model, np.ndarray):
+        shape = [Var(f"{name}_n{axis}", Type.I64, 0, MAX_LENGTH) for axis in range(model.ndim)]
+        return View.of(ir.Array.fresh(name, model.dtype, shape))
+    return unknown(name, np.dtype(type(model)), weak=not isinstance(model, np.generic))
+
+
+def _slots(value: Value) -> list[Any]:
+    if isinstance(value, Tuple):
+        return [slot for item in value.items for slot in _slots(item)]
+    return [value.base] if isinstance(value, View) else list(value.parts) if isinstance(value, Scalar) else []
+
+
+def _flatten(result: Any, expected: Value, complaint: str) -> list[Any]:
+    """The results of a `Host`, once they are seen to have the types that were compiled for."""
+    match expected:
+        case Tuple(items) if isinstance(result, tuple | list) and len(result) == len(items):
+            return [slot for part, item in zip(result, items) for slot in _flatten(part, item, complaint)]
+        case View() if getattr(result, "dtype", None) == expected.dtype and result.ndim == expected.rank:
+            return [result]
+        case Scalar() if getattr(result, "ndim", 0) == 0 and isinstance(
+            number := _number(result), int | float | complex
+        ):
+            if np.can_cast(np.dtype(type(number)), expected.dtype, "same_kind") or type(number) is int:
+                number = _number(expected.dtype.type(number))
+                return [number.real, number.imag] if expected.kind == "c" else [number]
+        case Constant(None):
+            return []
+    raise TypeError(f"{complaint}: got {result!r:.80}, expected {describe(expected)}")
+
+
+def _number(result: Any) -> Any:
+    return result.item() if hasattr(result, "item") else result
+
+
+def call_python(
+    cx: Context,
+    name: str,
+    function: Callable[..., Any],
+    args: Sequence[Value],
+    keywords: Mapping[str, Value],
+    result: Value = NONE,
+    writes: Sequence[View] = (),
+    kind: Literal["host", "library"] = "library",
+) -> Value:
+    """A `Host` statement that runs `function(*args, **keywords)`; `result` is from `fresh_like`."""
+    exporter = Exporter(cx)
+    rebuild = exporter(Tuple((Tuple(tuple(args)), Dict(tuple(keywords), tuple(keywords.values())))))
+    complaint = f"`{name}` returned something else than was compiled for, at {cx.span}"
+    place = cx.span
+
+    def run(*operands: Any) -> list[Any]:
+        positional, named = rebuild(iter(operands))
+        try:
+            returned = function(*positional, **named)
+        except Exception as error:
+            error.add_note(place.excerpt())
+            raise
+        return _flatten(returned, result, complaint)
+
+    written = tuple(view.flatten() for view in writes)
+    cx.emit(ir.Host(ir.Routine(name, kind, run), tuple(exporter.operands), written, tuple(_slots(result))))
+    return result

@@ -1,0 +1,329 @@
+"""Python's expressions, in Python's order of evaluation."""
+
+import ast
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from offload.ir import ops
+from offload.ir.expr import Expr, Var
+from offload.rewrite import attributes, iteration, operators, subscripts
+from offload.rewrite.context import Context
+from offload.rewrite.iteration import Consumer
+from offload.rewrite.library.registry import hook
+from offload.rewrite.names import read_name, write_name
+from offload.rewrite.scopes import bound_names
+from offload.rewrite.syntax import USE_HOST
+from offload.rewrite.values import (
+    NONE,
+    Adapter,
+    Choice,
+    Constant,
+    Dict,
+    Frame,
+    Function,
+    Scalar,
+    Slice,
+    State,
+    Text,
+    Tuple,
+    Value,
+    constant,
+    describe,
+    python,
+)
+
+_DEEPEST = 24
+
+
+def locate(cx: Context, node: ast.AST) -> None:
+    source = cx.frame.function.source
+    if not source.internal:
+        cx.span = source.span(node)
+
+
+def evaluate(cx: Context, node: ast.expr) -> Value:
+    locate(cx, node)
+    lower: Callable[[Context, Any], Value] | None = _LOWER.get(type(node))
+    if lower is None:
+        cx.refuse(f"a {type(node).__name__} expression cannot be compiled", USE_HOST)
+    return lower(cx, node)
+
+
+def _operands(cx: Context, parent: ast.AST, *nodes: ast.expr) -> list[Value]:
+    values = [evaluate(cx, node) for node in nodes]
+    locate(cx, parent)
+    return values
+
+
+def _binary(cx: Context, node: ast.BinOp) -> Value:
+    # Long sums lean left: walk down them in a loop, to stay clear of the recursion limit.
+    chain = [node]
+    while isinstance(chain[-1].left, ast.BinOp):
+        chain.append(chain[-1].left)
+    value = evaluate(cx, chain[-1].left)
+    for link in reversed(chain):
+        value = operators.binary(
+            cx, operators.OPERATORS[type(link.op).__name__], value, *_operands(cx, link, link.right)
+        )
+        if isinstance(value, Scalar) and value.expr.depth > _DEEPEST:
+            value = replace(value, parts=tuple(cx.let("value", part) for part in value.parts))
+    return value
+
+
+def _unary(cx: Context, node: ast.UnaryOp) -> Value:
+    if isinstance(node.op, ast.Not):
+        return python(ops.not_(condition(cx, node.operand)))
+    return operators.unary(cx, operators.OPERATORS[type(node.op).__name__], *_operands(cx, node, node.operand))
+
+
+def _boolean(cx: Context, node: ast.BoolOp, first: int = 0) -> Value:
+    value = evaluate(cx, node.values[first])
+    if first == len(node.values) - 1:
+        return value
+    holds, rest = operators.truth(cx, value), partial(_boolean, cx, node, first + 1)
+    if isinstance(node.op, ast.And):
+        return cx.branch(holds, rest, lambda: value)
+    return cx.branch(holds, lambda: without_none(cx, value), rest)
+
+
+def condition(cx: Context, node: ast.expr) -> Expr:
+    """Only the truth of an expression, so that the operands of `and` and `or` need no common type."""
+    if isinstance(node, ast.BoolOp):
+        return _all_or_any(cx, node.values, isinstance(node.op, ast.And))
+    return operators.truth(cx, *_operands(cx, node, node))
+
+
+def _all_or_any(cx: Context, tests: Sequence[ast.expr], every: bool) -> Expr:
+    first = condition(cx, tests[0])
+    if len(tests) == 1:
+        return first
+
+    def rest() -> Value:
+        narrow(cx, tests[0], every)
+        return python(_all_or_any(cx, tests[1:], every))
+
+    return operators.truth(cx, cx.branch(first if every else ops.not_(first), rest, lambda: constant(not every)))
+
+
+def without_none(cx: Context, value: Value) -> Value:
+    """A value that is known here not to be None."""
+    if not isinstance(value, Choice) or NONE not in value.options:
+        return value
+    other = next(option for option in value.options if option != NONE)
+    return cx.each(value, lambda option: other if option == NONE else option)
+
+
+def narrow(cx: Context, test: ast.expr, holds: bool) -> None:
+    """Use what `x is None` has shown."""
+    match test:
+        case ast.Compare(ast.Name(name), [ast.Is() | ast.IsNot() as op], [ast.Constant(None)]):
+            value = cx.state.get(cx.frame.owner, {}).get(name)
+            if isinstance(value, Choice) and isinstance(op, ast.IsNot) == holds:
+                cx.set(cx.frame.owner, name, without_none(cx, value))
+
+
+def _compare(cx: Context, node: ast.Compare, left: Value | None = None, at: int = 0) -> Value:
+    left = left or evaluate(cx, node.left)
+    (right,), op = _operands(cx, node, node.comparators[at]), node.ops[at]
+    if isinstance(op, ast.Is | ast.IsNot | ast.In | ast.NotIn):
+        identity = isinstance(op, ast.Is | ast.IsNot)
+        found = operators.identical(cx, left, right) if identity else operators.contains(cx, right, left)
+        result: Value = python(ops.not_(found) if isinstance(op, ast.IsNot | ast.NotIn) else found)
+    else:
+        result = operators.binary(cx, operators.OPERATORS[type(op).__name__], left, right)
+    if at == len(node.ops) - 1:
+        return result
+    return cx.branch(operators.truth(cx, result), lambda: _compare(cx, node, right, at + 1), lambda: result)
+
+
+def _conditional(cx: Context, node: ast.IfExp) -> Value:
+    def side(holds: bool) -> Value:
+        narrow(cx, node.test, holds)
+        return evaluate(cx, node.body if holds else node.orelse)
+
+    return cx.branch(condition(cx, node.test), partial(side, True), partial(side, False))
+
+
+def _spread(cx: Context, nodes: Sequence[ast.expr]) -> tuple[Value, ...]:
+    values: list[Value] = []
+    for node in nodes:
+        values += (
+            iteration.unpack(cx, evaluate(cx, node.value)) if isinstance(node, ast.Starred) else [evaluate(cx, node)]
+        )
+    return tuple(values)
+
+
+def _entries(cx: Context, pairs: Sequence[tuple[Any, ast.expr]]) -> dict[Any, Value]:
+    entries: dict[Any, Value] = {}
+    for key, node in pairs:
+        name = cx.static(evaluate(cx, key), "a key") if isinstance(key, ast.expr) else key
+        value = evaluate(cx, node)
+        if key is not None:
+            entries[name] = value
+        elif isinstance(value, Dict):
+            entries.update(zip(value.keys, value.items))
+        else:
+            cx.refuse(f"`**` on {describe(value)} cannot be compiled", "pass the keywords one by one")
+    return entries
+
+
+def _dictionary(cx: Context, node: ast.Dict) -> Value:
+    entries = _entries(cx, list(zip(node.keys, node.values)))
+    return Dict(tuple(entries), tuple(entries.values()))
+
+
+def _call(cx: Context, node: ast.Call) -> Value:
+    method = node.func if isinstance(node.func, ast.Attribute) else None
+    callee = evaluate(cx, method.value if method else node.func)
+    name = cx.frame.function.source.mangle(method.attr) if method else None
+    # A method of one of several objects is looked up in each one's branch, with no function value in between.
+    if method and not isinstance(callee, Choice):
+        locate(cx, method)
+        callee, name = attributes.get_attribute(cx, callee, name or ""), None
+    args = _spread(cx, node.args)
+    keywords = _entries(cx, [(keyword.arg, keyword.value) for keyword in node.keywords])
+    locate(cx, node)
+    if name is None:
+        return cx.call(callee, args, keywords)
+    return cx.each(callee, lambda receiver: cx.call(attributes.get_attribute(cx, receiver, name), args, keywords))
+
+
+def _attribute(cx: Context, node: ast.Attribute) -> Value:
+    (value,) = _operands(cx, node, node.value)
+    return attributes.get_attribute(cx, value, cx.frame.function.source.mangle(node.attr))
+
+
+def _slice(cx: Context, node: ast.Slice) -> Value:
+    return Slice(*(evaluate(cx, part) if part else NONE for part in (node.lower, node.upper, node.step)))
+
+
+def _named(cx: Context, node: ast.NamedExpr) -> Value:
+    assign(cx, node.target, evaluate(cx, node.value))
+    return read_name(cx, node.target.id)
+
+
+def _formatted(cx: Context, node: ast.FormattedValue) -> Value:
+    convert: Callable[[Any], Any] = {"s": str, "r": repr, "a": ascii}.get(chr(max(node.conversion, 0)), lambda x: x)
+    operands = evaluate(cx, node.value), evaluate(cx, node.format_spec) if node.format_spec else Constant("")
+    return Text(lambda value, spec: format(convert(value), spec), operands)
+
+
+def define(cx: Context, node: ast.Lambda | ast.FunctionDef) -> Value:
+    arguments, outer = node.args, cx.frame.function
+    positional = (arguments.posonlyargs + arguments.args)[::-1]
+    pairs = [*zip(positional, arguments.defaults[::-1])][::-1] + [*zip(arguments.kwonlyargs, arguments.kw_defaults)]
+    defaults = {parameter.arg: evaluate(cx, default) for parameter, default in pairs if default}
+    return Function(outer.source.nested(node), outer.live, cx.frame, Dict(tuple(defaults), tuple(defaults.values())))
+
+
+def assign(cx: Context, target: ast.expr, value: Value) -> None:
+    locate(cx, target)
+    match target:
+        case ast.Name(name):
+            write_name(cx, name, value)
+        case ast.Attribute(owner, name):
+            (instance,) = _operands(cx, target, owner)
+            attributes.set_attribute(cx, instance, cx.frame.function.source.mangle(name), value)
+        case ast.Subscript(owner, key):
+            container, index = _operands(cx, target, owner, key)
+            subscripts.set_item(cx, container, index, value)
+        case ast.Tuple(parts) | ast.List(parts):
+            star = next((k for k, part in enumerate(parts) if isinstance(part, ast.Starred)), None)
+            items = iteration.unpack(cx, value, len(parts) if star is None else None)
+            if star is not None:
+                if len(items) < len(parts) - 1:
+                    cx.fail(ValueError, "not enough values to unpack")
+                rest = slice(star, len(items) - len(parts) + star + 1)
+                items[rest] = [Tuple(tuple(items[rest]), list)]
+            for part, item in zip(parts, items):
+                assign(cx, part.value if isinstance(part, ast.Starred) else part, item)
+
+
+@contextmanager
+def inside(cx: Context, frame: Frame) -> Iterator[None]:
+    outer, span, cx.frame = cx.frame, cx.span, frame
+    try:
+        yield
+    finally:
+        cx.frame, cx.span = outer, span
+
+
+def _generator(cx: Context, node: ast.GeneratorExp | ast.ListComp) -> Adapter:
+    return iteration.adapter(cx, node, evaluate(cx, node.generators[0].iter))
+
+
+def _produce(cx: Context, generator: Adapter, emit: Callable[[Value], None], consumer: Consumer | None) -> None:
+    """Run a comprehension's loops: for `consumer`, or else unrolled."""
+    node, parent = generator.kind, generator.frame
+    assert parent
+    frame = Frame(parent.function, Var.next_serial(), bound_names(g.target for g in node.generators), parent)
+    caller = cx.frame
+
+    def level(depth: int, source: Value | None = None) -> None:
+        if depth == len(node.generators):
+            value = evaluate(cx, node.elt)
+            with inside(cx, caller):
+                return emit(value)
+        clause = node.generators[depth]
+        source, own = source or evaluate(cx, clause.iter), bound_names([clause.target])
+
+        def visit(item: Value) -> None:
+            assign(cx, clause.target, item)
+            holds = _all_or_any(cx, clause.ifs, True) if clause.ifs else ops.TRUE
+            if consumer is None:
+                holds = operators.boolean(cx.static(python(holds), "a comprehension's condition"))
+            cx.branch(holds, lambda: level(depth + 1))
+
+        def tidy(state: State) -> State:
+            kept = {name: value for name, value in state.get(frame.owner, {}).items() if name not in own}
+            return (consumer.tidy if consumer else dict)({**state, frame.owner: kept})
+
+        if consumer:
+            iteration.for_each(cx, source, replace(consumer, visit=visit, tidy=tidy, names=sorted(own)[:1]))
+        else:
+            for item in iteration.unpack(cx, source):
+                visit(item)
+
+    with inside(cx, frame):
+        level(0, generator.sources[0])
+
+
+@hook("generate")
+def _generate(cx: Context, generator: Adapter, consumer: Consumer) -> Value:
+    _produce(cx, generator, consumer.visit, consumer)
+    return NONE
+
+
+@hook("gather")
+def _gather(cx: Context, generator: Adapter) -> Value:
+    items: list[Value] = []
+    _produce(cx, generator, items.append, None)
+    return Tuple(tuple(items), list)
+
+
+_LOWER: dict[type, Callable[[Context, Any], Value]] = {
+    ast.Constant: lambda cx, node: constant(node.value),
+    ast.Name: lambda cx, node: read_name(cx, node.id),
+    ast.BinOp: _binary,
+    ast.UnaryOp: _unary,
+    ast.BoolOp: _boolean,
+    ast.Compare: _compare,
+    ast.IfExp: _conditional,
+    ast.Call: _call,
+    ast.Attribute: _attribute,
+    ast.Subscript: lambda cx, node: subscripts.get_item(cx, *_operands(cx, node, node.value, node.slice)),
+    ast.Slice: _slice,
+    ast.Tuple: lambda cx, node: Tuple(_spread(cx, node.elts)),
+    ast.List: lambda cx, node: Tuple(_spread(cx, node.elts), list),
+    ast.Set: lambda cx, node: Tuple(_spread(cx, node.elts), set),
+    ast.Dict: _dictionary,
+    ast.NamedExpr: _named,
+    ast.JoinedStr: lambda cx, node: Text(lambda *parts: "".join(parts), _spread(cx, node.values)),
+    ast.FormattedValue: _formatted,
+    ast.Lambda: define,
+    ast.GeneratorExp: _generator,
+    ast.ListComp: lambda cx, node: _gather(cx, _generator(cx, node)),
+}

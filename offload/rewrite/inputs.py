@@ -1,0 +1,296 @@
+"""Bringing live Python objects into a lowering: arguments, globals, closures and their fields."""
+
+import enum
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from offload.errors import NOWHERE, CompileError, Span
+from offload.ir import nodes as ir
+from offload.ir import ops, walk
+from offload.ir.expr import Const, Expr, Var, ordered
+from offload.ir.types import MAX_LENGTH, Type
+from offload.language.marks import Marked, keyword_of
+from offload.language.narrow import Fixed, Int
+from offload.memory.resident import resident
+from offload.rewrite import layouts
+from offload.rewrite.binding import Binding, Ref
+from offload.rewrite.columns import Column, Domain, suits_a_table
+from offload.rewrite.library import registry
+from offload.rewrite.source import source_of
+from offload.rewrite.values import (
+    UNBOUND,
+    Bound,
+    Constant,
+    Dict,
+    Function,
+    Object,
+    Range,
+    Scalar,
+    Slice,
+    Table,
+    Tuple,
+    Value,
+    View,
+    constant,
+    is_supported,
+    unknown,
+)
+
+LONGEST_UNROLLED = 256
+
+_BY_VALUE = (str, bytes, np.dtype, Int, Fixed)
+_BY_IDENTITY = (type(None), type(...), type, ModuleType, BuiltinFunctionType, np.ufunc, enum.Enum, Marked)
+
+
+@dataclass
+class Knowledge:
+    """What earlier lowerings found out too late to use. Keys are the paths of refs."""
+
+    sharing: dict[str, tuple[str, str, bool]] = field(default_factory=dict)
+    # The values at which globals were taken as constants; kept for the life of a section.
+    settled: dict[str, Any] = field(default_factory=dict)
+
+
+class Inputs:
+    def __init__(self, binding: Binding, knowledge: Knowledge) -> None:
+        self.binding, self.knowledge = binding, knowledge
+        self.span: Callable[[], Span] = lambda: NOWHERE
+        self.parameters: set[Var] = set()
+        self.arrays: list[ir.Array] = []
+        self.globals: list[Expr] = []
+        self.objects: dict[int, Object] = {}
+        self.tables: list[Column] = []
+        self.constants: dict[Var, Const] = {}
+        self.devices: set[str] = set()
+        self.domain: Domain | None = None
+        self._taken: dict[Ref, Value] = {}
+        self._users_arrays: list[Ref] = []
+        self._buffers: dict[str, Var] = {}
+        self._twins: dict[str, ir.Array] = {}
+        self._steady: set[Var] = set()
+
+    def fixed(self, value: Any) -> Value:
+        """An object that is the same on every call."""
+        plain = constant(value)
+        return self.take(self.binding.constant(value), "value") if isinstance(plain, Constant) else plain
+
+    def take(self, ref: Ref, name: str, is_global: bool = False) -> Value:
+        """The value that `ref` has on each call. A global's integers may be settled, and its arrays go unlisted."""
+        if ref not in self._taken:
+            self._taken[ref] = self._take(ref, name, is_global)
+        return self._taken[ref]
+
+    def indirect(self, ref: Ref, name: str) -> Value:
+        """As `take`, for an argument or a field: under a `domain`, which function it is becomes data."""
+        if self.domain is None or not Domain.admits(ref.value):
+            return self.take(ref, name)
+        self.binding.guard("{}({})", Domain.admits, ref)
+        tag = self.scalar(self.binding.read("{}({})", self.domain.tag, ref), Var(name, Type.I64, 0, MAX_LENGTH))
+        return self.domain.choice(tag, self.fixed)
+
+    def _refuse(self, cause: str, fix: str) -> CompileError:
+        return CompileError(cause, self.span(), fix)
+
+    def _take(self, ref: Ref, name: str, is_global: bool) -> Value:
+        value, binding = ref.value, self.binding
+
+        def part(template: str, *operands: Any) -> Value:
+            inner = binding.read(template, ref, *operands)
+            return self.take(inner, name, True) if is_global else self.indirect(inner, name)
+
+        if isinstance(value, _BY_IDENTITY) or registry.knows(value) or keyword_of(value):
+            binding.guard("{} is {}", ref, binding.constant(value))
+            if isinstance(value, enum.IntEnum | enum.IntFlag):
+                return constant(int(value))
+            return Constant(value)
+        binding.guard("type({}) is {}", ref, type(value))
+        if isinstance(value, bool | int | float | complex | np.number | np.bool_):
+            return self._number(ref, name, is_global)
+        if isinstance(value, _BY_VALUE):
+            binding.guard("{} == {}", ref, value)
+            return Constant(value)
+        if isinstance(value, np.ndarray | np.void) or resident(value):
+            return self._array(ref, name, is_global)
+        if isinstance(value, FunctionType):
+            return self._function(ref)
+        if isinstance(value, MethodType):
+            return Bound(self.take(binding.read("{}.__func__", ref), name), (part("{}.__self__"),))
+        if isinstance(value, functools.partial):
+            args, keywords = part("{}.args"), part("{}.keywords")
+            assert isinstance(args, Tuple) and isinstance(keywords, Dict)
+            return Bound(part("{}.func"), args.items, keywords)
+        if isinstance(value, slice):
+            return Slice(part("{}.start"), part("{}.stop"), part("{}.step"))
+        if isinstance(value, range):
+            bounds = (binding.read("getattr({}, {})", ref, bound) for bound in ("start", "stop", "step"))
+            return Range(*(self.scalar(bound, Var(name, Type.I64)) for bound in bounds))
+        if isinstance(value, dict):
+            binding.guard("list({}) == {}", ref, list(value))
+            return Dict(tuple(value), tuple(part("{}[{}]", key) for key in value))
+        if isinstance(value, set | frozenset):
+            binding.guard("{} == {}", ref, frozenset(value))
+            return Tuple(tuple(map(self.fixed, value)), set)
+        if isinstance(value, tuple | list):
+            if suits_a_table(value):
+                return self._table(ref, name)
+            if len(value) > LONGEST_UNROLLED:
+                cause = f"`{name}` holds {len(value)} arrays, and the most is {LONGEST_UNROLLED}"
+                raise self._refuse(cause, "stack them into one array, or concatenate them and keep their offsets")
+            binding.guard("len({}) == {}", ref, len(value))
+            return Tuple(tuple(part("{}[{}]", k) for k in range(len(value))), type(value))
+        return self._object(ref)
+
+    def scalar(self, ref: Ref, var: Var) -> Var:
+        """Make `var` a parameter, whose value `ref` gives as a Python number."""
+        if not var.type.is_float:
+            self.binding.define(var, lambda: ref)
+        self.binding.scalars[var] = ref
+        self.parameters.add(var)
+        return var
+
+    def _number(self, ref: Ref, name: str, is_global: bool) -> Value:
+        value, binding = ref.value, self.binding
+        model = constant(value)
+        if type(value) is int:
+            if not isinstance(model, Scalar):
+                binding.guard("{} == {}", ref, value)
+                return model
+            binding.guard("{1} <= {0} <= {2}", ref, Type.I64.low, Type.I64.high)
+        if not isinstance(model, Scalar):
+            cause = f"`{name}` is of type {type(value).__name__}, which cannot be compiled"
+            raise self._refuse(cause, "convert it to a Python number, or to a NumPy number of 32 or 64 bits")
+        scalar, plain = unknown(name, model.dtype, model.weak), ref if model.weak else binding.read("{}.item()", ref)
+        refs = [binding.read("{}.real", plain), binding.read("{}.imag", plain)] if model.kind == "c" else [plain]
+        for var, source in zip(scalar.parts, refs):
+            assert isinstance(var, Var)
+            self.scalar(source, var)
+            if is_global:
+                self._steady.add(var)
+        return scalar
+
+    def specialise(self, expr: Expr) -> Expr:
+        """Compile for the present value of an expression in the parameters, if it is one."""
+        if expr in self.binding.scalars and isinstance(expr, Var):
+            ref = self.binding.scalars[expr]
+            self.binding.guard("repr({}) == {}" if expr.type.is_float else "{} == {}", ref, _exactly(ref.value))
+            return self.constants.setdefault(expr, Const(ref.value, expr.type))
+        if not expr.free or not self.binding.is_decided(expr):
+            return expr
+        value = Const(self.binding.evaluate(expr).value, expr.type)
+        self.binding.assume(ops.eq(expr, value))
+        return value
+
+    def settle(self, expr: Expr, limit: int) -> Expr:
+        if not expr.free or not expr.free <= self._steady:
+            return expr
+        refs = {var: self.binding.scalars[var] for var in ordered(expr.free)}
+        value = walk.substitute(expr, {var: Const(ref.value, var.type) for var, ref in refs.items()})
+        if not isinstance(value, Const) or not abs(value.value) <= limit:
+            return expr
+        for ref in refs.values():
+            if self.knowledge.settled.setdefault(ref.path, ref.value) != ref.value:
+                self.knowledge.settled[ref.path] = None
+                return expr
+        for var in refs:
+            self.specialise(var)
+        return value
+
+    def _array(self, ref: Ref, name: str, is_global: bool) -> Value:
+        value = ref.value
+        if isinstance(value, np.void):
+            ref = self.binding.read("{}({})", np.asarray, ref)
+        elif not isinstance(value, np.ndarray):
+            ref = self.binding.read("{}({})", resident, ref)
+            self.binding.guard("{} is not None", ref)
+        elif type(value) not in (np.ndarray, np.memmap):
+            cause = f"`{name}` is a {type(value).__name__}, whose operations differ from an ndarray's"
+            raise self._refuse(cause, "pass `np.asarray(...)`, if its plain data is what you mean")
+        if not is_supported(ref.value.dtype):
+            cause = f"`{name}` has dtype {ref.value.dtype}, which cannot be compiled"
+            raise self._refuse(cause, "use `astype` to make it a native bool, integer, float32/64 or complex array")
+        self._users_arrays.append(ref)
+        view = self.array(ref, name)
+        if is_global:
+            self.globals.append(view.base.buffer)
+        return view
+
+    def array(self, ref: Ref, name: str) -> View:
+        found = layouts.guard_layout(self.binding, ref)
+        group, twin, packed = self.knowledge.sharing.get(ref.path, (None, ref.path, False))
+        if twin not in self._twins:
+            shared = self._buffers.setdefault(group, Var(name, Type.BUFFER)) if group else None
+            array = self._twins[twin] = layouts.describe_array(self.binding, ref, name, found, shared, packed)
+            self.arrays.append(array)
+            self.binding.arrays.append(ref)
+            self.parameters.update(var for expr in array.exprs for var in expr.free)
+        self.devices.update(filter(None, [found.device]))
+        return View.of(self._twins[twin], Const(found.writable, Type.BOOL))
+
+    def _function(self, ref: Ref) -> Value:
+        function = ref.value
+        self.binding.guard("{}.__code__ is {}", ref, function.__code__)
+        try:
+            source = source_of(function)
+        except CompileError as error:
+            if self.span() is NOWHERE:
+                raise
+            raise CompileError(error.cause, (self.span(), *error.spans), error.fix) from None
+        return Function(source, ref)
+
+    def _table(self, ref: Ref, name: str) -> Table:
+        self.binding.guard("{}({})", suits_a_table, ref)
+        length = self.scalar(self.binding.read("len({})", ref), Var(f"{name}_n", Type.I64, 0, MAX_LENGTH))
+        return Table(Column(self, ref, name), ops.ZERO, length, type(ref.value))
+
+    def _object(self, ref: Ref) -> Value:
+        for other in self.objects.values():
+            if other.ref and other.cls is type(ref.value):
+                self.binding.guard("{} is {}" if other.ref.value is ref.value else "{} is not {}", ref, other.ref)
+                if other.ref.value is ref.value:
+                    return other
+        instance = Object(type(ref.value), Var.next_serial(), ref)
+        self.objects[instance.owner] = instance
+        return instance
+
+    def has_field(self, owner: int, name: str) -> bool:
+        """Whether the instance itself, rather than its class, gives this attribute."""
+        ref = self.objects[owner].ref
+        assert ref
+        if inspect.ismemberdescriptor(inspect.getattr_static(type(ref.value), name, None)):
+            return True
+        if not hasattr(ref.value, "__dict__"):
+            return False
+        present = name in vars(ref.value)
+        if not present:
+            self.binding.guard("{} not in {}.__dict__", name, ref)
+        return present
+
+    def field(self, owner: int, name: str) -> Value:
+        """A field of an object that was passed in, as it was when the call began."""
+        ref = self.objects[owner].ref
+        assert ref
+        if not self.has_field(owner, name) or not hasattr(ref.value, name):
+            return UNBOUND
+        return self.indirect(self.binding.read("{}({}, {})", object.__getattribute__, ref, name), name)
+
+    def learn_sharing(self) -> bool:
+        """Guard how the arrays overlap. False if that was not known from the start, so lowering must be redone."""
+        refs = self._users_arrays
+        found = layouts.sharing(*(ref.value for ref in refs))
+        named = {refs[k].path: (refs[s.group].path, refs[s.twin].path, s.packed) for k, s in found.items()}
+        if any(self.knowledge.sharing.get(path) != entry for path, entry in named.items()):
+            self.knowledge.sharing.update(named)
+            return False
+        layouts.guard_sharing(self.binding, refs, found)
+        return True
+
+
+def _exactly(number: Any) -> Any:
+    """Floats are compared as text, which tells 0.0 from -0.0 and finds NaN equal to itself."""
+    return repr(number) if isinstance(number, float) else number

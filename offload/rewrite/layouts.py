@@ -1,0 +1,138 @@
+"""Describing the arrays of a call: their layouts, and which of them overlap."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from offload.ir import nodes as ir
+from offload.ir import poly
+from offload.ir.expr import Const, Expr, Var
+from offload.ir.types import MAX_LENGTH, Type
+from offload.memory.resident import AnyArray, Resident, address, extent, is_writable
+from offload.rewrite.binding import Binding, Ref
+
+# C_CONTIGUOUS, ALIGNED and WRITEABLE, as `ndarray.flags.num` has them.
+_USUAL_FLAGS = 0x501
+_OVERLAP_EFFORT = 10_000
+
+
+class Layout(NamedTuple):
+    dtype: np.dtype[Any]
+    rank: int
+    order: str  # "C" or "F" if dense, "rows" or "columns" if that axis is dense, else "any"
+    packed: bool
+    overlaps_itself: bool
+    writable: bool
+    device: str | None
+
+
+class Sharing(NamedTuple):
+    """The first array that this one overlaps, the first that it equals, and whether it is misaligned to them."""
+
+    group: int
+    twin: int
+    packed: bool
+
+
+def _unit(dtype: np.dtype[Any]) -> int:
+    return 1 if dtype.kind == "V" else Type.of(dtype).size
+
+
+def layout(array: AnyArray) -> Layout:
+    itemsize, unit = array.dtype.itemsize, _unit(array.dtype)
+    axes = [(stride, n) for stride, n in zip(array.strides, array.shape) if n > 1 and 0 not in array.shape]
+    if _is_dense(axes[::-1], itemsize) or _is_dense(axes, itemsize):
+        order = "C" if _is_dense(axes[::-1], itemsize) else "F"
+    else:
+        order = "rows" if array.strides[-1] == itemsize else "columns" if array.strides[0] == itemsize else "any"
+    packed = array.dtype.kind == "V" or any(n % unit for n in (address(array), *(stride for stride, _ in axes)))
+    reach, overlaps = itemsize, False
+    for stride, n in sorted((abs(stride), n) for stride, n in axes):
+        overlaps, reach = overlaps or stride < reach, reach + stride * (n - 1)
+    if max(array.shape, default=0) > MAX_LENGTH or np.prod(array.shape, dtype=float) > MAX_LENGTH:
+        raise OverflowError(f"offload takes arrays of at most 2**{MAX_LENGTH.bit_length() - 1} elements")
+    device = array.target if isinstance(array, Resident) else None
+    return Layout(array.dtype, len(array.shape), order, packed, overlaps, is_writable(array), device)
+
+
+def _is_dense(fastest_first: Sequence[tuple[int, int]], expected: int) -> bool:
+    for stride, n in fastest_first:
+        if stride != expected:
+            return False
+        expected *= n
+    return True
+
+
+def guard_layout(binding: Binding, ref: Ref) -> Layout:
+    found = layout(ref.value)
+    if type(ref.value) is np.ndarray and ref.value.flags.num & _USUAL_FLAGS == _USUAL_FLAGS:
+        test = "{0}.dtype == {1} and {0}.ndim == {2} and {0}.flags.num & {3} == {3}"
+        binding.guard(test, ref, found.dtype, found.rank, _USUAL_FLAGS)
+    else:
+        binding.guard("{}({}) == {}", layout, ref, found)
+    return found
+
+
+def describe_array(binding: Binding, ref: Ref, name: str, found: Layout, shared: Expr | None, packed: bool) -> ir.Array:
+    """The parameter for an array. `shared` is the buffer that it has in common with others."""
+    dtype, packed = found.dtype, packed or found.packed
+    type = Type.U8 if dtype.kind == "V" else Type.of(dtype)
+    element = Const(dtype.itemsize // (1 if packed else type.size))
+    shape: list[Expr] = []
+    for axis in range(found.rank):
+        shape.append(length := Var(f"{name}_n{axis}", Type.I64, 0, MAX_LENGTH))
+        binding.define(length, partial(binding.read, "{}.shape[{}]", ref, axis))
+    strides: list[Expr] = [Var(f"{name}_s{k}", Type.I64, -MAX_LENGTH, MAX_LENGTH) for k in range(found.rank)]
+    if found.order in ("C", "F"):
+        faster = (shape[axis + 1 :] if found.order == "C" else shape[:axis] for axis in range(found.rank))
+        strides = [poly.product(element, *lengths) for lengths in faster]
+    elif found.order != "any":
+        strides[-1 if found.order == "rows" else 0] = element
+    if dtype.kind in "cV":
+        shape, strides = [*shape, element], [*strides, Const(1)]
+    buffer = shared or Var(name, Type.BUFFER)
+    offset = Var(f"{name}_offset", Type.I64, -MAX_LENGTH, MAX_LENGTH) if shared else Const(0)
+    return ir.Array(name, type, dtype, buffer, offset, tuple(shape), tuple(strides), packed, found.overlaps_itself)
+
+
+def _overlap(a: AnyArray, b: AnyArray) -> bool:
+    if isinstance(a, Resident) or isinstance(b, Resident):
+        if getattr(a, "target", None) != getattr(b, "target", None) or 0 in a.shape or 0 in b.shape:
+            return False
+        (a_low, a_high), (b_low, b_high) = extent(a), extent(b)
+        return a_low < b_high and b_low < a_high
+    try:
+        return bool(np.shares_memory(a, b, max_work=_OVERLAP_EFFORT))  # type: ignore[arg-type, unused-ignore]
+    except np.exceptions.TooHardError:
+        return True
+
+
+def sharing(*arrays: AnyArray) -> dict[int, Sharing]:
+    """How the arrays that overlap others do so, by position."""
+    group = list(range(len(arrays)))
+    for i, j in combinations(range(len(arrays)), 2):
+        if group[i] != group[j] and _overlap(arrays[i], arrays[j]):
+            group = [min(group[i], group[j]) if g in (group[i], group[j]) else g for g in group]
+    found = {}
+    for k, first in enumerate(group):
+        members = [j for j, g in enumerate(group) if g == first]
+        if len(members) > 1:
+            keys = [(address(arrays[j]), arrays[j].shape, arrays[j].strides, layout(arrays[j])) for j in members]
+            mixed = len({_unit(arrays[j].dtype) for j in members}) > 1 or any(key[3].packed for key in keys)
+            found[k] = Sharing(first, members[keys.index(keys[members.index(k)])], mixed)
+    return found
+
+
+def guard_sharing(binding: Binding, refs: Sequence[Ref], expected: dict[int, Sharing]) -> None:
+    if len(refs) < 2:
+        return
+    slots = [f"{{{k + 2}}}" for k in range(len(refs))]
+    test = f"{{0}}({', '.join(slots)}) == {{1}}"
+    if not expected and not any(isinstance(ref.value, Resident) for ref in refs):
+        # Distinct arrays that own their memory need no closer look.
+        owners = " and ".join(f"{slot}.flags.owndata" for slot in slots)
+        test = f"{owners} and len({{{{{', '.join(f'id({slot})' for slot in slots)}}}}}) == {len(refs)} or {test}"
+    binding.guard(test, sharing, expected, *refs)

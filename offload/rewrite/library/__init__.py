@@ -1,0 +1,1 @@
+"""The builtins, `math`, `cmath` and NumPy, as entries of one registry."""

@@ -1,0 +1,251 @@
+"""Python's builtins, and the `operator` module."""
+
+import functools
+import operator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from offload.ir import ops
+from offload.ir.expr import Const, Expr
+from offload.ir.types import Type
+from offload.rewrite import attributes, conversions, iteration, numbers, operators, subscripts, views
+from offload.rewrite.context import Context
+from offload.rewrite.library import prelude
+from offload.rewrite.library.arithmetic import scalar
+from offload.rewrite.library.registry import composite, hook, register
+from offload.rewrite.operators import OPERATORS
+from offload.rewrite.values import (
+    COMPLEX,
+    NONE,
+    Bound,
+    Constant,
+    Dict,
+    Function,
+    Native,
+    Range,
+    Scalar,
+    Slice,
+    Space,
+    Table,
+    Text,
+    Tuple,
+    Value,
+    View,
+    constant,
+    describe,
+    python,
+    type_of,
+)
+
+_LONGEST_SETTLED_RANGE = 64
+
+composite(sum)(prelude.total)
+composite(any)(prelude.exists)
+composite(all)(prelude.always)
+
+for _op in OPERATORS.values():
+    register(_op.python)(
+        lambda cx, *args, _op=_op: (operators.unary if len(args) == 1 else operators.binary)(cx, _op, *args)  # type: ignore[operator]
+    )
+register(abs)(lambda cx, value: operators.unary(cx, OPERATORS["Abs"], value))
+register(operator.getitem)(subscripts.get_item)
+register(operator.index)(lambda cx, value: python(conversions.to_index(cx, value)))
+register(bool, operator.truth)(lambda cx, value=NONE: python(operators.truth(cx, value)))
+register(operator.not_)(lambda cx, value: python(ops.not_(operators.truth(cx, value))))
+register(type)(lambda cx, value: Constant(type_of(value)))
+register(callable)(lambda cx, value: constant(isinstance(value, Function | Bound | Native) or _can_call(value)))
+register(reversed)(lambda cx, items: iteration.adapter(cx, reversed, NONE, items))
+register(iter)(lambda cx, items: iteration.adapter(cx, iter, NONE, items))
+register(enumerate)(lambda cx, iterable, start=python(0): iteration.adapter(cx, enumerate, start, iterable))
+register(zip)(lambda cx, *items, strict=NONE: iteration.adapter(cx, zip, strict, *items))
+register(map)(lambda cx, function, *items: iteration.adapter(cx, map, function, *items))
+register(tuple)(lambda cx, items=Tuple(()): Tuple(tuple(iteration.unpack(cx, items))))
+register(list)(lambda cx, items=Tuple(()): Tuple(tuple(iteration.unpack(cx, items)), list))
+register(dict)(lambda cx, /, **items: Dict(tuple(items), tuple(items.values())))
+register(slice)(lambda cx, *parts: Slice(*((NONE, *parts) if len(parts) == 1 else parts)))
+register(functools.partial)(lambda cx, f, /, *args, **named: Bound(f, args, Dict(tuple(named), tuple(named.values()))))
+hook("dict get")(lambda cx, table, key, default=NONE: subscripts.look_up(cx, table, key, default))
+hook("dict keys")(lambda cx, table: Tuple(tuple(map(cx.inputs.fixed, table.keys))))
+hook("dict values")(lambda cx, table: Tuple(table.items))
+hook("dict items")(
+    lambda cx, table: Tuple(tuple(Tuple((cx.inputs.fixed(k), v)) for k, v in zip(table.keys, table.items)))
+)
+for _render in (str, repr, format):
+    register(_render)(lambda cx, *operands, _render=_render: Text(_render, operands))
+
+
+def _can_call(value: Value) -> bool:
+    return any("__call__" in vars(cls) for cls in type_of(value).__mro__)
+
+
+@register(range)
+def _range(cx: Context, first: Value, second: Value | None = None, third: Value = python(1)) -> Value:
+    given = (python(0), first, third) if second is None else (first, second, third)
+    start, stop, step = (conversions.to_index(cx, _single(cx, bound)) for bound in given)
+    cx.check(ops.ne(step, 0), ValueError, "range() arg 3 must not be zero")
+    if (start.free | stop.free) <= cx.parameters:
+        start, stop = (cx.settle(bound, _LONGEST_SETTLED_RANGE) for bound in (start, stop))
+    return Range(start, stop, cx.settle(step, _LONGEST_SETTLED_RANGE))
+
+
+@register(len)
+def _length(cx: Context, value: Value) -> Value:
+    if method := attributes.special_method(cx, value, "__len__"):
+        return cx.call(method, ())
+    if isinstance(value, View | Tuple | Table | Range | Dict | Space) or type_of(value) is str:
+        return python(iteration.items_of(cx, value).count)
+    cx.fail(TypeError, f"{describe(value)} has no len()")
+
+
+def _single(cx: Context, value: Value) -> Value:
+    """A 0-d array as its number."""
+    return views.load(cx, value) if isinstance(value, View) and not value.rank else value
+
+
+def _converted(cx: Context, kind: type, value: Value) -> Value | None:
+    """What `int`, `float` and `complex` do with something that is not a plain number."""
+    if isinstance(value, Constant) and isinstance(value.value, str | int):
+        try:
+            return constant(kind(value.value))
+        except (ValueError, OverflowError) as error:
+            cx.fail(type(error), str(error))
+    if method := attributes.special_method(cx, value, f"__{kind.__name__}__"):
+        return cx.call(method, ())
+    if not isinstance(value, Scalar):
+        cx.fail(TypeError, f"{kind.__name__}() argument must be a number, not {describe(value)}")
+    return None
+
+
+@register(int)
+def _int(cx: Context, value: Value = python(0)) -> Value:
+    value = _single(cx, value)
+    return _converted(cx, int, value) or conversions.to_int(cx, scalar(value))
+
+
+@register(float)
+def _float(cx: Context, value: Value = python(0)) -> Value:
+    value = _single(cx, value)
+    return _converted(cx, float, value) or python(conversions.to_float(cx, value))
+
+
+@register(complex)
+def _complex(cx: Context, real: Value = python(0), imag: Value | None = None) -> Value:
+    real = _single(cx, real)
+    first = scalar(_converted(cx, complex, real) or real)
+    a, b = conversions.cast(first, COMPLEX).parts
+    if imag is not None:
+        imag = _single(cx, imag)
+        second = scalar(_converted(cx, complex, imag) or imag)
+        c, d = conversions.cast(second, COMPLEX).parts
+        a, b = ops.sub(a, d) if second.kind == "c" else a, ops.add(b, c) if first.kind == "c" else c
+    return Scalar((a, b), COMPLEX, weak=True)
+
+
+def _extreme(greatest: bool, cx: Context, *args: Value, key: Value = NONE, default: Value | None = None) -> Value:
+    items = args[0] if len(args) == 1 else Tuple(args)
+    if key != NONE or not isinstance(items, Tuple) or not items.items:
+        return cx.run(prelude.extreme, items, greatest, key, Tuple((default,) if default else ()))
+    best = items.items[0]
+    for item in items.items[1:]:
+        if isinstance(best, Scalar) and isinstance(item, Scalar) and {best.kind, item.kind} <= {"i", "u"}:
+            dtype = conversions.common_type([best, item])
+            type = Type.of(dtype)
+            if dtype.kind != "f" and all(type.low <= x.expr.low and x.expr.high <= type.high for x in (best, item)):
+                x, y = ops.cast(best.expr, type), ops.cast(item.expr, type)
+                best = Scalar((ops.apply("max" if greatest else "min", x, y),), dtype, best.weak and item.weak)
+                continue
+        better = operators.truth(cx, operators.binary(cx, OPERATORS["Gt" if greatest else "Lt"], item, best))
+        best = cx.branch(better, partial(_itself, item), partial(_itself, best))
+    return best
+
+
+def _itself(value: Value) -> Value:
+    return value
+
+
+register(max)(partial(_extreme, True))
+register(min)(partial(_extreme, False))
+
+
+@register(divmod)
+def _divmod(cx: Context, a: Value, b: Value) -> Value:
+    return Tuple(tuple(operators.binary(cx, OPERATORS[name], a, b) for name in ("FloorDiv", "Mod")))
+
+
+@register(pow)
+def _pow(cx: Context, base: Value, exp: Value, mod: Value = NONE) -> Value:
+    if mod == NONE:
+        return operators.binary(cx, OPERATORS["Pow"], base, exp)
+    if not all(numbers.is_python_number(x) and type_of(x) in (int, bool) for x in (base, exp, mod)):
+        cx.fail(TypeError, "pow() with three arguments takes Python ints only")
+    return cx.run(prelude.power_modulo, base, exp, mod)
+
+
+@register(round)
+def _round(cx: Context, number: Value, ndigits: Value = NONE) -> Value:
+    if method := attributes.special_method(cx, number, "__round__"):
+        return cx.call(method, (ndigits,) * (ndigits != NONE))
+    if not isinstance(number, Scalar) or number.kind == "c":
+        cx.fail(TypeError, f"{describe(number)} doesn't define __round__")
+    if ndigits == NONE:
+        whole = replace(number, parts=(ops.apply("rint", number.expr),)) if number.kind == "f" else number
+        return conversions.to_int(cx, whole)
+    if not number.weak:
+        return cx.run(np.round, number, ndigits)
+    if number.kind != "f":
+        return cx.run(prelude.round_integer, conversions.to_int(cx, number), ndigits)
+    digits = cx.static(ndigits, "the number of digits")
+    if not 0 <= digits <= 22:
+        cx.refuse("`round` of a Python float takes 0 to 22 digits", "use `np.round`")
+    return cx.run(prelude.round_float, number, float(10**digits))
+
+
+@register(isinstance)
+def _isinstance(cx: Context, value: Value, classes: Value) -> Value:
+    return constant(issubclass(type_of(value), cx.static(classes, "the class")))
+
+
+@register(getattr)
+def _getattr(cx: Context, value: Value, name: Value, default: Value | None = None) -> Value:
+    found = default and (attributes.find_attribute(cx, value, cx.static(name, "the name")) or default)
+    return found or attributes.get_attribute(cx, value, cx.static(name, "the name"))
+
+
+@register(hasattr)
+def _hasattr(cx: Context, value: Value, name: Value) -> Value:
+    text = cx.static(name, "the name")
+    return constant(hasattr(type_of(value), text) or attributes.find_attribute(cx, value, text) is not None)
+
+
+def _magnitude(cx: Context, value: Value) -> Expr:
+    if not isinstance(value, Scalar) or value.kind not in "biu":
+        cx.fail(TypeError, f"{describe(value)} is not an integer")
+    return ops.apply("abs", ops.cast(value.expr, Type.I64) if value.kind == "b" else value.expr)
+
+
+@register(int.bit_count, method="bit_count")
+def _bit_count(cx: Context, value: Value) -> Value:
+    return python(ops.cast(ops.apply("popcount", _magnitude(cx, value)), Type.I64))
+
+
+@register(int.bit_length, method="bit_length")
+def _bit_length(cx: Context, value: Value) -> Value:
+    size = _magnitude(cx, value)
+    return python(ops.sub(Const(size.type.bits), ops.cast(ops.apply("clz", size), Type.I64)))
+
+
+@register(method="is_integer")
+def _is_integer(cx: Context, value: Scalar) -> Value:
+    x = conversions.to_float(cx, value)
+    return python(ops.and_(conversions.is_finite(x), ops.eq(ops.apply("floor", x), x)))
+
+
+@register(method="item")
+def _item(cx: Context, value: Value) -> Value:
+    if isinstance(value, View):
+        cx.check(ops.eq(value.size, 1), ValueError, "can only convert an array of size 1 to a Python scalar")
+        value = views.load(cx, value, (ops.ZERO,) * value.rank)
+    kinds: dict[str, type] = {"b": bool, "f": float, "c": complex}
+    return cx.run(kinds.get(scalar(value).kind, int), value)

@@ -1,0 +1,117 @@
+"""Which library functions, methods and attributes compile, and how.
+
+An entry is `lower(cx, *values, **values) -> Value`, whose parameters are those that it supports.
+"""
+
+import importlib
+import inspect
+from collections.abc import Callable, Hashable
+from functools import cache
+from typing import Any, TypeVar
+
+from offload.rewrite.values import Choice, Value
+
+Entry = Callable[..., Value]
+E = TypeVar("E", bound=Entry)
+F = TypeVar("F", bound=Callable[..., Any])
+
+FUNCTIONS: dict[Hashable, Entry] = {}
+# Of arrays and NumPy scalars; the receiver is the first value.
+METHODS: dict[str, Entry] = {}
+ATTRIBUTES: dict[str, Entry] = {}
+# What syntax needs from the library:
+#   "take"(cx, view, keys), "put"(cx, view, keys, value)     indexing by masks and index arrays
+#   "subscript"(cx, constant, key)                            np.mgrid[...] and the like
+#   "ufunc"(cx, ufunc, method_name, *args, **keywords)        np.add.reduce and the like
+#   "generated NAME", "dict NAME"                             methods that dataclasses, named tuples and dicts have
+#   "node"(cx, function, args, keywords)                      any other NumPy function, or a refusal
+HOOKS: dict[str, Entry] = {}
+
+_MODULES = ("builtins", "maths", "ufuncs", "classes", "narrow", "arrays")
+
+
+def register(*functions: Any, method: str | None = None) -> Callable[[E], E]:
+    def add(entry: E) -> E:
+        FUNCTIONS.update(dict.fromkeys(functions, entry))
+        if method:
+            METHODS[method] = entry
+        return entry
+
+    return add
+
+
+def _entering(table: dict[str, Entry], name: str) -> Callable[[E], E]:
+    def add(entry: E) -> E:
+        table[name] = entry
+        return entry
+
+    return add
+
+
+def attribute(name: str) -> Callable[[E], E]:
+    return _entering(ATTRIBUTES, name)
+
+
+def hook(name: str) -> Callable[[E], E]:
+    return _entering(HOOKS, name)
+
+
+def composite(*functions: Any, method: str | None = None) -> Callable[[F], F]:
+    """Register a function written in plain Python, which is compiled like a user's helper."""
+
+    def add(helper: F) -> F:
+        def entry(cx: Any, *args: Value, **keywords: Value) -> Value:
+            result: Value = cx.run(helper, *args, **keywords)
+            return result
+
+        entry.helper = helper  # type: ignore[attr-defined]
+        register(*functions, method=method)(entry)
+        return helper
+
+    return add
+
+
+@cache
+def load() -> None:
+    for module in _MODULES:
+        importlib.import_module(f"offload.rewrite.library.{module}")
+
+
+def invoke(name: str, entry: Entry, cx: Any, /, *args: Value, **keywords: Value) -> Value:
+    """Run an entry, once for each thing that an argument may be; refuse arguments that it does not take."""
+    for k, arg in enumerate(args):
+        if isinstance(arg, Choice):
+            result: Value = cx.each(
+                arg, lambda x, k=k: invoke(name, entry, cx, *args[:k], x, *args[k + 1 :], **keywords)
+            )
+            return result
+    for key, arg in keywords.items():
+        if isinstance(arg, Choice):
+            result = cx.each(arg, lambda x, key=key: invoke(name, entry, cx, *args, **{**keywords, key: x}))
+            return result
+    try:
+        _signature(entry).bind(cx, *args, **keywords)
+    except TypeError as error:
+        cx.refuse(f"{name} cannot be compiled with these arguments: {error}", "see docs/numpy.md for what it takes")
+    return entry(cx, *args, **keywords)
+
+
+_signature = cache(inspect.signature)
+
+
+def lookup(function: object) -> Entry | None:
+    try:
+        return FUNCTIONS.get(function)
+    except TypeError:
+        return None
+
+
+def is_numpy(value: object) -> bool:
+    """Whether this is one of NumPy's own functions or helper objects."""
+    home = getattr(value, "__module__", None) or type(value).__module__
+    return isinstance(home, str) and home.partition(".")[0] == "numpy" and not hasattr(value, "itemsize")
+
+
+def knows(value: object) -> bool:
+    """Whether this is the library's, and so a constant that is never looked into."""
+    return (callable(value) and lookup(value) is not None) or is_numpy(value)

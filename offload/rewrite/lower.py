@@ -1,0 +1,152 @@
+"""One call of a section, lowered to a program and the binder that says which calls it serves."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from offload.errors import CompileError, Span
+from offload.ir import nodes as ir
+from offload.ir import ops, walk
+from offload.ir.report import Report
+from offload.language.marks import Marked
+from offload.rewrite.binding import Binder, Binding
+from offload.rewrite.builder import Unreachable, resolve
+from offload.rewrite.calls import Lowering
+from offload.rewrite.columns import Domain
+from offload.rewrite.exports import Exporter
+from offload.rewrite.inputs import Inputs, Knowledge
+from offload.rewrite.library import registry
+from offload.rewrite.regions import region
+from offload.rewrite.scopes import parameter_names
+from offload.rewrite.values import Choice, Function, Tuple, Value
+
+Finish = Callable[[Iterator[Any]], Any]
+
+
+@dataclass(frozen=True)
+class Lowered:
+    """`finishes[site]` makes the call's result from the values of a `Return`. It needs `CALL_OBJECTS` to be set."""
+
+    program: ir.Program
+    target: str
+    # Whether any array of the call lives on a device.
+    on_devices: bool
+    bind: Binder
+    finishes: Sequence[Finish]
+
+
+def lower(
+    marked: Marked, arguments: Sequence[Any], target: str | None, report: Report, settled: dict[str, Any] | None = None
+) -> Lowered:
+    """`arguments` has one entry for each parameter. With no `target`, hints and the arguments choose it."""
+    registry.load()
+    knowledge = Knowledge(settled={} if settled is None else settled)
+    hint = None if marked.options.target == "auto" else marked.options.target
+    chosen = target or hint or "cpu"
+    while True:
+        inputs = Inputs(Binding(arguments), knowledge)
+        cx = Lowering(inputs, report, chosen, target is None)
+        inputs.span = lambda cx=cx: cx.span  # type: ignore[misc]
+        finishes: list[Finish] = []
+        _lower_body(cx, marked, finishes)
+        home = target or hint or min(inputs.devices, default="cpu")
+        if inputs.learn_sharing() and home == chosen:
+            return _assemble(cx, marked, finishes)
+        chosen = home
+
+
+def _lower_body(cx: Lowering, marked: Marked, finishes: list[Finish]) -> None:
+    inputs, options = cx.inputs, marked.options
+    function = inputs.fixed(marked.function)
+    assert isinstance(function, Function)
+    source = function.source
+    cx.span = replace(source.span(source.node), end_column=None)
+    cx.frame = None  # type: ignore[assignment]
+    inputs.domain = None if options.domain is None else Domain(options.domain)
+    cx.fastmath = options.fastmath
+    names = parameter_names(source.node.args)
+    arguments = {name: inputs.indirect(ref, name) for name, ref in zip(names, cx.binding.arguments)}
+    declares = options.ins is not None or options.outs is not None
+    wrap = partial(region, cx, replace(options, name=options.name or source.name), hinted=False) if declares else None
+    try:
+        cx.inline(function, arguments, wrap, partial(_leave, cx, finishes))
+    except Unreachable:
+        return
+    except RecursionError:
+        raise CompileError("this code nests too deeply to compile", cx.span, "split it into shorter steps") from None
+
+
+def _leave(cx: Lowering, finishes: list[Finish], value: Value) -> None:
+    if isinstance(value, Choice):
+        cx.each(value, partial(_leave, cx, finishes))
+    if isinstance(value, Tuple):
+        for k, item in enumerate(value.items):
+            if isinstance(item, Choice):
+                before, after = value.items[:k], value.items[k + 1 :]
+                cx.each(item, lambda x: _leave(cx, finishes, replace(value, items=(*before, x, *after))))  # noqa: B023
+    exporter = Exporter(cx)
+    result, set_fields = exporter(value), exporter.written_fields()
+
+    def finish(values: Iterator[Any]) -> Any:
+        made = result(values)
+        set_fields(values)
+        return made
+
+    cx.emit(ir.Return(tuple(exporter.operands), len(finishes)))
+    finishes.append(finish if cx.inputs.objects else result)
+    raise Unreachable
+
+
+def _assemble(cx: Lowering, marked: Marked, finishes: list[Finish]) -> Lowered:
+    inputs, binding = cx.inputs, cx.binding
+    finishes = _with_tables_written_back(cx, finishes)
+    body, functions = cx.recursion.finish(resolve(cx.body))
+    assumptions = (walk.substitute(fact, inputs.constants) for fact in cx.assumptions)
+    if inputs.constants:
+        body = walk.substitute_body(body, inputs.constants)
+        functions = tuple(replace(f, body=walk.substitute_body(f.body, inputs.constants)) for f in functions)
+    code = marked.function.__code__
+    program = ir.Program(
+        marked.options.name or code.co_name,
+        tuple(binding.scalars),
+        tuple(inputs.arrays),
+        body,
+        tuple(fact for fact in assumptions if fact is not ops.TRUE),
+        functions,
+        tuple(inputs.globals),
+        Span(code.co_filename, code.co_firstlineno),
+    )
+    cx.report.record("lower", program)
+    bind = binding.binder()
+    binding.release()
+    return Lowered(program, cx.target, bool(inputs.devices), bind, finishes)
+
+
+def _with_tables_written_back(cx: Lowering, finishes: list[Finish]) -> list[Finish]:
+    tables, binding = cx.inputs.tables, cx.binding
+    copies = [Exporter(cx).live(ref) for table in tables for ref in table.write_backs()]
+    if not copies:
+        return finishes
+    for span in cx.tables_seen_by_host:
+        raise CompileError("the host cannot see a list whose objects this section changes", span, "pass it arrays")
+    singles = [instance.ref for instance in cx.inputs.objects.values()]
+    lists = "".join(f"{{{k + 2}}}, " for k in range(len(tables)))
+    others = "".join(f"{{{k + 2 + len(tables)}}}, " for k in range(len(singles)))
+    span = cx.span
+    binding.read(f"{{0}}({{1}}, {lists} ({others}))", _check_apart, span, *(table.ref for table in tables), *singles)
+
+    def then_copy(finish: Finish, values: Iterator[Any]) -> Any:
+        for copy in copies:
+            copy(values)()
+        return finish(values)
+
+    return [partial(then_copy, finish) for finish in finishes]
+
+
+def _check_apart(span: Span, *groups: Sequence[object]) -> None:
+    """Objects in lists are packed by value, so a change made by one route would not show by another."""
+    identities = [{id(item) for item in group} for group in groups]
+    if len(set().union(*identities)) < sum(map(len, identities)):
+        cause = "an object that this section changes is reached both through a list and in another way"
+        raise CompileError(cause, span, "reach it through one list only, by its index")

@@ -1,0 +1,71 @@
+"""Where a name leads: a frame, a closure, the globals or the builtins."""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+
+from offload.ir.expr import Var
+from offload.rewrite.attributes import bound
+from offload.rewrite.context import Context
+from offload.rewrite.syntax import USE_HOST
+from offload.rewrite.values import UNBOUND, Frame, Scalar, State, Value, View
+
+# Past this depth an integer gets a variable of its own, which hides it from subscript analysis but bounds recursion.
+_DEEPEST_INTEGER = 10
+_ANONYMOUS = ("element", "value", "temporary", "acc")
+
+
+def _frame_of(cx: Context, name: str) -> Frame | None:
+    frame: Frame | None = cx.frame
+    while frame and name not in frame.names:
+        frame = frame.parent
+    return frame
+
+
+def read_name(cx: Context, name: str) -> Value:
+    if frame := _frame_of(cx, name):
+        value = cx.state.get(frame.owner, {}).get(name, UNBOUND)
+        return bound(cx, value, UnboundLocalError, f"local variable {name!r} has no value yet")
+    function, binding = cx.frame.function, cx.binding
+    live = function.live.value
+    if name in live.__code__.co_freevars:
+        place = live.__code__.co_freevars.index(name)
+        try:
+            ref = binding.read("{}.__closure__[{}].cell_contents", function.live, place)
+        except ValueError:
+            binding.guard("{}.__closure__[{}] == {}", function.live, place, type(live.__closure__[0])())
+            cx.fail(NameError, f"free variable {name!r} has no value yet")
+        return cx.inputs.take(ref, name, is_global=True)
+    if function.source.internal:
+        return cx.inputs.fixed(live.__globals__[name] if name in live.__globals__ else live.__builtins__[name])
+    namespace = binding.read("{}.__globals__", function.live)
+    if name not in live.__globals__:
+        binding.guard("{} not in {}", name, namespace)
+        if name not in live.__builtins__:
+            cx.fail(NameError, f"name {name!r} is not defined")
+        namespace = binding.constant(live.__builtins__)
+    return cx.inputs.take(binding.read("{}[{}]", namespace, name), name, is_global=True)
+
+
+def write_name(cx: Context, name: str, value: Value) -> None:
+    frame = _frame_of(cx, name)
+    if frame is None:
+        cx.refuse(f"writing `{name}`, which lives outside the section, cannot be compiled", f"return it, or {USE_HOST}")
+    if isinstance(value, Scalar):
+        deep = [part.type.is_float or part.depth > _DEEPEST_INTEGER for part in value.parts]
+        value = replace(value, parts=tuple(cx.let(name, p) if bind else p for p, bind in zip(value.parts, deep)))
+    for expr in value.parts if isinstance(value, Scalar) else [value.base.buffer] if isinstance(value, View) else ():
+        if isinstance(expr, Var) and expr.name in _ANONYMOUS:
+            expr.name = name
+    cx.set(frame.owner, name, value)
+
+
+def keeping(frame: Frame, live: Collection[str]) -> Callable[[State], State]:
+    """Drops a frame's other variables from a state."""
+    cells = frame.function.source.cells
+
+    def tidy(state: State) -> State:
+        variables = state.get(frame.owner, {})
+        kept = {name: value for name, value in variables.items() if name in live or name in cells}
+        return state if len(kept) == len(variables) else {**state, frame.owner: kept}
+
+    return tidy

@@ -1,0 +1,152 @@
+"""`x[key]` and `x[key] = value`, on values of any kind."""
+
+from dataclasses import replace
+from functools import partial
+
+from offload.ir import ops, poly
+from offload.ir.expr import Const
+from offload.rewrite import conversions, elementwise, operators, views
+from offload.rewrite.attributes import special_method
+from offload.rewrite.context import Context
+from offload.rewrite.library import registry
+from offload.rewrite.syntax import USE_HOST
+from offload.rewrite.values import (
+    Choice,
+    Constant,
+    Dict,
+    Range,
+    Scalar,
+    Slice,
+    Table,
+    Tuple,
+    Value,
+    View,
+    constant,
+    describe,
+    python,
+)
+
+
+class Indexable(Value):
+    """A library value with subscripts of its own."""
+
+    def get(self, cx: Context, key: Value) -> Value:
+        raise NotImplementedError
+
+    def set(self, cx: Context, key: Value, value: Value) -> None:
+        raise NotImplementedError
+
+
+def _keys(cx: Context, key: Value) -> list[Value]:
+    keys = key.items if isinstance(key, Tuple) and issubclass(key.cls, tuple) else (key,)
+    return [views.load(cx, k) if isinstance(k, View) and not k.rank and k.dtype.kind in "iu" else k for k in keys]
+
+
+def _field_name(cx: Context, view: View, key: Value) -> str | None:
+    if isinstance(key, Constant) and isinstance(key.value, str):
+        return key.value
+    if view.dtype.names and not view.rank and isinstance(key, Scalar):
+        return view.dtype.names[int(cx.static(key, "the position of a field"))]
+    return None
+
+
+def get_item(cx: Context, container: Value, key: Value) -> Value:
+    if isinstance(container, Choice):
+        return cx.each(container, lambda option: get_item(cx, option, key))
+    if isinstance(key, Choice):
+        return cx.each(key, lambda option: get_item(cx, container, option))
+    if method := special_method(cx, container, "__getitem__"):
+        return cx.call(method, (key,))
+    match container:
+        case View():
+            return _of_array(cx, container, key)
+        case Tuple(items, cls) if isinstance(key, Slice):
+            return Tuple(items[cx.static(key, "a slice of a tuple")], list if cls is list else tuple)
+        case Tuple(items):
+            place = views.position(cx, conversions.to_index(cx, key), Const(len(items)))
+            if not items:
+                cx.fail(IndexError, "index out of range")
+            return cx.switch(place, [partial(items.__getitem__, k) for k in range(len(items))])
+        case Table():
+            return _of_table(cx, container, key)
+        case Range(start, stop, step) if not isinstance(key, Slice):
+            place = views.position(cx, conversions.to_index(cx, key), views.trip_count(start, stop, step))
+            return python(poly.add(start, poly.mul(step, place)))
+        case Dict():
+            return look_up(cx, container, key, None)
+        case Indexable():
+            return container.get(cx, key)
+        case Constant(item) if registry.is_numpy(item):
+            return registry.HOOKS["subscript"](cx, item, key)
+        case Constant(str(text)):
+            return constant(text[cx.static(key, "the index of a string")])
+        case Scalar(weak=False) if key != Tuple(()):
+            return _of_array(cx, elementwise.as_array(cx, container), key)
+        case Scalar(weak=False):
+            return container
+    cx.fail(TypeError, f"{describe(container)} is not subscriptable")
+
+
+def _of_array(cx: Context, view: View, key: Value) -> Value:
+    if name := _field_name(cx, view, key):
+        return views.element(cx, views.record_field(cx, view, name))
+    keys = _keys(cx, key)
+    if not views.is_basic(keys):
+        return registry.HOOKS["take"](cx, view, keys)
+    result = views.subview(cx, view, keys)
+    return result if views.ELLIPSIS in keys else views.element(cx, result)
+
+
+def _of_table(cx: Context, table: Table, key: Value) -> Value:
+    if not isinstance(key, Slice):
+        place = views.position(cx, conversions.to_index(cx, key), table.length)
+        item: Value = table.column.item(cx, poly.add(table.start, place))
+        return item
+    start, step, length = views.resolve_slice(cx, key, table.length)
+    if step is not ops.ONE:
+        cx.refuse("a list can only be sliced with step 1", "loop over a `range`, or pass an array")
+    return replace(table, start=poly.add(table.start, start), length=length)
+
+
+def look_up(cx: Context, table: Dict, key: Value, default: Value | None) -> Value:
+    if not table.keys:
+        if default is None and isinstance(key, Scalar):
+            cx.check(ops.FALSE, KeyError, "{}", key.expr)
+        return default or cx.fail(KeyError, repr(key.value) if isinstance(key, Constant) else "no such key")
+    found = operators.binary(cx, operators.OPERATORS["Eq"], key, cx.inputs.fixed(table.keys[0]))
+    rest = Dict(table.keys[1:], table.items[1:])
+    return cx.branch(operators.truth(cx, found), lambda: table.items[0], lambda: look_up(cx, rest, key, default))
+
+
+def set_item(cx: Context, container: Value, key: Value, value: Value) -> None:
+    if isinstance(container, Choice):
+        cx.each(container, lambda option: set_item(cx, option, key, value))
+    elif isinstance(key, Choice):
+        cx.each(key, lambda option: set_item(cx, container, option, value))
+    elif isinstance(value, Choice):
+        cx.each(value, lambda option: set_item(cx, container, key, option))
+    elif isinstance(container, View):
+        _set_in_array(cx, container, key, value)
+    elif isinstance(container, Indexable):
+        container.set(cx, key, value)
+    elif method := special_method(cx, container, "__setitem__"):
+        cx.call(method, (key, value))
+    elif isinstance(container, Dict) or (isinstance(container, Tuple | Table) and container.cls is list):
+        cx.refuse("lists and dicts can only be read in compiled code", f"use an array, or {USE_HOST}")
+    else:
+        cx.fail(TypeError, f"{describe(container)} does not support item assignment")
+
+
+def _set_in_array(cx: Context, view: View, key: Value, value: Value) -> None:
+    views.check_writable(cx, view)
+    keys = _keys(cx, key)
+    if name := _field_name(cx, view, key):
+        elementwise.assign(cx, views.record_field(cx, view, name), value)
+    elif not views.is_basic(keys):
+        registry.HOOKS["put"](cx, view, keys, value)
+    else:
+        target = views.subview(cx, view, keys)
+        whole = target.rank or target.dtype.fields or views.ELLIPSIS in keys
+        if not whole and elementwise.is_array_like(value) and not (isinstance(value, View) and not value.rank):
+            cx.fail(ValueError, "setting an array element with a sequence.")
+        elementwise.assign(cx, target, value)

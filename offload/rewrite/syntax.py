@@ -1,0 +1,71 @@
+"""Syntax that no target can run, refused before any types are known."""
+
+import ast
+from collections.abc import Iterator
+
+from offload.errors import CompileError
+from offload.rewrite.scopes import bound_names, own_nodes
+from offload.rewrite.source import Source
+
+USE_HOST = "move this step into a `@host` function, which runs in the interpreter"
+
+_REFUSED: dict[type[ast.AST], str] = {
+    ast.Try: "`try`",
+    ast.TryStar: "`try`",
+    ast.Yield: "`yield`",
+    ast.YieldFrom: "`yield`",
+    ast.Await: "`await`",
+    ast.AsyncFunctionDef: "`async`",
+    ast.ClassDef: "a class definition",
+    ast.SetComp: "a set that grows",
+    ast.DictComp: "a dict that grows",
+    ast.MatchMapping: "a mapping pattern",
+    ast.MatchStar: "a starred pattern",
+}
+_GROWING = frozenset({"append", "extend", "insert", "pop", "remove", "clear", "add", "update", "setdefault"})
+
+
+def check_syntax(source: Source) -> None:
+    nodes = list(own_nodes(source.body))
+    containers = {
+        name
+        for node in nodes
+        if isinstance(node, ast.Assign) and isinstance(node.value, ast.List | ast.Dict | ast.Set | ast.ListComp)
+        for name in bound_names(node.targets)
+    }
+    for node in nodes:
+        match node:
+            case ast.FunctionDef() | ast.Lambda():
+                check_syntax(source.nested(node))
+            case ast.Global() if written := bound_names(source.body).intersection(node.names):
+                fix = f"return the new value, keep it in an array, or {USE_HOST}"
+                raise CompileError(f"writing the global `{min(written)}` cannot be compiled", source.span(node), fix)
+            case ast.Call(ast.Attribute(ast.Name(name), method)) if name in containers and method in _GROWING:
+                fix = f"fill an array of a known size, or {USE_HOST}"
+                raise CompileError("a container that grows cannot be compiled", source.span(node), fix)
+            case ast.For(iter=ast.Call(ast.Name("parallel_loop") | ast.Attribute(attr="parallel_loop"))):
+                check_parallel_body(source, node)
+            case _ if type(node) in _REFUSED:
+                raise CompileError(f"{_REFUSED[type(node)]} cannot be compiled", source.span(node), USE_HOST)
+
+
+def check_parallel_body(source: Source, loop: ast.For) -> None:
+    returns = (node for node in own_nodes(loop.body) if isinstance(node, ast.Return))
+    for jump in (*_breaks(loop.body), *returns):
+        raise CompileError(
+            f"`{type(jump).__name__.lower()}` cannot leave a `parallel_loop`, whose iterations have no order",
+            source.span(jump),
+            "use `range`, or set a flag (`found = True`) and `continue`",
+        )
+
+
+def _breaks(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+    for stmt in body:
+        if isinstance(stmt, ast.Break):
+            yield stmt
+        elif isinstance(stmt, ast.For | ast.While):
+            yield from _breaks(stmt.orelse)
+        elif isinstance(stmt, ast.If | ast.With):
+            yield from _breaks(stmt.body + getattr(stmt, "orelse", []))
+        elif isinstance(stmt, ast.Match):
+            yield from _breaks([inner for case in stmt.cases for inner in case.body])

@@ -1,0 +1,335 @@
+"""What a Python expression stands for while it is being lowered. Only their expressions exist at run time."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, dataclass_transform
+
+import numpy as np
+
+from offload.ir import nodes as ir
+from offload.ir import ops, poly
+from offload.ir.expr import Const, Expr, Var
+from offload.ir.types import Type
+from offload.language.narrow import Fixed, Int
+from offload.rewrite.binding import Ref
+from offload.rewrite.source import Source
+
+DType = np.dtype[Any]
+BOOL, INT, FLOAT, COMPLEX = (np.dtype(name) for name in ("bool", "int64", "float64", "complex128"))
+PYTHON_TYPES: dict[str, type] = {"b": bool, "i": int, "f": float, "c": complex}
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
+class Value:
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True)(cls)
+
+
+class Scalar(Value):
+    """A number: one part, or two if complex. A `weak` one is Python's own bool, int, float or complex."""
+
+    parts: tuple[Expr, ...]
+    dtype: DType
+    weak: bool = False
+
+    @property
+    def expr(self) -> Expr:
+        return self.parts[0]
+
+    @property
+    def kind(self) -> str:
+        return self.dtype.kind
+
+    @property
+    def python_type(self) -> type:
+        return PYTHON_TYPES[self.kind] if self.weak else self.dtype.type
+
+    def rebuild(self, numbers: Sequence[Any]) -> Any:
+        """The Python object whose parts have these values."""
+        return self.python_type(complex(*numbers) if self.kind == "c" else numbers[0])
+
+
+def python(expr: Expr | int) -> Scalar:
+    """A Python bool, int or float."""
+    expr = expr if isinstance(expr, Expr) else Const(expr)
+    return Scalar((expr,), expr.type.dtype, weak=True)
+
+
+def numpy(expr: Expr) -> Scalar:
+    return Scalar((expr,), expr.type.dtype)
+
+
+def unknown(name: str, dtype: DType, weak: bool = False) -> Scalar:
+    """A scalar of new variables, for some statement to define."""
+    return Scalar(tuple(Var(name, Type.of(dtype)) for _ in range(1 + (dtype.kind == "c"))), dtype, weak)
+
+
+class Constant(Value):
+    """Known when compiling: None, a string, a dtype, a module, a class, a library function, an int past 64 bits."""
+
+    value: Any
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Constant) and same_constant(self.value, other.value)
+
+
+def same_constant(a: object, b: object) -> bool:
+    return a is b or (type(a) is type(b) and isinstance(a, str | int | bytes | np.dtype | Int | Fixed) and a == b)
+
+
+NONE = Constant(None)
+# What a variable holds on a path that never assigned it.
+UNBOUND = Constant(object())
+
+
+class Tuple(Value):
+    """A tuple, a named tuple, a list that is only read, or a set literal."""
+
+    items: tuple[Value, ...]
+    cls: type = tuple
+
+
+class Dict(Value):
+    keys: tuple[Any, ...]
+    items: tuple[Value, ...]
+
+
+class Slice(Value):
+    start: Value = NONE
+    stop: Value = NONE
+    step: Value = NONE
+
+
+class Range(Value):
+    start: Expr
+    stop: Expr
+    step: Expr
+
+
+class View(Value):
+    """A NumPy array. Its element `i` is `base[origin + sum(i[k] * steps[k])]`, in vectors over the axes of `base`."""
+
+    base: ir.Array
+    dtype: DType
+    shape: tuple[Expr, ...]
+    origin: tuple[Expr, ...]
+    steps: tuple[tuple[Expr, ...], ...]
+    writable: Expr = ops.TRUE
+
+    @staticmethod
+    def of(array: ir.Array, writable: Expr = ops.TRUE) -> "View":
+        axes = range(len(array.shape))
+        steps = tuple(tuple(Const(int(axis == k)) for axis in axes) for k in range(array.rank))
+        return View(array, array.dtype, array.shape[: array.rank], (ops.ZERO,) * len(axes), steps, writable)
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> Expr:
+        return poly.product(*self.shape)
+
+    @property
+    def still(self) -> tuple[Expr, ...]:
+        """The step of an axis that goes nowhere: a new or a broadcast one."""
+        return (ops.ZERO,) * len(self.origin)
+
+    def subscript(self, index: Sequence[Expr], part: int = 0) -> tuple[Expr, ...]:
+        """Where in `base` an element is, or a `part` of a complex one."""
+        place = [
+            poly.total(start, *(poly.mul(i, step[axis]) for i, step in zip(index, self.steps)))
+            for axis, start in enumerate(self.origin)
+        ]
+        if part:
+            place[-1] = poly.add(place[-1], self.base.type.size // self.base.unit)
+        return tuple(place)
+
+    def flatten(self) -> ir.Array:
+        """A descriptor of just this view."""
+        base = self.base
+        if self == View.of(base, self.writable):
+            return base
+        shape, strides = self.shape, tuple(poly.total(*map(poly.mul, step, base.strides)) for step in self.steps)
+        if self.dtype.kind in "cV":
+            shape, strides = (*shape, Const(self.dtype.itemsize // base.unit)), (*strides, ops.ONE)
+        repeats = any(step == self.still and n is not ops.ONE for step, n in zip(self.steps, self.shape))
+        changes: dict[str, Any] = {"shape": shape, "strides": strides, "offset": base.position(self.origin)}
+        return replace(base, dtype=self.dtype, overlaps_itself=base.overlaps_itself or repeats, **changes)
+
+
+class Object(Value):
+    """An instance whose fields are in the state under `owner`. One that was passed in has a `ref`."""
+
+    cls: type
+    owner: int
+    ref: Ref | None = None
+
+
+class Table(Value):
+    """A list or long tuple that was passed in: `length` rows of `column`, from `start`."""
+
+    column: Any
+    start: Expr
+    length: Expr
+    cls: type = list
+
+
+class Row(Value):
+    """An object in a `Table`: row `index` of the `column` that holds those of its class."""
+
+    column: Any
+    index: Expr
+    cls: type
+
+
+class Choice(Value):
+    """`options[selector]`, where the options are too unlike to merge: functions, classes, None or a number."""
+
+    selector: Expr
+    options: tuple[Value, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """One activation of a function or a comprehension. Its variables are in the state under `owner`."""
+
+    function: "Function"
+    owner: int
+    names: frozenset[str]
+    parent: "Frame | None"
+
+
+class Function(Value):
+    """`live` leads to its globals and closure; one defined in compiled code has a `parent` and its `defaults`."""
+
+    source: Source
+    live: Ref
+    parent: Frame | None = None
+    defaults: Dict | None = None
+
+
+class Bound(Value):
+    """A method with its receiver, or a `functools.partial`."""
+
+    function: Value
+    args: tuple[Value, ...]
+    keywords: Dict = Dict((), ())
+
+
+class Native(Value):
+    """Something that only the compiler implements: `call(cx, *held, *args, **kwargs)`."""
+
+    call: Callable[..., Value]
+    held: tuple[Value, ...] = ()
+
+
+class Space(Value):
+    """What `parallel_loop` and `loop` give. With `tuples`, each item is a tuple of indices."""
+
+    ranges: tuple[Range, ...]
+    tuples: bool
+    parallel: bool
+    options: Dict
+
+
+class Adapter(Value):
+    """`enumerate`, `zip`, `reversed`, `map` or a generator expression. The state under `owner` says if it was used."""
+
+    kind: Any
+    sources: tuple[Value, ...]
+    owner: int
+    frame: Frame | None = None
+
+
+class Text(Value):
+    """A string made at run time by `render(*operands)`. It can be printed or raised, and nothing else."""
+
+    render: Callable[..., str]
+    operands: tuple[Value, ...]
+
+
+class Raised(Value):
+    """An exception, not yet raised."""
+
+    cls: type[BaseException]
+    args: Tuple
+    keywords: Dict
+
+
+State = Mapping[int, Mapping[str, Value]]
+
+
+def contents(values: Iterable[Value]) -> Iterator[Value]:
+    """The values, and all that they hold without the state."""
+    for value in values:
+        yield value
+        match value:
+            case Tuple(items=items) | Dict(items=items) | Choice(options=items) | Bound(args=items):
+                yield from contents(items)
+
+
+def is_supported(dtype: DType) -> bool:
+    if dtype.fields:
+        return all(is_supported(entry[0].base) for entry in dtype.fields.values())
+    return dtype.isnative and dtype.char in "?bhilqBHILQfdFD"
+
+
+def constant(value: Any) -> Value:
+    """The value of a literal, or of any Python object that cannot change."""
+    if type(value) in PYTHON_TYPES.values() or (isinstance(value, np.generic) and value.dtype.kind in "biufc"):
+        weak = not isinstance(value, np.generic)
+        dtype = np.dtype(type(value))
+        if is_supported(dtype) and (type(value) is not int or Type.I64.low <= value <= Type.I64.high):
+            numbers = (value.real, value.imag) if dtype.kind == "c" else (value,)
+            return Scalar(tuple(Const(n, Type.of(dtype)) for n in numbers), dtype, weak)
+    if isinstance(value, tuple):
+        return Tuple(tuple(map(constant, value)), type(value))
+    if isinstance(value, slice):
+        return Slice(constant(value.start), constant(value.stop), constant(value.step))
+    return Constant(value)
+
+
+class NotConstant(Exception):
+    pass
+
+
+def known(value: Value) -> Any:
+    """The Python object that a value is on every call; else raises `NotConstant`."""
+    match value:
+        case Constant(item):
+            return item
+        case Scalar(parts) if all(isinstance(part, Const) for part in parts):
+            return value.rebuild([part.value for part in parts if isinstance(part, Const)])
+        case Tuple(items, cls):
+            return sequence_of(cls, list(map(known, items)))
+        case Slice(start, stop, step):
+            return slice(known(start), known(stop), known(step))
+    raise NotConstant
+
+
+def sequence_of(cls: type, items: Sequence[Any]) -> Any:
+    return tuple.__new__(cls, items) if issubclass(cls, tuple) else cls(items)
+
+
+def type_of(value: Value) -> type:
+    """What `type()` would say."""
+    match value:
+        case Scalar():
+            return value.python_type
+        case Constant(item):
+            return type(item)
+        case View():
+            return np.void if value.dtype.fields and not value.rank else np.ndarray
+        case Tuple(cls=cls) | Object(cls=cls) | Table(cls=cls) | Row(cls=cls) | Raised(cls=cls):
+            return cls
+    return _PLAIN_TYPES.get(type(value), object)
+
+
+_PLAIN_TYPES: dict[type, type] = {Dict: dict, Slice: slice, Range: range, Text: str, Function: type(known)}
+
+
+def describe(value: Value) -> str:
+    if isinstance(value, View):
+        return f"a {value.rank}-d {value.dtype} array"
+    return "None" if value == NONE else f"a value of type `{type_of(value).__name__}`"

@@ -1,0 +1,1 @@
+"""The callables that the decorators return: choosing a target, compiling on first need, and calling."""

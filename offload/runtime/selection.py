@@ -1,0 +1,51 @@
+"""Which target a call runs on."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from offload import targets
+from offload.errors import TargetUnavailable
+from offload.language.marks import TARGETS
+
+_chosen: ContextVar[str | None] = ContextVar("offload target", default=None)
+
+
+def checked(target: str) -> str | None:
+    """A target's name, or None for "auto"."""
+    if target != "auto" and target not in TARGETS:
+        raise TargetUnavailable(f"there is no target {target!r}; choose from {', '.join(TARGETS)} or auto")
+    return None if target == "auto" else target
+
+
+@contextmanager
+def use(target: str) -> Iterator[None]:
+    """Run the sections that this thread or async task calls on `target`, whatever their hints."""
+    name = checked(target)
+    if name:
+        require(name)
+    token = _chosen.set(name)
+    try:
+        yield
+    finally:
+        _chosen.reset(token)
+
+
+def ambient_target() -> str | None:
+    """The target that `use` or `OFFLOAD_TARGET` sets."""
+    return _chosen.get() or checked(os.environ.get("OFFLOAD_TARGET") or "auto")
+
+
+def why_missing(target: str) -> str | None:
+    return None if target == "python" else targets.load(target).missing()
+
+
+def require(target: str) -> None:
+    if reason := why_missing(target):
+        raise TargetUnavailable(f"the target {target!r} cannot run here: {reason}")
+
+
+def available_targets() -> list[str]:
+    """The targets that run on this machine."""
+    return [target for target in TARGETS if why_missing(target) is None]
