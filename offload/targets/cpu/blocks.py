@@ -59,7 +59,7 @@ class Blocks:
 
     def adopt(self, array: ir.Array, result: Any) -> tuple[int, ...]:
         """Make a routine's result a block. Gives its address and shape as the IR sees them."""
-        block = np.require(result, array.dtype, "CAE")
+        block = np.require(result, array.dtype, ["C", "A", "E"])
         address = self._own(block)
         self._shared[address] = False
         return address, *block.shape, *(extent.low for extent in array.shape[array.rank :])

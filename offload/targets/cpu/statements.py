@@ -35,7 +35,7 @@ class LaneLoop(ir.For):
     The lanes share the buffer of an `Alloc` in the body.
     """
 
-    DEFINES = ("index", "carried", "lane")
+    DEFINES = (*ir.For.DEFINES, "lane")  # type: ignore[assignment]
     lane: Var = field(kw_only=True)
 
 
@@ -45,7 +45,7 @@ class Fork(ir.For):
     Iterations that run at the same time differ in `seat`. The thread that forks has seat 0.
     """
 
-    DEFINES = ("index", "carried", "seat")
+    DEFINES = (*ir.For.DEFINES, "seat")  # type: ignore[assignment]
     seat: Var = field(kw_only=True)
     seats: Expr = ops.ONE
 

@@ -1,6 +1,7 @@
 """How values and control flow differ between the lanes of a loop."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from offload.ir import nodes as ir
 from offload.ir import ops, poly
@@ -96,3 +97,8 @@ class Variance:
         if not self.divergent.isdisjoint(around[depth:]):
             self.divergent.add(around[depth])
             self.divergent_labels.add(label)
+
+
+def step_along(loop: ir.For, expr: Expr) -> Expr | None:
+    """What the next iteration adds to an expression, if its other variables stay as they are."""
+    return Variance(replace(loop, body=(), carried=(), initial=())).step(expr)

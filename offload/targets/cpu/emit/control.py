@@ -17,7 +17,7 @@ from offload.targets.cpu.emit.frame import Frame
 from offload.targets.cpu.emit.llvm import Slot, Value, constant
 from offload.targets.cpu.emit.values import Values
 from offload.targets.cpu.protocol import Outcome
-from offload.targets.cpu.variance import Variance
+from offload.targets.cpu.variance import Variance, step_along
 
 
 def expectation(condition: Expr) -> bool | None:
@@ -219,6 +219,5 @@ class Control:
 
 def _walks_memory(loop: ir.For) -> bool:
     """Whether the loop cannot be longer than an array, which makes it short enough to go unwatched."""
-    steps = Variance(loop).step
     accesses = (s for s in loop.body if isinstance(s, ir.Load | ir.Store) and not s.array.overlaps_itself)
-    return any(steps(subscript) is ops.ONE for stmt in accesses for subscript in stmt.index)
+    return any(step_along(loop, subscript) is ops.ONE for stmt in accesses for subscript in stmt.index)

@@ -2,6 +2,7 @@
 
 from offload.ir.nodes import Program
 from offload.ir.report import Report
+from offload.passes.pipeline import FOR_SIMD
 from offload.targets.cpu.machine import Machine
 from offload.targets.cpu.schedule.flatten import flatten_nests
 from offload.targets.cpu.schedule.interleave import interleave_private_arrays
@@ -13,4 +14,4 @@ def schedule(program: Program, machine: Machine, report: Report) -> Program:
     def assign_lanes(program: Program, report: Report) -> Program:
         return LaneChooser(program, machine, report).run()
 
-    return report.run((flatten_nests, assign_lanes, assign_threads, interleave_private_arrays), program)
+    return report.run((*FOR_SIMD, flatten_nests, assign_lanes, assign_threads, interleave_private_arrays), program)

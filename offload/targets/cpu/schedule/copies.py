@@ -25,7 +25,7 @@ def shared_arrays(loop: ir.For) -> list[Shared] | None:
     """None if one cannot be copied before the loop."""
     if not loop.shared:
         return []
-    local, found = walk.defined_in((loop,)), {}
+    local, found = walk.defined_in((loop,)), dict[object, Shared]()
     geometries = {array.geometry for array in loop.shared}
     for stmt in walk.statements(loop.body):
         if isinstance(stmt, ir.Update) and stmt.array.geometry in geometries:

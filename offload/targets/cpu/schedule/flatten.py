@@ -9,7 +9,7 @@ from offload.ir.report import Report
 from offload.ir.types import MAX_LENGTH, Type
 from offload.passes.editing import map_program
 from offload.targets.cpu.schedule.loops import is_independent, trips
-from offload.targets.cpu.variance import Variance
+from offload.targets.cpu.variance import step_along
 
 _Access = ir.Load | ir.Store | ir.Update
 
@@ -46,7 +46,6 @@ def _flatten(outer: ir.For) -> ir.Body | None:
         return None
     indices, row, size = {outer.index, inner.index}, trips(inner), poly.mul(trips(outer), trips(inner))
     local = walk.defined_in(inner.body) | {*outer.carried, *inner.carried}
-    down, along = (Variance(replace(loop, body=(), carried=())) for loop in (outer, inner))
     index = Var(inner.index.name, Type.I64, 0, MAX_LENGTH - 1)
     walkers: list[ir.Stmt] = []
 
@@ -54,8 +53,8 @@ def _flatten(outer: ir.For) -> ir.Body | None:
         if not isinstance(stmt, _Access) or all(indices.isdisjoint(subscript.free) for subscript in stmt.index):
             return stmt
         position = stmt.array.position(stmt.index)
-        step = along.step(position)
-        if step is None or step is ops.ZERO or down.step(position) is not poly.mul(step, row):
+        step = step_along(inner, position)
+        if step is None or step is ops.ZERO or step_along(outer, position) is not poly.mul(step, row):
             return stmt
         if not local.isdisjoint(position.free) or stmt.array.overlaps_itself or _is_shared(stmt.array, outer):
             return stmt

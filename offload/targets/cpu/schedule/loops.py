@@ -67,9 +67,8 @@ def only_child(loop: ir.For, aliasing: Aliasing) -> ir.For | None:
         return None
     if loop.carried or loop.shared or inner.carried or inner.shared:
         return None
-    if not all(
-        isinstance(s, ir.Let) or (isinstance(s, ir.Load) and not may_change(aliasing, s.array, loop)) for s in before
-    ):
+    found = effects(before)
+    if found.observable or found.allocates or found.loops or any(may_change(aliasing, a, loop) for a in found.reads):
         return None
     local = {loop.index, *walk.defined_in(before)}
     return inner if local.isdisjoint(inner.start.free | inner.stop.free) else None

@@ -15,7 +15,7 @@ from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Var
 from offload.targets.cpu.schedule.interleave import private_arrays
 from offload.targets.cpu.schedule.loops import may_change, trips
-from offload.targets.cpu.variance import Variance
+from offload.targets.cpu.variance import Variance, step_along
 
 
 def pack_panels(loop: ir.For, aliasing: Aliasing) -> ir.For:
@@ -76,7 +76,7 @@ class _Packer:
             return False
         # Lanes that are neighbours gain only if the sweep leaps from one cache line to another.
         position = array.position(load.index)
-        leap = Variance(replace(sweep, body=(), carried=())).step(position)
+        leap = step_along(sweep, position)
         return self._variance.step(position) is not ops.ONE or not isinstance(leap, Const)
 
     def _pack(self, load: ir.Load, sweep: ir.For) -> ir.Load:
