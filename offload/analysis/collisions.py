@@ -113,7 +113,7 @@ class Collision:
         if data:
             useful += [c for c in map(rename, access.context.checked) if not c.free.isdisjoint(data)]
         for condition in useful:
-            for part in conjuncts(condition):
+            for part in iq.conjuncts(condition):
                 self._require(*cases(part))
 
     def _define(self, atom: Expr) -> None:
@@ -146,7 +146,7 @@ class Collision:
     def _assume_no_wrap(self, value: Coefficients, exact: Coefficients) -> None:
         self._require(System((poly.plus(value, exact, -1),)))
         fits = computable(poly.build(exact)) if poly.representable(exact) else ops.FALSE
-        for limit in conjuncts(fits):
+        for limit in iq.conjuncts(fits):
             self.wraps += (self._ranges & case & _LOOSE for case in cases(ops.not_(limit)))
 
     def _division(self, op: str, value: Coefficients, dividend: Expr, divisor: Expr) -> None:
@@ -180,20 +180,6 @@ def _unwrapped(value: Expr) -> Coefficients:
         case Op("mul", (a, b)) if value.depth < _DEEPEST_PRODUCT:
             return poly.times(_unwrapped(a), _unwrapped(b))
     return iq.terms(value)
-
-
-def conjuncts(condition: Expr) -> list[Expr]:
-    """Conditions that together mean the same, each once."""
-    found, seen, pending = [], set(), [condition]
-    while pending:
-        part = iq.plain(pending.pop())
-        if part not in seen:
-            seen.add(part)
-            if isinstance(part, Op) and part.op == "and":
-                pending += reversed(part.args)
-            else:
-                found.append(part)
-    return found
 
 
 def cases(condition: Expr, depth: int = 4) -> Choice:

@@ -12,7 +12,7 @@ from offload.analysis import inequalities as iq
 from offload.analysis.accesses import Access, Accesses
 from offload.analysis.aliasing import Aliasing
 from offload.analysis.bounds import computable
-from offload.analysis.collisions import Collision, conjuncts
+from offload.analysis.collisions import Collision
 from offload.analysis.elimination import System, negated, project
 from offload.analysis.facts import Facts
 from offload.ir import nodes as ir
@@ -285,7 +285,7 @@ class Dependences:
                 tests.append((ops.ne, ops.mod(poly.build(part), divisor), ops.ZERO))
         ways = []
         for compare, left, right in tests:
-            limits = (x for side in (left, right) for x in conjuncts(computable(side)) if not self.facts.proves(x))
+            limits = (x for side in (left, right) for x in iq.conjuncts(computable(side)) if not self.facts.proves(x))
             ways.append(ops.and_(*limits, compare(left, right)))
         guard = ops.or_(*ways)
         return ops.TRUE if self.facts.proves(guard) else guard

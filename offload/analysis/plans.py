@@ -1,13 +1,14 @@
 """What it would take to run one loop's iterations in any order, as far as memory goes."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from offload.analysis.accesses import Access
 from offload.analysis.accumulations import Accumulation, accumulations
-from offload.analysis.dependence import Conflict, Dependences, Independent, Unknown
-from offload.ir import nodes as ir
+from offload.analysis.dependence import Conflict, Dependences, Independent, Unknown, dependence
+from offload.ir import ops, poly
 from offload.ir.expr import Expr
+
+_WORTH_SPLITTING = 32
 
 
 @dataclass
@@ -17,6 +18,10 @@ class Plan:
     guards: list[Expr] = field(default_factory=list)
     accumulations: list[Accumulation] = field(default_factory=list)
     conflicts: list[Conflict] = field(default_factory=list)
+
+    @property
+    def is_unconditional(self) -> bool:
+        return not self.guards and not self.conflicts
 
 
 def plan(dependences: Dependences, thorough: bool) -> Plan:
@@ -69,8 +74,20 @@ def trusted_plan(dependences: Dependences) -> Plan:
     return result
 
 
-def shared_arrays(items: Iterable[Accumulation]) -> tuple[ir.Array, ...]:
-    return tuple(dict.fromkeys(store.array for item in items for store in item.stores))
+def pivot(dependences: Dependences, conflict: Conflict) -> Expr | None:
+    """An iteration that is a party to every conflict, as row `k` is in a step of Floyd-Warshall."""
+    accesses, a, b = dependences.accesses, conflict.first, conflict.second
+    loop = accesses.loop
+    if loop.carried or loop.stop.high - loop.start.low < _WORTH_SPLITTING or not dependences.alike(a, b):
+        return None
+    for x, y in zip(a.index or (), b.index or ()):
+        for moving, fixed in ((x, y), (y, x)):
+            middle = ops.sub(fixed, ops.sub(moving, loop.index))
+            if loop.index in moving.free and middle.free.isdisjoint(accesses.inside):
+                parts = replace(loop, stop=middle), replace(loop, start=poly.add(middle, 1))
+                if all(dependence(part, dependences.facts, accesses.aliasing) == Independent() for part in parts):
+                    return middle
+    return None
 
 
 def _alike(parts: dict[Access, Accumulation], a: Access, b: Access) -> bool:

@@ -1,27 +1,25 @@
 """Decides for every loop whether its iterations may run in any order, and tells the user why."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from offload.analysis import flow, folds
+from offload.analysis import flow
 from offload.analysis.accesses import Accesses
-from offload.analysis.accumulations import Accumulation
 from offload.analysis.aliasing import Aliasing
-from offload.analysis.dependence import Conflict, Dependences, Dependent
+from offload.analysis.dependence import Dependences, Dependent
 from offload.analysis.effects import effects
 from offload.analysis.facts import Facts
-from offload.analysis.plans import Plan, plan, plan_with_updates, shared_arrays, trusted_plan
+from offload.analysis.plans import Plan
 from offload.analysis.reductions import Obstacle, reductions
 from offload.errors import Span
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.expr import Expr, Op, Var
+from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
 from offload.passes import verdicts
-from offload.passes.editing import updated, with_assignment
-from offload.passes.inspectors import Inspector, inspector
+from offload.passes.editing import has_fallback, in_branches, updated
 from offload.passes.positions import with_reductions
+from offload.passes.versions import Version, in_phases, versions, with_updates
 
 # Each guard doubles the code under it, so only so many may be nested.
 _MOST_NESTED_GUARDS = 2
@@ -52,19 +50,6 @@ class _Place:
     hoisted: _Hoisted | None = None
 
 
-@dataclass(frozen=True)
-class _Version:
-    """A way to run a loop in parallel: if the guards hold and the inspector finds nothing."""
-
-    guards: tuple[Expr, ...] = ()
-    accumulations: tuple[Accumulation, ...] = ()
-    inspector: Inspector | None = None
-
-    @property
-    def is_certain(self) -> bool:
-        return not self.guards and not self.inspector
-
-
 class _Decider:
     def __init__(self, program: ir.Program, report: Report) -> None:
         self._program = program
@@ -83,7 +68,7 @@ class _Decider:
         match stmt:
             case ir.For() if stmt.order is not ir.Order.INDEPENDENT:
                 return self._loop(stmt, facts, place)
-            case ir.If(Op("likely") as condition, then, orelse):
+            case ir.If(condition, then, orelse) if has_fallback(stmt):
                 # The cold copy does not assume the opposite, so that it gets the verdicts of the source as written.
                 then = self.body(then, facts.assume(condition), place)
                 return (updated(stmt, then=then, orelse=self.body(orelse, facts, replace(place, cold=True))),)
@@ -97,43 +82,44 @@ class _Decider:
     def _loop(self, loop: ir.For, facts: Facts, place: _Place) -> ir.Body:
         accesses = Accesses(loop, self._aliasing)
         dependences = Dependences(accesses, facts)
-        found = self._control_obstacle(loop) or reductions(loop, accesses.unchanged)
-        if isinstance(found, Obstacle):
-            if loop.order is ir.Order.CLAIMED:
-                _refuse_races(loop, plan_with_updates(dependences, avoid_guards=False).conflicts)
-            return self._in_order(loop, facts, place, found)
+        carried = self._control_obstacle(loop) or reductions(loop, accesses.unchanged)
+        if isinstance(carried, Obstacle) and loop.order is not ir.Order.CLAIMED:
+            return self._in_order(loop, facts, place, carried)
+        ways, plan = versions(dependences, place.nested, frugal=place.cold or place.guards >= _MOST_NESTED_GUARDS)
+        for conflict in plan.conflicts if loop.order is ir.Order.CLAIMED else ():
+            if isinstance(conflict, Dependent):
+                raise verdicts.race(loop, conflict)
+        if isinstance(carried, Obstacle):
+            return self._in_order(loop, facts, place, carried)
 
-        versions, obstacle = _versions(dependences, place)
-        hoists = place.hoisted and versions and _can_hoist(versions[0], place.hoisted)
-        if place.hoisted and hoists:
-            if place.hoisted.guards is None:
-                versions = versions[1:]
-            else:
-                place.hoisted.guards.extend(versions[0].guards)
-                facts, versions = facts.assume(*versions[0].guards), [replace(versions[0], guards=())]
-        ready = [with_reductions(_with_updates(loop, v.accumulations), found, accesses.unchanged) for v in versions]
-        if None in ready:
+        def prepare(version: Version) -> ir.For | None:
+            return with_reductions(with_updates(loop, version), carried, accesses.unchanged)
+
+        parallel = [(way, ready) for way in ways if (ready := prepare(way))]
+        if len(parallel) < len(ways):
             return self._in_order(loop, facts, place, verdicts.untraceable(loop))
-        if not versions:
-            return self._in_order(loop, facts, place, obstacle)
+        if ways and not place.cold:
+            self._speaker.parallel(loop, carried, ways[0])
+        return self._versioned(loop, parallel, facts, place, plan)
 
-        first = versions[0]
-        if not place.cold:
-            self._speaker.parallel(loop, found, shared_arrays(first.accumulations), first.guards, first.inspector)
-        copies: list[ir.Body] = []
-        for version, parallel in zip(versions, ready):
-            assert parallel
-            inner = replace(place, guards=place.guards + (not version.is_certain), cold=place.cold or bool(copies))
-            copies.append(self._in_parallel(parallel, loop.carried, facts.assume(*version.guards), inner))
-        if not versions[-1].is_certain:
-            copies.append(self._in_order(loop, facts, replace(place, cold=True, guards=place.guards + 1), obstacle))
-        result = copies.pop()
-        for version, copy in reversed(list(zip(versions, copies))):
-            prelude, passed = (
-                (version.inspector.body, version.inspector.passed) if version.inspector else ((), ops.TRUE)
-            )
-            result = (*prelude, _either(ops.and_(*version.guards, passed), copy, result, loop))
-        return result
+    def _versioned(
+        self, loop: ir.For, ways: list[tuple[Version, ir.For]], facts: Facts, place: _Place, plan: Plan
+    ) -> ir.Body:
+        """The first of the ways that applies, or else the loop in order."""
+        if not ways:
+            return self._in_order(loop, facts, place, verdicts.obstacle(loop, plan))
+        (version, parallel), others = ways[0], ways[1:]
+        if place.hoisted and version.guards and version.condition.free.isdisjoint(place.hoisted.inside):
+            if place.hoisted.guards is None:
+                return self._versioned(loop, others, facts, place, plan)
+            place.hoisted.guards.extend(version.guards)
+        elif not version.is_certain:
+            place = replace(place, guards=place.guards + 1)
+            first = self._in_parallel(loop, parallel, version, facts, place)
+            second = self._versioned(loop, others, facts, replace(place, cold=True), plan)
+            prelude = version.inspector.body if version.inspector else ()
+            return *prelude, in_branches(loop, ops.apply("likely", version.condition), first, second)
+        return self._in_parallel(loop, parallel, version, facts, place)
 
     def _control_obstacle(self, loop: ir.For) -> Obstacle | None:
         if effects(loop).leaves:
@@ -148,118 +134,30 @@ class _Decider:
         return None
 
     def _in_order(self, loop: ir.For, facts: Facts, place: _Place, obstacle: Obstacle) -> ir.Body:
-        notice: ir.Body = ()
-        if loop.span not in place.settled or not place.cold:
-            notice = self._speaker.sequential(loop, obstacle, place.cold, warn=loop.span not in place.settled)
+        notice = self._speaker.sequential(loop, obstacle, place.cold, warn=loop.span not in place.settled)
         if loop.order is ir.Order.CLAIMED:
             place = replace(place, settled=place.settled | {loop.span})
         in_order = self._inside(updated(loop, order=ir.Order.SEQUENTIAL), facts, place)
         return (in_order,) if place.nested else (*notice, in_order)
 
-    def _in_parallel(self, loop: ir.For, outputs: tuple[Var, ...], facts: Facts, place: _Place) -> ir.Body:
+    def _in_parallel(self, source: ir.For, loop: ir.For, version: Version, facts: Facts, place: _Place) -> ir.Body:
         """The loop as an independent one. The guards of loops within go before it, which keeps the nest whole."""
-        loop = replace(loop, order=ir.Order.INDEPENDENT)
+        facts = facts.assume(*version.guards)
         inner = replace(place, nested=True, settled=place.settled | {loop.span})
+
+        def nest(place: _Place) -> ir.Body:
+            done = self._inside(replace(loop, order=ir.Order.INDEPENDENT), facts, place)
+            return (done if version.pivot is None else in_phases(done, version.pivot),)
+
         if place.hoisted or not effects(loop.body).loops:
-            return (self._inside(loop, facts, inner),)
+            return nest(inner)
         inside, guards = frozenset(walk.defined_in([loop])), list[Expr]()
-        hopeful = self._inside(loop, facts, replace(inner, hoisted=_Hoisted(inside, guards)))
+        hopeful = nest(replace(inner, hoisted=_Hoisted(inside, guards)))
         if not guards:
-            return (hopeful,)
-        wary = self._inside(loop, facts, replace(inner, hoisted=_Hoisted(inside, None), cold=True))
-        return (_either(ops.and_(*dict.fromkeys(guards)), (hopeful,), (wary,), replace(loop, carried=outputs)),)
+            return hopeful
+        wary = nest(replace(inner, hoisted=_Hoisted(inside, None), cold=True))
+        return (in_branches(source, ops.apply("likely", ops.and_(*dict.fromkeys(guards))), hopeful, wary),)
 
 
 def _leaves(stmt: ir.Stmt, loop: ir.For) -> bool:
     return isinstance(stmt, ir.Return) or (isinstance(stmt, ir.Exit) and stmt.label in effects(loop).exits)
-
-
-def _can_hoist(version: _Version, hoisted: _Hoisted) -> bool:
-    return bool(version.guards) and all(guard.free.isdisjoint(hoisted.inside) for guard in version.guards)
-
-
-def _refuse_races(loop: ir.For, conflicts: list[Conflict]) -> None:
-    for conflict in conflicts:
-        if isinstance(conflict, Dependent):
-            raise verdicts.race(loop, conflict)
-
-
-def _versions(dependences: Dependences, place: _Place) -> tuple[list[_Version], Obstacle]:
-    """The ways to run the loop in parallel, best first, and what stands in the way if none applies."""
-    loop = dependences.accesses.loop
-    choose: Callable[[Dependences, _Place], tuple[list[_Version], Plan]]
-    choose = {ir.Order.TRUSTED: _trusted, ir.Order.CLAIMED: _claimed, ir.Order.SEQUENTIAL: _unmarked}[loop.order]
-    versions, problem = choose(dependences, place)
-    return versions, verdicts.obstacle(loop, problem)
-
-
-def _trusted(dependences: Dependences, _: _Place) -> tuple[list[_Version], Plan]:
-    found = trusted_plan(dependences)
-    versions = [_Version(tuple(found.guards))] if found.guards and not found.conflicts else []
-    if not any(item.obstacle for item in found.accumulations):
-        versions.append(_Version((), tuple(found.accumulations)))
-    return versions, found
-
-
-def _claimed(dependences: Dependences, place: _Place) -> tuple[list[_Version], Plan]:
-    plain = plan(dependences, thorough=True)
-    if not plain.conflicts and not plain.guards:
-        return [_Version()], plain
-    versions = [] if plain.conflicts else [_Version(tuple(plain.guards))]
-    shared = plan_with_updates(dependences, avoid_guards=not plain.conflicts)
-    _refuse_races(dependences.accesses.loop, shared.conflicts if plain.conflicts else [])
-    if not shared.conflicts:
-        if shared.accumulations and not (versions and shared.guards):
-            versions.append(_Version(tuple(shared.guards), tuple(shared.accumulations)))
-    elif plain.conflicts and not place.nested:
-        # An inspector answers for whole arrays, so their accumulations need no updates.
-        share = dependences.accesses.may_share
-        buffers = list(dict.fromkeys(x.array.buffer for c in shared.conflicts for x in (c.first, c.second)))
-        doubts = [c for c in plain.conflicts if any(share(c.first.array.buffer, buffer) for buffer in buffers)]
-        others = [x for x in shared.accumulations if not any(share(x.stores[0].array.buffer, b) for b in buffers)]
-        if doubts and (test := inspector(dependences, doubts, cheap_only=False)):
-            versions.append(_Version(tuple(dict.fromkeys(plain.guards + shared.guards)), tuple(others), test))
-    return versions, shared if plain.conflicts else plain
-
-
-def _unmarked(dependences: Dependences, place: _Place) -> tuple[list[_Version], Plan]:
-    """A `range` loop gets only what is nearly free, as nobody has said that it is worth running in parallel."""
-    found = plan(dependences, thorough=False)
-    may_guard = not place.cold and place.guards < _MOST_NESTED_GUARDS
-    if not found.conflicts:
-        return [_Version(tuple(found.guards))] if may_guard or not found.guards else [], found
-    if place.nested or not may_guard or not dependences.is_data_dependent(found.conflicts[0].first):
-        return [], found
-    shared = plan_with_updates(dependences, avoid_guards=False)
-    stores = [store for item in shared.accumulations for store in item.stores]
-    exact = dependences.accesses.loop.reorder or not any(store.array.type.is_float for store in stores)
-    if not shared.conflicts and exact and all(map(dependences.is_data_dependent, stores)):
-        return [_Version(tuple(shared.guards), tuple(shared.accumulations))], found
-    found = plan(dependences, thorough=True)
-    test = inspector(dependences, found.conflicts, cheap_only=True)
-    return [_Version(tuple(found.guards), (), test)] if test else [], found
-
-
-def _with_updates(loop: ir.For, accumulations: tuple[Accumulation, ...]) -> ir.For:
-    if not accumulations:
-        return loop
-    changes: dict[ir.Stmt, ir.Body] = {}
-    identities: dict[Expr, Expr] = {}
-    for item in accumulations:
-        if item.load and isinstance(load := item.load.stmt, ir.Load):
-            changes[load], identities[load.var] = (), folds.identity(item.op, load.var.type)
-        for store in item.stores:
-            if isinstance(stmt := store.stmt, ir.Store):
-                changes[stmt] = (ir.Update(store.array, stmt.index, item.op, stmt.value, span=stmt.span),)
-    body = walk.substitute_body(walk.rewrite(loop.body, lambda stmt: changes.get(stmt, stmt)), identities)
-    return replace(loop, body=body, shared=shared_arrays(accumulations))
-
-
-def _either(condition: Expr, first: ir.Body, second: ir.Body, loop: ir.For) -> ir.If:
-    """A choice between two versions of a loop, which gives what the loop carries."""
-
-    def copy(body: ir.Body) -> ir.Body:
-        body, renamed = walk.clone(body)
-        return with_assignment(body, loop.carried, map(renamed, loop.carried))
-
-    return ir.If(ops.apply("likely", condition), copy(first), copy(second), loop.carried, span=loop.span)

@@ -2,7 +2,7 @@
 
 import threading
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from offload.analysis.accesses import Access
 from offload.analysis.dependence import Conflict, Dependent
@@ -14,7 +14,7 @@ from offload.ir import ops
 from offload.ir.expr import Expr
 from offload.ir.printer import show
 from offload.ir.report import Report
-from offload.passes.inspectors import Inspector
+from offload.passes.versions import Version
 
 _LONGEST_GUARD = 100
 
@@ -84,22 +84,19 @@ class Speaker:
         self._warned: set[Span] = set()
         self._once: dict[Span, threading.Lock] = {}
 
-    def parallel(
-        self,
-        loop: ir.For,
-        reductions: list[Found],
-        shared: Sequence[ir.Array],
-        guards: Sequence[Expr],
-        inspector: Inspector | None,
-    ) -> None:
-        text = f"the loop over `{loop.index.name}` is parallel"
+    def parallel(self, loop: ir.For, reductions: list[Found], version: Version) -> None:
         details = [f"{found.kind} of {_names(var.name for var in found.vars)}" for found in reductions]
-        details += [f"accumulation into {_names(array.name for array in shared)}"] * bool(shared)
-        conditions = [_spelt(guards)] * bool(guards)
-        advice = ""
-        if inspector:
-            conditions.append(f"a pass over the indices finds that {inspector.text}")
+        conditions, advice = [], ""
+        if version.shared:
+            details.append(f"accumulation into {_names(array.name for array in version.shared)}")
+        if version.pivot is not None:
+            details.append(f"in three parts, as iteration {show(version.pivot)} touches what the others do")
+        if version.guards:
+            conditions.append(_spelt(version.guards))
+        if version.inspector:
+            conditions.append(f"a pass over the indices finds that {version.inspector.text}")
             advice = "if that always holds, parallel_loop(..., trusted=True) skips the pass"
+        text = f"the loop over `{loop.index.name}` is parallel"
         text += f" if {' and '.join(conditions)}" * bool(conditions) + f" ({'; '.join(details)})" * bool(details)
         self._report.note(loop.span, "parallel", text, advice)
 

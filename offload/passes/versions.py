@@ -1,0 +1,137 @@
+"""The ways to run one loop in parallel, best first, given what it does to memory."""
+
+from dataclasses import dataclass, replace
+
+from offload.analysis import folds
+from offload.analysis.accumulations import Accumulation
+from offload.analysis.dependence import Dependences, Dependent
+from offload.analysis.plans import Plan, pivot, plan, plan_with_updates, trusted_plan
+from offload.ir import nodes as ir
+from offload.ir import ops, walk
+from offload.ir.expr import Const, Expr, Var
+from offload.ir.types import Type
+from offload.passes.inspectors import Inspector, inspector
+
+
+@dataclass(frozen=True)
+class Version:
+    """It applies if the guards hold and the inspector finds nothing.
+
+    With a `pivot`, the iterations before that one, it alone, and those after it are three parallel loops.
+    """
+
+    guards: tuple[Expr, ...] = ()
+    accumulations: tuple[Accumulation, ...] = ()
+    inspector: Inspector | None = None
+    pivot: Expr | None = None
+
+    @property
+    def is_certain(self) -> bool:
+        return not self.guards and not self.inspector
+
+    @property
+    def condition(self) -> Expr:
+        return ops.and_(*self.guards, self.inspector.passed if self.inspector else ops.TRUE)
+
+    @property
+    def shared(self) -> tuple[ir.Array, ...]:
+        return tuple(dict.fromkeys(store.array for item in self.accumulations for store in item.stores))
+
+
+def versions(dependences: Dependences, nested: bool, frugal: bool) -> tuple[list[Version], Plan]:
+    """The versions, and the plan that says what stands in the way where none applies.
+
+    A `nested` loop is inside a parallel one. If `frugal`, only a `parallel_loop` is worth a second copy.
+    """
+    match dependences.accesses.loop.order:
+        case ir.Order.TRUSTED:
+            return _trusted(dependences)
+        case ir.Order.CLAIMED:
+            return _claimed(dependences, nested)
+    return _unmarked(dependences, nested, frugal)
+
+
+def _trusted(dependences: Dependences) -> tuple[list[Version], Plan]:
+    needs = trusted_plan(dependences)
+    found = [Version(tuple(needs.guards))] if needs.guards and not needs.conflicts else []
+    if not any(item.obstacle for item in needs.accumulations):
+        found.append(Version((), tuple(needs.accumulations)))
+    return found, needs
+
+
+def _claimed(dependences: Dependences, nested: bool) -> tuple[list[Version], Plan]:
+    plain = plan(dependences, thorough=True)
+    if not plain.conflicts:
+        found = [Version(tuple(plain.guards))]
+        if plain.guards and (fallback := plan_with_updates(dependences, avoid_guards=True)).is_unconditional:
+            found.append(Version((), tuple(fallback.accumulations)))
+        return found, plain
+    shared = plan_with_updates(dependences, avoid_guards=False)
+    if not shared.conflicts:
+        return [Version(tuple(shared.guards), tuple(shared.accumulations))], shared
+    if any(isinstance(conflict, Dependent) for conflict in shared.conflicts):
+        return [], shared
+    if (middle := pivot(dependences, plain.conflicts[0])) is not None:
+        return [Version(pivot=middle)], shared
+    return [] if nested else _inspected(dependences, plain, shared), shared
+
+
+def _inspected(dependences: Dependences, plain: Plan, shared: Plan) -> list[Version]:
+    """An inspector answers for whole arrays, so accumulations into those need no updates."""
+    buffers = dict.fromkeys(x.array.buffer for conflict in shared.conflicts for x in (conflict.first, conflict.second))
+
+    def is_inspected(array: ir.Array) -> bool:
+        return any(dependences.accesses.may_share(array.buffer, buffer) for buffer in buffers)
+
+    doubts = [conflict for conflict in plain.conflicts if is_inspected(conflict.first.array)]
+    others = tuple(item for item in shared.accumulations if not is_inspected(item.stores[0].array))
+    test = inspector(dependences, doubts, cheap_only=False) if doubts else None
+    return [Version(tuple(dict.fromkeys(plain.guards + shared.guards)), others, test)] if test else []
+
+
+def _unmarked(dependences: Dependences, nested: bool, frugal: bool) -> tuple[list[Version], Plan]:
+    """A `range` loop gets only what is nearly free, as nobody has said that it is worth running in parallel."""
+    plain = plan(dependences, thorough=False)
+    if not plain.conflicts:
+        return [] if frugal and plain.guards else [Version(tuple(plain.guards))], plain
+    if (middle := pivot(dependences, plain.conflicts[0])) is not None:
+        return [Version(pivot=middle)], plain
+    if nested or frugal or not dependences.is_data_dependent(plain.conflicts[0].first):
+        return [], plain
+    shared = plan_with_updates(dependences, avoid_guards=False)
+    stores = [store for item in shared.accumulations for store in item.stores]
+    exact = dependences.accesses.loop.reorder or not any(store.array.type.is_float for store in stores)
+    if not shared.conflicts and exact and all(map(dependences.is_data_dependent, stores)):
+        return [Version(tuple(shared.guards), tuple(shared.accumulations))], plain
+    plain = plan(dependences, thorough=True)
+    test = inspector(dependences, plain.conflicts, cheap_only=True)
+    return [Version(tuple(plain.guards), (), test)] if test else [], plain
+
+
+def with_updates(loop: ir.For, version: Version) -> ir.For:
+    """The loop with an `Update` for each of the version's accumulations."""
+    if not version.accumulations:
+        return loop
+    changes: dict[ir.Stmt, ir.Body] = {}
+    identities: dict[Expr, Expr] = {}
+    for item in version.accumulations:
+        if item.load and isinstance(load := item.load.stmt, ir.Load):
+            changes[load], identities[load.var] = (), folds.identity(item.op, load.var.type)
+        for store in item.stores:
+            if isinstance(stmt := store.stmt, ir.Store):
+                changes[stmt] = (ir.Update(store.array, stmt.index, item.op, stmt.value, span=stmt.span),)
+    body = walk.substitute_body(walk.rewrite(loop.body, lambda stmt: changes.get(stmt, stmt)), identities)
+    return replace(loop, body=body, shared=version.shared)
+
+
+def in_phases(loop: ir.For, middle: Expr) -> ir.For:
+    """Runs a loop that carries nothing three times: up to the middle iteration, for that, and from there on."""
+    phase = Var("phase", Type.I64, 0, 2)
+    before = ops.minimum(ops.maximum(middle, loop.start), loop.stop)
+    after = ops.select(ops.lt(before, loop.stop), ops.add(before, 1), before)
+
+    def bound(*choices: Expr) -> Expr:
+        return ops.select(ops.eq(phase, 0), choices[0], ops.select(ops.eq(phase, 1), *choices[1:]))
+
+    part = replace(loop, start=bound(loop.start, before, after), stop=bound(before, after, loop.stop))
+    return ir.For(phase, ops.ZERO, Const(3), (part,), span=loop.span)
