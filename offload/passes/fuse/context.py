@@ -1,0 +1,58 @@
+"""What the steps of fusion share: whether two accesses can meet, and the remarks."""
+
+from collections.abc import Sequence
+
+from offload.analysis.aliasing import Aliasing
+from offload.analysis.facts import Facts
+from offload.errors import Span
+from offload.ir import nodes as ir
+from offload.ir import ops, walk
+from offload.ir.expr import Expr, Var, ordered
+from offload.ir.report import Report
+from offload.passes.fuse.survey import Access, Varies, tells_apart
+
+
+class Context:
+    def __init__(self, program: ir.Program, report: Report, reasons: dict[ir.Array, str]) -> None:
+        self.aliasing = Aliasing(program)
+        # Why each temporary array could not be computed where it is used.
+        self.reasons = reasons
+        self.facts = Facts.of(program)
+        self._report = report
+        self._noted: set[tuple[str, str]] = set()
+
+    def note(self, span: Span, text: str) -> None:
+        """One line holds many array operations; say each thing of it once."""
+        if (str(span), text) not in self._noted:
+            self._noted.add((str(span), text))
+            self._report.note(span, "fusion", text)
+
+    def never_meet(self, a: Access, b: Access, varies: Varies) -> bool:
+        """Whether the two name different elements, whatever values the variables that vary have for each."""
+        if not _comparable(a, b):
+            return False
+        assert a.index is not None and b.index is not None
+        loops = [loop for loop in b.around if isinstance(loop, ir.For)]
+        mentioned = (e for loop in loops for e in (loop.index, loop.start, loop.stop))
+        own = {var for expr in (*b.index, *mentioned) for var in expr.free if varies(var)}
+        other = walk.Substitution({var: var.fresh() for var in ordered(own)})
+        facts = self.facts
+        for loop in a.around:
+            facts = facts.within(loop) if isinstance(loop, ir.For) else facts
+        for loop in loops:
+            facts = facts.assume(other(ops.le(loop.start, loop.index)), other(ops.lt(loop.index, loop.stop)))
+        return any(x is not y and facts.proves(ops.ne(x, other(y))) for x, y in zip(a.index, b.index))
+
+
+def meet_only_in_step(a: Access, b: Access, indices: Sequence[Var], varies: Varies) -> bool:
+    """Whether the two can name one element only when each of these loop indices has the same value for both."""
+    if not _comparable(a, b):
+        return False
+    assert a.index is not None and b.index is not None
+    equal: list[Expr] = [x for x, y in zip(a.index, b.index) if x is y]
+    return all(any(tells_apart(subscript, index, varies) for subscript in equal) for index in indices)
+
+
+def _comparable(a: Access, b: Access) -> bool:
+    known = a.index is not None and b.index is not None
+    return known and a.array.geometry == b.array.geometry and not a.array.overlaps_itself

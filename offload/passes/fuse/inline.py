@@ -1,0 +1,193 @@
+"""Computes the elements of a temporary array where they are loaded.
+
+Temporaries are decided from last to first, so that each sees where its loads end up. The program is then rewritten
+once, which copies each computation once for each place that needs it, however long the chain of temporaries.
+"""
+
+from bisect import bisect_right
+from collections import ChainMap, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from offload.analysis.effects import effects
+from offload.ir import nodes as ir
+from offload.ir import ops, walk
+from offload.ir.expr import Expr
+from offload.passes.fuse.context import Context, meet_only_in_step
+from offload.passes.fuse.producer import UNBOUNDED, Producer, find_producer
+from offload.passes.fuse.survey import Access, Index, Survey, shared_prefix
+
+# What it costs to move one element to or from memory, in the units of `Producer.cost`.
+_STREAM = 10
+# A loop that may run in order, without SIMD, takes on no more work than this for each element.
+_MOST_IN_ORDER = 8
+_MOST_COPIES = 32
+
+
+def absorb_operands(body: ir.Body, context: Context) -> ir.Body:
+    """Join the operations of each array expression, so that `inline_producers` weighs whole expressions."""
+    return _Absorber(body, context).run()
+
+
+def inline_producers(body: ir.Body, context: Context) -> ir.Body:
+    return _Inliner(body, context).run()
+
+
+class _Inliner:
+    def __init__(self, body: ir.Body, context: Context) -> None:
+        self.body, self.context = body, context
+        self.survey = Survey(body)
+        found = (find_producer(alloc, self.survey) for alloc in self.survey.allocs)
+        self.producers = {producer.nest[0]: producer for producer in found if producer is not None}
+        temporaries = {producer.array.buffer for producer in self.producers.values()}
+        writes = {b: [a for a in accesses if a.writes] for b, accesses in self.survey.accesses.items()}
+        # A producer's stores come before every load of its array, so they overwrite nothing.
+        self.overwrites = {buffer: found for buffer, found in writes.items() if found and buffer not in temporaries}
+        self.inlined: dict[Expr, Producer] = {}
+        # For each load in an inlined producer, the loads that it becomes.
+        self.moved: dict[ir.Stmt, list[Access]] = {}
+        self.gained: defaultdict[ir.Stmt, set[Expr]] = defaultdict(set)
+
+    def run(self) -> ir.Body:
+        for producer in sorted(self.producers.values(), key=lambda producer: -producer.place.start):
+            uses = self._uses(producer)
+            moved = {load.stmt: [_moved(load, producer, use) for use in uses] for load in producer.loads}
+            reason = self.objection(producer, uses, [load for loads in moved.values() for load in loads])
+            if reason:
+                self.context.reasons[producer.array] = reason
+                continue
+            self.inlined[producer.array.buffer] = producer
+            self.moved.update(moved)
+            for use in uses:
+                self.gained[_consumer(producer, use)] |= producer.streams
+            self.context.note(producer.alloc.span, "computed where it is used, with no temporary array")
+        if not self.inlined:
+            return self.body
+        dropped: set[ir.Stmt] = {stmt for made in self.inlined.values() for stmt in (made.alloc, made.nest[0])}
+        return _expand(self.body, self.inlined, dropped, ChainMap())
+
+    def objection(self, producer: Producer, uses: list[Access], loads: list[Access]) -> str | None:
+        between = [stmt for use in uses for stmt in use.around[len(producer.place.around) :]]
+        if any(isinstance(stmt, ir.Task) for stmt in between):
+            return "another task uses it"
+        if any(isinstance(stmt, ir.For) and stmt.fastmath != producer.nest[-1].fastmath for stmt in between):
+            return "it is used under another setting of fastmath"
+        if len(uses) > _MOST_COPIES or not self._is_worthwhile(producer, uses):
+            return "computing its elements again at each use would cost more"
+        for load in loads:
+            for write in self.writes_before(producer, load):
+                if not self._is_harmless(write, load, len(producer.place.around)):
+                    return f"line {write.stmt.span.line} may change {load.array.name} before all of it has been used"
+        return None
+
+    def writes_before(self, producer: Producer, load: Access) -> Iterator[Access]:
+        """The writes to a load's memory that may come between the producer and the load's new place."""
+        loops = load.around[len(producer.place.around) :]
+        end = max(load.position, self.survey.places[loops[0]].end) if loops else load.position
+        for buffer, writes in self.overwrites.items():
+            first, last = (bisect_right(writes, limit, key=lambda w: w.position) for limit in (producer.place.end, end))
+            if first < last and self.context.aliasing.may_alias(buffer, load.array.buffer):
+                yield from writes[first:last]
+
+    def _is_harmless(self, write: Access, load: Access, depth: int) -> bool:
+        varies = self.survey.varies_below(depth)
+        loops = shared_prefix(write.around, load.around)[depth:]
+        indices = [loop.index for loop in loops if isinstance(loop, ir.For)]
+        reads_first = load.position < write.position and len(indices) == len(loops)
+        in_step = reads_first and meet_only_in_step(load, write, indices, varies)
+        return in_step or self.context.never_meet(load, write, varies)
+
+    def _uses(self, producer: Producer) -> list[Access]:
+        """Where the array's elements are needed, once for each element and loop nest, at the last such place."""
+        uses: dict[object, Access] = {}
+        for load in self.survey.accesses[producer.array.buffer]:
+            for use in () if load.writes else self.moved.get(load.stmt, [load]):
+                key = (use.index or ())[: producer.array.rank], use.around
+                if key not in uses or uses[key].position < use.position:
+                    uses[key] = use
+        return list(uses.values())
+
+    def _is_worthwhile(self, producer: Producer, uses: list[Access]) -> bool:
+        if producer.is_trivial:
+            return True
+        loops = [stmt for use in uses for stmt in use.around[len(producer.place.around) :]]
+        if producer.cost > _MOST_IN_ORDER and not all(map(_may_be_parallel, loops)):
+            return False
+        evaluations = sum(_repeats(producer, use) for use in uses)
+        if evaluations <= 1 or evaluations >= UNBOUNDED:
+            return evaluations <= 1
+        consumers = dict.fromkeys(_consumer(producer, use) for use in uses)
+        fetched = sum(len(producer.streams - self._streams(consumer)) for consumer in consumers)
+        # A store costs two moves, as the line is fetched first.
+        stored = producer.cost + evaluations + _STREAM * (len(producer.streams) + 2 + len(consumers))
+        return evaluations * producer.cost + _STREAM * fetched <= stored
+
+    def _streams(self, consumer: ir.Stmt) -> set[Expr]:
+        return {array.buffer for array in effects(consumer).reads} | self.gained[consumer]
+
+
+class _Absorber(_Inliner):
+    """Takes only what is sure to pay: one evaluation, in another producer, with no write to the inputs between."""
+
+    def objection(self, producer: Producer, uses: list[Access], loads: list[Access]) -> str | None:
+        if len(uses) != 1 or _repeats(producer, uses[0]) != 1 or _consumer(producer, uses[0]) not in self.producers:
+            return "it is needed more than once"
+        if any(next(self.writes_before(producer, load), None) for load in loads):
+            return "its inputs may change before it is used"
+        return super().objection(producer, uses, [])
+
+
+def _moved(load: Access, producer: Producer, use: Access) -> Access:
+    change = walk.Substitution(producer.at(use.index or ()))
+    inner = load.around[len(producer.place.around) + len(producer.nest) :]
+    index = tuple(map(change, load.index or ()))
+    return replace(load, index=index, around=(*use.around, *inner), position=use.position)
+
+
+def _consumer(producer: Producer, use: Access) -> ir.Stmt:
+    depth = len(producer.place.around)
+    return use.around[depth] if len(use.around) > depth else use.stmt
+
+
+def _may_be_parallel(stmt: ir.Stmt) -> bool:
+    return isinstance(stmt, ir.For) and (stmt.order is not ir.Order.SEQUENTIAL or stmt.reorder)
+
+
+def _repeats(producer: Producer, use: Access) -> int:
+    """How often a use loads each element: every loop that has no axis to itself repeats it."""
+    unclaimed = list(use.index or ())
+    count = 1
+    for loop in use.around[len(producer.place.around) :]:
+        if not isinstance(loop, ir.For):
+            return UNBOUNDED
+        subscript = next((e for e in unclaimed if loop.index in e.free), None)
+        if subscript is None:
+            count *= max(min(loop.stop.high - loop.start.low, UNBOUNDED), 1)
+        else:
+            unclaimed.remove(subscript)
+    return count
+
+
+_Computed = ChainMap[tuple[Expr, Index], tuple[Expr, ...]]
+
+
+def _expand(body: ir.Body, inlined: dict[Expr, Producer], dropped: set[ir.Stmt], computed: _Computed) -> ir.Body:
+    result: list[ir.Stmt] = []
+    pending = list(reversed(body))
+    while pending:
+        stmt = pending.pop()
+        if isinstance(stmt, ir.Load) and (producer := inlined.get(stmt.array.buffer)):
+            key = stmt.array.buffer, stmt.index[: stmt.array.rank]
+            element: ir.Body = ()
+            if key not in computed:
+                element, change = walk.clone(producer.element, producer.at(stmt.index))
+                computed[key] = tuple(map(change, producer.values))
+            pending.append(ir.Let(stmt.var, _part(computed[key], stmt.index[-1]), span=stmt.span))
+            pending.extend(reversed(element))
+        elif stmt not in dropped:
+            result.append(walk.map_bodies(stmt, lambda inner: _expand(inner, inlined, dropped, computed.new_child())))
+    return tuple(result)
+
+
+def _part(values: tuple[Expr, ...], subscript: Expr) -> Expr:
+    return values[0] if len(values) == 1 else ops.select(ops.eq(subscript, 0), *values)

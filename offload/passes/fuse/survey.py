@@ -1,0 +1,123 @@
+"""Where each buffer is allocated, read, written and passed on."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from offload.analysis.effects import effects
+from offload.ir import nodes as ir
+from offload.ir import poly, walk
+from offload.ir.expr import Expr, Var
+from offload.ir.types import Type
+
+Index = tuple[Expr, ...]
+# The loops and tasks round a statement, outermost first.
+Around = tuple[ir.Stmt, ...]
+Varies = Callable[[Var], bool]
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    stmt: ir.Stmt
+    array: ir.Array
+    index: Index | None  # None: any element
+    writes: bool
+    around: Around
+    position: int
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Statements are numbered in source order. One at `start` holds all those up to `end`."""
+
+    start: int
+    end: int
+    around: Around
+    siblings: ir.Body
+
+
+class Survey:
+    def __init__(self, body: ir.Body, around: Around = ()) -> None:
+        self.statements: list[ir.Stmt] = []
+        self.allocs: list[ir.Alloc] = []
+        self.places: dict[ir.Stmt, Place] = {}
+        self.accesses: defaultdict[Expr, list[Access]] = defaultdict(list)
+        # Where a buffer is used other than as the array of an access: from there on it may have other names.
+        self.escapes: defaultdict[Expr, list[int]] = defaultdict(list)
+        # How many loops and tasks lie round each variable's definition. A loop lies round its own variables.
+        self.depths: dict[Var, int] = {}
+        self.definitions: dict[Var, int] = {}
+        self._scan(body, around)
+
+    def varies_below(self, depth: int) -> Varies:
+        return lambda var: self.depths.get(var, 0) > depth
+
+    def is_plain(self, array: ir.Array) -> bool:
+        """Whether the buffer is only ever reached by subscripts of this very array."""
+        return not self.escapes[array.buffer] and all(
+            access.index is not None and access.array == array for access in self.accesses[array.buffer]
+        )
+
+    def holder(self, access: Access, siblings: ir.Body) -> ir.Stmt | None:
+        """The outermost loop round the access that stands in this list."""
+        return next((stmt for stmt in access.around if self.places[stmt].siblings is siblings), None)
+
+    def _scan(self, body: ir.Body, around: Around) -> None:
+        for stmt in body:
+            start = len(self.statements)
+            self.statements.append(stmt)
+            inside = (*around, stmt) if isinstance(stmt, ir.For | ir.Loop | ir.Task) else around
+            for var in walk.defines(stmt):
+                self.depths[var], self.definitions[var] = len(inside), start
+            self._record(stmt, around, start)
+            for inner in walk.bodies(stmt):
+                self._scan(inner, inside)
+            self.places[stmt] = Place(start, len(self.statements) - 1, around, body)
+
+    def _record(self, stmt: ir.Stmt, around: Around, position: int) -> None:
+        passed_on: Iterable[Expr] = ()
+        if isinstance(stmt, ir.Alloc):
+            self.allocs.append(stmt)
+        elif isinstance(stmt, ir.Load | ir.Store | ir.Update):
+            access = Access(stmt, stmt.array, stmt.index, not isinstance(stmt, ir.Load), around, position)
+            self.accesses[stmt.array.buffer].append(access)
+            passed_on = stmt.array.buffer.args
+        else:
+            passed_on = walk.uses(stmt)
+        if isinstance(stmt, ir.Host | ir.Call | ir.Return):
+            done = effects(stmt)
+            for array in dict.fromkeys((*done.reads, *done.writes)):
+                self.accesses[array.buffer].append(Access(stmt, array, None, array in done.writes, around, position))
+        for var in {var for expr in passed_on for var in expr.free if var.type is Type.BUFFER}:
+            self.escapes[var].append(position)
+
+
+def shared_prefix(a: Around, b: Around) -> Around:
+    return a[: next((depth for depth, (x, y) in enumerate(zip(a, b)) if x is not y), min(len(a), len(b)))]
+
+
+def perfect_nest(loop: ir.For) -> list[ir.For]:
+    nest = [loop]
+    while len(nest[-1].body) == 1 and isinstance(nest[-1].body[0], ir.For):
+        nest.append(nest[-1].body[0])
+    return nest
+
+
+def covered_axes(array: ir.Array, index: Index, loops: Sequence[ir.Stmt]) -> list[int] | None:
+    """The axis that each loop runs over, if together they visit every element of the array just once."""
+    axes: list[int] = []
+    for loop in loops:
+        if not isinstance(loop, ir.For) or loop.index not in index[: array.rank]:
+            return None
+        axes.append(index.index(loop.index))
+        if poly.terms(loop.start) or loop.stop is not array.shape[axes[-1]]:
+            return None
+    rest = (length for axis, length in enumerate(array.shape[: array.rank]) if axis not in axes)
+    return axes if all(length.high <= 1 for length in rest) else None
+
+
+def tells_apart(subscript: Expr, index: Var, varies: Varies) -> bool:
+    """Whether the subscript has another value for each value of the index."""
+    terms = poly.terms(subscript)
+    others = (var for monomial in terms if monomial != (index,) for atom in monomial for var in atom.free)
+    return (index,) in terms and not any(var is index or varies(var) for var in others)

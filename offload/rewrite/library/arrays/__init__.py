@@ -1,0 +1,40 @@
+"""NumPy's functions of whole arrays. Importing a module registers its entries.
+
+Each entry lowers eagerly, to a new array and the loops that fill it, and leaves it to `passes.fuse` to join them.
+"""
+
+from offload.rewrite.library.arrays import (
+    composites,
+    counting,
+    creation,
+    dtypes,
+    indexing,
+    joining,
+    masks,
+    nodes,
+    products,
+    reductions,
+    reshaping,
+    scans,
+    selecting,
+    shapes,
+    ufunc_methods,
+)
+
+__all__ = [
+    "composites",
+    "counting",
+    "creation",
+    "dtypes",
+    "indexing",
+    "joining",
+    "masks",
+    "nodes",
+    "products",
+    "reductions",
+    "reshaping",
+    "scans",
+    "selecting",
+    "shapes",
+    "ufunc_methods",
+]

@@ -1,0 +1,116 @@
+"""Reading the arguments that many NumPy functions share: arrays, axes, shapes and `out`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from numpy.exceptions import AxisError
+
+from offload.ir import ops
+from offload.ir.expr import Const, Expr
+from offload.ir.types import MAX_LENGTH
+from offload.rewrite import conversions, elementwise, views
+from offload.rewrite.context import Context
+from offload.rewrite.values import INT, NONE, Scalar, Table, Tuple, Value, View, constant, describe
+
+YES, NO = constant(True), constant(False)
+ZERO, ONE = constant(0), constant(1)
+
+
+def numbers(cx: Context, value: Value) -> View:
+    """An array that is not structured."""
+    view = elementwise.as_array(cx, value)
+    if view.dtype.fields:
+        cx.fail(TypeError, "this function needs numbers: pick one field of the structured array")
+    return view
+
+
+def array_from(cx: Context, function: Callable[..., Any], *args: Value | float | None, **keywords: Value) -> View:
+    return elementwise.as_array(cx, cx.run(function, *args, **keywords))
+
+
+def number(cx: Context, value: Value) -> Scalar:
+    if isinstance(value, View) and not value.rank:
+        value = views.element(cx, value)
+    if not isinstance(value, Scalar):
+        cx.refuse(f"a number is needed here, not {describe(value)}", "pass a single number")
+    return value
+
+
+def is_number(value: Value) -> bool:
+    return isinstance(value, Scalar) or (isinstance(value, View) and not value.rank)
+
+
+def integer(cx: Context, value: Value) -> Expr:
+    return conversions.to_index(cx, number(cx, value) if is_number(value) else value)
+
+
+def items(cx: Context, value: Value, role: str) -> Sequence[Value]:
+    """The members of a sequence whose length decides a rank."""
+    if isinstance(value, Tuple):
+        return value.items
+    if isinstance(value, View | Table):
+        view = elementwise.as_array(cx, value)
+        if view.rank:
+            count = cx.static(Scalar(view.shape[:1], INT), f"the length of {role}")
+            return [views.element(cx, views.at(view, (Const(k),))) for k in range(count)]
+    cx.fail(TypeError, f"{role} must be a sequence, not {describe(value)}")
+
+
+def integers(cx: Context, value: Value, role: str = "a shape") -> list[Expr]:
+    """One integer, or a sequence of them."""
+    return [integer(cx, item) for item in ([value] if is_number(value) else items(cx, value, role))]
+
+
+def shape_of(cx: Context, value: Value) -> tuple[Expr, ...]:
+    return views.checked_shape(cx, integers(cx, value))
+
+
+def flag(cx: Context, value: Value, name: str) -> bool:
+    return bool(cx.static(value, f"`{name}`"))
+
+
+def axis_of(cx: Context, value: Value, rank: int) -> int:
+    axis = int(cx.static(Scalar((integer(cx, value),), INT), "`axis`"))
+    if not -rank <= axis < rank:
+        cx.fail(AxisError, f"axis {axis} is out of bounds for array of dimension {rank}")
+    return axis % rank
+
+
+def axes_of(cx: Context, value: Value, rank: int) -> tuple[int, ...]:
+    """One axis, several, or with None all."""
+    if value == NONE:
+        return tuple(range(rank))
+    axes = tuple(axis_of(cx, item, rank) for item in ([value] if is_number(value) else items(cx, value, "`axis`")))
+    if len(set(axes)) < len(axes):
+        cx.fail(ValueError, "duplicate value in 'axis'")
+    return axes
+
+
+def common_length(cx: Context, a: Expr, b: Expr, text: str, error: type[Exception] = ValueError) -> Expr:
+    """Raise unless two lengths are equal. `text` has a `{}` for each."""
+    if not cx.decide(ops.eq(a, b)):
+        cx.check(ops.eq(a, b), error, text, a, b)
+    return min(a, b, key=lambda length: (length.depth, length.key))
+
+
+def deliver(cx: Context, result: View, out: Value) -> Value:
+    """A function's result: in `out` if that is given, and a number if it has no axes."""
+    if out == NONE:
+        return views.element(cx, result)
+    if not isinstance(out, View):
+        cx.fail(TypeError, "output must be an array")
+    if out.rank != result.rank:
+        cx.fail(ValueError, "output array has the wrong number of dimensions")
+    for ours, theirs in zip(result.shape, out.shape):
+        common_length(cx, ours, theirs, "output array has the wrong shape: an axis of {} elements does not fit {}")
+    elementwise.assign(cx, out, result)
+    return out
+
+
+def changed(values: Sequence[Expr], axis: int, value: Expr) -> tuple[Expr, ...]:
+    return (*values[:axis], value, *values[axis + 1 :])
+
+
+def offset(cx: Context, value: Value) -> Expr:
+    """The number of a diagonal, cut down to where sums of it cannot overflow."""
+    return ops.minimum(ops.maximum(integer(cx, value), -MAX_LENGTH), MAX_LENGTH)

@@ -1,0 +1,81 @@
+"""The NumPy functions that run as library nodes, and the way out for those that cannot run at all.
+
+A function is listed only if it is pure, because it is called on sample arrays while compiling.
+"""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+_PURE = """
+    argpartition argsort array_equiv average bartlett blackman block choose compress convolve corrcoef correlate cov
+    cross cumulative_prod cumulative_sum delete diag_indices diagflat digitize ediff1d einsum extract fix geomspace
+    gradient hamming hanning histogram2d histogram_bin_edges histogramdd i0 inner insert interp intersect1d iscomplex
+    isin isneginf isposinf isreal kaiser kron lexsort logspace median nan_to_num nanargmax nanargmin nancumprod
+    nancumsum nanmax nanmean nanmedian nanmin nanpercentile nanprod nanquantile nanstd nanvar packbits partition
+    percentile poly polyadd polyder polydiv polyfit polyint polymul polysub polyval quantile ravel_multi_index resize
+    roots searchsorted select setdiff1d setxor1d sinc sort sort_complex tensordot trapezoid tril_indices
+    tril_indices_from triu_indices triu_indices_from union1d unique unique_all unique_counts unique_inverse
+    unique_values unpackbits unravel_index unwrap vander
+"""
+
+_RANDOM = "draw from `offload.random.uniform`, `normal` or `integers`, or pass the numbers in as an array"
+_HOST = "call it outside the section, or from a `@host` function"
+_WAYS_OUT = {
+    "apply_along_axis": "loop over the other axes with `parallel_loop`",
+    "apply_over_axes": "pass a tuple as `axis`",
+    "array_split": "use slices, or `np.split`",
+    "as_strided": "use slices, or `sliding_window_view`",
+    "asfortranarray": "use `a.copy(order='F')`",
+    "broadcast_arrays": "use `np.broadcast_to`",
+    "dsplit": "use `np.split` with `axis=2`",
+    "errstate": "remove it: compiled code gives no floating-point warnings",
+    "frompyfunc": "call the function in a loop",
+    "hsplit": "use `np.split` with `axis=1`",
+    "ndenumerate": "loop over `parallel_loop(a.shape)` or `loop(a.shape)`",
+    "ndindex": "loop over `parallel_loop(shape)` or `loop(shape)`",
+    "nditer": "loop over `parallel_loop(a.shape)` or `loop(a.shape)`",
+    "piecewise": "use `np.where`",
+    "place": "assign to `a[mask]`",
+    "put": "assign to `a[indices]`",
+    "put_along_axis": "assign through index arrays",
+    "putmask": "assign to `a[mask]`",
+    "rollaxis": "use `np.moveaxis`",
+    "rot90": "use `np.flip(a, 1).T`",
+    "vectorize": "call the function in a loop",
+    "vsplit": "use `np.split`",
+}
+
+
+def _entries() -> Iterator[tuple[Any, str]]:
+    yield from ((getattr(np, name), f"np.{name}") for name in _PURE.split() if hasattr(np, name))
+    for module in (np.fft, np.linalg):
+        found = ((getattr(module, name), f"np.{module.__name__[6:]}.{name}") for name in module.__all__)
+        yield from (entry for entry in found if not isinstance(entry[0], type))
+
+
+@cache
+def library_functions() -> dict[Any, str]:
+    """The name of each, as users write it."""
+    return dict(_entries())
+
+
+def name_of(function: Any) -> str:
+    owner = getattr(function, "__self__", None)
+    if isinstance(owner, np.ufunc):
+        return f"np.{owner.__name__}.{function.__name__}"
+    name = getattr(function, "__name__", type(function).__name__)
+    if hasattr(function, "__objclass__"):
+        return f"{function.__objclass__.__name__}.{name}"
+    return f"np.random.{name}" if _is_random(function) else library_functions().get(function, f"np.{name}")
+
+
+def way_out(function: Any) -> str:
+    return _RANDOM if _is_random(function) else _WAYS_OUT.get(getattr(function, "__name__", ""), _HOST)
+
+
+def _is_random(function: Any) -> bool:
+    homes = getattr(function, "__module__", None) or "", type(getattr(function, "__self__", None)).__module__
+    return any(home.startswith("numpy.random") for home in homes)

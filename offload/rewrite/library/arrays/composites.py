@@ -1,0 +1,61 @@
+"""Functions that are a line or two of other NumPy functions. They are compiled as a user's helper is."""
+
+from typing import Any
+
+import numpy as np
+
+from offload.rewrite.library.registry import composite
+
+
+@composite(np.ptp)
+def ptp(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    return np.max(a, axis, keepdims=keepdims) - np.min(a, axis, keepdims=keepdims)
+
+
+@composite(np.nansum)
+def nansum(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
+    return np.sum(np.where(np.isnan(a), False, a), axis, dtype, keepdims=keepdims)
+
+
+@composite(np.isclose)
+def isclose(a: Any, b: Any, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False) -> Any:
+    b = b * 1.0
+    close = ((np.abs(a - b) <= atol + rtol * np.abs(b)) & np.isfinite(b)) | (a == b)
+    return close | (np.isnan(a) & np.isnan(b) & equal_nan)
+
+
+@composite(np.allclose)
+def allclose(a: Any, b: Any, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False) -> bool:
+    return bool(np.all(isclose(a, b, rtol, atol, equal_nan)))
+
+
+@composite(np.array_equal)
+def array_equal(a1: Any, a2: Any) -> bool:
+    return np.shape(a1) == np.shape(a2) and bool(np.all(np.equal(a1, a2)))
+
+
+@composite(np.angle)
+def angle(z: Any, deg: bool = False) -> Any:
+    radians = np.arctan2(np.imag(z), np.real(z))
+    return radians * (180 / np.pi) if deg else radians
+
+
+@composite(np.argwhere)
+def argwhere(a: Any) -> Any:
+    return np.stack(np.nonzero(a), axis=1)
+
+
+@composite(np.copyto)
+def copyto(dst: Any, src: Any) -> None:
+    np.positive(src, out=dst)
+
+
+@composite(np.round, np.around, method="round")
+def round(a: Any, decimals: int = 0) -> Any:
+    kind = np.asarray(a).dtype
+    if kind.kind in "iu" and decimals >= 0:
+        return np.positive(a)
+    scale = 1.0
+    for _ in range(abs(decimals)):
+        scale *= 10.0
+    return (np.rint(a * scale) / scale if decimals >= 0 else np.rint(a / scale) * scale).astype(kind)

@@ -1,0 +1,63 @@
+"""Questions about dtypes, which are answered while compiling, and views of the same bytes as another dtype."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from offload.ir import ops, poly
+from offload.ir.types import Type
+from offload.rewrite import elementwise, views
+from offload.rewrite.context import Context
+from offload.rewrite.library.arithmetic import scalar
+from offload.rewrite.library.arrays import arguments
+from offload.rewrite.library.registry import register
+from offload.rewrite.library.ufuncs import dtype_of
+from offload.rewrite.values import NONE, Scalar, Value, View, numpy, python
+
+
+def _ask(function: Any, cx: Context, *args: Value) -> Value:
+    def sample(value: Value) -> Any:
+        if isinstance(value, View):
+            return np.zeros((1,) * value.rank, value.dtype)
+        return value.python_type(0) if isinstance(value, Scalar) else cx.static(value, "a dtype")
+
+    try:
+        return cx.inputs.fixed(function(*map(sample, args)))
+    except (TypeError, ValueError) as error:
+        cx.fail(TypeError if isinstance(error, TypeError) else ValueError, str(error))
+
+
+for _function in (np.dtype, np.finfo, np.iinfo, np.result_type, np.promote_types, np.can_cast, np.issubdtype):
+    register(_function)(partial(_ask, _function))
+for _test in (np.isscalar, np.iscomplexobj, np.isrealobj):
+    register(_test)(partial(_ask, _test))
+
+
+@register(np.size)
+def _size(cx: Context, a: Value, axis: Value = NONE) -> Value:
+    view = elementwise.as_array(cx, a)
+    return python(poly.product(*(view.shape[k] for k in arguments.axes_of(cx, axis, view.rank))))
+
+
+@register(method="item")
+def _item(cx: Context, a: Value) -> Value:
+    if isinstance(a, View):
+        cx.check(ops.eq(a.size, 1), ValueError, "can only convert an array of size 1 to a Python scalar")
+        a = views.load(cx, arguments.numbers(cx, a), (ops.ZERO,) * a.rank)
+    return cx.run({"b": bool, "f": float, "c": complex}.get(scalar(a).kind, int), a)
+
+
+@register(method="view")
+def _view(cx: Context, a: Value, dtype: Value = NONE) -> Value:
+    assert isinstance(a, Scalar | View)
+    wanted = dtype_of(cx, dtype) or a.dtype
+    if wanted == a.dtype:
+        return a
+    if wanted.itemsize != a.dtype.itemsize or {wanted.kind, a.dtype.kind} - set("iuf"):
+        cause = "`view` compiles only from one integer or float type to another of the same size"
+        cx.refuse(cause, "make the view outside the section and pass it in")
+    if isinstance(a, Scalar):
+        return numpy(ops.bitcast(a.expr, Type.of(wanted)))
+    return View.of(replace(a.flatten(), type=Type.of(wanted), dtype=wanted), a.writable)

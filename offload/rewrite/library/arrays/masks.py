@@ -1,0 +1,114 @@
+"""Finding where a mask is true, in blocks that run at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from offload.ir import nodes as ir
+from offload.ir import ops, poly, walk
+from offload.ir.expr import Expr
+from offload.ir.types import MAX_LENGTH
+from offload.rewrite import builder, conversions, views
+from offload.rewrite.context import Context
+from offload.rewrite.elementwise import Index, tabulate
+from offload.rewrite.library.arrays import reshaping, scans, shapes
+from offload.rewrite.library.arrays.arguments import numbers
+from offload.rewrite.library.arrays.reductions import fold, identity
+from offload.rewrite.library.registry import register
+from offload.rewrite.values import INT, Scalar, Tuple, Value, View, numpy
+
+_BLOCK = 500
+
+
+@dataclass(frozen=True)
+class _Search:
+    """The coordinates of a mask's true elements, and where in which list of statements they were found."""
+
+    mask: View
+    found: tuple[View, ...]
+    body: list[ir.Stmt]
+    position: int
+
+
+_searches: WeakKeyDictionary[Context, list[_Search]] = WeakKeyDictionary()
+
+
+@register(np.nonzero, method="nonzero")
+def nonzero(cx: Context, a: Value) -> Value:
+    view = numbers(cx, a)
+    if not view.rank:
+        cx.fail(ValueError, "Calling nonzero on 0d arrays is not allowed")
+    return Tuple(_search(cx, view))
+
+
+@register(np.flatnonzero)
+def _flatnonzero(cx: Context, a: Value) -> View:
+    return _search(cx, reshaping.flat(cx, numbers(cx, a)))[0]
+
+
+def coordinates(cx: Context, mask: View) -> tuple[View, ...]:
+    """For reading only. A mask that indexes several arrays is searched once, so their lengths are one value."""
+    searches = _searches.setdefault(cx, [])
+    for search in reversed(searches):
+        if search.mask == mask and search.body is cx.body and _is_unchanged(mask, cx.body, search.position):
+            return search.found
+    found = _search(cx, mask)
+    searches.append(_Search(mask, found, cx.body, len(cx.body)))
+    return found
+
+
+def _is_unchanged(mask: View, body: Sequence[ir.Stmt], since: int) -> bool:
+    """Whether nothing after that position can have written to the mask, under any name."""
+    buffer = mask.base.buffer
+    later = list(walk.statements(builder.resolve(body[since:])))
+    made = {stmt.array.buffer for stmt in later if isinstance(stmt, ir.Alloc)}
+    written = {stmt.array.buffer for stmt in later if isinstance(stmt, ir.Store)} - made
+    if any(isinstance(stmt, ir.Host | ir.Call) for stmt in later):
+        return False
+    birth = next((k for k, s in enumerate(body) if isinstance(s, ir.Alloc) and s.array.buffer is buffer), None)
+    if not written or birth is None:
+        return not written
+    passing = (s for s in walk.statements(builder.resolve(body[birth:])) if not isinstance(s, ir.Load | ir.Store))
+    named = (*written, *(expr for stmt in passing for expr in walk.uses(stmt)))
+    return not any(buffer in expr.free for expr in named)
+
+
+def _search(cx: Context, mask: View) -> tuple[View, ...]:
+    """Count each block of each row, lay the counts end to end, and let each block fill in its own stretch."""
+    length = mask.shape[-1]
+    blocks = (*mask.shape[:-1], ops.floordiv(poly.add(length, _BLOCK - 1), _BLOCK))
+
+    def block(index: Index) -> View:
+        start = poly.mul(index[-1], _BLOCK)
+        return shapes.window(views.at(mask, index[:-1]), 0, start, ops.minimum(poly.sub(length, start), _BLOCK))
+
+    def is_set(part: View, index: Index) -> Expr:
+        return conversions.truth(views.load(cx, part, index))
+
+    def count(index: Index) -> Scalar:
+        part = block(index)
+        return fold(cx, "add", part.shape, identity("add", INT), lambda k: numpy(is_set(part, k)))
+
+    starts, total = scans.offsets(cx, reshaping.flat(cx, tabulate(cx, blocks, count)))
+    shape = (cx.let("count", ops.minimum(ops.maximum(total, 0), MAX_LENGTH)),)
+    found = tuple(views.allocate(cx, INT, shape) for _ in mask.shape)
+    starts = reshaping.reshaped(cx, starts, blocks)
+
+    def gather(index: Index) -> None:
+        part = block(index)
+
+        def step(k: Expr, held: tuple[Expr, ...]) -> Sequence[Expr]:
+            def record() -> None:
+                for vector, place in zip(found, (*index[:-1], poly.add(poly.mul(index[-1], _BLOCK), k))):
+                    views.store(cx, vector, held, numpy(place))
+
+            hit = is_set(part, (k,))
+            cx.branch(hit, record)
+            return (ops.add(held[0], ops.cast(hit, k.type)),)
+
+        cx.loop(ops.ZERO, part.shape[0], step, views.load(cx, starts, index).parts, ir.Order.SEQUENTIAL)
+
+    cx.nest(blocks, gather)
+    return found

@@ -1,0 +1,175 @@
+"""`reshape` and `ravel`, which give a view exactly where NumPy does."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from offload.ir import ops, poly
+from offload.ir.expr import Const, Expr
+from offload.ir.types import MAX_LENGTH, Type
+from offload.rewrite import elementwise, views
+from offload.rewrite.context import Context
+from offload.rewrite.elementwise import Shape, as_array
+from offload.rewrite.library.arrays import arguments
+from offload.rewrite.library.registry import register
+from offload.rewrite.values import Constant, Tuple, Value, View
+
+C_ORDER = Constant("C")
+
+
+@register(np.reshape)
+def _reshape(cx: Context, a: Value, shape: Value, order: Value = C_ORDER) -> View:
+    view = as_array(cx, a)
+    lengths = _completed(cx, view, arguments.integers(cx, shape))
+    if is_fortran(cx, order):
+        return reversed_axes(reshaped(cx, reversed_axes(view), lengths[::-1]))
+    return reshaped(cx, view, lengths)
+
+
+@register(method="reshape")
+def _reshape_method(cx: Context, a: Value, *shape: Value, order: Value = C_ORDER) -> View:
+    return _reshape(cx, a, shape[0] if len(shape) == 1 else Tuple(shape), order)
+
+
+@register(np.ravel, method="ravel")
+def _ravel(cx: Context, a: Value, order: Value = C_ORDER) -> View:
+    view = as_array(cx, a)
+    view = reversed_axes(view) if is_fortran(cx, order) else view
+    return view_or_copy(cx, is_dense(view), _densely(view, (view.size,)), view)
+
+
+@register(method="flatten")
+def _flatten(cx: Context, a: Value, order: Value = C_ORDER) -> View:
+    view = as_array(cx, a)
+    return _densely(elementwise.copy(cx, reversed_axes(view) if is_fortran(cx, order) else view), (view.size,))
+
+
+def is_fortran(cx: Context, order: Value) -> bool:
+    name = cx.static(order, "`order`")
+    if name not in ("C", "F"):
+        cx.refuse(f"order={name!r} depends on how an array lies in memory", "use 'C' or 'F'")
+    return bool(name == "F")
+
+
+def reversed_axes(view: View) -> View:
+    return views.permute(view, range(view.rank)[::-1])
+
+
+def flat(cx: Context, view: View) -> View:
+    return reshaped(cx, view, (view.size,))
+
+
+def reshaped(cx: Context, view: View, shape: Shape) -> View:
+    """For a shape that is known to have as many elements."""
+    if (split := _split_axis(view, shape)) is not None:
+        return split
+    if cx.decide(is_dense(view)):
+        return _densely(view, shape)
+    return view_or_copy(cx, _can_stride(view, shape), _restrided(view, shape), view)
+
+
+def view_or_copy(cx: Context, possible: Expr, result: View, source: View) -> View:
+    decided = cx.decide(possible)
+    condition = possible if decided is None else Const(decided, Type.BOOL)
+    return as_array(
+        cx, cx.branch(condition, lambda: result, lambda: _densely(elementwise.copy(cx, source), result.shape))
+    )
+
+
+def _completed(cx: Context, view: View, asked: Sequence[Expr]) -> tuple[Expr, ...]:
+    """The shape with its negative length, if any, worked out."""
+    unknown = [ops.lt(n, 0) for n in asked]
+    for k, test in enumerate(unknown):
+        if (decided := cx.decide(test)) is not None:
+            unknown[k] = Const(decided, Type.BOOL)
+    count = poly.total(*(ops.cast(test, Type.I64) for test in unknown))
+    cx.check(ops.le(count, 1), ValueError, "can only specify one unknown dimension")
+    given = views.checked_shape(cx, [ops.select(test, 1, n) for test, n in zip(unknown, asked)])
+    part = poly.product(*given)
+    rest = _quotient(view.shape, given)
+    fits = ops.select(
+        ops.or_(*unknown), ops.and_(ops.lt(0, part), ops.eq(poly.mul(rest, part), view.size)), ops.eq(part, view.size)
+    )
+    text = "cannot reshape array of size {} into shape (" + ",".join(["{}"] * len(asked)) + ")"
+    cx.check(fits, ValueError, text, view.size, *asked)
+    return tuple(ops.select(test, rest, n) for test, n in zip(unknown, given))
+
+
+def _quotient(lengths: Shape, divisors: Shape) -> Expr:
+    """The one product over the other, with common factors cancelled so that the result is often a known length."""
+    above, below = list(lengths), []
+    for length in divisors:
+        if length in above:
+            above.remove(length)
+        else:
+            below.append(length)
+    quotient = ops.floordiv(poly.product(*above), poly.product(*below))
+    return quotient if poly.product(*below) is ops.ONE else ops.minimum(ops.maximum(quotient, 0), MAX_LENGTH)
+
+
+def _split_axis(view: View, shape: Shape) -> View | None:
+    """A reshape that at most splits one axis, and adds or drops axes of length 1, is a subscript of the same array."""
+    old = [k for k, length in enumerate(view.shape) if length is not ops.ONE]
+    new = [k for k, length in enumerate(shape) if length is not ops.ONE]
+    steps = [view.still] * len(shape)
+    for end in (0, -1):
+        while old and new and view.shape[old[end]] is shape[new[end]]:
+            steps[new.pop(end)] = view.steps[old.pop(end)]
+    if len(old) > 1:
+        return None
+    for k in new if old else ():
+        inner = poly.product(*(shape[later] for later in new if later > k))
+        steps[k] = tuple(poly.mul(inner, step) for step in view.steps[old[0]])
+    return replace(view, shape=tuple(shape), steps=tuple(steps))
+
+
+def _strides(view: View) -> tuple[Expr, ...]:
+    return view.flatten().strides[: view.rank]
+
+
+def _dense_strides(view: View, shape: Shape) -> list[Expr]:
+    return [poly.product(view.dtype.itemsize // view.base.unit, *shape[k + 1 :]) for k in range(len(shape))]
+
+
+def is_dense(view: View) -> Expr:
+    """Whether the view is C-contiguous."""
+    axes = zip(view.shape, _strides(view), _dense_strides(view, view.shape))
+    return ops.and_(*(ops.or_(ops.eq(stride, dense), ops.le(length, 1)) for length, stride, dense in axes))
+
+
+def _with_strides(view: View, shape: Shape, strides: Sequence[Expr]) -> View:
+    array = view.flatten()
+    shape, strides = (*shape, *array.shape[view.rank :]), (*strides, *array.strides[view.rank :])
+    return View.of(replace(array, shape=shape, strides=strides), view.writable)
+
+
+def _densely(view: View, shape: Shape) -> View:
+    """Another shape for a C-contiguous view."""
+    return _split_axis(view, shape) or _with_strides(view, shape, _dense_strides(view, shape))
+
+
+def _can_stride(view: View, shape: Shape) -> Expr:
+    """Whether each place where the old strides stop being regular is a border between new axes."""
+    borders = [poly.product(*shape[k:]) for k in range(len(shape) + 1)]
+    strides, conditions = _strides(view), []
+    expected: Expr = ops.ZERO
+    for k in reversed(range(view.rank)):
+        length, inner = view.shape[k], poly.product(*view.shape[k + 1 :])
+        regular = ops.or_(ops.eq(strides[k], expected), ops.le(length, 1))
+        conditions.append(ops.or_(regular, *(ops.eq(inner, border) for border in borders)))
+        expected = ops.select(ops.eq(length, 1), expected, poly.mul(strides[k], length))
+    return ops.or_(ops.and_(*conditions), ops.eq(view.size, 0))
+
+
+def _restrided(view: View, shape: Shape) -> View:
+    """Each new axis takes its stride from the old axis in which its first step falls."""
+    strides = []
+    for axis in range(len(shape)):
+        step = poly.product(*shape[axis + 1 :])
+        stride: Expr = ops.ZERO
+        for k, old in enumerate(_strides(view)):
+            scaled = ops.floordiv(poly.mul(old, step), poly.product(*view.shape[k + 1 :]))
+            stride = ops.select(ops.lt(step, poly.product(*view.shape[k:])), scaled, stride)
+        strides.append(stride)
+    return _with_strides(view, shape, strides)

@@ -1,0 +1,108 @@
+"""Running sums and their like."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from offload.ir import nodes as ir
+from offload.ir import ops, poly
+from offload.ir.expr import Const, Expr
+from offload.rewrite import conversions, views
+from offload.rewrite.context import Context
+from offload.rewrite.elementwise import Index, tabulate
+from offload.rewrite.library.arithmetic import apply_ufunc, scalar
+from offload.rewrite.library.arrays import arguments, reshaping, shapes
+from offload.rewrite.library.arrays.arguments import ZERO, axis_of, numbers
+from offload.rewrite.library.arrays.reductions import accumulator_type, combined, fold, identity, operation
+from offload.rewrite.library.registry import register
+from offload.rewrite.values import INT, NONE, Scalar, Value, View
+
+# A vector is scanned in blocks of this length, all at once. Not a power of two, so that they spread over the cache.
+_BLOCK = 4000
+
+
+def accumulate(
+    ufunc: np.ufunc, cx: Context, array: Value, axis: Value = ZERO, dtype: Value = NONE, out: Value = NONE
+) -> Value:
+    view = numbers(cx, array)
+    if not view.rank:
+        cx.fail(TypeError, "cannot accumulate on a scalar")
+    along = axis_of(cx, axis, view.rank)
+    result = views.allocate(cx, accumulator_type(cx, ufunc, view, dtype, out), view.shape)
+    source, target = shapes.to_back(view, [along]), shapes.to_back(result, [along])
+    op = operation(ufunc, result.dtype)
+    if op is None:
+        cx.nest(source.shape[:-1], lambda i: _scan_in_order(cx, ufunc, views.at(source, i), views.at(target, i)))
+    elif view.rank == 1 and (op != "mul" or result.dtype.kind in "iu"):
+        # A block of a float product could overflow where the running product does not.
+        _scan_vector(cx, op, source, target)
+    else:
+        seed = identity(op, result.dtype)
+        cx.nest(source.shape[:-1], lambda i: _scan(cx, op, views.at(source, i), views.at(target, i), seed))
+    return arguments.deliver(cx, result, out)
+
+
+def _running(
+    ufunc: np.ufunc, cx: Context, a: Value, axis: Value = NONE, dtype: Value = NONE, out: Value = NONE
+) -> Value:
+    view = numbers(cx, a)
+    view = reshaping.flat(cx, view) if axis == NONE or not view.rank else view
+    return accumulate(ufunc, cx, view, ZERO if axis == NONE else axis, dtype, out)
+
+
+register(np.cumsum, method="cumsum")(partial(_running, np.add))
+register(np.cumprod, method="cumprod")(partial(_running, np.multiply))
+
+
+def offsets(cx: Context, counts: View) -> tuple[View, Expr]:
+    """Where each of a vector of counts starts if they are laid end to end, and their total."""
+    (length,) = counts.shape
+    starts = views.allocate(cx, INT, (poly.add(length, 1),))
+    views.store(cx, starts, (ops.ZERO,), identity("add", INT))
+    _scan_vector(cx, "add", counts, shapes.window(starts, 0, ops.ONE, length))
+    return shapes.window(starts, 0, ops.ZERO, length), views.load(cx, starts, (length,)).expr
+
+
+def _scan(cx: Context, op: str, source: View, target: View, seed: Scalar) -> None:
+    def step(k: Expr, held: tuple[Expr, ...]) -> Sequence[Expr]:
+        value = conversions.cast(views.load(cx, source, (k,)), seed.dtype)
+        value = combined(cx, op, Scalar(held, seed.dtype), value)
+        views.store(cx, target, (k,), value)
+        return value.parts
+
+    cx.loop(ops.ZERO, source.shape[0], step, seed.parts, ir.Order.SEQUENTIAL)
+
+
+def _scan_vector(cx: Context, op: str, source: View, target: View) -> None:
+    """Total each block but the last, scan those totals, and scan each block from the total before it."""
+    seed, (length,) = identity(op, target.dtype), source.shape
+    if cx.parallel_depth or length.high <= _BLOCK:
+        _scan(cx, op, source, target, seed)
+        return
+    full = ops.floordiv(ops.maximum(poly.sub(length, 1), 0), _BLOCK)
+    before = views.allocate(cx, target.dtype, (poly.add(full, 1),))
+    views.store(cx, before, (ops.ZERO,), seed)
+
+    def block(view: View, index: Index) -> View:
+        start = poly.mul(index[0], _BLOCK)
+        return shapes.window(view, 0, start, ops.minimum(poly.sub(length, start), _BLOCK))
+
+    def total(index: Index) -> Scalar:
+        return fold(cx, op, (Const(_BLOCK),), seed, partial(views.load, cx, block(source, index)))
+
+    _scan(cx, op, tabulate(cx, (full,), total), shapes.window(before, 0, ops.ONE, full), seed)
+    cx.nest(before.shape, lambda i: _scan(cx, op, block(source, i), block(target, i), views.load(cx, before, i)))
+
+
+def _scan_in_order(cx: Context, ufunc: np.ufunc, source: View, target: View) -> None:
+    """For a ufunc with no identity, the first element starts the scan."""
+
+    def step(k: Expr, held: tuple[Expr, ...]) -> Sequence[Expr]:
+        x = conversions.cast(views.load(cx, source, (k,)), target.dtype)
+        following = partial(apply_ufunc, cx, ufunc, Scalar(held, x.dtype), x)
+        value = conversions.cast(scalar(cx.branch(ops.eq(k, 0), lambda: x, following)), x.dtype)
+        views.store(cx, target, (k,), value)
+        return value.parts
+
+    cx.loop(ops.ZERO, source.shape[0], step, identity("add", target.dtype).parts, ir.Order.SEQUENTIAL)

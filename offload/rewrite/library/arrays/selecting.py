@@ -1,0 +1,87 @@
+"""Choosing between elements: `where`, `clip` and the triangles of a matrix."""
+
+from functools import partial
+
+import numpy as np
+
+from offload.ir import ops, poly
+from offload.ir.expr import Expr
+from offload.ir.types import Type
+from offload.rewrite import conversions, elementwise, views
+from offload.rewrite.context import Context
+from offload.rewrite.elementwise import Index, tabulate
+from offload.rewrite.library.arithmetic import apply_ufunc, scalar
+from offload.rewrite.library.arrays import arguments, masks, shapes
+from offload.rewrite.library.arrays.arguments import ZERO, numbers
+from offload.rewrite.library.registry import register
+from offload.rewrite.values import NONE, Scalar, Value, View, python
+
+
+def chosen(condition: Expr, if_true: Scalar, if_false: Scalar) -> Scalar:
+    """One of two numbers of the same dtype."""
+    return Scalar(tuple(map(partial(ops.select, condition), if_true.parts, if_false.parts)), if_true.dtype)
+
+
+@register(np.where)
+def _where(cx: Context, condition: Value, x: Value = NONE, y: Value = NONE, /) -> Value:
+    if x == NONE and y == NONE:
+        return masks.nonzero(cx, condition)
+    if NONE in (x, y):
+        cx.fail(ValueError, "either both or neither of x and y should be given")
+
+    def choose(test: Scalar, *sides: Scalar) -> Scalar:
+        dtype = conversions.common_type(sides)
+        return chosen(conversions.truth(test), *(conversions.cast(side, dtype) for side in sides))
+
+    operands = (value if isinstance(value, Scalar) else numbers(cx, value) for value in (condition, x, y))
+    return elementwise.elementwise(cx, choose, *operands)
+
+
+@register(np.clip, method="clip")
+def _clip(
+    cx: Context,
+    a: Value,
+    a_min: Value = NONE,
+    a_max: Value = NONE,
+    out: Value = NONE,
+    *,
+    min: Value = NONE,
+    max: Value = NONE,
+) -> Value:
+    limits = {np.maximum: a_min if min == NONE else min, np.minimum: a_max if max == NONE else max}
+    limits = {ufunc: limit for ufunc, limit in limits.items() if limit != NONE}
+
+    def clip(x: Scalar, *bounds: Scalar) -> Scalar:
+        x = conversions.cast(x, conversions.common_type([conversions.cast(x, x.dtype), *bounds]))
+        for ufunc, bound in zip(limits, bounds):
+            if x.kind in "iu" and bound.weak and bound.kind == "i":
+                # A Python int beyond the dtype's range is no limit at all.
+                type = x.expr.type
+                low, high = (
+                    ops.maximum(bound.expr, type.low),
+                    ops.minimum(bound.expr, (type if type.bits < 64 else Type.I64).high),
+                )
+                bound = python(low if ufunc is np.maximum else high)
+            x = apply_ufunc(cx, ufunc, x, bound)
+        return x
+
+    result = elementwise.elementwise(cx, clip, a, *limits.values())
+    return result if out == NONE else cx.run(np.positive, result, out=out)
+
+
+def _triangle(lower: bool, cx: Context, m: Value, k: Value = ZERO) -> View:
+    view, offset = numbers(cx, m), arguments.offset(cx, k)
+    if not view.rank:
+        cx.fail(TypeError, "a triangle needs an array of at least one dimension")
+    if view.rank == 1:
+        view = elementwise.stretch(cx, shapes.with_rank(view, 2), view.shape * 2)
+
+    def element(index: Index) -> Scalar:
+        inside = (ops.le if lower else ops.ge)(index[-1], poly.add(index[-2], offset))
+        return chosen(inside, views.load(cx, view, index), conversions.cast(scalar(ZERO), view.dtype))
+
+    return tabulate(cx, view.shape, element)
+
+
+register(np.tril)(partial(_triangle, True))
+register(np.triu)(partial(_triangle, False))
