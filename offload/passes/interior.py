@@ -119,7 +119,7 @@ class _Cuts:
 
     def _comparison(self, op: str, a: Expr, b: Expr) -> Expr | None:
         line = unit_slope(iq.at_most(b, a), self._loop.index)
-        if line is None:
+        if line is None or (op in ("eq", "ne") and not self._inner.isdisjoint(a.free | b.free)):
             return None
         slope, rest = line
         a_is_less = (slope > 0) == self._is_near_end(poly.plus({}, rest, -slope), a, b)
@@ -133,10 +133,12 @@ class _Cuts:
         start, stop = self._loop.start, self._loop.stop
         if isinstance(stop, Const):
             return 2 * turning_point.get((), 0) > start.low + stop.low
-        rising = [monomial for monomial, c in turning_point.items() if monomial and c > 0]
-        if any(poly.terms(stop).get(monomial, 0) > 0 for monomial in rising):
-            return True
-        return not any(isinstance(side, Const) for side in sides) and any(m[0] in self._lengths for m in rising)
+        is_length = any(monomial and monomial[0] in self._lengths and c > 0 for monomial, c in turning_point.items())
+        return self._follows_stop(turning_point) or (is_length and not any(isinstance(s, Const) for s in sides))
+
+    def _follows_stop(self, value: Inequality) -> bool:
+        stop = poly.terms(self._loop.stop)
+        return any(monomial and c > 0 and stop.get(monomial, 0) > 0 for monomial, c in value.items())
 
     def _require(self, *goals: Inequality) -> bool:
         """Add the cuts that make the inequalities hold, unless one of them has none."""
@@ -162,7 +164,8 @@ class _Cuts:
         # A cut that moves with an outer index is a diagonal, not a border.
         if any(monomial[0] in self._outer for monomial in width if monomial) or not poly.representable(value):
             return None
-        wide = abs(width.get((), 0)) > _WIDEST_BORDER or (slope < 0 and not any(value) and any(end))
+        at_far_end = self._follows_stop(value) if slope > 0 else any(end) and not any(value)
+        wide = at_far_end or abs(width.get((), 0)) > _WIDEST_BORDER
         return None if wide else (self.lows if slope > 0 else self.highs, poly.build(value))
 
 

@@ -5,6 +5,7 @@ from offload.ir.report import Pass, Report
 from offload.passes.checks import hoist_checks, merge_checks
 from offload.passes.declarations import check_declarations
 from offload.passes.fuse import fuse
+from offload.passes.interchange import interchange
 from offload.passes.interior import split_interiors
 from offload.passes.invariants import hoist_invariants, hoist_invariants_from_parallel_loops
 from offload.passes.narrow import narrow_integers
@@ -22,6 +23,7 @@ COMMON: list[Pass] = [
     hoist_checks,
     simplify,
     parallelise,
+    interchange,
     # These follow `parallelise`, which must see each race and each reduction as the user wrote it.
     unroll,
     scalarise_arrays,
