@@ -1,0 +1,22 @@
+"""How a tool ends when it cannot do what was asked."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from offload.errors import InternalError, OffloadError
+
+
+class UsageError(OffloadError):
+    """A tool was pointed at something that it cannot use."""
+
+
+@contextmanager
+def short_errors() -> Iterator[None]:
+    """Exit with status 1 and the message alone. A fault in offload itself keeps its traceback."""
+    try:
+        yield
+    except InternalError:
+        raise
+    except OffloadError as error:
+        sys.exit(f"error: {error}" if isinstance(error, UsageError) else f"{type(error).__name__}: {error}")
