@@ -146,7 +146,7 @@ def test_the_child_of_a_fork_has_a_pool_of_its_own():
     a = np.ones(1_000_000)
     total(a)
     if (child := os.fork()) == 0:
-        os._exit(total(a) != len(a))
+        os._exit(int(total(a) != len(a)))
     assert os.waitpid(child, 0)[1] == 0
 
 

@@ -45,3 +45,11 @@ def test_a_host_keeps_its_operands_but_not_its_results():
     a, b = (array(name, "f8", N) for name in "ab")
     host = ir.Host(ir.Routine("copy", "library", lambda a: (a.copy(),)), (a,), results=(b,))
     assert live_buffers((ir.Alloc(a), host, ir.Return((b,))))[host] == (a.buffer,)
+
+
+def test_a_result_is_not_live_before_it_is_assigned():
+    a, b, result = (array(name, "f8", N) for name in ("a", "b", "result"))
+    label, inner = ir.Label(), ir.Alloc(b)
+    leave = ir.If(ops.lt(N, 3), (ir.Assign((result.buffer,), (a.buffer,)), ir.Exit(label)))
+    block = ir.Block(label, (ir.Loop((leave, inner)),), (result.buffer,))
+    assert live_buffers((ir.Alloc(a), block, ir.Return((result,))))[inner] == (a.buffer,)

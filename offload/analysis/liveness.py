@@ -28,13 +28,18 @@ class _Liveness:
     def __init__(self) -> None:
         self.found: dict[ir.Stmt, _Live] = {}
         self._after_block: dict[ir.Label, _Live] = {}
+        # The results of the statements around. They have no value until just before control leaves.
+        self._unset: _Live = frozenset()
 
     def before(self, body: ir.Body, live: _Live) -> _Live:
         """What is live before the statements, if `live` is after them."""
         for stmt in reversed(body):
-            live = self._inside(stmt, live).difference(walk.defines(stmt)) | _buffers(walk.uses(stmt))
+            unset, own = self._unset, _buffers(walk.defines(stmt))
+            self._unset = unset if isinstance(stmt, ir.For | ir.Loop) else unset | own
+            live = (self._inside(stmt, live) - own) | _buffers(walk.uses(stmt))
+            self._unset = unset
             if isinstance(stmt, ir.Alloc | ir.Host):
-                self.found[stmt] = self.found.get(stmt, live) | live
+                self.found[stmt] = self.found.get(stmt, frozenset()) | (live - unset)
         return live
 
     def _inside(self, stmt: ir.Stmt, live: _Live) -> _Live:

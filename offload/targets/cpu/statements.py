@@ -8,6 +8,10 @@ from offload.ir import ops
 from offload.ir.expr import Expr, Var
 from offload.ir.types import Type
 
+MOST_LANES = 64
+
+Access = ir.Load | ir.Store | ir.Update
+
 
 @dataclass(frozen=True)
 class Tasks:
@@ -36,7 +40,7 @@ class LaneLoop(ir.For):
     """
 
     DEFINES = (*ir.For.DEFINES, "lane")  # type: ignore[assignment]
-    lane: Var = field(kw_only=True)
+    lane: Var = field(default_factory=lambda: Var("lane", Type.I64, 0, MOST_LANES - 1))
 
 
 class Fork(ir.For):
@@ -46,7 +50,7 @@ class Fork(ir.For):
     """
 
     DEFINES = (*ir.For.DEFINES, "seat")  # type: ignore[assignment]
-    seat: Var = field(kw_only=True)
+    seat: Var = field(default_factory=lambda: Var("seat", Type.I64, 0))
     seats: Expr = ops.ONE
 
 

@@ -64,6 +64,7 @@ MOST_LANE_STATEMENTS = 1500
 # The registers that a strip fills: to hide latency, at most; and for a body without a chain that costs little.
 MOST_STRIP_REGISTERS = 4
 STREAM_REGISTERS = 2
+GATHER_LANES = 8
 STREAM_COST = 24
 # A body that costs more than this has enough to do while it waits.
 CHAIN_COST = 150

@@ -87,9 +87,12 @@ class Variance:
     def _assign(self, stmt: ir.Assign, around: Sequence[ir.Stmt]) -> None:
         for var, value in zip(stmt.vars, stmt.values):
             owners = (k for k, s in enumerate(around) if var in getattr(s, "carried", getattr(s, "results", ())))
-            if not self.divergent.isdisjoint(around[next(owners, 0) :]):
+            between = around[next(owners, 0) :]
+            is_apart = not self.divergent.isdisjoint(between)
+            # The first arm of an `If` may set its results in all lanes, as the second then sets its own.
+            if is_apart and not (len(between) == 1 and getattr(between[0], "then", ())[-1:] == (stmt,)):
                 self.partial.add(stmt)
-            if stmt in self.partial or self.varies(value):
+            if is_apart or self.varies(value):
                 self.varying.add(var)
 
     def _exit(self, label: ir.Label, around: Sequence[ir.Stmt]) -> None:

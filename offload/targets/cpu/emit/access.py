@@ -9,15 +9,14 @@ from offload.ir.types import Type
 from offload.targets.cpu import tuning
 from offload.targets.cpu.emit.frame import Frame
 from offload.targets.cpu.emit.llvm import Value, constant, spell, suffix, vector
+from offload.targets.cpu.emit.masks import Mask
 from offload.targets.cpu.emit.values import Values
 
 
 class Element:
     """`array[index]` in the lanes of `mask`, of which at least one is active. Without a mask, all are."""
 
-    def __init__(
-        self, frame: Frame, values: Values, array: ir.Array, index: Sequence[Expr], mask: Value | None
-    ) -> None:
+    def __init__(self, frame: Frame, values: Values, array: ir.Array, index: Sequence[Expr], mask: Mask | None) -> None:
         self._frame, self._out, self._values, self._array, self._mask = frame, frame.out, values, array, mask
         self._machine = frame.unit.machine
         self._position = array.position(index)
@@ -40,9 +39,9 @@ class Element:
             value = self._load_every(stride, width)
         elif stride == 1 and self._mask is not None:
             result = out.slot(self._type, width)
-            with out.when(out.all(self._mask)):
+            with out.when(self._mask.all()):
                 out.set(result, self._plain_load(self._first(), width))
-            with out.when(out.negate(out.all(self._mask))):
+            with out.when(out.negate(self._mask.all())):
                 out.set(result, self._gather())
             value = out.get(result)
         else:
@@ -99,7 +98,7 @@ class Element:
         out, lanes, unit = self._out, range(self._values.width), self._array.unit
         if self._mask is not None:
             scrap = out.splat(self._frame.scrap(), len(lanes))
-            addresses = out.select(self._mask, out.splat(self._address_vector(), len(lanes)), scrap)
+            addresses = out.select(self._mask.bools, out.splat(self._address_vector(), len(lanes)), scrap)
             return [out.extract(addresses, lane) for lane in lanes]
         if self._step is None:
             buffer, positions = self._values.scalar(self._array.buffer), self._values.vector(self._position)
@@ -128,7 +127,7 @@ class Element:
     def _load_run(self, address: Value) -> Value:
         if self._mask is None:
             return self._plain_load(address, self._values.width)
-        call = self._masked("load", address, self._in_memory_order(self._mask))
+        call = self._masked("load", address, self._in_memory_order(self._mask.bools))
         return self._out.emit(self._type, self._values.width, call)
 
     def _load_every(self, stride: int, width: int) -> Value:
@@ -145,31 +144,32 @@ class Element:
         if mask is None:
             self._plain_store(ordered, address)
         elif self._machine.mask_registers:
-            out.do(self._masked("store", address, self._in_memory_order(mask), ordered))
+            out.do(self._masked("store", address, self._in_memory_order(mask.bools), ordered))
         else:
             # Without mask registers, a masked store is slow or missing.
-            with out.when(out.all(mask)):
+            with out.when(mask.all()):
                 self._plain_store(ordered, address)
-            with out.when(out.negate(out.all(mask))):
+            with out.when(out.negate(mask.all())):
                 if self._machine.can_mask(self._type):
-                    out.do(self._masked("store", address, self._in_memory_order(mask), ordered))
+                    out.do(self._masked("store", address, self._in_memory_order(mask.bools), ordered))
                 else:
                     self._scatter(value)
 
     def _has_gather(self) -> bool:
         return self._machine.mask_registers and self._type.size >= 4
 
+    def _active(self) -> Value:
+        return self._mask.bools if self._mask else constant(True, Type.BOOL, self._values.width)
+
     def _gather(self) -> Value:
         width = self._values.width
         if not self._has_gather():
             return self._out.assemble([self._plain_load(address, 1) for address in self._addresses()])
-        mask = self._mask or constant(True, Type.BOOL, width)
-        return self._out.emit(self._type, width, self._masked("gather", self._address_vector(), mask))
+        return self._out.emit(self._type, width, self._masked("gather", self._address_vector(), self._active()))
 
     def _scatter(self, value: Value) -> None:
         if self._has_gather():
-            mask = self._mask or constant(True, Type.BOOL, value.width)
-            self._out.do(self._masked("scatter", self._address_vector(), mask, value))
+            self._out.do(self._masked("scatter", self._address_vector(), self._active(), value))
         else:
             for lane, address in enumerate(self._addresses()):
                 self._plain_store(self._out.extract(value, lane), address)

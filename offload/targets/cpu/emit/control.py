@@ -8,15 +8,16 @@ from offload.errors import InternalError
 from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Expr, Op, Var
-from offload.ir.types import Type
 from offload.targets.cpu import tuning
 from offload.targets.cpu.cost import own_cost
 from offload.targets.cpu.emit.access import Element
 from offload.targets.cpu.emit.allocation import Allocator
 from offload.targets.cpu.emit.frame import Frame
 from offload.targets.cpu.emit.llvm import Slot, Value, constant
+from offload.targets.cpu.emit.masks import Mask
 from offload.targets.cpu.emit.values import Values
 from offload.targets.cpu.protocol import Outcome
+from offload.targets.cpu.statements import Access
 from offload.targets.cpu.variance import Variance, step_along
 
 
@@ -35,7 +36,7 @@ class Control:
         self.values = Values(frame.out, frame.operations, variance, width)
         self.allocator = Allocator(frame, self.values, in_parallel)
         # The lanes that are active; None for all.
-        self.mask: Value | None = None
+        self.mask: Mask | None = None
         self.slots: dict[Var, Slot] = {}
         self.block_ends: dict[ir.Label, str] = {}
 
@@ -81,7 +82,7 @@ class Control:
             case _:
                 raise InternalError(f"the cpu target cannot run a {type(stmt).__name__} at {stmt.span}")
 
-    def _element(self, stmt: ir.Load | ir.Store | ir.Update) -> Element:
+    def _element(self, stmt: Access) -> Element:
         return Element(self.frame, self.values, stmt.array, stmt.index, self.mask)
 
     # Variables
@@ -115,18 +116,8 @@ class Control:
     # Branches
 
     def check(self, ok: Expr, fault: ir.Fault, shown: tuple[Expr, ...] = ()) -> None:
-        out = self.out
-        failed = out.negate(self.values(ok))
-        if self.mask is not None and (failed.width > 1 or self.variance.varies(*shown)):
-            failed = out.binary("and", out.splat(failed, self.width), self.mask)
-        with out.when(out.any(failed), expected=False):
-            lane = constant(0)
-            if failed.width > 1 and shown:
-                bits = out.pure(Type.I64, 1, f"bitcast {failed} to i{failed.width}")
-                if failed.width < 64:
-                    bits = out.pure(Type.I64, 1, f"zext i{failed.width} {bits.name} to i64")
-                lane = out.intrinsic("cttz", bits, constant(False, Type.BOOL))
-            self.frame.finish(Outcome(fault, shown), [out.extract(self.values(expr), lane) for expr in shown])
+        with self.out.when(self.out.negate(self.out.reduce("and", self.values(ok))), expected=False):
+            self.frame.finish(Outcome(fault, shown), [self.values.scalar(expr) for expr in shown])
 
     def branch(self, stmt: ir.If) -> None:
         out = self.out

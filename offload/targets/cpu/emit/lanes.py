@@ -9,13 +9,15 @@ from contextlib import contextmanager
 from offload.analysis.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.expr import Var
+from offload.ir.expr import Expr, Var
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
 from offload.targets.cpu.cost import own_cost
 from offload.targets.cpu.emit.control import Control
 from offload.targets.cpu.emit.frame import Frame
-from offload.targets.cpu.emit.llvm import SIGNED, Slot, Value, constant, vector
+from offload.targets.cpu.emit.llvm import Slot, Value, constant, vector
+from offload.targets.cpu.emit.masks import Mask, Masks
+from offload.targets.cpu.protocol import Outcome
 from offload.targets.cpu.statements import LaneLoop, Lanes
 from offload.targets.cpu.variance import Variance
 
@@ -47,11 +49,8 @@ def emit_lane_loop(outer: Control, loop: LaneLoop) -> None:
 
 
 def _fold(frame: Frame, loop: ir.For, totals: dict[Var, Value], width: int) -> dict[Var, Value]:
-    while totals and (half := totals[loop.carried[0]].width // 2) >= width:
-        low, high = (
-            {var: frame.out.shuffle(value, range(first, first + half)) for var, value in totals.items()}
-            for first in (0, half)
-        )
+    while totals and totals[loop.carried[0]].width > width:
+        low, high = (dict(zip(totals, halves)) for halves in zip(*map(frame.out.halves, totals.values())))
         totals = _merge(frame, loop, low, high)
     return totals
 
@@ -78,10 +77,9 @@ def _merge(frame: Frame, loop: ir.For, earlier: dict[Var, Value], later: dict[Va
 class _Lanes(Control):
     def __init__(self, frame: Frame, variance: Variance, width: int, element: Type) -> None:
         super().__init__(frame, variance, width, in_parallel=True)
-        # Across branches, LLVM would pack a vector of bools into narrow integers and unpack it again.
-        self._mask_type = Type.BOOL if frame.unit.machine.mask_registers else SIGNED[element.size]
+        self._masks = Masks(self.out, self.values, frame.unit.machine, element)
         # The active lanes, where control flow joins.
-        self._active = self.out.slot(self._mask_type, width)
+        self._active = self._masks.slot()
         # The lanes that wait at the end of each divergent block.
         self._waiting: dict[ir.Label, Slot] = {}
         self._keeps_idle_lanes: frozenset[Var] = frozenset()
@@ -105,60 +103,47 @@ class _Lanes(Control):
 
     # Masks
 
-    def _first_lanes(self, count: Value) -> Value:
-        out, type = self.out, Type.I32 if self._mask_type is Type.BOOL else self._mask_type
+    def _first_lanes(self, count: Value) -> Mask:
+        out, type = self.out, Type.I32 if self._masks.type is Type.BOOL else self._masks.type
         limit = self.frame.operations.convert(out.intrinsic("smin", count, constant(self.width)), type)
-        return out.compare("slt", vector(range(self.width), type), out.splat(limit, self.width))
+        return self._masks.of(out.compare("slt", vector(range(self.width), type), out.splat(limit, self.width)))
 
-    def _lanes(self) -> Value:
-        return self.mask or constant(True, Type.BOOL, self.width)
-
-    def _nobody(self) -> Value:
-        return constant(False, Type.BOOL, self.width)
-
-    def _among_active(self, condition: Value) -> Value:
-        return condition if self.mask is None else self.out.binary("and", self.mask, condition)
-
-    def _save(self, slot: Slot, mask: Value) -> None:
-        self.out.set(slot, mask if slot.type is Type.BOOL else self.out.convert("sext", mask, slot.type))
-
-    def _restore(self, slot: Slot) -> Value:
-        value = self.out.get(slot)
-        return value if slot.type is Type.BOOL else self.out.compare("slt", value, 0)
+    @property
+    def _lanes(self) -> Mask:
+        return self.mask or self._masks.everybody
 
     def _loses_lanes(self, code: ir.Stmt | Sequence[ir.Stmt]) -> bool:
         return not self.variance.divergent_labels.isdisjoint(effects(code).exits)
 
     @contextmanager
-    def _joining(self, stmt: ir.Stmt) -> Iterator[None]:
-        """Around a statement that is entered and left with its active lanes in their slot."""
+    def _joining(self, code: ir.Stmt | Sequence[ir.Stmt]) -> Iterator[None]:
+        """Around code whose paths all end with their active lanes in their slot."""
         before = self.mask
-        if self._loses_lanes(stmt):
-            self._save(self._active, self._lanes())
+        self._lanes.save(self._active)
         yield
-        self.mask = self._restore(self._active) if self._loses_lanes(stmt) else before
+        self.mask = self._masks.restore(self._active) if self._loses_lanes(code) else before
 
     def _if_any_active(self, body: Sequence[ir.Stmt]) -> None:
         """Run statements for lanes of which none may be active."""
         if _is_harmless(body):
-            self._run(body, guarded=False)
+            super().body(body)
             return
-        before = self._lanes()
-        self._save(self._active, before)
-        with self.out.when(self.out.any(before)):
-            self.body(body)
-            self._save(self._active, self._lanes())
-        self.mask = self._restore(self._active) if self._loses_lanes(body) else before
+        with self._joining(body), self.out.when(self._lanes.any()):
+            self.path(body)
 
     def body(self, body: Sequence[ir.Stmt]) -> None:
-        self._run(body, guarded=True)
-
-    def _run(self, body: Sequence[ir.Stmt], guarded: bool) -> None:
         for position, stmt in enumerate(body):
             self.statement(stmt)
-            if guarded and stmt.BODIES and self._loses_lanes(stmt):
+            if stmt.BODIES and self._loses_lanes(stmt):
                 self._if_any_active(body[position + 1 :])
                 return
+
+    def path(self, body: Sequence[ir.Stmt]) -> None:
+        before = self.mask
+        with self.out.scope():
+            self.body(body)
+            self._lanes.save(self._active)
+        self.mask = before
 
     # Statements
 
@@ -167,29 +152,31 @@ class _Lanes(Control):
             slot = self.slots[var]
             value = self.values.at_width(expr, slot.width)
             if self.mask is not None and (stmt in self.variance.partial or var in self._keeps_idle_lanes):
-                value = self.out.select(self.mask, value, self.out.get(slot))
+                value = self.out.select(self.mask.bools, value, self.out.get(slot))
             self.out.set(slot, value)
 
-    def path(self, body: ir.Body) -> None:
-        before = self.mask
-        with self.out.scope():
-            self.body(body)
-            if self.variance.divergent_labels:
-                self._save(self._active, self._lanes())
-        self.mask = before
+    def check(self, ok: Expr, fault: ir.Fault, shown: tuple[Expr, ...] = ()) -> None:
+        if not self.variance.varies(ok, *shown):
+            super().check(ok, fault, shown)
+            return
+        out, width, failed = self.out, self.width, self._lanes - self._masks.where(ok)
+        with out.when(failed.any(), expected=False):
+            numbers = out.select(failed.bools, vector(range(width), Type.I32), constant(width, Type.I32, width))
+            lane = out.reduce("umin", numbers)
+            self.frame.finish(Outcome(fault, shown), [out.extract(self.values(expr), lane) for expr in shown])
 
     def branch(self, stmt: ir.If) -> None:
         if stmt not in self.variance.divergent:
             with self._joining(stmt):
                 super().branch(stmt)
             return
-        before, condition = self.mask, self.values.vector(stmt.condition)
-        masks = self._among_active(condition), self._among_active(self.out.negate(condition))
-        remaining = []
-        for self.mask, body in zip(masks, (stmt.then, stmt.orelse)):
+        before, lanes, chosen = self.mask, self._lanes, self._masks.where(stmt.condition)
+        remaining = self._masks.nobody
+        for mask, body in ((lanes & chosen, stmt.then), (lanes - chosen, stmt.orelse)):
+            self.mask = mask
             self._if_any_active(body)
-            remaining.append(self._lanes())
-        self.mask = self.out.binary("or", *remaining) if self._loses_lanes(stmt) else before
+            remaining |= self._lanes
+        self.mask = remaining if self._loses_lanes(stmt) else before
 
     def block(self, stmt: ir.Block) -> None:
         if stmt not in self.variance.divergent:
@@ -197,31 +184,49 @@ class _Lanes(Control):
                 super().block(stmt)
             return
         before = self.mask
-        waiting = self._waiting[stmt.label] = self.out.slot(self._mask_type, self.width)
-        self._save(waiting, self._nobody())
+        waiting = self._waiting[stmt.label] = self._masks.slot()
+        self._masks.nobody.save(waiting)
         self.body(stmt.body)
-        self.mask = self.out.binary("or", self._lanes(), self._restore(waiting)) if self._loses_lanes(stmt) else before
+        self.mask = self._lanes | self._masks.restore(waiting) if self._loses_lanes(stmt) else before
 
     def exit(self, label: ir.Label) -> None:
         if label in self.variance.divergent_labels:
             waiting = self._waiting[label]
-            self._save(waiting, self.out.binary("or", self._restore(waiting), self._lanes()))
-            self.mask = self._nobody()
+            (self._masks.restore(waiting) | self._lanes).save(waiting)
+            self.mask = self._masks.nobody
         else:
-            if self.variance.divergent_labels:
-                self._save(self._active, self._lanes())
+            self._lanes.save(self._active)
             super().exit(label)
 
     # Loops
 
     def iteration(self, loop: ir.For | ir.Loop, end: str) -> None:
-        if not self._loses_lanes(loop):
-            super().iteration(loop, end)
-            return
-        self.mask = self._restore(self._active)
-        super().iteration(loop, end)
-        self._save(self._active, self._lanes())
-        self.out.jump_unless(self.out.any(self._lanes()), end)
+        """The loop ends as soon as its last lane has left."""
+        if self._loses_lanes(loop):
+            self.mask = self._masks.restore(self._active)
+        self.fetch(loop.carried)
+        for stmt in loop.body:
+            if not self._loses_lanes(stmt):
+                self.statement(stmt)
+            elif isinstance(stmt, ir.If) and stmt in self.variance.divergent and not (stmt.orelse or stmt.results):
+                self._way_out(stmt, end)
+            else:
+                self.statement(stmt)
+                self._end_unless_any(end)
+        self._lanes.save(self._active)
+
+    def _way_out(self, stmt: ir.If, end: str) -> None:
+        """In most iterations no lane leaves, and then the masks and results stay as they are."""
+        lanes, chosen = self._lanes, self._masks.where(stmt.condition)
+        with self._joining(stmt), self.out.when((lanes & chosen).any(), expected=False):
+            self.mask = lanes & chosen
+            self.body(stmt.then)
+            self.mask = (lanes - chosen) | self._lanes
+            self._end_unless_any(end)
+
+    def _end_unless_any(self, end: str) -> None:
+        self._lanes.save(self._active)
+        self.out.jump_unless(self._lanes.any(), end)
 
     def endless_loop(self, loop: ir.Loop) -> None:
         with self._joining(loop):
@@ -236,30 +241,27 @@ class _Lanes(Control):
 
     def _uneven_loop(self, loop: ir.For) -> None:
         """Lanes that have done their iterations wait for the others."""
-        out, values, before = self.out, self.values, self.mask
+        out, values, masks = self.out, self.values, self._masks
         counter, stop = out.slot_with(values.compact(loop.start)), values.vector(loop.stop)
-        staying, running = (out.slot(self._mask_type, self.width) for _ in range(2))
-        self._save(staying, self._lanes())
-        self._save(running, self._lanes())
+        staying, running = masks.slot(), masks.slot()
+        self._lanes.save(staying)
+        self._lanes.save(running)
         head, end = out.label("uneven"), out.label("done")
         out.place(head)
         with out.scope():
             index = out.get(counter)
             values.bind(loop.index, index)
-            entered = out.binary("and", self._restore(running), out.compare("slt", values.vector(loop.index), stop))
-            out.jump_unless(out.any(entered), end)
-            self.mask = entered
+            self.mask = entered = masks.restore(running) & masks.of(out.compare("slt", values.vector(loop.index), stop))
+            out.jump_unless(entered.any(), end)
             self.fetch(loop.carried)
             self.body(loop.body)
-            left = out.binary("xor", entered, self._lanes())
-            self._save(staying, out.binary("xor", self._restore(staying), left))
-            self._save(running, self._lanes())
+            (masks.restore(staying) - (entered - self._lanes)).save(staying)
+            self._lanes.save(running)
             out.set(counter, out.binary("add", index, 1))
             self.frame.poll(constant(own_cost(loop.body) * self.width))
         out.jump(head)
         out.place(end)
-        self._save(self._active, self._restore(staying))
-        self.mask = before
+        masks.restore(staying).save(self._active)
 
 
 def _is_harmless(body: Sequence[ir.Stmt]) -> bool:

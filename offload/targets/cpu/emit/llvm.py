@@ -273,13 +273,12 @@ class Builder:
         first = self.pure(value.type, width, f"insertelement {empty}, {value}, i64 0")
         return self.pure(value.type, width, f"shufflevector {first}, {empty}, <{width} x i32> zeroinitializer")
 
-    def any(self, mask: Value) -> Value:
-        return self._reduce("or", mask)
+    def halves(self, value: Value) -> tuple[Value, Value]:
+        half = value.width // 2
+        return self.shuffle(value, range(half)), self.shuffle(value, range(half, 2 * half))
 
-    def all(self, mask: Value) -> Value:
-        return self._reduce("and", mask)
-
-    def _reduce(self, op: str, mask: Value) -> Value:
-        if mask.width == 1:
-            return mask
-        return self.pure(Type.BOOL, 1, self.invocation("i1", f"llvm.vector.reduce.{op}.v{mask.width}i1", [mask]))
+    def reduce(self, op: str, value: Value) -> Value:
+        if value.width == 1:
+            return value
+        function = f"llvm.vector.reduce.{op}.{suffix(value.type, value.width)}"
+        return self.pure(value.type, 1, self.invocation(spell(value.type), function, [value]))

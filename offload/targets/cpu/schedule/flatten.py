@@ -9,9 +9,8 @@ from offload.ir.report import Report
 from offload.ir.types import MAX_LENGTH, Type
 from offload.passes.editing import map_program
 from offload.targets.cpu.schedule.loops import is_independent, trips
+from offload.targets.cpu.statements import Access
 from offload.targets.cpu.variance import step_along
-
-_Access = ir.Load | ir.Store | ir.Update
 
 
 def flatten_nests(program: ir.Program, report: Report) -> ir.Program:
@@ -50,7 +49,7 @@ def _flatten(outer: ir.For) -> ir.Body | None:
     walkers: list[ir.Stmt] = []
 
     def flatten_access(stmt: ir.Stmt) -> ir.Stmt:
-        if not isinstance(stmt, _Access) or all(indices.isdisjoint(subscript.free) for subscript in stmt.index):
+        if not isinstance(stmt, Access) or all(indices.isdisjoint(subscript.free) for subscript in stmt.index):
             return stmt
         position = stmt.array.position(stmt.index)
         step = step_along(inner, position)

@@ -13,9 +13,8 @@ from offload.targets.cpu import tuning
 from offload.targets.cpu.cost import computed, is_library_call, operation_cost, statement_cost
 from offload.targets.cpu.machine import Machine
 from offload.targets.cpu.schedule.loops import trips
+from offload.targets.cpu.statements import Access
 from offload.targets.cpu.variance import Variance
-
-_Access = ir.Load | ir.Store | ir.Update
 
 
 def typical_trips(loop: ir.For | ir.Loop) -> int:
@@ -84,7 +83,7 @@ class StripCost:
 
     def _statement(self, stmt: ir.Stmt, masked: bool) -> float:
         divergent = stmt in self._variance.divergent
-        if isinstance(stmt, _Access):
+        if isinstance(stmt, Access):
             return self._access(stmt, masked)
         if isinstance(stmt, ir.Assign) and stmt in self._variance.partial:
             return sum(tuning.OPERATION * self._registers(var.type) for var in stmt.vars)
@@ -98,7 +97,7 @@ class StripCost:
             return 2 * tuning.BRANCH + both if divergent else tuning.BRANCH + both / len(bodies)
         return statement_cost(stmt) + sum(self._body(body, masked) for body in walk.bodies(stmt))
 
-    def _access(self, stmt: ir.Load | ir.Store | ir.Update, masked: bool) -> float:
+    def _access(self, stmt: Access, masked: bool) -> float:
         array, plain = stmt.array, statement_cost(stmt)
         step = self._variance.step(array.position(stmt.index))
         if array.buffer in self._private:

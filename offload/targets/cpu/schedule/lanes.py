@@ -7,22 +7,20 @@ from offload.analysis.aliasing import Aliasing
 from offload.analysis.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.expr import Const, Expr, Var
+from offload.ir.expr import Const, Expr
 from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.passes.editing import has_fallback, map_program
 from offload.targets.cpu import tuning
-from offload.targets.cpu.cost import computed, own_cost
+from offload.targets.cpu.cost import computed, own_cost, own_statements
 from offload.targets.cpu.machine import Machine
 from offload.targets.cpu.schedule.interleave import can_interleave, private_arrays
 from offload.targets.cpu.schedule.lane_cost import StripCost, scalar_cost, typical_trips
 from offload.targets.cpu.schedule.loops import is_independent, trips
 from offload.targets.cpu.schedule.pack import pack_panels
 from offload.targets.cpu.schedule.tiles import tile_registers
-from offload.targets.cpu.statements import LaneLoop, Lanes, fields_of
+from offload.targets.cpu.statements import MOST_LANES, Access, LaneLoop, Lanes, fields_of
 from offload.targets.cpu.variance import Variance
-
-_MOST_LANES = 64
 
 
 class LaneChooser:
@@ -100,7 +98,7 @@ class LaneChooser:
             plan = Lanes(width, width, element, whole_strips=False)
         else:
             plan = Lanes(width, self._tail(loop, variance, width, element), element)
-        return LaneLoop(**{**fields_of(loop), "schedule": plan}, lane=Var("lane", Type.I64, 0, width - 1))
+        return LaneLoop(**{**fields_of(loop), "schedule": plan})
 
     def _interleaved(self, loop: ir.For) -> set[Expr]:
         private, touched = private_arrays(loop), effects(loop)
@@ -110,18 +108,33 @@ class LaneChooser:
     def _width(self, loop: ir.For, variance: Variance, element: Type) -> int:
         """Several registers hide the latency of a chain, while its variables fit in half of the registers."""
         loops = [stmt for stmt in walk.statements((loop,)) if isinstance(stmt, ir.For | ir.Loop)]
-        chained = max(sum(variance.varies(var) for var in inner.carried) for inner in loops)
+        # A loop that lanes may leave carries their mask too.
+        chained = max(sum(map(variance.varies, inner.carried)) + effects(inner).leaves for inner in loops)
         heaviest = max(own_cost(inner.body) for inner in loops)
         registers = tuning.STREAM_REGISTERS if heaviest <= tuning.STREAM_COST else 1
         if chained and heaviest <= tuning.CHAIN_COST:
             registers = min(max(self._machine.registers // 2 // chained, 1), tuning.MOST_STRIP_REGISTERS)
-        width = min(self._machine.lanes(element) << int(math.log2(registers)), _MOST_LANES)
+        width = min(self._machine.lanes(element) << int(math.log2(registers)), MOST_LANES)
+        if any(
+            step is None or max(-step.low, step.high) > tuning.SHUFFLED_STRIDE
+            for step in self._hot_steps(loop, variance)
+        ):
+            # Each lane of a gather needs a register for its address.
+            width = min(width, max(self._machine.lanes(element), tuning.GATHER_LANES))
         count = trips(loop)
         longest = 1 << count.high.bit_length() - 1 if isinstance(count, Const) else 1 << (count.high - 1).bit_length()
         return min(width, longest)
 
+    def _hot_steps(self, loop: ir.For, variance: Variance) -> list[Expr | None]:
+        """The steps between lanes of the accesses in the deepest loops."""
+        loops = [loop]
+        while inner := [s for outer in loops for s in own_statements(outer.body) if isinstance(s, ir.For)]:
+            loops = inner
+        accesses = (s for outer in loops for s in own_statements(outer.body) if isinstance(s, Access))
+        return [variance.step(stmt.array.position(stmt.index)) for stmt in accesses]
+
     def _tail(self, loop: ir.For, variance: Variance, width: int, element: Type) -> int:
-        accesses = (stmt for stmt in walk.statements(loop.body) if isinstance(stmt, ir.Load | ir.Store | ir.Update))
+        accesses = (stmt for stmt in walk.statements(loop.body) if isinstance(stmt, Access))
         runs = [stmt.array for stmt in accesses if variance.step(stmt.array.position(stmt.index)) is ops.ONE]
         if not runs or not all(self._machine.can_mask(array.type) for array in runs):
             return width if effects(loop.body).loops else 1
