@@ -1,38 +1,19 @@
-"""The pipeline that CUDA and OpenCL share. `docs/gpu.md` describes it."""
+"""The pipeline that CUDA and OpenCL share; `docs/gpu.md` describes it. Its passes load on first use."""
 
-from offload.errors import TargetUnavailable
 from offload.ir.nodes import Program
 from offload.ir.report import Report
-from offload.targets import cpu, load
 from offload.targets.base import Executable
-from offload.targets.cfamily.printer import Promises
-from offload.targets.device import prepare
-from offload.targets.device.driver import machine
-from offload.targets.device.executable import DeviceExecutable
-from offload.targets.device.schedule import schedule
-from offload.targets.device.split import Split, split
 
 
-def partition(program: Program, report: Report, default_target: str) -> Split:
-    """The kernels and the host program. It needs no device."""
-    program = schedule(report.run(prepare.PASSES, program), report, default_target, machine)
-    report.record("map_to_threads", program)
-    parts = split(program, default_target, machine)
-    report.record("host_program", parts.host)
-    return parts
+def sources(program: Program, report: Report, default_target: str) -> dict[str, str]:
+    """Each version of each kernel, as a file that compiles alone. It needs no device."""
+    from offload.targets.device import pipeline
 
-
-def sources(program: Program, report: Report, default_target: str, promises: Promises | None = None) -> dict[str, str]:
-    """Each version of each kernel, as a file that compiles alone."""
-    codes = partition(program, report, default_target).codes
-    printed = [(code.source(promises or Promises()), code.machine.dialect.suffix) for code in codes]
-    return {f"{source.name}.{suffix}": source.text for source, suffix in printed}
+    return pipeline.sources(program, report, default_target)
 
 
 def build_mixed(program: Program, report: Report, default_target: str) -> Executable:
     """Tasks run where their hints say, and the rest on `default_target`. Arguments may live anywhere."""
-    parts = partition(program, report, default_target)
-    for target in dict.fromkeys(code.machine.target for code in parts.codes):
-        if reason := load(target).missing():
-            raise TargetUnavailable(reason)
-    return DeviceExecutable(program, parts, cpu.build(parts.host, report))
+    from offload.targets.device import pipeline
+
+    return pipeline.build(program, report, default_target)

@@ -38,11 +38,11 @@ def candidates(loop: ir.For, room: int) -> list[Bins]:
         if not updates or len(updates) < len(uses) or len({(update.array, update.op) for update in updates}) > 1:
             continue
         array, op = updates[0].array, updates[0].op
-        if array.type is Type.BOOL or not all(inside.isdisjoint(part.free) for part in array.exprs):
+        if not all(inside.isdisjoint(part.free) for part in array.exprs):
             continue
         # Counts are quickest in 32 bits, which no block's share of the iterations can outgrow.
         counts = op == "add" and all(u.value.low >= 0 and u.value.high <= 1 and u not in repeated for u in updates)
-        type = Type.I32 if array.type.is_int and (counts or array.type.size < 4) else array.type
+        type = Type.I32 if not array.type.is_float and (counts or array.type.size < 4) else array.type
         capacity = room // len(buffers) // type.size
         if array.size.low <= capacity:
             found.append(Bins(array, op, type, min(capacity, array.size.high)))

@@ -43,7 +43,7 @@ class Code:
         state.number_faults(body)
         self.parameters = tuple(ordered(walk.free_vars(body) - {STATE, WIDE}))
         self.buffers = [k for k, var in enumerate(self.parameters) if var.type is Type.BUFFER]
-        self.fills = {self.parameters.index(b): count for b, count in kernel.fills if b in self.parameters}  # type: ignore[arg-type]
+        self.fills = {self.parameters.index(b): count for b, count in kernel.fills if b in self.parameters}
 
         aliasing, done = Aliasing(ir.Program(name, self.parameters, (), body)), effects(body)
         read, written = (

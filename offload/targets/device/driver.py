@@ -1,15 +1,19 @@
 """What the shared pipeline asks of the CUDA and OpenCL run-times."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Protocol, cast
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from offload.errors import TargetUnavailable
 from offload.ir.types import Type
 from offload.memory.buffers import Memory, Region, View
 from offload.memory.resident import Resident
 from offload.targets import load
-from offload.targets.cfamily.printer import Source
-from offload.targets.device.nodes import Machine
+
+if TYPE_CHECKING:
+    from offload.targets.cfamily.printer import Source
+    from offload.targets.device.nodes import Machine
 
 
 class BuildFailure(Exception):

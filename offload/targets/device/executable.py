@@ -8,7 +8,7 @@ from offload.ir.expr import Expr, Var
 from offload.memory.buffers import HOST, Buffer
 from offload.memory.resident import AnyArray, Resident
 from offload.targets.base import Executable
-from offload.targets.device.frame import Frame
+from offload.targets.device.frame import Frame, Window
 from offload.targets.device.requests import FRAMES, described
 from offload.targets.device.split import Split
 
@@ -55,4 +55,4 @@ class DeviceExecutable:
         homes = (array.target for k in self._arguments if isinstance(array := arrays[k], Resident))
         place = next(homes, HOST)
         values = described(frame, ending.values, iter(words))
-        return [frame.array(*v, v[0].home or place) if isinstance(v, tuple) else v for v in values]
+        return [frame.array(*v, v.buffer.home or place) if isinstance(v, Window) else v for v in values]

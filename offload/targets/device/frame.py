@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,13 @@ _MOST_PREPARED = 1 << 12
 _NARROW = 1 << 30
 
 _Prepared = tuple[Any, list[Buffer], list[Buffer]]
+
+
+class Window(NamedTuple):
+    """An array of the program."""
+
+    buffer: Buffer
+    view: View
 
 
 class _Queues(dict[str, Queue]):
@@ -195,7 +202,7 @@ class Frame:
             buffer.regions[described.target] = self.queues[described.target].adopt(described)
             buffer.valid = {described.target}
         else:
-            host = as_bytes(np.require(array, dtype, "COW"))
+            host = as_bytes(np.require(array, dtype, ["C", "O", "W"]))
             buffer = Buffer(host.size)
             buffer.host, buffer.valid = host, {HOST}
         return self.add(buffer)

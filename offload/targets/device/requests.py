@@ -9,9 +9,9 @@ from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Expr, Var
 from offload.ir.types import Type
-from offload.memory.buffers import HOST, Buffer, View
+from offload.memory.buffers import HOST, View
 from offload.targets.device.code import Code
-from offload.targets.device.frame import Frame
+from offload.targets.device.frame import Frame, Window
 from offload.targets.device.state import bits, read_cell
 
 # The calls in progress, by the number that a host program gets as its first parameter.
@@ -50,24 +50,27 @@ def fetch(target: str, cells: Sequence[int], results: Sequence[Var]) -> ir.Host:
     return _request(f"fetch from {target}", run, [], results)
 
 
-def acquire(buffer: Var, writes: bool) -> tuple[ir.Host, Expr]:
-    """The request, and the buffer that it gives: one that the CPU can load from and store to."""
+def acquire(buffer: Var, writes: bool) -> tuple[ir.Body, Expr]:
+    """The requests, and the buffer that they give: one that the CPU can load from and store to."""
 
     def run(call: int, handle: int) -> Sequence[Any]:
         return (FRAMES[call].acquire(handle, writes),)
 
     memory = ir.Array.fresh(buffer.name, np.dtype(np.uint8), [Var("bytes", Type.I64, 0)])
-    return _request("acquire", run, [buffer], [memory]), memory.buffer
+    # A host routine may keep what it is given, which is why the stores that follow are not dead.
+    kept = ir.Host(ir.Routine("keep", "host", lambda _: ()), (memory,))
+    return (_request("acquire", run, [buffer], [memory]), *[kept] * writes), memory.buffer
 
 
 def described(frame: Frame, values: Values, words: Iterator[Any]) -> list[Any]:
-    """The values that `words` spell out, with a buffer and a view for each array."""
+    """The values that `words` spell out, with a `Window` for each array."""
 
-    def one(array: ir.Array) -> tuple[Buffer, View]:
+    def one(array: ir.Array) -> Window:
         handle, offset, *rest = (next(words) for _ in array.exprs)
         shape, strides = rest[: array.rank], rest[len(array.shape) :][: array.rank]
         buffer, unit = frame.buffers[handle], array.unit
-        return buffer, View(array.dtype, tuple(shape), tuple(s * unit for s in strides), buffer.origin + offset * unit)
+        in_bytes = tuple(stride * unit for stride in strides)
+        return Window(buffer, View(array.dtype, tuple(shape), in_bytes, buffer.origin + offset * unit))
 
     return [one(value) if isinstance(value, ir.Array) else next(words) for value in values]
 
@@ -87,11 +90,11 @@ def routine(stmt: ir.Host, target: str) -> ir.Host:
         frame.raise_errors()
         place, given = target, None
         if on_device and frame.queues[target].runs_libraries:
-            operands = [frame.device_array(*v, place) if isinstance(v, tuple) else v for v in values[:count]]
+            operands = [frame.device_array(*v, place) if isinstance(v, Window) else v for v in values[:count]]
             given = frame.queues[target].call(user.run, operands)
         if given is None:
             place, shown = HOST, user.kind == "host"
-            given = user.run(*(frame.array(*v, HOST, shown) if isinstance(v, tuple) else v for v in values[:count]))
+            given = user.run(*(frame.array(*v, HOST, shown) if isinstance(v, Window) else v for v in values[:count]))
         for buffer, _ in values[count:]:
             buffer.bring(place, frame.queues)
             buffer.valid = {place}

@@ -8,19 +8,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from offload.analysis import flow
 from offload.analysis.aliasing import Aliasing
 from offload.analysis.effects import effects
 from offload.analysis.facts import Facts
 from offload.errors import PerformanceWarning
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.expr import Var
+from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
 from offload.targets.device import survey
 from offload.targets.device.grids import Grids
 from offload.targets.device.nodes import CPU, Machine, Scratch
 from offload.targets.device.scratch import bound_allocations
-from offload.targets.device.versions import copied, first_of
+from offload.targets.device.versions import Way, copied, first_of
 
 # The iterations in one step of a sequential loop below which the CPU is quicker, and one block beats a launch.
 _TINY_STEP = 24
@@ -30,7 +31,7 @@ _TYPICAL_STEP = 256
 
 def schedule(program: ir.Program, report: Report, target: str, machines: Callable[[str], Machine]) -> ir.Program:
     scheduler = _Scheduler(target, machines, Aliasing(program), report)
-    return replace(program, body=scheduler.body(program.body, Facts.of(program)))
+    return replace(program, body=scheduler.body(Facts.of(program), program.body))
 
 
 def _unbound(stmt: walk.S) -> walk.S:
@@ -61,13 +62,12 @@ class _Scheduler:
     aliasing: Aliasing
     report: Report
 
-    def body(self, body: ir.Body, facts: Facts) -> ir.Body:
+    def body(self, facts: Facts, body: ir.Body) -> ir.Body:
         out: list[ir.Stmt] = []
         used = survey.last_uses(body)
-        for stmt in body:
+        for stmt, before in flow.along(facts, body):
             live = [var for var in survey.outlives(stmt) if var in used]
-            out += self.statement(stmt, live, facts) if stmt.BODIES else (stmt,)
-            facts = survey.learn(facts, stmt)
+            out += self.statement(stmt, live, before) if stmt.BODIES else (stmt,)
         return tuple(out)
 
     def inside(self, stmt: ir.Stmt, facts: Facts) -> ir.Body:
@@ -75,8 +75,7 @@ class _Scheduler:
         stmt = _unbound(stmt) if effects(stmt).allocates else stmt
         if isinstance(stmt, ir.For):
             stmt = replace(stmt, order=ir.Order.SEQUENTIAL, reductions=(), shared=())
-        entries = iter(survey.entering(facts, stmt))
-        return (walk.map_bodies(stmt, lambda body: self.body(body, next(entries))),)
+        return (flow.map_bodies(facts, stmt, self.body),)
 
     def statement(self, stmt: ir.Stmt, live: Sequence[Var], facts: Facts) -> ir.Body:
         if isinstance(stmt, ir.Task) and stmt.target:
@@ -125,7 +124,7 @@ class _Scheduler:
         def on_cpu(copy: ir.Stmt) -> ir.Body:
             return self.on_cpu(copy, [survey.outlives(copy)[position] for position in positions])
 
-        ways = [
+        ways: list[tuple[Expr, Way[ir.Stmt]]] = [
             (ops.not_(small), partial(self.inside, facts=facts)),
             (ops.apply("likely", ops.not_(tiny)), lambda copy: (copy,)),
             (ops.TRUE, on_cpu),
@@ -134,7 +133,7 @@ class _Scheduler:
 
     def on_cpu(self, stmt: ir.Stmt, live: Sequence[Var]) -> ir.Body:
         body = copied(_unbound(stmt), live, lambda copy: (copy,), tuple(live))
-        return (ir.Task("sequential", replace(self, target=CPU).body(body, Facts()), tuple(live), CPU, span=stmt.span),)
+        return (ir.Task("sequential", replace(self, target=CPU).body(Facts(), body), tuple(live), CPU, span=stmt.span),)
 
     def note(self, stmt: ir.Stmt, text: str) -> None:
         self.report.note(stmt.span, "mapping", f"on {self.target}: {text}")

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from offload.analysis import flow
 from offload.analysis.aliasing import Aliasing
 from offload.analysis.effects import effects
 from offload.analysis.facts import Facts
@@ -26,7 +27,7 @@ def _times(a: Expr, b: Expr | int) -> Expr:
     return ops.maximum(ops.minimum(ops.select(ops.apply("mul_fits", a, b), ops.mul(a, b), MAX_LENGTH), MAX_LENGTH), 0)
 
 
-def bound_allocations(root: walk.S, facts: Facts, aliasing: Aliasing) -> walk.S:
+def bound_allocations(root: ir.Stmt, facts: Facts, aliasing: Aliasing) -> ir.Stmt:
     """Turn each `Alloc` whose size has a bound from before the statement into a `Scratch`."""
     if not effects(root).allocates:
         return root
@@ -41,22 +42,13 @@ def bound_allocations(root: walk.S, facts: Facts, aliasing: Aliasing) -> walk.S:
         holders = tuple(var for var in carried if _may_hold(aliasing, var, alloc.array.buffer))
         return Scratch(alloc.array, size, holders, span=alloc.span)
 
-    def visit(stmt: walk.S, facts: Facts, carried: tuple[Var, ...]) -> walk.S:
+    def visit(stmt: ir.Stmt, facts: Facts, carried: tuple[Var, ...]) -> ir.Stmt:
+        if isinstance(stmt, ir.Alloc):
+            return bounded(stmt, facts, carried)
+        if not effects(stmt).allocates:
+            return stmt
         carried += tuple(var for var in getattr(stmt, "carried", ()) if var.type is Type.BUFFER)
-        entries = iter(survey.entering(facts, stmt))
-
-        def each(body: ir.Body) -> ir.Body:
-            known, out = next(entries), []
-            for inner in body:
-                if isinstance(inner, ir.Alloc):
-                    inner = bounded(inner, known, carried)
-                elif effects(inner).allocates:
-                    inner = visit(inner, known, carried)
-                out.append(inner)
-                known = survey.learn(known, inner)
-            return tuple(out)
-
-        return walk.map_bodies(stmt, each)
+        return flow.map_bodies(facts, stmt, lambda known, body: (visit(*at, carried) for at in flow.along(known, body)))
 
     return visit(root, facts, ())
 

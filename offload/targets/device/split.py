@@ -200,13 +200,13 @@ class _Sequence:
         written = {root for array in effects(stmt).writes for root in aliasing.roots(array.buffer)}
         for buffer in ordered(walk.free_vars([stmt])):
             if buffer.type is Type.BUFFER and buffer not in acquired:
-                request, memory = requests.acquire(buffer, not written.isdisjoint(aliasing.roots(buffer)))
+                asking, memory = requests.acquire(buffer, not written.isdisjoint(aliasing.roots(buffer)))
                 # The same address either way, but the CPU's compiler must see that the two may be one.
                 for other in (other for other in acquired if aliasing.may_alias(buffer, other)):
                     memory = ops.select(ops.eq(buffer, other), acquired[other], memory)
                 acquired[buffer] = named = buffer.fresh()
-                self.out += [request, ir.Let(named, memory)]
-                self.shared.addresses.update([named, *walk.defines(request)])
+                self.out += [*asking, ir.Let(named, memory)]
+                self.shared.addresses.update([named, *walk.defined_in(asking)])
         return acquired
 
     def enter(self, stmt: ir.Stmt, acquired: dict[Var, Expr]) -> None:

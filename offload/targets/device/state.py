@@ -51,7 +51,8 @@ class State:
         return self._codes.setdefault((stmt.fault, tuple(value.type for value in stmt.values)), len(self._codes) + 1)
 
     def error(self, snapshot: Bytes) -> BaseException | None:
-        if not (code := read_cell(snapshot, 0, Type.I32)):
+        code: int = read_cell(snapshot, 0, Type.I32)
+        if not code:
             return None
         fault, types = list(self._codes)[code - 1]
         return fault.exception([read_cell(snapshot, cell, type) for cell, type in enumerate(types, 1)])

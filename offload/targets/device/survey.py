@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Set
 from functools import reduce
 
-from offload.analysis import bounds
+from offload.analysis import bounds, flow
 from offload.analysis.effects import effects
 from offload.analysis.facts import Facts
 from offload.ir import nodes as ir
@@ -90,22 +90,6 @@ def sweeps_its_arrays(stmt: ir.Stmt) -> bool:
     return depth(stmt) >= max([1, *ranks])
 
 
-def learn(facts: Facts, stmt: ir.Stmt) -> Facts:
-    """The facts after a statement."""
-    if isinstance(stmt, ir.Check):
-        return facts.assume(stmt.ok)
-    if isinstance(stmt, ir.Let) and stmt.var.type is Type.I64:
-        return facts.assume(ops.le(stmt.var, stmt.value), ops.le(stmt.value, stmt.var))
-    return facts
-
-
-def entering(facts: Facts, stmt: ir.Stmt) -> list[Facts]:
-    """The facts at the top of each of a statement's bodies."""
-    if isinstance(stmt, ir.If):
-        return [facts.assume(stmt.condition), facts.assume(ops.not_(stmt.condition))]
-    return [facts.within(stmt) if isinstance(stmt, ir.For) else facts] * len(stmt.BODIES)
-
-
 def limit(facts: Facts, value: Expr, inside: Set[Var]) -> Expr | None:
     """An upper bound that does not mention the variables `inside`, if there is a useful one."""
     found = bounds.upper(facts, value, inside)
@@ -124,13 +108,13 @@ def widest_step(stmt: ir.Stmt, body: ir.Body, facts: Facts, unknown: int) -> Exp
         found: list[Expr] = [ops.ONE]
         for inner in body:
             counts = parallel or is_parallel(inner)
-            for child, known in zip(walk.bodies(inner), entering(facts, inner)):
+            for child, known in zip(walk.bodies(inner), flow.inside(facts, inner)):
                 size = widest(child, known, counts)
                 if counts and isinstance(inner, ir.For):
                     most = limit(facts, trips(inner.start, inner.stop), inside) or Const(unknown)
                     size = ops.minimum(ops.mul(size, ops.minimum(ops.maximum(most, 0), _VAST)), _VAST)
                 found.append(size)
-            facts = learn(facts, inner)
+            facts = flow.after(facts, inner)
         return reduce(ops.maximum, dict.fromkeys(found))
 
     return widest(body, facts, False)

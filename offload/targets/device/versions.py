@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Expr, Var
+from offload.passes.editing import with_assignment
 
 Way = Callable[[walk.S], ir.Body]
 
@@ -14,7 +15,7 @@ def copied(stmt: walk.S, results: Sequence[Var], way: Way[walk.S], into: tuple[V
     [copy], change = walk.clone((stmt,))
     assert isinstance(copy, type(stmt))
     body = way(copy)
-    return (*body, ir.Assign(into, tuple(map(change, results)))) if into and walk.falls_through(body) else body
+    return with_assignment(body, into, map(change, results))
 
 
 def first_of(stmt: walk.S, results: Sequence[Var], ways: Sequence[tuple[Expr, Way[walk.S]]]) -> ir.Body:
@@ -29,7 +30,7 @@ def first_of(stmt: walk.S, results: Sequence[Var], ways: Sequence[tuple[Expr, Wa
             orelse = copied(stmt, results, next_way, into)
         else:
             inner = tuple(var.fresh() for var in into)
-            orelse = (chain(position + 1, inner), *([ir.Assign(into, inner)] if into else []))
+            orelse = with_assignment([chain(position + 1, inner)], into, inner)
         return ir.If(condition, copied(stmt, results, way, into), orelse, into, span=stmt.span)
 
     return (chain(0, tuple(results)),)

@@ -1,0 +1,39 @@
+"""From a program to kernels, a host program and an executable."""
+
+from dataclasses import replace
+
+from offload.errors import TargetUnavailable
+from offload.ir.nodes import Program
+from offload.ir.report import Report
+from offload.targets import cpu, load
+from offload.targets.base import Executable
+from offload.targets.cfamily.printer import Promises
+from offload.targets.device import prepare
+from offload.targets.device.driver import machine
+from offload.targets.device.executable import DeviceExecutable
+from offload.targets.device.nodes import WIDE
+from offload.targets.device.schedule import schedule
+from offload.targets.device.split import Split, split
+
+
+def partition(program: Program, report: Report, default_target: str) -> Split:
+    """The kernels and the host program. It needs no device."""
+    program = schedule(report.run(prepare.PASSES, program), report, default_target, machine)
+    report.record("map_to_threads", replace(program, scalars=(*program.scalars, WIDE)))
+    parts = split(program, default_target, machine)
+    report.record("host_program", parts.host)
+    return parts
+
+
+def sources(program: Program, report: Report, default_target: str, promises: Promises | None = None) -> dict[str, str]:
+    codes = partition(program, report, default_target).codes
+    printed = [(code.source(promises or Promises()), code.machine.dialect.suffix) for code in codes]
+    return {f"{source.name}.{suffix}": source.text for source, suffix in printed}
+
+
+def build(program: Program, report: Report, default_target: str) -> Executable:
+    parts = partition(program, report, default_target)
+    for target in dict.fromkeys(code.machine.target for code in parts.codes):
+        if reason := load(target).missing():
+            raise TargetUnavailable(reason)
+    return DeviceExecutable(program, parts, cpu.build(parts.host, report))
