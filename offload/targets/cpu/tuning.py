@@ -64,8 +64,10 @@ MOST_LANE_STATEMENTS = 1500
 # The registers that a strip fills: to hide latency, at most; and for a body without a chain that costs little.
 MOST_STRIP_REGISTERS = 4
 STREAM_REGISTERS = 2
-GATHER_LANES = 8
 STREAM_COST = 24
+# The registers for a body that calls the maths library, and the most lanes that a gather is worth.
+MATHS_REGISTERS = 2
+GATHER_LANES = 8
 # A body that costs more than this has enough to do while it waits.
 CHAIN_COST = 150
 # A loop has no unmasked copy if masks add less than this share to its cost.
@@ -86,13 +88,13 @@ OPERATION = 0.5
 OPERATIONS = {"div": 4.0, "sqrt": 7.0, "floordiv": 8.0, "mod": 8.0, "likely": 0.0, "bitcast": 0.0}
 MATHS_CALL = 30.0
 ACCESS = 0.75
-BRANCH = 1.0
+BRANCH = 0.5
 CALL = 20.0
 MISPREDICTION = 3.0
 # One step of a chain of float operations.
 LATENCY = 4.0
 # Moving one element into or out of a vector.
-LANE_MOVE = 0.6
+LANE_MOVE = 1.0
 MASKED_ACCESS = 1.0
 # Starting a lane loop and its tail, and merging one variable across lanes.
 LANE_SETUP = 8.0

@@ -9,15 +9,14 @@ from offload.ir.types import Type
 from offload.targets.cpu import tuning
 from offload.targets.cpu.emit.frame import Frame
 from offload.targets.cpu.emit.llvm import Value, constant, spell, suffix, vector
-from offload.targets.cpu.emit.masks import Mask
 from offload.targets.cpu.emit.values import Values
 
 
 class Element:
-    """`array[index]` in the lanes of `mask`, of which at least one is active. Without a mask, all are."""
+    """`array[index]` in the active lanes, of which there is at least one."""
 
-    def __init__(self, frame: Frame, values: Values, array: ir.Array, index: Sequence[Expr], mask: Mask | None) -> None:
-        self._frame, self._out, self._values, self._array, self._mask = frame, frame.out, values, array, mask
+    def __init__(self, frame: Frame, values: Values, array: ir.Array, index: Sequence[Expr]) -> None:
+        self._frame, self._out, self._values, self._array, self._mask = frame, frame.out, values, array, values.mask
         self._machine = frame.unit.machine
         self._position = array.position(index)
         self._step = values.variance.step(self._position)

@@ -8,13 +8,13 @@ from offload.errors import InternalError
 from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Expr, Op, Var
+from offload.ir.types import Type
 from offload.targets.cpu import tuning
 from offload.targets.cpu.cost import own_cost
 from offload.targets.cpu.emit.access import Element
 from offload.targets.cpu.emit.allocation import Allocator
 from offload.targets.cpu.emit.frame import Frame
 from offload.targets.cpu.emit.llvm import Slot, Value, constant
-from offload.targets.cpu.emit.masks import Mask
 from offload.targets.cpu.emit.values import Values
 from offload.targets.cpu.protocol import Outcome
 from offload.targets.cpu.statements import Access
@@ -35,8 +35,6 @@ class Control:
         self.frame, self.out, self.variance, self.width = frame, frame.out, variance, width
         self.values = Values(frame.out, frame.operations, variance, width)
         self.allocator = Allocator(frame, self.values, in_parallel)
-        # The lanes that are active; None for all.
-        self.mask: Mask | None = None
         self.slots: dict[Var, Slot] = {}
         self.block_ends: dict[ir.Label, str] = {}
 
@@ -83,7 +81,7 @@ class Control:
                 raise InternalError(f"the cpu target cannot run a {type(stmt).__name__} at {stmt.span}")
 
     def _element(self, stmt: Access) -> Element:
-        return Element(self.frame, self.values, stmt.array, stmt.index, self.mask)
+        return Element(self.frame, self.values, stmt.array, stmt.index)
 
     # Variables
 
@@ -167,7 +165,7 @@ class Control:
         self.repeat(loop, self.values.scalar(loop.start), self.values.scalar(loop.stop), 1, each)
 
     def repeat(self, loop: ir.For, start: Value, stop: Value, step: int, each: Callable[[Value, str], None]) -> None:
-        """Call `each` to write the iterations of `loop` from `start`. Their number is a whole number of steps."""
+        """Call `each` to write the body, which takes `step` iterations of `loop` at a time."""
         out, frame = self.out, self.frame
         counter, end = out.slot_with(start), out.label("done")
 
@@ -179,9 +177,14 @@ class Control:
                 each(index, end)
                 if cost is not None:
                     frame.poll(constant(cost))
-                following = out.binary("add nsw", index, step)
+                if loop.index.high + step <= Type.I64.high:
+                    following = out.binary("add nsw", index, step)
+                    goes_on = out.compare("slt", following, limit)
+                else:
+                    following = out.binary("add", index, step)
+                    goes_on = out.compare("ugt", out.binary("sub", limit, index), step)
                 out.set(counter, following)
-                out.branch(out.compare("slt", following, limit), head, after)
+                out.branch(goes_on, head, after)
             out.place(after)
 
         out.jump_unless(out.compare("slt", start, stop), end)

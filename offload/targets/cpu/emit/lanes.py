@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from offload.analysis.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.expr import Expr, Var
+from offload.ir.expr import Expr, Op, Var
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
 from offload.targets.cpu.cost import own_cost
@@ -77,7 +77,7 @@ def _merge(frame: Frame, loop: ir.For, earlier: dict[Var, Value], later: dict[Va
 class _Lanes(Control):
     def __init__(self, frame: Frame, variance: Variance, width: int, element: Type) -> None:
         super().__init__(frame, variance, width, in_parallel=True)
-        self._masks = Masks(self.out, self.values, frame.unit.machine, element)
+        self._masks = Masks(self.out, width, frame.unit.machine, element)
         # The active lanes, where control flow joins.
         self._active = self._masks.slot()
         # The lanes that wait at the end of each divergent block.
@@ -94,7 +94,7 @@ class _Lanes(Control):
         def each(index: Value, end: str) -> None:
             self.values.bind(loop.index, index)
             self.values.bind(loop.lane, constant(0))
-            self.mask = self._first_lanes(out.binary("sub", stop, index)) if masked else None
+            self.values.mask = self._first_lanes(out.binary("sub", stop, index)) if masked else None
             self.fetch(loop.carried)
             self.body(loop.body)
 
@@ -105,12 +105,22 @@ class _Lanes(Control):
 
     def _first_lanes(self, count: Value) -> Mask:
         out, type = self.out, Type.I32 if self._masks.type is Type.BOOL else self._masks.type
-        limit = self.frame.operations.convert(out.intrinsic("smin", count, constant(self.width)), type)
+        limit = self.frame.operations.convert(out.intrinsic("umin", count, constant(self.width)), type)
         return self._masks.of(out.compare("slt", vector(range(self.width), type), out.splat(limit, self.width)))
+
+    def _where(self, condition: Expr, depth: int = 6) -> Mask:
+        match condition:
+            case Op("and", (a, b)) if depth:
+                return self._where(a, depth - 1) & self._where(b, depth - 1)
+            case Op("or", (a, b)) if depth:
+                return self._where(a, depth - 1) | self._where(b, depth - 1)
+            case Op("not", (a,)):
+                return self._masks.everybody - self._where(a, depth)
+        return self._masks.of(self.values(condition))
 
     @property
     def _lanes(self) -> Mask:
-        return self.mask or self._masks.everybody
+        return self.values.mask or self._masks.everybody
 
     def _loses_lanes(self, code: ir.Stmt | Sequence[ir.Stmt]) -> bool:
         return not self.variance.divergent_labels.isdisjoint(effects(code).exits)
@@ -118,15 +128,16 @@ class _Lanes(Control):
     @contextmanager
     def _joining(self, code: ir.Stmt | Sequence[ir.Stmt]) -> Iterator[None]:
         """Around code whose paths all end with their active lanes in their slot."""
-        before = self.mask
+        before = self.values.mask
         self._lanes.save(self._active)
         yield
-        self.mask = self._masks.restore(self._active) if self._loses_lanes(code) else before
+        self.values.mask = self._masks.restore(self._active) if self._loses_lanes(code) else before
 
     def _if_any_active(self, body: Sequence[ir.Stmt]) -> None:
         """Run statements for lanes of which none may be active."""
         if _is_harmless(body):
-            super().body(body)
+            with self.out.scope():
+                super().body(body)
             return
         with self._joining(body), self.out.when(self._lanes.any()):
             self.path(body)
@@ -139,11 +150,11 @@ class _Lanes(Control):
                 return
 
     def path(self, body: Sequence[ir.Stmt]) -> None:
-        before = self.mask
+        before = self.values.mask
         with self.out.scope():
             self.body(body)
             self._lanes.save(self._active)
-        self.mask = before
+        self.values.mask = before
 
     # Statements
 
@@ -151,15 +162,15 @@ class _Lanes(Control):
         for var, expr in zip(stmt.vars, stmt.values):
             slot = self.slots[var]
             value = self.values.at_width(expr, slot.width)
-            if self.mask is not None and (stmt in self.variance.partial or var in self._keeps_idle_lanes):
-                value = self.out.select(self.mask.bools, value, self.out.get(slot))
+            if self.values.mask is not None and (stmt in self.variance.partial or var in self._keeps_idle_lanes):
+                value = self.out.select(self.values.mask.bools, value, self.out.get(slot))
             self.out.set(slot, value)
 
     def check(self, ok: Expr, fault: ir.Fault, shown: tuple[Expr, ...] = ()) -> None:
         if not self.variance.varies(ok, *shown):
             super().check(ok, fault, shown)
             return
-        out, width, failed = self.out, self.width, self._lanes - self._masks.where(ok)
+        out, width, failed = self.out, self.width, self._lanes - self._where(ok)
         with out.when(failed.any(), expected=False):
             numbers = out.select(failed.bools, vector(range(width), Type.I32), constant(width, Type.I32, width))
             lane = out.reduce("umin", numbers)
@@ -170,30 +181,30 @@ class _Lanes(Control):
             with self._joining(stmt):
                 super().branch(stmt)
             return
-        before, lanes, chosen = self.mask, self._lanes, self._masks.where(stmt.condition)
+        before, lanes, chosen = self.values.mask, self._lanes, self._where(stmt.condition)
         remaining = self._masks.nobody
         for mask, body in ((lanes & chosen, stmt.then), (lanes - chosen, stmt.orelse)):
-            self.mask = mask
+            self.values.mask = mask
             self._if_any_active(body)
             remaining |= self._lanes
-        self.mask = remaining if self._loses_lanes(stmt) else before
+        self.values.mask = remaining if self._loses_lanes(stmt) else before
 
     def block(self, stmt: ir.Block) -> None:
         if stmt not in self.variance.divergent:
             with self._joining(stmt):
                 super().block(stmt)
             return
-        before = self.mask
+        before = self.values.mask
         waiting = self._waiting[stmt.label] = self._masks.slot()
         self._masks.nobody.save(waiting)
         self.body(stmt.body)
-        self.mask = self._lanes | self._masks.restore(waiting) if self._loses_lanes(stmt) else before
+        self.values.mask = self._lanes | self._masks.restore(waiting) if self._loses_lanes(stmt) else before
 
     def exit(self, label: ir.Label) -> None:
         if label in self.variance.divergent_labels:
             waiting = self._waiting[label]
             (self._masks.restore(waiting) | self._lanes).save(waiting)
-            self.mask = self._masks.nobody
+            self.values.mask = self._masks.nobody
         else:
             self._lanes.save(self._active)
             super().exit(label)
@@ -203,7 +214,7 @@ class _Lanes(Control):
     def iteration(self, loop: ir.For | ir.Loop, end: str) -> None:
         """The loop ends as soon as its last lane has left."""
         if self._loses_lanes(loop):
-            self.mask = self._masks.restore(self._active)
+            self.values.mask = self._masks.restore(self._active)
         self.fetch(loop.carried)
         for stmt in loop.body:
             if not self._loses_lanes(stmt):
@@ -217,11 +228,11 @@ class _Lanes(Control):
 
     def _way_out(self, stmt: ir.If, end: str) -> None:
         """In most iterations no lane leaves, and then the masks and results stay as they are."""
-        lanes, chosen = self._lanes, self._masks.where(stmt.condition)
+        lanes, chosen = self._lanes, self._where(stmt.condition)
         with self._joining(stmt), self.out.when((lanes & chosen).any(), expected=False):
-            self.mask = lanes & chosen
+            self.values.mask = lanes & chosen
             self.body(stmt.then)
-            self.mask = (lanes - chosen) | self._lanes
+            self.values.mask = (lanes - chosen) | self._lanes
             self._end_unless_any(end)
 
     def _end_unless_any(self, end: str) -> None:
@@ -251,7 +262,9 @@ class _Lanes(Control):
         with out.scope():
             index = out.get(counter)
             values.bind(loop.index, index)
-            self.mask = entered = masks.restore(running) & masks.of(out.compare("slt", values.vector(loop.index), stop))
+            self.values.mask = entered = masks.restore(running) & masks.of(
+                out.compare("slt", values.vector(loop.index), stop)
+            )
             out.jump_unless(entered.any(), end)
             self.fetch(loop.carried)
             self.body(loop.body)

@@ -7,26 +7,24 @@ behind a fence that keeps LLVM from seeing the bools in it.
 
 from dataclasses import dataclass
 
-from offload.ir.expr import Expr, Op
 from offload.ir.types import Type
 from offload.targets.cpu.emit.llvm import SIGNED, Builder, Slot, Value, constant
-from offload.targets.cpu.emit.values import Values
 from offload.targets.cpu.machine import Machine
 
 
 class Masks:
-    """Makes the masks of code that runs in the lanes of `values`, on data of the size of `element`."""
+    """Makes the masks of code that runs in `width` lanes, on data of the size of `element`."""
 
-    def __init__(self, out: Builder, values: Values, machine: Machine, element: Type) -> None:
-        self.out, self._values = out, values
+    def __init__(self, out: Builder, width: int, machine: Machine, element: Type) -> None:
+        self.out, self._width = out, width
         self.type = Type.BOOL if machine.mask_registers else SIGNED[element.size]
         # The lanes in one register.
-        self.lanes = values.width if machine.mask_registers else machine.lanes(element)
-        self.everybody = Mask(self, constant(-1, self.type, values.width))
-        self.nobody = Mask(self, constant(0, self.type, values.width))
+        self.lanes = width if machine.mask_registers else machine.lanes(element)
+        self.everybody = Mask(self, constant(-1, self.type, width))
+        self.nobody = Mask(self, constant(0, self.type, width))
 
     def of(self, bools: Value) -> "Mask":
-        out, bools = self.out, self.out.splat(bools, self._values.width)
+        out, bools = self.out, self.out.splat(bools, self._width)
         if self.type is Type.BOOL:
             return Mask(self, bools)
         bits = out.convert("sext", bools, self.type)
@@ -35,18 +33,8 @@ class Masks:
             bits = out.convert("bitcast", out.intrinsic("arithmetic.fence", floats), self.type)
         return Mask(self, bits)
 
-    def where(self, condition: Expr) -> "Mask":
-        match condition:
-            case Op("and", (a, b)) if condition.depth < 8:
-                return self.where(a) & self.where(b)
-            case Op("or", (a, b)) if condition.depth < 8:
-                return self.where(a) | self.where(b)
-            case Op("not", (a,)):
-                return self.everybody - self.where(a)
-        return self.of(self._values(condition))
-
     def slot(self) -> Slot:
-        return self.out.slot(self.type, self._values.width)
+        return self.out.slot(self.type, self._width)
 
     def restore(self, slot: Slot) -> "Mask":
         return Mask(self, self.out.get(slot))

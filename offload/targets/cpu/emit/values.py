@@ -2,7 +2,9 @@
 
 from offload.ir.expr import Const, Expr, Monomial, Op, Poly, Var
 from offload.ir.types import Type
+from offload.targets.cpu.cost import is_library_call
 from offload.targets.cpu.emit.llvm import Builder, Value, constant, vector
+from offload.targets.cpu.emit.masks import Mask
 from offload.targets.cpu.emit.operations import Operations
 from offload.targets.cpu.variance import Variance
 
@@ -12,6 +14,8 @@ class Values:
 
     def __init__(self, builder: Builder, operations: Operations, variance: Variance, width: int = 1) -> None:
         self._out, self._operations, self.variance, self.width = builder, operations, variance, width
+        # The lanes that are active; None for all. Within one scope of the builder, they never grow.
+        self.mask: Mask | None = None
 
     def width_of(self, expr: Expr) -> int:
         return self.width if self.width > 1 and self.variance.varies(expr) else 1
@@ -64,6 +68,10 @@ class Values:
             args = [self(expr.args[0]), *(self.at_width(arg, width) for arg in expr.args[1:])]
         else:
             args = [self.at_width(arg, width) for arg in expr.args]
+        if width > 1 and self.mask and is_library_call(expr.op):
+            # What idle lanes hold could send the library down its slow path for special values.
+            ordinary = constant(1.5 if expr.op == "acosh" else 0.5, expr.type, width)
+            args = [self._out.select(self.mask.bools, arg, ordinary) for arg in args]
         return self._operations.apply(expr, args)
 
     def _polynomial(self, expr: Poly, width: int) -> Value:

@@ -21,7 +21,13 @@ def typical_trips(loop: ir.For | ir.Loop) -> int:
     if isinstance(loop, ir.Loop):
         return tuning.TYPICAL_TRIPS
     count = trips(loop)
-    return count.high if isinstance(count, Const) else min(count.high, tuning.TYPICAL_TRIPS)
+    if isinstance(count, Const):
+        return count.high
+    if any(isinstance(part, Op) and part.op == "select" for part in walk.subexpressions(count)):
+        # Such as the borders of a range, whose length shows once the variables have values.
+        typical = {var: Const(min(max(tuning.TYPICAL_TRIPS, var.low), var.high), var.type) for var in count.free}
+        count = ops.maximum(walk.substitute(count, typical), 1)
+    return min(count.high, tuning.TYPICAL_TRIPS)
 
 
 def _latency(loop: ir.For | ir.Loop) -> float:

@@ -1,18 +1,17 @@
 """Picks the loop of each nest whose iterations run in SIMD lanes, if any pays, and how many lanes there are."""
 
-import math
 from dataclasses import replace
 
 from offload.analysis.aliasing import Aliasing
 from offload.analysis.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.expr import Const, Expr
+from offload.ir.expr import Const, Expr, Op
 from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.passes.editing import has_fallback, map_program
 from offload.targets.cpu import tuning
-from offload.targets.cpu.cost import computed, own_cost, own_statements
+from offload.targets.cpu.cost import computed, is_library_call, own_cost, own_statements
 from offload.targets.cpu.machine import Machine
 from offload.targets.cpu.schedule.interleave import can_interleave, private_arrays
 from offload.targets.cpu.schedule.lane_cost import StripCost, scalar_cost, typical_trips
@@ -105,16 +104,27 @@ class LaneChooser:
         buffers = (array.buffer for array in (*touched.reads, *touched.writes))
         return {buffer for buffer in buffers if not self._aliasing.roots(buffer).isdisjoint(private)}
 
-    def _width(self, loop: ir.For, variance: Variance, element: Type) -> int:
+    def _registers(self, loop: ir.For, variance: Variance, element: Type) -> int:
         """Several registers hide the latency of a chain, while its variables fit in half of the registers."""
         loops = [stmt for stmt in walk.statements((loop,)) if isinstance(stmt, ir.For | ir.Loop)]
-        # A loop that lanes may leave carries their mask too.
-        chained = max(sum(map(variance.varies, inner.carried)) + effects(inner).leaves for inner in loops)
         heaviest = max(own_cost(inner.body) for inner in loops)
-        registers = tuning.STREAM_REGISTERS if heaviest <= tuning.STREAM_COST else 1
+        exprs = walk.subexpressions(*(expr for stmt in walk.statements(loop.body) for expr in computed(stmt)))
+        if any(isinstance(expr, Op) and is_library_call(expr.op) and variance.varies(expr) for expr in exprs):
+            return tuning.MATHS_REGISTERS if heaviest <= 2 * tuning.CHAIN_COST else 1
+
+        def held(inner: ir.For | ir.Loop) -> int:
+            """A loop that lanes may leave carries their mask too."""
+            sizes = (max(var.type.size // element.size, 1) for var in inner.carried if variance.varies(var))
+            return sum(sizes) + effects(inner).leaves
+
+        chained = max(map(held, loops))
         if chained and heaviest <= tuning.CHAIN_COST:
-            registers = min(max(self._machine.registers // 2 // chained, 1), tuning.MOST_STRIP_REGISTERS)
-        width = min(self._machine.lanes(element) << int(math.log2(registers)), MOST_LANES)
+            return min(max(self._machine.registers // 2 // chained, 1), tuning.MOST_STRIP_REGISTERS)
+        return tuning.STREAM_REGISTERS if heaviest <= tuning.STREAM_COST else 1
+
+    def _width(self, loop: ir.For, variance: Variance, element: Type) -> int:
+        registers = self._registers(loop, variance, element)
+        width = min(self._machine.lanes(element) << registers.bit_length() - 1, MOST_LANES)
         if any(
             step is None or max(-step.low, step.high) > tuning.SHUFFLED_STRIDE
             for step in self._hot_steps(loop, variance)

@@ -1,0 +1,139 @@
+"""Runs independent chains of sequential work at once, as the iterations of one `Fork`.
+
+A parallel loop fills the cores by itself, and would lose its workers to a neighbour. So the fork takes more than one
+thread only if an estimate, made as it starts, says that this beats running the chains in turn.
+"""
+
+from collections.abc import Sequence, Set
+from dataclasses import replace
+from functools import partial, reduce
+
+from offload.analysis.aliasing import Aliasing
+from offload.analysis.effects import effects
+from offload.ir import nodes as ir
+from offload.ir import ops, walk
+from offload.ir.expr import Const, Expr, Var, ordered
+from offload.ir.report import Report
+from offload.ir.types import Type
+from offload.passes.editing import hot_bodies, is_short, map_hot_bodies
+from offload.passes.siblings import Step, Together, plan
+from offload.targets.cpu import tuning
+from offload.targets.cpu.schedule.loops import bind, counter, is_independent
+from offload.targets.cpu.schedule.work import Estimate, Work, estimate
+from offload.targets.cpu.statements import Fork, ThreadCount
+
+
+def overlap_tasks(program: ir.Program, report: Report) -> ir.Program:
+    return replace(program, body=_Overlap(Aliasing(program), report).body(program.body, repeats=False))
+
+
+class _Overlap:
+    def __init__(self, aliasing: Aliasing, report: Report) -> None:
+        self._aliasing, self._report = aliasing, report
+
+    def body(self, body: ir.Body, repeats: bool) -> ir.Body:
+        steps = plan(body, self._aliasing, partial(_is_worth_a_thread, repeats=repeats))
+        used = _passed_on(steps) if any(isinstance(step, Together) for step in steps) else set()
+        code: list[ir.Stmt] = []
+        for step in steps:
+            if isinstance(step, Together):
+                self._together(code, step.strands, used, repeats)
+            elif is_independent(step):
+                code.append(step)
+            else:
+                again = repeats or isinstance(step, ir.For | ir.Loop)
+                code.append(map_hot_bodies(step, partial(self.body, repeats=again)))
+        return tuple(code)
+
+    def _together(self, code: list[ir.Stmt], strands: Sequence[ir.Body], used: Set[Var], repeats: bool) -> None:
+        forked = []
+        for strand in strands:
+            if any(var.type is Type.BUFFER for var in _results(strand, used)):
+                text = "overlaps no other node, as its work decides which array it leaves behind, or how large"
+                self._report.note(strand[0].span, "mapping", text, "fill an array that is made before it")
+                code += self.body(strand, repeats)
+            else:
+                forked.append(strand)
+        if len(forked) > 1:
+            self._fork(code, forked, used, repeats)
+        elif forked:
+            code += self.body(forked[0], repeats)
+
+    def _fork(self, code: list[ir.Stmt], strands: Sequence[ir.Body], used: Set[Var], repeats: bool) -> None:
+        seats, count = _seats(code, strands, repeats), Const(len(strands))
+        number, seat = counter("strand", count), counter("seat", seats)
+        arms: list[ir.Stmt] = []
+        fetches: list[ir.Stmt] = []
+        for k, strand in enumerate(strands):
+            self._report.note(strand[0].span, "mapping", "overlaps with independent nodes when that saves time")
+            # Scalars leave a strand through memory, as nothing else leaves a fork.
+            cells = {var: ir.Array.fresh(var.name, var.type.dtype, ()) for var in _results(strand, used)}
+            code += map(ir.Alloc, cells.values())
+            fetches += (ir.Load(var, cell, ()) for var, cell in cells.items())
+            stores = (ir.Store(cell, (), var) for var, cell in cells.items())
+            arm = walk.substitute_body((*self.body(strand, repeats), *stores), {var: var.fresh() for var in cells})
+            arms.append(ir.If(ops.eq(number, k), arm))
+        order, span = ir.Order.INDEPENDENT, strands[0][0].span
+        code += Fork(number, ops.ZERO, count, tuple(arms), order=order, seats=seats, seat=seat, span=span), *fetches
+
+
+def _passed_on(steps: Sequence[Step]) -> set[Var]:
+    """The variables that some statement or strand takes from outside itself."""
+    parts = (part for step in steps for part in (step.strands if isinstance(step, Together) else [(step,)]))
+    return set().union(*map(walk.free_vars, parts))
+
+
+def _results(strand: ir.Body, used: Set[Var]) -> list[Var]:
+    return ordered(var for stmt in strand for var in walk.defines(stmt) if var in used)
+
+
+def _is_worth_a_thread(stmt: ir.Stmt, repeats: bool) -> bool:
+    """Inside loops, only what the user marked is considered."""
+    if repeats and not isinstance(stmt, ir.Task):
+        return False
+    return _has_sequential_work(stmt) and estimate(_once((stmt,)), _unknown_trips(repeats)).most >= tuning.SEAT_WORK
+
+
+def _has_sequential_work(stmt: ir.Stmt) -> bool:
+    if is_independent(stmt) or not (effects(stmt).loops or effects(stmt).may_not_end):
+        return False
+    if isinstance(stmt, ir.For | ir.Loop | ir.Call) and not is_short(stmt):
+        return True
+    return any(_has_sequential_work(inner) for body in hot_bodies(stmt) for inner in body)
+
+
+def _unknown_trips(repeats: bool) -> int:
+    """A fork that happens once costs too little to matter, so a loop of unknown length is then taken to be long."""
+    return tuning.MANY_TRIPS if repeats else 2 * tuning.SEAT_WORK
+
+
+def _once(body: ir.Body) -> ir.For:
+    return ir.For(counter("once", ops.ONE), ops.ZERO, ops.ONE, body)
+
+
+def _seats(code: list[ir.Stmt], strands: Sequence[ir.Body], repeats: bool) -> Expr:
+    """Side by side, a strand may find no worker free. In turn, each has them all."""
+    threads = Var("threads", Type.I64, 1)
+    code.append(ThreadCount(threads))
+    loops, unknown = [_once(strand) for strand in strands], _unknown_trips(repeats)
+    side_by_side = reduce(ops.maximum, (estimate(loop, unknown).value for loop in loops))
+    in_turn = reduce(ops.add, (_WithAllThreads(loop, unknown, threads).loop(loop, 1.0).value for loop in loops))
+    pays = ops.le(ops.add(side_by_side, tuning.SEAT_WORK), in_turn)
+    return bind(code, "seats", ops.select(pays, ops.minimum(threads, len(strands)), 1))
+
+
+class _WithAllThreads(Estimate):
+    """The time that a nest takes if its outermost independent loops get as many threads as pay."""
+
+    def __init__(self, loop: ir.For, unknown_trips: int, threads: Expr) -> None:
+        super().__init__(loop, unknown_trips)
+        self._threads, self._forked = ops.cast(threads, Type.F64), False
+
+    def loop(self, loop: ir.For, scale: float) -> Work:
+        if self._forked or not is_independent(loop):
+            return super().loop(loop, scale)
+        self._forked = True
+        work = super().loop(loop, scale)
+        self._forked = False
+        seats = ops.maximum(ops.minimum(ops.mul(work.value, 1 / tuning.SEAT_WORK), self._threads), 1.0)
+        return Work(ops.div(work.value, seats), work.most)
