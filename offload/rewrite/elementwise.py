@@ -7,7 +7,8 @@ import numpy as np
 
 from offload.ir import nodes as ir
 from offload.ir import ops, poly
-from offload.ir.expr import Const, Expr
+from offload.ir.expr import Const, Expr, Op
+from offload.ir.types import Type
 from offload.rewrite import conversions, views
 from offload.rewrite.builder import Unreachable
 from offload.rewrite.context import Context
@@ -16,18 +17,20 @@ from offload.rewrite.values import FLOAT, INT, DType, Range, Scalar, Table, Tupl
 Index = tuple[Expr, ...]
 Shape = Sequence[Expr]
 
+_DEEPEST_COMPARED = 8
+
 
 def tabulate(cx: Context, shape: Shape, element: Callable[[Index], Scalar]) -> View:
     """A new array that holds `element(index)`, whose dtype it takes."""
     made: list[ir.Array] = []
 
-    def fill(index: Index) -> None:
+    def store(index: Index) -> None:
         value = element(index)
         made.append(ir.Array.fresh("temporary", value.dtype, shape))
         views.store(cx, View.of(made[0]), index, value)
 
     with cx.collecting([]) as loops:
-        cx.nest(shape, fill)
+        cx.nest(shape, store)
     if not made:
         # Every element fails, for its type or a constant; NumPy raises that even for an empty array.
         while isinstance(loops[-1], ir.For):
@@ -41,12 +44,68 @@ def tabulate(cx: Context, shape: Shape, element: Callable[[Index], Scalar]) -> V
     return View.of(made[0])
 
 
-def copy(cx: Context, view: View, dtype: DType | None = None) -> View:
+def _tabulate_from(
+    cx: Context, shape: Shape, order: Sequence[int], apply: Callable[..., Scalar], *values: Value
+) -> View:
+    """`apply` on arrays of this shape and on numbers. The axes of the result lie in memory in `order`."""
+    turned = _turned(values, order)
+    result = tabulate(cx, [shape[axis] for axis in order], lambda index: apply(*_elements(cx, turned, index)))
+    return views.unpermute(result, order)
+
+
+def _turned(values: Sequence[Value], order: Sequence[int]) -> list[Value]:
+    return [views.permute(value, order) if isinstance(value, View) else value for value in values]
+
+
+def _elements(cx: Context, values: Sequence[Value], index: Index) -> list[Value]:
+    return [views.load(cx, value, index) if isinstance(value, View) else value for value in values]
+
+
+def _sweep(cx: Context, target: View, apply: Callable[..., Scalar], *values: Value) -> None:
+    """Store `apply` on the values in each element, in the order in which those lie in memory."""
+    order = views.memory_order(target.rank, target)
+    target, turned = views.permute(target, order), _turned(values, order)
+    cx.nest(target.shape, lambda index: views.store(cx, target, index, apply(*_elements(cx, turned, index))))
+
+
+def copy(cx: Context, view: View, dtype: DType | None = None, order: Sequence[int] | None = None) -> View:
+    """A new array, laid out like the old unless `order` lists its axes otherwise."""
     if view.dtype.fields:
         result = views.allocate(cx, view.dtype, view.shape)
-        _fill(cx, result, view)
+        fill(cx, result, view)
         return result
-    return tabulate(cx, view.shape, lambda index: conversions.cast(views.load(cx, view, index), dtype or view.dtype))
+    order = views.memory_order(view.rank, view) if order is None else order
+    return _tabulate_from(cx, view.shape, order, lambda x: conversions.cast(x, dtype or view.dtype), view)
+
+
+def dense_copy(cx: Context, view: View) -> View:
+    """A new C-contiguous array."""
+    return copy(cx, view, order=range(view.rank))
+
+
+def same_length(cx: Context, a: Expr, b: Expr) -> bool | None:
+    """Whether two lengths are equal, if the arguments settle that: as they do for `min(i, n)` and `min(i, m)`."""
+    decided = cx.decide(ops.eq(a, b))
+    return decided if decided is not None else _alike(cx, a, b) or None
+
+
+def _alike(cx: Context, a: Expr, b: Expr, depth: int = 0) -> bool:
+    if a is b or a.type is not b.type or depth > _DEEPEST_COMPARED:
+        return a is b
+    if a.type is Type.I64 and (decided := cx.decide(ops.eq(a, b))) is not None:
+        return decided
+    match a, b:
+        case Op(op, left), Op(other, right) if op == other:
+            pairings = [right, right[::-1]] if op in ("min", "max") else [right]
+            return any(all(_alike(cx, x, y, depth + 1) for x, y in zip(left, args)) for args in pairings)
+    if a.type is not Type.I64:
+        return False
+    # What is left of two sums once their common terms are gone.
+    difference = poly.plus(poly.terms(a), poly.terms(b), -1)
+    match list(difference.items()):
+        case [((x,), c), ((y,), d)] if c == -d and {x, y} != {a, b}:
+            return _alike(cx, x, y, depth + 1)
+    return False
 
 
 def _mismatch(cx: Context, ok: Expr, text: str, *shapes: Shape) -> None:
@@ -68,7 +127,10 @@ def broadcast_shapes(cx: Context, *shapes: Shape) -> tuple[Expr, ...]:
 def _broadcast_length(cx: Context, a: Expr, b: Expr) -> tuple[Expr, Expr]:
     if a is ops.ONE or b is ops.ONE:
         return (b if a is ops.ONE else a), ops.TRUE
-    same = cx.decide(ops.eq(a, b))
+    for whole, part in ((a, b), (b, a)):
+        if _joined_lengths(part) <= _joined_lengths(whole):
+            return whole, ops.TRUE
+    same = same_length(cx, a, b)
     if same:
         return min(a, b, key=lambda n: (n.depth, n.key)), ops.TRUE
     if same is False:
@@ -83,12 +145,20 @@ def _broadcast_length(cx: Context, a: Expr, b: Expr) -> tuple[Expr, Expr]:
     return length, ops.or_(ops.eq(a, b), ops.eq(a, 1), ops.eq(b, 1))
 
 
+def _joined_lengths(length: Expr) -> set[Expr]:
+    """The lengths that were broadcast to give this one, so that meeting one of them again adds nothing."""
+    match length:
+        case Op("select", (Op("likely"), a, Op("select", (test, b, other)))) if other is a and test is ops.eq(a, 1):
+            return _joined_lengths(a) | _joined_lengths(b)
+    return {length}
+
+
 def stretch(cx: Context, view: View, shape: Shape) -> View:
     """`view` broadcast to `shape`, which it is known to fit."""
     extra = len(shape) - view.rank
     steps = [view.still] * extra
     for own, length, step in zip(view.shape, shape[extra:], view.steps):
-        same = own is length or (own is not ops.ONE and cx.decide(ops.eq(own, length)))
+        same = own is length or (own is not ops.ONE and same_length(cx, own, length))
         moves = ops.select(ops.apply("likely", ops.eq(own, length)), 1, 0) if same is None else Const(int(same))
         steps.append(tuple(poly.mul(moves, s) for s in step))
     return replace(view, shape=tuple(shape), steps=tuple(steps))
@@ -99,7 +169,7 @@ def broadcast_to(cx: Context, view: View, shape: Shape) -> View:
     extra = max(view.rank - len(shape), 0)
     fits = [ops.eq(n, 1) for n in view.shape[:extra]]
     for own, length in zip(reversed(view.shape), reversed(shape)):
-        if own is not ops.ONE and not cx.decide(ops.eq(own, length)):
+        if own is not ops.ONE and not same_length(cx, own, length):
             fits.append(ops.or_(ops.eq(own, length), ops.eq(own, 1)))
     _mismatch(cx, ops.and_(*fits), "could not broadcast input array from shape {} into shape {}", view.shape, shape)
     return stretch(cx, views.at(view, (ops.ZERO,) * extra), shape)
@@ -128,7 +198,7 @@ def as_array(cx: Context, value: Value, dtype: DType | None = None) -> View:
     result = views.allocate(cx, dtype or np.result_type(*dtypes), shapes[0])
     for index, _, leaf in leaves:
         place = views.at(result, index)
-        _fill(cx, place, replace(leaf, shape=place.shape) if isinstance(leaf, View) else leaf)
+        fill(cx, place, replace(leaf, shape=place.shape) if isinstance(leaf, View) else leaf)
     return result
 
 
@@ -179,11 +249,12 @@ def elementwise(cx: Context, apply: Callable[..., Scalar], *operands: Value) -> 
     if not shapes:
         return apply(*values)
     shape = broadcast_shapes(cx, *shapes)
+    order = views.memory_order(len(shape), *(value for value in values if isinstance(value, View)))
     values = [stretch(cx, value, shape) if isinstance(value, View) else value for value in values]
-    return tabulate(cx, shape, lambda i: apply(*(views.load(cx, v, i) if isinstance(v, View) else v for v in values)))
+    return _tabulate_from(cx, shape, order, apply, *values)
 
 
-def _fill(cx: Context, target: View, source: Value) -> None:
+def fill(cx: Context, target: View, source: Value) -> None:
     """Store a number, or the elements of an array of the same shape that `target` does not overlap."""
     if target.dtype.names:
         for k, name in enumerate(target.dtype.names):
@@ -192,16 +263,18 @@ def _fill(cx: Context, target: View, source: Value) -> None:
                 part = views.record_field(cx, source, source.dtype.names[k])
             elif isinstance(source, Tuple):
                 part = _spread(cx, source.items[k], field)
-            _fill(cx, field, part)
-    elif isinstance(source, View):
-        cx.nest(target.shape, lambda index: views.store(cx, target, index, views.load(cx, source, index)))
+            fill(cx, field, part)
     else:
-        number = conversions.stored(cx, source, target.dtype)
-        cx.nest(target.shape, lambda index: views.store(cx, target, index, number))
+        _sweep(
+            cx,
+            target,
+            lambda x: x,
+            source if isinstance(source, View) else conversions.stored(cx, source, target.dtype),
+        )
 
 
 def _spread(cx: Context, source: Value, target: View) -> Value:
-    """`source` as `_fill` wants it. It is read in full before anything is written."""
+    """`source` as `fill` wants it. It is read in full before anything is written."""
     if not is_array_like(source):
         return source
     view = as_array(cx, source, target.dtype)
@@ -216,11 +289,11 @@ def assign(cx: Context, target: View, source: Value) -> None:
     if target.dtype.names and isinstance(source, Tuple) and source.cls is not list:
         if len(source.items) != len(target.dtype.names):
             cx.fail(ValueError, f"could not assign a tuple of length {len(source.items)} to this structure")
-        _fill(cx, target, source)
+        fill(cx, target, source)
     elif isinstance(source, View) and not source.rank and not source.dtype.fields:
-        _fill(cx, target, conversions.cast(views.load(cx, source), target.dtype))
+        fill(cx, target, conversions.cast(views.load(cx, source), target.dtype))
     elif source != target:
-        _fill(cx, target, _spread(cx, source, target))
+        fill(cx, target, _spread(cx, source, target))
 
 
 def update(cx: Context, target: View, apply: Callable[..., Scalar], *operands: Value) -> None:
@@ -234,8 +307,4 @@ def update(cx: Context, target: View, apply: Callable[..., Scalar], *operands: V
             values[k] = broadcast_to(cx, copy(cx, value), target.shape)
     if target.base.overlaps_itself:
         values = [copy(cx, target) if value == target else value for value in values]
-
-    def each(index: Index) -> None:
-        views.store(cx, target, index, apply(*(views.load(cx, v, index) if isinstance(v, View) else v for v in values)))
-
-    cx.nest(target.shape, each)
+    _sweep(cx, target, apply, *values)

@@ -11,7 +11,7 @@ from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import MAX_LENGTH, Type
 from offload.rewrite.conversions import cast, is_large_int, to_index
-from offload.rewrite.values import NONE, Constant, DType, Scalar, Slice, Value, View, unknown
+from offload.rewrite.values import INT, NONE, Constant, DType, Scalar, Slice, Value, View, unknown
 
 if TYPE_CHECKING:
     from offload.rewrite.builder import Builder
@@ -87,7 +87,11 @@ def resolve_slice(cx: "Builder", key: Slice, length: Expr) -> tuple[Expr, Expr, 
         if value == NONE:
             return ops.select(rising, when_rising, when_falling)
         bound = _slice_bound(cx, value)
-        forward = ops.apply("likely", ops.le(0, bound))
+        # `a[:-k]` is written for a k that is positive.
+        negated = (
+            isinstance(value, Scalar) and value.dtype == INT and all(c < 0 for c in poly.terms(value.expr).values())
+        )
+        forward = ops.not_(ops.apply("likely", ops.lt(bound, 0))) if negated else ops.apply("likely", ops.le(0, bound))
         wrapped = ops.select(forward, bound, poly.add(bound, length))
 
         def clamp(upper: bool, limit: Expr) -> Expr:
@@ -151,6 +155,28 @@ def at(view: View, index: Sequence[Expr]) -> View:
 
 def permute(view: View, axes: Sequence[int]) -> View:
     return replace(view, shape=tuple(view.shape[k] for k in axes), steps=tuple(view.steps[k] for k in axes))
+
+
+def unpermute(view: View, axes: Sequence[int]) -> View:
+    return permute(view, sorted(range(view.rank), key=axes.__getitem__))
+
+
+def memory_order(rank: int, *arrays: View) -> list[int]:
+    """The axes from the longest stride to the shortest, if the arrays that have them all agree; else C's order."""
+    orders = {order for view in arrays if view.rank == rank and (order := _own_order(view))}
+    return list(orders.pop() if len(orders) == 1 else range(rank))
+
+
+def _own_order(view: View) -> tuple[int, ...] | None:
+    """Strides are products of lengths, so the longer is the one with more factors."""
+    sizes = []
+    for step in view.steps:
+        moved = (stride for part, stride in zip(step, view.base.strides) if part is not ops.ZERO)
+        size = max(((len(m), abs(c)) for stride in moved for m, c in poly.terms(stride).items()), default=None)
+        if size is None:
+            return None
+        sizes.append(size)
+    return tuple(sorted(range(view.rank), key=sizes.__getitem__, reverse=True))
 
 
 def complex_part(view: View, part: int) -> View:

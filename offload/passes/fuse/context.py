@@ -7,7 +7,7 @@ from offload.analysis.facts import Facts
 from offload.errors import Span
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.expr import Expr, Var, ordered
+from offload.ir.expr import Expr, Op, Var, ordered
 from offload.ir.report import Report
 from offload.passes.fuse.survey import Access, Varies, tells_apart
 
@@ -18,6 +18,8 @@ class Context:
         # Why each temporary array could not be computed where it is used.
         self.reasons = reasons
         self.facts = Facts.of(program)
+        # Gives lengths that the arguments are assumed to share one spelling.
+        self.canonical = walk.Substitution(_equal_variables(program.assumptions))
         self._report = report
         self._noted: set[tuple[str, str]] = set()
 
@@ -42,6 +44,20 @@ class Context:
         for loop in loops:
             facts = facts.assume(other(ops.le(loop.start, loop.index)), other(ops.lt(loop.index, loop.stop)))
         return any(x is not y and facts.proves(ops.ne(x, other(y))) for x, y in zip(a.index, b.index))
+
+
+def name_of(array: ir.Array) -> str:
+    return f"`{array.buffer.name if isinstance(array.buffer, Var) else array.name}`"
+
+
+def _equal_variables(assumptions: Sequence[Expr]) -> dict[Expr, Expr]:
+    groups: dict[Expr, set[Var]] = {}
+    for assumption in assumptions:
+        match assumption:
+            case Op("eq", (Var() as a, Var() as b)):
+                group = groups.get(a, {a}) | groups.get(b, {b})
+                groups.update(dict.fromkeys(group, group))
+    return {var: ordered(group)[0] for var, group in groups.items()}
 
 
 def meet_only_in_step(a: Access, b: Access, indices: Sequence[Var], varies: Varies) -> bool:

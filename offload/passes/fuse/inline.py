@@ -8,12 +8,13 @@ from bisect import bisect_right
 from collections import ChainMap, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 from offload.analysis.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Expr
-from offload.passes.fuse.context import Context, meet_only_in_step
+from offload.passes.fuse.context import Context, meet_only_in_step, name_of
 from offload.passes.fuse.producer import UNBOUNDED, Producer, find_producer
 from offload.passes.fuse.survey import Access, Index, Survey, shared_prefix
 
@@ -77,7 +78,9 @@ class _Inliner:
         for load in loads:
             for write in self.writes_before(producer, load):
                 if not self._is_harmless(write, load, len(producer.place.around)):
-                    return f"line {write.stmt.span.line} may change {load.array.name} before all of it has been used"
+                    return (
+                        f"line {write.stmt.span.line} may change {name_of(load.array)} before all of it has been used"
+                    )
         return None
 
     def writes_before(self, producer: Producer, load: Access) -> Iterator[Access]:
@@ -127,12 +130,18 @@ class _Inliner:
 
 
 class _Absorber(_Inliner):
-    """Takes only what is sure to pay: one evaluation, in another producer, with no write to the inputs between."""
+    """Takes only what is sure to pay: one evaluation, in another producer, with no other write between."""
+
+    @cached_property
+    def overwritten_at(self) -> list[int]:
+        return sorted(write.position for writes in self.overwrites.values() for write in writes)
 
     def objection(self, producer: Producer, uses: list[Access], loads: list[Access]) -> str | None:
         if len(uses) != 1 or _repeats(producer, uses[0]) != 1 or _consumer(producer, uses[0]) not in self.producers:
             return "it is needed more than once"
-        if any(next(self.writes_before(producer, load), None) for load in loads):
+        # Moving past a store would also move the loads of the producers that this one reads.
+        end = self.survey.places[_consumer(producer, uses[0])].end
+        if bisect_right(self.overwritten_at, producer.place.end) < bisect_right(self.overwritten_at, end):
             return "its inputs may change before it is used"
         return super().objection(producer, uses, [])
 

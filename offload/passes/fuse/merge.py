@@ -143,7 +143,7 @@ class _Merger:
             return None
         if not second.needs.uses.isdisjoint(a.carried):
             return None
-        if len(first.accesses) + len(second.accesses) > _MOST_ACCESSES or not _pays(first, second):
+        if len(first.accesses) + len(second.accesses) > _MOST_ACCESSES or not _pays(first, second, self.context):
             return None
         if a.stop is not b.stop and not self.facts.proves(ops.eq(a.stop, b.stop)):
             widened = self._widened(first, second)
@@ -186,7 +186,7 @@ class _Merger:
     def _widened(self, first: _Item, second: _Item) -> tuple[_Item, _Item] | None:
         """The two with one range: the shorter loop is shifted to line up with the other, and guarded."""
         assert isinstance(first.stmt, ir.For) and isinstance(second.stmt, ir.For)
-        surplus = poly.sub(_unclamped(first.stmt.stop), _unclamped(second.stmt.stop))
+        surplus = self.context.canonical(poly.sub(_unclamped(first.stmt.stop), _unclamped(second.stmt.stop)))
         if not isinstance(surplus, Const):
             return None
         wide, narrow = (first, second) if surplus.value > 0 else (second, first)
@@ -233,7 +233,7 @@ def _guarded(condition: Expr, body: ir.Body, index: Var) -> ir.Body:
     return (ir.If(condition, body, span=body[0].span),) if body else ()
 
 
-def _pays(first: _Item, second: _Item) -> bool:
+def _pays(first: _Item, second: _Item, context: Context) -> bool:
     a, b = first.stmt, second.stmt
     assert isinstance(a, ir.For) and isinstance(b, ir.For)
     ours, theirs = _swept(first), _swept(second)
@@ -241,7 +241,7 @@ def _pays(first: _Item, second: _Item) -> bool:
         # A short loop that feeds a nest is better left to use SIMD by itself.
         return effects(a.body).loops or not effects(b.body).loops
     # With nothing in common, merging saves only the start of a loop; that must cost the bodies nothing.
-    boxes = [[(loop.start, loop.stop) for loop in perfect_nest(nest)] for nest in (a, b)]
+    boxes = [[(loop.start, context.canonical(loop.stop)) for loop in perfect_nest(nest)] for nest in (a, b)]
     inner = effects(perfect_nest(a)[-1].body + perfect_nest(b)[-1].body)
     plain = not (inner.loops or inner.checks or a.carried or b.carried)
     return plain and boxes[0] == boxes[1] and len(ours.keys() | theirs.keys()) <= _MOST_UNRELATED_ARRAYS

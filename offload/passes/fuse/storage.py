@@ -7,7 +7,7 @@ from offload.analysis.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.expr import Expr, Var
-from offload.passes.fuse.context import Context, meet_only_in_step
+from offload.passes.fuse.context import Context, meet_only_in_step, name_of
 from offload.passes.fuse.survey import Access, Survey, covered_axes, perfect_nest, shared_prefix, tells_apart
 
 _Edits = dict[ir.Stmt, ir.Body]
@@ -17,7 +17,7 @@ def drop_dead_fills(body: ir.Body, context: Context) -> ir.Body:
     """Drop the nest that fills a new array, if the next one to touch the array stores every element."""
     survey, edits = Survey(body), _Edits()
     for alloc in survey.allocs:
-        sweeps = _sweeps(alloc, survey)
+        sweeps = _sweeps(alloc, survey, context)
         fill, following = next(sweeps, None), next(sweeps, None)
         if fill is None or following is None:
             continue
@@ -27,7 +27,7 @@ def drop_dead_fills(body: ir.Body, context: Context) -> ir.Body:
     return _edited(body, edits)
 
 
-def _sweeps(alloc: ir.Alloc, survey: Survey) -> Iterator[ir.For]:
+def _sweeps(alloc: ir.Alloc, survey: Survey, context: Context) -> Iterator[ir.For]:
     """The first statements to touch the array, for as long as each is a nest that stores all of it and reads none."""
     array, home = alloc.array, survey.places[alloc]
     accesses = survey.accesses[array.buffer]
@@ -38,7 +38,7 @@ def _sweeps(alloc: ir.Alloc, survey: Survey) -> Iterator[ir.For]:
         jumps = any(isinstance(s, ir.Exit | ir.Return) for s in survey.statements[home.start : end + 1])
         if escape <= end or jumps or not all(isinstance(a.stmt, ir.Store) and a.array == array for a in own):
             return
-        covering = [a for a in own if _always_covers(a, len(home.around), survey)]
+        covering = [a for a in own if _always_covers(a, len(home.around), survey, context)]
         parts = {(a.index or ())[array.rank :] for a in covering}
         if len(parts) < 1 + (array.dtype.kind == "c") or any(e.free for part in parts for e in part):
             return
@@ -46,12 +46,12 @@ def _sweeps(alloc: ir.Alloc, survey: Survey) -> Iterator[ir.For]:
         accesses = accesses[len(own) :]
 
 
-def _always_covers(store: Access, depth: int, survey: Survey) -> bool:
+def _always_covers(store: Access, depth: int, survey: Survey, context: Context) -> bool:
     loops = store.around[depth:]
     direct = all(
         survey.places[inner].siblings is walk.bodies(o)[0] for o, inner in zip(loops, (*loops[1:], store.stmt))
     )
-    return direct and covered_axes(store.array, store.index or (), loops) is not None
+    return direct and covered_axes(store.array, store.index or (), loops, context.canonical) is not None
 
 
 def drop_unread(body: ir.Body, context: Context) -> ir.Body:
@@ -70,7 +70,7 @@ def forward_copies(body: ir.Body, context: Context) -> ir.Body:
     survey, edits = Survey(body), _Edits()
     for alloc in survey.allocs:
         accesses = survey.accesses[alloc.array.buffer]
-        found = _final_copy(alloc, survey)
+        found = _final_copy(alloc, survey, context)
         if found is None or any(access.stmt in edits for access in accesses):
             continue
         copy, load, store = found
@@ -80,14 +80,13 @@ def forward_copies(body: ir.Body, context: Context) -> ir.Body:
         if all(moved):
             edits.update({access.stmt: new for access, new in zip(accesses, moved)})
             edits.update({alloc: (), copy: (), load: (), store: ()})
-            context.note(alloc.span, f"built directly in {store.array.name}, where line {copy.span.line} copies it")
+            context.note(alloc.span, f"built directly in {name_of(store.array)}, where line {copy.span.line} copies it")
     return _edited(body, edits)
 
 
-def _final_copy(alloc: ir.Alloc, survey: Survey) -> tuple[ir.For, ir.Load, ir.Store] | None:
+def _final_copy(alloc: ir.Alloc, survey: Survey, context: Context) -> tuple[ir.For, ir.Load, ir.Store] | None:
     array, accesses = alloc.array, survey.accesses[alloc.array.buffer]
-    handed_over = {access.position for access in accesses if isinstance(access.stmt, ir.Host)}
-    if not accesses or any(a.array != array for a in accesses) or not handed_over >= {*survey.escapes[array.buffer]}:
+    if not accesses or any(a.array != array for a in accesses) or survey.escapes[array.buffer]:
         return None
     copy = survey.holder(accesses[-1], survey.places[alloc].siblings)
     if not isinstance(copy, ir.For) or copy.order is not ir.Order.TRUSTED or array.rank != len(array.shape):
@@ -96,7 +95,7 @@ def _final_copy(alloc: ir.Alloc, survey: Survey) -> tuple[ir.For, ir.Load, ir.St
     match nest[-1].body:
         case [ir.Load() as load, ir.Store() as store] if load is accesses[-1].stmt and store.value is load.var:
             indices = [loop.index for loop in nest]
-            whole = covered_axes(array, load.index, nest) is not None and len(nest) == array.rank
+            whole = covered_axes(array, load.index, nest, context.canonical) is not None and len(nest) == array.rank
             distinct = all(any(tells_apart(e, i, indices.__contains__) for e in store.index) for i in indices)
             same_order = load.index[-1] in store.index[-1].free
             return (copy, load, store) if whole and distinct and same_order else None
@@ -158,7 +157,7 @@ def reuse_buffers(body: ir.Body, context: Context) -> ir.Body:
     survey, edits = Survey(body), _Edits()
     dying: dict[ir.Stmt | None, list[ir.Alloc]] = {}
     for alloc in survey.allocs:
-        if (accesses := survey.accesses[alloc.array.buffer]) and survey.is_plain(alloc.array):
+        if (accesses := survey.accesses[alloc.array.buffer]) and not survey.escapes[alloc.array.buffer]:
             dying.setdefault(survey.holder(accesses[-1], survey.places[alloc].siblings), []).append(alloc)
     heirs: dict[ir.Alloc, ir.Alloc] = {}
     renamed: dict[Expr, Expr] = {}

@@ -82,7 +82,7 @@ class Survey:
             access = Access(stmt, stmt.array, stmt.index, not isinstance(stmt, ir.Load), around, position)
             self.accesses[stmt.array.buffer].append(access)
             passed_on = stmt.array.buffer.args
-        else:
+        elif not (isinstance(stmt, ir.Host) and stmt.routine.kind == "library"):
             passed_on = walk.uses(stmt)
         if isinstance(stmt, ir.Host | ir.Call | ir.Return):
             done = effects(stmt)
@@ -103,14 +103,16 @@ def perfect_nest(loop: ir.For) -> list[ir.For]:
     return nest
 
 
-def covered_axes(array: ir.Array, index: Index, loops: Sequence[ir.Stmt]) -> list[int] | None:
+def covered_axes(
+    array: ir.Array, index: Index, loops: Sequence[ir.Stmt], canonical: Callable[[Expr], Expr] = lambda length: length
+) -> list[int] | None:
     """The axis that each loop runs over, if together they visit every element of the array just once."""
     axes: list[int] = []
     for loop in loops:
         if not isinstance(loop, ir.For) or loop.index not in index[: array.rank]:
             return None
         axes.append(index.index(loop.index))
-        if poly.terms(loop.start) or loop.stop is not array.shape[axes[-1]]:
+        if poly.terms(loop.start) or canonical(loop.stop) is not canonical(array.shape[axes[-1]]):
             return None
     rest = (length for axis, length in enumerate(array.shape[: array.rank]) if axis not in axes)
     return axes if all(length.high <= 1 for length in rest) else None

@@ -88,7 +88,7 @@ def axes_of(cx: Context, value: Value, rank: int) -> tuple[int, ...]:
 
 def common_length(cx: Context, a: Expr, b: Expr, text: str, error: type[Exception] = ValueError) -> Expr:
     """Raise unless two lengths are equal. `text` has a `{}` for each."""
-    if not cx.decide(ops.eq(a, b)):
+    if not elementwise.same_length(cx, a, b):
         cx.check(ops.eq(a, b), error, text, a, b)
     return min(a, b, key=lambda length: (length.depth, length.key))
 

@@ -1,7 +1,7 @@
 """Making arrays: from a shape, from other values, and from ranges."""
 
 import operator
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -39,10 +39,13 @@ from offload.rewrite.values import (
     python,
 )
 
+_KEEP = Constant("K")
 
-def filled(cx: Context, shape: Shape, dtype: DType, value: Value | None, fortran: bool = False) -> View:
-    result = views.allocate(cx, dtype, shape[::-1] if fortran else shape)
-    result = reshaping.reversed_axes(result) if fortran else result
+
+def filled(cx: Context, shape: Shape, dtype: DType, value: Value | None, order: Sequence[int] | None = None) -> View:
+    """`order` lists the axes as they are to lie in memory."""
+    order = range(len(shape)) if order is None else order
+    result = views.unpermute(views.allocate(cx, dtype, [shape[axis] for axis in order]), order)
     if isinstance(value, Scalar) and not dtype.fields and not (value.weak and value.kind == "i"):
         value = conversions.cast(value, dtype)
     if value is not None:
@@ -51,12 +54,22 @@ def filled(cx: Context, shape: Shape, dtype: DType, value: Value | None, fortran
 
 
 def _new(value: Value | None, cx: Context, shape: Value, dtype: Value = NONE, order: Value = C_ORDER) -> View:
-    return filled(cx, shape_of(cx, shape), dtype_of(cx, dtype) or FLOAT, value, reshaping.is_fortran(cx, order))
+    lengths = shape_of(cx, shape)
+    return filled(cx, lengths, dtype_of(cx, dtype) or FLOAT, value, _axis_order(cx, order, len(lengths)))
 
 
-def _like(value: Value | None, cx: Context, a: Value, dtype: Value = NONE, *, shape: Value = NONE) -> View:
+def _like(
+    value: Value | None, cx: Context, a: Value, dtype: Value = NONE, order: Value = _KEEP, *, shape: Value = NONE
+) -> View:
     model = as_array(cx, a)
-    return filled(cx, model.shape if shape == NONE else shape_of(cx, shape), dtype_of(cx, dtype) or model.dtype, value)
+    lengths = model.shape if shape == NONE else shape_of(cx, shape)
+    return filled(cx, lengths, dtype_of(cx, dtype) or model.dtype, value, _axis_order(cx, order, len(lengths), model))
+
+
+def _axis_order(cx: Context, order: Value, rank: int, *models: View) -> Sequence[int]:
+    if cx.static(order, "`order`") in ("K", None):
+        return views.memory_order(rank, *models)
+    return range(rank)[:: -1 if reshaping.is_fortran(cx, order) else 1]
 
 
 for _value, _plain, _alike in (
@@ -108,13 +121,15 @@ def _ascontiguousarray(cx: Context, a: Value, dtype: Value = NONE) -> Value:
     return reshaping.view_or_copy(cx, reshaping.is_dense(view), view, view)
 
 
-@register(np.copy, method="copy")
-def _copy(cx: Context, a: Value, order: Value = C_ORDER) -> Value:
-    if isinstance(a, Scalar):
-        return replace(a, weak=False)
-    if cx.static(order, "`order`") == "F":
-        return reshaping.reversed_axes(elementwise.copy(cx, reshaping.reversed_axes(as_array(cx, a))))
-    return _array(cx, a)
+@register(np.copy)
+def _copy(cx: Context, a: Value, order: Value = _KEEP) -> View:
+    view = as_array(cx, a)
+    return elementwise.copy(cx, view, order=_axis_order(cx, order, view.rank, view))
+
+
+@register(method="copy")
+def _copy_method(cx: Context, a: Value, order: Value = C_ORDER) -> Value:
+    return a if isinstance(a, Scalar) else _copy(cx, a, order)
 
 
 @register(np.astype, method="astype")
@@ -236,7 +251,7 @@ def _meshgrid(cx: Context, *xi: Value, sparse: Value = NO, indexing: Value = Con
     grids = open_mesh(axes) if flag(cx, sparse, "sparse") else _full_mesh(cx, axes)
     if kind == "xy" and len(grids) > 1:
         grids = [shapes.swapaxes(cx, grid, ZERO, ONE) for grid in grids]
-    return Tuple(tuple(elementwise.copy(cx, grid) for grid in grids))
+    return Tuple(tuple(elementwise.dense_copy(cx, grid) for grid in grids))
 
 
 @register(np.indices)
@@ -248,7 +263,7 @@ def _indices(cx: Context, dimensions: Value, dtype: Value = NONE) -> View:
 @register(np.fromfunction)
 def _fromfunction(cx: Context, function: Value, shape: Value, *, dtype: Value = Constant(FLOAT)) -> Value:
     axes = [arange(cx, python(length), dtype=dtype) for length in shape_of(cx, shape)]
-    return cx.call(function, [elementwise.copy(cx, grid) for grid in _full_mesh(cx, axes)])
+    return cx.call(function, [elementwise.dense_copy(cx, grid) for grid in _full_mesh(cx, axes)])
 
 
 @hook("subscript")

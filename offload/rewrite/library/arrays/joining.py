@@ -133,7 +133,9 @@ def _stretched(cx: Context, view: View, counts: dict[int, Expr], inside: bool) -
     spread = shapes.with_new_axes(view, list(places))
     shape = views.checked_shape(cx, [places.get(k, length) for k, length in enumerate(spread.shape)])
     merged = [poly.mul(length, ops.maximum(counts.get(k, ops.ONE), 0)) for k, length in enumerate(view.shape)]
-    return reshaping.reshaped(cx, elementwise.copy(cx, replace(spread, shape=shape)), views.checked_shape(cx, merged))
+    return reshaping.reshaped(
+        cx, elementwise.dense_copy(cx, replace(spread, shape=shape)), views.checked_shape(cx, merged)
+    )
 
 
 @register(np.repeat, method="repeat")

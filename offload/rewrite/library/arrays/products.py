@@ -90,7 +90,7 @@ def _dot(cx: Context, a: Value, b: Value, out: Value = NONE) -> Value:
         return arguments.deliver(cx, array_from(cx, np.multiply, left, right), out)
     if right.rank > 2 and left.rank > 1:
         # Each row of `left` meets the whole stack.
-        rows = shapes.with_new_axes(left, range(left.rank - 1, left.rank + right.rank - 3))
+        rows = shapes.with_new_axes(left, range(left.rank - 1, left.rank + right.rank - 2))
         stacked = numbers(cx, _matmul(cx, rows, right))
         return arguments.deliver(cx, views.permute(stacked, [*range(stacked.rank - 2), stacked.rank - 1]), out)
     return _matmul(cx, left, right, out)

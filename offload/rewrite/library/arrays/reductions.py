@@ -93,6 +93,10 @@ def _reduced_axes(cx: Context, axis: Value, rank: int) -> list[int]:
     return sorted(axes_of(cx, axis, rank))
 
 
+def _in_memory_order(view: View, axes: Sequence[int]) -> list[int]:
+    return [axis for axis in views.memory_order(view.rank, view) if axis in axes]
+
+
 def accumulator_type(cx: Context, ufunc: np.ufunc, view: View, dtype: Value, out: Value) -> DType:
     given = dtype_of(cx, dtype)
     sink = np.empty((), out.dtype) if isinstance(out, View) and given is None else None
@@ -127,7 +131,7 @@ def reduce(
         options = {"axis": axis, "dtype": dtype, "out": out, "initial": initial, "where": where}
         given = {name: value for name, value in options.items() if value != NONE or name == "axis"}
         return call_library(cx, ufunc.reduce, (view,), {**given, "keepdims": constant(flag(cx, keepdims, "keepdims"))})
-    axes = _reduced_axes(cx, axis, view.rank)
+    axes = _in_memory_order(view, _reduced_axes(cx, axis, view.rank))
     neutral = identity(op, wanted)
     seed = neutral if initial == NONE else conversions.stored(cx, arguments.number(cx, initial), wanted)
     if ufunc.identity is None and initial == NONE:
@@ -237,7 +241,7 @@ def _mean(
     cx: Context, a: Value, axis: Value = NONE, dtype: Value = NONE, out: Value = NONE, keepdims: Value = NO
 ) -> Value:
     view = numbers(cx, a)
-    axes = sorted(axes_of(cx, axis, view.rank))
+    axes = _in_memory_order(view, axes_of(cx, axis, view.rank))
     return _finished(cx, _average(cx, view, axes, _inexact(cx, view, dtype)), axes, keepdims, out)
 
 
@@ -257,7 +261,7 @@ def _spread(
     keepdims: Value = NO,
 ) -> Value:
     view = numbers(cx, a)
-    axes = sorted(axes_of(cx, axis, view.rank))
+    axes = _in_memory_order(view, axes_of(cx, axis, view.rank))
     mean = shapes.with_new_axes(_average(cx, view, axes, _inexact(cx, view, dtype)), axes)
     squares = numbers(
         cx, elementwise.elementwise(cx, lambda x, m: squared_magnitude(apply_ufunc(cx, np.subtract, x, m)), view, mean)

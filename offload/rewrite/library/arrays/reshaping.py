@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from offload.ir import ops, poly
-from offload.ir.expr import Const, Expr
+from offload.ir.expr import Const, Expr, Op
 from offload.ir.types import MAX_LENGTH, Type
 from offload.rewrite import elementwise, views
 from offload.rewrite.context import Context
@@ -42,7 +42,7 @@ def _ravel(cx: Context, a: Value, order: Value = C_ORDER) -> View:
 @register(method="flatten")
 def _flatten(cx: Context, a: Value, order: Value = C_ORDER) -> View:
     view = as_array(cx, a)
-    return _densely(elementwise.copy(cx, reversed_axes(view) if is_fortran(cx, order) else view), (view.size,))
+    return _densely(elementwise.dense_copy(cx, reversed_axes(view) if is_fortran(cx, order) else view), (view.size,))
 
 
 def is_fortran(cx: Context, order: Value) -> bool:
@@ -64,25 +64,32 @@ def reshaped(cx: Context, view: View, shape: Shape) -> View:
     """For a shape that is known to have as many elements."""
     if (split := _split_axis(view, shape)) is not None:
         return split
-    if cx.decide(is_dense(view)):
+    if _settled(cx, is_dense(view)) is ops.TRUE:
         return _densely(view, shape)
-    return view_or_copy(cx, _can_stride(view, shape), _restrided(view, shape), view)
+    return view_or_copy(cx, _can_stride(cx, view, shape), _restrided(view, shape), view)
 
 
 def view_or_copy(cx: Context, possible: Expr, result: View, source: View) -> View:
-    decided = cx.decide(possible)
-    condition = possible if decided is None else Const(decided, Type.BOOL)
+    condition = _settled(cx, possible)
     return as_array(
-        cx, cx.branch(condition, lambda: result, lambda: _densely(elementwise.copy(cx, source), result.shape))
+        cx, cx.branch(condition, lambda: result, lambda: _densely(elementwise.dense_copy(cx, source), result.shape))
     )
+
+
+def _settled(cx: Context, condition: Expr) -> Expr:
+    """A constant in place of a condition, or of those of its parts, that the arguments decide."""
+    if (decided := cx.decide(condition)) is not None:
+        return Const(decided, Type.BOOL)
+    if isinstance(condition, Op) and condition.op in ("and", "or"):
+        first = _settled(cx, condition.args[0])
+        settles = first is (ops.TRUE if condition.op == "or" else ops.FALSE)
+        return first if settles else ops.apply(condition.op, first, _settled(cx, condition.args[1]))
+    return condition
 
 
 def _completed(cx: Context, view: View, asked: Sequence[Expr]) -> tuple[Expr, ...]:
     """The shape with its negative length, if any, worked out."""
-    unknown = [ops.lt(n, 0) for n in asked]
-    for k, test in enumerate(unknown):
-        if (decided := cx.decide(test)) is not None:
-            unknown[k] = Const(decided, Type.BOOL)
+    unknown = [_settled(cx, ops.lt(n, 0)) for n in asked]
     count = poly.total(*(ops.cast(test, Type.I64) for test in unknown))
     cx.check(ops.le(count, 1), ValueError, "can only specify one unknown dimension")
     given = views.checked_shape(cx, [ops.select(test, 1, n) for test, n in zip(unknown, asked)])
@@ -149,7 +156,7 @@ def _densely(view: View, shape: Shape) -> View:
     return _split_axis(view, shape) or _with_strides(view, shape, _dense_strides(view, shape))
 
 
-def _can_stride(view: View, shape: Shape) -> Expr:
+def _can_stride(cx: Context, view: View, shape: Shape) -> Expr:
     """Whether each place where the old strides stop being regular is a border between new axes."""
     borders = [poly.product(*shape[k:]) for k in range(len(shape) + 1)]
     strides, conditions = _strides(view), []
@@ -158,7 +165,7 @@ def _can_stride(view: View, shape: Shape) -> Expr:
         length, inner = view.shape[k], poly.product(*view.shape[k + 1 :])
         regular = ops.or_(ops.eq(strides[k], expected), ops.le(length, 1))
         conditions.append(ops.or_(regular, *(ops.eq(inner, border) for border in borders)))
-        expected = ops.select(ops.eq(length, 1), expected, poly.mul(strides[k], length))
+        expected = ops.select(_settled(cx, ops.eq(length, 1)), expected, poly.mul(strides[k], length))
     return ops.or_(ops.and_(*conditions), ops.eq(view.size, 0))
 
 

@@ -1,0 +1,75 @@
+"""Sections made from a line or two of text, whose free names are the sample values here."""
+
+import ast
+import linecache
+import warnings
+
+import numpy as np
+from kit import difference
+
+from offload import parallel_loop, section
+
+
+def samples():
+    rng = np.random.default_rng(0)
+    normal, integers = rng.standard_normal, rng.integers
+    gaps = normal((4, 5))
+    gaps[1, 2] = gaps[1, 4] = gaps[3, 0] = np.nan
+    return {
+        **{name: normal((6, 7)) for name in "abc"},
+        **{name: normal(7) for name in "xyz"},
+        **{name: normal((5, 5)) + 5 * np.eye(5) for name in ("s", "r")},
+        "t": normal((3, 4, 6)),
+        "f": normal((6, 7)).astype(np.float32),
+        "w": normal((6, 7)) + 1j * normal((6, 7)),
+        "fortran": np.asfortranarray(normal((6, 4))),
+        "strided": normal((12, 9))[::2, 1:7],
+        "gaps": gaps,
+        "empty": np.zeros((0, 3)),
+        "long": normal(9001),
+        "big": normal((70, 80)),
+        "small": integers(-100, 100, (6, 7)).astype(np.int8),
+        "pixels": integers(0, 256, (6, 7)).astype(np.uint8),
+        "picks": integers(-6, 6, 9),
+        "counts": integers(0, 4, 7).astype(np.int32),
+        "mask": normal((6, 7)) > 0,
+        "records": np.array([(k, k / 2) for k in range(7)], [("id", "i2"), ("mass", "f8")]),
+        "n": 3,
+        "h": 0.25,
+    }
+
+
+def function_of(text):
+    """The function whose body is `text`, returning its last expression, and the samples that it takes."""
+    tree = ast.parse(text)
+    if isinstance(tree.body[-1], ast.Expr):
+        tree.body[-1] = ast.Return(tree.body[-1].value)
+    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    arguments = {name: value for name, value in samples().items() if name in used}
+    source = f"def snippet({', '.join(arguments)}):\n" + "".join(f"    {s}\n" for s in ast.unparse(tree).splitlines())
+    name = f"<snippet {text}>"
+    linecache.cache[name] = len(source), None, source.splitlines(keepends=True), name
+    namespace = {"np": np, "parallel_loop": parallel_loop}
+    exec(compile(source, name, "exec"), namespace)
+    return namespace["snippet"], list(arguments.values())
+
+
+def run(text, target="cpu"):
+    function, arguments = function_of(text)
+    return section(function).on(target)(*arguments), arguments
+
+
+def assert_as_numpy(text, target="cpu", rtol=1e-13):
+    """The same result, the same arguments afterwards, or the same kind of error."""
+    function, arguments = function_of(text)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            want = function(*arguments), arguments
+    except (ValueError, IndexError, TypeError, ArithmeticError) as error:
+        kind = next(kind for kind in type(error).__mro__ if not kind.__name__.startswith(("_", "UFunc")))
+        try:
+            run(text, target)
+        except kind:
+            return
+        raise AssertionError(f"NumPy raises {error!r}") from None
+    assert difference(run(text, target), want, rtol) is None, difference(run(text, target), want, rtol)
