@@ -8,7 +8,7 @@ from offload.analysis.effects import effects
 from offload.errors import Span
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.expr import Expr, Var
+from offload.ir.expr import Expr, Op, Var
 
 # Deeper values keep their names, as no subscript worth solving is so long.
 _DEEPEST = 16
@@ -122,7 +122,10 @@ class Accesses:
 
     def _branch(self, stmt: ir.If, context: Context) -> Context:
         condition = self.value(stmt.condition)
-        sides = (stmt.then, context.given(condition)), (stmt.orelse, context.given(ops.not_(condition)))
+        sides = [(stmt.then, context.given(condition)), (stmt.orelse, context.given(ops.not_(condition)))]
+        if isinstance(condition, Op) and condition.op == "likely" and not effects(stmt).leaves:
+            # Two versions of the same code: which one runs has no bearing on what the source touches.
+            sides = [(stmt.then, context), (stmt.orelse, context)]
         for body, inner in sides:
             self._scan(body, inner)
         staying = [(body, inner) for body, inner in sides if walk.falls_through(body)]

@@ -11,10 +11,11 @@ from itertools import combinations_with_replacement
 from offload.analysis import inequalities as iq
 from offload.analysis.accesses import Access, Accesses
 from offload.analysis.aliasing import Aliasing
-from offload.analysis.bounds import computable
+from offload.analysis.bounds import as_condition, computable
 from offload.analysis.collisions import Collision
-from offload.analysis.elimination import System, negated, project
+from offload.analysis.elimination import Residue, System, negated, project
 from offload.analysis.facts import Facts
+from offload.analysis.inequalities import Inequality
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Op, Poly, Var
@@ -24,6 +25,7 @@ from offload.ir.types import Type
 _LONG_LOOP, _LONG_INNER_LOOP = 128, 16
 _MOST_CASES = 120
 _MOST_GUARDS = 24
+_MOST_GROUPS = 4
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ class Dependences:
         self.accesses, self.facts = accesses, facts
         self._verdicts: dict[object, tuple[Access, Verdict]] = {}
         self._typical: dict[object, Facts] = {}
-        self._exclusions: dict[object, Expr] = {}
+        self._exclusions: dict[object, tuple[Expr, list[Inequality]]] = {}
 
     def pairs(self) -> Iterator[tuple[Access, Access]]:
         """The accesses that are not apart at a glance, in source order. A write is paired with itself too."""
@@ -119,7 +121,7 @@ class Dependences:
         except _TooManyCases:
             return 1
         rising = iq.direction({(distance,): 1})
-        least = ([-x.get((), 0) for x in r.inequalities if iq.direction(dict(x)) == rising] for r in residues)
+        least = ([-x.get((), 0) for x in r.inequalities if iq.direction(x) == rising] for r in residues)
         return min((max(limits, default=1) for limits in least), default=None)
 
     def is_data_dependent(self, access: Access) -> bool:
@@ -230,28 +232,29 @@ class Dependences:
             yield same_strides, replace(b, array=replace(y, strides=x.strides)), False
 
     def _compare(self, a: Access, b: Access, alike: bool, gap: int) -> Verdict:
-        guards: dict[Expr, None] = {}
-        doubt = None
         typical = self._typical_facts(a, b, alike)
-        for first, second in ((a, b), (b, a))[: 1 + ((a.index, a.array, a.context) != (b.index, b.array, b.context))]:
+        exclusions: dict[Expr, list[Inequality]] = {}
+        doubtful = False
+        mirrored = (a.index, a.array, a.context) == (b.index, b.array, b.context)
+        for first, second in [(a, b)] if mirrored else [(a, b), (b, a)]:
             collision = Collision(self.accesses, first, second, alike, gap)
             try:
                 for residue in _residues(collision):
-                    guard = self._exclusion(residue, typical)
+                    guard, options = self._exclusion(residue, typical)
                     if guard is not ops.FALSE:
-                        guards[guard] = None
-                    elif residue.exact and all(typical.holds(dict(part)) for part in residue.inequalities):
+                        exclusions[guard] = options
+                    elif residue.sufficient is not None and all(map(typical.holds, residue.sufficient)):
                         return Dependent(first, second)
+                    elif not collision.required.exact:
+                        return Unknown(a, b, self._doubt(a, b))
                     else:
-                        doubt = Unknown(first, second, self._doubt(first, second))
-                        if not collision.required.exact:
-                            return doubt
+                        doubtful = True
             except _TooManyCases:
-                doubt = Unknown(first, second, self._doubt(first, second))
-        guards.pop(ops.TRUE, None)
-        return doubt or (
-            Independent(tuple(guards)) if len(guards) <= _MOST_GUARDS else Unknown(a, b, self._doubt(a, b))
-        )
+                doubtful = True
+        exclusions.pop(ops.TRUE, None)
+        if doubtful or len(exclusions) > _MOST_GUARDS or not _can_all_fail(typical, list(exclusions.values())):
+            return Unknown(a, b, self._doubt(a, b))
+        return Independent(tuple(exclusions))
 
     def _doubt(self, a: Access, b: Access) -> str:
         if self.is_data_dependent(a) or self.is_data_dependent(b):
@@ -260,35 +263,29 @@ class Dependences:
             return "it depends on which branches they take"
         return "the subscripts could not be told apart"
 
-    def _refuted(self, residue: System) -> bool:
-        parts = [dict(part) for part in residue.inequalities]
-        facts = self.facts.given(*parts)
-        return any(facts.holds(iq.opposite(part)) for part in parts)
+    def _refuted(self, residue: Residue) -> bool:
+        facts = self.facts.given(*residue.inequalities)
+        return any(facts.holds(iq.opposite(part)) for part in residue.inequalities)
 
-    def _exclusion(self, residue: System, typical: Facts) -> Expr:
-        """A condition that rules the system out, leaving aside what only tiny inputs meet."""
+    def _exclusion(self, residue: Residue, typical: Facts) -> tuple[Expr, list[Inequality]]:
+        """A condition that rules the residue out, but not by way of tiny inputs, and the inequalities it may break."""
         key = typical, *(frozenset(x.items()) for x in residue.inequalities)
         key += tuple((frozenset(x.items()), n) for x, n in residue.multiples)
         if key not in self._exclusions:
-            self._exclusions[key] = ops.TRUE if self._refuted(residue) else self._negation(residue, typical)
+            parts = [part for part in residue.inequalities if not typical.holds(part)]
+            guard = ops.TRUE if self._refuted(residue) else self._negation(parts, residue)
+            self._exclusions[key] = guard, [] if residue.multiples else parts
         return self._exclusions[key]
 
-    def _negation(self, residue: System, typical: Facts) -> Expr:
-        parts = [part for part in residue.inequalities if poly.representable(part) and not typical.holds(dict(part))]
-        tests = []
-        for position, part in enumerate(parts):
-            if negated(part) not in parts[:position]:
-                left, right = (poly.build({m: abs(c) for m, c in part.items() if (c > 0) == s}) for s in (True, False))
-                tests.append((ops.ne if negated(part) in parts else ops.lt, left, right))
-        for part, divisor in residue.multiples:
+    def _negation(self, parts: list[Inequality], residue: Residue) -> Expr:
+        tests = [as_condition(iq.opposite(part)) for part in parts if negated(part) not in parts]
+        zeros = [(part, 0) for position, part in enumerate(parts) if negated(part) in parts[position:]]
+        for part, divisor in (*zeros, *residue.multiples):
             if poly.representable(part):
-                tests.append((ops.ne, ops.mod(poly.build(part), divisor), ops.ZERO))
-        ways = []
-        for compare, left, right in tests:
-            limits = (x for side in (left, right) for x in iq.conjuncts(computable(side)) if not self.facts.proves(x))
-            ways.append(ops.and_(*limits, compare(left, right)))
-        guard = ops.or_(*ways)
-        return ops.TRUE if self.facts.proves(guard) else guard
+                a, b = (poly.build({m: abs(c) for m, c in part.items() if (c > 0) == sign}) for sign in (True, False))
+                a, b = (ops.mod(poly.build(part), divisor), ops.ZERO) if divisor else (a, b)
+                tests.append(ops.and_(computable(a), computable(b), ops.ne(a, b)))
+        return ops.or_(*(ops.and_(*(x for x in iq.conjuncts(test) if not self.facts.proves(x))) for test in tests))
 
     def _typical_facts(self, a: Access, b: Access, alike: bool) -> Facts:
         """The facts, and that each loop is long if it can be. Where indices mix, as in `4*i + j`, that is unfair."""
@@ -313,8 +310,16 @@ class Dependences:
         return self._typical[key]
 
 
-def _residues(collision: Collision) -> Iterator[System]:
-    """Systems on values from before the loop, one of which holds whenever the collision happens."""
+def _can_all_fail(facts: Facts, groups: list[list[Inequality]]) -> bool:
+    """False if it is clear that the facts allow no way to break an inequality of each group."""
+    groups = sorted(filter(None, groups), key=len)[:_MOST_GROUPS]
+    if not groups:
+        return True
+    return any(not facts.holds(x) and _can_all_fail(facts.given(iq.opposite(x)), groups[1:]) for x in groups[0])
+
+
+def _residues(collision: Collision) -> Iterator[Residue]:
+    """Conditions on values from before the loop, one of which holds whenever the collision happens."""
     choices = collision.choices
     pending = [(case, len(choices)) for case in collision.wraps] + [(collision.required, 0)]
     for _ in range(_MOST_CASES):

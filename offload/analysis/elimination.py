@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice, product
 from math import gcd
 
 from offload.analysis import inequalities as iq
@@ -40,12 +41,21 @@ class System:
         return (atom for part in (*self.equations, *self.inequalities) for monomial in part for atom in monomial)
 
 
+@dataclass(frozen=True, slots=True)
+class Residue:
+    """What a system's having a solution implies for the known values, and what, if anything, implies that."""
+
+    inequalities: list[Inequality]
+    multiples: tuple[tuple[Coefficients, int], ...]
+    sufficient: list[Inequality] | None
+
+
 def negated(polynomial: Coefficients) -> Inequality:
     return poly.plus({}, polynomial, -1)
 
 
-def project(system: System, is_unknown: IsUnknown) -> Iterator[System]:
-    """Systems with no unknowns and no equations, one of which holds wherever the given one has a solution."""
+def project(system: System, is_unknown: IsUnknown) -> Iterator[Residue]:
+    """One of these holds wherever the system has a solution."""
     while system.equations:
         linear = next((eq for eq in system.equations if _is_linear(eq, is_unknown)), None)
         equation = system.equations[0] if linear is None else linear
@@ -59,8 +69,9 @@ def project(system: System, is_unknown: IsUnknown) -> Iterator[System]:
                 yield from project(case, is_unknown)
             return
         system = _solve(system, equation, is_unknown)
-    if (shadow := _shadow(system, is_unknown)) is not None:
-        yield shadow
+    if (necessary := _shadow(system.inequalities, is_unknown, dark=False)) is not None:
+        sure = system.exact and not system.multiples
+        yield Residue(necessary, system.multiples, _shadow(system.inequalities, is_unknown, True) if sure else None)
 
 
 def _unknowns(polynomial: Coefficients, is_unknown: IsUnknown) -> list[Monomial]:
@@ -154,29 +165,39 @@ def _divided(dividend: Coefficients, divisor: Coefficients) -> tuple[Coefficient
         quotient, dividend = poly.plus(quotient, term), poly.plus(dividend, poly.times(term, divisor), -1)
 
 
-def _shadow(system: System, is_unknown: IsUnknown) -> System | None:
-    """Eliminate from the inequalities, taking each product of unknowns for one more; None if they contradict."""
-    parts, exact = _tightest(system.inequalities), system.exact
+def _shadow(inequalities: Iterable[Coefficients], is_unknown: IsUnknown, dark: bool) -> list[Inequality] | None:
+    """Eliminate the unknowns, taking each product of them for one more; None if the inequalities contradict.
+
+    What remains follows from them. The `dark` shadow instead leaves room for an integer between any two bounds, and
+    so implies a solution; it is None too where that cannot be had.
+    """
+    parts = _tightest(inequalities)
     while parts is not None:
-        signs: dict[Monomial, tuple[list[Coefficients], list[Coefficients]]] = {}
+        signs: dict[Monomial, tuple[list[Inequality], list[Inequality]]] = {}
         for part in parts:
             for monomial in _unknowns(part, is_unknown):
                 signs.setdefault(monomial, ([], []))[part[monomial] < 0].append(part)
         if not signs:
-            return System((), tuple(parts), system.multiples, exact)
+            return parts
+        # First those that lose nothing, having a coefficient of one on one side.
         costs = {
             monomial: (all(any(abs(p[monomial]) > 1 for p in side) for side in sides), len(sides[0]) * len(sides[1]))
             for monomial, sides in signs.items()
         }
         unknown = min(costs, key=costs.__getitem__)
-        lower, upper = signs[unknown]
-        combined = [poly.plus(poly.plus({}, a, -b[unknown]), b, a[unknown]) for a in lower for b in upper]
-        exact &= len(unknown) == 1 and not costs[unknown][0] and len(combined) <= _MOST_INEQUALITIES
-        parts = _tightest([part for part in parts if unknown not in part] + combined[:_MOST_INEQUALITIES])
+        if dark and (len(unknown) > 1 or costs[unknown][1] > _MOST_INEQUALITIES):
+            return None
+        combined = [_combined(a, b, unknown, dark) for a, b in islice(product(*signs[unknown]), _MOST_INEQUALITIES)]
+        parts = _tightest([part for part in parts if unknown not in part] + combined)
     return None
 
 
-def _tightest(inequalities: Iterable[Coefficients]) -> list[Coefficients] | None:
+def _combined(lower: Inequality, upper: Inequality, unknown: Monomial, dark: bool) -> Inequality:
+    a, b = lower[unknown], -upper[unknown]
+    return iq.shifted(poly.plus(poly.plus({}, lower, b), upper, a), -(a - 1) * (b - 1) * dark)
+
+
+def _tightest(inequalities: Iterable[Coefficients]) -> list[Inequality] | None:
     """The strongest inequality in each direction; None if one or two of them cannot hold."""
     best: dict[object, Inequality] = {}
     for part in map(iq.tightened, map(dict, inequalities)):

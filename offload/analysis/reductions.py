@@ -137,7 +137,7 @@ def _from_initial(flow: Dataflow, var: Var, kind: str, merge: Callable[[Expr, Ex
 
 def _ties_are_free(loop: ir.For) -> bool:
     """NumPy's own reductions do not say which of two zeros, or of two NaNs, they give."""
-    return loop.order is ir.Order.TRUSTED and loop.reorder
+    return loop.order is ir.Order.TRUSTED
 
 
 def _folded(loop: ir.For, var: Var, op: str) -> ir.Reduction | None:

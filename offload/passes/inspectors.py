@@ -1,11 +1,12 @@
 """Code that runs before a loop and finds out, from its index arrays alone, whether iterations touch one element."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass
 
 import numpy as np
 
-from offload.analysis.accesses import Access, Accesses, Range
+from offload.analysis.accesses import Access, Accesses
+from offload.analysis.bounds import computable
 from offload.analysis.dependence import Conflict, Dependences
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
@@ -76,48 +77,52 @@ def _for_all(loop: ir.For, initial: Expr, test: Callable[[ir.Body], ir.Body]) ->
 
 
 def _segments(accesses: Accesses, group: list[Access]) -> Inspector | None:
-    """For `for k in range(ptr[i], ptr[i + 1])`: the segments are apart if `ptr` never falls."""
+    """For subscripts from `ptr[i]` to below `ptr[i + 1]`: the segments are apart if `ptr` never falls."""
     for axis in range(group[0].array.rank):
-        spans = [_running_along(access, axis) for access in group]
-        bounds = {(span.start, span.stop) if span else None for span in spans}
-        if len(bounds) == 1 and (ends := bounds.pop()) and (loads := _neighbours(accesses, *ends)):
+        extents = [extent for access in group if (extent := _extent(access, axis))]
+        used = {var for extent in extents for end in extent for var in end.free} & accesses.inside
+        if len(extents) == len(group) and (loads := _neighbours(accesses, used - {accesses.loop.index})):
             break
     else:
         return None
-    rising = ops.and_(ops.le(0, ends[0]), ops.le(*ends))
+    low, high = (ops.cast(load.var, Type.I64) for load in loads)
+    conditions = [ops.le(0, low), ops.le(low, high)]
+    for first, end in dict.fromkeys(extents):
+        inside = ops.or_(ops.le(end, first), ops.and_(ops.le(low, first), ops.le(end, high)))
+        conditions += computable(first), computable(end), inside
 
     def test(fail: ir.Body) -> ir.Body:
         valid = ops.and_(*(inside_shape(load.array, load.index) for load in loads))
-        return ir.If(ops.not_(valid), fail), *loads, ir.If(ops.not_(rising), fail)
+        return ir.If(ops.not_(valid), fail), *loads, ir.If(ops.not_(ops.and_(*conditions)), fail)
 
     return Inspector(*_for_all(accesses.loop, ops.TRUE, test), f"`{loads[0].array.name}` never falls")
 
 
-def _running_along(access: Access, axis: int) -> Range | None:
-    """The inner loop whose index is this subscript, unless it is negative."""
+def _extent(access: Access, axis: int) -> tuple[Expr, Expr] | None:
+    """The range of a subscript that runs along with an inner loop, unless it is negative."""
     subscript = (access.index or ())[axis]
+    match subscript:
+        case Op("select", (Op("likely", (test,)), plain, _)) if test is ops.le(0, plain):
+            subscript = plain
     for span in access.context.ranges[1:]:
-        wraps = isinstance(subscript, Op) and subscript.op == "select" and subscript.args[1] is span.index
-        if subscript is span.index or (wraps and subscript.args[0] is ops.apply("likely", ops.le(0, span.index))):
-            return span
+        if span.index not in (base := poly.sub(subscript, span.index)).free:
+            return poly.add(base, span.start), poly.add(base, span.stop)
     return None
 
 
-def _neighbours(accesses: Accesses, start: Expr, stop: Expr) -> list[ir.Load] | None:
-    """The loads behind two bounds, if each iteration stops where the next one starts."""
-    loads = [
-        ir.Load(var, array, index, span=accesses.loop.span)
-        for bound in (start, stop)
-        for (array, index), var in accesses.loads.items()
-        if bound.free & accesses.inside == {var}
-    ]
-    if len(loads) != 2 or loads[0].array != loads[1].array:
+def _neighbours(accesses: Accesses, variables: Set[Var]) -> list[ir.Load] | None:
+    """The loads of the variables, if there are two, and each iteration's second is the next one's first."""
+    loop = accesses.loop
+    loads = [ir.Load(var, *element, span=loop.span) for element, var in accesses.loads.items() if var in variables]
+    if len(loads) != 2 or len(variables) != 2 or loads[0].array != loads[1].array or not loads[0].var.type.is_int:
         return None
-    index, (low, high) = accesses.loop.index, loads
-    following = walk.Substitution({index: poly.add(index, 1), low.var: high.var})
-    known = all(part.free & accesses.inside <= {index} for part in low.index)
-    fixed = all(part.free.isdisjoint(accesses.inside) for part in low.array.exprs)
-    return loads if known and fixed and tuple(map(following, (start, *low.index))) == (stop, *high.index) else None
+    if any(part.free & accesses.inside - {loop.index} for part in walk.uses(loads[0])):
+        return None
+    following = walk.Substitution({loop.index: poly.add(loop.index, 1)})
+    for low, high in (loads, loads[::-1]):
+        if walk.map_parts((low.array, low.index), following) == (high.array, high.index):
+            return [low, high]
+    return None
 
 
 def _owners(dependences: Dependences, array: ir.Array, group: list[Access]) -> Inspector | None:

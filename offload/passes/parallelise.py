@@ -80,6 +80,7 @@ class _Decider:
         return flow.map_bodies(facts, stmt, lambda known, body: self.body(body, known, place))
 
     def _loop(self, loop: ir.For, facts: Facts, place: _Place) -> ir.Body:
+        loop = updated(loop, reorder=loop.reorder or loop.order is not ir.Order.SEQUENTIAL)
         accesses = Accesses(loop, self._aliasing)
         dependences = Dependences(accesses, facts)
         carried = self._control_obstacle(loop) or reductions(loop, accesses.unchanged)
