@@ -92,8 +92,9 @@ def _eliminate(
     if _LIMIT in monomial:
         return []
     found: Alternatives = []
-    for steps in facts.steps, facts.static_steps:
-        for cases in steps(goal, monomial, effort):
+    atoms = [atom for atom in dict.fromkeys(monomial) if not atom.free.isdisjoint(without)]
+    for steps in facts.steps(goal, monomial, atoms, effort), facts.static_steps(goal, monomial, atoms):
+        for cases in steps:
             ways: Alternatives = [[]]
             for inner, part in cases:
                 more = _eliminate(inner, part, without, effort, (*removed, monomial)) if ways else []
@@ -101,17 +102,12 @@ def _eliminate(
             if [] in ways:
                 return [[]]
             for way in ways:
-                if not any(_implies(way, other) for other in found):
-                    found = [other for other in found if not _implies(other, way)] + [way]
+                if not any(iq.evidently_imply(way, other) for other in found):
+                    found = [other for other in found if not iq.evidently_imply(other, way)] + [way]
         # A static bound is worth having beside a symbolic one only if it is small.
         if found and poly.bounds({monomial: -1 if goal[monomial] > 0 else 1})[1] >= Type.I32.high:
             break
     return found[:_MOST_ALTERNATIVES]
-
-
-def _implies(premises: list[Inequality], conclusions: list[Inequality]) -> bool:
-    """Whether static bounds show that each conclusion is no harder to meet than some premise."""
-    return all(any(poly.bounds(poly.plus(goal, known, -1))[0] >= 0 for known in premises) for goal in conclusions)
 
 
 def as_condition(inequality: Inequality) -> Expr:
@@ -122,7 +118,7 @@ def as_condition(inequality: Inequality) -> Expr:
     if constant > Type.I32.high:
         # An overflow test: compared side by side, the constant itself might not fit.
         more, less = poly.plus(more, less, -1), {(): max(-constant, Type.I64.low)}
-    elif constant > 0 and less:
+    elif (constant > 0 and less) or (not more and constant != -1):
         more = iq.shifted(more, constant)
     elif constant != -1:
         less = iq.shifted(less, -constant)

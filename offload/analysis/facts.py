@@ -7,19 +7,24 @@ To prove `goal >= 0`, the prover cancels one of its monomials against a known in
 
 import itertools
 from collections.abc import Iterator
-from copy import copy
+from functools import lru_cache
+from typing import TypeVar
 
 from offload.analysis import inequalities as iq
 from offload.analysis.inequalities import Inequality
 from offload.ir import nodes as ir
 from offload.ir import ops, poly
-from offload.ir.expr import Const, Expr, Monomial, Op
+from offload.ir.expr import Const, Expr, Monomial, Op, Var
 from offload.ir.types import MAX_LENGTH, Type
 
-_MOST_STEPS = 100
+_MOST_STEPS = 80
 _LONGEST_CHAIN = 10
+# Past these, facts go from the middle: the oldest say what things are, and the newest are about the code at hand.
 _FACTS_PER_ATOM = 12
+_MOST_FACTS = 256
 
+K = TypeVar("K")
+V = TypeVar("V")
 Cases = list[tuple["Facts", Inequality]]
 
 
@@ -39,42 +44,52 @@ class Facts:
     """Immutable: `assume` and `within` give new ones. `Facts()` knows only static bounds."""
 
     def __init__(self) -> None:
-        self._conditions: frozenset[Expr] = frozenset()
+        self._conditions: dict[Expr, None] = {}
         # The least constant known to go with each direction.
         self._constants: dict[object, int] = {}
         # Inequalities by each atom that they hold, newest first.
         self._by_atom: dict[Expr, tuple[Inequality, ...]] = {}
-        self._answers: dict[Expr, bool] = {}
+        # What would follow from conditions that are not known to hold.
+        self._consequences: dict[Expr, Expr] = {}
+        self._forget_questions()
+
+    def _forget_questions(self) -> None:
+        # One pass after another walks the same program, so each finds the same objects, with their answers.
+        self._successors: dict[object, Facts] = {}
+        self._answers: dict[object, bool] = {}
         self._signs: dict[Expr, int] = {}
 
     @staticmethod
     def of(program: ir.Program) -> "Facts":
-        sizes = (array.size for array in program.arrays if len(array.shape) > 1)
-        limits = (poly.plus({(): MAX_LENGTH}, poly.terms(size), -1) for size in sizes)
-        return Facts().given(*limits).assume(*program.assumptions)
+        return _initial(program.scalars, program.arrays, program.assumptions)
 
     def assume(self, *conditions: Expr) -> "Facts":
         facts = self
         for condition in conditions:
-            facts = facts._assume(iq.plain(condition), Effort())
+            facts = facts._assume(condition)
         return facts
 
     def within(self, loop: ir.For) -> "Facts":
         """The facts at the top of the loop's body."""
-        return self.given(iq.at_most(loop.start, loop.index), iq.at_most(loop.index, loop.stop, 1))
+        start, index, stop = loop.start, loop.index, loop.stop
+        return self.given(iq.at_most(start, stop, 1), iq.at_most(start, index), iq.at_most(index, stop, 1))
 
     def given(self, *inequalities: Inequality) -> "Facts":
         """Like `assume`, for polynomials whose values need not fit 64 bits."""
         facts = self
-        for inequality in map(iq.tightened, inequalities):
-            direction, constant = iq.direction(inequality), inequality.get((), 0)
-            if facts._constants.get(direction, constant + 1) <= constant or poly.bounds(inequality)[0] >= 0:
-                continue
-            facts = facts._successor()
-            facts._constants, facts._by_atom = dict(facts._constants), dict(facts._by_atom)
-            facts._record(inequality, direction, constant)
-            facts = facts.given(*facts._opened(inequality))
+        for inequality in inequalities:
+            key = frozenset(inequality.items())
+            if key not in facts._successors:
+                facts._successors[key] = facts._given(iq.tightened(inequality))
+            facts = facts._successors[key]
         return facts
+
+    def implying(self, premise: Expr, consequence: Expr) -> "Facts":
+        """Facts that will assume the consequence along with the premise."""
+        if (premise, consequence) not in self._successors:
+            facts = self._successors[premise, consequence] = self._successor()
+            facts._consequences = _extended(self._consequences, {premise: consequence})
+        return self._successors[premise, consequence]
 
     def proves(self, condition: Expr) -> bool:
         if isinstance(condition, Const):
@@ -83,37 +98,52 @@ class Facts:
             self._answers[condition] = self._proves(condition, Effort())
         return self._answers[condition]
 
+    def knows(self, condition: Expr) -> bool:
+        """Whether this very condition was assumed."""
+        return iq.plain(condition) in self._conditions
+
     def decides(self, condition: Expr) -> bool | None:
         """The condition's value, if that is known."""
         return True if self.proves(condition) else False if self.proves(ops.not_(condition)) else None
 
     def holds(self, inequality: Inequality) -> bool:
         """Like `proves`, for a polynomial whose value need not fit 64 bits."""
-        return self._holds(inequality, Effort())
+        key = frozenset(inequality.items())
+        if key not in self._answers:
+            self._answers[key] = self._holds(inequality, Effort())
+        return self._answers[key]
 
     def _successor(self) -> "Facts":
-        facts = copy(self)
-        facts._answers, facts._signs = {}, {}
+        facts = object.__new__(Facts)
+        vars(facts).update(vars(self))
+        facts._forget_questions()
         return facts
 
-    def _record(self, inequality: Inequality, direction: object, constant: int) -> None:
+    def _given(self, inequality: Inequality) -> "Facts":
+        direction, constant = iq.direction(inequality), inequality.get((), 0)
         known = self._constants.get(direction)
-        self._constants[direction] = constant
+        if (known is not None and known <= constant) or poly.bounds(inequality)[0] >= 0:
+            return self
+        by_atom = {}
         for atom in dict.fromkeys(atom for monomial in inequality for atom in monomial):
             older = self._by_atom.get(atom, ())
             if known is not None:
                 older = tuple(other for other in older if iq.direction(other) != direction)
             if len(older) >= _FACTS_PER_ATOM:
-                # The oldest say what the atom is, and the newest are about the code at hand.
                 older = older[: _FACTS_PER_ATOM // 2] + older[_FACTS_PER_ATOM // 2 + 1 :]
-            self._by_atom[atom] = (inequality, *older)
+            by_atom[atom] = (inequality, *older)
+        facts = self._successor()
+        facts._constants = _extended(self._constants, {direction: constant})
+        facts._by_atom = _extended(self._by_atom, by_atom)
+        return facts.given(*facts._opened(inequality))
 
     def _opened(self, inequality: Inequality) -> list[Inequality]:
         """What it says of the operands of a `min` or `max`: `0 <= i < max(n - 2, 0)` gives `i < n - 2`."""
-        if any(len(monomial) > 1 for monomial in inequality):
-            return []
+        factors = {atom for monomial in inequality if len(monomial) > 1 for atom in monomial}
         for monomial, coefficient in inequality.items():
             match monomial:
+                case [atom] if atom in factors:
+                    continue
                 case [Op("min" | "max" as op, args) as atom] if (op == "max") == (coefficient > 0):
                     sides = [iq.replaced(inequality, atom, iq.terms(arg)) for arg in args]
                     for side, other in (sides, sides[::-1]):
@@ -123,25 +153,32 @@ class Facts:
                     return [iq.replaced(inequality, atom, iq.terms(arg)) for arg in args]
         return []
 
-    def _assume(self, condition: Expr, effort: Effort) -> "Facts":
-        if condition is ops.TRUE or condition in self._conditions or not effort.spend():
+    def _assume(self, condition: Expr) -> "Facts":
+        condition = iq.plain(condition)
+        if condition is ops.TRUE or condition in self._conditions:
             return self
-        facts = self._successor()
-        facts._conditions = self._conditions | {condition}
+        if condition not in self._successors:
+            facts = self._successor()
+            facts._conditions = _extended(self._conditions, {condition: None})
+            facts = facts._assume(self._consequences.get(condition, ops.TRUE))
+            self._successors[condition] = facts._with_parts_of(condition)
+        return self._successors[condition]
+
+    def _with_parts_of(self, condition: Expr) -> "Facts":
         match condition:
             case Op("and", (a, b)):
-                return facts._assume(iq.plain(a), effort)._assume(iq.plain(b), effort)
+                return self.assume(a, b)
             case Op("or", (a, b)):
                 for one, other in ((a, b), (b, a)):
-                    if self._proves(ops.not_(one), effort):
-                        return facts._assume(iq.plain(other), effort)
+                    if self.proves(ops.not_(one)):
+                        return self.assume(other)
             case Op("ne", (a, b)) if iq.is_integer(a) and iq.is_integer(b):
                 for low, high in ((a, b), (b, a)):
-                    if self._holds(iq.at_most(low, high), effort):
-                        return facts.given(iq.at_most(low, high, 1))
+                    if self.holds(iq.at_most(low, high)):
+                        return self.given(iq.at_most(low, high, 1))
             case Op(op) if op in ops.FITS:
-                return facts  # Such wide bounds prove nothing else, and would crowd out facts that do.
-        return facts.given(*iq.inequalities(condition) or ())
+                return self  # Such wide bounds prove nothing else, and would crowd out facts that do.
+        return self.given(*iq.inequalities(condition) or ())
 
     def _proves(self, condition: Expr, effort: Effort) -> bool:
         condition = iq.plain(condition)
@@ -162,10 +199,11 @@ class Facts:
         return goals is not None and all(self._holds(goal, effort) for goal in goals)
 
     def _implies(self, premise: Expr, conclusion: Expr, effort: Effort) -> bool:
-        return self._assume(iq.plain(premise), effort)._proves(conclusion, effort)
+        return self._assume(premise)._proves(conclusion, effort)
 
     def _holds(self, goal: Inequality, effort: Effort, chain: int = 0) -> bool:
         goal = iq.tightened(goal)
+        effort.spend()
         low, high = poly.bounds(goal)
         if low >= 0 or high < 0:
             return low >= 0
@@ -173,11 +211,16 @@ class Facts:
         if self._constants.get(direction, constant + 1) <= constant:
             return True
         attempt = self, direction
-        if chain == _LONGEST_CHAIN or effort.tried.get(attempt, constant - 1) >= constant or not effort.spend():
+        if chain == _LONGEST_CHAIN or effort.tried.get(attempt, constant - 1) >= constant or _is_far_off(goal):
             return False
         effort.tried[attempt] = constant
         monomial = min(filter(None, goal), key=self.difficulty)
-        for cases in itertools.chain(self.steps(goal, monomial, effort), self.static_steps(goal, monomial, effort)):
+        atoms = list(dict.fromkeys(monomial))
+        for cases in itertools.chain(
+            self.steps(goal, monomial, atoms, effort), self.static_steps(goal, monomial, atoms)
+        ):
+            if effort.steps <= 0:
+                break
             if all(facts._holds(part, effort, chain + 1) for facts, part in cases):
                 effort.tried.pop(attempt, None)
                 return True
@@ -192,43 +235,45 @@ class Facts:
         order = list(self._by_atom)
         return max(order.index(atom) if atom in self._by_atom else len(order) for atom in monomial)
 
-    def steps(self, goal: Inequality, monomial: Monomial, effort: Effort) -> Iterator[Cases]:
-        """Ways to remove a monomial: the goal holds if, for any one of them, all its cases do."""
-        atoms = list(dict.fromkeys(monomial))
+    def steps(self, goal: Inequality, monomial: Monomial, atoms: list[Expr], effort: Effort) -> Iterator[Cases]:
+        """Ways to remove a monomial by what is known of some of its atoms.
+
+        The goal holds if, for any one way, all its cases do.
+        """
         for atom in atoms:
             if isinstance(atom, Op):
                 yield from self._by_definition(goal, monomial, atom, effort)
         known = {id(fact): fact for atom in atoms for fact in self._by_atom.get(atom, ())}
-        for fact in known.values():
-            yield from self._cancel(goal, monomial, fact, effort)
+        ways = [cases for fact in known.values() for cases in self._cancel(goal, monomial, fact)]
+        yield from sorted(ways, key=_length)
 
-    def static_steps(self, goal: Inequality, monomial: Monomial, effort: Effort) -> Iterator[Cases]:
+    def static_steps(self, goal: Inequality, monomial: Monomial, atoms: list[Expr]) -> Iterator[Cases]:
         """The further ways that static bounds give."""
-        for atom in dict.fromkeys(monomial):
-            yield from self._cancel(goal, monomial, iq.shifted({(atom,): 1}, -atom.low), effort)
-            yield from self._cancel(goal, monomial, iq.shifted({(atom,): -1}, atom.high), effort)
+        for atom in atoms:
+            yield from self._cancel(goal, monomial, iq.shifted({(atom,): 1}, -atom.low))
+            yield from self._cancel(goal, monomial, iq.shifted({(atom,): -1}, atom.high))
         if len(monomial) > 1:
             yield [(self, iq.shifted(_without(goal, monomial), _least(monomial, goal[monomial])))]
 
-    def _cancel(self, goal: Inequality, monomial: Monomial, fact: Inequality, effort: Effort) -> Iterator[Cases]:
+    def _cancel(self, goal: Inequality, monomial: Monomial, fact: Inequality) -> Iterator[Cases]:
         """Take from the goal a non-negative multiple of the fact that has the same term."""
         for divisor, coefficient in fact.items():
             rest = iq.quotient(monomial, divisor) if divisor else None
-            if rest is not None and self._sign(rest, effort) * coefficient * goal[monomial] > 0:
+            if rest is not None and self._sign(rest) * coefficient * goal[monomial] > 0:
                 multiple = poly.times(fact, {rest: goal[monomial] if coefficient > 0 else -goal[monomial]})
                 # On integers, `goal >= 0` follows from `scale * goal > -scale`.
                 scale = abs(coefficient)
                 scaled = goal if scale == 1 else iq.shifted(poly.plus({}, goal, scale), scale - 1)
                 yield [(self, poly.plus(scaled, multiple, -1))]
 
-    def _sign(self, monomial: Monomial, effort: Effort) -> int:
+    def _sign(self, monomial: Monomial) -> int:
         """1 if the product is never negative, -1 if it is never positive, else 0."""
         sign = 1
         for atom in monomial:
             if atom.low < 0:
                 if atom not in self._signs:
                     self._signs[atom] = 0
-                    self._signs[atom] = next((s for s in (1, -1) if self._holds({(atom,): s}, effort)), 0)
+                    self._signs[atom] = next((s for s in (1, -1) if self.holds({(atom,): s})), 0)
                 sign *= self._signs[atom]
         return sign
 
@@ -239,13 +284,13 @@ class Facts:
         if op.op == "select":
             sides = zip((op.args[0], ops.not_(op.args[0])), op.args[1:])
             yield [
-                (self._assume(iq.plain(test), effort), iq.replaced(goal, atom, iq.terms(value)))
+                (self._assume(test), iq.replaced(goal, atom, iq.terms(value)))
                 for test, value in sides
                 if not self._proves(ops.not_(test), effort)
             ]
         elif all(map(iq.is_integer, op.args)):
             limits = self._limits(atom, op, effort)
-            cancelled = [cases for fact in limits for cases in self._cancel(goal, monomial, fact, effort)]
+            cancelled = [cases for fact in limits for cases in self._cancel(goal, monomial, fact)]
             yield from cancelled
             if not cancelled and (values := self._values(op, effort)):
                 yield [(self, iq.replaced(goal, atom, value)) for value in values]
@@ -301,6 +346,29 @@ class Facts:
             case Op("floordiv", (_, b)) if self._holds(iq.shifted(iq.terms(b), -1), effort):
                 return iq.terms(b)
         return None
+
+
+@lru_cache(maxsize=2)
+def _initial(scalars: tuple[Var, ...], arrays: tuple[ir.Array, ...], assumptions: tuple[Expr, ...]) -> Facts:
+    """`scalars` only tell programs apart, so that each has its own memory of answers."""
+    sizes = (array.size for array in arrays if len(array.shape) > 1)
+    return Facts().given(*(poly.plus({(): MAX_LENGTH}, poly.terms(size), -1) for size in sizes)).assume(*assumptions)
+
+
+def _extended(known: dict[K, V], more: dict[K, V]) -> dict[K, V]:
+    if len(known) >= _MOST_FACTS:
+        items = list(known.items())
+        known = dict(items[: _MOST_FACTS // 4] + items[_MOST_FACTS // 2 :])
+    return known | more
+
+
+def _length(cases: Cases) -> int:
+    return sum(len(monomial) for _, goal in cases for monomial in goal)
+
+
+def _is_far_off(goal: Inequality) -> bool:
+    """Whether it has taken on the limit of a wide type, with no room for that in its constant."""
+    return goal.get((), 0) < Type.I32.high // 2 < max(map(abs, goal.values()))
 
 
 def _without(goal: Inequality, monomial: Monomial) -> Inequality:

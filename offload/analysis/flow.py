@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from offload.analysis.counters import monotonic
 from offload.analysis.facts import Facts
+from offload.analysis.inequalities import conjuncts
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 
@@ -28,8 +29,25 @@ def after(facts: Facts, stmt: ir.Stmt) -> Facts:
             return facts.assume(ops.not_(condition))
         case ir.If(condition, _, orelse) if not walk.falls_through(orelse):
             return facts.assume(condition)
+        case ir.If(results=(_, *_)):
+            return short_circuits(facts, stmt)
         case ir.For(carried=(_, *_)):
             return facts.given(*monotonic(stmt))
+    return facts
+
+
+def short_circuits(facts: Facts, branch: ir.If) -> Facts:
+    """Note what the results say of the way taken: if `i > 0 and a[i - 1] > x` holds, so does `i > 0`."""
+    ends = [body[-1] for body in walk.bodies(branch) if body and isinstance(body[-1], ir.Assign)]
+    if len(ends) < 2:
+        return facts
+    for var, *values in zip(branch.results, ends[0].values, ends[1].values):
+        for test, value, other in zip((branch.condition, ops.not_(branch.condition)), values, reversed(values)):
+            if other in (ops.TRUE, ops.FALSE):
+                premise, outcome = (var, value) if other is ops.FALSE else (ops.not_(var), ops.not_(value))
+                inner = walk.defined_in([branch])
+                known = (part for part in conjuncts(outcome) if part.free.isdisjoint(inner))
+                facts = facts.implying(premise, ops.and_(test, *known))
     return facts
 
 

@@ -37,6 +37,11 @@ def within(polynomial: poly.Coefficients, type: Type) -> list[Inequality]:
     return [shifted(polynomial, -type.low), poly.plus({(): type.high}, polynomial, -1)]
 
 
+def between_multiples(value: Expr, unit: Expr, low: int, high: int) -> list[Inequality]:
+    """`low * unit <= value < high * unit`."""
+    return [opposite(poly.plus(terms(value), terms(unit), -high)), poly.plus(terms(value), terms(unit), -low)]
+
+
 def unwrapped(op: str, args: tuple[Expr, ...]) -> Inequality:
     """The true result of `add`, `sub`, `mul` or `neg`."""
     if op == "neg":
@@ -57,6 +62,11 @@ def inequalities(condition: Expr) -> list[Inequality] | None:
         case Op(op, args) if op in ops.FITS:
             return within(unwrapped(op[:3], args), Type.I64)
     return None
+
+
+def evidently_imply(premises: list[Inequality], goals: list[Inequality]) -> bool:
+    """Whether static bounds show that each goal is no harder to meet than some premise."""
+    return all(any(poly.bounds(poly.plus(goal, known, -1))[0] >= 0 for known in premises) for goal in goals)
 
 
 def tightened(inequality: Inequality) -> Inequality:

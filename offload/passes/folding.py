@@ -54,9 +54,15 @@ class Folder:
         return self._integer(expr) if expr.type.is_int and all(map(iq.is_integer, expr.args)) else expr
 
     def _condition(self, condition: Expr) -> Expr:
-        if isinstance(condition, Op) and condition.op in ("likely", "not"):
-            return condition
-        value = self._facts.decides(condition)
+        match condition:
+            case Op("likely" | "not"):
+                return condition
+            case Op("and" | "or"):
+                # Its parts are folded already, and proofs that combine them seldom repay their cost.
+                knows = self._facts.knows
+                value = True if knows(condition) else False if knows(ops.not_(condition)) else None
+            case _:
+                value = self._facts.decides(condition)
         match condition:
             case Op(op, (a, b)) if value is None and a.type.is_float:
                 value = self._floats.decides(op, a, b)
@@ -73,18 +79,22 @@ class Folder:
                         return low if expr.op == "min" else high
             case "abs" if holds(iq.terms(a)):
                 return a
-            case "mod" | "floordiv" if holds(iq.terms(a)) and holds(iq.at_most(a, b, 1)):
-                return a if expr.op == "mod" else Const(0, expr.type)
-            case "mod" | "floordiv" if (
-                a.low < 0 and isinstance(b, Const) and b.low > 1 and is_low_mask(mask := ops.sub(b, 1))
-            ):
-                return ops.apply("and", a, mask) if expr.op == "mod" else ops.apply("shr", a, mask.low.bit_length())
+            case "mod" | "floordiv":
+                return self._division(expr, a, b)
             case "and" if is_low_mask(b) and holds(iq.terms(a)) and holds(iq.at_most(a, b)):
                 return a
             case op if op in _WRAPPING and expr.type is Type.I64:
                 return self._exact(expr) or expr
             case "cast" if expr.type is Type.I64 and isinstance(a, Op) and a.op in _WRAPPING:
                 return self._exact(a) or expr
+        return expr
+
+    def _division(self, expr: Op, a: Expr, b: Expr) -> Expr:
+        for quotient in (0, 1, -1) if expr.type is Type.I64 else ():
+            if all(map(self._facts.holds, iq.between_multiples(a, b, quotient, quotient + 1))):
+                return poly.sub(a, poly.mul(quotient, b)) if expr.op == "mod" else Const(quotient)
+        if a.low < 0 and b.low > 1 and is_low_mask(mask := ops.sub(b, 1)):
+            return ops.apply("and", a, mask) if expr.op == "mod" else ops.apply("shr", a, mask.low.bit_length())
         return expr
 
     def _exact(self, expr: Op) -> Expr | None:

@@ -50,7 +50,7 @@ class _Splitter:
 
 def _takes_lanes(loop: ir.For) -> bool:
     """Whether it is an innermost loop, or the innermost independent one."""
-    if is_short(loop) or effects(loop).host or size(loop.body) > _LONGEST_BODY:
+    if is_short(loop) or effects(loop).host or effects(loop).leaves or size(loop.body) > _LONGEST_BODY:
         return False
     inner = [s for s in walk.statements(loop.body) if isinstance(s, ir.For) and not is_short(s)]
     if loop.order is ir.Order.INDEPENDENT:

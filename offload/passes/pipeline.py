@@ -11,6 +11,7 @@ from offload.passes.invariants import hoist_invariants, hoist_invariants_from_pa
 from offload.passes.narrow import narrow_integers
 from offload.passes.parallelise import parallelise
 from offload.passes.registers import scalarise_arrays
+from offload.passes.remainders import avoid_divisions
 from offload.passes.simplify import simplify
 from offload.passes.unroll import unroll
 
@@ -28,13 +29,14 @@ COMMON: list[Pass] = [
     unroll,
     scalarise_arrays,
     simplify,
+    avoid_divisions,
     hoist_invariants,
     simplify,
     merge_checks,
 ]
 
 # For a target that runs inner loops in SIMD lanes to put before its own passes.
-FOR_SIMD: list[Pass] = [hoist_invariants_from_parallel_loops, split_interiors, simplify, unroll, simplify]
+FOR_SIMD: list[Pass] = [hoist_invariants_from_parallel_loops, simplify, split_interiors, simplify, unroll, simplify]
 
 
 def optimise(program: Program, report: Report) -> Program:

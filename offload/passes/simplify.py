@@ -1,7 +1,7 @@
 """Tidies a program: one walk forward with what is known so far, then the removal of dead code."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from weakref import WeakSet
 
 from offload.analysis import flow, joins
@@ -21,11 +21,11 @@ from offload.passes.editing import (
     map_program,
     trip_count,
     updated,
-    with_assignment,
     without_assignment,
 )
 from offload.passes.folding import Folder
 from offload.passes.forwarding import Contents
+from offload.passes.induction import without_predictable
 
 _MOST_ROUNDS = 4
 # Integers and conditions up to this depth replace their names, so that analyses see subscripts whole.
@@ -58,6 +58,7 @@ class _Path:
     contents: Contents
     # Whether this is inside a parallel loop in which `parallelise` has yet to look for reductions.
     unchecked: bool = False
+    names: dict[Expr, Var] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.statements: list[ir.Stmt] = []
@@ -68,7 +69,7 @@ class _Path:
         self.ended = not walk.falls_through((stmt,))
 
     def fork(self, facts: Facts) -> "_Path":
-        return _Path(facts, self.contents.copy(), self.unchecked)
+        return _Path(facts, self.contents.copy(), self.unchecked, dict(self.names))
 
     @property
     def body(self) -> ir.Body:
@@ -139,7 +140,10 @@ class _Simplifier:
         analysed = not value.type.is_float and value.type is not Type.U64
         if not value.args or (analysed and value.depth <= _DEEPEST_INLINED):
             self._rename.mapping[let.var] = value
+        elif value in path.names:
+            self._rename.mapping[let.var] = path.names[value]
         else:
+            path.names[value] = let.var
             self._folder.define(let.var, value)
             path.add(let)
 
@@ -165,7 +169,7 @@ class _Simplifier:
         """Make a list that is already simplified part of the enclosing one."""
         body, values = without_assignment(inner.body)
         path.statements += body
-        path.facts, path.contents, path.ended = inner.facts, inner.contents, inner.ended
+        path.facts, path.contents, path.names, path.ended = inner.facts, inner.contents, inner.names, inner.ended
         for let in map(ir.Let, results, values):
             self._let(let, path)
 
@@ -191,6 +195,7 @@ class _Simplifier:
         else:
             self._effect(stmt, path)
             self._propagate_results(stmt, stmt.results)
+            path.facts = flow.after(path.facts, stmt)
 
     def _block(self, stmt: ir.Block, path: _Path) -> None:
         if (branches := structure.without_exits(stmt)) is not None:
@@ -233,33 +238,10 @@ class _Simplifier:
         inner = path.fork(flow.inside(path.facts, stmt)[0])
         inner.unchecked |= isinstance(stmt, ir.For) and stmt.order in (ir.Order.CLAIMED, ir.Order.TRUSTED)
         stmt = updated(stmt, body=self._walk(stmt.body, inner).body)
-        if steady := _steady(stmt):
-            stmt = _without_carried(stmt, steady)
-            # What `_rename` remembers of expressions in these variables is out of date.
-            self._rename = walk.Substitution({k: v for k, v in self._rename.mapping.items() if not k.args} | steady)
-            self.unfinished = True
+        stmt, finals = without_predictable(stmt)
         path.add(stmt)
+        if finals:
+            # What `_rename` remembers of expressions in these variables is out of date.
+            self._rename = walk.Substitution({k: v for k, v in self._rename.mapping.items() if not k.args} | finals)
+            self.unfinished = True
         path.facts = flow.after(path.facts, stmt)
-
-
-def _steady(loop: ir.For | ir.Loop) -> dict[Expr, Expr]:
-    """The carried variables that keep their initial values, such as the equal shapes of two arrays that swap."""
-    if isinstance(loop, ir.For) and loop.reductions:
-        return {}
-    following = dict(zip(loop.carried, without_assignment(loop.body)[1] or loop.carried))
-    steady = dict(zip(loop.carried, loop.initial))
-    while True:
-        change = walk.Substitution(steady)
-        kept = {var: value for var, value in steady.items() if change(following[var]) is value}
-        if len(kept) == len(steady):
-            return dict(kept.items())
-        steady = kept
-
-
-def _without_carried(loop: ir.For | ir.Loop, steady: dict[Expr, Expr]) -> ir.For | ir.Loop:
-    body, values = without_assignment(loop.body)
-    kept = [position for position, var in enumerate(loop.carried) if var not in steady]
-    carried = tuple(loop.carried[position] for position in kept)
-    body = with_assignment(body, carried, (values[position] for position in kept))
-    initial = tuple(loop.initial[position] for position in kept)
-    return updated(loop, body=walk.substitute_body(body, steady), carried=carried, initial=initial)

@@ -50,7 +50,11 @@ def _always_finishes(loop: ir.For) -> bool:
         return True
     # The user's own `raise` may be the way out of a loop that was never meant to reach its end.
     raising = (stmt for stmt in walk.statements(loop.body) if isinstance(stmt, ir.Check | ir.Call))
-    return all(isinstance(s, ir.Check) and issubclass(s.fault.kind, IndexError | ArithmeticError) for s in raising)
+    return all(isinstance(s, ir.Check) and not _is_deliberate(s.fault) for s in raising)
+
+
+def _is_deliberate(fault: ir.Fault) -> bool:
+    return fault.build is not None or fault.kind is AssertionError
 
 
 def _in_front(facts: Facts, loop: ir.For, check: ir.Check, varying: set[Var]) -> list[ir.Check] | None:

@@ -61,7 +61,7 @@ class Nest:
         self.loop, self._outside = loop, facts
         self._inner = walk.defined_in([loop])
         self._data = self._inner - {stmt.index for stmt in walk.statements([loop]) if isinstance(stmt, ir.For)}
-        self._guards: dict[tuple[Expr, int], Guard | None] = {}
+        self._guards: dict[tuple[Expr, Place], Guard | None] = {}
         self._selects: dict[Expr, tuple[Op, ...]] = {}
 
     def candidates(self) -> list[Candidate]:
@@ -81,6 +81,8 @@ class Nest:
                 place = self._entering(stmt, 1, place)
             elif stmt.BODIES and effects(stmt).leaves:
                 place = replace(place, erratic=True)
+            elif isinstance(stmt, ir.If) and stmt.results:
+                place = replace(place, facts=flow.short_circuits(place.facts, stmt))
 
     def _likely_selects(self, expr: Expr) -> tuple[Op, ...]:
         """Those that vary in the nest. The others cost nothing, and `a[k]` with `k = -1` is an ordinary call."""
@@ -111,7 +113,7 @@ class Nest:
         return place
 
     def guard(self, candidate: Candidate) -> Guard | None:
-        key = candidate.condition, id(candidate.place)
+        key = candidate.condition, candidate.place
         if key not in self._guards:
             found = self._sufficient(iq.plain(candidate.condition), candidate.place)
             self._guards[key] = found and replace(found, condition=ops.or_(candidate.place.unreached, found.condition))

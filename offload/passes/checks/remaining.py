@@ -1,6 +1,5 @@
 """Makes the checks that stay in loops cheap, and says why they stay."""
 
-
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Op, Var

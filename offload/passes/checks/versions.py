@@ -6,6 +6,7 @@ from functools import partial
 
 from offload.analysis import flow
 from offload.analysis import inequalities as iq
+from offload.analysis.bounds import computable
 from offload.analysis.effects import effects
 from offload.analysis.facts import Facts
 from offload.ir import nodes as ir
@@ -20,7 +21,7 @@ from offload.passes.editing import in_branches, is_short, map_program, size
 _MOST_COPIES = 2
 # In statements. A longer loop over time steps leaves the versions to the nests in it.
 _LONGEST_STEP_LOOP = 150
-_LONGEST_HOPEFUL = 80
+_LONGEST_HOPEFUL = 30
 
 _Guarded = list[tuple[Candidate, Guard]]
 
@@ -109,15 +110,16 @@ def _versioned(loop: ir.For | ir.Loop, guarded: _Guarded, facts: Facts, report: 
 
 
 def _conjunction(conditions: list[Expr]) -> Expr:
-    """All of them, with only the tightest of those that differ in a constant."""
-    parts = list(dict.fromkeys(part for condition in conditions for part in iq.conjuncts(condition)))
-    least: dict[object, tuple[int, Expr]] = {}
-    for part in parts:
-        goals = iq.inequalities(part) or []
-        key, constant = (iq.direction(goals[0]), goals[0].get((), 0)) if len(goals) == 1 else (part, 0)
-        if key not in least or constant < least[key][0]:
-            least[key] = constant, part
-    return ops.and_(*(part for _, part in least.values()))
+    """All of them, less the parts that another implies."""
+    parts = dict.fromkeys(part for condition in conditions for part in iq.conjuncts(condition))
+    meanings = {part: iq.inequalities(part) for part in parts}
+    for part, premises in meanings.items():
+        # A part whose arithmetic may wrap implies nothing without the others.
+        if part in parts and premises and computable(part) is ops.TRUE:
+            for other in [other for other in parts if other is not part and not other.free.isdisjoint(part.free)]:
+                if (goals := meanings[other]) and iq.evidently_imply(premises, goals):
+                    del parts[other]
+    return ops.and_(*parts)
 
 
 def _without(loop: ir.For | ir.Loop, candidates: list[Candidate]) -> ir.For | ir.Loop:
