@@ -1,12 +1,15 @@
 """Blocks of memory with a copy wherever one is needed. Bytes move only when a reader finds its copy stale."""
 
 import math
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from offload.memory.resident import AnyArray, Resident, address, dense_strides, extent, is_writable
+from offload.memory.watching import WATCHER
 
 HOST = "cpu"
 Bytes = np.ndarray[Any, np.dtype[np.uint8]]
@@ -142,11 +145,20 @@ class Buffer:
         if self.valid and self.nbytes:
             if HOST not in self.valid:
                 source = min(self.valid)
-                self._download(self.regions[source], devices[source])
+                with self._watched(source, HOST):
+                    self._download(self.regions[source], devices[source])
                 self.valid.add(HOST)
             if place != HOST:
-                self._upload(self.on_device(place, devices[place]), devices[place], place == self.home)
+                with self._watched(HOST, place):
+                    self._upload(self.on_device(place, devices[place]), devices[place], place == self.home)
         self.valid.add(place)
+
+    @contextmanager
+    def _watched(self, source: str, destination: str) -> Iterator[None]:
+        start = time.monotonic_ns()
+        yield
+        if watcher := WATCHER.get():
+            watcher.moved(self, source, destination, start, time.monotonic_ns())
 
     def _download(self, region: Region, device: Memory) -> None:
         if self.home != HOST or self._is_all_ours:

@@ -1,5 +1,6 @@
 """The `cuda` target: CUDA C, compiled by NVRTC and run through CuPy."""
 
+from contextlib import AbstractContextManager
 from functools import cache
 
 from offload.ir.nodes import Program
@@ -37,3 +38,9 @@ def open_queue(near: Resident | None) -> Queue:
     from offload.targets.cuda.runtime import CudaQueue
 
     return CudaQueue()
+
+
+def background() -> AbstractContextManager[None]:
+    from offload.targets.cuda.runtime import side_stream
+
+    return side_stream()

@@ -1,8 +1,11 @@
 """Memory, kernels and library calls through CuPy. Work goes to CuPy's current stream, on its current device."""
 
 import struct
-from collections.abc import Callable, Sequence
-from functools import cache
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache, cached_property
 from typing import Any
 
 import cupy
@@ -13,11 +16,15 @@ from offload.errors import TargetUnavailable
 from offload.ir.types import Type
 from offload.memory.buffers import Bytes, Region, View
 from offload.memory.resident import Resident
+from offload.memory.watching import Moment
 from offload.targets.cfamily.printer import Source
 from offload.targets.cuda import staging
 from offload.targets.cuda.launcher import Launch, Launcher
 from offload.targets.cuda.nvrtc import compile_cuda
 from offload.targets.device.driver import integer_code
+
+# CuPy keeps a pool of memory for each stream, so streams are worth reusing.
+_idle_streams: defaultdict[int, list[Any]] = defaultdict(list)
 
 
 def why_no_device() -> str | None:
@@ -41,6 +48,26 @@ def _function(device: int, source: Source) -> Any:
 
 def _address(region: Region) -> int:
     return int(region.memory.ptr) + region.start
+
+
+def side_stream() -> AbstractContextManager[None]:
+    device, so_far = runtime.getDevice(), cupy.cuda.get_current_stream().record(cupy.cuda.Event(disable_timing=True))
+
+    @contextmanager
+    def entered() -> Iterator[None]:
+        runtime.setDevice(device)
+        try:
+            stream = _idle_streams[device].pop()
+        except IndexError:
+            stream = cupy.cuda.Stream(non_blocking=True)
+        stream.wait_event(so_far)
+        try:
+            with stream:
+                yield
+        finally:
+            _idle_streams[device].append(stream)
+
+    return entered()
 
 
 class CudaQueue:
@@ -106,6 +133,25 @@ class CudaQueue:
         function, threads = kernel
         words = [_address(value) if isinstance(value, Region) else value for value in values]
         return Launch(function, blocks, threads, struct.pack("".join(map(integer_code, types)), *words))
+
+    def launch_timed(self, prepared: Launch) -> tuple[int, Moment, Moment]:
+        (base, then), stream = self._epoch, self._stream
+
+        def now() -> Moment:
+            self.flush()
+            event = stream.record()
+            return lambda: then + round(cupy.cuda.get_elapsed_time(base, event) * 1e6)
+
+        start = now()
+        self.launch(prepared)
+        return stream.ptr, start, now()
+
+    @cached_property
+    def _epoch(self) -> tuple[Any, int]:
+        """An event, and the host's time when it happened. Its stream has nothing else to wait for."""
+        event = cupy.cuda.Stream(non_blocking=True).record()
+        event.synchronize()
+        return event, time.monotonic_ns()
 
     def array(self, region: Region, view: View) -> Any:
         if not view.nbytes:

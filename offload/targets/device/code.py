@@ -37,7 +37,7 @@ class Code:
     """
 
     def __init__(self, name: str, kernel: Kernel, body: ir.Body, state: State) -> None:
-        self.name, self.machine, self.threads = name, kernel.machine, kernel.threads
+        self.name, self.span, self.machine, self.threads = name, kernel.span, kernel.machine, kernel.threads
         self._body, self._state = body, state
         self._loaded: dict[tuple[Hashable, Promises], Any] = {}
         state.number_faults(body)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from offload.errors import TargetUnavailable
 from offload.ir.types import Type
 from offload.memory.buffers import Memory, Region, View
 from offload.memory.resident import Resident
+from offload.memory.watching import Moment
 from offload.targets import load
 
 if TYPE_CHECKING:
@@ -39,7 +41,11 @@ class Queue(Memory, Protocol):
     def launch(self, prepared: Any) -> None:
         """It may be held back until `flush`, or any copy. The host never gets far ahead of the device."""
 
-    def flush(self) -> None: ...
+    def launch_timed(self, prepared: Any) -> tuple[int, Moment, Moment]:
+        """Launch without waiting. Gives a number for the underlying stream, and the kernel's start and end."""
+
+    def flush(self) -> None:
+        """Have the device start on all launches so far."""
 
     def wait(self) -> None: ...
 
@@ -61,6 +67,9 @@ class DeviceTarget(Protocol):
 
     def open_queue(self, near: Resident | None) -> Queue:
         """A queue on the device that holds `near`, or else on the usual one."""
+
+    def background(self) -> AbstractContextManager[None]:
+        """For another thread to enter. Its calls then follow this thread's work so far, and may overlap the rest."""
 
 
 def machine(target: str) -> Machine:

@@ -8,6 +8,7 @@ import numpy as np
 
 from offload.memory.buffers import HOST, Buffer, Bytes, Region, View, as_bytes
 from offload.memory.resident import Resident, resident
+from offload.memory.watching import WATCHER
 from offload.targets.cfamily.printer import Promises
 from offload.targets.device.code import Code
 from offload.targets.device.driver import Queue, open_queue
@@ -42,6 +43,7 @@ class Frame:
     def __init__(self, state: State, residents: Iterable[Resident]) -> None:
         self.queues = _Queues(residents)
         self.buffers: dict[int, Buffer] = {}
+        self._watcher = WATCHER.get()
         self._handles = 0
         self._own: set[int] = set()
         self._spares: dict[int, Buffer] = {}
@@ -86,8 +88,7 @@ class Frame:
     def _trim(self) -> None:
         spares = self._spares.values()
         if len(spares) > _MOST_SPARES or sum(spare.nbytes for spare in spares) > _MOST_SPARE_BYTES:
-            for queue in self.queues.values():
-                queue.flush()
+            self.flush()
             self._spares.clear()
             self._prepared.clear()
 
@@ -116,7 +117,15 @@ class Frame:
         for buffer in written:
             buffer.valid = {target}
         self._snapshots.pop(target, None)
-        self.queues[target].launch(prepared)
+        if self._watcher is None:
+            self.queues[target].launch(prepared)
+        else:
+            self._watcher.launched(code.name, code.span, target, *self.queues[target].launch_timed(prepared))
+
+    def flush(self) -> None:
+        """Keep the devices busy while the host does something else."""
+        for queue in self.queues.values():
+            queue.flush()
 
     def _prepare(self, code: Code, operands: tuple[int, ...]) -> _Prepared:
         target, queue = code.machine.target, self.queues[code.machine.target]
@@ -162,6 +171,7 @@ class Frame:
 
     def acquire(self, handle: int, writes: bool) -> Bytes:
         """The up-to-date host copy from position 0, for code that the CPU runs."""
+        self.flush()
         buffer = self.buffers[handle]
         if buffer.valid and HOST not in buffer.valid:
             self.raise_errors()

@@ -1,6 +1,6 @@
 """Chooses the kernels for one parallel nest. Where sizes decide, the host picks a version at run time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -36,14 +36,15 @@ Ways = list[tuple[Expr, Way[ir.For]]]
 
 @dataclass(frozen=True)
 class Grids:
-    """`stepwise` schedules a loop that the host runs in order."""
+    """`stepwise` schedules a loop that the host runs in order. `brief` asks for few versions: the code seldom runs."""
 
     machine: Machine
     aliasing: Aliasing
     report: Report
     stepwise: Callable[[ir.For], ir.Body]
+    brief: bool
 
-    def schedule(self, loop: ir.For, facts: Facts) -> ir.Body:
+    def schedule(self, loop: ir.For, live: Sequence[Var], facts: Facts) -> ir.Body:
         nest = collapse(loop, self.aliasing)
         ways: Ways = [*self._tiles(nest)]
         few: Expr = ops.FALSE
@@ -53,7 +54,8 @@ class Grids:
                     facts = facts.within(inner)
             width = survey.widest_step(loop, nest.loop.body, facts, _TYPICAL_ROW)
             ways += self._teams(nest, width)
-            few = ops.and_(ops.le(nest.size, _SMALLEST_TEAM), ops.ge(width, 1 << 17))
+            if not self.brief:
+                few = ops.and_(ops.le(nest.size, _SMALLEST_TEAM), ops.ge(width, 1 << 17))
         if chosen := bins.candidates(nest.loop, self.machine.bin_bytes):
             names = ", ".join(each.array.name for each in chosen)
             self._note(loop, f"each block gathers its updates of {names} in shared memory, if they fit there")
@@ -62,13 +64,13 @@ class Grids:
         self._note(loop, _describe(nest))
         if few is not ops.FALSE:
             self._note(loop, "if its iterations are few and very long, they run in turn, each on the whole device")
-        return first_of(loop, loop.carried, [(few, self.stepwise), *ways])
+        return first_of(loop, live, [(few, self.stepwise), *ways])
 
     def _note(self, loop: ir.For, text: str) -> None:
         self.report.note(loop.span, "mapping", f"on {self.machine.target}: {text}")
 
     def _tiles(self, nest: Nest) -> Ways:
-        if nest.loop.carried or not is_like_matmul(nest):
+        if self.brief or nest.loop.carried or not is_like_matmul(nest):
             return []
         self._note(nest.loop, "if it is large, each thread keeps a tile of results in registers and shares their loads")
         broad = ops.and_(*(ops.ge(axis.count, _SMALLEST_TEAM) for axis in nest.axes[-2:]))
@@ -93,7 +95,7 @@ class Grids:
         if pays is not ops.FALSE:
             self._note(nest.loop, "if its inner parallel loops are long, a warp or a block shares each iteration")
         return [
-            (ops.and_(pays, long), partial(self._by_teams, size=self.machine.block)),
+            (ops.FALSE if self.brief else ops.and_(pays, long), partial(self._by_teams, size=self.machine.block)),
             (pays, partial(self._by_teams, size=self.machine.warp or _SMALLEST_TEAM)),
         ]
 

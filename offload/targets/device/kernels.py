@@ -5,7 +5,7 @@ from itertools import product
 
 from offload.analysis.aliasing import Aliasing
 from offload.analysis.effects import effects
-from offload.errors import Span
+from offload.errors import NOWHERE, Span
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Var
@@ -54,7 +54,8 @@ class _Grid:
             c.Position(self.blocks, "blocks"),
         )
         blocks = ops.minimum(blocks, _MOST_BLOCKS)
-        kernel = Kernel(self.machine, self.threads, blocks, positions + body, extent, span=body[-1].span)
+        span = next((stmt.span for stmt in walk.statements(body) if stmt.span is not NOWHERE), NOWHERE)
+        kernel = Kernel(self.machine, self.threads, blocks, positions + body, extent, span=span)
         return scratch.provide(kernel, self.number(1), self.number(team_size), team_size, most)
 
 

@@ -87,6 +87,7 @@ def routine(stmt: ir.Host, target: str) -> ir.Host:
         values = described(frame, (*stmt.operands, *stmt.writes), rest)
         if gives_arrays:
             frame.collect(tuple(rest))
+        frame.flush()
         frame.raise_errors()
         place, given = target, None
         if on_device and frame.queues[target].runs_libraries:

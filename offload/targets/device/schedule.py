@@ -17,6 +17,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
+from offload.passes.editing import has_fallback
 from offload.targets.device import survey
 from offload.targets.device.grids import Grids
 from offload.targets.device.nodes import CPU, Machine, Scratch
@@ -61,6 +62,7 @@ class _Scheduler:
     machines: Callable[[str], Machine]
     aliasing: Aliasing
     report: Report
+    brief: bool = False
 
     def body(self, facts: Facts, body: ir.Body) -> ir.Body:
         out: list[ir.Stmt] = []
@@ -83,6 +85,10 @@ class _Scheduler:
         if self.target == CPU:
             independent = isinstance(stmt, ir.For) and stmt.order is ir.Order.INDEPENDENT
             return (_without_hints(stmt),) if independent else self.inside(stmt, facts)
+        if isinstance(stmt, ir.If) and has_fallback(stmt):
+            usual, rare = flow.inside(facts, stmt)
+            orelse = replace(self, brief=True).body(rare, stmt.orelse)
+            return (replace(stmt, then=self.body(usual, stmt.then), orelse=orelse),)
         if not _is_whole_loop(stmt):
             return self.inside(stmt, facts)
         bounded = bound_allocations(stmt, facts, self.aliasing)
@@ -102,8 +108,9 @@ class _Scheduler:
 
     def parallel(self, loop: ir.For, live: Sequence[Var], facts: Facts) -> ir.Body:
         if not survey.allocates_freely(loop):
-            grids = Grids(self.machines(self.target), self.aliasing, self.report, partial(self.inside, facts=facts))
-            return grids.schedule(loop, facts)
+            stepwise = partial(replace(self, brief=True).inside, facts=facts)
+            grids = Grids(self.machines(self.target), self.aliasing, self.report, stepwise, self.brief)
+            return grids.schedule(loop, live, facts)
         alloc = next(stmt for stmt in walk.statements([loop]) if survey.allocates_freely(stmt) and not stmt.BODIES)
         text = f"nothing bounds the size of this array before its loop starts, so the loop cannot run on {self.target}"
         advice = "allocate the largest size that it needs, and take a slice"

@@ -62,8 +62,8 @@ def _loaded(body: ir.Body, target: str) -> set[Var]:
 
     def scan(body: ir.Body, target: str) -> None:
         for stmt in body:
-            if isinstance(stmt, ir.Load | ir.Verbatim) and target != CPU:
-                pending.append(stmt.var)
+            if target != CPU and _uses_device(stmt) and survey.self_contained(stmt, target, ()):
+                pending.extend(var for var in survey.outlives(stmt) if var.type is not Type.BUFFER)
             elif isinstance(stmt, ir.Let):
                 link([stmt.var], [stmt.value])
             elif isinstance(stmt, ir.Assign) and target != CPU:
@@ -80,6 +80,10 @@ def _loaded(body: ir.Body, target: str) -> set[Var]:
         found |= reached
         pending += reached
     return found
+
+
+def _uses_device(stmt: ir.Stmt) -> bool:
+    return any(isinstance(s, survey.Access | ir.Verbatim) or survey.is_parallel(s) for s in walk.statements([stmt]))
 
 
 def _target_inside(stmt: ir.Stmt, target: str) -> str:
@@ -179,7 +183,7 @@ class _Sequence:
 
     def needs_device(self, stmt: ir.Stmt) -> bool:
         """Whether the statement touches memory, or is a short computation on values that are there already."""
-        if any(isinstance(s, survey.Access | ir.Verbatim) or survey.is_parallel(s) for s in walk.statements([stmt])):
+        if _uses_device(stmt):
             return True
         done, inputs = effects(stmt), walk.free_vars([stmt]).difference(self.fetched)
         return not done.loops and not done.host and any(self.homes.get(var) == self.target for var in inputs)
@@ -227,11 +231,29 @@ class _Sequence:
             assert isinstance(heading, ir.If | ir.Block | ir.Task)
             heading = self.on_host(replace(heading, results=on_host))
         self.flush()
+        if isinstance(stmt, ir.If | ir.Block | ir.Task):
+            for body in walk.bodies(stmt):
+                self.share_cells(body, stmt.results)
         bodies = iter(walk.bodies(stmt))
         heading = replace(heading, target=None) if isinstance(heading, ir.Task) else heading
         self.out.append(
             walk.map_bodies(heading, lambda _: _Sequence(self.shared, target, self.fetched, acquired).run(next(bodies)))
         )
+
+    def share_cells(self, body: ir.Body, results: tuple[Var, ...]) -> None:
+        """A value that only becomes a result is written straight to that result's cell, which saves a launch."""
+        own = {var for stmt in body for var in survey.outlives(stmt)}
+        if body and isinstance(last := body[-1], ir.Assign):
+            for var, value in zip(results, last.values):
+                if var in self.homes and isinstance(value, Var) and value in own:
+                    self.state.share(value, var)
+
+    def is_stored(self, var: Var, value: Expr) -> bool:
+        """Whether the variable's cell holds the value already."""
+        if not isinstance(value, Var) or self.homes.get(value) != self.homes[var]:
+            return False
+        launched = all(value not in survey.outlives(stmt) for stmt in self.waiting)
+        return launched and self.state.cell(value) == self.state.cell(var)
 
     def assign(
         self, variables: Sequence[Var], values: Sequence[Expr], needed_from: int | None = None
@@ -240,7 +262,9 @@ class _Sequence:
         pairs = list(zip(variables, values))
         self.fetch(var for own, value in pairs if own not in self.homes for var in value.free)
         for home in dict.fromkeys([self.target, *(self.homes[var] for var in variables if var in self.homes)]):
-            changed = ((var, value) for var, value in pairs if self.homes.get(var) == home and value is not var)
+            changed = (
+                (var, value) for var, value in pairs if self.homes.get(var) == home and not self.is_stored(var, value)
+            )
             stores = [ir.Store(self.state.array(var), (), value) for var, value in changed]
             if home == self.target:
                 self.fetch(var for own, value in pairs if self.homes.get(own, home) != home for var in value.free)

@@ -39,6 +39,10 @@ class State:
     def cell(self, var: Var) -> int:
         return self._cells.setdefault(var, self._reserved + len(self._cells))
 
+    def share(self, var: Var, owner: Var) -> None:
+        """Let a variable that has no cell yet use another's."""
+        self._cells.setdefault(var, self.cell(owner))
+
     def array(self, var: Var) -> ir.Array:
         return _at(self.cell(var), var.type)
 

@@ -1,5 +1,6 @@
 """The `opencl` target: OpenCL C through PyOpenCL, on any vendor's GPU or CPU."""
 
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 
 from offload.ir.nodes import Program
@@ -37,3 +38,8 @@ def open_queue(near: Resident | None) -> Queue:
     from offload.targets.opencl.runtime import OpenCLQueue
 
     return OpenCLQueue(near)
+
+
+def background() -> AbstractContextManager[None]:
+    """Nothing to do: each thread has a queue of its own, and waits for those of the arrays that it is given."""
+    return nullcontext()

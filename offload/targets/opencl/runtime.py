@@ -3,6 +3,7 @@
 import os
 import struct
 import threading
+import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ from offload.errors import TargetUnavailable
 from offload.ir.types import Type
 from offload.memory.buffers import Bytes, Region, View
 from offload.memory.resident import Resident
+from offload.memory.watching import Moment
 from offload.targets.cfamily.printer import Source
 from offload.targets.device.driver import BuildFailure, integer_code
 from offload.targets.opencl.dialect import OPENCL_C
@@ -29,6 +31,7 @@ _PADDING = 16
 # A kernel object holds its arguments from when they are set until it is enqueued.
 _arguments_lock = threading.Lock()
 _opening_lock = threading.Lock()
+_this_thread = threading.local()
 
 
 @cache
@@ -48,9 +51,12 @@ def _usual_context() -> Any:
     return cl.Context([usual_device()])
 
 
-@cache
 def _queue_in(context: Any) -> Any:
-    return cl.CommandQueue(context)
+    """Each thread has its own, so that one's transfers can overlap another's kernels."""
+    queues = vars(_this_thread).setdefault("queues", {})
+    if context not in queues:
+        queues[context] = cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
+    return queues[context]
 
 
 @contextmanager
@@ -68,7 +74,7 @@ class OpenCLQueue:
     def __init__(self, near: Resident | None) -> None:
         with _opening_lock:
             self.context = near.original.context if near else _usual_context()
-            self._queue = _queue_in(self.context)
+        self._queue = _queue_in(self.context)
         self._device = self._queue.device
         self._launches = 0
         self._milestone: Any = None
@@ -140,7 +146,12 @@ class OpenCLQueue:
                 arguments.append(struct.pack(integer_code(type), value))
         return function, arguments, (blocks * threads,), (threads,)
 
-    def launch(self, prepared: Any) -> None:
+    def launch_timed(self, prepared: Any) -> tuple[int, Moment, Moment]:
+        now, event = time.monotonic_ns(), self.launch(prepared)
+        times = event.profile
+        return self._queue.int_ptr, lambda: now + times.start - times.queued, lambda: now + times.end - times.queued
+
+    def launch(self, prepared: Any) -> Any:
         function, arguments, everyone, group = prepared
         with _arguments_lock, _memory_errors():
             for position, argument in enumerate(arguments):
@@ -151,9 +162,10 @@ class OpenCLQueue:
             earlier, self._milestone = self._milestone, event
             if earlier is not None:
                 earlier.wait()
+        return event
 
     def flush(self) -> None:
-        """Nothing is held back."""
+        self._queue.flush()
 
     def wait(self) -> None:
         self._queue.finish()

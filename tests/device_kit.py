@@ -1,0 +1,72 @@
+"""Helpers for the tests of the cuda and opencl targets."""
+
+import copy
+from contextlib import ExitStack, contextmanager
+from unittest import mock
+
+import pytest
+from kit import difference
+
+import offload
+from offload.ir.report import Report
+from offload.targets import load
+from offload.targets.device import pipeline
+from offload.targets.device.driver import open_queue
+from offload.targets.device.frame import Frame
+
+on_devices = pytest.mark.parametrize(
+    "target",
+    [
+        pytest.param(name, marks=pytest.mark.skipif(bool(load(name).missing()), reason=f"no {name} device"))
+        for name in ("opencl", "cuda")
+    ],
+)
+
+
+def compile_without_gpu(program, promises=None):
+    """Build each CUDA kernel of a program that has been through the common passes. Gives their sources."""
+    nvrtc = pytest.importorskip("offload.targets.cuda.nvrtc")
+    sources = pipeline.sources(program, Report(), "cuda", promises)
+    for name, text in sources.items():
+        if name.endswith(".cu"):
+            assert nvrtc.compile_cuda(text).startswith(b"\x7fELF")
+    return sources
+
+
+def agree(target, fn, *calls, rtol=0.0):
+    """Each call, a tuple of arguments, returns and writes what it does in plain Python."""
+    compiled = offload.section(fn).on(target)
+    for args in calls:
+        ours, theirs = copy.deepcopy(args), copy.deepcopy(args)
+        assert difference((compiled(*ours), ours), (fn(*theirs), theirs), rtol) is None
+
+
+@contextmanager
+def launches():
+    """Collects the name of each kernel that is launched."""
+    seen, launch = [], Frame.launch
+
+    def record(frame, code, operands):
+        seen.append(code.name)
+        launch(frame, code, operands)
+
+    with mock.patch.object(Frame, "launch", record):
+        yield seen
+
+
+@contextmanager
+def transfers(target, smallest=1000):
+    """Collects the direction and size of each copy. The smallest are of error records and scalars."""
+    moved, kind = [], type(open_queue(target))
+
+    def recording(name, move):
+        def record(queue, region, host):
+            moved.extend([(name, host.nbytes)] * (host.nbytes >= smallest))
+            move(queue, region, host)
+
+        return record
+
+    with ExitStack() as stack:
+        for name in ("upload", "download"):
+            stack.enter_context(mock.patch.object(kind, name, recording(name, getattr(kind, name))))
+        yield moved
