@@ -146,6 +146,8 @@ INDEPENDENT = [
     "for p in range(3):\n    for i in LOOP(1, n): a[i] = b[i - 1]\n    a, b = b, a",
     "for d in range(2, n):\n    for i in LOOP(1, d): g[i, d - i] = g[i - 1, d - i] + g[i, d - i - 1]",
     "for s in range(3):\n    w = 1 << s\n    for i in LOOP(0, n - w, 2 * w): a[i] += a[i + w]",
+    "t = k + 3\nfor i in LOOP((n + t - 1) // t):\n    for j in range(i * t, min(i * t + t, n)): a[j] += 1",
+    "for i in LOOP(0, n, k + 3):\n    for j in range(i, min(i + k + 3, n)): a[j] = a[j] * 2",
     "for i in LOOP(len(ptr) - 1):\n    for j in range(ptr[i], ptr[i + 1]): a[j] = a[j] * 2 + i",
     "for p in range(n):\n    for i in LOOP(n):\n        for j in range(n):\n"
     "            if g[i, p] + g[p, j] < g[i, j]: g[i, j] = g[i, p] + g[p, j]",
@@ -214,6 +216,7 @@ INSPECTED = [
     ("for i in par(n): a[perm[i]] = b[i]", {"perm": np.arange(N) // 2}),
     ("for i in par(n): a[perm[i]] = b[i]", {"perm": np.array([*range(N - 1), -N])}),
     ("for i in par(n): a[perm[i]] = a[perm[i]] * 2 + i", {"perm": np.zeros(N, int)}),
+    ("for i in par(n): a[perm[i]] += a[perm[i]] * b[perm[i]]", {"perm": np.arange(N) // 2}),
     ("for i in par(n): g[perm[i]] = h[i]", {"perm": np.arange(N) // 2}),
     ("for i in par(n): g[perm[i] // 3, perm[i] % 3] = i", {"perm": np.arange(N) // 2}),
     ("for i in par(n):\n    if c[i] > 4: a[perm[i] % 5] = i", {"c": np.full(N, 5)}),

@@ -91,6 +91,23 @@ class Accesses:
     def is_uniform(self, *values: Expr) -> bool:
         return all(value.free.isdisjoint(self.varying) for value in values)
 
+    def sources(self, access: Access, subscript: Expr) -> frozenset[Var]:
+        """The varying variables in a subscript, with those in their bounds in place of inner loops' indices."""
+        used = subscript.free
+        for span in reversed(access.context.ranges[1:]):
+            if span.index in used:
+                used = (used - {span.index}) | span.start.free | span.stop.free
+        return used & self.varying
+
+    def is_data_dependent(self, access: Access) -> bool:
+        """Whether the element that it touches depends on more than arithmetic on indices."""
+        return any(self.sources(access, subscript) - {self.loop.index} for subscript in access.index or ())
+
+    def is_arbitrary(self, access: Access, subscript: Expr) -> bool:
+        """Whether data alone decide how the subscript differs between iterations."""
+        sources = self.sources(access, subscript)
+        return bool(sources) and self.loop.index not in sources
+
     def _scan(self, body: ir.Body, context: Context) -> None:
         for stmt in body:
             context = self._statement(stmt, context)

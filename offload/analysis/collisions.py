@@ -1,5 +1,7 @@
 """When two accesses touch one element in different iterations of a loop, as systems of integer constraints."""
 
+from itertools import compress
+
 from offload.analysis import inequalities as iq
 from offload.analysis.accesses import Access, Accesses
 from offload.analysis.bounds import computable
@@ -15,6 +17,7 @@ Choice = list[System]
 
 _LOOSE = System(exact=False)
 _MOST_CASES = 8
+_MOST_CHOICES = 10
 _MOST_CONDITIONS = 12
 _DEEPEST_PRODUCT = 5
 
@@ -45,9 +48,9 @@ class Collision:
                 index, start, stop = map(rename, (span.index, span.start, span.stop))
                 limits += iq.at_most(start, index), iq.at_most(index, stop, 1)
         self._ranges = System(inequalities=tuple(limits))
-        self._require(self._ranges)
         self._same_place(first, second, alike)
         data = {var for atom in self._defined for var in atom.free if self._is_data(var)}
+        self._require(self._ranges)
         for access, rename in sides:
             self._conditions(access, rename, data, alike)
 
@@ -78,8 +81,11 @@ class Collision:
     def _require(self, *cases: System) -> None:
         if len(cases) == 1:
             self.required &= cases[0]
-        else:
+        elif len(self.choices) < _MOST_CHOICES:
             self.choices.append(list(cases))
+        else:
+            self.required &= _LOOSE
+            return
         for case in cases:
             for atom in case.atoms():
                 if atom not in self._defined and self.is_unknown(atom):
@@ -98,7 +104,12 @@ class Collision:
             slack = self._unknown()
             self._require(System((), (iq.shifted(slack, a.type.size - 1), iq.shifted(negated(slack), b.type.size - 1))))
             gaps[-1] = poly.plus(gaps[-1], slack, -1)
-        self._require(System(tuple(gaps)))
+        if alike:
+            arbitrary = self._accesses.is_arbitrary
+            told = [not (arbitrary(first, x) or arbitrary(second, y)) for x, y in zip(first.index, second.index)]
+            self._require(System(tuple(compress(gaps, told)), exact=all(told)))
+        else:
+            self._require(System(tuple(gaps)))
 
     def _conditions(self, access: Access, rename: walk.Substitution, data: set[Var], alike: bool) -> None:
         """Add the conditions that bear on the subscripts. Checks and shapes do so only through loaded values."""

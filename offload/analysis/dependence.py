@@ -14,16 +14,17 @@ from offload.analysis.aliasing import Aliasing
 from offload.analysis.bounds import as_condition, computable
 from offload.analysis.collisions import Collision
 from offload.analysis.elimination import Residue, System, negated, project
-from offload.analysis.facts import Facts
+from offload.analysis.facts import Effort, Facts
 from offload.analysis.inequalities import Inequality
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Op, Poly, Var
-from offload.ir.types import Type
+from offload.ir.types import MAX_LENGTH, Type
 
 # A guard that only a shorter loop can meet is not worth a version of it.
 _LONG_LOOP, _LONG_INNER_LOOP = 128, 16
-_MOST_CASES = 120
+# Limits on the search, for one pair of accesses and for a whole loop.
+_MOST_CASES, _CASES_PER_ACCESS = 120, 20
 _MOST_GUARDS = 24
 _MOST_GROUPS = 4
 
@@ -75,6 +76,7 @@ class _TooManyCases(Exception):
 class Dependences:
     def __init__(self, accesses: Accesses, facts: Facts) -> None:
         self.accesses, self.facts = accesses, facts
+        self._effort = Effort(2 * _MOST_CASES + _CASES_PER_ACCESS * len(accesses.all))
         self._verdicts: dict[object, tuple[Access, Verdict]] = {}
         self._typical: dict[object, Facts] = {}
         self._exclusions: dict[object, tuple[Expr, list[Inequality]]] = {}
@@ -117,28 +119,12 @@ class Dependences:
             return 1
         collision.required &= System((poly.plus(collision.distance, {(distance,): -1}),))
         try:
-            residues = [residue for residue in _residues(collision) if not self._refuted(residue)]
+            residues = [residue for residue in self._residues(collision) if not self._refuted(residue)]
         except _TooManyCases:
             return 1
         rising = iq.direction({(distance,): 1})
         least = ([-x.get((), 0) for x in r.inequalities if iq.direction(x) == rising] for r in residues)
         return min((max(limits, default=1) for limits in least), default=None)
-
-    def is_data_dependent(self, access: Access) -> bool:
-        """Whether the element that it touches depends on more than arithmetic on indices."""
-        return any(self._sources(access, subscript) - {self.accesses.loop.index} for subscript in access.index or ())
-
-    def follows_loop(self, access: Access, axis: int) -> bool:
-        """Whether the iterations differ in which values this subscript takes."""
-        return access.index is None or bool(self._sources(access, access.index[axis]))
-
-    def _sources(self, access: Access, value: Expr) -> frozenset[Var]:
-        """The varying variables in a value, with those in their bounds in place of inner loops' indices."""
-        used = value.free
-        for span in reversed(access.context.ranges[1:]):
-            if span.index in used:
-                used = (used - {span.index}) | span.start.free | span.stop.free
-        return used & self.accesses.varying
 
     def _is_affine(self, access: Access) -> bool:
         context = access.context
@@ -200,7 +186,7 @@ class Dependences:
         if self.alike(a, b) and isinstance(verdict, Independent | Dependent):
             return verdict
         # A flag from before the loop may switch either access off.
-        flags = (c for x in (a, b) if not self.is_data_dependent(x) for c in x.context.conditions)
+        flags = (c for x in (a, b) if not self.accesses.is_data_dependent(x) for c in x.context.conditions)
         escapes = (ops.ne(a.array.buffer, b.array.buffer), *(ops.not_(c) for c in flags if not iq.inequalities(c)))
         ways += (way for way in escapes if way.free.isdisjoint(self.accesses.inside) and way is not ops.FALSE)
         if ways:
@@ -239,11 +225,11 @@ class Dependences:
         for first, second in [(a, b)] if mirrored else [(a, b), (b, a)]:
             collision = Collision(self.accesses, first, second, alike, gap)
             try:
-                for residue in _residues(collision):
+                for residue in self._residues(collision):
                     guard, options = self._exclusion(residue, typical)
                     if guard is not ops.FALSE:
                         exclusions[guard] = options
-                    elif residue.sufficient is not None and all(map(typical.holds, residue.sufficient)):
+                    elif residue.sufficient is not None and all(_usually(typical, x) for x in residue.sufficient):
                         return Dependent(first, second)
                     elif not collision.required.exact:
                         return Unknown(a, b, self._doubt(a, b))
@@ -256,8 +242,25 @@ class Dependences:
             return Unknown(a, b, self._doubt(a, b))
         return Independent(tuple(exclusions))
 
+    def _residues(self, collision: Collision) -> Iterator[Residue]:
+        """Conditions on values from before the loop, one of which holds whenever the collision happens."""
+        choices = collision.choices
+        pending = [(case, len(choices)) for case in collision.wraps] + [(collision.required, 0)]
+        for _ in range(_MOST_CASES):
+            if not pending:
+                return
+            if not self._effort.spend():
+                break
+            system, chosen = pending.pop()
+            residues = project(system, collision.is_unknown)
+            if chosen == len(choices):
+                yield from residues
+            elif next(residues, None) is not None:
+                pending += ((system & case, chosen + 1) for case in reversed(choices[chosen]))
+        raise _TooManyCases
+
     def _doubt(self, a: Access, b: Access) -> str:
-        if self.is_data_dependent(a) or self.is_data_dependent(b):
+        if self.accesses.is_data_dependent(a) or self.accesses.is_data_dependent(b):
             return "the subscripts depend on data"
         if any(x.context.conditions or not x.context.exact for x in (a, b)):
             return "it depends on which branches they take"
@@ -272,7 +275,7 @@ class Dependences:
         key = typical, *(frozenset(x.items()) for x in residue.inequalities)
         key += tuple((frozenset(x.items()), n) for x, n in residue.multiples)
         if key not in self._exclusions:
-            parts = [part for part in residue.inequalities if not typical.holds(part)]
+            parts = [part for part in residue.inequalities if not _usually(typical, part)]
             guard = ops.TRUE if self._refuted(residue) else self._negation(parts, residue)
             self._exclusions[key] = guard, [] if residue.multiples else parts
         return self._exclusions[key]
@@ -310,25 +313,17 @@ class Dependences:
         return self._typical[key]
 
 
+def _usually(typical: Facts, inequality: Inequality) -> bool:
+    """Whether it holds, unless some array is all but empty or vast."""
+    atoms = dict.fromkeys(atom for monomial in inequality for atom in monomial)
+    lengths = [atom for atom in atoms if isinstance(atom, Var) and (atom.low, atom.high) == (0, MAX_LENGTH)]
+    limits = (limit for x in lengths for limit in (iq.at_most(Const(2), x), iq.at_most(x, Const(2**30))))
+    return typical.given(*limits).holds(inequality)
+
+
 def _can_all_fail(facts: Facts, groups: list[list[Inequality]]) -> bool:
     """False if it is clear that the facts allow no way to break an inequality of each group."""
     groups = sorted(filter(None, groups), key=len)[:_MOST_GROUPS]
     if not groups:
         return True
     return any(not facts.holds(x) and _can_all_fail(facts.given(iq.opposite(x)), groups[1:]) for x in groups[0])
-
-
-def _residues(collision: Collision) -> Iterator[Residue]:
-    """Conditions on values from before the loop, one of which holds whenever the collision happens."""
-    choices = collision.choices
-    pending = [(case, len(choices)) for case in collision.wraps] + [(collision.required, 0)]
-    for _ in range(_MOST_CASES):
-        if not pending:
-            return
-        system, chosen = pending.pop()
-        residues = project(system, collision.is_unknown)
-        if chosen == len(choices):
-            yield from residues
-        elif next(residues, None) is not None:
-            pending += ((system & case, chosen + 1) for case in reversed(choices[chosen]))
-    raise _TooManyCases

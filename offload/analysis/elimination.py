@@ -69,9 +69,10 @@ def project(system: System, is_unknown: IsUnknown) -> Iterator[Residue]:
                 yield from project(case, is_unknown)
             return
         system = _solve(system, equation, is_unknown)
-    if (necessary := _shadow(system.inequalities, is_unknown, dark=False)) is not None:
-        sure = system.exact and not system.multiples
-        yield Residue(necessary, system.multiples, _shadow(system.inequalities, is_unknown, True) if sure else None)
+    for case in _multiplied(system, is_unknown):
+        if (necessary := _shadow(case.inequalities, is_unknown, dark=False)) is not None:
+            sure = case.exact and not case.multiples
+            yield Residue(necessary, case.multiples, _shadow(case.inequalities, is_unknown, True) if sure else None)
 
 
 def _unknowns(polynomial: Coefficients, is_unknown: IsUnknown) -> list[Monomial]:
@@ -136,6 +137,19 @@ def _without_product(system: System, equation: Coefficients, is_unknown: IsUnkno
             far = poly.plus(negated(length), rest, -forwards * upwards)
             cases.append(system & System(inequalities=(*signs, far)) & loose)
     return cases
+
+
+def _multiplied(system: System, is_unknown: IsUnknown) -> list[System]:
+    """Where unknowns are multiplied by a stride, as the starts of blocks are, their order carries over to that."""
+    strides = (_stride(part, is_unknown) for part in system.inequalities)
+    if (stride := next(filter(None, strides), None)) is None:
+        return [system]
+    scaled = {(atom,) for part in system.inequalities for monomial in part if len(monomial) > 1 for atom in monomial}
+    relations = [p for p in system.inequalities if len(found := _unknowns(p, is_unknown)) > 1 and scaled >= set(found)]
+    if not relations:
+        return [system]
+    signs = (stride, stride), (negated(stride), iq.opposite(dict(stride)))
+    return [system & System((), (sign, *(poly.times(part, size) for part in relations))) for size, sign in signs]
 
 
 def _stride(equation: Coefficients, is_unknown: IsUnknown) -> Coefficients | None:

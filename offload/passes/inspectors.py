@@ -32,7 +32,7 @@ def inspector(dependences: Dependences, conflicts: list[Conflict], cheap_only: b
     by_array: dict[ir.Array, dict[Access, None]] = {}
     for conflict in conflicts:
         pair = conflict.first, conflict.second
-        if not dependences.alike(*pair) or not _worth_inspecting(dependences, *pair):
+        if not dependences.alike(*pair) or not _worth_inspecting(accesses, *pair):
             return None
         by_array.setdefault(pair[0].array, {}).update(dict.fromkeys(pair))
     found = []
@@ -41,7 +41,7 @@ def inspector(dependences: Dependences, conflicts: list[Conflict], cheap_only: b
             return None
         if not all(part.free.isdisjoint(accesses.inside) for part in array.exprs):
             return None
-        one = _segments(accesses, list(group)) or (None if cheap_only else _owners(dependences, array, list(group)))
+        one = _segments(accesses, list(group)) or (None if cheap_only else _owners(accesses, array, list(group)))
         if one is None:
             return None
         found.append(one)
@@ -49,9 +49,9 @@ def inspector(dependences: Dependences, conflicts: list[Conflict], cheap_only: b
     return Inspector(body, ops.and_(*(one.passed for one in found)), " and ".join(one.text for one in found))
 
 
-def _worth_inspecting(dependences: Dependences, *pair: Access) -> bool:
+def _worth_inspecting(accesses: Accesses, *pair: Access) -> bool:
     """Not if only branches keep the two apart, as it must often assume that both are taken."""
-    return any(map(dependences.is_data_dependent, pair)) or not any(access.context.conditions for access in pair)
+    return any(map(accesses.is_data_dependent, pair)) or not any(access.context.conditions for access in pair)
 
 
 def _for_all(loop: ir.For, initial: Expr, test: Callable[[ir.Body], ir.Body]) -> tuple[ir.Body, Expr]:
@@ -125,18 +125,19 @@ def _neighbours(accesses: Accesses, variables: Set[Var]) -> list[ir.Load] | None
     return None
 
 
-def _owners(dependences: Dependences, array: ir.Array, group: list[Access]) -> Inspector | None:
+def _owners(accesses: Accesses, array: ir.Array, group: list[Access]) -> Inspector | None:
     """Each iteration stamps the rows that it may write, and then looks whether every stamp is still its own.
 
     Stamps race, but whichever wins, some other iteration finds that it lost.
     """
-    loop = dependences.accesses.loop
-    axes = [axis for axis in range(array.rank) if any(dependences.follows_loop(access, axis) for access in group)]
+    loop = accesses.loop
+    moving = {axis for x in group for axis, subscript in enumerate(x.index or ()) if accesses.sources(x, subscript)}
+    axes = [axis for axis in range(array.rank) if axis in moving]
     rows = {access.stmt: _row(access, axes) for access in group}
     written = {rows[access.stmt] for access in group if access.writes}
     owner = ir.Array.fresh(f"{array.name}_owner", np.dtype(np.int32), [array.shape[axis] for axis in axes])
     touches = {stmt: Touch(owner, row, row in written) for stmt, row in rows.items()}
-    addresses = AddressSlice(dependences.accesses, touches)
+    addresses = AddressSlice(accesses, touches)
     if not axes or not addresses.is_complete:
         return None
     me = ops.cast(ops.sub(loop.index, loop.start), Type.I32)

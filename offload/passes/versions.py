@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 from offload.analysis import folds
-from offload.analysis.accumulations import Accumulation
-from offload.analysis.dependence import Dependences, Dependent
+from offload.analysis.accumulations import Accumulation, accumulations
+from offload.analysis.dependence import Conflict, Dependences, Dependent
 from offload.analysis.plans import Plan, pivot, plan, plan_with_updates, trusted_plan
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
@@ -96,16 +96,31 @@ def _unmarked(dependences: Dependences, nested: bool, frugal: bool) -> tuple[lis
         return [] if frugal and plain.guards else [Version(tuple(plain.guards))], plain
     if (middle := pivot(dependences, plain.conflicts[0])) is not None:
         return [Version(pivot=middle)], plain
-    if nested or frugal or not dependences.is_data_dependent(plain.conflicts[0].first):
+    first = plain.conflicts[0]
+    if not dependences.accesses.is_data_dependent(first.first):
         return [], plain
+    # Inside a parallel loop, only updates that are already shared cost nothing more.
+    if isinstance(first.first.stmt, ir.Update) or not (nested or frugal):
+        if found := _scattered(dependences, first):
+            return [found], plain
+        if not nested and inspector(dependences, [first], cheap_only=True):
+            plain = plan(dependences, thorough=True)
+            test = inspector(dependences, plain.conflicts, cheap_only=True)
+            return [Version(tuple(plain.guards), (), test)] if test else [], plain
+    return [], plain
+
+
+def _scattered(dependences: Dependences, first: Conflict) -> Version | None:
+    """A version of a `range` loop that counts into bins, as long as no result depends on the order."""
+    accesses = dependences.accesses
+    if not {first.first, first.second} <= accumulations(accesses, (first.first, first.second)).keys():
+        return None
     shared = plan_with_updates(dependences, avoid_guards=False)
     stores = [store for item in shared.accumulations for store in item.stores]
-    exact = dependences.accesses.loop.reorder or not any(store.array.type.is_float for store in stores)
-    if not shared.conflicts and exact and all(map(dependences.is_data_dependent, stores)):
-        return [Version(tuple(shared.guards), tuple(shared.accumulations))], plain
-    plain = plan(dependences, thorough=True)
-    test = inspector(dependences, plain.conflicts, cheap_only=True)
-    return [Version(tuple(plain.guards), (), test)] if test else [], plain
+    exact = accesses.loop.reorder or not any(store.array.type.is_float for store in stores)
+    if shared.conflicts or not exact or not all(map(accesses.is_data_dependent, stores)):
+        return None
+    return Version(tuple(shared.guards), tuple(shared.accumulations))
 
 
 def with_updates(loop: ir.For, version: Version) -> ir.For:
