@@ -6,7 +6,7 @@ To prove `goal >= 0`, the prover cancels one of its monomials against a known in
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import TypeVar
 
@@ -18,6 +18,7 @@ from offload.ir.expr import Const, Expr, Monomial, Op, Var
 from offload.ir.types import MAX_LENGTH, Type
 
 _MOST_STEPS = 80
+_SIGN_STEPS = 12
 _LONGEST_CHAIN = 10
 # Past these, facts go from the middle: the oldest say what things are, and the newest are about the code at hand.
 _FACTS_PER_ATOM = 12
@@ -66,7 +67,7 @@ class Facts:
     def assume(self, *conditions: Expr) -> "Facts":
         facts = self
         for condition in conditions:
-            facts = facts._assume(condition)
+            facts = facts._assume(condition, _MOST_STEPS)
         return facts
 
     def within(self, loop: ir.For) -> "Facts":
@@ -76,13 +77,7 @@ class Facts:
 
     def given(self, *inequalities: Inequality) -> "Facts":
         """Like `assume`, for polynomials whose values need not fit 64 bits."""
-        facts = self
-        for inequality in inequalities:
-            key = frozenset(inequality.items())
-            if key not in facts._successors:
-                facts._successors[key] = facts._given(iq.tightened(inequality))
-            facts = facts._successors[key]
-        return facts
+        return self._given_all(inequalities, _MOST_STEPS)
 
     def implying(self, premise: Expr, consequence: Expr) -> "Facts":
         """Facts that will assume the consequence along with the premise."""
@@ -119,7 +114,16 @@ class Facts:
         facts._forget_questions()
         return facts
 
-    def _given(self, inequality: Inequality) -> "Facts":
+    def _given_all(self, inequalities: Iterable[Inequality], steps: int) -> "Facts":
+        facts = self
+        for inequality in inequalities:
+            key = frozenset(inequality.items()), steps
+            if key not in facts._successors:
+                facts._successors[key] = facts._given(iq.tightened(inequality), steps)
+            facts = facts._successors[key]
+        return facts
+
+    def _given(self, inequality: Inequality, steps: int) -> "Facts":
         direction, constant = iq.direction(inequality), inequality.get((), 0)
         known = self._constants.get(direction)
         if (known is not None and known <= constant) or poly.bounds(inequality)[0] >= 0:
@@ -135,9 +139,9 @@ class Facts:
         facts = self._successor()
         facts._constants = _extended(self._constants, {direction: constant})
         facts._by_atom = _extended(self._by_atom, by_atom)
-        return facts.given(*facts._opened(inequality))
+        return facts._given_all(facts._opened(inequality, Effort(steps // 4)), steps)
 
-    def _opened(self, inequality: Inequality) -> list[Inequality]:
+    def _opened(self, inequality: Inequality, effort: Effort) -> list[Inequality]:
         """What it says of the operands of a `min` or `max`: `0 <= i < max(n - 2, 0)` gives `i < n - 2`."""
         factors = {atom for monomial in inequality if len(monomial) > 1 for atom in monomial}
         for monomial, coefficient in inequality.items():
@@ -147,38 +151,39 @@ class Facts:
                 case [Op("min" | "max" as op, args) as atom] if (op == "max") == (coefficient > 0):
                     sides = [iq.replaced(inequality, atom, iq.terms(arg)) for arg in args]
                     for side, other in (sides, sides[::-1]):
-                        if self.holds(iq.opposite(other)):
+                        if self._holds(iq.opposite(other), effort):
                             return [side]
                 case [Op("min" | "max", args) as atom]:
                     return [iq.replaced(inequality, atom, iq.terms(arg)) for arg in args]
         return []
 
-    def _assume(self, condition: Expr) -> "Facts":
+    def _assume(self, condition: Expr, steps: int) -> "Facts":
+        """`steps` bounds the proofs that draw out what it means. The cases within a proof get none of their own."""
         condition = iq.plain(condition)
         if condition is ops.TRUE or condition in self._conditions:
             return self
-        if condition not in self._successors:
+        if (condition, steps) not in self._successors:
             facts = self._successor()
             facts._conditions = _extended(self._conditions, {condition: None})
-            facts = facts._assume(self._consequences.get(condition, ops.TRUE))
-            self._successors[condition] = facts._with_parts_of(condition)
-        return self._successors[condition]
+            facts = facts._assume(self._consequences.get(condition, ops.TRUE), steps)
+            self._successors[condition, steps] = facts._with_parts_of(condition, steps)
+        return self._successors[condition, steps]
 
-    def _with_parts_of(self, condition: Expr) -> "Facts":
+    def _with_parts_of(self, condition: Expr, steps: int) -> "Facts":
         match condition:
             case Op("and", (a, b)):
-                return self.assume(a, b)
+                return self._assume(a, steps)._assume(b, steps)
             case Op("or", (a, b)):
                 for one, other in ((a, b), (b, a)):
-                    if self.proves(ops.not_(one)):
-                        return self.assume(other)
+                    if self._proves(ops.not_(one), Effort(steps // 4)):
+                        return self._assume(other, steps)
             case Op("ne", (a, b)) if iq.is_integer(a) and iq.is_integer(b):
                 for low, high in ((a, b), (b, a)):
-                    if self.holds(iq.at_most(low, high)):
-                        return self.given(iq.at_most(low, high, 1))
+                    if self._holds(iq.at_most(low, high), Effort(steps // 4)):
+                        return self._given_all([iq.at_most(low, high, 1)], steps)
             case Op(op) if op in ops.FITS:
                 return self  # Such wide bounds prove nothing else, and would crowd out facts that do.
-        return self.given(*iq.inequalities(condition) or ())
+        return self._given_all(iq.inequalities(condition) or (), steps)
 
     def _proves(self, condition: Expr, effort: Effort) -> bool:
         condition = iq.plain(condition)
@@ -199,7 +204,7 @@ class Facts:
         return goals is not None and all(self._holds(goal, effort) for goal in goals)
 
     def _implies(self, premise: Expr, conclusion: Expr, effort: Effort) -> bool:
-        return self._assume(premise)._proves(conclusion, effort)
+        return self._assume(premise, 0)._proves(conclusion, effort)
 
     def _holds(self, goal: Inequality, effort: Effort, chain: int = 0) -> bool:
         goal = iq.tightened(goal)
@@ -211,7 +216,8 @@ class Facts:
         if self._constants.get(direction, constant + 1) <= constant:
             return True
         attempt = self, direction
-        if chain == _LONGEST_CHAIN or effort.tried.get(attempt, constant - 1) >= constant or _is_far_off(goal):
+        is_hopeless = effort.tried.get(attempt, constant - 1) >= constant or _is_far_off(goal)
+        if is_hopeless or chain == _LONGEST_CHAIN or effort.steps <= 0:
             return False
         effort.tried[attempt] = constant
         monomial = min(filter(None, goal), key=self.difficulty)
@@ -273,7 +279,7 @@ class Facts:
             if atom.low < 0:
                 if atom not in self._signs:
                     self._signs[atom] = 0
-                    self._signs[atom] = next((s for s in (1, -1) if self.holds({(atom,): s})), 0)
+                    self._signs[atom] = next((s for s in (1, -1) if self._holds({(atom,): s}, Effort(_SIGN_STEPS))), 0)
                 sign *= self._signs[atom]
         return sign
 
@@ -284,7 +290,7 @@ class Facts:
         if op.op == "select":
             sides = zip((op.args[0], ops.not_(op.args[0])), op.args[1:])
             yield [
-                (self._assume(test), iq.replaced(goal, atom, iq.terms(value)))
+                (self._assume(test, 0), iq.replaced(goal, atom, iq.terms(value)))
                 for test, value in sides
                 if not self._proves(ops.not_(test), effort)
             ]

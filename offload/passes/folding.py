@@ -93,8 +93,6 @@ class Folder:
         for quotient in (0, 1, -1) if expr.type is Type.I64 else ():
             if all(map(self._facts.holds, iq.between_multiples(a, b, quotient, quotient + 1))):
                 return poly.sub(a, poly.mul(quotient, b)) if expr.op == "mod" else Const(quotient)
-        if a.low < 0 and b.low > 1 and is_low_mask(mask := ops.sub(b, 1)):
-            return ops.apply("and", a, mask) if expr.op == "mod" else ops.apply("shr", a, mask.low.bit_length())
         return expr
 
     def _exact(self, expr: Op) -> Expr | None:

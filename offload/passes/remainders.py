@@ -1,4 +1,4 @@
-"""Computes periodic subscripts such as `(i + 1) % n` with a comparison in place of a division."""
+"""Replaces integer divisions: `(i + 1) % n` by a comparison, and those by a power of two by bit operations."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -6,6 +6,7 @@ from functools import partial
 from offload.analysis import flow
 from offload.analysis import inequalities as iq
 from offload.analysis.facts import Facts
+from offload.analysis.joins import all_statements
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Expr, Op
@@ -17,7 +18,20 @@ from offload.passes.folding import is_low_mask
 
 def avoid_divisions(program: ir.Program, report: Report) -> ir.Program:
     """Follows `parallelise`, which can tell that `(i + 1) % n` never repeats."""
-    return map_program(program, partial(_body, Facts.of(program)))
+    operands = (expr for stmt in all_statements(program) for expr in walk.uses(stmt))
+    divisions = [e for e in walk.subexpressions(*operands) if isinstance(e, Op) and e.op in ("mod", "floordiv")]
+    if any(division.op == "mod" for division in divisions):
+        program = map_program(program, partial(_body, Facts.of(program)))
+    bitwise = {division: new for division in divisions if (new := _by_bits(division))}
+    return map_program(program, lambda body: walk.substitute_body(body, bitwise)) if bitwise else program
+
+
+def _by_bits(division: Op) -> Expr | None:
+    """Compilers downstream see this only where the dividend is not negative."""
+    a, b = division.args
+    if a.low >= 0 or b.low < 2 or not is_low_mask(mask := ops.sub(b, 1)):
+        return None
+    return ops.apply("and", a, mask) if division.op == "mod" else ops.apply("shr", a, mask.low.bit_length())
 
 
 def _body(facts: Facts, body: ir.Body) -> Iterator[ir.Stmt]:

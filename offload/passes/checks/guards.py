@@ -14,7 +14,7 @@ from offload.analysis.facts import Facts
 from offload.analysis.inequalities import Inequality
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.expr import Expr, Op, Var
+from offload.ir.expr import Expr, Op, Poly, Var
 from offload.ir.types import Type
 
 # A table that 16 bits index may well be this long; few arrays are known to be longer.
@@ -40,7 +40,7 @@ class Candidate:
 
     stmt: ir.Stmt
     condition: Expr
-    # The `select` that a `likely` steers, else the condition.
+    # The value that a `likely` steers, else the condition.
     user: Expr
     place: Place
 
@@ -62,7 +62,7 @@ class Nest:
         self._inner = walk.defined_in([loop])
         self._data = self._inner - {stmt.index for stmt in walk.statements([loop]) if isinstance(stmt, ir.For)}
         self._guards: dict[tuple[Expr, Place], Guard | None] = {}
-        self._selects: dict[Expr, tuple[Op, ...]] = {}
+        self._steered: dict[Expr, tuple[tuple[Expr, Expr], ...]] = {}
 
     def candidates(self) -> list[Candidate]:
         return list(self._scan((self.loop,), Place(self._outside)))
@@ -73,8 +73,8 @@ class Nest:
                 yield Candidate(stmt, stmt.ok, stmt.ok, place)
             if stmt is not self.loop:
                 used = [stmt.ok] if isinstance(stmt, ir.Check) else walk.uses(stmt)
-                for select in dict.fromkeys(select for expr in used for select in self._likely_selects(expr)):
-                    yield Candidate(stmt, select.args[0], select, place)
+                for condition, user in dict.fromkeys(pair for expr in used for pair in self._likelies(expr)):
+                    yield Candidate(stmt, condition, user, place)
             for position, inner in enumerate(walk.bodies(stmt)):
                 yield from self._scan(inner, self._entering(stmt, position, place))
             if isinstance(stmt, ir.If) and not stmt.orelse and not walk.falls_through(stmt.then):
@@ -84,17 +84,21 @@ class Nest:
             elif isinstance(stmt, ir.If) and stmt.results:
                 place = replace(place, facts=flow.short_circuits(place.facts, stmt))
 
-    def _likely_selects(self, expr: Expr) -> tuple[Op, ...]:
-        """Those that vary in the nest. The others cost nothing, and `a[k]` with `k = -1` is an ordinary call."""
-        if expr not in self._selects:
-            found: tuple[Op, ...] = ()
+    def _likelies(self, expr: Expr) -> tuple[tuple[Expr, Expr], ...]:
+        """Each `likely` that steers something which varies in the nest, and that thing.
+
+        The others cost nothing, and `a[k]` with `k = -1` is an ordinary call.
+        """
+        if expr not in self._steered:
+            found = []
             if not expr.free.isdisjoint(self._inner):
-                found = tuple(dict.fromkeys(select for arg in expr.args for select in self._likely_selects(arg)))
-                match expr:
-                    case Op("select", (Op("likely"), _, _)):
-                        found += (expr,)
-            self._selects[expr] = found
-        return self._selects[expr]
+                found = [pair for arg in expr.args for pair in self._likelies(arg)]
+                # A broadcast axis multiplies its index by a `select`.
+                products = expr.terms if isinstance(expr, Poly) else ()
+                factors = (atom for monomial, _ in products if self._varies(monomial) for atom in monomial)
+                found += ((part.args[0], expr) for part in (expr, *factors) if _is_steered(part))
+            self._steered[expr] = tuple(dict.fromkeys(found))
+        return self._steered[expr]
 
     def _entering(self, stmt: ir.Stmt, position: int, place: Place) -> Place:
         if isinstance(stmt, ir.If):
@@ -160,6 +164,13 @@ class Nest:
         if inexact and constant < (0 if falling else -_LONGEST_TABLE):
             return False  # `if more[i]: a[i + 1]` does not need a longer `a`.
         return not self._outside.holds(iq.opposite(inequality))
+
+
+def _is_steered(value: Expr) -> bool:
+    match value:
+        case Op("select", (Op("likely"), _, _)):
+            return True
+    return False
 
 
 def _is_range(condition: Expr) -> bool:

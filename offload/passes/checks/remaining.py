@@ -27,14 +27,18 @@ def _merged(body: ir.Body) -> list[ir.Stmt]:
 
 
 def _as_one(first: ir.Stmt, second: ir.Stmt) -> ir.Check | None:
-    """`-n <= k` and `k < n` as one unsigned comparison of the wrapped subscript, which the access needs anyway."""
-    match first, second:
-        case ir.Check(Op("le", (least, k))), ir.Check(Op("lt", (other, n))) if other is k and k.type is Type.I64:
-            assert isinstance(first, ir.Check) and isinstance(second, ir.Check)
-            if _error(first) == _error(second) and n.low >= 0 and least is poly.sub(0, n):
-                wrapped = ops.select(ops.apply("likely", ops.le(0, k)), k, poly.add(k, n))
-                return updated(second, ok=ops.lt(ops.cast(wrapped, Type.U64), ops.cast(n, Type.U64)))
-    return None
+    if not isinstance(first, ir.Check) or not isinstance(second, ir.Check) or _error(first) != _error(second):
+        return None
+    match first.ok, second.ok:
+        case Op("le", (least, k)), Op("lt", (other, n)) if (
+            other is k and k.type is Type.I64 and least is poly.sub(0, n)
+        ):
+            # One unsigned comparison of the wrapped subscript, which the access needs anyway.
+            wrapped = ops.select(ops.apply("likely", ops.le(0, k)), k, poly.add(k, n))
+            return updated(second, ok=ops.lt(ops.cast(wrapped, Type.U64), ops.cast(ops.maximum(n, 0), Type.U64)))
+        case _, ops.FALSE:
+            return None
+    return updated(second, ok=ops.and_(first.ok, second.ok))
 
 
 def _error(check: ir.Check) -> tuple[object, ...]:
