@@ -45,7 +45,10 @@ class Lines:
 
 @dataclass(frozen=True)
 class Node:
-    """`ins` and `outs` are spelt as in the parent. `callees` hold the functions that the node calls."""
+    """`ins` and `outs` are spelt as in the parent.
+
+    A call node has the `definition` of its function; `callees` are those of all functions that it may reach.
+    """
 
     name: str
     kind: str
@@ -56,6 +59,7 @@ class Node:
     edges: tuple[Edge, ...] = ()
     target: str | None = None
     domain: tuple[str, ...] = ()
+    definition: Lines | None = None
     callees: tuple[Lines, ...] = ()
     remarks: tuple[Remark, ...] = ()
 

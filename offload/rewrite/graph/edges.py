@@ -36,6 +36,7 @@ def node_of(part: Part, aliases: Aliases, before: Bindings) -> Node:
         _siblings(part.parts, _aliases_inside(part, aliases, before)),
         target=part.target,
         domain=tuple(getattr(function, "__qualname__", str(function)) for function in part.domain),
+        definition=part.callee.lines if part.callee else None,
         callees=tuple(sorted(footprint.callees, key=astuple)),
     )
 

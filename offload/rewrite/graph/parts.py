@@ -34,6 +34,11 @@ class Part:
     domain: Sequence[object] = ()
     callee: Callee | None = None
 
+    @property
+    def is_branch(self) -> bool:
+        """One of the bodies of a statement that has several."""
+        return self.kind in ("then", "else", "case", "body")
+
 
 def function_part(callee: Callee, library: Library) -> Part:
     footprint, reader = library.footprint(callee), library.reader(callee)

@@ -1,0 +1,5 @@
+"""Showing a section's graph, and what the compiler makes of it. `docs/explain.md` describes it."""
+
+from offload.explain.explanation import Explanation, explain
+
+__all__ = ["Explanation", "explain"]

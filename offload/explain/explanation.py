@@ -1,0 +1,87 @@
+"""One section, explained."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+from offload.explain import formats, listings
+from offload.explain.formats.page import Listing, notebook_cell
+from offload.explain.outline import outline
+from offload.explain.remarks import attach, transfers
+from offload.ir.graph import Node
+from offload.ir.printer import show
+from offload.rewrite.graph import graph_of, parts_of
+from offload.runtime.selection import ambient_target
+from offload.tooling.command import UsageError
+from offload.tooling.compilation import Compilation, compile_call
+from offload.tooling.loading import AnySection, sample_arguments
+
+
+class Explanation(str):
+    """The text of `python -m offload.explain`. In a notebook it draws the graph too."""
+
+    section: AnySection
+    graph: Node
+    compilation: Compilation | None
+
+    def __new__(cls, section: AnySection, graph: Node, compilation: Compilation | None = None) -> Self:
+        self = super().__new__(cls, formats.render([graph], "text"))
+        self.section, self.graph, self.compilation = section, graph, compilation
+        return self
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        return notebook_cell(self.graph, str(self))
+
+    def render(self, format: str) -> str:
+        """As "text", "json", "dot", "mermaid" or "html"."""
+        return render([self], format)
+
+    def stage(self, name: str) -> str:
+        """One of `stages()`."""
+        if name == "python":
+            return outline(parts_of(self.section)).text
+        if self.compilation is None:
+            fix = "give it `example=`, or pass --args, and choose a target other than python"
+            raise UsageError(f"the stage `{name}` of `{self.graph.name}` needs sample arguments: {fix}")
+        if name == "source":
+            return listings.joined(self.compilation.sources)
+        programs = {"ir": self.compilation.program, **self.compilation.stages}
+        if name not in programs:
+            raise UsageError(f"there is no stage `{name}`; choose from {', '.join(self.stages())}")
+        return show(programs[name])
+
+    def stages(self) -> list[str]:
+        return ["python", "ir", *self.compilation.stages, "source"] if self.compilation else ["python"]
+
+    def listings(self) -> list[Listing]:
+        """The generated code, for the page."""
+        python = listings.of_outline(outline(parts_of(self.section)))
+        return [python, *(listings.of_compilation(self.compilation) if self.compilation else ())]
+
+
+def explain(section: AnySection, /, *args: Any, **kwargs: Any) -> Explanation:
+    """With no arguments, those of `example=` if there is one. The target is the one that a call would take."""
+    return explain_call(section, args if args or kwargs else sample_arguments(section), kwargs)
+
+
+def explain_call(section: AnySection, args: Sequence[Any] | None, kwargs: Mapping[str, Any]) -> Explanation:
+    """With `args` of None, the graph alone."""
+    if args is None:
+        return Explanation(section, graph_of(section))
+    samples = inspect.signature(section.function).bind(*args, **kwargs)
+    samples.apply_defaults()
+    graph, target = graph_of(section, samples.arguments), section._target or ambient_target()
+    if (target or section.options.target) == "python":
+        return Explanation(section, graph)
+    compilation = compile_call(section, args, kwargs, target)
+    return Explanation(
+        section, attach(graph, compilation.target, [*compilation.remarks, *transfers(compilation)]), compilation
+    )
+
+
+def render(explanations: Sequence[Explanation], format: str) -> str:
+    code = [explanation.listings() for explanation in explanations] if format == "html" else ()
+    return formats.render([explanation.graph for explanation in explanations], format, code)

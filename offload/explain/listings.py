@@ -1,0 +1,53 @@
+"""Generated code, with the user's lines that each of its lines comes from."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from offload.errors import Span
+from offload.explain.formats.page import Line, Listing
+from offload.explain.outline import Outline
+from offload.ir import nodes as ir
+from offload.ir.printer import Printer
+from offload.tooling.compilation import Compilation
+
+
+def joined(sources: Mapping[str, str]) -> str:
+    """All files as one text, each under its name if there are several."""
+    if len(sources) == 1:
+        return "".join(sources.values())
+    return "\n".join(f"// ---- {name} ----\n{text}" for name, text in sources.items())
+
+
+def of_outline(outline: Outline) -> Listing:
+    lines = [
+        Line(text, (Span(origin.file, origin.first),))
+        for origin, function in outline.functions
+        for text in f"{function}\n\n".splitlines()
+    ]
+    return Listing("rewritten Python", lines)
+
+
+def of_compilation(compilation: Compilation) -> list[Listing]:
+    scheduled = [program for name, program in compilation.stages.items() if name != "host_program"][-1]
+    printer = _TracingPrinter()
+    program = Listing("scheduled IR", [Line(text, printer.enclosing) for text in printer.program(scheduled)])
+    whole = (compilation.program.span,)
+    return [
+        program,
+        *(
+            Listing(name, [Line(line, whole) for line in text.splitlines()])
+            for name, text in compilation.sources.items()
+        ),
+    ]
+
+
+class _TracingPrinter(Printer):
+    """While it gives a line, `enclosing` has the spans of that statement and of those round it."""
+
+    enclosing: tuple[Span, ...] = ()
+
+    def lines(self, body: Iterable[ir.Stmt], indent: str = "") -> Iterator[str]:
+        outer = self.enclosing
+        for stmt in body:
+            self.enclosing = (*outer, stmt.span)
+            yield from super().lines([stmt], indent)
+        self.enclosing = outer

@@ -1,0 +1,54 @@
+"""Putting the compiler's remarks on the nodes that they concern."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import get_args
+
+from offload.analysis.aliasing import Aliasing
+from offload.analysis.effects import effects
+from offload.ir import walk
+from offload.ir.graph import Node
+from offload.ir.report import Remark, Topic
+from offload.targets.device.nodes import Kernel
+from offload.tooling.compilation import Compilation
+
+
+def attach(graph: Node, target: str, remarks: Sequence[Remark]) -> Node:
+    """Each remark goes to the innermost nodes that hold its line."""
+    ordered = sorted(dict.fromkeys(remarks), key=lambda r: (r.span.line, get_args(Topic).index(r.topic)))
+    return replace(_attached(graph, ordered), target=target)
+
+
+def _attached(node: Node, remarks: Sequence[Remark]) -> Node:
+    nodes = tuple(_attached(inner, [r for r in remarks if inner.covers(r.span)]) for inner in node.nodes)
+    own = tuple(r for r in remarks if not any(inner.covers(r.span) for inner in node.nodes))
+    return replace(node, nodes=nodes, remarks=own)
+
+
+def transfers(compilation: Compilation) -> Iterator[Remark]:
+    """What follows for the caller's arrays from the kernels that touch them."""
+    program = compilation.stages.get("map_to_threads")
+    if program is None:
+        return
+    aliasing = Aliasing(program)
+    kernels = [stmt for stmt in walk.statements(program.body) if isinstance(stmt, Kernel)]
+    for target in dict.fromkeys(kernel.machine.target for kernel in kernels):
+        there = [kernel for kernel in kernels if kernel.machine.target == target]
+        done, filled = effects(there), {buffer for kernel in there for buffer, _ in kernel.fills}
+        read, written = ({r for a in side for r in aliasing.roots(a.buffer)} for side in (done.reads, done.writes))
+        groups: dict[str, list[str]] = {}
+        for array in program.arrays:
+            if array.buffer in read | written:
+                way = _way(target, array.buffer in read, array.buffer in written, array.buffer in filled)
+                groups.setdefault(way, []).append(f"`{array.name}`")
+        advice = f'offload.to_device(a, "{target}") keeps an array there between calls, with no copy'
+        for position, (way, names) in enumerate(groups.items(), 1):
+            yield Remark(program.span, "transfer", f"{', '.join(names)}: {way}", advice * (position == len(groups)))
+
+
+def _way(target: str, read: bool, written: bool, filled: bool) -> str:
+    if not written:
+        return f"copied to {target}, and not back"
+    if filled and not read:
+        return f"copied back from {target}, and not there first if a kernel overwrites all of it"
+    return f"copied to {target} and back"

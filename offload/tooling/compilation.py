@@ -1,0 +1,58 @@
+"""Compiling one call to look at it: every stage and remark is kept, and no device is needed."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from offload import targets
+from offload.ir import nodes as ir
+from offload.ir import walk
+from offload.ir.graph import distinct
+from offload.ir.report import Remark, Report
+from offload.passes.pipeline import optimise
+from offload.rewrite.lower import lower
+from offload.runtime.compile import COMPILING
+from offload.runtime.signatures import flattener
+from offload.targets import device
+from offload.tooling.loading import AnySection
+
+
+@dataclass(frozen=True)
+class Compilation:
+    """`program` is what the target was given. `stages` has the IR after each pass, in order."""
+
+    target: str
+    program: ir.Program
+    stages: Mapping[str, ir.Program]
+    remarks: Sequence[Remark]
+    sources: Mapping[str, str]
+
+
+class _EveryStage(Report):
+    """A pass that runs again gets a name of its own: `simplify#2`."""
+
+    def record(self, name: str, program: ir.Program) -> None:
+        super().record(distinct([*(self.stages or ()), name])[-1], program)
+
+
+def compile_call(
+    section: AnySection, args: Sequence[Any], kwargs: Mapping[str, Any], target: str | None
+) -> Compilation:
+    """With no `target`, hints and the arguments choose it, as in a call."""
+    stages: dict[str, ir.Program] = {}
+    report = _EveryStage(stages=stages)
+    with COMPILING:
+        lowered = lower(section, flattener(section.function)(*args, **kwargs), target, report)
+        program = optimise(lowered.program, report)
+        hints = {stmt.target for stmt in walk.statements(program.body) if isinstance(stmt, ir.Task) and stmt.target}
+        if hints - {lowered.target}:
+            sources = device.sources(program, report, lowered.target)
+        else:
+            sources = targets.load(lowered.target).sources(program, report)
+    return Compilation(lowered.target, program, stages, report.remarks, sources)
+
+
+def lower_only(section: AnySection, args: Sequence[Any], kwargs: Mapping[str, Any], target: str) -> ir.Program:
+    """The IR before any pass."""
+    with COMPILING:
+        return lower(section, flattener(section.function)(*args, **kwargs), target, Report()).program
