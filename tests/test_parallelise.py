@@ -195,6 +195,13 @@ ACCUMULATIONS = [
     "a[bins[i]] = np.maximum(a[bins[i]], gaps[i])",
     "if gaps[i] < a[bins[i]]: a[bins[i]] = gaps[i]",
     "if i > c[0]: c[0] = i",
+    "gaps[0] = max(a[i], gaps[0])",
+    "z[0] *= 1j + i % 2",
+    "if a[i] < b[0]: b[0], c[0] = a[i], i",
+    "if a[i] > 99: b[99] += 1",
+    "for j in par(n): a[i] += g[i, j]",
+    "for j in par(n): a[bins[i]] += g[i, j]",
+    "for j in par(n): a[0] += g[i, j]",
 ]
 
 
@@ -203,6 +210,11 @@ ACCUMULATIONS = [
 def test_accumulations(step, head):
     outcome = run(f"for i in {head}:\n" + "".join(f"    {line}\n" for line in step.splitlines()))
     assert "i" not in outcome.sequential and not outcome.warnings
+
+
+def test_a_fixed_element_is_reduced_as_a_variable():
+    assert not updates(run("for i in par(n): a[0] += b[i]"))
+    assert not updates(run("for i, j in par(g.shape): a[i] += g[i, j]"))
 
 
 def test_a_range_loop_shares_integer_bins_but_not_float_ones():
@@ -262,9 +274,8 @@ IN_ORDER = [
     "for i in par(n): c[c[i]] = i",
     "for i in par(n):\n    c[bins[i]] += 1\n    a[i] = c[bins[i]]",
     "for i in par(n): c[bins[i]], c[perm[i]] = c[bins[i]] + 1, c[perm[i]] + 2",
-    "for i in par(n): gaps[0] = max(a[i], gaps[0])",
-    "for i in par(n): z[0] *= z[1] + i",
-    "for i in par(n):\n    if a[i] < b[0]: b[0], c[0] = a[i], i",
+    "for i in par(n): gaps[i // 9] = max(a[i], gaps[i // 9])",
+    "for i in par(n): z[i % 2] *= 1j * i",
     "for i, j in par(g.shape): a[bins[j]] = g[i, j]",
 ]
 

@@ -120,6 +120,7 @@ EXTREMES = [
     "if v > m: m = v",
     "if m >= v: m = v",
     "if abs(a[i, 1]) > m: m = abs(a[i, 1])",
+    "m = min(m, abs(v))",
     "if v != 1 and v < m: m = v",
     "if m != m or v < m: m = v",
     "for j in par(a.shape[1]): m = max(m, a[i, j])",

@@ -102,6 +102,6 @@ def _operation(flow: Dataflow, var: Var, value: Expr) -> tuple[str, str] | None:
     """The operation, and any obstacle to it."""
     if op := folds.fold(flow, var, value) or folds.latch(flow, var, value):
         return op, ""
-    if rule := selections.selection(flow, (var,), (value,)):
-        return rule.op, "a NaN in the element is replaced, so the order matters" if rule.held_is_nan else ""
+    if found := selections.selection(flow, (var,), (value,)):
+        return found.rule.op, "a NaN in the element is replaced, so the order matters" if found.rule.held_is_nan else ""
     return None

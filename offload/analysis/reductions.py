@@ -14,6 +14,7 @@ from offload.ir import ops
 from offload.ir.expr import Const, Expr, Op, Var
 from offload.ir.types import Type
 
+LAST_VALUE = "last value"
 _NAMES = {"add": "sum", "mul": "product", "min": "minimum", "max": "maximum"}
 # Python ints up to this size need billions of iterations to overflow a part of a sum but not the whole.
 _MODEST = 2**32
@@ -103,9 +104,12 @@ def _candidates(flow: Dataflow, group: tuple[Var, ...]) -> Iterator[Found]:
             yield Found(parts, "product", ir.Reduction(parts, seeds, others, merged, rounds=True))
     for key in (var for var in group if var.type is not Type.BOOL and flow.sources(flow.next[var]) == {var}):
         members = (key, *(var for var in group if var is not key))
-        if rule := selections.selection(flow, members, tuple(flow.next[var] for var in members)):
+        if found := selections.selection(flow, members, tuple(flow.next[var] for var in members)):
+            rule = found.rule
             if len(group) == 1 and not key.type.is_float:
                 yield _from_initial(flow, key, _NAMES[rule.op], partial(ops.apply, rule.op))
+            elif len(group) == 1 and found.has_no_ties:
+                yield _from_initial(flow, key, _NAMES[rule.op], rule.better)
             elif len(group) == 1 or not rule.restarts:
                 yield Found(members, _NAMES[rule.op], rule=rule)
 
@@ -122,7 +126,7 @@ def _single(flow: Dataflow, var: Var) -> Iterator[Found]:
         if not var.type.is_float and len(set(values)) < 2 and all(isinstance(v, Const) for v in values):
             initial = flow.loop.initial[flow.loop.carried.index(var)]
             yield _from_initial(flow, var, "flag", lambda a, b: ops.select(ops.ne(b, initial), b, a))
-        yield Found((var,), "last value")
+        yield Found((var,), LAST_VALUE)
 
 
 def _others(variables: tuple[Var, ...]) -> tuple[Var, ...]:

@@ -46,10 +46,25 @@ class Rule:
         )
         return ops.or_(*(case for applies, case in cases if applies))
 
+    def better(self, held: Expr, candidate: Expr) -> Expr:
+        return ops.select(self.takes(candidate, held), candidate, held)
 
-def selection(flow: Dataflow, origin: tuple[Var, ...], state: State) -> Rule | None:
+
+@dataclass(frozen=True)
+class Selection:
+    rule: Rule
+    candidates: frozenset[Expr]
+
+    @property
+    def has_no_ties(self) -> bool:
+        """Whether candidates that compare equal are the same, as only zeros of either sign are not."""
+        strict = self.rule == Rule(self.rule.smaller, False, self.rule.larger)
+        return strict and all(isinstance(value, Op) and value.op == "abs" for value in self.candidates)
+
+
+def selection(flow: Dataflow, origin: tuple[Var, ...], state: State) -> Selection | None:
     """The one rule by which the state's first member replaces that of `origin`, taking the others with it."""
-    watched, rules = set(origin), set()
+    watched, rules, candidates = set(origin), set(), set()
 
     def undo(state: State) -> list[State]:
         step = _Step(flow, watched)
@@ -58,9 +73,11 @@ def selection(flow: Dataflow, origin: tuple[Var, ...], state: State) -> Rule | N
             return []
         (earlier,), (candidate,) = step.held, step.candidates
         rules.add(_rule(flow, watched, taken, candidate, earlier[0]))
+        candidates.add(candidate)
         return [earlier]
 
-    return rules.pop() if traces_back(flow, state, origin, undo) and len(rules) == 1 else None
+    rule = rules.pop() if traces_back(flow, state, origin, undo) and len(rules) == 1 else None
+    return Selection(rule, frozenset(candidates)) if rule else None
 
 
 class _Step:

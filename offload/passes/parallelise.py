@@ -17,6 +17,7 @@ from offload.ir import ops, walk
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
 from offload.passes import verdicts
+from offload.passes.cells import hold_cells
 from offload.passes.editing import has_fallback, in_branches, updated
 from offload.passes.positions import with_reductions
 from offload.passes.versions import Version, in_phases, versions, with_updates
@@ -83,7 +84,11 @@ class _Decider:
         loop = updated(loop, reorder=loop.reorder or loop.order is not ir.Order.SEQUENTIAL)
         accesses = Accesses(loop, self._aliasing)
         dependences = Dependences(accesses, facts)
-        carried = self._control_obstacle(loop) or reductions(loop, accesses.unchanged)
+        obstacle = self._control_obstacle(loop)
+        worth_holding = not obstacle and (loop.order is not ir.Order.SEQUENTIAL or not place.nested)
+        if worth_holding and (held := hold_cells(dependences)):
+            return *held.before, *self._loop(held.loop, facts, place), *held.after
+        carried = obstacle or reductions(loop, accesses.unchanged)
         if isinstance(carried, Obstacle) and loop.order is not ir.Order.CLAIMED:
             return self._in_order(loop, facts, place, carried)
         ways, plan = versions(dependences, place.nested, frugal=place.cold or place.guards >= _MOST_NESTED_GUARDS)

@@ -104,8 +104,8 @@ class Speaker:
         """Note that the loop runs in order. Of a cold copy only running it tells, so give code that does."""
         where = "" if obstacle.span in (loop.span, NOWHERE) else f" ({_line(obstacle.span, loop)})"
         warn &= loop.order is ir.Order.CLAIMED and loop.span not in self._warned
-        kind = "parallel_loop" if loop.order is ir.Order.CLAIMED else "loop"
-        text = f"the {kind} over `{loop.index.name}` runs in order: {obstacle.reason}{where}"
+        name = f"parallel_loop at {loop.span}" if loop.order is ir.Order.CLAIMED else f"loop over `{loop.index.name}`"
+        text = f"the {name} runs in order: {obstacle.reason}{where}"
         if not cold:
             self._report.note(loop.span, "sequential", text, obstacle.advice, PerformanceWarning if warn else None)
             self._warned.update([loop.span] * warn)
@@ -119,8 +119,7 @@ class Speaker:
 
         def run() -> tuple[()]:
             if once.acquire(blocking=False):
-                message = f"{text}\n{span.excerpt()}\n  fix: {advice}"
-                warnings.warn_explicit(message, PerformanceWarning, span.file, span.line)
+                warnings.warn_explicit(f"{text}; {advice}", PerformanceWarning, span.file, span.line)
             return ()
 
         return ir.Routine("in_order", "notice", run)
