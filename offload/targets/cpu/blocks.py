@@ -73,6 +73,13 @@ class Blocks:
         self._owners[address] = block
         return address
 
+    def whole(self, array: ir.Array, words: Sequence[int]) -> NDArray:
+        """A quicker `view`, for an array that is C-contiguous from the start of its buffer."""
+        owner = self._owners.get(words[0])
+        if owner is not None and owner.shape == words[2 : 2 + len(array.shape)] and owner.dtype == array.dtype:
+            return owner
+        return self.view(array, words)
+
     def view(self, array: ir.Array, words: Sequence[int]) -> NDArray:
         """The ndarray for `array`, given the values of its `exprs`. It keeps its memory alive."""
         rank, unit = array.rank, array.unit

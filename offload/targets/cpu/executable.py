@@ -1,10 +1,12 @@
 """Python's side of a compiled program: starting a call, serving its requests, and reading its outcome."""
 
 import ctypes
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from offload.ir import nodes as ir
+from offload.ir import ops
 from offload.ir.expr import Expr
 from offload.ir.types import Type
 from offload.targets.base import Executable
@@ -47,18 +49,21 @@ def _reader(values: Sequence[Expr | ir.Array]) -> Callable[[Blocks, bytes], Sequ
     unpack = layout(types_of(values)).unpack_from
     if not any(isinstance(value, ir.Array) for value in values):
         return lambda blocks, message: unpack(message, 8)
-    places: list[tuple[ir.Array | None, int, int]] = []
-    for value in values:
-        start = places[-1][2] if places else 0
-        places.append(
-            (value, start, start + len(value.exprs)) if isinstance(value, ir.Array) else (None, start, start + 1)
-        )
+    ends = list(itertools.accumulate(len(types_of([value])) for value in values))
+    places = [(_converter(value), value, slice(start, end)) for value, start, end in zip(values, [0, *ends], ends)]
 
     def read(blocks: Blocks, message: bytes) -> list[Any]:
         words = unpack(message, 8)
-        return [words[start] if array is None else blocks.view(array, words[start:end]) for array, start, end in places]
+        return [convert(blocks, value, words[place]) for convert, value, place in places]
 
     return read
+
+
+def _converter(value: Expr | ir.Array) -> Callable[[Blocks, Any, Sequence[Any]], Any]:
+    if not isinstance(value, ir.Array):
+        return lambda blocks, expr, words: words[0]
+    contiguous = ir.Array.fresh(value.name, value.type.dtype, value.shape).strides
+    return Blocks.whole if value.offset is ops.ZERO and value.strides == contiguous else Blocks.view
 
 
 def _ending(outcome: Outcome) -> _Ending:
@@ -94,8 +99,8 @@ def _reserve_handler(service: Reserve) -> _Handler:
     unpack = layout([Type.I64] * (array.rank + 2)).unpack_from
 
     def reserve(blocks: Blocks, message: bytes) -> bytes:
-        *shape, replaced, size = unpack(message, 8)
-        return _pack_word(blocks.reserve(array, shape, replaced, size))
+        words = unpack(message, 8)
+        return _pack_word(blocks.reserve(array, words[:-2], words[-2], words[-1]))
 
     return reserve
 

@@ -14,16 +14,12 @@ Access = ir.Load | ir.Store | ir.Update
 
 
 @dataclass(frozen=True)
-class Tasks:
-    """The `schedule` of an independent loop whose iterations are tasks: each gets a thread, and may fork again."""
-
-
-@dataclass(frozen=True)
 class Lanes:
     """The `schedule` of a `LaneLoop`.
 
     Whole strips of `width` iterations run first. The rest runs in masked strips of `tail`, or one at a time if that
     is 1. Without `whole_strips` only the tail's code exists, which halves the time to compile a large body.
+    If it `steps_back`, a last whole strip ends at the loop's end, and the tail runs only if there is no whole strip.
     `element` is the type that fills the registers.
     """
 
@@ -31,6 +27,7 @@ class Lanes:
     tail: int
     element: Type
     whole_strips: bool = True
+    steps_back: bool = False
 
 
 class LaneLoop(ir.For):

@@ -16,6 +16,8 @@ UNWATCHED_COST = 16
 WORKER_SPINS = 3000
 JOIN_SPINS = 30000
 JOIN_NAP_US = 100
+# Whether every other fork takes its parts backwards, to start with what is still in the cache.
+ALTERNATE_DIRECTION = True
 
 # Forking
 
@@ -61,6 +63,8 @@ TYPICAL_TRIPS = 128
 LANES_GAIN = 0.8
 # Longer bodies take too long to compile in lanes.
 MOST_LANE_STATEMENTS = 1500
+# Lanes multiply the private arrays of an iteration, so these must not be much larger than this.
+LANE_ARRAY_ELEMENTS = 4096
 # The registers that a strip fills: to hide latency, at most; and for a body without a chain that costs little.
 MOST_STRIP_REGISTERS = 4
 STREAM_REGISTERS = 2
@@ -91,8 +95,8 @@ ACCESS = 0.75
 BRANCH = 0.5
 CALL = 20.0
 MISPREDICTION = 3.0
-# One step of a chain of float operations.
-LATENCY = 4.0
+# What a float operation adds to its cost when the next one waits for it.
+LATENCY = 3.0
 # Moving one element into or out of a vector.
 LANE_MOVE = 1.0
 MASKED_ACCESS = 1.0

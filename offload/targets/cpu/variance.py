@@ -6,6 +6,7 @@ from dataclasses import replace
 from offload.ir import nodes as ir
 from offload.ir import ops, poly
 from offload.ir.expr import Expr, Poly, Var
+from offload.ir.types import Type
 from offload.targets.cpu.statements import LaneLoop
 
 
@@ -18,6 +19,8 @@ class Variance:
 
     def __init__(self, loop: ir.For | None = None) -> None:
         self.varying: set[Var] = set()
+        # The buffers of which each lane has its own.
+        self.private: set[Var] = set()
         self.divergent: set[ir.Stmt] = set()
         self.divergent_labels: set[ir.Label] = set()
         self.partial: set[ir.Assign] = set()
@@ -27,7 +30,7 @@ class Variance:
         counters = (loop.index, loop.lane) if isinstance(loop, LaneLoop) else (loop.index,)
         self.varying.update(counters, loop.carried)
         size = -1
-        while size != (size := len(self.varying) + len(self.divergent)):
+        while size != (size := len(self.varying) + len(self.divergent) + len(self.private)):
             self._steps = dict.fromkeys(counters, ops.ONE)
             self._scan(loop.body, [])
 
@@ -53,6 +56,19 @@ class Variance:
                 total = poly.add(total, poly.product(coefficient, step, *(a for a in monomial if a is not moving[0])))
         return total
 
+    def is_private(self, buffer: Expr) -> bool:
+        return not self.private.isdisjoint(buffer.free)
+
+    def _pass_buffers(self, variables: Sequence[Var], values: Sequence[Expr]) -> None:
+        self.private.update(
+            v for v, value in zip(variables, values) if v.type is Type.BUFFER and self.is_private(value)
+        )
+
+    def _load(self, load: ir.Load) -> None:
+        array = load.array
+        if self.is_private(array.buffer) or self.varies(*load.index, array.buffer, array.offset, *array.strides):
+            self.varying.add(load.var)
+
     def _follow(self, var: Var, value: Expr) -> None:
         if self.varies(value):
             self.varying.add(var)
@@ -63,10 +79,14 @@ class Variance:
             match stmt:
                 case ir.Let():
                     self._follow(stmt.var, stmt.value)
-                case ir.Load() if self.varies(*stmt.index, stmt.array.buffer, stmt.array.offset, *stmt.array.strides):
-                    self.varying.add(stmt.var)
+                    self._pass_buffers([stmt.var], [stmt.value])
+                case ir.Alloc():
+                    self.private |= stmt.array.buffer.free
+                case ir.Load():
+                    self._load(stmt)
                 case ir.Assign():
                     self._assign(stmt, around)
+                    self._pass_buffers(stmt.vars, stmt.values)
                 case ir.Exit():
                     self._exit(stmt.label, around)
                 case ir.If() if self.varies(stmt.condition):
@@ -78,6 +98,7 @@ class Variance:
 
     def _enter_loop(self, loop: ir.For | ir.Loop) -> None:
         self.varying.update(var for var, value in zip(loop.carried, loop.initial) if self.varies(value))
+        self._pass_buffers(loop.carried, loop.initial)
         if isinstance(loop, ir.For):
             self._follow(loop.index, loop.start)
             step = self.step(loop.start)

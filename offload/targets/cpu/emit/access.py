@@ -32,6 +32,9 @@ class Element:
         out, width, stride = self._out, self._values.width, self._stride
         if self._values.width_of(self._position) == 1:
             value = self._plain_load(self._first(), 1)
+        elif self._is_own_run():
+            # Idle lanes may hold what nobody wrote.
+            value = out.emit(self._type, width, f"freeze {self._plain_load(self._first(), width)}")
         elif stride in (1, -1) and (self._mask is None or self._machine.can_mask(self._type)):
             value = self._in_memory_order(self._load_run(self._lowest()))
         elif stride is not None and 1 < stride <= tuning.SHUFFLED_STRIDE and self._mask is None:
@@ -52,6 +55,9 @@ class Element:
         value = self._frame.operations.convert(value, self._type)
         if value.width == 1 and self._values.width_of(self._position) == 1:
             self._plain_store(value, self._first())
+        elif self._mask and self._is_own_run():
+            old = self._frame.operations.convert(self.load(), self._type)
+            self._plain_store(out.select(self._mask.bools, out.splat(value, width), old), self._first())
         elif self._stride in (1, -1):
             self._store_run(out.splat(value, width))
         else:
@@ -68,6 +74,18 @@ class Element:
             old = operations.convert(self._plain_load(address, 1), self._array.type)
             new = operations.arithmetic(op, [old, out.extract(value, lane)])
             self._plain_store(operations.convert(new, self._type), address)
+
+    def interleave(self, values: Sequence[Value]) -> None:
+        """Store to this element and those after it, which together fill the step between lanes."""
+        out, width, count = self._out, self._values.width, len(values)
+        runs = [out.splat(self._frame.operations.convert(value, self._type), width) for value in values]
+        joined = out.concatenate(runs + runs[:1] * ((1 << (count - 1).bit_length()) - count))
+        order = [member * width + lane for lane in range(width) for member in range(count)]
+        self._plain_store(out.shuffle(joined, order), self._first())
+
+    def _is_own_run(self) -> bool:
+        """Whether it is one element of a private array, of which idle lanes have their copies too."""
+        return self._stride == 1 and self._values.variance.is_private(self._array.buffer)
 
     # Addresses
 

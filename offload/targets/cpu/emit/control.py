@@ -50,11 +50,11 @@ class Control:
             case ir.Assign():
                 self.assign(stmt)
             case ir.Load():
-                values.bind(stmt.var, self.out.splat(self._element(stmt).load(), values.width_of(stmt.var)))
+                values.bind(stmt.var, self.out.splat(self.element(stmt).load(), values.width_of(stmt.var)))
             case ir.Store():
-                self._element(stmt).store(values(stmt.value))
+                self.element(stmt).store(values(stmt.value))
             case ir.Update():
-                self._element(stmt).update(stmt.op, values(stmt.value))
+                self.element(stmt).update(stmt.op, values(stmt.value))
             case ir.Alloc():
                 assert isinstance(stmt.array.buffer, Var)
                 values.bind(stmt.array.buffer, self.allocator.allocate(stmt))
@@ -80,7 +80,7 @@ class Control:
             case _:
                 raise InternalError(f"the cpu target cannot run a {type(stmt).__name__} at {stmt.span}")
 
-    def _element(self, stmt: Access) -> Element:
+    def element(self, stmt: Access) -> Element:
         return Element(self.frame, self.values, stmt.array, stmt.index)
 
     # Variables

@@ -15,10 +15,11 @@ from offload.targets.cpu import tuning
 from offload.targets.cpu.cost import own_cost
 from offload.targets.cpu.emit.control import Control
 from offload.targets.cpu.emit.frame import Frame
-from offload.targets.cpu.emit.llvm import Slot, Value, constant, vector
+from offload.targets.cpu.emit.llvm import Builder, Slot, Value, constant, vector
 from offload.targets.cpu.emit.masks import Mask, Masks
 from offload.targets.cpu.protocol import Outcome
 from offload.targets.cpu.statements import LaneLoop, Lanes
+from offload.targets.cpu.stores import store_groups
 from offload.targets.cpu.variance import Variance
 
 
@@ -31,8 +32,10 @@ def emit_lane_loop(outer: Control, loop: LaneLoop) -> None:
     stop = out.intrinsic("smax", start, outer.values.scalar(loop.stop))
     seeds = {var: seed for reduction in loop.reductions for var, seed in zip(reduction.vars, reduction.seeds)}
     totals = {var: outer.values.scalar(seeds[var]) for var in loop.carried}
-    if plan.whole_strips:
-        end = out.binary("sub", stop, out.binary("and", out.binary("sub", stop, start), plan.width - 1))
+    if plan.steps_back:
+        start = _overlapping_strips(_Lanes(frame, variance, plan.width, plan.element), loop, start, stop)
+    elif plan.whole_strips:
+        end = _end_of_whole_strips(out, start, stop, plan.width)
         totals = _Lanes(frame, variance, plan.width, plan.element).strips(loop, start, end, totals, masked=False)
         start, totals = end, _fold(frame, loop, totals, plan.tail)
     length = ops.sub(loop.stop, loop.start)
@@ -46,6 +49,27 @@ def emit_lane_loop(outer: Control, loop: LaneLoop) -> None:
         totals = _merge(frame, loop, dict(zip(loop.carried, map(outer.values.scalar, loop.initial))), totals)
     for var, value in totals.items():
         outer.values.bind(var, value)
+
+
+def _end_of_whole_strips(out: Builder, start: Value, stop: Value, width: int) -> Value:
+    return out.binary("sub", stop, out.binary("and", out.binary("sub", stop, start), width - 1))
+
+
+def _overlapping_strips(lanes: "_Lanes", loop: LaneLoop, start: Value, stop: Value) -> Value:
+    """Gives where the tail starts."""
+    out = lanes.out
+    end = _end_of_whole_strips(out, start, stop, lanes.width)
+    has_strips = out.compare("ne", start, end)
+    with out.when(has_strips):
+        first, limit, again, done = out.slot_with(start), out.slot_with(end), out.label("again"), out.label("done")
+        out.place(again)
+        reached = out.get(limit)
+        lanes.strips(loop, out.get(first), reached, {}, masked=False)
+        out.set(first, out.binary("sub", stop, lanes.width))
+        out.set(limit, stop)
+        out.branch(out.compare("eq", reached, stop), done, again)
+        out.place(done)
+    return out.select(has_strips, stop, start)
 
 
 def _fold(frame: Frame, loop: ir.For, totals: dict[Var, Value], width: int) -> dict[Var, Value]:
@@ -143,8 +167,12 @@ class _Lanes(Control):
             self.path(body)
 
     def body(self, body: Sequence[ir.Stmt]) -> None:
+        groups = store_groups(body, self.variance) if self.values.mask is None else {}
         for position, stmt in enumerate(body):
-            self.statement(stmt)
+            if stmt not in groups:
+                self.statement(stmt)
+            elif stmt is groups[stmt][-1]:
+                self.element(groups[stmt][0]).interleave([self.values(store.value) for store in groups[stmt]])
             if stmt.BODIES and self._loses_lanes(stmt):
                 self._if_any_active(body[position + 1 :])
                 return

@@ -7,6 +7,7 @@ from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.expr import Expr, Var, ordered
 from offload.ir.types import Type
+from offload.passes.probes import Timed
 from offload.targets.cpu import blocks
 from offload.targets.cpu.cost import own_cost
 from offload.targets.cpu.emit.control import Control
@@ -133,6 +134,10 @@ class _Function(Control):
             case ThreadCount():
                 call = self.out.invocation("i64", "offload.threads", [], "willreturn memory(none)")
                 self.values.bind(stmt.var, self.out.pure(Type.I64, 1, call))
+            case Timed():
+                self._probe(stmt.log, 2 * stmt.site)
+                super().statement(stmt)
+                self._probe(stmt.log, 2 * stmt.site + 1)
             case ir.Host():
                 self._host(stmt)
             case ir.Call():
@@ -144,6 +149,9 @@ class _Function(Control):
                 self.frame.finish(Outcome(stmt.site, stmt.values), self._scalars(stmt.values))
             case _:
                 super().statement(stmt)
+
+    def _probe(self, log: Expr, event: int) -> None:
+        self.out.do(self.out.invocation("void", "offload.probe", [self.values.scalar(log), constant(event)]))
 
     def _fork(self, fork: Fork) -> None:
         captures = ordered(walk.free_vars(fork.body) - {fork.index, fork.seat})

@@ -27,15 +27,27 @@ define internal void @pause() {
   call void @llvm.aarch64.isb(i32 15)
   ret void
 }"""
+# `nanoseconds` reads the clock of `time.perf_counter_ns`.
 _WINDOWS = """
 declare i32 @SwitchToThread()
-declare i64 @GetTickCount64()
+declare i32 @QueryPerformanceCounter(ptr)
+declare i32 @QueryPerformanceFrequency(ptr)
 define internal void @yield() {
   call i32 @SwitchToThread()
   ret void
 }
-define internal i64 @milliseconds() {
-  %now = call i64 @GetTickCount64()
+define internal i64 @nanoseconds() {
+  %word = alloca i64
+  call i32 @QueryPerformanceFrequency(ptr %word)
+  %rate = load i64, ptr %word
+  call i32 @QueryPerformanceCounter(ptr %word)
+  %ticks = load i64, ptr %word
+  %seconds = udiv i64 %ticks, %rate
+  %rest = urem i64 %ticks, %rate
+  %whole = mul i64 %seconds, 1000000000
+  %scaled = mul i64 %rest, 1000000000
+  %fraction = udiv i64 %scaled, %rate
+  %now = add i64 %whole, %fraction
   ret i64 %now
 }"""
 _POSIX = """
@@ -45,14 +57,13 @@ define internal void @yield() {
   call i32 @sched_yield()
   ret void
 }
-define internal i64 @milliseconds() {
+define internal i64 @nanoseconds() {
   %time = alloca { i64, i64 }
   call i32 @clock_gettime(i32 ${clock}, ptr %time)
   %both = load { i64, i64 }, ptr %time
   %seconds = extractvalue { i64, i64 } %both, 0
-  %nanoseconds = extractvalue { i64, i64 } %both, 1
-  %whole = mul i64 %seconds, 1000
-  %fraction = udiv i64 %nanoseconds, 1000000
+  %fraction = extractvalue { i64, i64 } %both, 1
+  %whole = mul i64 %seconds, 1000000000
   %now = add i64 %whole, %fraction
   ret i64 %now
 }"""
@@ -108,9 +119,10 @@ def _source() -> str:
     lines.append(_PAUSE_X86 if triple.startswith("x86_64") else _PAUSE_ARM)
     lines.append(_WINDOWS if sys.platform == "win32" else _POSIX)
     return Template("".join(lines)).substitute(
-        clock=getattr(time, "CLOCK_MONOTONIC", 0),
+        clock=getattr(time, "CLOCK_UPTIME_RAW", getattr(time, "CLOCK_MONOTONIC", 0)),
         fuel=tuning.FUEL,
-        signal_interval=tuning.SIGNAL_INTERVAL_MS,
+        signal_interval=tuning.SIGNAL_INTERVAL_MS * 10**6,
+        alternate=int(tuning.ALTERNATE_DIRECTION),
         most_threads=_MOST_THREADS,
         spins=tuning.WORKER_SPINS,
         join_spins=tuning.JOIN_SPINS,

@@ -7,8 +7,8 @@
 %Call = type { i64,       ptr,     i64,              ptr,     ptr,            i64 }
 
 ; One thread's share in a call. Generated code uses the first three fields.
-;              0 fuel  1 lowest stack address  2 the program's parameters  3 call  4 whether it made the call
-%Thread = type { i64,    i64,                    ptr,                        ptr,    i1 }
+;              0 fuel  1 lowest stack address  2 the program's parameters  3 call  4 made the call  5 next job is backwards
+%Thread = type { i64,    i64,                    ptr,                        ptr,    i1,              i1 }
 
 declare ptr @PyEval_SaveThread()
 declare void @PyEval_RestoreThread(ptr)
@@ -146,7 +146,7 @@ define i1 @offload.poll(ptr %thread) noinline {
   %may_look = and i1 %listens, %not_raised
   br i1 %may_look, label %time, label %done
 time:
-  %now = call i64 @milliseconds()
+  %now = call i64 @nanoseconds()
   %due.at = getelementptr %Call, ptr %call, i32 0, i32 5
   %due = load i64, ptr %due.at
   %early = icmp slt i64 %now, %due
@@ -175,4 +175,27 @@ define ptr @offload.replace(ptr %old, i64 %size) {
   call void @free(ptr %old)
   %new = call ptr @malloc(i64 %size)
   ret ptr %new
+}
+
+; Add an event to a profiler's log: the count so far, the capacity, then an event, a time and a thread for each.
+define void @offload.probe(i64 %address, i64 %event) noinline {
+  %log = inttoptr i64 %address to ptr
+  %count = atomicrmw add ptr %log, i64 1 monotonic
+  %capacity.at = getelementptr i64, ptr %log, i64 1
+  %capacity = load i64, ptr %capacity.at
+  %fits = icmp slt i64 %count, %capacity
+  br i1 %fits, label %record, label %done
+record:
+  %now = call i64 @nanoseconds()
+  %ident = call i32 @PyThread_get_thread_ident()
+  %thread = zext i32 %ident to i64
+  %e0 = insertvalue [3 x i64] poison, i64 %event, 0
+  %e1 = insertvalue [3 x i64] %e0, i64 %now, 1
+  %e2 = insertvalue [3 x i64] %e1, i64 %thread, 2
+  %entries = getelementptr i64, ptr %log, i64 2
+  %entry = getelementptr [3 x i64], ptr %entries, i64 %count
+  store [3 x i64] %e2, ptr %entry
+  br label %done
+done:
+  ret void
 }

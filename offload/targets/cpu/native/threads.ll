@@ -11,9 +11,10 @@
 %Pool = type { i64,       i64,           i64,            ptr,     [12 x i64],        [${most_threads} x %Mailbox] }
 
 ; Each seat has a range of the parts to itself at first, so that a loop that runs again finds its data in the cache.
-; It has a counter of the parts taken from that range, on a cache line of its own.
-;           0 function  1 captures  2 parts  3 seats  4 counters  5 the thread that forked
-%Job = type { ptr,        ptr,        i64,     i64,     ptr,        ptr }
+; It has a counter of the parts taken from that range, on a cache line of its own. Every other job takes them
+; backwards, and so starts with the data that the job before used last.
+;           0 function  1 captures  2 parts  3 seats  4 counters  5 the thread that forked  6 backwards
+%Job = type { ptr,        ptr,        i64,     i64,     ptr,        ptr,                      i1 }
 %Counter = type { i64, [15 x i64] }
 
 @pool = internal global %Pool zeroinitializer, align 128
@@ -51,6 +52,7 @@ entry:
   %parts = extractvalue %Job %fields, 2
   %seats = extractvalue %Job %fields, 3
   %counters = extractvalue %Job %fields, 4
+  %backwards = extractvalue %Job %fields, 6
   br label %range
 range:
   %visited = phi i64 [ 0, %entry ], [ %visited.next, %exhausted ]
@@ -62,6 +64,7 @@ range:
   %end.scaled = add i64 %first.scaled, %parts
   %end = udiv i64 %end.scaled, %seats
   %length = sub i64 %end, %first
+  %last = sub i64 %end, 1
   br label %peek
 peek:
   %seen = load atomic i64, ptr %counter monotonic, align 8
@@ -72,7 +75,9 @@ claim:
   %claimed = icmp slt i64 %taken, %length
   br i1 %claimed, label %run, label %exhausted
 run:
-  %part = add i64 %first, %taken
+  %up = add i64 %first, %taken
+  %down = sub i64 %last, %taken
+  %part = select i1 %backwards, i64 %down, i64 %up
   call i1 %function(ptr %thread, ptr %captures, i64 %part, i64 %seat)
   %running = call i1 @running(ptr %thread)
   br i1 %running, label %peek, label %done
@@ -216,7 +221,12 @@ entry:
   %j3 = insertvalue %Job %j2, i64 %seats, 3
   %j4 = insertvalue %Job %j3, ptr %counters, 4
   %j5 = insertvalue %Job %j4, ptr %thread, 5
-  store %Job %j5, ptr %job
+  %turned.at = getelementptr %Thread, ptr %thread, i32 0, i32 5
+  %backwards = load i1, ptr %turned.at
+  %turned = xor i1 %backwards, ${alternate}
+  store i1 %turned, ptr %turned.at
+  %j6 = insertvalue %Job %j5, i1 %backwards, 6
+  store %Job %j6, ptr %job
   %address = ptrtoint ptr %job to i64
   %threads = load i64, ptr @pool
   %workers = sub i64 %threads, 1

@@ -7,6 +7,7 @@ from offload.targets.cpu.machine import Machine
 from offload.targets.cpu.schedule.flatten import flatten_nests
 from offload.targets.cpu.schedule.interleave import interleave_private_arrays
 from offload.targets.cpu.schedule.lanes import LaneChooser
+from offload.targets.cpu.schedule.overlap import overlap_tasks
 from offload.targets.cpu.schedule.threads import assign_threads
 
 
@@ -14,4 +15,6 @@ def schedule(program: Program, machine: Machine, report: Report) -> Program:
     def assign_lanes(program: Program, report: Report) -> Program:
         return LaneChooser(program, machine, report).run()
 
-    return report.run((*FOR_SIMD, flatten_nests, assign_lanes, assign_threads, interleave_private_arrays), program)
+    return report.run(
+        (*FOR_SIMD, flatten_nests, assign_lanes, overlap_tasks, assign_threads, interleave_private_arrays), program
+    )

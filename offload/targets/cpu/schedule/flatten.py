@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
-from offload.ir.expr import Expr, Var
+from offload.ir.expr import Expr, Op, Var
 from offload.ir.report import Report
 from offload.ir.types import MAX_LENGTH, Type
 from offload.passes.editing import map_program
@@ -14,13 +14,25 @@ from offload.targets.cpu.variance import step_along
 
 
 def flatten_nests(program: ir.Program, report: Report) -> ir.Program:
-    def visit(stmt: ir.Stmt) -> ir.Stmt | ir.Body:
+    def visit(stmt: ir.Stmt) -> ir.Stmt:
         flat = _flatten(stmt) if isinstance(stmt, ir.For) and is_independent(stmt) else None
         if flat is not None:
             report.note(stmt.span, "mapping", "runs as one loop with the loop inside it, as the rows are contiguous")
         return flat or stmt
 
-    return map_program(program, lambda body: walk.rewrite(body, visit))
+    equal = _equal_lengths(program)
+    return map_program(program, lambda body: walk.rewrite(walk.substitute_body(body, equal) if equal else body, visit))
+
+
+def _equal_lengths(program: ir.Program) -> dict[Expr, Expr]:
+    """One name for the lengths that are equal on every call, so that rows and strides match."""
+    equal: dict[Expr, Expr] = {}
+    for assumption in program.assumptions:
+        match assumption:
+            case Op("eq", (Var() as a, Var() as b)) if a.type is Type.I64:
+                dropped, kept = equal.get(a, a), equal.get(b, b)
+                equal = {var: kept if name is dropped else name for var, name in equal.items()} | {dropped: kept}
+    return equal
 
 
 def _inner(outer: ir.For) -> ir.For | None:
@@ -29,9 +41,7 @@ def _inner(outer: ir.For) -> ir.For | None:
         case [ir.For() as inner] if not outer.carried and not inner.carried:
             pass
         case [ir.For() as inner, ir.Assign(_, values)] if values == inner.carried and inner.initial == outer.carried:
-            if [(len(r.vars), r.rounds) for r in inner.reductions] != [
-                (len(r.vars), r.rounds) for r in outer.reductions
-            ]:
+            if _kinds(inner) != _kinds(outer):
                 return None
         case _:
             return None
@@ -39,9 +49,13 @@ def _inner(outer: ir.For) -> ir.For | None:
     return inner if is_independent(inner) and local.isdisjoint(inner.start.free | inner.stop.free) else None
 
 
-def _flatten(outer: ir.For) -> ir.Body | None:
+def _kinds(loop: ir.For) -> list[tuple[int, bool]]:
+    return [(len(reduction.vars), reduction.rounds) for reduction in loop.reductions]
+
+
+def _flatten(outer: ir.For) -> ir.For | None:
     inner = _inner(outer)
-    if inner is None or outer.schedule is not None:
+    if inner is None:
         return None
     indices, row, size = {outer.index, inner.index}, trips(inner), poly.mul(trips(outer), trips(inner))
     local = walk.defined_in(inner.body) | {*outer.carried, *inner.carried}
@@ -67,9 +81,7 @@ def _flatten(outer: ir.For) -> ir.Body | None:
         return None
     renamed = dict(zip(inner.carried, outer.carried))
     body = walk.substitute_body(body, renamed) if renamed else body
-    return (
-        replace(outer, index=index, start=ops.ZERO, stop=size, body=body, fastmath=inner.fastmath or outer.fastmath),
-    )
+    return replace(outer, index=index, start=ops.ZERO, stop=size, body=body, fastmath=inner.fastmath or outer.fastmath)
 
 
 def _is_shared(array: ir.Array, loop: ir.For) -> bool:

@@ -1,7 +1,7 @@
 """How long code takes with and without lanes, to choose between them."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 
 from offload.analysis.effects import effects
 from offload.ir import nodes as ir
@@ -10,10 +10,11 @@ from offload.ir.expr import Const, Expr, Op
 from offload.ir.types import Type
 from offload.passes.editing import has_fallback
 from offload.targets.cpu import tuning
-from offload.targets.cpu.cost import computed, is_library_call, operation_cost, statement_cost
+from offload.targets.cpu.cost import computed, is_library_call, operation_cost, own_statements, statement_cost
 from offload.targets.cpu.machine import Machine
 from offload.targets.cpu.schedule.loops import trips
 from offload.targets.cpu.statements import Access
+from offload.targets.cpu.stores import store_groups
 from offload.targets.cpu.variance import Variance
 
 
@@ -23,16 +24,29 @@ def typical_trips(loop: ir.For | ir.Loop) -> int:
     count = trips(loop)
     if isinstance(count, Const):
         return count.high
-    if any(isinstance(part, Op) and part.op == "select" for part in walk.subexpressions(count)):
-        # Such as the borders of a range, whose length shows once the variables have values.
-        typical = {var: Const(min(max(tuning.TYPICAL_TRIPS, var.low), var.high), var.type) for var in count.free}
-        count = ops.maximum(walk.substitute(count, typical), 1)
-    return min(count.high, tuning.TYPICAL_TRIPS)
+    # A loop that picks its start so runs the borders of a range.
+    is_border = loop.order is ir.Order.SEQUENTIAL and isinstance(loop.start, Op) and loop.start.op == "select"
+    return min(count.high, tuning.FEW_TRIPS if is_border else tuning.TYPICAL_TRIPS)
 
 
 def _latency(loop: ir.For | ir.Loop) -> float:
-    """An iteration waits for the floats of the one before."""
-    return tuning.LATENCY * any(var.type.is_float for var in loop.carried)
+    """The longest chain of float operations from what the loop carries to what it hands on."""
+    if not any(var.type.is_float for var in loop.carried):
+        return 0.0
+    ready: dict[Expr, float] = dict.fromkeys(loop.carried, 0.0)
+    longest = 0.0
+    for stmt in own_statements(loop.body):
+        if isinstance(stmt, ir.Let | ir.Assign):
+            pairs = [(stmt.var, stmt.value)] if isinstance(stmt, ir.Let) else list(zip(stmt.vars, stmt.values))
+            for expr in walk.subexpressions(*(value for _, value in pairs)):
+                if waits := [ready[arg] for arg in expr.args if arg in ready]:
+                    ready[expr] = max(waits) + operation_cost(expr) + tuning.LATENCY * expr.type.is_float
+            for var, value in pairs:
+                if value in ready and var in loop.carried:
+                    longest = max(longest, ready[value])
+                elif value in ready:
+                    ready[var] = max(ready.get(var, 0.0), ready[value])
+    return longest
 
 
 def scalar_cost(loop: ir.For | ir.Loop, inner_cost: Callable[[ir.Stmt], float]) -> float:
@@ -59,11 +73,12 @@ def scalar_cost(loop: ir.For | ir.Loop, inner_cost: Callable[[ir.Stmt], float]) 
 
 
 class StripCost:
-    """One strip of `width` lanes. `private` are the buffers that will be interleaved."""
+    """One strip of `width` lanes."""
 
-    def __init__(self, machine: Machine, variance: Variance, width: int, private: Collection[Expr]) -> None:
-        self._machine, self._variance, self._width, self._private = machine, variance, width, private
+    def __init__(self, machine: Machine, variance: Variance, width: int) -> None:
+        self._machine, self._variance, self._width = machine, variance, width
         self._seen: set[Expr] = set()
+        self._grouped: set[ir.Stmt] = set()
 
     def of(self, loop: ir.For, masked: bool) -> float:
         self._seen.clear()
@@ -77,6 +92,7 @@ class StripCost:
 
     def _body(self, body: ir.Body, masked: bool) -> float:
         total = 0.0
+        self._grouped.update(store_groups(body, self._variance))
         for stmt in body:
             fresh = [expr for expr in walk.subexpressions(*computed(stmt)) if expr not in self._seen]
             self._seen.update(fresh)
@@ -106,7 +122,7 @@ class StripCost:
     def _access(self, stmt: Access, masked: bool) -> float:
         array, plain = stmt.array, statement_cost(stmt)
         step = self._variance.step(array.position(stmt.index))
-        if array.buffer in self._private:
+        if self._variance.is_private(array.buffer):
             step = ops.ONE if step is ops.ZERO else None
         if step is ops.ZERO and isinstance(stmt, ir.Load):
             return plain
@@ -114,6 +130,8 @@ class StripCost:
         registers = self._registers(array.type)
         if abs(stride) == 1 and (not masked or self._machine.can_mask(array.type)):
             return registers * (plain + tuning.MASKED_ACCESS * masked + tuning.OPERATION * (stride < 0))
+        if stmt in self._grouped and not masked:
+            return registers * (plain + 2 * tuning.OPERATION)
         if isinstance(stmt, ir.Load) and not masked and 1 < stride <= tuning.SHUFFLED_STRIDE:
             return registers * stride * (plain + tuning.OPERATION)
         return self._width * (plain + tuning.LANE_MOVE * (1 + (masked or step is None)))

@@ -1,5 +1,6 @@
 """Picks the loop of each nest whose iterations run in SIMD lanes, if any pays, and how many lanes there are."""
 
+import math
 from dataclasses import replace
 
 from offload.analysis.aliasing import Aliasing
@@ -15,7 +16,7 @@ from offload.targets.cpu.cost import computed, is_library_call, own_cost, own_st
 from offload.targets.cpu.machine import Machine
 from offload.targets.cpu.schedule.interleave import can_interleave, private_arrays
 from offload.targets.cpu.schedule.lane_cost import StripCost, scalar_cost, typical_trips
-from offload.targets.cpu.schedule.loops import is_independent, trips
+from offload.targets.cpu.schedule.loops import is_independent, may_change, trips
 from offload.targets.cpu.schedule.pack import pack_panels
 from offload.targets.cpu.schedule.tiles import tile_registers
 from offload.targets.cpu.statements import MOST_LANES, Access, LaneLoop, Lanes, fields_of
@@ -67,8 +68,6 @@ class LaneChooser:
 
     def _refusal(self, loop: ir.For) -> str | None:
         inside = list(walk.statements(loop.body))
-        if loop.schedule is not None:
-            return "its iterations are tasks"
         if trips(loop).high < 2:
             return "it has one iteration"
         if not all(reduction.commutative for reduction in loop.reductions):
@@ -77,6 +76,8 @@ class LaneChooser:
             return "it calls a recursive function"
         if len(inside) > tuning.MOST_LANE_STATEMENTS:
             return "its body is too long"
+        if any(_may_be_large(array) for array in private_arrays(loop).values()):
+            return "each lane would need large arrays of its own"
         return None if can_interleave(loop, self._aliasing) else "it uses its own arrays and others interchangeably"
 
     def _try_lanes(self, original: ir.For) -> LaneLoop | str:
@@ -86,7 +87,7 @@ class LaneChooser:
             return "its iterations use different arrays, or arrays of different sizes"
         element = _widest_element(loop, variance)
         width = self._width(loop, variance, element)
-        strip = StripCost(self._machine, variance, width, self._interleaved(loop))
+        strip = StripCost(self._machine, variance, width)
         whole, masked = strip.of(loop, masked=False), strip.of(loop, masked=True)
         strips, rest = divmod(typical_trips(loop), width)
         cost = strips * whole + bool(rest) * masked + tuning.LANE_SETUP + tuning.LANE_MERGE * len(loop.carried)
@@ -96,20 +97,15 @@ class LaneChooser:
         if masked <= (1 + tuning.MASK_TOLERANCE) * whole or trips(loop).high < width:
             plan = Lanes(width, width, element, whole_strips=False)
         else:
-            plan = Lanes(width, self._tail(loop, variance, width, element), element)
+            tail = self._tail(loop, variance, width, element)
+            plan = Lanes(width, tail, element, steps_back=tail == 1 and self._may_repeat(loop))
         return LaneLoop(**{**fields_of(loop), "schedule": plan})
-
-    def _interleaved(self, loop: ir.For) -> set[Expr]:
-        private, touched = private_arrays(loop), effects(loop)
-        buffers = (array.buffer for array in (*touched.reads, *touched.writes))
-        return {buffer for buffer in buffers if not self._aliasing.roots(buffer).isdisjoint(private)}
 
     def _registers(self, loop: ir.For, variance: Variance, element: Type) -> int:
         """Several registers hide the latency of a chain, while its variables fit in half of the registers."""
         loops = [stmt for stmt in walk.statements((loop,)) if isinstance(stmt, ir.For | ir.Loop)]
         heaviest = max(own_cost(inner.body) for inner in loops)
-        exprs = walk.subexpressions(*(expr for stmt in walk.statements(loop.body) for expr in computed(stmt)))
-        if any(isinstance(expr, Op) and is_library_call(expr.op) and variance.varies(expr) for expr in exprs):
+        if variance.varies(*_library_calls(loop)):
             return tuning.MATHS_REGISTERS if heaviest <= 2 * tuning.CHAIN_COST else 1
 
         def held(inner: ir.For | ir.Loop) -> int:
@@ -135,6 +131,12 @@ class LaneChooser:
         longest = 1 << count.high.bit_length() - 1 if isinstance(count, Const) else 1 << (count.high - 1).bit_length()
         return min(width, longest)
 
+    def _may_repeat(self, loop: ir.For) -> bool:
+        """Whether an iteration may run twice, and gives the same bits in a lane and alone."""
+        if loop.carried or _library_calls(loop):
+            return False
+        return not any(may_change(self._aliasing, array, loop) for array in effects(loop).reads)
+
     def _hot_steps(self, loop: ir.For, variance: Variance) -> list[Expr | None]:
         """The steps between lanes of the accesses in the deepest loops."""
         loops = [loop]
@@ -151,6 +153,16 @@ class LaneChooser:
         return width if effects(loop.body).loops else min(width, self._machine.lanes(element))
 
 
+def _may_be_large(array: ir.Array) -> bool:
+    """Short arrays are common enough to hope for, where one extent is unknown."""
+    known = [extent.high for extent in array.shape if extent.high <= tuning.LANE_ARRAY_ELEMENTS]
+    return (
+        len(array.shape) - len(known) > 1
+        or math.prod(known) > tuning.LANE_ARRAY_ELEMENTS
+        or array.size.low > tuning.LANE_ARRAY_ELEMENTS
+    )
+
+
 def _arrays_vary(loop: ir.For, variance: Variance) -> bool:
     touched = effects(loop)
     return (
@@ -158,6 +170,11 @@ def _arrays_vary(loop: ir.For, variance: Variance) -> bool:
         or any(variance.varies(array.buffer) for array in (*touched.reads, *touched.writes))
         or any(variance.varies(*array.shape) for array in private_arrays(loop).values())
     )
+
+
+def _library_calls(loop: ir.For) -> list[Op]:
+    exprs = walk.subexpressions(*(expr for stmt in walk.statements(loop.body) for expr in computed(stmt)))
+    return [expr for expr in exprs if isinstance(expr, Op) and is_library_call(expr.op)]
 
 
 def _widest_element(loop: ir.For, variance: Variance) -> Type:

@@ -5,15 +5,13 @@ for c in centres:                       for d in dims: panel[d] = points[i, d]
         ... points[i, d] ...                for d in dims: ... panel[d] ...
 """
 
-from collections.abc import Collection
 from dataclasses import replace
 
 from offload.analysis.aliasing import Aliasing
 from offload.analysis.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
-from offload.ir.expr import Const, Expr, Var
-from offload.targets.cpu.schedule.interleave import private_arrays
+from offload.ir.expr import Const, Var
 from offload.targets.cpu.schedule.loops import may_change, trips
 from offload.targets.cpu.variance import Variance, step_along
 
@@ -22,10 +20,9 @@ def pack_panels(loop: ir.For, aliasing: Aliasing) -> ir.For:
     if not any(isinstance(inner, ir.For) for stmt in loop.body if isinstance(stmt, ir.For) for inner in stmt.body):
         return loop
     variance, code = Variance(loop), list[ir.Stmt]()
-    private = private_arrays(loop)
     for stmt in loop.body:
         if isinstance(stmt, ir.For) and stmt not in variance.divergent and _always_completes(stmt):
-            stmt = _Packer(code, stmt, variance, aliasing, private).run()
+            stmt = _Packer(code, stmt, variance, aliasing).run()
         code.append(stmt)
     return replace(loop, body=tuple(code))
 
@@ -38,16 +35,8 @@ def _always_completes(loop: ir.For) -> bool:
 class _Packer:
     """For the loop that repeats the reads."""
 
-    def __init__(
-        self, code: list[ir.Stmt], repeat: ir.For, variance: Variance, aliasing: Aliasing, private: Collection[Expr]
-    ) -> None:
-        self._code, self._repeat, self._variance, self._aliasing, self._private = (
-            code,
-            repeat,
-            variance,
-            aliasing,
-            private,
-        )
+    def __init__(self, code: list[ir.Stmt], repeat: ir.For, variance: Variance, aliasing: Aliasing) -> None:
+        self._code, self._repeat, self._variance, self._aliasing = code, repeat, variance, aliasing
         self._local = walk.defined_in((repeat,))
 
     def run(self) -> ir.For:
@@ -70,9 +59,7 @@ class _Packer:
         used = frozenset().union(*(expr.free for expr in (*load.index, *array.exprs)))
         if used & self._local != {sweep.index} or load.var not in self._variance.varying:
             return False
-        if not self._aliasing.roots(array.buffer).isdisjoint(self._private) or may_change(
-            self._aliasing, array, self._repeat
-        ):
+        if self._variance.is_private(array.buffer) or may_change(self._aliasing, array, self._repeat):
             return False
         # Lanes that are neighbours gain only if the sweep leaps from one cache line to another.
         position = array.position(load.index)

@@ -28,7 +28,7 @@ from offload.targets.cpu.schedule.loops import (
 )
 from offload.targets.cpu.schedule.reductions import Reducer, Values, strip_log2
 from offload.targets.cpu.schedule.work import estimate
-from offload.targets.cpu.statements import Fork, LaneLoop, Tasks, ThreadCount
+from offload.targets.cpu.statements import Fork, LaneLoop, ThreadCount
 
 # The most loops of one nest that are cut.
 _LEVELS = 3
@@ -55,10 +55,10 @@ class _Threads:
     def body(self, body: ir.Body, may_fork: bool, repeats: bool) -> ir.Body:
         code: list[ir.Stmt] = []
         for stmt in body:
-            if isinstance(stmt, ir.For) and is_independent(stmt):
+            if isinstance(stmt, ir.For) and is_independent(stmt) and not isinstance(stmt, Fork):
                 self._loop(code, stmt, may_fork, repeats)
             else:
-                again = repeats or isinstance(stmt, ir.For | ir.Loop)
+                again = repeats or (isinstance(stmt, ir.For | ir.Loop) and not isinstance(stmt, Fork))
                 code.append(walk.map_bodies(stmt, lambda inner: self.body(inner, may_fork, again)))  # noqa: B023
         return tuple(code)
 
@@ -69,7 +69,7 @@ class _Threads:
             self._report.note(
                 loop.span, "mapping", "runs on one thread, as the array that it adds into cannot be copied"
             )
-        is_short = isinstance(loop.schedule, Tasks) or trips(loop).high <= tuning.SHORT_LOOP
+        is_short = trips(loop).high <= tuning.SHORT_LOOP
         inner_forks = (
             work is not None and (shared is None or (is_short and not shared)) and not isinstance(loop, LaneLoop)
         )
@@ -162,8 +162,6 @@ def _seats_and_parts(code: list[ir.Stmt], loop: ir.For, work: Expr, shared: list
         useful = ops.minimum(useful, affordable_seats(loop, shared))
     seats = bind(code, "useful", _at_most(useful, threads), 0, threads.high)
     parts = _at_most(ops.mul(work, 1 / tuning.PART_WORK), ops.mul(seats, tuning.PARTS_PER_SEAT))
-    if isinstance(loop.schedule, Tasks):
-        parts = Const(_MOST_PARTS)
     return seats, bind(code, "wanted", ops.select(ops.lt(1, seats), parts, 1), 1, _MOST_PARTS)
 
 

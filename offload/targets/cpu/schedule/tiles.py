@@ -31,7 +31,7 @@ _SPARE_REGISTERS = 4
 def tile_registers(outer: ir.For, machine: Machine, aliasing: Aliasing) -> tuple[ir.For, int] | None:
     """The tiled nest and the rows in a group, if the rows share loads."""
     lanes = only_child(outer, aliasing)
-    if not isinstance(lanes, LaneLoop) or outer.schedule is not None or not effects(lanes.body).loops:
+    if not isinstance(lanes, LaneLoop) or not effects(lanes.body).loops:
         return None
     body = (*outer.body[:-1], *lanes.body)
     by_row = Variance(replace(outer, body=body))

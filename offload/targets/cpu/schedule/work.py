@@ -33,10 +33,10 @@ class Work:
 
 
 def estimate(loop: ir.For, unknown_trips: int) -> Work:
-    return _Estimate(loop, unknown_trips).loop(loop, 1.0)
+    return Estimate(loop, unknown_trips).loop(loop, 1.0)
 
 
-class _Estimate:
+class Estimate:
     def __init__(self, loop: ir.For, unknown_trips: int) -> None:
         self._unknown = Work.of(unknown_trips)
         self._local = walk.defined_in((loop,))

@@ -1,0 +1,161 @@
+"""What the cpu target decides for typical nests, and that each decision keeps Python's result."""
+
+import numpy as np
+import pytest
+from cpu_kit import MACHINES, threads
+
+from offload import parallel_loop, section
+from offload.ir import nodes as ir
+from offload.ir import walk
+from offload.ir.report import Report
+from offload.passes.pipeline import optimise
+from offload.runtime.compile import lower_call
+from offload.targets import cpu
+from offload.targets.cpu.schedule import schedule
+from offload.targets.cpu.statements import LaneLoop
+
+RANDOM = np.random.default_rng(0)
+
+
+def product(a, b, out):
+    for i in parallel_loop(a.shape[0]):
+        for j in range(b.shape[1]):
+            acc = out[i, j]
+            for k in range(a.shape[1]):
+                acc += a[i, k] * b[k, j]
+            out[i, j] = acc
+
+
+def nearest(points, centres, out):
+    for p in parallel_loop(len(points)):
+        best = np.inf
+        for c in range(len(centres)):
+            distance = 0.0
+            for d in range(points.shape[1]):
+                distance += (points[p, d] - centres[c, d]) ** 2
+            best = min(best, distance)
+        out[p] = best
+
+
+def sparse(starts, columns, x, out):
+    for row in parallel_loop(len(out)):
+        s = 0.0
+        for k in range(starts[row], starts[row + 1]):
+            s += x[columns[k]]
+        out[row] = s
+
+
+def escape(c, out):
+    for y, x in parallel_loop(c.shape):
+        z, n = 0.0, 0
+        while n < 30 and abs(z) < 2:
+            z, n = z * z + c[y, x], n + 1
+        out[y, x] = n
+
+
+def column_sums(a, out):
+    for column in parallel_loop(a.shape[1]):
+        s = 0
+        for row in parallel_loop(a.shape[0]):
+            s += a[row, column]
+        out[column] = s
+
+
+def edges(image, out):
+    for y in parallel_loop(image.shape[0]):
+        for x in range(image.shape[1]):
+            out[y, x] = image[y, max(x - 1, 0)] ^ image[y, min(x + 1, image.shape[1] - 1)]
+
+
+def selected_sums(a, out):
+    for i in parallel_loop(len(out)):
+        out[i] = a[i][a[i] > 0].sum()
+
+
+def scaled(a, out):
+    out[:] = 2 * a
+
+
+def colours(grey, out):
+    for y, x in parallel_loop(grey.shape):
+        v = grey[y, x]
+        out[y * grey.shape[1] * 3 + 3 * x] = v
+        out[y * grey.shape[1] * 3 + 3 * x + 1] = v // 2
+        out[y * grey.shape[1] * 3 + 3 * x + 2] = 7
+
+
+def conjugates(z, out):
+    out[:] = np.conj(z[::-1]) + out
+
+
+def floats(*shape):
+    return RANDOM.standard_normal(shape)
+
+
+def integers(*shape, dtype=int):
+    return RANDOM.integers(-9, 9, shape).astype(dtype)
+
+
+def arguments(function, m, n):
+    return {
+        product: lambda: (floats(m, 7), floats(7, n), floats(m, n)),
+        nearest: lambda: (floats(m, 5), floats(n, 5), floats(m)),
+        sparse: lambda: (np.arange(m + 1) * n // 2, integers(m * n), floats(9), floats(m)),
+        escape: lambda: (floats(m, n), integers(m, n)),
+        column_sums: lambda: (integers(m, n), integers(n)),
+        edges: lambda: (integers(m, n, dtype="u1"), integers(m, n, dtype="u1")),
+        selected_sums: lambda: (integers(m, n), integers(m)),
+        colours: lambda: (integers(m, n, dtype="u1"), integers(m * n * 3, dtype="u1")),
+        conjugates: lambda: (floats(m, n) + 1j * floats(m, n), floats(m, n) * 1j),
+        scaled: lambda: (floats(m, n), floats(m, n)),
+    }[function]()
+
+
+def scheduled(function, machine="AVX2"):
+    report = Report()
+    program = schedule(optimise(lower_call(function, *arguments(function, 9, 11)), report), MACHINES[machine], report)
+    return list(walk.statements(program.body)), " ".join(remark.text for remark in report.remarks)
+
+
+@pytest.mark.parametrize("machine", ["AVX2", "AVX512"])
+@pytest.mark.parametrize(
+    ("function", "index"),
+    [(product, "j"), (nearest, "p"), (sparse, None), (escape, "x"), (column_sums, "column"), (edges, "x")],
+)
+def test_which_loop_gets_lanes(function, index, machine):
+    statements, _ = scheduled(function, machine)
+    assert {stmt.index.name for stmt in statements if isinstance(stmt, LaneLoop)} == ({index} if index else set())
+
+
+def test_a_product_is_tiled_and_packed():
+    statements, remarks = scheduled(product)
+    assert "iterations at a time" in remarks
+    assert [stmt.array.name for stmt in statements if isinstance(stmt, ir.Alloc)] == ["b"]
+
+
+def test_a_repeated_gather_is_packed():
+    statements, _ = scheduled(nearest)
+    assert [stmt.array.name for stmt in statements if isinstance(stmt, ir.Alloc)] == ["points"]
+
+
+def test_whole_rows_are_one_loop():
+    assert "runs as one loop" in scheduled(scaled)[1]
+
+
+@pytest.mark.parametrize(
+    "function", [product, nearest, sparse, escape, column_sums, edges, selected_sums, scaled, colours, conjugates]
+)
+def test_schedules_keep_the_result(function):
+    compiled = section(function)
+    for m, n in [(0, 3), (3, 0), (1, 1), (5, 3), (13, 70), (101, 131)]:
+        found = arguments(function, m, n)
+        expected = [a.copy() for a in found]
+        with threads(3):
+            compiled(*found)
+        function(*expected)
+        np.testing.assert_array_equal(found[-1], expected[-1])
+
+
+def test_the_source_is_the_same_each_time():
+    programs = [optimise(lower_call(product, *arguments(product, 9, 11)), Report()) for _ in range(2)]
+    assert cpu.sources(programs[0], Report()) == cpu.sources(programs[1], Report())
