@@ -88,17 +88,27 @@ INDEPENDENT = {
     "mirror": over(i, 0, half, copy(i, linear(-1, n=1, i=-1))),
     "from the first": over(i, 1, n, copy(i, ops.ZERO)),
     "flattened": over(i, 0, n, [over(j, 0, m, copy(*[poly.add(poly.mul(i, m), j)] * 2))]),
-    "padded rows": over(i, 0, n, [over(j, 0, m, copy(poly.add(poly.mul(i, linear(1, m=1)), j), poly.add(poly.mul(i, linear(1, m=1)), m)))]),
+    "padded rows": over(
+        i,
+        0,
+        n,
+        [over(j, 0, m, copy(poly.add(poly.mul(i, linear(1, m=1)), j), poly.add(poly.mul(i, linear(1, m=1)), m)))],
+    ),
     "blocks": over(i, 0, n, [over(j, linear(i=4), ops.minimum(linear(4, i=4), m), copy(j, j))]),
     "elimination step": over(i, linear(1, k=1), n, [over(j, k, m, copy((i, j), (k, j), GRID))]),
     "symmetrise": over(i, 0, n, [over(j, 0, i, copy((i, j), (j, i), GRID))]),
     "red-black": over(i, 1, n, [over(j, 0, m, copy((i, stepped), (linear(-1, i=1), stepped), GRID))]),
-    "red-black by test": over(i, 1, n, [over(j, 0, m, [ir.If(ops.eq(ops.mod(linear(i=1, j=1), 2), 0), copy((i, j), (linear(-1, i=1), j), GRID))])]),
+    "red-black by test": over(
+        i,
+        1,
+        n,
+        [over(j, 0, m, [ir.If(ops.eq(ops.mod(linear(i=1, j=1), 2), 0), copy((i, j), (linear(-1, i=1), j), GRID))])],
+    ),
     "only the first": over(i, 0, n, [ir.If(ops.eq(i, 0), copy(ops.ZERO, ops.ZERO))]),
     "rotation": over(i, 0, n, copy(*[ops.mod(linear(i=1, k=1), n)] * 2)),
     "unflattened": over(i, 0, n, copy(*[(ops.floordiv(i, linear(1, m=1)), ops.mod(i, linear(1, m=1)))] * 2, GRID)),
     "negated": over(i, 0, n, copy(*[wrapped(linear(i=-1))] * 2)),
-}  # fmt: skip
+}
 DEPENDENT = {
     "previous": over(i, 1, n, copy(i, linear(-1, i=1))),
     "previous, wrapping": over(i, 0, n, copy(i, wrapped(linear(-1, i=1)))),
@@ -111,8 +121,10 @@ DEPENDENT = {
     "transposition": over(i, 0, n, [over(j, 0, m, copy((i, j), (j, i), GRID))]),
     "diagonal": over(i, 1, n, [over(j, 0, linear(-2, m=1), copy((i, j), (linear(-1, i=1), linear(2, j=1)), GRID))]),
     "sliding": over(i, 0, n, [over(j, 0, m, copy(*[linear(i=1, j=1)] * 2))]),
-    "row above, flattened": over(i, 1, n, [over(j, 0, m, copy(poly.add(poly.mul(i, m), j), poly.add(poly.mul(linear(-1, i=1), m), j)))]),
-}  # fmt: skip
+    "row above, flattened": over(
+        i, 1, n, [over(j, 0, m, copy(poly.add(poly.mul(i, m), j), poly.add(poly.mul(linear(-1, i=1), m), j)))]
+    ),
+}
 # With values of (n, m, k) for which the guard should hold, and should not.
 GUARDED = {
     "shift": (over(i, 0, n, copy(i, linear(i=1, k=1))), [(9, 0, 0), (9, 0, 9), (9, 0, -9)], [(9, 0, 8), (9, 0, -1)]),
@@ -179,7 +191,9 @@ def test_overlapping_arguments():
 
 
 small = st.integers(-2, 2)
-plain = st.builds(linear, small, i=small, j=st.integers(-1, 1), k=st.sampled_from([0, 0, 1, -1]), n=st.sampled_from([0, 0, 0, 1]))  # fmt: skip
+plain = st.builds(
+    linear, small, i=small, j=st.integers(-1, 1), k=st.sampled_from([0, 0, 1, -1]), n=st.sampled_from([0, 0, 0, 1])
+)
 subscripts = st.one_of(
     plain,
     plain,

@@ -235,10 +235,14 @@ INSPECTED = [
     ("for i in par(n):\n    a[perm[i]] = i\n    c[bins[i]] += 1", {"perm": np.arange(N) // 2}),
     ("for i in par(len(pairs)):\n    p, q = pairs[i]\n    a[p] = a[q]", {"pairs": np.array([[0, 1], [2, 0]])}),
     (
-        "for i in par(len(pairs)):\n    p, q = pairs[i]\n    if g[p, 0] < g[q, 0]: continue\n    g[p] -= g[q]\n    g[q] *= 2",
+        "for i in par(len(pairs)):\n    p, q = pairs[i]\n    if g[p, 0] < g[q, 0]: continue\n"
+        "    g[p] -= g[q]\n    g[q] *= 2",
         {"pairs": np.array([[0, 1], [1, 0]])},
     ),
-    ("for i in par(len(pairs)):\n    for j in range(pairs.shape[1]): a[pairs[i, j]] = i", {"pairs": np.ones((3, 2), int)}),
+    (
+        "for i in par(len(pairs)):\n    for j in range(pairs.shape[1]): a[pairs[i, j]] = i",
+        {"pairs": np.ones((3, 2), int)},
+    ),
     ("for i in par(len(ptr) - 1): a[ptr[i] : ptr[i + 1]] = i", {"ptr": np.array([0, 5, 2, 7], np.int32)}),
     (
         "for i in par(len(ptr) - 1):\n    for j in range(ptr[i], ptr[i + 1]): a[j] = i",
@@ -251,7 +255,7 @@ INSPECTED = [
     ("for i in par(4):\n    for j in range(i + 1): a[i * (i + 1) // 2 * (1 - k) + j] = i", {"k": 1}),
     ("for i in par(n - k): a[i] = a[i + k] + 1", {"k": 1}),
     ("for i in par(k, n): a[i] = i", {"k": -3}),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize(("body", "change"), INSPECTED)

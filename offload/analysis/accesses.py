@@ -74,7 +74,7 @@ class Accesses:
 
     def may_share(self, a: Expr, b: Expr) -> bool:
         """Whether one buffer in one iteration may be the other in another."""
-        if a.free.isdisjoint(self.inside) and b.free.isdisjoint(self.inside):
+        if self.is_fixed(a, b):
             return self.aliasing.may_alias(a, b)
         return not self.aliasing.roots(a).isdisjoint(self.aliasing.roots(b))
 
@@ -86,9 +86,14 @@ class Accesses:
 
     def is_private(self, buffer: Expr) -> bool:
         """Whether each iteration has a buffer of its own. One that the loop carries keeps it in order anyway."""
-        return not buffer.free.isdisjoint(self.inside) and self.aliasing.roots(buffer) <= self.inside
+        return not self.is_fixed(buffer) and self.aliasing.roots(buffer) <= self.inside
+
+    def is_fixed(self, *values: Expr) -> bool:
+        """Whether they can be computed before the loop."""
+        return all(value.free.isdisjoint(self.inside) for value in values)
 
     def is_uniform(self, *values: Expr) -> bool:
+        """Whether they are the same in every iteration."""
         return all(value.free.isdisjoint(self.varying) for value in values)
 
     def sources(self, access: Access, subscript: Expr) -> frozenset[Var]:

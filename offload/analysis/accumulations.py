@@ -74,7 +74,7 @@ def _accumulation(
 
 def _can_share(accesses: Accesses, array: ir.Array) -> bool:
     """Targets need whole, aligned elements, of an array that they can name before the loop."""
-    return not array.packed and all(part.free.isdisjoint(accesses.inside) for part in array.exprs)
+    return not array.packed and accesses.is_fixed(*array.exprs)
 
 
 def _completes(accesses: Accesses, load: Access, store: Access) -> bool:

@@ -188,7 +188,7 @@ class Dependences:
         # A flag from before the loop may switch either access off.
         flags = (c for x in (a, b) if not self.accesses.is_data_dependent(x) for c in x.context.conditions)
         escapes = (ops.ne(a.array.buffer, b.array.buffer), *(ops.not_(c) for c in flags if not iq.inequalities(c)))
-        ways += (way for way in escapes if way.free.isdisjoint(self.accesses.inside) and way is not ops.FALSE)
+        ways += (way for way in escapes if self.accesses.is_fixed(way) and way is not ops.FALSE)
         if ways:
             return Independent((ops.or_(*dict.fromkeys(ways)),))
         if a.array.geometry != b.array.geometry or a.array.overlaps_itself:
@@ -203,7 +203,7 @@ class Dependences:
         if self.alike(a, b):
             yield ops.TRUE, b, True
             return
-        fixed = all(part.free.isdisjoint(self.accesses.inside) for part in (*x.exprs, *y.exprs))
+        fixed = self.accesses.is_fixed(*x.exprs, *y.exprs)
         if not fixed or len(x.shape) != len(y.shape) or (x.unit, x.dtype) != (y.unit, y.dtype):
             yield ops.TRUE, b, False
             return
@@ -305,7 +305,7 @@ class Dependences:
                     first.mapping[span.index] = first(span.start)
             facts = self.facts
             for length, least in lengths.items():
-                for size in (least, 2) if length.free.isdisjoint(self.accesses.inside) else ():
+                for size in (least, 2) if self.accesses.is_fixed(length) else ():
                     if not self.facts.holds(iq.at_most(length, Const(size), 1)):
                         facts = facts.given(iq.at_most(Const(size), length))
                         break

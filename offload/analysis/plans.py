@@ -83,7 +83,7 @@ def pivot(dependences: Dependences, conflict: Conflict) -> Expr | None:
     for x, y in zip(a.index or (), b.index or ()):
         for moving, fixed in ((x, y), (y, x)):
             middle = ops.sub(fixed, ops.sub(moving, loop.index))
-            if loop.index in moving.free and middle.free.isdisjoint(accesses.inside):
+            if loop.index in moving.free and accesses.is_fixed(middle):
                 parts = replace(loop, stop=middle), replace(loop, start=poly.add(middle, 1))
                 if all(dependence(part, dependences.facts, accesses.aliasing) == Independent() for part in parts):
                     return middle

@@ -39,7 +39,7 @@ def inspector(dependences: Dependences, conflicts: list[Conflict], cheap_only: b
     for array, group in by_array.items():
         if any(access.index is None or access.array != array for access in group):
             return None
-        if not all(part.free.isdisjoint(accesses.inside) for part in array.exprs):
+        if not accesses.is_fixed(*array.exprs):
             return None
         one = _segments(accesses, list(group)) or (None if cheap_only else _owners(accesses, array, list(group)))
         if one is None:
