@@ -15,6 +15,9 @@ from offload.language.loops import loop, parallel_loop
 from offload.language.narrow import Fixed, Int, UFixed, UInt, bits
 from offload.language.variants import variant
 from offload.runtime.hosts import host
+from offload.runtime.jobs import Job
+from offload.runtime.launches import launch
+from offload.runtime.profiling import Profile, profile
 from offload.runtime.sections import section, task
 from offload.runtime.selection import available_targets, use
 from offload.targets.device.transfer import to_device, to_host
@@ -25,8 +28,10 @@ __all__ = [
     "DomainError",
     "Fixed",
     "Int",
+    "Job",
     "OffloadError",
     "PerformanceWarning",
+    "Profile",
     "RaceError",
     "TargetUnavailable",
     "UFixed",
@@ -35,8 +40,10 @@ __all__ = [
     "available_targets",
     "bits",
     "host",
+    "launch",
     "loop",
     "parallel_loop",
+    "profile",
     "random",
     "section",
     "task",

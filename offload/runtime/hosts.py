@@ -1,23 +1,24 @@
 """`@host`: functions that stay in the interpreter."""
 
-import functools
 from collections.abc import Callable, Sequence
-from types import MethodType
+from types import FunctionType, MethodType
 from typing import Any, Generic, ParamSpec, TypeVar, overload
 
-from offload.language.marks import Marked, Options
+from offload.language.marks import Kind, Options
+from offload.runtime.launch_blocks import with_blocks_launched
+from offload.runtime.pickling import Portable
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 
-class HostFunction(Marked, Generic[P, R]):
-    def __init__(self, function: Callable[P, R], options: Options) -> None:
-        functools.update_wrapper(self, function)
-        super().__init__(function, "host", options)
+class HostFunction(Portable, Generic[P, R]):
+    def __init__(self, function: Callable[P, R], kind: Kind, options: Options) -> None:
+        super().__init__(function, kind, options)
+        self._run = with_blocks_launched(function) if isinstance(function, FunctionType) else function
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
-        return self.function(*args, **kwargs)  # type: ignore[no-any-return]
+        return self._run(*args, **kwargs)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
@@ -32,5 +33,5 @@ def host(
 def host(ins: Any = None, outs: Sequence[str] | None = None, *, name: str | None = None) -> Any:
     """Mark ordinary Python that sections may call, and that may hold `launch` blocks."""
     if callable(ins):
-        return HostFunction(ins, Options())
-    return lambda function: HostFunction(function, Options(ins, outs, name=name))
+        return HostFunction(ins, "host", Options())
+    return lambda function: HostFunction(function, "host", Options(ins, outs, name=name))

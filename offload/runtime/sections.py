@@ -1,19 +1,26 @@
 """`@section` and `@task`."""
 
-import copy
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from importlib import import_module
 from types import FunctionType
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
-from offload.errors import CompileError, DeclarationError, Span
-from offload.language.marks import Kind, Marked, Options, keyword
+from offload.errors import CompileError, DeclarationError, OffloadError, Span
+from offload.ir.expr import COMPILING
+from offload.ir.graph import Node
+from offload.language.marks import Kind, Options, keyword
 from offload.rewrite.scopes import parameter_names, read_names
 from offload.rewrite.source import source_of
 from offload.rewrite.syntax import check_syntax
-from offload.runtime.compile import COMPILING, Specialisation, specialise
+from offload.runtime import profiling
+from offload.runtime.attention import REASONS
+from offload.runtime.compile import Specialisation
+from offload.runtime.footprints import Footprint, everything_in
+from offload.runtime.ledger import LEDGER, take_turn
+from offload.runtime.pickling import Portable
 from offload.runtime.selection import ambient_target, checked, use
 from offload.runtime.signatures import flattener
 
@@ -25,32 +32,63 @@ R = TypeVar("R")
 _MOST_SPECIALISATIONS = 64
 
 
-class Section(Marked, Generic[P, R]):
+class Section(Portable, Generic[P, R]):
     """A decorated function. It compiles on the first call with each mix of types."""
 
     def __init__(self, function: Callable[P, R], kind: Kind, options: Options) -> None:
         _check(function, options)
-        functools.update_wrapper(self, function)
         super().__init__(function, kind, options)
-        self._flatten = flattener(function)
-        self._target: str | None = None
+        self.flatten = flattener(function)
         self._specialisations: dict[str | None, list[Specialisation]] = {}
         self._settled: dict[str, Any] = {}
 
     def on(self, target: str) -> Self:
         """The same function, on `target` whatever else is set."""
-        pinned = copy.copy(self)
-        pinned._target = checked(target)
-        pinned.options = replace(self.options, target=pinned._target or self.options.target)
+        original = self._original or self
+        pinned = object.__new__(type(self))
+        vars(pinned).update(vars(original), _original=original, _target=checked(target))
+        pinned.options = replace(original.options, target=pinned._target or original.options.target)
         return pinned
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         target = self._target or ambient_target()
-        if (target or self.options.target) == "python":
-            with use("python"):
-                return self.function(*args, **kwargs)  # type: ignore[no-any-return]
-        specialisation, bound = self.prepare(target, self._flatten(*args, **kwargs))
+        if REASONS or (target or self.options.target) == "python":
+            return self._call_in_turn(target, args, kwargs)
+        specialisation, bound = self.prepare(target, self.flatten(*args, **kwargs))
         return specialisation.run(*bound)  # type: ignore[no-any-return]
+
+    def _call_in_turn(self, target: str | None, args: Sequence[Any], kwargs: Mapping[str, Any]) -> R:
+        """A call that may have to wait for jobs, be profiled, or be interpreted."""
+        LEDGER.wait_for_fields(self, args, kwargs)
+        if self.is_interpreted(target):
+            if LEDGER.lists_others():
+                take_turn(self.footprint_in_python(args, kwargs))
+            return self.interpret(args, kwargs)
+        specialisation, bound = self.prepare(target, self.flatten(*args, **kwargs))
+        if LEDGER.lists_others():
+            take_turn(specialisation.footprint(*bound))
+        return specialisation.run_watched(*bound)  # type: ignore[no-any-return]
+
+    def chosen_target(self) -> str | None:
+        """The target that overrides all hints here and now, if one is set."""
+        return self._target or ambient_target()
+
+    def is_interpreted(self, target: str | None) -> bool:
+        return (target or self.options.target) == "python"
+
+    def interpret(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> R:
+        code = self.function.__code__
+        span = Span(code.co_filename, code.co_firstlineno)
+        with use("python"), profiling.timing(self.options.name or code.co_name, "call", "python", span):
+            return self.function(*args, **kwargs)  # type: ignore[no-any-return]
+
+    def footprint_in_python(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Footprint:
+        """As for compiled code, so that jobs wait and fail alike on every target."""
+        try:
+            specialisation, bound = self.prepare("cpu", self.flatten(*args, **kwargs))
+        except (OffloadError, TypeError):
+            return everything_in(args, kwargs)
+        return specialisation.footprint(*bound)
 
     def prepare(self, target: str | None, arguments: Sequence[Any]) -> tuple[Specialisation, Any]:
         """The specialisation that serves a call, compiled if need be, and what its binder takes from the call."""
@@ -60,13 +98,24 @@ class Section(Marked, Generic[P, R]):
                 return specialisation, bound
         with COMPILING:
             if self._specialisations.get(target, ()) is known:
-                added = specialise(self, arguments, target, self._settled)
+                added = Specialisation(self, arguments, target, self._settled)
                 self._specialisations[target] = [added, *known][:_MOST_SPECIALISATIONS]
                 if bound := added.bind(*arguments):
                     return added, bound
                 cause = "something that this section reads changes each time that it is looked at"
                 raise CompileError(cause, added.program.span, "pass plain values as arguments")
         return self.prepare(target, arguments)
+
+    @property
+    def graph(self) -> Node:
+        """The node graph, from the source alone."""
+        from offload.rewrite.graph import graph_of
+
+        return graph_of(self)
+
+    def explain(self, *args: Any, **kwargs: Any) -> Any:
+        """The graph; with sample arguments, also what the compiler decided. It prints, and draws in a notebook."""
+        return import_module("offload.explain").explain(self, *args, **kwargs)
 
     @overload
     def __get__(self, instance: None, owner: type | None = None) -> Self: ...
@@ -86,6 +135,9 @@ class Method(functools.partial[R], Generic[P, R]):
 
     def on(self, target: str) -> "Method[P, R]":
         return Method(self.func.on(target), *self.args)  # type: ignore[attr-defined]
+
+    def explain(self, *args: Any, **kwargs: Any) -> Any:
+        return self.func.explain(*self.args, *args, **kwargs)  # type: ignore[attr-defined]
 
 
 def _check(function: object, options: Options) -> None:

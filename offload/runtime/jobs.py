@@ -1,0 +1,141 @@
+"""Jobs, and the threads that run them."""
+
+import contextvars
+import logging
+import os
+import threading
+import weakref
+from collections import deque
+from collections.abc import Callable, Generator
+from concurrent.futures import Future
+from functools import partial
+from typing import Any, TypeVar
+
+from offload.errors import OffloadError
+from offload.runtime.footprints import Footprint
+from offload.runtime.ledger import CURRENT, LEDGER, Entry, Failure
+
+R = TypeVar("R")
+
+Runner = Callable[[Callable[[], None]], None]
+
+_log = logging.getLogger("offload")
+
+
+class Job(Future[R]):
+    """Work that runs in the background. It cannot be cancelled, since later jobs count on its place in the order."""
+
+    def __init__(self, name: str, entry: Entry) -> None:
+        super().__init__()
+        self.name, self._entry, self._process = name, entry, os.getpid()
+        self.set_running_or_notify_cancel()
+        # The first callback, so that the user's own find the job out of the way.
+        self.add_done_callback(lambda _: LEDGER.finish(entry))
+
+    def wait(self, timeout: float | None = None) -> R:
+        """The result, or the exception."""
+        return self.result(timeout)
+
+    def result(self, timeout: float | None = None) -> R:
+        self.exception(timeout)
+        return super().result()
+
+    def exception(self, timeout: float | None = None) -> BaseException | None:
+        if self._process != os.getpid() and not self.done():
+            raise OffloadError(f"the job `{self.name}` was still running at a fork, so only the parent can wait for it")
+        error = super().exception(timeout)
+        if self._entry.failure:
+            LEDGER.acknowledge(self._entry.failure)
+        return error
+
+    def __await__(self) -> Generator[Any, None, R]:
+        import asyncio
+
+        return asyncio.wrap_future(self).__await__()
+
+    def __repr__(self) -> str:
+        state = "running" if not self.done() else "failed" if self._entry.failure else "finished"
+        return f"<job {self.name}, {state}>"
+
+
+def start(name: str, footprint: Footprint, work: Callable[[], R], runner: Runner) -> Job[R]:
+    """A job that `runner` gets as soon as the earlier ones that conflict with it have ended."""
+    entry = Entry(footprint)
+    job: Job[R] = Job(name, entry)
+    context = contextvars.copy_context()
+    context.run(CURRENT.set, entry)
+    # A traceback keeps its frames alive. They reach the job only through this list, which is emptied, so that a
+    # failed job is collected, and logged, as soon as the user drops it.
+    LEDGER.add(entry, partial(runner, partial(context.run, _run, [job], entry, work)))
+    try:
+        return job
+    finally:
+        del job
+
+
+def _run(held: list[Job[R]], entry: Entry, work: Callable[[], R]) -> None:
+    entry.failure = entry.inherited()
+    if not entry.failure:
+        try:
+            result = work()
+        except BaseException as error:
+            entry.failure = Failure(error)
+        else:
+            held.pop().set_result(result)
+            return
+    weakref.finalize(held[0], _log_if_unseen, held[0].name, entry.failure, os.getpid())
+    held.pop().set_exception(entry.failure.error)
+    if isinstance(entry.failure.error, KeyboardInterrupt) and threading.current_thread() is threading.main_thread():
+        LEDGER.acknowledge(entry.failure)
+        raise entry.failure.error
+
+
+def _log_if_unseen(name: str, failure: Failure, process: int) -> None:
+    if failure.seen_at is None and not failure.logged and process == os.getpid():
+        failure.logged = True
+        _log.error("the job `%s` failed, and nobody waited for it", name, exc_info=failure.error)
+
+
+def on_this_thread(work: Callable[[], None]) -> None:
+    work()
+
+
+def on_own_thread(work: Callable[[], None]) -> None:
+    """For Python code, which may block on other jobs. The thread is no daemon, so the interpreter waits for it."""
+    threading.Thread(target=work, name="offload job", daemon=False).start()
+
+
+class _Crew:
+    """A bounded number of threads for compiled jobs, which never block. Each ends when it finds nothing to do."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._lock = threading.Lock()
+        self._queue: deque[Callable[[], None]] = deque()
+        self._threads = 0
+
+    def run(self, most: int, work: Callable[[], None]) -> None:
+        with self._lock:
+            self._queue.append(work)
+            if self._threads >= most:
+                return
+            self._threads += 1
+        on_own_thread(self._serve)
+
+    def _serve(self) -> None:
+        while work := self._next():
+            work()
+
+    def _next(self) -> Callable[[], None] | None:
+        with self._lock:
+            if self._queue:
+                return self._queue.popleft()
+            self._threads -= 1
+            return None
+
+
+CREW = _Crew()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=CREW.reset)

@@ -1,0 +1,140 @@
+"""`launch`: starting a function, or a block of a `@host` function, in the background."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack
+from types import FunctionType, MethodType
+from typing import Any, ParamSpec, TypeVar, cast, overload
+
+from offload.errors import CompileError, Span
+from offload.language.marks import Marked, Options, keyword
+from offload.memory.resident import Resident
+from offload.runtime import jobs
+from offload.runtime.cores import cpu_pool
+from offload.runtime.footprints import Footprint, arrays_in, everything_in
+from offload.runtime.jobs import Job
+from offload.runtime.ledger import LEDGER
+from offload.runtime.sections import Section
+from offload.runtime.selection import checked, require
+from offload.targets import load
+from offload.targets.device.driver import DeviceTarget
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+# One frame goes to a device while a second is worked on and a third comes back.
+_JOBS_IN_A_PIPELINE = 3
+_WITH_STREAMS = ("cuda", "opencl")
+
+
+class LaunchBlock:
+    """`launch(...)` without a function. `@host` takes its block out of the function, so this is never entered."""
+
+    def __init__(self, options: Options) -> None:
+        checked(options.target or "auto")
+        self.options = options
+
+    def __enter__(self) -> Job[None]:
+        caller = sys._getframe(1)
+        raise CompileError(
+            "a `launch` block can only stand in a `@host` function whose source Python keeps",
+            Span(caller.f_code.co_filename, caller.f_lineno),
+            "put `@host` directly above the function's `def`, or move the block into a function and launch that",
+        )
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+
+@overload
+def launch(function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Job[R]: ...
+@overload
+def launch(**options: Any) -> LaunchBlock: ...
+@keyword
+def launch(*call: Any, **kwargs: Any) -> Any:
+    """Start `function(*args, **kwargs)` in the background, after the earlier jobs with which it conflicts.
+
+    A plain function is compiled as a section is; a `@host` function runs in the interpreter.
+    Without a function, it marks a block of a `@host` function, and takes `task`'s keywords.
+    """
+    if not call:
+        return LaunchBlock(Options(**kwargs))
+    function, args, kwargs = unwrapped(call[0], call[1:], kwargs)
+    try:
+        if isinstance(function, Marked) and function.kind == "host":
+            return _launch_host(function, args, kwargs)
+        return _launch_section(as_section(function), args, kwargs)
+    except Exception as error:
+        failure = functools.partial(_raise, error)
+    return jobs.start(_name(function), everything_in(args, kwargs), failure, jobs.on_own_thread)
+
+
+def unwrapped(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Any, Sequence[Any], Any]:
+    """The same call, with no bound method or partial in front of the function."""
+    if isinstance(function, MethodType):
+        return unwrapped(function.__func__, (function.__self__, *args), kwargs)
+    if isinstance(function, functools.partial):
+        return unwrapped(function.func, (*function.args, *args), {**function.keywords, **kwargs})
+    if isinstance(function, Marked | FunctionType):
+        return function, args, kwargs
+    if callable(function) and isinstance(method := type(function).__call__, Marked | FunctionType):
+        return method, (function, *args), kwargs
+    raise TypeError(f"expected a section or a Python function, not {function!r}; wrap it in a `@host` function")
+
+
+def as_section(function: Any) -> Section[..., Any]:
+    if isinstance(function, Section):
+        return function
+    # Kept on the function, so that both are collected together. `functools.wraps` may have copied another's.
+    known: Section[..., Any] | None = vars(function).get("__offload_section__")
+    if known is None or known.function is not function:
+        known = vars(function)["__offload_section__"] = Section(function, "section", Options())
+    return known
+
+
+def _name(function: Any) -> str:
+    given = function.options.name if isinstance(function, Marked) else None
+    return given or str(function.__name__)
+
+
+def _raise(error: Exception) -> None:
+    raise error
+
+
+def _launch_section(section: Section[..., R], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Job[R]:
+    target, name = section.chosen_target(), _name(section)
+    LEDGER.wait_for_fields(section, args, kwargs)
+    if section.is_interpreted(target):
+        # The interpreter reads globals as it goes, so only running now gives it those of the launch.
+        footprint = section.footprint_in_python(args, kwargs)
+        LEDGER.wait_turn(footprint)
+        return jobs.start(name, footprint, lambda: section.interpret(args, kwargs), jobs.on_this_thread)
+    specialisation, bound = section.prepare(target, section.flatten(*args, **kwargs))
+    places = {*specialisation.targets, *(array.target for array in bound[1] if isinstance(array, Resident))}
+    streams = [_background(device) for device in _WITH_STREAMS if device in places]
+    most = max(cpu_pool().threads, _JOBS_IN_A_PIPELINE if streams else 1)
+    runner = jobs.on_own_thread if specialisation.calls_the_user else functools.partial(jobs.CREW.run, most)
+    work = functools.partial(_within, streams, functools.partial(specialisation.run_watched, *bound))
+    return jobs.start(name, specialisation.footprint(*bound), work, runner)
+
+
+def _background(device: str) -> AbstractContextManager[None]:
+    require(device)
+    return cast(DeviceTarget, load(device)).background()
+
+
+def _within(streams: Sequence[AbstractContextManager[None]], work: Callable[[], R]) -> R:
+    with ExitStack() as stack:
+        for stream in streams:
+            stack.enter_context(stream)
+        return work()
+
+
+def _launch_host(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Job[Any]:
+    footprint, options = everything_in(args, kwargs), function.options
+    if options.ins is not None or options.outs is not None:
+        given = inspect.signature(function.function).bind(*args, **kwargs).arguments
+        footprint = Footprint(footprint.reads, arrays_in(*(given.get(name) for name in options.outs or ())))
+    return jobs.start(_name(function), footprint, lambda: function(*args, **kwargs), jobs.on_own_thread)
