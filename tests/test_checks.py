@@ -1,45 +1,17 @@
 """The common passes keep Python's results and errors, and take checks out of loops."""
 
-import copy
 import linecache
 import random
 
 import numpy as np
 import pytest
 import random_nests
-from interpreter import Interpreter
-from loop_kinds import KINDS
+from loop_kinds import KINDS, floats, integers
+from optimised import Optimised
 
-from offload.ir.report import Report
-from offload.language.marks import Marked, Options
-from offload.passes.pipeline import COMMON, FOR_SIMD
-from offload.rewrite.lower import lower
-
-
-class Optimised:
-    """A function, after the common passes and those for SIMD, for all calls like the first."""
-
-    def __init__(self, function, *args):
-        self.function, self.report = function, Report()
-        self.lowered = lower(Marked(function, "section", Options()), args, "cpu", self.report)
-        self.program = self.report.run([*COMMON, *FOR_SIMD], self.lowered.program)
-
-    def agrees(self, *args):
-        """Hold one call against plain Python. Gives the number of checks made, or None if both raise."""
-        expected, mine = copy.deepcopy(args), copy.deepcopy(args)
-        scalars, arrays, _ = self.lowered.bind(*mine)
-        interpreter = Interpreter(self.program, scalars, arrays)
-        try:
-            with np.errstate(all="ignore"):
-                wanted = self.function(*expected)
-        except (IndexError, ArithmeticError, ValueError):
-            with pytest.raises((IndexError, ArithmeticError, ValueError)):
-                interpreter.run()
-            return None
-        site, values = interpreter.run()
-        np.testing.assert_equal(self.lowered.finishes[site](iter(values)), wanted)
-        np.testing.assert_equal(mine, expected)
-        return interpreter.checks
+from offload import parallel_loop
+from offload.ir import nodes as ir
+from offload.passes.editing import has_fallback
 
 
 def from_source(text, name):
@@ -81,3 +53,102 @@ def test_checks_leave_inner_loops(name):
     for args in [arguments(2), arguments(3), *shortened(arguments(5))]:
         if optimised.lowered.bind(*args):
             optimised.agrees(*args)
+
+
+def copy_prefix(a, b, n):
+    for i in range(n):
+        b[i] = a[i]
+
+
+def test_an_early_check_needs_no_second_version_and_reports_pythons_index():
+    optimised = Optimised(copy_prefix, floats(4), floats(4), 4)
+    assert len(optimised.all(ir.For)) == 1
+    with pytest.raises(IndexError, match="index 4 is out of bounds"):
+        optimised.run(floats(4), floats(9), 9)
+    for n in (0, -3, -(2**63)):
+        assert optimised.agrees(floats(2), floats(3), n) is not None
+
+
+def test_prints_come_before_a_late_error(capsys):
+    def chatter(a, n):
+        for i in range(n):
+            print(i)
+            a[i] = 0
+
+    optimised = Optimised(chatter, floats(2), 2)
+    with pytest.raises(IndexError):
+        optimised.run(floats(2), 5)
+    assert capsys.readouterr().out.split() == ["0", "1", "2"]
+
+
+def test_a_loop_that_stops_early_raises_no_error_of_a_later_iteration():
+    def until_break(a):
+        for i in range(10**6):
+            if a[i] > 0:
+                break
+            a[i] -= 1
+
+    def until_raise(a):
+        for i in range(10**6):
+            if a[i] > 0:
+                raise KeyError("found")
+
+    a = np.array([0.0, 0.0, 1.0])
+    assert Optimised(until_break, a).agrees(a) is not None
+    with pytest.raises(KeyError):
+        Optimised(until_raise, a).run(a)
+
+
+@pytest.mark.parametrize("k", [0, 1, -2, 2**62, 2**63 - 1, -(2**63), 2**63 - 3, -(2**62)])
+@pytest.mark.parametrize("n", [0, 1, 3])
+def test_guards_do_not_wrap(k, n):
+    def offsets(a, n, k):
+        total = 0.0
+        for i in range(n):
+            total += a[i + k] + a[i * k] + a[(i - k) % len(a)]
+        return total
+
+    Optimised(offsets, floats(8), 3, 1).agrees(floats(8), n, k)
+
+
+def test_no_guard_asks_for_more_than_a_correct_call_gives():
+    def following(a, more, out):
+        for i in parallel_loop(len(a)):
+            if more[i]:
+                out[i] = a[i + 1]
+
+    def lagged(a, out, lag):
+        for i in parallel_loop(len(a)):
+            out[i] = a[i - lag]
+
+    more = np.arange(9) < 8
+    for function, args in (following, (floats(9), more, floats(9))), (lagged, (floats(9), floats(9), 2)):
+        optimised = Optimised(function, *args)
+        optimised.agrees(*args)
+        assert all(optimised.interpreter.value(stmt.condition) for stmt in optimised.all(ir.If) if has_fallback(stmt))
+
+
+def test_a_gather_keeps_one_check_and_says_why():
+    def gather(starts, columns, x, y):
+        for row in parallel_loop(len(y)):
+            for k in range(starts[row], starts[row + 1]):
+                y[row] += x[columns[k]]
+
+    def call(columns):
+        return np.array([0, 0, len(columns)]), columns, floats(5), floats(2)
+
+    optimised = Optimised(gather, *call(integers(5, 10)))
+    assert optimised.agrees(*call(integers(5, 30))) - optimised.agrees(*call(integers(5, 10))) == 20
+    assert [optimised.agrees(*call(np.array([0, k]))) is None for k in (-6, -5, 4, 5)] == [True, False, False, True]
+    assert any("stays in the loop" in remark.text for remark in optimised.report.remarks)
+
+
+def test_a_counter_with_large_steps_still_overflows():
+    def climb(n, step):
+        height = 0
+        for _ in range(n):
+            height += step
+        return height
+
+    with pytest.raises(OverflowError):
+        Optimised(climb, 1, 1).run(3, 2**62)

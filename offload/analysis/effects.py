@@ -6,6 +6,7 @@ from weakref import WeakKeyDictionary
 
 from offload.ir import nodes as ir
 from offload.ir import walk
+from offload.ir.expr import Var
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +36,7 @@ class Effects:
 
 _NONE = Effects()
 _known: WeakKeyDictionary[ir.Stmt, Effects] = WeakKeyDictionary()
+_variables: WeakKeyDictionary[ir.Stmt, frozenset[Var]] = WeakKeyDictionary()
 
 
 def effects(body: ir.Stmt | Iterable[ir.Stmt]) -> Effects:
@@ -46,6 +48,18 @@ def effects(body: ir.Stmt | Iterable[ir.Stmt]) -> Effects:
     if found is None:
         found = _known[body] = _of_compound(body)
     return found
+
+
+def variables_of(stmt: ir.Stmt) -> frozenset[Var]:
+    """The variables that the statement defines, at any depth."""
+    if stmt not in _variables:
+        _variables[stmt] = frozenset(walk.defined_in([stmt]))
+    return _variables[stmt]
+
+
+def computed_in(loop: ir.Stmt) -> frozenset[Var]:
+    """The variables of a nest, other than the indices of its loops."""
+    return variables_of(loop) - {stmt.index for stmt in walk.statements([loop]) if isinstance(stmt, ir.For)}
 
 
 def _of_simple(stmt: ir.Stmt) -> Effects:

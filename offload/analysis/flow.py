@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from offload.analysis.counters import monotonic
+from offload.analysis.effects import variables_of
 from offload.analysis.facts import Facts
 from offload.analysis.inequalities import conjuncts
 from offload.ir import nodes as ir
@@ -45,7 +46,7 @@ def short_circuits(facts: Facts, branch: ir.If) -> Facts:
         for test, value, other in zip((branch.condition, ops.not_(branch.condition)), values, reversed(values)):
             if other in (ops.TRUE, ops.FALSE):
                 premise, outcome = (var, value) if other is ops.FALSE else (ops.not_(var), ops.not_(value))
-                inner = walk.defined_in([branch])
+                inner = variables_of(branch)
                 known = (part for part in conjuncts(outcome) if part.free.isdisjoint(inner))
                 facts = facts.implying(premise, ops.and_(test, *known))
     return facts

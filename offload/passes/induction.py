@@ -1,5 +1,6 @@
 """Replaces the carried variables of a loop whose values are known in advance."""
 
+from offload.analysis.effects import variables_of
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Expr, Poly, Var
@@ -43,7 +44,7 @@ def _strides(loop: ir.For, following: dict[Var, Expr]) -> dict[Var, Expr]:
         return {}
     accesses = (stmt for stmt in walk.statements(loop.body) if isinstance(stmt, ir.Load | ir.Store))
     subscripts = {var for access in accesses for subscript in access.index for var in subscript.free}
-    inner = walk.defined_in([loop])
+    inner = variables_of(loop)
     steps = {var: poly.sub(value, var) for var, value in stepped.items() if var in subscripts}
     return {var: step for var, step in steps.items() if step.free.isdisjoint(inner)}
 

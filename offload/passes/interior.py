@@ -9,7 +9,7 @@ from functools import reduce
 
 from offload.analysis import inequalities as iq
 from offload.analysis.bounds import computable, eliminate
-from offload.analysis.effects import effects
+from offload.analysis.effects import effects, variables_of
 from offload.analysis.facts import Facts
 from offload.analysis.inequalities import Inequality
 from offload.analysis.trends import unit_slope
@@ -63,7 +63,7 @@ class _Cuts:
 
     def __init__(self, loop: ir.For, outer: Set[Var], lengths: Set[Expr]) -> None:
         self._loop, self._outer, self._lengths = loop, outer, lengths
-        self._inner = walk.defined_in([loop]) - {loop.index}
+        self._inner = variables_of(loop) - {loop.index}
         self._typical: dict[Expr, Expr] = {}
         self.lows: dict[Expr, None] = {}
         self.highs: dict[Expr, None] = {}

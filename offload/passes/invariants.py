@@ -5,8 +5,10 @@ from dataclasses import replace
 
 from offload.analysis import flow
 from offload.analysis.aliasing import Aliasing
-from offload.analysis.effects import effects
+from offload.analysis.bounds import computable
+from offload.analysis.effects import effects, variables_of
 from offload.analysis.facts import Facts
+from offload.analysis.joins import all_statements
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Var
@@ -34,6 +36,8 @@ class _Hoister:
     def __init__(self, program: ir.Program, report: Report, orders: tuple[ir.Order, ...]) -> None:
         self._program, self._report, self._orders = program, report, orders
         self._aliasing = Aliasing(program)
+        # Any other descriptor may be that of a reshape that will fail, or of a variable that was never set.
+        self._whole = {*program.arrays, *(stmt.array for stmt in all_statements(program) if isinstance(stmt, ir.Alloc))}
 
     def run(self) -> ir.Program:
         return map_program(self._program, lambda body: self._body(Facts.of(self._program), body))
@@ -44,49 +48,66 @@ class _Hoister:
             return
         for stmt, known in flow.along(facts, body):
             stmt = flow.map_bodies(known, stmt, self._body)
-            yield from self._unswitched(stmt, known) if isinstance(stmt, ir.For) else (stmt,)
+            if isinstance(stmt, ir.For):
+                yield from self._unswitched(stmt, known)
+            else:
+                yield from self._while(stmt, known) if isinstance(stmt, ir.Loop) else (stmt,)
 
     def _unswitched(self, loop: ir.For, facts: Facts) -> ir.Body:
         """A test that an inner loop runs moves out too, if it is all that this loop holds."""
         match loop.body:
             case [ir.If(test, then, ()) as branch] if loop.index not in test.free and effects(then).loops:
-                inner = self._loop(replace(loop, body=then), facts.assume(test))
-                return (updated(branch, then=inner),)
-        return self._loop(loop, facts)
+                if facts.proves(computable(test)):
+                    return (updated(branch, then=self._for(replace(loop, body=then), facts.assume(test))),)
+        return self._for(loop, facts)
 
-    def _loop(self, loop: ir.For, facts: Facts) -> ir.Body:
-        inside = effects(loop)
-        if loop.order not in self._orders or inside.host or not (inside.reads or inside.writes):
-            return (loop,)
-        statements = list(walk.statements(loop.body))
-        if any(isinstance(stmt, ir.Call) for stmt in statements) or self._holds_other_loops(statements):
-            return (loop,)
-        certain = _always_accessed(loop)
+    def _while(self, loop: ir.Loop, facts: Facts) -> ir.Body:
+        """Nothing says beforehand whether it gets as far as a load, so that is made if its element exists."""
         chosen = {
             element: accesses
-            for element, accesses in self._fixed_elements(loop, statements).items()
-            if (element in certain or _in_bounds(element, facts)) and _can_hold(loop, element, accesses, certain)
+            for element, accesses in self._fixed_elements(loop).items()
+            if not _writes(accesses) and accesses[0] in loop.body and element[0] in self._whole
+        }
+        loads, promoted, _ = self._holding(loop, chosen)
+        early: list[ir.Stmt] = []
+        for load in loads:
+            element = load.array, load.index
+            exists = ops.and_(*_conditions_to_exist(element))
+            early += (load,) if self._in_bounds(element, facts) else _only_if(exists, [load])
+        return (*early, *promoted)
+
+    def _for(self, loop: ir.For, facts: Facts) -> ir.Body:
+        fixed = self._fixed_elements(loop) if loop.order in self._orders else {}
+        certain = _always_accessed(loop) if fixed else {}
+        chosen = {
+            element: accesses
+            for element, accesses in fixed.items()
+            if (element in certain or self._in_bounds(element, facts)) and _can_hold(loop, element, accesses, certain)
         }
         if not chosen:
             return (loop,)
-        chosen = dict(list(chosen.items())[:_MOST_ELEMENTS])
         loads, promoted, stores = self._holding(loop, chosen)
         runs = ops.lt(loop.start, loop.stop)
         if facts.proves(runs):
             return (*loads, *promoted, *stores)
         if stores:
             return (in_branches(loop, runs, (*loads, *promoted, *stores), lets(loop.carried, loop.initial)),)
-        safe = [load for load in loads if _in_bounds((load.array, load.index), facts)]
+        safe = [load for load in loads if self._in_bounds((load.array, load.index), facts)]
         return (*safe, *_only_if(runs, [load for load in loads if load not in safe]), *promoted)
 
-    def _holds_other_loops(self, statements: list[ir.Stmt]) -> bool:
-        """Whether parallel loops inside may run on a device, where values from this level are slow to fetch."""
-        parallel = (stmt for stmt in statements if isinstance(stmt, ir.For))
-        return any(stmt.order not in self._orders for stmt in parallel)
+    def _in_bounds(self, element: Element, facts: Facts) -> bool:
+        return element[0] in self._whole and all(map(facts.proves, _conditions_to_exist(element)))
 
-    def _fixed_elements(self, loop: ir.For, statements: list[ir.Stmt]) -> dict[Element, list[_Access]]:
+    def _is_closed(self, stmt: ir.Stmt) -> bool:
+        """Whether no access may move past it: its own are hidden, or it may run on a device."""
+        return isinstance(stmt, ir.Host | ir.Call) or (isinstance(stmt, ir.For) and stmt.order not in self._orders)
+
+    def _fixed_elements(self, loop: ir.For | ir.Loop) -> dict[Element, list[_Access]]:
         """The elements that are the same in every iteration, and that no access under another name conflicts with."""
-        inner = walk.defined_in([loop])
+        statements = list(walk.statements(loop.body))
+        if any(map(self._is_closed, statements)):
+            return {}
+        inner = variables_of(loop)
         groups: dict[Element, list[_Access]] = {}
         for stmt in statements:
             if isinstance(stmt, _Access):
@@ -102,7 +123,10 @@ class _Hoister:
     def _conflict(self, element: Element, other: Element) -> bool:
         return element != other and may_overlap(self._aliasing, element, other)
 
-    def _holding(self, loop: ir.For, chosen: dict[Element, list[_Access]]) -> tuple[list[ir.Load], ir.Body, ir.Body]:
+    def _holding(
+        self, loop: ir.For | ir.Loop, chosen: dict[Element, list[_Access]]
+    ) -> tuple[list[ir.Load], ir.Body, ir.Body]:
+        chosen = dict(list(chosen.items())[:_MOST_ELEMENTS])
         values: Values = {}
         loads: list[ir.Load] = []
         for (array, index), accesses in chosen.items():
@@ -155,7 +179,6 @@ def _can_hold(loop: ir.For, element: Element, accesses: list[_Access], certain: 
     )
 
 
-def _in_bounds(element: Element, facts: Facts) -> bool:
+def _conditions_to_exist(element: Element) -> Iterator[Expr]:
     array, index = element
-    limits: Iterator[Expr] = (ops.and_(ops.le(0, i), ops.lt(i, n)) for i, n in zip(index, array.shape))
-    return all(map(facts.proves, limits))
+    return (ops.and_(computable(i), ops.le(0, i), ops.lt(i, n)) for i, n in zip(index, array.shape))

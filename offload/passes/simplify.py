@@ -6,7 +6,7 @@ from weakref import WeakSet
 
 from offload.analysis import flow, joins
 from offload.analysis.aliasing import Aliasing
-from offload.analysis.effects import effects
+from offload.analysis.effects import effects, variables_of
 from offload.analysis.facts import Facts
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
@@ -214,10 +214,9 @@ class _Simplifier:
         """Replace the results that have one value, from outside, on every way out."""
         if not results:
             return
-        statements = list(walk.statements([stmt]))
-        inputs = joins.inputs(statements)
+        inputs = joins.inputs(walk.statements([stmt]))
         alike = {var: inputs[var][0] for var in results if len(set(inputs.get(var, ()))) == 1}
-        inside = {var for inner in statements for var in walk.defines(inner)} if alike else set()
+        inside = variables_of(stmt) if alike else frozenset()
         self._rename.mapping.update({var: value for var, value in alike.items() if value.free.isdisjoint(inside)})
 
     def _for(self, stmt: ir.For, path: _Path) -> None:

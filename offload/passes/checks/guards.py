@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from offload.analysis import flow
 from offload.analysis import inequalities as iq
 from offload.analysis.bounds import as_condition, computable, eliminate
-from offload.analysis.effects import effects
+from offload.analysis.effects import computed_in, effects, variables_of
 from offload.analysis.facts import Facts
 from offload.analysis.inequalities import Inequality
 from offload.ir import nodes as ir
@@ -59,8 +59,8 @@ class Guard:
 class Nest:
     def __init__(self, loop: ir.For | ir.Loop, facts: Facts) -> None:
         self.loop, self._outside = loop, facts
-        self._inner = walk.defined_in([loop])
-        self._data = self._inner - {stmt.index for stmt in walk.statements([loop]) if isinstance(stmt, ir.For)}
+        self._inner = variables_of(loop)
+        self._data = computed_in(loop)
         self._guards: dict[tuple[Expr, Place], Guard | None] = {}
         self._steered: dict[Expr, tuple[tuple[Expr, Expr], ...]] = {}
 

@@ -1,5 +1,6 @@
 """Makes the checks that stay in loops cheap, and says why they stay."""
 
+from offload.analysis.effects import computed_in
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Op, Var
@@ -46,19 +47,19 @@ def _error(check: ir.Check) -> tuple[object, ...]:
     return fault.kind, fault.text, fault.span, fault.build, check.values
 
 
-def _explain(body: ir.Body, data: set[Var] | None, report: Report) -> None:
+def _explain(body: ir.Body, data: frozenset[Var] | None, report: Report) -> None:
     """`data` holds the variables of the enclosing nest that are not loop indices; None outside loops."""
     for stmt in body:
         if isinstance(stmt, ir.Check) and data is not None:
             report.note(stmt.fault.span, "checks", *_reason(stmt, data))
         inside = data
         if data is None and isinstance(stmt, ir.For | ir.Loop):
-            inside = walk.defined_in([stmt]) - {s.index for s in walk.statements([stmt]) if isinstance(s, ir.For)}
+            inside = computed_in(stmt)
         for inner in hot_bodies(stmt):
             _explain(inner, inside, report)
 
 
-def _reason(check: ir.Check, data: set[Var]) -> tuple[str, str]:
+def _reason(check: ir.Check, data: frozenset[Var]) -> tuple[str, str]:
     stays = f"the check for {check.fault.kind.__name__} stays in the loop"
     if not check.ok.free.isdisjoint(data):
         return f"{stays}: it depends on values that the loop reads or computes", ""

@@ -7,7 +7,7 @@ from functools import partial
 from offload.analysis import flow
 from offload.analysis import inequalities as iq
 from offload.analysis.bounds import computable
-from offload.analysis.effects import effects
+from offload.analysis.effects import effects, variables_of
 from offload.analysis.facts import Facts
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
@@ -78,7 +78,7 @@ def _is_hot(candidate: Candidate) -> bool:
     """Whether a `select` is made anew in a long inner loop, or hides from a parallel loop what it accesses."""
     loops = [loop for loop in candidate.place.loops if _is_long(loop)]
     start = next((position for position, loop in enumerate(loops) if _is_parallel(loop)), len(loops) - 1)
-    return bool(loops) and not candidate.user.free.isdisjoint(walk.defined_in([loops[start]]))
+    return bool(loops) and not candidate.user.free.isdisjoint(variables_of(loops[start]))
 
 
 def _choose(nest: Nest, candidates: list[Candidate], costly: list[Candidate]) -> _Guarded:
@@ -119,7 +119,13 @@ def _conjunction(conditions: list[Expr]) -> Expr:
             for other in [other for other in parts if other is not part and not other.free.isdisjoint(part.free)]:
                 if (goals := meanings[other]) and iq.evidently_imply(premises, goals):
                     del parts[other]
-    return ops.and_(*parts)
+    return _balanced(list(parts))
+
+
+def _balanced(conditions: list[Expr]) -> Expr:
+    """Their `and`, as a shallow tree."""
+    half = len(conditions) // 2
+    return ops.and_(_balanced(conditions[:half]), _balanced(conditions[half:])) if half > 2 else ops.and_(*conditions)
 
 
 def _without(loop: ir.For | ir.Loop, candidates: list[Candidate]) -> ir.For | ir.Loop:
