@@ -71,6 +71,15 @@ def test_exact_operations(type, lanes):
             np.testing.assert_array_equal(np.signbit(found[found == 0]), np.signbit(expected[found == 0]), repr(expr))
 
 
+def test_int64_operations_that_fit_32_bits():
+    a, b = Var("a", Type.I16), Var("b", Type.I16)
+    x, y = ops.cast(a, Type.I64), ops.cast(b, Type.I64)
+    exprs = [*expressions(x, y), ops.add(ops.mul(ops.mul(x, y), 3), y), ops.apply("shr", x, ops.apply("and", y, 31))]
+    pairs = list(itertools.product(samples(Type.I16), repeat=2))
+    for expr, found in zip(exprs, run(exprs, (a, b), [np.array(c, np.int16) for c in zip(*pairs)], lanes=True)):
+        assert found.tolist() == [walk.evaluate(expr, {a: p, b: q}) for p, q in pairs], expr
+
+
 def test_any_byte_but_zero_is_true():
     a = Var("a", Type.BOOL)
     column = np.arange(256, dtype=np.uint8).view(bool)

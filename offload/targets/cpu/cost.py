@@ -5,7 +5,25 @@ from collections.abc import Iterator, Sequence
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Expr, Op
+from offload.ir.types import Type
 from offload.targets.cpu import tuning
+
+_NARROW = ops.COMPARISONS | {
+    "add",
+    "sub",
+    "mul",
+    "floordiv",
+    "mod",
+    "min",
+    "max",
+    "abs",
+    "and",
+    "or",
+    "xor",
+    "shl",
+    "shr",
+    "select",
+}
 
 
 def is_library_call(op: str) -> bool:
@@ -57,3 +75,18 @@ def own_cost(body: Sequence[ir.Stmt]) -> int:
     own = list(own_statements(body))
     exprs = walk.subexpressions(*(expr for stmt in own for expr in computed(stmt)))
     return 1 + int(sum(map(statement_cost, own)) + sum(map(operation_cost, exprs)))
+
+
+def lane_type(expr: Expr) -> Type:
+    """Lanes hold an int64 in 32 bits where it fits: twice as many at once, and with instructions that 64 bits lack."""
+    return Type.I32 if expr.type is Type.I64 and Type.I32.low <= expr.low and expr.high <= Type.I32.high else expr.type
+
+
+def is_narrow(expr: Expr) -> bool:
+    """Whether an operation on int64 operands gives the same on their low halves."""
+    if not isinstance(expr, Op):
+        return lane_type(expr) is not expr.type
+    operands = expr.args[1:] if expr.op == "select" else expr.args
+    if expr.op not in _NARROW or (expr.op in ("shl", "shr") and not 0 <= operands[1].low <= operands[1].high < 32):
+        return False
+    return lane_type(expr).size <= 4 and all(lane_type(operand) is not operand.type for operand in operands)

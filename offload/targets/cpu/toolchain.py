@@ -3,7 +3,6 @@
 import functools
 import hashlib
 import marshal
-import os
 from typing import Any
 
 import llvmlite
@@ -105,8 +104,3 @@ def _cached(source: str, name: str) -> Any:
     versions = numba.__version__, llvmlite.__version__, str(numba.config.OPT)
     stored = cache.cached((source, *versions, *_codegen().magic_tuple()), build)
     return library or _codegen().unserialize_library(marshal.loads(stored))
-
-
-if hasattr(os, "register_at_fork"):
-    # A child must not inherit the lock, and LLVM's state, from a thread that is halfway through compiling.
-    os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)

@@ -25,7 +25,7 @@ class Allocator:
     def live_blocks(self, stmt: ir.Stmt) -> list[Value] | None:
         """The addresses that Python must keep. None if it may drop nothing, as when callers have variables too."""
         unit = self._unit
-        if self._frame.recursive or not unit.made:
+        if self._frame.recursive:
             return None
         return [self._values.scalar(var) for var in unit.live[stmt] if not unit.made.isdisjoint(unit.roots(var))]
 
@@ -87,6 +87,8 @@ class Allocator:
             taken = constant(False, Type.BOOL)
             for var in earlier:
                 taken = out.binary("or", taken, out.compare("eq", self._values.scalar(var), out.get(blocks[0])))
+            # A variable may be null on a path that does not use it.
+            taken = out.binary("and", taken, out.compare("ne", out.get(blocks[0]), 0))
             for slots in (blocks, sizes):
                 self._swap_if(taken, slots[0], slots[other])
         if not escapes:

@@ -107,7 +107,7 @@ class Control:
     @contextmanager
     def fusing(self, allowed: bool) -> Iterator[None]:
         operations = self.frame.operations
-        outer, operations.fuses = operations.fuses, operations.fuses or allowed
+        outer, operations.fuses = operations.fuses, allowed
         yield
         operations.fuses = outer
 

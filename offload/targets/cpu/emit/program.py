@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from offload.analysis.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.expr import Expr, Var, ordered
@@ -155,9 +156,7 @@ class _Function(Control):
 
     def _fork(self, fork: Fork) -> None:
         captures = ordered(walk.free_vars(fork.body) - {fork.index, fork.seat})
-        worker = _Function(Frame(self.unit), in_parallel=True)
-        with worker.fusing(self.frame.operations.fuses):
-            function = Value("@" + worker.part(fork, captures), Type.BUFFER)
+        function = Value("@" + _Function(Frame(self.unit), in_parallel=True).part(fork, captures), Type.BUFFER)
         args = [THREAD, function, self.frame.stage(self._scalars(captures)), *self._scalars([fork.stop, fork.seats])]
         self._hand_over(self.out.invocation("i1", "offload.fork", args))
 
@@ -173,7 +172,7 @@ class _Function(Control):
         self.frame.unwind_unless(goes_on)
 
     def _host(self, host: ir.Host) -> None:
-        live = self.allocator.live_blocks(host)
+        live = self.allocator.live_blocks(host) if effects(host).allocates else None
         service = RunHost(host, None if live is None else len(live))
         answer = self.frame.ask(service, [*self._scalars(host.operands), *(live or ())], service.answer)
         for part, value in zip(service.answer, answer):

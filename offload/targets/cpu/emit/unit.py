@@ -28,7 +28,7 @@ class Unit:
         self.inherited = ordered(inherited)
 
         # Buffers that the program makes, those of them that Python sees, and those that the user's code may keep.
-        self.made: set[Var] = set()
+        self.made: set[Expr] = set()
         self.escaping: set[Var] = set()
         self.exposed: set[Var] = set()
         self._families: dict[Var, Var] = {}
@@ -37,8 +37,10 @@ class Unit:
 
     def _note_buffers(self, body: ir.Body) -> None:
         for stmt in walk.statements(body):
-            if isinstance(stmt, ir.Alloc | ir.Host):
-                self.made.update(root for var in walk.defines(stmt) for root in self._roots_of_buffer(var))
+            if isinstance(stmt, ir.Alloc):
+                self.made.add(stmt.array.buffer)
+            if isinstance(stmt, ir.Host):
+                self.made.update(result.buffer for result in stmt.results if isinstance(result, ir.Array))
             if isinstance(stmt, ir.Host | ir.Return):
                 seen = {root for expr in walk.uses(stmt) for root in self._roots_of_buffer(expr)}
                 self.escaping |= seen

@@ -2,7 +2,7 @@
 
 from offload.ir.expr import Const, Expr, Monomial, Op, Poly, Var
 from offload.ir.types import Type
-from offload.targets.cpu.cost import is_library_call
+from offload.targets.cpu.cost import is_library_call, is_narrow
 from offload.targets.cpu.emit.llvm import Builder, Value, constant, vector
 from offload.targets.cpu.emit.masks import Mask
 from offload.targets.cpu.emit.operations import Operations
@@ -61,27 +61,34 @@ class Values:
         return found
 
     def _compute(self, expr: Expr, width: int) -> Value:
-        if isinstance(expr, Poly):
-            return self._polynomial(expr, width)
+        type = Type.I32 if width > 1 and is_narrow(expr) else Type.I64
+        result = self._polynomial(expr, width, type) if isinstance(expr, Poly) else self._operation(expr, width, type)
+        return self._operations.convert(result, expr.type)
+
+    def _integer(self, value: Value, type: Type) -> Value:
+        return self._operations.convert(value, type) if value.type is Type.I64 else value
+
+    def _operation(self, expr: Expr, width: int, integers: Type) -> Value:
         assert isinstance(expr, Op), f"{expr} has no value here"
         if expr.op == "select":
             args = [self(expr.args[0]), *(self.at_width(arg, width) for arg in expr.args[1:])]
         else:
             args = [self.at_width(arg, width) for arg in expr.args]
+        args = [self._integer(arg, integers) for arg in args]
         if width > 1 and self.mask and is_library_call(expr.op):
             # What idle lanes hold could send the library down its slow path for special values.
             ordinary = constant(1.5 if expr.op == "acosh" else 0.5, expr.type, width)
             args = [self._out.select(self.mask.bools, arg, ordinary) for arg in args]
         return self._operations.apply(expr, args)
 
-    def _polynomial(self, expr: Poly, width: int) -> Value:
+    def _polynomial(self, expr: Poly, width: int, integers: Type) -> Value:
         """Uniform terms come first, and older variables before newer, so that a prefix is shared or invariant."""
         out = self._out
         total: Value | None = None
         for monomial, coefficient in sorted(expr.terms, key=lambda term: self._lateness(term[0], width)):
-            term = constant(coefficient)
+            term = constant(coefficient, integers)
             for atom in monomial:
-                factor = self(atom) if width > 1 else self.scalar(atom)
+                factor = self._integer(self(atom) if width > 1 else self.scalar(atom), integers)
                 term = factor if term.name == "1" else self._mixed("mul", factor, term)
             total = term if total is None else self._mixed("add", total, term)
         assert total is not None

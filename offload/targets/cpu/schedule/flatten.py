@@ -81,7 +81,7 @@ def _flatten(outer: ir.For) -> ir.For | None:
         return None
     renamed = dict(zip(inner.carried, outer.carried))
     body = walk.substitute_body(body, renamed) if renamed else body
-    return replace(outer, index=index, start=ops.ZERO, stop=size, body=body, fastmath=inner.fastmath or outer.fastmath)
+    return replace(outer, index=index, start=ops.ZERO, stop=size, body=body, fastmath=inner.fastmath)
 
 
 def _is_shared(array: ir.Array, loop: ir.For) -> bool:

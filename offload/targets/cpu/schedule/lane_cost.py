@@ -10,7 +10,15 @@ from offload.ir.expr import Const, Expr, Op
 from offload.ir.types import Type
 from offload.passes.editing import has_fallback
 from offload.targets.cpu import tuning
-from offload.targets.cpu.cost import computed, is_library_call, operation_cost, own_statements, statement_cost
+from offload.targets.cpu.cost import (
+    computed,
+    is_library_call,
+    is_narrow,
+    lane_type,
+    operation_cost,
+    own_statements,
+    statement_cost,
+)
 from offload.targets.cpu.machine import Machine
 from offload.targets.cpu.schedule.loops import trips
 from offload.targets.cpu.statements import Access
@@ -140,7 +148,7 @@ class StripCost:
         plain = operation_cost(expr)
         if not plain or self._variance.step(expr) is not None:
             return plain
-        type = max((expr.type, *(arg.type for arg in expr.args)), key=lambda type: type.size)
+        type = max(map(lane_type, (expr, *expr.args)), key=lambda type: type.size)
         if isinstance(expr, Op) and self._is_done_lane_by_lane(expr):
             return self._width * (plain + 2 * tuning.LANE_MOVE)
         if isinstance(expr, Op) and expr.op in ("floordiv", "mod"):
@@ -156,7 +164,9 @@ class StripCost:
         if is_library_call(expr.op):
             return self._machine.vector_maths(expr.op, len(expr.args), expr.type, self._width) is None
         if expr.op in ("floordiv", "mod"):
-            return not isinstance(last, Const) or (expr.type.size == 8 and last.low.bit_count() != 1)
+            return not isinstance(last, Const) or (
+                expr.type.size == 8 and not is_narrow(expr) and last.low.bit_count() != 1
+            )
         if expr.op == "cast" and first.type.is_float != expr.type.is_float and not self._machine.mask_registers:
             return expr.type.size == 8 if first.type.is_float else max(-first.low, first.high) >= 2**51
         return expr.op == "mul_fits"

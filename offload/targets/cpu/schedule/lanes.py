@@ -12,7 +12,7 @@ from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.passes.editing import has_fallback, map_program
 from offload.targets.cpu import tuning
-from offload.targets.cpu.cost import computed, is_library_call, own_cost, own_statements
+from offload.targets.cpu.cost import computed, is_library_call, lane_type, own_cost, own_statements
 from offload.targets.cpu.machine import Machine
 from offload.targets.cpu.schedule.interleave import can_interleave, private_arrays
 from offload.targets.cpu.schedule.lane_cost import StripCost, scalar_cost, typical_trips
@@ -21,6 +21,9 @@ from offload.targets.cpu.schedule.pack import pack_panels
 from offload.targets.cpu.schedule.tiles import tile_registers
 from offload.targets.cpu.statements import MOST_LANES, Access, LaneLoop, Lanes, fields_of
 from offload.targets.cpu.variance import Variance
+
+# What follows an exit nests one level deeper in the emitter, and Python's stack is short.
+_MOST_EXITS = 64
 
 
 class LaneChooser:
@@ -74,7 +77,7 @@ class LaneChooser:
             return "its reduction must keep its order"
         if any(isinstance(stmt, ir.Call) for stmt in inside):
             return "it calls a recursive function"
-        if len(inside) > tuning.MOST_LANE_STATEMENTS:
+        if len(inside) > tuning.MOST_LANE_STATEMENTS or sum(isinstance(s, ir.Exit) for s in inside) > _MOST_EXITS:
             return "its body is too long"
         if any(_may_be_large(array) for array in private_arrays(loop).values()):
             return "each lane would need large arrays of its own"
@@ -182,6 +185,6 @@ def _widest_element(loop: ir.For, variance: Variance) -> Type:
     exprs: list[Expr] = []
     for stmt in walk.statements(loop.body):
         exprs += (stmt.var,) if isinstance(stmt, ir.Load) else computed(stmt)
-    types = {expr.type for expr in walk.subexpressions(*exprs) if variance.step(expr) is None}
+    types = {lane_type(expr) for expr in walk.subexpressions(*exprs) if variance.step(expr) is None}
     types |= {array.type for array in effects(loop).writes}
     return max(sorted(types, key=str), key=lambda type: (type.is_float, type.size), default=Type.I64)

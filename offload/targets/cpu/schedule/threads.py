@@ -177,7 +177,7 @@ def _cut(code: list[ir.Stmt], nest: list[ir.For], outer_grain_log2: Expr, wanted
         count = bind(code, "count", trips(loop))
         whole = bit_length(ops.maximum(ops.sub(count, 1), 0))
         grain = Const(strip_log2(loop)) if cuts else outer_grain_log2
-        size_log2 = bind(code, "size", ops.maximum(ops.sub(whole, spare), grain), 0, 63)
+        size_log2 = bind(code, "size", ops.minimum(ops.maximum(ops.sub(whole, spare), grain), 62), 0)
         cuts.append(_Cut(size_log2, bind(code, "pieces", pieces(count, size_log2), 0, _MOST_PARTS)))
         spare = ops.sub(spare, ops.maximum(ops.sub(whole, size_log2), 0))
     return cuts

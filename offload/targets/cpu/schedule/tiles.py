@@ -54,7 +54,11 @@ def tile_registers(outer: ir.For, machine: Machine, aliasing: Aliasing) -> tuple
 
     width = min(lanes.schedule.width, tuning.TILE_REGISTERS * machine.lanes(lanes.schedule.element))
     plan = replace(lanes.schedule, width=width, tail=min(lanes.schedule.tail, width))
-    tiled = replace(lanes, body=(ir.For(group, ops.ZERO, groups, tuple(code)),), schedule=plan)
+    tiled = replace(
+        lanes,
+        body=(ir.For(group, ops.ZERO, groups, tuple(code), fastmath=lanes.fastmath and outer.fastmath),),
+        schedule=plan,
+    )
     return replace(outer, index=tile, start=ops.ZERO, stop=tiles, body=(pack_panels(tiled, aliasing),)), rows
 
 
