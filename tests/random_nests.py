@@ -68,6 +68,10 @@ def statement(rng, indices, depth):
     if roll < 0.6:
         return [f"if {condition(rng, indices)}:", f"    {rng.choice(['continue', 'continue', 'break'])}"]
     one, other = element(rng, indices), element(rng, indices)
+    if roll < 0.65:
+        return [f"out[{indices[-1]} + 2] = out[{indices[-1]} + 1] + {other}"]
+    if roll < 0.68:
+        return ["a, b = b, a"]
     return [
         rng.choice([f"{one} = {other}", f"{one} += {other}", f"total = (3 * total + int({one})) % 101", "count += 1"])
     ]

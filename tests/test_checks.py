@@ -26,8 +26,8 @@ def check_random_nest(seed):
     rng = random.Random(seed)
     text = random_nests.source(rng)
     print(text)
-    ones = np.ones(4, np.int64)
-    optimised = Optimised(from_source(text, f"nest{seed}"), ones, ones + 1, ones + 2, ones + 3, 4, 1)
+    arrays = (np.ones(length, np.int64) for length in (4, 5, 6, 7))
+    optimised = Optimised(from_source(text, f"nest{seed}"), *arrays, 4, 1)
     return sum(optimised.agrees(*random_nests.arguments(rng)) is not None for _ in range(25))
 
 

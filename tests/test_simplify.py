@@ -108,7 +108,7 @@ def test_small_local_arrays_become_variables():
 
     optimised = Optimised(spread, floats(7, 2), floats(7))
     optimised.agrees(floats(7, 2), floats(7))
-    assert not optimised.all(ir.Alloc)
+    assert not optimised.interpreter.memory
 
 
 def test_an_accumulator_stays_in_a_variable():
@@ -176,3 +176,20 @@ def test_a_while_loop_loads_a_fixed_element_once_and_only_if_it_exists():
     assert not any(isinstance(stmt, ir.Load) for stmt in walk.statements(optimised.all(ir.Loop)[0].body))
     for z, k in (1.0, -1), (1.0, 3), (10.0, 3), (10.0, -(2**63)):
         optimised.agrees(z, floats(3), k)
+
+
+def test_a_recurrence_goes_through_a_variable():
+    def running(a, b):
+        for i in range(1, len(a)):
+            a[i] = a[i - 1] / 2 + b[i]
+
+    def disturbed(a, k):
+        for i in range(1, len(a)):
+            a[i] = a[i - 1] / 2
+            a[k] = 7.0
+
+    optimised = Optimised(running, floats(5), floats(6))
+    assert sum(isinstance(stmt, ir.Load) for stmt in innermost(optimised)) == 1
+    for n in (5, 1, 0):
+        optimised.agrees(floats(n), floats(6))
+    Optimised(disturbed, floats(5), 2).agrees(floats(5), 2)

@@ -5,23 +5,11 @@ from collections.abc import Iterable
 from offload.analysis.aliasing import Aliasing
 from offload.analysis.effects import effects
 from offload.ir import nodes as ir
-from offload.ir import ops
 from offload.ir.expr import Expr
-
-Element = tuple[ir.Array, tuple[Expr, ...]]
+from offload.passes.elements import Element, may_overlap
 
 # Each store looks at all that are known, so their number is capped.
 _MOST_ELEMENTS = 96
-
-
-def may_overlap(aliasing: Aliasing, one: Element, other: Element) -> bool:
-    """Whether two elements, named at one place, may share memory."""
-    (array, index), (other_array, other_index) = one, other
-    if not aliasing.may_alias(array.buffer, other_array.buffer):
-        return False
-    if array != other_array or array.packed or array.overlaps_itself:
-        return True
-    return not any(a is not b and ops.eq(a, b) is ops.FALSE for a, b in zip(index, other_index))
 
 
 class Contents:

@@ -70,8 +70,13 @@ class _Cuts:
         statements = list(walk.statements(loop.body))
         self._ranges = reduce(Facts.within, (s for s in statements if isinstance(s, ir.For)), Facts())
         for stmt in statements:
-            for expr in [stmt.ok] if isinstance(stmt, ir.Check) else walk.uses(stmt):
-                self._inside(expr, expected=isinstance(stmt, ir.Check))
+            if not isinstance(stmt, ir.Check):
+                for expr in walk.uses(stmt):
+                    self._inside(expr)
+        # Beside an inner loop, a check costs too little to be worth a second copy.
+        if self.found or not effects(loop.body).loops:
+            for check in (stmt for stmt in statements if isinstance(stmt, ir.Check)):
+                self._inside(check.ok, expected=True)
 
     @property
     def found(self) -> bool:

@@ -11,13 +11,12 @@ from offload.analysis.facts import Facts
 from offload.analysis.joins import all_statements
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.expr import Const, Expr, Var
+from offload.ir.expr import Var
 from offload.ir.report import Report
 from offload.passes.editing import in_branches, lets, map_program, updated
-from offload.passes.forwarding import Element, may_overlap
+from offload.passes.elements import Access, Element, always_accessed, conditions_to_exist, loads_if, may_overlap
 from offload.passes.registers import Promoter, Values
 
-_Access = ir.Load | ir.Store | ir.Update
 # Beyond this, values that a loop holds no longer fit in registers.
 _MOST_ELEMENTS = 64
 
@@ -72,13 +71,13 @@ class _Hoister:
         early: list[ir.Stmt] = []
         for load in loads:
             element = load.array, load.index
-            exists = ops.and_(*_conditions_to_exist(element))
-            early += (load,) if self._in_bounds(element, facts) else _only_if(exists, [load])
+            exists = ops.and_(*conditions_to_exist(element))
+            early += (load,) if self._in_bounds(element, facts) else loads_if(exists, [load])
         return (*early, *promoted)
 
     def _for(self, loop: ir.For, facts: Facts) -> ir.Body:
         fixed = self._fixed_elements(loop) if loop.order in self._orders else {}
-        certain = _always_accessed(loop) if fixed else {}
+        certain = always_accessed(loop) if fixed else {}
         chosen = {
             element: accesses
             for element, accesses in fixed.items()
@@ -93,24 +92,24 @@ class _Hoister:
         if stores:
             return (in_branches(loop, runs, (*loads, *promoted, *stores), lets(loop.carried, loop.initial)),)
         safe = [load for load in loads if self._in_bounds((load.array, load.index), facts)]
-        return (*safe, *_only_if(runs, [load for load in loads if load not in safe]), *promoted)
+        return (*safe, *loads_if(runs, [load for load in loads if load not in safe]), *promoted)
 
     def _in_bounds(self, element: Element, facts: Facts) -> bool:
-        return element[0] in self._whole and all(map(facts.proves, _conditions_to_exist(element)))
+        return element[0] in self._whole and all(map(facts.proves, conditions_to_exist(element)))
 
     def _is_closed(self, stmt: ir.Stmt) -> bool:
         """Whether no access may move past it: its own are hidden, or it may run on a device."""
         return isinstance(stmt, ir.Host | ir.Call) or (isinstance(stmt, ir.For) and stmt.order not in self._orders)
 
-    def _fixed_elements(self, loop: ir.For | ir.Loop) -> dict[Element, list[_Access]]:
+    def _fixed_elements(self, loop: ir.For | ir.Loop) -> dict[Element, list[Access]]:
         """The elements that are the same in every iteration, and that no access under another name conflicts with."""
         statements = list(walk.statements(loop.body))
         if any(map(self._is_closed, statements)):
             return {}
         inner = variables_of(loop)
-        groups: dict[Element, list[_Access]] = {}
+        groups: dict[Element, list[Access]] = {}
         for stmt in statements:
-            if isinstance(stmt, _Access):
+            if isinstance(stmt, Access):
                 groups.setdefault((stmt.array, stmt.index), []).append(stmt)
         written = [element for element, accesses in groups.items() if _writes(accesses)]
         return {
@@ -124,7 +123,7 @@ class _Hoister:
         return element != other and may_overlap(self._aliasing, element, other)
 
     def _holding(
-        self, loop: ir.For | ir.Loop, chosen: dict[Element, list[_Access]]
+        self, loop: ir.For | ir.Loop, chosen: dict[Element, list[Access]]
     ) -> tuple[list[ir.Load], ir.Body, ir.Body]:
         chosen = dict(list(chosen.items())[:_MOST_ELEMENTS])
         values: Values = {}
@@ -139,35 +138,11 @@ class _Hoister:
         return loads, promoted, tuple(ir.Store(*element, values[element], span=span) for element, span in written)
 
 
-def _only_if(condition: Expr, loads: list[ir.Load]) -> ir.Body:
-    results = tuple(load.var for load in loads)
-    copies, change = walk.clone(tuple(loads))
-    loaded, zeros = tuple(map(change, results)), tuple(Const(0, var.type) for var in results)
-    branch = ir.If(condition, (*copies, ir.Assign(results, loaded)), (ir.Assign(results, zeros),), results)
-    return (branch,) if loads else ()
-
-
-def _writes(accesses: list[_Access]) -> bool:
+def _writes(accesses: list[Access]) -> bool:
     return not all(isinstance(access, ir.Load) for access in accesses)
 
 
-def _always_accessed(loop: ir.For) -> dict[Element, bool]:
-    """The elements that the first iteration is sure to access, so that they exist, and whether it writes them."""
-    found: dict[Element, bool] = {}
-    checked = False
-    for stmt in loop.body:
-        if isinstance(stmt, _Access):
-            element = stmt.array, stmt.index
-            if element in found or not checked:
-                found[element] = found.get(element, False) or isinstance(stmt, ir.Store)
-        elif effects(stmt).leaves:
-            break
-        else:
-            checked |= effects(stmt).checks
-    return found
-
-
-def _can_hold(loop: ir.For, element: Element, accesses: list[_Access], certain: dict[Element, bool]) -> bool:
+def _can_hold(loop: ir.For, element: Element, accesses: list[Access], certain: dict[Element, bool]) -> bool:
     """A store may only move if the loop was sure to make one: other threads may be reading the element otherwise."""
     if not _writes(accesses):
         return True
@@ -177,8 +152,3 @@ def _can_hold(loop: ir.For, element: Element, accesses: list[_Access], certain: 
     return not any(isinstance(access, ir.Update) for access in accesses) and not any(
         element[0] in effects(inner).writes for inner in parallel
     )
-
-
-def _conditions_to_exist(element: Element) -> Iterator[Expr]:
-    array, index = element
-    return (ops.and_(computable(i), ops.le(0, i), ops.lt(i, n)) for i, n in zip(index, array.shape))

@@ -10,6 +10,7 @@ from offload.passes.interior import split_interiors
 from offload.passes.invariants import hoist_invariants, hoist_invariants_from_parallel_loops
 from offload.passes.narrow import narrow_integers
 from offload.passes.parallelise import parallelise
+from offload.passes.recurrences import carry_recurrences
 from offload.passes.registers import scalarise_arrays
 from offload.passes.remainders import avoid_divisions
 from offload.passes.simplify import simplify
@@ -31,12 +32,21 @@ COMMON: list[Pass] = [
     simplify,
     avoid_divisions,
     hoist_invariants,
+    carry_recurrences,
     simplify,
     merge_checks,
 ]
 
 # For a target that runs inner loops in SIMD lanes to put before its own passes.
-FOR_SIMD: list[Pass] = [hoist_invariants_from_parallel_loops, simplify, split_interiors, simplify, unroll, simplify]
+FOR_SIMD: list[Pass] = [
+    hoist_invariants_from_parallel_loops,
+    simplify,
+    split_interiors,
+    simplify,
+    unroll,
+    carry_recurrences,
+    simplify,
+]
 
 
 def optimise(program: Program, report: Report) -> Program:
