@@ -5,28 +5,28 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from offload.explain import formats, listings
+from offload.explain.compilation import Compilation, compile_call
 from offload.explain.formats.page import Listing, notebook_cell
 from offload.explain.outline import outline
 from offload.explain.remarks import attach, transfers
 from offload.ir.graph import Node
 from offload.ir.printer import show
 from offload.rewrite.graph import graph_of, parts_of
-from offload.runtime.selection import ambient_target
+from offload.rewrite.graph.parts import Part
 from offload.tooling.command import UsageError
-from offload.tooling.compilation import Compilation, compile_call
 from offload.tooling.loading import AnySection, sample_arguments
 
 
 class Explanation(str):
     """The text of `python -m offload.explain`. In a notebook it draws the graph too."""
 
-    section: AnySection
+    _root: Part
     graph: Node
     compilation: Compilation | None
 
     def __new__(cls, section: AnySection, graph: Node, compilation: Compilation | None = None) -> Self:
         self = super().__new__(cls, formats.render([graph], "text"))
-        self.section, self.graph, self.compilation = section, graph, compilation
+        self._root, self.graph, self.compilation = parts_of(section), graph, compilation
         return self
 
     def __repr__(self) -> str:
@@ -42,7 +42,7 @@ class Explanation(str):
     def stage(self, name: str) -> str:
         """One of `stages()`."""
         if name == "python":
-            return outline(parts_of(self.section)).text
+            return outline(self._root).text
         if self.compilation is None:
             fix = "give it `example=`, or pass --args, and choose a target other than python"
             raise UsageError(f"the stage `{name}` of `{self.graph.name}` needs sample arguments: {fix}")
@@ -58,7 +58,7 @@ class Explanation(str):
 
     def listings(self) -> list[Listing]:
         """The generated code, for the page."""
-        python = listings.of_outline(outline(parts_of(self.section)))
+        python = listings.of_outline(outline(self._root))
         return [python, *(listings.of_compilation(self.compilation) if self.compilation else ())]
 
 
@@ -73,8 +73,8 @@ def explain_call(section: AnySection, args: Sequence[Any] | None, kwargs: Mappin
         return Explanation(section, graph_of(section))
     samples = inspect.signature(section.function).bind(*args, **kwargs)
     samples.apply_defaults()
-    graph, target = graph_of(section, samples.arguments), section._target or ambient_target()
-    if (target or section.options.target) == "python":
+    graph, target = graph_of(section, samples.arguments), section.chosen_target()
+    if section.is_interpreted(target):
         return Explanation(section, graph)
     compilation = compile_call(section, args, kwargs, target)
     return Explanation(

@@ -6,11 +6,20 @@ from typing import get_args
 
 from offload.analysis.aliasing import Aliasing
 from offload.analysis.effects import effects
+from offload.errors import Span
+from offload.explain.compilation import Compilation
 from offload.ir import walk
 from offload.ir.graph import Node
 from offload.ir.report import Remark, Topic
 from offload.targets.device.nodes import Kernel
-from offload.tooling.compilation import Compilation
+
+# What it means if the passes said nothing of a loop.
+_GONE = "no loop of its own is left: it is written out, merged with another, or not needed for these arguments"
+_UNJUDGED: dict[str, tuple[Topic, str]] = {
+    "while": ("sequential", "a `while` loop runs in order"),
+    "loop": ("mapping", _GONE),
+    "parallel_loop": ("mapping", _GONE),
+}
 
 
 def attach(graph: Node, target: str, remarks: Sequence[Remark]) -> Node:
@@ -22,6 +31,9 @@ def attach(graph: Node, target: str, remarks: Sequence[Remark]) -> Node:
 def _attached(node: Node, remarks: Sequence[Remark]) -> Node:
     nodes = tuple(_attached(inner, [r for r in remarks if inner.covers(r.span)]) for inner in node.nodes)
     own = tuple(r for r in remarks if not any(inner.covers(r.span) for inner in node.nodes))
+    judged = any(remark.topic in ("parallel", "sequential") for remark in own)
+    if node.kind in _UNJUDGED and not judged:
+        own = (Remark(Span(node.lines.file, node.line), *_UNJUDGED[node.kind]), *own)
     return replace(node, nodes=nodes, remarks=own)
 
 

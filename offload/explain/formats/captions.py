@@ -25,7 +25,7 @@ def data(node: Node) -> list[str]:
 def verdict(node: Node) -> str:
     """Of a loop: "parallel", "sequential", "partly parallel" for a nest with both, or nothing."""
     topics = {remark.topic for remark in node.remarks if remark.span.line == node.line} & {"parallel", "sequential"}
-    if node.kind not in ("parallel_loop", "loop") or not topics:
+    if node.kind not in ("parallel_loop", "loop", "while") or not topics:
         return ""
     return "partly parallel" if len(topics) == 2 else topics.pop()
 

@@ -143,7 +143,7 @@ class Namespace:
 
 def _method(member: object, receiver: tuple[ast.expr, ...]) -> Reached | None:
     callee = callee_of(member.__func__ if isinstance(member, staticmethod | classmethod) else member)
-    return callee and Reached(callee, () if isinstance(member, staticmethod) else receiver)
+    return Reached(callee, () if isinstance(member, staticmethod) else receiver) if callee else None
 
 
 def _definitions(source: Source) -> Iterator[tuple[str, ast.FunctionDef | ast.Lambda]]:

@@ -120,8 +120,10 @@ class Step:
 
     def _global(self, expr: ast.expr) -> Places:
         value = self._names.value(expr)
-        holds_data = not (value is UNKNOWN or callable(value) or isinstance(value, ModuleType) or rank_of(value) == 0)
-        return frozenset({Place(dotted(expr) or "", identity=id(value))}) if holds_data else NOWHERE
+        if value is UNKNOWN or callable(value) or isinstance(value, ModuleType) or rank_of(value) == 0:
+            return NOWHERE
+        self._reader.library.globals[id(value)] = value
+        return frozenset({Place(dotted(expr) or "", identity=id(value))})
 
     def _attribute(self, expr: ast.Attribute) -> Places:
         if isinstance(self._names.value(expr.value), ModuleType | type):

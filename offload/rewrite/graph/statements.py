@@ -21,6 +21,8 @@ class Library:
 
     def __init__(self, root: Callee, samples: Mapping[str, object]) -> None:
         self.domain = list(root.options.domain or ())
+        # The globals that hold data, by `Place.identity`.
+        self.globals: dict[int, object] = {}
         self._root, self._samples = root, samples
         self._readers: dict[Callee, Reader] = {}
         self._footprints: dict[Callee, Footprint] = {}
@@ -60,7 +62,7 @@ class Reader:
     def __init__(self, callee: Callee, library: Library, samples: Mapping[str, object]) -> None:
         self.callee, self.library = callee, library
         self.names = Namespace(callee, samples)
-        self.domain = [*(callee.options.domain or ()), *library.domain]
+        self.domain: list[object] = [*(callee.options.domain or ()), *library.domain]
         self._ranks = guess_ranks(callee.source.node, samples)
         self._footprints: dict[ast.stmt, Footprint] = {}
         for node in ast.walk(callee.source.node):
@@ -201,6 +203,7 @@ class Reader:
             entry = reduce(lambda owner, field: ast.Attribute(owner, field), fields, _variable(root))
         if isinstance(entry, ast.expr):
             return accessed(Step(self).value(entry))
+        self.library.globals[id(entry)] = entry
         names = (name for name, value in self.callee.function.__globals__.items() if value is entry)
         return frozenset({Place(next(names, type(entry).__name__), identity=id(entry))})
 

@@ -6,13 +6,12 @@ from typing import Any
 
 from offload import targets
 from offload.ir import nodes as ir
-from offload.ir import walk
+from offload.ir.expr import COMPILING
 from offload.ir.graph import distinct
 from offload.ir.report import Remark, Report
 from offload.passes.pipeline import optimise
 from offload.rewrite.lower import lower
-from offload.runtime.compile import COMPILING
-from offload.runtime.signatures import flattener
+from offload.runtime.compile import targets_of
 from offload.targets import device
 from offload.tooling.loading import AnySection
 
@@ -42,17 +41,10 @@ def compile_call(
     stages: dict[str, ir.Program] = {}
     report = _EveryStage(stages=stages)
     with COMPILING:
-        lowered = lower(section, flattener(section.function)(*args, **kwargs), target, report)
+        lowered = lower(section, section.flatten(*args, **kwargs), target, report)
         program = optimise(lowered.program, report)
-        hints = {stmt.target for stmt in walk.statements(program.body) if isinstance(stmt, ir.Task) and stmt.target}
-        if hints - {lowered.target}:
+        if len(targets_of(program, lowered.target)) > 1:
             sources = device.sources(program, report, lowered.target)
         else:
             sources = targets.load(lowered.target).sources(program, report)
     return Compilation(lowered.target, program, stages, report.remarks, sources)
-
-
-def lower_only(section: AnySection, args: Sequence[Any], kwargs: Mapping[str, Any], target: str) -> ir.Program:
-    """The IR before any pass."""
-    with COMPILING:
-        return lower(section, flattener(section.function)(*args, **kwargs), target, Report()).program

@@ -1,0 +1,133 @@
+"""Finding the first node whose outputs differ, by running the function up to each node in turn."""
+
+import ast
+import copy
+import inspect
+import linecache
+import textwrap
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from types import CodeType, FunctionType
+from typing import Any
+from unittest.mock import patch
+
+from offload.errors import OffloadError
+from offload.ir.graph import distinct
+from offload.rewrite.graph import parts_of
+from offload.rewrite.graph.parts import Part
+from offload.rewrite.source import Source, source_of
+from offload.runtime.sections import Section
+from offload.testing.tolerance import Tolerance
+from offload.testing.trials import Outcome, SectionCall, Trial, difference
+from offload.testing.values import copied
+
+# A probe's own `return` starts with this, which tells it from those of the function.
+_REACHED = "offload probe"
+
+
+def first_diverging(trial: Trial, target: str, tolerance: Tolerance) -> list[tuple[str, Part]]:
+    """The node and those round it, outermost first, each after its name. Of a loop it looks at the first trip."""
+    section = trial.function
+    if not isinstance(section, Section):
+        return []
+    samples = inspect.signature(section).bind(*trial.args, **trial.kwargs).arguments
+    return _Search(trial, section, target, tolerance).among(parts_of(section, samples).parts)
+
+
+class _Search:
+    def __init__(self, trial: Trial, section: Section[..., Any], target: str, tolerance: Tolerance) -> None:
+        self._trial, self._section, self._target, self._tolerance = trial, section, target, tolerance
+        self._source = source_of(section.function)  # type: ignore[arg-type]
+
+    def among(self, parts: Sequence[Part]) -> list[tuple[str, Part]]:
+        for name, part in zip(distinct(part.name for part in parts), parts):
+            if part.statements and self._differs_after(part):
+                return [(name, part), *self._inside(part)]
+        return []
+
+    def _inside(self, part: Part) -> list[tuple[str, Part]]:
+        if part.callee is None:
+            return [] if part.kind == "parallel_loop" else self.among(part.parts)
+        with _last_call_of(part.callee.function) as calls:
+            self._probe(part, ()).run("python")
+        if not calls:
+            return []
+        section, args, kwargs = calls[-1]
+        inner = replace(self._trial, function=section, args=args, kwargs=kwargs)
+        return first_diverging(inner, self._target, self._tolerance)
+
+    def _differs_after(self, part: Part) -> bool:
+        written = {place.root for place in part.footprint.writes if not place.identity}
+        # Not every value can be returned; then the arguments alone must tell.
+        for names in (sorted((part.outputs | written) & self._source.locals), []):
+            probe = self._probe(part, names)
+            want, got = probe.run("python"), probe.run(self._target)
+            if not isinstance(got.error, OffloadError) and not isinstance(want.error, NameError):
+                ends_here = _reached(want) or bool(want.error) or "return" in part.footprint.jumps
+                return ends_here and difference(got, want, self._tolerance) is not None
+        return False
+
+    def _probe(self, part: Part, names: Sequence[str]) -> Trial:
+        function = _returning_after(self._section.function, self._source, part.statements[-1], names)
+        return replace(self._trial, function=Section(function, self._section.kind, self._section.options))
+
+
+def _reached(outcome: Outcome) -> bool:
+    return isinstance(outcome.result, tuple) and any(isinstance(x, str) and x == _REACHED for x in outcome.result[:1])
+
+
+@contextmanager
+def _last_call_of(function: FunctionType) -> Iterator[list[SectionCall]]:
+    calls: list[SectionCall] = []
+    call, depth = Section.__call__, [0]
+
+    def noting(section: Section[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        if section.function is function and not depth[0]:
+            calls[:] = [(section, *copied((args, kwargs)))]
+        depth[0] += section.function is function
+        try:
+            return call(section, *args, **kwargs)
+        finally:
+            depth[0] -= section.function is function
+
+    with patch.object(Section, "__call__", noting):
+        yield calls
+
+
+def _returning_after(function: Any, source: Source, last: ast.stmt, names: Sequence[str]) -> FunctionType:
+    """The same function, but that it returns these variables after the statement `last`."""
+    copies: dict[int, Any] = {}
+    definition = copy.deepcopy(source.node, copies)
+    if not isinstance(definition, ast.FunctionDef):
+        return function  # type: ignore[no-any-return]
+    definition.decorator_list, stop = [], copies[id(last)]
+    bodies = (body for node in ast.walk(definition) for _, body in ast.iter_fields(node) if isinstance(body, list))
+    body = next(body for body in bodies if stop in body)
+    body[body.index(stop) + 1 :] = [
+        *ast.parse(f"return {_REACHED!r}, {', '.join(names)}").body,
+        *body[body.index(stop) + 1 :],
+    ]
+    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or ()))
+    code = _compiled(ast.unparse(definition), list(cells), source.class_name)
+    closure = tuple(cells[name] for name in code.co_freevars)
+    probe = FunctionType(code, function.__globals__, None, function.__defaults__, closure)
+    probe.__kwdefaults__ = function.__kwdefaults__
+    return probe
+
+
+def _compiled(definition: str, captured: Sequence[str], class_name: str | None) -> CodeType:
+    """The code of a `def` that captures these names, with its text where the compiler looks for source."""
+    headers = (
+        [f"def _({', '.join(captured)}):", f"class {class_name}:"] if class_name else [f"def _({', '.join(captured)}):"]
+    )
+    text = definition
+    for header in reversed(headers):
+        text = f"{header}\n{textwrap.indent(text, '    ')}"
+    file = f"<offload probe {zlib.crc32(text.encode()):x}>"
+    linecache.cache[file] = len(text), None, f"{text}\n".splitlines(keepends=True), file
+    code = compile(text, file, "exec", dont_inherit=True)
+    for _ in range(len(headers) + 1):
+        code = [constant for constant in code.co_consts if isinstance(constant, CodeType)][-1]
+    return code

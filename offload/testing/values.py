@@ -1,0 +1,104 @@
+"""Looking into arguments, copying them, and putting them back as they were."""
+
+import copy
+import dataclasses
+import types
+from collections.abc import Callable, Iterator, Mapping
+from enum import Enum
+from typing import Any, TypeVar
+
+import numpy as np
+
+from offload.language.marks import Marked
+from offload.memory.resident import address, extent, resident
+from offload.targets.device.transfer import to_host
+
+T = TypeVar("T")
+Array = np.ndarray[Any, Any]
+
+_OPAQUE = (type, types.ModuleType, types.FunctionType, types.MethodType, Marked, Enum, np.ndarray, np.generic)
+# A copy starts at the same offset from such a boundary, so it is aligned or misaligned alike.
+_ALIGNMENT = 64
+
+
+def members(value: object) -> dict[str, object] | None:
+    """The items or fields of a value, each after the text that selects it. None if it has none to look at."""
+    if isinstance(value, _OPAQUE) or resident(value):
+        return None
+    if isinstance(value, tuple | list):
+        return {f"[{k}]": item for k, item in enumerate(value)}
+    if isinstance(value, dict):
+        return {f"[{key!r}]": item for key, item in value.items()}
+    fields = _fields(value)
+    return {f".{name}": item for name, item in fields.items()} if fields else None
+
+
+def _fields(value: object) -> dict[str, object]:
+    slots = [n for cls in type(value).__mro__ for n, v in vars(cls).items() if type(v) is types.MemberDescriptorType]
+    declares_slots = hasattr(value, "__slots__") or dataclasses.is_dataclass(value)
+    names = [name for name in slots if declares_slots and not name.startswith("__") and hasattr(value, name)]
+    return {**{name: getattr(value, name) for name in names}, **getattr(value, "__dict__", {})}
+
+
+def reachable(value: object) -> Iterator[object]:
+    seen, pending = set(), [value]
+    while pending:
+        item = pending.pop()
+        if id(item) not in seen:
+            seen.add(id(item))
+            yield item
+            pending += (members(item) or {}).values()
+
+
+def copied(value: T) -> T:
+    """A deep copy whose arrays keep their strides, and overlap as the originals do. Device arrays become NumPy's."""
+    leaves = [item for item in reachable(value) if members(item) is None]
+    copies: dict[int, Any] = {id(leaf): to_host(leaf) if resident(leaf) else leaf for leaf in leaves}
+    plain = []
+    for array in (leaf for leaf in leaves if isinstance(leaf, np.ndarray)):
+        if type(array) in (np.ndarray, np.memmap) and not array.dtype.hasobject:
+            plain.append(array)
+        else:
+            del copies[id(array)]
+    for group in _overlapping(plain):
+        copies.update(_copied_together(group))
+    return copy.deepcopy(value, copies)
+
+
+def _overlapping(arrays: list[Array]) -> list[list[Array]]:
+    groups: list[list[Array]] = []
+    end = 0
+    for array in sorted(arrays, key=extent):
+        low, high = extent(array)
+        if low >= end:
+            groups.append([])
+        groups[-1].append(array)
+        end = max(end, high)
+    return groups
+
+
+def _copied_together(arrays: list[Array]) -> Iterator[tuple[int, Array]]:
+    low, high = extent(arrays[0])[0], max(extent(array)[1] for array in arrays)
+    memory = np.zeros(high - low + _ALIGNMENT, np.uint8)
+    start = (low - address(memory)) % _ALIGNMENT
+    for array in arrays:
+        view: Array = np.ndarray(array.shape, array.dtype, memory.data, start + address(array) - low, array.strides)
+        view[...] = array
+        view.flags.writeable = array.flags.writeable
+        yield id(array), view
+
+
+def remember(values: Mapping[str, object]) -> Callable[[], None]:
+    """A function that gives these arrays and objects the contents that they have now."""
+    items = list(reachable(list(values.values())))
+    arrays = [(item, item.copy()) for item in items if isinstance(item, np.ndarray) and item.flags.writeable]
+    objects = [(item, _fields(item)) for item in items if members(item)]
+
+    def restore() -> None:
+        for array, contents in arrays:
+            array[...] = contents
+        for owner, fields in objects:
+            for name, field in fields.items():
+                object.__setattr__(owner, name, field)
+
+    return restore
