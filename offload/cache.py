@@ -4,7 +4,8 @@ import contextlib
 import hashlib
 import os
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import diskcache
 import platformdirs
@@ -17,9 +18,17 @@ def folder() -> str:
     return os.environ.get("OFFLOAD_CACHE_DIR") or platformdirs.user_cache_dir("offload")
 
 
-def _open() -> diskcache.Cache:
+@contextlib.contextmanager
+def _open() -> Iterator[diskcache.Cache]:
     # Opened for each use: a connection must not cross a fork.
-    return diskcache.Cache(folder(), timeout=5, size_limit=SIZE_LIMIT)
+    try:
+        with diskcache.Cache(folder(), timeout=5, size_limit=SIZE_LIMIT, cull_limit=3) as store:
+            yield store
+    except sqlite3.DatabaseError as error:
+        if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            for path in (*Path(folder()).glob("cache.db*"), *Path(folder()).glob("??/??/*.val")):
+                path.unlink(missing_ok=True)
+        raise
 
 
 def cached(inputs: tuple[str, ...], build: Callable[[], bytes]) -> bytes:

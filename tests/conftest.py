@@ -1,4 +1,36 @@
 import os
+import sys
+import textwrap
+from subprocess import PIPE, Popen
+
+import pytest
 
 os.environ["OFFLOAD_VERIFY"] = "1"
 os.environ.pop("OFFLOAD_TARGET", None)
+
+
+@pytest.fixture
+def script(tmp_path):
+    """Write a file in a fresh folder, and give a function that runs Python there with a cache of its own."""
+
+    def write(text, name="main.py"):
+        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else textwrap.dedent(text).encode())
+
+        def start(*args, **variables):
+            environment = {**os.environ, "OFFLOAD_CACHE_DIR": str(tmp_path / "cache"), "PYTHONUTF8": "1", **variables}
+            command = [sys.executable, "-B", *(args or [name])]
+            return Process(command, cwd=tmp_path, env=environment, stdout=PIPE, stderr=PIPE, encoding="utf-8")
+
+        return start
+
+    return write
+
+
+class Process(Popen):
+    def output(self):
+        try:
+            out, err = self.communicate(timeout=200)
+        finally:
+            self.kill()
+        assert self.returncode == 0, err
+        return out.strip()

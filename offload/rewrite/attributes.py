@@ -2,9 +2,11 @@
 
 import dataclasses
 import inspect
+import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
-from types import FunctionType, MemberDescriptorType, ModuleType
+from types import FunctionType, MemberDescriptorType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from offload.rewrite.library import registry
 from offload.rewrite.syntax import USE_HOST
 from offload.rewrite.values import (
     NONE,
+    PYTHON_TYPES,
     UNBOUND,
     Bound,
     Choice,
@@ -30,12 +33,13 @@ from offload.rewrite.values import (
     Value,
     View,
     describe,
+    is_supported,
     python,
     type_of,
 )
 
 # Their attributes never change, so no call needs to look again.
-_STABLE_MODULES = frozenset({"math", "cmath", "numpy", "operator", "offload", "builtins", "sys"})
+_STABLE_MODULES = frozenset({"math", "cmath", "numpy", "operator", "offload", "builtins"})
 _MISSING: Any = object()
 
 
@@ -77,7 +81,11 @@ def class_member(cx: Context, classes: Sequence[type], name: str, instance: Valu
         function = cx.inputs.take(ref, name)
         return Bound(function, (instance,)) if instance else function
     if hasattr(type(member), "__get__"):
-        return _generated_method(name, member, instance, classes)
+        method = _generated_method(name, member, instance, classes)
+        if method is None and cls not in (object, tuple) and not isinstance(member, MemberDescriptorType):
+            cause = f"`{cls.__name__}.{name}` is not written in Python, so it cannot be compiled"
+            cx.refuse(cause, f"pass numbers and NumPy arrays instead, or {USE_HOST}")
+        return method
     return cx.inputs.take(ref, name, is_global=True)
 
 
@@ -103,7 +111,7 @@ def special_method(cx: Context, value: Value, name: str) -> Value | None:
 def get_attribute(cx: Context, value: Value, name: str) -> Value:
     found = find_attribute(cx, value, name)
     if found is None:
-        if hasattr(type_of(value), name):
+        if hasattr(type_of(value), name) or not isinstance(value, Object | Row | Scalar | View | Tuple | Constant):
             cx.refuse(f"`.{name}` of {describe(value)} cannot be compiled", USE_HOST)
         cx.fail(AttributeError, f"{describe(value)} has no attribute {name!r}")
     return found
@@ -155,6 +163,10 @@ def _ufunc_method(cx: Context, ufunc: Constant, name: Constant, *args: Value, **
 def _of_numbers(cx: Context, value: Scalar | View, name: str) -> Value | None:
     if not hasattr(type_of(value), name):
         return None
+    if type_of(value) is bool:
+        return find_attribute(cx, cx.run(int, value), name)
+    if isinstance(value, Scalar) and value.weak and name == "conjugate":
+        return Native(lambda cx, z: replace(cx.run(np.conjugate, z), weak=True), (value,))
     if name in registry.ATTRIBUTES:
         return registry.ATTRIBUTES[name](cx, value)
     if name in registry.METHODS:
@@ -229,10 +241,23 @@ def set_field(cx: Context, target: Object | Row, name: str, value: Value) -> Non
         cx.set(target.owner, name, value)
 
 
+def _is_data(item: object) -> bool:
+    if isinstance(item, tuple | list | dict):
+        items = list(item.values() if isinstance(item, dict) else item)
+        return 0 < len(items) <= 8 and all(isinstance(part, np.ndarray) and _is_data(part) for part in items)
+    if isinstance(item, bool | int | float | complex | np.generic | np.ndarray):
+        return type(item) in (np.ndarray, np.asarray(item).dtype.type, *PYTHON_TYPES.values()) and is_supported(
+            np.asarray(item).dtype
+        )
+    foreign = type(item).__module__.partition(".")[0] in sys.stdlib_module_names or callable(item)
+    return isinstance(item, SimpleNamespace) or not foreign
+
+
 def fields_of(cx: Context, instance: Object) -> Mapping[str, Value]:
-    """Every field that an object has now."""
+    """The fields of an object that hold numbers, arrays and objects of the user's own, or that compiled code set."""
     names = dict.fromkeys(cx.state.get(instance.owner, ()))
     if instance.ref:
         slots = [n for cls in instance.cls.__mro__ for n, m in vars(cls).items() if isinstance(m, MemberDescriptorType)]
-        names |= dict.fromkeys([*getattr(instance.ref.value, "__dict__", ()), *slots])
+        present = [*getattr(instance.ref.value, "__dict__", ()), *slots]
+        names |= dict.fromkeys(name for name in present if _is_data(getattr(instance.ref.value, name, None)))
     return {name: value for name in names if (value := own_field(cx, instance, name)) != UNBOUND}

@@ -74,6 +74,12 @@ class Binding:
         """Take only calls for which the condition holds."""
         self._lines[f"if not ({self._spell(template, operands, 'name')}): return None"] = None
 
+    def keep(self, ref: Ref) -> int:
+        """Have the binder hand on an object itself; gives its place among those."""
+        if ref not in self.objects:
+            self.objects.append(ref)
+        return self.objects.index(ref)
+
     def define(self, var: Var, read: Callable[[], Ref]) -> None:
         """Say where an integer parameter's value is found, should an assumption need it."""
         self._spellings[var] = read

@@ -10,7 +10,7 @@ from offload.errors import DomainError
 from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Var
-from offload.language.marks import Marked
+from offload.language.marks import Marked, Options
 from offload.language.variants import variant_for
 from offload.rewrite import attributes, hosts
 from offload.rewrite.builder import Join
@@ -41,6 +41,7 @@ from offload.rewrite.values import (
     Text,
     Tuple,
     Value,
+    contents,
     describe,
     known,
     unknown,
@@ -90,6 +91,8 @@ class Lowering(Context):
     def _constant(self, item: Any, args: Sequence[Value], keywords: Keywords) -> Value:
         name = f"`{getattr(item, '__name__', type(item).__name__)}`"
         if entry := registry.lookup(item):
+            for value in contents(args) if item is not print else ():
+                self.inputs.consult(value)
             return registry.invoke(name, entry, self, *args, **keywords)
         if entry := registry.lookup(type(item).__call__):
             return registry.invoke(name, entry, self, Constant(item), *args, **keywords)
@@ -116,7 +119,9 @@ class Lowering(Context):
         function = self.inputs.fixed(marked.function)
         assert isinstance(function, Function)
         options = replace(marked.options, name=marked.options.name or function.source.name)
-        return self._helper(function, args, keywords, partial(region, self, options))
+        # Inside a loop that is parallel already, a task with nothing to check or to set is just a helper.
+        plain = self.parallel_depth and options == Options(name=options.name, example=options.example)
+        return self._helper(function, args, keywords, None if plain else partial(region, self, options))
 
     def _helper(self, function: Function, args: Sequence[Value], keywords: Keywords, wrap: Wrap | None = None) -> Value:
         live = function.live.value

@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from offload.rewrite.inputs import Inputs
 
 _SHORT = 32
-_MOST_ARRAYS = 256
+_FEW_ARRAYS, _MOST_ARRAYS = 8, 256
 _NUMBERS = (*PYTHON_TYPES.values(), np.number, np.bool_)
 
 
@@ -88,10 +88,10 @@ def suits_a_table(items: Sequence[Any]) -> bool:
     types = set(map(type, items))
     if len(items) <= _SHORT and len(types) > 1 and any(issubclass(t, _NUMBERS) for t in types):
         return False
-    return bool(items) and not _is_array(items[0])
+    return len(items) > _FEW_ARRAYS or (bool(items) and not _is_array(items[0]))
 
 
-def _kind(item: Any) -> Hashable:
+def _kind(item: Any) -> tuple[Any, Any]:
     """Items of one kind are packed together."""
     if isinstance(item, tuple):
         return type(item), len(item)

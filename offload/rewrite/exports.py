@@ -31,6 +31,7 @@ from offload.rewrite.values import (
     Tuple,
     Value,
     View,
+    contents,
     describe,
     python,
     sequence_of,
@@ -60,6 +61,11 @@ class Exporter:
             case View():
                 self.operands.append(value.flatten())
                 return (lambda values: next(values)[()]) if value.dtype.fields and not value.rank else next
+            case Tuple(ref=Ref() as ref) | Dict(ref=Ref() as ref) | Table(ref=Ref() as ref):
+                # The arrays in it go along, to be up to date when Python looks at them.
+                arrays = [part for part in contents([value]) if isinstance(part, View)]
+                original, others = self.live(ref), self(Tuple(tuple(arrays)))
+                return lambda values: (others(values), original(values))[1]
             case Tuple(items, cls):
                 return self._made(lambda *parts: sequence_of(cls, parts), items)
             case Dict(keys, items):
@@ -79,7 +85,7 @@ class Exporter:
                 return lambda values: rows(values)[place(values)]
             case Table(column, start, length):
                 rows, cut = self.live(column.ref), self(Slice(python(start), python(ops.add(start, length))))
-                return lambda values: _whole_or_part(rows(values), cut(values))
+                return lambda values: rows(values)[cut(values)]
             case Object(cls) if getattr(getattr(cls, "__dataclass_params__", None), "frozen", False):
                 found = attributes.fields_of(self.cx, value)
                 return self._made(partial(_frozen, cls), [Dict(tuple(found), tuple(found.values()))])
@@ -93,10 +99,7 @@ class Exporter:
         return lambda values: make(*[rebuild(values) for rebuild in rebuilds])
 
     def live(self, ref: Ref) -> Rebuild:
-        objects = self.cx.binding.objects
-        if ref not in objects:
-            objects.append(ref)
-        place = objects.index(ref)
+        place = self.cx.binding.keep(ref)
         return lambda _: CALL_OBJECTS.get()[place]
 
     def written_fields(self) -> Rebuild:
@@ -116,10 +119,6 @@ class Exporter:
         return apply
 
 
-def _whole_or_part(items: Sequence[Any], cut: slice) -> Any:
-    return items if (cut.start, cut.stop) == (0, len(items)) else items[cut]
-
-
 def _frozen(cls: type, fields: Mapping[str, Any]) -> Any:
     instance: Any = object.__new__(cls)
     for name, value in fields.items():
@@ -130,7 +129,7 @@ def _frozen(cls: type, fields: Mapping[str, Any]) -> Any:
 def raise_exception(cx: Context, value: Value) -> NoReturn:
     if isinstance(value, Constant) and isinstance(value.value, type):
         value = cx.call(value, ())
-    cls = getattr(value, "cls", object)
+    cls: Any = getattr(value, "cls", object)
     if not issubclass(cls, BaseException):
         cx.fail(TypeError, "exceptions must derive from BaseException")
     exporter = Exporter(cx)

@@ -9,7 +9,7 @@ from typing import Any
 
 from offload.ir import ops
 from offload.ir.expr import Expr, Var
-from offload.rewrite import attributes, iteration, operators, subscripts
+from offload.rewrite import attributes, iteration, modular, operators, subscripts
 from offload.rewrite.context import Context
 from offload.rewrite.iteration import Consumer
 from offload.rewrite.library.registry import hook
@@ -59,6 +59,8 @@ def _operands(cx: Context, parent: ast.AST, *nodes: ast.expr) -> list[Value]:
 
 
 def _binary(cx: Context, node: ast.BinOp) -> Value:
+    if leaves := modular.leaves_of(node):
+        return modular.lower(cx, node, dict(zip(leaves, _operands(cx, node, *leaves))))
     # Long sums lean left: walk down them in a loop, to stay clear of the recursion limit.
     chain = [node]
     while isinstance(chain[-1].left, ast.BinOp):

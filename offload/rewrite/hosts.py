@@ -1,17 +1,21 @@
 """Calls that run in the interpreter, in order: `@host` functions and `print`."""
 
 import inspect
+import operator
 import typing
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Number
 from typing import Any
 
 import numpy as np
 
-from offload.errors import CompileError
+from offload.errors import CompileError, Span
 from offload.language.marks import Marked
 from offload.rewrite import attributes
+from offload.rewrite.binding import Ref
 from offload.rewrite.context import Context
-from offload.rewrite.exports import call_python, fresh_like
+from offload.rewrite.exports import CALL_OBJECTS, call_python, fresh_like
 from offload.rewrite.library.registry import register
 from offload.rewrite.regions import arrays_in
 from offload.rewrite.values import (
@@ -29,6 +33,9 @@ from offload.rewrite.values import (
     is_supported,
     unknown,
 )
+
+# The result of a `@host` function that has no return annotation.
+UNTYPED = Constant(object())
 
 
 @register(print)
@@ -77,13 +84,6 @@ def _result(cx: Context, function: Callable[..., Any]) -> Value:
     return fresh_like(cx, model(annotation), function.__name__)
 
 
-class Untyped:
-    """The result of a `@host` function that has no return annotation."""
-
-
-UNTYPED = Constant(Untyped())
-
-
 def _with_objects(
     cx: Context,
     name: str,
@@ -98,38 +98,58 @@ def _with_objects(
     if any(isinstance(part, Row | Table) for part in contents([passed])):
         cx.tables_seen_by_host.append(cx.span)
     fields = [
-        (instance, *field)
+        (instance, key, value)
         for instance in _objects(cx, passed, {})
-        for field in attributes.fields_of(cx, instance).items()
+        for key, value in attributes.fields_of(cx, instance).items()
+        if not isinstance(value, Object)
     ]
     numbers = [(instance, key, value) for instance, key, value in fields if isinstance(value, Scalar)]
-    before = Tuple(
-        tuple(Tuple((i, Constant(key), value)) for i, key, value in fields if isinstance(value, Scalar | View))
-    )
+    before = Tuple(tuple(Tuple((instance, Constant(key), value)) for instance, key, value in fields))
     after = Tuple(tuple(unknown(key, value.dtype, value.weak) for _, key, value in numbers))
-    span = cx.span
-
-    def run(known: Sequence[tuple[Any, str, Any]], call: tuple[Any, Any]) -> Any:
-        for instance, key, value in known:
-            object.__setattr__(instance, key, value)
-        returned = function(*call[0], **call[1])
-        if result is UNTYPED and returned is not None and used:
-            raise CompileError(f"`{name}` returns a value, but has no return annotation", span, "add `-> float`, say")
-        now = [(key, getattr(instance, key), value) for instance, key, value in known]
-        for key, new, old in now:
-            if new is not old and (isinstance(old, np.ndarray) or np.dtype(type(new)) != np.dtype(type(old))):
-                cause = f"`{name}` gave the field `{key}` another array or another type"
-                raise CompileError(cause, span, "change the array in place, and keep the types of numbers")
-        return None if result is UNTYPED else returned, [new for _, new, old in now if not isinstance(old, np.ndarray)]
-
-    used = cx.span != cx.discarded
-    call_python(
-        cx, name, run, (before, passed), {}, Tuple((NONE if result is UNTYPED else result, after)), writes, "host"
-    )
+    untyped = result is UNTYPED
+    call = _Call(name, function, cx.span, cx.inputs.consulted, untyped and cx.span != cx.discarded)
+    result = NONE if untyped else result
+    call_python(cx, name, call, (before, passed), {}, Tuple((result, after)), writes, "host")
     for (instance, key, _), value in zip(numbers, after.items):
         if not getattr(getattr(instance.cls, "__dataclass_params__", None), "frozen", False):
             cx.set(instance.owner, key, value)
-    return NONE if result is UNTYPED else result
+    return result
+
+
+@dataclass(frozen=True)
+class _Call:
+    """Runs the function, and sees that it changed nothing that compiled code takes as fixed."""
+
+    name: str
+    function: Callable[..., Any]
+    span: Span
+    consulted: Mapping[Ref, int]
+    needs_annotation: bool
+
+    def __call__(self, fields: Sequence[tuple[Any, str, Any]], arguments: tuple[Any, Any]) -> tuple[Any, list[Any]]:
+        for instance, key, value in fields:
+            object.__setattr__(instance, key, value)
+        containers = self._containers()
+        returned = self.function(*arguments[0], **arguments[1])
+        if self.needs_annotation and returned is not None:
+            self._refuse("returns a value, but has no return annotation", "add `-> float`, say")
+        if not all(len(a) == len(b) and all(map(operator.is_, a, b)) for a, b in zip(containers, self._containers())):
+            self._refuse("changed a list or dict that compiled code reads", "keep that data in an array")
+        numbers = []
+        for instance, key, old in fields:
+            new = getattr(instance, key)
+            if isinstance(old, Number | np.bool_) and np.dtype(type(new)) == np.dtype(type(old)):
+                numbers.append(new)
+            elif new is not old:
+                self._refuse(f"gave the field `{key}` another array or type", "change arrays in place, and keep types")
+        return returned, numbers
+
+    def _containers(self) -> list[list[Any]]:
+        found = (CALL_OBJECTS.get()[place] for place in self.consulted.values())
+        return [[*container, *(container.values() if isinstance(container, dict) else ())] for container in found]
+
+    def _refuse(self, cause: str, fix: str) -> None:
+        raise CompileError(f"`{self.name}` {cause}", self.span, fix)
 
 
 def _objects(cx: Context, value: Value, found: dict[int, Object]) -> list[Object]:

@@ -42,8 +42,6 @@ from offload.rewrite.values import (
     unknown,
 )
 
-LONGEST_UNROLLED = 256
-
 _BY_VALUE = (str, bytes, np.dtype, Int, Fixed)
 _BY_IDENTITY = (type(None), type(...), type, ModuleType, BuiltinFunctionType, np.ufunc, enum.Enum, Marked)
 
@@ -67,6 +65,8 @@ class Inputs:
         self.objects: dict[int, Object] = {}
         self.tables: list[Column] = []
         self.constants: dict[Var, Const] = {}
+        # The lists, dicts and sets that compiled code looks into, with their places among the call's objects.
+        self.consulted: dict[Ref, int] = {}
         self.devices: set[str] = set()
         self.domain: Domain | None = None
         self._taken: dict[Ref, Value] = {}
@@ -93,6 +93,11 @@ class Inputs:
         self.binding.guard("{}({})", Domain.admits, ref)
         tag = self.scalar(self.binding.read("{}({})", self.domain.tag, ref), Var(name, Type.I64, 0, MAX_LENGTH))
         return self.domain.choice(tag, self.fixed)
+
+    def consult(self, value: Value) -> None:
+        """Note that compiled code relies on a container's items, so that no host node may change them."""
+        if isinstance(value, Tuple | Dict | Table) and value.ref:
+            self.consulted[value.ref] = self.binding.keep(value.ref)
 
     def _refuse(self, cause: str, fix: str) -> CompileError:
         return CompileError(cause, self.span(), fix)
@@ -132,18 +137,16 @@ class Inputs:
             return Range(*(self.scalar(bound, Var(name, Type.I64)) for bound in bounds))
         if isinstance(value, dict):
             binding.guard("list({}) == {}", ref, list(value))
-            return Dict(tuple(value), tuple(part("{}[{}]", key) for key in value))
+            return Dict(tuple(value), tuple(part("{}[{}]", key) for key in value), ref)
         if isinstance(value, set | frozenset):
             binding.guard("{} == {}", ref, frozenset(value))
-            return Tuple(tuple(map(self.fixed, value)), set)
+            return Tuple(tuple(map(self.fixed, value)), set, ref)
         if isinstance(value, tuple | list):
             if suits_a_table(value):
                 return self._table(ref, name)
-            if len(value) > LONGEST_UNROLLED:
-                cause = f"`{name}` holds {len(value)} arrays, and the most is {LONGEST_UNROLLED}"
-                raise self._refuse(cause, "stack them into one array, or concatenate them and keep their offsets")
             binding.guard("len({}) == {}", ref, len(value))
-            return Tuple(tuple(part("{}[{}]", k) for k in range(len(value))), type(value))
+            items = tuple(part("{}[{}]", k) for k in range(len(value)))
+            return Tuple(items, type(value), ref if isinstance(value, list) else None)
         return self._object(ref)
 
     def scalar(self, ref: Ref, var: Var) -> Var:
@@ -246,7 +249,7 @@ class Inputs:
     def _table(self, ref: Ref, name: str) -> Table:
         self.binding.guard("{}({})", suits_a_table, ref)
         length = self.scalar(self.binding.read("len({})", ref), Var(f"{name}_n", Type.I64, 0, MAX_LENGTH))
-        return Table(Column(self, ref, name), ops.ZERO, length, type(ref.value))
+        return Table(Column(self, ref, name), ops.ZERO, length, type(ref.value), ref)
 
     def _object(self, ref: Ref) -> Value:
         for other in self.objects.values():

@@ -13,7 +13,6 @@ from offload.rewrite.attributes import special_method
 from offload.rewrite.builder import keep_all
 from offload.rewrite.context import Context
 from offload.rewrite.conversions import to_index
-from offload.rewrite.inputs import LONGEST_UNROLLED
 from offload.rewrite.library import registry
 from offload.rewrite.values import (
     NONE,
@@ -32,6 +31,8 @@ from offload.rewrite.values import (
     describe,
     python,
 )
+
+LONGEST_UNROLLED = 256
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,7 @@ def _range_items(cx: Context, span: Range) -> Items:
 
 
 def items_of(cx: Context, value: Value) -> Items:
+    cx.inputs.consult(value)
     match value:
         case Range():
             return _range_items(cx, value)
@@ -95,7 +97,7 @@ def items_of(cx: Context, value: Value) -> Items:
         case Table(column, start, length):
             return Items(ops.ZERO, length, lambda k: column.item(cx, poly.add(start, k)))
         case Tuple(items) if not special_method(cx, value, "__iter__"):
-            cases = [partial(items.__getitem__, k) for k in range(len(items))] or [lambda: NONE]
+            cases = [partial(items.__getitem__, k) for k in range(len(items))]
             return Items(ops.ZERO, Const(len(items)), lambda k: cx.switch(k, cases), unrolled=True)
         case Dict(keys):
             return items_of(cx, Tuple(tuple(map(cx.inputs.fixed, keys))))
@@ -151,7 +153,8 @@ def run_items(
         for k in range(items.count.high):
             cx.branch(ops.lt(k, items.count), partial(_visit, consumer, items, Const(k)), tidy=consumer.tidy)
         return
-    loop = replace(cx.counted(next(iter(consumer.names), "i"), items.start, items.stop, order), hints=hints)
+    reorder = order is not ir.Order.SEQUENTIAL
+    loop = replace(cx.counted(next(iter(consumer.names), "i"), items.start, items.stop, order, reorder), hints=hints)
     cx.repeat(loop, partial(_visit, consumer, items, loop.index), consumer.tidy, consumer.guess(cx.state))
 
 

@@ -154,7 +154,7 @@ class Merger:
         return len(groups) - 1
 
     def _alike(self, values: Column[Any], path: Path) -> Value:
-        first: Value = next(filter(None, values))
+        first: Any = next(filter(None, values))
         match first:
             case Scalar():
                 return self._scalars(values, path)
@@ -169,7 +169,10 @@ class Merger:
                 self._frames(first.frame, values)
         names = _PARTS.get(type(first), ())
         parts = {name: self._part(_each(values, name), (*path, k)) for k, name in enumerate(names)}
-        return replace(first, **parts) if parts else first
+        if any(getattr(value, "ref", None) != getattr(first, "ref", None) for value in filter(None, values)):
+            parts["ref"] = None
+        merged: Value = replace(first, **parts) if parts else first
+        return merged
 
     def _part(self, parts: Column[Any], path: Path) -> Any:
         first = next(part for part in parts if part is not None)
@@ -202,7 +205,7 @@ class Merger:
             with self.builder.collecting(checks, tolerant=True):
                 converted.append(scalar and conversions.promote(self.builder, scalar, dtype))
         parts = [
-            self.leaf([s and s.parts[k] for s in converted], (*path, k), keep=self.keep_scalars)
+            self.leaf([s.parts[k] if s else None for s in converted], (*path, k), keep=self.keep_scalars)
             for k in range(1 + (dtype.kind == "c"))
         ]
         return Scalar(tuple(parts), dtype, weak)
@@ -224,7 +227,9 @@ class Merger:
         writable = self.leaf(_each(views, "writable"), (*path, 1))
         if all(v is None or v.base == first.base for v in views) and self._in_scope(*first.base.exprs):
             origin = self._part(_each(views, "origin"), (*path, 2))
-            steps = tuple(self._exprs([v and v.steps[k] for v in views], (*path, 3, k)) for k in range(first.rank))
+            steps = tuple(
+                self._exprs([v.steps[k] if v else None for v in views], (*path, 3, k)) for k in range(first.rank)
+            )
             return replace(first, shape=shape, origin=origin, steps=steps, writable=writable)
         arrays = [view and view.flatten() for view in views]
         present = [array for array in arrays if array]
@@ -269,8 +274,8 @@ def _mergeable(a: Value, b: Value) -> bool:
             return a.keys == b.keys
         case Object(ref=None), Object(ref=None):
             return a.cls is b.cls
-        case (Row(), Row()) | (Table(), Table()):
-            return a.column is b.column
+        case (Row(column=x), Row(column=y)) | (Table(column=x), Table(column=y)):
+            return x is y
         case Bound(), Bound():
             return a.function == b.function and len(a.args) == len(b.args)
         case Native(), Native():

@@ -141,7 +141,13 @@ def binary(cx: Context, op: Operator, a: Value, b: Value) -> Value:
         return cx.each(b, lambda option: binary(cx, op, a, option))
     if folded := _folded(cx, op, a, b):
         return folded
-    if isinstance(a, Scalar) and a.python_type is complex and isinstance(b, Scalar) and b.dtype == FLOAT:
+    if (
+        isinstance(a, Scalar)
+        and a.python_type is complex
+        and isinstance(b, Scalar)
+        and b.dtype == FLOAT
+        and not op.mirror
+    ):
         b = replace(b, weak=True)  # `np.float64` is a `float`, so `complex` does the work itself
     if numbers.is_python_number(a) and numbers.is_python_number(b) and op.ufunc is not np.matmul:
         return numbers.binary(cx, op.ufunc, a, b)

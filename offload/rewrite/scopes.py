@@ -45,7 +45,7 @@ def parameter_names(arguments: ast.arguments) -> list[str]:
     return [parameter.arg for parameter in every if parameter]
 
 
-def local_names(function: ast.FunctionDef | ast.Lambda) -> Names:
+def local_names(function: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> Names:
     body: Sequence[ast.AST] = function.body if isinstance(function.body, list) else [function.body]
     outer = {name for node in own_nodes(body) if isinstance(node, ast.Nonlocal | ast.Global) for name in node.names}
     return (bound_names(body) - outer).union(parameter_names(function.args))

@@ -15,7 +15,7 @@ from weakref import WeakKeyDictionary
 from offload.errors import CompileError, Span
 from offload.rewrite.scopes import Liveness, captured_names, local_names, parameter_names, read_names
 
-FunctionNode = ast.FunctionDef | ast.Lambda
+FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 _PACKAGE = str(Path(__file__).parent.parent)
 _found: WeakKeyDictionary[FunctionType, tuple[CodeType, "Source"]] = WeakKeyDictionary()
@@ -26,7 +26,7 @@ class Source:
 
     def __init__(self, node: FunctionNode, file: str, class_name: str | None = None) -> None:
         self.node, self.file, self.class_name = node, file, class_name
-        self.name = node.name if isinstance(node, ast.FunctionDef) else "<lambda>"
+        self.name = "<lambda>" if isinstance(node, ast.Lambda) else node.name
         # Errors in offload's own helpers are reported at the user's call.
         self.internal = file.startswith(_PACKAGE)
         self._nested: dict[FunctionNode, Source] = {}
@@ -71,6 +71,11 @@ def source_of(function: FunctionType) -> Source:
     return known[1]
 
 
+def remember(function: FunctionType, source: Source) -> None:
+    """Give the source of a function that was built from syntax."""
+    _found[function] = function.__code__, source
+
+
 def _search(code: CodeType, namespace: dict[str, Any]) -> Source:
     file, place = code.co_filename, Span(code.co_filename, code.co_firstlineno)
     # The lines already read may be older or newer than the function.
@@ -85,16 +90,13 @@ def _search(code: CodeType, namespace: dict[str, Any]) -> Source:
         return found
     if not text:
         raise CompileError(
-            f"Python keeps no source for `{code.co_name}`", place, "define it in a file, a notebook or IPython"
+            f"Python keeps no source for `{code.co_name}`",
+            place,
+            "define it in a file, or in a notebook cell with no `%%time`",
         )
-    if code.co_flags & _ASYNC:
-        raise CompileError("`async` functions cannot be compiled", place, "call a plain function from the coroutine")
     raise CompileError(
         f"the source of `{code.co_name}` has changed since it was imported", place, "reload the module, or restart"
     )
-
-
-_ASYNC = sum(flag for flag, name in dis.COMPILER_FLAG_NAMES.items() if name in ("COROUTINE", "ASYNC_GENERATOR"))
 
 
 @lru_cache(maxsize=32)
@@ -121,7 +123,7 @@ def _first_line(node: Any) -> int:
 
 
 def _functions(node: ast.AST, class_name: str | None) -> Iterator[tuple[FunctionNode, str | None]]:
-    if isinstance(node, ast.FunctionDef | ast.Lambda):
+    if isinstance(node, FunctionNode):
         yield node, class_name
     for child in ast.iter_child_nodes(node):
         yield from _functions(child, node.name if isinstance(node, ast.ClassDef) else class_name)
@@ -130,7 +132,7 @@ def _functions(node: ast.AST, class_name: str | None) -> Iterator[tuple[Function
 def _is_at(node: FunctionNode, code: CodeType) -> bool:
     if _first_line(node) != code.co_firstlineno or getattr(node, "name", "<lambda>") != code.co_name:
         return False
-    if isinstance(node, ast.FunctionDef):
+    if not isinstance(node, ast.Lambda):
         return True
     # Lambdas share lines: this one's body must hold every instruction.
     body = node.body

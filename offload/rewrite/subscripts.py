@@ -57,6 +57,7 @@ def get_item(cx: Context, container: Value, key: Value) -> Value:
         return cx.each(key, lambda option: get_item(cx, container, option))
     if method := special_method(cx, container, "__getitem__"):
         return cx.call(method, (key,))
+    cx.inputs.consult(container)
     match container:
         case View():
             return _of_array(cx, container, key)
@@ -105,10 +106,11 @@ def _of_table(cx: Context, table: Table, key: Value) -> Value:
     start, step, length = views.resolve_slice(cx, key, table.length)
     if step is not ops.ONE:
         cx.refuse("a list can only be sliced with step 1", "loop over a `range`, or pass an array")
-    return replace(table, start=poly.add(table.start, start), length=length)
+    return replace(table, start=poly.add(table.start, start), length=length, ref=None)
 
 
 def look_up(cx: Context, table: Dict, key: Value, default: Value | None) -> Value:
+    cx.inputs.consult(table)
     if not table.keys:
         if default is None and isinstance(key, Scalar):
             cx.check(ops.FALSE, KeyError, "{}", key.expr)

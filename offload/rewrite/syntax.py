@@ -26,6 +26,8 @@ _GROWING = frozenset({"append", "extend", "insert", "pop", "remove", "clear", "a
 
 
 def check_syntax(source: Source) -> None:
+    if isinstance(source.node, ast.AsyncFunctionDef):
+        raise CompileError("`async` cannot be compiled", source.span(source.node), "call a section from the coroutine")
     nodes = list(own_nodes(source.body))
     containers = {
         name

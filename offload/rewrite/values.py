@@ -83,15 +83,17 @@ UNBOUND = Constant(object())
 
 
 class Tuple(Value):
-    """A tuple, a named tuple, a list that is only read, or a set literal."""
+    """A tuple, a named tuple, or a list or set that is only read. One of those that was passed in has a `ref`."""
 
     items: tuple[Value, ...]
     cls: type = tuple
+    ref: Ref | None = None
 
 
 class Dict(Value):
     keys: tuple[Any, ...]
     items: tuple[Value, ...]
+    ref: Ref | None = None
 
 
 class Slice(Value):
@@ -173,6 +175,7 @@ class Table(Value):
     start: Expr
     length: Expr
     cls: type = list
+    ref: Ref | None = None
 
 
 class Row(Value):
@@ -308,7 +311,7 @@ def known(value: Value) -> Any:
     raise NotConstant
 
 
-def sequence_of(cls: type, items: Sequence[Any]) -> Any:
+def sequence_of(cls: Any, items: Sequence[Any]) -> Any:
     return tuple.__new__(cls, items) if issubclass(cls, tuple) else cls(items)
 
 

@@ -243,7 +243,7 @@ _ON_COMPLEX: dict[str, Rule] = {
 }
 _RULES = {"b": _ON_BOOLS, "i": _ON_INTEGERS, "u": _ON_INTEGERS, "f": _ON_FLOATS, "c": _ON_COMPLEX}
 
-UFUNCS = {getattr(np, name) for rules in (*_RULES.values(), _LOGICAL) for name in rules}
+UFUNCS = {getattr(np, name) for name in set(_LOGICAL).union(*_RULES.values())}
 
 
 def compare_integers(name: str, a: Value, b: Value) -> Expr:

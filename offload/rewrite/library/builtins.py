@@ -47,7 +47,7 @@ composite(all)(prelude.always)
 
 for _op in OPERATORS.values():
     register(_op.python)(
-        lambda cx, *args, _op=_op: (operators.unary if len(args) == 1 else operators.binary)(cx, _op, *args)  # type: ignore[operator]
+        lambda cx, *args, _op=_op: (operators.unary if len(args) == 1 else operators.binary)(cx, _op, *args)
     )
 register(abs)(lambda cx, value: operators.unary(cx, OPERATORS["Abs"], value))
 register(operator.getitem)(subscripts.get_item)

@@ -6,16 +6,18 @@ from typing import Any
 
 import numpy as np
 
+# From Python 3.12, `sum` carries the rounding errors of Python's own floats.
+_CARRIES_ERRORS = sys.version_info >= (3, 12)
+
 
 def total(items: Any, start: Any = 0) -> Any:
     lost = 0.0
     for item in items:
         following = start + item
-        # From Python 3.12, `sum` carries the rounding errors of its own floats.
-        if sys.version_info >= (3, 12) and type(item) is float and type(following) is float:
+        if _CARRIES_ERRORS and type(item) is float and type(following) is float:
             lost += (start - following) + item if abs(start) >= abs(item) else (item - following) + start
         start = following
-    if sys.version_info >= (3, 12) and type(start) is float and lost != 0.0 and math.isfinite(lost):
+    if _CARRIES_ERRORS and type(start) is float and lost != 0.0 and math.isfinite(lost):
         start += lost
     return start
 

@@ -79,16 +79,15 @@ def load() -> None:
 
 def invoke(name: str, entry: Entry, cx: Any, /, *args: Value, **keywords: Value) -> Value:
     """Run an entry, once for each thing that an argument may be; refuse arguments that it does not take."""
-    for k, arg in enumerate(args):
-        if isinstance(arg, Choice):
-            result: Value = cx.each(
-                arg, lambda x, k=k: invoke(name, entry, cx, *args[:k], x, *args[k + 1 :], **keywords)
-            )
-            return result
-    for key, arg in keywords.items():
-        if isinstance(arg, Choice):
-            result = cx.each(arg, lambda x, key=key: invoke(name, entry, cx, *args, **{**keywords, key: x}))
-            return result
+    values = [*args, *keywords.values()]
+    if (k := next((k for k, value in enumerate(values) if isinstance(value, Choice)), None)) is not None:
+
+        def narrowed(option: Value) -> Value:
+            chosen = [*values[:k], option, *values[k + 1 :]]
+            return invoke(name, entry, cx, *chosen[: len(args)], **dict(zip(keywords, chosen[len(args) :])))
+
+        result: Value = cx.each(values[k], narrowed)
+        return result
     try:
         _signature(entry).bind(cx, *args, **keywords)
     except TypeError as error:

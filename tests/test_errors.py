@@ -1,0 +1,167 @@
+"""Refusals and the program's own errors name the user's line, and say what to do."""
+
+import numpy as np
+import pytest
+
+import offload
+from offload import CompileError, host, parallel_loop, section
+
+COUNT = 0
+
+
+def uses_try(a):
+    try:  # here
+        a[0] = 1
+    finally:
+        pass
+
+
+def yields(a):
+    yield a  # here
+
+
+def writes_a_global(a):
+    global COUNT  # here
+    COUNT += 1
+
+
+def grows_a_list(a):
+    found = []
+    found.append(a[0])  # here
+
+
+def returns_from_a_parallel_loop(a):
+    for i in parallel_loop(len(a)):
+        return a[i]  # here
+
+
+def opens_a_file(a):
+    return open("data")  # here
+
+
+def calls_a_helper_that_cannot_compile(a):
+    return opens_a_file(a)  # here
+
+
+def draws_from_numpy(a):
+    return np.random.random()  # here
+
+
+def stores_into_a_list(a):
+    values = [0.0, 1.0]
+    values[0] = a[0]  # here
+
+
+def reuses_an_iterator(a):
+    pairs = zip(a, a)
+    for _ in range(2):
+        for x, y in pairs:  # here
+            a[0] += x * y
+
+
+def picks_an_axis_from_data(a):
+    return a.sum(axis=int(a[0]))  # here
+
+
+def makes_float16(a):
+    return np.sqrt(a.astype(np.uint8))  # here
+
+
+class Box:
+    pass
+
+
+def returns_a_mutable_object(a):
+    return Box()  # here
+
+
+@host
+def untyped(a):
+    return 1.0
+
+
+def uses_an_untyped_host_result(a):
+    return untyped(a)  # here
+
+
+def calls_the_host_in_parallel(a):
+    for _ in parallel_loop(len(a)):
+        untyped(a)  # here
+
+
+AT_DECORATION = [uses_try, yields, writes_a_global, grows_a_list, returns_from_a_parallel_loop]
+AT_THE_CALL = [
+    opens_a_file,
+    calls_a_helper_that_cannot_compile,
+    draws_from_numpy,
+    stores_into_a_list,
+    reuses_an_iterator,
+    picks_an_axis_from_data,
+    makes_float16,
+    returns_a_mutable_object,
+    uses_an_untyped_host_result,
+    calls_the_host_in_parallel,
+]
+
+
+def assert_points_at_the_marked_line(error, function):
+    lines = str(error).splitlines()
+    marked = [k for k, line in enumerate(lines) if line.endswith("# here")][-1]
+    file, line = lines[marked - 1].strip().rsplit(":", 1)
+    assert file == __file__ and 0 < int(line) - function.__code__.co_firstlineno < 5
+    assert set(lines[marked + 1].strip()) == {"^"}
+    assert lines[-1].startswith("  fix: ")
+
+
+@pytest.mark.parametrize("function", AT_DECORATION)
+def test_refused_at_decoration(function):
+    with pytest.raises(CompileError) as caught:
+        section(function)
+    assert_points_at_the_marked_line(caught.value, function)
+
+
+@pytest.mark.parametrize("function", AT_THE_CALL)
+def test_refused_at_the_first_call(function):
+    compiled = section(function)
+    with pytest.raises(CompileError) as caught:
+        compiled(np.zeros(3))
+    assert_points_at_the_marked_line(caught.value, function)
+
+
+def test_index_error_has_the_values_and_the_line(offload_target):
+    @section
+    def shift(größe, k):
+        for i in parallel_loop(2):
+            größe[0, i] = größe[1, 3 * i + k]
+
+    with pytest.raises(IndexError, match="index 4 is out of bounds for axis 1 with size 4") as caught:
+        shift.on(offload_target)(np.zeros((2, 4)), 1)
+    if offload_target != "python":
+        assert str(caught.value).endswith("    größe[0, i] = größe[1, 3 * i + k]\n" + " " * 18 + "^" * 19)
+
+
+@pytest.mark.parametrize(
+    "value", [np.zeros(2, np.float16), np.array(["a"]), np.matrix([[1.0]]), np.float16(1)], ids=repr
+)
+def test_unsupported_arguments_are_named(value):
+    with pytest.raises(CompileError, match="`data`"):
+        section(lambda data: data * 2)(value)
+
+
+def test_unknown_target():
+    with pytest.raises(offload.TargetUnavailable, match="choose from python, cpu"):
+        section(lambda: 1).on("tpu")
+
+
+def test_wrong_call_is_pythons_type_error():
+    @section
+    def add(a, b):
+        return a + b
+
+    with pytest.raises(TypeError, match="add.. missing 1 required positional argument: 'b'"):
+        add(1)
+
+
+def test_allocation_past_the_limit_is_a_quick_memory_error():
+    with pytest.raises(MemoryError):
+        section(lambda n: np.zeros((n, n)))(2**40)
