@@ -1,0 +1,1 @@
+"""offload beside its peers: `python -m benchmarks --help`."""

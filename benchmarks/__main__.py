@@ -1,0 +1,63 @@
+"""Time offload beside its peers, with results checked, and print Markdown tables."""
+
+import argparse
+import json
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import offload
+from benchmarks import race, singles
+from benchmarks.race import Suite
+
+SUITES = {
+    "cpu-loops": Suite("programs", "loops", "large", ("offload", "numba", "numba fastmath")),
+    "cpu-numpy": Suite("programs", "numpy", "large", ("offload", "NumPy", "DaCe", "JAX"), ("DaCe", "JAX")),
+    "cpu-kernels": Suite("kernels", "numpy", "large", ("offload", "NumPy")),
+    "gpu-loops": Suite("programs", "loops", "gpu", ("offload cuda", "numba.cuda")),
+    "gpu-numpy": Suite(
+        "programs", "numpy", "gpu", ("offload cuda", "CuPy", "JAX cuda", "torch.compile"), ("JAX cuda", "torch.compile")
+    ),
+}
+SINGLES = {"cpu-latency": singles.latency, "cpu-scaling": singles.scaling, "gpu-streaming": singles.streaming}
+
+
+def main() -> None:
+    names = [*SUITES, *SINGLES]
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"of {', '.join(names)}; default: all that run here")
+    parser.add_argument("-k", default="", metavar="TEXT,...", help="only programs whose names hold one of these")
+    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--baseline-only", action="store_true", help="race each table's first peer alone")
+    parser.add_argument("--record", type=Path, help="a JSON file that gathers the speed-ups over each baseline")
+    parser.add_argument("--chart", type=Path, help="draw the record's speed-ups into this picture")
+    options = parser.parse_args()
+    if unknown := set(options.tables) - set(names):
+        parser.error(f"no table {min(unknown)!r}")
+    # A forced OpenBLAS kernel would slow the peers.
+    for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+        os.environ.pop(variable, None)
+    record = json.loads(options.record.read_text()) if options.record and options.record.exists() else {}
+    here = [name for name in names if name.startswith("cpu") or "cuda" in offload.available_targets()]
+    for name in options.tables or ([] if options.chart else here):
+        print(f"\n## {name}\n", flush=True)
+        if name in SUITES:
+            suite = replace(SUITES[name], peers=SUITES[name].peers[: 2 if options.baseline_only else None])
+            rows = race.race(suite, options.k, options.rounds)
+            baseline = suite.peers[1]
+            record[f"{name}: against {baseline}"] = {r["program"]: race.speedups(suite, r)[baseline] for r in rows}
+            lines = race.table(suite, rows)
+        else:
+            lines = SINGLES[name](options.rounds)
+        for line in (lines[0], ["---"] * len(lines[0]), *lines[1:]):
+            print(f"| {' | '.join(line)} |", flush=True)
+    if options.record:
+        options.record.write_text(json.dumps(record, indent=1))
+    if options.chart:
+        from benchmarks.chart import draw
+
+        draw(record, options.chart)
+
+
+if __name__ == "__main__":
+    main()

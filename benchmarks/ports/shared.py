@@ -1,0 +1,9 @@
+"""The programs' own pure helpers, which ports call on their own array types."""
+
+from benchmarks import programs
+
+
+def original(name, xp=None):
+    module = programs.load(programs.FOLDERS["programs"] / f"{name}.py")
+    module.np = xp or module.np
+    return module

@@ -1,0 +1,114 @@
+"""One table: each program on each peer, with results checked and the peers taking turns."""
+
+import math
+import multiprocessing
+import statistics
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks import limits, peers, programs
+
+# Peers may fuse and reorder arithmetic, which moves a few escape counts and labels too.
+PEER_TOLERANCE, PEER_OUTLIERS = 2e-3, 0.01
+PAUSE = 0.25  # seconds: long enough for the last peer's threads to stop spinning
+
+
+@dataclass(frozen=True)
+class Suite:
+    """The first of `peers` is offload, and the second the baseline whose results the others must match."""
+
+    folder: str
+    style: str
+    size: str
+    peers: tuple[str, ...]
+    best_of: tuple[str, ...] = ()
+
+
+def process() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+
+
+def _agrees(got: list[Any], want: list[Any], tolerance: float, outliers: float) -> bool:
+    def close(a: Any, b: Any) -> bool:
+        scale = np.abs(b[np.isfinite(b)] * 1.0).max(initial=0)
+        return bool(np.sum(~np.isclose(a, b, 0, tolerance * scale, equal_nan=True)) <= outliers * a.size)
+
+    return len(got) == len(want) and all(a.shape == b.shape and close(a, b) for a, b in zip(got, want))
+
+
+def _floor(path: Path, args: tuple[Any, ...], result_bytes: int, rates: dict[str, float]) -> tuple[float, str]:
+    once = result_bytes + sum(getattr(a, "nbytes", 0) for a in args)
+    moving = programs.SWEEPS.get(path.stem, lambda *args: once)(*args) / rates["bytes"]
+    operations, dtype = programs.OPERATIONS.get(path.stem, lambda *args: (0, "float64"))(*args)
+    return max((moving, "copy"), (operations / rates[dtype], "arithmetic"))
+
+
+def _row(path: Path, suite: Suite, workers: dict[str, ProcessPoolExecutor], rates: Any, rounds: int) -> dict[str, Any]:
+    module = programs.load(path)
+    args = module.inputs(suite.size)
+    with tempfile.TemporaryDirectory() as folder:
+        saved = [Path(folder, f"{k}.npy") if isinstance(a, np.ndarray) else a for k, a in enumerate(args)]
+        for place, array in zip(saved, args):
+            if isinstance(place, Path):
+                np.save(place, array)
+        started = {name: worker.submit(peers.prepare, name, path, tuple(saved)) for name, worker in workers.items()}
+        for name, future in started.items():
+            if future.exception():
+                print(f"{path.stem}: {name} failed: {future.exception()!r:.300}", file=sys.stderr)
+    outputs = {name: f.result() for name, f in started.items() if not f.exception() and f.result()}
+    ours, baseline = suite.peers[:2]
+    seconds = {}
+    for name, (results, arguments, _) in outputs.items():
+        exact = name == ours and suite.size != "gpu"
+        margins = (100 * module.RTOL, 0.0) if exact else (PEER_TOLERANCE, PEER_OUTLIERS)
+        # JAX cannot write into its arguments, so only its results are compared.
+        written = name.startswith("JAX") or _agrees(arguments, outputs[baseline][1], *margins)
+        if written and _agrees(results, outputs[baseline][0], *margins):
+            seconds[name] = math.inf
+        else:
+            print(f"{path.stem}: {name} gave another result", file=sys.stderr)
+    for _ in range(rounds):
+        for name in seconds:
+            time.sleep(PAUSE)
+            seconds[name] = min(seconds[name], workers[name].submit(peers.best_time, 3).result())
+    floor, limit = _floor(path, args, outputs[baseline][2], rates)
+    return {"program": path.stem, "seconds": seconds, "floor": floor, "limit": limit}
+
+
+def race(suite: Suite, pattern: str, rounds: int) -> list[dict[str, Any]]:
+    with process() as worker:
+        rates = worker.submit(limits.measure, suite.size == "gpu").result()
+    print(f"copy {rates['bytes'] / 1e9:.0f} GB/s, matrix product {rates['float32'] / 1e9:.0f} GFLOP/s in float32\n")
+    with ExitStack() as stack:
+        workers = {name: stack.enter_context(process()) for name in suite.peers}
+        return [_row(path, suite, workers, rates, rounds) for path in programs.find(suite.folder, suite.style, pattern)]
+
+
+def speedups(suite: Suite, row: dict[str, Any]) -> dict[str, float]:
+    """How many times faster offload is than each peer that has a result; 0 if offload has none."""
+    seconds = row["seconds"]
+    theirs = {name: seconds[name] for name in suite.peers[1:] if name in seconds}
+    if rivals := [theirs[name] for name in suite.best_of if name in theirs]:
+        theirs[f"better of {' and '.join(suite.best_of)}"] = min(rivals)
+    return {name: value / seconds.get(suite.peers[0], math.inf) for name, value in theirs.items()}
+
+
+def table(suite: Suite, rows: list[dict[str, Any]]) -> list[list[str]]:
+    ratios = [speedups(suite, row) for row in rows]
+    columns = list(dict.fromkeys(name for found in ratios for name in found))
+    lines = [["program", "offload ms", *(f"vs {name}" for name in columns), "share of limit"]]
+    for row, found in zip(rows, ratios):
+        ours = row["seconds"].get(suite.peers[0], math.inf)
+        cells = [f"{found[name]:.2f}x" if name in found else "" for name in columns]
+        lines.append([row["program"], f"{ours * 1e3:.2f}", *cells, f"{row['floor'] / ours:.0%} of {row['limit']}"])
+    by_peer = [[found[name] for found in ratios if name in found] for name in columns]
+    means = [f"**{statistics.geometric_mean(r) if min(r) else 0:.2f}x**" for r in by_peer]
+    return [*lines, ["**geometric mean**", "", *means, ""]]
