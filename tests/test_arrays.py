@@ -1,6 +1,7 @@
 """Whole-array functions against NumPy: values, dtypes, shapes, writes through views, and errors."""
 
 import numpy as np
+import numpy_reference
 import pytest
 from snippets import assert_as_numpy, run
 
@@ -165,6 +166,8 @@ def test_agrees_with_numpy_in_a_parallel_loop(text):
     [
         ("np.random.rand(3)", ["np.random.rand", "offload.random"]),
         ("np.random.default_rng(0)", ["np.random.default_rng", "offload.random"]),
+        ("a.flat[3]", ["flat"]),
+        ("a.tolist()", ["tolist"]),
         ("np.save('never_written', a)", ["np.save", "@host"]),
         ("np.putmask(a, mask, 0)", ["np.putmask", "a[mask]"]),
         ("np.einsum('ii->i', s)", ["np.einsum", "view"]),
@@ -188,3 +191,7 @@ def test_a_library_error_names_the_line():
     with pytest.raises(np.linalg.LinAlgError) as caught:
         run("np.linalg.cholesky(-s)")
     assert "np.linalg.cholesky(-s)" in "".join(caught.value.__notes__)
+
+
+def test_the_reference_page_is_current():
+    assert numpy_reference.PAGE.read_text(encoding="utf-8") == numpy_reference.page(), "run tests/numpy_reference.py"

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from offload.language import random
+from offload import parallel_loop, random, section
 
 # From the file kat_vectors of Random123, the reference implementation: counter, key, output.
 KNOWN_ANSWERS = [
@@ -60,3 +60,16 @@ def test_logarithm_and_sine_are_accurate():
         assert random._log(x) == pytest.approx(math.log(x), rel=1e-15, abs=0)
     for x in np.linspace(-math.pi / 2, math.pi / 2, 500):
         assert random._sin(x) == pytest.approx(math.sin(x), rel=1e-15, abs=0)
+
+
+def test_compiled_draws_have_the_same_bits():
+    @section
+    def draw(seed, count):
+        floats, whole = np.empty((count, 3)), np.empty(count, np.int64)
+        for i in parallel_loop(count):
+            floats[i] = random.uniform(seed, i), random.normal(seed, i, -1), random.uniform(seed, np.int8(2), i, 3)
+            whole[i] = random.integers(-5, 2**40, seed, i)
+        return floats, whole
+
+    for got, want in zip(draw.on("cpu")(-(2**62), 200), draw.on("python")(-(2**62), 200)):
+        np.testing.assert_array_equal(got, want)

@@ -159,7 +159,7 @@ def stretch(cx: Context, view: View, shape: Shape) -> View:
     steps = [view.still] * extra
     for own, length, step in zip(view.shape, shape[extra:], view.steps):
         same = own is length or (own is not ops.ONE and same_length(cx, own, length))
-        moves = ops.select(ops.apply("likely", ops.eq(own, length)), 1, 0) if same is None else Const(int(same))
+        moves = views.unless_stretched(ops.eq(own, length)) if same is None else Const(int(same))
         steps.append(tuple(poly.mul(moves, s) for s in step))
     return replace(view, shape=tuple(shape), steps=tuple(steps))
 

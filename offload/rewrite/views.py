@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from offload.ir import nodes as ir
-from offload.ir import ops, poly
-from offload.ir.expr import Const, Expr, Var
+from offload.ir import ops, poly, walk
+from offload.ir.expr import Const, Expr, Op, Poly, Var
 from offload.ir.types import MAX_LENGTH, Type
 from offload.rewrite.conversions import cast, is_large_int, to_index
 from offload.rewrite.values import INT, NONE, Constant, DType, Scalar, Slice, Value, View, unknown
@@ -24,8 +24,23 @@ def load(cx: "Builder", view: View, index: Sequence[Expr] = ()) -> Scalar:
     scalar = unknown("element", view.dtype)
     for part, var in enumerate(scalar.parts):
         assert isinstance(var, Var)
-        cx.emit(ir.Load(var, view.base, view.subscript(index, part)))
+        cx.emit(ir.Load(var, view.base, tuple(map(_with_selects, view.subscript(index, part)))))
     return scalar
+
+
+def unless_stretched(moves: Expr) -> Expr:
+    """The factor in the steps of an axis that, unless `moves`, is broadcast from a single element."""
+    return ops.select(ops.apply("likely", moves), 1, 0)
+
+
+def _with_selects(subscript: Expr) -> Expr:
+    """Spell `i * unless_stretched(c)` as `select(likely(c), i, 0)`, for which a loop gets a version with plain `i`."""
+    for atom in subscript.args if isinstance(subscript, Poly) else ():
+        match atom:
+            case Op("select", (Op("likely") as test, ops.ONE, ops.ZERO)):
+                moving, still = (_with_selects(walk.substitute(subscript, {atom: k})) for k in (ops.ONE, ops.ZERO))
+                return ops.select(test, moving, still)
+    return subscript
 
 
 def store(cx: "Builder", view: View, index: Sequence[Expr], value: Scalar) -> None:

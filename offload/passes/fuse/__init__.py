@@ -12,9 +12,11 @@ from offload.passes.fuse.inline import absorb_operands, inline_producers
 from offload.passes.fuse.merge import merge_loops
 from offload.passes.simplify import simplify
 
-# Subscripts are compared as expressions, so each stage ends with a `simplify`.
+# Subscripts are compared as expressions, so a stage that changes anything ends with a `simplify`. An unread array
+# may be all that keeps a scalar, and through it another array, alive; so those are dropped twice.
 _STAGES = (
-    (storage.drop_dead_fills, absorb_operands, inline_producers),
+    (storage.drop_unread,),
+    (storage.drop_unread, storage.drop_dead_fills, absorb_operands, inline_producers),
     (storage.forward_copies, merge_loops, forward_values, storage.drop_unread),
     (storage.update_carried_in_place, storage.reuse_buffers, storage.contract),
 )
@@ -24,13 +26,14 @@ def fuse(program: ir.Program, report: Report) -> ir.Program:
     if not any(map(_comes_from_array_code, walk.statements(program.body))):
         return program
     reasons: dict[ir.Array, str] = {}
+    context = Context(program, report, reasons)
     for stage in _STAGES:
         body = program.body
-        context = Context(program, report, reasons)
         for step in stage:
             body = step(body, context)
         if body != program.body:
             program = simplify(replace(program, body=body), report)
+            context = Context(program, report, reasons)
     for stmt in walk.statements(program.body):
         if isinstance(stmt, ir.Alloc) and stmt.array in reasons:
             report.note(stmt.span, "fusion", f"a temporary array remains: {reasons[stmt.array]}")

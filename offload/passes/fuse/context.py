@@ -1,15 +1,18 @@
 """What the steps of fusion share: whether two accesses can meet, and the remarks."""
 
+import math
 from collections.abc import Sequence
 
 from offload.analysis.aliasing import Aliasing
 from offload.analysis.facts import Facts
 from offload.errors import Span
 from offload.ir import nodes as ir
-from offload.ir import ops, walk
+from offload.ir import ops, poly, walk
 from offload.ir.expr import Expr, Op, Var, ordered
 from offload.ir.report import Report
-from offload.passes.fuse.survey import Access, Varies, tells_apart
+from offload.passes.fuse.survey import Access, Survey, Varies, tells_apart
+
+NO_TEMPORARY = "computed where it is used, with no temporary array"
 
 
 class Context:
@@ -21,7 +24,14 @@ class Context:
         # Gives lengths that the arguments are assumed to share one spelling.
         self.canonical = walk.Substitution(_equal_variables(program.assumptions))
         self._report = report
+        self._surveyed: tuple[ir.Body, Survey] | None = None
         self._noted: set[tuple[str, str]] = set()
+
+    def survey(self, body: ir.Body) -> Survey:
+        """Most steps change nothing, so the last survey often still holds."""
+        if self._surveyed is None or self._surveyed[0] != body:
+            self._surveyed = body, Survey(body)
+        return self._surveyed[1]
 
     def note(self, span: Span, text: str) -> None:
         """One line holds many array operations; say each thing of it once."""
@@ -38,12 +48,15 @@ class Context:
         mentioned = (e for loop in loops for e in (loop.index, loop.start, loop.stop))
         own = {var for expr in (*b.index, *mentioned) for var in expr.free if varies(var)}
         other = walk.Substitution({var: var.fresh() for var in ordered(own)})
+        pairs = [(x, other(y)) for x, y in zip(a.index, b.index) if x is not y]
+        if any(_interleave(x, y) for x, y in pairs):
+            return True
         facts = self.facts
         for loop in a.around:
             facts = facts.within(loop) if isinstance(loop, ir.For) else facts
         for loop in loops:
             facts = facts.assume(other(ops.le(loop.start, loop.index)), other(ops.lt(loop.index, loop.stop)))
-        return any(x is not y and facts.proves(ops.ne(x, other(y))) for x, y in zip(a.index, b.index))
+        return any(facts.proves(ops.ne(x, y)) for x, y in pairs)
 
 
 def name_of(array: ir.Array) -> str:
@@ -67,6 +80,13 @@ def meet_only_in_step(a: Access, b: Access, indices: Sequence[Var], varies: Vari
     assert a.index is not None and b.index is not None
     equal: list[Expr] = [x for x, y in zip(a.index, b.index) if x is y]
     return all(any(tells_apart(subscript, index, varies) for subscript in equal) for index in indices)
+
+
+def _interleave(x: Expr, y: Expr) -> bool:
+    """Whether two subscripts step past each other, as `2 * i` and `2 * j + 1` do."""
+    difference = poly.plus(poly.terms(x), poly.terms(y), -1)
+    gap, step = difference.pop((), 0), math.gcd(*difference.values())
+    return gap % step != 0 if step else gap != 0
 
 
 def _comparable(a: Access, b: Access) -> bool:

@@ -14,9 +14,9 @@ from offload.analysis.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Expr
-from offload.passes.fuse.context import Context, meet_only_in_step, name_of
+from offload.passes.fuse.context import NO_TEMPORARY, Context, meet_only_in_step, name_of
 from offload.passes.fuse.producer import UNBOUNDED, Producer, find_producer
-from offload.passes.fuse.survey import Access, Index, Survey, shared_prefix
+from offload.passes.fuse.survey import Access, Index, shared_prefix
 
 # What it costs to move one element to or from memory, in the units of `Producer.cost`.
 _STREAM = 10
@@ -37,7 +37,7 @@ def inline_producers(body: ir.Body, context: Context) -> ir.Body:
 class _Inliner:
     def __init__(self, body: ir.Body, context: Context) -> None:
         self.body, self.context = body, context
-        self.survey = Survey(body)
+        self.survey = context.survey(body)
         found = (find_producer(alloc, self.survey) for alloc in self.survey.allocs)
         self.producers = {producer.nest[0]: producer for producer in found if producer is not None}
         temporaries = {producer.array.buffer for producer in self.producers.values()}
@@ -61,7 +61,7 @@ class _Inliner:
             self.moved.update(moved)
             for use in uses:
                 self.gained[_consumer(producer, use)] |= producer.streams
-            self.context.note(producer.alloc.span, "computed where it is used, with no temporary array")
+            self.context.note(producer.alloc.span, NO_TEMPORARY)
         if not self.inlined:
             return self.body
         dropped: set[ir.Stmt] = {stmt for made in self.inlined.values() for stmt in (made.alloc, made.nest[0])}

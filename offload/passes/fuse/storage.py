@@ -7,7 +7,7 @@ from offload.analysis.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.expr import Expr, Var
-from offload.passes.fuse.context import Context, meet_only_in_step, name_of
+from offload.passes.fuse.context import NO_TEMPORARY, Context, meet_only_in_step, name_of
 from offload.passes.fuse.survey import Access, Survey, covered_axes, perfect_nest, shared_prefix, tells_apart
 
 _Edits = dict[ir.Stmt, ir.Body]
@@ -15,13 +15,14 @@ _Edits = dict[ir.Stmt, ir.Body]
 
 def drop_dead_fills(body: ir.Body, context: Context) -> ir.Body:
     """Drop the nest that fills a new array, if the next one to touch the array stores every element."""
-    survey, edits = Survey(body), _Edits()
+    survey, edits = context.survey(body), _Edits()
     for alloc in survey.allocs:
         sweeps = _sweeps(alloc, survey, context)
         fill, following = next(sweeps, None), next(sweeps, None)
         if fill is None or following is None:
             continue
-        if all(isinstance(s, ir.Store) and s.array == alloc.array for s in perfect_nest(fill)[-1].body):
+        only_fills = all(isinstance(s, ir.Store) and s.array == alloc.array for s in perfect_nest(fill)[-1].body)
+        if only_fills and fill.order is ir.Order.TRUSTED:
             edits[fill] = ()
             context.note(fill.span, f"not filled, as line {following.span.line} stores every element")
     return _edited(body, edits)
@@ -55,19 +56,35 @@ def _always_covers(store: Access, depth: int, survey: Survey, context: Context) 
 
 
 def drop_unread(body: ir.Body, context: Context) -> ir.Body:
-    """Drop the arrays whose every load has become a value in a register."""
-    survey, edits = Survey(body), _Edits()
-    for alloc in survey.allocs:
-        accesses = survey.accesses[alloc.array.buffer]
-        if not survey.escapes[alloc.array.buffer] and all(isinstance(a.stmt, ir.Store) for a in accesses):
-            edits.update(dict.fromkeys((alloc, *(access.stmt for access in accesses)), ()))
-            context.note(alloc.span, "each element is used as soon as it is computed, with no temporary array")
+    """Drop the arrays that nothing reads, or only loops that write nothing else."""
+    survey, edits = context.survey(body), _Edits()
+    for alloc in reversed(survey.allocs):
+        home = survey.places[alloc]
+        accesses = [a for a in survey.accesses[alloc.array.buffer] if not any(loop in edits for loop in a.around)]
+        if survey.escapes[alloc.array.buffer] or any(_is_claimed(access, len(home.around)) for access in accesses):
+            continue
+        users = [_own_loop(survey.holder(a, home.siblings), alloc.array) or a.stmt for a in accesses]
+        if all(isinstance(stmt, ir.For | ir.Store) for stmt in users):
+            edits.update(dict.fromkeys((alloc, *users), ()))
+            context.note(alloc.span, NO_TEMPORARY)
     return _edited(body, edits)
+
+
+def _own_loop(loop: ir.Stmt | None, array: ir.Array) -> ir.For | None:
+    """The loop, if all that it does is write to this array."""
+    if not isinstance(loop, ir.For) or loop.carried or effects(loop).writes != (array,):
+        return None
+    return None if replace(effects(loop), writes=()).observable else loop
+
+
+def _is_claimed(access: Access, depth: int) -> bool:
+    """Whether it is in a `parallel_loop` that shares the array, and so must stay to be checked for races."""
+    return any(isinstance(loop, ir.For) and loop.order is ir.Order.CLAIMED for loop in access.around[depth:])
 
 
 def forward_copies(body: ir.Body, context: Context) -> ir.Body:
     """Where a temporary array ends by being copied, build it in the copy's place."""
-    survey, edits = Survey(body), _Edits()
+    survey, edits = context.survey(body), _Edits()
     for alloc in survey.allocs:
         accesses = survey.accesses[alloc.array.buffer]
         found = _final_copy(alloc, survey, context)
@@ -130,7 +147,7 @@ def _redirected(stmt: ir.Stmt, load: ir.Load, store: ir.Store) -> ir.Body:
 
 def update_carried_in_place(body: ir.Body, context: Context) -> ir.Body:
     """`p = z + beta * p` in a loop makes no new array at each step, if nothing else can see the old one."""
-    survey, edits = Survey(body), _Edits()
+    survey, edits = context.survey(body), _Edits()
     allocs = {alloc.array.buffer: alloc for alloc in survey.allocs}
     renamed: dict[Expr, Expr] = {}
     for loop in survey.statements:
@@ -154,7 +171,7 @@ def update_carried_in_place(body: ir.Body, context: Context) -> ir.Body:
 
 def reuse_buffers(body: ir.Body, context: Context) -> ir.Body:
     """Let a nest store its result over a temporary array that it reads for the last time."""
-    survey, edits = Survey(body), _Edits()
+    survey, edits = context.survey(body), _Edits()
     dying: dict[ir.Stmt | None, list[ir.Alloc]] = {}
     for alloc in survey.allocs:
         if (accesses := survey.accesses[alloc.array.buffer]) and not survey.escapes[alloc.array.buffer]:
@@ -203,7 +220,7 @@ def _can_follow(old: list[Access], alloc: ir.Alloc, survey: Survey) -> bool:
 
 def contract(body: ir.Body, context: Context) -> ir.Body:
     """An array of which each iteration of a loop uses only its own slice becomes that slice, inside the loop."""
-    survey, edits = Survey(body), _Edits()
+    survey, edits = context.survey(body), _Edits()
     entering: dict[Var, list[ir.Stmt]] = {}
     for alloc in survey.allocs:
         accesses, depth = survey.accesses[alloc.array.buffer], len(survey.places[alloc].around)

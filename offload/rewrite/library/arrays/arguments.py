@@ -6,8 +6,8 @@ from typing import Any
 from numpy.exceptions import AxisError
 
 from offload.ir import ops
-from offload.ir.expr import Const, Expr
-from offload.ir.types import MAX_LENGTH
+from offload.ir.expr import Const, Expr, Op
+from offload.ir.types import MAX_LENGTH, Type
 from offload.rewrite import conversions, elementwise, views
 from offload.rewrite.context import Context
 from offload.rewrite.values import INT, NONE, Scalar, Table, Tuple, Value, View, constant, describe
@@ -84,6 +84,17 @@ def axes_of(cx: Context, value: Value, rank: int) -> tuple[int, ...]:
     if len(set(axes)) < len(axes):
         cx.fail(ValueError, "duplicate value in 'axis'")
     return axes
+
+
+def settled(cx: Context, condition: Expr) -> Expr:
+    """A constant in place of a condition, or of those of its parts, that the arguments decide."""
+    if (decided := cx.decide(condition)) is not None:
+        return Const(decided, Type.BOOL)
+    if isinstance(condition, Op) and condition.op in ("and", "or"):
+        first = settled(cx, condition.args[0])
+        settles = first is (ops.TRUE if condition.op == "or" else ops.FALSE)
+        return first if settles else ops.apply(condition.op, first, settled(cx, condition.args[1]))
+    return condition
 
 
 def common_length(cx: Context, a: Expr, b: Expr, text: str, error: type[Exception] = ValueError) -> Expr:

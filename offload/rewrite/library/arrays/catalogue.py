@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-_PURE = """
+PURE = """
     argpartition argsort array_equiv average bartlett blackman block choose compress convolve corrcoef correlate cov
     cross cumulative_prod cumulative_sum delete diag_indices diagflat digitize ediff1d einsum extract fix geomspace
     gradient hamming hanning histogram2d histogram_bin_edges histogramdd i0 inner insert interp intersect1d iscomplex
@@ -23,7 +23,7 @@ _PURE = """
 
 _RANDOM = "draw from `offload.random.uniform`, `normal` or `integers`, or pass the numbers in as an array"
 _HOST = "call it outside the section, or from a `@host` function"
-_WAYS_OUT = {
+WAYS_OUT = {
     "apply_along_axis": "loop over the other axes with `parallel_loop`",
     "apply_over_axes": "pass a tuple as `axis`",
     "array_split": "use slices, or `np.split`",
@@ -50,7 +50,7 @@ _WAYS_OUT = {
 
 
 def _entries() -> Iterator[tuple[Any, str]]:
-    yield from ((getattr(np, name), f"np.{name}") for name in _PURE.split() if hasattr(np, name))
+    yield from ((getattr(np, name), f"np.{name}") for name in PURE.split() if hasattr(np, name))
     for module in (np.fft, np.linalg):
         found = ((getattr(module, name), f"np.{module.__name__[6:]}.{name}") for name in module.__all__)
         yield from (entry for entry in found if not isinstance(entry[0], type))
@@ -73,7 +73,7 @@ def name_of(function: Any) -> str:
 
 
 def way_out(function: Any) -> str:
-    return _RANDOM if _is_random(function) else _WAYS_OUT.get(getattr(function, "__name__", ""), _HOST)
+    return _RANDOM if _is_random(function) else WAYS_OUT.get(getattr(function, "__name__", ""), _HOST)
 
 
 def _is_random(function: Any) -> bool:

@@ -12,7 +12,7 @@ from offload.ir.expr import Expr
 from offload.rewrite import conversions, elementwise, views
 from offload.rewrite.context import Context
 from offload.rewrite.elementwise import Index, Shape, as_array
-from offload.rewrite.library.arrays import arguments, masks, reshaping
+from offload.rewrite.library.arrays import arguments, masks, packed, reshaping
 from offload.rewrite.library.arrays.arguments import axis_of, common_length, is_number
 from offload.rewrite.library.arrays.creation import arange, open_mesh
 from offload.rewrite.library.registry import hook, register
@@ -142,8 +142,12 @@ def _put(cx: Context, view: View, keys: Sequence[Value], value: Value) -> Value:
             _fill_under(cx, _sliced(cx, view, keys)[0], as_array(cx, advanced[0]), value)
             return NONE
     values = as_array(cx, value, view.dtype)
-    if len(keys) == 1 and _is_mask(keys[0]) and _axes_taken(keys[0]) == view.rank and values.rank > 1:
-        cx.fail(TypeError, "NumPy boolean array indexing assignment requires a 0 or 1-dimensional input")
+    if len(keys) == 1 and _is_mask(keys[0]) and _axes_taken(keys[0]) == view.rank:
+        if values.rank > 1:
+            cx.fail(TypeError, "NumPy boolean array indexing assignment requires a 0 or 1-dimensional input")
+        if found := packed.spread(cx, values, as_array(cx, keys[0])):
+            _fill_under(cx, view, *found)
+            return NONE
     _scatter(cx, select(cx, view, keys), values)
     return NONE
 
@@ -161,11 +165,12 @@ def _scatter(cx: Context, selection: Selection, values: View) -> None:
         in_order(cx, selection.picked_shape, scatter)
 
 
-def _fill_under(cx: Context, view: View, mask: View, value: Scalar) -> None:
-    """`view[mask] = value` needs no search for the true elements."""
+def _fill_under(cx: Context, view: View, mask: View, source: Scalar | View) -> None:
+    """`view[mask] = number` or `view[mask] = source[mask]`, which need no search for the true elements."""
     mask = elementwise.copy(cx, _fitted(cx, mask, view.shape))
 
     def visit(index: Index) -> None:
+        value = views.at(source, index) if isinstance(source, View) else source
         cx.branch(views.load(cx, mask, index).expr, lambda: elementwise.fill(cx, views.at(view, index), value))
 
     cx.nest(mask.shape, visit)

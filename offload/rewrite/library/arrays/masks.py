@@ -1,38 +1,24 @@
 """Finding where a mask is true, in blocks that run at once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from offload.ir import nodes as ir
-from offload.ir import ops, poly, walk
+from offload.ir import ops, poly
 from offload.ir.expr import Expr
 from offload.ir.types import MAX_LENGTH
-from offload.rewrite import builder, conversions, views
+from offload.rewrite import conversions, views
 from offload.rewrite.context import Context
 from offload.rewrite.elementwise import Index, tabulate
 from offload.rewrite.library.arrays import reshaping, scans, shapes
 from offload.rewrite.library.arrays.arguments import numbers
+from offload.rewrite.library.arrays.packed import Search, searches
 from offload.rewrite.library.arrays.reductions import fold, identity
 from offload.rewrite.library.registry import register
 from offload.rewrite.values import INT, Scalar, Tuple, Value, View, numpy
 
 _BLOCK = 500
-
-
-@dataclass(frozen=True)
-class _Search:
-    """The coordinates of a mask's true elements, and where in which list of statements they were found."""
-
-    mask: View
-    found: tuple[View, ...]
-    body: list[ir.Stmt]
-    position: int
-
-
-_searches: WeakKeyDictionary[Context, list[_Search]] = WeakKeyDictionary()
 
 
 @register(np.nonzero, method="nonzero")
@@ -50,29 +36,12 @@ def _flatnonzero(cx: Context, a: Value) -> View:
 
 def coordinates(cx: Context, mask: View) -> tuple[View, ...]:
     """For reading only. A mask that indexes several arrays is searched once, so their lengths are one value."""
-    searches = _searches.setdefault(cx, [])
-    for search in reversed(searches):
-        if search.mask == mask and search.body is cx.body and _is_unchanged(mask, cx.body, search.position):
+    for search in reversed(searches(cx)):
+        if search.mask == mask and search.holds_at_end_of(cx.body):
             return search.found
     found = _search(cx, mask)
-    searches.append(_Search(mask, found, cx.body, len(cx.body)))
+    searches(cx).append(Search(mask, found, cx.body, len(cx.body)))
     return found
-
-
-def _is_unchanged(mask: View, body: Sequence[ir.Stmt], since: int) -> bool:
-    """Whether nothing after that position can have written to the mask, under any name."""
-    buffer = mask.base.buffer
-    later = list(walk.statements(builder.resolve(body[since:])))
-    made = {stmt.array.buffer for stmt in later if isinstance(stmt, ir.Alloc)}
-    written = {stmt.array.buffer for stmt in later if isinstance(stmt, ir.Store)} - made
-    if any(isinstance(stmt, ir.Host | ir.Call) for stmt in later):
-        return False
-    birth = next((k for k, s in enumerate(body) if isinstance(s, ir.Alloc) and s.array.buffer is buffer), None)
-    if not written or birth is None:
-        return not written
-    passing = (s for s in walk.statements(builder.resolve(body[birth:])) if not isinstance(s, ir.Load | ir.Store))
-    named = (*written, *(expr for stmt in passing for expr in walk.uses(stmt)))
-    return not any(buffer in expr.free for expr in named)
 
 
 def _search(cx: Context, mask: View) -> tuple[View, ...]:

@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 
 from offload.ir import nodes as ir
-from offload.ir import ops
+from offload.ir import ops, poly
 from offload.ir.expr import Expr
-from offload.ir.types import Type
 from offload.rewrite import conversions, elementwise, views
 from offload.rewrite.context import Context
 from offload.rewrite.elementwise import Index
@@ -57,15 +56,14 @@ def _matmul(cx: Context, x1: Value, x2: Value, /, out: Value = NONE) -> Value:
     if missing or result.dtype.kind not in "fc" or cx.parallel_depth or cx.target not in _TARGETS_WITH_BLAS:
         with_loops()
     else:
-        cx.branch(ops.apply("likely", _is_small(shape, depth)), with_loops, with_blas)
+        # Where the arguments settle the size, a small product leaves no call behind to keep its loop in order.
+        cx.branch(arguments.settled(cx, _is_small(shape, depth)), with_loops, with_blas)
     return arguments.deliver(cx, result, out)
 
 
 def _is_small(shape: Index, depth: Expr) -> Expr:
-    work = ops.cast(depth, Type.F64)
-    for length in shape:
-        work = ops.mul(work, ops.cast(length, Type.F64))
-    return ops.or_(ops.lt(work, _LEAST_WORK), *(ops.lt(side, _SHORTEST_SIDE) for side in (*shape[-2:], depth)))
+    little = ops.lt(poly.product(*shape), ops.floordiv(_LEAST_WORK, ops.maximum(depth, 1)))
+    return ops.or_(little, ops.lt(ops.minimum(ops.minimum(*shape[-2:]), depth), _SHORTEST_SIDE))
 
 
 def _multiply(cx: Context, left: View, right: View, result: View, depth: Expr) -> None:

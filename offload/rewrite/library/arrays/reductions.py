@@ -13,12 +13,12 @@ from offload.rewrite import conversions, elementwise, views
 from offload.rewrite.context import Context
 from offload.rewrite.elementwise import Index, Shape, tabulate
 from offload.rewrite.library.arithmetic import apply_ufunc
-from offload.rewrite.library.arrays import arguments, shapes
+from offload.rewrite.library.arrays import arguments, packed, shapes
 from offload.rewrite.library.arrays.arguments import NO, ZERO, array_from, axes_of, flag, numbers
 from offload.rewrite.library.arrays.nodes import call_library
 from offload.rewrite.library.registry import register
 from offload.rewrite.library.ufuncs import dtype_of
-from offload.rewrite.values import BOOL, FLOAT, NONE, Constant, DType, Scalar, Value, View, constant, numpy, python
+from offload.rewrite.values import BOOL, FLOAT, INT, NONE, Constant, DType, Scalar, Value, View, constant, numpy, python
 
 # The ufuncs that may be regrouped, and the operation of each on numbers and on bools.
 _OPERATIONS: dict[np.ufunc, tuple[str, str]] = {
@@ -83,6 +83,25 @@ def _along(cx: Context, view: View, axes: Sequence[int], reduce: Callable[[Index
     return tabulate(cx, shape[:kept], lambda index: reduce(index, shape[kept:]))
 
 
+def _folded(cx: Context, op: str, view: View, axes: Sequence[int], seed: Scalar) -> View:
+    if axes and (found := packed.spread(cx, view)):
+        view, axes = _where(cx, *found, identity(op, seed.dtype)), range(found[0].rank)
+    moved = shapes.to_back(view, axes)
+    return _along(cx, view, axes, lambda i, shape: fold(cx, op, shape, seed, lambda k: views.load(cx, moved, (*i, *k))))
+
+
+def _lengths(cx: Context, view: View, axes: Sequence[int]) -> list[Expr]:
+    """Counting a mask afresh fuses with the reduction, where its search would not."""
+    if axes and (search := packed.search_behind(cx, view)):
+        mask = search.mask
+        return [fold(cx, "add", mask.shape, identity("add", INT), partial(views.load, cx, mask)).expr]
+    return [view.shape[k] for k in axes]
+
+
+def _where(cx: Context, mask: View, view: View, neutral: Scalar) -> View:
+    return array_from(cx, np.where, mask, elementwise.copy(cx, view, neutral.dtype), neutral)
+
+
 def _finished(cx: Context, result: View, axes: Sequence[int], keepdims: Value, out: Value) -> Value:
     return arguments.deliver(cx, shapes.with_new_axes(result, axes if flag(cx, keepdims, "keepdims") else ()), out)
 
@@ -136,19 +155,14 @@ def reduce(
     seed = neutral if initial == NONE else conversions.stored(cx, arguments.number(cx, initial), wanted)
     if ufunc.identity is None and initial == NONE:
         text = f"zero-size array to reduction operation {ufunc.__name__} which has no identity"
-        cx.check(_all_positive(view, axes) if where == NONE else ops.FALSE, ValueError, text)
+        cx.check(_all_positive(cx, view, axes) if where == NONE else ops.FALSE, ValueError, text)
     if where != NONE:
-        mask = elementwise.broadcast_to(cx, numbers(cx, where), view.shape)
-        view = array_from(cx, np.where, mask, elementwise.copy(cx, view, wanted), neutral)
-    moved = shapes.to_back(view, axes)
-    result = _along(
-        cx, view, axes, lambda i, shape: fold(cx, op, shape, seed, lambda k: views.load(cx, moved, (*i, *k)))
-    )
-    return _finished(cx, result, axes, keepdims, out)
+        view = _where(cx, elementwise.broadcast_to(cx, numbers(cx, where), view.shape), view, neutral)
+    return _finished(cx, _folded(cx, op, view, axes, seed), axes, keepdims, out)
 
 
-def _all_positive(view: View, axes: Sequence[int]) -> Expr:
-    return ops.and_(*(ops.lt(0, view.shape[k]) for k in axes))
+def _all_positive(cx: Context, view: View, axes: Sequence[int]) -> Expr:
+    return ops.and_(*(ops.lt(0, length) for length in _lengths(cx, view, axes)))
 
 
 def _extreme(
@@ -196,7 +210,7 @@ def _position(op: str, cx: Context, a: Value, axis: Value = NONE, out: Value = N
         options = {"out": out, "keepdims": constant(flag(cx, keepdims, "keepdims"))}
         return call_library(cx, getattr(np, f"arg{op}"), (view, axis), options)
     axes = _reduced_axes(cx, axis if axis == NONE else python(arguments.integer(cx, axis)), view.rank)
-    cx.check(_all_positive(view, axes), ValueError, f"attempt to get arg{op} of an empty sequence")
+    cx.check(_all_positive(cx, view, axes), ValueError, f"attempt to get arg{op} of an empty sequence")
     moved, dtype = shapes.to_back(view, axes), np.dtype("uint8") if view.dtype == BOOL else view.dtype
 
     def search(outer: Index, shape: Shape) -> Scalar:
@@ -218,15 +232,13 @@ register(np.argmax, method="argmax")(partial(_position, "max"))
 
 def _average(cx: Context, view: View, axes: Sequence[int], dtype: DType, lost: Value = ZERO) -> View:
     """The sum over the number of elements, less `lost`."""
-    count = python(poly.product(*(view.shape[k] for k in axes)))
+    count = python(poly.product(*_lengths(cx, view, axes)))
     divisor = apply_ufunc(cx, np.maximum, apply_ufunc(cx, np.subtract, count, lost, dtype=FLOAT), ZERO)
-    moved = shapes.to_back(view, axes)
-
-    def average(index: Index, shape: Shape) -> Scalar:
-        total = fold(cx, "add", shape, identity("add", dtype), lambda k: views.load(cx, moved, (*index, *k)))
-        return conversions.cast(apply_ufunc(cx, np.divide, total, divisor), dtype)
-
-    return _along(cx, view, axes, average)
+    totals = _folded(cx, "add", view, axes, identity("add", dtype))
+    return numbers(
+        cx,
+        elementwise.elementwise(cx, lambda x: conversions.cast(apply_ufunc(cx, np.divide, x, divisor), dtype), totals),
+    )
 
 
 def _inexact(cx: Context, view: View, dtype: Value) -> DType:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from offload.ir import ops, poly
-from offload.ir.expr import Const, Expr, Op
+from offload.ir.expr import Expr
 from offload.ir.types import MAX_LENGTH, Type
 from offload.rewrite import elementwise, views
 from offload.rewrite.context import Context
@@ -64,32 +64,21 @@ def reshaped(cx: Context, view: View, shape: Shape) -> View:
     """For a shape that is known to have as many elements."""
     if (split := _split_axis(view, shape)) is not None:
         return split
-    if _settled(cx, is_dense(view)) is ops.TRUE:
+    if arguments.settled(cx, is_dense(view)) is ops.TRUE:
         return _densely(view, shape)
     return view_or_copy(cx, _can_stride(cx, view, shape), _restrided(view, shape), view)
 
 
 def view_or_copy(cx: Context, possible: Expr, result: View, source: View) -> View:
-    condition = _settled(cx, possible)
+    condition = arguments.settled(cx, possible)
     return as_array(
         cx, cx.branch(condition, lambda: result, lambda: _densely(elementwise.dense_copy(cx, source), result.shape))
     )
 
 
-def _settled(cx: Context, condition: Expr) -> Expr:
-    """A constant in place of a condition, or of those of its parts, that the arguments decide."""
-    if (decided := cx.decide(condition)) is not None:
-        return Const(decided, Type.BOOL)
-    if isinstance(condition, Op) and condition.op in ("and", "or"):
-        first = _settled(cx, condition.args[0])
-        settles = first is (ops.TRUE if condition.op == "or" else ops.FALSE)
-        return first if settles else ops.apply(condition.op, first, _settled(cx, condition.args[1]))
-    return condition
-
-
 def _completed(cx: Context, view: View, asked: Sequence[Expr]) -> tuple[Expr, ...]:
     """The shape with its negative length, if any, worked out."""
-    unknown = [_settled(cx, ops.lt(n, 0)) for n in asked]
+    unknown = [arguments.settled(cx, ops.lt(n, 0)) for n in asked]
     count = poly.total(*(ops.cast(test, Type.I64) for test in unknown))
     cx.check(ops.le(count, 1), ValueError, "can only specify one unknown dimension")
     given = views.checked_shape(cx, [ops.select(test, 1, n) for test, n in zip(unknown, asked)])
@@ -165,7 +154,7 @@ def _can_stride(cx: Context, view: View, shape: Shape) -> Expr:
         length, inner = view.shape[k], poly.product(*view.shape[k + 1 :])
         regular = ops.or_(ops.eq(strides[k], expected), ops.le(length, 1))
         conditions.append(ops.or_(regular, *(ops.eq(inner, border) for border in borders)))
-        expected = ops.select(_settled(cx, ops.eq(length, 1)), expected, poly.mul(strides[k], length))
+        expected = ops.select(arguments.settled(cx, ops.eq(length, 1)), expected, poly.mul(strides[k], length))
     return ops.or_(ops.and_(*conditions), ops.eq(view.size, 0))
 
 

@@ -60,7 +60,12 @@ def offsets(cx: Context, counts: View) -> tuple[View, Expr]:
     (length,) = counts.shape
     starts = views.allocate(cx, INT, (poly.add(length, 1),))
     views.store(cx, starts, (ops.ZERO,), identity("add", INT))
-    _scan_vector(cx, "add", counts, shapes.window(starts, 0, ops.ONE, length))
+    ends = shapes.window(starts, 0, ops.ONE, length)
+    # Counts are far fewer than what they count, so only a device gains by scanning them in blocks.
+    if cx.target == "cpu":
+        _scan(cx, "add", counts, ends, identity("add", INT))
+    else:
+        _scan_vector(cx, "add", counts, ends)
     return shapes.window(starts, 0, ops.ZERO, length), views.load(cx, starts, (length,)).expr
 
 

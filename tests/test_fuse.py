@@ -1,0 +1,130 @@
+"""Fusion keeps NumPy's results, and leaves the arrays and the sweeps that one would write by hand."""
+
+from pathlib import Path
+
+import pytest
+import random_arrays
+from kit import load
+from snippets import assert_as_numpy, function_of, run
+
+from offload import RaceError
+from offload.ir import nodes as ir
+from offload.ir import walk
+from offload.ir.report import Report
+from offload.passes.fuse import fuse
+from offload.passes.simplify import simplify
+from offload.runtime.compile import lower_call
+
+
+def fused(function, arguments):
+    report = Report()
+    return report.run([simplify, fuse], lower_call(function, *arguments)).body, report
+
+
+def ranks(body):
+    """Of the arrays that are allocated, not counting axes of length 1."""
+    arrays = (stmt.array for stmt in walk.statements(body) if isinstance(stmt, ir.Alloc))
+    return [sum(length.high > 1 for length in array.shape[: array.rank]) for array in arrays]
+
+
+def sweeps(body):
+    """How many array loops there are, not counting those inside others."""
+    inner = (sweeps(part) for stmt in body if not is_sweep(stmt) for part in walk.bodies(stmt))
+    return sum(map(is_sweep, body)) + sum(inner)
+
+
+def is_sweep(stmt):
+    return isinstance(stmt, ir.For) and stmt.order is ir.Order.TRUSTED
+
+
+@pytest.mark.parametrize(
+    ("text", "arrays", "loops"),
+    [
+        ("np.sqrt(a * a + b * b) - c / 2", [2], 1),
+        ("w * w.conj() + a", [2], 1),
+        ("a[:] = a * 2 + b", [], 1),
+        ("x += h * y; z -= h * x; np.sum(z * z / y)", [], 1),
+        ("x[1:] = x[:-1]", [1], 2),
+        ("s += s.T", [2], 2),
+        ("a[1:-1] = h * (a[2:] + a[:-2]) + (b[2:] - a[1:-1] * a[:-2])", [2], 2),
+        ("x[1:-1:2] = x[:-2:2] + x[2::2]", [], 1),
+        ("old = a.copy(); a[1:] = old[:-1] + old[1:]", [2], 2),
+        ("u = a + b; a[:] = 0; c[:] = u * 2", [], 1),
+        ("u = a + b; a[0, 0] = c[0, 0]; c[:] = u * 2", [2], 2),
+        ("a * np.cos(x)", [1, 2], 2),
+        ("u = np.exp(a); u[1:] - u[:-1]", [2, 2], 2),
+        ("u = a * 2; u[1:] - u[:-1]", [2], 1),
+        ("u = np.exp(a)\nfor k in range(n): b += u", [2], 2),
+        ("u = a + 4\nfor k in range(n): b += u", [], 1),
+        ("(a - a.mean(1, keepdims=True)) / a.std(1, keepdims=True)", [2], 1),
+        ("e = np.exp(a - a.max(1)[:, None]); e / e.sum(1)[:, None]", [2], 1),
+        ("e = np.exp(a); (e / e.sum(1)[:, None]).max(1)", [1, 1], 1),
+        ("u = np.sin(a); u, u.min(axis=1)", [2, 1], 1),
+        ("u = a * b; u[1:] -= a[:-1]; u[:, :-1] -= a[:, 1:]; (u * a).sum()", [], 1),
+        ("u = np.zeros(7)\nfor i in parallel_loop(7): u[i] = x[i]\nu", [1], 0),
+        ("u = np.empty(a.shape)\nfor i in range(len(a)): u[i] = a[i]\nb[:] = u", [], 1),
+        ("u = x * 1\nfor k in range(n): u = y + h * u\nu", [1], 2),
+        ("np.tanh(big @ big.T)", [2], 1),
+        ("a[mask] = np.exp(a[mask]) + b[mask]; c[mask] += 1", [], 1),
+        ("a[a > 0].mean()", [], 1),
+        ("for i in range(6): x += a[i]", [], 1),
+        ("for i in parallel_loop(3): t[i] = a[i, :4][:, None] * b[i, :6][None, :]", [], 1),
+        ("for k in range(5):\n for i in range(k + 1, 5): s[i, k:] -= s[i, k] / s[k, k] * s[k, k:]", [], 1),
+        ("for j in range(5): x[j] = s[2, :j] @ r[:j, 3]", [], 1),
+        ("for k in range(4): s[k + 1 :, k + 1 :] -= np.outer(s[k + 1 :, k], s[k, k + 1 :])", [], 1),
+        ("for i in range(6): y[i] = a[i, :i] @ x[picks[:i]]", [], 1),
+    ],
+)
+def test_arrays_and_sweeps_that_remain(text, arrays, loops):
+    body, _ = fused(*function_of(text))
+    assert (ranks(body), sweeps(body)) == (arrays, loops)
+    assert_as_numpy(text)
+
+
+@pytest.mark.parametrize(
+    ("name", "arrays", "loops"),
+    [
+        ("all_pairs_paths", [2, 2, 2, 2, 1], 5),
+        ("conjugate_gradient", [2, 2, 2, 1, 2], 4),
+        ("haversine_matrix", [1, 1, 2, 1], 3),
+        ("wave3d", [3, 3, 2], 3),
+    ],
+)
+def test_programs_are_as_written_by_hand(name, arrays, loops):
+    program = load(Path(__file__).parent / "acceptance" / "programs" / f"{name}.py")
+    body, _ = fused(program.main, program.inputs("small"))
+    assert (ranks(body), sweeps(body)) == (arrays, loops)
+
+
+def test_a_long_chain_becomes_one_loop():
+    body, _ = fused(*function_of("u = a\n" + "u = u * u + h\n" * 200 + "u"))
+    assert (ranks(body), sweeps(body)) == ([2], 1)
+
+
+def test_remarks_say_why_a_temporary_remains():
+    _, report = fused(*function_of("x[1:] = x[:-1] * 2"))
+    assert "a temporary array remains: line 2 may change `x` before all of it has been used" in [
+        remark.text for remark in report.remarks if remark.topic == "fusion"
+    ]
+
+
+def test_two_updates_in_a_parallel_loop_are_still_a_reduction():
+    assert_as_numpy("for i in parallel_loop(6):\n x += a[i]\n x += b[i]")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "u = np.empty(1)\nfor i in parallel_loop(7):\n u[0] = x[i]\n y[i] = u[0]",
+        "u = np.empty(7)\nfor i in parallel_loop(6):\n u[:] = a[i]\n b[i] = u * 2",
+        "for i in parallel_loop(1, 6): a[i] = a[i - 1] * 2 + 1",
+    ],
+)
+def test_races_are_not_hidden(text):
+    with pytest.raises(RaceError):
+        run(text)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_programs_agree_with_numpy(seed):
+    assert_as_numpy(random_arrays.program(seed))
