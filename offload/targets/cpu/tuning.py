@@ -75,7 +75,7 @@ GATHER_LANES = 8
 # A body that costs more than this has enough to do while it waits.
 CHAIN_COST = 150
 # A loop has no unmasked copy if masks add less than this share to its cost.
-MASK_TOLERANCE = 0.08
+MASK_TOLERANCE = 0.05
 # How many more iterations lanes run than one would, when their loops differ in length or end early.
 UNEVEN_WASTE = 2.0
 EARLY_EXIT_WASTE = 1.5

@@ -81,8 +81,7 @@ class Allocator:
     def _from_site(self, stmt: ir.Alloc, size: Value, earlier: list[Var], escapes: bool) -> Value:
         """The site has one block more than `earlier` can name. It moves a free one to the front, and uses that."""
         out = self._out
-        blocks = [out.slot(Type.BUFFER, cleared=True) for _ in range(len(earlier) + 1)]
-        sizes = [out.slot(Type.I64, cleared=True) for _ in blocks]
+        blocks, sizes = zip(*(self._block(escapes) for _ in range(len(earlier) + 1)))
         for other in range(1, len(blocks)):
             taken = constant(False, Type.BOOL)
             for var in earlier:
@@ -91,8 +90,6 @@ class Allocator:
             taken = out.binary("and", taken, out.compare("ne", out.get(blocks[0]), 0))
             for slots in (blocks, sizes):
                 self._swap_if(taken, slots[0], slots[other])
-        if not escapes:
-            self._frame.private_blocks += blocks
         capacity = out.get(sizes[0])
         unfit = out.compare("ugt", size, capacity)
         if escapes:
@@ -105,6 +102,12 @@ class Allocator:
             self._replace(stmt, blocks[0], wanted, escapes)
             out.set(sizes[0], wanted)
         return out.get(blocks[0])
+
+    def _block(self, escapes: bool) -> tuple[Slot, Slot]:
+        """Where a site keeps a block's address and size. Python frees those that it gave."""
+        if escapes:
+            return self._out.slot(Type.BUFFER, cleared=True), self._out.slot(Type.I64, cleared=True)
+        return self._frame.private_block()
 
     def _swap_if(self, condition: Value, a: Slot, b: Slot) -> None:
         out = self._out

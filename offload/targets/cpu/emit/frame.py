@@ -17,6 +17,7 @@ from offload.targets.cpu.protocol import Outcome, Service
 THREAD = Value("%thread", Type.BUFFER)
 _FUEL, STACK_FLOOR, PARAMETERS = (0, 1, 2)
 _WORDS = Value("%words", Type.BUFFER)
+_BLOCKS = Value("%blocks", Type.BUFFER)
 
 
 def _word_type(type: Type) -> Type:
@@ -29,8 +30,7 @@ class Frame:
         self.out = Builder(unit.module)
         self.operations = Operations(self.out, unit.machine)
         self.stack_bytes = 0
-        # The blocks to free on the way out.
-        self.private_blocks: list[Slot] = []
+        self._block_count = 0
         self._word_count = 1
         self._scrap: Slot | None = None
         self._fuel = self.out.slot_with(self.read_word(THREAD, _FUEL, Type.I64))
@@ -41,8 +41,9 @@ class Frame:
         self.leave()
         out.place("unwind")
         self.write_words(THREAD, [out.get(self._fuel)])
-        for slot in self.private_blocks:
-            out.do(out.invocation("void", "free", [out.get(slot)]))
+        if self._block_count:
+            out.stack(f"[{2 * self._block_count} x i64]", _BLOCKS.name, cleared=True)
+            out.do(out.invocation("void", "offload.release", [_BLOCKS, constant(self._block_count)]))
         out.end_block(f"ret {out.get(self._goes_on)}")
         out.stack(f"[{self._word_count} x i64]", _WORDS.name)
         listed = ", ".join([f"ptr noalias {THREAD.name}", *map(str, parameters)])
@@ -54,6 +55,15 @@ class Frame:
 
     def unwind_unless(self, goes_on: Value) -> None:
         self.out.jump_unless(goes_on, "unwind", expected=True)
+
+    def private_block(self) -> tuple[Slot, Slot]:
+        """The address and the size of a block that is freed on the way out.
+
+        They stay in memory: as variables, each would need a value on each path that unwinds.
+        """
+        self._block_count += 1
+        address, size = (self.out.offset(_BLOCKS, 2 * self._block_count - k, 8).name for k in (2, 1))
+        return Slot(address, Type.BUFFER, 1), Slot(size, Type.I64, 1)
 
     # Words
 

@@ -178,17 +178,16 @@ class Builder:
 
     # The stack
 
-    def stack(self, what: str, name: str = "") -> Value:
+    def stack(self, what: str, name: str = "", *, cleared: bool = False) -> Value:
+        """What is `cleared` is zero when the function starts."""
         name = name or self._name()
         self._prologue.append(f"  {name} = alloca {what}")
+        if cleared:
+            self._prologue.append(f"  store {what} zeroinitializer, ptr {name}")
         return Value(name, Type.BUFFER)
 
     def slot(self, type: Type, width: int = 1, *, cleared: bool = False) -> Slot:
-        """A `cleared` slot is zero when the function starts."""
-        address = self.stack(spell(type, width)).name
-        if cleared:
-            self._prologue.append(f"  store {constant(0, type, width)}, ptr {address}")
-        return Slot(address, type, width)
+        return Slot(self.stack(spell(type, width), cleared=cleared).name, type, width)
 
     def slot_with(self, value: Value) -> Slot:
         slot = self.slot(value.type, value.width)

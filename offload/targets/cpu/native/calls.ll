@@ -177,6 +177,22 @@ define ptr @offload.replace(ptr %old, i64 %size) {
   ret ptr %new
 }
 
+; Free a function's private blocks, each an address and a size.
+define void @offload.release(ptr %blocks, i64 %count) {
+entry:
+  br label %next
+next:
+  %number = phi i64 [ 0, %entry ], [ %number.next, %next ]
+  %block.at = getelementptr { ptr, i64 }, ptr %blocks, i64 %number
+  %block = load ptr, ptr %block.at
+  call void @free(ptr %block)
+  %number.next = add i64 %number, 1
+  %more = icmp slt i64 %number.next, %count
+  br i1 %more, label %next, label %done
+done:
+  ret void
+}
+
 ; Add an event to a profiler's log: the count so far, the capacity, then an event, a time and a thread for each.
 define void @offload.probe(i64 %address, i64 %event) noinline {
   %log = inttoptr i64 %address to ptr

@@ -116,7 +116,7 @@ class LaneChooser:
             sizes = (max(var.type.size // element.size, 1) for var in inner.carried if variance.varies(var))
             return sum(sizes) + effects(inner).leaves
 
-        chained = max(map(held, loops))
+        chained = max(held(inner) for inner in loops if not effects(inner.body).loops)
         if chained and heaviest <= tuning.CHAIN_COST:
             return min(max(self._machine.registers // 2 // chained, 1), tuning.MOST_STRIP_REGISTERS)
         return tuning.STREAM_REGISTERS if heaviest <= tuning.STREAM_COST else 1
