@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from offload.analysis import joins
 from offload.analysis.aliasing import Aliasing
-from offload.analysis.effects import effects
+from offload.analysis.effects import effects, variables_of
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Expr, Var
@@ -38,7 +38,7 @@ class _Needs:
     def _contents(self, array: ir.Array) -> list[object]:
         return [("contents", root) for root in self._aliasing.roots(array.buffer)]
 
-    def _scan(self, body: ir.Body, parent: ir.Stmt | None) -> None:
+    def _scan(self, body: ir.Body, parent: ir.Stmt | None, claimed: ir.For | None = None) -> None:
         for stmt in body:
             needs = self._needs[stmt]
             needs.append(parent)
@@ -50,13 +50,18 @@ class _Needs:
             if isinstance(stmt, ir.Store | ir.Update):
                 for contents in self._contents(stmt.array):
                     self._needs[contents].append(stmt)
+                # It may be a race, which `parallelise` has yet to report.
+                if claimed and stmt.array.buffer.free.isdisjoint(variables_of(claimed)):
+                    self._pending.append(stmt)
             elif not stmt.BODIES:
                 needs += (item for array in effects(stmt).reads for item in self._contents(array))
             if not isinstance(stmt, (*_REMOVABLE, ir.Store, ir.Update)):
                 self._pending.append(stmt)
             self._control(stmt)
             for inner in walk.bodies(stmt):
-                self._scan(inner, stmt)
+                self._scan(
+                    inner, stmt, stmt if isinstance(stmt, ir.For) and stmt.order is ir.Order.CLAIMED else claimed
+                )
 
     def _operands(self, stmt: ir.Stmt) -> Iterable[Expr]:
         """What the statement evaluates whichever of its variables are live."""

@@ -1,6 +1,7 @@
 """Writes out short inner loops, so that their subscripts are constants and the loop round them is innermost."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from offload.analysis.effects import effects
 from offload.ir import nodes as ir
@@ -11,13 +12,14 @@ from offload.passes.editing import is_short, iteration, lets, map_hot_bodies, ma
 
 # In operations and statements: for a loop written out unasked, and for one with an `unroll=` hint.
 _BUDGET, _HINTED_BUDGET = 700, 3000
+# An independent loop over a multiple of this is better left whole, for SIMD.
+_LANES = 8
 
 
 def unroll(program: ir.Program, report: Report) -> ir.Program:
     def visit(body: ir.Body, in_loop: bool = False) -> Iterator[ir.Stmt]:
         for stmt in body:
-            inside = in_loop or isinstance(stmt, ir.For | ir.Loop)
-            stmt = map_hot_bodies(stmt, lambda inner, inside=inside: visit(inner, inside))  # type: ignore[misc]
+            stmt = map_hot_bodies(stmt, partial(visit, in_loop=in_loop or isinstance(stmt, ir.For | ir.Loop)))
             if isinstance(stmt, ir.For) and in_loop and _pays(stmt):
                 report.note(stmt.span, "mapping", f"its {trip_count(stmt)} iterations are written out")
                 yield from _written_out(stmt)
@@ -33,7 +35,8 @@ def _pays(loop: ir.For) -> bool:
         return False
     if loop.hints.unroll is not None:
         return loop.hints.unroll > 1 and count * _weight(loop) <= _HINTED_BUDGET
-    return is_short(loop) and count * _weight(loop) <= _BUDGET
+    fills_vectors = loop.order is ir.Order.INDEPENDENT and count % _LANES == 0
+    return is_short(loop) and not fills_vectors and count * _weight(loop) <= _BUDGET
 
 
 def _weight(loop: ir.For) -> int:
