@@ -9,6 +9,7 @@ from offload.ir.expr import Expr, Var
 from offload.ir.types import Type
 
 MOST_LANES = 64
+MOST_THREADS = 512
 
 Access = ir.Load | ir.Store | ir.Update
 
@@ -54,6 +55,12 @@ class Fork(ir.For):
 class ThreadCount(ir.Stmt):
     DEFINES = ("var",)
     var: Var
+
+
+def thread_count(code: list[ir.Stmt]) -> Var:
+    threads = Var("threads", Type.I64, 1, MOST_THREADS)
+    code.append(ThreadCount(threads))
+    return threads
 
 
 def fields_of(loop: ir.For) -> dict[str, Any]:

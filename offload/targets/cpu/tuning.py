@@ -40,6 +40,16 @@ RUN_LOG2 = 5
 # A loop whose iterations hold loops sums in shorter runs, until it has 2 ** this many to share out.
 HEAVY_RUNS_LOG2 = 9
 
+# Blocks of time steps
+
+# The cache that one thread's wave may fill, and the shortest row, over all arrays, that is worth its tests.
+WAVE_BYTES = 1 << 20
+LEAST_ROW_BYTES = 4 << 10
+BANDS_PER_THREAD = 2
+MOST_BLOCK_STEPS = 8
+# The most rows by which a step may lag behind the one before. 0 turns blocks off.
+MOST_STEP_REACH = 24
+
 # Memory
 
 # Arrays of constant size go on the stack up to these sizes, for one array and for one function.

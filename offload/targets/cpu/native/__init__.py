@@ -11,8 +11,8 @@ from string import Template
 
 from offload.errors import OffloadError
 from offload.targets.cpu import toolchain, tuning
+from offload.targets.cpu.statements import MOST_THREADS
 
-_MOST_THREADS = 512
 _LINE = 128
 
 _PAUSE_X86 = """
@@ -77,7 +77,7 @@ class Pool(ctypes.Structure):
         ("main_thread", ctypes.c_uint64),
         ("stack_budget", ctypes.c_int64),
         ("held_lock", ctypes.c_void_p),
-        ("rest", ctypes.c_char * (_LINE - 32 + _LINE * _MOST_THREADS)),
+        ("rest", ctypes.c_char * (_LINE - 32 + _LINE * MOST_THREADS)),
     )
 
     def reset(self) -> None:
@@ -96,7 +96,7 @@ def _thread_count() -> int:
     cap = os.environ.get("OFFLOAD_NUM_THREADS", "").strip() or str(cores)
     if not cap.isdecimal() or int(cap) == 0:
         raise OffloadError(f"OFFLOAD_NUM_THREADS must be a positive integer, not {cap!r}")
-    return min(cores, int(cap), _MOST_THREADS)
+    return min(cores, int(cap), MOST_THREADS)
 
 
 def _stack_size() -> int:
@@ -123,7 +123,7 @@ def _source() -> str:
         fuel=tuning.FUEL,
         signal_interval=tuning.SIGNAL_INTERVAL_MS * 10**6,
         alternate=int(tuning.ALTERNATE_DIRECTION),
-        most_threads=_MOST_THREADS,
+        most_threads=MOST_THREADS,
         spins=tuning.WORKER_SPINS,
         join_spins=tuning.JOIN_SPINS,
         nap=tuning.JOIN_NAP_US,

@@ -9,12 +9,12 @@ from offload.targets.cpu.schedule.interleave import interleave_private_arrays
 from offload.targets.cpu.schedule.lanes import LaneChooser
 from offload.targets.cpu.schedule.overlap import overlap_tasks
 from offload.targets.cpu.schedule.threads import assign_threads
+from offload.targets.cpu.schedule.time_blocks import block_time_steps
 
 
 def schedule(program: Program, machine: Machine, report: Report) -> Program:
     def assign_lanes(program: Program, report: Report) -> Program:
         return LaneChooser(program, machine, report).run()
 
-    return report.run(
-        (*FOR_SIMD, flatten_nests, assign_lanes, overlap_tasks, assign_threads, interleave_private_arrays), program
-    )
+    lanes = (*FOR_SIMD, flatten_nests, assign_lanes)
+    return report.run((block_time_steps, *lanes, overlap_tasks, assign_threads, interleave_private_arrays), program)

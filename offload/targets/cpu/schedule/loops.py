@@ -39,6 +39,11 @@ def bit_length(value: Expr) -> Expr:
     return ops.sub(64, ops.apply("clz", value))
 
 
+def ceiling(count: Expr, size: Expr | int) -> Expr:
+    """How many pieces of `size` cover `count`."""
+    return ops.add(ops.floordiv(ops.sub(count, 1), size), 1)
+
+
 def pieces(count: Expr, size_log2: Expr) -> Expr:
     """How many pieces of `2 ** size_log2` cover `count`."""
     return ops.add(ops.apply("shr", ops.sub(count, 1), size_log2), 1)

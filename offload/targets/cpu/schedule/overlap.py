@@ -116,7 +116,11 @@ def _seats(code: list[ir.Stmt], strands: Sequence[ir.Body], repeats: bool) -> Ex
     threads = Var("threads", Type.I64, 1)
     code.append(ThreadCount(threads))
     loops, unknown = [_once(strand) for strand in strands], _unknown_trips(repeats)
-    side_by_side = reduce(ops.maximum, (estimate(loop, unknown).value for loop in loops))
+    works = [estimate(loop, unknown).value for loop in loops]
+    longest, total = reduce(ops.maximum, works), reduce(ops.add, works)
+    # With too few threads, the longest may start last.
+    queued = ops.div(ops.sub(total, longest), ops.cast(threads, Type.F64))
+    side_by_side = ops.add(longest, ops.select(ops.lt(threads, len(strands)), queued, 0.0))
     in_turn = reduce(ops.add, (_WithAllThreads(loop, unknown, threads).loop(loop, 1.0).value for loop in loops))
     pays = ops.le(ops.add(side_by_side, tuning.SEAT_WORK), in_turn)
     return bind(code, "seats", ops.select(pays, ops.minimum(threads, len(strands)), 1))

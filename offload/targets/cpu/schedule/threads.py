@@ -9,7 +9,7 @@ from offload.analysis.aliasing import Aliasing
 from offload.analysis.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
-from offload.ir.expr import Const, Expr, Var
+from offload.ir.expr import Const, Expr
 from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.passes.editing import map_program
@@ -28,7 +28,7 @@ from offload.targets.cpu.schedule.loops import (
 )
 from offload.targets.cpu.schedule.reductions import Reducer, Values, strip_log2
 from offload.targets.cpu.schedule.work import estimate
-from offload.targets.cpu.statements import Fork, LaneLoop, ThreadCount
+from offload.targets.cpu.statements import Fork, LaneLoop, thread_count
 
 # The most loops of one nest that are cut.
 _LEVELS = 3
@@ -155,8 +155,7 @@ class _Threads:
 
 def _seats_and_parts(code: list[ir.Stmt], loop: ir.For, work: Expr, shared: list[Shared]) -> tuple[Expr, Expr]:
     """How many threads pay, and into how many parts to cut the work, at most."""
-    threads = Var("threads", Type.I64, 1, _MOST_PARTS // tuning.PARTS_PER_SEAT)
-    code.append(ThreadCount(threads))
+    threads = thread_count(code)
     useful = ops.mul(work, 1 / tuning.SEAT_WORK)
     if shared:
         useful = ops.minimum(useful, affordable_seats(loop, shared))

@@ -19,7 +19,7 @@ from offload.ir.expr import Expr, Var
 from offload.targets.cpu import tuning
 from offload.targets.cpu.cost import own_cost
 from offload.targets.cpu.machine import Machine
-from offload.targets.cpu.schedule.loops import bind, counter, only_child, trips
+from offload.targets.cpu.schedule.loops import bind, ceiling, counter, only_child, trips
 from offload.targets.cpu.schedule.pack import pack_panels
 from offload.targets.cpu.statements import LaneLoop
 from offload.targets.cpu.variance import Variance
@@ -43,14 +43,14 @@ def tile_registers(outer: ir.For, machine: Machine, aliasing: Aliasing) -> tuple
     if rows < 2:
         return None
     height, count = rows * tuning.TILE_GROUPS, trips(outer)
-    tiles = _ceiling(count, height)
+    tiles = ceiling(count, height)
     tile, group = counter("tile", tiles), Var("group", count.type, 0, tuning.TILE_GROUPS - 1)
     code: list[ir.Stmt] = []
     first = ops.add(outer.start, ops.add(ops.mul(tile, height), ops.mul(group, rows)))
     last, bounds = ops.sub(outer.stop, 1), (outer.index.low, outer.index.high)
     indices = [bind(code, outer.index.name, ops.minimum(ops.add(first, row), last), *bounds) for row in range(rows)]
     code += _Jam(outer.index, indices, by_row).body(body)
-    groups = _ceiling(ops.minimum(ops.sub(count, ops.mul(tile, height)), height), rows)
+    groups = ceiling(ops.minimum(ops.sub(count, ops.mul(tile, height)), height), rows)
 
     width = min(lanes.schedule.width, tuning.TILE_REGISTERS * machine.lanes(lanes.schedule.element))
     plan = replace(lanes.schedule, width=width, tail=min(lanes.schedule.tail, width))
@@ -60,10 +60,6 @@ def tile_registers(outer: ir.For, machine: Machine, aliasing: Aliasing) -> tuple
         schedule=plan,
     )
     return replace(outer, index=tile, start=ops.ZERO, stop=tiles, body=(pack_panels(tiled, aliasing),)), rows
-
-
-def _ceiling(count: Expr, size: int) -> Expr:
-    return ops.floordiv(ops.add(count, size - 1), size)
 
 
 def _sharing_loop(lanes: LaneLoop, by_row: Variance) -> ir.For | None:

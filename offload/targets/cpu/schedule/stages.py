@@ -1,0 +1,119 @@
+"""Reads the body of a loop over time steps as a series of sweeps over rows, each of which touches nearby rows only."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from offload.analysis.aliasing import Aliasing
+from offload.analysis.effects import effects
+from offload.ir import nodes as ir
+from offload.ir import ops, poly, walk
+from offload.ir.expr import Const, Expr, Var
+from offload.ir.types import Type
+from offload.targets.cpu import tuning
+from offload.targets.cpu.schedule.loops import is_independent, may_change
+from offload.targets.cpu.statements import Access
+
+
+@dataclass(frozen=True)
+class Stage:
+    """`body` for each `row` from `start` to below `stop`, in any order. A stage without a loop has one row."""
+
+    row: Expr
+    start: Expr
+    stop: Expr
+    body: ir.Body
+
+    @property
+    def is_sweep(self) -> bool:
+        return self.row is not self.start
+
+    def offsets(self) -> Iterator[tuple[Access, int | None]]:
+        """How far the first subscript of each access is from the row, if that is a constant."""
+        for stmt in walk.statements(self.body):
+            if isinstance(stmt, Access):
+                offset = poly.sub(stmt.index[0], self.row) if stmt.index else None
+                yield stmt, offset.low if isinstance(offset, Const) else None
+
+
+@dataclass(frozen=True)
+class Step:
+    """Between the stages stand statements that touch nothing which the loop changes, and so may run any number of times.
+
+    Two rows conflict only if they are at most `reach` apart. `scratch` may be allocated once for all steps.
+    """
+
+    parts: tuple[Stage | ir.Stmt, ...]
+    scratch: tuple[ir.Alloc, ...]
+    reach: int
+
+    @property
+    def stages(self) -> list[Stage]:
+        return [part for part in self.parts if isinstance(part, Stage)]
+
+
+def read_step(loop: ir.For, aliasing: Aliasing) -> Step | None:
+    found = effects(loop.body)
+    if not found.loops or found.host or found.checks or found.leaves or found.may_not_end:
+        return None
+    local = walk.defined_in((loop,))
+    kept = frozenset().union(*map(aliasing.roots, (var for var in loop.carried if var.type is Type.BUFFER)))
+    parts: list[Stage | ir.Stmt] = []
+    scratch: list[ir.Alloc] = []
+    rest = list(loop.body)
+    while rest:
+        stmt = rest[0]
+        if isinstance(stmt, ir.Alloc) and stmt.array.buffer not in kept and local.isdisjoint(stmt.array.size.free):
+            scratch.append(stmt)
+        elif isinstance(stmt, ir.Let | ir.Assign) or (
+            isinstance(stmt, ir.Load) and not may_change(aliasing, stmt.array, loop)
+        ):
+            parts.append(stmt)
+        else:
+            length = next(
+                n for n in itertools.count(1) if walk.defined_in(rest[:n]).isdisjoint(walk.free_vars(rest[n:]))
+            )
+            stage = _stage(tuple(rest[:length]), loop, aliasing)
+            if stage is None or not local.isdisjoint(stage.start.free | stage.stop.free):
+                return None
+            parts.append(stage)
+            if sum(isinstance(part, Stage) for part in parts) > tuning.MOST_STEP_REACH:
+                return None
+            del rest[1:length]
+        del rest[0]
+    reach = _reach([part for part in parts if isinstance(part, Stage)], local, loop, aliasing)
+    return None if reach is None else Step(tuple(parts), tuple(scratch), reach)
+
+
+def _stage(code: ir.Body, loop: ir.For, aliasing: Aliasing) -> Stage | None:
+    inside = list(walk.statements(code))
+    loops = [stmt for stmt in inside if isinstance(stmt, ir.For)]
+    if not all(is_independent(inner) and not inner.carried and not inner.shared for inner in loops):
+        return None
+    changing = [s for s in inside if isinstance(s, Access) and s.index and may_change(aliasing, s.array, loop)]
+    if not changing or effects(code).allocates or isinstance(code[-1], ir.Assign):
+        return None
+    row = changing[0].index[0]
+    match code:
+        case [ir.For() as sweep] if sweep.index in row.free and not sweep.fastmath:
+            return Stage(sweep.index, sweep.start, sweep.stop, sweep.body)
+    return Stage(row, row, ops.add(row, 1), code)
+
+
+def _reach(stages: list[Stage], local: set[Var], loop: ir.For, aliasing: Aliasing) -> int | None:
+    # For each array that changes, the offsets at which it is accessed, and whether that writes.
+    uses = dict.fromkeys(
+        (access.array, offset, not isinstance(access, ir.Load))
+        for stage in stages
+        for access, offset in stage.offsets()
+        if may_change(aliasing, access.array, loop)
+    )
+    reach = 0
+    for (written, here, writes), (array, there, _) in itertools.product(uses, uses):
+        if writes and not aliasing.roots(written.buffer).isdisjoint(aliasing.roots(array.buffer)):
+            if here is None or there is None or array.overlaps_itself or array.geometry[1:] != written.geometry[1:]:
+                return None
+            if any(not local.isdisjoint(expr.free) for expr in array.exprs[1:]):
+                return None
+            reach = max(reach, abs(here - there))
+    return reach

@@ -1,0 +1,73 @@
+"""Several time steps on each row at once, on grids small enough to check against plain Python."""
+
+import numpy as np
+import pytest
+from cpu_kit import threads
+
+from offload import parallel_loop, section
+from offload.ir.report import Report
+from offload.passes.pipeline import optimise
+from offload.runtime.compile import lower_call
+from offload.targets import cpu
+from offload.targets.cpu import tuning
+
+
+def swapped(a, b, steps):
+    scale = 1.0
+    for t in range(2, steps):
+        for i in parallel_loop(1, len(a) - 2):
+            for j in range(1, a.shape[1] - 1):
+                b[i, j] = 0.3 * (a[i - 1, j] + a[i + 2, j - 1] + a[i, j + 1]) + scale * t
+        a, b, scale = b, a, scale / 2
+    return a, scale
+
+
+def own_grids(start, other, steps):
+    return swapped(start.copy(), start + other, steps)
+
+
+def two_sweeps(a, b, steps):
+    for _ in range(steps):
+        b[1:-1, 1:] = 0.5 * (a[2:, 1:] + a[:-2, :-1])
+        a[1:-1, 1:] = 0.5 * (b[2:, 1:] - b[:-2, :-1])
+
+
+def with_borders(a, b, steps):
+    for t in range(steps):
+        a[1:-1, 1:] = 0.4 * (a[2:, 1:] + a[:-2, :-1]) + b[1:-1, 1:]
+        a[0, :] = a[1, :]
+        a[:, 0] = t
+        a[-1, :] = a[-2, :]
+        a[len(a) // 2, 1] += 1
+
+
+def periodic(a, b, steps):
+    for _ in range(steps):
+        b[1:-1] = 0.5 * (a[2:] + a[:-2])
+        a[1:-1] = b[1:-1]
+        a[0] = a[-2]
+
+
+def transposed(a, b, steps):
+    for _ in range(steps):
+        b[1:] = 0.5 * (a[1:] + a[:-1])
+        a[:5, :5] = b[:5, :5].T
+
+
+@pytest.mark.parametrize(
+    ("function", "is_blocked"),
+    [(own_grids, True), (two_sweeps, True), (with_borders, True), (periodic, False), (transposed, False)],
+)
+def test_blocks_keep_the_result(function, is_blocked, monkeypatch):
+    for name, value in {"WAVE_BYTES": 12000, "LEAST_ROW_BYTES": 0, "SEAT_WORK": 100, "PART_WORK": 10}.items():
+        monkeypatch.setattr(tuning, name, value)
+    rng, report, compiled = np.random.default_rng(0), Report(), section(function)
+    cpu.sources(optimise(lower_call(function, *rng.random((2, 9, 7)), 3), report), report)
+    assert any("several steps" in remark.text for remark in report.remarks) == is_blocked
+    for rows, steps, count in [(5, 4, 1), (130, 0, 1), (130, 3, 1), (131, 21, 1), (407, 10, 2), (523, 19, 3)]:
+        found = rng.random((2, rows, 7))
+        expected = found.copy()
+        with threads(count):
+            result = compiled(*found, steps)
+        np.testing.assert_equal(result, function(*expected, steps))
+        np.testing.assert_array_equal(found, expected)
