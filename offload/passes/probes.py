@@ -53,7 +53,7 @@ class _Probes:
             call = _as_task(stmt, stmt.routine.name, tuple(walk.defines(stmt)))
             return self._timed(call, stmt.routine.kind, around, lambda _: call.body)
         if isinstance(stmt, ir.For) and not repeats:
-            loop = _as_task(stmt, stmt.hints.name or f"for {stmt.index.name}", stmt.carried)
+            loop = _as_task(stmt, stmt.hints.name or "loop", stmt.carried)
             return self._timed(loop, "loop", around, lambda inside: self.body(loop.body, inside, repeats=True))
         if isinstance(stmt, ir.For) and stmt.order is ir.Order.INDEPENDENT:
             return stmt
@@ -64,7 +64,8 @@ class _Probes:
         self, task: ir.Task, kind: SiteKind, around: tuple[int, ...], body: Callable[[tuple[int, ...]], ir.Body]
     ) -> Timed:
         site = len(self.sites)
-        self.sites.append(Site(task.name, kind, task.span, around))
+        name = f"{kind} at line {task.span.line}" if task.name == kind else task.name
+        self.sites.append(Site(name, kind, task.span, around))
         return Timed(
             task.name, body((*around, site)), task.results, task.target, log=self.log, site=site, span=task.span
         )

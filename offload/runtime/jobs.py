@@ -17,7 +17,9 @@ from offload.runtime.ledger import CURRENT, LEDGER, Entry, Failure
 
 R = TypeVar("R")
 
-Runner = Callable[[Callable[[], None]], None]
+# Does a job's work, calls its argument, and then makes the outcome known.
+Run = Callable[[Callable[[], None]], None]
+Runner = Callable[[Run], None]
 
 _log = logging.getLogger("offload")
 
@@ -73,16 +75,17 @@ def start(name: str, footprint: Footprint, work: Callable[[], R], runner: Runner
         del job
 
 
-def _run(held: list[Job[R]], entry: Entry, work: Callable[[], R]) -> None:
+def _run(held: list[Job[R]], entry: Entry, work: Callable[[], R], worked: Callable[[], None]) -> None:
     entry.failure = entry.inherited()
     if not entry.failure:
         try:
             result = work()
         except BaseException as error:
             entry.failure = Failure(error)
-        else:
-            held.pop().set_result(result)
-            return
+    worked()
+    if not entry.failure:
+        held.pop().set_result(result)
+        return
     weakref.finalize(held[0], _log_if_unseen, held[0].name, entry.failure, os.getpid())
     held.pop().set_exception(entry.failure.error)
     if isinstance(entry.failure.error, KeyboardInterrupt) and threading.current_thread() is threading.main_thread():
@@ -96,46 +99,48 @@ def _log_if_unseen(name: str, failure: Failure, process: int) -> None:
         _log.error("the job `%s` failed, and nobody waited for it", name, exc_info=failure.error)
 
 
-def on_this_thread(work: Callable[[], None]) -> None:
-    work()
+def on_this_thread(run: Run) -> None:
+    run(lambda: None)
 
 
-def on_own_thread(work: Callable[[], None]) -> None:
-    """For Python code, which may block on other jobs. The thread is no daemon, so the interpreter waits for it."""
-    threading.Thread(target=work, name="offload job", daemon=False).start()
+def on_own_thread(run: Run) -> None:
+    """For Python code, which may block on other jobs."""
+    _spawn(run, lambda: None)
 
 
-class _Crew:
-    """A bounded number of threads for compiled jobs, which never block. Each ends when it finds nothing to do."""
+def _spawn(run: Run, worked: Callable[[], None]) -> None:
+    # No daemon, so the interpreter waits for it at exit.
+    threading.Thread(target=run, args=(worked,), name="offload job", daemon=False).start()
+
+
+class _Seats:
+    """Bounds the compiled jobs that run at once. A job gives up its seat before its callbacks, which may block."""
 
     def __init__(self) -> None:
         self.reset()
 
     def reset(self) -> None:
         self._lock = threading.Lock()
-        self._queue: deque[Callable[[], None]] = deque()
-        self._threads = 0
+        self._queue: deque[Run] = deque()
+        self._taken = 0
 
-    def run(self, most: int, work: Callable[[], None]) -> None:
+    def run(self, most: int, run: Run) -> None:
         with self._lock:
-            self._queue.append(work)
-            if self._threads >= most:
+            if self._taken >= most:
+                self._queue.append(run)
                 return
-            self._threads += 1
-        on_own_thread(self._serve)
+            self._taken += 1
+        _spawn(run, self._pass_on)
 
-    def _serve(self) -> None:
-        while work := self._next():
-            work()
-
-    def _next(self) -> Callable[[], None] | None:
+    def _pass_on(self) -> None:
         with self._lock:
-            if self._queue:
-                return self._queue.popleft()
-            self._threads -= 1
-            return None
+            if not self._queue:
+                self._taken -= 1
+                return
+            run = self._queue.popleft()
+        _spawn(run, self._pass_on)
 
 
-CREW = _Crew()
+SEATS = _Seats()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=CREW.reset)
+    os.register_at_fork(after_in_child=SEATS.reset)

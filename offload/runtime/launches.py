@@ -115,7 +115,7 @@ def _launch_section(section: Section[..., R], args: Sequence[Any], kwargs: Mappi
     places = {*specialisation.targets, *(array.target for array in bound[1] if isinstance(array, Resident))}
     streams = [_background(device) for device in _WITH_STREAMS if device in places]
     most = max(cpu_pool().threads, _JOBS_IN_A_PIPELINE if streams else 1)
-    runner = jobs.on_own_thread if specialisation.calls_the_user else functools.partial(jobs.CREW.run, most)
+    runner = jobs.on_own_thread if specialisation.calls_the_user else functools.partial(jobs.SEATS.run, most)
     work = functools.partial(_within, streams, functools.partial(specialisation.run_watched, *bound))
     return jobs.start(name, specialisation.footprint(*bound), work, runner)
 

@@ -7,7 +7,7 @@ import linecache
 import pickle
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any, Self
 
 from offload.language.marks import Kind, Marked, Options
@@ -82,6 +82,8 @@ def dumps(value: object, persistent_id: Callable[[object], Any] | None = None) -
                 # The state comes once the object exists, since a function may name itself.
                 state = (item._original, item._target) if item._original else (item.function, item.kind, item.options)
                 return _blank, (type(item),), state, None, None, _fill
+            if isinstance(item, CodeType):
+                return _in_file, (cloudpickle.dumps(item), item.co_filename)
             reduced = super().reducer_override(item)
             if isinstance(item, FunctionType) and reduced is not NotImplemented:
                 files.update(_sources(item, files))
@@ -110,6 +112,13 @@ def loads(data: bytes, persistent_load: Callable[[Any], object] | None = None) -
             return persistent_load(key)
 
     return Unpickler(io.BytesIO(payload)).load()
+
+
+def _in_file(code: bytes | CodeType, file: str) -> CodeType:
+    """cloudpickle drops the name of a function's file, by which its source is found."""
+    loaded: CodeType = pickle.loads(code) if isinstance(code, bytes) else code
+    constants = tuple(_in_file(item, file) if isinstance(item, CodeType) else item for item in loaded.co_consts)
+    return loaded.replace(co_filename=file, co_consts=constants)
 
 
 def _blank(cls: type) -> object:

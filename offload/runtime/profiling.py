@@ -118,7 +118,7 @@ class Profile:
         rows: defaultdict[tuple[object, ...], list[Record]] = defaultdict(list)
         ranks: dict[tuple[str, ...], int] = {}
         for record in self.records:
-            rows[record.path, record.name, record.kind, record.device, record.span].append(record)
+            rows[record.path, record.name, record.kind, record.device].append(record)
             ranks.setdefault((*record.path, record.name), len(ranks))
 
         def place(runs: list[Record]) -> tuple[object, ...]:
@@ -175,7 +175,7 @@ def is_on() -> bool:
 
 def now() -> float:
     """By the clock that native code and devices report in."""
-    return time.monotonic_ns() / 1e9
+    return time.perf_counter_ns() / 1e9
 
 
 def lane_of(thread: int | None = None) -> str:

@@ -1,0 +1,224 @@
+"""Running a section's top-level tasks on a Dask cluster. `docs/clusters.md` describes it.
+
+The IR does not travel. Each worker lowers the same call for itself, on arrays that have the caller's layouts and no
+contents, and cuts it into the same pieces. The contents travel as Dask's values, one for each version of each buffer.
+"""
+
+import functools
+import hashlib
+import operator
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, ParamSpec, TypeVar
+
+import numpy as np
+
+from offload.errors import CompileError
+from offload.ir import nodes as ir
+from offload.ir.expr import COMPILING, Expr
+from offload.ir.printer import show
+from offload.ir.report import Report
+from offload.memory.buffers import Buffer, Bytes, View, as_bytes
+from offload.memory.resident import Resident, address
+from offload.passes.pieces import Piece, cut
+from offload.passes.pipeline import optimise
+from offload.rewrite.exports import CALL_OBJECTS
+from offload.runtime import jobs, pickling
+from offload.runtime.compile import Specialisation, build, warn
+from offload.runtime.jobs import Job
+from offload.runtime.launches import as_section, unwrapped
+from offload.runtime.ledger import LEDGER
+from offload.targets.base import Executable
+
+__all__ = ["submit"]
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_ALIGNMENT = 16
+
+
+def submit(client: Any, function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Job[R]:
+    """As `launch`, but each top-level task is a task of the `distributed.Client`.
+
+    Intermediates stay on the workers. The result, and the arguments that were written, come back when all has ended.
+    """
+    plain, positional, named = unwrapped(function, args, kwargs)
+    section = as_section(plain)
+    target = section.chosen_target()
+    if section.is_interpreted(target):
+        raise ValueError("only compiled code can be cut into tasks: use `client.submit` on the target 'python'")
+    LEDGER.wait_for_fields(section, positional, named)
+    arguments = section.flatten(*positional, **named)
+    with COMPILING:
+        # Not one of the section's own, which may have been shaped by calls that no worker has seen.
+        specialisation = Specialisation(section, arguments, target, {})
+        pieces = cut(specialisation.program)
+    bound = specialisation.bind(*arguments)
+    assert bound
+    scalars, arrays, objects = bound
+    memory = _Memory(specialisation.program, arrays)
+    recipe = pickling.dumps((section, arguments, target), memory.stand_in)
+    call = _Call(recipe, _fingerprint(specialisation.program), tuple(scalars), memory.places)
+    execute = functools.partial(_execute, client, call, pieces, memory)
+    work = functools.partial(specialisation.run, scalars, arrays, objects, execute)
+    return jobs.start(specialisation.program.name, specialisation.footprint(*bound), work, jobs.on_own_thread)
+
+
+class _Place(NamedTuple):
+    """An array in the buffer that has this number among the parameters' buffers."""
+
+    buffer: int
+    view: View
+
+
+@dataclass(frozen=True)
+class _Call:
+    """All that a worker needs but the contents of arrays. It has a place for each of the program's arrays."""
+
+    recipe: bytes
+    fingerprint: str
+    scalars: tuple[Any, ...]
+    places: tuple[_Place, ...]
+
+
+def _buffer_numbers(program: ir.Program) -> dict[Expr, int]:
+    return {buffer: number for number, buffer in enumerate(dict.fromkeys(array.buffer for array in program.arrays))}
+
+
+def _fingerprint(program: ir.Program) -> str:
+    return hashlib.sha256(show(program).encode()).hexdigest()
+
+
+class _Memory:
+    """The caller's arrays, as buffers."""
+
+    def __init__(self, program: ir.Program, arrays: Sequence[Any]) -> None:
+        if any(isinstance(array, Resident) for array in arrays):
+            raise TypeError("a device array cannot go to a cluster: pass `offload.to_host(...)` of it")
+        self.numbers, self._arrays = _buffer_numbers(program), arrays
+        pairs = list(zip(program.arrays, arrays))
+        self.buffers = [Buffer.holding([a for p, a in pairs if p.buffer is name], {}) for name in self.numbers]
+        found = {id(a): _Place(k, view) for k, buffer in enumerate(self.buffers) for a, view in buffer.arguments}
+        self.places = tuple(found[id(array)] for array in arrays)
+        # Host nodes may read globals for themselves, so those are pickled with their contents.
+        self._blanks = {id(a): found[id(a)] for p, a in pairs if p.buffer not in program.globals}
+
+    def stand_in(self, value: Any) -> tuple[_Place, int, int, bool] | None:
+        if (place := self._blanks.get(id(value))) is None:
+            return None
+        memory = self.buffers[place.buffer].on_host()
+        return place, memory.size, address(memory) % _ALIGNMENT if memory.size else 0, value.flags.writeable
+
+    def update(self, number: int, contents: Bytes) -> None:
+        for array, view in self.buffers[number].arguments:
+            assert isinstance(array, np.ndarray)
+            if array.flags.writeable:
+                array[...] = view.of(contents)
+
+    def array(self, place: _Place) -> Any:
+        for array, own in zip(self._arrays, self.places):
+            if own.buffer == place.buffer and own.view.same_elements(place.view):
+                return array
+        return place.view.of(self.buffers[place.buffer].on_host())
+
+
+def _execute(client: Any, call: _Call, pieces: Sequence[Piece], memory: _Memory, *_: Any) -> tuple[int, Sequence[Any]]:
+    site, values, contents = _gathered(client, call, pieces, memory)
+    for number, final in contents.items():
+        memory.update(number, final)
+    return site, [memory.array(value) if isinstance(value, _Place) else value for value in values]
+
+
+def _gathered(client: Any, call: _Call, pieces: Sequence[Piece], memory: _Memory) -> tuple[int, Any, dict[int, Bytes]]:
+    def task(name: str, function: Callable[..., Any], *args: Any) -> Any:
+        return client.submit(function, *args, key=f"{name}-{uuid.uuid4().hex}")
+
+    # Inputs are tasks, not scattered data, so that the scheduler can make them again when a worker dies.
+    used = dict.fromkeys(var for piece in pieces for var in piece.parameters)
+    latest = {var: task(var.name, np.asarray, memory.buffers[memory.numbers[var]].on_host()) for var in used}
+    endings: list[Any] = []
+    for number, piece in enumerate(pieces):
+        inputs = [latest[var] for var in (*piece.scalars, *piece.buffers, *piece.parameters)]
+        outputs = task(piece.name, _run_piece, call, number, inputs, [endings[k] for k in piece.after])
+        endings.append(task("end", operator.getitem, outputs, 0))
+        for position, var in enumerate((*piece.writes, *piece.gives), 1):
+            latest[var] = task(var.name, operator.getitem, outputs, position)
+    written = {memory.numbers[var]: latest[var] for piece in pieces for var in piece.writes if var in memory.numbers}
+    ending = endings[-1]
+    # Dask frees each intermediate once no future names it, and no task needs it.
+    del latest, endings, inputs, outputs
+    (site, values), contents = client.gather([ending, written])
+    return site, values, contents
+
+
+class _Plan:
+    """A worker's own lowering of a call."""
+
+    def __init__(self, recipe: bytes, fingerprint: str) -> None:
+        self._blanks: dict[int, Bytes] = {}
+        self._stand_ins: dict[Any, Any] = {}
+        section, arguments, target = pickling.loads(recipe, self._stand_in)
+        self._specialisation = specialisation = Specialisation(section, arguments, target, {})
+        if _fingerprint(specialisation.program) != fingerprint:
+            cause = "this worker compiles the section differently from the client"
+            raise CompileError(cause, specialisation.program.span, "give all the same code, globals and packages")
+        bound = specialisation.bind(*arguments)
+        assert bound
+        _, self.arrays, self.objects = bound
+        self.numbers = _buffer_numbers(specialisation.program)
+        self.pieces = cut(specialisation.program)
+        self._executables: dict[int, Executable] = {}
+
+    def _stand_in(self, key: tuple[_Place, int, int, bool]) -> Any:
+        place, nbytes, skew, writable = key
+        if key not in self._stand_ins:
+            memory = self._blanks.setdefault(place.buffer, np.empty(skew + nbytes, np.uint8)[skew:])
+            self._stand_ins[key] = array = place.view.of(memory)
+            array.flags.writeable = writable
+        return self._stand_ins[key]
+
+    def executable(self, number: int) -> Executable:
+        if number not in self._executables:
+            report = Report()
+            program = optimise(self.pieces[number].program, report)
+            self._executables[number] = build(program, self._specialisation.target, report)
+            warn(report)
+        return self._executables[number]
+
+
+_plan = functools.lru_cache(maxsize=16)(_Plan)
+
+
+def _run_piece(call: _Call, number: int, inputs: Sequence[Any], _after: Sequence[Any]) -> list[Any]:
+    """Gives the ending of the call, if this is the last piece; then the piece's `writes` and `gives`."""
+    with COMPILING:
+        plan = _plan(call.recipe, call.fingerprint)
+        piece, execute = plan.pieces[number], plan.executable(number)
+    values = dict(zip((*piece.scalars, *piece.buffers, *piece.parameters), inputs))
+    for var in (*piece.buffers, *piece.parameters):
+        # Dask's values are never changed, so a task that runs twice starts from the same bytes.
+        if var in piece.writes or address(values[var]) % _ALIGNMENT:
+            values[var] = values[var].copy()
+    present = {plan.numbers[var]: values[var] for var in piece.parameters}
+    arrays = [view.of(present[k]) if k in present else blank for (k, view), blank in zip(call.places, plan.arrays)]
+    token = CALL_OBJECTS.set(plan.objects)
+    try:
+        scalars = (*call.scalars, *(values[var] for var in piece.scalars))
+        site, returned = execute(scalars, (*arrays, *(values[var] for var in piece.buffers)))
+    finally:
+        CALL_OBJECTS.reset(token)
+    changed = [values[var] for var in piece.writes]
+    if piece is plan.pieces[-1]:
+        return [(site, [_placed(value, present) for value in returned]), *changed]
+    return [None, *changed, *(as_bytes(value) if isinstance(value, np.ndarray) else value for value in returned)]
+
+
+def _placed(value: Any, buffers: Mapping[int, Bytes]) -> Any:
+    """A result that is a view of an argument must be one for the caller too."""
+    if isinstance(value, np.ndarray):
+        for number, memory in buffers.items():
+            if np.may_share_memory(value, memory):
+                return _Place(number, View(value.dtype, value.shape, value.strides, address(value) - address(memory)))
+    return value
