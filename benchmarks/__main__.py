@@ -12,6 +12,7 @@ from benchmarks.race import Suite
 
 SUITES = {
     "cpu-loops": Suite("programs", "loops", "large", ("offload", "numba", "numba fastmath")),
+    "cpu-workloads": Suite("workloads", "loops", "large", ("offload", "numba", "numba fastmath")),
     "cpu-numpy": Suite("programs", "numpy", "large", ("offload", "NumPy", "DaCe", "JAX"), ("DaCe", "JAX")),
     "cpu-kernels": Suite("kernels", "numpy", "large", ("offload", "NumPy")),
     "gpu-loops": Suite("programs", "loops", "gpu", ("offload cuda", "numba.cuda")),

@@ -10,7 +10,11 @@ sys.path.append(str(TESTS / "acceptance"))
 import kit  # noqa: E402
 import plain  # noqa: E402
 
-FOLDERS = {"programs": TESTS / "acceptance" / "programs", "kernels": TESTS / "kernels"}
+FOLDERS = {
+    "programs": TESTS / "acceptance" / "programs",
+    "kernels": TESTS / "kernels",
+    "workloads": TESTS / "workloads",
+}
 
 
 def load(path: Path, compiled: bool = False) -> ModuleType:

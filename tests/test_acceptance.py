@@ -1,4 +1,4 @@
-"""The acceptance cases, the programs and the textbook kernels, against plain Python on each target."""
+"""The acceptance cases, programs and workloads, against plain Python on each target."""
 
 from pathlib import Path
 
@@ -11,7 +11,9 @@ import offload
 
 TESTS = Path(__file__).parent
 FILES = [
-    path for folder in ("acceptance/cases", "acceptance/programs") for path in sorted(TESTS.glob(f"{folder}/*.py"))
+    path
+    for folder in ("acceptance/cases", "acceptance/programs", "workloads")
+    for path in sorted(TESTS.glob(f"{folder}/*.py"))
 ]
 CASES = {f"{path.stem}:{name}": (path, name) for path in FILES for name in check.cases(kit.load(path, plain))}
 

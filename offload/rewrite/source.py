@@ -77,15 +77,19 @@ def remember(function: FunctionType, source: Source) -> None:
 
 
 def _search(code: CodeType, namespace: dict[str, Any]) -> Source:
-    file, place = code.co_filename, Span(code.co_filename, code.co_firstlineno)
+    file, line = code.co_filename, code.co_firstlineno
+    place = Span(file, line)
     # The lines already read may be older or newer than the function.
     text = "".join(linecache.getlines(file, namespace))
-    found = _locate(file, text, code, code.co_firstlineno)
+    found = _locate(file, text, code, line)
     if found is None:
         if Path(file).is_file():
             linecache.updatecache(file, namespace)
         text = "".join(linecache.getlines(file, namespace))
-        found = _locate(file, text, code, code.co_firstlineno)
+        found = _locate(file, text, code, line)
+    if file == "<dynamic-code>":  # cloudpickle's name for any file; a section that came along has left the text here
+        others = (_locate(name, "".join(linecache.getlines(name)), code, line) for name in [*linecache.cache][::-1])
+        found = next(filter(None, others), None)
     if found:
         return found
     if not text:
