@@ -11,7 +11,7 @@ _Live = frozenset[Var]
 
 
 def live_buffers(body: ir.Body) -> dict[ir.Stmt, tuple[Var, ...]]:
-    """For each `Alloc` and `Host`, the buffer variables that it uses or that hold a value which is used later.
+    """For each `Alloc`, and each `Host` that defines a buffer: the buffer variables that it or later code uses.
 
     They are all in scope at the statement. Those that it defines are left out.
     """
@@ -38,8 +38,8 @@ class _Liveness:
             self._unset = unset if isinstance(stmt, ir.For | ir.Loop) else unset | own
             live = (self._inside(stmt, live) - own) | _buffers(walk.uses(stmt))
             self._unset = unset
-            if isinstance(stmt, ir.Alloc | ir.Host):
-                self.found[stmt] = self.found.get(stmt, frozenset()) | (live - unset)
+            if own and isinstance(stmt, ir.Alloc | ir.Host):
+                self.found[stmt] = live - unset
         return live
 
     def _inside(self, stmt: ir.Stmt, live: _Live) -> _Live:

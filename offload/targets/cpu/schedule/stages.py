@@ -38,7 +38,7 @@ class Stage:
 
 @dataclass(frozen=True)
 class Step:
-    """Between the stages stand statements that touch nothing which the loop changes, and so may run any number of times.
+    """The statements between the stages touch nothing that the loop changes, so they may run any number of times.
 
     Two rows conflict only if they are at most `reach` apart. `scratch` may be allocated once for all steps.
     """
