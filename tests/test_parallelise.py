@@ -146,6 +146,9 @@ INDEPENDENT = [
     "for p in range(3):\n    for i in LOOP(1, n): a[i] = b[i - 1]\n    a, b = b, a",
     "for d in range(2, n):\n    for i in LOOP(1, d): g[i, d - i] = g[i - 1, d - i] + g[i, d - i - 1]",
     "for s in range(3):\n    w = 1 << s\n    for i in LOOP(0, n - w, 2 * w): a[i] += a[i + w]",
+    "for i in LOOP(n // (k + 2)): a[(k + 2) * i : (k + 2) * (i + 1)] = i",
+    "for i in LOOP(0, n, k + 3): a[i : i + k + 3] = b[i : i + k + 3] * 2",
+    "for i in LOOP(k + 3): a[i :: k + 3] = i",
     "t = k + 3\nfor i in LOOP((n + t - 1) // t):\n    for j in range(i * t, min(i * t + t, n)): a[j] += 1",
     "for i in LOOP(0, n, k + 3):\n    for j in range(i, min(i + k + 3, n)): a[j] = a[j] * 2",
     "for i in LOOP(len(ptr) - 1):\n    for j in range(ptr[i], ptr[i + 1]): a[j] = a[j] * 2 + i",
@@ -253,6 +256,8 @@ INSPECTED = [
         {"ptr": np.array([-3, 0, N], np.int32)},
     ),
     ("for i in par(4):\n    for j in range(i + 1): a[i * (i + 1) // 2 * (1 - k) + j] = i", {"k": 1}),
+    ("for i in par(8):\n    j = i ^ (k + 1)\n    if j > i: a[i], a[j % (8 - k * 7)] = i, j", {"k": 1}),
+    ("for i in par(4):\n    p = i // (k + 2) * 2 * (k + 2) + i % (k + 2)\n    a[p] -= a[p + 2]", {"k": -3}),
     ("for i in par(n - k): a[i] = a[i + k] + 1", {"k": 1}),
     ("for i in par(k, n): a[i] = i", {"k": -3}),
 ]

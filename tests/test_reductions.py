@@ -67,7 +67,9 @@ def test_narrow_integers(step):
     assert_parallel(looped("t = np.int8(1)", step, "t"), integers(np.int8))
 
 
-@pytest.mark.parametrize("step", ["t += int(v)", "t -= i * i", "t *= int(v)", "if v: t += 1"])
+@pytest.mark.parametrize(
+    "step", ["t += int(v)", "t -= i * i", "t *= 2 if v else 1", "if v: t += 1", "if v > 0: t += int(v)"]
+)
 def test_python_integers(step):
     assert_parallel(looped("t = 3", step, "t"), integers())
 
@@ -80,7 +82,11 @@ def test_overflow_is_found_when_parts_are_merged():
 def test_a_range_loop_does_not_overflow_where_python_does_not():
     head = "for i in range(len(a))"
     check(looped("t = 0", "t += int(v)", "t", head), (np.array([[2**62], [-(2**62)]] * 9),))
-    check(looped("t = 1", "t *= int(v)", "t", head), (np.array([[0]] + [[2**40]] * 19),))
+
+
+def test_a_product_that_is_zero_does_not_overflow():
+    check(looped("t = 1", "t *= int(v)", "t"), (np.array([[0]] + [[2**40]] * 19),))
+    check(looped("t = len(a) - 20", "t *= 2**40", "t"), (np.zeros((20, 1)),))
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,7 @@ class Collision:
         self._made: set[Var] = set()
         self._indices = {span.index for access in (first, second) for span in access.context.ranges}
         self._defined: set[Expr] = set()
+        self._extremes: dict[Expr, list[iq.Inequality]] = {}
         self._later = walk.Substitution()
         self._copy(second)
 
@@ -53,6 +54,8 @@ class Collision:
         self._require(self._ranges)
         for access, rename in sides:
             self._conditions(access, rename, data, alike)
+        for atom in sorted(self._extremes, key=lambda atom: -atom.depth):
+            self._reach_extreme(atom)
 
     def is_unknown(self, atom: Expr) -> bool:
         return not (atom.free.isdisjoint(self._accesses.inside) and atom.free.isdisjoint(self._made))
@@ -137,8 +140,8 @@ class Collision:
                 self._require(*(case & _equal(atom, side) for holds, side in sides for case in cases(holds)))
             case Op("min" | "max" as op, (a, b)):
                 gaps = [iq.at_most(atom, x) if op == "min" else iq.at_most(x, atom) for x in (a, b)]
+                self._extremes[atom] = gaps
                 self._require(System(inequalities=tuple(gaps)))
-                self._require(*(System((gap,)) for gap in gaps))
             case Op("abs", (a,)) if a.low > Type.I64.low:
                 self._require(System(inequalities=(value,)))
                 self._require(_equal(atom, a), System((poly.plus(value, iq.terms(a)),)))
@@ -153,6 +156,14 @@ class Collision:
             case _:
                 limits = iq.shifted(value, -atom.low), iq.shifted(negated(value), atom.high)
                 self._require(System((), tuple(x for x in limits if abs(x.get((), 0)) < 2**62), exact=False))
+
+    def _reach_extreme(self, atom: Expr) -> None:
+        """That a `min` or `max` is one of its operands doubles the cases, and says nothing new in `j < min(a, b)`."""
+        gaps, systems = self._extremes[atom], (self.required, *(case for choice in self.choices for case in choice))
+        others = (part for system in systems for part in system.inequalities if part not in gaps)
+        pushed = any(c * gaps[0][atom,] > 0 or len(m) > 1 for part in others for m, c in part.items() if atom in m)
+        if pushed or any(atom in monomial for system in systems for part in system.equations for monomial in part):
+            self._require(*(System((), (negated(gap),)) for gap in gaps))
 
     def _assume_no_wrap(self, value: Coefficients, exact: Coefficients) -> None:
         self._require(System((poly.plus(value, exact, -1),)))
@@ -176,7 +187,9 @@ def _byte(array: ir.Array, index: tuple[Expr, ...]) -> Coefficients:
 
 
 def _equal(a: Expr, b: Expr) -> System:
-    return System((iq.at_most(a, b),))
+    """Products go as inequalities, as an equation with one is split into cases."""
+    gap = iq.at_most(a, b)
+    return System((gap,)) if all(len(monomial) < 2 for monomial in gap) else System((), (gap, negated(gap)))
 
 
 def _unwrapped(value: Expr) -> Coefficients:

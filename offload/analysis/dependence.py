@@ -6,14 +6,15 @@ not memory: see `offload.analysis.reductions`.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, islice
 
 from offload.analysis import inequalities as iq
 from offload.analysis.accesses import Access, Accesses
 from offload.analysis.aliasing import Aliasing
 from offload.analysis.bounds import as_condition, computable
 from offload.analysis.collisions import Collision
-from offload.analysis.elimination import Residue, System, negated, project
+from offload.analysis.corners import has_corners, without_corners
+from offload.analysis.elimination import OutOfEffort, Residue, System, negated, project
 from offload.analysis.facts import Effort, Facts
 from offload.analysis.inequalities import Inequality
 from offload.ir import nodes as ir
@@ -24,7 +25,7 @@ from offload.ir.types import MAX_LENGTH, Type
 # A guard that only a shorter loop can meet is not worth a version of it.
 _LONG_LOOP, _LONG_INNER_LOOP = 128, 16
 # Limits on the search, for one pair of accesses and for a whole loop.
-_MOST_CASES, _CASES_PER_ACCESS = 120, 20
+_MOST_CASES, _CASES_PER_ACCESS = 100, 20
 _MOST_GUARDS = 24
 _MOST_GROUPS = 4
 
@@ -67,10 +68,6 @@ def dependence(loop: ir.For, facts: Facts, aliasing: Aliasing) -> Verdict:
             return verdict
         guards += verdict.guards
     return Independent(tuple(dict.fromkeys(guards)))
-
-
-class _TooManyCases(Exception):
-    pass
 
 
 class Dependences:
@@ -120,7 +117,7 @@ class Dependences:
         collision.required &= System((poly.plus(collision.distance, {(distance,): -1}),))
         try:
             residues = [residue for residue in self._residues(collision) if not self._refuted(residue)]
-        except _TooManyCases:
+        except OutOfEffort:
             return 1
         rising = iq.direction({(distance,): 1})
         least = ([-x.get((), 0) for x in r.inequalities if iq.direction(x) == rising] for r in residues)
@@ -178,7 +175,8 @@ class Dependences:
         ways: list[Expr] = []
         verdict: Verdict = Unknown(a, b, "a recursive function may touch any element")
         for condition, other, alike in self._readings(a, b):
-            verdict = self._compare(a, other, alike, gap)
+            compare = self._compare_slices if has_corners(a) or has_corners(other) else self._compare
+            verdict = compare(a, other, alike, gap)
             if isinstance(verdict, Independent):
                 if condition is ops.TRUE and not verdict.guards:
                     return verdict
@@ -229,35 +227,44 @@ class Dependences:
                     guard, options = self._exclusion(residue, typical)
                     if guard is not ops.FALSE:
                         exclusions[guard] = options
-                    elif residue.sufficient is not None and all(_usually(typical, x) for x in residue.sufficient):
+                    elif (sure := residue.sufficient()) is not None and all(_usually(typical, x) for x in sure):
                         return Dependent(first, second)
                     elif not collision.required.exact:
                         return Unknown(a, b, self._doubt(a, b))
                     else:
                         doubtful = True
-            except _TooManyCases:
+            except OutOfEffort:
                 doubtful = True
         exclusions.pop(ops.TRUE, None)
         if doubtful or len(exclusions) > _MOST_GUARDS or not _can_all_fail(typical, list(exclusions.values())):
             return Unknown(a, b, self._doubt(a, b))
         return Independent(tuple(exclusions))
 
+    def _compare_slices(self, a: Access, b: Access, alike: bool, gap: int) -> Verdict:
+        typical = self._typical_facts(a, b, alike)
+        (x, these), (y, those) = (without_corners(self.accesses, access, typical) for access in (a, b))
+        verdict = self._compare(x, y, alike, gap)
+        if not isinstance(verdict, Independent):
+            return replace(verdict, first=a, second=b) if verdict.first is x else replace(verdict, first=b, second=a)
+        needed = (guard for guard in iq.conjuncts(ops.and_(*these, *those)) if not self.facts.proves(guard))
+        return Independent(tuple(dict.fromkeys((*needed, *verdict.guards))))
+
     def _residues(self, collision: Collision) -> Iterator[Residue]:
         """Conditions on values from before the loop, one of which holds whenever the collision happens."""
         choices = collision.choices
         pending = [(case, len(choices)) for case in collision.wraps] + [(collision.required, 0)]
-        for _ in range(_MOST_CASES):
-            if not pending:
-                return
-            if not self._effort.spend():
-                break
+        effort = Effort(min(self._effort.steps, _MOST_CASES))
+        while pending:
             system, chosen = pending.pop()
-            residues = project(system, collision.is_unknown)
+            residues, before = project(system, collision.is_unknown, effort), effort.steps
+            try:
+                found = list(residues if chosen == len(choices) else islice(residues, 1))
+            finally:
+                self._effort.steps -= before - effort.steps
             if chosen == len(choices):
-                yield from residues
-            elif next(residues, None) is not None:
+                yield from found
+            elif found:
                 pending += ((system & case, chosen + 1) for case in reversed(choices[chosen]))
-        raise _TooManyCases
 
     def _doubt(self, a: Access, b: Access) -> str:
         if self.accesses.is_data_dependent(a) or self.accesses.is_data_dependent(b):

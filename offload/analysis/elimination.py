@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice, product
 from math import gcd
 
 from offload.analysis import inequalities as iq
+from offload.analysis.facts import Effort
 from offload.analysis.inequalities import Inequality
 from offload.ir import poly
 from offload.ir.expr import Expr, Monomial
@@ -43,19 +45,23 @@ class System:
 
 @dataclass(frozen=True, slots=True)
 class Residue:
-    """What a system's having a solution implies for the known values, and what, if anything, implies that."""
+    """What a solution implies for the known values. `sufficient` finds what implies a solution, if anything does."""
 
     inequalities: list[Inequality]
     multiples: tuple[tuple[Coefficients, int], ...]
-    sufficient: list[Inequality] | None
+    sufficient: Callable[[], list[Inequality] | None]
+
+
+class OutOfEffort(Exception):
+    pass
 
 
 def negated(polynomial: Coefficients) -> Inequality:
     return poly.plus({}, polynomial, -1)
 
 
-def project(system: System, is_unknown: IsUnknown) -> Iterator[Residue]:
-    """One of these holds wherever the system has a solution."""
+def project(system: System, is_unknown: IsUnknown, effort: Effort) -> Iterator[Residue]:
+    """One of these holds wherever the system has a solution. Raises `OutOfEffort`."""
     while system.equations:
         linear = next((eq for eq in system.equations if _is_linear(eq, is_unknown)), None)
         equation = system.equations[0] if linear is None else linear
@@ -66,13 +72,18 @@ def project(system: System, is_unknown: IsUnknown) -> Iterator[Residue]:
         equation = {monomial: c // factor for monomial, c in equation.items()}
         if linear is None:
             for case in _without_product(system, equation, is_unknown):
-                yield from project(case, is_unknown)
+                yield from project(case, is_unknown, effort)
             return
         system = _solve(system, equation, is_unknown)
     for case in _multiplied(system, is_unknown):
+        if not effort.spend():
+            raise OutOfEffort
         if (necessary := _shadow(case.inequalities, is_unknown, dark=False)) is not None:
-            sure = case.exact and not case.multiples
-            yield Residue(necessary, case.multiples, _shadow(case.inequalities, is_unknown, True) if sure else None)
+            yield Residue(necessary, case.multiples, partial(_sufficient, case, is_unknown))
+
+
+def _sufficient(system: System, is_unknown: IsUnknown) -> list[Inequality] | None:
+    return _shadow(system.inequalities, is_unknown, dark=True) if system.exact and not system.multiples else None
 
 
 def _unknowns(polynomial: Coefficients, is_unknown: IsUnknown) -> list[Monomial]:
@@ -185,14 +196,14 @@ def _shadow(inequalities: Iterable[Coefficients], is_unknown: IsUnknown, dark: b
     What remains follows from them. The `dark` shadow instead leaves room for an integer between any two bounds, and
     so implies a solution; it is None too where that cannot be had.
     """
-    parts = _tightest(inequalities)
+    parts = _tightest(inequalities, {})
     while parts is not None:
         signs: dict[Monomial, tuple[list[Inequality], list[Inequality]]] = {}
-        for part in parts:
+        for part in parts.values():
             for monomial in _unknowns(part, is_unknown):
                 signs.setdefault(monomial, ([], []))[part[monomial] < 0].append(part)
         if not signs:
-            return parts
+            return list(parts.values())
         # First those that lose nothing, having a coefficient of one on one side.
         costs = {
             monomial: (all(any(abs(p[monomial]) > 1 for p in side) for side in sides), len(sides[0]) * len(sides[1]))
@@ -202,7 +213,7 @@ def _shadow(inequalities: Iterable[Coefficients], is_unknown: IsUnknown, dark: b
         if dark and (len(unknown) > 1 or costs[unknown][1] > _MOST_INEQUALITIES):
             return None
         combined = [_combined(a, b, unknown, dark) for a, b in islice(product(*signs[unknown]), _MOST_INEQUALITIES)]
-        parts = _tightest([part for part in parts if unknown not in part] + combined)
+        parts = _tightest(combined, {key: part for key, part in parts.items() if unknown not in part})
     return None
 
 
@@ -211,9 +222,8 @@ def _combined(lower: Inequality, upper: Inequality, unknown: Monomial, dark: boo
     return iq.shifted(poly.plus(poly.plus({}, lower, b), upper, a), -(a - 1) * (b - 1) * dark)
 
 
-def _tightest(inequalities: Iterable[Coefficients]) -> list[Inequality] | None:
-    """The strongest inequality in each direction; None if one or two of them cannot hold."""
-    best: dict[object, Inequality] = {}
+def _tightest(inequalities: Iterable[Coefficients], best: dict[object, Inequality]) -> dict[object, Inequality] | None:
+    """Add to the strongest inequalities in each direction; None if one or two of them cannot hold."""
     for part in map(iq.tightened, map(dict, inequalities)):
         direction, constant = iq.direction(part), part.get((), 0)
         if not direction:
@@ -224,4 +234,4 @@ def _tightest(inequalities: Iterable[Coefficients]) -> list[Inequality] | None:
             opposite = best.get(frozenset((monomial, -c) for monomial, c in direction))
             if opposite is not None and constant + opposite.get((), 0) < 0:
                 return None
-    return list(best.values())
+    return best

@@ -69,11 +69,17 @@ def _groups(flow: Dataflow) -> list[tuple[Var, ...]]:
 
 def _recognise(flow: Dataflow, group: tuple[Var, ...]) -> Found | Obstacle:
     names, watched = " and ".join(dict.fromkeys(f"`{var.name}`" for var in group)), set(group)
-    found = next(_candidates(flow, group), None) if all(var.type is not Type.BUFFER for var in group) else None
+    if any(var.type is Type.BUFFER for var in group):
+        advice = "to add to an array in parallel, update it in place"
+        return Obstacle(f"each iteration hands the next another array as {names}", advice, flow.loop.span)
+    found = next(_candidates(flow, group), None)
     for use in flow.uses:
         if any(flow.depends(operand, watched) for operand in use.operands):
-            found = _with_overflow(flow, found, use) if found else None
-            if found is None and not _overflow_test(use):
+            if _overflow_test(use):
+                if found and not (found := _with_overflow(flow, found, use)):
+                    advice = "NumPy integers, which wrap, can be combined in any order"
+                    return Obstacle(f"a part of {names} might overflow where the whole does not", advice, use.stmt.span)
+            else:
                 advice = "a reduction may only be added to; work this value out from the index, or in a later loop"
                 return Obstacle(f"the running value of {names} is read here", advice, use.stmt.span)
         if not is_harmless(use.stmt) and any(flow.depends(condition, watched) for condition in use.control):
@@ -172,9 +178,14 @@ def _with_overflow(flow: Dataflow, found: Found, use: Use) -> Found | None:
     operands = [arg for arg in test.args if not flow.depends(arg, {var})]
     if found.kind != _NAMES[op] or len(operands) != 1 or (test.op == "sub_fits" and operands[0] is test.args[0]):
         return None
-    # A part may overflow where the whole does not, which a `range` loop must not risk.
-    low, high = operands[0].low, operands[0].high
-    if flow.loop.order is ir.Order.SEQUENTIAL and (op == "mul" or (low < 0 < high and high - low > _MODEST)):
+    # A part may overflow where the whole does not: a product's after a zero, a sum's if its terms cancel.
+    low, high, reduction = operands[0].low, operands[0].high, found.reduction
+    if op == "mul":
+        if low <= 0 <= high and (low < -1 or high > 1):
+            return None
+        initial = flow.loop.initial[flow.loop.carried.index(var)]
+        reduction = replace(reduction, seeds=(ops.select(ops.eq(initial, 0), 0, 1),))
+    elif flow.loop.order is ir.Order.SEQUENTIAL and low < 0 < high and high - low > _MODEST:
         return None
-    fits = ops.apply(f"{op}_fits", var, *found.reduction.others)
-    return replace(found, reduction=replace(found.reduction, fits=fits, overflow=use.stmt.fault))
+    fits = ops.apply(f"{op}_fits", var, *reduction.others)
+    return replace(found, reduction=replace(reduction, fits=fits, overflow=use.stmt.fault))

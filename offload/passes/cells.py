@@ -11,7 +11,7 @@ from offload.ir import ops
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 from offload.passes.addresses import inside_shape
-from offload.passes.forwarding import Element
+from offload.passes.elements import Element
 from offload.passes.registers import Promoter
 
 _MOST_CELLS = 16

@@ -50,8 +50,11 @@ def inspector(dependences: Dependences, conflicts: list[Conflict], cheap_only: b
 
 
 def _worth_inspecting(accesses: Accesses, *pair: Access) -> bool:
-    """Not if only branches keep the two apart, as it must often assume that both are taken."""
-    return any(map(accesses.is_data_dependent, pair)) or not any(access.context.conditions for access in pair)
+    """Not if only branches on data keep the two apart, as it must often assume that both sides are taken."""
+    tested = (
+        accesses.sources(x, condition) - {accesses.loop.index} for x in pair for condition in x.context.conditions
+    )
+    return any(map(accesses.is_data_dependent, pair)) or not any(tested)
 
 
 def _for_all(loop: ir.For, initial: Expr, test: Callable[[ir.Body], ir.Body]) -> tuple[ir.Body, Expr]:
