@@ -2,8 +2,8 @@
 
 import numpy as np
 
-HEADER = "def nest(a, b, out, picks, n, k):\n    total = count = 0\n    local = np.zeros(3, dtype=np.int64)\n"
-FOOTER = "    return total, count, local[0] + 2 * local[1] + 3 * local[2]\n"
+HEADER = "def nest(a, b, out, picks, n, k):\n    total = count = 0\n    x = y = 0.5\n    local = np.zeros(3, dtype=np.int64)\n"
+FOOTER = "    return x, y, total, count, local[0] + 2 * local[1] + 3 * local[2]\n"
 
 
 def source(rng):
@@ -36,7 +36,7 @@ def condition(rng, indices):
     i, j = rng.choice(indices), rng.choice(indices)
     return rng.choice(
         [f"{i} > 0", f"{i} < n - 1", f"{i} != {j}", f"{i} == 0 or {j} == n - 1", f"0 <= {i} + k < len(a)", "k > 0"]
-        + [f"{i} % 2 == 0", f"{element(rng, indices)} > 0", "count < 2"]
+        + [f"{i} % 2 == 0", f"{element(rng, indices)} > 0", "count < 2", "x < 2"]
     )
 
 
@@ -67,10 +67,12 @@ def statement(rng, indices, depth):
         return lines + (["else:", *indented(statement(rng, indices, depth - 1))] if rng.random() < 0.4 else [])
     if roll < 0.6:
         return [f"if {condition(rng, indices)}:", f"    {rng.choice(['continue', 'continue', 'break'])}"]
+    if roll < 0.7:
+        return [rng.choice(["y = x / 4 - 1; x = y * y", "y = x / 4 - 1; x = y + 2", f"x = y + {indices[-1]}"])]
     one, other = element(rng, indices), element(rng, indices)
-    if roll < 0.65:
+    if roll < 0.75:
         return [f"out[{indices[-1]} + 2] = out[{indices[-1]} + 1] + {other}"]
-    if roll < 0.68:
+    if roll < 0.78:
         return ["a, b = b, a"]
     return [
         rng.choice([f"{one} = {other}", f"{one} += {other}", f"total = (3 * total + int({one})) % 101", "count += 1"])

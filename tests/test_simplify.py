@@ -193,3 +193,19 @@ def test_a_recurrence_goes_through_a_variable():
     for n in (5, 1, 0):
         optimised.agrees(floats(n), floats(6))
     Optimised(disturbed, floats(5), 2).agrees(floats(5), 2)
+
+
+def test_both_sides_of_a_branch_may_compute_the_same():
+    def respond(x, flag):
+        if flag:
+            d = 12.0 - x
+            return 0.2 * d
+        d = 12.0 - x
+        return 1.0 + d
+
+    def doubled(x, flag):
+        return 2 * respond(x, flag)
+
+    optimised = Optimised(doubled, 1.0, True)
+    for flag in (True, False):
+        optimised.agrees(1.0, flag)

@@ -147,6 +147,13 @@ class _Simplifier:
             self._folder.define(let.var, value)
             path.add(let)
 
+    def _merge(self, simplified: list[ir.Let], path: _Path) -> None:
+        """Add the `Let`s of both sides of a branch, some of which may now turn out to repeat others."""
+        repeats = walk.Substitution()
+        for let in simplified:
+            self._let(updated(let, value=repeats(let.value)), path)
+            repeats.mapping[let.var] = self._rename(let.var)
+
     def _load(self, load: ir.Load, path: _Path) -> None:
         if known := path.contents.value(load):
             self._let(ir.Let(load.var, known, span=load.span), path)
@@ -189,9 +196,7 @@ class _Simplifier:
         first = 0 if sides[0].statements else 1
         stmt = updated(stmt, condition=tests[first], then=sides[first].body, orelse=sides[1 - first].body)
         if (selects := structure.as_selects(stmt)) is not None:
-            for let in selects:
-                assert isinstance(let, ir.Let)
-                self._let(let, path)
+            self._merge(selects, path)
         else:
             self._effect(stmt, path)
             self._propagate_results(stmt, stmt.results)
@@ -220,7 +225,7 @@ class _Simplifier:
         self._rename.mapping.update({var: value for var, value in alike.items() if value.free.isdisjoint(inside)})
 
     def _for(self, stmt: ir.For, path: _Path) -> None:
-        stmt = walk.map_exprs(stmt, self._rename)
+        stmt = updated(stmt, start=self._rename(stmt.start), stop=self._rename(stmt.stop))
         # An array expression's loops keep the very bounds that its arrays' shapes have.
         if stmt.order is not ir.Order.TRUSTED:
             stmt = updated(stmt, start=self._value(stmt.start, path), stop=self._value(stmt.stop, path))
@@ -230,7 +235,7 @@ class _Simplifier:
             once, values = iteration(stmt, stmt.start, stmt.initial)
             self._walk((*once, *lets(stmt.carried, values)), path)
         else:
-            self._loop(stmt, path)
+            self._loop(walk.map_exprs(stmt, self._rename), path)
 
     def _loop(self, stmt: ir.For | ir.Loop, path: _Path) -> None:
         path.contents.forget_writes(stmt)

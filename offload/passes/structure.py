@@ -50,18 +50,19 @@ def _restructure(block: ir.Block, body: ir.Body, depth: int) -> _Ending | None:
     return (*before, joined), results if walk.falls_through((joined,)) else ()
 
 
-def as_selects(branch: ir.If) -> ir.Body | None:
+def as_selects(branch: ir.If) -> list[ir.Let] | None:
     """The `If` as `Let`s, if its sides only compute a little."""
     (then, then_values), (orelse, else_values) = without_assignment(branch.then), without_assignment(branch.orelse)
-    computed = [stmt.value for stmt in (*then, *orelse) if isinstance(stmt, ir.Let)]
+    computed = [stmt for stmt in (*then, *orelse) if isinstance(stmt, ir.Let)]
     if len(computed) < len(then) + len(orelse):
         return None
+    values = *(let.value for let in computed), *then_values, *else_values
     anyway = set(walk.subexpressions(branch.condition))
-    work = (e for e in walk.subexpressions(*computed, *then_values, *else_values) if e not in anyway)
+    work = (e for e in walk.subexpressions(*values) if e not in anyway)
     if sum(_COSTS.get(e.op, 1) for e in work if isinstance(e, Op)) > _SPECULATION_BUDGET:
         return None
     chosen = (ops.select(branch.condition, a, b) for a, b in zip(then_values, else_values))
-    return (*then, *orelse, *lets(branch.results, chosen))
+    return [*computed, *map(ir.Let, branch.results, chosen)]
 
 
 def as_check(condition: Expr, body: ir.Body) -> ir.Body | None:
