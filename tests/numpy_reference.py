@@ -9,6 +9,7 @@ import numpy as np
 
 from offload.rewrite.library import registry
 from offload.rewrite.library.arrays import catalogue
+from offload.rewrite.library.arrays.substitutes import SUBSTITUTES
 from offload.rewrite.library.arrays.ufunc_methods import METHODS as UFUNC_METHODS
 
 PAGE = Path(__file__).parent.parent / "docs" / "numpy.md"
@@ -52,7 +53,10 @@ def generated():
         + table("Function | Parameters", functions + methods),
         "Methods and attributes": f"Methods: {words(registry.METHODS)}\n\nAttributes: {words(registry.ATTRIBUTES)}",
         "Library nodes": "The rest of `np.fft`, of `np.linalg` and of the ufuncs, and:\n\n"
-        + words(catalogue.PURE.split()),
+        + words(catalogue.PURE.split())
+        + "\n\nOf these, the following become loops when called on real numbers with these parameters (`sort` and\n"
+        + "`median` only inside a `parallel_loop`, `sort` on a vector, `cross` on vectors of three).\n\n"
+        + table("Function | Parameters", [(name_of(f), parameters(helper)) for f, (helper, _) in SUBSTITUTES.items()]),
         "Refused": "Any other function is a `CompileError` that names it. Some have a close substitute.\n\n"
         + table("Function | Instead", catalogue.WAYS_OUT.items()),
     }

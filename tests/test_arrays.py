@@ -1,5 +1,8 @@
 """Whole-array functions against NumPy: values, dtypes, shapes, writes through views, and errors."""
 
+# Each line of the tables is one compilation, so they are kept long.
+# ruff: noqa: E501
+
 import numpy as np
 import numpy_reference
 import pytest
@@ -136,6 +139,10 @@ np.sort(a, axis=0), x.argsort(), np.median(a), np.percentile(a, [10, 50]), np.un
 np.einsum("ij,kj->ik", a, b), np.cov(a), np.convolve(x, y), np.interp(h, np.sort(x), y), np.cross(a[:, :3], b[:, :3])
 x.sort(); a[1:].sort(axis=0); np.searchsorted(x, y), np.gradient(a), np.add.reduceat(y, [0, 2])
 np.finfo(f.dtype).eps, np.iinfo(np.int8).max, np.zeros(2, np.result_type(f, small)), np.iscomplexobj(w), np.isscalar(h)
+np.searchsorted(np.sort(gaps[1]), gaps), np.searchsorted([1, 2, 2], n - 1, "right"), np.sort(x).searchsorted(h)
+np.interp(gaps, np.sort(x), y), np.interp(counts, [1, 2], [5, 7], -1, n), np.interp(a, np.sort(x), y, period=2)
+np.nan_to_num(gaps / a[:4, :5].round()), np.nan_to_num(f, nan=h), np.nan_to_num(counts), np.nan_to_num(gaps[1, 2])
+np.sinc(counts), np.sinc(h), np.polyval(x, a), np.polyval([2, n], counts), np.polyval(y, h), np.cross(x[:3], (1, 0, n))
 np.linalg.inv(s * 0)
 np.linalg.solve(s, x)
 """
@@ -143,6 +150,7 @@ IN_PARALLEL_LOOPS = """
 b[i] = np.roll(a[i], i) + np.cumsum(a[i]) - a[i].mean() / a[i].std() + np.flip(c[i])[a[i].argmax()]
 b[i] = np.concatenate([a[i, i:], np.zeros(i)]) + np.outer(a[i], x) @ y + a[i][counts] + np.linspace(0, i, 7)
 b[i, :4] = np.bincount(counts, a[i], 4) + np.histogram(a[i], 4)[0] + a[i][a[i] > 0].sum(); b[i][a[i] < 0] = 0
+b[i] = np.sort(a[i]) + np.median(a[i, :i + 1]) + np.median(pixels[i:]); c[i].sort(); x[i] = np.median(gaps[i % 4])
 x += np.clip(a[i], 0, 1) * np.trace(np.eye(n) * i) + np.repeat(a[i, :1], 7)
 """
 
@@ -172,7 +180,7 @@ def test_agrees_with_numpy_in_a_parallel_loop(text):
         ("np.putmask(a, mask, 0)", ["np.putmask", "a[mask]"]),
         ("np.einsum('ii->i', s)", ["np.einsum", "view"]),
         ("np.fft.fft(w, out=w)", ["np.fft.fft", "out="]),
-        ("for i in parallel_loop(6): a[i] = np.sort(a[i])", ["np.sort", "parallel_loop"]),
+        ("for i in parallel_loop(6): a[i] = np.argsort(a[i])", ["np.argsort", "parallel_loop"]),
         ("a.sum(axis=counts[0] % 2)", ["axis", "known when compiling"]),
     ],
 )

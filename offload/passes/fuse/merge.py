@@ -1,4 +1,4 @@
-"""Merges neighbouring independent loops, so that one sweep does the work of several.
+"""Merges neighbouring trusted loops, so that one sweep does the work of several.
 
 Outer loops merge first; their bodies are then a list in which the inner loops are neighbours.
 """
@@ -46,7 +46,7 @@ def _merge_list(body: ir.Body, context: Context, around: Around, facts: Facts) -
 
 def _is_mergeable(loop: ir.For) -> bool:
     done = effects(loop)
-    if loop.order not in (ir.Order.TRUSTED, ir.Order.INDEPENDENT) or loop.hints != ir.Hints():
+    if loop.order is not ir.Order.TRUSTED or loop.hints != ir.Hints():
         return False
     return (loop.reorder or not loop.carried) and not (done.leaves or done.host or done.may_not_end)
 
@@ -139,7 +139,7 @@ class _Merger:
         a, b = first.stmt, second.stmt
         if not isinstance(a, ir.For) or not isinstance(b, ir.For) or not _is_mergeable(a):
             return None
-        if a.order is not b.order or a.fastmath != b.fastmath or a.start is not b.start:
+        if a.fastmath != b.fastmath or a.start is not b.start:
             return None
         if not second.needs.uses.isdisjoint(a.carried):
             return None
@@ -179,8 +179,6 @@ class _Merger:
             carried=carried,
             initial=a.initial + b.initial,
             reorder=a.reorder or b.reorder,
-            reductions=a.reductions + b.reductions,
-            shared=a.shared + b.shared,
         )
 
     def _widened(self, first: _Item, second: _Item) -> tuple[_Item, _Item] | None:

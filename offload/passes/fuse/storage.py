@@ -1,6 +1,6 @@
 """Takes storage away from the temporary arrays that remain: all of it, all but a row, or by sharing another's."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from offload.analysis.effects import effects
@@ -8,9 +8,11 @@ from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.expr import Expr, Var
 from offload.passes.fuse.context import NO_TEMPORARY, Context, meet_only_in_step, name_of
-from offload.passes.fuse.survey import Access, Survey, covered_axes, perfect_nest, shared_prefix, tells_apart
+from offload.passes.fuse.survey import Access, Survey, Varies, covered_axes, perfect_nest, shared_prefix, tells_apart
 
 _Edits = dict[ir.Stmt, ir.Body]
+# An iteration's array of up to this many elements is faster to work on than the memory that it is copied to.
+_MOST_ON_CHIP = 4096
 
 
 def drop_dead_fills(body: ir.Body, context: Context) -> ir.Body:
@@ -88,7 +90,7 @@ def forward_copies(body: ir.Body, context: Context) -> ir.Body:
     for alloc in survey.allocs:
         accesses = survey.accesses[alloc.array.buffer]
         found = _final_copy(alloc, survey, context)
-        if found is None or any(access.stmt in edits for access in accesses):
+        if found is None or _suits_registers(alloc, survey) or any(access.stmt in edits for access in accesses):
             continue
         copy, load, store = found
         if copy in edits or store in edits or not _is_free_for(store, alloc, copy, survey, context):
@@ -99,6 +101,10 @@ def forward_copies(body: ir.Body, context: Context) -> ir.Body:
             edits.update({alloc: (), copy: (), load: (), store: ()})
             context.note(alloc.span, f"built directly in {name_of(store.array)}, where line {copy.span.line} copies it")
     return _edited(body, edits)
+
+
+def _suits_registers(alloc: ir.Alloc, survey: Survey) -> bool:
+    return bool(survey.places[alloc].around) and alloc.array.size.high <= _MOST_ON_CHIP
 
 
 def _final_copy(alloc: ir.Alloc, survey: Survey, context: Context) -> tuple[ir.For, ir.Load, ir.Store] | None:
@@ -251,8 +257,8 @@ def contract(body: ir.Body, context: Context) -> ir.Body:
     return walk.rewrite(_edited(body, edits), enter) if edits else body
 
 
-def _own_axis(loop: ir.Stmt, accesses: list[Access], varies: Callable[[Var], bool]) -> int | None:
-    if not isinstance(loop, ir.For) or loop.order not in (ir.Order.TRUSTED, ir.Order.INDEPENDENT):
+def _own_axis(loop: ir.Stmt, accesses: list[Access], varies: Varies) -> int | None:
+    if not isinstance(loop, ir.For) or loop.order is not ir.Order.TRUSTED:
         return None
     for axis, subscript in enumerate(accesses[0].index or ()):
         if tells_apart(subscript, loop.index, varies) and all(a.index and a.index[axis] is subscript for a in accesses):

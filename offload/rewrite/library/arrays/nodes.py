@@ -16,7 +16,7 @@ from offload.ir import nodes as ir
 from offload.ir.expr import Const, Expr
 from offload.rewrite import elementwise, exports
 from offload.rewrite.context import Context
-from offload.rewrite.library.arrays import catalogue
+from offload.rewrite.library.arrays import catalogue, substitutes
 from offload.rewrite.library.registry import hook, register
 from offload.rewrite.values import (
     NONE,
@@ -50,6 +50,8 @@ def _node(cx: Context, function: Any, args: Sequence[Value], keywords: Mapping[s
 
 
 def call_library(cx: Context, function: Any, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
+    if (inline := substitutes.substitute(cx, function, args, keywords)) is not None:
+        return inline
     name = catalogue.name_of(function)
     if cx.parallel_depth:
         cause = f"`{name}` runs as a call of NumPy, which cannot stand inside a `parallel_loop`"

@@ -1,0 +1,162 @@
+"""Plain-Python versions of the usual calls of some library nodes, which need no call of NumPy and so run anywhere."""
+
+from collections.abc import Callable, Mapping, Sequence
+from inspect import signature
+from typing import Any
+
+import numpy as np
+
+from offload.ir import ops
+from offload.rewrite.context import Context
+from offload.rewrite.values import Scalar, Tuple, Value, View, contents
+
+
+def _precedes(a: Any, b: Any) -> Any:
+    """NumPy's order, in which NaN comes last."""
+    return (a < b) | ((b != b) & (a == a))
+
+
+def _bisect(a: Any, key: Any, right: bool) -> int:
+    low, high = 0, len(a)
+    while low < high:
+        middle = low + (high - low) // 2
+        if not _precedes(key, a[middle]) if right else _precedes(a[middle], key):
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+def _each(function: Callable[[Any], Any], values: Any, dtype: Any) -> Any:
+    if values.ndim == 0:
+        return dtype(function(values[()]))
+    flat = values.reshape(-1)
+    result = np.empty(len(flat), dtype)
+    for i in range(len(flat)):
+        result[i] = function(flat[i])
+    return result.reshape(values.shape)
+
+
+def searchsorted(a: Any, v: Any, side: str = "left") -> Any:
+    ordered = np.asarray(a)
+    if ordered.ndim != 1 or side not in ("left", "right"):
+        raise ValueError("searchsorted needs an array of one dimension, and a side that is 'left' or 'right'")
+    return _each(lambda key: _bisect(ordered, key, side == "right"), np.asarray(v), np.int64)
+
+
+def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
+    knots, values = np.asarray(xp, np.float64), np.asarray(fp, np.float64)
+    if knots.ndim != 1 or values.ndim != 1 or len(knots) != len(values) or len(knots) == 0:
+        raise ValueError("xp and fp must be vectors of one length, and not empty")
+
+    def at(point: Any) -> Any:
+        k = _bisect(knots, point, True) - 1
+        if point != point and len(knots) > 1:
+            return point
+        if k < 0:
+            return values[0] if left is None else left
+        if point > knots[-1]:
+            return values[-1] if right is None else right
+        if k == len(knots) - 1 or knots[k] == point:
+            return values[k]
+        slope = (values[k + 1] - values[k]) / (knots[k + 1] - knots[k])
+        result = slope * (point - knots[k]) + values[k]
+        if result != result:
+            result = slope * (point - knots[k + 1]) + values[k + 1]
+        return values[k] if result != result and values[k] == values[k + 1] else result
+
+    return _each(at, np.asarray(x, np.float64), np.float64)
+
+
+def cross(a: Any, b: Any) -> Any:
+    u, v = np.asarray(a), np.asarray(b)
+    x = u[..., 1] * v[..., 2] - u[..., 2] * v[..., 1]
+    y = u[..., 2] * v[..., 0] - u[..., 0] * v[..., 2]
+    return np.stack((x, y, u[..., 0] * v[..., 1] - u[..., 1] * v[..., 0]), axis=-1)
+
+
+def sort(a: Any) -> Any:
+    """Shell's sort, which for a few elements is an insertion sort."""
+    result, gap = np.array(a), 1
+    while gap < len(result) // 9:
+        gap = 3 * gap + 1
+    while gap > 0:
+        for i in range(gap, len(result)):
+            item, place = result[i], i
+            while place >= gap and _precedes(item, result[place - gap]):
+                result[place] = result[place - gap]
+                place -= gap
+            result[place] = item
+        gap //= 3
+    return result
+
+
+def median(a: Any) -> Any:
+    ordered = sort(np.ravel(a))
+    middle = np.mean(ordered[(len(ordered) - 1) // 2 : len(ordered) // 2 + 1])
+    return ordered[-1] + middle if len(ordered) > 0 and ordered[-1] != ordered[-1] else middle
+
+
+def nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    values = np.array(x)
+    if values.dtype.kind == "f":
+        most = np.finfo(values.dtype).max
+        above, below = most if posinf is None else posinf, -most if neginf is None else neginf
+        values[...] = np.where(
+            values != values, nan, np.where(values == np.inf, above, np.where(values == -np.inf, below, values))
+        )
+    return values[()]
+
+
+def sinc(x: Any) -> Any:
+    angle = np.pi * np.asarray(x)
+    return np.where(angle == 0, 1.0, np.sin(angle) / angle)[()]
+
+
+def polyval(p: Any, x: Any) -> Any:
+    coefficients = np.asarray(p)
+
+    def horner(point: Any) -> Any:
+        total = np.zeros((), np.result_type(point, coefficients))[()]
+        for coefficient in coefficients:
+            total = total * point + coefficient
+        return total
+
+    return _each(horner, np.asarray(x), np.result_type(np.asarray(x), coefficients).type)
+
+
+def _is_vector(value: Value) -> bool:
+    if isinstance(value, Tuple):
+        return all(isinstance(item, Scalar) for item in value.items)
+    return not isinstance(value, Scalar) and (not isinstance(value, View) or value.rank == 1)
+
+
+def _has_three_parts(cx: Context, value: Value) -> bool:
+    if isinstance(value, View):
+        return value.rank > 0 and bool(cx.decide(ops.eq(value.shape[-1], 3)))
+    return isinstance(value, Tuple) and len(value.items) == 3 and _is_vector(value)
+
+
+# Each function's substitute, and the calls that it serves. NumPy sorts faster, so it does wherever it can.
+SUBSTITUTES: dict[Any, tuple[Callable[..., Any], Callable[[Context, Sequence[Value]], bool]]] = {
+    np.cross: (cross, lambda cx, args: all(_has_three_parts(cx, value) for value in args)),
+    np.interp: (interp, lambda cx, args: True),
+    np.median: (median, lambda cx, args: cx.parallel_depth > 0),
+    np.nan_to_num: (nan_to_num, lambda cx, args: True),
+    np.polyval: (polyval, lambda cx, args: _is_vector(args[0])),
+    np.searchsorted: (searchsorted, lambda cx, args: True),
+    np.sinc: (sinc, lambda cx, args: True),
+    np.sort: (sort, lambda cx, args: cx.parallel_depth > 0 and _is_vector(args[0])),
+}
+
+
+def substitute(cx: Context, function: Any, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value | None:
+    if function not in SUBSTITUTES:
+        return None
+    helper, serves = SUBSTITUTES[function]
+    try:
+        given = list(signature(helper).bind(*args, **keywords).arguments.values())
+    except TypeError:
+        return None
+    real = all(value.dtype.kind in "biuf" for value in contents(given) if isinstance(value, Scalar | View))
+    return cx.run(helper, *args, **keywords) if real and serves(cx, given) else None
