@@ -80,6 +80,17 @@ def test_int64_operations_that_fit_32_bits():
         assert found.tolist() == [walk.evaluate(expr, {a: p, b: q}) for p, q in pairs], expr
 
 
+@pytest.mark.parametrize("lanes", [False, True])
+def test_conversions_of_64_bit_integers(lanes):
+    rng, n = np.random.default_rng(0), 5000
+    integers = rng.integers(-(2**63), 2**63, n) >> rng.integers(0, 64, n)
+    floats = np.append(integers[3:] * rng.random(n - 3), [-(2.0**63), 2.0**63 - 1024, -0.5])
+    a, x = Var("a", Type.I64), Var("x", Type.F64)
+    exprs = [ops.cast(a, Type.F64), ops.cast(a, Type.F32), ops.cast(x, Type.I64)]
+    expected = integers.astype("f8"), integers.astype("f4"), floats.astype("i8")
+    np.testing.assert_equal(run(exprs, (a, x), [integers, floats], lanes), expected)
+
+
 def test_any_byte_but_zero_is_true():
     a = Var("a", Type.BOOL)
     column = np.arange(256, dtype=np.uint8).view(bool)

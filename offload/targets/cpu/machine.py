@@ -15,6 +15,8 @@ class Machine:
     maskable_bytes: int | None
     # Whether masks have registers of their own. Elsewhere they are vectors of integers.
     mask_registers: bool = False
+    # Whether vectors convert between int64 and float64.
+    converts_int64: bool = False
     # For each size of vector in bytes, the letter that names it in glibc's vector maths library.
     maths_variants: tuple[tuple[int, str], ...] = ()
 
@@ -41,8 +43,8 @@ def _in_vector_library(symbol: str) -> bool:
 
 SSE = Machine(16, 16, None, maths_variants=((16, "b"),))
 AVX2 = Machine(32, 16, 4, maths_variants=(*SSE.maths_variants, (32, "d")))
-AVX512 = Machine(64, 32, 1, mask_registers=True, maths_variants=(*AVX2.maths_variants, (64, "e")))
-NEON = Machine(16, 32, None, maths_variants=((16, "n"),))
+AVX512 = Machine(64, 32, 1, mask_registers=True, converts_int64=True, maths_variants=(*AVX2.maths_variants, (64, "e")))
+NEON = Machine(16, 32, None, converts_int64=True, maths_variants=((16, "n"),))
 
 
 @functools.cache

@@ -105,6 +105,8 @@ ACCESS = 0.75
 BRANCH = 0.5
 CALL = 20.0
 MISPREDICTION = 3.0
+# How often two integers are equal.
+RARE = 0.05
 # What a float operation adds to its cost when the next one waits for it.
 LATENCY = 3.0
 # Moving one element into or out of a vector.

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from offload.ir import ops
 from offload.ir.expr import Const, Expr, Op, Var
 from offload.ir.types import Type
+from offload.targets.cpu.emit import wide
 from offload.targets.cpu.emit.llvm import Builder, Value, constant, spell, suffix
 from offload.targets.cpu.machine import Machine
 
@@ -15,9 +16,6 @@ _INTRINSICS = {name: name for name in ("sqrt", "floor", "ceil", "trunc", "rint",
 }
 _FLOAT_PREDICATES = {"lt": "olt", "le": "ole", "eq": "oeq", "ne": "une"}
 _PURE = "willreturn memory(none)"
-# Adding an integer below 2**51 to the bits of this float adds it to the float.
-_BIAS = 1.5 * 2.0**52
-_BIAS_BITS = 0x4338 << 48
 
 
 class Operations:
@@ -153,14 +151,11 @@ class Operations:
         return self._out.convert("zext" if value.type is Type.BOOL else "bitcast", value, type)
 
     def _cast(self, value: Value, type: Type, source: Expr) -> Value:
-        out = self._out
-        if value.width > 1 and type.is_float and value.type.is_int and value.type.size == 8:
-            # Most processors cannot convert vectors of 64-bit integers.
-            if Type.I32.low <= source.low and source.high <= Type.I32.high:
-                value = out.convert("trunc", value, Type.I32)
-            elif max(-source.low, source.high) < 2**51:
-                biased = out.convert("bitcast", out.binary("add", value, _BIAS_BITS), Type.F64)
-                value = out.binary("fsub", biased, constant(_BIAS, Type.F64, value.width))
+        if value.width > 1 and not self._machine.converts_int64:
+            if type.is_float and value.type.is_int and value.type.size == 8:
+                value = wide.towards_float(self._out, value, type, source)
+            elif type is Type.I64 and value.type.is_float:
+                return wide.to_int64(self._out, self.convert(value, Type.F64))
         return self.convert(value, type)
 
     def convert(self, value: Value, type: Type) -> Value:

@@ -8,7 +8,6 @@ from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Op
 from offload.ir.types import Type
-from offload.passes.editing import has_fallback
 from offload.targets.cpu import tuning
 from offload.targets.cpu.cost import (
     computed,
@@ -57,6 +56,18 @@ def _latency(loop: ir.For | ir.Loop) -> float:
     return longest
 
 
+def _odds(condition: Expr) -> float:
+    """A guess at how often a condition holds."""
+    match condition:
+        case Op("likely"):
+            return 1.0
+        case Op("eq" | "ne" as test, (a, _)) if a.high - a.low > 2**16:
+            return tuning.RARE if test == "eq" else 1 - tuning.RARE
+        case Op("not", (inner,)):
+            return 1 - _odds(inner)
+    return 0.5
+
+
 def scalar_cost(loop: ir.For | ir.Loop, inner_cost: Callable[[ir.Stmt], float]) -> float:
     """The whole loop, given the cost of each loop inside it."""
     seen: set[Expr] = set()
@@ -69,10 +80,10 @@ def scalar_cost(loop: ir.For | ir.Loop, inner_cost: Callable[[ir.Stmt], float]) 
             total += statement_cost(stmt) + sum(map(operation_cost, fresh))
             if isinstance(stmt, ir.For | ir.Loop):
                 total += inner_cost(stmt)
-            elif isinstance(stmt, ir.If) and has_fallback(stmt):
-                total += cost(stmt.then)
             elif isinstance(stmt, ir.If):
-                total += (tuning.MISPREDICTION + cost(stmt.then) + cost(stmt.orelse)) / 2
+                odds = _odds(stmt.condition)
+                total += min(odds, 1 - odds) * tuning.MISPREDICTION + odds * cost(stmt.then)
+                total += (1 - odds) * cost(stmt.orelse) if odds < 1 else 0
             else:
                 total += sum(map(cost, walk.bodies(stmt)))
         return total
@@ -122,9 +133,12 @@ class StripCost:
             waste = tuning.UNEVEN_WASTE if divergent else tuning.EARLY_EXIT_WASTE if ends_early else 1.0
             return waste * typical_trips(stmt) * self._iteration(stmt, masked or divergent or ends_early)
         if isinstance(stmt, ir.If):
-            bodies = [stmt.then] if has_fallback(stmt) else walk.bodies(stmt)
-            both = sum(self._body(body, masked or divergent) for body in bodies)
-            return 2 * tuning.BRANCH + both if divergent else tuning.BRANCH + both / len(bodies)
+            # An arm runs unless all lanes skip it.
+            odds, voters = _odds(stmt.condition), self._width if divergent else 1
+            arms = (1 - (1 - odds) ** voters, stmt.then), (1 - odds**voters, stmt.orelse)
+            return tuning.BRANCH * (1 + divergent) + sum(
+                share * self._body(body, masked or divergent) for share, body in arms if share
+            )
         return statement_cost(stmt) + sum(self._body(body, masked) for body in walk.bodies(stmt))
 
     def _access(self, stmt: Access, masked: bool) -> float:
@@ -153,20 +167,22 @@ class StripCost:
             return self._width * (plain + 2 * tuning.LANE_MOVE)
         if isinstance(expr, Op) and expr.op in ("floordiv", "mod"):
             plain = tuning.OPERATION if expr.args[1].low.bit_count() == 1 else tuning.EMULATED
-        elif isinstance(expr, Op) and (
-            expr.op in ("popcount", "clz") or (expr.op == "mul" and type.is_int and type.size == 8)
-        ):
+        elif isinstance(expr, Op) and self._is_emulated(expr, type):
             plain = tuning.EMULATED
         return plain * self._registers(type)
 
+    def _is_emulated(self, expr: Op, widest: Type) -> bool:
+        if expr.op == "cast" and not self._machine.converts_int64:
+            sides = lane_type(expr), lane_type(expr.args[0])
+            return any(side.is_float for side in sides) and any(side.is_int and side.size == 8 for side in sides)
+        return expr.op in ("popcount", "clz") or (expr.op == "mul" and widest.is_int and widest.size == 8)
+
     def _is_done_lane_by_lane(self, expr: Op) -> bool:
-        first, last = expr.args[0], expr.args[-1]
+        last = expr.args[-1]
         if is_library_call(expr.op):
             return self._machine.vector_maths(expr.op, len(expr.args), expr.type, self._width) is None
         if expr.op in ("floordiv", "mod"):
             return not isinstance(last, Const) or (
                 expr.type.size == 8 and not is_narrow(expr) and last.low.bit_count() != 1
             )
-        if expr.op == "cast" and first.type.is_float != expr.type.is_float and not self._machine.mask_registers:
-            return expr.type.size == 8 if first.type.is_float else max(-first.low, first.high) >= 2**51
         return expr.op == "mul_fits"
