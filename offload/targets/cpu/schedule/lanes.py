@@ -109,7 +109,7 @@ class LaneChooser:
         loops = [stmt for stmt in walk.statements((loop,)) if isinstance(stmt, ir.For | ir.Loop)]
         heaviest = max(own_cost(inner.body) for inner in loops)
         if variance.varies(*_library_calls(loop)):
-            return tuning.MATHS_REGISTERS if heaviest <= 2 * tuning.CHAIN_COST else 1
+            return 1 if variance.divergent or heaviest > 2 * tuning.CHAIN_COST else tuning.MATHS_REGISTERS
 
         def held(inner: ir.For | ir.Loop) -> int:
             """A loop that lanes may leave carries their mask too."""
