@@ -96,6 +96,20 @@ def test_multiply_accumulate_nests_across_functions_defined_later():
     assert graph["T1"]["prod"].line == graph.line + 2
 
 
+def test_tasks_of_another_module():
+    other = load(TESTS / "acceptance/programs/edge_detection.py")
+
+    @section
+    def run(picture, soft, bends, slopes):
+        other.blur(picture, soft)
+        other.laplacian(soft, bends)
+        other.sobel(strength=slopes, smooth=soft)
+
+    assert edges(run.graph) == {"blur": [], "laplacian": ["blur"], "sobel": ["blur"]}
+    assert sides(run.graph["sobel"]) == ("soft", "slopes")
+    assert run.graph["sobel"].nodes[0].lines.file == other.__file__
+
+
 def test_each_hazard_makes_an_edge_and_readers_do_not_wait():
     @section
     def run(a, x, y):

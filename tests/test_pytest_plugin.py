@@ -11,7 +11,7 @@ MISSING = [target for target in TARGETS if target not in available_targets()]
 UNEDITED = """
 import numpy as np
 import pytest
-from offload import RaceError, host, parallel_loop, section, variant
+from offload import RaceError, host, launch, parallel_loop, section, variant
 
 def half(x):
     return x / 2
@@ -48,6 +48,9 @@ def right(a, k):
 def test_variant():
     halves(np.arange(4.0))
 
+def test_job():
+    launch(halves, np.ones(2)).wait()
+
 def test_trusted():
     smear(np.zeros(1000))
 
@@ -72,7 +75,7 @@ def test_refusal():
 def test_every_call_of_an_unedited_suite_is_compared(pytester, workers):
     pytester.makepyfile(UNEDITED)
     result = pytester.runpytest_subprocess("--offload-compare", "--offload-targets=cpu", *workers)
-    result.assert_outcomes(passed=2, failed=2)
+    result.assert_outcomes(passed=2, failed=3)
     result.stdout.fnmatch_lines_random(
         [
             "`halves` differs from plain Python on cpu:",
@@ -81,7 +84,7 @@ def test_every_call_of_an_unedited_suite_is_compared(pytester, workers):
             "`smear` differs from plain Python on cpu:",
         ]
     )
-    result.stdout.fnmatch_lines(["section   cpu", "halves    1 differs", "right     2 ok", "smear     1 differs"])
+    result.stdout.fnmatch_lines(["section   cpu", "halves    2 differs", "right     2 ok", "smear     1 differs"])
 
 
 def test_the_fixtures_take_each_target_and_skip_visibly(pytester):

@@ -1,5 +1,7 @@
 """The first difference between what compiled code gave and what plain Python did, in words."""
 
+from enum import Enum
+
 import numpy as np
 
 from offload.testing.tolerance import Tolerance
@@ -21,7 +23,7 @@ class Differences:
             return self._numbers(where, got, want)
         gots, wants = members(got), members(want)
         if gots is None or wants is None or type(got) is not type(want):
-            same = type(got) is type(want) and (got == want or callable(want))
+            same = type(got) is type(want) and _equal(got, want)
             return None if same else _both(where, f"{got!r:.200}", f"{want!r:.200}")
         if gots.keys() != wants.keys():
             return _both(where, f"the members {' '.join(gots):.200}", f"{' '.join(wants):.200}")
@@ -56,6 +58,12 @@ class Differences:
         if inexact and np.isfinite(got[at]) and np.isfinite(want[at]):
             text += f", {max(ulps(got[at].real, want[at].real), ulps(got[at].imag, want[at].imag))} ulp apart"
         return text + (f" ({want.size - np.count_nonzero(same)} of {want.size} elements differ)" if at else "")
+
+
+def _equal(got: object, want: object) -> bool:
+    """Copies of something that is only ever equal to itself cannot be told apart."""
+    incomparable = type(want).__eq__ is object.__eq__ and not isinstance(want, type | Enum)
+    return incomparable or bool(np.all(got == want))
 
 
 def ulps(a: np.floating, b: np.floating) -> int:

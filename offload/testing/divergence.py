@@ -98,17 +98,17 @@ def _last_call_of(function: FunctionType) -> Iterator[list[SectionCall]]:
 
 def _returning_after(function: Any, source: Source, last: ast.stmt, names: Sequence[str]) -> FunctionType:
     """The same function, but that it returns these variables after the statement `last`."""
-    copies: dict[int, Any] = {}
-    definition = copy.deepcopy(source.node, copies)
-    if not isinstance(definition, ast.FunctionDef):
+    if not isinstance(source.node, ast.FunctionDef):
         return function  # type: ignore[no-any-return]
-    definition.decorator_list, stop = [], copies[id(last)]
-    bodies = (body for node in ast.walk(definition) for _, body in ast.iter_fields(node) if isinstance(body, list))
-    body = next(body for body in bodies if stop in body)
-    body[body.index(stop) + 1 :] = [
-        *ast.parse(f"return {_REACHED!r}, {', '.join(names)}").body,
-        *body[body.index(stop) + 1 :],
-    ]
+    definition, stop = copy.deepcopy((source.node, last))
+    definition.decorator_list = []
+    for node in list(ast.walk(definition)):
+        # What an array holds before it is filled would differ by chance.
+        if isinstance(node, ast.Attribute) and node.attr in ("empty", "empty_like"):
+            node.attr = node.attr.replace("empty", "zeros")
+        for _, body in ast.iter_fields(node):
+            if isinstance(body, list) and stop in body:
+                body.insert(body.index(stop) + 1, *ast.parse(f"return {_REACHED!r}, {', '.join(names)}").body)
     cells = dict(zip(function.__code__.co_freevars, function.__closure__ or ()))
     code = _compiled(ast.unparse(definition), list(cells), source.class_name)
     closure = tuple(cells[name] for name in code.co_freevars)
@@ -119,9 +119,7 @@ def _returning_after(function: Any, source: Source, last: ast.stmt, names: Seque
 
 def _compiled(definition: str, captured: Sequence[str], class_name: str | None) -> CodeType:
     """The code of a `def` that captures these names, with its text where the compiler looks for source."""
-    headers = (
-        [f"def _({', '.join(captured)}):", f"class {class_name}:"] if class_name else [f"def _({', '.join(captured)}):"]
-    )
+    headers = [f"def _({', '.join(captured)}):", *([f"class {class_name}:"] if class_name else [])]
     text = definition
     for header in reversed(headers):
         text = f"{header}\n{textwrap.indent(text, '    ')}"

@@ -4,8 +4,9 @@ import copy
 import dataclasses
 import types
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from enum import Enum
-from typing import Any, TypeVar
+from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
 
@@ -53,16 +54,23 @@ def reachable(value: object) -> Iterator[object]:
 def copied(value: T) -> T:
     """A deep copy whose arrays keep their strides, and overlap as the originals do. Device arrays become NumPy's."""
     leaves = [item for item in reachable(value) if members(item) is None]
-    copies: dict[int, Any] = {id(leaf): to_host(leaf) if resident(leaf) else leaf for leaf in leaves}
-    plain = []
-    for array in (leaf for leaf in leaves if isinstance(leaf, np.ndarray)):
-        if type(array) in (np.ndarray, np.memmap) and not array.dtype.hasobject:
-            plain.append(array)
-        else:
-            del copies[id(array)]
-    for group in _overlapping(plain):
+    copies: dict[int, Any] = {id(leaf): _copied_leaf(leaf) for leaf in leaves if not _is_plain_array(leaf)}
+    for group in _overlapping(list(filter(_is_plain_array, leaves))):
         copies.update(_copied_together(group))
     return copy.deepcopy(value, copies)
+
+
+def _is_plain_array(value: Any) -> TypeGuard[Array]:
+    return type(value) in (np.ndarray, np.memmap) and not value.dtype.hasobject
+
+
+def _copied_leaf(leaf: object) -> object:
+    """Code is shared, as is what cannot be copied, such as a lock or a file."""
+    if resident(leaf):
+        return to_host(leaf)
+    with suppress(TypeError):
+        return leaf if callable(leaf) else copy.deepcopy(leaf)
+    return leaf
 
 
 def _overlapping(arrays: list[Array]) -> list[list[Array]]:

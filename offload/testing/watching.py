@@ -11,6 +11,8 @@ from unittest.mock import patch
 import numpy as np
 
 from offload.errors import OffloadError
+from offload.rewrite.graph import parts_of
+from offload.runtime import launches
 from offload.runtime.hosts import HostFunction
 from offload.runtime.sections import Section
 from offload.testing.comparison import Comparison, Verdict
@@ -27,7 +29,7 @@ _in_a_call: ContextVar[bool] = ContextVar("offload watched call", default=False)
 @contextmanager
 def watching(comparison: Comparison, record: Callable[[Verdict], None]) -> Iterator[None]:
     """Each outermost call runs as it would have, and then again on copies, in plain Python and on each target."""
-    call_section, call_host = Section.__call__, HostFunction.__call__
+    call_section, call_host, launch_section = Section.__call__, HostFunction.__call__, launches._launch_section
 
     def section(self: Section[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
@@ -46,6 +48,14 @@ def watching(comparison: Comparison, record: Callable[[Verdict], None]) -> Itera
         judge(trial)
         return result
 
+    def launch(self: Section[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        """A job's host calls and globals may be in use at any time, so it is compared only if it has neither."""
+        if not (_in_a_call.get() or CURRENT.get() or parts_of(self).footprint.on_host):
+            trial = Trial.of(_twin(self._original or self), args, kwargs)
+            if not trial.globals:
+                judge(trial)
+        return launch_section(self, args, kwargs)
+
     def judge(trial: Trial) -> None:
         for verdict in comparison.verdicts(trial, trial.run("python")):
             record(verdict)
@@ -55,7 +65,11 @@ def watching(comparison: Comparison, record: Callable[[Verdict], None]) -> Itera
         with _setting(_host_calls, None):
             return instead(self, args, kwargs) if instead else call_host(self, *args, **kwargs)
 
-    with patch.object(Section, "__call__", section), patch.object(HostFunction, "__call__", host):
+    with (
+        patch.object(Section, "__call__", section),
+        patch.object(HostFunction, "__call__", host),
+        patch.object(launches, "_launch_section", launch),
+    ):
         yield
 
 

@@ -3,7 +3,6 @@
 import ast
 import builtins
 import inspect
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,7 +19,6 @@ from offload.rewrite.scopes import own_nodes, parameter_names
 from offload.rewrite.source import Source, source_of
 
 UNKNOWN: Any = object()
-_LIBRARIES = frozenset({"numpy", "offload", *sys.stdlib_module_names})
 
 
 @dataclass(frozen=True)
@@ -61,8 +59,7 @@ def callee_of(value: object) -> Callee | None:
 
 
 def _is_library(function: FunctionType) -> bool:
-    package = (function.__module__ or "").partition(".")[0]
-    return package in _LIBRARIES
+    return (function.__module__ or "").partition(".")[0] in ("numpy", "offload")
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,9 @@ def _aliases_inside(part: Part, aliases: Aliases, before: Bindings) -> Aliases:
 
 
 def _sharing(variables: Iterable[Place], bindings: Bindings, aliases: Aliases) -> Aliases:
-    held = {v.key: [p for p in values_before([v], bindings) if p.form is not Form.ELEMENT] for v in variables}
+    held = {
+        v.key: [p for p in values_before(frozenset({v}), bindings) if p.form is not Form.ELEMENT] for v in variables
+    }
     return frozenset(frozenset((x, y)) for x, y in combinations(held, 2) if _overlap(held[x], held[y], aliases))
 
 
@@ -88,7 +90,9 @@ def _siblings(parts: Sequence[Part], aliases: Aliases) -> tuple[Node, ...]:
     for part in parts:
         done = part.footprint
         nodes.append(node_of(part, aliases, before))
-        reads, writes = ([(str(p), accesses_before([p], before)) for p in side] for side in (done.reads, done.writes))
+        reads, writes = (
+            [(str(p), accesses_before(frozenset({p}), before)) for p in side] for side in (done.reads, done.writes)
+        )
         accesses.append(_Accesses(part, reads, writes))
         before = before if part.kind in _CHOICES else rebound(before, done.binds)
 

@@ -61,31 +61,33 @@ NOWHERE: Places = frozenset()
 
 
 def held_by(name: str, bindings: Bindings) -> Places:
-    return bindings.get(name, frozenset({Place(name)}))
+    return bindings[name] if name in bindings else frozenset({Place(name)})
 
 
-def values_before(values: Iterable[Place], bindings: Bindings) -> Places:
+def values_before(values: Places, bindings: Bindings) -> Places:
     """Values, as they were spelt before `bindings` were made."""
-    return frozenset(
+    moved = _affected(values, bindings)
+    return values.difference(moved).union(
         base.within(*value.fields) if value.form is Form.VIEW else base.within(*value.fields).having(value.form)
-        for value in values
-        for base in _bases(value, bindings)
+        for value in moved
+        for base in bindings[value.root]
     )
 
 
-def accesses_before(accesses: Iterable[Place], bindings: Bindings) -> Places:
-    return frozenset().union(
-        *(accessed((base.within(*a.fields) for base in _bases(a, bindings)), a.if_array) for a in accesses)
+def accesses_before(accesses: Places, bindings: Bindings) -> Places:
+    moved = _affected(accesses, bindings)
+    return accesses.difference(moved).union(
+        *(accessed((base.within(*a.fields) for base in bindings[a.root]), a.if_array) for a in moved)
     )
+
+
+def _affected(places: Places, bindings: Bindings) -> list[Place]:
+    return [place for place in places if place.root in bindings and not place.identity]
 
 
 def accessed(values: Iterable[Place], if_array: bool = False) -> Places:
     kept = (value for value in values if not (if_array and value.form is Form.ELEMENT))
     return frozenset(replace(value, form=Form.VIEW, if_array=if_array) for value in kept)
-
-
-def _bases(place: Place, bindings: Bindings) -> Places:
-    return frozenset({Place(place.root, (), place.identity)}) if place.identity else held_by(place.root, bindings)
 
 
 def rebound(first: Bindings, second: Bindings) -> Bindings:
@@ -122,15 +124,18 @@ class Footprint:
             returns=not_fresh(values_before(later.returns, self.binds)),
             binds=rebound(self.binds, later.binds),
         )
-        both = self.either(moved)
-        return both if self.jumps else replace(both, binds=moved.binds)
+        return self.either(moved) if self.jumps else self._beside(moved, moved.binds)
 
     def either(self, other: "Footprint") -> "Footprint":
+        names = {**self.binds, **other.binds}
+        return self._beside(other, {name: held_by(name, self.binds) | held_by(name, other.binds) for name in names})
+
+    def _beside(self, other: "Footprint", binds: Bindings) -> "Footprint":
         return Footprint(
             self.uses | other.uses,
             self.reads | other.reads,
             self.writes | other.writes,
-            {name: held_by(name, self.binds) | held_by(name, other.binds) for name in {**self.binds, **other.binds}},
+            binds,
             self.returns | other.returns,
             self.jumps | other.jumps,
             self.on_host or other.on_host,
