@@ -209,3 +209,14 @@ def test_both_sides_of_a_branch_may_compute_the_same():
     optimised = Optimised(doubled, 1.0, True)
     for flag in (True, False):
         optimised.agrees(1.0, flag)
+
+
+def test_a_float_rounded_through_an_int_stays_a_float():
+    def snap(x):
+        for i in range(len(x)):
+            x[i] = 2.0 * round(x[i]) * int(x[i])
+
+    optimised = Optimised(snap, floats(3))
+    optimised.agrees(np.array([-0.3, 2.5, -3.7, 1e18]))
+    assert optimised.agrees(np.array([1.0, np.nan])) is None
+    assert ("cast", "i64") not in operations(optimised)

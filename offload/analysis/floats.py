@@ -74,6 +74,8 @@ class FloatBounds:
                 return _folded("add", value, self._of(a), self._of(b))
             case Op("mul", (a, b)) if min(self._of(a), self._of(b)) >= 0:
                 return _folded("mul", value, self._of(a), self._of(b))
+            case Op("div", (a, Const(divisor))) if divisor > 0:
+                return _folded("div", value, self._of(a), divisor)
             case Op("div", (a, b)) if self._of(a) >= 0 and self._of(b) > 0:
                 return 0.0
         return -math.inf

@@ -107,6 +107,10 @@ class Folder:
         match expr:
             case Op("div", (a, Const(divisor))) if abs(math.frexp(divisor)[0]) == 0.5 and 1e-30 < abs(divisor) < 1e30:
                 return ops.mul(a, 1 / divisor)
+            case Op("cast", (Op("cast", (real,)) as whole,)) if whole.type is Type.I64 and real.type.is_float:
+                # Few vector units convert int64. Adding zero turns -0.0 into 0.0, as the integer did.
+                is_whole = isinstance(real, Op) and real.op in ("floor", "ceil", "trunc", "rint")
+                return ops.add(ops.cast(real if is_whole else ops.apply("trunc", real), expr.type), 0.0)
             case Op("cast", (wide,)) if expr.type is Type.F32:
                 wide = self._definitions.get(wide, wide)
                 if isinstance(wide, Op) and wide.op in _ROUND_ONCE and (narrow := self._as_float32(*wide.args)):
