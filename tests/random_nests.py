@@ -2,7 +2,11 @@
 
 import numpy as np
 
-HEADER = "def nest(a, b, out, picks, n, k):\n    total = count = 0\n    x = y = 0.5\n    local = np.zeros(3, dtype=np.int64)\n"
+HEADER = """def nest(a, b, out, picks, n, k):
+    total = count = 0
+    x = y = 0.5
+    local = np.zeros(3, dtype=np.int64)
+"""
 FOOTER = "    return x, y, total, count, local[0] + 2 * local[1] + 3 * local[2]\n"
 
 
