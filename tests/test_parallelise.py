@@ -69,6 +69,10 @@ RACES = [
     "for i in par(n):\n    if i == 0: continue\n    a[i] = a[i - 1]",
     "for i in par(n): a[0] = b[i]",
     "for i in par(n): a[-1] = b[i]",
+    "for i in par(n): a[0], a[1] = b[i], b[i]",
+    "for i in par(n): a[k], a[k + 1] = b[i], b[i]",
+    "for i in par(n): z[0] = b[i]",
+    "for i in par(n): a[3 * i], a[3 * i + 3] = b[i], i",
     "for i in par(n): a[k] = b[i]",
     "for i in par(n): put(a, 0, b[i])",
     "for i in par(1, n): put(a, i, a[i - 1])",
@@ -213,6 +217,11 @@ ACCUMULATIONS = [
 def test_accumulations(step, head):
     outcome = run(f"for i in {head}:\n" + "".join(f"    {line}\n" for line in step.splitlines()))
     assert "i" not in outcome.sequential and not outcome.warnings
+
+
+def test_segments_that_overlap_are_accumulated():
+    body = "for i in par(len(ptr) - 1):\n    for j in range(ptr[i], ptr[i + 1]): a[j] += i"
+    assert not run(body, {}, {"ptr": np.array([0, 5, 2, 7], np.int32)}).warnings
 
 
 def test_a_fixed_element_is_reduced_as_a_variable():

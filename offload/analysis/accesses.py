@@ -113,6 +113,11 @@ class Accesses:
         sources = self.sources(access, subscript)
         return bool(sources) and self.loop.index not in sources
 
+    def is_scattered(self, access: Access) -> bool:
+        """Whether only data keep the iterations from touching one element."""
+        sources = [self.sources(access, subscript) for subscript in access.index or ()]
+        return any(sources) and not any(self.loop.index in used for used in sources)
+
     def _scan(self, body: ir.Body, context: Context) -> None:
         for stmt in body:
             context = self._statement(stmt, context)

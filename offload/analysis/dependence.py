@@ -4,30 +4,27 @@
 not memory: see `offload.analysis.reductions`.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement, islice
 
 from offload.analysis import inequalities as iq
 from offload.analysis.accesses import Access, Accesses
 from offload.analysis.aliasing import Aliasing
-from offload.analysis.bounds import as_condition, computable
 from offload.analysis.collisions import Collision
 from offload.analysis.corners import has_corners, without_corners
-from offload.analysis.elimination import OutOfEffort, Residue, System, negated, project
+from offload.analysis.elimination import OutOfEffort, Residue, System, project
 from offload.analysis.facts import Effort, Facts
+from offload.analysis.guards import Guards, can_all_fail, usually
 from offload.analysis.inequalities import Inequality
 from offload.ir import nodes as ir
-from offload.ir import ops, poly, walk
+from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr, Op, Poly, Var
-from offload.ir.types import MAX_LENGTH, Type
+from offload.ir.types import Type
 
-# A guard that only a shorter loop can meet is not worth a version of it.
-_LONG_LOOP, _LONG_INNER_LOOP = 128, 16
 # Limits on the search, for one pair of accesses and for a whole loop.
 _MOST_CASES, _CASES_PER_ACCESS = 100, 20
 _MOST_GUARDS = 24
-_MOST_GROUPS = 4
 
 
 @dataclass(frozen=True)
@@ -75,25 +72,24 @@ class Dependences:
         self.accesses, self.facts = accesses, facts
         self._effort = Effort(2 * _MOST_CASES + _CASES_PER_ACCESS * len(accesses.all))
         self._verdicts: dict[object, tuple[Access, Verdict]] = {}
-        self._typical: dict[object, Facts] = {}
-        self._exclusions: dict[object, tuple[Expr, list[Inequality]]] = {}
+        self._guards = Guards(accesses, facts)
 
-    def pairs(self) -> Iterator[tuple[Access, Access]]:
-        """The accesses that are not apart at a glance, in source order. A write is paired with itself too."""
+    def pairs(self, without: Container[Access] = ()) -> Iterator[tuple[Access, Access]]:
+        """The accesses that are not apart at a glance. A write is paired with itself too."""
         by_buffer: dict[Expr, list[Access]] = {}
         for access in self.accesses.all:
-            by_buffer.setdefault(access.array.buffer, []).append(access)
-        candidates: Iterable[tuple[Access, Access]]
+            if access not in without:
+                by_buffer.setdefault(access.array.buffer, []).append(access)
         for one, other in combinations_with_replacement(by_buffer, 2):
             if one is other:
-                group = by_buffer[one]
-                candidates = () if self._plainly_apart(*group) else combinations_with_replacement(group, 2)
+                groups = (group for group in self._by_constants(by_buffer[one]) if not self._plainly_apart(*group))
+                candidates = (pair for group in groups for pair in combinations_with_replacement(group, 2))
             elif self.accesses.may_share(one, other):
                 candidates = ((a, b) for a in by_buffer[one] for b in by_buffer[other])
             else:
                 continue
             for a, b in candidates:
-                if (a.writes or b.writes) and not self._plainly_apart(a, b) and not self._store_the_same(a, b):
+                if (a.writes or b.writes) and not self._is_harmless(a, b):
                     yield a, b
 
     def between(self, a: Access, b: Access, gap: int = 1) -> Verdict:
@@ -116,7 +112,7 @@ class Dependences:
             return 1
         collision.required &= System((poly.plus(collision.distance, {(distance,): -1}),))
         try:
-            residues = [residue for residue in self._residues(collision) if not self._refuted(residue)]
+            residues = [residue for residue in self._residues(collision) if not self._guards.refuted(residue)]
         except OutOfEffort:
             return 1
         rising = iq.direction({(distance,): 1})
@@ -135,16 +131,37 @@ class Dependences:
         same = x.geometry == y.geometry and x.dtype.itemsize == y.dtype.itemsize
         return same and not (x.overlaps_itself or y.overlaps_itself) and self.accesses.is_uniform(*x.exprs)
 
-    def _plainly_apart(self, *group: Access) -> bool:
+    def _axes(self, group: Sequence[Access]) -> list[tuple[Expr, ...]]:
+        """For each axis on which the accesses can be compared, their subscripts."""
         first = group[0]
         indices = [access.index for access in group if access.index is not None and self.alike(first, access)]
-        if len(indices) < len(group):
-            return False
-        for subscripts in list(zip(*indices))[: first.array.rank + (first.array.dtype.kind == "c")]:
-            different = set(subscripts)
-            if len(different) == 1 and self._differs_each_iteration(subscripts[0]):
-                return True
-            if len(different) == len(group) == 2 and all(isinstance(x, Const) for x in different):
+        axes = first.array.rank + (first.array.dtype.kind == "c")
+        return list(zip(*indices))[:axes] if len(indices) == len(group) else []
+
+    def _by_constants(self, group: list[Access]) -> Iterable[list[Access]]:
+        """The group, split by the subscripts that are constant throughout it."""
+        constant = [axis for axis in self._axes(group) if all(isinstance(x, Const) for x in axis)]
+        parts: dict[tuple[Expr, ...], list[Access]] = {}
+        for position, access in enumerate(group):
+            parts.setdefault(tuple(axis[position] for axis in constant), []).append(access)
+        return parts.values()
+
+    def _is_harmless(self, a: Access, b: Access) -> bool:
+        fixed = (axis for axis in self._axes((a, b)) if self.accesses.is_uniform(*axis))
+        distinct = any(ops.eq(*axis) is ops.FALSE for axis in fixed)
+        return distinct or self._plainly_apart(a, b) or self._store_the_same(a, b)
+
+    def _plainly_apart(self, *group: Access) -> bool:
+        """Whether, on some axis, each iteration has subscripts of its own for all the accesses."""
+        for subscripts in self._axes(group):
+            first = subscripts[0]
+            gaps = [poly.sub(other, first) for other in dict.fromkeys(subscripts)]
+            if not all(isinstance(gap, Const) for gap in gaps):
+                continue
+            spread = max(gap.low for gap in gaps) - min(gap.low for gap in gaps)
+            # As in `a[3*i]`, `a[3*i + 2]`: all lie within one step.
+            step = abs(poly.terms(first).get((self.accesses.loop.index,), 1))
+            if spread < step and self._differs_each_iteration(first):
                 return True
         return False
 
@@ -216,7 +233,7 @@ class Dependences:
             yield same_strides, replace(b, array=replace(y, strides=x.strides)), False
 
     def _compare(self, a: Access, b: Access, alike: bool, gap: int) -> Verdict:
-        typical = self._typical_facts(a, b, alike)
+        typical = self._guards.typical(a, b, alike)
         exclusions: dict[Expr, list[Inequality]] = {}
         doubtful = False
         mirrored = (a.index, a.array, a.context) == (b.index, b.array, b.context)
@@ -224,10 +241,10 @@ class Dependences:
             collision = Collision(self.accesses, first, second, alike, gap)
             try:
                 for residue in self._residues(collision):
-                    guard, options = self._exclusion(residue, typical)
+                    guard, options = self._guards.exclusion(residue, typical)
                     if guard is not ops.FALSE:
                         exclusions[guard] = options
-                    elif (sure := residue.sufficient()) is not None and all(_usually(typical, x) for x in sure):
+                    elif (sure := residue.sufficient()) is not None and all(usually(typical, x) for x in sure):
                         return Dependent(first, second)
                     elif not collision.required.exact:
                         return Unknown(a, b, self._doubt(a, b))
@@ -236,12 +253,12 @@ class Dependences:
             except OutOfEffort:
                 doubtful = True
         exclusions.pop(ops.TRUE, None)
-        if doubtful or len(exclusions) > _MOST_GUARDS or not _can_all_fail(typical, list(exclusions.values())):
+        if doubtful or len(exclusions) > _MOST_GUARDS or not can_all_fail(typical, list(exclusions.values())):
             return Unknown(a, b, self._doubt(a, b))
         return Independent(tuple(exclusions))
 
     def _compare_slices(self, a: Access, b: Access, alike: bool, gap: int) -> Verdict:
-        typical = self._typical_facts(a, b, alike)
+        typical = self._guards.typical(a, b, alike)
         (x, these), (y, those) = (without_corners(self.accesses, access, typical) for access in (a, b))
         verdict = self._compare(x, y, alike, gap)
         if not isinstance(verdict, Independent):
@@ -272,65 +289,3 @@ class Dependences:
         if any(x.context.conditions or not x.context.exact for x in (a, b)):
             return "it depends on which branches they take"
         return "the subscripts could not be told apart"
-
-    def _refuted(self, residue: Residue) -> bool:
-        facts = self.facts.given(*residue.inequalities)
-        return any(facts.holds(iq.opposite(part)) for part in residue.inequalities)
-
-    def _exclusion(self, residue: Residue, typical: Facts) -> tuple[Expr, list[Inequality]]:
-        """A condition that rules the residue out, but not by way of tiny inputs, and the inequalities it may break."""
-        key = typical, *(frozenset(x.items()) for x in residue.inequalities)
-        key += tuple((frozenset(x.items()), n) for x, n in residue.multiples)
-        if key not in self._exclusions:
-            parts = [part for part in residue.inequalities if not _usually(typical, part)]
-            guard = ops.TRUE if self._refuted(residue) else self._negation(parts, residue)
-            self._exclusions[key] = guard, [] if residue.multiples else parts
-        return self._exclusions[key]
-
-    def _negation(self, parts: list[Inequality], residue: Residue) -> Expr:
-        tests = [as_condition(iq.opposite(part)) for part in parts if negated(part) not in parts]
-        zeros = [(part, 0) for position, part in enumerate(parts) if negated(part) in parts[position:]]
-        for part, divisor in (*zeros, *residue.multiples):
-            if poly.representable(part):
-                a, b = (poly.build({m: abs(c) for m, c in part.items() if (c > 0) == sign}) for sign in (True, False))
-                a, b = (ops.mod(poly.build(part), divisor), ops.ZERO) if divisor else (a, b)
-                tests.append(ops.and_(computable(a), computable(b), ops.ne(a, b)))
-        return ops.or_(*(ops.and_(*(x for x in iq.conjuncts(test) if not self.facts.proves(x))) for test in tests))
-
-    def _typical_facts(self, a: Access, b: Access, alike: bool) -> Facts:
-        """The facts, and that each loop is long if it can be. Where indices mix, as in `4*i + j`, that is unfair."""
-        indices = {span.index for access in (a, b) for span in access.context.ranges}
-        mixed = not alike or any(len(x.free & indices) > 1 for access in (a, b) for x in access.index or ())
-        key = a.context.ranges, b.context.ranges, mixed or a.array.shape
-        if key not in self._typical:
-            inner = 2 if mixed else _LONG_INNER_LOOP
-            lengths = dict.fromkeys(() if mixed else a.array.shape, inner)
-            for ranges in (a.context.ranges, b.context.ranges):
-                first = walk.Substitution()
-                for span in ranges:
-                    lengths[poly.sub(first(span.stop), first(span.start))] = _LONG_LOOP if span is ranges[0] else inner
-                    first.mapping[span.index] = first(span.start)
-            facts = self.facts
-            for length, least in lengths.items():
-                for size in (least, 2) if self.accesses.is_fixed(length) else ():
-                    if not self.facts.holds(iq.at_most(length, Const(size), 1)):
-                        facts = facts.given(iq.at_most(Const(size), length))
-                        break
-            self._typical[key] = facts
-        return self._typical[key]
-
-
-def _usually(typical: Facts, inequality: Inequality) -> bool:
-    """Whether it holds, unless some array is all but empty or vast."""
-    atoms = dict.fromkeys(atom for monomial in inequality for atom in monomial)
-    lengths = [atom for atom in atoms if isinstance(atom, Var) and (atom.low, atom.high) == (0, MAX_LENGTH)]
-    limits = (limit for x in lengths for limit in (iq.at_most(Const(2), x), iq.at_most(x, Const(2**30))))
-    return typical.given(*limits).holds(inequality)
-
-
-def _can_all_fail(facts: Facts, groups: list[list[Inequality]]) -> bool:
-    """False if it is clear that the facts allow no way to break an inequality of each group."""
-    groups = sorted(filter(None, groups), key=len)[:_MOST_GROUPS]
-    if not groups:
-        return True
-    return any(not facts.holds(x) and _can_all_fail(facts.given(iq.opposite(x)), groups[1:]) for x in groups[0])

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from offload.analysis.accesses import Access
+from offload.analysis.accesses import Access, Accesses
 from offload.analysis.accumulations import Accumulation, accumulations
 from offload.analysis.dependence import Conflict, Dependences, Independent, Unknown, dependence
 from offload.ir import ops, poly
@@ -36,37 +36,55 @@ def plan(dependences: Dependences, thorough: bool) -> Plan:
 
 def plan_with_updates(dependences: Dependences, avoid_guards: bool) -> Plan:
     """Like `plan`, with accumulations in place of the conflicts among them, and optionally of the guards too."""
-    verdicts = {pair: dependences.between(*pair) for pair in dependences.pairs()}
+    accesses = dependences.accesses
+    scattered = _scattered(accesses)
+    verdicts = {pair: dependences.between(*pair) for pair in dependences.pairs(without=scattered)}
     open_pairs = [pair for pair, v in verdicts.items() if not isinstance(v, Independent) or (avoid_guards and v.guards)]
-    parts = accumulations(dependences.accesses, dict.fromkeys(access for pair in open_pairs for access in pair))
+    parts = accumulations(accesses, dict.fromkeys(access for pair in open_pairs for access in pair))
 
     def commute(a: Access, b: Access) -> bool:
         return _alike(parts, a, b) and not (parts[a].obstacle or parts[b].obstacle)
 
-    result = Plan(accumulations=list(dict.fromkeys(parts[x] for pair in open_pairs if commute(*pair) for x in pair)))
-    updates = dict.fromkeys(store for item in result.accumulations for store in item.stores)
+    chosen = dict.fromkeys(parts[x] for pair in open_pairs if commute(*pair) for x in pair)
+    result = Plan(accumulations=[*dict.fromkeys(scattered.values()), *chosen])
     for pair in verdicts:
-        if not (commute(*pair) and all(parts[x] in result.accumulations for x in pair)):
+        if not (commute(*pair) and all(parts[x] in chosen for x in pair)):
             _add(result, dependences, *pair)
     for position, conflict in enumerate(result.conflicts):
         a, b = conflict.first, conflict.second
         if _alike(parts, a, b):
             result.conflicts[position] = Unknown(a, b, parts[a].obstacle or parts[b].obstacle)
     # An update may reach its element only after the loop, so not even its own iteration may touch that otherwise.
-    for update in updates:
+    for update in (store for item in chosen for store in item.stores):
         for other in dependences.accesses.all:
-            joined = commute(update, other) and parts[other] in result.accumulations
+            joined = commute(update, other) and parts[other] in chosen
             if not joined and dependences.accesses.may_share(update.array.buffer, other.array.buffer):
                 _add(result, dependences, update, other, gap=0)
     return result
 
 
+def _scattered(accesses: Accesses) -> dict[Access, Accumulation]:
+    """The accesses to arrays that are only accumulated into, where data say. Their many pairs need no look."""
+    stores = [x for x in accesses.all if x.writes and accesses.is_scattered(x)]
+    found: dict[Access, Accumulation] = {}
+    for array in dict.fromkeys(store.array for store in stores):
+        group = [x for x in accesses.all if accesses.may_share(x.array.buffer, array.buffer)]
+        parts = accumulations(accesses, group)
+        if all(_alike(parts, group[0], x) and not parts[x].obstacle for x in group):
+            found.update((x, parts[x]) for x in group)
+    return found
+
+
 def trusted_plan(dependences: Dependences) -> Plan:
     """Only accumulations can collide. They are needed unless the guards hold and there are no conflicts."""
-    pairs = [(a, b) for a, b in dependences.pairs() if a.array == b.array and not a.array.overlaps_itself]
+    scattered = _scattered(dependences.accesses)
+    pairs = [
+        (a, b) for a, b in dependences.pairs(without=scattered) if a.array == b.array and not a.array.overlaps_itself
+    ]
     pairs = [(a, b) for a, b in pairs if a.writes and b.writes]
     parts = accumulations(dependences.accesses, dict.fromkeys(access for pair in pairs for access in pair))
-    result = Plan()
+    result = Plan(accumulations=list(dict.fromkeys(scattered.values())))
+    result.conflicts += (Unknown(x, x, "the subscripts depend on data") for x in scattered if x.writes)
     for a, b in pairs:
         if a in parts and b in parts and dependences.between(a, b) != Independent():
             _add(result, dependences, a, b)

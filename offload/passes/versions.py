@@ -60,7 +60,7 @@ def _trusted(dependences: Dependences) -> tuple[list[Version], Plan]:
 
 
 def _claimed(dependences: Dependences, nested: bool) -> tuple[list[Version], Plan]:
-    plain = plan(dependences, thorough=True)
+    plain = plan(dependences, thorough=False)
     if not plain.conflicts:
         found = [Version(tuple(plain.guards))]
         if plain.guards and (fallback := plan_with_updates(dependences, avoid_guards=True)).is_unconditional:
@@ -68,12 +68,13 @@ def _claimed(dependences: Dependences, nested: bool) -> tuple[list[Version], Pla
         return found, plain
     shared = plan_with_updates(dependences, avoid_guards=False)
     if not shared.conflicts:
-        return [Version(tuple(shared.guards), tuple(shared.accumulations))], shared
+        updating = Version(tuple(shared.guards), tuple(shared.accumulations))
+        return [*([] if nested else _segmented(dependences, plain.conflicts[0])), updating], shared
     if any(isinstance(conflict, Dependent) for conflict in shared.conflicts):
         return [], shared
     if (middle := pivot(dependences, plain.conflicts[0])) is not None:
         return [Version(pivot=middle)], shared
-    return [] if nested else _inspected(dependences, plain, shared), shared
+    return [] if nested else _inspected(dependences, plan(dependences, thorough=True), shared), shared
 
 
 def _inspected(dependences: Dependences, plain: Plan, shared: Plan) -> list[Version]:
@@ -101,16 +102,23 @@ def _unmarked(dependences: Dependences, nested: bool, frugal: bool) -> tuple[lis
         return [], plain
     # Inside a parallel loop, only updates that are already shared cost nothing more.
     if isinstance(first.first.stmt, ir.Update) or not (nested or frugal):
-        if found := _scattered(dependences, first):
+        if not nested and (segmented := _segmented(dependences, first)):
+            return segmented, plain
+        if found := _counting(dependences, first):
             return [found], plain
-        if not nested and inspector(dependences, [first], cheap_only=True):
-            plain = plan(dependences, thorough=True)
-            test = inspector(dependences, plain.conflicts, cheap_only=True)
-            return [Version(tuple(plain.guards), (), test)] if test else [], plain
     return [], plain
 
 
-def _scattered(dependences: Dependences, first: Conflict) -> Version | None:
+def _segmented(dependences: Dependences, first: Conflict) -> list[Version]:
+    """A version for a loop whose iterations each work on a segment, as that is cheap to inspect."""
+    if not inspector(dependences, [first], cheap_only=True):
+        return []
+    whole = plan(dependences, thorough=True)
+    test = inspector(dependences, whole.conflicts, cheap_only=True)
+    return [Version(tuple(whole.guards), (), test)] if test else []
+
+
+def _counting(dependences: Dependences, first: Conflict) -> Version | None:
     """A version of a `range` loop that counts into bins, as long as no result depends on the order."""
     accesses = dependences.accesses
     if not {first.first, first.second} <= accumulations(accesses, (first.first, first.second)).keys():
