@@ -500,3 +500,48 @@ def test_masked_products_may_pass_64_bits(offload_target):
 
     for x in (2**32 - 1, -(2**62), 0):
         assert hashes.on(offload_target)(x, 70) == hashes.function(x, 70)
+
+
+@dataclass
+class Body:
+    position: np.ndarray
+    mass: float
+
+
+@pytest.mark.parametrize("count", [5, 300])
+def test_array_fields_in_a_list_of_objects(count, offload_target):
+    @section
+    def run(bodies):
+        total = 0.0
+        for body in bodies:
+            body.position += body.mass
+            total += body.position[-1]
+        return total
+
+    def make():
+        bodies = [Body(np.arange(2.0 + k % 3), 0.5 * k) for k in range(count)]
+        return [*bodies, Body(bodies[1].position, 7.0)]
+
+    got, want = make(), make()
+    assert run.on(offload_target)(got) == run.function(want)
+    assert [body.position.tolist() for body in got] == [body.position.tolist() for body in want]
+
+
+def test_copied_arrays_may_not_overlap_an_argument():
+    rows = np.zeros((40, 2))
+    with pytest.raises(CompileError, match="overlaps another array"):
+        section(lambda parts, whole: parts[3][0] + whole[0, 0])(list(rows), rows)
+
+
+def test_index_iterators_and_identity(offload_compare):
+    @section
+    def run(a, b):
+        for i, j in np.ndindex(a.shape):
+            a[i, j] += i
+        for (i, j), v in np.ndenumerate(a):
+            b[i, j] = v * j
+        return a is b, functools.reduce(operator.sub, a[0])
+
+    a = A[:10].reshape(2, 5)
+    offload_compare(run, a, a.copy())
+    offload_compare(run, a, a)

@@ -120,10 +120,13 @@ class Order(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Hints:
+    """If `literal`, the target carries out `unroll` and `pipeline` as given, so the loop must reach it whole."""
+
     name: str | None = None
     tile: int | None = None
     unroll: int | None = None
     pipeline: int | None = None
+    literal: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -31,7 +31,7 @@ def unroll(program: ir.Program, report: Report) -> ir.Program:
 
 def _pays(loop: ir.For) -> bool:
     count, inside = trip_count(loop), effects(loop.body)
-    if count is None or loop.order is ir.Order.CLAIMED or inside.loops or inside.host:
+    if count is None or loop.order is ir.Order.CLAIMED or loop.hints.literal or inside.loops or inside.host:
         return False
     if loop.hints.unroll is not None:
         return loop.hints.unroll > 1 and count * _weight(loop) <= _HINTED_BUDGET

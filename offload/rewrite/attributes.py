@@ -23,6 +23,7 @@ from offload.rewrite.values import (
     Choice,
     Constant,
     Dict,
+    Function,
     Native,
     Object,
     Range,
@@ -128,6 +129,8 @@ def find_attribute(cx: Context, value: Value, name: str) -> Value | None:
             return class_member(cx, classes[classes.index(cls) + 1 :], name, instance)
         case Scalar() | View():
             return _of_numbers(cx, value, name)
+        case Function(live=live, parent=None) if name in vars(live.value):
+            return cx.inputs.take(cx.binding.read("{}.__dict__[{}]", live, name), name, is_global=True)
         case Slice() | Range() if name in ("start", "stop", "step"):
             part = getattr(value, name)
             return part if isinstance(part, Value) else python(part)

@@ -3,7 +3,7 @@
 Each read is a line of Python, evaluated now and replayed on every call; each assumption is a line that must hold.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -69,6 +69,11 @@ class Binding:
             ref = self._lines[text] = Ref(f"v{len(self._lines)}", path, eval(text, self._values))
             self._values[ref.name] = ref.value
         return ref
+
+    def read_all(self, refs: Iterable[Any]) -> Ref:
+        """Several objects as one tuple."""
+        items = list(refs)
+        return self.read("(" + "{}, " * len(items) + ")", *items)
 
     def guard(self, template: str, *operands: Any) -> None:
         """Take only calls for which the condition holds."""

@@ -18,6 +18,7 @@ from offload.ir.types import MAX_LENGTH, Type
 from offload.language.marks import Marked
 from offload.memory.resident import resident
 from offload.rewrite.binding import Ref
+from offload.rewrite.packed_arrays import PackedArrays
 from offload.rewrite.values import (
     PYTHON_TYPES,
     Choice,
@@ -38,7 +39,7 @@ if TYPE_CHECKING:
     from offload.rewrite.inputs import Inputs
 
 _SHORT = 32
-_FEW_ARRAYS, _MOST_ARRAYS = 8, 256
+_FEW_ARRAYS = 8
 _NUMBERS = (*PYTHON_TYPES.values(), np.number, np.bool_)
 
 
@@ -128,6 +129,7 @@ class Column:
     def __init__(self, inputs: "Inputs", ref: Ref, name: str) -> None:
         self.inputs, self.binding, self.ref, self.name = inputs, inputs.binding, ref, name
         self.written = False
+        self._packed_arrays: PackedArrays | None = None
         self._children: dict[Hashable, Column] = {}
 
     def _child(self, key: Hashable, name: str, template: str, *operands: Any) -> "Column":
@@ -193,11 +195,9 @@ class Column:
 
     def _one_of_the_arrays(self, cx: "Context", row: Expr) -> Value:
         count = len(self.ref.value)
-        if count > _MOST_ARRAYS:
-            cx.refuse(
-                f"`{self.name}` is a different array in each of {count} items, and the most is {_MOST_ARRAYS}",
-                "keep one array with a row for each item",
-            )
+        if count > _SHORT:
+            self._packed_arrays = self._packed_arrays or PackedArrays(cx, self.ref, self.name)
+            return self._packed_arrays.item(cx, row)
         self.binding.guard("len({}) == {}", self.ref, count)
         views = [self.inputs.take(self.binding.read("{}[{}]", self.ref, k), self.name) for k in range(count)]
         return cx.switch(row, [partial(views.__getitem__, k) for k in range(count)])

@@ -59,6 +59,10 @@ class Exporter:
                 self.operands += parts
                 return lambda values: value.rebuild([next(values) for _ in parts])
             case View():
+                if any(value.base.buffer is packed.elements.buffer for packed in self.cx.inputs.packed_lists):
+                    self.cx.refuse(
+                        "an array from a long list cannot leave compiled code", "hand over a `.copy()` of it"
+                    )
                 self.operands.append(value.flatten())
                 return (lambda values: next(values)[()]) if value.dtype.fields and not value.rank else next
             case Tuple(ref=Ref() as ref) | Dict(ref=Ref() as ref) | Table(ref=Ref() as ref):

@@ -4,7 +4,7 @@ import enum
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -22,6 +22,7 @@ from offload.rewrite import layouts
 from offload.rewrite.binding import Binding, Ref
 from offload.rewrite.columns import Column, Domain, suits_a_table
 from offload.rewrite.library import registry
+from offload.rewrite.packed_arrays import PackedArrays
 from offload.rewrite.source import source_of
 from offload.rewrite.values import (
     UNBOUND,
@@ -42,6 +43,7 @@ from offload.rewrite.values import (
     unknown,
 )
 
+_MOST_CONSTANTS = 256
 _BY_VALUE = (str, bytes, np.dtype, Int, Fixed)
 _BY_IDENTITY = (type(None), type(...), type, ModuleType, BuiltinFunctionType, np.ufunc, enum.Enum, Marked)
 
@@ -56,7 +58,9 @@ class Knowledge:
 
 
 class Inputs:
-    def __init__(self, binding: Binding, knowledge: Knowledge) -> None:
+    def __init__(self, binding: Binding, knowledge: Knowledge, constant_globals: bool) -> None:
+        """With `constant_globals`, a global's number or shape is compiled in, as hardware wants."""
+        self._constant_globals = constant_globals
         self.binding, self.knowledge = binding, knowledge
         self.span: Callable[[], Span] = lambda: NOWHERE
         self.parameters: set[Var] = set()
@@ -64,13 +68,14 @@ class Inputs:
         self.globals: list[Expr] = []
         self.objects: dict[int, Object] = {}
         self.tables: list[Column] = []
+        self.packed_lists: list[PackedArrays] = []
         self.constants: dict[Var, Const] = {}
         # The lists, dicts and sets that compiled code looks into, with their places among the call's objects.
         self.consulted: dict[Ref, int] = {}
         self.devices: set[str] = set()
         self.domain: Domain | None = None
         self._taken: dict[Ref, Value] = {}
-        self._users_arrays: list[Ref] = []
+        self.users_arrays: list[Ref] = []
         self._buffers: dict[str, Var] = {}
         self._twins: dict[str, ir.Array] = {}
         self._steady: set[Var] = set()
@@ -142,7 +147,7 @@ class Inputs:
             binding.guard("{} == {}", ref, frozenset(value))
             return Tuple(tuple(map(self.fixed, value)), set, ref)
         if isinstance(value, tuple | list):
-            if suits_a_table(value):
+            if suits_a_table(value) and not (is_global and self._constant_globals and len(value) <= _MOST_CONSTANTS):
                 return self._table(ref, name)
             binding.guard("len({}) == {}", ref, len(value))
             items = tuple(part("{}[{}]", k) for k in range(len(value)))
@@ -175,6 +180,8 @@ class Inputs:
             self.scalar(source, var)
             if is_global:
                 self._steady.add(var)
+        if is_global and self._constant_globals:
+            return replace(scalar, parts=tuple(map(self.specialise, scalar.parts)))
         return scalar
 
     def specialise(self, expr: Expr) -> Expr:
@@ -217,10 +224,12 @@ class Inputs:
         if not is_supported(ref.value.dtype):
             cause = f"`{name}` has dtype {ref.value.dtype}, which cannot be compiled"
             raise self._refuse(cause, "use `astype` to make it a native bool, integer, float32/64 or complex array")
-        self._users_arrays.append(ref)
+        self.users_arrays.append(ref)
         view = self.array(ref, name)
         if is_global:
             self.globals.append(view.base.buffer)
+            if self._constant_globals:
+                view = replace(view, shape=tuple(map(self.specialise, view.shape)))
         return view
 
     def array(self, ref: Ref, name: str) -> View:
@@ -282,9 +291,13 @@ class Inputs:
             return UNBOUND
         return self.indirect(self.binding.read("{}({}, {})", object.__getattribute__, ref, name), name)
 
+    def origin(self, value: Value) -> Ref | None:
+        """Where a value came from, if it is an input just as it was taken."""
+        return next((ref for ref, taken in self._taken.items() if taken is value), None)
+
     def learn_sharing(self) -> bool:
         """Guard how the arrays overlap. False if that was not known from the start, so lowering must be redone."""
-        refs = self._users_arrays
+        refs = self.users_arrays
         found = layouts.sharing(*(ref.value for ref in refs))
         named = {refs[k].path: (refs[s.group].path, refs[s.twin].path, s.packed) for k, s in found.items()}
         if any(self.knowledge.sharing.get(path) != entry for path, entry in named.items()):

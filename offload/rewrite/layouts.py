@@ -1,7 +1,8 @@
 """Describing the arrays of a call: their layouts, and which of them overlap."""
 
+import math
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -42,20 +43,32 @@ def _unit(dtype: np.dtype[Any]) -> int:
 
 
 def layout(array: AnyArray) -> Layout:
-    itemsize, unit = array.dtype.itemsize, _unit(array.dtype)
-    axes = [(stride, n) for stride, n in zip(array.strides, array.shape) if n > 1 and 0 not in array.shape]
+    device = array.target if isinstance(array, Resident) else None
+    return _layout(array.dtype, array.shape, array.strides, address(array) % 8, is_writable(array), device)
+
+
+@lru_cache(maxsize=256)
+def _layout(
+    dtype: np.dtype[Any],
+    shape: tuple[int, ...],
+    strides: tuple[int, ...],
+    start: int,
+    writable: bool,
+    device: str | None,
+) -> Layout:
+    if max(math.prod(shape), *shape, 0) > MAX_LENGTH:
+        raise OverflowError(f"offload takes arrays of at most 2**{MAX_LENGTH.bit_length() - 1} elements")
+    itemsize, unit = dtype.itemsize, _unit(dtype)
+    axes = [(stride, n) for stride, n in zip(strides, shape) if n > 1 and 0 not in shape]
     if _is_dense(axes[::-1], itemsize) or _is_dense(axes, itemsize):
         order = "C" if _is_dense(axes[::-1], itemsize) else "F"
     else:
-        order = "rows" if array.strides[-1] == itemsize else "columns" if array.strides[0] == itemsize else "any"
-    packed = array.dtype.kind == "V" or any(n % unit for n in (address(array), *(stride for stride, _ in axes)))
+        order = "rows" if strides[-1] == itemsize else "columns" if strides[0] == itemsize else "any"
+    packed = dtype.kind == "V" or any(n % unit for n in (start, *(stride for stride, _ in axes)))
     reach, overlaps = itemsize, False
     for stride, n in sorted((abs(stride), n) for stride, n in axes):
         overlaps, reach = overlaps or stride < reach, reach + stride * (n - 1)
-    if max(array.shape, default=0) > MAX_LENGTH or np.prod(array.shape, dtype=float) > MAX_LENGTH:
-        raise OverflowError(f"offload takes arrays of at most 2**{MAX_LENGTH.bit_length() - 1} elements")
-    device = array.target if isinstance(array, Resident) else None
-    return Layout(array.dtype, len(array.shape), order, packed, overlaps, is_writable(array), device)
+    return Layout(dtype, len(shape), order, packed, overlaps, writable, device)
 
 
 def _is_dense(fastest_first: Sequence[tuple[int, int]], expected: int) -> bool:

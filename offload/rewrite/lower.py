@@ -17,6 +17,7 @@ from offload.rewrite.columns import Domain
 from offload.rewrite.exports import Exporter
 from offload.rewrite.inputs import Inputs, Knowledge
 from offload.rewrite.library import registry
+from offload.rewrite.packed_arrays import write_backs
 from offload.rewrite.regions import region
 from offload.rewrite.scopes import parameter_names
 from offload.rewrite.values import Choice, Function, Tuple, Value
@@ -45,7 +46,7 @@ def lower(
     hint = None if marked.options.target == "auto" else marked.options.target
     chosen = target or hint or "cpu"
     while True:
-        inputs = Inputs(Binding(arguments), knowledge)
+        inputs = Inputs(Binding(arguments), knowledge, chosen == "fpga")
         cx = Lowering(inputs, report, chosen, target is None)
         inputs.span = lambda cx=cx: cx.span  # type: ignore[misc]
         finishes: list[Finish] = []
@@ -124,17 +125,17 @@ def _assemble(cx: Lowering, marked: Marked, finishes: list[Finish]) -> Lowered:
 
 
 def _with_tables_written_back(cx: Lowering, finishes: list[Finish]) -> list[Finish]:
-    tables, binding = cx.inputs.tables, cx.binding
-    copies = [Exporter(cx).live(ref) for table in tables for ref in table.write_backs()]
-    if not copies:
+    tables = cx.inputs.tables
+    refs = [ref for table in tables for ref in table.write_backs()]
+    if refs:
+        _keep_routes_apart(cx)
+    if cx.inputs.packed_lists:
+        refs += write_backs(cx.inputs.packed_lists, cx.inputs.users_arrays, cx.span)
+    if not refs:
         return finishes
+    copies = [Exporter(cx).live(ref) for ref in refs]
     for span in cx.tables_seen_by_host:
         raise CompileError("the host cannot see a list whose objects this section changes", span, "pass it arrays")
-    singles = [instance.ref for instance in cx.inputs.objects.values()]
-    lists = "".join(f"{{{k + 2}}}, " for k in range(len(tables)))
-    others = "".join(f"{{{k + 2 + len(tables)}}}, " for k in range(len(singles)))
-    span = cx.span
-    binding.read(f"{{0}}({{1}}, {lists} ({others}))", _check_apart, span, *(table.ref for table in tables), *singles)
 
     def then_copy(finish: Finish, values: Iterator[Any]) -> Any:
         for copy in copies:
@@ -142,6 +143,12 @@ def _with_tables_written_back(cx: Lowering, finishes: list[Finish]) -> list[Fini
         return finish(values)
 
     return [partial(then_copy, finish) for finish in finishes]
+
+
+def _keep_routes_apart(cx: Lowering) -> None:
+    singles = cx.binding.read_all(instance.ref for instance in cx.inputs.objects.values())
+    lists = cx.binding.read_all(table.ref for table in cx.inputs.tables)
+    cx.binding.read("{}({}, {}, *{})", _check_apart, cx.span, singles, lists)
 
 
 def _check_apart(span: Span, *groups: Sequence[object]) -> None:

@@ -19,7 +19,6 @@ from offload.rewrite.values import (
     Choice,
     Constant,
     Dict,
-    Function,
     NotConstant,
     Object,
     Range,
@@ -35,6 +34,7 @@ from offload.rewrite.values import (
     known,
     python,
     same_constant,
+    type_of,
 )
 
 
@@ -247,14 +247,11 @@ def identical(cx: Context, a: Value, b: Value) -> Expr:
             return ops.eq(a.index, b.index)
         case Object(), Object() if a.owner == b.owner or cx.sealed.isdisjoint((a.owner, b.owner)):
             return boolean(a.owner == b.owner)
-        case (Object() | Row(), Object() | Row()) if a.cls is b.cls:
-            pass
-        case _ if type(a) is not type(b) or isinstance(a, Row):
+        case _ if type_of(a) is not type_of(b):
             return ops.FALSE
-        case Function(), Function() if a.parent is None and b.parent is None:
-            same = a.live.value is b.live.value
-            cx.binding.guard("({} is {}) is {}", a.live, b.live, same)
-            return boolean(same)
+        case _ if (x := cx.inputs.origin(a)) and (y := cx.inputs.origin(b)) and not isinstance(a, Object | Scalar):
+            cx.binding.guard("({} is {}) is {}", x, y, x.value is y.value)
+            return boolean(x.value is y.value)
     cx.refuse(f"`is` on {describe(a)} cannot be compiled", "compare with `==`, or pass a flag")
 
 

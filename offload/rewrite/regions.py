@@ -1,9 +1,12 @@
 """The parts that users mark: tasks, nested sections, and `parallel_loop` and `loop`."""
 
+import itertools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields, replace
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from offload.errors import DeclarationError
 from offload.ir import nodes as ir
@@ -13,7 +16,7 @@ from offload.rewrite import attributes, iteration
 from offload.rewrite.columns import Domain
 from offload.rewrite.context import Context
 from offload.rewrite.iteration import Consumer
-from offload.rewrite.library.registry import hook, register
+from offload.rewrite.library.registry import composite, hook, register
 from offload.rewrite.names import read_name
 from offload.rewrite.values import (
     NONE,
@@ -120,6 +123,23 @@ register(parallel_loop)(partial(_space, True))
 register(loop)(partial(_space, False))
 
 
+@register(np.ndindex)
+def _indices(cx: Context, *shape: Value) -> Value:
+    return _space(False, cx, shape[0] if len(shape) == 1 and isinstance(shape[0], Tuple) else Tuple(shape))
+
+
+@register(itertools.product)
+def _product(cx: Context, *ranges: Value) -> Value:
+    if not all(isinstance(span, Range) for span in ranges):
+        cx.refuse("`product` compiles for ranges only", "nest the loops")
+    return _space(False, cx, Tuple(ranges))
+
+
+@composite(np.ndenumerate)
+def _enumerated(array: Any) -> Any:
+    return ((index, array[index]) for index in np.ndindex(array.shape))
+
+
 @hook("space")
 def _run_space(cx: Context, space: Space, consumer: Consumer) -> Value:
     given = dict(zip(space.options.keys, space.options.items))
@@ -133,7 +153,9 @@ def _run_space(cx: Context, space: Space, consumer: Consumer) -> Value:
         if depth == len(dimensions):
             return consumer.visit(Tuple(index) if space.tuples else index[0])
         innermost = (unroll, pipeline) if depth == len(dimensions) - 1 else (None, None)
-        hints = ir.Hints(name, tiles[depth] if depth < len(tiles) else None, *innermost)
+        hints = ir.Hints(
+            name, tiles[depth] if depth < len(tiles) else None, *innermost, cx.target == "fpga" and any(innermost)
+        )
         inner = replace(consumer, visit=lambda i: level((*index, i)), names=consumer.names[depth:])
         iteration.run_items(cx, dimensions[depth], inner, order, hints)
 

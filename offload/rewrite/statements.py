@@ -24,13 +24,17 @@ from offload.rewrite.syntax import USE_HOST, check_parallel_body
 from offload.rewrite.values import (
     NONE,
     UNBOUND,
+    Choice,
     Constant,
+    Row,
     Scalar,
     Space,
     State,
     Tuple,
     Value,
+    View,
     constant,
+    contents,
     python,
     unknown,
 )
@@ -131,7 +135,13 @@ def _update(cx: Context, node: ast.AugAssign) -> None:
     locate(cx, node)
     new = operators.in_place(cx, operators.OPERATORS[type(node.op).__name__], old, operand)
     locate(cx, target)
-    write(new)
+    # An array that was changed in place is in its field already.
+    if not (isinstance(target, ast.Attribute) and isinstance(old, View) and _are_rows(place[1])):
+        write(new)
+
+
+def _are_rows(value: Value) -> bool:
+    return all(isinstance(part, Row | Choice) for part in contents([value]))
 
 
 def _if(cx: Context, node: ast.If, jumps: Activation) -> None:

@@ -42,6 +42,7 @@ from offload.rewrite.values import (
 _LONGEST_SETTLED_RANGE = 64
 
 composite(sum)(prelude.total)
+composite(functools.reduce)(prelude.fold)
 composite(any)(prelude.exists)
 composite(all)(prelude.always)
 

@@ -28,6 +28,15 @@ def product(items: Any, *, start: Any = 1) -> Any:
     return start
 
 
+def fold(function: Any, items: Any, *initial: Any) -> Any:
+    result = initial[0] if initial else None
+    for item in items:
+        result = item if result is None else function(result, item)
+    if result is None:
+        raise TypeError("reduce() of empty iterable with no initial value")
+    return result
+
+
 def exists(items: Any) -> bool:
     for item in items:  # noqa: SIM110
         if item:
