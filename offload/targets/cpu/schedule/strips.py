@@ -1,0 +1,83 @@
+"""How many lanes a loop gets, and how its last iterations run."""
+
+from offload.analysis.aliasing import Aliasing
+from offload.analysis.effects import effects
+from offload.ir import nodes as ir
+from offload.ir import ops, walk
+from offload.ir.expr import Const, Expr, Op
+from offload.ir.types import Type
+from offload.targets.cpu import tuning
+from offload.targets.cpu.cost import computed, is_library_call, lane_type, own_cost, own_statements
+from offload.targets.cpu.machine import Machine
+from offload.targets.cpu.schedule.loops import may_change, trips
+from offload.targets.cpu.statements import MOST_LANES, Access, Lanes
+from offload.targets.cpu.variance import Variance
+
+
+class Strips:
+    def __init__(self, loop: ir.For, variance: Variance, machine: Machine) -> None:
+        self._loop, self._variance, self._machine = loop, variance, machine
+        inside = list(walk.statements(loop.body))
+        self._loops = [loop, *(stmt for stmt in inside if isinstance(stmt, ir.For | ir.Loop))]
+        roots = (expr for stmt in inside for expr in ((stmt.var,) if isinstance(stmt, ir.Load) else computed(stmt)))
+        exprs = list(walk.subexpressions(*roots))
+        self._library_calls = [expr for expr in exprs if isinstance(expr, Op) and is_library_call(expr.op)]
+        types = {lane_type(expr) for expr in exprs if variance.step(expr) is None}
+        types |= {array.type for array in effects(loop).writes}
+        # Floats decide if there are any, as integers beside them are mostly counters and subscripts.
+        self._element = max(sorted(types, key=str), key=lambda type: (type.is_float, type.size), default=Type.I64)
+        self._register_lanes = machine.lanes(self._element)
+        self.width = self._width()
+
+    def plan(self, aliasing: Aliasing, masks_are_cheap: bool) -> Lanes:
+        width = self.width
+        if masks_are_cheap or trips(self._loop).high < width:
+            return Lanes(width, width, self._element, whole_strips=False)
+        if len(self._loops) > 1:
+            return Lanes(width, width, self._element)
+        runs = [stmt.array for stmt, step in self._steps(self._loop) if step is ops.ONE]
+        if runs and all(self._machine.can_mask(array.type) for array in runs):
+            return Lanes(width, min(width, self._register_lanes), self._element)
+        return Lanes(width, 1, self._element, steps_back=self._may_repeat(aliasing))
+
+    def _may_repeat(self, aliasing: Aliasing) -> bool:
+        """Whether an iteration may run twice, and gives the same bits in a lane and alone."""
+        loop = self._loop
+        reads_own_writes = any(may_change(aliasing, array, loop) for array in effects(loop).reads)
+        return not (loop.carried or self._library_calls or reads_own_writes)
+
+    def _steps(self, loop: ir.For | ir.Loop) -> list[tuple[Access, Expr | None]]:
+        accesses = (stmt for stmt in own_statements(loop.body) if isinstance(stmt, Access))
+        return [(stmt, self._variance.step(stmt.array.position(stmt.index))) for stmt in accesses]
+
+    def _width(self) -> int:
+        width = min(self._register_lanes << self._registers().bit_length() - 1, MOST_LANES)
+        if self._gathers():
+            # Each lane of a gather needs a register for its address.
+            width = min(width, max(self._register_lanes, tuning.GATHER_LANES))
+        count = trips(self._loop)
+        longest = 1 << count.high.bit_length() - 1 if isinstance(count, Const) else 1 << (count.high - 1).bit_length()
+        return min(width, longest)
+
+    def _gathers(self) -> bool:
+        """In the deepest loops, where the time goes."""
+        loops = self._loops[:1]
+        while inner := [s for outer in loops for s in own_statements(outer.body) if isinstance(s, ir.For | ir.Loop)]:
+            loops = inner
+        steps = (step for loop in loops for _, step in self._steps(loop))
+        return any(step is None or max(-step.low, step.high) > tuning.SHUFFLED_STRIDE for step in steps)
+
+    def _registers(self) -> int:
+        """Several registers hide the latency of a chain, while its variables fit in half of the registers."""
+        heaviest = max(own_cost(loop.body) for loop in self._loops)
+        if self._variance.varies(*self._library_calls):
+            return 1 if self._variance.divergent or heaviest > 2 * tuning.CHAIN_COST else tuning.MATHS_REGISTERS
+        chained = max(self._held(loop) for loop in self._loops if not effects(loop.body).loops)
+        if chained and heaviest <= tuning.CHAIN_COST:
+            return min(max(self._machine.registers // 2 // chained, 1), tuning.MOST_STRIP_REGISTERS)
+        return tuning.STREAM_REGISTERS if heaviest <= tuning.STREAM_COST else 1
+
+    def _held(self, loop: ir.For | ir.Loop) -> int:
+        """The registers carried for each register of a strip. If lanes may leave the loop, one holds their mask."""
+        sizes = (var.type.size for var in loop.carried if self._variance.varies(var))
+        return sum(max(size // self._element.size, 1) for size in sizes) + effects(loop).leaves
