@@ -91,6 +91,11 @@ def _fingerprint(program: ir.Program) -> str:
     return hashlib.sha256(show(program).encode()).hexdigest()
 
 
+def _elements(array: np.ndarray[Any, Any]) -> tuple[object, ...]:
+    """Arguments that are equal in this are one array to the program."""
+    return address(array), array.dtype, array.shape, array.strides
+
+
 class _Memory:
     """The caller's arrays, as buffers."""
 
@@ -103,10 +108,10 @@ class _Memory:
         found = {id(a): _Place(k, view) for k, buffer in enumerate(self.buffers) for a, view in buffer.arguments}
         self.places = tuple(found[id(array)] for array in arrays)
         # Host nodes may read globals for themselves, so those are pickled with their contents.
-        self._blanks = {id(a): found[id(a)] for p, a in pairs if p.buffer not in program.globals}
+        self._blanks = {_elements(a): found[id(a)] for p, a in pairs if p.buffer not in program.globals}
 
     def stand_in(self, value: Any) -> tuple[_Place, int, int, bool] | None:
-        if (place := self._blanks.get(id(value))) is None:
+        if not isinstance(value, np.ndarray) or (place := self._blanks.get(_elements(value))) is None:
             return None
         memory = self.buffers[place.buffer].on_host()
         return place, memory.size, address(memory) % _ALIGNMENT if memory.size else 0, value.flags.writeable

@@ -158,6 +158,12 @@ def test_submit_runs_each_task_on_the_cluster(client):
         submit(client, graph, *arguments(99))
 
 
+def test_submit_knows_two_views_of_the_same_elements_for_one_array(client):
+    ours, theirs = np.arange(1.0, 9), np.arange(1.0, 9)
+    submit(client, graph, ours, ours[:], ours[2:], 0), graph.on("python")(theirs, theirs[:], theirs[2:], 0)
+    np.testing.assert_array_equal(ours, theirs)
+
+
 def test_independent_tasks_do_not_wait_for_each_other():
     from offload.passes.pieces import cut
     from offload.runtime.compile import lower_call

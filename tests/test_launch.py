@@ -361,6 +361,34 @@ def test_errors_in_a_block_show_the_users_line():
     assert isinstance(declaration, DeclarationError) and "b[0] = 2.0" in str(declaration)
 
 
+@on_both
+def test_a_variable_without_a_value_fails_only_where_the_block_reads_it(target):
+    @host
+    def frame(a, given, used):
+        if given:
+            GAIN = 5.0
+        with launch() as job:
+            if used:
+                a[0] = GAIN
+        return job.exception(PATIENCE), a[0]
+
+    with offload.use(target):
+        assert frame(np.zeros(1), True, True) == (None, 5) and frame(np.zeros(1), False, False) == (None, 0)
+        assert isinstance(frame(np.zeros(1), False, True)[0], UnboundLocalError)
+
+
+def test_threads_may_launch_at_once():
+    def work(seed):
+        a = np.arange(20) + seed
+        for k in range(100):
+            launch(step, a, k) if k % 7 else step(a, k)
+        return launch(peek, a, 3).wait(PATIENCE)
+
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(work, range(4)))
+    assert results == [functools.reduce(lambda x, k: (3 * x + k) % 1009, range(100), 3 + seed) for seed in range(4)]
+
+
 def read_later(a):
     with launch():
         x = a[0]

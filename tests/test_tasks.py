@@ -1,7 +1,9 @@
 import _thread
 import copy
 import threading
+from pathlib import Path
 
+import kit
 import numpy as np
 import pytest
 
@@ -272,3 +274,12 @@ def test_tasks_on_different_devices_overlap():
     first, second = first_to_overlap(lambda rounds: run(*arrays(2), rounds))
     assert (first.device, second.device) == ("opencl", "cpu")
     same_as_python(run, *arrays(2), 5)
+
+
+@pytest.mark.parametrize("name", ["mac", "edge_pipeline", "game_frame", "ray_tracer", "dither"])
+def test_examples_agree_with_plain_python(name, tmp_path, monkeypatch):
+    """Each script compares its own result."""
+    pytest.importorskip("PIL")
+    monkeypatch.chdir(tmp_path)
+    kit.load(Path(__file__).parent.parent / "examples" / f"{name}.py").main()
+    assert name == "mac" or any(tmp_path.glob(f"{name}.*"))

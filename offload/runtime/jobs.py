@@ -75,7 +75,7 @@ def start(name: str, footprint: Footprint, work: Callable[[], R], runner: Runner
         del job
 
 
-def _run(held: list[Job[R]], entry: Entry, work: Callable[[], R], worked: Callable[[], None]) -> None:
+def _run(held: list[Job[Any]], entry: Entry, work: Callable[[], Any], worked: Callable[[], None]) -> None:
     entry.failure = entry.inherited()
     if not entry.failure:
         try:

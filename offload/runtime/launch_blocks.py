@@ -80,11 +80,11 @@ class _Block:
         self._sections: dict[tuple[object, ...], Section[..., None]] = {}
         self._refuse_escapes()
         self._checked_body = _declared(call, node)
-        check_syntax(Source(self._definition((), node.body), source.file, source.class_name))
         variables = {*source.locals, *host.__code__.co_freevars}
         exposed = Reaching(name for name in read_names(self._checked_body) if {name, source.mangle(name)} & variables)
         exposed.run(*self._checked_body)
         self._captures = list(exposed.reads)
+        check_syntax(Source(self._definition(self._captures, node.body), source.file, source.class_name))
         self._used_later = _later_reads(source, node)
         # `a += 1` changes an array in place, so whether that is an assignment shows only at the launch.
         updates = [inner.target for inner in own_nodes(node.body) if isinstance(inner, ast.AugAssign)]
@@ -132,7 +132,9 @@ class _Block:
     def _definition(self, parameters: Sequence[str], body: list[ast.stmt]) -> ast.FunctionDef:
         definition = _parsed(f"def {_BLOCK}({', '.join(parameters)}): pass", self._node)
         assert isinstance(definition, ast.FunctionDef)
-        definition.body = body
+        # A variable that has no value yet is not captured, but must stay a local and not become a global.
+        unbound = (name for name in self._captures if name not in parameters)
+        definition.body = [*(_parsed(f"if False: {name} = None", self._node) for name in unbound), *body]
         return definition
 
 
@@ -170,6 +172,8 @@ def _later_reads(source: Source, block: ast.With) -> dict[str, ast.Name]:
 def _without_blocks(source: Source, blocks: Sequence[ast.With]) -> ast.stmt:
     copies: dict[int, Any] = {}
     definition = copy.deepcopy(source.node, copies)
+    # The closure already holds any type parameters.
+    vars(definition)["type_params"] = []
     numbers = {copies[id(block)]: number for number, block in enumerate(blocks)}
 
     class Replace(ast.NodeTransformer):

@@ -43,7 +43,7 @@ class Entry:
         self.time = next(_clock)
         self.place: tuple[int, ...] = (*(self.parent.place if self.parent else ()), self.time)
         self.failure: Failure | None = None
-        self.ended = threading.Event()
+        self.ended: threading.Event = threading.Event()
         self.start: Callable[[], None] | None = None
         self.needed: list[Entry] = []
         self.followers: list[Entry] = []

@@ -6,7 +6,7 @@ import io
 import linecache
 import pickle
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import CodeType, FunctionType
 from typing import Any, Self
 
@@ -37,9 +37,6 @@ class _Parcel:
     def __init__(self, content: Portable) -> None:
         self.content = content
 
-    def __call__(self) -> Self:
-        return self
-
     def __reduce__(self) -> tuple[Any, ...]:
         return _parcel_from, (dumps(self.content),)
 
@@ -60,8 +57,8 @@ def _has_a_name(original: Portable) -> bool:
     return found is original._carrier
 
 
-def _unpack(carrier: Callable[[], _Parcel], target: str | None) -> Any:
-    content: Any = carrier().content
+def _unpack(sent: _Parcel | Callable[[], _Parcel], target: str | None) -> Any:
+    content: Any = (sent() if callable(sent) else sent).content
     return content.on(target) if target else content
 
 
@@ -135,24 +132,22 @@ def _fill(blank: Any, state: tuple[Any, ...]) -> None:
 
 def _sources(function: FunctionType, known: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     """The function's file. In a notebook, the other cells too: arguments may bring functions and methods from them."""
-    if function.__code__.co_filename in known:
+    own, namespace = function.__code__.co_filename, function.__globals__
+    if own in known:
         return
-    namespace = function.__globals__
-    others = list(namespace.values()) if namespace.get("__name__") == "__main__" else []
-    others += [
-        member for cls in others if _is_from_main(cls) and isinstance(cls, type) for member in vars(cls).values()
-    ]
-    functions = [inspect.unwrap(getattr(other, "fget", other)) for other in others if isinstance(other, _WRAPPERS)]
-    files = (
-        other.__code__.co_filename for other in functions if isinstance(other, FunctionType) and _is_from_main(other)
-    )
-    for file in dict.fromkeys((function.__code__.co_filename, *files)):
+    others = _files_of(list(namespace.values())) if namespace.get("__name__") == "__main__" else ()
+    for file in dict.fromkeys((own, *others)):
         if text := "".join(linecache.getlines(file, namespace)):
             yield file, text
 
 
-_WRAPPERS = (FunctionType, Marked, property, staticmethod, classmethod)
-
-
-def _is_from_main(value: object) -> bool:
-    return isinstance(value, type | FunctionType) and value.__module__ == "__main__"
+def _files_of(values: Iterable[Any], in_class: bool = False) -> Iterator[str]:
+    """Of the functions and methods that `__main__` defines."""
+    for value in values:
+        if isinstance(value, type) and value.__module__ == "__main__" and not in_class:
+            yield from _files_of(vars(value).values(), in_class=True)
+        elif isinstance(value, FunctionType | Marked | property | staticmethod | classmethod):
+            wrapper: Any = value.fget if isinstance(value, property) else value
+            function = inspect.unwrap(wrapper)
+            if isinstance(function, FunctionType) and function.__module__ == "__main__":
+                yield function.__code__.co_filename

@@ -102,7 +102,7 @@ class Reaching(ast.NodeVisitor):
     def _function(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> None:
         self.run(*getattr(node, "decorator_list", ()), *node.args.defaults, *node.args.kw_defaults)
         outer = self.marked
-        self.marked -= local_names(node)  # type: ignore[arg-type]
+        self.marked -= local_names(node)
         self.run(*(node.body if isinstance(node.body, list) else [node.body]))
         self.marked = outer - {getattr(node, "name", None)}
 
