@@ -25,6 +25,8 @@ np.linspace(0, 1, n, retstep=True), np.linspace(f[0, 0], 9, 5), np.linspace(x, y
 np.eye(n), np.eye(n, 5, 1, dtype=int), np.identity(2), np.tri(n, k=-1), np.indices((n, 2))
 np.mgrid[0:n, 1:5], np.mgrid[0:1:5j, 0:n], np.ogrid[:n, :4], np.mgrid[0:2:h], np.mgrid[-1:1:4j], np.mgrid[0:1:h, 0:2]
 np.meshgrid(x, counts), np.meshgrid(x, y, counts, indexing="ij", sparse=True), np.fromfunction(lambda i, j: i - j, (n, 2))
+v = np.ndarray((n, 2), np.int8); v[:] = 1; v, isinstance(v, np.ndarray), type(v) is np.ndarray
+v = fortran * 2; v.reshape(-1)[0] = 5; v.T.reshape(-1)[1] = 7; u = np.zeros_like(fortran); u.ravel()[0] = 1; u, v
 np.zeros(n - 5)
 np.arange(0, 5, n - 3)
 np.linspace(0, 1, -n)
@@ -106,6 +108,8 @@ x[picks] = np.arange(9); a[picks, 1:] = y[1:]; b[:, [0, 0]] = c[:, :2]; t[[0, 1]
 x[picks] += 1; a[picks, picks] *= h; b[mask] -= c[mask]; y[y > 0] += n; pixels[mask] //= 2
 a[mask] = 0; b[:, x > 0] = h; c[mask] = np.arange(mask.sum()); mask[mask] = False; small[small > 0] = -1
 counts[counts] = counts[::-1]; a[[0, 1]] = a[[1, 0]]; x[x > 0] = x[x > 0][::-1]
+m = a > 0; v = a[m] * 2; a[0] = 9; v += b[m]; c[m] = v; w[m] *= w[m]; v.max(), a[m].std(), x[x > 9].sum()
+m = a > 0; v = a[m]; v[0] = 1; b[m] = v; c[m] = a[m][::-1] + np.arange(len(v)); small[m] **= abs(small[m]) % 3
 m = a > 0; first = a[m]; m[0] = True; first, a[m]
 m = a > 0; other = m if x[0] > -9 else mask; first = a[m]; other[0] = True; first, a[m]
 first = a[mask]; mask[0] = True; first, a[mask]
@@ -114,6 +118,7 @@ np.where(mask, a, 0), np.where(a, small, f), np.where(x > 0, 1, h), np.where(mas
 np.clip(a, -h, h), small.clip(0, None), np.clip(f, x, 1), np.clip(gaps, 0, 1), np.clip(a, 1, -1), np.clip(b, 0, 1, out=b)
 np.subtract.outer(x, counts), np.isclose(a, a + 1e-7), np.allclose(gaps, gaps), np.array_equal(a, b), np.angle(w)
 np.round(a, 2), a.round(), np.round(small * 1.0, -1), small.round(), x[0].item(), np.size(a, 1), np.copyto(b, x)
+a[a > 9].max()
 x[picks + 9]
 a[picks, counts]
 a[x > 0]

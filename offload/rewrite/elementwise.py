@@ -184,9 +184,7 @@ def as_array(cx: Context, value: Value, dtype: DType | None = None) -> View:
     if isinstance(value, View):
         return value
     if isinstance(value, Range):
-        count = views.trip_count(value.start, value.stop, value.step)
-        item = lambda index: python(poly.add(value.start, poly.mul(value.step, index[0])))  # noqa: E731
-        return tabulate(cx, views.checked_shape(cx, [count]), lambda i: conversions.stored(cx, item(i), dtype or INT))
+        return _range_as_array(cx, value, dtype or INT)
     if isinstance(value, Table):
         return _table_as_array(cx, value, dtype)
     leaves = list(_leaves(cx, value, (), dtype))
@@ -200,6 +198,13 @@ def as_array(cx: Context, value: Value, dtype: DType | None = None) -> View:
         place = views.at(result, index)
         fill(cx, place, replace(leaf, shape=place.shape) if isinstance(leaf, View) else leaf)
     return result
+
+
+def _range_as_array(cx: Context, span: Range, dtype: DType) -> View:
+    def item(index: Index) -> Scalar:
+        return conversions.stored(cx, python(poly.add(span.start, poly.mul(span.step, index[0]))), dtype)
+
+    return tabulate(cx, views.checked_shape(cx, [views.trip_count(span.start, span.stop, span.step)]), item)
 
 
 def _leaves(

@@ -200,7 +200,7 @@ def complex_part(view: View, part: int) -> View:
 
 
 def record_field(cx: "Builder", view: View, name: str) -> View:
-    fields = view.dtype.fields or {}
+    fields = dict(view.dtype.fields or {})
     if name not in fields:
         cx.fail(ValueError if fields else IndexError, f"no field of name {name}")
     whole, offset = fields[name][:2]

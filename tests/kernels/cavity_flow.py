@@ -36,5 +36,5 @@ def main(n, viscosity, dt, tolerance):
 
 
 def inputs(size):
-    n, tolerance = {"small": (19, 5e-3), "large": (161, 1e-3)}[size]
+    n, tolerance = {"small": (19, 5e-3), "large": (221, 1e-3)}[size]
     return n, 0.1, 2.0 / (n - 1) ** 2, tolerance

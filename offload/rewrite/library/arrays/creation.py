@@ -81,6 +81,11 @@ for _value, _plain, _alike in (
     register(_alike)(partial(_like, _value))
 
 
+@register(np.ndarray)
+def _ndarray(cx: Context, shape: Value, dtype: Value = NONE) -> View:
+    return _new(None, cx, shape, dtype)
+
+
 @register(np.full)
 def _full(cx: Context, shape: Value, fill_value: Value, dtype: Value = NONE, order: Value = C_ORDER) -> View:
     own = fill_value if isinstance(fill_value, Scalar) else as_array(cx, fill_value)
