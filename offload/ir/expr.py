@@ -5,24 +5,18 @@ Build them through `offload.ir.ops`, which folds and normalises.
 """
 
 import itertools
-import os
-import threading
 from collections.abc import Iterable
 from typing import Any, ClassVar
 from weakref import WeakValueDictionary
 
 import numpy as np
 
+from offload.ir.lock import COMPILING as COMPILING
 from offload.ir.types import Type
 
 Number = bool | int | float
 Monomial = tuple["Expr", ...]
 Terms = tuple[tuple[Monomial, int], ...]
-
-# Held by whoever builds expressions, as they are interned in one table. A fork waits for it.
-COMPILING = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=COMPILING.acquire, after_in_parent=COMPILING.release, after_in_child=COMPILING.release)
 
 _interned: WeakValueDictionary[Any, Any] = WeakValueDictionary()
 _NO_VARS: frozenset["Var"] = frozenset()
