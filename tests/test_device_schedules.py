@@ -176,10 +176,11 @@ def test_wide_indices(target, monkeypatch):
 
 
 @on_devices
-def test_largest_tiles(target):
-    a, b, out = floats(1500, 3, dtype="f4"), floats(3, 1401, dtype="f4"), np.zeros((1500, 1401), "f4")
+@pytest.mark.parametrize("n, dtype", [(2100, "f4"), (300, "f8")])
+def test_tiles(target, n, dtype):
+    a, b, out = floats(n, 19, dtype=dtype), floats(n - 7, 19, dtype=dtype).T, np.zeros((n, n - 7), dtype)
     section(product).on(target)(out, a, b)
-    np.testing.assert_array_equal(out, sum(a[:, k, None] * b[k] for k in range(3)))
+    np.testing.assert_array_equal(out, sum(a[:, k, None] * b[k] for k in range(19)))
 
 
 @on_devices

@@ -110,8 +110,9 @@ class Buffer:
         """The buffer of arrays that overlap, or of one that overlaps no other. Position 0 is the first one's start."""
         lows, highs = zip(*map(extent, arrays))
         low, first = min(lows), arrays[0]
-        buffer = Buffer(max(highs) - low, address(first) - low)
-        buffer.arguments = [(a, View(a.dtype, a.shape, a.strides, address(a) - low)) for a in arrays]
+        arguments = [(a, View(a.dtype, a.shape, a.strides, address(a) - low)) for a in arrays]
+        buffer = Buffer(max(highs) - low, arguments[0][1].offset)
+        buffer.arguments = arguments
         if isinstance(first, Resident):
             buffer.home = first.target
             if buffer.nbytes:
@@ -155,10 +156,10 @@ class Buffer:
 
     @contextmanager
     def _watched(self, source: str, destination: str) -> Iterator[None]:
-        start = time.monotonic_ns()
+        start = time.perf_counter_ns()
         yield
         if watcher := WATCHER.get():
-            watcher.moved(self, source, destination, start, time.monotonic_ns())
+            watcher.moved(self, source, destination, start, time.perf_counter_ns())
 
     def _download(self, region: Region, device: Memory) -> None:
         if self.home != HOST or self._is_all_ours:

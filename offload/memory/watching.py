@@ -1,4 +1,4 @@
-"""How a profiler learns of transfers and kernels. Times are those of `time.monotonic_ns`."""
+"""How a profiler learns of transfers and kernels. Times are those of `time.perf_counter_ns`."""
 
 from __future__ import annotations
 

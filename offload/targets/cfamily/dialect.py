@@ -8,6 +8,19 @@ from offload.targets.cfamily.nodes import Coordinate, Scope, Space
 
 
 @dataclass(frozen=True)
+class Phases:
+    """A form for kernels with barriers, in which control jumps out of the body at each, and back in afterwards.
+
+    Variables are then declared ahead of the body, so that they keep their values.
+    """
+
+    opening: tuple[str, ...]
+    barrier: str
+    leave: str
+    closing: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Dialect:
     suffix: str
     prelude: str
@@ -33,10 +46,8 @@ class Dialect:
     compare_and_swap: Mapping[Type, str]
     # Updates that need no compare-and-swap loop: a statement in `p` and `v`. It may go on to that loop or `return`.
     atomics: Mapping[tuple[str, Type], str]
-    votes: Mapping[Scope, str]
-    # What a kernel that votes must declare, and the functions that `votes` call.
-    vote_declaration: str = ""
-    vote_functions: str = ""
+    votes: Mapping[Scope, str] = field(default_factory=dict)
     shuffle: str = ""
     unroll: str = "#pragma unroll {}"
+    phases: Phases | None = None
     keywords: frozenset[str] = field(default_factory=frozenset)

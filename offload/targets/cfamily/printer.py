@@ -11,7 +11,7 @@ from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Op, Var
 from offload.ir.types import Type
 from offload.targets.cfamily import nodes as c
-from offload.targets.cfamily.dialect import Dialect
+from offload.targets.cfamily.dialect import Dialect, Phases
 from offload.targets.cfamily.expressions import Speller, operand
 from offload.targets.cfamily.names import Names, citation
 from offload.targets.cfamily.support import Support
@@ -37,7 +37,7 @@ class Promises:
 def print_kernel(
     dialect: Dialect, name: str, parameters: Sequence[Var], body: ir.Body, threads: int, promises: Promises
 ) -> Source:
-    return _Printer(dialect, body, promises).kernel(name, parameters, threads)
+    return Printer(dialect, body, promises).kernel(name, parameters, threads)
 
 
 def print_verbatim(dialect: Dialect, call: ir.Verbatim) -> str:
@@ -52,6 +52,10 @@ def _define_verbatim(support: Support, call: ir.Verbatim, name: str) -> str:
     return support.define(name, support.type(call.var.type), parameters or "void", call.source)
 
 
+def _waits(body: ir.Body) -> bool:
+    return any(isinstance(stmt, c.Barrier) for stmt in walk.statements(body))
+
+
 def _evaluated(stmt: ir.Stmt) -> list[Expr]:
     """The expressions that appear in the statement's text. An access does not mention its array's shape."""
     if isinstance(stmt, _Access):
@@ -60,10 +64,10 @@ def _evaluated(stmt: ir.Stmt) -> list[Expr]:
     return [] if isinstance(stmt, ir.Alloc) else walk.uses(stmt)
 
 
-class _Printer:
-    def __init__(self, dialect: Dialect, body: ir.Body, promises: Promises) -> None:
+class Printer:
+    def __init__(self, dialect: Dialect, body: ir.Body, promises: Promises, support: Support | None = None) -> None:
         self.dialect, self.body, self.promises = dialect, body, promises
-        self.support, self.names = Support(dialect), Names(dialect.keywords)
+        self.support, self.names = support or Support(dialect), Names(dialect.keywords)
         self.spell = Speller(self.support, self.text)
         self.lines: list[str] = []
         self.depth = self.loops = 0
@@ -76,6 +80,9 @@ class _Printer:
         self.spaces: dict[Expr, c.Space] = {}
 
         self.statements = list(walk.statements(body))
+        self.waits = _waits(body)
+        self.phases = dialect.phases if self.waits else None
+        self.declarations: list[str] = []
         roots = [expr for stmt in self.statements for expr in _evaluated(stmt)]
         self.uses = Counter([*roots, *(arg for expr in walk.subexpressions(*roots) for arg in expr.args)])
         self.accesses: dict[Expr, list[_Access]] = {}
@@ -89,12 +96,19 @@ class _Printer:
         name = self.names.fresh(f"{wanted}_kernel")
         with self.indented():
             declared = [self.parameter(var) for var in parameters]
-            if self.dialect.vote_declaration and any(isinstance(stmt, c.Vote) for stmt in self.statements):
-                self.emit(self.dialect.vote_declaration)
-            self.statement_list(self.body)
+            if self.phases is None:
+                self.statement_list(self.body)
+            else:
+                self.in_phases(self.phases)
         heading = self.dialect.kernel.format(name=name, threads=threads)
         signature = f"{heading}(\n    " + ",\n    ".join(declared) + ")" if declared else f"{heading}()"
         return Source(name, "\n".join([self.support.text(), "", signature, "{", *self.lines, "}", ""]))
+
+    def in_phases(self, phases: Phases) -> None:
+        start = len(self.lines)
+        self.statement_list(self.body)
+        self.lines[start:start] = (f"    {line}" for line in (*self.declarations, *phases.opening))
+        self.lines += (f"    {line}" for line in phases.closing)
 
     def parameter(self, var: Var) -> str:
         name = self.name(var)
@@ -106,7 +120,8 @@ class _Printer:
             self.elements[var] = types.pop()
         read_only = not self.uses[var] and all(isinstance(access, ir.Load) for access in accesses)
         pointer = self.support.pointer(self.elements.get(var, Type.U8), "global", "const " if read_only else "")
-        restrict = f" {self.dialect.restrict}" if self.promises.distinct else ""
+        # `restrict` would let the compiler move an access past a barrier, and so past another thread's store.
+        restrict = f" {self.dialect.restrict}" if self.promises.distinct and (read_only or not self.waits) else ""
         if not self.dialect.buffer_offsets:
             return f"{pointer}{restrict} {name}"
         memory, offset = self.names.fresh(f"{name}_memory"), self.names.fresh(f"{name}_offset")
@@ -129,8 +144,18 @@ class _Printer:
         name = self.texts[var] = self.names.fresh(var.name)
         return name
 
+    def declared(self, value: Expr, name: str) -> str:
+        """The text for the left of a variable's first assignment."""
+        type = value.type
+        if self.phases is None:
+            return f"{self.support.type(type)} {name}"
+        self.declarations.append(f"{self.support.type(type)} {name};")
+        return name
+
     def define(self, var: Var, value: str | None = None) -> None:
-        self.emit(f"{self.support.type(var.type)} {self.name(var)}{f' = {value}' if value else ''};")
+        left = self.declared(var, self.name(var))
+        if value or self.phases is None:
+            self.emit(f"{left} = {value};" if value else f"{left};")
 
     def text(self, expr: Expr, name_shared: bool = True) -> str:
         """The expression's text, after declaring those of its parts that are shared or long."""
@@ -140,7 +165,7 @@ class _Printer:
         trivial = isinstance(expr, Const) or (isinstance(expr, Op) and expr.op == "likely")
         if name_shared and not trivial and (self.uses[expr] > 1 or len(text) > _LONGEST_EXPRESSION):
             name = self.names.fresh("t")
-            self.emit(f"{self.support.type(expr.type)} {name} = {text};")
+            self.emit(f"{self.declared(expr, name)} = {text};")
             text = name
         if name_shared:
             self.texts[expr] = text
@@ -192,11 +217,13 @@ class _Printer:
             start, stop = self.text(loop.start), operand(self.text(loop.stop))
             step = f" += {self.text(loop.step)}" if isinstance(loop, c.Strided) else "++"
             index = self.name(loop.index)
-            heading = f"for ({self.support.type(Type.I64)} {index} = {start}; {index} < {stop}; {index}{step})"
+            heading = f"for ({self.declared(loop.index, index)} = {start}; {index} < {stop}; {index}{step})"
             if loop.hints.unroll:
                 self.emit(self.dialect.unroll.format(loop.hints.unroll))
+        # Control jumps into a loop with phases. A way round it within one phase would be a cycle with two entries.
+        pause = (c.Barrier("block"),) if self.phases and _waits(loop.body) else ()
         self.loops += 1
-        self.nested(heading, loop.body)
+        self.nested(heading, pause + loop.body)
         self.loops -= 1
 
     def simple(self, stmt: ir.Stmt) -> None:
@@ -210,7 +237,7 @@ class _Printer:
             case ir.Exit(label):
                 self.emit(f"goto {self.labels[label]};")
             case c.Leave():
-                self.emit("return;")
+                self.emit(self.phases.leave if self.phases else "return;")
             case ir.Verbatim(var, name, parameters, source, args):
                 key = (parameters, source, var.type, *(arg.type for arg in args))
                 if key not in self.variants:
@@ -220,7 +247,8 @@ class _Printer:
                 assert isinstance(array.buffer, Var)
                 self.elements[array.buffer], self.spaces[array.buffer] = array.type, space
                 kind = self.dialect.declarations[space] + self.support.stored(array.type)
-                self.emit(f"{kind} {self.name(array.buffer)}[{max(array.size.high, 1)}];")
+                write = self.declarations.append if self.phases else self.emit
+                write(f"{kind} {self.name(array.buffer)}[{max(array.size.high, 1)}];")
             case c.Slice(var, buffer, offset):
                 self.define(var, f"{operand(self.text(buffer))} + {operand(self.text(offset))}")
             case c.Record(buffer, code, values):
@@ -234,9 +262,8 @@ class _Printer:
             case c.Position(var, coordinate):
                 self.define(var, self.dialect.coordinates[coordinate])
             case c.Barrier(scope):
-                self.emit(self.dialect.barriers[scope])
+                self.emit(self.phases.barrier if self.phases else self.dialect.barriers[scope])
             case c.Vote(var, condition, scope):
-                self.support.include("vote", self.dialect.vote_functions)
                 self.define(var, self.dialect.votes[scope].format(self.text(condition)))
             case c.Shuffle(var, value, lane):
                 moved = self.text(value if value.type.size >= 4 else ops.cast(value, Type.I32))
@@ -253,7 +280,7 @@ class _Printer:
             text = self.text(value)
             if not assigned.isdisjoint(value.free):
                 held = self.names.fresh(f"next_{var.name}")
-                self.emit(f"{self.support.type(var.type)} {held} = {text};")
+                self.emit(f"{self.declared(var, held)} = {text};")
                 text = held
             lines.append(f"{self.texts[var]} = {text};")
             assigned.add(var)

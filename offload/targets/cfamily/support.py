@@ -62,14 +62,10 @@ class Support:
     def pointer(self, type: Type, space: Space = "global", qualifier: str = "") -> str:
         return f"{self.dialect.pointers[space]}{qualifier}{self.stored(type)}*"
 
-    def include(self, name: str, text: str) -> None:
-        if text:
-            self._functions.setdefault(name, text)
-
     def define(self, name: str, result: str, parameters: str, body: str) -> str:
         name = f"ol_{name}"
         lines = "".join(f"    {line}\n" for line in body.splitlines())
-        self.include(name, f"{self.dialect.function} {result} {name}({parameters}) {{\n{lines}}}")
+        self._functions.setdefault(name, f"{self.dialect.function} {result} {name}({parameters}) {{\n{lines}}}")
         return name
 
     def binary(self, op: str, type: Type, result: Type) -> str:

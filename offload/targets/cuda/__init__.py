@@ -20,9 +20,9 @@ def missing() -> str | None:
     try:
         from offload.targets.cuda.runtime import why_no_device
     except ImportError:
-        return 'the cuda target needs CuPy: pip install "offload[cuda13]", or "offload[cuda12]" for an older driver'
+        return 'the cuda target needs CuPy: in offload\'s checkout, pip install ".[cuda13]" (or ".[cuda12]")'
     if reason := why_no_device():
-        return f'CUDA finds no GPU ({reason}): install NVIDIA\'s driver, and pip install "offload[cuda13]" to match it'
+        return f'CUDA finds no GPU ({reason}): install NVIDIA\'s driver, and to match it, pip install ".[cuda13]"'
     return None
 
 
@@ -35,9 +35,9 @@ def build(program: Program, report: Report) -> Executable:
 
 
 def open_queue(near: Resident | None) -> Queue:
-    from offload.targets.cuda.runtime import CudaQueue
+    from offload.targets.cuda.runtime import current_queue
 
-    return CudaQueue()
+    return current_queue()
 
 
 def background() -> AbstractContextManager[None]:

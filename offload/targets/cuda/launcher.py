@@ -3,7 +3,7 @@
 import ctypes
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import cupy
 from cupy_backends.cuda.api import driver
@@ -20,11 +20,8 @@ _MOST_PARAMETER_BYTES = 1 << 15
 _POINTER, _SIZE, _END = 1, 2, 0
 
 
-class Launch(NamedTuple):
-    function: int
-    blocks: int
-    threads: int
-    parameters: bytes
+# The function, the blocks, the threads in each, and the packed parameters.
+Launch = tuple[int, int, int, bytes]
 
 
 class _Batch:
@@ -51,7 +48,7 @@ class Launcher:
     def launch(self, launch: Launch) -> None:
         self._held.append(launch)
         self._started += 1
-        if launch.blocks >= _MANY_BLOCKS:
+        if launch[1] >= _MANY_BLOCKS:
             self._lead += _WEIGHT_OF_MANY_BLOCKS
             self.flush()
         elif self._started <= _EAGER or len(self._held) == _BATCH:

@@ -1,11 +1,12 @@
 """Memory, kernels and library calls through CuPy. Work goes to CuPy's current stream, on its current device."""
 
 import struct
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 import cupy
@@ -19,12 +20,16 @@ from offload.memory.resident import Resident
 from offload.memory.watching import Moment
 from offload.targets.cfamily.printer import Source
 from offload.targets.cuda import staging
+from offload.targets.cuda.dialect import CUDA_C
 from offload.targets.cuda.launcher import Launch, Launcher
 from offload.targets.cuda.nvrtc import compile_cuda
 from offload.targets.device.driver import integer_code
 
 # CuPy keeps a pool of memory for each stream, so streams are worth reusing.
 _idle_streams: defaultdict[int, list[Any]] = defaultdict(list)
+_this_thread = threading.local()
+# CUDA gives the time between events as a float32, which is too coarse for long spans.
+_EPOCH_NS = 10**9
 
 
 def why_no_device() -> str | None:
@@ -46,8 +51,20 @@ def _function(device: int, source: Source) -> Any:
     return module.get_function(source.name)
 
 
+@cache
+def _layout(types: tuple[Type, ...]) -> struct.Struct:
+    return struct.Struct("".join(map(integer_code, types)))
+
+
 def _address(region: Region) -> int:
     return int(region.memory.ptr) + region.start
+
+
+def _new_epoch() -> tuple[Any, int]:
+    """An event, and the host's time when it happened. Its stream has nothing else to wait for."""
+    event = cupy.cuda.Stream(non_blocking=True).record()
+    event.synchronize()
+    return event, time.perf_counter_ns()
 
 
 def side_stream() -> AbstractContextManager[None]:
@@ -70,15 +87,26 @@ def side_stream() -> AbstractContextManager[None]:
     return entered()
 
 
+def current_queue() -> "CudaQueue":
+    """A thread keeps its last one, which each call leaves empty."""
+    device, stream = runtime.getDevice(), cupy.cuda.get_current_stream()
+    last: CudaQueue | None = getattr(_this_thread, "queue", None)
+    if last is None or last.context != device or last.stream is not stream:
+        last = _this_thread.queue = CudaQueue(device, stream)
+    return last
+
+
 class CudaQueue:
+    dialect = CUDA_C
     runs_libraries = True
 
-    def __init__(self) -> None:
-        self.context = self._device = runtime.getDevice()
+    def __init__(self, device: int, stream: Any) -> None:
+        self.context = self._device = device
         # This also gives a new thread the device's context.
-        runtime.setDevice(self._device)
-        self._stream = cupy.cuda.get_current_stream()
-        self._launcher = Launcher(self._stream)
+        runtime.setDevice(device)
+        self.stream = stream
+        self._epoch: tuple[Any, int] | None = None
+        self._launcher = Launcher(stream)
         self.launch, self.flush, self.wait = self._launcher.launch, self._launcher.flush, self._launcher.wait
 
     def allocate(self, nbytes: int) -> Region:
@@ -116,12 +144,12 @@ class CudaQueue:
 
     def _copy(self, destination: int, source: int, nbytes: int, kind: int) -> None:
         self.flush()
-        runtime.memcpyAsync(destination, source, nbytes, kind, self._stream.ptr)
+        runtime.memcpyAsync(destination, source, nbytes, kind, self.stream.ptr)
         self.wait()
 
     def clear(self, region: Region, nbytes: int) -> None:
         self.flush()
-        runtime.memsetAsync(_address(region), 0, nbytes, self._stream.ptr)
+        runtime.memsetAsync(_address(region), 0, nbytes, self.stream.ptr)
 
     def load(self, source: Source, threads: int) -> Any:
         return _function(self._device, source).ptr, threads
@@ -131,11 +159,13 @@ class CudaQueue:
 
     def prepare(self, kernel: Any, blocks: int, types: Sequence[Type], values: Sequence[Region | int]) -> Launch:
         function, threads = kernel
-        words = [_address(value) if isinstance(value, Region) else value for value in values]
-        return Launch(function, blocks, threads, struct.pack("".join(map(integer_code, types)), *words))
+        words = [value if isinstance(value, int) else value.memory.ptr + value.start for value in values]
+        return function, blocks, threads, _layout(tuple(types)).pack(*words)
 
     def launch_timed(self, prepared: Launch) -> tuple[int, Moment, Moment]:
-        (base, then), stream = self._epoch, self._stream
+        if self._epoch is None or time.perf_counter_ns() - self._epoch[1] > _EPOCH_NS:
+            self._epoch = _new_epoch()
+        (base, then), stream = self._epoch, self.stream
 
         def now() -> Moment:
             self.flush()
@@ -145,13 +175,6 @@ class CudaQueue:
         start = now()
         self.launch(prepared)
         return stream.ptr, start, now()
-
-    @cached_property
-    def _epoch(self) -> tuple[Any, int]:
-        """An event, and the host's time when it happened. Its stream has nothing else to wait for."""
-        event = cupy.cuda.Stream(non_blocking=True).record()
-        event.synchronize()
-        return event, time.monotonic_ns()
 
     def array(self, region: Region, view: View) -> Any:
         if not view.nbytes:

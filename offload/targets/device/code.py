@@ -9,12 +9,14 @@ from offload.analysis.effects import effects
 from offload.errors import CompileError, InternalError
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.expr import Expr, Op, Var, ordered
+from offload.ir.expr import COMPILING, Expr, Op, Var, ordered
 from offload.ir.types import Type
+from offload.targets.cfamily.dialect import Dialect
 from offload.targets.cfamily.printer import Promises, Source, print_kernel, print_verbatim
 from offload.targets.device.driver import BuildFailure, Queue
 from offload.targets.device.nodes import STATE, WIDE, Kernel
 from offload.targets.device.state import State
+from offload.targets.device.teams import votes_in_memory
 
 _COSTLY = ops.MATH | {"div", "sqrt", "fmod", "floordiv", "mod"}
 
@@ -38,7 +40,7 @@ class Code:
 
     def __init__(self, name: str, kernel: Kernel, body: ir.Body, state: State) -> None:
         self.name, self.span, self.machine, self.threads = name, kernel.span, kernel.machine, kernel.threads
-        self._body, self._state = body, state
+        self.body, self._state = body, state
         self._loaded: dict[tuple[Hashable, Promises], Any] = {}
         state.number_faults(body)
         self.parameters = tuple(ordered(walk.free_vars(body) - {STATE, WIDE}))
@@ -56,7 +58,8 @@ class Code:
 
     @cached_property
     def _final(self) -> ir.Body:
-        return self._state.with_errors_recorded(self._body)
+        body = self._state.with_errors_recorded(self.body)
+        return body if self.machine.warp else votes_in_memory(body)
 
     @cached_property
     def takes_state(self) -> bool:
@@ -66,24 +69,33 @@ class Code:
     def signature(self) -> tuple[Var, ...]:
         return (*self.parameters, STATE) if self.takes_state else self.parameters
 
-    def source(self, promises: Promises) -> Source:
+    @cached_property
+    def types(self) -> tuple[Type, ...]:
+        return tuple(var.type for var in self.signature)
+
+    def source(self, promises: Promises, dialect: Dialect | None = None) -> Source:
         body = walk.substitute_body(self._final, {WIDE: ops.FALSE if promises.narrow else ops.TRUE})
-        return print_kernel(self.machine.dialect, self.name, self.signature, body, self.threads, promises)
+        return print_kernel(dialect or self.machine.dialect, self.name, self.signature, body, self.threads, promises)
 
     def loaded(self, queue: Queue, promises: Promises) -> Any:
         """The compiled kernel. Most versions of a loop never run, so each is compiled at its first launch."""
         key = queue.context, promises
         if key not in self._loaded:
-            source = self.source(promises)
-            try:
-                self._loaded[key] = queue.load(source, self.threads)
-            except BuildFailure as failure:
-                self._blame_variants(queue)
-                raise InternalError(f"a generated kernel does not compile:\n{failure}\n{source.text}") from None
+            with COMPILING:
+                if key not in self._loaded:
+                    self._loaded[key] = self._load(queue, promises)
         return self._loaded[key]
 
+    def _load(self, queue: Queue, promises: Promises) -> Any:
+        source = self.source(promises, queue.dialect)
+        try:
+            return queue.load(source, self.threads)
+        except BuildFailure as failure:
+            self._blame_variants(queue)
+            raise InternalError(f"a generated kernel does not compile:\n{failure}\n{source.text}") from None
+
     def _blame_variants(self, queue: Queue) -> None:
-        for call in walk.statements(self._body):
+        for call in walk.statements(self.body):
             if isinstance(call, ir.Verbatim):
                 try:
                     queue.check(print_verbatim(self.machine.dialect, call))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
+from functools import cache
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from offload.errors import TargetUnavailable
@@ -14,6 +15,7 @@ from offload.memory.watching import Moment
 from offload.targets import load
 
 if TYPE_CHECKING:
+    from offload.targets.cfamily.dialect import Dialect
     from offload.targets.cfamily.printer import Source
     from offload.targets.device.nodes import Machine
 
@@ -23,10 +25,11 @@ class BuildFailure(Exception):
 
 
 class Queue(Memory, Protocol):
-    """One call's work on a device, in order. Only one thread uses it."""
+    """Work on a device, in order. Only one thread uses it."""
 
     # Kernels that one queue has loaded serve all queues with an equal context.
     context: Hashable
+    dialect: Dialect
     runs_libraries: bool
 
     def load(self, source: Source, threads: int) -> Any:
@@ -72,12 +75,17 @@ class DeviceTarget(Protocol):
         """For another thread to enter. Its calls then follow this thread's work so far, and may overlap the rest."""
 
 
+@cache
+def _module(target: str) -> DeviceTarget:
+    return cast(DeviceTarget, load(target))
+
+
 def machine(target: str) -> Machine:
-    return cast(DeviceTarget, load(target)).MACHINE
+    return _module(target).MACHINE
 
 
 def open_queue(target: str, near: Resident | None = None) -> Queue:
-    module = cast(DeviceTarget, load(target))
+    module = _module(target)
     if reason := module.missing():
         raise TargetUnavailable(reason)
     return module.open_queue(near)

@@ -13,20 +13,36 @@ from offload.targets.device.requests import FRAMES, described
 from offload.targets.device.split import Split
 
 
+def bind(program: ir.Program, frame: Frame, scalars: Sequence[Any], arrays: Sequence[AnyArray]) -> dict[Var, Any]:
+    """Give the frame the call's buffers, and each of the program's parameters its value."""
+    groups: dict[Expr, list[int]] = {}
+    for position, array in enumerate(program.arrays):
+        groups.setdefault(array.buffer, []).append(position)
+    values: dict[Any, Any] = {}
+    for name, positions in groups.items():
+        buffer = Buffer.holding([arrays[k] for k in positions], frame.queues)
+        values[name] = frame.add(buffer)
+        for position, (_, view) in zip(positions, buffer.arguments):
+            array = program.arrays[position]
+            values[array.offset] = (view.offset - buffer.origin) // array.unit
+            for stride, actual in zip(array.strides, view.strides):
+                values.setdefault(stride, actual // array.unit)
+            values.update(zip(array.shape, view.shape))
+    values.update(zip(program.scalars, scalars))
+    return values
+
+
 class DeviceExecutable:
     def __init__(self, program: ir.Program, parts: Split, host: Executable) -> None:
         self._program, self._parts, self._host = program, parts, host
         self._parameters = program.parameters
-        self._groups: dict[Expr, list[int]] = {}
-        for position, array in enumerate(program.arrays):
-            self._groups.setdefault(array.buffer, []).append(position)
         self._arguments = [k for k, array in enumerate(program.arrays) if array.buffer not in program.globals]
 
     def __call__(self, scalars: Sequence[Any], arrays: Sequence[AnyArray]) -> tuple[int, Sequence[Any]]:
         frame = Frame(self._parts.state, (array for array in arrays if isinstance(array, Resident)))
         FRAMES[id(frame)] = frame
         try:
-            values = self._bind(frame, scalars, arrays)
+            values = bind(self._program, frame, scalars, arrays)
             number, words = self._host((id(frame), *map(values.__getitem__, self._parameters)), ())
             frame.raise_errors()
             results = self._results(frame, self._parts.returns[number], words, arrays)
@@ -35,20 +51,6 @@ class DeviceExecutable:
         finally:
             del FRAMES[id(frame)]
             frame.wait()
-
-    def _bind(self, frame: Frame, scalars: Sequence[Any], arrays: Sequence[AnyArray]) -> dict[Var, Any]:
-        values: dict[Any, Any] = {}
-        for name, positions in self._groups.items():
-            buffer = Buffer.holding([arrays[k] for k in positions], frame.queues)
-            values[name] = frame.add(buffer)
-            for position, (_, view) in zip(positions, buffer.arguments):
-                array = self._program.arrays[position]
-                values[array.offset] = (view.offset - buffer.origin) // array.unit
-                for stride, actual in zip(array.strides, view.strides):
-                    values.setdefault(stride, actual // array.unit)
-                values.update(zip(array.shape, view.shape))
-        values.update(zip(self._program.scalars, scalars))
-        return values
 
     def _results(self, frame: Frame, ending: ir.Return, words: Sequence[Any], arrays: Sequence[AnyArray]) -> list[Any]:
         """New arrays go where the arguments live."""

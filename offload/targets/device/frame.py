@@ -23,6 +23,17 @@ _NARROW = 1 << 30
 _Prepared = tuple[Any, list[Buffer], list[Buffer]]
 
 
+class _Bound(NamedTuple):
+    """A kernel with its buffers. The old contents of those `filled` matter only if a launch is too short."""
+
+    regions: list[tuple[int, Region]]
+    kernel: Any
+    state: list[Region]
+    needed: list[Buffer]
+    filled: list[tuple[int, Buffer]]
+    written: list[Buffer]
+
+
 class Window(NamedTuple):
     """An array of the program."""
 
@@ -50,6 +61,7 @@ class Frame:
         # Buffers of which the user's code has seen the host copy, and may have kept it.
         self._shown: set[Buffer] = set()
         self._prepared: dict[tuple[Code, tuple[int, ...]], _Prepared] = {}
+        self._bound: dict[tuple[object, ...], _Bound] = {}
         self._state = state
         self._states: dict[str, Region] = {}
         self._snapshots: dict[str, Bytes] = {}
@@ -90,6 +102,7 @@ class Frame:
         if len(spares) > _MOST_SPARES or sum(spare.nbytes for spare in spares) > _MOST_SPARE_BYTES:
             self.flush()
             self._spares.clear()
+            self._bound.clear()
             self._prepared.clear()
 
     def _hand_over(self, buffer: Buffer) -> None:
@@ -128,26 +141,35 @@ class Frame:
             queue.flush()
 
     def _prepare(self, code: Code, operands: tuple[int, ...]) -> _Prepared:
-        target, queue = code.machine.target, self.queues[code.machine.target]
-        blocks, extent, *rest = operands
-        values: list[Any] = rest[len(code.fills) :]
-        buffers = {k: self.buffers[values[k]] for k in code.buffers}
-        read = [buffers[k] for k in code.reads]
-        overwritten = [buffers[k] for k, count in zip(code.fills, rest) if count >= buffers[k].payload]
-        written = [buffers[k] for k in code.writes]
-        for k, buffer in buffers.items():
-            values[k] = buffer.on_device(target, queue).shifted(buffer.origin)
-        if code.takes_state:
-            values.append(self._state_on(target))
-        largest = max((buffer.nbytes for buffer in buffers.values()), default=0)
-        narrow = extent < 2 * _NARROW and largest // code.smallest_unit <= _NARROW
-        kernel = code.loaded(queue, Promises(narrow, len(set(buffers.values())) == len(buffers)))
-        launch = queue.prepare(kernel, blocks, [var.type for var in code.signature], values)
         if len(self._prepared) > _MOST_PREPARED:
             self._prepared.clear()
-        needed = read + [buffer for buffer in written if buffer not in overwritten]
-        prepared = self._prepared[code, operands] = launch, needed, written
+        values: list[Any] = list(operands[2 + len(code.fills) :])
+        key = code, operands[1] < 2 * _NARROW, *[values[k] for k in code.buffers]
+        bound = self._bound.get(key) or self._bound.setdefault(key, self._bind(code, values, key[1]))
+        for k, region in bound.regions:
+            values[k] = region
+        values += bound.state
+        launch = self.queues[code.machine.target].prepare(bound.kernel, operands[0], code.types, values)
+        needed = bound.needed + [buffer for k, buffer in bound.filled if operands[2 + k] < buffer.payload]
+        prepared = self._prepared[code, operands] = launch, needed, bound.written
         return prepared
+
+    def _bind(self, code: Code, values: Sequence[int], short: bool) -> _Bound:
+        target, queue = code.machine.target, self.queues[code.machine.target]
+        buffers = {k: self.buffers[values[k]] for k in code.buffers}
+        largest = max([0, *(buffer.nbytes for buffer in buffers.values())])
+        narrow, distinct = (
+            short and largest // code.smallest_unit <= _NARROW,
+            len(set(buffers.values())) == len(buffers),
+        )
+        return _Bound(
+            regions=[(k, buffer.on_device(target, queue).shifted(buffer.origin)) for k, buffer in buffers.items()],
+            kernel=code.loaded(queue, Promises(narrow, distinct)),
+            state=[self._state_on(target)] if code.takes_state else [],
+            needed=[buffers[k] for k in code.reads] + [buffers[k] for k in code.writes if k not in code.fills],
+            filled=[(position, buffers[k]) for position, k in enumerate(code.fills)],
+            written=[buffers[k] for k in code.writes],
+        )
 
     def _state_on(self, target: str) -> Region:
         if target not in self._states:

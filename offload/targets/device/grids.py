@@ -12,11 +12,11 @@ from offload.ir.expr import Const, Expr, Var
 from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.targets.device import bins, kernels, reductions, survey
-from offload.targets.device.jam import is_like_matmul
 from offload.targets.device.nests import Nest, collapse, flatten
 from offload.targets.device.nodes import Kernel, Machine
 from offload.targets.device.survey import ceiling
 from offload.targets.device.teams import atomically
+from offload.targets.device.tiles import is_like_matmul, tiled
 from offload.targets.device.versions import Way, first_of
 
 # Enough threads, and enough teams, to keep a large GPU busy.
@@ -28,8 +28,8 @@ _MOST_PARTS_WITH_BINS = 1 << 10
 _ITEMS_PER_THREAD_WITH_BINS = 16
 _SMALLEST_TEAM = 64
 _TYPICAL_ROW = 64
-# Outputs from which each thread takes this many rows and columns.
-_TILES = ((1 << 21, 8, 4), (1 << 16, 4, 2))
+# Outputs from which each thread takes a square of this side.
+_TILES = ((1 << 22, 8), (1 << 16, 4))
 
 Ways = list[tuple[Expr, Way[ir.For]]]
 
@@ -72,11 +72,10 @@ class Grids:
     def _tiles(self, nest: Nest) -> Ways:
         if self.brief or nest.loop.carried or not is_like_matmul(nest):
             return []
-        self._note(nest.loop, "if it is large, each thread keeps a tile of results in registers and shares their loads")
+        self._note(nest.loop, "if it is large, results are tiled in registers, and their operands in shared memory")
         broad = ops.and_(*(ops.ge(axis.count, _SMALLEST_TEAM) for axis in nest.axes[-2:]))
         return [
-            (ops.and_(broad, ops.ge(nest.size, size)), partial(self._tiled, rows=rows, columns=columns))
-            for size, rows, columns in _TILES
+            (ops.and_(broad, ops.ge(nest.size, size)), partial(self._tiled, square=square)) for size, square in _TILES
         ]
 
     def _teams(self, nest: Nest, width: Expr) -> Ways:
@@ -99,8 +98,8 @@ class Grids:
             (pays, partial(self._by_teams, size=self.machine.warp or _SMALLEST_TEAM)),
         ]
 
-    def _tiled(self, loop: ir.For, rows: int, columns: int) -> ir.Body:
-        return _filling(kernels.tiled(collapse(loop, self.aliasing), rows, columns, self.machine), loop)
+    def _tiled(self, loop: ir.For, square: int) -> ir.Body:
+        return _filling(tiled(collapse(loop, self.aliasing), square, self.machine), loop)
 
     def _by_threads(self, loop: ir.For) -> ir.Body:
         if loop.carried:

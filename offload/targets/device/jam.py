@@ -2,14 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from offload.analysis.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Expr, Var
-from offload.targets.device.nests import Nest
+from offload.passes.editing import without_assignment
+from offload.targets.cfamily.nodes import Strided
 
-_LARGEST_TILED_BODY = 24
+_LIGHT_BODY = 40
+_ITEMS_PER_THREAD = 4
+
+
+class Once(ir.Stmt):
+    """Statements that serve all the copies."""
+
+    BODIES = ("body",)
+    body: ir.Body
 
 
 def jam(body: ir.Body, copies: Sequence[walk.Substitution], stores_if: Sequence[Expr]) -> ir.Body:
@@ -18,6 +28,8 @@ def jam(body: ir.Body, copies: Sequence[walk.Substitution], stores_if: Sequence[
     for stmt in body:
         if isinstance(stmt, ir.Let | ir.Load):
             out += _once_each(stmt, copies)
+        elif isinstance(stmt, Once):
+            out += (_copied(inner, copies[0], ops.TRUE) for inner in stmt.body)
         elif isinstance(stmt, ir.Assign):
             pairs = [(copy(var), copy(value)) for copy in copies for var, value in zip(stmt.vars, stmt.values)]
             out.append(ir.Assign(*zip(*pairs), span=stmt.span))
@@ -66,27 +78,41 @@ def _copied(stmt: ir.Stmt, copy: walk.Substitution, stores_if: Expr) -> ir.Stmt:
     return walk.rewrite([stmt], change)[0]
 
 
-def is_like_matmul(nest: Nest) -> bool:
-    """Whether an inner loop loads values that a whole row of iterations shares, and others that a column does.
+def loads_first(loop: Strided, count: int) -> ir.Body:
+    """The loop, `count` iterations at a time while they last, with the loads that start each of them made together."""
+    head = tuple(takewhile(lambda stmt: _is_early(stmt, loop), loop.body))
+    if not any(isinstance(stmt, ir.Load) for stmt in head):
+        return (loop,)
+    first, following = loop.index.fresh(), Var("next", loop.index.type, 0)
+    carried = tuple(var.fresh() for var in loop.carried)
+    copies = [walk.Substitution({loop.index: ops.add(first, ops.mul(loop.step, k))}) for k in range(count)]
+    body = list(jam(head, copies, ()))
+    tail, results = without_assignment(loop.body[len(head) :])
+    values: tuple[Expr, ...] = carried
+    for copy in copies:
+        copy.mapping.update(zip(loop.carried, values))
+        body += (_copied(stmt, copy, ops.TRUE) for stmt in tail)
+        values = tuple(map(copy, results))
+    stride = ops.mul(loop.step, count)
+    body.append(ir.Assign((following, *carried), (ops.add(first, stride), *values)))
+    stop = ops.sub(loop.stop, ops.mul(loop.step, count - 1))
+    whole = Strided(
+        first, loop.start, stop, tuple(body), (following, *carried), (loop.start, *loop.initial), step=stride
+    )
+    once = ir.Hints(unroll=1)
+    return replace(whole, hints=once, span=loop.span), replace(loop, start=following, initial=carried, hints=once)
 
-    A tile's edge repeats iterations without storing, so what they load must not steer an access.
-    """
-    body = nest.loop.body
+
+def _is_early(stmt: ir.Stmt, loop: ir.For) -> bool:
+    return isinstance(stmt, ir.Let | ir.Load) and walk.free_vars([stmt]).isdisjoint(loop.carried)
+
+
+def items_per_thread(body: ir.Body) -> int:
+    """A short body spends its time waiting for memory, which several iterations can do at once."""
+    done = effects(body)
+    if done.loops or done.allocates or not done.reads:
+        return 1
     everything = list(walk.statements(body))
-    if len(nest.axes) < 2 or len(everything) > _LARGEST_TILED_BODY or effects(body).allocates:
-        return False
-    if not all(isinstance(s, ir.Let | ir.Load | ir.Store | ir.For | ir.Assign) for s in everything):
-        return False
-    defined = walk.defined_in(body) - {s.index for s in everything if isinstance(s, ir.For)}
-    row, column = nest.axes[-2].index, nest.axes[-1].index
-    shared_by: set[tuple[bool, bool]] = set()
-    for stmt in everything:
-        if isinstance(stmt, ir.Load | ir.Store):
-            if any(not defined.isdisjoint(part.free) for part in (*stmt.index, *stmt.array.exprs)):
-                return False
-        elif isinstance(stmt, ir.For):
-            if not (defined | {row, column}).isdisjoint(stmt.start.free | stmt.stop.free):
-                return False
-            moves = (walk.free_vars([load]) for load in stmt.body if isinstance(load, ir.Load))
-            shared_by.update((row in free, column in free) for free in moves)
-    return {(True, False), (False, True)} <= shared_by
+    operations = walk.subexpressions(*(expr for stmt in everything for expr in walk.uses(stmt)))
+    weight = len(everything) + sum(10 for expr in operations if getattr(expr, "op", "") in ops.MATH)
+    return _ITEMS_PER_THREAD if weight <= _LIGHT_BODY else 1

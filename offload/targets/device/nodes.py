@@ -26,6 +26,7 @@ class Machine:
     block: int  # threads in a block, as a rule
     largest_block: int
     bin_bytes: int  # shared memory that a block may spend on bins
+    threaded: bool = True  # if not, the target has made `Circuit`s of its loops beforehand
 
 
 class Kernel(ir.Stmt):
@@ -41,6 +42,12 @@ class Kernel(ir.Stmt):
     body: ir.Body
     extent: Expr = ops.ZERO
     fills: tuple[tuple[Expr, Expr], ...] = ()
+
+
+class Circuit(ir.Task):
+    """One work-item runs it, as its target has scheduled it. Loose statements share its kernel, unless `alone`."""
+
+    alone: bool = False
 
 
 class Scratch(ir.Alloc):

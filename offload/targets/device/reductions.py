@@ -52,14 +52,14 @@ def part(loop: ir.For, start: Expr, stop: Expr) -> ir.For:
     return replace(renamed, start=start, stop=stop, initial=seeds(loop))
 
 
-def in_order(loop: ir.For, step: int = 1) -> ir.For:
+def in_order(loop: ir.For, step: int = 1, run: int = _RUN) -> ir.For:
     """An independent loop for one thread, which takes every `step`th index. Long float sums become trees."""
     rounding = {var for reduction in loop.reductions if reduction.rounds for var in reduction.vars}
     count = trips(loop.start, loop.stop).high
-    levels = sum(count > step * _RUN**level for level in range(1, _LEVELS + 1)) if rounding else 0
+    levels = sum(count > step * run**level for level in range(1, _LEVELS + 1)) if rounding else 0
 
     def level(depth: int, start: Expr, stop: Expr, carried: tuple[Var, ...], initial: Values) -> ir.For:
-        stride = step * _RUN**depth
+        stride = step * run**depth
         if depth == 0:
             index, body = loop.index, loop.body
             if carried != loop.carried:

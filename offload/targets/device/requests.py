@@ -1,6 +1,7 @@
 """The `Host` statements by which a host program asks its frame for things. Their operands are all scalars."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -21,8 +22,17 @@ CALL = Var("call", Type.I64)
 Values = Sequence[Expr | ir.Array]
 
 
-def _request(name: str, run: Callable[..., Sequence[Any]], operands: Values, results: Sequence[Any] = ()) -> ir.Host:
-    return ir.Host(ir.Routine(name, "host", run), (CALL, *walk.parts(tuple(operands))), (), tuple(results))
+@dataclass(frozen=True, eq=False, slots=True)
+class Request(ir.Routine):
+    """`subject` is what `run` knows besides its operands, for a tool that prints the host program."""
+
+    subject: Any = None
+
+
+def _request(
+    name: str, run: Callable[..., Sequence[Any]], operands: Values, results: Sequence[Any] = (), subject: Any = None
+) -> ir.Host:
+    return ir.Host(Request(name, "host", run, subject), (CALL, *walk.parts(tuple(operands))), (), tuple(results))
 
 
 def launch(code: Code, operands: Sequence[Expr]) -> ir.Host:
@@ -30,7 +40,7 @@ def launch(code: Code, operands: Sequence[Expr]) -> ir.Host:
         FRAMES[call].launch(code, words)
         return ()
 
-    return _request(f"launch {code.name}", run, [bits(operand) for operand in operands])
+    return _request(f"launch {code.name}", run, [bits(operand) for operand in operands], subject=code)
 
 
 def allocate(array: ir.Array) -> ir.Host:
@@ -47,7 +57,7 @@ def fetch(target: str, cells: Sequence[int], results: Sequence[Var]) -> ir.Host:
         snapshot = FRAMES[call].snapshot(target)
         return [read_cell(snapshot, cell, var.type) for cell, var in zip(cells, results)]
 
-    return _request(f"fetch from {target}", run, [], results)
+    return _request(f"fetch from {target}", run, [], results, cells)
 
 
 def acquire(buffer: Var, writes: bool) -> tuple[ir.Body, Expr]:
@@ -59,7 +69,7 @@ def acquire(buffer: Var, writes: bool) -> tuple[ir.Body, Expr]:
     memory = ir.Array.fresh(buffer.name, np.dtype(np.uint8), [Var("bytes", Type.I64, 0)])
     # A host routine may keep what it is given, which is why the stores that follow are not dead.
     kept = ir.Host(ir.Routine("keep", "host", lambda _: ()), (memory,))
-    return (_request("acquire", run, [buffer], [memory]), *[kept] * writes), memory.buffer
+    return (_request("acquire", run, [buffer], [memory], writes), *[kept] * writes), memory.buffer
 
 
 def described(frame: Frame, values: Values, words: Iterator[Any]) -> list[Any]:
@@ -107,4 +117,4 @@ def routine(stmt: ir.Host, target: str) -> ir.Host:
                 answers[result] = value
         return [answers[var] for var in results]
 
-    return _request(user.name, run, (*stmt.operands, *stmt.writes), results)
+    return _request(user.name, run, (*stmt.operands, *stmt.writes), results, stmt)

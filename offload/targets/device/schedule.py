@@ -20,7 +20,7 @@ from offload.ir.report import Report
 from offload.passes.editing import has_fallback
 from offload.targets.device import survey
 from offload.targets.device.grids import Grids
-from offload.targets.device.nodes import CPU, Machine, Scratch
+from offload.targets.device.nodes import CPU, Circuit, Machine, Scratch
 from offload.targets.device.scratch import bound_allocations
 from offload.targets.device.versions import Way, copied, first_of
 
@@ -80,11 +80,15 @@ class _Scheduler:
         return (flow.map_bodies(facts, stmt, self.body),)
 
     def statement(self, stmt: ir.Stmt, live: Sequence[Var], facts: Facts) -> ir.Body:
+        if isinstance(stmt, Circuit):
+            return (stmt,)
         if isinstance(stmt, ir.Task) and stmt.target:
             return replace(self, target=stmt.target).inside(stmt, facts)
         if self.target == CPU:
             independent = isinstance(stmt, ir.For) and stmt.order is ir.Order.INDEPENDENT
             return (_without_hints(stmt),) if independent else self.inside(stmt, facts)
+        if not self.machines(self.target).threaded:
+            return (flow.map_bodies(facts, stmt, self.body),)
         if isinstance(stmt, ir.If) and has_fallback(stmt):
             usual, rare = flow.inside(facts, stmt)
             orelse = replace(self, brief=True).body(rare, stmt.orelse)

@@ -18,7 +18,7 @@ from offload.ir.types import Type
 from offload.targets.cfamily.nodes import Barrier
 from offload.targets.device import kernels, requests, survey
 from offload.targets.device.code import Code, hoisted
-from offload.targets.device.nodes import CPU, STATE, WIDE, Kernel, Machine
+from offload.targets.device.nodes import CPU, STATE, WIDE, Circuit, Kernel, Machine
 from offload.targets.device.state import State
 
 
@@ -41,9 +41,12 @@ class Split:
     returns: list[ir.Return] = field(default_factory=list)
 
 
-def split(program: ir.Program, target: str, machines: Callable[[str], Machine]) -> Split:
+MakeCode = Callable[[str, Kernel, ir.Body, State], Code]
+
+
+def split(program: ir.Program, target: str, machines: Callable[[str], Machine], make_code: MakeCode = Code) -> Split:
     result = Split(program, State(program))
-    shared = _Shared(result, machines, Aliasing(program), _loaded(program.body, target))
+    shared = _Shared(result, machines, make_code, Aliasing(program), _loaded(program.body, target))
     body = _Sequence(shared, target, {}, {}).run(program.body)
     host = ir.Program(program.name, (requests.CALL, *program.parameters), (), body, program.assumptions)
     result.host = _with_handles(replace(host, span=program.span), shared.addresses)
@@ -111,6 +114,7 @@ def _with_handles(host: ir.Program, addresses: set[Var]) -> ir.Program:
 class _Shared:
     result: Split
     machines: Callable[[str], Machine]
+    make_code: MakeCode
     aliasing: Aliasing
     loaded: set[Var]
     # The device on which each variable lives, if it is not the host's.
@@ -173,13 +177,21 @@ class _Sequence:
         return survey.self_contained(stmt, self.target, live)
 
     def on_device(self, stmt: ir.Stmt) -> None:
-        if not self.is_self_contained(stmt) or survey.allocates_freely(stmt):
+        if isinstance(stmt, Circuit):
+            self.wait(stmt)
+        elif not self.is_self_contained(stmt) or survey.allocates_freely(stmt):
             self.enter(stmt, {})
         elif self.needs_device(stmt):
-            self.waiting.append(stmt)
-            self.homes.update(dict.fromkeys(survey.outlives(stmt), self.target))
+            self.wait(stmt)
         else:
             self.emit(stmt)
+
+    def wait(self, stmt: ir.Stmt) -> None:
+        circuits = [each for each in (*self.waiting, stmt) if isinstance(each, Circuit)]
+        if len(circuits) > 1 or any(circuit.alone for circuit in circuits):
+            self.flush()
+        self.waiting.append(stmt)
+        self.homes.update(dict.fromkeys(survey.outlives(stmt), self.target))
 
     def needs_device(self, stmt: ir.Stmt) -> bool:
         """Whether the statement touches memory, or is a short computation on values that are there already."""
@@ -298,7 +310,7 @@ class _Sequence:
         if loads and kernel.threads > 1 and any(array.buffer is STATE for array in effects(body).writes):
             loads += (Barrier("block"),)
         result = self.shared.result
-        code = Code(f"{result.host.name}_{len(result.codes)}", kernel, loads + body, self.state)
+        code = self.shared.make_code(f"{result.host.name}_{len(result.codes)}", kernel, loads + body, self.state)
         result.codes.append(code)
         arguments = (fixed.get(var, var) for var in code.parameters)
         request = requests.launch(code, (kernel.blocks, kernel.extent, *code.fills.values(), *arguments))

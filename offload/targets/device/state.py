@@ -49,9 +49,9 @@ class State:
     def number_faults(self, body: Iterable[ir.Stmt]) -> None:
         for stmt in walk.statements(body):
             if isinstance(stmt, ir.Check | Flag):
-                self._code(stmt)
+                self.code(stmt)
 
-    def _code(self, stmt: ir.Check | Flag) -> int:
+    def code(self, stmt: ir.Check | Flag) -> int:
         return self._codes.setdefault((stmt.fault, tuple(value.type for value in stmt.values)), len(self._codes) + 1)
 
     def error(self, snapshot: Bytes) -> BaseException | None:
@@ -67,7 +67,7 @@ class State:
         def record(stmt: ir.Stmt) -> ir.Stmt:
             if not isinstance(stmt, ir.Check | Flag):
                 return stmt
-            note = c.Record(STATE, self._code(stmt), tuple(ops.cast(bits(value), Type.I64) for value in stmt.values))
+            note = c.Record(STATE, self.code(stmt), tuple(ops.cast(bits(value), Type.I64) for value in stmt.values))
             return note if isinstance(stmt, Flag) else ir.If(ops.not_(stmt.ok), (note, c.Leave()), span=stmt.span)
 
         if not self._codes:

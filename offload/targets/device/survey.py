@@ -10,7 +10,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
-from offload.targets.device.nodes import Kernel, Scratch
+from offload.targets.device.nodes import Circuit, Kernel, Scratch
 
 Access = ir.Load | ir.Store | ir.Update
 
@@ -62,7 +62,7 @@ def is_notice(stmt: ir.Stmt) -> bool:
 def needs_host(stmt: ir.Stmt, target: str) -> bool:
     """Whether the statement holds a step that only the host program can take, if the rest runs on `target`."""
     return any(
-        isinstance(inner, Kernel)
+        isinstance(inner, Kernel | Circuit)
         or (isinstance(inner, ir.Host) and not is_notice(inner))
         or (isinstance(inner, ir.Task) and inner.target not in (None, target))
         for inner in walk.statements([stmt])

@@ -16,6 +16,7 @@ from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 from offload.targets.cfamily import nodes as c
 from offload.targets.device import reductions
+from offload.targets.device.jam import items_per_thread, loads_first
 from offload.targets.device.nests import collapse, flatten
 from offload.targets.device.nodes import Flag, Scratch
 from offload.targets.device.reductions import Values, like, serialise
@@ -44,10 +45,31 @@ def _team_owned(body: ir.Body) -> ir.Body:
     return walk.rewrite(body, lambda stmt: replace(stmt, owner="team") if isinstance(stmt, Scratch) else stmt)
 
 
-class Team:
-    """`warp` is the warp's size where there are shuffles. `declarations` must go to the top of the kernel."""
+def votes_in_memory(body: ir.Body) -> ir.Body:
+    """A whole kernel, for a device that has no instruction for voting."""
+    ballot, wait = ir.Array.fresh("ballot", Type.I32.dtype, []), c.Barrier("block")
+    thread = Var("voter", Type.I64)
 
-    def __init__(self, size: int, lane: Expr, warp: int | None, aliasing: Aliasing) -> None:
+    def change(stmt: ir.Stmt) -> ir.Body:
+        if not isinstance(stmt, c.Vote):
+            return (stmt,)
+        cast = Var("cast", Type.I32)
+        clear = ir.If(ops.eq(thread, 0), (ir.Store(ballot, (), Const(0, Type.I32)),))
+        mark = ir.If(stmt.condition, (c.Atomic(ballot, (), "or", Const(1, Type.I32)),))
+        return wait, clear, wait, mark, wait, ir.Load(cast, ballot, ()), ir.Let(stmt.var, ops.ne(cast, 0))
+
+    changed = walk.rewrite(body, change)
+    return body if changed == body else (c.Declare(ballot, "shared"), c.Position(thread, "thread"), *changed)
+
+
+class Team:
+    """`warp` is the warp's size where there are shuffles. `declarations` must go to the top of the kernel.
+
+    A team that `streams` has long loops, so its threads keep several loads in flight.
+    """
+
+    def __init__(self, size: int, lane: Expr, warp: int | None, aliasing: Aliasing, streams: bool = False) -> None:
+        self.streams = streams
         self.size, self.lane, self.warp, self.aliasing = size, lane, warp, aliasing
         self.scope: c.Scope = "warp" if size == warp else "block"
         self._shared: dict[tuple[int, Type, int], ir.Array] = {}
@@ -139,13 +161,14 @@ class Team:
         loop = flatten(collapse(original, self.aliasing))
         loop = replace(loop, body=serialise(atomically(loop)))
         if all(reduction.commutative for reduction in loop.reductions):
+            items = items_per_thread(loop.body) if self.streams else 1
             mine = reductions.in_order(reductions.part(loop, self.lane, loop.stop), self.size)
         else:
-            length = ceiling(loop.stop, self.size)
+            items, length = 1, ceiling(loop.stop, self.size)
             start = ops.mul(self.lane, length)
             mine = reductions.in_order(reductions.part(loop, start, ops.minimum(ops.add(start, length), loop.stop)))
         out: list[ir.Stmt] = []
-        values = self._survive(out, (mine,), mine.carried)
+        values = self._survive(out, _overlapped(mine, items), mine.carried)
         if loop.carried:
             fits = (ops.TRUE,) * sum(reduction.overflow is not None for reduction in loop.reductions)
             total = _merge(out, loop, (*loop.initial, *fits), self._total(out, loop, (*values, *fits)))
@@ -202,6 +225,14 @@ class Team:
         merged = _merge(body, loop, carried, self._fetch(body, cells, ops.add(first, offset)))
         out.append(ir.For(offset, ops.ONE, count, (*body, ir.Assign(carried, merged)), carried, initial))
         return carried
+
+
+def _overlapped(loop: ir.For, items: int) -> ir.Body:
+    def change(stmt: ir.Stmt) -> ir.Body:
+        return loads_first(stmt, items) if isinstance(stmt, c.Strided) and stmt.index is index else (stmt,)
+
+    index = [stmt.index for stmt in walk.statements([loop]) if isinstance(stmt, ir.For)][-1]
+    return walk.rewrite([loop], change) if items > 1 else (loop,)
 
 
 def _merge(out: list[ir.Stmt], loop: ir.For, earlier: Values, later: Values) -> Values:

@@ -20,7 +20,7 @@ def missing() -> str | None:
     try:
         from offload.targets.opencl.runtime import usual_device
     except ImportError:
-        return 'the opencl target needs PyOpenCL: pip install "offload[opencl]"'
+        return 'the opencl target needs PyOpenCL: in offload\'s checkout, pip install ".[opencl]"'
     if usual_device() is None:
         return "OpenCL finds no device: install your GPU's driver, or for the CPU: pip install pocl-binary-distribution"
     return None

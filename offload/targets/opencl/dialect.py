@@ -1,7 +1,9 @@
 """OpenCL C 1.2."""
 
+from dataclasses import replace
+
 from offload.ir.types import Type
-from offload.targets.cfamily.dialect import Dialect
+from offload.targets.cfamily.dialect import Dialect, Phases
 
 _TYPES = {
     Type.I8: "char",
@@ -21,16 +23,6 @@ _PRELUDE = """\
 #ifdef cl_khr_int64_base_atomics
 #pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
 #endif"""
-_VOTE = """\
-bool ol_any(volatile __local int* ballot, bool condition) {
-    if (get_local_id(0) == 0) *ballot = 0;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    if (condition) *ballot = 1;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    bool found = *ballot;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    return found;
-}"""
 _KEYWORDS = """
     barrier clz constant generic global kernel local mul_hi pipe popcount quad read_only read_write uniform
     vec_step write_only
@@ -73,8 +65,16 @@ OPENCL_C = Dialect(
         },
         **{("add", type): "atom_add(p, v); return;" for type in (Type.I64, Type.U64)},
     },
-    votes={"block": "ol_any(&ol_ballot, {})"},
-    vote_declaration="volatile __local int ol_ballot;",
-    vote_functions=_VOTE,
     keywords=frozenset(_KEYWORDS.split()),
+)
+
+# PoCL miscompiles barriers under branches, and can take exponential time over them. It gets one barrier, in one loop.
+POCL_C = replace(
+    OPENCL_C,
+    phases=Phases(
+        opening=("volatile int ol_resume = 0;", "do { switch (ol_resume) { case 0:"),
+        barrier="ol_resume = __LINE__; goto ol_wait; case __LINE__:;",
+        leave="ol_resume = -1; goto ol_wait;",
+        closing=("} ol_resume = -1;", f"ol_wait: {OPENCL_C.barriers['block']}", "} while (ol_resume >= 0);"),
+    ),
 )

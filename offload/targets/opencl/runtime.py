@@ -22,7 +22,7 @@ from offload.memory.resident import Resident
 from offload.memory.watching import Moment
 from offload.targets.cfamily.printer import Source
 from offload.targets.device.driver import BuildFailure, integer_code
-from offload.targets.opencl.dialect import OPENCL_C
+from offload.targets.opencl.dialect import OPENCL_C, POCL_C
 
 _OPTIONS = ["-w", "-cl-fp32-correctly-rounded-divide-sqrt"]
 # The host waits for the device after this many launches, so that Ctrl-C does not find a long backlog.
@@ -71,11 +71,12 @@ def _memory_errors() -> Iterator[None]:
 class OpenCLQueue:
     runs_libraries = False
 
-    def __init__(self, near: Resident | None) -> None:
+    def __init__(self, near: Resident | None, context: Any = None) -> None:
         with _opening_lock:
-            self.context = near.original.context if near else _usual_context()
+            self.context = near.original.context if near else context or _usual_context()
         self._queue = _queue_in(self.context)
         self._device = self._queue.device
+        self.dialect = POCL_C if self._device.platform.name == "Portable Computing Language" else OPENCL_C
         self._launches = 0
         self._milestone: Any = None
 
@@ -107,13 +108,15 @@ class OpenCLQueue:
         cl.enqueue_fill_buffer(self._queue, region.memory, np.uint8(0), region.start, nbytes)
 
     def load(self, source: Source, threads: int) -> Any:
+        return cl.Kernel(self.program(source.text, threads), source.name), threads
+
+    def program(self, text: str, threads: int) -> Any:
         device = self._device
-        if lacking := self._lacks(source.text, threads):
+        if lacking := self._lacks(text, threads):
             raise TargetUnavailable(f"{device.name} lacks {lacking}; PYOPENCL_CTX chooses another OpenCL device")
         toolchain = device.platform.version, device.name, device.version, device.driver_version
-        binary = cached((source.text, *_OPTIONS, *toolchain), lambda: bytes(self._build(source.text).binaries[0]))
-        program = cl.Program(self.context, [device], [binary]).build(_OPTIONS, [device])
-        return cl.Kernel(program, source.name), threads
+        binary = cached((text, *_OPTIONS, *toolchain), lambda: bytes(self._build(text).binaries[0]))
+        return cl.Program(self.context, [device], [binary]).build(_OPTIONS, [device])
 
     def _lacks(self, text: str, threads: int) -> str | None:
         device = self._device
@@ -147,7 +150,7 @@ class OpenCLQueue:
         return function, arguments, (blocks * threads,), (threads,)
 
     def launch_timed(self, prepared: Any) -> tuple[int, Moment, Moment]:
-        now, event = time.monotonic_ns(), self.launch(prepared)
+        now, event = time.perf_counter_ns(), self.launch(prepared)
         times = event.profile
         return self._queue.int_ptr, lambda: now + times.start - times.queued, lambda: now + times.end - times.queued
 
