@@ -261,6 +261,24 @@ def test_a_graph_over_two_devices_moves_each_array_no_more_than_it_must():
 
 
 @needs_opencl
+def test_device_arrays_visit_the_cpu_only_for_the_task_that_needs_them():
+    @section
+    def run(a, b):
+        scale(b, 3)
+        with task(target="cpu"):
+            churn(a, 1)
+        return a + b
+
+    a, b = (offload.to_device(array, "opencl") for array in arrays(2))
+    with offload.profile() as profile:
+        result = offload.launch(run, a, b).wait()
+    assert [(record.name, record.device) for record in profile.select("transfer")] == [("a", "cpu"), ("a", "opencl")]
+    theirs = arrays(2)
+    assert type(result) is type(a)
+    np.testing.assert_equal([offload.to_host(x) for x in (result, a, b)], [run.on("python")(*theirs), *theirs])
+
+
+@needs_opencl
 def test_tasks_on_different_devices_overlap():
     @section
     def run(a, b, rounds):

@@ -68,7 +68,8 @@ def start(name: str, footprint: Footprint, work: Callable[[], R], runner: Runner
     context.run(CURRENT.set, entry)
     # A traceback keeps its frames alive. They reach the job only through this list, which is emptied, so that a
     # failed job is collected, and logged, as soon as the user drops it.
-    LEDGER.add(entry, partial(runner, partial(context.run, _run, [job], entry, work)))
+    run = partial(_run, [job], entry, work)
+    LEDGER.add(entry, partial(runner, lambda worked: context.run(run, worked)))
     try:
         return job
     finally:

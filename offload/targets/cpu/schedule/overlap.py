@@ -88,8 +88,8 @@ def _results(strand: ir.Body, used: Set[Var]) -> list[Var]:
 
 
 def _is_worth_a_thread(stmt: ir.Stmt, repeats: bool) -> bool:
-    """Inside loops, only what the user marked is considered."""
-    if repeats and not isinstance(stmt, ir.Task):
+    """An unmarked loop counts only if it runs once, and makes no arrays, which a fork cannot take from NumPy."""
+    if (repeats or effects(stmt).allocates) and not isinstance(stmt, ir.Task):
         return False
     return _has_sequential_work(stmt) and estimate(_once((stmt,)), _unknown_trips(repeats)).most >= tuning.SEAT_WORK
 
