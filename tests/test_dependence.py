@@ -133,6 +133,7 @@ GUARDED = {
     "pitch": (over(i, 0, n, [over(j, 0, m, copy(*[poly.add(poly.mul(i, k), j)] * 2))]), [(9, 4, 4)], [(9, 4, 3)]),
     "short rows": (over(i, 0, n, [over(j, 0, m, copy(*[linear(i=4, j=1)] * 2))]), [(9, 4, 0)], [(9, 5, 0)]),
     "negative start": (over(i, k, m, copy(*[wrapped(i)] * 2)), [(9, 9, 0), (9, 4, -5)], [(9, 9, -1)]),
+    "odd inputs only": (over(i, k, n, [over(j, i, 1, copy(j, j))]), [(9, 0, 0)], [(9, 0, -1)]),
     "pivot": (over(i, 0, m, copy(i, k)), [(9, 4, 4)], [(9, 4, 3)]),
 }
 
@@ -211,6 +212,8 @@ def loops(draw):
     target = tuple(draw(subscripts) for _ in array.shape)
     nearby = tuple(walk.substitute(x, {i: linear(draw(small), i=1), j: linear(draw(small), j=1)}) for x in target)
     body = copy(target, draw(st.sampled_from([target, nearby, tuple(draw(subscripts) for _ in target)])), array)
+    if draw(st.booleans()):
+        body = (*body, ir.Store(array, tuple(poly.add(x, draw(small)) for x in target), body[0].var))
     if draw(st.booleans()):
         body = (ir.If(draw(tests), body),)
     inner = over(j, draw(st.sampled_from([0, i])), draw(st.sampled_from([1, 2, m, i, linear(1, i=1)])), body)

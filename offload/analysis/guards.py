@@ -62,7 +62,9 @@ class Guards:
                     first.mapping[span.index] = first(span.start)
             facts = self.facts
             for length, least in lengths.items():
-                for size in (least, 2) if self.accesses.is_fixed(length) else ():
+                # A loop such as `range(k, 1)` is long only on odd inputs.
+                grows = any(monomial and c > 0 for monomial, c in poly.terms(length).items())
+                for size in (least, 2) if grows and self.accesses.is_fixed(length) else ():
                     if not self.facts.holds(iq.at_most(length, Const(size), 1)):
                         facts = facts.given(iq.at_most(Const(size), length))
                         break
