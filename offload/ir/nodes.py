@@ -93,7 +93,8 @@ class Fault:
         if self.build is None:
             return self.kind(f"{self.text.format(*values)}\n{self.span.excerpt()}")
         error = self.build(*values)
-        error.add_note(self.span.excerpt())
+        if not any(isinstance(text, str) and str(self.span) in text for text in error.args):
+            error.add_note(self.span.excerpt())
         return error
 
 

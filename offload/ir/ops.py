@@ -225,6 +225,10 @@ def cast(value: Expr, type: Type) -> Expr:
         return Const(value.value if type.is_float or math.isfinite(value.value) else 0, type)
     if isinstance(value, Op) and value.op == "cast" and _keeps_value(value.args[0], value.type):
         return cast(value.args[0], type)
+    match value:
+        case Op("cast", (source,)) if value.type is Type.I64 and type.is_float and source.type is type:
+            # From a float and back; few processors convert 64-bit integers in vectors. The sum turns -0.0 into 0.0.
+            return add(source if getattr(source, "op", "") in ("floor", "ceil", "rint") else apply("trunc", source), 0)
     fits = not type.is_float and _keeps_value(value, type)
     return Op("cast", (value,), type, (value.low, value.high) if fits else None)
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Const, Expr
 from offload.ir.types import Type
@@ -81,9 +82,15 @@ def is_large_int(value: Value) -> bool:
 
 def _whole(cx: "Builder", x: Expr, type: Type) -> Expr:
     """`int(x)`, in one of the 64-bit types."""
-    cx.check(ops.eq(x, x), ValueError, "cannot convert float NaN to integer")
+    span = cx.span
+
+    def error(value: float) -> Exception:
+        kind = ValueError if math.isnan(value) else OverflowError
+        return kind(f"cannot convert float {value} to an integer of 64 bits\n{span.excerpt()}")
+
     above = ops.gt(x, -1.0) if type is Type.U64 else ops.ge(x, float(type.low))
-    cx.check(ops.and_(above, ops.lt(x, float(type.high + 1))), OverflowError, "cannot convert float {} to 64 bits", x)
+    if (fits := ops.and_(above, ops.lt(x, float(type.high + 1)))) is not ops.TRUE:
+        cx.check_for(fits, ir.Fault(OverflowError, "a float that is no 64-bit integer", span, error), [x])
     return ops.cast(x, type)
 
 

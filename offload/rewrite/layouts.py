@@ -17,6 +17,7 @@ from offload.rewrite.binding import Binding, Ref
 
 # C_CONTIGUOUS, ALIGNED and WRITEABLE, as `ndarray.flags.num` has them.
 _USUAL_FLAGS = 0x501
+_THIN, _LARGE = 4, 4096
 _OVERLAP_EFFORT = 10_000
 
 
@@ -28,6 +29,8 @@ class Layout(NamedTuple):
     overlaps_itself: bool
     writable: bool
     device: str | None
+    # The length of the last axis of a large, dense array of points or pixels; else None.
+    width: int | None
 
 
 class Sharing(NamedTuple):
@@ -68,7 +71,9 @@ def _layout(
     reach, overlaps = itemsize, False
     for stride, n in sorted((abs(stride), n) for stride, n in axes):
         overlaps, reach = overlaps or stride < reach, reach + stride * (n - 1)
-    return Layout(dtype, len(shape), order, packed, overlaps, writable, device)
+    thin = order == "C" and len(shape) > 1 and 1 < shape[-1] <= _THIN and math.prod(shape) >= _LARGE
+    width = shape[-1] if thin else None
+    return Layout(dtype, len(shape), order, packed, overlaps, writable, device, width)
 
 
 def _is_dense(fastest_first: Sequence[tuple[int, int]], expected: int) -> bool:
@@ -84,6 +89,10 @@ def guard_layout(binding: Binding, ref: Ref) -> Layout:
     if type(ref.value) is np.ndarray and ref.value.flags.num & _USUAL_FLAGS == _USUAL_FLAGS:
         test = "{0}.dtype == {1} and {0}.ndim == {2} and {0}.flags.num & {3} == {3}"
         binding.guard(test, ref, found.dtype, found.rank, _USUAL_FLAGS)
+        if found.width:
+            binding.guard("{}.shape[-1] == {}", ref, found.width)
+        elif found.rank > 1:
+            binding.guard("{0}.size < {1} or not 1 < {0}.shape[-1] <= {2}", ref, _LARGE, _THIN)
     else:
         binding.guard("{}({}) == {}", layout, ref, found)
     return found
@@ -98,6 +107,8 @@ def describe_array(binding: Binding, ref: Ref, name: str, found: Layout, shared:
     for axis in range(found.rank):
         shape.append(length := Var(f"{name}_n{axis}", Type.I64, 0, MAX_LENGTH))
         binding.define(length, partial(binding.read, "{}.shape[{}]", ref, axis))
+    if found.width:
+        shape[-1] = Const(found.width)
     strides: list[Expr] = [Var(f"{name}_s{k}", Type.I64, -MAX_LENGTH, MAX_LENGTH) for k in range(found.rank)]
     if found.order in ("C", "F"):
         faster = (shape[axis + 1 :] if found.order == "C" else shape[:axis] for axis in range(found.rank))

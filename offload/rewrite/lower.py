@@ -17,6 +17,7 @@ from offload.rewrite.columns import Domain
 from offload.rewrite.exports import Exporter
 from offload.rewrite.inputs import Inputs, Knowledge
 from offload.rewrite.library import registry
+from offload.rewrite.names import ANONYMOUS
 from offload.rewrite.packed_arrays import write_backs
 from offload.rewrite.regions import region
 from offload.rewrite.scopes import parameter_names
@@ -102,7 +103,7 @@ def _leave(cx: Lowering, finishes: list[Finish], value: Value) -> None:
 def _assemble(cx: Lowering, marked: Marked, finishes: list[Finish]) -> Lowered:
     inputs, binding = cx.inputs, cx.binding
     finishes = _with_tables_written_back(cx, finishes)
-    body, functions = cx.recursion.finish(resolve(cx.body))
+    body, functions = cx.recursion.finish(walk.rewrite(resolve(cx.body), _named))
     assumptions = (walk.substitute(fact, inputs.constants) for fact in cx.assumptions)
     if inputs.constants:
         body = walk.substitute_body(body, inputs.constants)
@@ -122,6 +123,13 @@ def _assemble(cx: Lowering, marked: Marked, finishes: list[Finish]) -> Lowered:
     bind = binding.binder()
     binding.release()
     return Lowered(program, cx.target, bool(inputs.devices), bind, finishes)
+
+
+def _named(stmt: ir.Stmt) -> ir.Stmt:
+    """An array is made before it is assigned, so only its buffer has the user's name."""
+    if isinstance(stmt, ir.Alloc | ir.Load | ir.Store) and stmt.array.name in ANONYMOUS:
+        return replace(stmt, array=replace(stmt.array, name=getattr(stmt.array.buffer, "name", stmt.array.name)))
+    return stmt
 
 
 def _with_tables_written_back(cx: Lowering, finishes: list[Finish]) -> list[Finish]:

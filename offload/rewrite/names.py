@@ -11,7 +11,7 @@ from offload.rewrite.values import UNBOUND, Frame, Scalar, State, Value, View
 
 # Past this depth an integer gets a variable of its own, which hides it from subscript analysis but bounds recursion.
 _DEEPEST_INTEGER = 10
-_ANONYMOUS = ("element", "value", "temporary", "acc")
+ANONYMOUS = ("element", "value", "temporary", "acc")
 
 
 def _frame_of(cx: Context, name: str) -> Frame | None:
@@ -54,7 +54,7 @@ def write_name(cx: Context, name: str, value: Value) -> None:
         deep = [part.type.is_float or part.depth > _DEEPEST_INTEGER for part in value.parts]
         value = replace(value, parts=tuple(cx.let(name, p) if bind else p for p, bind in zip(value.parts, deep)))
     for expr in value.parts if isinstance(value, Scalar) else [value.base.buffer] if isinstance(value, View) else ():
-        if isinstance(expr, Var) and expr.name in _ANONYMOUS:
+        if isinstance(expr, Var) and expr.name in ANONYMOUS:
             expr.name = name
     cx.set(frame.owner, name, value)
 

@@ -10,7 +10,7 @@ from offload.analysis.aliasing import Aliasing
 from offload.analysis.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import walk
-from offload.ir.expr import COMPILING
+from offload.ir.lock import COMPILING
 from offload.ir.report import Report
 from offload.language.marks import Marked, Options
 from offload.passes.overlap import issue_devices_first
@@ -24,6 +24,7 @@ from offload.runtime.footprints import Footprint, keyed, objects_in
 from offload.runtime.recording import Instrumented
 from offload.runtime.selection import require
 from offload.runtime.signatures import flattener
+from offload.targets import fpga
 from offload.targets.base import Executable
 from offload.targets.device import build_mixed
 
@@ -133,7 +134,7 @@ def build(program: ir.Program, target: str, report: Report, on_devices: bool = F
         report.record("issue_devices_first", program)
     elif not on_devices or target != "cpu":
         return targets.load(target).build(program, report)
-    return build_mixed(program, report, target)
+    return (fpga.build if "fpga" in used else build_mixed)(program, report, target)
 
 
 def lower_call(function: Callable[..., Any], *args: Any, target: str = "cpu", **keywords: Any) -> ir.Program:
