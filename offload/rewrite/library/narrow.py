@@ -15,6 +15,9 @@ from offload.rewrite.library.registry import register
 from offload.rewrite.values import NONE, Constant, Scalar, Slice, Value, View, describe, numpy, python
 
 _WIDEST_FIXED = 63
+# The largest float64 that is an int64.
+LARGEST_FLOAT = 2**63 - 1024
+_NATIVE = {type.bits: type for type in (Type.I8, Type.I16, Type.I32)}
 
 
 class Bits(subscripts.Indexable):
@@ -98,7 +101,9 @@ def _wrap(cx: Context, word: Expr, width: int, signed: bool) -> Expr:
     half = 1 << width - 1
     if -half <= word.low and word.high < half:
         return word
-    return poly.sub(ops.apply("and", ops.add(word, half), 2 * half - 1), half)
+    if width in _NATIVE:
+        return ops.cast(ops.cast(word, _NATIVE[width]), Type.I64)
+    return ops.apply("shr", ops.apply("shl", word, 64 - width), 64 - width)
 
 
 def _cast(cx: Context, kind: Constant, x: Value) -> Value:
@@ -110,22 +115,43 @@ def _cast(cx: Context, kind: Constant, x: Value) -> Value:
     value = conversions.to_float(cx, x)
     cx.check(ops.eq(value, value), ValueError, "cannot convert NaN to integer ratio")
     cx.check(conversions.is_finite(value), OverflowError, "cannot convert Infinity to integer ratio")
-    raw = _raw(form, ops.mul(value, 2.0**form.fraction))
+    scaled = ops.mul(value, 2.0**form.fraction)
+    if form.fraction < 0:
+        # A tiny negative value must not become zero before it is rounded down.
+        scaled = ops.select(ops.lt(value, 0), ops.minimum(scaled, -0.25), scaled)
+    raw = _raw(form, scaled)
     return python(ops.mul(ops.cast(_wrap(cx, raw, form.width, form.signed), Type.F64), 2.0**-form.fraction))
 
 
 def _raw(form: Fixed, scaled: Expr) -> Expr:
     """The rounded integer, saturated or else right modulo 2**63."""
-    whole = ops.apply("floor", scaled)
+    whole = floor_saturated(scaled) if form.overflow == "saturate" else floor_wrapped(scaled)
     if form.rounding == "nearest":
-        whole = ops.select(ops.ge(scaled, ops.add(whole, 0.5)), ops.add(whole, 1), whole)
-        whole = ops.select(ops.lt(ops.apply("abs", scaled), 2.0**52), whole, scaled)
-    if form.overflow == "saturate":
-        low, high = form.limits
-        inside = ops.minimum(ops.maximum(ops.cast(whole, Type.I64), low), high)
-        return ops.select(ops.ge(whole, float(high + 1)), high, ops.select(ops.le(whole, float(low)), low, inside))
+        whole = ops.add(whole, ops.cast(rounds_up(scaled), Type.I64))
+    if form.overflow == "wrap":
+        return whole
+    low, high = form.limits
+    inside = ops.minimum(ops.maximum(whole, low), high)
+    return inside if high <= LARGEST_FLOAT else ops.select(ops.gt(scaled, LARGEST_FLOAT), high, inside)
+
+
+# These three are all the float arithmetic of a cast. The FPGA target knows them, and has integer logic for each.
+
+
+def floor_saturated(scaled: Expr) -> Expr:
+    whole = ops.minimum(ops.maximum(ops.apply("floor", scaled), -LARGEST_FLOAT), LARGEST_FLOAT)
+    return ops.cast(whole, Type.I64)
+
+
+def floor_wrapped(scaled: Expr) -> Expr:
+    """The floor's sign, and its magnitude modulo 2**63."""
+    whole = ops.apply("floor", scaled)
     excess = ops.mul(ops.apply("trunc", ops.mul(whole, 2.0**-63)), 2.0**63)
     return ops.select(conversions.is_finite(whole), ops.cast(ops.sub(whole, excess), Type.I64), 0)
+
+
+def rounds_up(scaled: Expr) -> Expr:
+    return ops.ge(ops.sub(scaled, ops.apply("floor", scaled)), 0.5)
 
 
 def _form(cls: type, cx: Context, *args: Value, **keywords: Value) -> Value:

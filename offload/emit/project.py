@@ -1,0 +1,107 @@
+"""The files of a project, by name."""
+
+import os
+from collections.abc import Mapping, Sequence
+from importlib import resources
+from itertools import groupby
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from offload import targets
+from offload.emit.host import HostProgram
+from offload.emit.vectors import Vectors
+from offload.ir.lock import COMPILING
+from offload.ir.report import Remark, Report
+from offload.passes.pipeline import optimise
+from offload.rewrite.lower import Lowered, lower
+from offload.runtime.signatures import flattener
+from offload.targets.fpga.design import Design
+from offload.targets.fpga.printer import signature
+from offload.targets.fpga.vitis import VITIS_CPP, VitisSource
+from offload.tooling.loading import AnySection
+
+TARGETS = ("fpga", "cuda", "opencl")
+VENDORS = ("intel", "amd")
+Files = dict[str, str | bytes]
+
+_ESTIMATES = """\
+The initiation intervals (II), on-chip bytes and global-memory traffic below are estimates, from a rough model with
+typical latencies. No vendor's compiler has seen these kernels: its own report is the one to trust.
+"""
+
+
+def project(section: AnySection, arguments: Sequence[Any], target: str = "fpga", vendor: str = "intel") -> Files:
+    """It needs no device. For an FPGA, plain Python runs once on the `arguments`, to make the test vectors."""
+    if target not in TARGETS or vendor not in VENDORS:
+        raise ValueError(f"the target is one of {TARGETS}, and the vendor one of {VENDORS}")
+    report = Report()
+    with COMPILING:
+        lowered = lower(section, flattener(section.function)(*arguments), target, report)
+        program = optimise(lowered.program, report)
+        if target != "fpga":
+            return {**targets.load(target).sources(program, report), "report.txt": _report(report.remarks)}
+        files = _for_fpga(Design(program, report), vendor, section, arguments, lowered)
+    remarks = [remark for remark in report.remarks if remark.topic == "hardware"]
+    return {**files, "report.txt": f"{_ESTIMATES}\n{_report(remarks)}"}
+
+
+def _for_fpga(design: Design, vendor: str, section: AnySection, arguments: Sequence[Any], lowered: Lowered) -> Files:
+    host = HostProgram(design, one_kernel_a_launch=vendor == "amd")
+    vectors = Vectors(design, section, arguments, lowered)
+    if vendor == "intel":
+        kernels: Files = {f"{design.name}.cl": design.image.text}
+    else:
+        source = VitisSource(design.launches)
+        headings = (signature(VITIS_CPP.kernel.format(name=name), ports) for name, ports in source.parameters.items())
+        declarations = "".join(f"\n{heading};\n" for heading in headings)
+        kernels = {
+            f"{design.name}.cpp": source.text,
+            "kernels.h": f'// The top functions.\n#pragma once\n\n#include "scalars.h"\n{declarations}',
+            "testbench.cpp": _shipped("testbench.cpp"),
+        }
+    limits = [*vectors.limits, *(f"The C++ host stops at `{name}`, which needs Python." for name in host.python_nodes)]
+    fields = {
+        "name": design.name,
+        "kernels": " ".join(launch.name for launch in design.launches),
+        "limits": "".join(f"- {limit}\n" for limit in limits),
+    }
+    return {
+        **kernels,
+        "program.h": f"{host.source}\n{vectors.checker}",
+        **{name: _shipped(name) for name in ("host.cpp", "buffers.h", "scalars.h")},
+        "build.sh": _Script(_shipped(f"{vendor}.sh")).substitute(fields),
+        "README.md": _Script(_shipped(f"{vendor}.md")).substitute(fields),
+        **vectors.files,
+    }
+
+
+class _Script(Template):
+    delimiter = "@"
+
+
+def _shipped(name: str) -> str:
+    return (resources.files("offload.emit") / "files" / name).read_text(encoding="utf-8")
+
+
+def _report(remarks: Sequence[Remark]) -> str:
+    def line_of(remark: Remark) -> tuple[str, int]:
+        return remark.span.file, remark.span.line
+
+    lines = []
+    for (file, line), group in groupby(sorted(remarks, key=line_of), line_of):
+        here = list(group)
+        source = here[0].span.excerpt().splitlines()[1:2]
+        lines.append(f"{os.path.basename(file)}:{line}: {''.join(source).strip()}")
+        texts = (f"    {remark.text}" + (f" (try: {remark.advice})" if remark.advice else "") for remark in here)
+        lines += dict.fromkeys(texts)
+    return "".join(f"{line}\n" for line in lines)
+
+
+def write(files: Mapping[str, str | bytes], folder: Path) -> None:
+    for name, content in files.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        if path.suffix == ".sh":
+            path.chmod(path.stat().st_mode | 0o111)

@@ -1,0 +1,127 @@
+"""Test vectors: a sample call's inputs, what plain Python makes of them, and the C++ that compares."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from offload.emit.host import gathered, quoted
+from offload.ir import nodes as ir
+from offload.ir import ops, walk
+from offload.ir.expr import Const, Op, Var
+from offload.ir.types import Type
+from offload.rewrite.lower import Lowered
+from offload.runtime.signatures import flattener
+from offload.targets.cfamily.expressions import Speller
+from offload.targets.cfamily.names import Names
+from offload.targets.cfamily.support import Support
+from offload.targets.device.executable import bind
+from offload.targets.device.frame import Frame
+from offload.targets.fpga.design import Design
+from offload.targets.fpga.vitis import VITIS_CPP
+from offload.tooling.loading import AnySection
+
+# Relative to an array's largest element, for programs whose last bits may differ from Python's.
+_TOLERANCES = {Type.F32: 1e-4, Type.F64: 1e-9}
+
+
+def _is_inexact(program: ir.Program) -> bool:
+    statements = list(walk.statements(program.body))
+    used = walk.subexpressions(*(expr for stmt in statements for expr in walk.uses(stmt)))
+    loops = (stmt for stmt in statements if isinstance(stmt, ir.For))
+    regrouped = any(loop.fastmath or loop.reorder for loop in loops)
+    complex_ = any(array.dtype.kind == "c" for array in program.arrays)
+    return regrouped or complex_ or any(isinstance(expr, Op) and expr.op in ops.MATH for expr in used)
+
+
+def _leaves(result: Any) -> Iterator[np.ndarray[Any, Any]]:
+    """The arrays and numbers in a result. The host program gives each number in 64 bits."""
+    if isinstance(result, np.ndarray):
+        yield result
+    elif isinstance(result, tuple | list | dict):
+        for item in result.values() if isinstance(result, dict) else result:
+            yield from _leaves(item)
+    elif isinstance(result, complex | np.complexfloating):
+        yield from _leaves((result.real, result.imag))
+    elif isinstance(result, float | np.floating):
+        yield np.array(result, np.float64)
+    elif isinstance(result, int | np.integer | np.bool_):
+        yield np.array(Type.I64.wrap(int(result)), np.int64)
+
+
+class Vectors:
+    """`checker` is the C++ function that makes the call and compares; `limits` say what it leaves unchecked."""
+
+    def __init__(self, design: Design, section: AnySection, arguments: Sequence[Any], lowered: Lowered) -> None:
+        self.files: dict[str, bytes] = {}
+        self.limits: list[str] = []
+        self._design, self._names, self._inexact = design, Names(frozenset()), _is_inexact(design.program)
+        self._lines = [f"device.allocate({design.parts.state.nbytes});  // Device::STATE"]
+        flat = flattener(section.function)(*arguments)
+        bound = lowered.bind(*flat)
+        assert bound, "the call was lowered from these arguments"
+        self._values = self._inputs(*bound[:2])
+        call = f"run({', '.join(['device', *map(self._literal, design.program.parameters)])})"
+        try:
+            result = section.on("python")(*arguments)
+        except Exception as error:
+            self._lines.append(f"return raises({quoted(type(error).__name__)}, [&] {{ {call}; }});")
+        else:
+            self._lines += f"Results results = {call};", "bool same = true;"
+            self._results(list(_leaves(result)))
+            # Bound afresh, as the fields of objects travel in arrays that are copies.
+            if after := lowered.bind(*flat):
+                self._outputs(after[1])
+            self._lines.append("return same;")
+        body = "".join(f"    {line}\n" for line in self._lines)
+        self.checker = f"// Makes the sample call, and compares with Python.\nbool check(Device& device) {{\n{body}}}\n"
+
+    def _file(self, name: str, content: bytes) -> str:
+        path = f"vectors/{self._names.fresh(name)}.bin"
+        self.files[path] = content
+        return quoted(path)
+
+    def _inputs(self, scalars: Sequence[Any], arrays: Sequence[Any]) -> dict[Var, Any]:
+        """The values of the program's parameters. The handles of both hosts count from 1."""
+        frame = Frame(self._design.parts.state, ())
+        values = bind(self._design.program, frame, scalars, arrays)
+        names = {values[array.buffer]: array.name for array in self._design.program.arrays}  # type: ignore[index]
+        for handle, name in names.items():
+            buffer = frame.buffers[handle]
+            path = self._file(f"{name}_input", buffer.on_host().tobytes())
+            self._lines.append(f"device.add(read_file({path}), {buffer.origin});  // {handle}")
+        return values
+
+    def _literal(self, var: Var) -> str:
+        return Speller(Support(VITIS_CPP), str)(
+            Const(self._values[var], Type.I64 if var.type is Type.BUFFER else var.type)
+        )
+
+    def _compare(self, name: str, got: str, expected: np.ndarray[Any, Any]) -> None:
+        arguments = [got, self._file(f"{name}_expected", expected.tobytes())]
+        function = "equal"
+        if expected.dtype.kind in "fc":
+            type = Type.of(expected.dtype)
+            function = f"close<{VITIS_CPP.types[type]}>"
+            arguments.append(repr(self._tolerance * self._inexact))
+        self._lines.append(f"same &= {function}({', '.join(arguments)});")
+
+    @property
+    def _tolerance(self) -> float:
+        single = any(array.type is Type.F32 for array in self._design.program.arrays)
+        return _TOLERANCES[Type.F32 if single else Type.F64]
+
+    def _results(self, leaves: Sequence[np.ndarray[Any, Any]]) -> None:
+        if not any(len(ending.values) == len(leaves) for ending in self._design.parts.returns):
+            self.limits.append("The returned value is not compared: it holds more than arrays and numbers.")
+            return
+        for position, leaf in enumerate(leaves):
+            self._compare("result", f"results.at({position})", leaf)
+
+    def _outputs(self, arrays: Sequence[Any]) -> None:
+        for array, content in zip(self._design.program.arrays, arrays):
+            handle, offset, *layout = (
+                str(self._values[part] if isinstance(part, Var) else walk.evaluate(part, self._values))
+                for part in array.exprs
+            )
+            self._compare(array.name, gathered(array, handle, offset, layout), content)

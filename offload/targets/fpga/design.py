@@ -1,0 +1,181 @@
+"""A program as an FPGA design: the kernels of one image, and the host program that launches them."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import combinations
+
+from offload.analysis.aliasing import Aliasing
+from offload.analysis.effects import effects
+from offload.errors import NOWHERE
+from offload.ir import nodes as ir
+from offload.ir import ops, walk
+from offload.ir.expr import Expr, Var, ordered
+from offload.ir.report import Report
+from offload.ir.types import Type
+from offload.targets.cfamily.dialect import Dialect
+from offload.targets.cfamily.names import Names
+from offload.targets.cfamily.nodes import Position
+from offload.targets.cfamily.printer import Promises, Source
+from offload.targets.device import prepare, requests
+from offload.targets.device.code import Code
+from offload.targets.device.driver import machine
+from offload.targets.device.nodes import STATE, WIDE, Circuit, Kernel
+from offload.targets.device.schedule import schedule
+from offload.targets.device.split import split
+from offload.targets.device.state import State
+from offload.targets.device.survey import Access
+from offload.targets.fpga import faults
+from offload.targets.fpga.fixed_point import scale_to_integers
+from offload.targets.fpga.intel import Part, intel_image
+from offload.targets.fpga.kernels import inlined
+from offload.targets.fpga.mapping import map_to_kernels
+from offload.targets.fpga.nodes import FPGA, Channel, Dataflow, Launch, Port, Stage, Unit
+from offload.targets.fpga.pipelines import build_pipelines
+from offload.targets.fpga.returns import return_after_loops
+
+
+class Design:
+    """`target` is where the code outside hinted tasks runs. Without `channels`, kernels run one at a time."""
+
+    def __init__(self, program: ir.Program, report: Report, target: str = FPGA, channels: bool = True) -> None:
+        self.program, self.names = program, Names(frozenset())
+        # `aoc` refuses a file named kernel.cl.
+        self.name = Names(frozenset({"kernel", "host", "testbench"})).fresh(program.name)
+        program = replace(program, body=walk.rewrite(program.body, _without_declarations))
+        program = report.run((*prepare.PASSES, scale_to_integers, return_after_loops), program)
+        program = map_to_kernels(program, report, target, channels)
+        report.record("map_to_kernels", program)
+        program = schedule(report.run([build_pipelines], program), report, target, machine)
+        self.aliasing = Aliasing(program)
+        self.parts = split(program, target, machine, partial(_code, self))
+        self.parts.host = replace(self.parts.host, body=walk.rewrite(self.parts.host.body, _with_errors_raised))
+        report.record("host_program", self.parts.host)
+
+    @cached_property
+    def launches(self) -> list[Launch]:
+        return [code.launch for code in self.parts.codes if isinstance(code, CircuitCode)]
+
+    @cached_property
+    def image(self) -> Source:
+        return intel_image(self.launches)
+
+    @property
+    def sources(self) -> dict[str, str]:
+        others = (code for code in self.parts.codes if not isinstance(code, CircuitCode))
+        printed = ((code.source(Promises()), code.machine.dialect.suffix) for code in others)
+        return {
+            **{f"{source.name}.{suffix}": source.text for source, suffix in printed},
+            f"{self.name}.cl": self.image.text,
+        }
+
+    @cached_property
+    def shifted(self) -> set[Expr]:
+        """The buffers whose position 0 may not be their lowest byte."""
+        holders = Counter(array.buffer for array in self.program.arrays)
+        backwards = (array for array in self.program.arrays if any(stride.low < 0 for stride in array.strides))
+        return {buffer for buffer, count in holders.items() if count > 1} | {array.buffer for array in backwards}
+
+
+def _without_declarations(stmt: ir.Stmt) -> ir.Stmt:
+    """They have been checked, and would count as uses of their arrays."""
+    return replace(stmt, ins=None, outs=None) if isinstance(stmt, ir.Task) else stmt
+
+
+def _without_shape(stmt: ir.Stmt) -> ir.Stmt:
+    return replace(stmt, array=replace(stmt.array, shape=())) if isinstance(stmt, Access) else stmt
+
+
+def _code(design: Design, name: str, kernel: Kernel, body: ir.Body, state: State) -> Code:
+    return (
+        CircuitCode(design, kernel, body, state) if kernel.machine.target == FPGA else Code(name, kernel, body, state)
+    )
+
+
+def _with_errors_raised(stmt: ir.Stmt) -> ir.Body:
+    """The host looks at the error record after each launch that can fail, so that no kernel need test it."""
+    code = getattr(stmt.routine, "subject", None) if isinstance(stmt, ir.Host) else None
+    return (stmt, requests.fetch(FPGA, [], [])) if isinstance(code, CircuitCode) and code.faults else (stmt,)
+
+
+def _opened(body: ir.Body) -> ir.Body:
+    def change(stmt: ir.Stmt) -> ir.Body:
+        # An assignment has its loop's line, which has been cited already.
+        stmt = replace(stmt, span=NOWHERE) if isinstance(stmt, ir.Assign) else stmt
+        return inlined(stmt) if isinstance(stmt, ir.Task) else (stmt,)
+
+    return walk.rewrite(body, change)
+
+
+class CircuitCode(Code):
+    """One launch: a kernel, or the stages of a `Dataflow`."""
+
+    def __init__(self, design: Design, kernel: Kernel, body: ir.Body, state: State) -> None:
+        # There is one work-item, in one group.
+        alone = {s.var: ops.ONE if s.coordinate == "blocks" else ops.ZERO for s in body if isinstance(s, Position)}
+        body = walk.substitute_body((s for s in body if not isinstance(s, Position)), {**alone, WIDE: ops.TRUE})
+        self._circuit = next((stmt for stmt in body if isinstance(stmt, Circuit)), None)
+        wanted = self._circuit.name if self._circuit else f"{design.program.name}_scalars"
+        super().__init__(design.names.fresh(f"{wanted}_kernel"), kernel, body, state)
+        self._design = design
+        checks = (stmt for stmt in walk.statements(body) if isinstance(stmt, ir.Check))
+        self.faults = {state.code(check): check.fault for check in checks}
+
+    @cached_property
+    def takes_state(self) -> bool:
+        return bool(self.faults) or STATE in walk.free_vars(self.body)
+
+    @cached_property
+    def launch(self) -> Launch:
+        stages, length = list(self._stages()), faults.record_length(self.body)
+        units, earlier = [], None
+        for position, (name, body) in enumerate(stages):
+            # A stage that hears from the one before ends after it, so it can overwrite what that one read.
+            reports = bool(earlier) or effects(body).checks
+            is_last = position == len(stages) - 1
+            later = Channel(f"{name}_fault", Type.I64, length) if not is_last and (reports or self._rewrites) else None
+            if reports or later:
+                body = faults.with_faults_reported(body, self._state, length, earlier, later)
+            body = faults.with_whole_cells(body)
+            units.append(self._unit(name, body))
+            earlier = later
+        return Launch(self.name, tuple(units))
+
+    @property
+    def _rewrites(self) -> bool:
+        done = effects(self.body)
+        return all(any(array.buffer is STATE for array in arrays) for arrays in (done.reads, done.writes))
+
+    def _stages(self) -> Iterator[tuple[str, ir.Body]]:
+        flowing = self._circuit
+        if not isinstance(flowing, Dataflow):
+            yield self.name, _opened(self.body)
+            return
+        position = self.body.index(flowing)
+        stages = [stmt for stmt in flowing.body if isinstance(stmt, Stage)]
+        ending = (replace(flowing, body=flowing.body[len(stages) - 1 :]), *self.body[position + 1 :])
+        for stage in stages:
+            body = _opened(ending if stage is stages[-1] else stage.body)
+            needed = walk.free_vars(body)
+            loads = (stmt for stmt in self.body[:position] if not needed.isdisjoint(walk.defines(stmt)))
+            yield self._design.names.fresh(f"{stage.name}_stage"), (*loads, *body)
+
+    def _unit(self, name: str, body: ir.Body) -> Unit:
+        aliasing = self._design.aliasing
+        inputs = ordered(walk.free_vars(walk.rewrite(body, _without_shape)))
+        inputs.sort(key=lambda var: (var is STATE, var.type is not Type.BUFFER))
+        buffers = [var for var in inputs if var.type is Type.BUFFER and var is not STATE]
+        overlapping = {var for pair in combinations(buffers, 2) if aliasing.may_alias(*pair) for var in pair}
+        ports = (
+            Port(var, self.signature.index(var), var not in overlapping, var in buffers and self._is_shifted(var))
+            for var in inputs
+        )
+        return Unit(name, tuple(ports), body)
+
+    def _is_shifted(self, buffer: Var) -> bool:
+        return not self._design.shifted.isdisjoint(self._design.aliasing.roots(buffer))
+
+    def source(self, promises: Promises, dialect: Dialect | None = None) -> Source:
+        """The design's one image, which promises only what holds on every call."""
+        return Part(self.name, self._design.image.text, self._design.image.name, self.launch)

@@ -1,0 +1,227 @@
+"""Decides what becomes a kernel, and what is left to the host.
+
+The chip holds only the usual version of each nest. The host's CPU runs the versions for rare calls: those that
+raise, wrap a subscript or pass overlapping arrays, and those whose rows outgrow the line buffers.
+"""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from offload.analysis import flow
+from offload.analysis.effects import effects
+from offload.analysis.facts import Facts
+from offload.errors import CompileError, PerformanceWarning, Span
+from offload.ir import nodes as ir
+from offload.ir import ops, walk
+from offload.ir.expr import Expr, Var
+from offload.ir.report import Report
+from offload.ir.types import Type
+from offload.passes.editing import has_fallback, with_assignment, without_assignment
+from offload.targets.device import survey
+from offload.targets.device.nodes import CPU, Circuit
+from offload.targets.device.scratch import bound_allocations
+from offload.targets.fpga import memories
+from offload.targets.fpga.dataflow import Chain, ChainFinder, stage_bodies
+from offload.targets.fpga.kernels import Builder, can_fall_back, inlined, usual_path
+from offload.targets.fpga.nodes import FPGA, Dataflow, Stage
+from offload.targets.fpga.windows import USUAL_LINE
+
+
+def map_to_kernels(program: ir.Program, report: Report, target: str, channels: bool) -> ir.Program:
+    """`target` is where the code outside hinted tasks runs."""
+    mapper = _Mapper(memories.Arrays(program), report, channels, target, program.name)
+    return replace(program, body=mapper.body(Facts.of(program), program.body))
+
+
+def _giving(body: ir.Body, values: Sequence[Var], results: Sequence[Var] = ()) -> ir.Body:
+    """A copy of the statements that assigns the `values` that they define to `results`, or else to the originals."""
+    copy, change = walk.clone(body)
+    return with_assignment(copy, results or values, map(change, values))
+
+
+def _on_cpu(body: ir.Body, results: tuple[Var, ...]) -> ir.Body:
+    """A branch that assigns `results`, for the CPU."""
+    body, values = without_assignment(body)
+    inner = tuple(var.fresh() for var in results)
+    return with_assignment([ir.Task("rare_calls", with_assignment(body, inner, values), inner, CPU)], results, inner)
+
+
+def _too_wide(span: Span) -> ir.Host:
+    def run() -> tuple[()]:
+        text = (
+            f"these rows are longer than the FPGA's line buffers ({USUAL_LINE}), so the CPU runs this loop\n"
+            f"{span.excerpt()}\n  fix: `assert` the greatest width, which then sizes the buffers"
+        )
+        warnings.warn_explicit(text, PerformanceWarning, span.file, span.line, registry=shown)
+        return ()
+
+    shown: dict[str | tuple[str, type[Warning], int], int] = {}
+    return ir.Host(ir.Routine("too_wide", "notice", run), span=span)
+
+
+def _swaps_arrays(stmt: ir.Stmt) -> bool:
+    """Whether a sequential loop changes which array a variable holds. A kernel's ports are best left fixed."""
+    if isinstance(stmt, ir.For) and stmt.order is ir.Order.INDEPENDENT:
+        return False
+    carries = any(var.type is Type.BUFFER for var in getattr(stmt, "carried", ()))
+    return carries or any(_swaps_arrays(inner) for body in walk.bodies(stmt) for inner in body)
+
+
+def _first_loop(body: ir.Body) -> ir.Stmt:
+    return next(stmt for stmt in walk.statements(body) if isinstance(stmt, ir.For | ir.Loop))
+
+
+@dataclass(frozen=True)
+class _Mapper:
+    aliasing: memories.Arrays
+    report: Report
+    channels: bool
+    target: str
+    name: str
+
+    def body(self, facts: Facts, body: ir.Body) -> ir.Body:
+        if self.target != FPGA:
+            return tuple(self.inside(stmt, known) for stmt, known in flow.along(facts, body))
+        names = dict(self.flattened(body))
+        body = self.with_channels(facts, names) if self.channels else tuple(names)
+        last_use, out, end = survey.last_uses(body), list[ir.Stmt](), 0
+        for position, (stmt, known) in enumerate(flow.along(facts, body)):
+            if position < end:
+                continue
+            end = self.sharing_on_chip(body, position, known, last_use)
+            group = body[position:end]
+            named = replace(self, name=names.get(group[-1], self.name))
+            out += named.statements(group, _live(group, end, last_use), known) if stmt in names else group
+        return tuple(out)
+
+    def with_channels(self, facts: Facts, names: dict[ir.Stmt, str]) -> ir.Body:
+        """The statements that `names` lists, with finished ones in place of each chain."""
+        body, out, end = tuple(names), list[ir.Stmt](), 0
+        last_use, finder = survey.last_uses(body), ChainFinder(body, self.aliasing)
+        for position, (stmt, known) in enumerate(flow.along(facts, body)):
+            if position < end:
+                continue
+            chain = finder.starting_at(position, known)
+            if chain and (made := self.joined(chain, [names[step.stmt] for step in chain.steps], last_use)):
+                out = [*(earlier for earlier in (*out, *chain.ahead) if earlier not in chain.spared), *made]
+                end = chain.end
+            else:
+                out.append(stmt)
+        return tuple(out)
+
+    def flattened(self, body: ir.Body) -> Iterator[tuple[ir.Stmt, str]]:
+        """The statements with the FPGA's tasks opened, each with the name of its task."""
+        for stmt in body:
+            if isinstance(stmt, ir.Task) and stmt.target in (None, FPGA) and walk.falls_through(stmt.body):
+                yield from replace(self, name=stmt.name).flattened(inlined(stmt))
+            else:
+                yield stmt, self.name
+
+    def inside(self, stmt: ir.Stmt, facts: Facts) -> ir.Stmt:
+        mapper = replace(self, target=stmt.target or self.target, name=stmt.name) if isinstance(stmt, ir.Task) else self
+        return flow.map_bodies(facts, stmt, mapper.body)
+
+    def sharing_on_chip(self, body: ir.Body, start: int, facts: Facts, last_use: dict[Var, int]) -> int:
+        """The end of the statements that must be one kernel for the array made at `start` to stay on the chip."""
+        first = body[start]
+        if not isinstance(first, ir.Alloc) or memories.on_chip_length(first.array, facts) is None:
+            return start + 1
+        position, end = start, start + 1
+        while position < end:
+            buffers = (var for var in survey.outlives(body[position]) if var.type is Type.BUFFER)
+            position, end = position + 1, max([end, *(last_use.get(var, position) + 1 for var in buffers)])
+        group = body[start:end]
+        made = [stmt.array for stmt in group if isinstance(stmt, ir.Alloc)]
+        small = all(memories.on_chip_length(array, facts) is not None for array in made)
+        plain = memories.passed_around(group).isdisjoint(array.buffer for array in made)
+        ends_well = not isinstance(group[-1], ir.Assign) and walk.falls_through(group)
+        fits = small and plain and ends_well and all(self.fits(s, (), facts) and not _swaps_arrays(s) for s in group)
+        return end if fits and effects(group).loops else start + 1
+
+    def fits(self, stmt: ir.Stmt, live: Sequence[Var], facts: Facts) -> bool:
+        """Whether one kernel can hold the statement."""
+        if not survey.self_contained(stmt, FPGA, live):
+            return False
+        bounded = bound_allocations(stmt, facts, self.aliasing)
+        if not survey.allocates_freely(bounded):
+            return True
+        if isinstance(stmt, ir.For) and stmt.order is ir.Order.INDEPENDENT:
+            alloc = next(s for s in walk.statements([bounded]) if survey.allocates_freely(s) and not s.BODIES)
+            cause = "on an FPGA a local array needs a constant bound, and nothing bounds the size of this one"
+            raise CompileError(cause, alloc.span, "allocate the largest size that it needs, and take a slice")
+        return False
+
+    def statements(self, group: ir.Body, live: tuple[Var, ...], facts: Facts) -> ir.Body:
+        stmt = group[0]
+        repeats = isinstance(stmt, ir.For | ir.Loop | ir.Block) and effects(stmt).loops
+        fits = len(group) > 1 or (repeats and self.fits(stmt, live, facts))
+        if fits and not _swaps_arrays(stmt):
+            return self.kernel(group, live, facts)
+        versioned = has_fallback(stmt) and effects(stmt).loops and survey.self_contained(stmt, FPGA, live)
+        if isinstance(stmt, ir.If) and versioned and can_fall_back(stmt.orelse):
+            self.note_rare_calls(stmt.span)
+            usual = self.body(facts.assume(stmt.condition), stmt.then)
+            return (replace(stmt, then=usual, orelse=_on_cpu(stmt.orelse, stmt.results)),)
+        driven = self.inside(stmt, facts)
+        if fits and not survey.needs_host(driven, FPGA):
+            return self.kernel(group, live, facts)
+        if isinstance(driven, ir.For | ir.Loop):
+            self.report.note(stmt.span, "hardware", "the host runs this loop, and launches the kernels in it")
+        if isinstance(driven, ir.For):
+            driven = replace(driven, order=ir.Order.SEQUENTIAL, reductions=(), shared=())
+        return (driven,)
+
+    def kernel(self, group: ir.Body, live: tuple[Var, ...], facts: Facts) -> ir.Body:
+        builder = Builder(self.aliasing, self.report, walk.defined_in(group), can_fall_back(group))
+        guards, body = usual_path(group) if builder.may_decline else ([], group)
+        body = builder.kernel(body, facts.assume(*guards))
+        span = _first_loop(group).span
+        circuit = Circuit(self.name_of(group, self.name), _giving(body, live), live, span=span)
+        return self.guarded((*builder.ahead, circuit), guards, builder.widths, group, live, span)
+
+    def joined(self, chain: Chain, tasks: Sequence[str], last_use: dict[Var, int]) -> ir.Body | None:
+        originals = tuple(step.stmt for step in chain.steps)
+        if not all(self.fits(loop, (), chain.facts) for loop in chain.loops):
+            return None
+        builder = Builder(self.aliasing, self.report, walk.defined_in(originals), may_decline=True)
+        bodies = stage_bodies(chain, builder)
+        live, last = _live(originals, chain.end, last_use), chain.steps[-1]
+        if bodies is None or any(var.type is Type.BUFFER for var in live):
+            return None
+        names = [self.name_of((loop,), task) for loop, task in zip(chain.loops, tasks)]
+        stages = [Stage(name, body, span=loop.span) for name, body, loop in zip(names, bodies, chain.loops)]
+        carried, inner = last.loop.carried, tuple(var.fresh() for var in last.loop.carried)
+        stages[-1] = replace(stages[-1], body=_giving(bodies[-1], carried, inner), results=inner)
+        span = chain.loops[0].span
+        flowing = Dataflow(self.name, with_assignment(stages, carried, inner), carried, span=span)
+        for link, loop in zip(chain.links, chain.loops):
+            kept = "it never reaches global memory" if link.private else "it is stored too, as other code sees it"
+            self.report.note(loop.span, "hardware", f"`{link.channel.name}` goes to the next loop by a FIFO; {kept}")
+        before = (stmt for step in chain.steps for stmt in step.before)
+        after = (stmt for step in chain.steps for stmt in step.after)
+        guards = [guard for step in chain.steps for guard in step.guards]
+        usual = (*before, *builder.ahead, flowing, *after)
+        return self.guarded(usual, guards, builder.widths, (*chain.spared, *originals), live, span)
+
+    def guarded(
+        self, usual: ir.Body, guards: list[Expr], widths: list[Expr], rare: ir.Body, live: tuple[Var, ...], span: Span
+    ) -> ir.Body:
+        if not guards and not widths:
+            return usual
+        self.note_rare_calls(span)
+        notice = (ir.If(ops.not_(ops.and_(*widths)), (_too_wide(span),)),) if widths else ()
+        condition = ops.apply("likely", ops.and_(*dict.fromkeys((*guards, *widths))))
+        return (ir.If(condition, _giving(usual, live), (*notice, *_on_cpu(_giving(rare, live), live)), live),)
+
+    def note_rare_calls(self, span: Span) -> None:
+        text = "the host tests the sizes before it launches this kernel, and its CPU runs the calls that fail the test"
+        self.report.note(span, "hardware", text)
+
+    def name_of(self, body: ir.Body, task: str) -> str:
+        loop = _first_loop(body)
+        return loop.hints.name or task if isinstance(loop, ir.For) else task
+
+
+def _live(body: ir.Body, end: int, last_use: dict[Var, int]) -> tuple[Var, ...]:
+    return tuple(var for stmt in body for var in survey.outlives(stmt) if last_use.get(var, -1) >= end)

@@ -1,0 +1,196 @@
+"""The C-family printer with what hardware adds: narrow integers, on-chip memories, channels and loop directives."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from offload.ir import nodes as ir
+from offload.ir import walk
+from offload.ir.expr import Const, Expr, Op, Poly, Var
+from offload.ir.types import Type
+from offload.targets.cfamily.dialect import Dialect
+from offload.targets.cfamily.expressions import Speller, operand
+from offload.targets.cfamily.names import Names
+from offload.targets.cfamily.nodes import Strided
+from offload.targets.cfamily.printer import Printer, Promises
+from offload.targets.cfamily.support import Support
+from offload.targets.fpga.nodes import Channel, Launch, Memory, Port, Receive, Send
+
+# C promotes each of these to `int`.
+_SHORT_TYPES = (Type.U8, Type.I8, Type.U16, Type.I16, Type.I32)
+
+
+def fits_int(value: Expr) -> bool:
+    return value.type is Type.I64 and Type.I32.low < value.low and value.high <= Type.I32.high
+
+
+def channels_of(body: Iterable[ir.Stmt]) -> list[Channel]:
+    return list(dict.fromkeys(stmt.channel for stmt in walk.statements(body) if isinstance(stmt, Send | Receive)))
+
+
+def channel_names(launches: Sequence[Launch]) -> dict[Channel, str]:
+    names, units = Names(frozenset()), (unit for launch in launches for unit in launch.units)
+    found = channels_of(stmt for unit in units for stmt in unit.body)
+    return {channel: names.fresh(f"{channel.name}_fifo") for channel in found}
+
+
+class NarrowSpeller(Speller):
+    """Spells in `int` the int64 arithmetic that cannot outgrow one, and widens such values where they meet others."""
+
+    def __init__(self, printer: "HardwarePrinter") -> None:
+        super().__init__(printer.support, printer.wide_text)
+        self._printer, self.narrow = printer, Speller(printer.support, printer.text)
+
+    def __call__(self, expr: Expr) -> str:
+        text = self._printer.text
+        if not fits_int(expr):
+            return super().__call__(expr) if expr.type is Type.I64 else self.narrow(expr)
+        match expr:
+            case Const(value):
+                return str(value)
+            case Poly(terms):
+                reach = sum(abs(c) * math.prod(max(-a.low, a.high, 1) for a in monomial) for monomial, c in terms)
+                return self.narrow(expr) if reach <= Type.I32.high else super().__call__(expr)
+            case Op("min" | "max" as op, (a, b)) if fits_int(a) and fits_int(b):
+                return f"{self._printer.support.binary(op, Type.I32, Type.I32)}({text(a)}, {text(b)})"
+            case Op("abs", (a,)) if fits_int(a):
+                return f"{self._printer.support.define('abs', 'int', 'int a', 'return a < 0 ? -a : a;')}({text(a)})"
+            case Op("floordiv" | "mod" as op, (a, b)) if a.low >= 0 and b.low > 0:
+                return f"{operand(text(a))} {'/' if op == 'floordiv' else '%'} {operand(text(b))}"
+            case Op("shr" | "floordiv", (_, count)) if count.high >= Type.I32.bits or count.low < 0:
+                return super().__call__(expr)
+        return self.narrow(expr)
+
+
+class HardwarePrinter(Printer):
+    """Prints one kernel's body. A vendor's subclass gives the text of its directives and channel operations."""
+
+    def __init__(self, dialect: Dialect, support: Support, body: ir.Body, channels: Mapping[Channel, str]) -> None:
+        dialect = replace(dialect, keywords=dialect.keywords | set(channels.values()))
+        super().__init__(dialect, body, Promises(narrow=False), support)
+        self.channels = channels
+        self.spell: NarrowSpeller = NarrowSpeller(self)
+        self._short_names: set[str] = set()
+        # The block that each loop in progress is the end of, and the blocks that a `goto` leaves.
+        self._breaks: list[ir.Label | None] = []
+        self._ending: dict[ir.Stmt, ir.Label] = {}
+        self._jumped: set[ir.Label] = set()
+        loads = (stmt for stmt in self.statements if isinstance(stmt, ir.Load) and stmt.var.name == "element")
+        self._unnamed = {load.var: f"{load.array.name.removesuffix('_window')}_at" for load in loads}
+
+    def before_loop(self, loop: ir.For | ir.Loop) -> Iterable[str]:
+        return ()
+
+    def inside_loop(self, loop: ir.For | ir.Loop) -> Iterable[str]:
+        return ()
+
+    def memory(self, memory: Memory, declaration: str) -> Iterable[str]:
+        return (f"{declaration};",)
+
+    def sent(self, channel: str, value: str) -> str:
+        raise NotImplementedError
+
+    def received(self, channel: str) -> str:
+        raise NotImplementedError
+
+    def function(self, ports: Sequence[Port]) -> tuple[list[str], list[str]]:
+        """The parameters' declarations, and the lines of the body."""
+        with self.indented():
+            declared = [text for port in ports for text in self.port(port)]
+            self.statement_list(self.body)
+        return declared, self.lines
+
+    def port(self, port: Port) -> list[str]:
+        self.dialect = replace(self.dialect, buffer_offsets=port.shifted)
+        self.promises = replace(self.promises, distinct=port.exclusive)
+        return self.parameter(port.var).split(", ")
+
+    def declared(self, value: Expr, name: str) -> str:
+        if not fits_int(value):
+            return super().declared(value, name)
+        type = next(type for type in _SHORT_TYPES if type.low <= value.low and value.high <= type.high)
+        return f"{self.support.type(type)} {name}"
+
+    def name(self, var: Var) -> str:
+        name = self.texts[var] = self.names.fresh(self._unnamed.get(var, var.name))
+        if fits_int(var):
+            self._short_names.add(name)
+        return name
+
+    def text(self, expr: Expr, name_shared: bool = True) -> str:
+        match expr:
+            case Op("cast", (a,)) if fits_int(expr) and a.type in _SHORT_TYPES:
+                return self.text(a)
+        return super().text(expr, name_shared)
+
+    def wide_text(self, expr: Expr) -> str:
+        text = self.text(expr)
+        if not fits_int(expr) and text not in self._short_names:
+            return text
+        return f"{text}{self.dialect.long_suffix}" if isinstance(expr, Const) else self._typed(text, Type.I64)
+
+    def _typed(self, text: str, type: Type) -> str:
+        cast = f"({self.support.stored(type)})"
+        return text if text.startswith(cast) and operand(text) == text else cast + operand(text)
+
+    def element(self, array: ir.Array, index: tuple[Expr, ...]) -> str:
+        if self.spaces.get(array.buffer) != "private" or array.packed or self.elements[array.buffer] is not array.type:
+            return super().element(array, index)
+        return f"{self.text(array.buffer)}[{self.spell.narrow.position(array.offset, index, array.strides, False)}]"
+
+    def compound(self, stmt: ir.Stmt) -> None:
+        if not isinstance(stmt, ir.Block):
+            super().compound(stmt)
+            return
+        for var in stmt.results:
+            self.define(var)
+        self.labels[stmt.label] = self.names.fresh(f"after_{stmt.label.name}")
+        self._ending.update(dict.fromkeys(stmt.body[-1:], stmt.label))
+        self.nested("", stmt.body)
+        if stmt.label in self._jumped:
+            self.emit(f"{self.labels[stmt.label]}:;")
+
+    def loop(self, loop: ir.For | ir.Loop) -> None:
+        for var, value in zip(loop.carried, loop.initial):
+            self.define(var, self.text(value))
+        heading = self._heading(loop) if isinstance(loop, ir.For) else "while (true)"
+        for line in self.before_loop(loop):
+            self.emit(line)
+        self.emit(f"{heading} {{")
+        self._breaks.append(self._ending.get(loop))
+        with self.indented():
+            for line in self.inside_loop(loop):
+                self.emit(line)
+            self.statement_list(loop.body)
+        self._breaks.pop()
+        self.emit("}")
+
+    def _heading(self, loop: ir.For) -> str:
+        start, stop = self.text(loop.start), operand(self.text(loop.stop))
+        step = f" += {self.text(loop.step)}" if isinstance(loop, Strided) else "++"
+        is_short = all(map(fits_int, (loop.index, loop.start, loop.stop))) and not isinstance(loop, Strided)
+        type, index = "int" if is_short else self.support.type(Type.I64), self.name(loop.index)
+        return f"for ({type} {index} = {start}; {index} < {stop}; {index}{step})"
+
+    def simple(self, stmt: ir.Stmt) -> None:
+        match stmt:
+            case Memory(array):
+                assert isinstance(array.buffer, Var)
+                self.elements[array.buffer], self.spaces[array.buffer] = array.type, "private"
+                text = f"{self.support.stored(array.type)} {self.name(array.buffer)}[{max(array.size.high, 1)}]"
+                for line in self.memory(stmt, text):
+                    self.emit(line)
+            case Send(channel, value):
+                self.emit(self.sent(self.channels[channel], self._typed(self.text(value), channel.type)))
+            case Receive(var, channel):
+                self.define(var, self.received(self.channels[channel]))
+            case ir.Exit(label) if self._breaks[-1:] == [label]:
+                self.emit("break;")
+            case _:
+                if isinstance(stmt, ir.Exit):
+                    self._jumped.add(stmt.label)
+                super().simple(stmt)
+
+
+def signature(heading: str, parameters: Sequence[str]) -> str:
+    return f"{heading}(" + ",".join(f"\n    {parameter}" for parameter in parameters) + ")"

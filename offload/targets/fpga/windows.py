@@ -1,0 +1,267 @@
+"""Shift registers and line buffers, so that a stencil reads each input once.
+
+The nest becomes a sweep that starts early enough to fill its windows. Each iteration takes one new element of each
+input, from memory or from a channel, and the original body reads the windows.
+"""
+
+import math
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass, field, replace
+
+from offload.analysis import flow
+from offload.analysis import inequalities as iq
+from offload.analysis.effects import effects
+from offload.analysis.facts import Facts
+from offload.ir import nodes as ir
+from offload.ir import ops, poly, walk
+from offload.ir.expr import Const, Expr, Op, Var
+from offload.ir.types import Type
+from offload.passes.editing import lets, with_assignment, without_assignment
+from offload.targets.fpga.memories import greatest
+from offload.targets.fpga.nodes import Channel, Memory, Receive, is_rolled, on_chip, unrolled_loop
+
+# The length of a line buffer where the program does not bound its rows, and the longest that a bound may ask for.
+USUAL_LINE, _LONGEST_LINE = 4096, 1 << 16
+_LARGEST_WINDOW, _MOST_ROWS = 256, 16
+# Within this, no sum of a bound, a subscript and a halo overflows.
+_FAR = 1 << 60
+
+Range = tuple[Expr, Expr]
+
+
+@dataclass(frozen=True)
+class Nest:
+    """One loop, or two with a rectangular range of which the outer does nothing but run the inner."""
+
+    loops: tuple[ir.For, ...]
+
+    @property
+    def body(self) -> ir.Body:
+        return self.loops[-1].body
+
+    @property
+    def ranges(self) -> list[Range]:
+        return [(loop.start, loop.stop) for loop in self.loops]
+
+    def with_body(self, body: ir.Body) -> "Nest":
+        inner = replace(self.loops[-1], body=body)
+        return Nest((*(replace(outer, body=(inner, *outer.body[1:])) for outer in self.loops[:-1]), inner))
+
+
+def nest_of(loop: ir.Stmt, depth: int, facts: Facts) -> Nest | None:
+    if not isinstance(loop, ir.For) or not is_rolled(loop) or effects(loop.body).leaves:
+        return None
+    if not _is_near(loop.start, facts):
+        return None
+    if depth == 1:
+        return Nest((loop,))
+    body, values = without_assignment(loop.body)
+    if not body or not all(isinstance(stmt, ir.Let) for stmt in body[:-1]) or not nest_of(body[-1], 1, facts):
+        return None
+    inner = body[-1]
+    assert isinstance(inner, ir.For)
+    varying = walk.defined_in(body[:-1]) | {loop.index, *loop.carried}
+    passed_on = dict(zip(inner.carried, inner.initial))
+    if varying & (inner.start.free | inner.stop.free) or len(inner.carried) != len(loop.carried):
+        return None
+    if tuple(passed_on.get(value) for value in values) != loop.carried:  # type: ignore[call-overload]
+        return None
+    inner = replace(inner, body=(*body[:-1], *inner.body))
+    return Nest((replace(loop, body=(inner, *loop.body[len(body) :])), inner))
+
+
+def _is_near(value: Expr, facts: Facts) -> bool:
+    return facts.proves(ops.and_(ops.le(-_FAR, value), ops.le(value, _FAR)))
+
+
+@dataclass(frozen=True)
+class Place:
+    """A subscript, less its offsets: loop `k` of the nest runs along `axes[k]`, and `origin` does not vary in it."""
+
+    array: ir.Array
+    axes: tuple[int, ...]
+    origin: tuple[Expr, ...]
+
+    def at(self, indices: Sequence[Expr]) -> tuple[Expr, ...]:
+        moved = dict(zip(self.axes, indices))
+        return tuple(poly.add(base, moved.get(axis, 0)) for axis, base in enumerate(self.origin))
+
+
+def locate(
+    access: ir.Load | ir.Store, nest: Nest, inside: Set[Var], facts: Facts
+) -> tuple[Place, tuple[Expr, ...]] | None:
+    """The access's place and its offset along each loop, if it keeps near the nest's indices. `facts` hold at it."""
+    if not all(inside.isdisjoint(part.free) for part in access.array.exprs):
+        return None
+    axes, offsets, origin = [], [], list(access.index)
+    for loop in nest.loops:
+        axis = next((k for k, at in enumerate(access.index) if loop.index in at.free), None)
+        if axis is None or axis in axes:
+            return None
+        terms = poly.terms(access.index[axis])
+        origin[axis] = poly.build({m: c for m, c in terms.items() if m and all(inside.isdisjoint(a.free) for a in m)})
+        offset = poly.sub(poly.sub(access.index[axis], origin[axis]), loop.index)
+        if isinstance(access.index[axis], Op) and loop.index in offset.free:
+            # A subscript that is clamped or reflected at the border picks its tap as it runs.
+            least, most = -greatest(poly.sub(0, offset), facts), greatest(offset, facts)
+            offset = ops.minimum(ops.maximum(offset, max(least, -_FAR)), most)
+        offsets.append(offset)
+        axes.append(axis)
+    if not all(inside.isdisjoint(base.free) for base in origin):
+        return None
+    return Place(access.array, tuple(axes), tuple(origin)), tuple(offsets)
+
+
+@dataclass
+class Window:
+    """The loads that one window serves. With a `channel`, the elements within `box` come from there."""
+
+    place: Place
+    offsets: dict[ir.Load, tuple[Expr, ...]] = field(default_factory=dict)
+    channel: Channel | None = None
+    box: Sequence[Range] = ()
+    filler: Expr | None = None
+
+    @property
+    def low(self) -> list[int]:
+        return [min(offset.low for offset in along) for along in zip(*self.offsets.values())]
+
+    @property
+    def high(self) -> list[int]:
+        return [max(offset.high for offset in along) for along in zip(*self.offsets.values())]
+
+    @property
+    def shape(self) -> list[int]:
+        return [high - low + 1 for low, high in zip(self.low, self.high)]
+
+    @property
+    def fits(self) -> bool:
+        small = math.prod(self.shape) <= _LARGEST_WINDOW and all(rows <= _MOST_ROWS for rows in self.shape[:-1])
+        return small and max(map(abs, self.low)) <= _FAR
+
+    @property
+    def has_lines(self) -> bool:
+        return any(rows > 1 for rows in self.shape[:-1])
+
+
+def windows_of(nest: Nest, loads: Sequence[ir.Load], facts: Facts) -> list[Window]:
+    inside, known = walk.defined_in(nest.loops[:1]), dict(flow.everywhere(facts, nest.loops[:1] if loads else ()))
+    found: dict[Place, Window] = {}
+    for load in loads:
+        if located := locate(load, nest, inside, known[load]):
+            found.setdefault(located[0], Window(located[0])).offsets[load] = located[1]
+    return [w for w in found.values() if w.fits and all(_is_near(w.place.origin[k], facts) for k in w.place.axes)]
+
+
+class Sweep:
+    """`width` is the length of a row, and `line` that of the line buffers; `statements` need `width <= line`."""
+
+    def __init__(self, nest: Nest, windows: Sequence[Window], facts: Facts) -> None:
+        self._nest, self._windows = nest, windows
+        self._ranges = [self._range(depth, facts) for depth in range(len(nest.loops))]
+        self._scans = [
+            Var(f"scan_{loop.index.name}", Type.I64, max(start.low, -2 * _FAR), min(stop.high, 2 * _FAR) - 1)
+            for loop, (start, stop) in zip(nest.loops, self._ranges)
+        ]
+        self._facts = facts
+        for scan, (start, stop) in zip(self._scans, self._ranges):
+            self._facts = self._facts.given(iq.at_most(start, scan), iq.at_most(scan, stop, 1))
+        start, stop = self._ranges[-1]
+        has_lines = any(window.has_lines for window in windows)
+        self.width = ops.sub(stop, start) if has_lines else ops.ZERO
+        widest = greatest(self.width, facts)
+        self.line = max(widest, 1) if widest <= _LONGEST_LINE else USUAL_LINE
+
+    def _range(self, depth: int, facts: Facts) -> Range:
+        """The loop's range, widened by the halos and to take all that a channel brings."""
+        first, last = self._nest.ranges[depth]
+        start = poly.sub(first, max(window.shape[depth] for window in self._windows) - 1)
+        for window in self._windows:
+            if window.channel:
+                lead = poly.add(window.place.origin[window.place.axes[depth]], window.high[depth])
+                low, high = (poly.sub(end, lead) for end in window.box[depth])
+                start = start if facts.proves(ops.le(start, low)) else ops.minimum(start, low)
+                last = last if facts.proves(ops.le(high, last)) else ops.maximum(last, high)
+        return start, last
+
+    def statements(self) -> ir.Body:
+        declared: list[ir.Stmt] = []
+        shifts: list[ir.Stmt] = []
+        reads: dict[ir.Stmt, ir.Stmt] = {}
+        for window in self._windows:
+            newest = Var(f"{window.place.array.name}_in", window.place.array.type)
+            shifts += self._fetch(window, newest)
+            if math.prod(window.shape) == 1:
+                reads.update({load: ir.Let(load.var, newest, span=load.span) for load in window.offsets})
+                continue
+            cells, *lines = self._memories(window)
+            declared += (cells, _cleared(cells.array), *lines)
+            shifts += self._shift(cells.array, [line.array for line in lines], newest)
+            for load, offsets in window.offsets.items():
+                reads[load] = replace(load, array=cells.array, index=tuple(map(poly.sub, offsets, window.low)))
+        body = walk.rewrite(self._nest.body, lambda stmt: reads.get(stmt, stmt))
+        loop = self._scanning(-1, (*shifts, *self._when_in_range(body)))
+        if len(self._nest.loops) > 1:
+            loop = self._scanning(0, (loop, *self._nest.loops[0].body[1:]))
+        return (*declared, loop)
+
+    def _scanning(self, depth: int, body: ir.Body) -> ir.For:
+        start, stop = self._ranges[depth]
+        loop = self._nest.loops[depth]
+        return replace(loop, index=self._scans[depth], start=start, stop=stop, body=body, order=ir.Order.SEQUENTIAL)
+
+    def _within(self, values: Sequence[Expr], ranges: Sequence[Range]) -> Expr:
+        tests = (test for at, (low, high) in zip(values, ranges) for test in (ops.le(low, at), ops.lt(at, high)))
+        return ops.and_(*(test for test in tests if not self._facts.proves(test)))
+
+    def _when_in_range(self, body: ir.Body) -> ir.Body:
+        body = (*lets((loop.index for loop in self._nest.loops), self._scans), *body)
+        in_range, carried = self._within(self._scans, self._nest.ranges), self._nest.loops[-1].carried
+        if in_range is ops.TRUE:
+            return body
+        results, (work, values) = tuple(var.fresh() for var in carried), without_assignment(body)
+        sides = with_assignment(work, results, values), with_assignment((), results, carried)
+        return with_assignment([ir.If(in_range, *sides, results)], carried, results)
+
+    def _fetch(self, window: Window, newest: Var) -> ir.Body:
+        place, array = window.place, window.place.array
+        index = place.at(list(map(poly.add, self._scans, window.high)))
+        if window.channel:
+            present = self._within([index[axis] for axis in place.axes], window.box)
+        else:
+            present = self._within(index, [(ops.ZERO, length) for length in array.shape])
+        value = newest if present is ops.TRUE else newest.fresh()
+        take = Receive(value, window.channel) if window.channel else ir.Load(value, array, index)
+        if present is ops.TRUE:
+            return (take,)
+        filler = ir.Assign((newest,), (window.filler or Const(0, array.type),))
+        return (ir.If(present, (take, ir.Assign((newest,), (value,))), (filler,), (newest,)),)
+
+    def _memories(self, window: Window) -> Iterator[Memory]:
+        name, type = window.place.array.name, window.place.array.type
+        yield on_chip(f"{name}_window", type, window.shape, registers=True)
+        for row in range(math.prod(window.shape[:-1]) - 1):
+            yield on_chip(f"{name}_line{row}", type, [self.line])
+
+    def _shift(self, cells: ir.Array, lines: Sequence[ir.Array], newest: Var) -> Iterator[ir.Stmt]:
+        """Move each row of the window left, and the column under its right edge up by one line."""
+        columns, place = cells.shape[-1].low, (poly.sub(self._scans[-1], self._ranges[-1][0]),)
+        column = [*(Var("above", cells.type) for _ in lines), newest]
+        yield from (ir.Load(var, line, place) for var, line in zip(column, lines))
+        yield from (ir.Store(line, place, var) for var, line in zip(column[1:], lines))
+        rows = [(Const(row),)[: len(cells.shape) - 1] for row in range(len(column))]
+
+        def move(tap: Var) -> ir.Body:
+            moved = [Var("next", cells.type) for _ in rows]
+            loads = (ir.Load(var, cells, (*row, poly.add(tap, 1))) for var, row in zip(moved, rows))
+            return (*loads, *(ir.Store(cells, (*row, tap), var) for var, row in zip(moved, rows)))
+
+        if columns > 1:
+            yield unrolled_loop("tap", columns - 1, move)
+        yield from (ir.Store(cells, (*row, Const(columns - 1)), var) for var, row in zip(column, rows))
+
+
+def _cleared(cells: ir.Array) -> ir.For:
+    """Intel's compiler infers a shift register only where all its cells start alike."""
+    flat = replace(cells, shape=(cells.size,), strides=(ops.ONE,))
+    return unrolled_loop("cell", cells.size.low, lambda cell: (ir.Store(flat, (cell,), Const(0, cells.type)),))

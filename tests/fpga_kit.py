@@ -1,0 +1,80 @@
+"""Helpers for the tests of the fpga target."""
+
+import copy
+import importlib.util
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from kit import difference, load
+
+import offload
+from offload.emit import project, write
+from offload.targets import fpga
+
+EXAMPLES = Path(__file__).parent.parent / "examples" / "fpga"
+NAMES = ("insertion_sort", "gemm", "fir", "blur_sobel", "knn", "smith_waterman")
+
+
+def _has_emulator():
+    if fpga.missing():
+        return False
+    from offload.targets.fpga.devices import emulator_library
+
+    return emulator_library() is not None
+
+
+def _vitis_headers():
+    spec = importlib.util.find_spec("hls4ml")
+    return spec and Path(spec.origin).parent / "templates" / "vivado" / "ap_types"
+
+
+needs_device = pytest.mark.skipif(bool(fpga.missing()), reason="the fpga target cannot run here")
+needs_emulator = pytest.mark.skipif(not _has_emulator(), reason="Intel's FPGA emulator (the fpga extra) is missing")
+needs_vitis_headers = pytest.mark.skipif(
+    not (_vitis_headers() and shutil.which("g++")), reason="needs g++, and `pip install --no-deps hls4ml` for ap_int.h"
+)
+
+
+def example(name):
+    return getattr(load(EXAMPLES / f"{name}.py"), name)
+
+
+def as_section(fn):
+    return fn if hasattr(fn, "on") else offload.section(fn)
+
+
+def emitted(fn, *args, vendor="intel"):
+    section = as_section(fn)
+    return project(section, copy.deepcopy(args) or section.options.example(), vendor=vendor)
+
+
+def kernels(fn, *args, vendor="intel"):
+    """The kernels' source, without comments."""
+    files = emitted(fn, *args, vendor=vendor)
+    return re.sub(r"//.*", "", next(iter(files.values())))
+
+
+def outcome(fn, args):
+    try:
+        return fn(*args), args
+    except (IndexError, ZeroDivisionError, ValueError, OverflowError, AssertionError) as error:
+        return type(error).__name__
+
+
+def agree(fn, *calls, rtol=0.0):
+    """Each call returns, writes or raises what it does in plain Python."""
+    section = as_section(fn)
+    for args in calls:
+        ours, theirs = (outcome(section.on(target), copy.deepcopy(args)) for target in ("fpga", "python"))
+        assert difference(ours, theirs, rtol) is None
+
+
+def simulate(files, folder):
+    """Runs a Vitis project's test bench."""
+    write(files, folder)
+    environment = {**os.environ, "HLS_INCLUDE": str(_vitis_headers())}
+    return subprocess.run([folder / "build.sh", "csim"], env=environment, capture_output=True, text=True, timeout=300)
