@@ -344,6 +344,12 @@ def test_remarks():
     assert remark.topic == "parallel" and "sum of `t`" in remark.text and "into `a`" in remark.text
 
 
+def test_no_version_for_grids_too_small_to_have_an_interior():
+    sweeps = "for s in range(n):\n    for i in par(1, len(g) - 1):\n"
+    row = "        for j in range(1 + (i + s) % 2, g.shape[1] - 1, 2): g[i, j] += g[i - 1, j] + g[i, j + 1]"
+    assert remarks(sweeps + row)[0].topic == "sequential"
+
+
 def nest(body):
     """The indices of the first nest, outermost first."""
     return [stmt.index.name for stmt in walk.statements(run(body).program.body) if isinstance(stmt, ir.For)][:2]

@@ -8,6 +8,7 @@ from offload.analysis.facts import Facts
 from offload.analysis.inequalities import Inequality
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Var
+from offload.ir.nodes import Order
 from offload.ir.types import MAX_LENGTH
 
 # A guard that only a shorter loop can meet is not worth a version of it.
@@ -51,14 +52,17 @@ class Guards:
         """The facts, and that each loop is long if it can be. Where indices mix, as in `4*i + j`, that is unfair."""
         indices = {span.index for access in (a, b) for span in access.context.ranges}
         mixed = not alike or any(len(x.free & indices) > 1 for access in (a, b) for x in access.index or ())
-        key = a.context.ranges, b.context.ranges, mixed or a.array.shape
+        # In a `range` loop, where no error hangs on it, the array itself is taken to be large in any case.
+        shape = () if mixed and self.accesses.loop.order is not Order.SEQUENTIAL else a.array.shape
+        key = a.context.ranges, b.context.ranges, mixed, shape
         if key not in self._typical:
             inner = 2 if mixed else _LONG_INNER_LOOP
-            lengths = dict.fromkeys(() if mixed else a.array.shape, inner)
+            lengths = dict.fromkeys(shape, _LONG_INNER_LOOP)
             for ranges in (a.context.ranges, b.context.ranges):
                 first = walk.Substitution()
                 for span in ranges:
-                    lengths[poly.sub(first(span.stop), first(span.start))] = _LONG_LOOP if span is ranges[0] else inner
+                    length = poly.sub(first(span.stop), first(span.start))
+                    lengths[length] = max(lengths.get(length, 0), _LONG_LOOP if span is ranges[0] else inner)
                     first.mapping[span.index] = first(span.start)
             facts = self.facts
             for length, least in lengths.items():
