@@ -12,7 +12,7 @@ from offload.ir.report import Remark, Report
 from offload.passes.pipeline import optimise
 from offload.rewrite.lower import lower
 from offload.runtime.compile import targets_of
-from offload.targets import device
+from offload.targets import device, fpga
 from offload.tooling.loading import AnySection
 
 
@@ -43,8 +43,8 @@ def compile_call(
     with COMPILING:
         lowered = lower(section, section.flatten(*args, **kwargs), target, report)
         program = optimise(lowered.program, report)
-        if len(targets_of(program, lowered.target)) > 1:
-            sources = device.sources(program, report, lowered.target)
+        if len(used := targets_of(program, lowered.target)) > 1:
+            sources = (fpga if "fpga" in used else device).sources(program, report, lowered.target)
         else:
             sources = targets.load(lowered.target).sources(program, report)
     return Compilation(lowered.target, program, stages, report.remarks, sources)
