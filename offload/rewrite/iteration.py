@@ -33,6 +33,7 @@ from offload.rewrite.values import (
 )
 
 LONGEST_UNROLLED = 256
+_FEW_ITERATIONS = 9
 
 
 @dataclass(frozen=True)
@@ -153,6 +154,9 @@ def run_items(
         for k in range(items.count.high):
             cx.branch(ops.lt(k, items.count), partial(_visit, consumer, items, Const(k)), tidy=consumer.tidy)
         return
+    # Hardware streams through a loop of more than a few iterations, so it must not be written out early.
+    if cx.target == "fpga" and items.count.low > _FEW_ITERATIONS:
+        hints = replace(hints, literal=True)
     reorder = order is not ir.Order.SEQUENTIAL
     loop = replace(cx.counted(next(iter(consumer.names), "i"), items.start, items.stop, order, reorder), hints=hints)
     cx.repeat(loop, partial(_visit, consumer, items, loop.index), consumer.tidy, consumer.guess(cx.state))
