@@ -119,6 +119,8 @@ np.clip(a, -h, h), small.clip(0, None), np.clip(f, x, 1), np.clip(gaps, 0, 1), n
 np.subtract.outer(x, counts), np.isclose(a, a + 1e-7), np.allclose(gaps, gaps), np.array_equal(a, b), np.angle(w)
 np.round(a, 2), a.round(), np.round(small * 1.0, -1), small.round(), x[0].item(), np.size(a, 1), np.copyto(b, x)
 a[a > 9].max()
+np.copyto(mask, b > 0); np.copyto(pixels, n, where=mask); np.copyto(f, x); np.allclose(x[:2], [h, 1])
+np.copyto(small, h)
 x[picks + 9]
 a[picks, counts]
 a[x > 0]

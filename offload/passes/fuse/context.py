@@ -59,10 +59,6 @@ class Context:
         return any(facts.proves(ops.ne(x, y)) for x, y in pairs)
 
 
-def name_of(array: ir.Array) -> str:
-    return f"`{array.buffer.name if isinstance(array.buffer, Var) else array.name}`"
-
-
 def _equal_variables(assumptions: Sequence[Expr]) -> dict[Expr, Expr]:
     groups: dict[Expr, set[Var]] = {}
     for assumption in assumptions:

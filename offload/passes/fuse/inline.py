@@ -14,7 +14,7 @@ from offload.analysis.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Expr
-from offload.passes.fuse.context import NO_TEMPORARY, Context, meet_only_in_step, name_of
+from offload.passes.fuse.context import NO_TEMPORARY, Context, meet_only_in_step
 from offload.passes.fuse.producer import UNBOUNDED, Producer, find_producer
 from offload.passes.fuse.survey import Access, Index, shared_prefix
 
@@ -78,9 +78,7 @@ class _Inliner:
         for load in loads:
             for write in self.writes_before(producer, load):
                 if not self._is_harmless(write, load, len(producer.place.around)):
-                    return (
-                        f"line {write.stmt.span.line} may change {name_of(load.array)} before all of it has been used"
-                    )
+                    return f"line {write.stmt.span.line} may change `{load.array.name}` before all of it has been used"
         return None
 
     def writes_before(self, producer: Producer, load: Access) -> Iterator[Access]:

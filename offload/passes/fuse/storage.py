@@ -7,7 +7,7 @@ from offload.analysis.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.expr import Expr, Var
-from offload.passes.fuse.context import NO_TEMPORARY, Context, meet_only_in_step, name_of
+from offload.passes.fuse.context import NO_TEMPORARY, Context, meet_only_in_step
 from offload.passes.fuse.survey import Access, Survey, Varies, covered_axes, perfect_nest, shared_prefix, tells_apart
 
 _Edits = dict[ir.Stmt, ir.Body]
@@ -99,7 +99,7 @@ def forward_copies(body: ir.Body, context: Context) -> ir.Body:
         if all(moved):
             edits.update({access.stmt: new for access, new in zip(accesses, moved)})
             edits.update({alloc: (), copy: (), load: (), store: ()})
-            context.note(alloc.span, f"built directly in {name_of(store.array)}, where line {copy.span.line} copies it")
+            context.note(alloc.span, f"built directly in `{store.array.name}`, where line {copy.span.line} copies it")
     return _edited(body, edits)
 
 

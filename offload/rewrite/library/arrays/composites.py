@@ -19,7 +19,7 @@ def nansum(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = Fals
 
 @composite(np.isclose)
 def isclose(a: Any, b: Any, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False) -> Any:
-    b = b * 1.0
+    a, b = a if np.isscalar(a) else np.asarray(a), (b if np.isscalar(b) else np.asarray(b)) * 1.0
     close = ((np.abs(a - b) <= atol + rtol * np.abs(b)) & np.isfinite(b)) | (a == b)
     return close | (np.isnan(a) & np.isnan(b) & equal_nan)
 
@@ -43,11 +43,6 @@ def angle(z: Any, deg: bool = False) -> Any:
 @composite(np.argwhere)
 def argwhere(a: Any) -> Any:
     return np.stack(np.nonzero(a), axis=1)
-
-
-@composite(np.copyto)
-def copyto(dst: Any, src: Any) -> None:
-    np.positive(src, out=dst)
 
 
 @composite(np.round, np.around, method="round")

@@ -69,6 +69,22 @@ def _clip(
     return result if out == NONE else cx.run(np.positive, result, out=out)
 
 
+@register(np.copyto)
+def _copyto(cx: Context, dst: Value, src: Value, *, where: Value = NONE) -> Value:
+    if not isinstance(dst, View):
+        cx.fail(TypeError, "copyto() argument 1 must be a numpy.ndarray")
+    source = src if isinstance(src, Scalar) else numbers(cx, src)
+    dtype = source.dtype
+    if isinstance(source, Scalar) and source.weak:
+        dtype = np.result_type(source.python_type(0), dst.dtype)
+        source = conversions.promote(cx, source, dtype)
+    if not np.can_cast(dtype, dst.dtype, "same_kind"):
+        cx.fail(TypeError, f"Cannot cast array data from {dtype} to {dst.dtype}")
+    source = elementwise.copy(cx, numbers(cx, source), dst.dtype)
+    elementwise.assign(cx, dst, source if where == NONE else _where(cx, where, source, dst))
+    return NONE
+
+
 def _triangle(lower: bool, cx: Context, m: Value, k: Value = ZERO) -> View:
     view, offset = numbers(cx, m), arguments.offset(cx, k)
     if not view.rank:
