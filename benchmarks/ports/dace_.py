@@ -3,14 +3,19 @@
 import functools
 import math
 import tempfile
+import warnings
 
 import dace
 import numpy as np
 from dace.transformation.auto.auto_optimize import auto_optimize
 
+from benchmarks.ports.shared import original
+
 dace.Config.set("default_build_folder", value=tempfile.mkdtemp(prefix="dace"))
 N, M, L, K = (dace.symbol(name, dace.int64) for name in "NMLK")
 f32, f64 = dace.float32, dace.float64
+_water = original("shallow_water")
+warnings.filterwarnings("ignore", module="dace")
 
 
 @functools.cache
@@ -21,10 +26,11 @@ def _built(program):
 @dace.program
 def _paths(dist: f64[N, N], next_hop: dace.int64[N, N]):
     for k in range(N):
-        detour = np.add.outer(dist[:, k], dist[k, :])
-        hops = np.copy(next_hop[:, k : k + 1])
-        next_hop[:] = np.where(detour < dist, hops, next_hop)
-        dist[:] = np.minimum(dist, detour)
+        for i, j in dace.map[0:N, 0:N]:
+            detour = dist[i, k] + dist[k, j]
+            if detour < dist[i, j]:
+                dist[i, j] = detour
+                next_hop[i, j] = next_hop[i, k]
 
 
 def all_pairs_paths(lengths):
@@ -102,41 +108,31 @@ def layer_norm_mlp(x, gain, bias, w1, b1, w2, b2):
 
 
 @dace.program
-def _reflect(q: f64[N, M], x_sign: f64, y_sign: f64):
-    q[:, 0] = x_sign * q[:, 1]
-    q[:, -1] = x_sign * q[:, -2]
-    q[0, :] = y_sign * q[1, :]
-    q[-1, :] = y_sign * q[-2, :]
-
-
-@dace.program
 def _advance(q: f64[N, M], flux_x: f64[N, M], flux_y: f64[N, M], ratio: f64):
     average = 0.25 * (q[1:-1, 2:] + q[1:-1, :-2] + q[2:, 1:-1] + q[:-2, 1:-1])
     return average - 0.5 * ratio * (flux_x[1:-1, 2:] - flux_x[1:-1, :-2] + flux_y[2:, 1:-1] - flux_y[:-2, 1:-1])
 
 
 @dace.program
-def _water(h: f64[N, M], hu: f64[N, M], hv: f64[N, M], dx: f64, cfl: f64, elapsed: f64[1]):
-    for _ in range(K):
-        _reflect(h, 1.0, 1.0)
-        _reflect(hu, -1.0, 1.0)
-        _reflect(hv, 1.0, -1.0)
-        u = hu / h
-        v = hv / h
-        dt = cfl * dx / np.max(np.maximum(np.abs(u), np.abs(v)) + np.sqrt(9.81 * h))
-        pressure = 0.5 * 9.81 * h * h
-        h_new = _advance(h, hu, hv, dt / dx)
-        hu_new = _advance(hu, hu * u + pressure, hu * v, dt / dx)
-        hv_new = _advance(hv, hv * u, hv * v + pressure, dt / dx)
-        h[1:-1, 1:-1] = h_new
-        hu[1:-1, 1:-1] = hu_new
-        hv[1:-1, 1:-1] = hv_new
-        elapsed[0] += dt
+def _flow(h: f64[N, M], hu: f64[N, M], hv: f64[N, M], dx: f64, cfl: f64, out: f64[3, N - 2, M - 2], elapsed: f64[1]):
+    u = hu / h
+    v = hv / h
+    dt = cfl * dx / np.max(np.maximum(np.abs(u), np.abs(v)) + np.sqrt(9.81 * h))
+    pressure = 0.5 * 9.81 * h * h
+    out[0] = _advance(h, hu, hv, dt / dx)
+    out[1] = _advance(hu, hu * u + pressure, hu * v, dt / dx)
+    out[2] = _advance(hv, hv * u, hv * v + pressure, dt / dx)
+    elapsed[0] += dt
 
 
 def shallow_water(h, hu, hv, dx, steps, cfl=0.4):
-    elapsed = np.zeros(1)
-    _built(_water)(h=h, hu=hu, hv=hv, dx=dx, cfl=cfl, elapsed=elapsed, N=h.shape[0], M=h.shape[1], K=steps)
+    """The walls and the copies back stay in NumPy: fused into the program, they gave a wrong result."""
+    elapsed, (n, m), reflect = np.zeros(1), h.shape, _water.reflect
+    out = np.empty((3, n - 2, m - 2))
+    for _ in range(steps):
+        reflect(h, 1, 1), reflect(hu, -1, 1), reflect(hv, 1, -1)
+        _built(_flow)(h=h, hu=hu, hv=hv, dx=dx, cfl=cfl, out=out, elapsed=elapsed, N=n, M=m)
+        h[1:-1, 1:-1], hu[1:-1, 1:-1], hv[1:-1, 1:-1] = out
     return elapsed[0]
 
 
