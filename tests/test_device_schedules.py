@@ -30,6 +30,11 @@ def three_axes(out, a):
         out[k, j, i] = a[i - 1, j, k] + i * 100 + j * 10 + k
 
 
+def stencil(out, a):
+    for i, j in parallel_loop((range(1, a.shape[0] - 1), a.shape[1])):
+        out[i, j] = a[i - 1, j] - 2 * a[i, j - 1] + a[i + 1, j]
+
+
 def prefix_check(out, a, rows, columns):
     for i in parallel_loop(rows):
         first = a[i]
@@ -141,6 +146,7 @@ def with_nan(n):
 
 CALLS = {
     three_axes: [(np.zeros((13, 5, 31)), floats(31, 5, 13)), (np.zeros((2, 1, 3)), floats(3, 1, 2))],
+    stencil: [(np.zeros((n, 37)), floats(n, 37)) for n in (2, 5, 10, 23)],
     prefix_check: [(np.zeros((9, 300)), floats(9), 9, 300), (np.zeros((9, 3)), floats(9), 9, 0)],
     row_statistics: [(ints(1, *shape), ints(50, *shape)) for shape in ((300, 5), (37, 70), (3, 2100), (2, 0))],
     row_gather: [(ints(1, 20), ints(99, 30), ints(30, 20, 100))],

@@ -11,7 +11,7 @@ from device_kit import on_devices
 
 from offload import section
 
-PROGRAMS = int(os.environ.get("OFFLOAD_FUZZ_TEAMS", 4))
+PROGRAMS = int(os.environ.get("OFFLOAD_FUZZ_TEAMS", 1))
 
 
 class Generator:

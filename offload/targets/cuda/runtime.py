@@ -4,7 +4,7 @@ import struct
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any
@@ -101,7 +101,8 @@ class CudaQueue:
     runs_libraries = True
 
     def __init__(self, device: int, stream: Any) -> None:
-        self.context = self._device = device
+        self.context: Hashable = device
+        self._device = device
         # This also gives a new thread the device's context.
         runtime.setDevice(device)
         self.stream = stream

@@ -53,7 +53,8 @@ class _Queues(dict[str, Queue]):
 class Frame:
     def __init__(self, state: State, residents: Iterable[Resident]) -> None:
         self.queues = _Queues(residents)
-        self.buffers: dict[int, Buffer] = {}
+        # Handle 0 is that of a variable on a path that never uses it.
+        self.buffers: dict[int, Buffer] = {0: Buffer(0)}
         self._watcher = WATCHER.get()
         self._handles = 0
         self._own: set[int] = set()
@@ -144,8 +145,9 @@ class Frame:
         if len(self._prepared) > _MOST_PREPARED:
             self._prepared.clear()
         values: list[Any] = list(operands[2 + len(code.fills) :])
-        key = code, operands[1] < 2 * _NARROW, *[values[k] for k in code.buffers]
-        bound = self._bound.get(key) or self._bound.setdefault(key, self._bind(code, values, key[1]))
+        short = operands[1] < 2 * _NARROW
+        key = code, short, *[values[k] for k in code.buffers]
+        bound = self._bound.get(key) or self._bound.setdefault(key, self._bind(code, values, short))
         for k, region in bound.regions:
             values[k] = region
         values += bound.state

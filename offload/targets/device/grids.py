@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 
 from offload.analysis.aliasing import Aliasing
 from offload.analysis.facts import Facts
@@ -12,6 +12,7 @@ from offload.ir.expr import Const, Expr, Var
 from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.targets.device import bins, kernels, reductions, survey
+from offload.targets.device.jam import rows_together
 from offload.targets.device.nests import Nest, collapse, flatten
 from offload.targets.device.nodes import Kernel, Machine
 from offload.targets.device.survey import ceiling
@@ -24,8 +25,8 @@ _ENOUGH_THREADS = 1 << 14
 _ENOUGH_TEAMS = 1 << 11
 # A reduction has at most this many parts, whatever the device, so that its tree depends on its length alone.
 _MOST_PARTS = 1 << 12
-_MOST_PARTS_WITH_BINS = 1 << 10
-_ITEMS_PER_THREAD_WITH_BINS = 16
+# A part is this many times as long as its bins, which it must clear and add up.
+_UPDATES_PER_BIN = 8
 _SMALLEST_TEAM = 64
 _TYPICAL_ROW = 64
 # Outputs from which each thread takes a square of this side.
@@ -103,32 +104,36 @@ class Grids:
 
     def _by_threads(self, loop: ir.For) -> ir.Body:
         if loop.carried:
-            return self._in_parts(loop, self.machine.block, self.machine.block, _MOST_PARTS, lambda part: ((), (part,)))
+            block = self.machine.block
+            return self._in_parts(loop, block, Const(block), _MOST_PARTS, lambda part: ((), (part,)))
         ahead: list[ir.Stmt] = []
-        flat = flatten(collapse(loop, self.aliasing), ahead)
+        nest = collapse(loop, self.aliasing)
+        flat = flatten(nest if self.brief else rows_together(nest), ahead)
         return (*ahead, *_filling(kernels.per_thread(flat, self.machine), loop))
 
     def _by_teams(self, loop: ir.For, size: int) -> ir.Body:
         if loop.carried:
-            return self._in_parts(loop, size, 1, 4 * _MOST_PARTS, lambda part: ((), (reductions.in_order(part),)))
+            return self._in_parts(loop, size, ops.ONE, 4 * _MOST_PARTS, lambda part: ((), (reductions.in_order(part),)))
         ahead: list[ir.Stmt] = []
         flat = flatten(collapse(loop, self.aliasing), ahead)
         return (*ahead, *_filling(kernels.per_team(flat, size, flat.stop, self.machine, self.aliasing), loop))
 
     def _with_bins(self, loop: ir.For) -> ir.Body:
-        block, names = self.machine.block, collapse(loop, self.aliasing).loop
-        gather = partial(bins.gather, chosen=bins.candidates(names, self.machine.bin_bytes))
-        return self._in_parts(loop, block, block * _ITEMS_PER_THREAD_WITH_BINS, _MOST_PARTS_WITH_BINS, gather)
+        block = self.machine.block
+        chosen = bins.candidates(collapse(loop, self.aliasing).loop, self.machine.bin_bytes)
+        largest = reduce(ops.maximum, [ops.minimum(each.array.size, each.capacity) for each in chosen])
+        grain = ops.mul(ceiling(ops.maximum(largest, 1), block), block * _UPDATES_PER_BIN)
+        return self._in_parts(loop, block, grain, _MOST_PARTS, partial(bins.gather, chosen=chosen))
 
     def _in_parts(
-        self, loop: ir.For, team: int, grain: int, most: int, work: Callable[[ir.For], tuple[ir.Body, ir.Body]]
+        self, loop: ir.For, team: int, grain: Expr, most: int, work: Callable[[ir.For], tuple[ir.Body, ir.Body]]
     ) -> ir.Body:
         """Each team reduces a stretch, a multiple of `grain` long. A last loop, left for one block, merges them."""
         out: list[ir.Stmt] = []
         flat = flatten(collapse(loop, self.aliasing), out)
         flat = replace(flat, body=atomically(flat))
-        length, parts = Var("part_length", Type.I64, grain, 1 << 50), Var("parts", Type.I64, 0, most)
-        out.append(ir.Let(length, ops.mul(ops.maximum(ceiling(flat.stop, most * grain), 1), grain)))
+        length, parts = Var("part_length", Type.I64, grain.low, 1 << 50), Var("parts", Type.I64, 0, most)
+        out.append(ir.Let(length, ops.mul(ops.maximum(ceiling(flat.stop, ops.mul(grain, most)), 1), grain)))
         out.append(ir.Let(parts, ceiling(flat.stop, length)))
         number = Var("part", Type.I64, 0, most - 1)
         start = ops.mul(number, length)

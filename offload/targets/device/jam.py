@@ -6,12 +6,16 @@ from itertools import takewhile
 
 from offload.analysis.effects import effects
 from offload.ir import nodes as ir
-from offload.ir import ops, walk
+from offload.ir import ops, poly, walk
 from offload.ir.expr import Expr, Var
+from offload.ir.types import MAX_LENGTH
 from offload.passes.editing import without_assignment
 from offload.targets.cfamily.nodes import Strided
+from offload.targets.device.nests import Axis, Nest
+from offload.targets.device.survey import ceiling
 
 _LIGHT_BODY = 40
+_LARGEST_STENCIL = 160
 _ITEMS_PER_THREAD = 4
 
 
@@ -105,6 +109,29 @@ def loads_first(loop: Strided, count: int) -> ir.Body:
 
 def _is_early(stmt: ir.Stmt, loop: ir.For) -> bool:
     return isinstance(stmt, ir.Let | ir.Load) and walk.free_vars([stmt]).isdisjoint(loop.carried)
+
+
+def rows_together(nest: Nest) -> Nest:
+    """If the nest is a stencil, one whose iterations take several rows each. Those load much the same elements."""
+    body = nest.loop.body
+    done, everything = effects(body), list(walk.statements(body))
+    if len(nest.axes) < 2 or done.loops or done.allocates or len(everything) > _LARGEST_STENCIL:
+        return nest
+    rows = nest.axes[-2]
+    loads = (stmt for stmt in everything if isinstance(stmt, ir.Load))
+    subscripts = {
+        (load.array, axis, at) for load in loads for axis, at in enumerate(load.index) if rows.index in at.free
+    }
+    if len(subscripts) == len({(array, axis) for array, axis, _ in subscripts}):
+        return nest
+    band = Var("band", rows.index.type, 0, MAX_LENGTH)
+    first, stop = poly.add(rows.start, poly.mul(band, _ITEMS_PER_THREAD)), poly.add(rows.start, rows.count)
+    copies = [walk.Substitution({rows.index: poly.add(first, k)}) for k in range(_ITEMS_PER_THREAD)]
+    ragged = ir.For(rows.index, first, stop, body, hints=ir.Hints(unroll=1))
+    whole = ops.le(poly.add(first, _ITEMS_PER_THREAD), stop)
+    turn = ir.If(whole, jam(body, copies, [ops.TRUE] * len(copies)), (ragged,))
+    bands = Axis(band, ops.ZERO, ceiling(rows.count, _ITEMS_PER_THREAD))
+    return Nest((*nest.axes[:-2], bands, nest.axes[-1]), replace(nest.loop, body=(turn,)))
 
 
 def items_per_thread(body: ir.Body) -> int:
