@@ -1,0 +1,1 @@
+"""Finding the parallelism in plain Python. `docs/discover.md` describes it."""

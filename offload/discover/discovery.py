@@ -1,0 +1,99 @@
+"""The whole job: three runs of a script, and what follows from them."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from offload.discover.loops import LoopFinding, find_loops, ranked, with_remarks
+from offload.discover.program import Program
+from offload.discover.records import Annotation, Replay
+from offload.discover.runs.replay import Replayer
+from offload.discover.runs.script import Runner, Script
+from offload.discover.runs.timing import Timer
+from offload.discover.runs.tracing import Tracer
+from offload.discover.source.survey import Scope
+from offload.discover.suggestions import Suggester
+from offload.discover.tasks import TaskGraph, find_tasks
+from offload.errors import Span
+
+DEFAULT_BUDGET = 5_000_000
+
+
+@dataclass(frozen=True)
+class Settings:
+    """With `annotate`, suggestions are made and verified. `progress` is told of each run as it starts."""
+
+    annotate: bool = False
+    budget: int = DEFAULT_BUDGET
+    least_speedup: float = 1.0
+    progress: Callable[[str], object] = len
+
+
+@dataclass(frozen=True)
+class FunctionFinding:
+    """`part_of` names the annotated function that compiles this one along with itself."""
+
+    scope: Scope
+    share: float
+    replay: Replay
+    part_of: str = ""
+
+    @property
+    def annotation(self) -> Annotation | None:
+        return None if self.part_of else self.replay.annotation
+
+
+@dataclass(frozen=True)
+class Discovery:
+    """`notes` are what a reader must know of the runs, such as that the script raised."""
+
+    program: Program
+    seconds: float
+    loops: list[LoopFinding]
+    tasks: list[TaskGraph]
+    functions: list[FunctionFinding]
+    notes: list[str]
+
+    @property
+    def annotations(self) -> list[Annotation]:
+        return [found.annotation for found in self.functions if found.annotation]
+
+
+def discover(script: Script, settings: Settings = Settings()) -> Discovery:
+    with tempfile.TemporaryDirectory(prefix="offload-discover-") as folder:
+        runner = Runner(script, Path(folder))
+        settings.progress("run 1 of 3: timing")
+        timed = runner.run(Timer())
+        settings.progress(f"run 2 of 3: tracing dependences, slower than the {timed.seconds:.2g} s of run 1")
+        traced = runner.run(Tracer(settings.budget))
+        program = Program(timed.result, traced.result)
+        loops, tasks = list(find_loops(program)), find_tasks(program)
+        suggester = Suggester(program, loops, tasks)
+        candidates = [suggester.candidate(scope, settings.annotate) for scope in suggester.functions()]
+        settings.progress("run 3 of 3: compiling" if candidates else "run 3 of 3: not needed, with nothing to compile")
+        replays = runner.run(Replayer(candidates, settings.least_speedup)).result if candidates else {}
+    notes = [f"the script {timed.ending}; this report covers what ran until then"] * bool(timed.ending)
+    if traced.ending != timed.ending:
+        notes.append(f"the instrumented run differed from the plain one: it {traced.ending or 'ran to its end'}")
+    loops = ranked([with_remarks(found, _remarks(found, replays)) for found in loops])
+    return Discovery(program, timed.seconds, loops, tasks, list(_functions(program, suggester, replays)), notes)
+
+
+def _remarks(found: LoopFinding, replays: dict[Span, Replay]) -> list[tuple[str, str]]:
+    """From the loop's own function only: in a caller, the compiler may know more than holds for every call."""
+    replay = replays.get(found.scope.code)
+    return replay.remarks.get(found.scope.line(found.node), []) if replay and not replay.refusal else []
+
+
+def _functions(program: Program, suggester: Suggester, replays: dict[Span, Replay]) -> Iterator[FunctionFinding]:
+    scopes = [scope for scope in suggester.functions() if scope.code in replays]
+    part_of: dict[Scope, str] = {}
+    for scope in scopes:
+        if (annotation := replays[scope.code].annotation) and scope not in part_of:
+            nested = (inner for inner in scope.walk() if inner is not scope)
+            part_of |= dict.fromkeys([*suggester.inlined_by(scope, annotation), *nested], scope.qualname)
+    for scope in scopes:
+        yield FunctionFinding(
+            scope, program.share(scope.lines(scope.node)), replays[scope.code], part_of.get(scope, "")
+        )

@@ -1,0 +1,1 @@
+"""Running the script, each time in a process of its own."""

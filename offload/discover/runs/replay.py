@@ -1,0 +1,217 @@
+"""The third run: calls of the candidates are caught as they start, and replayed on copies, plain and compiled.
+
+The script's own call goes on untouched afterwards. Nothing is replayed unless it compiles, and what compiles has no
+effects but on its arguments, on global arrays and on `print`, all of which a `Trial` keeps to itself.
+"""
+
+import inspect
+import linecache
+import math
+import sys
+import time
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from importlib.util import decode_source
+from types import CellType, CodeType, FrameType, FunctionType
+from typing import Any
+
+import numpy as np
+
+import offload
+from offload.discover.patches import Editor
+from offload.discover.records import Annotation, Candidate, Replay
+from offload.discover.runs.script import Script
+from offload.errors import CompileError, Span
+from offload.ir.expr import COMPILING
+from offload.ir.report import Remark, Report
+from offload.passes.pipeline import optimise
+from offload.rewrite.lower import lower
+from offload.testing.tolerance import Tolerance
+from offload.testing.trials import Outcome, Trial, difference
+from offload.tooling.loading import AnySection, describe_error
+
+_MOST_REPLAYS, _MOST_CALLS = 6, 2000
+_WARM_CALLS = 3
+
+
+@dataclass
+class _Attempt:
+    """One way to annotate a function, and how it has fared."""
+
+    annotation: Annotation
+    code: CodeType
+    names: dict[str, str]
+    seconds: float = 0.0
+    fault: str = ""
+
+
+@dataclass
+class _Watched:
+    candidate: Candidate
+    replay: Replay = field(default_factory=Replay)
+    attempts: list[_Attempt] | None = None
+    calls: int = 0
+    largest: dict[object, float] = field(default_factory=dict)
+
+    def is_news(self, values: Sequence[object]) -> bool:
+        """A call is worth replaying if its types are new, or if it is much larger than any like it."""
+        kind, size = tuple(map(_kind, values)), sum(map(_size, values))
+        if kind in self.largest and (size <= 2 * self.largest[kind] or self.replay.calls >= _MOST_REPLAYS):
+            return False
+        self.largest[kind] = size
+        return True
+
+
+def _kind(value: object) -> object:
+    return (value.dtype, value.ndim) if isinstance(value, np.ndarray) else type(value)
+
+
+def _size(value: object) -> float:
+    if isinstance(value, np.ndarray):
+        return value.size
+    return len(value) if isinstance(value, list | tuple) else abs(value) if type(value) is int else 0
+
+
+@dataclass
+class Replayer:
+    """An annotation is kept if its warm calls are at least `least_speedup` times as fast as the plain ones."""
+
+    candidates: Sequence[Candidate]
+    least_speedup: float
+
+    def start(self, script: Script) -> None:
+        self._all = {candidate.code: _Watched(candidate) for candidate in self.candidates}
+        self._open = {(code.file, code.line): watched for code, watched in self._all.items()}
+        sys.settrace(self._on_call)
+
+    def finish(self) -> dict[Span, Replay]:
+        sys.settrace(None)
+        for watched in self._all.values():
+            self._choose(watched.replay, watched.attempts or [])
+        return {code: watched.replay for code, watched in self._all.items() if watched.calls}
+
+    def _choose(self, replay: Replay, attempts: list[_Attempt]) -> None:
+        for attempt in attempts:
+            speedup = replay.plain_seconds / attempt.seconds if attempt.seconds else math.inf
+            if not attempt.fault and speedup <= self.least_speedup:
+                attempt.fault = f"it is too slow once warm: {speedup:.2f} times the speed of the original"
+            if not attempt.fault:
+                replay.annotation, replay.compiled_seconds = attempt.annotation, attempt.seconds
+                return
+            replay.rejections.append(attempt.fault)
+
+    def _on_call(self, frame: FrameType, event: str, _: object) -> None:
+        code = frame.f_code
+        watched = self._open.get((code.co_filename, code.co_firstlineno))
+        if watched is None or code.co_name.startswith("<"):
+            return
+        watched.calls += 1
+        variables = dict(frame.f_locals)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                if watched.is_news(list(variables.values())):
+                    _Call(code, frame.f_globals, variables).examine(watched)
+        except Exception as error:
+            # The script must not see what went wrong in the tool.
+            watched.replay.refusal = _described(error)
+            watched.attempts = []
+        if watched.replay.refusal or watched.calls >= _MOST_CALLS:
+            del self._open[code.co_filename, code.co_firstlineno]
+            if not self._open:
+                sys.settrace(None)
+
+
+def _described(error: Exception) -> str:
+    return str(error) if isinstance(error, CompileError) else describe_error(error)
+
+
+class _Call:
+    """A call that is about to run."""
+
+    def __init__(self, code: CodeType, namespace: dict[str, Any], variables: dict[str, Any]) -> None:
+        self._namespace, self._variables = namespace, variables
+        self._plain = self._function(code, namespace)
+        bound = inspect.signature(self._plain).bind_partial()
+        bound.arguments.update({name: variables[name] for name in bound.signature.parameters})
+        self._args, self._keywords = bound.args, bound.kwargs
+
+    def _function(self, code: CodeType, namespace: dict[str, Any]) -> FunctionType:
+        values = self._variables
+        cells = tuple(CellType(values[name]) if name in values else CellType() for name in code.co_freevars)
+        return FunctionType(code, namespace, closure=cells)
+
+    def _remarks(self, section: AnySection) -> list[Remark]:
+        report = Report()
+        with COMPILING:
+            optimise(lower(section, section.flatten(*self._args, **self._keywords), "cpu", report).program, report)
+        return report.remarks
+
+    def examine(self, watched: _Watched) -> None:
+        replay = watched.replay
+        for remark in self._remarks(offload.section(self._plain)):
+            if remark.topic in ("parallel", "sequential"):
+                replay.remarks.setdefault(Span(remark.span.file, remark.span.line), []).append(
+                    (remark.topic, remark.text)
+                )
+        if watched.attempts is None:
+            watched.attempts = [
+                _attempt(annotation, self._plain.__code__) for annotation in watched.candidate.annotations
+            ]
+        if attempts := [attempt for attempt in watched.attempts if not attempt.fault]:
+            want, seconds = _timed(Trial.of(self._plain, self._args, self._keywords), "python")
+            replay.calls += 1
+            replay.plain_seconds += seconds
+            for attempt in attempts:
+                attempt.fault = self._try(attempt, want)
+
+    def _try(self, attempt: _Attempt, want: Outcome) -> str:
+        """What is wrong with an annotation, if anything."""
+        imported = {alias: getattr(offload, name) for name, alias in attempt.names.items()}
+        try:
+            section = offload.section(self._function(attempt.code, self._namespace | imported))
+            remarks = self._remarks(section)
+        except CompileError as error:
+            return f"it does not compile: {error.cause}"
+        if stuck := [remark.text for remark in remarks if remark.warning is offload.PerformanceWarning]:
+            return "a loop would not run in parallel: " + stuck[0].partition("runs in order: ")[2]
+        trial = Trial.of(section, self._args, self._keywords)
+        got = trial.run("cpu")
+        if difference(got, want, Tolerance()) and (found := difference(got, want, trial.tolerance(got))):
+            return f"its result differs: {found}"
+        attempt.seconds += min(_timed(trial, "cpu")[1] for _ in range(_WARM_CALLS))
+        return ""
+
+
+def _timed(trial: Trial, target: str) -> tuple[Outcome, float]:
+    """The time of the call alone, without that of copying its arguments."""
+    times = []
+
+    @contextmanager
+    def stopwatch(_: Outcome) -> Iterator[None]:
+        times.append(time.perf_counter())
+        try:
+            yield
+        finally:
+            times.append(time.perf_counter())
+
+    return replace(trial, surroundings=stopwatch).run(target), times[1] - times[0]
+
+
+def _attempt(annotation: Annotation, original: CodeType) -> _Attempt:
+    """The code is taken from the patched text itself, which only `linecache` holds."""
+    editor = Editor(original.co_filename)
+    text = decode_source(editor.annotated([annotation]))
+    file = f"{original.co_filename} (patched {len(linecache.cache)})"
+    linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file
+    alike = (code for code in _codes(compile(text, file, "exec")) if code.co_qualname == original.co_qualname)
+    code = min((c for c in alike if c.co_firstlineno >= original.co_firstlineno), key=lambda c: c.co_firstlineno)
+    return _Attempt(annotation, code, editor.names)
+
+
+def _codes(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _codes(constant)

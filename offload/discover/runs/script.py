@@ -1,0 +1,64 @@
+"""The user's command line, and starting a run of it."""
+
+import pickle
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, Protocol, TypeVar
+
+from offload.tooling.command import UsageError
+
+T = TypeVar("T", covariant=True)
+
+
+@dataclass(frozen=True)
+class Script:
+    """A file, or with `is_module` a dotted name as for `python -m`."""
+
+    target: str
+    args: tuple[str, ...] = ()
+    is_module: bool = False
+
+
+class Observer(Protocol[T]):
+    """It is sent to the script's process, started before the script, and asked for its result afterwards."""
+
+    def start(self, script: Script) -> None: ...
+    def finish(self) -> T: ...
+
+
+@dataclass(frozen=True)
+class Run(Generic[T]):
+    """`ending` is empty if the script ran to its end, and else says how it stopped."""
+
+    result: T
+    ending: str
+    seconds: float
+    peak_bytes: int
+
+
+class Runner:
+    """The first run has the user's input, and its output goes to stderr. Later ones get that input again, silently."""
+
+    def __init__(self, script: Script, folder: Path) -> None:
+        self._script, self._folder = script, folder
+
+    def run(self, observer: Observer[T]) -> Run[T]:
+        order, answer, typed = (self._folder / name for name in ("order", "answer", "stdin"))
+        is_first = not typed.exists()
+        typed.touch()
+        answer.unlink(missing_ok=True)
+        order.write_bytes(pickle.dumps((self._script, observer, answer, typed if is_first else None)))
+        # -P keeps the user's files from standing in for modules that the tool imports.
+        command = [sys.executable, "-P", "-m", "offload.discover.runs.child", str(order)]
+        if is_first:
+            done = subprocess.run(command, stdout=sys.__stderr__)
+        else:
+            with typed.open("rb") as again:
+                done = subprocess.run(command, stdin=again, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+        if not answer.exists():
+            last_words = (done.stderr or b"").decode(errors="replace")[-2000:]
+            raise UsageError(f"the process of {self._script.target} died with status {done.returncode}\n{last_words}")
+        run: Run[T] = pickle.loads(answer.read_bytes())
+        return run

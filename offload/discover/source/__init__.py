@@ -1,0 +1,1 @@
+"""What the syntax alone says: scopes, loops, local variables and the forms of a reduction."""

@@ -1,0 +1,162 @@
+"""The scopes of a file, with their loops and blocks."""
+
+import ast
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from offload.errors import Span
+from offload.ir.graph import Lines
+from offload.rewrite.scopes import own_nodes, parameter_names
+
+Loop = ast.For | ast.While
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+Owner = ast.Module | ast.ClassDef | Function
+COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+
+
+def bindings(nodes: Iterable[ast.AST]) -> Iterator[tuple[str, ast.AST]]:
+    """Each name that these nodes bind in their own scope, and the node that does it."""
+    for node in own_nodes(nodes):
+        match node:
+            case ast.Name(name, ast.Store() | ast.Del()):
+                yield name, node
+            case ast.alias(name, alias):
+                yield alias or name.partition(".")[0], node
+            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+                yield node.name, node
+            case ast.ExceptHandler(name=str(name)) | ast.MatchAs(name=str(name)) | ast.MatchStar(name=str(name)):
+                yield name, node
+
+
+def reads(node: ast.AST) -> Iterator[ast.Name]:
+    """The names that a node reads from the scope round it, now or when a function in it is called."""
+    if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
+        yield node
+    elif isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
+        yield node.target
+    inner, outer = _own_names(node), set[ast.AST]()
+    if isinstance(node, COMPREHENSIONS):
+        outer = set(ast.walk(node.generators[0].iter))
+    elif isinstance(node, Function | ast.Lambda):
+        outer = set(ast.walk(node.args))
+    for child in ast.iter_child_nodes(node):
+        yield from (name for name in reads(child) if name.id not in inner or name in outer)
+
+
+def _own_names(node: ast.AST) -> set[str]:
+    if isinstance(node, COMPREHENSIONS):
+        return {name for name, _ in bindings(generator.target for generator in node.generators)}
+    if not isinstance(node, Function | ast.Lambda):
+        return set()
+    body = node.body if isinstance(node.body, list) else [node.body]
+    names = {*parameter_names(node.args), *(name for name, _ in bindings(body))}
+    return names - _declared(own_nodes(body), ast.Global, ast.Nonlocal)
+
+
+def _declared(nodes: Iterable[ast.AST], *kinds: type[ast.Global | ast.Nonlocal]) -> set[str]:
+    return {name for node in nodes if isinstance(node, kinds) for name in node.names}
+
+
+def suspends(nodes: Iterable[ast.AST]) -> ast.AST | None:
+    kinds = ast.Yield | ast.YieldFrom | ast.Await | ast.AsyncFor | ast.AsyncWith
+    return next((node for node in own_nodes(nodes) if isinstance(node, kinds)), None)
+
+
+@dataclass(eq=False)
+class Scope:
+    """A module, class or function."""
+
+    node: Owner
+    file: str
+    parent: "Scope | None" = None
+    children: list["Scope"] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        inner = (node for node in own_nodes(self.node.body) if isinstance(node, Function | ast.ClassDef))
+        self.children = [Scope(node, self.file, self) for node in inner]
+
+    @property
+    def name(self) -> str:
+        return "<module>" if isinstance(self.node, ast.Module) else self.node.name
+
+    @property
+    def qualname(self) -> str:
+        return f"{self.parent.qualname}.{self.name}" if self.parent and self.parent.parent else self.name
+
+    @property
+    def module(self) -> "Scope":
+        return self.parent.module if self.parent else self
+
+    @property
+    def code(self) -> Span:
+        """The line that Python gives its code object, which is that of the first decorator."""
+        return self.line([*getattr(self.node, "decorator_list", ()), self.node][0])
+
+    def span(self, node: ast.AST) -> Span:
+        return Span(self.file, getattr(node, "lineno", 0), getattr(node, "col_offset", 0))
+
+    def line(self, node: ast.AST) -> Span:
+        return Span(self.file, getattr(node, "lineno", 0))
+
+    def lines(self, node: ast.AST) -> Lines:
+        if isinstance(node, ast.Module):
+            return Lines(self.file, 1, self.lines(node.body[-1]).last if node.body else 1)
+        return Lines(self.file, getattr(node, "lineno", 0), getattr(node, "end_lineno", 0))
+
+    def walk(self) -> Iterator["Scope"]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+    @cached_property
+    def loops(self) -> list[Loop]:
+        return [node for node in own_nodes(self.node.body) if isinstance(node, Loop)]
+
+    @cached_property
+    def locals(self) -> set[str]:
+        return _own_names(self.node) if isinstance(self.node, Function) else {n for n, _ in bindings(self.node.body)}
+
+    @cached_property
+    def variables(self) -> set[str]:
+        """Its locals, less modules, functions and classes."""
+        return self.locals - self.imports - {child.name for child in self.children}
+
+    @cached_property
+    def imports(self) -> set[str]:
+        return {name for name, node in bindings(self.node.body) if isinstance(node, ast.alias)}
+
+    @cached_property
+    def shared(self) -> set[str]:
+        """Its variables that other functions assign. The run tracks these; all others are settled from the source."""
+        declared = _declared(ast.walk(self.node), ast.Nonlocal if self.parent else ast.Global)
+        return declared & self.locals if self.parent else declared
+
+    @cached_property
+    def captured(self) -> set[str]:
+        """The names that its functions may read whenever they are called."""
+        inner = (node for node in own_nodes(self.node.body) if isinstance(node, Function | ast.ClassDef | ast.Lambda))
+        return {name.id for node in inner for name in reads(node)}
+
+    @cached_property
+    def _globals(self) -> set[str]:
+        return _declared(own_nodes(self.node.body), ast.Global)
+
+    def owner(self, name: str) -> "Scope":
+        """The scope whose variable a name here stands for."""
+        scope = self
+        while scope.parent and name not in scope._globals:
+            if name in scope.locals and (scope is self or not isinstance(scope.node, ast.ClassDef)):
+                return scope
+            scope = scope.parent
+        return self.module
+
+    def is_shared(self, name: str) -> bool:
+        return name in self.owner(name).shared
+
+
+def survey(file: str) -> Scope:
+    with warnings.catch_warnings(action="ignore"):
+        return Scope(ast.parse(Path(file).read_bytes(), file), file)

@@ -1,0 +1,1 @@
+"""The instrumented run: which memory each iteration and statement touches."""

@@ -1,0 +1,137 @@
+"""Sets of memory cells. A cell is a number: that of its store in the high bits, and its position in the low ones."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from offload.discover.records import READ, WRITE
+
+STORE_BITS = 40
+_POSITION = (1 << STORE_BITS) - 1
+
+# A strided view, in cells: the first, the shape and the strides.
+Region = tuple[int, tuple[int, ...], tuple[int, ...]]
+Array = np.ndarray[Any, Any]
+
+
+class Cells:
+    """The cells that were touched in one way, each with the number of a site that did it."""
+
+    __slots__ = ("_map", "regions", "single")
+
+    def __init__(self) -> None:
+        self.single: dict[int, int] = {}
+        self.regions: dict[Region, int] = {}
+        self._map: _Map | None = None
+
+    def add(self, other: "Cells") -> None:
+        self.single.update(other.single)
+        if other.regions:
+            self.regions.update(other.regions)
+
+    def clear(self) -> None:
+        self.single.clear()
+        self.regions.clear()
+        self._map = None
+
+    def keep_only(self, stores: set[int]) -> None:
+        single = {cell: site for cell, site in self.single.items() if cell >> STORE_BITS in stores}
+        regions = {region: site for region, site in self.regions.items() if region[0] >> STORE_BITS in stores}
+        self.clear()
+        self.single.update(single)
+        self.regions.update(regions)
+
+    def overlaps(self, later: "Cells") -> Iterator[tuple[int, int]]:
+        """Pairs of sites, from here and from `later`, that touched one cell."""
+        if not self.single.keys().isdisjoint(later.single.keys()):
+            yield from ((self.single[cell], later.single[cell]) for cell in self.single.keys() & later.single.keys())
+        if not (self.regions or (self.single and later.regions)):
+            return
+        known = self._map = self._map or _Map()
+        known.catch_up(self)
+        for region, site in later.regions.items():
+            if (earlier := known.site_in(region)) >= 0:
+                yield earlier, site
+        for cell, site in later.single.items() if self.regions else ():
+            if cell >> STORE_BITS in known.with_regions and (earlier := known.site_at(cell)) >= 0:
+                yield earlier, site
+
+
+class _Map:
+    """A site for each position of a store, so that a region is looked up at NumPy's speed.
+
+    A store's array is only made once somebody asks about that store, which nobody does of most.
+    """
+
+    def __init__(self) -> None:
+        self.with_regions: set[int] = set()
+        self._counts = 0, 0
+        self._cells: dict[int, dict[int, int]] = {}
+        self._regions: dict[int, dict[Region, int]] = {}
+        self._sites: dict[int, Array] = {}
+
+    def catch_up(self, cells: Cells) -> None:
+        for cell, site in islice(reversed(cells.single.items()), len(cells.single) - self._counts[0]):
+            self._cells.setdefault(cell >> STORE_BITS, {})[cell & _POSITION] = site + 1
+        for region, site in islice(reversed(cells.regions.items()), len(cells.regions) - self._counts[1]):
+            self._regions.setdefault(region[0] >> STORE_BITS, {})[region] = site + 1
+            self.with_regions.add(region[0] >> STORE_BITS)
+        self._counts = len(cells.single), len(cells.regions)
+
+    def site_in(self, region: Region) -> int:
+        return int(self._view(region).max()) - 1 if self._paint(region[0] >> STORE_BITS) else -1
+
+    def site_at(self, cell: int) -> int:
+        store, position = cell >> STORE_BITS, cell & _POSITION
+        return int(self._covering(store, position)[position]) - 1 if self._paint(store) else -1
+
+    def _paint(self, store: int) -> bool:
+        if cells := self._cells.pop(store, None):
+            self._covering(store, max(cells))[list(cells)] = list(cells.values())
+        for region, site in self._regions.pop(store, {}).items():
+            self._view(region)[...] = site
+        return store in self._sites
+
+    def _view(self, region: Region) -> Array:
+        start, shape, strides = region
+        last = (start & _POSITION) + sum((n - 1) * stride for n, stride in zip(shape, strides) if stride > 0)
+        sites = self._covering(start >> STORE_BITS, last)
+        size = sites.itemsize
+        return np.ndarray(shape, sites.dtype, sites.data, (start & _POSITION) * size, [s * size for s in strides])
+
+    def _covering(self, store: int, position: int) -> Array:
+        sites = self._sites.get(store)
+        if sites is None or position >= len(sites):
+            grown = self._sites[store] = np.zeros(2 * position + 1, np.int32)
+            if sites is not None:
+                grown[: len(sites)] = sites
+            return grown
+        return sites
+
+
+class Footprint(dict[str, Cells]):
+    """Cells by mode."""
+
+    def __init__(self) -> None:
+        super().__init__({READ: Cells(), WRITE: Cells()})
+
+    def __missing__(self, mode: str) -> Cells:
+        cells = self[mode] = Cells()
+        return cells
+
+    def add(self, other: "Footprint") -> None:
+        for mode, cells in other.items():
+            if cells.single or cells.regions:
+                self[mode].add(cells)
+
+    def size(self) -> int:
+        return sum(len(cells.single) + len(cells.regions) for cells in self.values())
+
+    def conflicts(self, later: "Footprint") -> Iterator[tuple[str, int, str, int]]:
+        """The mode and site of an access here, and of one in `later` to the same cell, unless both only read."""
+        for second, cells in later.items():
+            for first, known in self.items() if cells.single or cells.regions else ():
+                if (first != READ or second != READ) and (known.single or known.regions):
+                    yield from ((first, a, second, b) for a, b in sorted(set(known.overlaps(cells))))

@@ -1,0 +1,370 @@
+"""What instrumented code calls. A hook does what the code that it stands for would, and raises what that would."""
+
+import gc
+import io
+import math
+import sys
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from itertools import repeat
+from inspect import CO_OPTIMIZED
+from operator import index, length_hint
+from types import CodeType, FrameType, FunctionType, GeneratorType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from offload.discover.records import READ, REWRITE, WRITE, BlockTrace, LoopTrace, Trace
+from offload.discover.trace.footprints import Footprint
+from offload.discover.trace.library import Library
+from offload.discover.trace.memory import ATOMS, MARK, NUMBERS, PREFIX, SEQUENCES, is_instrumented
+from offload.discover.trace.watchers import BlockPass, LoopRun, Watch
+from offload.errors import Span
+
+# The statements of a block are compared on so many passes through it.
+WATCHED_PASSES = 16
+_UNWATCHED = nullcontext()
+_DICT_VIEWS: tuple[type, ...] = (type({}.items()), type({}.values()))
+_ON_NUMBERS = (abs, min, max, int, float, bool, complex, round, range, pow, divmod, np.float32, np.float64)
+_PURE_ON_ATOMS = frozenset(map(id, (*_ON_NUMBERS, *vars(math).values())))
+
+
+class Variables:
+    """Stands for the variables of one call, of which nested functions assign some."""
+
+
+class Hooks(Watch):
+    slice, variables, forever = slice, Variables, repeat(None)
+
+    def __init__(self, budget: int) -> None:
+        super().__init__([], budget)
+        self.trace = Trace()
+        self._library = Library(self)
+        self._objects, self._arrays = self.stores.objects, self.stores.arrays
+        self._thread = threading.get_ident()
+        self._loops: list[tuple[LoopTrace, bool, list[LoopRun]]] = []
+        self._blocks: list[tuple[BlockTrace, LoopTrace | None, dict[int, dict[int, Footprint]]]] = []
+        self._calls: set[tuple[int, CodeType]] = set()
+
+    def add_loop(self, span: Span, is_sequential: bool) -> int:
+        self._loops.append((self.trace.loops.setdefault(span, LoopTrace()), is_sequential, []))
+        return len(self._loops) - 1
+
+    def add_block(self, span: Span) -> int:
+        self._blocks.append((self.trace.blocks.setdefault(span, BlockTrace()), self.trace.loops.get(span), {}))
+        return len(self._blocks) - 1
+
+    def finish(self) -> Trace:
+        for site, code in self._calls:
+            self.trace.calls.add((self.sites[site].span, Span(code.co_filename, code.co_firstlineno)))
+        return self.trace
+
+    # Loops and blocks
+
+    def loop(self, number: int, source: Any, site: int) -> AbstractContextManager[Any]:
+        """`with loop(...) as items: for x in items`."""
+        trace, is_sequential, spare = self._loops[number]
+        if not self.on or threading.get_ident() != self._thread:
+            trace.sampled = True
+            return nullcontext(source)
+        if isinstance(source, io.IOBase) or (isinstance(source, GeneratorType) and source.gi_code not in _OWN_CODE):
+            trace.obstacle = "it takes its items from a generator or a file, which gives them in order"
+        run = spare.pop() if spare else LoopRun(self, trace, is_sequential, spare)
+        run.items = source if type(source) is range else self.items(source, site)
+        run.length = length_hint(source) if type(source) in (range, list, tuple, ndarray) else 0
+        return run
+
+    def count(self, number: int) -> None:
+        """An iteration of a loop that cannot be watched, and is sequential in any case."""
+        trace = self._loops[number][0]
+        trace.runs, trace.iterations = 1, trace.iterations + 1
+
+    def block(self, number: int) -> AbstractContextManager[None]:
+        trace, loop, histories = self._blocks[number]
+        if trace.passes >= WATCHED_PASSES or not self.on or threading.get_ident() != self._thread:
+            histories.clear()
+            return _UNWATCHED
+        trace.passes += 1
+        return BlockPass(self, trace, number, sys._getframe(1), histories.setdefault(loop.runs, {}) if loop else None)
+
+    def step(self, number: int, position: int) -> None:
+        block = self.current_block
+        if block and block.number == number and block.frame is sys._getframe(1):
+            block.step(position)
+
+    def items(self, source: Any, site: int) -> Any:
+        """An iterable with the same items, which notes each as it is taken."""
+        if type(source) is list or (type(source) is ndarray and source.ndim):
+            return self._by_position(source, site)
+        if type(source) in _DICT_VIEWS:
+            return self._by_key(source, gc.get_referents(source)[0], site)
+        return self.length(source, site) if isinstance(source, dict | tuple) else self.use(source, site)
+
+    def _by_position(self, source: Any, site: int) -> Iterator[Any]:
+        position = 0
+        while position < len(source):
+            yield self.get(source, position, site, False)
+            position += 1
+        if type(source) is list:
+            self.length(source, site)
+
+    def _by_key(self, view: Iterable[Any], source: dict[Any, Any], site: int) -> Iterator[Any]:
+        for key, item in zip(source, view):
+            self.field(source, key, READ, site)
+            yield item
+
+    def _backwards(self, source: Any, site: int) -> Iterator[Any]:
+        for position in reversed(range(len(source))):
+            if position >= len(source):
+                return
+            yield self.get(source, position, site, False)
+
+    # Values
+
+    def use(self, value: Any, site: int) -> Any:
+        """An operand, all of which is read."""
+        if type(value) not in ATOMS and self.on:
+            self.whole(value, READ, site)
+        return value
+
+    def length(self, value: Any, site: int) -> Any:
+        """A value of which only the length or the keys matter, unless it is an array."""
+        if type(value) not in ATOMS and self.on and not isinstance(value, tuple):
+            (self.whole if isinstance(value, ndarray) else self.state)(value, READ, site)
+        return value
+
+    def unpacked(self, value: Any, site: int) -> Any:
+        """Taking the items of a tuple or the rows of an array reads nothing in them."""
+        if self.on and not isinstance(value, tuple) and not (isinstance(value, ndarray) and value.ndim > 1):
+            self.whole(value, READ, site, deep=0)
+        return value
+
+    def searched(self, value: Any, site: int) -> Any:
+        return self.length(value, site) if isinstance(value, dict | set) else self.use(value, site)
+
+    def accumulator(self, value: Any, site: int) -> Any:
+        """The old value in `s = s + v`."""
+        if type(value) in NUMBERS:
+            return value
+        if not isinstance(value, ndarray):
+            self.trace.not_numbers.add((self.sites[site].span, self.sites[site].variable))
+        return self.use(value, site)
+
+    def in_place(self, old: Any, site: int, value: Any) -> Any:
+        """`old += value`, which changes an array or a list where it is."""
+        if type(old) not in NUMBERS:
+            self.changed(old, site)
+        return value if type(value) in ATOMS else self.use(value, site)
+
+    def changed(self, value: Any, site: int) -> None:
+        if not isinstance(value, ndarray):
+            self.trace.not_numbers.add((self.sites[site].span, self.sites[site].variable))
+        if self.on and isinstance(value, (ndarray, set, dict, *SEQUENCES)):
+            self.whole(value, self.mode(value, site), site)
+        elif self.on and hasattr(value, "__iadd__") and not is_instrumented(type(value).__iadd__):
+            self.whole(value, WRITE, site)
+
+    def mode(self, value: object, site: int) -> str:
+        """Only numbers can be folded in any order."""
+        mode = self.sites[site].mode
+        return mode if mode is not REWRITE and (type(value) in NUMBERS or isinstance(value, ndarray)) else WRITE
+
+    # Subscripts
+
+    def get(self, container: Any, key: Any, site: int, is_operand: bool) -> Any:
+        kind = type(container)
+        if kind is defaultdict and key not in container and self.on:
+            self.state(container, WRITE, site)
+        value = container[key]
+        if not self.on:
+            return value
+        if kind is list and type(key) is int:
+            store = self._objects.get(id(container)) or self.stores.of(container)
+            self.reads[store.whole + 1 + key % len(container)] = site
+        elif kind is ndarray and type(value) in NUMBERS and (cell := self._element(container, key)):
+            self.reads[cell] = site
+            return value
+        elif isinstance(value, ndarray) and isinstance(container, ndarray) and container.dtype != object:
+            self._part(container, key, value, site)
+        elif kind is not tuple:
+            self.item(container, key, READ, site)
+        return self.use(value, site) if is_operand and type(value) not in ATOMS else value
+
+    def old_item(self, container: Any, key: Any, site: int) -> Any:
+        if isinstance(container, dict) and key not in container and self.on:
+            self.state(container, WRITE, site)
+        return container[key]
+
+    def folded(self, container: Any, key: Any, site: int) -> Any:
+        """The old value in `a[k] = a[k] + v` or `if v < a[k]: a[k] = v`."""
+        value = self.old_item(container, key, site)
+        if self.on:
+            self.item(container, key, self.mode(value, site), site)
+            if not isinstance(container, ndarray):
+                self.use(value, site)
+        return value
+
+    def _element(self, array: Any, key: Any) -> int | None:
+        """The cell of the commonest subscripts, quickly."""
+        start, shape, strides = self._arrays.get(id(array)) or self.stores.region(array)
+        try:
+            if len(shape) == 1 == array.ndim and type(key) is not bool:
+                return start + index(key) % shape[0] * strides[0]
+            if len(shape) == 2 == array.ndim and type(key) is tuple:
+                row, column = key
+                return start + index(row) % shape[0] * strides[0] + index(column) % shape[1] * strides[1]
+        except (TypeError, ValueError):
+            pass
+        return None
+
+    def _part(self, array: Any, key: Any, part: Any, site: int) -> None:
+        """Taking a view reads nothing yet."""
+        if type(key) is int:
+            start, shape, strides = self.stores.region(array)
+            self.stores.place(part, (start + key % shape[0] * strides[0], shape[1:], strides[1:]))
+        elif type(key) is not slice and not np.may_share_memory(part, array):
+            self.item(array, key, READ, site)
+
+    def put(self, value: Any, container: Any, key: Any, site: int) -> None:
+        if not self.on:
+            container[key] = value
+            return
+        kind = type(container)
+        resizes = key not in container if isinstance(container, dict) else False
+        length = len(container) if type(key) is slice and isinstance(container, SEQUENCES) else None
+        container[key] = value
+        mode = self.sites[site].mode
+        cells = self.writes if mode is WRITE else self.footprint[mode := self.mode(value, site)].single
+        if kind is list and type(key) is int:
+            store = self._objects.get(id(container)) or self.stores.of(container)
+            cells[store.whole + 1 + key % len(container)] = site
+        elif kind is ndarray and type(value) in NUMBERS and (cell := self._element(container, key)):
+            cells[cell] = site
+        elif length is not None and length != len(container):
+            self.whole(container, WRITE, site)
+        else:
+            self.item(container, key, mode, site)
+            if resizes:
+                self.state(container, WRITE, site)
+            if (length is not None or isinstance(container, ndarray)) and mode == WRITE:
+                self.use(value, site)
+
+    def at(self, container: Any, site: int) -> "_Subscripts":
+        """For a subscript that is a target of any other statement than a plain assignment."""
+        subscripts = _Subscripts()
+        subscripts.hooks, subscripts.container, subscripts.site = self, container, site
+        return subscripts
+
+    # Attributes and variables
+
+    def attribute(self, owner: Any, name: str, site: int) -> Any:
+        """Gives `owner`, so that the access itself stays in the user's code."""
+        kind = type(owner)
+        if not self.on or kind in NUMBERS:
+            return owner
+        mode = self.sites[site].mode
+        if isinstance(owner, ndarray):
+            if mode is not READ:
+                self.whole(owner, WRITE, site)
+                self._arrays.pop(id(owner), None)
+        elif not isinstance(owner, tuple):
+            fields = getattr(owner, "__dict__", None) if kind.__dictoffset__ else None
+            if mode is not READ and mode is not WRITE:
+                mode = self._update_attribute(fields, owner, name, site)
+            self.field(owner, name, mode, site)
+            if mode is READ and fields is not None and name not in fields:
+                for cls in (owner if isinstance(owner, type) else kind).__mro__[:-1]:
+                    self.field(cls, name, READ, site)
+        return owner
+
+    def _update_attribute(self, fields: Any, owner: object, name: str, site: int) -> str:
+        """Looks at the old value without running a property. What a property does is noted when it runs."""
+        old = fields.get(name) if fields and name in fields else getattr(type(owner), name, None)
+        if type(old).__name__ == "member_descriptor":
+            old = getattr(owner, name, None)
+        if type(old) not in NUMBERS:
+            self.changed(old, site)
+        return self.mode(old, site)
+
+    def variable(self, owner: object, name: str, site: int, value: Any) -> Any:
+        """A variable that functions share. `owner` is a module's name, or the `Variables` of a call."""
+        if self.on:
+            mode = self.sites[site].mode
+            owner = sys.modules.get(owner, owner) if isinstance(owner, str) else owner
+            self.field(owner, name, mode if mode is READ else self.mode(value, site), site)
+        return value
+
+    # Calls
+
+    def call(self, site: int, function: Any, /, *args: Any, **keywords: Any) -> Callable[[], Any]:
+        """Gives the call to be made, so that the callee's caller is still the user's frame."""
+        if type(function) is FunctionType and MARK in function.__globals__:
+            self._calls.add((site, function.__code__))
+        elif (function is locals or function is vars) and not args:
+            return self._locals(sys._getframe(1), site)
+        elif not self.on or (id(function) in _PURE_ON_ATOMS and ATOMS.issuperset(map(type, args)) and not keywords):
+            pass
+        elif function is len and len(args) == 1:
+            if not isinstance(args[0], ndarray):
+                self.length(args[0], site)
+        elif function is enumerate or function is zip:
+            args = tuple([self.items(arg, site) for arg in args])
+        elif function is reversed and len(args) == 1 and type(args[0]) in (list, ndarray):
+            function, args = self._backwards, (args[0], site)
+        elif callable(function):
+            self._other_call(site, function, args, keywords)
+        else:
+            return function  # type: ignore[no-any-return]
+        return partial(function, *args, **keywords)
+
+    def _locals(self, frame: FrameType, site: int) -> Callable[[], Any]:
+        """Without the variables that instrumenting adds. What is done with the others cannot be followed."""
+        self._library.act_outside(site)
+        if not frame.f_code.co_flags & CO_OPTIMIZED:
+            return locals
+        return {name: value for name, value in frame.f_locals.items() if not name.startswith(PREFIX)}.copy
+
+    def _other_call(self, site: int, function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+        while isinstance(function, partial):
+            function, args, keywords = function.func, (*function.args, *args), function.keywords | keywords
+        inner = function.__func__ if isinstance(function, MethodType) else function
+        inner = getattr(inner, "__dict__", {}).get("__wrapped__", inner)
+        inner = inner if isinstance(inner, FunctionType | type) else type(inner).__call__
+        if is_instrumented(inner):
+            self._calls.add((site, inner.__code__))
+        elif not _is_users_class(function):
+            self._library.call(function, args, keywords, site)
+
+
+def _is_users_class(value: object) -> bool:
+    module = sys.modules.get(value.__module__) if isinstance(value, type) else None
+    return isinstance(module, ModuleType) and MARK in vars(module)
+
+
+_OWN_CODE = (Hooks._by_position.__code__, Hooks._by_key.__code__, Hooks._backwards.__code__)
+
+
+class _Subscripts:
+    __slots__ = ("container", "hooks", "site")
+    hooks: Hooks
+    container: Any
+    site: int
+
+    def __getitem__(self, key: Any) -> Any:
+        """The first half of `a[k] += v`. The store that follows stands for this read too."""
+        old = self.hooks.old_item(self.container, key, self.site)
+        if type(old) not in NUMBERS and not isinstance(self.container, ndarray):
+            self.hooks.changed(old, self.site)
+        return old
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self.hooks.put(value, self.container, key, self.site)
+
+    def __delitem__(self, key: Any) -> None:
+        if self.hooks.on:
+            self.hooks.whole(self.container, WRITE, self.site)
+        del self.container[key]

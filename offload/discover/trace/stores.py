@@ -1,0 +1,120 @@
+"""Numbering the cells of live objects. No number is used twice, so what an iteration allocates is its own."""
+
+import math
+import sys
+import weakref
+from functools import partial
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from offload.discover.trace.footprints import STORE_BITS, Array, Region
+
+_FEWEST_TO_SWEEP = 4096
+
+
+class Store:
+    """The cells of one object. `whole` stands for its length or hidden state, and the items follow it."""
+
+    __slots__ = ("keys", "whole")
+
+    def __init__(self, whole: int) -> None:
+        self.whole = whole
+        self.keys: dict[object, int] = {}
+
+    def cell(self, key: object) -> int:
+        """Of an attribute, a variable or a dictionary's key."""
+        return self.keys.get(key) or self.keys.setdefault(key, self.whole + 1 + len(self.keys))
+
+
+class Stores:
+    """`objects` and `arrays` go by `id`. An array's region has an extra axis if an element takes several cells."""
+
+    def __init__(self) -> None:
+        self.objects: dict[int, Store] = {}
+        self.arrays: dict[int, Region] = {}
+        # How many stores have gone since `live` was last asked.
+        self.deaths = 0
+        self._numbers = count(1)
+        self._owners: dict[int, tuple[int, int, int]] = {}
+        self._watched: dict[int, weakref.ref[Any]] = {}
+        # What takes no weak reference is kept alive, so that its `id` stays its own.
+        self._pinned: dict[int, object] = {}
+        self._sweep_at = _FEWEST_TO_SWEEP
+
+    def of(self, value: object) -> Store:
+        store = self.objects.get(id(value))
+        if store is None:
+            store = self.objects[id(value)] = Store(next(self._numbers) << STORE_BITS)
+            if type(value).__weakrefoffset__:
+                self._watch(value)
+            else:
+                self._pin(value)
+        return store
+
+    def region(self, array: Array) -> Region:
+        return self.arrays.get(id(array)) or self.place(array, self._locate(array))
+
+    def place(self, array: Array, region: Region) -> Region:
+        self.arrays[id(array)] = region
+        self._watch(array)
+        return region
+
+    def live(self) -> set[int]:
+        self._sweep()
+        self.deaths = 0
+        return {store.whole >> STORE_BITS for store in list(self.objects.values())}
+
+    def _locate(self, array: Array) -> Region:
+        owner, base = array, array.base
+        while base is not None:
+            owner = base if isinstance(base, np.ndarray) else owner
+            base = base.obj if isinstance(base, memoryview) else getattr(base, "base", None)
+        if id(owner) not in self._owners:
+            self._owners[id(owner)] = self.of(owner).whole + 1, owner.ctypes.data, owner.itemsize or 1
+        first, origin, unit = self._owners[id(owner)]
+        start = first if array is owner else first + (array.ctypes.data - origin) // unit
+        if any(stride % unit for stride in array.strides):
+            # Parts of elements: each access counts as one to the whole buffer.
+            return first, (*array.shape, owner.size), (0,) * array.ndim + (1,)
+        strides = tuple([stride // unit for stride in array.strides])
+        if array.itemsize > unit:
+            return start, (*array.shape, math.ceil(array.itemsize / unit)), (*strides, 1)
+        return start, array.shape, strides
+
+    def _watch(self, value: object) -> None:
+        if id(value) not in self._watched:
+            self._watched[id(value)] = weakref.ref(value, partial(self._forget, id(value)))
+
+    def _forget(self, key: int, _: object) -> None:
+        del self._watched[key]
+        self.arrays.pop(key, None)
+        if self.objects.pop(key, None):
+            self._owners.pop(key, None)
+            self.deaths += 1
+
+    def _pin(self, value: object) -> None:
+        self._pinned[id(value)] = value
+        if len(self._pinned) > self._sweep_at:
+            self._sweep()
+
+    def _sweep(self) -> None:
+        pinned, probe = self._pinned, {0: object()}
+        unused = sys.getrefcount(probe[0])
+        for key in list(pinned):
+            if sys.getrefcount(pinned[key]) == unused:
+                del self.objects[key], pinned[key]
+                self.deaths += 1
+        self._sweep_at = max(_FEWEST_TO_SWEEP, 2 * len(pinned))
+
+
+def selected(region: Region, shape: tuple[int, ...], key: Any) -> list[int]:
+    """The cells that any subscript picks from an array."""
+    start, extents, strides = region
+    steps = np.ix_(*(np.arange(n) * stride for n, stride in zip(extents, strides)))
+    cells = sum(
+        (np.broadcast_to(step.reshape(step.shape[: len(shape)]), shape)[key] for step in steps[: len(shape)]), start
+    )
+    within = steps[-1].ravel() if len(extents) > len(shape) else 0
+    return np.add.outer(cells, within).ravel().tolist()
