@@ -17,9 +17,14 @@ def nansum(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = Fals
     return np.sum(np.where(np.isnan(a), False, a), axis, dtype, keepdims=keepdims)
 
 
+def _operand(value: Any) -> Any:
+    """An array, unless it is a number: Python's own stay weak."""
+    return value if np.isscalar(value) else np.asarray(value)
+
+
 @composite(np.isclose)
 def isclose(a: Any, b: Any, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False) -> Any:
-    a, b = a if np.isscalar(a) else np.asarray(a), (b if np.isscalar(b) else np.asarray(b)) * 1.0
+    a, b = _operand(a), _operand(b) * 1.0
     close = ((np.abs(a - b) <= atol + rtol * np.abs(b)) & np.isfinite(b)) | (a == b)
     return close | (np.isnan(a) & np.isnan(b) & equal_nan)
 
