@@ -9,6 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from device_kit import launches
 from kit import difference, load
 
 import offload
@@ -66,11 +67,13 @@ def outcome(fn, args):
 
 
 def agree(fn, *calls, rtol=0.0):
-    """Each call returns, writes or raises what it does in plain Python."""
+    """Each call returns, writes or raises what it does in plain Python. Gives how many launches there were."""
     section = as_section(fn)
-    for args in calls:
-        ours, theirs = (outcome(section.on(target), copy.deepcopy(args)) for target in ("fpga", "python"))
-        assert difference(ours, theirs, rtol) is None
+    with launches() as seen:
+        for args in calls:
+            ours, theirs = (outcome(section.on(target), copy.deepcopy(args)) for target in ("fpga", "python"))
+            assert difference(ours, theirs, rtol) is None
+    return len(seen)
 
 
 def simulate(files, folder):

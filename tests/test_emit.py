@@ -35,6 +35,19 @@ def test_the_intermediate_never_reaches_global_memory(vendor):
     assert not statements_on(source, "blurred") and source.count("blurred_fifo") >= 3
 
 
+def test_small_constant_sizes_stream_too():
+    def stages(out, image):
+        sums = np.zeros((16, 20), np.int32)
+        for y, x in parallel_loop((range(1, 15), range(1, 19))):
+            sums[y, x] = image[y - 1, x] + image[y + 1, x + 1]
+        for y in range(1, 15):
+            for x in range(1, 19):
+                out[y, x] = sums[y + 1, x] - sums[y - 1, x]
+
+    source = kernels(stages, *np.ones((2, 16, 20), np.int32))
+    assert "sums_line0[20]" in source and not statements_on(source, "sums")
+
+
 @both_vendors
 def test_the_filter_has_no_float_type(vendor):
     source = kernels(example("fir"), vendor=vendor)
@@ -114,7 +127,7 @@ def test_kernels_keep_names_cite_lines_and_are_the_same_each_time():
 @pytest.mark.parametrize("name", NAMES)
 def test_examples_pass_their_vitis_test_bench(name, tmp_path):
     done = simulate(emitted(example(name), vendor="amd"), tmp_path)
-    assert (done.returncode, done.stdout.split()[-1:]) == (0, ["PASS"]), done.stderr
+    assert done.returncode == 0 and done.stdout.endswith("kernel launches: 1\nPASS\n"), done.stderr
 
 
 @needs_vitis_headers
@@ -148,7 +161,9 @@ def failing_stages(table, keys, out):
 def test_the_test_bench_expects_pythons_error(tmp_path):
     files = emitted(failing_stages, np.arange(1, 5), np.array([1, 2, 9, 3]), np.zeros(4, int), vendor="amd")
     assert "DATAFLOW" in files["failing_stages.cpp"]
-    assert re.search(r"matches Python's IndexError: .*test_emit.py:\d+.*\nPASS", simulate(files, tmp_path).stdout)
+    assert re.search(
+        r"matches Python's IndexError: .*test_emit.py:\d+.*\n.*: 1\nPASS", simulate(files, tmp_path).stdout
+    )
 
 
 @needs_emulator

@@ -1,10 +1,11 @@
 """The fpga target gives plain Python's results, through each hardware pass."""
 
 import threading
+import warnings
 
 import numpy as np
 import pytest
-from fpga_kit import EXAMPLES, NAMES, agree, example, kernels, needs_device, needs_emulator
+from fpga_kit import EXAMPLES, NAMES, agree, emitted, example, kernels, needs_device, needs_emulator
 
 import offload
 from offload import CompileError, PerformanceWarning, TargetUnavailable, loop, parallel_loop, section, task
@@ -23,7 +24,26 @@ def pixels(*shape):
 def test_examples_run_on_the_emulator(name):
     assert fpga.runs_on().startswith("emulator")
     run = example(name)
-    agree(run, run.options.example())
+    assert agree(run, run.options.example()) == 1
+
+
+@needs_emulator
+def test_the_emulators_compiler_knows_every_directive():
+    import pyopencl
+
+    from offload.targets.fpga.devices import runner
+
+    strict = "".join(f'#pragma clang diagnostic error "-W{name}"\n' for name in ("unknown-pragmas", "attributes"))
+    context = pyopencl.Context([runner().device])
+
+    def build(text):
+        with warnings.catch_warnings(action="ignore"):
+            return pyopencl.Program(context, strict + text).build(cache_dir=False)
+
+    assert "gemm_kernel" in build(kernels(example("gemm"))).kernel_names
+    assert "blur_stage" in build(kernels(example("blur_sobel"))).kernel_names
+    with pytest.raises(pyopencl.RuntimeError):
+        build(kernels(example("gemm")).replace("ivdep", "ivdeep"))
 
 
 @needs_emulator
@@ -52,13 +72,12 @@ def test_any_opencl_device_runs_the_kernels_without_channels(monkeypatch):
     monkeypatch.setattr("offload.targets.fpga.devices._emulator", lambda: None)
     assert fpga.runs_on().startswith("opencl")
     run = example("blur_sobel")
-    agree(run, run.options.example())
+    assert agree(run, run.options.example()) == 2
 
 
 @needs_emulator
 def test_an_image_serves_only_the_kernels_that_it_was_built_from(tmp_path, monkeypatch):
     import pyopencl
-    from fpga_kit import emitted
 
     from offload.targets.fpga.devices import runner
 
@@ -81,7 +100,7 @@ def test_windows_at_every_small_size():
             out[y, x] = a[y - 2, x + 2] - a[y, x - 1] + 3 * b[y, x] - b[y - 1, x]
 
     assert "a_line1" in kernels(lopsided, *[pixels(4, 5) for _ in range(3)])
-    agree(lopsided, *[[pixels(h, w) for _ in range(3)] for h in (0, 2, 3, 6) for w in (1, 3, 4, 9)])
+    assert agree(lopsided, *[[pixels(h, w) for _ in range(3)] for h in (0, 2, 3, 6) for w in (1, 3, 4, 9)])
 
 
 def test_windows_with_guarded_and_clamped_borders():
@@ -98,7 +117,7 @@ def test_windows_with_guarded_and_clamped_borders():
 
     source = kernels(borders, *[pixels(4, 5) for _ in range(3)])
     assert "a_line1" in source and "b_line1" in source
-    agree(borders, *[[pixels(*shape) for _ in range(3)] for shape in ((1, 1), (1, 4), (5, 1), (6, 7))])
+    assert agree(borders, *[[pixels(*shape) for _ in range(3)] for shape in ((1, 1), (1, 4), (5, 1), (6, 7))])
 
 
 def test_window_under_a_recurrence_and_on_a_reversed_array():
@@ -119,9 +138,9 @@ def test_rows_beyond_the_line_buffers_run_on_the_cpu_with_a_warning():
         for y, x in parallel_loop(out.shape):
             out[y, x] = a[y + 1, x] - a[y, x]
 
-    agree(down, (pixels(2, 4096), pixels(3, 4096)))
+    assert agree(down, (pixels(2, 4096), pixels(3, 4096))) == 1
     with pytest.warns(PerformanceWarning, match="line buffers"):
-        agree(down, (pixels(2, 4097), pixels(3, 4097)))
+        assert agree(down, (pixels(2, 4097), pixels(3, 4097))) == 0
 
 
 @task
@@ -165,6 +184,21 @@ def test_an_array_that_the_caller_sees_is_stored_as_well_as_sent():
     agree(stages, *[(pixels(n), pixels(m)) for n, m in ((0, 0), (1, 1), (300, 300), (5, 3))])
 
 
+def test_a_stage_with_branches_and_an_array_that_it_writes_in_part():
+    def stages(out, partly, a):
+        for y, x in parallel_loop((range(1, a.shape[0] - 1), range(2, a.shape[1]))):
+            if a[y, x] % 3 == 0:
+                partly[y, x] = a[y - 1, x]
+            elif x > 4:
+                partly[y, x] = a[y + 1, x]
+            else:
+                partly[y, x] = 0
+        gradient(out, partly)
+
+    assert "partly_fifo" in kernels(stages, *[pixels(4, 4) for _ in range(3)])
+    assert agree(stages, *[[pixels(*shape) for _ in range(3)] for shape in ((2, 2), (3, 3), (7, 9))])
+
+
 @pytest.mark.parametrize("bad", [None, (0, 0), (0, 299), (1, 1), (1, 250)])
 def test_an_error_in_one_stage_does_not_hang_the_others(bad):
     def stages(table, keys):
@@ -182,7 +216,7 @@ def test_an_error_in_one_stage_does_not_hang_the_others(bad):
         # A zero that stands in for the bad key must not become a ZeroDivisionError downstream.
         keys[bad[1]] = (99, 0)[bad[0]]
     assert "found_fifo" in kernels(stages, table, keys)
-    agree(stages, (table, keys))
+    assert agree(stages, (table, keys)) == 1
 
 
 def test_threads_take_turns_at_the_channels():

@@ -68,6 +68,23 @@ def test_a_filter_on_float_arrays_has_no_float_type(dtype):
 
 
 @needs_device
+def test_sums_under_branches_and_in_nests_are_bounded():
+    def sums(out, x):
+        for i in parallel_loop(len(x)):
+            cast = plain = 0.0
+            for j in loop(3, unroll=3):
+                for k in loop(40, unroll=4):
+                    if i - j - k >= 0:
+                        cast = WIDE(cast + Q(x[i - j - k]) * Q(x[i]))
+                        plain -= Q(x[i - k])
+            out[i] = cast, WIDE(plain)
+
+    x = rng.normal(0, 20, 60)
+    assert not FLOAT_TYPE.search(kernels(sums, np.zeros((60, 2)), x))
+    assert agree(sums, (np.zeros((60, 2)), x), (np.zeros((60, 2)), np.full(60, -32.0))) == 2
+
+
+@needs_device
 def test_fixed_point_values_cross_a_channel_as_integers():
     def stages(out, x):
         scaled = np.empty(len(x))

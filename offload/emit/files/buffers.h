@@ -46,7 +46,9 @@ public:
     virtual ~Device() {}
 
     // Waits for the kernels that were started.
-    virtual void finish() {}
+    virtual void finish() { launches++; }
+
+    i64 launches = 0;
 
     i64 add(Bytes content, i64 origin) {
         buffers.emplace_back();
@@ -156,15 +158,16 @@ bool raises(const std::string& kind, Call call) {
     return verdict(false, "Python's " + kind + ": no error");
 }
 
-// Runs a check, and gives the program's exit status.
-template <typename Check>
-int conclude(Check check) {
+// Makes the sample call, and gives the program's exit status.
+inline int conclude(bool check(Device&), Device& device) {
     bool passed = false;
     try {
-        passed = check();
+        passed = check(device);
     } catch (const std::exception& error) {
         std::cout << error.what() << "\n";
     }
+    std::cout << "kernel launches: " << device.launches;
+    std::cout << (device.launches ? "\n" : " (the host did all the work, so this sample tests no hardware)\n");
     std::cout << (passed ? "PASS" : "FAIL") << std::endl;
     return !passed;
 }

@@ -47,6 +47,7 @@ public:
     }
 
     void finish() override {
+        Device::finish();
         for (; started > 0; started--) require(clFinish(queues[started - 1]), "running a kernel");
     }
 
@@ -110,8 +111,11 @@ int main(int count, char** arguments) {
         std::cerr << "usage: " << arguments[0] << " IMAGE\n";
         return 2;
     }
-    return conclude([&] {
+    try {
         Board board(arguments[1]);
-        return check(board);
-    });
+        return conclude(check, board);
+    } catch (const std::runtime_error& error) {
+        std::cerr << error.what() << "\n";
+        return 2;
+    }
 }

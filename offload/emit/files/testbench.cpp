@@ -6,5 +6,5 @@
 
 int main() {
     Device device;
-    return conclude([&] { return check(device); });
+    return conclude(check, device);
 }

@@ -23,12 +23,14 @@ _FURTHEST = 60
 def convert_by_bits(program: ir.Program) -> ir.Program:
     statements = list(walk.statements(program.body))
     used = dict.fromkeys(walk.subexpressions(*(expr for stmt in statements for expr in walk.uses(stmt))))
-    logic: dict[Expr, Expr] = {}
+    logic = walk.Substitution()
     for expr in used:
         if isinstance(expr, Op) and expr.op == "floor" and expr.type is Type.F64:
             pairs = dict(_in_integers(expr.args[0]))
-            logic.update(pairs if any(cast in used for cast in pairs if cast.type is Type.I64) else {})
-    body = walk.rewrite(walk.substitute_body(program.body, logic), _storing_bits)
+            if any(cast in used for cast in pairs if cast.type is Type.I64):
+                # Inner casts come first, so those in the new logic are replaced as well.
+                logic.mapping.update({old: logic(new) for old, new in pairs.items()})
+    body = walk.rewrite(walk.substitute_body(program.body, logic.mapping), _storing_bits)
     return _with_integer_ports(replace(program, body=body))
 
 

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from offload.analysis.aliasing import Aliasing
 from offload.analysis.effects import effects
 from offload.analysis.facts import Facts
 from offload.ir import nodes as ir
@@ -13,6 +12,7 @@ from offload.ir.expr import Const, Expr, Var
 from offload.passes.editing import with_assignment, without_assignment
 from offload.targets.device import survey
 from offload.targets.fpga.kernels import Builder, can_fall_back, usual_path
+from offload.targets.fpga.memories import Arrays
 from offload.targets.fpga.nodes import FPGA, Attempt, Channel, Send
 from offload.targets.fpga.windows import Nest, Range, Window, locate, nest_of, windows_of
 
@@ -46,13 +46,19 @@ def _step(stmt: ir.Stmt) -> Step | None:
 
 @dataclass(frozen=True)
 class Link:
-    """An array that one step writes in `box`, and the next reads. If `private`, nothing else looks at it."""
+    """An array that one step writes in `box`, and the next reads.
+
+    If nothing else looks at it, it needs no memory, and `filler` is the value of its other elements.
+    """
 
     channel: Channel
     buffer: Expr
     box: Sequence[Range]
-    private: bool
     filler: Expr | None
+
+    @property
+    def private(self) -> bool:
+        return self.filler is not None
 
 
 @dataclass
@@ -82,7 +88,7 @@ def _assuming(facts: Facts, guards: Sequence[Expr], passed: Sequence[ir.Stmt]) -
 class ChainFinder:
     """Looks for chains in one list of statements."""
 
-    def __init__(self, body: ir.Body, aliasing: Aliasing) -> None:
+    def __init__(self, body: ir.Body, aliasing: Arrays) -> None:
         self._body, self._aliasing = body, aliasing
         self._allocations = {stmt.array.buffer: stmt for stmt in body if isinstance(stmt, ir.Alloc)}
         self._inputs = {stmt: walk.free_vars([stmt]) for stmt in body}
@@ -140,17 +146,15 @@ class ChainFinder:
         if box is None or not _in_one_window(read, store.array, nest_of(step.loop, depth, facts), facts):
             return False
         spared = self._setting_up(buffer, producer.stmt, step.stmt)
-        ends = (ops.and_(ops.le(low, 0), ops.le(length, high)) for (low, high), length in zip(box, store.array.shape))
-        if not spared and not facts.proves(ops.and_(*ends)):
+        filler = _filler(spared[-1], store.array, facts) if len(spared) > 1 else Const(0, store.array.type)
+        private = bool(spared) and filler is not None
+        if not private and not self._aliasing.is_whole(store.array):
             return False
         channel = Channel(store.array.name, store.array.type, _DEPTH)
-        filler = _filler(spared[-1], store.array, facts) if len(spared) > 1 else None
-        if len(spared) > 1 and filler is None:
-            return False
-        chain.links.append(Link(channel, buffer, box, bool(spared), filler))
+        chain.links.append(Link(channel, buffer, box, filler if private else None))
         chain.steps.append(step)
         chain.ahead += skipped
-        chain.spared += spared
+        chain.spared += spared if private else ()
         chain.facts = facts
         return True
 

@@ -34,6 +34,7 @@ from offload.targets.fpga.mapping import map_to_kernels
 from offload.targets.fpga.nodes import FPGA, Channel, Dataflow, Launch, Port, Stage, Unit
 from offload.targets.fpga.pipelines import build_pipelines
 from offload.targets.fpga.returns import return_after_loops
+from offload.targets.fpga.stores import merge_stores
 
 
 class Design:
@@ -41,10 +42,10 @@ class Design:
 
     def __init__(self, program: ir.Program, report: Report, target: str = FPGA, channels: bool = True) -> None:
         self.program, self.names = program, Names(frozenset())
-        # `aoc` refuses a file named kernel.cl.
-        self.name = Names(frozenset({"kernel", "host", "testbench"})).fresh(program.name)
+        # `aoc` reserves some file names, and a project has its own uses for others.
+        self.name = Names(frozenset({"kernel", "Verilog", "host", "testbench", "vectors"})).fresh(program.name)
         program = replace(program, body=walk.rewrite(program.body, _without_declarations))
-        program = report.run((*prepare.PASSES, scale_to_integers, return_after_loops), program)
+        program = report.run((*prepare.PASSES, scale_to_integers, return_after_loops, merge_stores), program)
         program = map_to_kernels(program, report, target, channels)
         report.record("map_to_kernels", program)
         program = schedule(report.run([build_pipelines], program), report, target, machine)

@@ -5,24 +5,27 @@ exact while they fit the mantissa, so integers give the same answers. Each such 
 integer twin; the floats that nothing needs any more are then dead.
 """
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
 from offload.analysis import joins
+from offload.errors import Span
 from offload.ir import nodes as ir
-from offload.ir import ops, poly, walk
+from offload.ir import ops, walk
 from offload.ir.expr import Expr, Op, Var
 from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.passes.narrow import narrow_integers
 from offload.passes.simplify import simplify
-from offload.targets.device.survey import accesses, trips
+from offload.targets.device.survey import accesses
 from offload.targets.fpga.conversions import convert_by_bits
 from offload.targets.fpga.memories import passed_around
 from offload.targets.fpga.scaled import Form, Scaled, Scaler
+from offload.targets.fpga.steps import Steps
 
-# A form that has grown so often is taken to grow for ever.
-_MOST_CHANGES = 4
+# A form that has grown so often goes on in whole bits, until a cast stops it or it outgrows the mantissa.
+_EXACT_CHANGES = 3
 
 
 def scale_to_integers(program: ir.Program, report: Report) -> ir.Program:
@@ -34,7 +37,15 @@ def scale_to_integers(program: ir.Program, report: Report) -> ir.Program:
     forms = _Forms(program, statements)
     program = replace(program, body=walk.rewrite(program.body, _Twins(forms, report).statement))
     program = convert_by_bits(simplify(program, report))
-    return simplify(narrow_integers(program, report), report)
+    program = simplify(narrow_integers(program, report), report)
+    # What the common passes said of the checks for NaN and infinity no longer holds where they have gone.
+    gone = _checked_places(statements) - _checked_places(walk.statements(program.body))
+    report.remarks[:] = [remark for remark in report.remarks if remark.topic != "checks" or remark.span not in gone]
+    return program
+
+
+def _checked_places(statements: Iterable[ir.Stmt]) -> set[Span]:
+    return {stmt.fault.span for stmt in statements if isinstance(stmt, ir.Check)}
 
 
 class _Forms:
@@ -42,7 +53,7 @@ class _Forms:
 
     def __init__(self, program: ir.Program, statements: list[ir.Stmt]) -> None:
         self.of: dict[Expr, Form | None] = {}
-        self._changes: dict[Expr, int] = {}
+        self._changes: Counter[Expr] = Counter()
         made = (stmt.array for stmt in statements if isinstance(stmt, ir.Alloc))
         self.arrays = {array.buffer: array for array in made if array.dtype.kind == "f"}
         for buffer in passed_around(program.body):
@@ -54,6 +65,8 @@ class _Forms:
         # A loop that gains a twin runs in order, which would be a loss on any other target.
         self._mixed = any(isinstance(stmt, ir.Task) and stmt.target for stmt in statements)
         self._counted = {var: s for s in statements if isinstance(s, ir.For) for var in s.carried}
+        self._inputs = joins.inputs(statements)
+        self._repeated = {var for stmt in statements for var in getattr(stmt, "carried", ())}
         while True:
             before = dict(self.of)
             self._round(statements)
@@ -62,12 +75,12 @@ class _Forms:
 
     def _round(self, statements: list[ir.Stmt]) -> None:
         self.scaler = Scaler(self.of.get)
-        self._steps = walk.Substitution()
+        self._steps = Steps(self.scaler, self._inputs, self._counted)
         for stmt in statements:
             match stmt:
                 case ir.Let(var, value) if var.type.is_float:
                     if found := self.scaler(value):
-                        self._steps.mapping[self.scaler.name(var, found.form).raw] = self._steps(found.raw)
+                        self.scaler.name(var, found.form)
                 case ir.Load(var, array) if array.buffer in self.arrays and (form := self.of.get(array.buffer)):
                     self.scaler.name(var, form)
                 case ir.Store(array, _, value) if array.buffer in self.arrays:
@@ -87,23 +100,20 @@ class _Forms:
         found, loop = self.scaler(value), self._counted.get(var)
         if found is None or loop is None or value in loop.initial or not (own := self.scaler(var)):
             return found.form if found else None
-        start = self.scaler(loop.initial[loop.carried.index(var)])
-        step = poly.sub(self._steps(found.raw), own.raw)
-        if start is None or own.exponent != found.exponent or own.raw in step.free:
+        start, total = self.scaler(self._inputs[var][0]), self._steps.in_all(var, own.exponent)
+        if start is None or total is None or found.exponent < own.exponent:
             return found.form
-        count, first = trips(loop.start, loop.stop).high, start.form.at(own.exponent)
-        low, high = first.low + count * min(step.low, 0), first.high + count * max(step.high, 0)
-        # The form is that of the value going into an iteration too, so the sum that it gives looks one term larger.
-        return Form(own.exponent, low, high, found.minus_zero)
+        first = start.form.at(own.exponent)
+        return Form(own.exponent, first.low + total[0], first.high + total[1], found.minus_zero)
 
     def _admit(self, holder: Expr, form: Form | None) -> None:
         known = self.of.get(holder, form)
         joined = known.joined(form) if known and form else None
-        if joined != known:
-            self._changes[holder] = self._changes.get(holder, 0) + 1
+        if joined and joined != known and holder in self._repeated:
+            self._changes[holder] += 1
+            joined = joined.in_whole_bits() if self._changes[holder] > _EXACT_CHANGES else joined
         type = self.arrays[holder].type if holder in self.arrays else holder.type
-        settles = self._changes.get(holder, 0) <= _MOST_CHANGES
-        self.of[holder] = joined if joined and settles and joined.fits(type) else None
+        self.of[holder] = joined if joined and joined.fits(type) else None
 
 
 class _Twins:

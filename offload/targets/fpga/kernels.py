@@ -15,11 +15,13 @@ from offload.passes.editing import has_fallback, is_short, lets, size, trip_coun
 from offload.targets.device import survey
 from offload.targets.device.scratch import bound_allocations
 from offload.targets.fpga import memories
-from offload.targets.fpga.nodes import copies, is_rolled
+from offload.targets.fpga.nodes import Memory, copies, is_rolled
 from offload.targets.fpga.windows import Nest, Sweep, Window, nest_of, windows_of
 
 # In statements: the most that a short loop is unrolled to, unasked.
 _UNROLLING_BUDGET = 200
+# A longer loop that stores to global memory is a row of its own, to be streamed.
+_WIDEST_STORE = 9
 
 
 def inlined(stmt: ir.Task | ir.If) -> ir.Body:
@@ -49,17 +51,26 @@ def can_fall_back(body: ir.Body) -> bool:
     return not any(isinstance(stmt, ir.Verbatim) for stmt in walk.statements(body))
 
 
-def unroll_short_loops(body: ir.Body, in_loop: bool = False) -> ir.Body:
+def _fills_memory(loop: ir.For, on_chip: Set[Expr]) -> bool:
+    stores = (access for access in survey.accesses(loop.body) if not isinstance(access, ir.Load))
+    return any(s.array.buffer not in on_chip and any(loop.index in at.free for at in s.index) for s in stores)
+
+
+def unroll_short_loops(body: ir.Body, on_chip: Set[Expr], in_loop: bool = False) -> ir.Body:
     """Mark the short loops inside others, so that the loop round them is the one to be pipelined."""
 
     def visit(stmt: ir.Stmt) -> ir.Stmt:
         inside = in_loop or isinstance(stmt, ir.For | ir.Loop)
-        stmt = walk.map_bodies(stmt, lambda inner: unroll_short_loops(inner, inside))
+        stmt = walk.map_bodies(stmt, lambda inner: unroll_short_loops(inner, on_chip, inside))
         if not (in_loop and isinstance(stmt, ir.For) and is_short(stmt)) or stmt.hints.unroll or stmt.hints.pipeline:
             return stmt
         count, inner = trip_count(stmt) or 1, list(walk.statements(stmt.body))
         weight = count * (len(inner) + sum((copies(s) - 1) * size(walk.bodies(s)[0]) for s in inner if copies(s) > 1))
-        if weight > _UNROLLING_BUDGET or any(map(is_rolled, inner)):
+        if (
+            weight > _UNROLLING_BUDGET
+            or any(map(is_rolled, inner))
+            or (count > _WIDEST_STORE and _fills_memory(stmt, on_chip))
+        ):
             return stmt
         return replace(stmt, hints=replace(stmt.hints, unroll=count))
 
@@ -87,7 +98,7 @@ class Builder:
         whole = bound_allocations(ir.Task("kernel", body), facts, self.aliasing)
         ahead, body = memories.place_arrays(walk.bodies(whole)[0], facts, self.report)
         self.ahead += ahead
-        return unroll_short_loops(body)
+        return unroll_short_loops(body, {s.array.buffer for s in walk.statements(body) if isinstance(s, Memory)})
 
     def with_tables(self, body: ir.Body, facts: Facts) -> ir.Body:
         return memories.cache_tables(body, facts, self.aliasing, self.report)

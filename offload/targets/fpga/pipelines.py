@@ -8,6 +8,7 @@ from offload.analysis.accesses import Accesses
 from offload.analysis.aliasing import Aliasing
 from offload.analysis.dependence import Dependences, Independent
 from offload.analysis.facts import Facts
+from offload.errors import NOWHERE
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.expr import Expr, Var
@@ -16,7 +17,7 @@ from offload.passes.editing import without_assignment
 from offload.targets.cfamily.nodes import Strided
 from offload.targets.device.nodes import Circuit
 from offload.targets.fpga import estimates, memories, sums
-from offload.targets.fpga.nodes import Memory, Pipeline, copies, is_rolled
+from offload.targets.fpga.nodes import Memory, Pipeline, copies, is_rolled, is_unrolled
 
 # Comparing accesses takes time that grows with the square of their number.
 _MOST_PAIRS = 200
@@ -54,15 +55,25 @@ class _Planner:
     def statement(self, stmt: ir.Stmt, facts: Facts) -> ir.Stmt:
         planned = flow.map_bodies(facts, stmt, self.body)
         if not is_rolled(stmt):
+            if is_unrolled(stmt):
+                self.note(stmt, f"unrolled: its {copies(stmt)} copies are part of the pipeline round it")
             return planned
         assert isinstance(planned, ir.For | ir.Loop)
         distances = self.distances(planned, facts) if isinstance(planned, ir.For) else {}
         innermost = not any(map(is_rolled, walk.statements(planned.body)))
         if innermost:
             estimates.report_on(planned, distances, self.on_chip, self.report)
+        else:
+            self.note(stmt, "an outer loop: the pipelines inside it set its pace")
         if isinstance(planned, ir.Loop):
             return planned
         return _with_inner_loops(replace(planned, schedule=Pipeline(innermost, self.worth_saying(planned, distances))))
+
+    def note(self, loop: ir.Stmt, text: str) -> None:
+        """Only for a line of its own: a loop over several axes is one loop to the user."""
+        inner = (stmt.span for stmt in walk.statements(walk.bodies(loop)[0]) if isinstance(stmt, ir.For | ir.Loop))
+        if loop.span is not NOWHERE and loop.span not in inner:
+            self.report.note(loop.span, "hardware", text)
 
     def distances(self, loop: ir.For, facts: Facts) -> dict[Expr, int | None]:
         """For each buffer that the loop writes, how near two iterations that conflict in it can be; None if never."""

@@ -48,8 +48,9 @@ class Form:
         return Form(a.exponent, min(a.low, b.low), max(a.high, b.high), a.minus_zero or b.minus_zero)
 
     def in_whole_bits(self) -> "Form":
-        half = 1 << width(min(self.low, -1), self.high) - 1
-        return self if self.is_zero else replace(self, low=-half, high=half - 1)
+        half = 1 << self.bits - 1
+        low, high = (-half, half - 1) if self.low < 0 else (0, 2 * half - 1)
+        return self if self.is_zero else replace(self, low=low, high=high)
 
 
 def width(low: int, high: int) -> int:
@@ -131,15 +132,20 @@ def _against_constant(op: str, value: Scaled, constant: float, flipped: bool) ->
 
 
 class Scaler:
-    """Finds floats that are exact. `form_of` knows the variables that have not been given to `name`."""
+    """Finds floats that are exact. `form_of` knows the variables that have not been given to `name`.
+
+    `sources` has the float variable that each integer one stands for.
+    """
 
     def __init__(self, form_of: Callable[[Var], Form | None]) -> None:
         self._form_of = form_of
+        self.sources: dict[Expr, Var] = {}
         self._scaled: dict[Expr, Scaled | None] = {}
         self._rewritten: dict[Expr, Expr] = {}
 
     def name(self, var: Var, form: Form) -> Scaled:
         twin = self._scaled[var] = Scaled(Var(var.name, Type.I64, form.low, form.high), form.exponent, form.minus_zero)
+        self.sources[twin.raw] = var
         return twin
 
     def __call__(self, value: Expr) -> Scaled | None:

@@ -5,7 +5,7 @@ input, from memory or from a channel, and the original body reads the windows.
 """
 
 import math
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
 
 from offload.analysis import flow
@@ -114,7 +114,10 @@ def locate(
 
 @dataclass
 class Window:
-    """The loads that one window serves. With a `channel`, the elements within `box` come from there."""
+    """The loads that one window serves. With a `channel`, the elements within `box` come from there.
+
+    The others are all `filler`, or if that is None, in memory.
+    """
 
     place: Place
     offsets: dict[ir.Load, tuple[Expr, ...]] = field(default_factory=dict)
@@ -224,18 +227,18 @@ class Sweep:
         return with_assignment([ir.If(in_range, *sides, results)], carried, results)
 
     def _fetch(self, window: Window, newest: Var) -> ir.Body:
-        place, array = window.place, window.place.array
-        index = place.at(list(map(poly.add, self._scans, window.high)))
-        if window.channel:
-            present = self._within([index[axis] for axis in place.axes], window.box)
-        else:
-            present = self._within(index, [(ops.ZERO, length) for length in array.shape])
-        value = newest if present is ops.TRUE else newest.fresh()
-        take = Receive(value, window.channel) if window.channel else ir.Load(value, array, index)
-        if present is ops.TRUE:
-            return (take,)
-        filler = ir.Assign((newest,), (window.filler or Const(0, array.type),))
-        return (ir.If(present, (take, ir.Assign((newest,), (value,))), (filler,), (newest,)),)
+        array, index = window.place.array, window.place.at(list(map(poly.add, self._scans, window.high)))
+        exists = self._within(index, [(ops.ZERO, length) for length in array.shape])
+
+        def loaded(var: Var) -> ir.Body:
+            if window.filler is not None:
+                return (ir.Let(var, window.filler),)
+            zero = Const(0, array.type)
+            return _either(var, exists, lambda to: (ir.Load(to, array, index),), lambda to: (ir.Let(to, zero),))
+
+        if (channel := window.channel) is None:
+            return loaded(newest)
+        return _either(newest, self._within(index, window.box), lambda to: (Receive(to, channel),), loaded)
 
     def _memories(self, window: Window) -> Iterator[Memory]:
         name, type = window.place.array.name, window.place.array.type
@@ -259,6 +262,22 @@ class Sweep:
         if columns > 1:
             yield unrolled_loop("tap", columns - 1, move)
         yield from (ir.Store(cells, (*row, Const(columns - 1)), var) for var, row in zip(column, rows))
+
+
+def _either(var: Var, condition: Expr, then: Callable[[Var], ir.Body], orelse: Callable[[Var], ir.Body]) -> ir.Body:
+    """Statements that define the variable in one of two ways."""
+    if condition is ops.TRUE:
+        return then(var)
+
+    def side(define: Callable[[Var], ir.Body]) -> ir.Body:
+        value = var.fresh()
+        match define(value):
+            case [ir.Let(_, plain)]:
+                return (ir.Assign((var,), (plain,)),)
+            case body:
+                return (*body, ir.Assign((var,), (value,)))
+
+    return (ir.If(condition, side(then), side(orelse), (var,)),)
 
 
 def _cleared(cells: ir.Array) -> ir.For:
