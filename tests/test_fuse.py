@@ -87,6 +87,7 @@ def test_arrays_and_sweeps_that_remain(text, arrays, loops):
         ("all_pairs_paths", [2, 2, 2, 2, 1], 5),
         ("conjugate_gradient", [2, 2, 2, 1, 2], 4),
         ("haversine_matrix", [1, 1, 2, 1], 3),
+        ("shallow_water", [2, 2, 2], 5),
         ("wave3d", [3, 3, 2], 3),
     ],
 )

@@ -145,7 +145,8 @@ class _Merger:
             return None
         if len(first.accesses) + len(second.accesses) > _MOST_ACCESSES or not _pays(first, second, self.context):
             return None
-        if a.stop is not b.stop and not self.facts.proves(ops.eq(a.stop, b.stop)):
+        canonical = self.context.canonical
+        if canonical(a.stop) is not canonical(b.stop) and not self.facts.proves(ops.eq(a.stop, b.stop)):
             widened = self._widened(first, second)
             if widened is None:
                 return None
