@@ -185,7 +185,8 @@ def test_ctrl_c_stops_a_call_that_would_never_end(loop, script):
 def test_ipython_cells(script):
     cells = [
         "import numpy as np, offload\ndef helper(x):\n    return np.abs(x) + 1",
-        "import math\n@offload.section\ndef run(a):\n    return helper(a[0]) + math.floor(a[0])\nprint(run(np.ones(1)))",
+        "import math\n@offload.section\ndef run(a):\n    return helper(a[0]) + math.floor(a[0])\n"
+        "print(run(np.ones(1)))",
         "def helper(x):\n    return x * 10",
         "%time print(run(np.ones(1)))",
     ]

@@ -102,7 +102,7 @@ def _mandelbrot(counts, left, bottom, dx, dy, max_iter):
 def mandelbrot(window, height, width, max_iter):
     (left, right, bottom, top), counts = window, cp.empty((height, width), cp.int32)
     _over(_mandelbrot, height, width)(counts, left, bottom, (right - left) / width, (top - bottom) / height, max_iter)
-    return counts
+    return counts.get()  # no argument is on the device, so the caller expects a NumPy array
 
 
 @cuda.jit

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from offload import parallel_loop, section
 
 STYLE = "loops"
