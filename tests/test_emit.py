@@ -45,7 +45,7 @@ def test_small_constant_sizes_stream_too():
                 out[y, x] = sums[y + 1, x] - sums[y - 1, x]
 
     source = kernels(stages, *np.ones((2, 16, 20), np.int32))
-    assert "sums_line0[20]" in source and not statements_on(source, "sums")
+    assert "sums_line0[18]" in source and not statements_on(source, "sums")
 
 
 @both_vendors

@@ -13,7 +13,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Op, Var
 from offload.passes.fuse.context import Context, meet_only_in_step
-from offload.passes.fuse.survey import Access, Around, Survey, perfect_nest
+from offload.passes.fuse.survey import Access, Around, Survey
 
 # These bound the search, and with it the compile time, and keep loop bodies within the registers and prefetchers.
 _FARTHEST = 48
@@ -240,10 +240,20 @@ def _pays(first: _Item, second: _Item, context: Context) -> bool:
         # A short loop that feeds a nest is better left to use SIMD by itself.
         return effects(a.body).loops or not effects(b.body).loops
     # With nothing in common, merging saves only the start of a loop; that must cost the bodies nothing.
-    boxes = [[(loop.start, context.canonical(loop.stop)) for loop in perfect_nest(nest)] for nest in (a, b)]
-    inner = effects(perfect_nest(a)[-1].body + perfect_nest(b)[-1].body)
-    plain = not (inner.loops or inner.checks or a.carried or b.carried)
-    return plain and boxes[0] == boxes[1] and len(ours.keys() | theirs.keys()) <= _MOST_UNRELATED_ARRAYS
+    plain = not (first.effects.checks or second.effects.checks or a.carried or b.carried)
+    boxes = _boxes(a, context) | _boxes(b, context)
+    few = len(ours.keys() | theirs.keys()) <= _MOST_UNRELATED_ARRAYS
+    return plain and few and len(boxes) == 1 and None not in boxes
+
+
+def _boxes(stmt: ir.Stmt, context: Context) -> set[tuple[Expr, ...] | None]:
+    """The bounds on each way down to an innermost loop, or None where loops stand among other statements."""
+    if not isinstance(stmt, ir.For) or stmt.carried:
+        return {None}
+    bounds = stmt.start, context.canonical(stmt.stop)
+    if not effects(stmt.body).loops:
+        return {bounds}
+    return {box and (*bounds, *box) for inner in stmt.body for box in _boxes(inner, context)}
 
 
 def _swept(item: _Item) -> dict[Expr, set[int]]:
