@@ -1,6 +1,7 @@
 """Sets of memory cells. A cell is a number: that of its store in the high bits, and its position in the low ones."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -8,7 +9,8 @@ import numpy as np
 
 from offload.discover.records import READ, WRITE
 
-STORE_BITS = 40
+# Python hashes an int by adding the bits from here up to the lower ones, so cells of different stores spread out.
+STORE_BITS = 61
 _POSITION = (1 << STORE_BITS) - 1
 
 # A strided view, in cells: the first, the shape and the strides.
@@ -25,11 +27,6 @@ class Cells:
         self.single: dict[int, int] = {}
         self.regions: dict[Region, int] = {}
         self._map: _Map | None = None
-
-    def add(self, other: "Cells") -> None:
-        self.single.update(other.single)
-        if other.regions:
-            self.regions.update(other.regions)
 
     def clear(self) -> None:
         self.single.clear()
@@ -50,13 +47,12 @@ class Cells:
         if not (self.regions or (self.single and later.regions)):
             return
         known = self._map = self._map or _Map()
-        known.catch_up(self)
+        known.catch_up(self, with_cells=bool(later.regions))
         for region, site in later.regions.items():
             if (earlier := known.site_in(region)) >= 0:
                 yield earlier, site
-        for cell, site in later.single.items() if self.regions else ():
-            if cell >> STORE_BITS in known.with_regions and (earlier := known.site_at(cell)) >= 0:
-                yield earlier, site
+        for store, cells in _by_store(later.single.items(), known.with_regions).items() if self.regions else ():
+            yield from known.sites_at(store, cells)
 
 
 class _Map:
@@ -67,25 +63,29 @@ class _Map:
 
     def __init__(self) -> None:
         self.with_regions: set[int] = set()
-        self._counts = 0, 0
-        self._cells: dict[int, dict[int, int]] = {}
-        self._regions: dict[int, dict[Region, int]] = {}
+        self._cell_count = self._region_count = 0
+        self._cells: defaultdict[int, dict[int, int]] = defaultdict(dict)
+        self._regions: defaultdict[int, dict[Region, int]] = defaultdict(dict)
         self._sites: dict[int, Array] = {}
 
-    def catch_up(self, cells: Cells) -> None:
-        for cell, site in islice(reversed(cells.single.items()), len(cells.single) - self._counts[0]):
-            self._cells.setdefault(cell >> STORE_BITS, {})[cell & _POSITION] = site + 1
-        for region, site in islice(reversed(cells.regions.items()), len(cells.regions) - self._counts[1]):
-            self._regions.setdefault(region[0] >> STORE_BITS, {})[region] = site + 1
+    def catch_up(self, cells: Cells, with_cells: bool) -> None:
+        """Take in what was added since the last time, which a dictionary keeps at its end."""
+        if with_cells:
+            for cell, site in islice(reversed(cells.single.items()), len(cells.single) - self._cell_count):
+                self._cells[cell >> STORE_BITS][cell & _POSITION] = site + 1
+            self._cell_count = len(cells.single)
+        for region, site in islice(reversed(cells.regions.items()), len(cells.regions) - self._region_count):
+            self._regions[region[0] >> STORE_BITS][region] = site + 1
             self.with_regions.add(region[0] >> STORE_BITS)
-        self._counts = len(cells.single), len(cells.regions)
+        self._region_count = len(cells.regions)
 
     def site_in(self, region: Region) -> int:
         return int(self._view(region).max()) - 1 if self._paint(region[0] >> STORE_BITS) else -1
 
-    def site_at(self, cell: int) -> int:
-        store, position = cell >> STORE_BITS, cell & _POSITION
-        return int(self._covering(store, position)[position]) - 1 if self._paint(store) else -1
+    def sites_at(self, store: int, cells: dict[int, int]) -> Iterator[tuple[int, int]]:
+        self._paint(store)
+        found = self._covering(store, max(cells))[list(cells)].tolist()
+        return ((earlier - 1, site) for earlier, site in zip(found, cells.values()) if earlier)
 
     def _paint(self, store: int) -> bool:
         if cells := self._cells.pop(store, None):
@@ -111,6 +111,15 @@ class _Map:
         return sites
 
 
+def _by_store(cells: Iterable[tuple[int, int]], stores: set[int]) -> dict[int, dict[int, int]]:
+    """The sites at each position of these stores."""
+    found: defaultdict[int, dict[int, int]] = defaultdict(dict)
+    for cell, site in cells:
+        if (store := cell >> STORE_BITS) in stores:
+            found[store][cell & _POSITION] = site
+    return found
+
+
 class Footprint(dict[str, Cells]):
     """Cells by mode."""
 
@@ -124,10 +133,15 @@ class Footprint(dict[str, Cells]):
     def add(self, other: "Footprint") -> None:
         for mode, cells in other.items():
             if cells.single or cells.regions:
-                self[mode].add(cells)
+                mine = self[mode]
+                mine.single |= cells.single
+                mine.regions |= cells.regions
 
     def size(self) -> int:
-        return sum(len(cells.single) + len(cells.regions) for cells in self.values())
+        size = 0
+        for cells in self.values():
+            size += len(cells.single) + len(cells.regions)
+        return size
 
     def conflicts(self, later: "Footprint") -> Iterator[tuple[str, int, str, int]]:
         """The mode and site of an access here, and of one in `later` to the same cell, unless both only read."""

@@ -9,10 +9,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from itertools import repeat
 from inspect import CO_OPTIMIZED
+from itertools import repeat
 from operator import index, length_hint
-from types import CodeType, FrameType, FunctionType, GeneratorType, MethodType, ModuleType
+from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, GeneratorType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -22,11 +22,14 @@ from offload.discover.records import READ, REWRITE, WRITE, BlockTrace, LoopTrace
 from offload.discover.trace.footprints import Footprint
 from offload.discover.trace.library import Library
 from offload.discover.trace.memory import ATOMS, MARK, NUMBERS, PREFIX, SEQUENCES, is_instrumented
+from offload.discover.trace.stores import sliced
 from offload.discover.trace.watchers import BlockPass, LoopRun, Watch
 from offload.errors import Span
 
 # The statements of a block are compared on so many passes through it.
 WATCHED_PASSES = 16
+_RESIZABLE = (dict, *SEQUENCES)
+_NATIVE = frozenset({BuiltinFunctionType, np.ufunc, type(np.sum)})
 _UNWATCHED = nullcontext()
 _DICT_VIEWS: tuple[type, ...] = (type({}.items()), type({}.values()))
 _ON_NUMBERS = (abs, min, max, int, float, bool, complex, round, range, pow, divmod, np.float32, np.float64)
@@ -163,7 +166,7 @@ class Hooks(Watch):
     def changed(self, value: Any, site: int) -> None:
         if not isinstance(value, ndarray):
             self.trace.not_numbers.add((self.sites[site].span, self.sites[site].variable))
-        if self.on and isinstance(value, (ndarray, set, dict, *SEQUENCES)):
+        if self.on and isinstance(value, (ndarray, set, *_RESIZABLE)):
             self.whole(value, self.mode(value, site), site)
         elif self.on and hasattr(value, "__iadd__") and not is_instrumented(type(value).__iadd__):
             self.whole(value, WRITE, site)
@@ -223,10 +226,9 @@ class Hooks(Watch):
 
     def _part(self, array: Any, key: Any, part: Any, site: int) -> None:
         """Taking a view reads nothing yet."""
-        if type(key) is int:
-            start, shape, strides = self.stores.region(array)
-            self.stores.place(part, (start + key % shape[0] * strides[0], shape[1:], strides[1:]))
-        elif type(key) is not slice and not np.may_share_memory(part, array):
+        if (region := sliced(self.stores.region(array), key)) and region[1] == part.shape:
+            self.stores.place(part, region)
+        elif not np.may_share_memory(part, array):
             self.item(array, key, READ, site)
 
     def put(self, value: Any, container: Any, key: Any, site: int) -> None:
@@ -234,24 +236,34 @@ class Hooks(Watch):
             container[key] = value
             return
         kind = type(container)
-        resizes = key not in container if isinstance(container, dict) else False
-        length = len(container) if type(key) is slice and isinstance(container, SEQUENCES) else None
-        container[key] = value
         mode = self.sites[site].mode
         cells = self.writes if mode is WRITE else self.footprint[mode := self.mode(value, site)].single
         if kind is list and type(key) is int:
+            container[key] = value
             store = self._objects.get(id(container)) or self.stores.of(container)
             cells[store.whole + 1 + key % len(container)] = site
-        elif kind is ndarray and type(value) in NUMBERS and (cell := self._element(container, key)):
-            cells[cell] = site
-        elif length is not None and length != len(container):
-            self.whole(container, WRITE, site)
+        elif kind is ndarray:
+            container[key] = value
+            if type(value) in NUMBERS and (cell := self._element(container, key)):
+                cells[cell] = site
+            else:
+                self._stored(value, container, key, mode, site)
         else:
+            length = len(container) if isinstance(container, _RESIZABLE) else None
+            container[key] = value
+            self._stored(value, container, key, mode, site, length)
+
+    def _stored(self, value: Any, container: Any, key: Any, mode: str, site: int, length: int | None = None) -> None:
+        """`length` is what the container had before."""
+        if length is None or length == len(container):
             self.item(container, key, mode, site)
-            if resizes:
-                self.state(container, WRITE, site)
-            if (length is not None or isinstance(container, ndarray)) and mode == WRITE:
-                self.use(value, site)
+        elif isinstance(container, dict):
+            self.item(container, key, WRITE, site)
+            self.state(container, WRITE, site)
+        else:
+            self.whole(container, WRITE, site)
+        if mode is WRITE and (type(key) is slice or isinstance(container, ndarray)):
+            self.use(value, site)
 
     def at(self, container: Any, site: int) -> "_Subscripts":
         """For a subscript that is a target of any other statement than a plain assignment."""
@@ -306,6 +318,8 @@ class Hooks(Watch):
             self._calls.add((site, function.__code__))
         elif (function is locals or function is vars) and not args:
             return self._locals(sys._getframe(1), site)
+        elif type(function) is MethodType and is_instrumented(function.__func__):
+            self._calls.add((site, function.__code__))
         elif not self.on or (id(function) in _PURE_ON_ATOMS and ATOMS.issuperset(map(type, args)) and not keywords):
             pass
         elif function is len and len(args) == 1:
@@ -315,6 +329,8 @@ class Hooks(Watch):
             args = tuple([self.items(arg, site) for arg in args])
         elif function is reversed and len(args) == 1 and type(args[0]) in (list, ndarray):
             function, args = self._backwards, (args[0], site)
+        elif type(function) in _NATIVE:
+            self._library.call(function, args, keywords, site)
         elif callable(function):
             self._other_call(site, function, args, keywords)
         else:
@@ -329,6 +345,8 @@ class Hooks(Watch):
         return {name: value for name, value in frame.f_locals.items() if not name.startswith(PREFIX)}.copy
 
     def _other_call(self, site: int, function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+        if _is_users_class(function):
+            return
         while isinstance(function, partial):
             function, args, keywords = function.func, (*function.args, *args), function.keywords | keywords
         inner = function.__func__ if isinstance(function, MethodType) else function

@@ -5,13 +5,14 @@ import io
 import random
 from collections import deque
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from offload.discover.records import READ, WRITE
-from offload.discover.trace.memory import ATOMS, Memory
+from offload.discover.trace.memory import NUMBERS, Memory, is_instrumented
 
 
 def _names(text: str) -> frozenset[str]:
@@ -39,80 +40,107 @@ _MUTATORS = _names(
 _LOOK_AT_NO_ITEM = _names(
     "len isinstance type id callable shape ndim size empty_like zeros_like ones_like view transpose swapaxes keys"
 )
-_CONTAINERS = (np.ndarray, list, dict, set, deque, bytearray, array.array)
+_TOUCH_ONE_ITEM = _names("append pop get setdefault getattr hasattr setattr")
+_GROWING = (list, dict, set, deque, bytearray, array.array)
+_CONTAINERS = (np.ndarray, *_GROWING)
 _GENERATORS = (random.Random, np.random.Generator, np.random.RandomState, np.random.BitGenerator)
 _MAKE_GENERATORS = _names("default_rng Random RandomState Generator SeedSequence PCG64 Philox MT19937")
+
+
+# Where NumPy's functions take `out` without its keyword.
+_OUT_POSITIONS = {
+    **dict.fromkeys(("dot", "outer", "concatenate", "max", "min", "any", "all", "round", "choose"), 2),
+    **dict.fromkeys(("clip", "take", "sum", "prod", "mean", "cumsum", "cumprod"), 3),
+}
+_NONE = slice(0)
 
 
 class Library:
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
+        self._outside = memory.stores.of(self).whole
+        self._known: dict[object, _Behaviour] = {}
+
+    def act_outside(self, site: int) -> None:
+        """All of the outside world is one cell."""
+        self._memory.writes[self._outside] = site
 
     def call(self, function: Any, args: Sequence[Any], keywords: Mapping[str, Any], site: int) -> None:
         memory, name = self._memory, getattr(function, "__name__", "")
         receiver = getattr(function, "__self__", None)
-        if isinstance(receiver, ModuleType):
+        if type(receiver) is ModuleType:
             receiver = None
         elif receiver is None and args and hasattr(function, "__objclass__"):
             receiver, args = args[0], args[1:]
-        if name in _LOOK_AT_NO_ITEM and _package(function, receiver) in _PURE_PACKAGES:
+        if name in _TOUCH_ONE_ITEM and self._note_one_item(name, receiver, args, site):
+            return
+        owner = function if receiver is None else receiver
+        key = owner if isinstance(owner, type) else type(owner), name, getattr(function, "__module__", None)
+        behaviour = self._known.get(key) or self._known.setdefault(key, _behaviour(function, name, receiver))
+        if not behaviour.reads_items:
             for value in (receiver, *args):
-                if isinstance(value, _CONTAINERS[1:]):
+                if isinstance(value, _GROWING):
                     memory.state(value, READ, site)
-        elif not self._is_special(function, name, receiver, args, site):
-            outputs = _outputs(function, name, receiver, args, keywords)
-            if self._acts_outside(function, name, receiver):
-                self.act_outside(site)
-                outputs = [*outputs, *(arg for arg in args if name != "print" and isinstance(arg, _CONTAINERS))]
-            for value in outputs:
+            return
+        if behaviour.acts_outside:
+            self.act_outside(site)
+        if receiver is not None:
+            memory.whole(receiver, behaviour.on_receiver, site)
+        for value in args[behaviour.outputs]:
+            memory.whole(value, WRITE, site)
+        if keywords:
+            out, args = keywords.get("out"), (*args, *keywords.values())
+            for value in out if isinstance(out, tuple) else (out,):
                 memory.whole(value, WRITE, site)
-            if receiver is not None:
-                self._method(name, receiver, site)
-            for value in (*args, *keywords.values()):
+        for value in args:
+            if type(value) not in NUMBERS:
                 self._argument(value, site)
 
-    def act_outside(self, site: int) -> None:
-        """All of the outside world is one cell."""
-        self._memory.state(self, WRITE, site)
-
-    def _is_special(self, function: Any, name: str, receiver: Any, args: Sequence[Any], site: int) -> bool:
-        """Notes the calls that touch one item and no more."""
+    def _note_one_item(self, name: str, receiver: Any, args: Sequence[Any], site: int) -> bool:
+        """Whether this is a call that touches one item and no more."""
         memory = self._memory
-        if isinstance(receiver, list) and name in ("append", "pop") and len(args) == (name == "append"):
-            memory.state(receiver, WRITE, site)
-            memory.writes[memory.stores.of(receiver).whole + len(receiver) + len(args)] = site
-        elif isinstance(receiver, dict) and name in ("get", "setdefault", "pop") and args:
+        if isinstance(receiver, list) and len(args) == (name == "append"):
+            whole = memory.stores.of(receiver).whole
+            memory.writes[whole] = memory.writes[whole + len(receiver) + len(args)] = site
+        elif isinstance(receiver, dict) and args:
             changes = name == "pop" or (name == "setdefault" and args[0] not in receiver)
             memory.field(receiver, args[0], WRITE if changes else READ, site)
             if changes:
                 memory.state(receiver, WRITE, site)
-        elif (function is getattr or function is hasattr or function is setattr) and len(args) > 1 and type(args[1]) is str:
-            memory.field(args[0], args[1], WRITE if function is setattr else READ, site)
+        elif name.endswith("attr") and len(args) > 1 and type(args[1]) is str:
+            memory.field(args[0], args[1], WRITE if name == "setattr" else READ, site)
         else:
             return False
         return True
 
-    def _acts_outside(self, function: Any, name: str, receiver: object) -> bool:
-        if isinstance(receiver, _GENERATORS) or name in _MAKE_GENERATORS:
-            return False
-        is_random = "random" in str(getattr(function, "__module__", "")) and _package(function, None) != "offload"
-        is_pure = _package(function, receiver) in _PURE_PACKAGES or isinstance(receiver, _CONTAINERS)
-        return name in _OUTSIDE or is_random or isinstance(receiver, io.IOBase) or not is_pure
-
-    def _method(self, name: str, receiver: object, site: int) -> None:
-        if isinstance(receiver, _CONTAINERS) and name not in _MUTATORS:
-            self._memory.whole(receiver, READ, site)
-        elif not isinstance(receiver, tuple):
-            self._memory.whole(receiver, WRITE, site)
-
     def _argument(self, value: Any, site: int) -> None:
-        if isinstance(value, _GENERATORS):
-            self._memory.state(value, WRITE, site)
-        elif callable(value) and not isinstance(value, type) and not hasattr(value, "__globals__"):
+        if not callable(value):
+            self._memory.whole(value, WRITE if isinstance(value, _GENERATORS) else READ, site)
+        elif not isinstance(value, type) and not is_instrumented(getattr(value, "__func__", value)):
             # The callee may call it, as `map(log.append, values)` does.
             self.call(value, (), {}, site)
-        elif type(value) not in ATOMS:
-            self._memory.whole(value, READ, site)
+
+
+@dataclass(frozen=True, slots=True)
+class _Behaviour:
+    """`outputs` picks the positional arguments that a function writes."""
+
+    reads_items: bool
+    acts_outside: bool
+    on_receiver: str
+    outputs: slice
+
+
+def _behaviour(function: Any, name: str, receiver: object) -> _Behaviour:
+    package = _package(function, receiver)
+    is_pure = package in _PURE_PACKAGES or isinstance(receiver, _CONTAINERS)
+    is_random = "random" in str(getattr(function, "__module__", "")) and package != "offload"
+    acts_outside = name in _OUTSIDE or is_random or isinstance(receiver, io.IOBase) or not is_pure
+    acts_outside &= not isinstance(receiver, _GENERATORS) and name not in _MAKE_GENERATORS
+    keeps_receiver = isinstance(receiver, tuple) or (isinstance(receiver, _CONTAINERS) and name not in _MUTATORS)
+    outputs = slice(None) if acts_outside and not is_pure else _outputs(function, name, receiver, package)
+    reads_items = not (is_pure and name in _LOOK_AT_NO_ITEM)
+    return _Behaviour(reads_items, acts_outside, READ if keeps_receiver else WRITE, outputs)
 
 
 def _package(function: object, receiver: object) -> str:
@@ -122,23 +150,14 @@ def _package(function: object, receiver: object) -> str:
     return str(getattr(owner, "__module__", None) or type(owner).__module__).partition(".")[0]
 
 
-def _outputs(function: Any, name: str, receiver: object, args: Sequence[Any], keywords: Mapping[str, Any]) -> list[Any]:
-    out = keywords.get("out")
-    outputs = list(out) if isinstance(out, tuple) else [out]
+def _outputs(function: object, name: str, receiver: object, package: str) -> slice:
     if isinstance(function, np.ufunc):
-        outputs += args[function.nin :]
-    elif isinstance(receiver, np.ufunc):
-        outputs += args[:1] if name == "at" else ()
-    elif name in _WRITE_THEIR_FIRST and not isinstance(receiver, _CONTAINERS):
-        outputs += args[:1]
-    elif name in _OUT_POSITIONS and _package(function, receiver) == "numpy":
+        return slice(function.nin, None)
+    if isinstance(receiver, np.ufunc):
+        return slice(1) if name == "at" else _NONE
+    if name in _WRITE_THEIR_FIRST and not isinstance(receiver, _CONTAINERS):
+        return slice(1)
+    if name in _OUT_POSITIONS and package == "numpy":
         position = _OUT_POSITIONS[name] - isinstance(receiver, np.ndarray)
-        outputs += args[position : position + 1]
-    return outputs
-
-
-# Where NumPy's functions take `out` without its keyword.
-_OUT_POSITIONS = {
-    **dict.fromkeys(("dot", "outer", "concatenate", "max", "min", "any", "all", "round", "choose"), 2),
-    **dict.fromkeys(("clip", "take", "sum", "prod", "mean", "cumsum", "cumprod"), 3),
-}
+        return slice(position, position + 1)
+    return _NONE

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
+from functools import cache
 from itertools import product
 from operator import index, mul
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType, NoneType
@@ -16,14 +17,13 @@ import numpy as np
 
 from offload.discover.records import READ, WRITE
 from offload.discover.trace.footprints import Array, Footprint, Region
-from offload.discover.trace.stores import Stores, selected
+from offload.discover.trace.stores import Stores, selected, sliced
 
 NUMBERS = frozenset({bool, int, float, complex, Fraction, Decimal, *(np.dtype(c).type for c in "?bhilqBHILQefdgFDG")})
 # Values with nothing in them that can change.
 ATOMS = NUMBERS | {str, bytes, NoneType, range, slice, type, FunctionType, BuiltinFunctionType, np.ufunc, np.str_}
 SEQUENCES = (list, bytearray, array.array)
 _INERT = (ModuleType, MethodType, Enum, np.dtype, frozenset, type, str, int, float)
-_INTEGERS = frozenset({int, *(np.dtype(code).type for code in "bhilqBHILQ")})
 _MOST_CELLS_LISTED = 16
 _MOST_CELLS_PICKED = 1 << 14
 _DEEPEST = 4
@@ -50,43 +50,59 @@ class Memory:
         self.footprint[mode].single[self.stores.of(value).whole] = site
 
     def field(self, owner: object, key: object, mode: str, site: int) -> None:
-        self.footprint[mode].single[self.stores.of(owner).cell(key)] = site
+        store = self.stores.objects.get(id(owner)) or self.stores.of(owner)
+        self.footprint[mode].single[store.keys.get(key) or store.cell(key)] = site
 
     def region(self, region: Region, mode: str, site: int) -> None:
         start, shape, strides = region
         cells = self.footprint[mode]
         if math.prod(shape) > _MOST_CELLS_LISTED:
             cells.regions[region] = site
+        elif not shape:
+            cells.single[start] = site
         elif len(shape) == 1:
-            cells.single.update(dict.fromkeys(range(start, start + shape[0] * strides[0], strides[0] or 1), site))
-            cells.single.update({start: site} if shape[0] else ())
+            for position in range(shape[0]):
+                cells.single[start + position * strides[0]] = site
         else:
             cells.single.update({start + sum(map(mul, at, strides)): site for at in product(*map(range, shape))})
 
     def whole(self, value: Any, mode: str, site: int, deep: int = _DEEPEST) -> None:
         """All of a value. A read takes in what its items hold too, `deep` levels down."""
-        if isinstance(value, np.ndarray):
-            return self.region(self.stores.region(value), mode, site)
-        if type(value) in ATOMS or isinstance(value, _INERT):
-            return None
-        if isinstance(value, np.flatiter | np.void | memoryview):
-            return self.whole(value.obj if isinstance(value, memoryview) else value.base, mode, site)
-        if not isinstance(value, tuple):
-            self._container(value, WRITE if isinstance(value, Iterator) else mode, site)
-        if mode == READ and deep:
-            items = _items(value)
-            for item in () if ATOMS.issuperset(map(type, items)) else list(items):
+        items: Iterable[object] = ()
+        match _nature(type(value)):
+            case "array":
+                self.region(self.stores.region(value), mode, site)
+            case "sequence":
+                self._cells(self.stores.of(value).whole, len(value) + 1, mode, site)
+                items = value if isinstance(value, list) else ()
+            case "tuple":
+                items = value
+            case "keyed":
+                items = self._keyed(value, mode, site)
+            case "stream":
+                self.state(value, WRITE, site)
+            case "window":
+                self.whole(value.obj if isinstance(value, memoryview) else value.base, mode, site)
+        if items and deep and mode == READ and not ATOMS.issuperset(map(type, items)):
+            for item in list(items):
                 self.whole(item, READ, site, deep - 1)
-        return None
 
-    def _container(self, value: Any, mode: str, site: int) -> None:
+    def _keyed(self, value: Any, mode: str, site: int) -> Iterable[object]:
+        """A dictionary, or an object and its attributes. Gives what it holds, if it is a container."""
         store = self.stores.of(value)
-        self.footprint[mode].single[store.whole] = site
         keys = value if isinstance(value, dict) else getattr(value, "__dict__", ())
-        for key in keys if len(keys) > len(store.keys) else ():
+        for key in list(keys) if len(keys) > len(store.keys) else ():
             store.cell(key)
-        length = len(value) if isinstance(value, SEQUENCES) else len(store.keys)
-        self.region((store.whole + 1, (length,), (1,)), mode, site)
+        self._cells(store.whole, len(store.keys) + 1, mode, site)
+        return value.values() if isinstance(value, dict) else value if isinstance(value, deque) else ()
+
+    def _cells(self, first: int, count: int, mode: str, site: int) -> None:
+        if count > _MOST_CELLS_LISTED:
+            self.footprint[mode].regions[first, (count,), (1,)] = site
+        else:
+            single = self.footprint[mode].single
+            for offset in range(count):
+                single[first + offset] = site
 
     def item(self, container: Any, key: Any, mode: str, site: int) -> None:
         """`container[key]`, for a key that is known to be good."""
@@ -102,30 +118,15 @@ class Memory:
                 self.footprint[mode].single[first + index(key) % length] = site
         elif isinstance(container, dict):
             self.field(container, key, mode, site)
-        elif isinstance(container, np.void) and isinstance(container.base, np.ndarray):
-            self.region(self.stores.region(container.base), mode, site)
-        elif isinstance(container, np.flatiter):
-            self.whole(container, mode, site)
-        elif not isinstance(container, (tuple, range, bytes, *_INERT)) and not self.is_users(container):
+        elif not is_instrumented(getattr(type(container), "__getitem__", None)):
             self.whole(container, mode, site, deep=0)
 
-    def is_users(self, value: object) -> bool:
-        """Whether its subscripts run instrumented code, which speaks for itself."""
-        method = getattr(type(value), "__getitem__", None) or getattr(type(value), "__setitem__", None)
-        return is_instrumented(method)
-
     def _elements(self, array: Array, key: Any, mode: str, site: int) -> None:
-        region = start, shape, strides = self.stores.region(array)
-        keys = key if type(key) is tuple else (key,)
-        if _INTEGERS.issuperset(map(type, keys)):
-            for k, n, stride in zip(keys, shape, strides):
-                start += index(k) % n * stride
-            if len(keys) == len(shape):
-                self.footprint[mode].single[start] = site
-            else:
-                self.region((start, shape[len(keys) :], strides[len(keys) :]), mode, site)
+        region = self.stores.region(array)
+        if part := sliced(region, key):
+            self.region(part, mode, site)
             return
-        self.whole(keys, READ, site)
+        self.whole(key, READ, site)
         picked = np.asarray(array)[key]
         if isinstance(picked, np.ndarray) and np.may_share_memory(picked, array):
             self.whole(picked, mode, site)
@@ -135,12 +136,18 @@ class Memory:
             self.footprint[mode].single.update(dict.fromkeys(selected(region, array.shape, key), site))
 
 
-def _items(value: Any) -> Iterable[object]:
-    if isinstance(value, list | tuple | deque):
-        return value
-    return value.values() if isinstance(value, dict) else ()
-
-
+@cache
+def _nature(kind: type) -> str:
+    """A "stream" changes whenever it is used, and a "window" stands for all that it looks into."""
+    natures: dict[str, Any] = {
+        "array": np.ndarray,
+        "inert": (*_INERT, *ATOMS),
+        "sequence": SEQUENCES,
+        "tuple": tuple,
+        "window": (np.flatiter, np.void, memoryview),
+        "stream": Iterator,
+    }
+    return next((nature for nature, kinds in natures.items() if issubclass(kind, kinds)), "keyed")
 
 
 def is_instrumented(function: object) -> bool:

@@ -11,7 +11,10 @@ import numpy as np
 
 from offload.discover.trace.footprints import STORE_BITS, Array, Region
 
+_INTEGERS = frozenset({int, *(np.dtype(code).type for code in "bhilqBHILQ")})
 _FEWEST_TO_SWEEP = 4096
+# Far enough apart that the hashes of two stores seldom meet.
+_STEP = 648_391
 
 
 class Store:
@@ -36,7 +39,7 @@ class Stores:
         self.arrays: dict[int, Region] = {}
         # How many stores have gone since `live` was last asked.
         self.deaths = 0
-        self._numbers = count(1)
+        self._numbers = count(_STEP, _STEP)
         self._owners: dict[int, tuple[int, int, int]] = {}
         self._watched: dict[int, weakref.ref[Any]] = {}
         # What takes no weak reference is kept alive, so that its `id` stays its own.
@@ -109,12 +112,28 @@ class Stores:
         self._sweep_at = max(_FEWEST_TO_SWEEP, 2 * len(pinned))
 
 
+def sliced(region: Region, key: Any) -> Region | None:
+    """The part that a subscript of integers and slices picks. None for any other subscript."""
+    start, shape, strides = region
+    keys = key if type(key) is tuple else (key,)
+    extents: tuple[int, ...] = ()
+    steps: tuple[int, ...] = ()
+    for part, extent, stride in zip(keys, shape, strides):
+        if type(part) in _INTEGERS:
+            start += int(part) % extent * stride
+        elif type(part) is slice:
+            picked = range(extent)[part]
+            start += picked.start * stride
+            extents, steps = extents + (len(picked),), steps + (picked.step * stride,)
+        else:
+            return None
+    return start, extents + shape[len(keys) :], steps + strides[len(keys) :]
+
+
 def selected(region: Region, shape: tuple[int, ...], key: Any) -> list[int]:
     """The cells that any subscript picks from an array."""
     start, extents, strides = region
-    steps = np.ix_(*(np.arange(n) * stride for n, stride in zip(extents, strides)))
-    cells = sum(
-        (np.broadcast_to(step.reshape(step.shape[: len(shape)]), shape)[key] for step in steps[: len(shape)]), start
-    )
-    within = steps[-1].ravel() if len(extents) > len(shape) else 0
-    return np.add.outer(cells, within).ravel().tolist()
+    steps = [np.arange(n) * stride for n, stride in zip(extents, strides)]
+    along = (np.broadcast_to(step, shape)[key] for step in np.ix_(*steps[: len(shape)]))
+    within = steps[-1] if len(extents) > len(shape) else 0
+    return [start + offset for offset in np.add.outer(sum(along), within).ravel().tolist()]

@@ -43,6 +43,8 @@ class LoopRun:
         self._clashes = int(is_sequential)
         self._now, self._earlier = Footprint(), Footprint()
         self._lanes: list[tuple[Cells, Cells, list[Callable[[Any], bool]]]] = []
+        self._totals = self._earlier[READ].single, self._earlier[WRITE].single
+        self._tests = [cells.keys().isdisjoint for cells in self._totals]
         self._has_regions = False
         self.items: Iterable[Any] = ()
         self.length = 0
@@ -50,10 +52,11 @@ class LoopRun:
     def __enter__(self) -> Iterator[Any]:
         watch, trace = self._watch, self._trace
         self._outer, self._work = watch.footprint, watch.work
-        self._count = self._watched = 0
+        self._count = self._skipped = 0
         self._prune_at = watch.work + _FEWEST_TO_PRUNE
         budget = watch.budget // _SEQUENTIAL_SHARE if self._clashes else watch.budget
         self._limit = math.inf if watch.undecided else watch.work + budget - trace.work
+        self._next_stop = min(self._limit, self._prune_at)
         self._is_undecided = not self._clashes
         watch.undecided += self._is_undecided
         watch.enter(self._now)
@@ -62,12 +65,12 @@ class LoopRun:
 
     def __exit__(self, *_: object) -> None:
         watch, trace = self._watch, self._trace
-        self._end_iteration()
+        if self._now.size():
+            self._end_iteration()
         trace.runs += 1
         trace.iterations += self._count
         trace.work += watch.work - self._work
-        if self._watched > trace.longest:
-            trace.longest = self._watched
+        trace.longest = max(trace.longest, self._count - self._skipped)
         watch.undecided -= self._is_undecided
         watch.on = True
         watch.enter(self._outer)
@@ -78,14 +81,30 @@ class LoopRun:
         self._spare.append(self)
 
     def _over(self, items: Iterable[Any]) -> Iterator[Any]:
-        watch, end_iteration = self._watch, self._end_iteration
+        """The usual iteration, of single reads and writes that meet no earlier ones, is dealt with in line."""
+        watch, now = self._watch, self._now
+        reading, writing = now[READ], now[WRITE]
+        reads, writes, all_reads, all_writes = reading.single, writing.single, *self._totals
+        is_unread, is_unwritten = self._tests
         for item in items:
             self._count += 1
-            self._watched += watch.on
             yield item
-            end_iteration()
-            if watch.work > self._limit:
-                self._sample()
+            if self._clashes >= _MOST_CLASHES:
+                if self._count % _WINDOW:
+                    continue
+                self._end_iteration()
+            elif len(now) > 2 or self._has_regions or reading.regions or writing.regions:
+                self._end_iteration()
+            elif is_unwritten(reads) and is_unwritten(writes) and is_unread(writes):
+                watch.work += 1 + len(reads) + len(writes)
+                all_reads |= reads
+                all_writes |= writes
+                reads.clear()
+                writes.clear()
+            else:
+                self._end_iteration()
+            if watch.work > self._next_stop:
+                self._tidy()
 
     def _end_iteration(self) -> None:
         watch = self._watch
@@ -112,8 +131,13 @@ class LoopRun:
                 earlier.regions.update(now.regions)
                 now.regions.clear()
         watch.work = work
-        if work > self._prune_at:
+
+    def _tidy(self) -> None:
+        if self._watch.work > self._prune_at:
             self._prune()
+        if self._watch.work > self._limit:
+            self._sample()
+        self._next_stop = min(self._limit, self._prune_at)
 
     def _lay_lanes(self) -> None:
         """For each mode: its cells now and earlier, and the quick tests against the modes that it conflicts with."""
@@ -150,7 +174,9 @@ class LoopRun:
     def _sample(self) -> None:
         is_last = 0 < self.length - self._count <= max(_WINDOW, self.length // (_WINDOW * _PERIOD))
         self._watch.on = is_last or (self._trace.iterations + self._count) // _WINDOW % _PERIOD == 0
-        self._trace.sampled |= not self._watch.on and self._count != self.length
+        if not self._watch.on and self._count != self.length:
+            self._trace.sampled = True
+            self._skipped += 1
 
 
 class BlockPass:
