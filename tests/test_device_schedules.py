@@ -61,6 +61,36 @@ def row_gather(out, a, at):
         out[i] = total
 
 
+def nearest_centre(labels, points, centres):
+    for i in parallel_loop(len(points)):
+        best = np.inf
+        for c in range(len(centres)):
+            total = 0.0
+            for d in range(points.shape[1]):
+                total += (points[i, d] - centres[c, d]) ** 2
+            if total < best:
+                best, labels[i] = total, c
+
+
+def summed_products(out, a, b):
+    for i in parallel_loop(len(a)):
+        folded = 0.0
+        for j in range(len(b)):
+            total = 0.0
+            for k in range(a.shape[1]):
+                total += a[i, k] * b[j, k]
+            folded = 0.5 * folded + total
+        out[i] = folded
+
+
+def ragged_gather(out, bounds, at, x):
+    for i in parallel_loop(len(out)):
+        total = 0.0
+        for k in range(bounds[i], bounds[i + 1]):
+            total += x[at[k]]
+        out[i] = total
+
+
 def sum_of_row_maxima(a):
     total = 0
     for i in parallel_loop(a.shape[0]):
@@ -150,6 +180,9 @@ CALLS = {
     prefix_check: [(np.zeros((9, 300)), floats(9), 9, 300), (np.zeros((9, 3)), floats(9), 9, 0)],
     row_statistics: [(ints(1, *shape), ints(50, *shape)) for shape in ((300, 5), (37, 70), (3, 2100), (2, 0))],
     row_gather: [(ints(1, 20), ints(99, 30), ints(30, 20, 100))],
+    nearest_centre: [(ints(1, 40), floats(40, 3), floats(19, 3))],
+    summed_products: [(np.zeros(40), floats(40, 3), floats(n, 3)) for n in (0, 7, 8, 19)],
+    ragged_gather: [(np.zeros(6), np.array([-7, -2, 1, 1, 5, 18, 9]), ints(9, 20) - 9, floats(9))],
     sum_of_row_maxima: [(ints(10**6, *shape),) for shape in ((700, 3), (50, 90), (1, 1 << 17))],
     product: [(np.zeros((259, 261)), floats(259, 2), floats(2, 261))],
     eliminate: [(floats(n, n) + 9 * np.eye(n),) for n in (4, 30)],

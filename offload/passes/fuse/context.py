@@ -8,9 +8,10 @@ from offload.analysis.facts import Facts
 from offload.errors import Span
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
-from offload.ir.expr import Expr, Op, Var, ordered
+from offload.ir.expr import Expr, Var, ordered
 from offload.ir.report import Report
 from offload.passes.fuse.survey import Access, Survey, Varies, tells_apart
+from offload.passes.lengths import equal_lengths
 
 NO_TEMPORARY = "computed where it is used, with no temporary array"
 
@@ -22,7 +23,7 @@ class Context:
         self.reasons = reasons
         self.facts = Facts.of(program)
         # Gives lengths that the arguments are assumed to share one spelling.
-        self.canonical = walk.Substitution(_equal_variables(program.assumptions))
+        self.canonical = walk.Substitution(equal_lengths(program))
         self._report = report
         self._surveyed: tuple[ir.Body, Survey] | None = None
         self._noted: set[tuple[str, str]] = set()
@@ -57,16 +58,6 @@ class Context:
         for loop in loops:
             facts = facts.assume(other(ops.le(loop.start, loop.index)), other(ops.lt(loop.index, loop.stop)))
         return any(facts.proves(ops.ne(x, y)) for x, y in pairs)
-
-
-def _equal_variables(assumptions: Sequence[Expr]) -> dict[Expr, Expr]:
-    groups: dict[Expr, set[Var]] = {}
-    for assumption in assumptions:
-        match assumption:
-            case Op("eq", (Var() as a, Var() as b)):
-                group = groups.get(a, {a}) | groups.get(b, {b})
-                groups.update(dict.fromkeys(group, group))
-    return {var: ordered(group)[0] for var, group in groups.items()}
 
 
 def meet_only_in_step(a: Access, b: Access, indices: Sequence[Var], varies: Varies) -> bool:

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import takewhile
+from itertools import dropwhile, takewhile
+from types import UnionType
 
 from offload.analysis.effects import effects
 from offload.ir import nodes as ir
@@ -12,11 +13,12 @@ from offload.ir.types import MAX_LENGTH
 from offload.passes.editing import without_assignment
 from offload.targets.cfamily.nodes import Strided
 from offload.targets.device.nests import Axis, Nest
-from offload.targets.device.survey import ceiling
+from offload.targets.device.survey import ceiling, trips
 
 _LIGHT_BODY = 40
 _LARGEST_STENCIL = 160
 _ITEMS_PER_THREAD = 4
+_SHARING_ITERATIONS = 8
 
 
 class Once(ir.Stmt):
@@ -83,14 +85,62 @@ def _copied(stmt: ir.Stmt, copy: walk.Substitution, stores_if: Expr) -> ir.Stmt:
 
 
 def loads_first(loop: Strided, count: int) -> ir.Body:
-    """The loop, `count` iterations at a time while they last, with the loads that start each of them made together."""
-    head = tuple(takewhile(lambda stmt: _is_early(stmt, loop), loop.body))
-    if not any(isinstance(stmt, ir.Load) for stmt in head):
-        return (loop,)
-    first, following = loop.index.fresh(), Var("next", loop.index.type, 0)
+    """An independent loop, `count` iterations at a time, with the loads that start each of them made together."""
+    head = _head(loop, ir.Let | ir.Load)
+    return _heads_together(loop, head, count) if effects(head).reads else (loop,)
+
+
+def look_ahead(body: ir.Body) -> ir.Body:
+    """Loops that only read take several iterations at a time, where the C compiler could not do that itself."""
+
+    def change(loop: ir.Stmt) -> ir.Body:
+        if type(loop) is not ir.For or loop.hints.unroll or not _only_reads(loop):
+            return (loop,)
+        head = _head(loop, ir.Let | ir.Load | ir.Check | ir.For)
+        count = _SHARING_ITERATIONS if _shares_loads(head, loop.index) else _ITEMS_PER_THREAD if _gathers(head) else 1
+        if count == 1 or trips(loop.start, loop.stop).high < count:
+            return (loop,)
+        strided = Strided(loop.index, loop.start, loop.stop, loop.body, loop.carried, loop.initial, span=loop.span)
+        return _heads_together(strided, head, count)
+
+    return walk.rewrite(body, change)
+
+
+def _only_reads(loop: ir.For) -> bool:
+    done = effects(loop)
+    small = sum(1 for _ in walk.statements(loop.body)) <= _LIGHT_BODY
+    # Indices a few steps past either end must not wrap.
+    bounded = max(loop.start.high, -loop.stop.low) < MAX_LENGTH << 2
+    return small and bounded and not (done.writes or done.leaves or done.allocates or done.may_not_end)
+
+
+def _shares_loads(head: ir.Body, index: Var) -> bool:
+    """Whether an inner loop loads values that are the same for all iterations of the outer one."""
+    varying = {index} | {var for stmt in head if not isinstance(stmt, ir.For) for var in walk.defines(stmt)}
+    return any(
+        isinstance(load, ir.Load) and varying.isdisjoint(loop.start.free | loop.stop.free | walk.free_vars([load]))
+        for loop in head
+        if isinstance(loop, ir.For)
+        for load in loop.body
+    )
+
+
+def _gathers(head: ir.Body) -> bool:
+    """Whether a check stands between loads, so that each iteration would wait for memory twice."""
+    checked = dropwhile(lambda stmt: not isinstance(stmt, ir.Check), head)
+    return not effects(head).loops and bool(effects(checked).reads)
+
+
+def _head(loop: ir.For, kinds: UnionType) -> ir.Body:
+    """The first statements of an iteration, as far as they need nothing from the one before."""
+    return tuple(takewhile(lambda s: isinstance(s, kinds) and walk.free_vars([s]).isdisjoint(loop.carried), loop.body))
+
+
+def _heads_together(loop: Strided, head: ir.Body, count: int) -> ir.Body:
+    first, following = loop.index.fresh(), Var("next", loop.index.type, min(loop.start.low, 0))
     carried = tuple(var.fresh() for var in loop.carried)
     copies = [walk.Substitution({loop.index: ops.add(first, ops.mul(loop.step, k))}) for k in range(count)]
-    body = list(jam(head, copies, ()))
+    body = list(jam(head, copies, [ops.TRUE] * count))
     tail, results = without_assignment(loop.body[len(head) :])
     values: tuple[Expr, ...] = carried
     for copy in copies:
@@ -105,10 +155,6 @@ def loads_first(loop: Strided, count: int) -> ir.Body:
     )
     once = ir.Hints(unroll=1)
     return replace(whole, hints=once, span=loop.span), replace(loop, start=following, initial=carried, hints=once)
-
-
-def _is_early(stmt: ir.Stmt, loop: ir.For) -> bool:
-    return isinstance(stmt, ir.Let | ir.Load) and walk.free_vars([stmt]).isdisjoint(loop.carried)
 
 
 def rows_together(nest: Nest) -> Nest:

@@ -10,7 +10,7 @@ from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 from offload.targets.cfamily import nodes as c
 from offload.targets.device import scratch
-from offload.targets.device.jam import items_per_thread, jam
+from offload.targets.device.jam import items_per_thread, jam, look_ahead
 from offload.targets.device.nodes import Kernel, Machine
 from offload.targets.device.reductions import serialise
 from offload.targets.device.survey import ceiling, has_parallel
@@ -55,7 +55,7 @@ class Grid:
 
 def per_thread(loop: ir.For, machine: Machine) -> ir.Body:
     """Neighbouring threads take neighbouring iterations of a loop from 0."""
-    grid, body = Grid.of(machine, machine.block), serialise(atomically(loop))
+    grid, body = Grid.of(machine, machine.block), look_ahead(serialise(atomically(loop)))
     items = items_per_thread(body)
     tiles = ceiling(loop.stop, items * grid.threads)
     if items == 1:

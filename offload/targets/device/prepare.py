@@ -9,6 +9,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Expr, Op, Var
 from offload.ir.report import Report
+from offload.passes.lengths import unify_lengths
 from offload.targets.device.survey import Access, accesses
 
 
@@ -89,4 +90,10 @@ def fuse_multiply_adds(program: ir.Program, report: Report) -> ir.Program:
     return replace(program, body=walk.rewrite(program.body, change))
 
 
-PASSES = (refuse_recursion, access_mixed_types_by_bytes, serialise_misaligned_updates, fuse_multiply_adds)
+PASSES = (
+    refuse_recursion,
+    access_mixed_types_by_bytes,
+    serialise_misaligned_updates,
+    fuse_multiply_adds,
+    unify_lengths,
+)

@@ -16,7 +16,7 @@ from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 from offload.targets.cfamily import nodes as c
 from offload.targets.device import reductions
-from offload.targets.device.jam import items_per_thread, loads_first
+from offload.targets.device.jam import items_per_thread, loads_first, look_ahead
 from offload.targets.device.nests import collapse, flatten
 from offload.targets.device.nodes import Flag, Scratch
 from offload.targets.device.reductions import Values, like, serialise
@@ -159,7 +159,7 @@ class Team:
 
     def _share(self, original: ir.For) -> ir.Body:
         loop = flatten(collapse(original, self.aliasing))
-        loop = replace(loop, body=serialise(atomically(loop)))
+        loop = replace(loop, body=look_ahead(serialise(atomically(loop))))
         if all(reduction.commutative for reduction in loop.reductions):
             items = items_per_thread(loop.body) if self.streams else 1
             mine = reductions.in_order(reductions.part(loop, self.lane, loop.stop), self.size)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
-from offload.ir.expr import Expr, Op, Var
+from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
 from offload.ir.types import MAX_LENGTH, Type
 from offload.passes.editing import map_program
@@ -20,19 +20,7 @@ def flatten_nests(program: ir.Program, report: Report) -> ir.Program:
             report.note(stmt.span, "mapping", "runs as one loop with the loop inside it, as the rows are contiguous")
         return flat or stmt
 
-    equal = _equal_lengths(program)
-    return map_program(program, lambda body: walk.rewrite(walk.substitute_body(body, equal) if equal else body, visit))
-
-
-def _equal_lengths(program: ir.Program) -> dict[Expr, Expr]:
-    """One name for the lengths that are equal on every call, so that rows and strides match."""
-    equal: dict[Expr, Expr] = {}
-    for assumption in program.assumptions:
-        match assumption:
-            case Op("eq", (Var() as a, Var() as b)) if a.type is Type.I64:
-                dropped, kept = equal.get(a, a), equal.get(b, b)
-                equal = {var: kept if name is dropped else name for var, name in equal.items()} | {dropped: kept}
-    return equal
+    return map_program(program, lambda body: walk.rewrite(body, visit))
 
 
 def _inner(outer: ir.For) -> ir.For | None:
