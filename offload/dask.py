@@ -16,7 +16,8 @@ import numpy as np
 
 from offload.errors import CompileError
 from offload.ir import nodes as ir
-from offload.ir.expr import COMPILING, Expr
+from offload.ir.expr import Expr
+from offload.ir.lock import COMPILING
 from offload.ir.printer import show
 from offload.ir.report import Report
 from offload.memory.buffers import Buffer, Bytes, View, as_bytes

@@ -6,8 +6,8 @@ from typing import Any
 
 from offload import targets
 from offload.ir import nodes as ir
-from offload.ir.expr import COMPILING
 from offload.ir.graph import distinct
+from offload.ir.lock import COMPILING
 from offload.ir.report import Remark, Report
 from offload.passes.pipeline import optimise
 from offload.rewrite.lower import lower

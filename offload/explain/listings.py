@@ -7,7 +7,7 @@ from offload.explain.compilation import Compilation
 from offload.explain.formats.page import Line, Listing
 from offload.explain.outline import Outline
 from offload.ir import nodes as ir
-from offload.ir.expr import COMPILING
+from offload.ir.lock import COMPILING
 from offload.ir.printer import Printer
 from offload.ir.report import Report
 from offload.targets.device.pipeline import partition

@@ -11,7 +11,6 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from offload.ir.lock import COMPILING as COMPILING
 from offload.ir.types import Type
 
 Number = bool | int | float

@@ -9,8 +9,8 @@ from types import FunctionType
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
 from offload.errors import CompileError, DeclarationError, OffloadError, Span
-from offload.ir.expr import COMPILING
 from offload.ir.graph import Node
+from offload.ir.lock import COMPILING
 from offload.language.marks import Kind, Options, keyword
 from offload.rewrite.scopes import parameter_names, read_names
 from offload.rewrite.source import source_of

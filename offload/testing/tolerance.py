@@ -11,7 +11,8 @@ from offload.analysis.effects import effects
 from offload.analysis.joins import all_statements
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.expr import COMPILING, Op
+from offload.ir.expr import Op
+from offload.ir.lock import COMPILING
 from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.passes.pipeline import optimise

@@ -24,7 +24,7 @@ from offload.discover.patches import Editor
 from offload.discover.records import Annotation, Candidate, Replay
 from offload.discover.runs.script import Script
 from offload.errors import CompileError, Span
-from offload.ir.expr import COMPILING
+from offload.ir.lock import COMPILING
 from offload.ir.report import Remark, Report
 from offload.passes.pipeline import optimise
 from offload.rewrite.lower import lower

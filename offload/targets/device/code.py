@@ -9,7 +9,8 @@ from offload.analysis.effects import effects
 from offload.errors import CompileError, InternalError
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.expr import COMPILING, Expr, Op, Var, ordered
+from offload.ir.expr import Expr, Op, Var, ordered
+from offload.ir.lock import COMPILING
 from offload.ir.types import Type
 from offload.targets.cfamily.dialect import Dialect
 from offload.targets.cfamily.printer import Promises, Source, print_kernel, print_verbatim
