@@ -1,8 +1,11 @@
 """The whole job: three runs of a script, and what follows from them."""
 
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import count, takewhile
 from pathlib import Path
 
 from offload.discover.loops import LoopFinding, find_loops, ranked, with_remarks
@@ -18,11 +21,12 @@ from offload.discover.tasks import TaskGraph, find_tasks
 from offload.errors import Span
 
 DEFAULT_BUDGET = 5_000_000
+_TICK = 10  # seconds
 
 
 @dataclass(frozen=True)
 class Settings:
-    """With `annotate`, suggestions are made and verified. `progress` is told of each run as it starts."""
+    """With `annotate`, suggestions are made and verified. `progress` is told of each run as it goes."""
 
     annotate: bool = False
     budget: int = DEFAULT_BUDGET
@@ -65,19 +69,35 @@ def discover(script: Script, settings: Settings = Settings()) -> Discovery:
         runner = Runner(script, Path(folder))
         settings.progress("run 1 of 3: timing")
         timed = runner.run(Timer())
-        settings.progress(f"run 2 of 3: tracing dependences, slower than the {timed.seconds:.2g} s of run 1")
-        traced = runner.run(Tracer(settings.budget))
+        with _announced(settings, f"run 2 of 3: tracing dependences, some 20 times the {timed.seconds:.2f} s of run 1"):
+            traced = runner.run(Tracer(settings.budget))
         program = Program(timed.result, traced.result)
         loops, tasks = list(find_loops(program)), find_tasks(program)
         suggester = Suggester(program, loops, tasks)
         candidates = [suggester.candidate(scope, settings.annotate) for scope in suggester.functions()]
-        settings.progress("run 3 of 3: compiling" if candidates else "run 3 of 3: not needed, with nothing to compile")
-        replays = runner.run(Replayer(candidates, settings.least_speedup)).result if candidates else {}
+        with _announced(settings, f"run 3 of 3: {'compiling' if candidates else 'not needed, nothing to compile'}"):
+            replays = runner.run(Replayer(candidates, settings.least_speedup)).result if candidates else {}
     notes = [f"the script {timed.ending}; this report covers what ran until then"] * bool(timed.ending)
     if traced.ending != timed.ending:
         notes.append(f"the instrumented run differed from the plain one: it {traced.ending or 'ran to its end'}")
     loops = ranked([with_remarks(found, _remarks(found, replays)) for found in loops])
     return Discovery(program, timed.seconds, loops, tasks, list(_functions(program, suggester, replays)), notes)
+
+
+@contextmanager
+def _announced(settings: Settings, text: str) -> Iterator[None]:
+    done = threading.Event()
+
+    def tick() -> None:
+        for ticks in takewhile(lambda _: not done.wait(_TICK), count(1)):
+            settings.progress(f"{text.partition(':')[0]}: {ticks * _TICK} s so far")
+
+    settings.progress(text)
+    threading.Thread(target=tick, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
 
 
 def _remarks(found: LoopFinding, replays: dict[Span, Replay]) -> list[tuple[str, str]]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from offload.discover.program import Program
-from offload.discover.records import Dependence, LoopTrace
+from offload.discover.records import CALLED, Dependence, LoopTrace
 from offload.discover.source.survey import Loop, Scope
 from offload.discover.source.variables import Carried, carried_by
 from offload.discover.units import Stage
@@ -20,6 +20,7 @@ _HAZARDS = {
     "read-write": "{first} reads `{variable}`, and {second} overwrites that in a later iteration",
     "write-write": "{first} writes `{variable}`, and {second} writes the same place in a later iteration",
 }
+_THROUGH_CALL = "{first}, and {second} in a later iteration, share what `{variable}` changes"
 _UNSEEN = "it never ran two iterations in a row, so this input shows nothing"
 
 
@@ -79,7 +80,8 @@ def _judged(program: Program, scope: Scope, loop: Loop, trace: LoopTrace) -> Loo
     if dependences:
         first = dependences[0]
         places = {"first": _place(first.first, here), "second": _place(first.second, here)}
-        reason = _HAZARDS[first.hazard].format(variable=first.variable, **places)
+        wording = _THROUGH_CALL if first.variable.endswith(CALLED) else _HAZARDS[first.hazard]
+        reason = wording.format(variable=first.variable, **places)
         return replace(found, reason=reason, lines=(first.first, first.second), is_proved=carried.is_sequential)
     if carried.obstacle:
         reason, node = carried.obstacle

@@ -9,6 +9,8 @@ from offload.ir.graph import Hazard
 READ, WRITE = "read", "write"
 # The mode of a site such as `a[k] /= v`: a write that is no reduction, and that changes an array where it is.
 REWRITE = "rewrite"
+# What a library call touches goes by the name of the callee, with this after it.
+CALLED = "(...)"
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import linecache
 import os
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 from offload.discover.discovery import Discovery, FunctionFinding
@@ -16,7 +17,7 @@ from offload.explain.formats import records
 
 Record = dict[str, Any]
 
-_MOST_DEPENDENCES = 8
+_MOST_DEPENDENCES = _MOST_BLOCKS = 8
 
 
 def record(discovery: Discovery) -> Record:
@@ -148,12 +149,14 @@ def _loop_text(loop: Record) -> Iterator[str]:
 
 
 def _tasks_text(tasks: list[Record]) -> Iterator[str]:
-    heading = ""
-    for task in tasks:
-        if heading != (heading := _place(task, task["block"])):
-            yield f"  {heading}: allows {task['speedup']:.2f}x, observed on this input"
-        after = f"after {', '.join(task['after'])}" if task["after"] else "waits for none"
-        yield f"    {task['name']}: {_ranges(task['lines'])}; {after}"
+    blocks = [(place, list(own)) for place, own in groupby(tasks, lambda task: _place(task, task["block"]))]
+    for place, own in blocks[:_MOST_BLOCKS]:
+        yield f"  {place}: allows {own[0]['speedup']:.2f}x, observed on this input"
+        for task in own:
+            after = f"after {', '.join(task['after'])}" if task["after"] else "waits for none"
+            yield f"    {task['name']}: {_ranges(task['lines'])}; {after}"
+    if rest := blocks[_MOST_BLOCKS:]:
+        yield f"  and {len(rest)} more, which allow at most {rest[0][1][0]['speedup']:.2f}x: see `--format json`"
 
 
 def _function_text(function: Record) -> Iterator[str]:

@@ -74,6 +74,13 @@ def _ending(script: Script) -> str:
     return ""
 
 
+def _peak_bytes() -> int:
+    """On Linux, `getrusage` would count the peak of the parent process too."""
+    if sys.platform != "linux":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return 1024 * int(Path("/proc/self/status").read_bytes().partition(b"VmHWM:")[2].split()[0])
+
+
 def main(script: Script, observer: Observer[object], answer: Path, typed: Path | None) -> None:
     if typed and sys.stdin:
         sys.stdin = io.TextIOWrapper(io.BufferedReader(_Copied(typed)), sys.stdin.encoding, sys.stdin.errors, "\n")
@@ -82,9 +89,8 @@ def main(script: Script, observer: Observer[object], answer: Path, typed: Path |
 
     def reply(ending: str) -> None:
         if os.getpid() == process:
-            seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-            run = Run(observer.finish(), ending, seconds, peak if sys.platform == "darwin" else peak * 1024)
-            answer.write_bytes(pickle.dumps(run))
+            seconds = time.perf_counter() - start
+            answer.write_bytes(pickle.dumps(Run(observer.finish(), ending, seconds, _peak_bytes())))
 
     def reply_and_leave(status: int) -> NoReturn:
         reply(f"exited with {status}" if status else "")

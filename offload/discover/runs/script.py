@@ -44,10 +44,14 @@ class Runner:
     def __init__(self, script: Script, folder: Path) -> None:
         self._script, self._folder = script, folder
 
+    def silence(self) -> None:
+        """From now on, runs get only the input that has been read so far."""
+        (self._folder / "stdin").touch()
+
     def run(self, observer: Observer[T]) -> Run[T]:
         order, answer, typed = (self._folder / name for name in ("order", "answer", "stdin"))
         is_first = not typed.exists()
-        typed.touch()
+        self.silence()
         answer.unlink(missing_ok=True)
         order.write_bytes(pickle.dumps((self._script, observer, answer, typed if is_first else None)))
         # -P keeps the user's files from standing in for modules that the tool imports.

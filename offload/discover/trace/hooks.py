@@ -2,6 +2,7 @@
 
 import gc
 import io
+import itertools
 import math
 import sys
 import threading
@@ -10,8 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from inspect import CO_OPTIMIZED
-from itertools import repeat
-from operator import index, length_hint
+from operator import attrgetter, index, length_hint
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, GeneratorType, MethodType, ModuleType
 from typing import Any
 
@@ -32,6 +32,8 @@ _RESIZABLE = (dict, *SEQUENCES)
 _NATIVE = frozenset({BuiltinFunctionType, np.ufunc, type(np.sum)})
 _UNWATCHED = nullcontext()
 _DICT_VIEWS: tuple[type, ...] = (type({}.items()), type({}.values()))
+_LAZY_TOOLS = "chain compress cycle dropwhile filterfalse groupby islice pairwise starmap takewhile zip_longest"
+_LAZY = frozenset(map(id, (enumerate, zip, map, filter, iter, *attrgetter(*_LAZY_TOOLS.split())(itertools))))
 _ON_NUMBERS = (abs, min, max, int, float, bool, complex, round, range, pow, divmod, np.float32, np.float64)
 _PURE_ON_ATOMS = frozenset(map(id, (*_ON_NUMBERS, *vars(math).values())))
 
@@ -41,7 +43,7 @@ class Variables:
 
 
 class Hooks(Watch):
-    slice, variables, forever = slice, Variables, repeat(None)
+    slice, variables, forever = slice, Variables, itertools.repeat(None)
 
     def __init__(self, budget: int) -> None:
         super().__init__([], budget)
@@ -74,7 +76,7 @@ class Hooks(Watch):
         if not self.on or threading.get_ident() != self._thread:
             trace.sampled = True
             return nullcontext(source)
-        if isinstance(source, io.IOBase) or (isinstance(source, GeneratorType) and source.gi_code not in _OWN_CODE):
+        if isinstance(source, io.IOBase) or _is_foreign_generator(source):
             trace.obstacle = "it takes its items from a generator or a file, which gives them in order"
         run = spare.pop() if spare else LoopRun(self, trace, is_sequential, spare)
         run.items = source if type(source) is range else self.items(source, site)
@@ -101,8 +103,12 @@ class Hooks(Watch):
 
     def items(self, source: Any, site: int) -> Any:
         """An iterable with the same items, which notes each as it is taken."""
-        if type(source) is list or (type(source) is ndarray and source.ndim):
+        if type(source) in SEQUENCES or (type(source) is ndarray and source.ndim):
             return self._by_position(source, site)
+        if type(source) is np.flatiter or type(source) is np.ndenumerate:
+            return self._by_flat_position(source, getattr(source, "iter", source), site)
+        if isinstance(source, (*SEQUENCES, memoryview)) or (isinstance(source, ndarray) and source.ndim):
+            return self._by_whole(source, site)
         if type(source) in _DICT_VIEWS:
             return self._by_key(source, gc.get_referents(source)[0], site)
         return self.length(source, site) if isinstance(source, dict | tuple) else self.use(source, site)
@@ -112,8 +118,20 @@ class Hooks(Watch):
         while position < len(source):
             yield self.get(source, position, site, False)
             position += 1
-        if type(source) is list:
+        if type(source) is not ndarray:
             self.length(source, site)
+
+    def _by_flat_position(self, source: Iterable[Any], flat: Any, site: int) -> Iterator[Any]:
+        for item in source:
+            if self.on:
+                self.item(flat, flat.index - 1, READ, site)
+            yield item
+
+    def _by_whole(self, source: Iterable[Any], site: int) -> Iterator[Any]:
+        """A subclass may take its items from anywhere in itself."""
+        for item in source:
+            self.use(source, site)
+            yield item
 
     def _by_key(self, view: Iterable[Any], source: dict[Any, Any], site: int) -> Iterator[Any]:
         for key, item in zip(source, view):
@@ -325,9 +343,9 @@ class Hooks(Watch):
         elif function is len and len(args) == 1:
             if not isinstance(args[0], ndarray):
                 self.length(args[0], site)
-        elif function is enumerate or function is zip:
-            args = tuple([self.items(arg, site) for arg in args])
-        elif function is reversed and len(args) == 1 and type(args[0]) in (list, ndarray):
+        elif id(function) in _LAZY and not (function is iter and len(args) > 1):
+            args = tuple([self._lazy_argument(arg, site) for arg in args])
+        elif function is reversed and len(args) == 1 and type(args[0]) in (*SEQUENCES, ndarray):
             function, args = self._backwards, (args[0], site)
         elif type(function) in _NATIVE:
             self._library.call(function, args, keywords, site)
@@ -336,6 +354,13 @@ class Hooks(Watch):
         else:
             return function  # type: ignore[no-any-return]
         return partial(function, *args, **keywords)
+
+    def _lazy_argument(self, value: Any, site: int) -> Any:
+        """An iterator reads a container when it is asked for an item, which may be after the loop has changed it."""
+        if not callable(value):
+            return self.items(value, site)
+        self._library.argument(value, site)
+        return value
 
     def _locals(self, frame: FrameType, site: int) -> Callable[[], Any]:
         """Without the variables that instrumenting adds. What is done with the others cannot be followed."""
@@ -358,12 +383,13 @@ class Hooks(Watch):
             self._library.call(function, args, keywords, site)
 
 
+def _is_foreign_generator(value: object) -> bool:
+    return isinstance(value, GeneratorType) and value.gi_code.co_filename != __file__
+
+
 def _is_users_class(value: object) -> bool:
     module = sys.modules.get(value.__module__) if isinstance(value, type) else None
     return isinstance(module, ModuleType) and MARK in vars(module)
-
-
-_OWN_CODE = (Hooks._by_position.__code__, Hooks._by_key.__code__, Hooks._backwards.__code__)
 
 
 class _Subscripts:

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
-from offload.discover.records import READ, REWRITE, WRITE, Site
+from offload.discover.records import CALLED, READ, REWRITE, WRITE, Site
 from offload.discover.source.survey import Loop, Owner, Scope, bindings, survey, suspends
 from offload.discover.source.updates import update_in
 from offload.discover.source.variables import carried_by
@@ -77,8 +77,8 @@ class _Instrumenter(ast.NodeTransformer):
         self._tokens = {s: f"{PREFIX}{k}__" for k, s in enumerate(module.walk()) if s.parent and s.shared}
         self._math = "math" in module.imports and all(s.owner("math") is module for s in module.walk())
 
-    def _site(self, node: ast.expr, mode: str = READ) -> int:
-        self._hooks.sites.append(Site(self._scope.line(node), _variable(node), mode))
+    def _site(self, node: ast.expr, mode: str = READ, suffix: str = "") -> int:
+        self._hooks.sites.append(Site(self._scope.line(node), _variable(node) + suffix, mode))
         return len(self._hooks.sites) - 1
 
     def _written(self, target: ast.expr) -> int:
@@ -252,7 +252,7 @@ class _Instrumenter(ast.NodeTransformer):
             node.args = [self.visit(arg) if isinstance(arg, ast.Starred) else self._operand(arg) for arg in node.args]
             node.keywords = [self.visit(keyword) for keyword in node.keywords]
             return node
-        site = self._site(function)
+        site = self._site(function, suffix=CALLED)
         if isinstance(function, ast.Attribute):
             function.value = self.visit(function.value)
         else:

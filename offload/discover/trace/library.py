@@ -40,6 +40,10 @@ _MUTATORS = _names(
 _LOOK_AT_NO_ITEM = _names(
     "len isinstance type id callable shape ndim size empty_like zeros_like ones_like view transpose swapaxes keys"
 )
+_MAY_GIVE_VIEWS = _names(
+    "ravel reshape squeeze diagonal asarray asanyarray ascontiguousarray atleast_1d atleast_2d expand_dims moveaxis "
+    "broadcast_to flip real imag sliding_window_view"
+)
 _TOUCH_ONE_ITEM = _names("append pop get setdefault getattr hasattr setattr")
 _GROWING = (list, dict, set, deque, bytearray, array.array)
 _CONTAINERS = (np.ndarray, *_GROWING)
@@ -67,6 +71,8 @@ class Library:
 
     def call(self, function: Any, args: Sequence[Any], keywords: Mapping[str, Any], site: int) -> None:
         memory, name = self._memory, getattr(function, "__name__", "")
+        if name in _MAY_GIVE_VIEWS and _gives_view(function, args, keywords):
+            return
         receiver = getattr(function, "__self__", None)
         if type(receiver) is ModuleType:
             receiver = None
@@ -94,7 +100,7 @@ class Library:
                 memory.whole(value, WRITE, site)
         for value in args:
             if type(value) not in NUMBERS:
-                self._argument(value, site)
+                self.argument(value, site)
 
     def _note_one_item(self, name: str, receiver: Any, args: Sequence[Any], site: int) -> bool:
         """Whether this is a call that touches one item and no more."""
@@ -113,7 +119,7 @@ class Library:
             return False
         return True
 
-    def _argument(self, value: Any, site: int) -> None:
+    def argument(self, value: Any, site: int) -> None:
         if not callable(value):
             self._memory.whole(value, WRITE if isinstance(value, _GENERATORS) else READ, site)
         elif not isinstance(value, type) and not is_instrumented(getattr(value, "__func__", value)):
@@ -141,6 +147,18 @@ def _behaviour(function: Any, name: str, receiver: object) -> _Behaviour:
     outputs = slice(None) if acts_outside and not is_pure else _outputs(function, name, receiver, package)
     reads_items = not (is_pure and name in _LOOK_AT_NO_ITEM)
     return _Behaviour(reads_items, acts_outside, READ if keeps_receiver else WRITE, outputs)
+
+
+def _gives_view(function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> bool:
+    """A view reads nothing until it is used. Only NumPy knows whether it has to copy, so it is asked."""
+    receiver = getattr(function, "__self__", None)
+    source = receiver if type(receiver) is np.ndarray else args[0] if args else None
+    if type(source) is not np.ndarray or _package(function, source if source is receiver else None) != "numpy":
+        return False
+    try:
+        return bool(np.may_share_memory(function(*args, **keywords), source))
+    except (TypeError, ValueError, IndexError):
+        return False
 
 
 def _package(function: object, receiver: object) -> str:

@@ -81,6 +81,8 @@ class Memory:
                 items = self._keyed(value, mode, site)
             case "stream":
                 self.state(value, WRITE, site)
+            case "record" if value.base is not None:
+                self.whole(value.base if value.dtype.hasobject else np.frombuffer(value, value.dtype), mode, site)
             case "window":
                 self.whole(value.obj if isinstance(value, memoryview) else value.base, mode, site)
         if items and deep and mode == READ and not ATOMS.issuperset(map(type, items)):
@@ -116,6 +118,9 @@ class Memory:
                 self.region((first + picked.start, (len(picked),), (picked.step,)), mode, site)
             else:
                 self.footprint[mode].single[first + index(key) % length] = site
+        elif type(container) is np.flatiter and isinstance(key, int | np.integer):
+            base = container.base
+            self._elements(base, np.unravel_index(key % base.size, base.shape), mode, site)
         elif isinstance(container, dict):
             self.field(container, key, mode, site)
         elif not is_instrumented(getattr(type(container), "__getitem__", None)):
@@ -144,7 +149,8 @@ def _nature(kind: type) -> str:
         "inert": (*_INERT, *ATOMS),
         "sequence": SEQUENCES,
         "tuple": tuple,
-        "window": (np.flatiter, np.void, memoryview),
+        "record": np.void,
+        "window": (np.flatiter, memoryview),
         "stream": Iterator,
     }
     return next((nature for nature, kinds in natures.items() if issubclass(kind, kinds)), "keyed")
