@@ -62,7 +62,7 @@ class View(NamedTuple):
 
 
 class Memory(Protocol):
-    """A device's memory. Copies take their turn among the kernels, and are done with the host's side on return."""
+    """A device's memory. Copies take their turn among the kernels, and are complete on return."""
 
     def allocate(self, nbytes: int) -> Region:
         """Aligned to 16 bytes, and padded to a multiple of that."""

@@ -21,12 +21,19 @@ class Together:
 
 
 Step = ir.Stmt | Together
+Test = Callable[[ir.Stmt], bool]
 
 
-def plan(body: ir.Body, aliasing: Aliasing, starts: Callable[[ir.Stmt], bool]) -> Sequence[Step]:
+def is_preparation(stmt: ir.Stmt) -> bool:
+    """Whether the statement only computes, checks or allocates: it is quick, and touches no element."""
+    done = effects(stmt)
+    return not (done.reads or done.writes or done.loops or done.may_not_end or _is_fixed(stmt))
+
+
+def plan(body: ir.Body, aliasing: Aliasing, starts: Test, early: Test = is_preparation) -> Sequence[Step]:
     """The list, rearranged so that chains of statements stand side by side. `starts` says which are worth that.
 
-    Nothing moves across a call of Python or a jump. The strands themselves are not planned.
+    Nothing moves across a call of Python or a jump. The strands themselves are not planned. `early` is for `peel`.
     """
     steps: list[Step] = []
     for fixed, group in groupby(body, _is_fixed):
@@ -34,7 +41,7 @@ def plan(body: ir.Body, aliasing: Aliasing, starts: Callable[[ir.Stmt], bool]) -
         if fixed or sum(map(starts, run)) < 2:
             steps += run
         else:
-            peeled = peel(run)
+            peeled = peel(run, early)
             arranged = list(_arrange(peeled, waits(peeled, aliasing), [starts(stmt) for stmt in peeled]))
             steps += arranged if any(isinstance(step, Together) for step in arranged) else run
     return steps
@@ -44,18 +51,12 @@ def _is_fixed(stmt: ir.Stmt) -> bool:
     return isinstance(stmt, ir.Assign) or effects(stmt).host or effects(stmt).leaves
 
 
-def is_preparation(stmt: ir.Stmt) -> bool:
-    """Whether the statement only computes, checks or allocates: it is quick, and touches no element."""
-    done = effects(stmt)
-    return not (done.reads or done.writes or done.loops or done.may_not_end or _is_fixed(stmt))
+def peel(body: Iterable[ir.Stmt], early: Test = is_preparation) -> ir.Body:
+    """Move to before each task its `early` statements that need none of its work, and the results that they give."""
+    return tuple(part for stmt in body for part in (_peel(stmt, early) if isinstance(stmt, ir.Task) else (stmt,)))
 
 
-def peel(body: Iterable[ir.Stmt]) -> ir.Body:
-    """Move to before each task the preparations in it that need none of its work, and the results that they give."""
-    return tuple(part for stmt in body for part in (_peel(stmt) if isinstance(stmt, ir.Task) else (stmt,)))
-
-
-def _peel(task: ir.Task) -> ir.Body:
+def _peel(task: ir.Task, early: Test) -> ir.Body:
     done = effects(task)
     if done.leaves or done.host or not walk.falls_through(task.body):
         return (task,)
@@ -63,15 +64,15 @@ def _peel(task: ir.Task) -> ir.Body:
     before: list[ir.Stmt] = []
     kept: list[ir.Stmt] = []
     inner: set[Var] = set()
-    for stmt in peel(body):
-        if is_preparation(stmt) and inner.isdisjoint(walk.free_vars([stmt])):
+    for stmt in peel(body, early):
+        if early(stmt) and inner.isdisjoint(walk.free_vars([stmt])):
             before.append(stmt)
         else:
             kept.append(stmt)
             inner.update(walk.defines(stmt))
     late = {var: value for var, value in zip(task.results, values) if not inner.isdisjoint(value.free)}
-    early = (ir.Let(var, value) for var, value in zip(task.results, values) if var not in late)
-    return (*before, *early, replace(task, body=with_assignment(kept, late, late.values()), results=tuple(late)))
+    given = (ir.Let(var, value) for var, value in zip(task.results, values) if var not in late)
+    return (*before, *given, replace(task, body=with_assignment(kept, late, late.values()), results=tuple(late)))
 
 
 def waits(body: Sequence[ir.Stmt], aliasing: Aliasing) -> list[set[int]]:

@@ -30,6 +30,7 @@ _idle_streams: defaultdict[int, list[Any]] = defaultdict(list)
 _this_thread = threading.local()
 # CUDA gives the time between events as a float32, which is too coarse for long spans.
 _EPOCH_NS = 10**9
+_epochs: dict[int, tuple[Any, int]] = {}
 
 
 def why_no_device() -> str | None:
@@ -60,15 +61,21 @@ def _address(region: Region) -> int:
     return int(region.memory.ptr) + region.start
 
 
-def _new_epoch() -> tuple[Any, int]:
-    """An event, and the host's time when it happened. Its stream has nothing else to wait for."""
-    event = cupy.cuda.Stream(non_blocking=True).record()
-    event.synchronize()
-    return event, time.perf_counter_ns()
+def _epoch(device: int) -> tuple[Any, int]:
+    """A recent event, and the host's time when it happened. All streams share it, so that their times agree."""
+    if device not in _epochs or time.perf_counter_ns() - _epochs[device][1] > _EPOCH_NS:
+        event = cupy.cuda.Stream(non_blocking=True).record()
+        event.synchronize()
+        _epochs[device] = event, time.perf_counter_ns()
+    return _epochs[device]
+
+
+def _so_far(stream: Any) -> Any:
+    return stream.record(cupy.cuda.Event(disable_timing=True))
 
 
 def side_stream() -> AbstractContextManager[None]:
-    device, so_far = runtime.getDevice(), cupy.cuda.get_current_stream().record(cupy.cuda.Event(disable_timing=True))
+    device, so_far = runtime.getDevice(), _so_far(cupy.cuda.get_current_stream())
 
     @contextmanager
     def entered() -> Iterator[None]:
@@ -106,9 +113,18 @@ class CudaQueue:
         # This also gives a new thread the device's context.
         runtime.setDevice(device)
         self.stream = stream
-        self._epoch: tuple[Any, int] | None = None
+        self._sides: dict[int, CudaQueue] = {}
         self._launcher = Launcher(stream)
         self.launch, self.flush, self.wait = self._launcher.launch, self._launcher.flush, self._launcher.wait
+
+    def side(self, number: int) -> "CudaQueue":
+        if number not in self._sides:
+            self._sides[number] = _SideQueue(self._device, cupy.cuda.Stream(non_blocking=True))
+        return self._sides[number]
+
+    def follow(self, other: "CudaQueue") -> None:
+        other.flush()
+        self.stream.wait_event(_so_far(other.stream))
 
     def allocate(self, nbytes: int) -> Region:
         try:
@@ -164,9 +180,7 @@ class CudaQueue:
         return function, blocks, threads, _layout(tuple(types)).pack(*words)
 
     def launch_timed(self, prepared: Launch) -> tuple[int, Moment, Moment]:
-        if self._epoch is None or time.perf_counter_ns() - self._epoch[1] > _EPOCH_NS:
-            self._epoch = _new_epoch()
-        (base, then), stream = self._epoch, self.stream
+        (base, then), stream = _epoch(self._device), self.stream
 
         def now() -> Moment:
             self.flush()
@@ -191,3 +205,13 @@ class CudaQueue:
             # CuPy lacks the function or an option, or the input is bad, in which case NumPy's error is the right one.
             return None
         return [cupy.asarray(value, order="C") if isinstance(value, cupy.ndarray) else value for value in results]
+
+
+class _SideQueue(CudaQueue):
+    """Its stream is never CuPy's current one, so its memory comes from the main queue's pool, and returns there."""
+
+    def allocate(self, nbytes: int) -> Region:
+        region = super().allocate(nbytes)
+        # The pool hands out blocks that work on its own stream may still be using.
+        self.stream.wait_event(_so_far(cupy.cuda.get_current_stream()))
+        return region

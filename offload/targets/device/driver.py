@@ -52,6 +52,12 @@ class Queue(Memory, Protocol):
 
     def wait(self) -> None: ...
 
+    def side(self, number: int) -> Queue:
+        """Another queue on the same device, whose work may overlap this one's. It runs the same prepared launches."""
+
+    def follow(self, other: Any) -> None:
+        """Put this queue's work from now on after the other's so far, which starts. The host does not wait."""
+
     def clear(self, region: Region, nbytes: int) -> None: ...
 
     def array(self, region: Region, view: View) -> Any:

@@ -50,7 +50,7 @@ class DeviceExecutable:
             return self._parts.returns[number].site, results
         finally:
             del FRAMES[id(frame)]
-            frame.wait()
+            frame.queues.wait()
 
     def _results(self, frame: Frame, ending: ir.Return, words: Sequence[Any], arrays: Sequence[AnyArray]) -> list[Any]:
         """New arrays go where the arguments live."""

@@ -11,7 +11,7 @@ from offload.memory.resident import Resident, resident
 from offload.memory.watching import WATCHER
 from offload.targets.cfamily.printer import Promises
 from offload.targets.device.code import Code
-from offload.targets.device.driver import Queue, open_queue
+from offload.targets.device.queues import Queues
 from offload.targets.device.state import State
 
 # Dead buffers wait for an allocation of their size, so that a loop's launches repeat exactly.
@@ -41,18 +41,9 @@ class Window(NamedTuple):
     view: View
 
 
-class _Queues(dict[str, Queue]):
-    def __init__(self, near: Iterable[Resident]) -> None:
-        self._near = {array.target: array for array in near}
-
-    def __missing__(self, target: str) -> Queue:
-        queue = self[target] = open_queue(target, self._near.get(target))
-        return queue
-
-
 class Frame:
     def __init__(self, state: State, residents: Iterable[Resident]) -> None:
-        self.queues = _Queues(residents)
+        self.queues = Queues(residents)
         # Handle 0 is that of a variable on a path that never uses it.
         self.buffers: dict[int, Buffer] = {0: Buffer(0)}
         self._watcher = WATCHER.get()
@@ -77,7 +68,9 @@ class Frame:
     def allocate(self, nbytes: int, live: Sequence[int]) -> int:
         """Memory itself is taken only where, and when, something touches the buffer."""
         self._retire(live)
-        handle = min((handle for handle, spare in self._spares.items() if spare.nbytes == nbytes), default=None)
+        busy = self.queues.busy
+        fitting = (handle for handle, spare in self._spares.items() if spare.nbytes == nbytes and spare not in busy)
+        handle = min(fitting, default=None)
         if handle is None:
             self._trim()
             return self.add(Buffer(nbytes))
@@ -101,7 +94,8 @@ class Frame:
     def _trim(self) -> None:
         spares = self._spares.values()
         if len(spares) > _MOST_SPARES or sum(spare.nbytes for spare in spares) > _MOST_SPARE_BYTES:
-            self.flush()
+            self.queues.flush()
+            self.queues.wait_for_strands()
             self._spares.clear()
             self._bound.clear()
             self._prepared.clear()
@@ -114,6 +108,7 @@ class Frame:
         buffer.host = None
         del host
         if isinstance(kept := owner(), np.ndarray):
+            self.queues.wait_for_strands()
             buffer.host = as_bytes(kept)
             buffer.bring(HOST, self.queues)
             buffer.host = None
@@ -125,8 +120,13 @@ class Frame:
             return
         target = code.machine.target
         prepared, needed, written = self._prepared.get((code, operands)) or self._prepare(code, operands)
+        if self.queues.forked:
+            self.queues.used.update(needed, written)
         for buffer in needed:
             if target not in buffer.valid:
+                if buffer.home == target:
+                    # This upload rewrites the gaps of a strided argument, which may be another strand's elements.
+                    self.queues.wait_for_strands()
                 buffer.bring(target, self.queues)
         for buffer in written:
             buffer.valid = {target}
@@ -136,10 +136,10 @@ class Frame:
         else:
             self._watcher.launched(code.name, code.span, target, *self.queues[target].launch_timed(prepared))
 
-    def flush(self) -> None:
-        """Keep the devices busy while the host does something else."""
-        for queue in self.queues.values():
-            queue.flush()
+    def start_strand(self, target: str, number: int) -> None:
+        # All strands share the state, so it is cleared ahead of them.
+        self._state_on(target)
+        self.queues.start_strand(target, number)
 
     def _prepare(self, code: Code, operands: tuple[int, ...]) -> _Prepared:
         if len(self._prepared) > _MOST_PREPARED:
@@ -182,6 +182,7 @@ class Frame:
     def snapshot(self, target: str) -> Bytes:
         """A device's state after all kernels so far. Raises the error that one of them recorded."""
         if target not in self._snapshots:
+            self.queues.wait_for_strands()
             snapshot = np.empty(self._state.nbytes, np.uint8)
             self.queues[target].download(self._state_on(target), snapshot)
             if error := self._state.error(snapshot):
@@ -195,7 +196,7 @@ class Frame:
 
     def acquire(self, handle: int, writes: bool) -> Bytes:
         """The up-to-date host copy from position 0, for code that the CPU runs."""
-        self.flush()
+        self.queues.flush()
         buffer = self.buffers[handle]
         if buffer.valid and HOST not in buffer.valid:
             self.raise_errors()
@@ -248,7 +249,3 @@ class Frame:
                 buffer.bring(buffer.home, self.queues)
         for buffer in list(self._shown):
             self._hand_over(buffer)
-
-    def wait(self) -> None:
-        for queue in self.queues.values():
-            queue.wait()

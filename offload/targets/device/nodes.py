@@ -50,6 +50,17 @@ class Circuit(ir.Task):
     alone: bool = False
 
 
+class Strand(ir.Task):
+    """If `pays`, what follows runs on `device` beside the strands before it, until one with no `number` joins them.
+
+    Its body is empty, so it does nothing where a kernel or the CPU takes over the loop round it.
+    """
+
+    device: str = CPU
+    number: int | None = None
+    pays: Expr = ops.FALSE
+
+
 class Scratch(ir.Alloc):
     """An allocation in a kernel, of at most `limit` bytes. Earlier ones from here may live on in `holders`."""
 

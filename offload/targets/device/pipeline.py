@@ -14,11 +14,13 @@ from offload.targets.device.executable import DeviceExecutable
 from offload.targets.device.nodes import WIDE
 from offload.targets.device.schedule import schedule
 from offload.targets.device.split import Split, split
+from offload.targets.device.strands import mark_strands
 
 
 def partition(program: Program, report: Report, default_target: str) -> Split:
     """The kernels and the host program. It needs no device."""
-    program = schedule(report.run(prepare.PASSES, program), report, default_target, machine)
+    program = mark_strands(report.run(prepare.PASSES, program), report, default_target)
+    program = schedule(program, report, default_target, machine)
     report.record("map_to_threads", replace(program, scalars=(*program.scalars, WIDE)))
     parts = split(program, default_target, machine)
     report.record("host_program", parts.host)

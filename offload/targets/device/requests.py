@@ -43,6 +43,19 @@ def launch(code: Code, operands: Sequence[Expr]) -> ir.Host:
     return _request(f"launch {code.name}", run, [bits(operand) for operand in operands], subject=code)
 
 
+def strand(target: str, number: int | None) -> ir.Host:
+    """Start the strand of this number, or with none, join all."""
+
+    def run(call: int) -> Sequence[Any]:
+        if number is None:
+            FRAMES[call].queues.join(target)
+        else:
+            FRAMES[call].start_strand(target, number)
+        return ()
+
+    return _request(f"join on {target}" if number is None else f"strand {number} on {target}", run, [])
+
+
 def allocate(array: ir.Array) -> ir.Host:
     """Like every request that gives a buffer, it gets the live ones as further operands."""
 
@@ -97,7 +110,7 @@ def routine(stmt: ir.Host, target: str) -> ir.Host:
         values = described(frame, (*stmt.operands, *stmt.writes), rest)
         if gives_arrays:
             frame.collect(tuple(rest))
-        frame.flush()
+        frame.queues.flush()
         frame.raise_errors()
         place, given = target, None
         if on_device and frame.queues[target].runs_libraries:

@@ -18,7 +18,7 @@ from offload.ir.types import Type
 from offload.targets.cfamily.nodes import Barrier
 from offload.targets.device import kernels, requests, survey
 from offload.targets.device.code import Code, hoisted
-from offload.targets.device.nodes import CPU, STATE, WIDE, Circuit, Kernel, Machine
+from offload.targets.device.nodes import CPU, STATE, WIDE, Circuit, Kernel, Machine, Strand
 from offload.targets.device.state import State
 
 
@@ -74,7 +74,7 @@ def _loaded(body: ir.Body, target: str) -> set[Var]:
             elif isinstance(stmt, ir.For | ir.Loop):
                 link(stmt.carried, stmt.initial)
             for inner in [] if isinstance(stmt, Kernel) else walk.bodies(stmt):
-                scan(inner, _target_inside(stmt, target))
+                scan(inner, survey.target_inside(stmt, target))
 
     scan(body, target)
     found = set(pending)
@@ -87,10 +87,6 @@ def _loaded(body: ir.Body, target: str) -> set[Var]:
 
 def _uses_device(stmt: ir.Stmt) -> bool:
     return any(isinstance(s, survey.Access | ir.Verbatim) or survey.is_parallel(s) for s in walk.statements([stmt]))
-
-
-def _target_inside(stmt: ir.Stmt, target: str) -> str:
-    return stmt.target or target if isinstance(stmt, ir.Task) else target
 
 
 def _with_handles(host: ir.Program, addresses: set[Var]) -> ir.Program:
@@ -151,6 +147,8 @@ class _Sequence:
             case Kernel():
                 self.flush()
                 self.launch(stmt)
+            case Strand():
+                self.strand(stmt)
             case ir.Assign(variables, values):
                 if on_host := self.assign(variables, values):
                     self.out.append(ir.Assign(*zip(*on_host), span=stmt.span))
@@ -172,6 +170,12 @@ class _Sequence:
             case _:
                 self.on_device(stmt)
 
+    def strand(self, mark: Strand) -> None:
+        """No fork is worth waiting for the device, to learn whether it pays."""
+        if mark.pays.free.isdisjoint(self.homes):
+            self.flush()
+            self.out.append(ir.If(mark.pays, (requests.strand(mark.device, mark.number),), span=mark.span))
+
     def is_self_contained(self, stmt: ir.Stmt) -> bool:
         live = (var for var in survey.outlives(stmt) if var in self.last_use)
         return survey.self_contained(stmt, self.target, live)
@@ -179,7 +183,7 @@ class _Sequence:
     def on_device(self, stmt: ir.Stmt) -> None:
         if isinstance(stmt, Circuit):
             self.wait(stmt)
-        elif not self.is_self_contained(stmt) or survey.allocates_freely(stmt):
+        elif not self.is_self_contained(stmt) or survey.allocates_freely(stmt) or survey.forks(stmt):
             self.enter(stmt, {})
         elif self.needs_device(stmt):
             self.wait(stmt)
@@ -230,7 +234,7 @@ class _Sequence:
         if not stmt.BODIES:
             self.emit(stmt)
             return
-        target = _target_inside(stmt, self.target)
+        target = survey.target_inside(stmt, self.target)
         if target != CPU:
             self.homes.update((var, target) for var in _joined(stmt) if var in self.shared.loaded)
         on_host = tuple(var for var in _joined(stmt) if var not in self.homes)

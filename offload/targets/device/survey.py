@@ -10,7 +10,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
-from offload.targets.device.nodes import Circuit, Kernel, Scratch
+from offload.targets.device.nodes import Circuit, Kernel, Scratch, Strand
 
 Access = ir.Load | ir.Store | ir.Update
 
@@ -57,6 +57,15 @@ def last_uses(body: ir.Body) -> dict[Var, int]:
 
 def is_notice(stmt: ir.Stmt) -> bool:
     return isinstance(stmt, ir.Host) and stmt.routine.kind == "notice"
+
+
+def target_inside(stmt: ir.Stmt, around: str) -> str:
+    return stmt.target or around if isinstance(stmt, ir.Task) else around
+
+
+def forks(stmt: ir.Stmt) -> bool:
+    """Whether this is a task with strands, under no loop or branch."""
+    return isinstance(stmt, Strand) or (isinstance(stmt, ir.Task) and any(map(forks, stmt.body)))
 
 
 def needs_host(stmt: ir.Stmt, target: str) -> bool:

@@ -51,12 +51,12 @@ def _usual_context() -> Any:
     return cl.Context([usual_device()])
 
 
-def _queue_in(context: Any) -> Any:
+def _queue_in(context: Any, side: int | None) -> Any:
     """Each thread has its own, so that one's transfers can overlap another's kernels."""
     queues = vars(_this_thread).setdefault("queues", {})
-    if context not in queues:
-        queues[context] = cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
-    return queues[context]
+    if (context, side) not in queues:
+        queues[context, side] = cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
+    return queues[context, side]
 
 
 @contextmanager
@@ -71,14 +71,22 @@ def _memory_errors() -> Iterator[None]:
 class OpenCLQueue:
     runs_libraries = False
 
-    def __init__(self, near: Resident | None, context: Any = None) -> None:
+    def __init__(self, near: Resident | None, context: Any = None, side: int | None = None) -> None:
         with _opening_lock:
             self.context = near.original.context if near else context or _usual_context()
-        self._queue = _queue_in(self.context)
+        self._queue = _queue_in(self.context, side)
         self._device = self._queue.device
         self.dialect = POCL_C if self._device.platform.name == "Portable Computing Language" else OPENCL_C
         self._launches = 0
         self._milestone: Any = None
+
+    def side(self, number: int) -> "OpenCLQueue":
+        return OpenCLQueue(None, self.context, number)
+
+    def follow(self, other: "OpenCLQueue") -> None:
+        so_far = cl.enqueue_marker(other._queue)
+        other.flush()
+        cl.enqueue_barrier(self._queue, wait_for=[so_far])
 
     def allocate(self, nbytes: int) -> Region:
         size = (nbytes // _PADDING + 1) * _PADDING
@@ -98,7 +106,8 @@ class OpenCLQueue:
 
     def upload(self, region: Region, source: Bytes) -> None:
         with _memory_errors():
-            cl.enqueue_copy(self._queue, region.memory, source, dst_offset=region.start)
+            # A blocking write may return once it has read the host's side.
+            cl.enqueue_copy(self._queue, region.memory, source, dst_offset=region.start).wait()
 
     def download(self, region: Region, destination: Bytes) -> None:
         with _memory_errors():
