@@ -9,12 +9,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from benchmarks import programs
+from benchmarks.programs import kit  # type: ignore[attr-defined]
 from benchmarks.race import process
 from offload.discover.discovery import DEFAULT_BUDGET
 from offload.discover.runs.script import Observer, Run, Runner, Script
@@ -22,9 +23,8 @@ from offload.discover.runs.timing import Timer
 from offload.discover.runs.tracing import Tracer
 
 CORPUS = programs.TESTS / "discover_corpus"
-# The corpus at these scales runs long enough for start-up not to count.
-SCALES = 30, 300
-LEAST_SHARE, MOST_SLOWDOWN = 0.8, 30
+# The corpus at this scale runs long enough for reading its source not to count.
+SCALE = 30
 _DRIVER = '\n\nif __name__ == "__main__":\n    main(*inputs("small"))\n'
 
 
@@ -57,7 +57,7 @@ def _race(original: Path, found: Path, rounds: int) -> list[float]:
     plain, rivals = programs.load(original), [programs.load(path, compiled=True) for path in (original, found)]
     small, large = plain.inputs("small"), plain.inputs("large")
     for reference, args, tolerance in ((plain, small, plain.RTOL), (rivals[0], large, 100 * plain.RTOL)):
-        if difference := programs.kit.difference(_call(rivals[1], args)[1], _call(reference, args)[1], tolerance):
+        if difference := kit.difference(_call(rivals[1], args)[1], _call(reference, args)[1], tolerance):
             raise SystemExit(f"{original.stem} differs once patched: {difference}")
     seconds = [math.inf] * 2
     for _ in range(rounds):
@@ -72,7 +72,7 @@ def patches(pattern: str, rounds: int) -> Iterator[list[str]]:
             found = patched(path, Path(folder))
             marks = [str(file.read_text().count("in parallel_loop(")) for file in (path, found)]
             annotated, discovered = worker.submit(_race, path, found, rounds).result()
-        share = f"{annotated / discovered:.0%}" + " (short)" * (annotated / discovered < LEAST_SHARE)
+        share = f"{annotated / discovered:.0%}"
         yield [path.stem, *marks, f"{annotated * 1e3:.1f}", f"{discovered * 1e3:.1f}", share]
 
 
@@ -86,20 +86,23 @@ def _fastest(path: Path, scale: int, observer: Observer[object], rounds: int) ->
     return min(runs, key=lambda run: run.seconds)
 
 
+def _costs(name: str, scale: int, plain: Sequence[Run[object]], traced: Sequence[Run[object]]) -> list[str]:
+    before, after = (sum(run.seconds for run in runs) for runs in (plain, traced))
+    peaks = (f"{max(run.peak_bytes for run in runs) / 1e6:.0f}" for runs in (plain, traced))
+    return [name, str(scale), f"{before:.3f}", f"{after:.2f}", f"{after / before:.1f}x", *peaks]
+
+
 def overhead(pattern: str, rounds: int) -> Iterator[list[str]]:
     """Times leave out the start of Python. Memory is the peak of the whole process."""
     yield ["script", "scale", "plain s", "traced s", "traced / plain", "plain MB", "traced MB"]
-    for path in sorted(path for path in CORPUS.glob("*.py") if any(part in path.stem for part in pattern.split(","))):
-        for scale in SCALES:
-            count = min(rounds, 3) if scale == SCALES[0] else 1
-            plain, traced = _fastest(path, scale, Timer(), count), _fastest(path, scale, Tracer(DEFAULT_BUDGET), count)
-            ratio = traced.seconds / plain.seconds
-            times = (
-                f"{plain.seconds:.3f}",
-                f"{traced.seconds:.2f}",
-                f"{ratio:.1f}x" + " (over)" * (ratio > MOST_SLOWDOWN),
-            )
-            yield [path.stem, str(scale), *times, *(f"{run.peak_bytes / 1e6:.0f}" for run in (plain, traced))]
+    paths = [path for path in sorted(CORPUS.glob("*.py")) if any(part in path.stem for part in pattern.split(","))]
+    for scale, count in ((SCALE, min(rounds, 3)), (10 * SCALE, 1)) if paths else ():
+        plain, traced = [], []
+        for path in paths:
+            plain.append(_fastest(path, scale, Timer(), count))
+            traced.append(_fastest(path, scale, Tracer(DEFAULT_BUDGET), count))
+            yield _costs(path.stem, scale, plain[-1:], traced[-1:])
+        yield _costs("**all**", scale, plain, traced)
 
 
 def main() -> None:

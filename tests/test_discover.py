@@ -203,6 +203,22 @@ def test_a_long_loop_is_sampled_and_the_report_says_so(tmp_path):
     assert "observed on a sample" in report.text(found)
 
 
+def test_long_statements_still_conflict_by_single_elements(tmp_path):
+    text = """
+        def fill(a, first, end):
+            for i in range(first, end):
+                a[i] = i
+        def halves(a):
+            fill(a, 0, 20_000)
+            fill(a, 20_001, 40_000)
+            fill(a, 20_000, 20_001)
+            fill(a, 19_999, 20_000)
+        halves([0] * 40_000)
+    """
+    tasks = of("halves", report.record(trace_text(text, tmp_path))["tasks"])
+    assert sorted(task["lines"] for task in tasks if not task["after"]) == [[6, 9], [7], [8]]
+
+
 def test_instrumented_code_does_what_the_plain_code_does(script, tmp_path, capfd):
     path = Path(__file__).parent / "discover_corpus" / "syntax" / "everything.py"
     plain = script("")(str(path)).output()
@@ -271,6 +287,15 @@ def test_a_module_gets_its_arguments(here, capfd):
     found, err = run(capfd, "-m", "pack.job", "7", "--format", "csv", "-v", "--budget", "99", "--", "--patch")
     assert err.count("__main__ ['7', '--format', 'csv', '-v', '--patch']") == 1
     assert [(loop["function"], loop["iterations"]) for loop in found["loops"]] == [("<module>", 14)]
+
+
+def test_loops_in_threads_get_a_note(here, capfd):
+    (here / "main.py").write_text(
+        "import threading\ndef work():\n    for i in range(9):\n        pass\n"
+        "thread = threading.Thread(target=work)\nthread.start()\nthread.join()\n"
+    )
+    found, _ = run(capfd, "main.py")
+    assert found["loops"] == [] and found["notes"][0].endswith("main.py:3")
 
 
 def test_every_run_gets_the_same_input(script, tmp_path):

@@ -117,9 +117,15 @@ def factorial(n):
         product *= k
     return product
 
+def cubes(x):
+    s = 0
+    for k in range(3):
+        s += k * x * x * x
+    return s
+
 a, out = np.arange(2000.0), np.zeros(2000)
 shuffle(out, np.arange(2000)[::-1].copy(), a)
-print(total(out), labels(a), factorial(30))
+print(total(out), labels(a), factorial(30), cubes(5), cubes(-(2**40)))
 smooth(a, out)
 print(a[-1], out[-1])
 """
@@ -142,7 +148,7 @@ def test_a_patched_program_gives_the_same_results(script, tmp_path):
     }
     assert all(f["replayed_calls"] and f["measured_speedup"] for f in found.values() if f["patched"])
     assert "main.py:17" in found["labels"]["refusal"]
-    assert "OverflowError" in found["factorial"]["left_out"][0]
+    assert all("OverflowError" in found[name]["left_out"][0] for name in ("factorial", "cubes"))
 
     patch = (tmp_path / "found.diff").read_bytes()
     assert b"trusted" not in patch

@@ -80,6 +80,9 @@ def discover(script: Script, settings: Settings = Settings()) -> Discovery:
     notes = [f"the script {timed.ending}; this report covers what ran until then"] * bool(timed.ending)
     if traced.ending != timed.ending:
         notes.append(f"the instrumented run differed from the plain one: it {traced.ending or 'ran to its end'}")
+    if unseen := [span for span, loop in traced.result.loops.items() if loop.sampled and not loop.runs]:
+        places = ", ".join(f"{Path(span.file).name}:{span.line}" for span in unseen)
+        notes.append(f"these loops have no verdict, since they ran only in threads or between samples: {places}")
     loops = ranked([with_remarks(found, _remarks(found, replays)) for found in loops])
     return Discovery(program, timed.seconds, loops, tasks, list(_functions(program, suggester, replays)), notes)
 

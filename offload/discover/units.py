@@ -188,6 +188,8 @@ class Block:
         call = getattr(stmt, "value", None)
         if isinstance(call, ast.Call) and (isinstance(stmt, ast.Expr) or isinstance(call.func, ast.Name)):
             return getattr(call.func, "id", None) or getattr(call.func, "attr", "call")
+        if isinstance(stmt, ast.Assign) and isinstance(stmt.targets[0], ast.Attribute):
+            return stmt.targets[0].attr
         return next(iter(self.writes(frozenset({max(task)}))), f"line_{stmt.lineno}")
 
     def reads(self, group: Group) -> tuple[str, ...]:

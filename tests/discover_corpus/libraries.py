@@ -39,6 +39,15 @@ def iterators(m, out, values):
         samples[(i + 1) % 20] = v * 0.5
 
 
+def displays(out, table):
+    for i in range(1, ROWS):  # sequential
+        out[i, 0] = len([k for k in range(2) if out[i - k : i - k + 1, 0]])
+    for key in "abc":  # sequential
+        table[key] = {**table}["a"] + 1
+    for key in "abc":  # sequential
+        table[key] = (lambda a, b, c: a + 1)(**table)
+
+
 def views(m, out):
     for k in range(N):  # parallel
         out.flat[k] = k / N
@@ -76,5 +85,6 @@ def records(p):
 rng = np.random.default_rng(5)
 m, out, values = rng.random((ROWS, 4)), np.zeros((ROWS, 4)), rng.random(N).tolist()
 iterators(m, out, values)
+displays(out, dict.fromkeys("abc", 0))
 views(m, out)
 print(out.sum(), sum(values), frames(rng.random(N), np.hanning(32)), records(np.ones(ROWS, [("x", "f8"), ("v", "f8")])))

@@ -103,7 +103,10 @@ def false_arrays(a, bins, out):
         out[i] += out[i - 1]
     for i in range(N):  # sequential
         h[2] += h[2] / N
-    return h.sum()
+    whole = np.zeros(1, int)
+    for i in range(N):  # sequential
+        whole[0] += 4 * a[i] - 2
+    return h.sum(), whole[0]
 
 
 def early(a):

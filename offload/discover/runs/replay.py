@@ -14,6 +14,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from importlib.util import decode_source
+from itertools import islice
 from types import CellType, CodeType, FrameType, FunctionType
 from typing import Any
 
@@ -32,7 +33,10 @@ from offload.testing.tolerance import Tolerance
 from offload.testing.trials import Outcome, Trial, difference
 from offload.tooling.loading import AnySection, describe_error
 
-_MOST_REPLAYS, _MOST_CALLS = 6, 2000
+_MOST_REPLAYS, _MOST_CALLS = 10, 2000
+# These calls are replayed too, unless plain replays have taken so long already.
+_SPOT_CHECKS, _CHEAP_SECONDS = (2, 3, 30, 300), 1.0
+_GLANCE = 16
 _WARM_CALLS = 3
 
 
@@ -56,16 +60,22 @@ class _Watched:
     largest: dict[object, float] = field(default_factory=dict)
 
     def is_news(self, values: Sequence[object]) -> bool:
-        """A call is worth replaying if its types are new, or if it is much larger than any like it."""
+        """A call is worth replaying if its types are new, if it is much larger than any like it, or as a spot check."""
         kind, size = tuple(map(_kind, values)), sum(map(_size, values))
         if kind in self.largest and (size <= 2 * self.largest[kind] or self.replay.calls >= _MOST_REPLAYS):
-            return False
+            return bool(self.attempts) and self.calls in _SPOT_CHECKS and self.replay.plain_seconds < _CHEAP_SECONDS
         self.largest[kind] = size
         return True
 
 
-def _kind(value: object) -> object:
-    return (value.dtype, value.ndim) if isinstance(value, np.ndarray) else type(value)
+def _kind(value: object, depth: int = 2) -> object:
+    """What decides whether it compiles, as far as a glance shows."""
+    if isinstance(value, np.ndarray):
+        return type(value), value.dtype, value.ndim
+    if type(value) is int:
+        return int, value.bit_length() < 64
+    parts = value if isinstance(value, list | tuple) else getattr(value, "__dict__", {}).values()
+    return type(value), frozenset(_kind(part, depth - 1) for part in islice(parts, _GLANCE if depth else 0))
 
 
 def _size(value: object) -> float:

@@ -38,8 +38,8 @@ class Tracer:
             return compiled[path]
 
         patch.object(SourceFileLoader, "get_code", instrumented_code).start()
-        # Sections that the script has already are interpreted. Their code no longer matches their source.
-        os.environ["OFFLOAD_TARGET"] = "python"
+        # What the script compiles already is interpreted, since its code no longer matches its source.
+        os.environ.update(OFFLOAD_TARGET="python", NUMBA_DISABLE_JIT="1")
         patch("offload.runtime.sections._check").start()
 
     def finish(self) -> Trace:

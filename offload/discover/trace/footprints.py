@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import compress, count, islice, pairwise, repeat
+from operator import ne, or_, sub
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from offload.discover.records import READ, WRITE
 # Python hashes an int by adding the bits from here up to the lower ones, so cells of different stores spread out.
 STORE_BITS = 61
 _POSITION = (1 << STORE_BITS) - 1
+_FEWEST_TO_COMPACT, _SHORTEST_RUN = 1 << 14, 64
 
 # A strided view, in cells: the first, the shape and the strides.
 Region = tuple[int, tuple[int, ...], tuple[int, ...]]
@@ -39,6 +41,22 @@ class Cells:
         self.clear()
         self.single.update(single)
         self.regions.update(regions)
+
+    def compact(self) -> None:
+        """Make a region of each long run of neighbouring cells that one site touched."""
+        if len(self.single) < _FEWEST_TO_COMPACT:
+            return
+        cells = sorted(self.single)
+        sites = list(map(self.single.__getitem__, cells))
+        breaks = map(or_, map(ne, map(sub, cells[1:], cells), repeat(1)), map(ne, sites[1:], sites))
+        bounds = [0, *compress(count(1), breaks), len(cells)]
+        runs = [(first, end) for first, end in pairwise(bounds) if end - first >= _SHORTEST_RUN]
+        if runs:
+            self.regions.update({(cells[first], (end - first,), (1,)): sites[first] for first, end in runs})
+            self.single.clear()
+            for (_, first), (end, _) in pairwise([(0, 0), *runs, (len(cells), 0)]):
+                self.single.update(zip(cells[first:end], sites[first:end]))
+            self._map = None
 
     def overlaps(self, later: "Cells") -> Iterator[tuple[int, int]]:
         """Pairs of sites, from here and from `later`, that touched one cell."""
@@ -148,4 +166,4 @@ class Footprint(dict[str, Cells]):
         for second, cells in later.items():
             for first, known in self.items() if cells.single or cells.regions else ():
                 if (first != READ or second != READ) and (known.single or known.regions):
-                    yield from ((first, a, second, b) for a, b in sorted(set(known.overlaps(cells))))
+                    yield from ((first, a, second, b) for a, b in known.overlaps(cells))

@@ -29,6 +29,7 @@ from offload.errors import Span
 # The statements of a block are compared on so many passes through it.
 WATCHED_PASSES = 16
 _RESIZABLE = (dict, *SEQUENCES)
+_FLOATS = (float, np.floating)
 _NATIVE = frozenset({BuiltinFunctionType, np.ufunc, type(np.sum)})
 _UNWATCHED = nullcontext()
 _DICT_VIEWS: tuple[type, ...] = (type({}.items()), type({}.values()))
@@ -53,7 +54,8 @@ class Hooks(Watch):
         self._thread = threading.get_ident()
         self._loops: list[tuple[LoopTrace, bool, list[LoopRun]]] = []
         self._blocks: list[tuple[BlockTrace, LoopTrace | None, dict[int, dict[int, Footprint]]]] = []
-        self._calls: set[tuple[int, CodeType]] = set()
+        # By site and `id`, since hashing code is slow.
+        self._calls: dict[tuple[int, int], CodeType] = {}
 
     def add_loop(self, span: Span, is_sequential: bool) -> int:
         self._loops.append((self.trace.loops.setdefault(span, LoopTrace()), is_sequential, []))
@@ -64,7 +66,7 @@ class Hooks(Watch):
         return len(self._blocks) - 1
 
     def finish(self) -> Trace:
-        for site, code in self._calls:
+        for (site, _), code in self._calls.items():
             self.trace.calls.add((self.sites[site].span, Span(code.co_filename, code.co_firstlineno)))
         return self.trace
 
@@ -255,7 +257,11 @@ class Hooks(Watch):
             return
         kind = type(container)
         mode = self.sites[site].mode
-        cells = self.writes if mode is WRITE else self.footprint[mode := self.mode(value, site)].single
+        if mode is not WRITE:
+            # Sums that are cut to integers at each step depend on their order.
+            is_cut = kind is ndarray and isinstance(value, _FLOATS) and container.dtype.kind in "biu"
+            mode = WRITE if is_cut else self.mode(value, site)
+        cells = self.writes if mode is WRITE else self.footprint[mode].single
         if kind is list and type(key) is int:
             container[key] = value
             store = self._objects.get(id(container)) or self.stores.of(container)
@@ -297,16 +303,19 @@ class Hooks(Watch):
         if not self.on or kind in NUMBERS:
             return owner
         mode = self.sites[site].mode
-        if isinstance(owner, ndarray):
+        fields = getattr(owner, "__dict__", None) if kind.__dictoffset__ else None
+        if fields and name in fields and (mode is READ or (type(fields[name]) in NUMBERS and mode is not REWRITE)):
+            store = self._objects.get(id(owner)) or self.stores.of(owner)
+            self.footprint[mode].single[store.keys.get(name) or store.cell(name)] = site
+        elif isinstance(owner, ndarray):
             if mode is not READ:
                 self.whole(owner, WRITE, site)
                 self._arrays.pop(id(owner), None)
         elif not isinstance(owner, tuple):
-            fields = getattr(owner, "__dict__", None) if kind.__dictoffset__ else None
             if mode is not READ and mode is not WRITE:
                 mode = self._update_attribute(fields, owner, name, site)
             self.field(owner, name, mode, site)
-            if mode is READ and fields is not None and name not in fields:
+            if mode is READ and fields is not None:
                 for cls in (owner if isinstance(owner, type) else kind).__mro__[:-1]:
                     self.field(cls, name, READ, site)
         return owner
@@ -332,12 +341,12 @@ class Hooks(Watch):
 
     def call(self, site: int, function: Any, /, *args: Any, **keywords: Any) -> Callable[[], Any]:
         """Gives the call to be made, so that the callee's caller is still the user's frame."""
-        if type(function) is FunctionType and MARK in function.__globals__:
-            self._calls.add((site, function.__code__))
+        inner = function.__func__ if type(function) is MethodType else function
+        if type(inner) is FunctionType and MARK in inner.__globals__:
+            code = inner.__code__
+            self._calls[site, id(code)] = code
         elif (function is locals or function is vars) and not args:
             return self._locals(sys._getframe(1), site)
-        elif type(function) is MethodType and is_instrumented(function.__func__):
-            self._calls.add((site, function.__code__))
         elif not self.on or (id(function) in _PURE_ON_ATOMS and ATOMS.issuperset(map(type, args)) and not keywords):
             pass
         elif function is len and len(args) == 1:
@@ -378,7 +387,7 @@ class Hooks(Watch):
         inner = getattr(inner, "__dict__", {}).get("__wrapped__", inner)
         inner = inner if isinstance(inner, FunctionType | type) else type(inner).__call__
         if is_instrumented(inner):
-            self._calls.add((site, inner.__code__))
+            self._calls[site, id(inner.__code__)] = inner.__code__
         elif not _is_users_class(function):
             self._library.call(function, args, keywords, site)
 

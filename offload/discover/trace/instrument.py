@@ -296,7 +296,19 @@ class _Instrumenter(ast.NodeTransformer):
     visit_If = visit_IfExp = visit_Assert = _visit_test
 
     def visit_comprehension(self, node: ast.comprehension) -> ast.AST:
-        return self._visit_with(node, "iter", "items")
+        node.target, node.iter = self.visit(node.target), self._wrapped("items", node.iter)
+        node.ifs = [self._tested(test) for test in node.ifs]
+        return node
+
+    def visit_Dict(self, node: ast.Dict) -> ast.AST:
+        """An entry without a key is `**value`."""
+        pairs = zip(node.keys, node.values)
+        node.values = [self.visit(value) if key else self._wrapped("unpacked", value) for key, value in pairs]
+        node.keys = [key and self.visit(key) for key in node.keys]
+        return node
+
+    def visit_keyword(self, node: ast.keyword) -> ast.AST:
+        return self.generic_visit(node) if node.arg else self._visit_with(node, "value", "unpacked")
 
     def visit_Match(self, node: ast.Match) -> ast.AST:
         return self._visit_with(node, "subject", "use")

@@ -69,7 +69,8 @@ class Memory:
     def whole(self, value: Any, mode: str, site: int, deep: int = _DEEPEST) -> None:
         """All of a value. A read takes in what its items hold too, `deep` levels down."""
         items: Iterable[object] = ()
-        match _nature(type(value)):
+        kind: type = type(value)
+        match _nature(kind):
             case "array":
                 self.region(self.stores.region(value), mode, site)
             case "sequence":

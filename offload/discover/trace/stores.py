@@ -28,7 +28,7 @@ class Store:
 
     def cell(self, key: object) -> int:
         """Of an attribute, a variable or a dictionary's key."""
-        return self.keys.get(key) or self.keys.setdefault(key, self.whole + 1 + len(self.keys))
+        return self.keys.setdefault(key, self.whole + 1 + len(self.keys))
 
 
 class Stores:

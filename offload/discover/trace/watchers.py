@@ -150,7 +150,7 @@ class LoopRun:
 
     def _compare(self) -> None:
         watch, trace, clashed = self._watch, self._trace, False
-        for first_mode, first, second_mode, second in self._earlier.conflicts(self._now):
+        for first_mode, first, second_mode, second in sorted(set(self._earlier.conflicts(self._now))):
             if first_mode != second_mode or first_mode == WRITE:
                 trace.dependences[watch.dependence(first_mode, first, second_mode, second)] = None
                 clashed = True
@@ -202,9 +202,12 @@ class BlockPass:
 
     def _end_statement(self) -> None:
         if self._position is not None:
-            regions = (region for cells in self._footprints[self._position].values() for region in cells.regions)
+            footprint = self._footprints[self._position]
+            regions = (region for cells in footprint.values() for region in cells.regions)
             in_bulk = sum(math.prod(shape) for _, shape, _ in regions) // _PERIOD
             self._trace.work[self._position] += self._watch.work - self._work + in_bulk
+            for cells in footprint.values():
+                cells.compact()
 
     def __exit__(self, *_: object) -> None:
         self._end_statement()
