@@ -54,8 +54,9 @@ def generated():
         "Methods and attributes": f"Methods: {words(registry.METHODS)}\n\nAttributes: {words(registry.ATTRIBUTES)}",
         "Library nodes": "The rest of `np.fft`, of `np.linalg` and of the ufuncs, and:\n\n"
         + words(catalogue.PURE.split())
-        + "\n\nOf these, the following become loops when called on real numbers with these parameters (`sort` and\n"
-        + "`median` only inside a `parallel_loop`, `sort` on a vector, `cross` on vectors of three).\n\n"
+        + "\n\nOf these, the following become loops when called on real numbers with these parameters: `cross`\n"
+        + "on vectors of three, `interp`, `nan_to_num`, `polyval`, `searchsorted` and `sinc` everywhere, and the\n"
+        + "rest in a `parallel_loop`. There `argsort` takes a vector, and refuses equal values unless it is stable.\n\n"
         + table("Function | Parameters", [(name_of(f), parameters(helper)) for f, (helper, _) in SUBSTITUTES.items()]),
         "Refused": "Any other function is a `CompileError` that names it. Some have a close substitute.\n\n"
         + table("Function | Instead", catalogue.WAYS_OUT.items()),

@@ -8,9 +8,12 @@ import numpy_reference
 import pytest
 from snippets import assert_as_numpy, run
 
-from offload import CompileError
+from offload import CompileError, PerformanceWarning
 
 CREATION = """
+big.tolist()[3][4], pixels.tolist(), x[0].tolist(), np.fromiter((2 * v for v in long), np.float32)
+np.array([[i * j for j in range(len(big))] for i in range(len(big))]), np.array([2 * row for row in big])
+np.array([v for v in long if v > 0]), np.array([(v, -v) for v in long]), np.array([v for v in x if v > 99])
 np.zeros((n, 2)), np.ones(n, np.int8), np.full((2, n), h), np.full(n, 7, bool), np.empty((n, 0)), np.zeros(())
 np.zeros_like(f), np.ones_like(small, dtype=complex), np.full_like(small, 2.7), np.zeros_like(a, shape=(n,))
 np.full((n, 7), x), np.zeros((n, 2), order="F"), np.zeros_like(records), np.zeros(a.shape, a.dtype)
@@ -72,6 +75,10 @@ np.repeat(x, -n)
 np.repeat(x, counts - 1)
 """
 REDUCTIONS = """
+np.subtract.reduce(a), np.fmax.reduce(gaps, None), np.gcd.reduce(small, (0, 1)), np.divide.reduce(x, initial=3)
+np.subtract.reduce(a, None)
+np.fmin.reduce(empty)
+z = 0.0 * x; np.signbit([np.maximum(z, 0), np.minimum(z, -z), np.clip(z, 0, 1), np.clip(z, 0, None), np.clip(z, -z, 1)])
 t.sum(), t.sum(axis=1), t.sum((0, 2), keepdims=True), np.prod(t, -1), w.sum(0), w.prod(1), empty.sum(0), np.sum([1, n])
 small.sum(), pixels.sum(0), mask.sum(1), small.sum(dtype=np.int8), small.prod(0), a.sum(dtype=int), np.sum(h)
 a.sum(0, out=x), a.max(axis=0, out=y), a.sum(initial=n), a.sum(1, where=mask), a.max(initial=0, where=mask)
@@ -158,6 +165,9 @@ b[i] = np.roll(a[i], i) + np.cumsum(a[i]) - a[i].mean() / a[i].std() + np.flip(c
 b[i] = np.concatenate([a[i, i:], np.zeros(i)]) + np.outer(a[i], x) @ y + a[i][counts] + np.linspace(0, i, 7)
 b[i, :4] = np.bincount(counts, a[i], 4) + np.histogram(a[i], 4)[0] + a[i][a[i] > 0].sum(); b[i][a[i] < 0] = 0
 b[i] = np.sort(a[i]) + np.median(a[i, :i + 1]) + np.median(pixels[i:]); c[i].sort(); x[i] = np.median(gaps[i % 4])
+b[i] = np.argsort(a[i]) + counts.argsort(kind="stable") + np.sort(small)[i] + np.subtract.reduce(a[i]) + w[i].argmax()
+b[i] = np.convolve(y[: i + 1], a[i], "same") + np.convolve(a[i], small[i])[3:10]; x[i] = abs(w[i].max())
+x[i] = np.nanmax(gaps[i % 4]) + np.nanmin(gaps, 0)[i % 5] + np.nanmean(gaps) + np.average(a[i], weights=counts)
 x += np.clip(a[i], 0, 1) * np.trace(np.eye(n) * i) + np.repeat(a[i, :1], 7)
 """
 
@@ -182,12 +192,18 @@ def test_agrees_with_numpy_in_a_parallel_loop(text):
         ("np.random.rand(3)", ["np.random.rand", "offload.random"]),
         ("np.random.default_rng(0)", ["np.random.default_rng", "offload.random"]),
         ("a.flat[3]", ["flat"]),
-        ("a.tolist()", ["tolist"]),
+        ("a.tobytes()", ["tobytes"]),
+        ("a.shape = -1", [".shape", "reshape"]),
+        ("p = a + 1; q = p if x[0] > 0 else b; p.shape = -1; q", [".shape", "reshape"]),
+        ("np.roll(records, 1)", ["structured", "field"]),
+        ("records[0] == records[1]", ["records", "fields"]),
+        ("np.array([k for k in picks if k > 99])", ["empty", "dtype"]),
+        ("sorted(gaps[1])", ["NaN", "np.sort"]),
         ("np.save('never_written', a)", ["np.save", "@host"]),
         ("np.putmask(a, mask, 0)", ["np.putmask", "a[mask]"]),
         ("np.einsum('ii->i', s)", ["np.einsum", "view"]),
         ("np.fft.fft(w, out=w)", ["np.fft.fft", "out="]),
-        ("for i in parallel_loop(6): a[i] = np.argsort(a[i])", ["np.argsort", "parallel_loop"]),
+        ("for i in parallel_loop(6): a[i] = np.argsort(np.sign(a[i]))", ["np.argsort", "stable"]),
         ("a.sum(axis=counts[0] % 2)", ["axis", "known when compiling"]),
     ],
 )
@@ -195,6 +211,16 @@ def test_refusals_name_the_function_and_a_way_out(text, words):
     with pytest.raises(CompileError) as caught:
         run(text)
     assert [word for word in words if word not in str(caught.value)] == []
+
+
+def test_a_library_node_keeps_a_parallel_loop_in_order():
+    with pytest.warns(PerformanceWarning, match="np.linalg.solve"):
+        assert_as_numpy("for i in parallel_loop(6): a[i, :5] = np.linalg.solve(s, b[i, :5])")
+
+
+@pytest.mark.filterwarnings("ignore:Setting the shape:DeprecationWarning")
+def test_the_shape_of_a_new_array_can_be_set():
+    assert_as_numpy("i, j = np.mgrid[0:n, 0:4]; z = i + 1j * j; i.shape = j.shape = z.shape = n * 4; z[i > j], j")
 
 
 def test_a_result_whose_type_depends_on_the_data_is_checked():

@@ -1,5 +1,8 @@
 """Refusals and the program's own errors name the user's line, and say what to do."""
 
+import functools
+import random
+
 import numpy as np
 import pytest
 
@@ -67,6 +70,23 @@ def makes_float16(a):
     return np.sqrt(a.astype(np.uint8))  # here
 
 
+@functools.cache
+def memoised_recursion(n):
+    return 1 if n < 2 else memoised_recursion(n - 1) + memoised_recursion(n - 2)
+
+
+def calls_a_memoised_recursion(a):
+    return memoised_recursion(len(a))  # here
+
+
+def draws_from_the_random_module(a):
+    return random.random()  # here
+
+
+def slices_a_range(a):
+    return range(len(a))[::-1][0]  # here
+
+
 class Box:
     pass
 
@@ -98,6 +118,9 @@ AT_THE_CALL = [
     reuses_an_iterator,
     picks_an_axis_from_data,
     makes_float16,
+    calls_a_memoised_recursion,
+    draws_from_the_random_module,
+    slices_a_range,
     returns_a_mutable_object,
     uses_an_untyped_host_result,
     calls_the_host_in_parallel,

@@ -3,6 +3,7 @@
 import dataclasses
 import enum
 import functools
+import itertools
 import math
 import operator
 from dataclasses import dataclass, field
@@ -437,6 +438,86 @@ def nested_and_array_valued_record_fields(records):
     records[0] = records[4]
     records["id"] += 7
     return records[2]["position"].sum(), records[3]["inner"]["z"]
+
+
+LONG = np.random.default_rng(1).standard_normal(300)
+
+
+def above(a, floor):
+    if floor is None:
+        return list(a)
+    return [v for v in a if v > floor]
+
+
+@holds((LONG, 0.5), (LONG, 99.0), (LONG[:0], None), (LONG, None))
+def comprehensions_of_any_length(a, floor):
+    kept = above(a, floor)
+    for _ in range(2):
+        kept = [q - p for p, q in zip(kept, kept[1:])]
+    a[:1] = 7.0
+    return kept, kept[::-3], [(k, k * k) for k in range(len(a))][5:9], sum(k * v for k, v in enumerate(-v for v in a))
+
+
+@holds((LONG.reshape(30, 10),))
+def a_list_of_views_is_no_copy(a):
+    rows = [a[i] for i in range(len(a))]
+    rows[3][0] = 7.0
+
+
+@holds((LONG.round(), [(k % 3, -k / 2) for k in range(20)]))
+def sorting_is_stable(a, pairs):
+    low, high = sorted((a[1], a[0]))
+    falling = sorted(range(len(a)), key=lambda k: a[k], reverse=True)
+    return low, high, falling, sorted(pairs), sorted(pairs, key=operator.itemgetter(0))
+
+
+@holds((A, [3, 1, 3]), (-abs(A), [3]))
+def searching_and_itertools(a, counts):
+    first = next((k for k, v in enumerate(a) if v > 0), -1)
+    square = next(k for k in itertools.count(1) if k * k > len(a))
+    total = sum(i - j * k for i, j, k in itertools.product((-1, 0, 2), repeat=3))
+    total += sum(p * q for p, q in itertools.combinations(counts, 2)) + sum(filter(lambda k: k > 1, counts))
+    return (
+        first,
+        square,
+        total,
+        counts.index(3),
+        counts.count(3),
+        sum(k + 64 in b"CG" for k in counts),
+        b"AC"[first % 2],
+    )
+
+
+class Phase(enum.IntEnum):
+    SOLID = 0
+    LIQUID = 1
+    GAS = 5
+
+    def warmer(self):
+        return Phase.LIQUID if self is Phase.SOLID else Phase.GAS
+
+
+@holds(*((np.arange(3, dtype=np.uint8), [Phase.GAS, Phase.SOLID], k) for k in (0, 1, 2)))
+def members_of_an_int_enum(cells, phases, k):
+    phase = Phase(k)
+    for _ in range(k):
+        phase = phase.warmer()
+    return phase, phase.name, phases[k].value, isinstance(phase, Phase), cells - phase, sum(Phase), -phase
+
+
+@functools.lru_cache
+def triangle(n):
+    return n * (n + 1) // 2
+
+
+@holds()
+def memoised_helper(a):
+    return sum(a[k] * triangle(k) for k in range(len(a)))
+
+
+@holds()
+def small_array_in_an_exception(a):
+    assert a[0] > 9, f"bad start {a[:3]}"
 
 
 @pytest.mark.parametrize("name", PROGRAMS)

@@ -134,7 +134,10 @@ class _Decider:
         calls_host = any(effects(function.body).host for function in self._program.functions)
         for stmt in walk.statements(loop.body):
             if isinstance(stmt, ir.Host) or (calls_host and isinstance(stmt, ir.Call)):
-                return Obstacle("it calls Python", "move the call to before or after the loop", stmt.span)
+                callee = f"`{stmt.routine.name}`" if isinstance(stmt, ir.Host) else "a helper"
+                return Obstacle(
+                    f"it calls Python, for {callee}", "move the call to before or after the loop", stmt.span
+                )
             if isinstance(stmt, ir.Task) and stmt.target and loop.order is ir.Order.SEQUENTIAL:
                 return Obstacle("it holds a task with a target of its own", "", stmt.span)
         return None

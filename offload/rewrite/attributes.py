@@ -5,6 +5,7 @@ import inspect
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from enum import EnumType
 from functools import cached_property, partial
 from types import FunctionType, MemberDescriptorType, ModuleType, SimpleNamespace
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from offload.language.marks import Marked
+from offload.rewrite import enums
 from offload.rewrite.context import Context
 from offload.rewrite.library import registry
 from offload.rewrite.syntax import USE_HOST
@@ -30,6 +32,7 @@ from offload.rewrite.values import (
     Row,
     Scalar,
     Slice,
+    Table,
     Tuple,
     Value,
     View,
@@ -42,6 +45,7 @@ from offload.rewrite.values import (
 # Their attributes never change, so no call needs to look again.
 _STABLE_MODULES = frozenset({"math", "cmath", "numpy", "operator", "offload", "builtins"})
 _MISSING: Any = object()
+_WAYS_OUT = {"flat": "use `.ravel()`, or `.reshape(-1)`", "append": "fill an array of a known size"}
 
 
 class Super(Value):
@@ -113,7 +117,7 @@ def get_attribute(cx: Context, value: Value, name: str) -> Value:
     found = find_attribute(cx, value, name)
     if found is None:
         if hasattr(type_of(value), name) or not isinstance(value, Object | Row | Scalar | View | Tuple | Constant):
-            cx.refuse(f"`.{name}` of {describe(value)} cannot be compiled", USE_HOST)
+            cx.refuse(f"`.{name}` of {describe(value)} cannot be compiled", _WAYS_OUT.get(name, USE_HOST))
         cx.fail(AttributeError, f"{describe(value)} has no attribute {name!r}")
     return found
 
@@ -127,6 +131,10 @@ def find_attribute(cx: Context, value: Value, name: str) -> Value | None:
         case Super(cls, instance):
             classes = type_of(instance).__mro__
             return class_member(cx, classes[classes.index(cls) + 1 :], name, instance)
+        case Scalar() if value.enum and name in ("name", "value"):
+            return enums.name_of(cx, value) if name == "name" else enums.plain(value)
+        case Scalar() if value.enum and not hasattr(int, name):
+            return class_member(cx, value.enum.__mro__, name, value)
         case Scalar() | View():
             return _of_numbers(cx, value, name)
         case Function(live=live, parent=None) if name in vars(live.value):
@@ -139,6 +147,8 @@ def find_attribute(cx: Context, value: Value, name: str) -> Value | None:
         case Tuple(items, cls) if name in getattr(cls, "_fields", ()):
             position: int = cls._fields.index(name)  # type: ignore[attr-defined]
             return items[position]
+        case Tuple(cls=cls) | Table(cls=cls) if cls in (tuple, list) and f"sequence {name}" in registry.HOOKS:
+            return Native(registry.HOOKS[f"sequence {name}"], (value,))
     return _of_instance(cx, value, name) if _is_instance(value) else None
 
 
@@ -151,6 +161,8 @@ def _of_constant(cx: Context, item: Any, name: str) -> Value | None:
     if home.partition(".")[0] in _STABLE_MODULES or not isinstance(item, ModuleType | type):
         found = getattr(item, name, _MISSING)
         return None if found is _MISSING else cx.inputs.fixed(found)
+    if isinstance(item, EnumType) and name in item.__members__:
+        return cx.inputs.fixed(item[name])
     if isinstance(item, type) and name != "__name__":
         return class_member(cx, item.__mro__, name, None)
     if not hasattr(item, name):
@@ -216,6 +228,8 @@ def set_attribute(cx: Context, target: Value, name: str, value: Value) -> None:
     member = _in_class(cls.__mro__, name)
     if isinstance(target, View) and name in ("real", "imag") and target.dtype.kind == "c":
         cx.run(np.copyto, get_attribute(cx, target, name), value)
+    elif isinstance(target, View) and name == "shape":
+        registry.HOOKS["set shape"](cx, target, value)
     elif isinstance(target, Tuple | Scalar) or (isinstance(member, property) and member.fset is None):
         cx.fail(AttributeError, f"cannot set attribute {name!r}")
     elif not isinstance(target, Object | Row):

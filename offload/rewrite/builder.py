@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NoReturn
 
 from offload.errors import NOWHERE, CompileError, Span
@@ -58,6 +59,7 @@ class Builder:
         self.parameters: set[Var] = set()
         self.assumptions: dict[Expr, None] = {}
         self.sealed: set[int] = set()
+        self.allocated: set[Expr] = set()
         self.fastmath = False
         self._joins: list[Join] = []
         self._tolerant = False
@@ -70,6 +72,8 @@ class Builder:
         raise NotImplementedError
 
     def emit(self, stmt: ir.Stmt) -> None:
+        if isinstance(stmt, ir.Alloc):
+            self.allocated.add(stmt.array.buffer)
         self.body.append(stmt if stmt.span is not NOWHERE else replace(stmt, span=self.span))
 
     @contextmanager
@@ -93,7 +97,16 @@ class Builder:
 
     def refuse(self, cause: str, fix: str) -> NoReturn:
         """Give up on code that is valid Python."""
-        raise CompileError(cause, tuple(dict.fromkeys([self.span, *reversed(self.callers)])), fix)
+        raise CompileError(cause, self._places(), fix)
+
+    def refuse_unless(self, ok: Expr, cause: str, fix: str) -> None:
+        """As `refuse`, at run time, for data on which the code would not do what Python does."""
+        if ok is not ops.TRUE:
+            error = partial(CompileError, cause, self._places(), fix)
+            self.check_for(ok, ir.Fault(CompileError, cause, self.span, error))
+
+    def _places(self) -> tuple[Span, ...]:
+        return tuple(dict.fromkeys([self.span, *reversed(self.callers)]))
 
     def check(self, ok: Expr, kind: type[BaseException], text: str, *values: Expr) -> None:
         """Raise the program's own error at run time unless `ok`. Each `{}` in `text` takes one of `values`."""

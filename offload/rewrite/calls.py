@@ -6,13 +6,16 @@ from functools import partial
 from types import BuiltinFunctionType
 from typing import Any
 
+import numpy as np
+
 from offload.errors import DomainError
 from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Var
 from offload.language.marks import Marked, Options
 from offload.language.variants import variant_for
-from offload.rewrite import attributes, hosts
+from offload.rewrite import attributes, enums, hosts
+from offload.rewrite.binding import Ref
 from offload.rewrite.builder import Join
 from offload.rewrite.columns import outside_domain
 from offload.rewrite.context import Context
@@ -23,7 +26,7 @@ from offload.rewrite.recursion import Recursion
 from offload.rewrite.regions import region
 from offload.rewrite.scopes import parameter_names
 from offload.rewrite.statements import Activation, execute
-from offload.rewrite.syntax import USE_HOST, check_syntax
+from offload.rewrite.syntax import USE_HOST, check_syntax, foreign_way_out
 from offload.rewrite.values import (
     NONE,
     Bound,
@@ -71,6 +74,8 @@ class Lowering(Context):
                 return call(self, *held, *args, **keywords)
             case Constant(item) if callable(item):
                 return self._constant(item, args, keywords)
+            case Object(ref=Ref() as ref) if way_out := foreign_way_out(ref.value):
+                self.refuse(f"calling {describe(function)} cannot be compiled", way_out)
         if method := attributes.special_method(self, function, "__call__"):
             return self.call(method, args, keywords)
         if isinstance(function, Object) and callable(function.ref and function.ref.value):
@@ -90,6 +95,8 @@ class Lowering(Context):
 
     def _constant(self, item: Any, args: Sequence[Value], keywords: Keywords) -> Value:
         name = f"`{getattr(item, '__name__', type(item).__name__)}`"
+        if registry.is_numpy(item) or isinstance(item, np.ufunc):
+            args = [enums.for_numpy(value) for value in args]
         if entry := registry.lookup(item):
             for value in contents(args) if item is not print else ():
                 self.inputs.consult(value)
@@ -100,6 +107,8 @@ class Lowering(Context):
             return self._marked(item, args, keywords)
         if registry.is_numpy(item) or getattr(item, "__objclass__", object).__module__ == "numpy":
             return registry.HOOKS["node"](self, item, args, keywords)
+        if way_out := foreign_way_out(item):
+            self.refuse(f"{name} cannot be compiled", way_out)
         if isinstance(item, type):
             return classes.instantiate(self, item, args, keywords)
         if isinstance(item, BuiltinFunctionType) and isinstance(item.__self__, str):

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
+from enum import Enum
 from functools import cached_property, partial
 from itertools import chain
 from types import FunctionType
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
 _SHORT = 32
 _FEW_ARRAYS = 8
 _NUMBERS = (*PYTHON_TYPES.values(), np.number, np.bool_)
+_CONSTANTS = (str, type, np.dtype, np.ufunc, Enum, Marked)
 
 
 class Domain:
@@ -96,7 +98,7 @@ def _kind(item: Any) -> tuple[Any, Any]:
     """Items of one kind are packed together."""
     if isinstance(item, tuple):
         return type(item), len(item)
-    alone = item is None or isinstance(item, str | type | np.dtype | np.ufunc | Marked) or inspect.isroutine(item)
+    alone = item is None or isinstance(item, _CONSTANTS) or inspect.isroutine(item)
     return (None, item) if alone else (type(item), None)
 
 

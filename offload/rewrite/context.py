@@ -37,6 +37,8 @@ class Context(Builder):
         # The latest expression statement, whose value nothing uses.
         self.discarded = NOWHERE
         self.tables_seen_by_host: list[Span] = []
+        # The helpers under `functools.lru_cache` that are being lowered.
+        self.memoised: list[object] = []
 
     def is_input(self, owner: int) -> bool:
         return owner in self.inputs.objects
@@ -58,13 +60,13 @@ class Context(Builder):
         selector = value.selector if isinstance(value, Choice) else Const(0)
         return self.switch(selector, [partial(lower, option) for option in options])
 
-    def static(self, value: Value, role: str) -> Any:
+    def static(self, value: Value, role: str, fix: str = "use a constant, a global or an argument") -> Any:
         """The Python value of something that decides a type, such as `axis`. An argument is specialised on."""
         try:
             return known(self._specialised(value))
         except NotConstant:
             cause = f"{role} must be known when compiling, but is {describe(value)} computed at run time"
-            raise CompileError(cause, self.span, "use a constant, a global or an argument") from None
+            raise CompileError(cause, self.span, fix) from None
 
     def _specialised(self, value: Value) -> Value:
         match value:

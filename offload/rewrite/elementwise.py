@@ -12,7 +12,7 @@ from offload.ir.types import Type
 from offload.rewrite import conversions, views
 from offload.rewrite.builder import Unreachable
 from offload.rewrite.context import Context
-from offload.rewrite.values import FLOAT, INT, DType, Range, Scalar, Table, Tuple, Value, View, describe, python
+from offload.rewrite.values import FLOAT, INT, DType, Range, Rows, Scalar, Table, Tuple, Value, View, describe, python
 
 Index = tuple[Expr, ...]
 Shape = Sequence[Expr]
@@ -224,17 +224,26 @@ def _leaves(
 
 
 def _table_as_array(cx: Context, table: Table, dtype: DType | None) -> View:
-    if table.start is not ops.ZERO or table.column.number_type:
+    if isinstance(table.column, Rows):
+        whole = _rows_of(cx, table, table.column.view, dtype)
+    elif table.start is not ops.ZERO or table.column.number_type:
         numbers = table.column.numbers(cx)
         whole = replace(numbers, shape=(table.length,), origin=numbers.subscript((table.start,)))
     else:
         whole = table.column.stacked(cx)
-    weak = table.column.number_type in (int, float)
+    weak = table.column.weak if isinstance(table.column, Rows) else table.column.number_type in (int, float)
     return tabulate(
         cx,
         whole.shape,
         lambda i: conversions.stored(cx, replace(views.load(cx, whole, i), weak=weak), dtype or whole.dtype),
     )
+
+
+def _rows_of(cx: Context, table: Table, rows: View, dtype: DType | None) -> View:
+    if rows.rank > 1 or (dtype is None and rows.dtype != FLOAT):
+        cause = "this list is empty, so NumPy would give its array another dtype or rank than was compiled for"
+        cx.refuse_unless(ops.lt(0, table.length), cause, "test for an empty list first, or fill an array in a loop")
+    return replace(rows, shape=(table.length, *rows.shape[1:]), origin=rows.subscript((table.start,)))
 
 
 def operand(cx: Context, value: Value) -> Value:

@@ -9,9 +9,9 @@ import numpy as np
 
 from offload.ir import nodes as ir
 from offload.ir import ops
-from offload.ir.expr import Expr, Var
+from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import MAX_LENGTH, Type
-from offload.rewrite import attributes
+from offload.rewrite import attributes, views
 from offload.rewrite.binding import Ref
 from offload.rewrite.context import Context
 from offload.rewrite.values import (
@@ -24,6 +24,7 @@ from offload.rewrite.values import (
     Raised,
     Range,
     Row,
+    Rows,
     Scalar,
     Slice,
     Table,
@@ -40,6 +41,8 @@ from offload.rewrite.values import (
 
 # The objects that the binder took from the call in progress.
 CALL_OBJECTS: ContextVar[Sequence[Any]] = ContextVar("offload objects")
+
+_MOST_ELEMENTS_RAISED = 16
 
 Rebuild = Callable[[Iterator[Any]], Any]
 
@@ -87,6 +90,10 @@ class Exporter:
             case Row(column, index):
                 rows, place = self.live(column.ref), self(python(index))
                 return lambda values: rows(values)[place(values)]
+            case Table(Rows() as rows, start, length):
+                return self._made(
+                    partial(_as_list, rows.weak, rows.nesting), (rows.view, python(start), python(length))
+                )
             case Table(column, start, length):
                 rows, cut = self.live(column.ref), self(Slice(python(start), python(ops.add(start, length))))
                 return lambda values: rows(values)[cut(values)]
@@ -123,11 +130,33 @@ class Exporter:
         return apply
 
 
+def _as_list(weak: bool, nesting: Sequence[type], rows: Any, start: int, length: int) -> list[Any]:
+    def item(row: Any, depth: int) -> Any:
+        if depth == len(nesting):
+            return row.item() if weak else row
+        return sequence_of(list if nesting[depth] is Table else nesting[depth], [item(part, depth + 1) for part in row])
+
+    return [item(row, 0) for row in rows[start : start + length]]
+
+
 def _frozen(cls: type, fields: Mapping[str, Any]) -> Any:
     instance: Any = object.__new__(cls)
     for name, value in fields.items():
         object.__setattr__(instance, name, value)
     return instance
+
+
+class _NumbersExporter(Exporter):
+    """A `Check` carries numbers only, so a small array goes as its elements."""
+
+    def __call__(self, value: Value) -> Rebuild:
+        if not isinstance(value, View):
+            return super().__call__(value)
+        if value.dtype.fields or not self.cx.decide(ops.le(value.size, _MOST_ELEMENTS_RAISED)):
+            self.cx.refuse("an exception cannot hold a large array", "report single elements, or the shape")
+        shape, dtype = self.cx.static(Tuple(tuple(map(python, value.shape))), "the shape"), value.dtype
+        elements = [views.load(self.cx, value, tuple(map(Const, index))) for index in np.ndindex(shape)]
+        return self._made(lambda *numbers: np.array(numbers, dtype).reshape(shape), elements)
 
 
 def raise_exception(cx: Context, value: Value) -> NoReturn:
@@ -136,11 +165,9 @@ def raise_exception(cx: Context, value: Value) -> NoReturn:
     cls: Any = getattr(value, "cls", object)
     if not issubclass(cls, BaseException):
         cx.fail(TypeError, "exceptions must derive from BaseException")
-    exporter = Exporter(cx)
+    exporter = _NumbersExporter(cx)
     rebuild = exporter(value)
     scalars = [operand for operand in exporter.operands if isinstance(operand, Expr)]
-    if len(scalars) < len(exporter.operands):
-        cx.refuse("an exception cannot hold an array", "report single elements, or the shape")
     cx.check_for(ops.FALSE, ir.Fault(cls, cls.__name__, cx.span, lambda *values: rebuild(iter(values))), scalars)
     raise AssertionError
 

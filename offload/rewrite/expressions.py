@@ -257,12 +257,15 @@ def _generator(cx: Context, node: ast.GeneratorExp | ast.ListComp) -> Adapter:
     return iteration.adapter(cx, node, evaluate(cx, node.generators[0].iter))
 
 
+def _frame_of(generator: Adapter) -> Frame:
+    parent, targets = generator.frame, (clause.target for clause in generator.kind.generators)
+    assert parent
+    return Frame(parent.function, Var.next_serial(), bound_names(targets), parent)
+
+
 def _produce(cx: Context, generator: Adapter, emit: Callable[[Value], None], consumer: Consumer | None) -> None:
     """Run a comprehension's loops: for `consumer`, or else unrolled."""
-    node, parent = generator.kind, generator.frame
-    assert parent
-    frame = Frame(parent.function, Var.next_serial(), bound_names(g.target for g in node.generators), parent)
-    caller = cx.frame
+    node, frame, caller = generator.kind, _frame_of(generator), cx.frame
 
     def level(depth: int, source: Value | None = None) -> None:
         if depth == len(node.generators):
@@ -276,7 +279,7 @@ def _produce(cx: Context, generator: Adapter, emit: Callable[[Value], None], con
             assign(cx, clause.target, item)
             holds = _all_or_any(cx, clause.ifs, True) if clause.ifs else ops.TRUE
             if consumer is None:
-                holds = operators.boolean(cx.static(python(holds), "a comprehension's condition"))
+                holds = operators.boolean(cx.static(python(holds), "this condition", "fill an array in a loop"))
             cx.branch(holds, lambda: level(depth + 1))
 
         def tidy(state: State) -> State:
@@ -297,6 +300,14 @@ def _produce(cx: Context, generator: Adapter, emit: Callable[[Value], None], con
 def _generate(cx: Context, generator: Adapter, consumer: Consumer) -> Value:
     _produce(cx, generator, consumer.visit, consumer)
     return NONE
+
+
+@hook("element")
+def _element(cx: Context, generator: Adapter, item: Value) -> Value:
+    """What a comprehension with one `for` and no `if` makes of one item."""
+    with inside(cx, _frame_of(generator)):
+        assign(cx, generator.kind.generators[0].target, item)
+        return evaluate(cx, generator.kind.elt)
 
 
 @hook("gather")
@@ -327,5 +338,5 @@ _LOWER: dict[type, Callable[[Context, Any], Value]] = {
     ast.FormattedValue: _formatted,
     ast.Lambda: define,
     ast.GeneratorExp: _generator,
-    ast.ListComp: lambda cx, node: _gather(cx, _generator(cx, node)),
+    ast.ListComp: lambda cx, node: iteration.listed(cx, _generator(cx, node)),
 }

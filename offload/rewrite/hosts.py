@@ -24,6 +24,7 @@ from offload.rewrite.values import (
     Dict,
     Object,
     Row,
+    Rows,
     Scalar,
     Table,
     Tuple,
@@ -95,7 +96,7 @@ def _with_objects(
 ) -> Value:
     """Objects that the host gets are brought up to date first, and their numbers are read again afterwards."""
     passed = Tuple((Tuple(tuple(args)), Dict(tuple(keywords), tuple(keywords.values()))))
-    if any(isinstance(part, Row | Table) for part in contents([passed])):
+    if any(isinstance(part, Row | Table) and not isinstance(part.column, Rows) for part in contents([passed])):
         cx.tables_seen_by_host.append(cx.span)
     fields = [
         (instance, key, value)

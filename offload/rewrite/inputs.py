@@ -3,6 +3,7 @@
 import enum
 import functools
 import inspect
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
@@ -30,6 +31,7 @@ from offload.rewrite.values import (
     Constant,
     Dict,
     Function,
+    Native,
     Object,
     Range,
     Scalar,
@@ -40,12 +42,15 @@ from offload.rewrite.values import (
     View,
     constant,
     is_supported,
+    python,
     unknown,
 )
 
 _MOST_CONSTANTS = 256
 _BY_VALUE = (str, bytes, np.dtype, Int, Fixed)
-_BY_IDENTITY = (type(None), type(...), type, ModuleType, BuiltinFunctionType, np.ufunc, enum.Enum, Marked)
+_SINGLETONS = (type(None), type(...), type(sys.float_info))
+_BY_IDENTITY = (*_SINGLETONS, type, ModuleType, BuiltinFunctionType, np.ufunc, enum.Enum, Marked)
+_MEMOISED = type(functools.cache(len))
 
 
 @dataclass
@@ -117,7 +122,7 @@ class Inputs:
         if isinstance(value, _BY_IDENTITY) or registry.knows(value) or keyword_of(value):
             binding.guard("{} is {}", ref, binding.constant(value))
             if isinstance(value, enum.IntEnum | enum.IntFlag):
-                return constant(int(value))
+                return replace(python(int(value)), enum=type(value))
             return Constant(value)
         binding.guard("type({}) is {}", ref, type(value))
         if isinstance(value, bool | int | float | complex | np.number | np.bool_):
@@ -131,6 +136,8 @@ class Inputs:
             return self._function(ref)
         if isinstance(value, MethodType):
             return Bound(self.take(binding.read("{}.__func__", ref), name), (part("{}.__self__"),))
+        if isinstance(value, _MEMOISED):
+            return Native(registry.HOOKS["memoised"], (self.take(binding.read("{}.__wrapped__", ref), name),))
         if isinstance(value, functools.partial):
             args, keywords = part("{}.args"), part("{}.keywords")
             assert isinstance(args, Tuple) and isinstance(keywords, Dict)

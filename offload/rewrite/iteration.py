@@ -3,14 +3,17 @@
 import ast
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from enum import EnumType
 from functools import partial, reduce
+
+import numpy as np
 
 from offload.ir import nodes as ir
 from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr, Var
-from offload.rewrite import numbers, operators, views
+from offload.rewrite import lists, numbers, operators, views
 from offload.rewrite.attributes import special_method
-from offload.rewrite.builder import keep_all
+from offload.rewrite.builder import Unreachable, keep_all
 from offload.rewrite.context import Context
 from offload.rewrite.conversions import to_index
 from offload.rewrite.library import registry
@@ -20,7 +23,10 @@ from offload.rewrite.values import (
     Choice,
     Constant,
     Dict,
+    Object,
     Range,
+    Row,
+    Rows,
     Space,
     State,
     Table,
@@ -34,6 +40,7 @@ from offload.rewrite.values import (
 
 LONGEST_UNROLLED = 256
 _FEW_ITERATIONS = 9
+_FEW_ITEMS = 8
 
 
 @dataclass(frozen=True)
@@ -95,8 +102,8 @@ def items_of(cx: Context, value: Value) -> Items:
         case View() if value.dtype.names:
             fields = (views.element(cx, views.record_field(cx, value, name)) for name in value.dtype.names)
             return items_of(cx, Tuple(tuple(fields)))
-        case Table(column, start, length):
-            return Items(ops.ZERO, length, lambda k: column.item(cx, poly.add(start, k)))
+        case Table():
+            return Items(ops.ZERO, value.length, partial(lists.item, cx, value))
         case Tuple(items) if not special_method(cx, value, "__iter__"):
             cases = [partial(items.__getitem__, k) for k in range(len(items))]
             return Items(ops.ZERO, Const(len(items)), lambda k: cx.switch(k, cases), unrolled=True)
@@ -104,6 +111,14 @@ def items_of(cx: Context, value: Value) -> Items:
             return items_of(cx, Tuple(tuple(map(cx.inputs.fixed, keys))))
         case Constant(str(text)):
             return items_of(cx, constant(tuple(text)))
+        case Constant(bytes(data)):
+            return items_of(cx, list_of_bytes(cx, data))
+        case Constant(EnumType() as members):
+            return items_of(cx, Tuple(tuple(map(cx.inputs.fixed, members))))
+        case Adapter(ast.GeneratorExp() | ast.ListComp() as node) if _maps_one_to_one(node):
+            _use(cx, value)
+            source = items_of(cx, value.sources[0])
+            return replace(source, item=lambda k: registry.HOOKS["element"](cx, value, source.item(k)))
         case Adapter(kind) if not isinstance(kind, ast.AST):
             _use(cx, value)
             return _adapted(cx, value)
@@ -114,6 +129,16 @@ def items_of(cx: Context, value: Value) -> Items:
     if special_method(cx, value, "__getitem__") or hasattr(getattr(value, "value", None), "__iter__"):
         cx.refuse(f"looping over {describe(value)} cannot be compiled", "loop over `range(len(...))`")
     cx.fail(TypeError, f"{describe(value)} is not iterable")
+
+
+def _maps_one_to_one(node: ast.GeneratorExp | ast.ListComp) -> bool:
+    return len(node.generators) == 1 and not node.generators[0].ifs
+
+
+def list_of_bytes(cx: Context, data: bytes) -> Table:
+    view = cx.inputs.fixed(np.array(list(data), np.int64))
+    assert isinstance(view, View)
+    return lists.of_rows(Rows(view, weak=True))
 
 
 def _adapted(cx: Context, iterator: Adapter) -> Items:
@@ -175,8 +200,65 @@ def unpack(cx: Context, value: Value, count: int | None = None) -> list[Value]:
         value = cx.each(value, lambda option: Tuple(tuple(unpack(cx, option, count))))
     items = items_of(cx, value)
     if count is None:
-        count = cx.static(python(items.count), "the number of items")
+        count = cx.static(python(items.count), "the number of items", "fill an array in a loop")
         if count > LONGEST_UNROLLED:
             cx.refuse(f"{count} separate items are more than the limit of {LONGEST_UNROLLED}", "use an array")
     cx.check(ops.eq(items.count, count), ValueError, f"cannot unpack {{}} values into {count}", items.count)
     return [items.nth(Const(k)) for k in range(count)]
+
+
+def listed(cx: Context, value: Value) -> Value:
+    """`list(value)`. A few items are values of their own, and so are any that cannot be the rows of an array."""
+    return _as_rows(cx, value) or Tuple(tuple(unpack(cx, value)), list)
+
+
+def _as_rows(cx: Context, value: Value) -> Table | None:
+    if isinstance(value, Table):
+        return replace(value, cls=list, ref=None) if isinstance(value.column, Rows) or value.cls is list else None
+    source, filters = value, False
+    while isinstance(source, Adapter) and isinstance(node := source.kind, ast.GeneratorExp | ast.ListComp):
+        if len(node.generators) > 1:
+            return None
+        source, filters = source.sources[0], filters or not _maps_one_to_one(node)
+    most = _count_of(cx, source)
+    if most is None or (not filters and cx.decide(ops.le(most, _FEW_ITEMS))):
+        return None
+    (most,) = views.checked_shape(cx, [most])
+    return lists.gather(cx, most, partial(_put_some if filters else _put_all, cx, value, most))
+
+
+def _count_of(cx: Context, value: Value) -> Expr | None:
+    """The number of items, without using any up. None if it takes more than an expression to know it."""
+    if isinstance(value, Choice | Object | Row) or (isinstance(value, Space) and value.tuples):
+        return None
+    counts: list[Expr] = []
+    body: list[ir.Stmt] = []
+    cx.attempt(lambda: counts.append(items_of(cx, value).count), body)
+    cx.body += body
+    if not counts:
+        raise Unreachable
+    return counts[0]
+
+
+def _put_all(cx: Context, value: Value, count: Expr, put: lists.Put) -> Expr:
+    items = items_of(cx, value)
+    positions = Items(ops.ZERO, count, python)
+    run_items(cx, positions, Consumer(lambda k: put(to_index(cx, k), items.nth(to_index(cx, k)))))
+    return count
+
+
+def _put_some(cx: Context, value: Value, most: Expr, put: lists.Put) -> Expr:
+    counter = Var.next_serial()
+
+    def count() -> Expr:
+        return ops.minimum(ops.maximum(to_index(cx, cx.state[counter]["count"]), 0), most)
+
+    def append(item: Value) -> None:
+        put(count(), item)
+        cx.set(counter, "count", python(poly.add(count(), 1)))
+
+    cx.set(counter, "count", python(0))
+    for_each(cx, value, Consumer(append))
+    length = cx.let("length", count())
+    cx.state = {owner: scope for owner, scope in cx.state.items() if owner != counter}
+    return length

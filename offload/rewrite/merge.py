@@ -21,6 +21,7 @@ from offload.rewrite.values import (
     Object,
     Range,
     Row,
+    Rows,
     Scalar,
     Slice,
     Space,
@@ -46,7 +47,8 @@ _PARTS: dict[type, tuple[str, ...]] = {
     Dict: ("items",),
     Slice: ("start", "stop", "step"),
     Range: ("start", "stop", "step"),
-    Table: ("start", "length"),
+    Table: ("column", "start", "length"),
+    Rows: ("view",),
     Row: ("index",),
     Space: ("ranges",),
     Adapter: ("sources",),
@@ -178,7 +180,9 @@ class Merger:
         first = next(part for part in parts if part is not None)
         if isinstance(first, tuple):
             return tuple(self._part([p and p[k] for p in parts], (*path, k)) for k in range(len(first)))
-        return self.leaf(parts, path, keep=self.keep_scalars) if isinstance(first, Expr) else self.value(parts, path)
+        if isinstance(first, Expr):
+            return self.leaf(parts, path, keep=self.keep_scalars)
+        return self.value(parts, path) if isinstance(first, Value) else first
 
     def _frames(self, frame: Frame | None, users: Column[Value]) -> None:
         while frame:
@@ -208,7 +212,8 @@ class Merger:
             self.leaf([s.parts[k] if s else None for s in converted], (*path, k), keep=self.keep_scalars)
             for k in range(1 + (dtype.kind == "c"))
         ]
-        return Scalar(tuple(parts), dtype, weak)
+        enums = {s.enum for s in present}
+        return Scalar(tuple(parts), dtype, weak, enums.pop() if len(enums) == 1 else None)
 
     def _lengths(self, shapes: Column[tuple[Expr, ...]], path: Path) -> tuple[Expr, ...]:
         merged = []
@@ -274,6 +279,8 @@ def _mergeable(a: Value, b: Value) -> bool:
             return a.keys == b.keys
         case Object(ref=None), Object(ref=None):
             return a.cls is b.cls
+        case (Table(Rows() as p), Table(Rows() as q)) | (Rows() as p, Rows() as q):
+            return (p.weak, p.nesting) == (q.weak, q.nesting) and _mergeable(p.view, q.view)
         case (Row(column=x), Row(column=y)) | (Table(column=x), Table(column=y)):
             return x is y
         case Bound(), Bound():

@@ -9,7 +9,7 @@ import numpy as np
 
 from offload.ir import ops
 from offload.ir.expr import Expr
-from offload.rewrite import conversions, elementwise, numbers, views
+from offload.rewrite import conversions, elementwise, enums, numbers, views
 from offload.rewrite.attributes import special_method
 from offload.rewrite.context import Context
 from offload.rewrite.library import prelude
@@ -123,6 +123,7 @@ def _is_numeric(value: Value) -> bool:
 def unary(cx: Context, op: Operator, value: Value) -> Value:
     if isinstance(value, Choice):
         return cx.each(value, lambda option: unary(cx, op, option))
+    value = enums.plain(value)
     if folded := _folded(cx, op, value):
         return folded
     if isinstance(value, Scalar) and value.weak:
@@ -139,6 +140,8 @@ def binary(cx: Context, op: Operator, a: Value, b: Value) -> Value:
         return cx.each(a, lambda option: binary(cx, op, option, b))
     if isinstance(b, Choice):
         return cx.each(b, lambda option: binary(cx, op, a, option))
+    in_python = all(isinstance(x, Constant) or numbers.is_python_number(x) for x in (a, b))
+    a, b = (enums.plain(a), enums.plain(b)) if in_python else (a, b)
     if folded := _folded(cx, op, a, b):
         return folded
     if (
@@ -161,6 +164,8 @@ def binary(cx: Context, op: Operator, a: Value, b: Value) -> Value:
 
 
 def _on_numpy(cx: Context, op: Operator, a: Value, b: Value) -> Value:
+    if op.name in ("eq", "ne") and any(isinstance(x, View) and x.dtype.fields for x in (a, b)):
+        cx.refuse("comparing records cannot be compiled", "compare their fields")
     if op.ufunc is np.power and isinstance(b, Scalar):
         b = replace(b, parts=tuple(cx.settle(part, 64) for part in b.parts))
         if isinstance(a, View) and a.dtype.kind in "fc" and b == constant(0.5):
@@ -178,13 +183,15 @@ def _first_that_works(cx: Context, methods: list[tuple[Value | None, Value]], ot
 
 def _built_in(cx: Context, op: Operator, a: Value, b: Value) -> Value:
     """What Python does for operands that have no method of the user's."""
-    if isinstance(a, Tuple | Table) and isinstance(b, Tuple | Table) and op.mirror:
-        return _compare_sequences(cx, op, a, b)
-    if isinstance(a, Tuple) and isinstance(b, Tuple) and op.name == "add":
+    if isinstance(a, Tuple | Table) and isinstance(b, Tuple | Table) and (op.mirror or op.name == "add"):
+        a, b = _itemised(cx, a), _itemised(cx, b)
+        if op.mirror:
+            return _compare_sequences(cx, op, a, b)
         return Tuple(a.items + b.items, list if a.cls is list else tuple)
     sequence, other = (a, b) if elementwise.is_array_like(a) and not isinstance(a, View) else (b, a)
-    if isinstance(sequence, Tuple) and isinstance(other, Scalar) and other.kind in "biu" and op.name == "mul":
-        return Tuple(sequence.items * cx.static(other, "the count"), list if sequence.cls is list else tuple)
+    if isinstance(sequence, Tuple | Table) and isinstance(other, Scalar) and other.kind in "biu" and op.name == "mul":
+        count = cx.static(other, "the count", "use `np.zeros` or `np.full`")
+        return Tuple(_itemised(cx, sequence).items * count, list if sequence.cls is list else tuple)
     if elementwise.is_array_like(sequence) and _is_numeric(other) and not numbers.is_python_number(other):
         return cx.run(op.ufunc, a, b)
     if any(isinstance(x, Text) or (isinstance(x, Constant) and isinstance(x.value, str)) for x in (a, b)):
@@ -201,9 +208,15 @@ def _built_in(cx: Context, op: Operator, a: Value, b: Value) -> Value:
     cx.fail(TypeError, f"unsupported operands for {op.name}: {describe(a)} and {describe(b)}")
 
 
-def _compare_sequences(cx: Context, op: Operator, a: Value, b: Value) -> Value:
-    if not isinstance(a, Tuple) or not isinstance(b, Tuple) or set in (a.cls, b.cls):
-        cx.refuse("comparing lists that were passed in, or sets, cannot be compiled", "compare their items")
+def _itemised(cx: Context, sequence: Tuple | Table) -> Tuple:
+    found = sequence if isinstance(sequence, Tuple) else cx.run(tuple, sequence)
+    assert isinstance(found, Tuple)
+    return Tuple(found.items, sequence.cls)
+
+
+def _compare_sequences(cx: Context, op: Operator, a: Tuple, b: Tuple) -> Value:
+    if set in (a.cls, b.cls):
+        cx.refuse("comparing sets cannot be compiled", "compare their items")
     if (a.cls is list) != (b.cls is list):
         return _folded(cx, op, Constant([]), Constant(())) or a
     if not a.items or not b.items:
@@ -241,6 +254,8 @@ def identical(cx: Context, a: Value, b: Value) -> Expr:
             return boolean(same_constant(a.value, b.value))
         case Scalar(kind="b"), Scalar(kind="b") if a.weak == b.weak:
             return ops.not_(ops.apply("xor", a.expr, b.expr))
+        case Scalar(), Scalar() if a.enum and b.enum:
+            return ops.eq(a.expr, b.expr) if a.enum is b.enum else ops.FALSE
         case Scalar(), Scalar() if a.python_type is not b.python_type:
             return ops.FALSE
         case Row(), Row() if a.column is b.column:
@@ -259,6 +274,10 @@ def contains(cx: Context, container: Value, item: Value) -> Expr:
     """`item in container`."""
     if method := special_method(cx, container, "__contains__"):
         return truth(cx, cx.call(method, (item,)))
+    if isinstance(container, Constant) and isinstance(container.value, bytes) and isinstance(item, Scalar):
+        number = conversions.to_index(cx, item)
+        cx.check(ops.and_(ops.le(0, number), ops.lt(number, 256)), ValueError, "byte must be in range(0, 256)")
+        container = constant(tuple(container.value))
     if isinstance(container, Constant):
         return boolean(cx.static(item, "what is looked for") in container.value)
     if isinstance(container, View) and container.rank != 1:

@@ -1,6 +1,5 @@
 """The parts that users mark: tasks, nested sections, and `parallel_loop` and `loop`."""
 
-import itertools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields, replace
 from functools import partial
@@ -30,6 +29,7 @@ from offload.rewrite.values import (
     Value,
     View,
     contents,
+    type_of,
 )
 
 _HINTS = ("name", "tile", "unroll", "pipeline")
@@ -110,7 +110,7 @@ def region(cx: Context, options: Options, lower: Callable[[], Value | None], hin
 def _space(parallel: bool, cx: Context, *bounds: Value, **options: Value) -> Value:
     for key in options.keys() - {*_HINTS, *(("ins", "outs", "target", "trusted") if parallel else ())}:
         cx.fail(TypeError, f"unexpected loop option {key!r}")
-    tuples = len(bounds) == 1 and isinstance(bounds[0], Tuple)
+    tuples = len(bounds) == 1 and issubclass(type_of(bounds[0]), tuple)
     if tuples:
         made = [part if isinstance(part, Range) else cx.run(range, part) for part in iteration.unpack(cx, bounds[0])]
     else:
@@ -126,13 +126,6 @@ register(loop)(partial(_space, False))
 @register(np.ndindex)
 def _indices(cx: Context, *shape: Value) -> Value:
     return _space(False, cx, shape[0] if len(shape) == 1 and isinstance(shape[0], Tuple) else Tuple(shape))
-
-
-@register(itertools.product)
-def _product(cx: Context, *ranges: Value) -> Value:
-    if not all(isinstance(span, Range) for span in ranges):
-        cx.refuse("`product` compiles for ranges only", "nest the loops")
-    return _space(False, cx, Tuple(ranges))
 
 
 @composite(np.ndenumerate)
@@ -152,10 +145,10 @@ def _run_space(cx: Context, space: Space, consumer: Consumer) -> Value:
         depth = len(index)
         if depth == len(dimensions):
             return consumer.visit(Tuple(index) if space.tuples else index[0])
-        innermost = (unroll, pipeline) if depth == len(dimensions) - 1 else (None, None)
-        hints = ir.Hints(
-            name, tiles[depth] if depth < len(tiles) else None, *innermost, cx.target == "fpga" and any(innermost)
-        )
+        hints = ir.Hints(name, tiles[depth] if depth < len(tiles) else None)
+        if depth == len(dimensions) - 1:
+            literal = cx.target == "fpga" and bool(unroll or pipeline)
+            hints = replace(hints, unroll=unroll, pipeline=pipeline, literal=literal)
         inner = replace(consumer, visit=lambda i: level((*index, i)), names=consumer.names[depth:])
         iteration.run_items(cx, dimensions[depth], inner, order, hints)
 

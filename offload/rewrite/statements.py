@@ -161,7 +161,9 @@ def _loop(cx: Context, node: ast.For | ast.While, jumps: Activation) -> None:
         """Numbers that the body assigns will most likely vary, which saves a try."""
         variables = state.get(frame.owner, {})
         varying = {
-            n: unknown(n, v.dtype, v.weak) for n, v in variables.items() if n in assigned and isinstance(v, Scalar)
+            n: replace(unknown(n, v.dtype, v.weak), enum=v.enum)
+            for n, v in variables.items()
+            if n in assigned and isinstance(v, Scalar)
         }
         return {**state, frame.owner: {**variables, **varying}}
 

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from offload.ir import ops, poly
 from offload.ir.expr import Const
-from offload.rewrite import conversions, elementwise, operators, views
+from offload.rewrite import conversions, elementwise, iteration, lists, operators, views
 from offload.rewrite.attributes import special_method
 from offload.rewrite.context import Context
 from offload.rewrite.library import registry
@@ -24,6 +25,7 @@ from offload.rewrite.values import (
     constant,
     describe,
     python,
+    type_of,
 )
 
 
@@ -81,10 +83,14 @@ def get_item(cx: Context, container: Value, key: Value) -> Value:
             return registry.HOOKS["subscript"](cx, item, key)
         case Constant(str(text)):
             return constant(text[cx.static(key, "the index of a string")])
+        case Constant(bytes(data)) if not isinstance(key, Slice):
+            return _of_table(cx, iteration.list_of_bytes(cx, data), key)
         case Scalar(weak=False) if key != Tuple(()):
             return _of_array(cx, elementwise.as_array(cx, container), key)
         case Scalar(weak=False):
             return container
+    if hasattr(type_of(container), "__getitem__"):
+        cx.refuse(f"this subscript of {describe(container)} cannot be compiled", "use an array, or single indices")
     cx.fail(TypeError, f"{describe(container)} is not subscriptable")
 
 
@@ -100,13 +106,17 @@ def _of_array(cx: Context, view: View, key: Value) -> Value:
 
 def _of_table(cx: Context, table: Table, key: Value) -> Value:
     if not isinstance(key, Slice):
-        place = views.position(cx, conversions.to_index(cx, key), table.length)
-        item: Value = table.column.item(cx, poly.add(table.start, place))
-        return item
+        return lists.item(cx, table, views.position(cx, conversions.to_index(cx, key), table.length))
     start, step, length = views.resolve_slice(cx, key, table.length)
     if step is not ops.ONE:
-        cx.refuse("a list can only be sliced with step 1", "loop over a `range`, or pass an array")
+        if table.cls is not list:
+            cx.refuse("a long tuple can only be sliced with step 1", "loop over a `range`, or pass an array")
+        return cx.run(_picked, table, Range(start, poly.add(start, poly.mul(step, length)), step))
     return replace(table, start=poly.add(table.start, start), length=length, ref=None)
+
+
+def _picked(items: Any, positions: range) -> Any:
+    return [items[k] for k in positions]
 
 
 def look_up(cx: Context, table: Dict, key: Value, default: Value | None) -> Value:

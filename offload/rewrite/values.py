@@ -26,11 +26,15 @@ class Value:
 
 
 class Scalar(Value):
-    """A number: one part, or two if complex. A `weak` one is Python's own bool, int, float or complex."""
+    """A number: one part, or two if complex. A `weak` one is Python's own bool, int, float or complex.
+
+    An int that is a member of an `IntEnum` has that class as its `enum`.
+    """
 
     parts: tuple[Expr, ...]
     dtype: DType
     weak: bool = False
+    enum: Any = None
 
     @property
     def expr(self) -> Expr:
@@ -46,7 +50,7 @@ class Scalar(Value):
 
     def rebuild(self, numbers: Sequence[Any]) -> Any:
         """The Python object whose parts have these values."""
-        return self.python_type(complex(*numbers) if self.kind == "c" else numbers[0])
+        return (self.enum or self.python_type)(complex(*numbers) if self.kind == "c" else numbers[0])
 
 
 def python(expr: Expr | int) -> Scalar:
@@ -168,8 +172,16 @@ class Object(Value):
     ref: Ref | None = None
 
 
+class Rows(Value):
+    """The column of a list that compiled code made. `nesting` has the classes of the sequences within one item."""
+
+    view: View
+    weak: bool
+    nesting: tuple[type, ...] = ()
+
+
 class Table(Value):
-    """A list or long tuple that was passed in: `length` rows of `column`, from `start`."""
+    """A list or long tuple of any length: `length` rows of `column`, from `start`."""
 
     column: Any
     start: Expr
@@ -270,6 +282,8 @@ def contents(values: Iterable[Value]) -> Iterator[Value]:
         match value:
             case Tuple(items=items) | Dict(items=items) | Choice(options=items) | Bound(args=items):
                 yield from contents(items)
+            case Table(Rows(view)):
+                yield view
 
 
 def is_supported(dtype: DType) -> bool:
@@ -332,7 +346,12 @@ def type_of(value: Value) -> type:
 _PLAIN_TYPES: dict[type, type] = {Dict: dict, Slice: slice, Range: range, Text: str, Function: type(known)}
 
 
+def class_of(value: Value) -> type:
+    """As `type_of`, which takes a member of an `IntEnum` for the int that it acts as, but with the member's class."""
+    return value.enum if isinstance(value, Scalar) and value.enum else type_of(value)
+
+
 def describe(value: Value) -> str:
     if isinstance(value, View):
         return f"a {value.rank}-d {value.dtype} array"
-    return "None" if value == NONE else f"a value of type `{type_of(value).__name__}`"
+    return "None" if value == NONE else f"a value of type `{class_of(value).__name__}`"

@@ -129,6 +129,11 @@ def _skipping_nan(name: str) -> Callable[[Expr, Expr], Expr]:
     return lambda a, b: ops.select(_is_nan(a), b, ops.select(_is_nan(b), a, ops.apply(name, a, b)))
 
 
+def _later_on_a_tie(name: str) -> Callable[[Expr, Expr], Expr]:
+    """Of two zeros, NumPy's `maximum` and `minimum` give the second, as x86 does."""
+    return lambda a, b: ops.apply(name, *((a, b) if isinstance(b, Const) and b.value != 0 else (b, a)))
+
+
 def _ldexp(cx: Context, x: Expr, n: Expr) -> Expr:
     wide = cx.run(prelude.ldexp, numpy(ops.cast(x, Type.F64)), python(ops.cast(n, Type.I64)))
     return scalar(wide).expr
@@ -215,6 +220,7 @@ _ON_FLOATS: dict[str, Rule] = {
     **dict.fromkeys(("degrees", "rad2deg"), _rule(_scaled(180.0, math.pi))),
     **{"isnan": _rule(_is_nan), "isinf": _rule(is_infinite), "isfinite": _rule(is_finite)},
     **{"divide": _op("div"), "fabs": _op("abs"), "reciprocal": _rule(lambda x: ops.div(1.0, x)), "ldexp": _ldexp},
+    **{"maximum": _rule(_later_on_a_tie("max")), "minimum": _rule(_later_on_a_tie("min"))},
     **{"fmax": _rule(_skipping_nan("max")), "fmin": _rule(_skipping_nan("min"))},
     "floor_divide": _rule(lambda a, b: float_divmod(a, b)[0]),
     "remainder": _rule(lambda a, b: float_divmod(a, b)[1]),

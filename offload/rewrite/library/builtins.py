@@ -28,11 +28,11 @@ from offload.rewrite.values import (
     Scalar,
     Slice,
     Space,
-    Table,
     Text,
     Tuple,
     Value,
     View,
+    class_of,
     constant,
     describe,
     python,
@@ -55,7 +55,7 @@ register(operator.getitem)(subscripts.get_item)
 register(operator.index)(lambda cx, value: python(conversions.to_index(cx, value)))
 register(bool, operator.truth)(lambda cx, value=NONE: python(operators.truth(cx, value)))
 register(operator.not_)(lambda cx, value: python(ops.not_(operators.truth(cx, value))))
-register(type)(lambda cx, value: Constant(type_of(value)))
+register(type)(lambda cx, value: Constant(class_of(value)))
 register(callable)(lambda cx, value: constant(isinstance(value, Function | Bound | Native) or _can_call(value)))
 register(reversed)(lambda cx, items: iteration.adapter(cx, reversed, NONE, items))
 register(iter)(lambda cx, items: iteration.adapter(cx, iter, NONE, items))
@@ -63,7 +63,8 @@ register(enumerate)(lambda cx, iterable, start=python(0): iteration.adapter(cx, 
 register(zip)(lambda cx, *items, strict=NONE: iteration.adapter(cx, zip, strict, *items))
 register(map)(lambda cx, function, *items: iteration.adapter(cx, map, function, *items))
 register(tuple)(lambda cx, items=Tuple(()): Tuple(tuple(iteration.unpack(cx, items))))
-register(list)(lambda cx, items=Tuple(()): Tuple(tuple(iteration.unpack(cx, items)), list))
+register(list)(lambda cx, items=Tuple(()): iteration.listed(cx, items))
+register(ord)(lambda cx, character: constant(ord(cx.static(character, "the character"))))
 register(dict)(lambda cx, /, **items: Dict(tuple(items), tuple(items.values())))
 register(slice)(lambda cx, *parts: Slice(*((NONE, *parts) if len(parts) == 1 else parts)))
 register(functools.partial)(lambda cx, f, /, *args, **named: Bound(f, args, Dict(tuple(named), tuple(named.values()))))
@@ -95,7 +96,7 @@ def _range(cx: Context, first: Value, second: Value | None = None, third: Value 
 def _length(cx: Context, value: Value) -> Value:
     if method := attributes.special_method(cx, value, "__len__"):
         return cx.call(method, ())
-    if isinstance(value, View | Tuple | Table | Range | Dict | Space) or type_of(value) is str:
+    if isinstance(value, Space) or hasattr(type_of(value), "__len__"):
         return python(iteration.items_of(cx, value).count)
     cx.fail(TypeError, f"{describe(value)} has no len()")
 
@@ -205,7 +206,7 @@ def _round(cx: Context, number: Value, ndigits: Value = NONE) -> Value:
 
 @register(isinstance)
 def _isinstance(cx: Context, value: Value, classes: Value) -> Value:
-    return constant(issubclass(type_of(value), cx.static(classes, "the class")))
+    return constant(issubclass(class_of(value), cx.static(classes, "the class")))
 
 
 @register(getattr)
@@ -246,6 +247,8 @@ def _is_integer(cx: Context, value: Scalar) -> Value:
 @register(method="item")
 def _item(cx: Context, value: Value) -> Value:
     if isinstance(value, View):
+        if value.dtype.fields:
+            cx.refuse("`.item()` of a record cannot be compiled", "read its fields, or unpack it")
         cx.check(ops.eq(value.size, 1), ValueError, "can only convert an array of size 1 to a Python scalar")
         value = views.load(cx, value, (ops.ZERO,) * value.rank)
     kinds: dict[str, type] = {"b": bool, "f": float, "c": complex}

@@ -3,15 +3,30 @@
 import dataclasses
 import inspect
 from collections.abc import Mapping, Sequence
+from enum import IntEnum
 from functools import partial
 from typing import Any
 
 from offload.ir.expr import Var
-from offload.rewrite import attributes, operators
+from offload.rewrite import attributes, enums, operators
 from offload.rewrite.context import Context
 from offload.rewrite.library.registry import hook, register
 from offload.rewrite.syntax import USE_HOST
-from offload.rewrite.values import NONE, Constant, Dict, Object, Raised, Row, Tuple, Value, type_of
+from offload.rewrite.values import (
+    NONE,
+    Choice,
+    Constant,
+    Dict,
+    Object,
+    Raised,
+    Row,
+    Scalar,
+    Tuple,
+    Value,
+    contents,
+    describe,
+    type_of,
+)
 
 
 def _bind(cx: Context, function: Any, args: Sequence[Value], keywords: Mapping[str, Value]) -> dict[str, Any]:
@@ -31,6 +46,8 @@ def _value(cx: Context, given: Any) -> Value:
 def instantiate(cx: Context, cls: type, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
     if issubclass(cls, BaseException):
         return Raised(cls, Tuple(tuple(args)), Dict(tuple(keywords), tuple(keywords.values())))
+    if issubclass(cls, IntEnum) and len(args) == 1 and "_missing_" not in vars(cls):
+        return enums.look_up(cx, cls, args[0])
     new: Any = cls.__new__
     if issubclass(cls, tuple) and hasattr(cls, "_fields") and attributes.is_generated(new):
         return Tuple(tuple(_value(cx, given) for given in _bind(cx, new, args, keywords).values()), cls)
@@ -100,3 +117,21 @@ def _super(cx: Context, cls: Value | None = None, instance: Value | None = None)
         first = (arguments.posonlyargs + arguments.args)[0].arg
         cls, instance = Constant(cell.cell_contents), cx.state[cx.frame.owner][first]
     return attributes.Super(cx.static(cls, "the class"), instance)
+
+
+@hook("memoised")
+def _memoised(cx: Context, function: Value, /, *args: Value, **keywords: Value) -> Value:
+    """The function is run on each call, which gives the same if it is pure and hands out nothing that can change."""
+    source = getattr(function, "source", function)
+    if source in cx.memoised:
+        cx.refuse("a memoised recursion cannot be compiled", "fill a table in a loop instead")
+    cx.memoised.append(source)
+    try:
+        result = cx.call(function, args, keywords)
+    finally:
+        cx.memoised.pop()
+    for part in contents([*args, *keywords.values(), result]):
+        if not isinstance(part, Scalar | Constant | Choice) and not issubclass(type_of(part), tuple):
+            cause = f"a memoised helper cannot take or give {describe(part)}, as compiled code keeps no results"
+            cx.refuse(cause, "call it before the section, and pass in what it gives")
+    return result

@@ -24,10 +24,13 @@ ATTRIBUTES: dict[str, Entry] = {}
 #   "subscript"(cx, constant, key)                            np.mgrid[...] and the like
 #   "ufunc"(cx, ufunc, method_name, *args, **keywords)        np.add.reduce and the like
 #   "generated NAME", "dict NAME"                             methods that dataclasses, named tuples and dicts have
+#   "set shape"(cx, view, shape)                              `a.shape = ...`
+#   "sequence NAME"                                           methods of tuples and lists
+#   "memoised"(cx, function, *args, **keywords)               a helper under `functools.lru_cache`
 #   "node"(cx, function, args, keywords)                      any other NumPy function, or a refusal
 HOOKS: dict[str, Entry] = {}
 
-_MODULES = ("builtins", "maths", "ufuncs", "classes", "narrow", "arrays")
+_MODULES = ("builtins", "sequences", "maths", "ufuncs", "classes", "narrow", "arrays")
 
 
 def register(*functions: Any, method: str | None = None) -> Callable[[E], E]:

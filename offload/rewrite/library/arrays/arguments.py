@@ -20,7 +20,7 @@ def numbers(cx: Context, value: Value) -> View:
     """An array that is not structured."""
     view = elementwise.as_array(cx, value)
     if view.dtype.fields:
-        cx.fail(TypeError, "this function needs numbers: pick one field of the structured array")
+        cx.refuse("this function cannot be compiled for a structured array", "call it on each field")
     return view
 
 

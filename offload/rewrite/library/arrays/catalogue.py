@@ -34,8 +34,6 @@ WAYS_OUT = {
     "errstate": "remove it: compiled code gives no floating-point warnings",
     "frompyfunc": "call the function in a loop",
     "hsplit": "use `np.split` with `axis=1`",
-    "ndenumerate": "loop over `parallel_loop(a.shape)` or `loop(a.shape)`",
-    "ndindex": "loop over `parallel_loop(shape)` or `loop(shape)`",
     "nditer": "loop over `parallel_loop(a.shape)` or `loop(a.shape)`",
     "piecewise": "use `np.where`",
     "place": "assign to `a[mask]`",

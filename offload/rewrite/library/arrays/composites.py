@@ -59,3 +59,8 @@ def round(a: Any, decimals: int = 0) -> Any:
     for _ in range(abs(decimals)):
         scale *= 10.0
     return (np.rint(a * scale) / scale if decimals >= 0 else np.rint(a / scale) * scale).astype(kind)
+
+
+@composite(np.fromiter)
+def fromiter(iter: Any, dtype: Any) -> Any:
+    return np.array(list(iter), dtype)

@@ -10,7 +10,8 @@ import numpy as np
 from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr
 from offload.ir.types import MAX_LENGTH, Type
-from offload.rewrite import conversions, elementwise, views
+from offload.rewrite import conversions, elementwise, lists, views
+from offload.rewrite.attributes import get_attribute
 from offload.rewrite.context import Context
 from offload.rewrite.elementwise import Index, Shape, as_array, tabulate
 from offload.rewrite.library.arithmetic import apply_ufunc, scalar
@@ -26,11 +27,14 @@ from offload.rewrite.values import (
     FLOAT,
     INT,
     NONE,
+    PYTHON_TYPES,
     Constant,
     DType,
     Range,
+    Rows,
     Scalar,
     Slice,
+    Table,
     Tuple,
     Value,
     View,
@@ -137,6 +141,17 @@ def _copy_method(cx: Context, a: Value, order: Value = C_ORDER) -> Value:
     return a if isinstance(a, Scalar) else _copy(cx, a, order)
 
 
+@register(method="tolist")
+def _tolist(cx: Context, a: Value) -> Value:
+    view = arguments.numbers(cx, a)
+    if not view.rank:
+        return cx.call(get_attribute(cx, a, "item"), ())
+    if view.dtype == np.uint64:
+        cx.refuse("`.tolist` of uint64 cannot be compiled", "keep the array")
+    dtype = np.dtype(PYTHON_TYPES.get(view.dtype.kind, int))
+    return lists.of_rows(Rows(elementwise.copy(cx, view, dtype), True, (Table,) * (view.rank - 1)))
+
+
 @register(np.astype, method="astype")
 def _astype(cx: Context, x: Value, dtype: Value, *, copy: Value = YES) -> Value:
     wanted = dtype_of(cx, dtype) or FLOAT
@@ -155,7 +170,7 @@ def arange(cx: Context, start: Value = ZERO, stop: Value = NONE, step: Value = N
         cx.refuse(f"`np.arange` of {wanted} cannot be compiled", "make a real range and convert it")
     cx.check(conversions.truth(stride), ZeroDivisionError, "division by zero")
     if natural == INT:
-        span = cx.run(range, first, last, stride)
+        span = cx.run(range, *(conversions.cast(value, INT) for value in (first, last, stride)))
         assert isinstance(span, Range)
         if wanted == INT:
             return as_array(cx, span)

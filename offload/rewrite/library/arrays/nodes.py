@@ -53,9 +53,6 @@ def call_library(cx: Context, function: Any, args: Sequence[Value], keywords: Ma
     if (inline := substitutes.substitute(cx, function, args, keywords)) is not None:
         return inline
     name = catalogue.name_of(function)
-    if cx.parallel_depth:
-        cause = f"`{name}` runs as a call of NumPy, which cannot stand inside a `parallel_loop`"
-        cx.refuse(cause, "call it on the whole array before or after the loop, or make this a `range` loop")
     if keywords.get("out", NONE) != NONE:
         cx.refuse(f"`{name}` cannot be compiled with `out=`", "assign its result: `out[...] = result`")
     args = [_prepared(cx, value) for value in args]

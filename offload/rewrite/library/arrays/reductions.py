@@ -12,9 +12,9 @@ from offload.ir.types import Type
 from offload.rewrite import conversions, elementwise, views
 from offload.rewrite.context import Context
 from offload.rewrite.elementwise import Index, Shape, tabulate
-from offload.rewrite.library.arithmetic import apply_ufunc
+from offload.rewrite.library.arithmetic import apply_ufunc, scalar
 from offload.rewrite.library.arrays import arguments, packed, shapes
-from offload.rewrite.library.arrays.arguments import NO, ZERO, array_from, axes_of, flag, numbers
+from offload.rewrite.library.arrays.arguments import NO, YES, ZERO, array_from, axes_of, flag, numbers
 from offload.rewrite.library.arrays.nodes import call_library
 from offload.rewrite.library.registry import register
 from offload.rewrite.library.ufuncs import dtype_of
@@ -146,6 +146,9 @@ def reduce(
     view = numbers(cx, a)
     wanted = accumulator_type(cx, ufunc, view, dtype, out)
     op = operation(ufunc, wanted)
+    if op is None and where == NONE:
+        axes = _reduced_axes(cx, axis, view.rank)
+        return _finished(cx, _in_order(cx, ufunc, view, axes, wanted, initial), axes, keepdims, out)
     if op is None:
         options = {"axis": axis, "dtype": dtype, "out": out, "initial": initial, "where": where}
         given = {name: value for name, value in options.items() if value != NONE or name == "axis"}
@@ -154,11 +157,37 @@ def reduce(
     neutral = identity(op, wanted)
     seed = neutral if initial == NONE else conversions.stored(cx, arguments.number(cx, initial), wanted)
     if ufunc.identity is None and initial == NONE:
-        text = f"zero-size array to reduction operation {ufunc.__name__} which has no identity"
-        cx.check(_all_positive(cx, view, axes) if where == NONE else ops.FALSE, ValueError, text)
+        _check_not_empty(cx, ufunc, _all_positive(cx, view, axes) if where == NONE else ops.FALSE)
     if where != NONE:
         view = _where(cx, elementwise.broadcast_to(cx, numbers(cx, where), view.shape), view, neutral)
     return _finished(cx, _folded(cx, op, view, axes, seed), axes, keepdims, out)
+
+
+def _in_order(cx: Context, ufunc: np.ufunc, view: View, axes: Sequence[int], dtype: DType, initial: Value) -> View:
+    """Reduce by a ufunc that the IR cannot regroup. With no `initial` and no identity, the first element starts."""
+    try:
+        ufunc.reduce(np.ones((1,) * len(axes), dtype), axis=None)
+    except ValueError as error:
+        cx.fail(ValueError, str(error))
+    start = constant(ufunc.identity) if initial == NONE else arguments.number(cx, initial)
+    if start == NONE:
+        _check_not_empty(cx, ufunc, _all_positive(cx, view, axes))
+    seed, moved = conversions.stored(cx, ZERO if start == NONE else start, dtype), shapes.to_back(view, axes)
+
+    def along(outer: Index, shape: Shape) -> Scalar:
+        def step(index: Index, held: tuple[Expr, ...]) -> Sequence[Expr]:
+            x = conversions.cast(views.load(cx, moved, (*outer, *index)), dtype)
+            first = ops.and_(*(ops.eq(i, 0) for i in index)) if start == NONE else ops.FALSE
+            value = cx.branch(first, lambda: x, partial(apply_ufunc, cx, ufunc, Scalar(held, dtype), x))
+            return conversions.cast(scalar(value), dtype).parts
+
+        return Scalar(tuple(carry(cx, shape, seed.parts, step)), dtype)
+
+    return _along(cx, view, axes, along)
+
+
+def _check_not_empty(cx: Context, ufunc: np.ufunc, ok: Expr) -> None:
+    cx.check(ok, ValueError, f"zero-size array to reduction operation {ufunc.__name__} which has no identity")
 
 
 def _all_positive(cx: Context, view: View, axes: Sequence[int]) -> Expr:
@@ -207,8 +236,8 @@ def _count_nonzero(cx: Context, a: Value, axis: Value = NONE, *, keepdims: Value
 def _position(op: str, cx: Context, a: Value, axis: Value = NONE, out: Value = NONE, *, keepdims: Value = NO) -> Value:
     view = numbers(cx, a)
     if view.dtype.kind == "c":
-        options = {"out": out, "keepdims": constant(flag(cx, keepdims, "keepdims"))}
-        return call_library(cx, getattr(np, f"arg{op}"), (view, axis), options)
+        best = cx.run(np.equal, view, cx.run(getattr(np, op), view, axis, keepdims=YES))
+        return _position("max", cx, cx.run(np.logical_or, best, cx.run(np.isnan, view)), axis, out, keepdims=keepdims)
     axes = _reduced_axes(cx, axis if axis == NONE else python(arguments.integer(cx, axis)), view.rank)
     cx.check(_all_positive(cx, view, axes), ValueError, f"attempt to get arg{op} of an empty sequence")
     moved, dtype = shapes.to_back(view, axes), np.dtype("uint8") if view.dtype == BOOL else view.dtype

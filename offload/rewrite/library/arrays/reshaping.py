@@ -12,8 +12,8 @@ from offload.rewrite import elementwise, views
 from offload.rewrite.context import Context
 from offload.rewrite.elementwise import Shape, as_array
 from offload.rewrite.library.arrays import arguments
-from offload.rewrite.library.registry import register
-from offload.rewrite.values import Constant, Tuple, Value, View
+from offload.rewrite.library.registry import hook, register
+from offload.rewrite.values import NONE, Constant, Tuple, Value, View, contents
 
 C_ORDER = Constant("C")
 
@@ -30,6 +30,34 @@ def _reshape(cx: Context, a: Value, shape: Value, order: Value = C_ORDER) -> Vie
 @register(method="reshape")
 def _reshape_method(cx: Context, a: Value, *shape: Value, order: Value = C_ORDER) -> View:
     return _reshape(cx, a, shape[0] if len(shape) == 1 else Tuple(shape), order)
+
+
+@hook("set shape")
+def _set_shape(cx: Context, view: View, shape: Value) -> Value:
+    """It changes the array object, which can be followed only if this call made it and one variable holds it."""
+    holders = [
+        (owner, name, value)
+        for owner, scope in cx.state.items()
+        for name, value in scope.items()
+        if any(isinstance(part, View) and _may_be(cx, part, view) for part in contents([value]))
+    ]
+    alone = view.base.buffer in cx.allocated and [value for _, _, value in holders] == [view]
+    if not alone or arguments.settled(cx, is_dense(view)) is not ops.TRUE:
+        cause = "`.shape` can only be set on a contiguous array that this section made, and that has one name"
+        cx.refuse(cause, "use `a = a.reshape(...)`")
+    owner, name, _ = holders[0]
+    cx.set(owner, name, _reshape(cx, view, shape))
+    return NONE
+
+
+def _may_be(cx: Context, other: View, view: View) -> bool:
+    """Whether `other` may be the same Python object as a view of an array that this call made."""
+    if (other.dtype, other.rank) != (view.dtype, view.rank):
+        return False
+    if other.base == view.base:
+        return not any(ops.ne(a, b) is ops.TRUE for a, b in zip(other.origin, view.origin))
+    buffer = other.base.buffer
+    return buffer is view.base.buffer or not (buffer in cx.allocated or buffer in cx.parameters)
 
 
 @register(np.ravel, method="ravel")

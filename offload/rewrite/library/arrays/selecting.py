@@ -50,6 +50,8 @@ def _clip(
 ) -> Value:
     limits = {np.maximum: a_min if min == NONE else min, np.minimum: a_max if max == NONE else max}
     limits = {ufunc: limit for ufunc, limit in limits.items() if limit != NONE}
+    # Between two numbers, NumPy leaves a zero its sign; else it takes that of the limit.
+    keeps_ties = len(limits) == 2 and all(map(arguments.is_number, limits.values()))
 
     def clip(x: Scalar, *bounds: Scalar) -> Scalar:
         x = conversions.cast(x, conversions.common_type([conversions.cast(x, x.dtype), *bounds]))
@@ -62,7 +64,7 @@ def _clip(
                     ops.minimum(bound.expr, (type if type.bits < 64 else Type.I64).high),
                 )
                 bound = python(low if ufunc is np.maximum else high)
-            x = apply_ufunc(cx, ufunc, x, bound)
+            x = apply_ufunc(cx, ufunc, *((bound, x) if keeps_ties else (x, bound)))
         return x
 
     result = elementwise.elementwise(cx, clip, a, *limits.values())

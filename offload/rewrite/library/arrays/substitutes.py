@@ -8,6 +8,8 @@ import numpy as np
 
 from offload.ir import ops
 from offload.rewrite.context import Context
+from offload.rewrite.library.arrays.arguments import is_number
+from offload.rewrite.library.sequences import insist, shell_sort, stable_order
 from offload.rewrite.values import Scalar, Tuple, Value, View, contents
 
 
@@ -76,19 +78,63 @@ def cross(a: Any, b: Any) -> Any:
 
 
 def sort(a: Any) -> Any:
-    """Shell's sort, which for a few elements is an insertion sort."""
-    result, gap = np.array(a), 1
-    while gap < len(result) // 9:
-        gap = 3 * gap + 1
-    while gap > 0:
-        for i in range(gap, len(result)):
-            item, place = result[i], i
-            while place >= gap and _precedes(item, result[place - gap]):
-                result[place] = result[place - gap]
-                place -= gap
-            result[place] = item
-        gap //= 3
+    result = np.array(a)
+    for index in np.ndindex(result.shape[:-1]):
+        shell_sort(result[(*index, slice(None))], _precedes)
     return result
+
+
+def argsort(a: Any, *, kind: Any = None, stable: Any = None) -> Any:
+    keys = np.asarray(a)
+    order = stable_order(keys, _precedes)
+    if not stable and kind not in ("stable", "mergesort"):
+        for k in range(1, len(order)):
+            cause = "`np.argsort` met equal values, whose order NumPy leaves to the processor"
+            insist(_precedes(keys[order[k - 1]], keys[order[k]]), cause, "pass `kind='stable'`")
+    return order
+
+
+def convolve(a: Any, v: Any, mode: str = "full") -> Any:
+    x, y = np.asarray(a), np.asarray(v)
+    if len(x) == 0 or len(y) == 0 or mode not in ("full", "same", "valid"):
+        raise ValueError("convolve needs vectors that are not empty, and a mode of 'full', 'same' or 'valid'")
+    short, long = min(len(x), len(y)), max(len(x), len(y))
+    first = 0 if mode == "full" else (short - 1) // 2 if mode == "same" else short - 1
+    count = long + short - 1 if mode == "full" else long if mode == "same" else long - short + 1
+    result = np.empty(count, np.result_type(x, y))
+    for k in range(count):
+        end = first + k + 1
+        low, high = max(end - len(x), 0), min(end, len(y))
+        result[k] = np.dot(x[end - high : end - low][::-1], y[low:high])
+    return result
+
+
+def average(a: Any, *, weights: Any = None) -> Any:
+    if weights is None:
+        return np.mean(a)
+    values, amounts = np.asarray(a), np.asarray(weights)
+    if values.shape != amounts.shape:
+        raise TypeError("Axis must be specified when shapes of a and weights differ.")
+    dtype = np.result_type(values, amounts, values.dtype if values.dtype.kind == "f" else np.float64)
+    total = amounts.sum(dtype=dtype)
+    if total == 0:
+        raise ZeroDivisionError("Weights sum to zero, can't be normalized")
+    return np.multiply(values, amounts, dtype=dtype).sum() / total
+
+
+def nanmin(a: Any, axis: Any = None) -> Any:
+    return np.fmin.reduce(a, axis)
+
+
+def nanmax(a: Any, axis: Any = None) -> Any:
+    return np.fmax.reduce(a, axis)
+
+
+def nanmean(a: Any, axis: Any = None) -> Any:
+    values = np.asarray(a)
+    if values.dtype.kind != "f":
+        return values.mean(axis)
+    return (np.nansum(values, axis) / np.sum(values == values, axis)).astype(values.dtype)
 
 
 def median(a: Any) -> Any:
@@ -137,16 +183,31 @@ def _has_three_parts(cx: Context, value: Value) -> bool:
     return isinstance(value, Tuple) and len(value.items) == 3 and _is_vector(value)
 
 
-# Each function's substitute, and the calls that it serves. NumPy sorts faster, so it does wherever it can.
+def _has_one_order(keys: Value, *kind: Value) -> bool:
+    """Whether a vector is likely to: equal floats are rare, and a `kind` is given to ask for a stable sort."""
+    return isinstance(keys, View) and keys.rank == 1 and (keys.dtype.kind == "f" or bool(kind))
+
+
+def _in_parallel(cx: Context, args: Sequence[Value]) -> bool:
+    return cx.parallel_depth > 0
+
+
+# Each function's substitute, and the calls that it serves. Where NumPy is faster, it runs wherever it can.
 SUBSTITUTES: dict[Any, tuple[Callable[..., Any], Callable[[Context, Sequence[Value]], bool]]] = {
+    np.argsort: (argsort, lambda cx, args: _in_parallel(cx, args) and _has_one_order(*args)),
+    np.average: (average, _in_parallel),
+    np.convolve: (convolve, lambda cx, args: _in_parallel(cx, args) and all(map(_is_vector, args[:2]))),
     np.cross: (cross, lambda cx, args: all(_has_three_parts(cx, value) for value in args)),
     np.interp: (interp, lambda cx, args: True),
-    np.median: (median, lambda cx, args: cx.parallel_depth > 0),
+    np.median: (median, _in_parallel),
+    np.nanmax: (nanmax, _in_parallel),
+    np.nanmean: (nanmean, _in_parallel),
+    np.nanmin: (nanmin, _in_parallel),
     np.nan_to_num: (nan_to_num, lambda cx, args: True),
     np.polyval: (polyval, lambda cx, args: _is_vector(args[0])),
     np.searchsorted: (searchsorted, lambda cx, args: True),
     np.sinc: (sinc, lambda cx, args: True),
-    np.sort: (sort, lambda cx, args: cx.parallel_depth > 0 and _is_vector(args[0])),
+    np.sort: (sort, lambda cx, args: _in_parallel(cx, args) and not is_number(args[0])),
 }
 
 

@@ -1,0 +1,97 @@
+"""Lists that compiled code makes, whose length is known only at run time. Their items are the rows of an array."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from offload.ir import nodes as ir
+from offload.ir import ops, poly, walk
+from offload.ir.expr import Const, Expr, Var
+from offload.rewrite import elementwise, views
+from offload.rewrite.values import Rows, Scalar, Table, Tuple, Value, View, class_of
+
+if TYPE_CHECKING:
+    from offload.rewrite.context import Context
+
+Put = Callable[[Expr, Value], None]
+
+
+class _NotRows(Exception):
+    """The items would not be the same as rows of an array."""
+
+
+def of_rows(rows: Rows) -> Table:
+    return Table(rows, ops.ZERO, rows.view.shape[0])
+
+
+def item(cx: "Context", table: Table, k: Expr) -> Value:
+    """The item at a position that is known to be in bounds."""
+    place = poly.add(table.start, k)
+    found: Value = _row(cx, table.column, place) if isinstance(table.column, Rows) else table.column.item(cx, place)
+    return found
+
+
+def _row(cx: "Context", rows: Rows, k: Expr) -> Value:
+    view = views.at(rows.view, (k,))
+    if not rows.nesting:
+        return view if view.rank else replace(views.load(cx, view), weak=rows.weak)
+    inner, length = Rows(view, rows.weak, rows.nesting[1:]), view.shape[0]
+    if rows.nesting[0] is Table:
+        return of_rows(inner)
+    return Tuple(tuple(_row(cx, inner, Const(j)) for j in range(length.high)), rows.nesting[0])
+
+
+def gather(cx: "Context", most: Expr, produce: Callable[[Put], Expr]) -> Table | None:
+    """The list that `produce(put)` fills, with `put(position, item)`; it gives their number, which is at most `most`.
+
+    None, with nothing emitted, unless the items are numbers, new arrays, or sequences of those, all of one shape.
+    """
+    start, made, body = Var.next_serial(), dict[object, Rows](), list[ir.Stmt]()
+
+    def put(position: Expr, value: Value) -> None:
+        weak, nesting = _form(cx, value)
+        row = value if isinstance(value, Scalar) else elementwise.as_array(cx, value)
+        shape = row.shape if isinstance(row, View) else ()
+        if any(var.serial > start and var not in cx.parameters for length in shape for var in length.free):
+            raise _NotRows
+        key = row.dtype, shape, weak, nesting
+        rows = made.setdefault(
+            key, Rows(View.of(ir.Array.fresh("temporary", row.dtype, (most, *shape))), weak, nesting)
+        )
+        elementwise.fill(cx, views.at(rows.view, (position,)), row)
+
+    lengths: list[Expr] = []
+    try:
+        end = cx.attempt(lambda: lengths.append(produce(put)), body)
+    except _NotRows:
+        return None
+    # A loop's first tries, with other types, are thrown away; an unrolled loop may really mix types.
+    stored = {stmt.array for stmt in walk.statements(body) if isinstance(stmt, ir.Store)}
+    kept = [rows for rows in made.values() if rows.view.base in stored]
+    if end is None or len(kept) != 1:
+        return None
+    cx.emit(ir.Alloc(kept[0].view.base))
+    cx.body += body
+    cx.state = end.state
+    return Table(kept[0], ops.ZERO, lengths[0])
+
+
+def _form(cx: "Context", value: Value) -> tuple[bool, tuple[type, ...]]:
+    """As `Rows` has them: whether its numbers are weak, and the sequences round them."""
+    match value:
+        case Scalar(enum=None):
+            return value.weak, ()
+        case View() if value.rank and not value.dtype.fields and _is_new(cx, value):
+            return False, ()
+        case Table(Rows(_, weak, nesting)):
+            return weak, (Table, *nesting)
+        case Tuple(items, cls) if cls is not set and all(isinstance(part, Scalar) for part in items):
+            kinds = set(map(class_of, items))
+            if len(kinds) == 1:
+                return _form(cx, items[0])[0], (cls,)
+    raise _NotRows
+
+
+def _is_new(cx: "Context", view: View) -> bool:
+    """Whether this iteration made the array, so that nothing can tell it from a copy."""
+    return any(isinstance(stmt, ir.Alloc) and stmt.array.buffer is view.base.buffer for stmt in cx.body)
