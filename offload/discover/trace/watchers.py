@@ -75,6 +75,7 @@ class LoopRun:
         watch.on = True
         watch.enter(self._outer)
         self._outer.add(self._earlier)
+        del self._outer  # or the spare run would keep it alive
         for cells in self._earlier.values():
             cells.clear()
         self._has_regions = False
