@@ -25,7 +25,7 @@ def name_of(function):
 
 def parameters(entry):
     """Those that a user may pass: all after the compiler's own."""
-    listed = list(inspect.signature(getattr(entry, "helper", entry)).parameters.values())
+    listed = list(inspect.signature(entry).parameters.values())
     listed = listed[next((k + 1 for k, parameter in enumerate(listed) if parameter.name == "cx"), 0) :]
     stars = {inspect.Parameter.VAR_POSITIONAL: "*", inspect.Parameter.VAR_KEYWORD: "**"}
     return ", ".join(stars.get(parameter.kind, "") + parameter.name for parameter in listed)

@@ -37,6 +37,8 @@ np.full(3, 300, np.uint8)
 np.array(a, np.float32, copy=False)
 """
 SHAPES = """
+np.rot90(a, n), np.rot90(t, 2), np.rot90(a, counts[1])
+np.asarray(fortran, order="F")[0] = 1; np.asarray(fortran, order="C")[1] = 2; np.asfortranarray(a).ravel("F")[0] = 3
 t.T, t.transpose(1, 0, 2), np.transpose(t, (2, 0, 1)), t.swapaxes(0, -1), np.moveaxis(t, 0, -1), t.mT, x.T
 np.expand_dims(a, 1), np.expand_dims(a, (0, -1)), a[:1].squeeze(), a[:, None].squeeze(1), np.atleast_2d(x), np.atleast_3d(x)
 np.broadcast_to(x, (n, 7)) + 1, np.flip(t), np.flip(t, 1), np.fliplr(a), np.flipud(a), np.split(a, 3), np.split(x, [2, n])
@@ -60,6 +62,7 @@ np.broadcast_to(x, (7, n))
 np.diagonal(a)[0] = 1
 """
 JOINING = """
+np.r_[0, f[0], 1.5], np.c_[a, np.ones(6)], np.array_split(x, n), np.hsplit(t, 2), np.vsplit(a, 2)
 np.concatenate([a, f]), np.concatenate((a, small, b[:, :2]), axis=-1), np.concatenate([a, x], axis=None), np.append(x, h)
 np.stack([x, y]), np.stack([a, b], axis=-1), np.hstack([x, [1, 2]]), np.hstack([a, b]), np.vstack([a, x]), np.dstack([a, b])
 np.column_stack([x, counts, a.T]), np.concatenate([records, records[:2]]), np.concatenate(a)
@@ -147,6 +150,8 @@ a @ b
 x @ h
 """
 NODES = """
+np.linalg.eigvals(s), np.linalg.eig(s + s.T)[0], abs(np.roots(x)).max()
+np.mean(a, where=mask), np.take(x, 9 * picks, mode="wrap"), np.linspace(x, y, 4, axis=1)
 np.fft.fft(a), np.fft.irfft(np.fft.rfft(x), 7), np.fft.fftfreq(n, h), np.fft.fftshift(a, axes=n - 2), np.fft.fft2(w.T)
 np.linalg.solve(s, r), np.linalg.det(s), np.linalg.eigh(s + s.T).eigenvalues, np.linalg.slogdet(s), np.linalg.qr(a)
 np.sort(a, axis=0), x.argsort(), np.median(a), np.percentile(a, [10, 50]), np.unique(counts, return_counts=True)
@@ -193,6 +198,7 @@ def test_agrees_with_numpy_in_a_parallel_loop(text):
         ("np.random.default_rng(0)", ["np.random.default_rng", "offload.random"]),
         ("a.flat[3]", ["flat"]),
         ("a.tobytes()", ["tobytes"]),
+        ("a.round(2, b)", ["round", "arguments"]),
         ("a.shape = -1", [".shape", "reshape"]),
         ("p = a + 1; q = p if x[0] > 0 else b; p.shape = -1; q", [".shape", "reshape"]),
         ("np.roll(records, 1)", ["structured", "field"]),

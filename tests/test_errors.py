@@ -83,6 +83,14 @@ def draws_from_the_random_module(a):
     return random.random()  # here
 
 
+def last_half(a):
+    return a if len(a) < 2 else last_half(a[len(a) // 2 :])
+
+
+def returns_a_view_from_a_recursion(a):
+    return last_half(a)  # here
+
+
 def slices_a_range(a):
     return range(len(a))[::-1][0]  # here
 
@@ -121,6 +129,7 @@ AT_THE_CALL = [
     calls_a_memoised_recursion,
     draws_from_the_random_module,
     slices_a_range,
+    returns_a_view_from_a_recursion,
     returns_a_mutable_object,
     uses_an_untyped_host_result,
     calls_the_host_in_parallel,

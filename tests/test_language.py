@@ -488,6 +488,60 @@ def searching_and_itertools(a, counts):
     )
 
 
+def total(values):
+    return sum(values)
+
+
+@holds((LONG.reshape(30, 10),))
+def nested_generators_are_no_recursion(a):
+    return max(min(v for v in row) for row in a), total(total(int(v) for v in row) for row in a)
+
+
+@dataclass
+class Colour:
+    red: float
+    blue: float
+
+
+DARK = Colour(0.0, 0.25)
+
+
+def shade(light, depth):
+    if depth == 0:
+        return DARK
+    behind = shade(Colour(light.blue, light.red / 2), depth - 1)
+    return Colour(light.red + behind.red, behind.blue)
+
+
+def walsh(a):
+    if len(a) == 1:
+        return a.copy()
+    even, odd = walsh(a[::2]), walsh(a[1::2])
+    return np.concatenate([even + odd, even - odd])
+
+
+@holds((LONG[:48].reshape(6, 8),), targets=["cpu"])
+def recursion_on_objects_and_arrays(a):
+    for i in parallel_loop(len(a)):
+        a[i] = walsh(a[i]) + shade(Colour(a[i, 0], 1.0), i).red
+
+
+@holds(([np.ones(3), np.ones((2, 2))], {"w": np.ones(4), "b": np.ones(2)}))
+def arrays_in_containers_are_updated_in_place(layers, weights):
+    for k in range(len(layers)):
+        layers[k] *= 2
+    weights["w"] -= 0.5
+
+
+@holds(([Colour(0, 1.5), Colour(0.5, 2.5), Colour(3, 0.0)],))
+def int_fields_in_a_list_take_floats(colours):
+    for colour in colours[:2]:
+        colour.red += 0.25
+        colour.blue = max(0, colour.blue - 2)
+    colours[1].blue = 0
+    colours[1].blue += 0.5
+
+
 class Phase(enum.IntEnum):
     SOLID = 0
     LIQUID = 1

@@ -37,6 +37,7 @@ from offload.rewrite.values import (
     Value,
     View,
     describe,
+    is_frozen,
     is_supported,
     python,
     type_of,
@@ -234,7 +235,7 @@ def set_attribute(cx: Context, target: Value, name: str, value: Value) -> None:
         cx.fail(AttributeError, f"cannot set attribute {name!r}")
     elif not isinstance(target, Object | Row):
         cx.refuse(f"setting `.{name}` of {describe(target)} cannot be compiled", f"return the value, or {USE_HOST}")
-    elif getattr(getattr(cls, "__dataclass_params__", None), "frozen", False):
+    elif is_frozen(cls):
         cx.fail(dataclasses.FrozenInstanceError, f"cannot assign to field {name!r}")
     elif _in_class(cls.__mro__, "__setattr__") is not object.__setattr__:
         cx.refuse(f"`{cls.__name__}` defines `__setattr__`", USE_HOST)
@@ -251,7 +252,7 @@ def set_field(cx: Context, target: Object | Row, name: str, value: Value) -> Non
         target.column.field(name).store(cx, target.index, value)
     elif target.owner in cx.sealed:
         cx.refuse(
-            "this object may be one of several, depending on the path taken, so it cannot be changed",
+            "this object depends on the path taken, or was passed to a recursive helper, so it cannot be changed",
             "build a new object instead, or change it before the paths meet",
         )
     else:

@@ -95,9 +95,12 @@ class Lowering(Context):
 
     def _constant(self, item: Any, args: Sequence[Value], keywords: Keywords) -> Value:
         name = f"`{getattr(item, '__name__', type(item).__name__)}`"
+        entry = registry.lookup(item)
         if registry.is_numpy(item) or isinstance(item, np.ufunc):
             args = [enums.for_numpy(value) for value in args]
-        if entry := registry.lookup(item):
+            if entry and not isinstance(item, type) and registry.mismatch(entry, args, keywords):
+                return registry.HOOKS["node"](self, item, args, keywords)
+        if entry:
             for value in contents(args) if item is not print else ():
                 self.inputs.consult(value)
             return registry.invoke(name, entry, self, *args, **keywords)

@@ -21,6 +21,8 @@ from offload.memory.resident import resident
 from offload.rewrite.binding import Ref
 from offload.rewrite.packed_arrays import PackedArrays
 from offload.rewrite.values import (
+    FLOAT,
+    INT,
     PYTHON_TYPES,
     Choice,
     Native,
@@ -43,6 +45,10 @@ _SHORT = 32
 _FEW_ARRAYS = 8
 _NUMBERS = (*PYTHON_TYPES.values(), np.number, np.bool_)
 _CONSTANTS = (str, type, np.dtype, np.ufunc, Enum, Marked)
+
+
+class LowerAgain(Exception):
+    """What was just added to `Knowledge` changes code that is lowered already."""
 
 
 class Domain:
@@ -121,6 +127,10 @@ def _split(items: Sequence[Any], tags: Sequence[int], count: int) -> tuple[list[
     return groups, np.array([rows[id(item)] for item in items], np.int64)
 
 
+def _are_real(items: Sequence[Any]) -> bool:
+    return all(type(item) in (float, np.float64) or (type(item) is int and abs(item) <= 2**53) for item in items)
+
+
 def _starts(lists: Sequence[Sequence[Any]]) -> np.ndarray[Any, Any]:
     return np.cumsum([0, *map(len, lists)], dtype=np.int64)
 
@@ -128,9 +138,9 @@ def _starts(lists: Sequence[Sequence[Any]]) -> np.ndarray[Any, Any]:
 class Column:
     """A Python list that the binder reaches through `ref`."""
 
-    def __init__(self, inputs: "Inputs", ref: Ref, name: str) -> None:
+    def __init__(self, inputs: "Inputs", ref: Ref, name: str, is_field: bool = False) -> None:
         self.inputs, self.binding, self.ref, self.name = inputs, inputs.binding, ref, name
-        self.written = False
+        self.is_field, self.written = is_field, False
         self._packed_arrays: PackedArrays | None = None
         self._children: dict[Hashable, Column] = {}
 
@@ -239,25 +249,43 @@ class Column:
 
     def field(self, name: str) -> "Column":
         try:
-            return self._child((getattr, name), name, "[getattr(x, {}) for x in {}]", name, self.ref)
+            values = self.binding.read("[getattr(x, {}) for x in {}]", name, self.ref)
         except AttributeError as error:
             raise CompileError(str(error), self.inputs.span(), "give every object of the class this field") from None
+        if values.path in self.inputs.knowledge.widened:
+            self.binding.guard("{}({})", _are_real, values)
+            values = self.binding.read("list(map(float, {}))", values)
+        if (getattr, name) not in self._children:
+            self._children[getattr, name] = Column(self.inputs, values, name, is_field=True)
+        return self._children[getattr, name]
 
     def store(self, cx: "Context", row: Expr, value: Value) -> None:
-        """Set one item of a field's column. Its type stays, as the other objects keep theirs."""
+        """Set one item of a field's column. All objects keep one type there, which for ints and floats is float."""
         kind = self.kinds[0] if len(self.kinds) == 1 else (None, None)
         if isinstance(value, Tuple) and kind == (value.cls, len(value.items)):
             self.binding.guard("{}({}, {})", _all_of, self.ref, kind)
             for k, item in enumerate(value.items):
                 self._child(k, self.name, "[x[{}] for x in {}]", k, self.ref).store(cx, row, item)
-        elif isinstance(value, Scalar) and self.number_type and value.dtype == np.dtype(self.number_type):
+        elif isinstance(value, Scalar) and self._takes(value):
             store(cx, self.numbers(cx), (row,), value)
+        elif isinstance(value, Scalar) and value.dtype in (INT, FLOAT) and self.is_field and _are_real(self.ref.value):
+            self.inputs.knowledge.widened.add(self.ref.path)
+            raise LowerAgain
+        elif isinstance(value, View):
+            cause = f"`{self.name}` cannot be set to another array in one object of a list"
+            cx.refuse(cause, f"assign its elements: `.{self.name}[...] = ...`")
         else:
             cx.refuse(
                 f"this would change the type of `{self.name}` in one object of a list",
                 "give the field this type in every object from the start (0.0 rather than 0, say)",
             )
         self.written = True
+
+    def _takes(self, value: Scalar) -> bool:
+        if self.number_type is None:
+            return False
+        dtype = np.dtype(self.number_type)
+        return value.dtype == dtype or (dtype == FLOAT and value.dtype == INT)
 
     def current(self) -> Ref:
         """A ref to a function that gives the items as the call has left them."""
@@ -282,4 +310,7 @@ def _zipped(cls: type, *parts: Callable[[], Any]) -> list[Any]:
 
 def _assign(objects: Sequence[Any], name: str, values: Callable[[], Any]) -> None:
     for item, value in zip(objects, values()):
-        setattr(item, name, value)
+        old = getattr(item, name)
+        # An int that was only read as a float stays an int.
+        if type(old) is not int or old != value:
+            setattr(item, name, value)

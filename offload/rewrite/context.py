@@ -21,6 +21,7 @@ from offload.rewrite.values import (
     constant,
     describe,
     known,
+    options_of,
 )
 
 
@@ -56,9 +57,8 @@ class Context(Builder):
 
     def each(self, value: Value, lower: Callable[[Value], Value | None]) -> Value:
         """`lower(value)`, once for each thing that a `Choice` may be."""
-        options = value.options if isinstance(value, Choice) else (value,)
         selector = value.selector if isinstance(value, Choice) else Const(0)
-        return self.switch(selector, [partial(lower, option) for option in options])
+        return self.switch(selector, [partial(lower, option) for option in options_of(value)])
 
     def static(self, value: Value, role: str, fix: str = "use a constant, a global or an argument") -> Any:
         """The Python value of something that decides a type, such as `axis`. An argument is specialised on."""

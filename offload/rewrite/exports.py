@@ -34,6 +34,7 @@ from offload.rewrite.values import (
     View,
     contents,
     describe,
+    is_frozen,
     python,
     sequence_of,
     unknown,
@@ -97,7 +98,7 @@ class Exporter:
             case Table(column, start, length):
                 rows, cut = self.live(column.ref), self(Slice(python(start), python(ops.add(start, length))))
                 return lambda values: rows(values)[cut(values)]
-            case Object(cls) if getattr(getattr(cls, "__dataclass_params__", None), "frozen", False):
+            case Object(cls) if is_frozen(cls):
                 found = attributes.fields_of(self.cx, value)
                 return self._made(partial(_frozen, cls), [Dict(tuple(found), tuple(found.values()))])
             case Choice(selector, options) if not any(isinstance(option, View) for option in options):

@@ -58,6 +58,8 @@ class Knowledge:
     """What earlier lowerings found out too late to use. Keys are the paths of refs."""
 
     sharing: dict[str, tuple[str, str, bool]] = field(default_factory=dict)
+    # The fields of listed objects that are read as floats, because compiled code sets them to floats.
+    widened: set[str] = field(default_factory=set)
     # The values at which globals were taken as constants; kept for the life of a section.
     settled: dict[str, Any] = field(default_factory=dict)
 

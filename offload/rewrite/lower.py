@@ -13,7 +13,7 @@ from offload.language.marks import Marked
 from offload.rewrite.binding import Binder, Binding
 from offload.rewrite.builder import Unreachable, resolve
 from offload.rewrite.calls import Lowering
-from offload.rewrite.columns import Domain
+from offload.rewrite.columns import Domain, LowerAgain
 from offload.rewrite.exports import Exporter
 from offload.rewrite.inputs import Inputs, Knowledge
 from offload.rewrite.library import registry
@@ -51,7 +51,10 @@ def lower(
         cx = Lowering(inputs, report, chosen, target is None)
         inputs.span = lambda cx=cx: cx.span  # type: ignore[misc]
         finishes: list[Finish] = []
-        _lower_body(cx, marked, finishes)
+        try:
+            _lower_body(cx, marked, finishes)
+        except LowerAgain:
+            continue
         home = target or hint or min(inputs.devices, default="cpu")
         if inputs.learn_sharing() and home == chosen:
             return _assemble(cx, marked, finishes)

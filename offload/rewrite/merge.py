@@ -32,6 +32,7 @@ from offload.rewrite.values import (
     Value,
     View,
     contents,
+    options_of,
 )
 
 if TYPE_CHECKING:
@@ -135,7 +136,7 @@ class Merger:
         groups: list[list[Value | None]] = []
         selectors: list[Expr | None] = []
         for k, value in enumerate(values):
-            options = () if value is None else value.options if isinstance(value, Choice) else (value,)
+            options = () if value is None else options_of(value)
             places = [self._place(groups, option, k, len(values)) for option in options]
             selector: Expr | None = Const(places[-1]) if places else None
             if isinstance(value, Choice):
@@ -249,7 +250,10 @@ class Merger:
 
     def _exprs(self, rows: Column[tuple[Expr, ...]], path: Path) -> tuple[Expr, ...]:
         count = len(next(row for row in rows if row is not None))
-        return tuple(self.leaf([None if row is None else row[k] for row in rows], (*path, k)) for k in range(count))
+        columns = [[None if row is None else row[k] for row in rows] for k in range(count)]
+        # A recursion on `a[::2]` has another step at each depth.
+        keeps = [self.keep_scalars or {*column} <= {ops.ZERO, ops.ONE, None} for column in columns]
+        return tuple(self.leaf(column, (*path, k), keep=keeps[k]) for k, column in enumerate(columns))
 
 
 def _dense(shape: Sequence[Expr]) -> tuple[Expr, ...]:
@@ -284,7 +288,7 @@ def _mergeable(a: Value, b: Value) -> bool:
         case (Row(column=x), Row(column=y)) | (Table(column=x), Table(column=y)):
             return x is y
         case Bound(), Bound():
-            return a.function == b.function and len(a.args) == len(b.args)
+            return (a.function, len(a.args), a.keywords.keys) == (b.function, len(b.args), b.keywords.keys)
         case Native(), Native():
             return a.call == b.call
         case (Slice(), Slice()) | (Range(), Range()):

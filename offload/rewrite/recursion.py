@@ -1,16 +1,18 @@
 """Helpers that call themselves become functions of the IR, one for each mix of argument types."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from offload.ir import nodes as ir
-from offload.ir import walk
-from offload.ir.expr import Var
+from offload.ir import ops, walk
+from offload.ir.expr import Expr, Var
+from offload.rewrite import elementwise, parcels, views
 from offload.rewrite.builder import Pending, Unreachable, resolve
 from offload.rewrite.context import Context
 from offload.rewrite.merge import Merger
-from offload.rewrite.values import Dict, Function, Object, State, Tuple, Value, View, contents
+from offload.rewrite.values import Adapter, Dict, Function, Object, State, Tuple, Value, View, contents, is_frozen
 
 _MOST_TRIES = 8
 _DEEPEST_INLINED = 64
@@ -28,33 +30,40 @@ class _Instance:
     # A value of the type that it returns; None until a path that returns has been seen.
     result: Value | None = None
     function: ir.Function | None = None
+    # The arrays that a caller makes for it to return, with shapes in terms of `parameters`.
+    outputs: list[ir.Array] = field(default_factory=list)
 
 
 class Recursion:
     def __init__(self, cx: Context) -> None:
         self.cx = cx
         self._instances: list[_Instance] = []
+        # The buffers of all outputs, as callers and callees name them.
+        self._outputs: set[Expr] = set()
 
     @staticmethod
     def applies(function: Function, arguments: Mapping[str, Value], active: Sequence[tuple[Function, object]]) -> bool:
-        """Whether this call repeats one in progress. One on other functions or shorter tuples does not."""
+        """Whether this call repeats one in progress. One on other functions, generators or tuples does not."""
+        if function.source.internal:
+            return False
         repeats = [outline for other, outline in active if _closure(other) == _closure(function)]
         return Recursion.outline(arguments) in repeats or len(repeats) > _DEEPEST_INLINED
 
     @staticmethod
     def outline(arguments: Mapping[str, Value]) -> object:
-        parts = contents(arguments.values())
-        return [_closure(p) if isinstance(p, Function) else getattr(p, "ref", None) or type(p) for p in parts]
+        return list(map(_outline, contents(arguments.values())))
 
     def finish(self, body: ir.Body) -> tuple[ir.Body, tuple[ir.Function, ...]]:
-        """The program's body and its functions. Calls write nothing if no function does."""
+        """The program's body and its functions. Calls write only their outputs if no function writes more."""
         functions = [instance.function for instance in self._instances if instance.function]
         inside = [stmt for function in functions for stmt in walk.statements(function.body)]
-        own = {stmt.array.buffer for stmt in inside if isinstance(stmt, ir.Alloc)}
+        own = {stmt.array.buffer for stmt in inside if isinstance(stmt, ir.Alloc)} | self._outputs
         if all(stmt.array.buffer in own for stmt in inside if isinstance(stmt, ir.Store)):
 
             def pure(stmt: ir.Stmt) -> ir.Stmt:
-                return replace(stmt, writes=()) if isinstance(stmt, ir.Call) else stmt
+                if not isinstance(stmt, ir.Call):
+                    return stmt
+                return replace(stmt, writes=tuple(array for array in stmt.writes if array.buffer in self._outputs))
 
             return walk.rewrite(body, pure), tuple(replace(f, body=walk.rewrite(f.body, pure)) for f in functions)
         return body, tuple(functions)
@@ -68,7 +77,7 @@ class Recursion:
         cx = self.cx
         if cx.target != "cpu":
             cx.refuse(f"recursion does not run on {cx.target!r}", "write it as a loop, or run it on 'cpu'")
-        passed = Tuple((function, Dict(tuple(arguments), tuple(arguments.values()))))
+        passed = Tuple((function, parcels.pack(cx, _itself, Dict(tuple(arguments), tuple(arguments.values())))))
         for instance in self._instances:
             merger, general = self._generalise([passed], instance.pool)
             if _same_call(general, instance.passed) and merger.state == instance.state:
@@ -85,9 +94,50 @@ class Recursion:
         results, value = self._generalise([instance.result], {})
         held = [passed, *(value for owner in merger.state for value in cx.state.get(owner, {}).values())]
         arrays = tuple(dict.fromkeys([*(v.base for v in contents(held) if isinstance(v, View)), *cx.inputs.arrays]))
-        args = tuple(merger.inputs[var][0] for var in instance.parameters)
-        cx.emit(ir.Call(instance.name, args, tuple(results.inputs), arrays, arrays))
-        return value
+        given: dict[Expr, Expr] = {var: merger.inputs[var][0] for var in instance.parameters}
+        outputs = [self._output_like(model, given) for model in instance.outputs]
+        made = tuple(view.base for view in outputs)
+        args = (*given.values(), *(array.buffer for array in made))
+        cx.emit(ir.Call(instance.name, args, tuple(results.inputs), arrays, arrays + made))
+        return parcels.unpack(cx, outputs, False, value)
+
+    def _output_like(self, model: ir.Array, given: Mapping[Expr, Expr]) -> View:
+        view = views.allocate(self.cx, model.dtype, [walk.substitute(n, given) for n in model.shape[: model.rank]])
+        self._outputs.add(view.base.buffer)
+        return view
+
+    def _returned(self, instance: _Instance, value: Value) -> Value:
+        """The value as numbers, with its arrays copied into the outputs."""
+        cx, arrays, owners = self.cx, list[View](), set[int]()
+
+        def see(part: Object | View) -> Value:
+            if isinstance(part, Object):
+                if (part.owner in cx.sealed or part.owner in owners) and not is_frozen(part.cls):
+                    cx.refuse("a recursive helper cannot return an object that has another name", "build a new one")
+                owners.add(part.owner)
+                return part
+            if part.base.buffer not in cx.allocated or any(part.base.buffer is other.base.buffer for other in arrays):
+                cx.refuse("a recursive helper can only return arrays that it has just made", "return a `.copy()`")
+            arrays.append(part)
+            return parcels.Output(len(arrays) - 1)
+
+        packed = parcels.pack(cx, see, value)
+        for position, view in enumerate(arrays):
+            if position == len(instance.outputs):
+                instance.outputs.append(ir.Array.fresh("result", view.dtype, view.shape))
+                self._outputs.add(instance.outputs[-1].buffer)
+            elementwise.fill(cx, self._output_for(instance, position, view), view)
+        return packed
+
+    def _output_for(self, instance: _Instance, position: int, view: View) -> View:
+        cx, output = self.cx, View.of(instance.outputs[position])
+        cause = "the arrays that a recursive helper returns need one dtype, and a shape that its arguments decide"
+        fix = "pass in an array for it to fill"
+        known = cx.parameters.union(instance.parameters)
+        if (view.dtype, view.rank) != (output.dtype, output.rank) or not all(n.free <= known for n in output.shape):
+            cx.refuse(cause, fix)
+        cx.refuse_unless(ops.and_(*map(ops.eq, view.shape, output.shape)), cause, fix)
+        return replace(output, shape=view.shape)
 
     def _define(self, instance: _Instance, inline: Callable[..., Value]) -> None:
         """Lower the body until the type that it returns stops changing."""
@@ -101,15 +151,13 @@ class Recursion:
             changed = any(cx.state.get(owner, scope) != scope for owner, scope in instance.state.items())
             if changed or any(cx.state.get(owner) != instance.state.get(owner) for owner in cx.inputs.objects):
                 cx.refuse("a recursive helper cannot set fields or outer variables", "return the new value")
-            if any(isinstance(part, View | Object) for part in contents([value])):
-                cx.refuse("a recursive helper can only return numbers", "pass in an array for it to fill")
-            returns.append((value, []))
+            returns.append((self._returned(instance, value), []))
             cx.emit(Pending(returns[-1][1]))
             raise Unreachable
 
         def lower() -> None:
             cx.state = instance.state
-            inline(dict(zip(named.keys, named.items)), leave=leave)
+            inline(dict(zip(named.keys, map(partial(parcels.unpack, cx, [], True), named.items))), leave=leave)
 
         for _ in range(_MOST_TRIES):
             del returns[:], self._instances[count:]
@@ -127,7 +175,18 @@ class Recursion:
         for k, (_, pending) in enumerate(returns):
             pending += [*merger.checks[k], ir.Return(tuple(inputs[k] for inputs in merger.inputs.values()))]
         types = tuple(var.type for var in merger.inputs)
-        instance.function = ir.Function(instance.name, instance.parameters, types, resolve(body), cx.span)
+        parameters = (*instance.parameters, *(var for array in instance.outputs for var in array.buffer.free))
+        instance.function = ir.Function(instance.name, parameters, types, resolve(body), cx.span)
+
+
+def _itself(value: Value) -> Value:
+    return value
+
+
+def _outline(value: Value) -> object:
+    if isinstance(value, Adapter):
+        return value.kind
+    return _closure(value) if isinstance(value, Function) else getattr(value, "ref", None) or type(value)
 
 
 def _closure(function: Function) -> object:

@@ -24,7 +24,6 @@ from offload.rewrite.syntax import USE_HOST, check_parallel_body
 from offload.rewrite.values import (
     NONE,
     UNBOUND,
-    Choice,
     Constant,
     Row,
     Scalar,
@@ -34,8 +33,9 @@ from offload.rewrite.values import (
     Value,
     View,
     constant,
-    contents,
+    options_of,
     python,
+    type_of,
     unknown,
 )
 
@@ -121,13 +121,14 @@ def _update(cx: Context, node: ast.AugAssign) -> None:
     target = node.target
     read: Callable[[], Value]
     write: Callable[[Value], None]
+    holder: Value = NONE
     if isinstance(target, ast.Name):
         read, write = partial(read_name, cx, target.id), partial(write_name, cx, target.id)
     elif isinstance(target, ast.Attribute):
-        place = cx, evaluate(cx, target.value), cx.frame.function.source.mangle(target.attr)
+        place = cx, (holder := evaluate(cx, target.value)), cx.frame.function.source.mangle(target.attr)
         read, write = partial(attributes.get_attribute, *place), partial(attributes.set_attribute, *place)
     else:
-        item = cx, evaluate(cx, target.value), evaluate(cx, target.slice)
+        item = cx, (holder := evaluate(cx, target.value)), evaluate(cx, target.slice)
         read, write = partial(subscripts.get_item, *item), partial(subscripts.set_item, *item)
     locate(cx, target)
     old = read()
@@ -135,13 +136,10 @@ def _update(cx: Context, node: ast.AugAssign) -> None:
     locate(cx, node)
     new = operators.in_place(cx, operators.OPERATORS[type(node.op).__name__], old, operand)
     locate(cx, target)
-    # An array that was changed in place is in its field already.
-    if not (isinstance(target, ast.Attribute) and isinstance(old, View) and _are_rows(place[1])):
+    # An array that was changed in place is in its list, dict or field already.
+    in_place = all(isinstance(option, View) for option in options_of(old))
+    if not (in_place and all(isinstance(x, Row) or type_of(x) in (list, dict) for x in options_of(holder))):
         write(new)
-
-
-def _are_rows(value: Value) -> bool:
-    return all(isinstance(part, Row | Choice) for part in contents([value]))
 
 
 def _if(cx: Context, node: ast.If, jumps: Activation) -> None:

@@ -280,10 +280,16 @@ def contents(values: Iterable[Value]) -> Iterator[Value]:
     for value in values:
         yield value
         match value:
-            case Tuple(items=items) | Dict(items=items) | Choice(options=items) | Bound(args=items):
+            case Tuple(items=items) | Dict(items=items) | Choice(options=items):
                 yield from contents(items)
+            case Bound(_, args, keywords):
+                yield from contents((*args, *keywords.items))
             case Table(Rows(view)):
                 yield view
+
+
+def options_of(value: Value) -> tuple[Value, ...]:
+    return value.options if isinstance(value, Choice) else (value,)
 
 
 def is_supported(dtype: DType) -> bool:
@@ -349,6 +355,10 @@ _PLAIN_TYPES: dict[type, type] = {Dict: dict, Slice: slice, Range: range, Text: 
 def class_of(value: Value) -> type:
     """As `type_of`, which takes a member of an `IntEnum` for the int that it acts as, but with the member's class."""
     return value.enum if isinstance(value, Scalar) and value.enum else type_of(value)
+
+
+def is_frozen(cls: type) -> bool:
+    return bool(getattr(getattr(cls, "__dataclass_params__", None), "frozen", False))
 
 
 def describe(value: Value) -> str:

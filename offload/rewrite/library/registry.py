@@ -5,7 +5,7 @@ An entry is `lower(cx, *values, **values) -> Value`, whose parameters are those 
 
 import importlib
 import inspect
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cache
 from typing import Any, TypeVar
 
@@ -27,7 +27,7 @@ ATTRIBUTES: dict[str, Entry] = {}
 #   "set shape"(cx, view, shape)                              `a.shape = ...`
 #   "sequence NAME"                                           methods of tuples and lists
 #   "memoised"(cx, function, *args, **keywords)               a helper under `functools.lru_cache`
-#   "node"(cx, function, args, keywords)                      any other NumPy function, or a refusal
+#   "node"(cx, function, args, keywords)                      any other call of NumPy, or a refusal
 HOOKS: dict[str, Entry] = {}
 
 _MODULES = ("builtins", "sequences", "maths", "ufuncs", "classes", "narrow", "arrays")
@@ -67,7 +67,9 @@ def composite(*functions: Any, method: str | None = None) -> Callable[[F], F]:
             result: Value = cx.run(helper, *args, **keywords)
             return result
 
-        entry.helper = helper  # type: ignore[attr-defined]
+        own = inspect.signature(helper)
+        first = inspect.Parameter("cx", inspect.Parameter.POSITIONAL_ONLY)
+        entry.__signature__ = own.replace(parameters=[first, *own.parameters.values()])  # type: ignore[attr-defined]
         register(*functions, method=method)(entry)
         return helper
 
@@ -91,11 +93,18 @@ def invoke(name: str, entry: Entry, cx: Any, /, *args: Value, **keywords: Value)
 
         result: Value = cx.each(values[k], narrowed)
         return result
-    try:
-        _signature(entry).bind(cx, *args, **keywords)
-    except TypeError as error:
+    if error := mismatch(entry, args, keywords):
         cx.refuse(f"{name} cannot be compiled with these arguments: {error}", "see docs/numpy.md for what it takes")
     return entry(cx, *args, **keywords)
+
+
+def mismatch(entry: Entry, args: Sequence[Value], keywords: Mapping[str, Value]) -> str | None:
+    """Why the entry does not take these arguments."""
+    try:
+        _signature(entry).bind(None, *args, **keywords)
+    except TypeError as error:
+        return str(error)
+    return None
 
 
 _signature = cache(inspect.signature)

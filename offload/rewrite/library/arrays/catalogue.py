@@ -26,14 +26,11 @@ _HOST = "call it outside the section, or from a `@host` function"
 WAYS_OUT = {
     "apply_along_axis": "loop over the other axes with `parallel_loop`",
     "apply_over_axes": "pass a tuple as `axis`",
-    "array_split": "use slices, or `np.split`",
     "as_strided": "use slices, or `sliding_window_view`",
-    "asfortranarray": "use `a.copy(order='F')`",
     "broadcast_arrays": "use `np.broadcast_to`",
     "dsplit": "use `np.split` with `axis=2`",
     "errstate": "remove it: compiled code gives no floating-point warnings",
     "frompyfunc": "call the function in a loop",
-    "hsplit": "use `np.split` with `axis=1`",
     "nditer": "loop over `parallel_loop(a.shape)` or `loop(a.shape)`",
     "piecewise": "use `np.where`",
     "place": "assign to `a[mask]`",
@@ -41,9 +38,7 @@ WAYS_OUT = {
     "put_along_axis": "assign through index arrays",
     "putmask": "assign to `a[mask]`",
     "rollaxis": "use `np.moveaxis`",
-    "rot90": "use `np.flip(a, 1).T`",
     "vectorize": "call the function in a loop",
-    "vsplit": "use `np.split`",
 }
 
 

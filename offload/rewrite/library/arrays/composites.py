@@ -64,3 +64,31 @@ def round(a: Any, decimals: int = 0) -> Any:
 @composite(np.fromiter)
 def fromiter(iter: Any, dtype: Any) -> Any:
     return np.array(list(iter), dtype)
+
+
+@composite(np.rot90)
+def rot90(m: Any, k: int = 1) -> Any:
+    turned = np.flip(m, (0, 1)) if k % 4 >= 2 else np.asarray(m)[:, :]
+    return np.swapaxes(np.flip(turned, 1), 0, 1) if k % 2 else turned
+
+
+@composite(np.hsplit)
+def hsplit(ary: Any, indices_or_sections: Any) -> Any:
+    return np.split(ary, indices_or_sections, 1 if np.ndim(ary) > 1 else 0)
+
+
+@composite(np.vsplit)
+def vsplit(ary: Any, indices_or_sections: Any) -> Any:
+    if np.ndim(ary) < 2:
+        raise ValueError("vsplit only works on arrays of 2 or more dimensions")
+    return np.split(ary, indices_or_sections)
+
+
+@composite(np.array_split)
+def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> Any:
+    if np.ndim(indices_or_sections):
+        return np.split(ary, indices_or_sections, axis)
+    if indices_or_sections <= 0:
+        raise ValueError("number sections must be larger than 0.")
+    each, extra = divmod(np.shape(ary)[axis], indices_or_sections)
+    return np.split(ary, tuple(k * each + min(k, extra) for k in range(1, indices_or_sections)), axis)

@@ -97,8 +97,10 @@ def _full(cx: Context, shape: Value, fill_value: Value, dtype: Value = NONE, ord
 
 
 @register(np.full_like)
-def _full_like(cx: Context, a: Value, fill_value: Value, dtype: Value = NONE, *, shape: Value = NONE) -> View:
-    return _like(fill_value, cx, a, dtype, shape=shape)
+def _full_like(
+    cx: Context, a: Value, fill_value: Value, dtype: Value = NONE, order: Value = _KEEP, *, shape: Value = NONE
+) -> View:
+    return _like(fill_value, cx, a, dtype, order, shape=shape)
 
 
 @register(method="fill")
@@ -108,20 +110,35 @@ def _fill(cx: Context, a: Value, value: Value) -> Value:
 
 
 @register(np.array)
-def _array(cx: Context, object: Value, dtype: Value = NONE, *, copy: Value = YES, ndmin: Value = ZERO) -> View:
+def _array(
+    cx: Context, object: Value, dtype: Value = NONE, *, copy: Value = YES, order: Value = _KEEP, ndmin: Value = ZERO
+) -> View:
     wanted, copies = dtype_of(cx, dtype), cx.static(copy, "`copy`")
     view = as_array(cx, object, wanted)
-    converts = wanted is not None and wanted != view.dtype
+    axes = _axis_order(cx, order, view.rank, view)
+    converts = (wanted is not None and wanted != view.dtype) or not _lies_in(cx, view, order)
     if copies is False and (converts or view is not object):
         cx.fail(ValueError, "Unable to avoid copy while creating an array as requested.")
     if converts or (copies and view is object):
-        view = elementwise.copy(cx, view, wanted)
+        view = elementwise.copy(cx, view, wanted, axes)
     return shapes.with_rank(view, cx.static(ndmin, "`ndmin`"))
 
 
+def _lies_in(cx: Context, view: View, order: Value) -> bool:
+    if cx.static(order, "`order`") in ("K", None):
+        return True
+    dense = reshaping.is_dense(reshaping.reversed_axes(view) if reshaping.is_fortran(cx, order) else view)
+    return bool(cx.static(python(arguments.settled(cx, dense)), "the layout", "use `.copy(order=...)`"))
+
+
 @register(np.asarray, np.asanyarray)
-def _asarray(cx: Context, a: Value, dtype: Value = NONE, *, copy: Value = NONE) -> View:
-    return _array(cx, a, dtype, copy=copy)
+def _asarray(cx: Context, a: Value, dtype: Value = NONE, order: Value = _KEEP, *, copy: Value = NONE) -> View:
+    return _array(cx, a, dtype, copy=copy, order=order)
+
+
+@register(np.asfortranarray)
+def _asfortranarray(cx: Context, a: Value, dtype: Value = NONE) -> View:
+    return _array(cx, a, dtype, copy=NONE, order=Constant("F"), ndmin=ONE)
 
 
 @register(np.ascontiguousarray)
@@ -153,11 +170,11 @@ def _tolist(cx: Context, a: Value) -> Value:
 
 
 @register(np.astype, method="astype")
-def _astype(cx: Context, x: Value, dtype: Value, *, copy: Value = YES) -> Value:
+def _astype(cx: Context, x: Value, dtype: Value, order: Value = _KEEP, *, copy: Value = YES) -> Value:
     wanted = dtype_of(cx, dtype) or FLOAT
     if isinstance(x, Scalar):
         return conversions.cast(x, wanted)
-    return _array(cx, x, Constant(wanted), copy=YES if flag(cx, copy, "copy") else NONE)
+    return _array(cx, x, Constant(wanted), copy=YES if flag(cx, copy, "copy") else NONE, order=order)
 
 
 @register(np.arange)
@@ -291,6 +308,8 @@ def _grid(cx: Context, maker: Any, key: Value) -> Value:
     """`np.mgrid[...]` and `np.ogrid[...]`."""
     if maker is np.s_:
         return key
+    if maker is np.r_ or maker is np.c_:
+        return _joined_by(cx, maker, key.items if isinstance(key, Tuple) and key.cls is tuple else (key,))
     if maker is not np.mgrid and maker is not np.ogrid:
         cx.refuse(f"`{type(maker).__name__}` cannot be subscripted here", "use `np.concatenate` or `np.arange`")
     slices = [item for item in (key.items if isinstance(key, Tuple) else (key,)) if isinstance(item, Slice)]
@@ -304,6 +323,18 @@ def _grid(cx: Context, maker: Any, key: Value) -> Value:
     if isinstance(key, Slice):
         return axes[0]
     return Tuple(tuple(open_mesh(axes))) if maker is np.ogrid else as_array(cx, Tuple(tuple(_full_mesh(cx, axes))))
+
+
+def _joined_by(cx: Context, maker: Any, keys: Sequence[Value]) -> Value:
+    """`np.r_[...]` and `np.c_[...]`, in which Python's numbers are weak."""
+    if any(isinstance(key, Constant | Slice) for key in keys):
+        cx.refuse("`np.r_` and `np.c_` compile for numbers and arrays only", "use `np.arange`, or `np.concatenate`")
+    parts = [key if isinstance(key, Scalar) else as_array(cx, key) for key in keys]
+    dtype = np.result_type(*(p.python_type(0) if isinstance(p, Scalar) and p.weak else p.dtype for p in parts))
+    pieces = Tuple(tuple(_array(cx, part, Constant(dtype), copy=NONE, ndmin=ONE) for part in parts))
+    if maker is np.c_ and any(isinstance(part, View) and part.rank > 2 for part in parts):
+        cx.refuse("`np.c_` compiles for vectors and matrices only", "use `np.concatenate`")
+    return cx.run(np.concatenate if maker is np.r_ else np.column_stack, pieces)
 
 
 def _counts_points(key: Slice) -> bool:

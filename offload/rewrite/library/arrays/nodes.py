@@ -17,7 +17,8 @@ from offload.ir.expr import Const, Expr
 from offload.rewrite import elementwise, exports
 from offload.rewrite.context import Context
 from offload.rewrite.library.arrays import catalogue, substitutes
-from offload.rewrite.library.registry import hook, register
+from offload.rewrite.library.registry import hook, lookup, register
+from offload.rewrite.operators import truth
 from offload.rewrite.values import (
     NONE,
     Constant,
@@ -38,13 +39,15 @@ from offload.rewrite.values import (
 _SAMPLE_LENGTHS = (3, 4, 2, 1)
 _SAMPLE_INTEGERS = (2, 1, 0)
 _LONGEST_SAMPLE = 8
+# The data decide which of the two these give.
+_REAL_OR_COMPLEX = (np.linalg.eig, np.linalg.eigvals, np.roots)
 
 Operand = Expr | ir.Array
 
 
 @hook("node")
 def _node(cx: Context, function: Any, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
-    if not isinstance(function, np.ufunc) and function not in catalogue.library_functions():
+    if not isinstance(function, np.ufunc) and function not in catalogue.library_functions() and not lookup(function):
         cx.refuse(f"`{catalogue.name_of(function)}` cannot be compiled", catalogue.way_out(function))
     return call_library(cx, function, args, keywords)
 
@@ -53,6 +56,27 @@ def call_library(cx: Context, function: Any, args: Sequence[Value], keywords: Ma
     if (inline := substitutes.substitute(cx, function, args, keywords)) is not None:
         return inline
     name = catalogue.name_of(function)
+    if function not in _REAL_OR_COMPLEX:
+        return _call(cx, name, function, args, keywords)
+    found = _call(cx, name, partial(_as_complex, function), args, keywords)
+    assert isinstance(found, Tuple)
+    return _real_if(cx, truth(cx, found.items[0]), found.items[1])
+
+
+def _as_complex(function: Callable[..., Any], /, *args: Any, **keywords: Any) -> tuple[bool, Any]:
+    """Whether the results are real, and the results as complex arrays."""
+    result = function(*args, **keywords)
+    is_real = all(leaf.dtype.kind != "c" for leaf in _leaves(result))
+    return is_real, _map_leaves(lambda leaf: leaf.astype(np.result_type(leaf.dtype, np.complex64)), result)
+
+
+def _real_if(cx: Context, is_real: Expr, result: Value) -> Value:
+    if isinstance(result, Tuple):
+        return replace(result, items=tuple(_real_if(cx, is_real, item) for item in result.items))
+    return cx.branch(is_real, lambda: cx.run(np.real, result), lambda: result)
+
+
+def _call(cx: Context, name: str, function: Any, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
     if keywords.get("out", NONE) != NONE:
         cx.refuse(f"`{name}` cannot be compiled with `out=`", "assign its result: `out[...] = result`")
     args = [_prepared(cx, value) for value in args]
