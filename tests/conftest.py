@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 import textwrap
 from subprocess import PIPE, Popen
@@ -7,6 +8,8 @@ import pytest
 
 os.environ["OFFLOAD_VERIFY"] = "1"
 os.environ.pop("OFFLOAD_TARGET", None)
+# A shell starts background jobs with Ctrl-C ignored, and some tests end by it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
