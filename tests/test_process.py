@@ -316,3 +316,8 @@ def test_more_than_two_to_the_31_elements():
     a = np.zeros(2**31 + 100, np.uint8)
     tail = np.arange(2**31, len(a)) % 251
     assert mark(a) == (tail[-1], tail.sum())
+
+
+def test_importing_loads_no_toolchain(script):
+    text = "import sys, offload\nprint(sorted({'numba', 'llvmlite', 'cupy', 'pyopencl', 'rich'} & set(sys.modules)))"
+    assert script(text)().output() == "[]"

@@ -301,3 +301,23 @@ def test_examples_agree_with_plain_python(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     kit.load(Path(__file__).parent.parent / "examples" / f"{name}.py").main()
     assert name == "mac" or any(tmp_path.glob(f"{name}.*"))
+
+
+def test_a_value_leaves_a_strand_that_forks_again():
+    @section
+    def nested(a, b, c):
+        size = churn(a, 2)
+        return churn(b, size % 3), churn(c, size % 2), churn(np.arange(5000), 2)
+
+    same_as_python(nested, *arrays(3, 5000))
+
+
+@pytest.mark.parametrize("target", ["cpu", pytest.param("opencl", marks=needs_opencl)])
+def test_a_graph_that_always_raises_ends_there(target):
+    @section
+    def doomed(a, b):
+        first, second = churn(a, 2), churn(b, 2)
+        raise ValueError(f"{a[0] - a[0]} {first - first + second - second}")
+
+    with pytest.raises(ValueError, match="0 0"):
+        doomed.on(target)(*arrays(2))

@@ -48,7 +48,8 @@ def plan(body: ir.Body, aliasing: Aliasing, starts: Test, early: Test = is_prepa
 
 
 def _is_fixed(stmt: ir.Stmt) -> bool:
-    return isinstance(stmt, ir.Assign) or effects(stmt).host or effects(stmt).leaves
+    done = effects(stmt)
+    return isinstance(stmt, ir.Assign) or done.host or done.leaves or not walk.falls_through((stmt,))
 
 
 def peel(body: Iterable[ir.Stmt], early: Test = is_preparation) -> ir.Body:

@@ -24,7 +24,6 @@ from offload.runtime.footprints import Footprint, keyed, objects_in
 from offload.runtime.recording import Instrumented
 from offload.runtime.selection import require
 from offload.runtime.signatures import flattener
-from offload.targets import fpga
 from offload.targets.base import Executable
 from offload.targets.device import build_mixed
 
@@ -134,7 +133,11 @@ def build(program: ir.Program, target: str, report: Report, on_devices: bool = F
         report.record("issue_devices_first", program)
     elif not on_devices or target != "cpu":
         return targets.load(target).build(program, report)
-    return (fpga.build if "fpga" in used else build_mixed)(program, report, target)
+    if "fpga" in used:
+        from offload.targets import fpga  # it loads numba, which `import offload` must not
+
+        return fpga.build(program, report, target)
+    return build_mixed(program, report, target)
 
 
 def lower_call(function: Callable[..., Any], *args: Any, target: str = "cpu", **keywords: Any) -> ir.Program:

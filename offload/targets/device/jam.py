@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import dropwhile, takewhile
-from types import UnionType
 
 from offload.analysis.effects import effects
 from offload.ir import nodes as ir
@@ -86,7 +85,7 @@ def _copied(stmt: ir.Stmt, copy: walk.Substitution, stores_if: Expr) -> ir.Stmt:
 
 def loads_first(loop: Strided, count: int) -> ir.Body:
     """An independent loop, `count` iterations at a time, with the loads that start each of them made together."""
-    head = _head(loop, ir.Let | ir.Load)
+    head = _head(loop, (ir.Let, ir.Load))
     return _heads_together(loop, head, count) if effects(head).reads else (loop,)
 
 
@@ -96,7 +95,7 @@ def look_ahead(body: ir.Body) -> ir.Body:
     def change(loop: ir.Stmt) -> ir.Body:
         if type(loop) is not ir.For or loop.hints.unroll or not _only_reads(loop):
             return (loop,)
-        head = _head(loop, ir.Let | ir.Load | ir.Check | ir.For)
+        head = _head(loop, (ir.Let, ir.Load, ir.Check, ir.For))
         count = _SHARING_ITERATIONS if _shares_loads(head, loop.index) else _ITEMS_PER_THREAD if _gathers(head) else 1
         if count == 1 or trips(loop.start, loop.stop).high < count:
             return (loop,)
@@ -131,7 +130,7 @@ def _gathers(head: ir.Body) -> bool:
     return not effects(head).loops and bool(effects(checked).reads)
 
 
-def _head(loop: ir.For, kinds: UnionType) -> ir.Body:
+def _head(loop: ir.For, kinds: tuple[type, ...]) -> ir.Body:
     """The first statements of an iteration, as far as they need nothing from the one before."""
     return tuple(takewhile(lambda s: isinstance(s, kinds) and walk.free_vars([s]).isdisjoint(loop.carried), loop.body))
 

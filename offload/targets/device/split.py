@@ -183,6 +183,9 @@ class _Sequence:
     def on_device(self, stmt: ir.Stmt) -> None:
         if isinstance(stmt, Circuit):
             self.wait(stmt)
+        elif not walk.falls_through((stmt,)):
+            self.flush()
+            self.enter(stmt, {})
         elif not self.is_self_contained(stmt) or survey.allocates_freely(stmt) or survey.forks(stmt):
             self.enter(stmt, {})
         elif self.needs_device(stmt):

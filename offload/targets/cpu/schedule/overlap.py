@@ -31,9 +31,9 @@ class _Overlap:
     def __init__(self, aliasing: Aliasing, report: Report) -> None:
         self._aliasing, self._report = aliasing, report
 
-    def body(self, body: ir.Body, repeats: bool) -> ir.Body:
+    def body(self, body: ir.Body, repeats: bool, used_after: Set[Var] = frozenset()) -> ir.Body:
         steps = plan(body, self._aliasing, partial(_is_worth_a_thread, repeats=repeats))
-        used = _passed_on(steps) if any(isinstance(step, Together) for step in steps) else set()
+        used = _passed_on(steps).union(used_after) if any(isinstance(step, Together) for step in steps) else set()
         code: list[ir.Stmt] = []
         for step in steps:
             if isinstance(step, Together):
@@ -51,13 +51,13 @@ class _Overlap:
             if any(var.type is Type.BUFFER for var in _results(strand, used)):
                 text = "overlaps no other node, as its work decides which array it leaves behind, or how large"
                 self._report.note(strand[0].span, "mapping", text, "fill an array that is made before it")
-                code += self.body(strand, repeats)
+                code += self.body(strand, repeats, used)
             else:
                 forked.append(strand)
         if len(forked) > 1:
             self._fork(code, forked, used, repeats)
         elif forked:
-            code += self.body(forked[0], repeats)
+            code += self.body(forked[0], repeats, used)
 
     def _fork(self, code: list[ir.Stmt], strands: Sequence[ir.Body], used: Set[Var], repeats: bool) -> None:
         seats, count = _seats(code, strands, repeats), Const(len(strands))
@@ -71,7 +71,8 @@ class _Overlap:
             code += map(ir.Alloc, cells.values())
             fetches += (ir.Load(var, cell, ()) for var, cell in cells.items())
             stores = (ir.Store(cell, (), var) for var, cell in cells.items())
-            arm = walk.substitute_body((*self.body(strand, repeats), *stores), {var: var.fresh() for var in cells})
+            inner = self.body(strand, repeats, used)
+            arm = walk.substitute_body((*inner, *stores), {var: var.fresh() for var in cells})
             arms.append(ir.If(ops.eq(number, k), arm))
         order, span = ir.Order.INDEPENDENT, strands[0][0].span
         code += Fork(number, ops.ZERO, count, tuple(arms), order=order, seats=seats, seat=seat, span=span), *fetches
