@@ -16,6 +16,7 @@ from offload.rewrite.merge import Merger, Path
 from offload.rewrite.values import NONE, State, Value
 
 _MOST_TRIES = 12
+_FEW_ITERATIONS = 9
 
 
 class Unreachable(Exception):
@@ -49,8 +50,8 @@ def keep_all(state: State) -> State:
 
 
 class Builder:
-    def __init__(self, binding: Binding, report: Report) -> None:
-        self.binding, self.report = binding, report
+    def __init__(self, binding: Binding, report: Report, target: str) -> None:
+        self.binding, self.report, self.target = binding, report, target
         self.body: list[ir.Stmt] = []
         self.state: State = {}
         self.span = NOWHERE
@@ -282,7 +283,10 @@ class Builder:
     def counted(self, name: str, start: Expr, stop: Expr, order: ir.Order, reorder: bool = False) -> ir.For:
         """A `For` that still lacks its body."""
         index = Var(name, start.type, start.low, stop.high - 1)
-        return ir.For(index, start, stop, (), order=order, reorder=reorder or self.fastmath, fastmath=self.fastmath)
+        # Hardware streams through a loop of more than a few iterations, so it must not be written out early.
+        hints = ir.Hints(literal=self.target == "fpga" and stop.low - start.high > _FEW_ITERATIONS)
+        reorder = reorder or self.fastmath
+        return ir.For(index, start, stop, (), order=order, reorder=reorder, fastmath=self.fastmath, hints=hints)
 
     def loop(
         self,

@@ -29,10 +29,10 @@ class Context(Builder):
     frame: Frame
 
     def __init__(self, inputs: Inputs, report: Report, target: str, follows_hints: bool) -> None:
-        super().__init__(inputs.binding, report)
+        super().__init__(inputs.binding, report, target)
         self.inputs, self.parameters = inputs, inputs.parameters
         # Where the code being lowered will run.
-        self.target, self.follows_hints = target, follows_hints
+        self.follows_hints = follows_hints
         # How many `parallel_loop`s are around it.
         self.parallel_depth = 0
         # The latest expression statement, whose value nothing uses.

@@ -39,7 +39,6 @@ from offload.rewrite.values import (
 )
 
 LONGEST_UNROLLED = 256
-_FEW_ITERATIONS = 9
 _FEW_ITEMS = 8
 
 
@@ -179,11 +178,9 @@ def run_items(
         for k in range(items.count.high):
             cx.branch(ops.lt(k, items.count), partial(_visit, consumer, items, Const(k)), tidy=consumer.tidy)
         return
-    # Hardware streams through a loop of more than a few iterations, so it must not be written out early.
-    if cx.target == "fpga" and items.count.low > _FEW_ITERATIONS:
-        hints = replace(hints, literal=True)
     reorder = order is not ir.Order.SEQUENTIAL
-    loop = replace(cx.counted(next(iter(consumer.names), "i"), items.start, items.stop, order, reorder), hints=hints)
+    loop = cx.counted(next(iter(consumer.names), "i"), items.start, items.stop, order, reorder)
+    loop = replace(loop, hints=replace(hints, literal=hints.literal or loop.hints.literal))
     cx.repeat(loop, partial(_visit, consumer, items, loop.index), consumer.tidy, consumer.guess(cx.state))
 
 
