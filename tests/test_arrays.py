@@ -109,6 +109,11 @@ np.histogram(a, [1, 0])
 np.bitwise_or.reduce(a)
 """
 INDEXING = """
+pixels[:0] *= 1.5
+records[:2] = [(1, 2), (3, 4)]; records[x > 0] = (n, h); np.array([(1, 2), (n, h)], records.dtype)
+np.add.at(f, 0, 0.1); np.add.at(pixels, 1, 300)
+records.astype([("k", "f4"), ("m", "i4")]), x.astype(records.dtype)
+np.zeros(1, np.uint8) + 300
 a[picks], a[:, picks], a[picks, picks], a[picks[:, None], counts], a[[0, 2], 1:], w[n, picks], x[[]], records[picks]
 t[counts[:2] % 3, :, [1, 2]], t[0, :, [1, 2]], t[:, [0, 1], [1, 2]], t[..., picks], t[None, [0], ..., [1]], a[pixels % 6]
 a[mask], a[mask[:, 0]], a[:, x > 0], t[t[:, :, 0] > 0], a[mask[:, 0], n], long[long > 1], a[a > 9], records[x > 0]
@@ -199,6 +204,7 @@ def test_agrees_with_numpy_in_a_parallel_loop(text):
         ("a.flat[3]", ["flat"]),
         ("a.tobytes()", ["tobytes"]),
         ("a.round(2, b)", ["round", "arguments"]),
+        ("records.astype(float)", ["cast", "fields"]),
         ("a.shape = -1", [".shape", "reshape"]),
         ("p = a + 1; q = p if x[0] > 0 else b; p.shape = -1; q", [".shape", "reshape"]),
         ("np.roll(records, 1)", ["structured", "field"]),

@@ -488,6 +488,20 @@ def searching_and_itertools(a, counts):
     )
 
 
+PARTIALS = [functools.partial(max, -1.0), functools.partial(min, 0.5)]
+
+
+@holds()
+def table_of_partials(a):
+    for i in parallel_loop(len(a)):
+        a[i] = PARTIALS[i % 2](a[i])
+
+
+@holds((LONG.reshape(30, 10), [1, 0]), (LONG.reshape(30, 10), [0, 1]))
+def axes_from_a_list(a, axes):
+    return a.transpose(axes), np.roll(a, (1, 2), axes)
+
+
 def total(values):
     return sum(values)
 

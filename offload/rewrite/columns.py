@@ -44,7 +44,7 @@ if TYPE_CHECKING:
 _SHORT = 32
 _FEW_ARRAYS = 8
 _NUMBERS = (*PYTHON_TYPES.values(), np.number, np.bool_)
-_CONSTANTS = (str, type, np.dtype, np.ufunc, Enum, Marked)
+_CONSTANTS = (str, type, np.dtype, np.ufunc, partial, Enum, Marked)
 
 
 class LowerAgain(Exception):

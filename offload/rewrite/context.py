@@ -8,6 +8,7 @@ from typing import Any
 from offload.errors import NOWHERE, CompileError, Span
 from offload.ir.expr import Const, Expr
 from offload.ir.report import Report
+from offload.rewrite.binding import Ref
 from offload.rewrite.builder import Builder
 from offload.rewrite.inputs import Inputs
 from offload.rewrite.values import (
@@ -16,6 +17,7 @@ from offload.rewrite.values import (
     NotConstant,
     Scalar,
     Slice,
+    Table,
     Tuple,
     Value,
     constant,
@@ -72,6 +74,9 @@ class Context(Builder):
         match value:
             case Tuple(items):
                 return replace(value, items=tuple(map(self._specialised, items)))
+            case Table(ref=Ref() as ref) if all(type(item) is int for item in ref.value):
+                self.binding.guard("repr({}) == {}", ref, repr(ref.value))
+                return Tuple(tuple(map(constant, ref.value)), value.cls)
             case Slice(start, stop, step):
                 return Slice(*map(self._specialised, (start, stop, step)))
             case Scalar(parts):

@@ -1,6 +1,7 @@
 """Whole-array operations as loops: broadcasting, tabulating and assigning. Fusion removes the temporaries later."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -29,19 +30,31 @@ def tabulate(cx: Context, shape: Shape, element: Callable[[Index], Scalar]) -> V
         made.append(ir.Array.fresh("temporary", value.dtype, shape))
         views.store(cx, View.of(made[0]), index, value)
 
-    with cx.collecting([]) as loops:
-        cx.nest(shape, store)
-    if not made:
-        # Every element fails, for its type or a constant; NumPy raises that even for an empty array.
-        while isinstance(loops[-1], ir.For):
-            loops = list(loops[-1].body)
-        failed = loops[-1]
-        assert isinstance(failed, ir.Check)
-        cx.emit(replace(failed, values=tuple(v if not v.free else Const(0, v.type) for v in failed.values)))
-        raise Unreachable
+    loops = _loops_over(cx, shape, store)
     cx.emit(ir.Alloc(made[0]))
     cx.body += loops
     return View.of(made[0])
+
+
+def _loops_over(cx: Context, shape: Shape, lower: Callable[[Index], None]) -> list[ir.Stmt]:
+    """A nest, not yet emitted. If every element fails, for its type or a constant, then even an empty array does."""
+    finished: list[Index] = []
+    loops: list[ir.Stmt] = []
+
+    def element(index: Index) -> None:
+        lower(index)
+        finished.append(index)
+
+    with suppress(Unreachable), cx.collecting(loops):
+        cx.nest(shape, element)
+    if finished:
+        return loops
+    while isinstance(loops[-1], ir.For):
+        loops = list(loops[-1].body)
+    failed = loops[-1]
+    assert isinstance(failed, ir.Check)
+    cx.emit(replace(failed, values=tuple(v if not v.free else Const(0, v.type) for v in failed.values)))
+    raise Unreachable
 
 
 def _tabulate_from(
@@ -65,17 +78,19 @@ def _sweep(cx: Context, target: View, apply: Callable[..., Scalar], *values: Val
     """Store `apply` on the values in each element, in the order in which those lie in memory."""
     order = views.memory_order(target.rank, target)
     target, turned = views.permute(target, order), _turned(values, order)
-    cx.nest(target.shape, lambda index: views.store(cx, target, index, apply(*_elements(cx, turned, index))))
+    loops = _loops_over(cx, target.shape, lambda i: views.store(cx, target, i, apply(*_elements(cx, turned, i))))
+    cx.body += loops
 
 
 def copy(cx: Context, view: View, dtype: DType | None = None, order: Sequence[int] | None = None) -> View:
     """A new array, laid out like the old unless `order` lists its axes otherwise."""
-    if view.dtype.fields:
-        result = views.allocate(cx, view.dtype, view.shape)
+    dtype = view.dtype if dtype is None else dtype
+    if view.dtype.fields or dtype.fields:
+        result = views.allocate(cx, dtype, view.shape)
         fill(cx, result, view)
         return result
     order = views.memory_order(view.rank, view) if order is None else order
-    return _tabulate_from(cx, view.shape, order, lambda x: conversions.cast(x, dtype or view.dtype), view)
+    return _tabulate_from(cx, view.shape, order, lambda x: conversions.cast(x, dtype), view)
 
 
 def dense_copy(cx: Context, view: View) -> View:
@@ -183,6 +198,8 @@ def as_array(cx: Context, value: Value, dtype: DType | None = None) -> View:
     """`np.asarray(value)`. A `dtype` applies to numbers and sequences; an array is given as it is."""
     if isinstance(value, View):
         return value
+    if isinstance(value, Range | Table) and dtype is not None and dtype.names:
+        cx.refuse(f"{describe(value)} of any length cannot become a structured array", "fill the array in a loop")
     if isinstance(value, Range):
         return _range_as_array(cx, value, dtype or INT)
     if isinstance(value, Table):
@@ -207,9 +224,16 @@ def _range_as_array(cx: Context, span: Range, dtype: DType) -> View:
     return tabulate(cx, views.checked_shape(cx, [views.trip_count(span.start, span.stop, span.step)]), item)
 
 
+def _is_record(value: Value, dtype: DType | None) -> bool:
+    """Beside a structured dtype, a tuple is one element, and only a list is an axis."""
+    return isinstance(value, Tuple) and value.cls is not list and dtype is not None and bool(dtype.names)
+
+
 def _leaves(
     cx: Context, value: Value, lengths: Index, dtype: DType | None, index: Index = ()
 ) -> list[tuple[Index, Index, Value]]:
+    if _is_record(value, dtype):
+        return [(index, lengths, value)]
     if isinstance(value, Tuple) and value.items:
         lengths = (*lengths, Const(len(value.items)))
         found = (_leaves(cx, item, lengths, dtype, (*index, Const(k))) for k, item in enumerate(value.items))
@@ -270,13 +294,19 @@ def elementwise(cx: Context, apply: Callable[..., Scalar], *operands: Value) -> 
 
 def fill(cx: Context, target: View, source: Value) -> None:
     """Store a number, or the elements of an array of the same shape that `target` does not overlap."""
+    if isinstance(source, View) and source.dtype.names and _field_shapes(source.dtype) != _field_shapes(target.dtype):
+        cx.refuse(f"a cast from {source.dtype} to {target.dtype} cannot be compiled", "copy the fields one by one")
     if target.dtype.names:
+        if isinstance(source, Tuple) and len(source.items) != len(target.dtype.names):
+            cx.fail(ValueError, f"could not assign a tuple of length {len(source.items)} to this structure")
         for k, name in enumerate(target.dtype.names):
             field, part = views.record_field(cx, target, name), source
             if isinstance(source, View) and source.dtype.names:
                 part = views.record_field(cx, source, source.dtype.names[k])
             elif isinstance(source, Tuple):
                 part = _spread(cx, source.items[k], field)
+            elif isinstance(source, View) and field.rank > source.rank:
+                cx.refuse("numbers cannot be spread over a field that is an array", "assign the fields one by one")
             fill(cx, field, part)
     else:
         _sweep(
@@ -285,6 +315,10 @@ def fill(cx: Context, target: View, source: Value) -> None:
             lambda x: x,
             source if isinstance(source, View) else conversions.stored(cx, source, target.dtype),
         )
+
+
+def _field_shapes(dtype: DType) -> list[tuple[int, ...]]:
+    return [dtype[name].shape for name in dtype.names or ()]
 
 
 def _spread(cx: Context, source: Value, target: View) -> Value:
@@ -300,9 +334,7 @@ def _spread(cx: Context, source: Value, target: View) -> Value:
 def assign(cx: Context, target: View, source: Value) -> None:
     """`target[...] = source`."""
     views.check_writable(cx, target)
-    if target.dtype.names and isinstance(source, Tuple) and source.cls is not list:
-        if len(source.items) != len(target.dtype.names):
-            cx.fail(ValueError, f"could not assign a tuple of length {len(source.items)} to this structure")
+    if _is_record(source, target.dtype):
         fill(cx, target, source)
     elif isinstance(source, View) and not source.rank and not source.dtype.fields:
         fill(cx, target, conversions.cast(views.load(cx, source), target.dtype))

@@ -76,11 +76,18 @@ def axis_of(cx: Context, value: Value, rank: int) -> int:
     return axis % rank
 
 
+def axis_list(cx: Context, value: Value, rank: int) -> tuple[int, ...]:
+    """One axis or several, which may repeat."""
+    if isinstance(value, Table):
+        value = constant(tuple(cx.static(value, "`axis`")))
+    return tuple(axis_of(cx, item, rank) for item in ([value] if is_number(value) else items(cx, value, "`axis`")))
+
+
 def axes_of(cx: Context, value: Value, rank: int) -> tuple[int, ...]:
     """One axis, several, or with None all."""
     if value == NONE:
         return tuple(range(rank))
-    axes = tuple(axis_of(cx, item, rank) for item in ([value] if is_number(value) else items(cx, value, "`axis`")))
+    axes = axis_list(cx, value, rank)
     if len(set(axes)) < len(axes):
         cx.fail(ValueError, "duplicate value in 'axis'")
     return axes

@@ -115,20 +115,20 @@ def _array(
 ) -> View:
     wanted, copies = dtype_of(cx, dtype), cx.static(copy, "`copy`")
     view = as_array(cx, object, wanted)
-    axes = _axis_order(cx, order, view.rank, view)
-    converts = (wanted is not None and wanted != view.dtype) or not _lies_in(cx, view, order)
-    if copies is False and (converts or view is not object):
-        cx.fail(ValueError, "Unable to avoid copy while creating an array as requested.")
-    if converts or (copies and view is object):
-        view = elementwise.copy(cx, view, wanted, axes)
-    return shapes.with_rank(view, cx.static(ndmin, "`ndmin`"))
+    serves = _lies_in(cx, view, order) if wanted is None or wanted == view.dtype else ops.FALSE
+    if copies is False:
+        text = "Unable to avoid copy while creating an array as requested."
+        cx.check(serves if view is object else ops.FALSE, ValueError, text)
+    copied = partial(elementwise.copy, cx, view, wanted, _axis_order(cx, order, view.rank, view))
+    result = cx.branch(ops.FALSE if copies and view is object else serves, lambda: view, copied)
+    return shapes.with_rank(as_array(cx, result), cx.static(ndmin, "`ndmin`"))
 
 
-def _lies_in(cx: Context, view: View, order: Value) -> bool:
+def _lies_in(cx: Context, view: View, order: Value) -> Expr:
     if cx.static(order, "`order`") in ("K", None):
-        return True
-    dense = reshaping.is_dense(reshaping.reversed_axes(view) if reshaping.is_fortran(cx, order) else view)
-    return bool(cx.static(python(arguments.settled(cx, dense)), "the layout", "use `.copy(order=...)`"))
+        return ops.TRUE
+    in_c_order = reshaping.reversed_axes(view) if reshaping.is_fortran(cx, order) else view
+    return arguments.settled(cx, reshaping.is_dense(in_c_order))
 
 
 @register(np.asarray, np.asanyarray)

@@ -90,9 +90,7 @@ def _roll(cx: Context, a: Value, shift: Value, axis: Value = NONE) -> View:
     if axis == NONE:
         return reshaping.reshaped(cx, _roll(cx, reshaping.flat(cx, view), shift, ZERO), view.shape)
     amounts = arguments.integers(cx, shift, "`shift`")
-    axes = [
-        axis_of(cx, item, view.rank) for item in ([axis] if is_number(axis) else arguments.items(cx, axis, "`axis`"))
-    ]
+    axes = arguments.axis_list(cx, axis, view.rank)
     amounts, axes = (
         amounts * len(axes) if len(amounts) == 1 else amounts,
         axes * len(amounts) if len(axes) == 1 else axes,

@@ -41,13 +41,14 @@ def _at(ufunc: np.ufunc, cx: Context, a: Value, indices: Value, b: Value = NONE,
     if ufunc.nin != 1 + (b != NONE):
         cx.fail(ValueError, f"{ufunc.__name__}.at needs one operand for each input of the ufunc")
     keys = indices.items if isinstance(indices, Tuple) and indices.cls is not list else (indices,)
+    given = [numbers(cx, value) for value in [b][: ufunc.nin - 1]]
     if views.is_basic(keys):
         target = views.subview(cx, a, keys)
-        elementwise.update(cx, target, lambda *x: apply_ufunc(cx, ufunc, *x), target, *[b][: ufunc.nin - 1])
+        elementwise.update(cx, target, lambda *x: apply_ufunc(cx, ufunc, *x), target, *given)
         return NONE
     views.check_writable(cx, a)
     selection = indexing.select(cx, a, keys)
-    operands = [elementwise.copy(cx, numbers(cx, value)) for value in [b][: ufunc.nin - 1]]
+    operands = [elementwise.copy(cx, view) for view in given]
     operands = [selection.picks_first(elementwise.broadcast_to(cx, view, selection.shape)) for view in operands]
 
     def update(outer: Index) -> None:
