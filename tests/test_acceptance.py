@@ -1,36 +1,49 @@
-"""The acceptance cases, and realistic programs, against plain Python on each target."""
+"""The acceptance cases, realistic programs and textbook NumPy kernels, against plain Python on each target."""
 
 from pathlib import Path
+from unittest import mock
 
 import check
 import kit
 import plain
 import pytest
+from device_kit import compile_without_gpu
+
+from offload.runtime import compile
 
 TESTS = Path(__file__).parent
-CASES = {
-    f"{path.stem}:{name}": (path, name)
-    for path in sorted(TESTS.glob("acceptance/*/*.py"))
-    for name in check.cases(kit.load(path, plain))
-}
-WORKLOADS = sorted(TESTS.glob("workloads/*.py"))
+MODULES = {path: kit.load(path, plain) for path in sorted(TESTS.glob("acceptance/*/*.py"))}
+CASES = {f"{path.stem}:{name}": (path, name) for path, module in MODULES.items() for name in check.cases(module)}
+ON_FPGA = {"core", "narrow", "knn_hamming", *(p.stem for p, m in MODULES.items() if getattr(m, "STYLE", "") == "loops")}
+PROGRAMS = sorted([*TESTS.glob("workloads/*.py"), *TESTS.glob("kernels/*.py")])
 
 
 @pytest.fixture
-def target(offload_target, monkeypatch):
-    if offload_target in ("python", "fpga"):
-        pytest.skip("the reference itself, or held in test_fpga")
+def target(offload_target, path, monkeypatch):
+    """On `cpu`, it also has NVRTC build every version of every kernel of what the test compiled."""
+    if offload_target == "python" or (offload_target == "fpga" and path.stem not in ON_FPGA):
+        pytest.skip("the reference itself, or not a program for hardware")
     monkeypatch.setenv("OFFLOAD_TARGET", offload_target)  # for the threads that a case starts
-    return offload_target
+    with mock.patch.object(compile, "build", wraps=compile.build) as build:
+        yield offload_target
+    for call in build.call_args_list if offload_target == "cpu" else ():
+        if not call.args[0].functions:
+            compile_without_gpu(call.args[0])
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("case", CASES)
-def test_case(case, target):
-    assert check.verdict(*CASES[case], target) is None
+@pytest.mark.parametrize(("path", "name"), CASES.values(), ids=CASES)
+def test_case(path, name, target):
+    assert check.verdict(path, name, target) is None
 
 
-@pytest.mark.parametrize("path", WORKLOADS, ids=lambda path: path.stem)
-def test_workload(path, target, offload_compare):
+@pytest.mark.filterwarnings("ignore::offload.PerformanceWarning")
+@pytest.mark.parametrize("path", PROGRAMS, ids=lambda path: f"{path.parent.name}:{path.stem}")
+def test_program(path, target):
     program = kit.load(path)
-    offload_compare(program.main, *program.inputs("small"))
+
+    def outcome(target):
+        arguments = program.inputs("small")
+        return program.main.on(target)(*arguments), arguments
+
+    assert kit.difference(outcome(target), outcome("python"), program.RTOL) is None
