@@ -573,16 +573,6 @@ def members_of_an_int_enum(cells, phases, k):
     return phase, phase.name, phases[k].value, isinstance(phase, Phase), cells - phase, sum(Phase), -phase
 
 
-@functools.lru_cache
-def triangle(n):
-    return n * (n + 1) // 2
-
-
-@holds()
-def memoised_helper(a):
-    return sum(a[k] * triangle(k) for k in range(len(a)))
-
-
 @holds()
 def small_array_in_an_exception(a):
     assert a[0] > 9, f"bad start {a[:3]}"

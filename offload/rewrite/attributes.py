@@ -90,7 +90,9 @@ def class_member(cx: Context, classes: Sequence[type], name: str, instance: Valu
         method = _generated_method(name, member, instance, classes)
         if method is None and cls not in (object, tuple) and not isinstance(member, MemberDescriptorType):
             cause = f"`{cls.__name__}.{name}` is not written in Python, so it cannot be compiled"
-            cx.refuse(cause, f"pass numbers and NumPy arrays instead, or {USE_HOST}")
+            wraps = name == "__call__" and hasattr(cls, "cache_info")
+            way_out = "call its `__wrapped__`" if wraps else "pass numbers and NumPy arrays instead"
+            cx.refuse(cause, f"{way_out}, or {USE_HOST}")
         return method
     return cx.inputs.take(ref, name, is_global=True)
 

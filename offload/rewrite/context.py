@@ -40,8 +40,6 @@ class Context(Builder):
         # The latest expression statement, whose value nothing uses.
         self.discarded = NOWHERE
         self.tables_seen_by_host: list[Span] = []
-        # The helpers under `functools.lru_cache` that are being lowered.
-        self.memoised: list[object] = []
 
     def is_input(self, owner: int) -> bool:
         return owner in self.inputs.objects

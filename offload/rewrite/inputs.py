@@ -31,7 +31,6 @@ from offload.rewrite.values import (
     Constant,
     Dict,
     Function,
-    Native,
     Object,
     Range,
     Scalar,
@@ -50,7 +49,6 @@ _MOST_CONSTANTS = 256
 _BY_VALUE = (str, bytes, np.dtype, Int, Fixed)
 _SINGLETONS = (type(None), type(...), type(sys.float_info))
 _BY_IDENTITY = (*_SINGLETONS, type, ModuleType, BuiltinFunctionType, np.ufunc, enum.Enum, Marked)
-_MEMOISED = type(functools.cache(len))
 
 
 @dataclass
@@ -138,8 +136,6 @@ class Inputs:
             return self._function(ref)
         if isinstance(value, MethodType):
             return Bound(self.take(binding.read("{}.__func__", ref), name), (part("{}.__self__"),))
-        if isinstance(value, _MEMOISED):
-            return Native(registry.HOOKS["memoised"], (self.take(binding.read("{}.__wrapped__", ref), name),))
         if isinstance(value, functools.partial):
             args, keywords = part("{}.args"), part("{}.keywords")
             assert isinstance(args, Tuple) and isinstance(keywords, Dict)

@@ -14,17 +14,13 @@ from offload.rewrite.library.registry import hook, register
 from offload.rewrite.syntax import USE_HOST
 from offload.rewrite.values import (
     NONE,
-    Choice,
     Constant,
     Dict,
     Object,
     Raised,
     Row,
-    Scalar,
     Tuple,
     Value,
-    contents,
-    describe,
     type_of,
 )
 
@@ -117,21 +113,3 @@ def _super(cx: Context, cls: Value | None = None, instance: Value | None = None)
         first = (arguments.posonlyargs + arguments.args)[0].arg
         cls, instance = Constant(cell.cell_contents), cx.state[cx.frame.owner][first]
     return attributes.Super(cx.static(cls, "the class"), instance)
-
-
-@hook("memoised")
-def _memoised(cx: Context, function: Value, /, *args: Value, **keywords: Value) -> Value:
-    """The function is run on each call, which gives the same if it is pure and hands out nothing that can change."""
-    source = getattr(function, "source", function)
-    if source in cx.memoised:
-        cx.refuse("a memoised recursion cannot be compiled", "fill a table in a loop instead")
-    cx.memoised.append(source)
-    try:
-        result = cx.call(function, args, keywords)
-    finally:
-        cx.memoised.pop()
-    for part in contents([*args, *keywords.values(), result]):
-        if not isinstance(part, Scalar | Constant | Choice) and not issubclass(type_of(part), tuple):
-            cause = f"a memoised helper cannot take or give {describe(part)}, as compiled code keeps no results"
-            cx.refuse(cause, "call it before the section, and pass in what it gives")
-    return result

@@ -26,7 +26,6 @@ ATTRIBUTES: dict[str, Entry] = {}
 #   "generated NAME", "dict NAME"                             methods that dataclasses, named tuples and dicts have
 #   "set shape"(cx, view, shape)                              `a.shape = ...`
 #   "sequence NAME"                                           methods of tuples and lists
-#   "memoised"(cx, function, *args, **keywords)               a helper under `functools.lru_cache`
 #   "node"(cx, function, args, keywords)                      any other call of NumPy, or a refusal
 HOOKS: dict[str, Entry] = {}
 
