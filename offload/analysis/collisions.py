@@ -116,7 +116,7 @@ class Collision:
 
     def _conditions(self, access: Access, rename: walk.Substitution, data: set[Var], alike: bool) -> None:
         """Add the conditions that bear on the subscripts. Checks and shapes do so only through loaded values."""
-        conditions = list(map(rename, access.context.conditions))
+        conditions = [part for condition in access.context.conditions for part in iq.conjuncts(rename(condition))]
         useful = [c for c in conditions if all(var in data for var in c.free if self._is_data(var))]
         useful = useful[-_MOST_CONDITIONS:]
         if len(useful) < len(conditions):

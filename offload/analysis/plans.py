@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from offload.analysis.accesses import Access, Accesses
 from offload.analysis.accumulations import Accumulation, accumulations
 from offload.analysis.dependence import Conflict, Dependences, Independent, Unknown, dependence
-from offload.ir import ops, poly
-from offload.ir.expr import Expr
+from offload.ir import nodes as ir
+from offload.ir import ops, poly, walk
+from offload.ir.expr import Expr, Op
 
 _WORTH_SPLITTING = 32
 
@@ -106,6 +107,19 @@ def pivot(dependences: Dependences, conflict: Conflict) -> Expr | None:
                 if all(dependence(part, dependences.facts, accesses.aliasing) == Independent() for part in parts):
                     return middle
     return None
+
+
+def interior(dependences: Dependences) -> ir.For | None:
+    """The loop less its first and last iterations, if they alone may conflict, as on a periodic checkerboard."""
+    accesses = dependences.accesses
+    loop = accesses.loop
+    changed = (access for access in accesses.all if not accesses.is_data_dependent(access))
+    parts = walk.subexpressions(*(subscript for access in changed for subscript in access.index or ()))
+    wraps = any(isinstance(e, Op) and e.op in ("mod", "select") and loop.index in e.free for e in parts)
+    if not wraps or loop.stop.high - loop.start.low < _WORTH_SPLITTING:
+        return None
+    inner = replace(loop, start=ops.add(loop.start, 1), stop=ops.sub(loop.stop, 1))
+    return inner if dependence(inner, dependences.facts, accesses.aliasing) == Independent() else None
 
 
 def _alike(parts: dict[Access, Accumulation], a: Access, b: Access) -> bool:

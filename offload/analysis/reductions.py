@@ -1,12 +1,13 @@
 """Which of a loop's carried variables can be split over its iterations and joined again."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass, replace
 from functools import partial
 
 from offload.analysis import folds, selections
 from offload.analysis import inequalities as iq
 from offload.analysis.dataflow import Dataflow, Use
+from offload.analysis.effects import effects
 from offload.analysis.selections import Rule
 from offload.errors import Span
 from offload.ir import nodes as ir
@@ -43,18 +44,29 @@ class Obstacle:
     span: Span
 
 
-def reductions(loop: ir.For, unchanged: Callable[[ir.Array], bool]) -> list[Found] | Obstacle:
-    """Reductions that cover all that the loop carries, or the first obstacle."""
+def reductions(
+    loop: ir.For, unchanged: Callable[[ir.Array], bool], regrouped: Set[Var] = frozenset()
+) -> list[Found] | Obstacle:
+    """Reductions that cover all that the loop carries, or the first obstacle. `regrouped` ones may round anyhow."""
     if not loop.carried:
         return []
     flow = Dataflow(loop, unchanged)
     found = []
     for group in _groups(flow):
-        result = _recognise(flow, group)
+        result = _recognise(flow, group, loop.reorder or regrouped >= set(group))
         if isinstance(result, Obstacle):
             return result
         found.append(result)
     return found
+
+
+def continuations(loop: ir.For) -> frozenset[Var]:
+    """The variables in which inner loops go on with those reductions of an independent loop that are regrouped."""
+    rounding = {var for reduction in loop.reductions if reduction.rounds for var in reduction.vars}
+    if not rounding or not effects(loop.body).loops:
+        return frozenset()
+    flow = Dataflow(loop, lambda array: False)
+    return frozenset(var for var in flow.cycles if flow.depends(var, rounding))
 
 
 def _groups(flow: Dataflow) -> list[tuple[Var, ...]]:
@@ -67,7 +79,7 @@ def _groups(flow: Dataflow) -> list[tuple[Var, ...]]:
     return [tuple(var for var in flow.loop.carried if var in group) for group in groups]
 
 
-def _recognise(flow: Dataflow, group: tuple[Var, ...]) -> Found | Obstacle:
+def _recognise(flow: Dataflow, group: tuple[Var, ...], may_round: bool) -> Found | Obstacle:
     names, watched = " and ".join(dict.fromkeys(f"`{var.name}`" for var in group)), set(group)
     if any(var.type is Type.BUFFER for var in group):
         advice = "to add to an array in parallel, update it in place"
@@ -88,7 +100,7 @@ def _recognise(flow: Dataflow, group: tuple[Var, ...]) -> Found | Obstacle:
     if found is None:
         advice = "only + - * & | ^ min max and or, and taking a better value, can be split among iterations"
         return Obstacle(f"each iteration needs {names} from the one before", advice, flow.loop.span)
-    if found.reduction and found.reduction.rounds and not flow.loop.reorder:
+    if found.reduction and found.reduction.rounds and not may_round:
         advice = "use parallel_loop, or fastmath=True, to allow that"
         return Obstacle(f"regrouping the {found.kind} {names} would change its rounding", advice, flow.loop.span)
     return found

@@ -18,7 +18,8 @@ from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Op, Var
 from offload.ir.report import Report
 from offload.ir.types import Type
-from offload.passes.editing import in_branches, is_short, lets, map_hot_bodies, map_program, size, with_assignment
+from offload.passes.borders import with_borders
+from offload.passes.editing import is_short, map_hot_bodies, map_program, size
 from offload.passes.folding import is_low_mask
 
 _LONGEST_BODY = 1500
@@ -174,24 +175,15 @@ class _Cuts:
         return None if wide else (self.lows if slope > 0 else self.highs, poly.build(value))
 
 
-def _split(loop: ir.For, cuts: _Cuts, in_parallel: bool) -> Iterator[ir.Stmt]:
-    """Two turns of one border loop, with the interior after the first, so that the order stays as it was."""
+def _split(loop: ir.For, cuts: _Cuts, in_parallel: bool) -> ir.Body:
     usable = ops.and_(*map(computable, (*cuts.lows, *cuts.highs)))
     low, high = _extreme("max", loop.start, *cuts.lows), _extreme("min", loop.stop, *cuts.highs)
-    turn = Var("border", Type.I64, 0, 1)
-    first = ops.eq(turn, 0)
-    before = ops.select(usable, ops.minimum(low, loop.stop), loop.start)
-    after = ops.select(usable, ops.maximum(low, high), loop.start)
-    carried = tuple(var.fresh() for var in loop.carried)
+    brief = in_parallel or (is_short(replace(loop, stop=low)) and is_short(replace(loop, start=high)))
 
-    border = _over(loop, ops.select(first, loop.start, after), ops.select(first, before, loop.stop), carried)
-    if in_parallel or (is_short(replace(loop, stop=low)) and is_short(replace(loop, start=high))):
-        border = replace(border, order=ir.Order.SEQUENTIAL, reductions=(), shared=())
-    interior = _over(loop, low, high, border.carried)
-    middle = in_branches(interior, ops.and_(first, usable), (interior,), lets(interior.carried, border.carried))
-    body = with_assignment((border, middle), carried, middle.results)
-    yield ir.For(turn, ops.ZERO, Const(2), body, carried, loop.initial, span=loop.span, hints=ir.Hints(unroll=1))
-    yield from lets(loop.carried, carried)
+    def border(part: ir.For) -> ir.For:
+        return replace(part, order=ir.Order.SEQUENTIAL, reductions=(), shared=()) if brief else part
+
+    return with_borders(loop, low, high, usable, border, lambda part: (part,))
 
 
 def _extreme(op: str, *values: Expr) -> Expr:
@@ -201,12 +193,3 @@ def _extreme(op: str, *values: Expr) -> Expr:
         key = iq.direction(poly.terms(value))
         groups[key] = ops.apply(op, groups.get(key, value), value)
     return reduce(lambda a, b: ops.apply(op, a, b), groups.values())
-
-
-def _over(loop: ir.For, start: Expr, stop: Expr, initial: tuple[Expr, ...]) -> ir.For:
-    """A copy of the loop, over part of its range."""
-    index = Var(loop.index.name, Type.I64, max(start.low, loop.index.low), min(stop.high - 1, loop.index.high))
-    (copy,), _ = walk.clone((loop,))
-    assert isinstance(copy, ir.For)
-    body = walk.substitute_body(copy.body, {copy.index: index})
-    return replace(copy, index=index, start=start, stop=stop, body=body, initial=initial)

@@ -1,7 +1,7 @@
 """Decides for every loop whether its iterations may run in any order, and tells the user why."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from offload.analysis import flow
 from offload.analysis.accesses import Accesses
@@ -9,14 +9,15 @@ from offload.analysis.aliasing import Aliasing
 from offload.analysis.dependence import Dependences, Dependent
 from offload.analysis.effects import effects
 from offload.analysis.facts import Facts
-from offload.analysis.plans import Plan
-from offload.analysis.reductions import Obstacle, reductions
+from offload.analysis.plans import Plan, interior
+from offload.analysis.reductions import Obstacle, continuations, reductions
 from offload.errors import Span
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
 from offload.passes import verdicts
+from offload.passes.borders import with_borders
 from offload.passes.cells import hold_cells
 from offload.passes.editing import has_fallback, in_branches, updated
 from offload.passes.positions import with_reductions
@@ -48,6 +49,7 @@ class _Place:
     cold: bool = False  # in a copy that runs only if a likely condition fails
     guards: int = 0  # how many guards stand round it
     settled: frozenset[Span] = frozenset()  # the source loops that a level further out speaks for
+    regrouped: frozenset[Var] = frozenset()  # carried by inner loops, as parts of a float reduction further out
     hoisted: _Hoisted | None = None
 
 
@@ -80,15 +82,15 @@ class _Decider:
             return stmt
         return flow.map_bodies(facts, stmt, lambda known, body: self.body(body, known, place))
 
-    def _loop(self, loop: ir.For, facts: Facts, place: _Place) -> ir.Body:
+    def _loop(self, loop: ir.For, facts: Facts, place: _Place, splits: bool = True) -> ir.Body:
         loop = updated(loop, reorder=loop.reorder or loop.order is not ir.Order.SEQUENTIAL)
         accesses = Accesses(loop, self._aliasing)
         dependences = Dependences(accesses, facts)
         obstacle = self._control_obstacle(loop)
         worth_holding = not obstacle and (loop.order is not ir.Order.SEQUENTIAL or not place.nested)
         if worth_holding and (held := hold_cells(dependences)):
-            return *held.before, *self._loop(held.loop, facts, place), *held.after
-        carried = obstacle or reductions(loop, accesses.unchanged)
+            return *held.before, *self._loop(held.loop, facts, place, splits), *held.after
+        carried = obstacle or reductions(loop, accesses.unchanged, place.regrouped)
         if isinstance(carried, Obstacle) and loop.order is not ir.Order.CLAIMED:
             return self._in_order(loop, facts, place, carried)
         ways, plan = versions(dependences, place.nested, frugal=place.cold or place.guards >= _MOST_NESTED_GUARDS)
@@ -97,6 +99,8 @@ class _Decider:
                 raise verdicts.race(loop, conflict)
         if isinstance(carried, Obstacle):
             return self._in_order(loop, facts, place, carried)
+        if splits and not plan.is_unconditional and (inner := interior(dependences)):
+            return self._without_its_ends(loop, inner, facts, place)
 
         def prepare(version: Version) -> ir.For | None:
             return with_reductions(with_updates(loop, version), carried, accesses.unchanged)
@@ -107,6 +111,15 @@ class _Decider:
         if ways and not place.cold:
             self._speaker.parallel(loop, carried, ways[0])
         return self._versioned(loop, parallel, facts, place, plan)
+
+    def _without_its_ends(self, loop: ir.For, inner: ir.For, facts: Facts, place: _Place) -> ir.Body:
+        def end(part: ir.For) -> ir.For:
+            return self._inside(replace(part, order=ir.Order.SEQUENTIAL), facts, replace(place, cold=True))
+
+        self._speaker.ends_apart(loop)
+        usable = ops.lt(loop.start, loop.stop)
+        middle = partial(self._loop, facts=facts.assume(usable), place=place, splits=False)
+        return with_borders(loop, inner.start, inner.stop, usable, end, middle)
 
     def _versioned(
         self, loop: ir.For, ways: list[tuple[Version, ir.For]], facts: Facts, place: _Place, plan: Plan
@@ -152,7 +165,7 @@ class _Decider:
     def _in_parallel(self, source: ir.For, loop: ir.For, version: Version, facts: Facts, place: _Place) -> ir.Body:
         """The loop as an independent one. The guards of loops within go before it, which keeps the nest whole."""
         facts = facts.assume(*version.guards)
-        inner = replace(place, nested=True, settled=place.settled | {loop.span})
+        inner = replace(place, nested=True, settled=place.settled | {loop.span}, regrouped=continuations(loop))
 
         def nest(place: _Place) -> ir.Body:
             done = self._inside(replace(loop, order=ir.Order.INDEPENDENT), facts, place)

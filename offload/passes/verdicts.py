@@ -100,6 +100,10 @@ class Speaker:
         text += f" if {' and '.join(conditions)}" * bool(conditions) + f" ({'; '.join(details)})" * bool(details)
         self._report.note(loop.span, "parallel", text, advice)
 
+    def ends_apart(self, loop: ir.For) -> None:
+        text = f"the first and last iterations over `{loop.index.name}` run apart, as subscripts wrap round there"
+        self._report.note(loop.span, "parallel", text)
+
     def sequential(self, loop: ir.For, obstacle: Obstacle, cold: bool, warn: bool) -> ir.Body:
         """Note that the loop runs in order. Of a cold copy only running it tells, so give code that does."""
         where = "" if obstacle.span in (loop.span, NOWHERE) else f" ({_line(obstacle.span, loop)})"
