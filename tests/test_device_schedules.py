@@ -91,6 +91,11 @@ def ragged_gather(out, bounds, at, x):
         out[i] = total
 
 
+def one_of_three(a, b, c, which):
+    for i in parallel_loop(len(which)):
+        (a, b, c)[which[i]][i] += 1
+
+
 def sum_of_row_maxima(a):
     total = 0
     for i in parallel_loop(a.shape[0]):
@@ -178,11 +183,14 @@ CALLS = {
     three_axes: [(np.zeros((13, 5, 31)), floats(31, 5, 13)), (np.zeros((2, 1, 3)), floats(3, 1, 2))],
     stencil: [(np.zeros((n, 37)), floats(n, 37)) for n in (2, 5, 10, 23)],
     prefix_check: [(np.zeros((9, 300)), floats(9), 9, 300), (np.zeros((9, 3)), floats(9), 9, 0)],
-    row_statistics: [(ints(1, *shape), ints(50, *shape)) for shape in ((300, 5), (37, 70), (3, 2100), (2, 0))],
+    row_statistics: [
+        (ints(1, *shape), ints(50, *shape)) for shape in ((300, 5), (37, 70), (3, 300), (3, 2100), (2, 0))
+    ],
     row_gather: [(ints(1, 20), ints(99, 30), ints(30, 20, 100))],
     nearest_centre: [(ints(1, 40), floats(40, 3), floats(19, 3))],
     summed_products: [(np.zeros(40), floats(40, 3), floats(n, 3)) for n in (0, 7, 8, 19)],
     ragged_gather: [(np.zeros(6), np.array([-7, -2, 1, 1, 5, 18, 9]), ints(9, 20) - 9, floats(9))],
+    one_of_three: [(floats(40), floats(40), floats(40), ints(3, 40))],
     sum_of_row_maxima: [(ints(10**6, *shape),) for shape in ((700, 3), (50, 90), (1, 1 << 17))],
     product: [(np.zeros((259, 261)), floats(259, 2), floats(2, 261))],
     eliminate: [(floats(n, n) + 9 * np.eye(n),) for n in (4, 30)],

@@ -89,7 +89,8 @@ class Printer:
         for stmt in self.statements:
             if isinstance(stmt, _Access):
                 self.accesses.setdefault(stmt.array.buffer, []).append(stmt)
-                self.uses.update(stmt.array.buffer.args)
+                choice = walk.subexpressions(*stmt.array.buffer.args)
+                self.uses.update({*stmt.array.buffer.args, *(part for part in choice if part.type is Type.BUFFER)})
 
     def kernel(self, wanted: str, parameters: Sequence[Var], threads: int) -> Source:
         # A kernel shares its scope with every function of the toolchain.

@@ -17,16 +17,15 @@ from offload.targets.cfamily.printer import Promises, Source, print_kernel, prin
 from offload.targets.device.driver import BuildFailure, Queue
 from offload.targets.device.nodes import STATE, WIDE, Kernel
 from offload.targets.device.state import State
+from offload.targets.device.survey import COSTLY
 from offload.targets.device.teams import votes_in_memory
-
-_COSTLY = ops.MATH | {"div", "sqrt", "fmod", "floordiv", "mod"}
 
 
 def hoisted(body: ir.Body, known: Set[Var]) -> tuple[ir.Body, dict[Var, Expr]]:
     """The body with a variable for each costly expression in `known` ones, which the host should work out once."""
     costly: dict[Expr, Expr] = {}
     for expr in walk.subexpressions(*(expr for stmt in walk.statements(body) for expr in walk.uses(stmt))):
-        if isinstance(expr, Op) and expr.op in _COSTLY and expr.free <= known:
+        if isinstance(expr, Op) and expr.op in COSTLY and expr.free <= known:
             costly[expr] = Var("fixed", expr.type, expr.low, expr.high)
     if not costly:
         return body, {}

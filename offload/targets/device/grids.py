@@ -29,6 +29,8 @@ _MOST_PARTS = 1 << 12
 _UPDATES_PER_BIN = 8
 _SMALLEST_TEAM = 64
 _TYPICAL_ROW = 64
+# The least iterations for each thread of a block. With many more, the rows in flight overflow the cache.
+_SHARE, _SHARE_OF_FEW = 7, 2
 # Outputs from which each thread takes a square of this side.
 _TILES = ((1 << 22, 8), (1 << 16, 4))
 
@@ -89,13 +91,12 @@ class Grids:
         along = sum(survey.strided(loop.body, loop.index) for loop in innermost)
         scarce = ops.and_(ops.lt(nest.size, _ENOUGH_THREADS), ops.ge(width, _SMALLEST_TEAM))
         pays = ops.ge(width, 24) if along < across else scarce
-        long = ops.ge(
-            width, ops.select(ops.lt(nest.size, _ENOUGH_TEAMS), 2 * self.machine.block, 8 * self.machine.block)
-        )
+        share = ops.select(ops.lt(nest.size, _ENOUGH_TEAMS), _SHARE_OF_FEW, _SHARE)
+        blocks = () if self.brief else (self.machine.largest_block, self.machine.block // 2)
         if pays is not ops.FALSE:
             self._note(nest.loop, "if its inner parallel loops are long, a warp or a block shares each iteration")
         return [
-            (ops.FALSE if self.brief else ops.and_(pays, long), partial(self._by_teams, size=self.machine.block)),
+            *((ops.and_(pays, ops.ge(width, ops.mul(share, n))), partial(self._by_teams, size=n)) for n in blocks),
             (pays, partial(self._by_teams, size=self.machine.warp or _SMALLEST_TEAM)),
         ]
 

@@ -1,18 +1,18 @@
 """Several independent iterations in one thread, statement by statement, so that their loads overlap or are shared."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import dropwhile, takewhile
 
 from offload.analysis.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
-from offload.ir.expr import Expr, Var
+from offload.ir.expr import Expr, Op, Var
 from offload.ir.types import MAX_LENGTH
 from offload.passes.editing import without_assignment
 from offload.targets.cfamily.nodes import Strided
 from offload.targets.device.nests import Axis, Nest
-from offload.targets.device.survey import ceiling, trips
+from offload.targets.device.survey import COSTLY, ceiling, trips
 
 _LIGHT_BODY = 40
 _LARGEST_STENCIL = 160
@@ -162,6 +162,9 @@ def rows_together(nest: Nest) -> Nest:
     done, everything = effects(body), list(walk.statements(body))
     if len(nest.axes) < 2 or done.loops or done.allocates or len(everything) > _LARGEST_STENCIL:
         return nest
+    # Several copies of a long routine need so many registers that few threads can run at once.
+    if sum(isinstance(expr, Op) and expr.op in COSTLY and expr.type.is_float for expr in _operations(everything)) > 1:
+        return nest
     rows = nest.axes[-2]
     loads = (stmt for stmt in everything if isinstance(stmt, ir.Load))
     subscripts = {
@@ -179,12 +182,15 @@ def rows_together(nest: Nest) -> Nest:
     return Nest((*nest.axes[:-2], bands, nest.axes[-1]), replace(nest.loop, body=(turn,)))
 
 
+def _operations(statements: Iterable[ir.Stmt]) -> Iterator[Expr]:
+    return walk.subexpressions(*(expr for stmt in statements for expr in walk.uses(stmt)))
+
+
 def items_per_thread(body: ir.Body) -> int:
     """A short body spends its time waiting for memory, which several iterations can do at once."""
     done = effects(body)
     if done.loops or done.allocates or not done.reads:
         return 1
     everything = list(walk.statements(body))
-    operations = walk.subexpressions(*(expr for stmt in everything for expr in walk.uses(stmt)))
-    weight = len(everything) + sum(10 for expr in operations if getattr(expr, "op", "") in ops.MATH)
+    weight = len(everything) + sum(10 for expr in _operations(everything) if getattr(expr, "op", "") in ops.MATH)
     return _ITEMS_PER_THREAD if weight <= _LIGHT_BODY else 1

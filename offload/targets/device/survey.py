@@ -14,6 +14,8 @@ from offload.targets.device.nodes import Circuit, Kernel, Scratch, Strand
 
 Access = ir.Load | ir.Store | ir.Update
 
+# The operations that are routines, not instructions.
+COSTLY = ops.MATH | {"div", "sqrt", "fmod", "floordiv", "mod"}
 _TOO_SHORT_TO_SHARE = 8
 _SHORT = 256
 # Estimates stop growing here, so that their products fit 64 bits.
