@@ -11,6 +11,7 @@ from offload.ir.report import Report
 from offload.passes.pipeline import optimise
 from offload.runtime.compile import lower_call
 from offload.targets import cpu
+from offload.targets.cpu import tuning
 from offload.targets.cpu.schedule import schedule
 from offload.targets.cpu.statements import LaneLoop
 
@@ -159,3 +160,54 @@ def test_schedules_keep_the_result(function):
 def test_the_source_is_the_same_each_time():
     programs = [optimise(lower_call(product, *arguments(product, 9, 11)), Report()) for _ in range(2)]
     assert cpu.sources(programs[0], Report()) == cpu.sources(programs[1], Report())
+
+
+def column_statistics(a, weights):
+    return a.sum(axis=0), a.argmax(axis=0), weights @ a[:, 1:], a.min(axis=0).sum()
+
+
+@pytest.mark.parametrize("shape", [(70, 40), (1027, 67), (30_001, 3)])
+def test_columns_are_reduced_in_bands(shape):
+    a, weights = (RANDOM.integers(-99, 99, size).astype(float) for size in (shape, shape[0]))
+    assert "a band of rows" in str(section(column_statistics).explain(a, weights))
+    with threads(3):
+        np.testing.assert_equal(section(column_statistics)(a, weights), column_statistics(a, weights))
+
+
+def test_long_column_sums_do_not_drift():
+    a = np.full((3_000_000, 5), 0.1, np.float32)
+    np.testing.assert_allclose(section(lambda a: a.sum(axis=0))(a), a.sum(axis=0, dtype=float), rtol=1e-6)
+
+
+def warping(series, size, out):
+    for s in parallel_loop(len(series)):
+        cost = np.zeros((size, size + 1))
+        for i in range(1, 4):
+            for j in range(1, size + 1):
+                cost[i, j] = series[s] * j + min(cost[i - 1, j], cost[i, j - 1])
+        out[s] = cost[3, size]
+
+
+@pytest.mark.parametrize("size", [5, 400])
+def test_private_matrices_of_any_size(size):
+    series, out, expected = RANDOM.random(11), np.zeros(11), np.zeros(11)
+    assert "lanes if its arrays are small" in str(section(warping).explain(series, size, out))
+    section(warping)(series, size, out)
+    warping(series, size, expected)
+    np.testing.assert_array_equal(out, expected)
+
+
+def interpolate(image, places, out):
+    for p in parallel_loop(len(places)):
+        row = int(places[p])
+        if 0 < row < len(image) - 9:
+            out[p, 0] = image[row - 1, 0] + image[row, 1] * image[row + 1, 2] - image[row + 9, 0]
+            out[p, 2] = image[row, 0]
+
+
+def test_neighbouring_gathers_under_a_mask(monkeypatch):
+    monkeypatch.setattr(tuning, "LANES_GAIN", np.inf)
+    image, places, (out, expected) = RANDOM.random((30, 3)), RANDOM.uniform(-9, 40, 77), np.zeros((2, 77, 3))
+    section(interpolate)(image, places, out)
+    interpolate(image, places, expected)
+    np.testing.assert_array_equal(out, expected)

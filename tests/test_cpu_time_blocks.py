@@ -1,5 +1,7 @@
 """Several time steps on each row at once, on grids small enough to check against plain Python."""
 
+import math
+
 import numpy as np
 import pytest
 from cpu_kit import threads
@@ -41,6 +43,15 @@ def with_borders(a, b, steps):
         a[len(a) // 2, 1] += 1
 
 
+def with_a_source(a, b, steps):
+    for t in range(steps):
+        b[1:-1] = 0.5 * (a[2:] + a[:-2])
+        for i in parallel_loop(1, len(a) - 1):
+            for j in range(a.shape[1]):
+                a[i, j] = math.sqrt(b[i, j] + b[i - 1, j])
+        a[len(a) // 2, 1] += math.sqrt(30 - t)
+
+
 def periodic(a, b, steps):
     for _ in range(steps):
         b[1:-1] = 0.5 * (a[2:] + a[:-2])
@@ -56,7 +67,8 @@ def transposed(a, b, steps):
 
 @pytest.mark.parametrize(
     ("function", "is_blocked"),
-    [(own_grids, True), (two_sweeps, True), (with_borders, True), (periodic, False), (transposed, False)],
+    [(f, True) for f in (own_grids, two_sweeps, with_borders, with_a_source)]
+    + [(periodic, False), (transposed, False)],
 )
 def test_blocks_keep_the_result(function, is_blocked, monkeypatch):
     for name, value in {"WAVE_BYTES": 12000, "LEAST_ROW_BYTES": 0, "SEAT_WORK": 100, "PART_WORK": 10}.items():

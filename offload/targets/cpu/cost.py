@@ -33,6 +33,8 @@ def is_library_call(op: str) -> bool:
 def operation_cost(expr: Expr) -> float:
     if not isinstance(expr, Op):
         return tuning.OPERATION if expr.args else 0.0
+    if expr.op == "cast" and expr.type.is_float != expr.args[0].type.is_float:
+        return tuning.CONVERSION
     return tuning.MATHS_CALL if is_library_call(expr.op) else tuning.OPERATIONS.get(expr.op, tuning.OPERATION)
 
 

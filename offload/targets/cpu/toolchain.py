@@ -3,6 +3,8 @@
 import functools
 import hashlib
 import marshal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import llvmlite
@@ -80,7 +82,21 @@ def assembly(source: str) -> str:
     with lock:
         library = _unoptimised(source, "assembly")
         library._optimize_final_module()
-        return str(library.get_asm_str())
+        with _without_guessed_branches():
+            return str(library.get_asm_str())
+
+
+@contextmanager
+def _without_guessed_branches() -> Iterator[None]:
+    """On x86, LLVM turns a loop's `min` and `max` back into branches, which data make unpredictable."""
+    if not processor()[0].startswith("x86"):
+        yield
+        return
+    llvm.set_option("offload", "-x86-cmov-converter=false")
+    try:
+        yield
+    finally:
+        llvm.set_option("offload", "-x86-cmov-converter=true")
 
 
 def _unoptimised(source: str, name: str) -> Any:
@@ -98,7 +114,8 @@ def _cached(source: str, name: str) -> Any:
         nonlocal library
         library = _unoptimised(source, name)
         library.enable_object_caching()
-        library.finalize()
+        with _without_guessed_branches():
+            library.finalize()
         return marshal.dumps(library.serialize_using_object_code())
 
     versions = numba.__version__, llvmlite.__version__, str(numba.config.OPT)

@@ -50,6 +50,12 @@ MOST_BLOCK_STEPS = 8
 # The most rows by which a step may lag behind the one before. 0 turns blocks off.
 MOST_STEP_REACH = 24
 
+# Bands of rows
+
+# A band has 2 ** this many rows. Smaller arrays than this stay in the cache, and are reduced a column at a time.
+BAND_ROWS_LOG2 = 5
+BANDED_ELEMENTS = 1 << 16
+
 # Memory
 
 # Arrays of constant size go on the stack up to these sizes, for one array and for one function.
@@ -73,12 +79,16 @@ TYPICAL_TRIPS = 128
 LANES_GAIN = 0.8
 # Longer bodies take too long to compile in lanes.
 MOST_LANE_STATEMENTS = 1500
-# Lanes multiply the private arrays of an iteration, so these must not be much larger than this.
-LANE_ARRAY_ELEMENTS = 4096
+# Lanes multiply the private arrays of an iteration, so these must not be much larger than this. An array with at most
+# one extent that may be long is taken to be no larger, with no test.
+LANE_ARRAY_ELEMENTS = 1 << 17
+LONG_EXTENT = 4096
 # The registers that a strip fills: to hide latency, at most; and for a body without a chain that costs little.
 MOST_STRIP_REGISTERS = 4
 STREAM_REGISTERS = 2
 STREAM_COST = 24
+# The registers for a strip that walks down rows, so that it takes several cache lines of each.
+COLUMN_REGISTERS = 8
 # The registers for a body that calls the maths library, and the most lanes that a gather is worth.
 MATHS_REGISTERS = 2
 GATHER_LANES = 8
@@ -101,6 +111,7 @@ TILE_COST = 12
 OPERATION = 0.5
 OPERATIONS = {"div": 4.0, "sqrt": 7.0, "floordiv": 8.0, "mod": 8.0, "likely": 0.0, "bitcast": 0.0}
 MATHS_CALL = 30.0
+CONVERSION = 2.0
 ACCESS = 0.75
 BRANCH = 0.5
 CALL = 20.0

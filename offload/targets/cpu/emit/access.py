@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from offload.ir import nodes as ir
 from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr
+from offload.ir.poly import Coefficients
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
-from offload.targets.cpu.emit.frame import Frame
+from offload.targets.cpu.emit.frame import SCRAP_REACH, Frame
 from offload.targets.cpu.emit.llvm import Value, constant, spell, suffix, vector
 from offload.targets.cpu.emit.values import Values
 
@@ -90,12 +91,14 @@ class Element:
     # Addresses
 
     def _first(self) -> Value:
+        return self._address(poly.terms(self._position))
+
+    def _address(self, position: Coefficients) -> Value:
         """The constant goes last, where it becomes a displacement, and neighbours share the rest."""
         out, unit = self._out, self._array.unit
-        terms = poly.terms(self._position)
-        displacement = terms.pop((), 0)
-        base = out.offset(self._values.scalar(self._array.buffer), self._values.scalar(poly.build(terms)), unit)
-        return out.offset(base, displacement, unit)
+        variable = poly.build({monomial: c for monomial, c in position.items() if monomial})
+        base = out.offset(self._values.scalar(self._array.buffer), self._values.scalar(variable), unit)
+        return out.offset(base, position.get((), 0), unit)
 
     def _lowest(self) -> Value:
         return self._out.offset(self._first(), 0 if self._stride == 1 else 1 - self._values.width, self._type.size)
@@ -103,23 +106,30 @@ class Element:
     def _in_memory_order(self, value: Value) -> Value:
         return value if self._stride == 1 else self._out.shuffle(value, range(value.width)[::-1])
 
-    def _address_vector(self) -> Value:
-        out, width, unit = self._out, self._values.width, self._array.unit
-        if self._step is None:
-            return out.offset(self._values.scalar(self._array.buffer), self._values.vector(self._position), unit)
-        steps = out.binary("mul", self._values.vector(self._step), vector(range(width), Type.I64))
-        return out.offset(self._first(), steps, unit)
+    def _base_and_offsets(self, displacement: int = 0) -> tuple[Value, Value]:
+        """An address, and each lane's units from it to `displacement` before its element. Neighbours share those."""
+        position = poly.plus(poly.terms(self._position), {(): -displacement})
+        if self._step is not None:
+            lanes = vector(range(self._values.width), Type.I64)
+            return self._address(position), self._out.binary("mul", self._values.vector(self._step), lanes)
+        own = {monomial: c for monomial, c in position.items() if self._values.variance.varies(*monomial)}
+        return self._address(poly.plus(position, own, -1)), self._values.vector(poly.build(own))
+
+    def _address_vector(self, displacement: int = 0) -> Value:
+        return self._out.offset(*self._base_and_offsets(displacement), self._array.unit)
 
     def _addresses(self) -> list[Value]:
         """One for each lane. Idle lanes get a place on the stack, which spares a branch for each."""
         out, lanes, unit = self._out, range(self._values.width), self._array.unit
         if self._mask is not None:
+            near = poly.terms(self._position).get((), 0)
+            near = near if abs(near) * unit <= SCRAP_REACH else 0
             scrap = out.splat(self._frame.scrap(), len(lanes))
-            addresses = out.select(self._mask.bools, out.splat(self._address_vector(), len(lanes)), scrap)
-            return [out.extract(addresses, lane) for lane in lanes]
+            addresses = out.select(self._mask.bools, out.splat(self._address_vector(near), len(lanes)), scrap)
+            return [out.offset(out.extract(addresses, lane), near, unit) for lane in lanes]
         if self._step is None:
-            buffer, positions = self._values.scalar(self._array.buffer), self._values.vector(self._position)
-            return [out.offset(buffer, out.extract(positions, lane), unit) for lane in lanes]
+            base, offsets = self._base_and_offsets()
+            return [out.offset(base, out.extract(offsets, lane), unit) for lane in lanes]
         return [out.offset(self._first(), self._values.scalar(ops.mul(self._step, lane)), unit) for lane in lanes]
 
     # Instructions

@@ -24,6 +24,9 @@ def _word_type(type: Type) -> Type:
     return Type.F64 if type.is_float else type if type is Type.BUFFER else Type.I64
 
 
+SCRAP_REACH = 56
+
+
 class Frame:
     def __init__(self, unit: Unit, *, recursive: bool = False) -> None:
         self.unit, self.recursive = unit, recursive
@@ -87,9 +90,9 @@ class Frame:
         return _WORDS
 
     def scrap(self) -> Value:
-        """A word whose contents mean nothing."""
-        self._scrap = self._scrap or self.out.slot(Type.I64, cleared=True)
-        return Value(self._scrap.address, Type.BUFFER)
+        """A word whose contents mean nothing, as do those of the `SCRAP_REACH` bytes on each side of it."""
+        self._scrap = self._scrap or self.out.slot(Type.I64, SCRAP_REACH // 4 + 2, cleared=True)
+        return self.out.offset(Value(self._scrap.address, Type.BUFFER), SCRAP_REACH)
 
     # Python
 
@@ -116,7 +119,8 @@ class Frame:
         with out.when(out.compare("slt", out.get(self._fuel), 0), expected=False):
             out.set(self._fuel, constant(tuning.FUEL))
             touches = "cold memory(argmem: readwrite, inaccessiblemem: readwrite)"
-            self.unwind_unless(out.emit(Type.BOOL, 1, out.invocation("i1", "offload.poll", [THREAD], touches)))
+            call = out.invocation("preserve_mostcc i1", "offload.poll", [THREAD], touches)
+            self.unwind_unless(out.emit(Type.BOOL, 1, call))
 
     @contextmanager
     def lending_fuel(self) -> Iterator[None]:

@@ -131,7 +131,8 @@ raised:
 }
 
 ; Whether the call goes on. On Python's main thread, this runs signal handlers now and then.
-define i1 @offload.poll(ptr %thread) noinline {
+; It keeps its caller's registers, so that a loop which polls need not spill them.
+define preserve_mostcc i1 @offload.poll(ptr %thread) noinline {
   %call = call ptr @call_of(ptr %thread)
   %is_caller.at = getelementptr %Thread, ptr %thread, i32 0, i32 4
   %is_caller = load i1, ptr %is_caller.at

@@ -203,7 +203,7 @@ nap:
   %held.at = getelementptr %Pool, ptr @pool, i32 0, i32 3
   %held = load ptr, ptr %held.at
   call i32 @PyThread_acquire_lock_timed(ptr %held, i64 ${nap}, i32 0)
-  call i1 @offload.poll(ptr %thread)
+  call preserve_mostcc i1 @offload.poll(ptr %thread)
   br label %look
 done:
   ret void

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from offload.analysis.effects import effects
 from offload.ir import nodes as ir
-from offload.ir import ops, walk
+from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Op
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
@@ -27,7 +27,9 @@ from offload.targets.cpu.variance import Variance
 
 def typical_trips(loop: ir.For | ir.Loop) -> int:
     if isinstance(loop, ir.Loop):
-        return tuning.TYPICAL_TRIPS
+        # A `while` that stores and has no loop inside mostly shifts a few elements.
+        inside = effects(loop.body)
+        return tuning.FEW_TRIPS if inside.writes and not inside.loops else tuning.TYPICAL_TRIPS
     count = trips(loop)
     if isinstance(count, Const):
         return count.high
@@ -98,9 +100,11 @@ class StripCost:
         self._machine, self._variance, self._width = machine, variance, width
         self._seen: set[Expr] = set()
         self._grouped: set[ir.Stmt] = set()
+        self._addressed: set[tuple[Expr, Expr]] = set()
 
     def of(self, loop: ir.For, masked: bool) -> float:
         self._seen.clear()
+        self._addressed.clear()
         return self._iteration(loop, masked)
 
     def _iteration(self, loop: ir.For | ir.Loop, masked: bool) -> float:
@@ -156,7 +160,11 @@ class StripCost:
             return registers * (plain + 2 * tuning.OPERATION)
         if isinstance(stmt, ir.Load) and not masked and 1 < stride <= tuning.SHUFFLED_STRIDE:
             return registers * stride * (plain + tuning.OPERATION)
-        return self._width * (plain + tuning.LANE_MOVE * (1 + (masked or step is None)))
+        # Neighbouring elements share the lanes' addresses.
+        place = poly.sub(array.position(stmt.index), poly.terms(array.position(stmt.index)).get((), 0))
+        extracts = (masked or step is None) and (array.buffer, place) not in self._addressed
+        self._addressed.add((array.buffer, place))
+        return self._width * (plain + tuning.LANE_MOVE * (1 + extracts))
 
     def _operation(self, expr: Expr) -> float:
         plain = operation_cost(expr)

@@ -1,14 +1,16 @@
 """Picks the loop of each nest whose iterations run in SIMD lanes, if any pays."""
 
 from dataclasses import replace
+from functools import reduce
 
 from offload.analysis.aliasing import Aliasing
-from offload.analysis.effects import effects
+from offload.analysis.effects import effects, variables_of
 from offload.ir import nodes as ir
-from offload.ir import walk
+from offload.ir import ops, walk
+from offload.ir.expr import Const, Expr
 from offload.ir.report import Report
 from offload.ir.types import Type
-from offload.passes.editing import has_fallback, map_program
+from offload.passes.editing import has_fallback, in_branches, map_program
 from offload.targets.cpu import tuning
 from offload.targets.cpu.machine import Machine
 from offload.targets.cpu.schedule.interleave import can_interleave, private_arrays
@@ -48,8 +50,11 @@ class LaneChooser:
         self._cost(stmt)
         choice = self._choices[stmt]
         if isinstance(choice, LaneLoop):
-            self._report.note(stmt.span, "mapping", "runs in SIMD lanes")
-            return choice
+            fit = _arrays_fit(stmt)
+            self._report.note(stmt.span, "mapping", "runs in SIMD lanes" + " if its arrays are small" * bool(fit.free))
+            return (
+                choice if fit is ops.TRUE else in_branches(stmt, fit, (choice,), (walk.map_bodies(stmt, self._body),))
+            )
         loop = walk.map_bodies(stmt, self._body)
         if not any(isinstance(inner, LaneLoop) for inner in walk.statements(loop.body)):
             self._report.note(stmt.span, "mapping", f"uses no SIMD lanes, as {choice}")
@@ -77,7 +82,7 @@ class LaneChooser:
             return "it calls a recursive function"
         if len(inside) > tuning.MOST_LANE_STATEMENTS or sum(isinstance(s, ir.Exit) for s in inside) > _MOST_EXITS:
             return "its body is too long"
-        if any(_may_be_large(array) for array in private_arrays(loop).values()):
+        if _arrays_fit(loop) is ops.FALSE:
             return "each lane would need large arrays of its own"
         return None if can_interleave(loop, self._aliasing) else "it uses its own arrays and others interchangeably"
 
@@ -98,10 +103,16 @@ class LaneChooser:
         return LaneLoop(**{**fields_of(loop), "schedule": plan})
 
 
-def _may_be_large(array: ir.Array) -> bool:
-    """Short arrays are common enough to hope for, where one extent is unknown."""
-    unknown = [extent for extent in array.shape if extent.high > tuning.LANE_ARRAY_ELEMENTS]
-    return len(unknown) > 1 or array.size.low > tuning.LANE_ARRAY_ELEMENTS
+def _arrays_fit(loop: ir.For) -> Expr:
+    """Whether each lane can have its own copies, from before the loop. With one unknown extent, that is likely."""
+    tests = []
+    for array in private_arrays(loop).values():
+        if sum(extent.high > tuning.LONG_EXTENT for extent in array.shape) > 1 or not array.size.free:
+            if not array.size.free.isdisjoint(variables_of(loop)):
+                return ops.FALSE
+            size = reduce(ops.mul, (ops.cast(extent, Type.F64) for extent in array.shape), Const(1.0, Type.F64))
+            tests.append(ops.le(size, float(tuning.LANE_ARRAY_ELEMENTS)))
+    return ops.and_(*tests)
 
 
 def _arrays_vary(loop: ir.For, variance: Variance) -> bool:

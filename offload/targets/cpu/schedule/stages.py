@@ -54,20 +54,18 @@ class Step:
 
 def read_step(loop: ir.For, aliasing: Aliasing) -> Step | None:
     found = effects(loop.body)
-    if not found.loops or found.host or found.checks or found.leaves or found.may_not_end:
+    if not found.loops or found.host or found.leaves or found.may_not_end:
         return None
     local = walk.defined_in((loop,))
     kept = frozenset().union(*map(aliasing.roots, (var for var in loop.carried if var.type is Type.BUFFER)))
-    parts: list[Stage | ir.Stmt] = []
+    ahead, rest = _preparations(loop, aliasing)
+    parts: list[Stage | ir.Stmt] = [*ahead]
     scratch: list[ir.Alloc] = []
-    rest = list(loop.body)
     while rest:
         stmt = rest[0]
         if isinstance(stmt, ir.Alloc) and stmt.array.buffer not in kept and local.isdisjoint(stmt.array.size.free):
             scratch.append(stmt)
-        elif isinstance(stmt, ir.Let | ir.Assign) or (
-            isinstance(stmt, ir.Load) and not may_change(aliasing, stmt.array, loop)
-        ):
+        elif isinstance(stmt, ir.Assign) or (isinstance(stmt, ir.Let) and stmt.var.type is Type.BUFFER):
             parts.append(stmt)
         else:
             length = next(
@@ -85,6 +83,21 @@ def read_step(loop: ir.For, aliasing: Aliasing) -> Step | None:
     return None if reach is None else Step(tuple(parts), tuple(scratch), reach)
 
 
+def _preparations(loop: ir.For, aliasing: Aliasing) -> tuple[list[ir.Stmt], list[ir.Stmt]]:
+    """The values and checks that need nothing of what the steps compute, and the other statements."""
+    ahead: list[ir.Stmt] = []
+    rest: list[ir.Stmt] = []
+    computed: set[Var] = set()
+    for stmt in loop.body:
+        fixed = isinstance(stmt, ir.Load) and not may_change(aliasing, stmt.array, loop)
+        if (fixed or isinstance(stmt, ir.Let | ir.Check)) and computed.isdisjoint(walk.free_vars([stmt])):
+            ahead.append(stmt)
+        else:
+            rest.append(stmt)
+            computed.update(walk.defines(stmt))
+    return ahead, rest
+
+
 def _stage(code: ir.Body, loop: ir.For, aliasing: Aliasing) -> Stage | None:
     inside = list(walk.statements(code))
     loops = [stmt for stmt in inside if isinstance(stmt, ir.For)]
@@ -97,7 +110,8 @@ def _stage(code: ir.Body, loop: ir.For, aliasing: Aliasing) -> Stage | None:
     match code:
         case [ir.For() as sweep] if sweep.index in row.free and not sweep.fastmath:
             return Stage(sweep.index, sweep.start, sweep.stop, sweep.body)
-    return Stage(row, row, ops.add(row, 1), code)
+    # Later stages may rely on a check that is in no loop, and their rows can come first.
+    return None if effects(code).checks else Stage(row, row, ops.add(row, 1), code)
 
 
 def _reach(stages: list[Stage], local: set[Var], loop: ir.For, aliasing: Aliasing) -> int | None:

@@ -11,7 +11,7 @@ from offload.targets.cpu.cost import computed, is_library_call, lane_type, own_c
 from offload.targets.cpu.machine import Machine
 from offload.targets.cpu.schedule.loops import may_change, trips
 from offload.targets.cpu.statements import MOST_LANES, Access, Lanes
-from offload.targets.cpu.variance import Variance
+from offload.targets.cpu.variance import Variance, step_along
 
 
 class Strips:
@@ -31,6 +31,8 @@ class Strips:
 
     def plan(self, aliasing: Aliasing, masks_are_cheap: bool) -> Lanes:
         width = self.width
+        if width > tuning.MOST_STRIP_REGISTERS * self._register_lanes:
+            return Lanes(width, 2 * self._register_lanes, self._element)
         if masks_are_cheap or trips(self._loop).high < width:
             return Lanes(width, width, self._element, whole_strips=False)
         if len(self._loops) > 1:
@@ -74,8 +76,18 @@ class Strips:
             return 1 if self._variance.divergent or heaviest > 2 * tuning.CHAIN_COST else tuning.MATHS_REGISTERS
         chained = max(self._held(loop) for loop in self._loops if not effects(loop.body).loops)
         if chained and heaviest <= tuning.CHAIN_COST:
-            return min(max(self._machine.registers // 2 // chained, 1), tuning.MOST_STRIP_REGISTERS)
+            most = tuning.COLUMN_REGISTERS if self._walks_down_rows() else tuning.MOST_STRIP_REGISTERS
+            return min(max(self._machine.registers // 2 // chained, 1), most)
         return tuning.STREAM_REGISTERS if heaviest <= tuning.STREAM_COST else 1
+
+    def _walks_down_rows(self) -> bool:
+        """Whether the lanes lie along a row, and a light loop directly inside leaps from row to row."""
+        return any(
+            step is ops.ONE and not isinstance(step_along(loop, stmt.array.position(stmt.index)), Const)
+            for loop in self._loop.body
+            if isinstance(loop, ir.For) and own_cost(loop.body) <= tuning.TILE_COST
+            for stmt, step in self._steps(loop)
+        )
 
     def _held(self, loop: ir.For | ir.Loop) -> int:
         """The registers carried for each register of a strip. If lanes may leave the loop, one holds their mask."""
