@@ -1,5 +1,6 @@
 """Measurements that are not a race of the programs: latency, scaling, streaming and transfers."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+import offload
 from benchmarks import limits, peers, programs
 from benchmarks.race import process
 from offload import parallel_loop, section
@@ -47,6 +49,8 @@ def _start_saxpy(folder: str) -> tuple[float, float]:
 
 def latency(rounds: int) -> Table:
     """A small saxpy: from starting Python to the first result, and one call."""
+    # As pip has done for numba, and would do for offload outside a checkout.
+    compileall.compile_dir(Path(offload.__file__).parent, quiet=1)
     seconds: dict[str, list[tuple[float, ...]]] = {name: [] for name in _SAXPY_PEERS}
     for _ in range(rounds + 1):
         for name, (imports, decorator) in _SAXPY_PEERS.items():
