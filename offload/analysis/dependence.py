@@ -17,6 +17,7 @@ from offload.analysis.elimination import OutOfEffort, Residue, System, project
 from offload.analysis.facts import Effort, Facts
 from offload.analysis.guards import Guards, can_all_fail, usually
 from offload.analysis.inequalities import Inequality
+from offload.analysis.shifts import shift
 from offload.ir import nodes as ir
 from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr, Op, Poly, Var
@@ -95,7 +96,7 @@ class Dependences:
     def between(self, a: Access, b: Access, gap: int = 1) -> Verdict:
         """Whether the two touch one element, `gap` or more iterations apart in either order."""
         key = gap, *((x.array, x.index, x.context.ranges, x.context.conditions, x.context.exact) for x in (a, b))
-        key += tuple(x.context.checked for x in (a, b) if not self._is_affine(x))
+        key += tuple(x.context.checked for x in (a, b) if not self._is_affine(x) or shift(self.accesses, x))
         if key not in self._verdicts:
             self._verdicts[key] = a, self._judge(a, b, gap)
         asked, verdict = self._verdicts[key]
@@ -189,6 +190,9 @@ class Dependences:
         return value is other and self.accesses.is_uniform(value) and whole
 
     def _judge(self, a: Access, b: Access, gap: int) -> Verdict:
+        moved = shift(self.accesses, a) if gap and a.index == b.index and self.alike(a, b) else None
+        if moved and moved.exact in (ops.TRUE, *a.context.checked, *b.context.checked):
+            return Independent(() if self.facts.proves(moved.guard) else (moved.guard,))
         ways: list[Expr] = []
         verdict: Verdict = Unknown(a, b, "a recursive function may touch any element")
         for condition, other, alike in self._readings(a, b):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from offload.analysis.aliasing import Aliasing
 from offload.analysis.bounds import computable
 from offload.analysis.effects import effects
+from offload.analysis.joins import all_statements
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr
@@ -51,3 +52,8 @@ def loads_if(condition: Expr, loads: list[ir.Load]) -> ir.Body:
     loaded, zeros = tuple(map(change, results)), tuple(Const(0, var.type) for var in results)
     branch = ir.If(condition, (*copies, ir.Assign(results, loaded)), (ir.Assign(results, zeros),), results)
     return (branch,) if loads else ()
+
+
+def whole_arrays(program: ir.Program) -> set[ir.Array]:
+    """Those that may be read early. Any other may be a reshape that will fail, or a variable that was never set."""
+    return {*program.arrays, *(stmt.array for stmt in all_statements(program) if isinstance(stmt, ir.Alloc))}

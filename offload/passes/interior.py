@@ -54,9 +54,16 @@ def _takes_lanes(loop: ir.For) -> bool:
     if is_short(loop) or effects(loop).host or effects(loop).leaves or size(loop.body) > _LONGEST_BODY:
         return False
     inner = [s for s in walk.statements(loop.body) if isinstance(s, ir.For) and not is_short(s)]
-    if loop.order is ir.Order.INDEPENDENT:
-        return all(other.order is not ir.Order.INDEPENDENT or other.carried for other in inner)
+    if loop.order is ir.Order.INDEPENDENT and inner:
+        return all(other.order is not ir.Order.INDEPENDENT or other.carried for other in inner) and _is_dense(loop)
     return not inner
+
+
+def _is_dense(loop: ir.For) -> bool:
+    """Whether the index may move along a row. If it only picks rows, its borders cost nothing beside inner loops."""
+    accesses = (stmt for stmt in walk.statements(loop.body) if isinstance(stmt, ir.Load | ir.Store))
+    along = (at for stmt in accesses for at, step in zip(stmt.index, stmt.array.strides) if isinstance(step, Const))
+    return any(loop.index in at.free for at in along)
 
 
 class _Cuts:

@@ -8,13 +8,20 @@ from offload.analysis.aliasing import Aliasing
 from offload.analysis.bounds import computable
 from offload.analysis.effects import effects, variables_of
 from offload.analysis.facts import Facts
-from offload.analysis.joins import all_statements
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Var
 from offload.ir.report import Report
 from offload.passes.editing import in_branches, lets, map_program, updated
-from offload.passes.elements import Access, Element, always_accessed, conditions_to_exist, loads_if, may_overlap
+from offload.passes.elements import (
+    Access,
+    Element,
+    always_accessed,
+    conditions_to_exist,
+    loads_if,
+    may_overlap,
+    whole_arrays,
+)
 from offload.passes.registers import Promoter, Values
 
 # Beyond this, values that a loop holds no longer fit in registers.
@@ -35,8 +42,7 @@ class _Hoister:
     def __init__(self, program: ir.Program, report: Report, orders: tuple[ir.Order, ...]) -> None:
         self._program, self._report, self._orders = program, report, orders
         self._aliasing = Aliasing(program)
-        # Any other descriptor may be that of a reshape that will fail, or of a variable that was never set.
-        self._whole = {*program.arrays, *(stmt.array for stmt in all_statements(program) if isinstance(stmt, ir.Alloc))}
+        self._whole = whole_arrays(program)
 
     def run(self) -> ir.Program:
         return map_program(self._program, lambda body: self._body(Facts.of(self._program), body))

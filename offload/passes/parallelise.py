@@ -7,7 +7,7 @@ from offload.analysis import flow
 from offload.analysis.accesses import Accesses
 from offload.analysis.aliasing import Aliasing
 from offload.analysis.dependence import Dependences, Dependent
-from offload.analysis.effects import effects
+from offload.analysis.effects import effects, variables_of
 from offload.analysis.facts import Facts
 from offload.analysis.plans import Plan, interior
 from offload.analysis.reductions import Obstacle, continuations, reductions
@@ -20,7 +20,10 @@ from offload.passes import verdicts
 from offload.passes.borders import with_borders
 from offload.passes.cells import hold_cells
 from offload.passes.editing import has_fallback, in_branches, updated
+from offload.passes.elements import whole_arrays
 from offload.passes.positions import with_reductions
+from offload.passes.shifts import with_exact_shifts
+from offload.passes.siblings import roots
 from offload.passes.versions import Version, in_phases, versions, with_updates
 
 # Each guard doubles the code under it, so only so many may be nested.
@@ -44,6 +47,14 @@ class _Hoisted:
 
 
 @dataclass(frozen=True)
+class _Steps:
+    """The outermost loop that runs in order, and the inspectors of loops within that can run once, before it."""
+
+    loop: ir.For | ir.Loop
+    inspections: list[ir.Stmt]
+
+
+@dataclass(frozen=True)
 class _Place:
     nested: bool = False  # inside an independent loop
     cold: bool = False  # in a copy that runs only if a likely condition fails
@@ -51,6 +62,7 @@ class _Place:
     settled: frozenset[Span] = frozenset()  # the source loops that a level further out speaks for
     regrouped: frozenset[Var] = frozenset()  # carried by inner loops, as parts of a float reduction further out
     hoisted: _Hoisted | None = None
+    steps: _Steps | None = None
 
 
 class _Decider:
@@ -71,6 +83,8 @@ class _Decider:
         match stmt:
             case ir.For() if stmt.order is not ir.Order.INDEPENDENT:
                 return self._loop(stmt, facts, place)
+            case ir.Loop():
+                return self._repeated(stmt, facts, place)
             case ir.If(condition, then, orelse) if has_fallback(stmt):
                 # The cold copy does not assume the opposite, so that it gets the verdicts of the source as written.
                 then = self.body(then, facts.assume(condition), place)
@@ -82,9 +96,29 @@ class _Decider:
             return stmt
         return flow.map_bodies(facts, stmt, lambda known, body: self.body(body, known, place))
 
+    def _repeated(self, loop: ir.For | ir.Loop, facts: Facts, place: _Place) -> ir.Body:
+        steps = _Steps(loop, [])
+        done = self._inside(loop, facts, replace(place, steps=place.steps or steps))
+        return *steps.inspections, done
+
+    def _inspection(self, body: ir.Body, place: _Place) -> ir.Body:
+        """What must run here of an inspector's statements: none, if every step would get the same answer."""
+        if place.steps is None or effects(place.steps.loop).host:
+            return body
+        if not walk.free_vars(body).isdisjoint(variables_of(place.steps.loop)):
+            return body
+        tables = set(effects(body).reads).difference(effects(body).writes)
+        written = roots(effects(place.steps.loop).writes, self._aliasing)
+        if not tables <= whole_arrays(self._program) or not written.isdisjoint(roots(tables, self._aliasing)):
+            return body
+        place.steps.inspections.extend(body)
+        return ()
+
     def _loop(self, loop: ir.For, facts: Facts, place: _Place, splits: bool = True) -> ir.Body:
         loop = updated(loop, reorder=loop.reorder or loop.order is not ir.Order.SEQUENTIAL)
         accesses = Accesses(loop, self._aliasing)
+        if (loop.order is ir.Order.CLAIMED or place.nested) and (checked := with_exact_shifts(accesses)):
+            loop, accesses = checked, Accesses(checked, self._aliasing)
         dependences = Dependences(accesses, facts)
         obstacle = self._control_obstacle(loop)
         worth_holding = not obstacle and (loop.order is not ir.Order.SEQUENTIAL or not place.nested)
@@ -136,7 +170,7 @@ class _Decider:
             place = replace(place, guards=place.guards + 1)
             first = self._in_parallel(loop, parallel, version, facts, place)
             second = self._versioned(loop, others, facts, replace(place, cold=True), plan)
-            prelude = version.inspector.body if version.inspector else ()
+            prelude = self._inspection(version.inspector.body, place) if version.inspector else ()
             return *prelude, in_branches(loop, ops.apply("likely", version.condition), first, second)
         return self._in_parallel(loop, parallel, version, facts, place)
 
@@ -159,8 +193,8 @@ class _Decider:
         notice = self._speaker.sequential(loop, obstacle, place.cold, warn=loop.span not in place.settled)
         if loop.order is ir.Order.CLAIMED:
             place = replace(place, settled=place.settled | {loop.span})
-        in_order = self._inside(updated(loop, order=ir.Order.SEQUENTIAL), facts, place)
-        return (in_order,) if place.nested else (*notice, in_order)
+        in_order = self._repeated(updated(loop, order=ir.Order.SEQUENTIAL), facts, place)
+        return in_order if place.nested else (*notice, *in_order)
 
     def _in_parallel(self, source: ir.For, loop: ir.For, version: Version, facts: Facts, place: _Place) -> ir.Body:
         """The loop as an independent one. The guards of loops within go before it, which keeps the nest whole."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.expr import Expr, Op
+from offload.ir.expr import Const, Expr, Op, Poly
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
 
@@ -28,6 +28,16 @@ _NARROW = ops.COMPARISONS | {
 
 def is_library_call(op: str) -> bool:
     return op in ops.MATH or op in ("fmod", "nextafter")
+
+
+def wraps_an_index(expr: Op) -> bool:
+    """Whether it is the remainder of a plain sum by a variable, as in `(i + shift) % n`."""
+    if expr.op != "mod" or not expr.type.is_signed or isinstance(expr.args[1], Const):
+        return False
+    value = expr.args[0]
+    if isinstance(value, Poly):
+        return all(len(monomial) < 2 and (abs(c) <= 2 or not monomial) for monomial, c in value.terms)
+    return isinstance(value, Op) and value.op in ("add", "sub")
 
 
 def operation_cost(expr: Expr) -> float:

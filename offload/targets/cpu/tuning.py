@@ -73,8 +73,9 @@ SHUFFLED_STRIDE = 4
 # Arithmetic up to this cost runs even if no lane needs it, to save a branch.
 UNGUARDED_COST = 24
 
-# The iterations assumed of a loop whose length is not constant.
+# The iterations assumed of a loop whose length is not constant, and of one whose bounds both come from data.
 TYPICAL_TRIPS = 128
+RAGGED_TRIPS = 12
 # Lanes must cost less than this share of scalar code.
 LANES_GAIN = 0.8
 # Longer bodies take too long to compile in lanes.

@@ -1,11 +1,11 @@
 """How values and control flow differ between the lanes of a loop."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from offload.ir import nodes as ir
 from offload.ir import ops, poly
-from offload.ir.expr import Expr, Poly, Var
+from offload.ir.expr import Expr, Op, Poly, Var
 from offload.ir.types import Type
 from offload.targets.cpu.statements import LaneLoop
 
@@ -25,13 +25,14 @@ class Variance:
         self.divergent_labels: set[ir.Label] = set()
         self.partial: set[ir.Assign] = set()
         self._steps: dict[Expr, Expr | None] = {}
+        self._usual_steps: dict[Expr, Expr | None] = {}
         if loop is None:
             return
         counters = (loop.index, loop.lane) if isinstance(loop, LaneLoop) else (loop.index,)
         self.varying.update(counters, loop.carried)
         size = -1
         while size != (size := len(self.varying) + len(self.divergent) + len(self.private)):
-            self._steps = dict.fromkeys(counters, ops.ONE)
+            self._steps, self._usual_steps = dict.fromkeys(counters, ops.ONE), {}
             self._scan(loop.body, [])
 
     def varies(self, *exprs: Expr) -> bool:
@@ -42,15 +43,35 @@ class Variance:
         if self.varying.isdisjoint(expr.free):
             return ops.ZERO
         if expr not in self._steps and isinstance(expr, Poly):
-            self._steps[expr] = self._polynomial_step(expr)
+            self._steps[expr] = self._polynomial_step(expr, self.step)
         return self._steps.get(expr)
 
-    def _polynomial_step(self, expr: Poly) -> Expr | None:
+    def usual_step(self, expr: Expr) -> Expr | None:
+        """The step in most strips: those in which nothing wraps round, overflows or is clamped."""
+        if (step := self.step(expr)) is None and expr not in self._usual_steps:
+            self._usual_steps[expr] = self._step_between_jumps(expr)
+        return self._usual_steps[expr] if step is None else step
+
+    def _step_between_jumps(self, expr: Expr) -> Expr | None:
+        match expr:
+            case Poly():
+                return self._polynomial_step(expr, self.usual_step)
+            case Op("select", (_, a, b)) if self.usual_step(a) is self.usual_step(b) is not ops.ZERO:
+                return self.usual_step(a)
+            case Op("cast" | "mod" | "sub", (a, *rest)) if (
+                expr.type.is_int and a.type.is_int and not self.varies(*rest)
+            ):
+                return self.usual_step(a)
+            case Op("add" | "min" | "max", (a, b)) if expr.type.is_int and not (self.varies(a) and self.varies(b)):
+                return self.usual_step(a if self.varies(a) else b)
+        return None
+
+    def _polynomial_step(self, expr: Poly, step_of: Callable[[Expr], Expr | None]) -> Expr | None:
         total: Expr = ops.ZERO
         for monomial, coefficient in expr.terms:
             moving = [atom for atom in monomial if self.varies(atom)]
             if moving:
-                step = self.step(moving[0])
+                step = step_of(moving[0])
                 if step is None or len(moving) > 1:
                     return None
                 total = poly.add(total, poly.product(coefficient, step, *(a for a in monomial if a is not moving[0])))
@@ -72,7 +93,7 @@ class Variance:
     def _follow(self, var: Var, value: Expr) -> None:
         if self.varies(value):
             self.varying.add(var)
-            self._steps[var] = self.step(value)
+            self._steps[var], self._usual_steps[var] = self.step(value), self.usual_step(value)
 
     def _scan(self, body: ir.Body, around: list[ir.Stmt]) -> None:
         for stmt in body:
@@ -126,3 +147,9 @@ class Variance:
 def step_along(loop: ir.For, expr: Expr) -> Expr | None:
     """What the next iteration adds to an expression, if its other variables stay as they are."""
     return Variance(replace(loop, body=(), carried=(), initial=())).step(expr)
+
+
+def is_usually_a_run(variance: Variance, array: ir.Array, position: Expr) -> bool:
+    """Whether the lanes are neighbours in most strips, though only a test can tell in which."""
+    plain = not array.packed and not variance.is_private(array.buffer)
+    return plain and variance.step(position) is None and variance.usual_step(position) is ops.ONE

@@ -1,6 +1,7 @@
 """Loads and stores, of one element or of one for each lane."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from copy import copy
 
 from offload.ir import nodes as ir
 from offload.ir import ops, poly
@@ -11,6 +12,7 @@ from offload.targets.cpu import tuning
 from offload.targets.cpu.emit.frame import SCRAP_REACH, Frame
 from offload.targets.cpu.emit.llvm import Value, constant, spell, suffix, vector
 from offload.targets.cpu.emit.values import Values
+from offload.targets.cpu.variance import is_usually_a_run
 
 
 class Element:
@@ -24,6 +26,9 @@ class Element:
         self._type = Type.U8 if array.type is Type.BOOL else array.type
         self._alignment = array.unit
         self._tag = frame.unit.alias_tag(array.buffer)
+        # Where the lanes' run starts, or that they form none, once a test has shown it.
+        self._start: Value | None = None
+        self._tested = False
         # How many elements apart the lanes are, if that is known.
         self._stride: int | None = None
         if isinstance(self._step, Const) and self._step.low * array.unit % self._type.size == 0:
@@ -47,6 +52,11 @@ class Element:
             with out.when(out.negate(self._mask.all())):
                 out.set(result, self._gather())
             value = out.get(result)
+        elif self._is_usually_a_run():
+            result = out.slot(self._type, width)
+            for element in self._as_a_run_or_not():
+                out.set(result, self._frame.operations.convert(element.load(), self._type))
+            value = out.get(result)
         else:
             value = self._gather()
         return self._frame.operations.convert(value, self._array.type)
@@ -61,6 +71,9 @@ class Element:
             self._plain_store(out.select(self._mask.bools, out.splat(value, width), old), self._first())
         elif self._stride in (1, -1):
             self._store_run(out.splat(value, width))
+        elif self._is_usually_a_run():
+            for element in self._as_a_run_or_not():
+                element.store(value)
         else:
             self._scatter(out.splat(value, width))
 
@@ -88,10 +101,25 @@ class Element:
         """Whether it is one element of a private array, of which idle lanes have their copies too."""
         return self._stride == 1 and self._values.variance.is_private(self._array.buffer)
 
+    def _is_usually_a_run(self) -> bool:
+        return not self._tested and is_usually_a_run(self._values.variance, self._array, self._position)
+
+    def _as_a_run_or_not(self) -> Iterator["Element"]:
+        """In one branch each: the element if its lanes turn out to be neighbours, and if they do not."""
+        out, (base, offsets) = self._out, self._base_and_offsets()
+        first, lanes = out.extract(offsets, 0), vector(range(offsets.width), Type.I64)
+        in_order = out.compare("eq", offsets, out.binary("add", out.splat(first, offsets.width), lanes))
+        is_run, run, apart = out.reduce("and", in_order), copy(self), copy(self)
+        run._stride, run._start, apart._tested = 1, out.offset(base, first, self._array.unit), True
+        with out.when(is_run, expected=True):
+            yield run
+        with out.when(out.negate(is_run), expected=False):
+            yield apart
+
     # Addresses
 
     def _first(self) -> Value:
-        return self._address(poly.terms(self._position))
+        return self._start or self._address(poly.terms(self._position))
 
     def _address(self, position: Coefficients) -> Value:
         """The constant goes last, where it becomes a displacement, and neighbours share the rest."""

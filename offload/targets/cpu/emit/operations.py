@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from offload.ir import ops
 from offload.ir.expr import Const, Expr, Op, Var
 from offload.ir.types import Type
+from offload.targets.cpu.cost import wraps_an_index
 from offload.targets.cpu.emit import wide
 from offload.targets.cpu.emit.llvm import Builder, Value, constant, spell, suffix
 from offload.targets.cpu.machine import Machine
@@ -35,6 +36,8 @@ class Operations:
                 return self._cast(a, expr.type, expr.args[0])
             case "bitcast":
                 return self._bitcast(a, expr.type)
+            case "mod" if a.width > 1 and wraps_an_index(expr):
+                return self._wrapped_once(a, b, expr)
             case "floordiv" | "mod":
                 return self._divide(op, a, b, *expr.args)
             case _ if op in ops.COMPARISONS:
@@ -109,6 +112,16 @@ class Operations:
             a.type, a.width, out.invocation(pair, f"llvm.s{op}.with.overflow.{suffix(a.type, a.width)}", [a, b])
         )
         return out.negate(out.pure(Type.BOOL, a.width, f"extractvalue {pair} {both.name}, 1"))
+
+    def _wrapped_once(self, a: Value, b: Value, expr: Op) -> Value:
+        """A remainder that needs no division if the dividend is less than one period out of range."""
+        out, zero = self._out, constant(0, a.type, a.width)
+        raised = out.binary("add", a, out.select(out.compare("slt", a, 0), b, zero))
+        near = out.binary("sub", raised, out.select(out.compare("slt", a, b), zero, b))
+        result, missed = out.slot_with(near), out.binary("or", out.compare("slt", near, 0), out.compare("sge", near, b))
+        with out.when(out.reduce("or", missed), expected=False):
+            out.set(result, self._divide("mod", a, b, *expr.args))
+        return out.get(result)
 
     def _divide(self, op: str, a: Value, b: Value, dividend: Expr, divisor: Expr) -> Value:
         out, type = self._out, a.type

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from offload.analysis.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
-from offload.ir.expr import Const, Expr, Op
+from offload.ir.expr import Const, Expr, Op, Var
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
 from offload.targets.cpu.cost import (
@@ -17,12 +17,13 @@ from offload.targets.cpu.cost import (
     operation_cost,
     own_statements,
     statement_cost,
+    wraps_an_index,
 )
 from offload.targets.cpu.machine import Machine
 from offload.targets.cpu.schedule.loops import trips
 from offload.targets.cpu.statements import Access
 from offload.targets.cpu.stores import store_groups
-from offload.targets.cpu.variance import Variance
+from offload.targets.cpu.variance import Variance, is_usually_a_run
 
 
 def typical_trips(loop: ir.For | ir.Loop) -> int:
@@ -33,9 +34,16 @@ def typical_trips(loop: ir.For | ir.Loop) -> int:
     count = trips(loop)
     if isinstance(count, Const):
         return count.high
+    # Bounds that have nothing in common come from data, as those of a row of a sparse matrix do.
+    if loop.start.free and loop.start.free.isdisjoint(loop.stop.free) and _is_a_name(loop.start, loop.stop):
+        return min(count.high, tuning.RAGGED_TRIPS)
     # A loop that picks its start so runs the borders of a range.
     is_border = loop.order is ir.Order.SEQUENTIAL and isinstance(loop.start, Op) and loop.start.op == "select"
     return min(count.high, tuning.FEW_TRIPS if is_border else tuning.TYPICAL_TRIPS)
+
+
+def _is_a_name(*values: Expr) -> bool:
+    return all(isinstance(x.args[0] if isinstance(x, Op) and x.op == "cast" else x, Var) for x in values)
 
 
 def _latency(loop: ir.For | ir.Loop) -> float:
@@ -154,8 +162,11 @@ class StripCost:
             return plain
         stride = step.low * array.unit / array.type.size if isinstance(step, Const) else 0
         registers = self._registers(array.type)
-        if abs(stride) == 1 and (not masked or self._machine.can_mask(array.type)):
+        maskable = not masked or self._machine.can_mask(array.type)
+        if abs(stride) == 1 and maskable:
             return registers * (plain + tuning.MASKED_ACCESS * masked + tuning.OPERATION * (stride < 0))
+        if maskable and is_usually_a_run(self._variance, array, array.position(stmt.index)):
+            return registers * (plain + tuning.MASKED_ACCESS * masked) + self._registers(Type.I64) + tuning.BRANCH
         if stmt in self._grouped and not masked:
             return registers * (plain + 2 * tuning.OPERATION)
         if isinstance(stmt, ir.Load) and not masked and 1 < stride <= tuning.SHUFFLED_STRIDE:
@@ -171,6 +182,8 @@ class StripCost:
         if not plain or self._variance.step(expr) is not None:
             return plain
         type = max(map(lane_type, (expr, *expr.args)), key=lambda type: type.size)
+        if isinstance(expr, Op) and wraps_an_index(expr):
+            return tuning.EMULATED * self._registers(type)
         if isinstance(expr, Op) and self._is_done_lane_by_lane(expr):
             return self._width * (plain + 2 * tuning.LANE_MOVE)
         if isinstance(expr, Op) and expr.op in ("floordiv", "mod"):

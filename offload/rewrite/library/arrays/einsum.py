@@ -1,0 +1,55 @@
+"""`np.einsum` of several operands as loops, which fuse and run in parallel. Its other forms are library nodes."""
+
+import re
+from functools import reduce
+
+import numpy as np
+
+from offload.rewrite import conversions, elementwise, views
+from offload.rewrite.context import Context
+from offload.rewrite.elementwise import Index
+from offload.rewrite.library.arrays import shapes
+from offload.rewrite.library.arrays.arguments import numbers
+from offload.rewrite.library.arrays.nodes import call_library
+from offload.rewrite.library.arrays.reductions import combined, fold, identity, operation
+from offload.rewrite.library.registry import register
+from offload.rewrite.values import Constant, Scalar, Value, View
+
+_PLAIN = re.compile(r"([a-zA-Z]*(?:,[a-zA-Z]*)+)(?:->([a-zA-Z]*))?")
+
+
+@register(np.einsum)
+def _einsum(cx: Context, subscripts: Value, /, *operands: Value, **keywords: Value) -> Value:
+    text = subscripts.value if isinstance(subscripts, Constant) and not keywords else None
+    if isinstance(text, str) and (match := _PLAIN.fullmatch(text.replace(" ", ""))):
+        inputs, factors = match[1].split(","), [numbers(cx, operand) for operand in operands]
+        letters = "".join(inputs)
+        kept = "".join(sorted(x for x in letters if letters.count(x) == 1)) if match[2] is None else match[2]
+        distinct = all(len(set(labels)) == len(labels) for labels in (*inputs, kept))
+        if distinct and set(kept) <= set(letters) and [view.rank for view in factors] == [*map(len, inputs)]:
+            return _contract(cx, factors, inputs, kept)
+    return call_library(cx, np.einsum, (subscripts, *operands), keywords)
+
+
+def _contract(cx: Context, factors: list[View], inputs: list[str], kept: str) -> Value:
+    axes = list(dict.fromkeys(kept + "".join(inputs)))
+
+    def aligned(view: View, labels: str) -> View:
+        ordered = views.permute(view, [labels.index(axis) for axis in axes if axis in labels])
+        return shapes.with_new_axes(ordered, [k for k, axis in enumerate(axes) if axis not in labels])
+
+    factors = list(map(aligned, factors, inputs))
+    shape = elementwise.broadcast_shapes(cx, *(view.shape for view in factors))
+    factors = [elementwise.stretch(cx, view, shape) for view in factors]
+    dtype = np.result_type(*(view.dtype for view in factors))
+    plus, times = operation(np.add, dtype), operation(np.multiply, dtype)
+    assert plus and times
+
+    def entry(index: Index) -> Scalar:
+        def term(summed: Index) -> Scalar:
+            values = (conversions.cast(views.load(cx, view, (*index, *summed)), dtype) for view in factors)
+            return reduce(lambda a, b: combined(cx, times, a, b), values)
+
+        return fold(cx, plus, shape[len(kept) :], identity(plus, dtype), term)
+
+    return views.element(cx, elementwise.tabulate(cx, shape[: len(kept)], entry))
