@@ -4,12 +4,15 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 
 from offload import targets
 from offload.errors import TargetUnavailable
 from offload.language.marks import TARGETS
 
 _chosen: ContextVar[str | None] = ContextVar("offload target", default=None)
+# `os.environ.get` raises and catches for a name that is not set, which would be a fifth of a small call's time.
+_look_up_target = partial(os.environ._data.get, os.environ.encodekey("OFFLOAD_TARGET"))  # type: ignore[attr-defined]
 
 
 def checked(target: str) -> str | None:
@@ -34,7 +37,7 @@ def use(target: str) -> Iterator[None]:
 
 def ambient_target() -> str | None:
     """The target that `use` or `OFFLOAD_TARGET` sets."""
-    return _chosen.get() or checked(os.environ.get("OFFLOAD_TARGET") or "auto")
+    return _chosen.get() or (checked(os.environ["OFFLOAD_TARGET"]) if _look_up_target() else None)
 
 
 def why_missing(target: str) -> str | None:
