@@ -34,6 +34,10 @@ np.zeros(n - 5)
 np.arange(0, 5, n - 3)
 np.linspace(0, 1, -n)
 np.full(3, 300, np.uint8)
+pixels[:0] - (n - 4)
+pixels[:0] += 100 * n
+pixels[:0] = 100 * n
+pixels[:0] < 100 * n, np.arange(100 * n, 100 * n, dtype=np.uint8), np.array([int(h / (n - 3.0 + 1e-300)) for _ in range(n - 3)], float)
 np.array(a, np.float32, copy=False)
 """
 SHAPES = """

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from offload.ir import nodes as ir
-from offload.ir import ops, poly
+from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Op
 from offload.ir.types import Type
 from offload.rewrite import conversions, views
@@ -47,11 +47,15 @@ def _loops_over(cx: Context, shape: Shape, lower: Callable[[Index], None]) -> li
 
     with suppress(Unreachable), cx.collecting(loops):
         cx.nest(shape, element)
+    innermost = loops
+    while innermost and isinstance(innermost[-1], ir.For) and not innermost[-1].carried:
+        innermost = list(innermost[-1].body)
     if finished:
-        return loops
-    while isinstance(loops[-1], ir.For):
-        loops = list(loops[-1].body)
-    failed = loops[-1]
+        # NumPy converts a Python int to the array's type before it looks at any element.
+        checks = [stmt for stmt in innermost if isinstance(stmt, ir.Check) and stmt.fault.kind is OverflowError]
+        inside = walk.defined_in(loops) if checks else set()
+        return [*(replace(check) for check in checks if inside.isdisjoint(walk.free_vars([check]))), *loops]
+    failed = innermost[-1]
     assert isinstance(failed, ir.Check)
     cx.emit(replace(failed, values=tuple(v if not v.free else Const(0, v.type) for v in failed.values)))
     raise Unreachable
