@@ -6,7 +6,7 @@ from collections.abc import Callable
 from offload.analysis.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
-from offload.ir.expr import Const, Expr, Op, Var
+from offload.ir.expr import Const, Expr, Op
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
 from offload.targets.cpu.cost import (
@@ -20,7 +20,7 @@ from offload.targets.cpu.cost import (
     wraps_an_index,
 )
 from offload.targets.cpu.machine import Machine
-from offload.targets.cpu.schedule.loops import trips
+from offload.targets.cpu.schedule.loops import is_ragged, trips
 from offload.targets.cpu.statements import Access
 from offload.targets.cpu.stores import store_groups
 from offload.targets.cpu.variance import Variance, is_usually_a_run
@@ -34,16 +34,11 @@ def typical_trips(loop: ir.For | ir.Loop) -> int:
     count = trips(loop)
     if isinstance(count, Const):
         return count.high
-    # Bounds that have nothing in common come from data, as those of a row of a sparse matrix do.
-    if loop.start.free and loop.start.free.isdisjoint(loop.stop.free) and _is_a_name(loop.start, loop.stop):
+    if is_ragged(loop):
         return min(count.high, tuning.RAGGED_TRIPS)
     # A loop that picks its start so runs the borders of a range.
     is_border = loop.order is ir.Order.SEQUENTIAL and isinstance(loop.start, Op) and loop.start.op == "select"
     return min(count.high, tuning.FEW_TRIPS if is_border else tuning.TYPICAL_TRIPS)
-
-
-def _is_a_name(*values: Expr) -> bool:
-    return all(isinstance(x.args[0] if isinstance(x, Op) and x.op == "cast" else x, Var) for x in values)
 
 
 def _latency(loop: ir.For | ir.Loop) -> float:

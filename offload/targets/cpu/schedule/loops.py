@@ -7,7 +7,7 @@ from offload.analysis.aliasing import Aliasing
 from offload.analysis.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.expr import Expr, Poly, Var
+from offload.ir.expr import Expr, Op, Poly, Var
 from offload.ir.types import Type
 
 
@@ -20,6 +20,12 @@ def trips(loop: ir.For) -> Expr:
     if isinstance(difference, Poly) or not difference.args or loop.start is ops.ZERO:
         return ops.maximum(difference, 0)
     return ops.sub(ops.maximum(loop.stop, loop.start), loop.start)
+
+
+def is_ragged(loop: ir.For) -> bool:
+    """Whether its bounds seem to come from data, as those of a sparse matrix's row do: they are two bare variables."""
+    bounds = (x.args[0] if isinstance(x, Op) and x.op == "cast" else x for x in (loop.start, loop.stop))
+    return len({bound for bound in bounds if isinstance(bound, Var)}) == 2
 
 
 def counter(name: str, stop: Expr) -> Var:
