@@ -1,5 +1,6 @@
 """The IR's operations as LLVM instructions, for scalars and vectors alike. None of them traps or gives poison."""
 
+import math
 import sys
 from collections.abc import Sequence
 
@@ -16,6 +17,7 @@ _INTRINSICS = {name: name for name in ("sqrt", "floor", "ceil", "trunc", "rint",
     "fma": "fmuladd",
 }
 _FLOAT_PREDICATES = {"lt": "olt", "le": "ole", "eq": "oeq", "ne": "une"}
+_EXP_IS_ZERO_BELOW = {Type.F32: -104.0, Type.F64: -746.0}
 _PURE = "willreturn memory(none)"
 
 
@@ -67,7 +69,24 @@ class Operations:
                 return out.select(out.compare("uno", b, b), b, ordinary)
             case _ if op in _INTRINSICS:
                 return out.intrinsic(_INTRINSICS[op], *args)
+        if a.width > 1 and (plain := self._plain_lanes(op, a, b)):
+            lanes, result = plain
+            others = [out.select(lanes, constant(0.5, a.type, a.width), a), *args[1:]]
+            return out.select(lanes, constant(result, a.type, a.width), self._library(op, others))
         return self._library(op, args)
+
+    def _plain_lanes(self, function: str, a: Value, b: Value) -> tuple[Value, float] | None:
+        """Lanes with a known result, and that. They are common, and the library would take them one at a time."""
+        out = self._out
+        match function:
+            case "exp":
+                return out.compare("olt", a, constant(_EXP_IS_ZERO_BELOW[a.type], a.type, a.width)), 0.0
+            case "log":
+                return out.compare("oeq", a, constant(0.0, a.type, a.width)), -math.inf
+            case "pow":
+                is_zero = out.compare("eq", self._bitcast(a, Type.I32 if a.type is Type.F32 else Type.I64), 0)
+                return out.binary("and", is_zero, out.compare("ogt", b, constant(0.0, a.type, a.width))), 0.0
+        return None
 
     def _library(self, function: str, args: Sequence[Value]) -> Value:
         out, (_, type, width) = self._out, args[0]
