@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import offload
-from benchmarks import race, singles
+from benchmarks import costs, race, singles
 from benchmarks.race import Suite
 
 SUITES = {
@@ -20,7 +20,13 @@ SUITES = {
         "programs", "numpy", "gpu", ("offload cuda", "CuPy", "JAX cuda", "torch.compile"), ("JAX cuda", "torch.compile")
     ),
 }
-SINGLES = {"cpu-latency": singles.latency, "cpu-scaling": singles.scaling, "gpu-streaming": singles.streaming}
+SINGLES = {
+    "cpu-latency": singles.latency,
+    "cpu-scaling": singles.scaling,
+    "cpu-memory": costs.memory,
+    "cpu-compile": costs.compile_time,
+    "gpu-streaming": singles.streaming,
+}
 
 
 def main() -> None:
