@@ -50,8 +50,8 @@ def _unwrapped(subscript: Expr, length: Expr) -> tuple[Expr, Expr | None]:
         case Op("mod", (value, period)) if value.type.is_signed:
             return value, ops.cast(period, Type.I64)
         case Op("select", (_, value, wrapped)) if wrapped in (poly.add(value, length), ops.add(length, value)):
-            value, period = _unwrapped(value, length)
-            return value, length if period is None else ops.minimum(period, length)
+            value, shorter = _unwrapped(value, length)
+            return value, length if shorter is None else ops.minimum(shorter, length)
     return subscript, None
 
 

@@ -7,7 +7,7 @@ from offload.analysis.aliasing import Aliasing
 from offload.analysis.effects import effects, variables_of
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.expr import Const, Expr
+from offload.ir.expr import Expr
 from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.passes.editing import has_fallback, in_branches, map_program
@@ -110,7 +110,7 @@ def _arrays_fit(loop: ir.For) -> Expr:
         if sum(extent.high > tuning.LONG_EXTENT for extent in array.shape) > 1 or not array.size.free:
             if not array.size.free.isdisjoint(variables_of(loop)):
                 return ops.FALSE
-            size = reduce(ops.mul, (ops.cast(extent, Type.F64) for extent in array.shape), Const(1.0, Type.F64))
+            size = reduce(ops.mul, (ops.cast(extent, Type.F64) for extent in (ops.ONE, *array.shape)))
             tests.append(ops.le(size, float(tuning.LANE_ARRAY_ELEMENTS)))
     return ops.and_(*tests)
 
