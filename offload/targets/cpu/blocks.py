@@ -136,6 +136,7 @@ class _Window:
         self.__array_interface__ = {
             "version": 3,
             "typestr": f"|V{size}",
+            "descr": [("", f"|V{size}")],  # optional, but NumPy 2.1.0 crashes without it
             "data": data,
             "shape": shape,
             "strides": strides,
