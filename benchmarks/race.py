@@ -18,6 +18,7 @@ from benchmarks import limits, peers, programs
 
 # Peers may fuse and reorder arithmetic, which moves a few escape counts and labels too.
 PEER_TOLERANCE, PEER_OUTLIERS = 2e-3, 0.01
+Row = dict[str, Any]
 PAUSE = 0.25  # seconds: long enough for the last peer's threads to stop spinning
 
 
@@ -51,7 +52,7 @@ def _floor(path: Path, args: tuple[Any, ...], result_bytes: int, rates: dict[str
     return max((moving, "copy"), (operations / rates[dtype], "arithmetic"))
 
 
-def _row(path: Path, suite: Suite, workers: dict[str, ProcessPoolExecutor], rates: Any, rounds: int) -> dict[str, Any]:
+def _row(path: Path, suite: Suite, workers: dict[str, ProcessPoolExecutor], rates: Any, rounds: int) -> Row | None:
     module = programs.load(path)
     args = module.inputs(suite.size)
     with tempfile.TemporaryDirectory() as folder:
@@ -65,6 +66,8 @@ def _row(path: Path, suite: Suite, workers: dict[str, ProcessPoolExecutor], rate
                 print(f"{path.stem}: {name} failed: {future.exception()!r:.300}", file=sys.stderr)
     outputs = {name: f.result() for name, f in started.items() if not f.exception() and f.result()}
     ours, baseline = suite.peers[:2]
+    if baseline not in outputs:
+        return None
     seconds = {}
     for name, (results, arguments, _) in outputs.items():
         exact = name == ours and suite.size != "gpu"
@@ -83,16 +86,18 @@ def _row(path: Path, suite: Suite, workers: dict[str, ProcessPoolExecutor], rate
     return {"program": path.stem, "seconds": seconds, "floor": floor, "limit": limit}
 
 
-def race(suite: Suite, pattern: str, rounds: int) -> list[dict[str, Any]]:
+def race(suite: Suite, pattern: str, rounds: int) -> list[Row]:
+    """A program that the baseline cannot run has no row."""
     with process() as worker:
         rates = worker.submit(limits.measure, suite.size == "gpu").result()
     print(f"copy {rates['bytes'] / 1e9:.0f} GB/s, matrix product {rates['float32'] / 1e9:.0f} GFLOP/s in float32\n")
     with ExitStack() as stack:
         workers = {name: stack.enter_context(process()) for name in suite.peers}
-        return [_row(path, suite, workers, rates, rounds) for path in programs.find(suite.folder, suite.style, pattern)]
+        rows = (_row(path, suite, workers, rates, rounds) for path in programs.find(suite.folder, suite.style, pattern))
+        return [row for row in rows if row]
 
 
-def speedups(suite: Suite, row: dict[str, Any]) -> dict[str, float]:
+def speedups(suite: Suite, row: Row) -> dict[str, float]:
     """How many times faster offload is than each peer that has a result; 0 if offload has none."""
     seconds = row["seconds"]
     theirs = {name: seconds[name] for name in suite.peers[1:] if name in seconds}
@@ -101,7 +106,7 @@ def speedups(suite: Suite, row: dict[str, Any]) -> dict[str, float]:
     return {name: value / seconds.get(suite.peers[0], math.inf) for name, value in theirs.items()}
 
 
-def table(suite: Suite, rows: list[dict[str, Any]]) -> list[list[str]]:
+def table(suite: Suite, rows: list[Row]) -> list[list[str]]:
     ratios = [speedups(suite, row) for row in rows]
     columns = list(dict.fromkeys(name for found in ratios for name in found))
     lines = [["program", "offload ms", *(f"vs {name}" for name in columns), "share of limit"]]

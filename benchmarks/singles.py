@@ -37,7 +37,8 @@ _SAXPY_PEERS = {
     "offload": ("from offload import parallel_loop, section", "section"),
     "numba": ("from numba import njit, prange as parallel_loop", "njit(parallel=True, cache=True)"),
 }
-_COMPUTE_BOUND = "mandelbrot,nbody,matmul,black_scholes,kmeans_assign,convolve2d"
+# Not kmeans_assign, which numba 0.68 cannot compile on Python 3.12.
+_COMPUTE_BOUND = "mandelbrot,nbody,matmul,black_scholes,convolve2d"
 
 
 def _start_saxpy(folder: str) -> tuple[float, float]:

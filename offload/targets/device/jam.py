@@ -163,7 +163,9 @@ def rows_together(nest: Nest) -> Nest:
     if len(nest.axes) < 2 or done.loops or done.allocates or len(everything) > _LARGEST_STENCIL:
         return nest
     # Several copies of a long routine need so many registers that few threads can run at once.
-    if sum(isinstance(expr, Op) and expr.op in COSTLY and expr.type.is_float for expr in _operations(everything)) > 1:
+    own = walk.defined_in(body)
+    routines = (e for e in _operations(everything) if isinstance(e, Op) and e.op in COSTLY and e.type.is_float)
+    if sum(not own.isdisjoint(routine.free) for routine in routines) > 1:
         return nest
     rows = nest.axes[-2]
     loads = (stmt for stmt in everything if isinstance(stmt, ir.Load))
