@@ -116,4 +116,6 @@ def table(suite: Suite, rows: list[Row]) -> list[list[str]]:
         lines.append([row["program"], f"{ours * 1e3:.2f}", *cells, f"{row['floor'] / ours:.0%} of {row['limit']}"])
     by_peer = [[found[name] for found in ratios if name in found] for name in columns]
     means = [f"**{statistics.geometric_mean(r) if min(r) else 0:.2f}x**" for r in by_peer]
-    return [*lines, ["**geometric mean**", "", *means, ""]]
+    lines.append(["**geometric mean**", "", *means, ""])
+    # Only for these is the least work written down.
+    return lines if suite.folder == "programs" else [line[:-1] for line in lines]
