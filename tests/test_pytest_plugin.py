@@ -100,7 +100,8 @@ def test_the_fixtures_take_each_target_and_skip_visibly(pytester):
     """)
     result = pytester.runpytest_subprocess("-rs")
     result.assert_outcomes(passed=len(TARGETS) - len(MISSING) + 1, skipped=len(MISSING))
-    result.stdout.fnmatch_lines(["section  * cpu *", "<lambda> * 1 ok *", *(f"{t} skipped: *" for t in MISSING)])
+    result.stdout.fnmatch_lines(["section  * cpu *", "<lambda> * 1 ok *"])
+    result.stdout.fnmatch_lines_random([f"{target} skipped: *" for target in MISSING])
 
 
 @pytest.mark.parametrize("name", ["gpu", *MISSING[:1]])

@@ -1,5 +1,6 @@
 """How a tool ends when it cannot do what was asked."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +17,11 @@ def short_errors() -> Iterator[None]:
     """Exit with status 1 and the message alone. A fault in offload itself keeps its traceback."""
     try:
         yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has left, as `head` does, and Python's last flush must not fail too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
     except InternalError:
         raise
     except OffloadError as error:
