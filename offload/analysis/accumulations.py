@@ -17,12 +17,14 @@ class Accumulation:
     """If `load` gave the identity of `op` instead, each of `stores` would store the operand of an `Update`.
 
     With an `obstacle` it is a reduction to the user, but not one that an `Update` can do.
+    With `takes_ties`, a candidate replaces an element that it equals.
     """
 
     op: str
     load: Access | None
     stores: tuple[Access, ...]
     obstacle: str = ""
+    takes_ties: bool = False
 
 
 def accumulations(accesses: Accesses, suspects: Collection[Access]) -> dict[Access, Accumulation]:
@@ -64,12 +66,12 @@ def _accumulation(
     operations = {_operation(flow, var, value) for value in values}
     if len(operations) != 1 or (operation := operations.pop()) is None:
         return None
-    op, obstacle = operation
+    op, obstacle, takes_ties = operation
     if len(results) < len(users):
         obstacle = "each running value must be checked to fit its type"
     elif not _can_share(accesses, load.array):
         obstacle = "the elements are packed, or the array differs between iterations"
-    return Accumulation(op, load, stores, obstacle)
+    return Accumulation(op, load, stores, obstacle, takes_ties)
 
 
 def _can_share(accesses: Accesses, array: ir.Array) -> bool:
@@ -98,10 +100,11 @@ def _stored(flow: Dataflow, var: Var, use: Use) -> Expr:
     return ops.select(runs, flow.value(use.stmt.value), var)
 
 
-def _operation(flow: Dataflow, var: Var, value: Expr) -> tuple[str, str] | None:
-    """The operation, and any obstacle to it."""
+def _operation(flow: Dataflow, var: Var, value: Expr) -> tuple[str, str, bool] | None:
+    """The operation, any obstacle to it, and whether it takes ties."""
     if op := folds.fold(flow, var, value) or folds.latch(flow, var, value):
-        return op, ""
+        return op, "", False
     if found := selections.selection(flow, (var,), (value,)):
-        return found.rule.op, "a NaN in the element is replaced, so the order matters" if found.rule.held_is_nan else ""
+        obstacle = "a NaN in the element is replaced, so the order matters" if found.rule.held_is_nan else ""
+        return found.rule.op, obstacle, found.rule.equal
     return None

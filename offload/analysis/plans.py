@@ -14,11 +14,15 @@ _WORTH_SPLITTING = 32
 
 @dataclass
 class Plan:
-    """The loop is independent if the `guards` hold, the `accumulations` become updates, and no conflict is real."""
+    """The loop is independent if the `guards` hold, the `accumulations` become updates, and no conflict is real.
+
+    The accumulations in `ties` also need their candidates to hold no zeros whose order matters.
+    """
 
     guards: list[Expr] = field(default_factory=list)
     accumulations: list[Accumulation] = field(default_factory=list)
     conflicts: list[Conflict] = field(default_factory=list)
+    ties: list[Accumulation] = field(default_factory=list)
 
     @property
     def is_unconditional(self) -> bool:

@@ -57,7 +57,7 @@ def _worth_inspecting(accesses: Accesses, *pair: Access) -> bool:
     return any(map(accesses.is_data_dependent, pair)) or not any(tested)
 
 
-def _for_all(loop: ir.For, initial: Expr, test: Callable[[ir.Body], ir.Body]) -> tuple[ir.Body, Expr]:
+def for_all(loop: ir.For, initial: Expr, test: Callable[[ir.Body], ir.Body]) -> tuple[ir.Body, Expr]:
     """A parallel loop over the same range, and whether no iteration of `test` ran the statements that it is given."""
     label, good = ir.Label("inspected"), Var("good", Type.BOOL)
     fail = ir.Assign((good,), (ops.FALSE,)), ir.Exit(label)
@@ -98,7 +98,7 @@ def _segments(accesses: Accesses, group: list[Access]) -> Inspector | None:
         valid = ops.and_(*(inside_shape(load.array, load.index) for load in loads))
         return ir.If(ops.not_(valid), fail), *loads, ir.If(ops.not_(ops.and_(*conditions)), fail)
 
-    return Inspector(*_for_all(accesses.loop, ops.TRUE, test), f"`{loads[0].array.name}` never falls")
+    return Inspector(*for_all(accesses.loop, ops.TRUE, test), f"`{loads[0].array.name}` never falls")
 
 
 def _extent(access: Access, axis: int) -> tuple[Expr, Expr] | None:
@@ -154,8 +154,8 @@ def _owners(accesses: Accesses, array: ir.Array, group: list[Access]) -> Inspect
         return ir.Load(found, owner, touch.index, span=loop.span), ir.If(lost, fail)
 
     countable = ops.le(ops.sub(loop.stop, loop.start), Type.I32.high)
-    stamping, stamped = _for_all(loop, countable, lambda fail: addresses.code(stamp, fail))
-    verifying, passed = _for_all(loop, stamped, lambda fail: addresses.code(verify, fail))
+    stamping, stamped = for_all(loop, countable, lambda fail: addresses.code(stamp, fail))
+    verifying, passed = for_all(loop, stamped, lambda fail: addresses.code(verify, fail))
     # Rows that are stamped are written before they are read; only the others need a first value.
     clearing = () if all(touch.writes for touch in touches.values()) else _filled(owner, loop)
     body = (ir.Alloc(owner, span=loop.span), *clearing, *stamping, *verifying)

@@ -25,6 +25,7 @@ from offload.passes.positions import with_reductions
 from offload.passes.shifts import with_exact_shifts
 from offload.passes.siblings import roots
 from offload.passes.versions import Version, in_phases, versions, with_updates
+from offload.passes.zeros import tying, without_ties
 
 # Each guard doubles the code under it, so only so many may be nested.
 _MOST_NESTED_GUARDS = 2
@@ -135,6 +136,9 @@ class _Decider:
             return self._in_order(loop, facts, place, carried)
         if splits and not plan.is_unconditional and (inner := interior(dependences)):
             return self._without_its_ends(loop, inner, facts, place)
+        if ways:
+            plan = replace(plan, ties=tying(loop, ways[-1]))
+            ways = [exact for way in ways if (exact := without_ties(accesses, way))]
 
         def prepare(version: Version) -> ir.For | None:
             return with_reductions(with_updates(loop, version), carried, accesses.unchanged)
@@ -162,7 +166,8 @@ class _Decider:
         if not ways:
             return self._in_order(loop, facts, place, verdicts.obstacle(loop, plan))
         (version, parallel), others = ways[0], ways[1:]
-        if place.hoisted and version.guards and version.condition.free.isdisjoint(place.hoisted.inside):
+        only_guarded = version.guards and not version.inspector
+        if place.hoisted and only_guarded and version.condition.free.isdisjoint(place.hoisted.inside):
             if place.hoisted.guards is None:
                 return self._versioned(loop, others, facts, place, plan)
             place.hoisted.guards.extend(version.guards)

@@ -15,6 +15,7 @@ from offload.ir.expr import Expr
 from offload.ir.printer import show
 from offload.ir.report import Report
 from offload.passes.versions import Version
+from offload.passes.zeros import tying
 
 _LONGEST_GUARD = 100
 
@@ -27,6 +28,10 @@ def race(loop: ir.For, conflict: Dependent) -> RaceError:
 
 def obstacle(loop: ir.For, plan: Plan) -> Obstacle:
     """Why a loop with this plan runs in order, if it comes to that."""
+    if plan.ties:
+        names = _names(item.stores[0].array.name for item in plan.ties)
+        reason = f"its `min` or `max` into {names} may meet both 0.0 and -0.0, whose order decides which is kept"
+        return Obstacle(reason, "if either will do, pass fastmath=True to the section or task", loop.span)
     if not plan.conflicts:
         reason = f"its iterations may touch the same elements unless {_spelt(plan.guards)}"
         return Obstacle(reason, "pass arrays that do not overlap, or write to a second array", loop.span)
@@ -86,7 +91,7 @@ class Speaker:
 
     def parallel(self, loop: ir.For, reductions: list[Found], version: Version) -> None:
         details = [f"{found.kind} of {_names(var.name for var in found.vars)}" for found in reductions]
-        conditions, advice = [], ""
+        conditions, advice, ties = [], "", tying(loop, version)
         if version.shared:
             details.append(f"accumulation into {_names(array.name for array in version.shared)}")
         if version.pivot is not None:
@@ -94,8 +99,10 @@ class Speaker:
         if version.guards:
             conditions.append(_spelt(version.guards))
         if version.inspector:
-            conditions.append(f"a pass over the indices finds that {version.inspector.text}")
+            conditions.append(f"a pass over the {'data' if ties else 'indices'} finds that {version.inspector.text}")
             advice = "if that always holds, parallel_loop(..., trusted=True) skips the pass"
+        if ties:
+            advice = "if either sign of zero will do, fastmath=True skips the search for zeros"
         text = f"the loop over `{loop.index.name}` is parallel"
         text += f" if {' and '.join(conditions)}" * bool(conditions) + f" ({'; '.join(details)})" * bool(details)
         self._report.note(loop.span, "parallel", text, advice)
