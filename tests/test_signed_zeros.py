@@ -4,8 +4,12 @@ import warnings
 
 import numpy as np
 import pytest
+from device_kit import compile_without_gpu
 
 from offload import PerformanceWarning, parallel_loop, section
+from offload.ir.report import Report
+from offload.passes.pipeline import optimise
+from offload.runtime.compile import lower_call
 
 N, BINS = 40_000, 500
 
@@ -61,11 +65,20 @@ def warnings_of(function, target, choices, dtype=np.float64, **options):
     return [str(warning.message) for warning in caught if warning.category is PerformanceWarning]
 
 
-@pytest.mark.parametrize("choices", [(0.0, -0.0, 3.0), (0.0, 3.0), (2.0, 3.0)])
-@pytest.mark.parametrize(
+each_function = pytest.mark.parametrize(
     "function",
     [smallest, largest_of_negated, latest_smallest, smallest_in_a_grid, smallest_of_each_half, smallest_after_halving],
 )
+
+
+@each_function
+def test_nvrtc_takes_the_search_for_zeros(function):
+    program = optimise(lower_call(function, np.zeros(N, int), np.zeros(N), np.zeros(2 * BINS)), Report())
+    assert bool(compile_without_gpu(program)) == (function is not smallest_after_halving)
+
+
+@each_function
+@pytest.mark.parametrize("choices", [(0.0, -0.0, 3.0), (0.0, 3.0), (2.0, 3.0)])
 def test_the_bits_are_pythons(function, choices, offload_target):
     warnings_of(function, offload_target, choices)
 
