@@ -245,6 +245,11 @@ def bitcast(value: Expr, type: Type) -> Expr:
     return value if value.type is type else Op("bitcast", (value,), type)
 
 
+def bit_pattern(value: Expr) -> Expr:
+    """A float as the unsigned integer with its bits, which tells -0.0 from 0.0. Other values are their own."""
+    return bitcast(value, {Type.F32: Type.U32, Type.F64: Type.U64}.get(value.type, value.type))
+
+
 def rebuild(expr: Op, args: tuple[Expr, ...]) -> Expr:
     """The same operation on other operands."""
     if expr.op == "select":

@@ -9,7 +9,6 @@ from offload.analysis.reductions import LAST_VALUE, Obstacle, reductions
 from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Const, Expr, Var
-from offload.ir.types import Type
 from offload.passes.addresses import inside_shape
 from offload.passes.elements import Element
 from offload.passes.registers import Promoter
@@ -90,7 +89,6 @@ def _loaded(var: Var, cell: Element, access: Access) -> ir.If:
 def _stored(cell: Element, group: list[Access], first: Expr, last: Expr) -> ir.If:
     """Only a change is stored, as the element may belong to another iteration of an enclosing loop otherwise."""
     span, op = group[-1].span, _update(group)
-    bits = {Type.F32: Type.U32, Type.F64: Type.U64}.get(first.type, first.type)
-    changed = ops.ne(ops.bitcast(first, bits), ops.bitcast(last, bits))
+    changed = ops.ne(ops.bit_pattern(first), ops.bit_pattern(last))
     store = ir.Update(*cell, op, last, span=span) if op else ir.Store(*cell, last, span=span)
     return ir.If(ops.and_(inside_shape(*cell), changed), (store,), span=span)

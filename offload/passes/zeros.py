@@ -52,5 +52,4 @@ def _may_tie(value: Expr, either_sign: bool) -> Expr:
     """An update keeps the element in a tie. If the source does too, zeros of one sign are safe in any order."""
     if either_sign:
         return ops.eq(value, Const(0.0, value.type))
-    bits = Type.U32 if value.type.size == 4 else Type.U64
-    return ops.eq(ops.bitcast(value, bits), ops.bitcast(Const(-0.0, value.type), bits))
+    return ops.eq(ops.bit_pattern(value), ops.bit_pattern(Const(-0.0, value.type)))

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
+from offload.analysis.folds import identity
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Var
@@ -49,11 +48,6 @@ def candidates(loop: ir.For, room: int) -> list[Bins]:
     return found
 
 
-def _identity(op: str, type: Type) -> Const:
-    low, high = (-np.inf, np.inf) if type.is_float else (type.low, type.high)
-    return Const({"add": -0.0, "mul": 1, "and": -1, "or": 0, "xor": 0, "min": high, "max": low}[op], type)
-
-
 def gather(loop: ir.For, chosen: list[Bins]) -> tuple[ir.Body, ir.Body]:
     """What a kernel must declare, and the statements for a block that replace the loop."""
     declared: list[ir.Stmt] = []
@@ -62,7 +56,7 @@ def gather(loop: ir.For, chosen: list[Bins]) -> tuple[ir.Body, ir.Body]:
     for bins in chosen:
         local = ir.Array.fresh(f"{bins.array.name}_bins", bins.type.dtype, [Const(bins.capacity)])
         slot = Var("bin", Type.I64, 0, bins.capacity)
-        clear = ir.Store(local, (slot,), _identity(bins.op, bins.type))
+        clear = ir.Store(local, (slot,), identity(bins.op, bins.type))
         declared.append(c.Declare(local, "shared"))
         before.append(ir.For(slot, ops.ZERO, bins.array.size, (clear,), order=ir.Order.INDEPENDENT))
         loop = replace(loop, body=_redirected(loop.body, bins, local))
@@ -90,7 +84,7 @@ def _flush(bins: Bins, local: ir.Array) -> ir.For:
     axes = tuple(Axis(Var("bin", Type.I64, 0, bins.capacity), ops.ZERO, length) for length in array.shape or [ops.ONE])
     index = tuple(axis.index for axis in axes)[: len(array.shape)]
     value, bits = Var("gathered", bins.type), Type.U32 if bins.type.size == 4 else Type.U64
-    hit = ops.ne(ops.bitcast(value, bits), ops.bitcast(_identity(bins.op, bins.type), bits))
+    hit = ops.ne(ops.bitcast(value, bits), ops.bitcast(identity(bins.op, bins.type), bits))
     update = c.Atomic(array, index, bins.op, ops.cast(value, array.type))
     body = (ir.Load(value, local, _slot(array, index)), ir.If(hit, (update,)))
     return flatten(Nest(axes, ir.For(axes[0].index, ops.ZERO, ops.ZERO, body, order=ir.Order.INDEPENDENT)))
