@@ -168,6 +168,27 @@ def test_independent(body, kind):
     assert "i" in outcome.parallel and "i" not in outcome.sequential and not outcome.warnings
 
 
+@pytest.mark.parametrize(
+    ("work", "is_private"),
+    [
+        ("t = np.empty(n)\nLOOP\n    for q in range(n): t[q] = g[j, q]\n    h[i, j] = t[i] - t[0]", True),
+        ("t = np.zeros(3)\nLOOP\n    t[:] = g[j, :3]\n    h[i, j] = t[bins[j]]", True),
+        ("t = np.zeros(2)\nLOOP\n    t[0], t[1] = a[j], b[j]\n    h[i, j] = t[c[j] % 2]", True),
+        ("t = np.zeros(2)\nLOOP\n    if a[j] > 0: continue\n    t[:] = b[j]\n    h[i, j] = t[c[j] % 2]", True),
+        ("t = np.zeros(3)\nLOOP\n    t[0], t[1] = a[j], b[j]\n    h[i, j] = t[c[j] % 3]\n    t[2] = j", False),
+        ("t = np.zeros(n)\nLOOP\n    for q in range(1, n): t[q] = g[j, q]\n    h[i, j] = t[i]\n    t[0] += 1", False),
+        ("t = np.zeros(n)\nLOOP\n    for q in range(n): t[q] = t[q - 1] + j\n    h[i, j] = t[i]", False),
+        ("t = np.zeros(2)\nLOOP\n    if a[j] > 0: t[:] = b[j]\n    h[i, j] = t[c[j] % 2]", False),
+        ("t = np.zeros(2)\nLOOP\n    t[:] = b[j]\n    h[i, j] = t[c[j] % 2]\ng[i, 0] = t[c[i] % 2]", False),
+        ("t = np.zeros(n)\nLOOP\n for q in range(n):\n  if q > c[j]: break\n  t[q] = j\n h[i, j] = t[i]", False),
+    ],
+)
+def test_a_work_array_that_each_iteration_fills_keeps_no_order(work, is_private):
+    lines = work.replace("LOOP", "for j in range(n):").splitlines()
+    outcome = run("for i in par(n):\n" + "".join(f"    {line}\n" for line in lines))
+    assert ("j" in outcome.parallel) == is_private
+
+
 def test_no_updates_where_iterations_cannot_collide():
     for body in ("for i in par(n): a[i] += 1", "for i, j in par(g.shape): g[i, j] += 1", "a[::2] += 1"):
         assert not updates(run(body))
@@ -201,6 +222,9 @@ ACCUMULATIONS = [
     "gaps[bins[i]] = min(gaps[bins[i]], a[i])",
     "a[bins[i]] = np.maximum(a[bins[i]], gaps[i])",
     "if gaps[i] < a[bins[i]]: a[bins[i]] = gaps[i]",
+    "j = bins[i]\nif 0 <= j < n and gaps[i] < a[j]: a[j] = gaps[i]",
+    "y, x = bins[i], bins[i - 1]\nif 0 <= x < n and 0 <= y < n and b[i] > g[y, x]: g[y, x] = b[i]",
+    "j = bins[i]\nif j < 0 or b[i] > 5 or i <= c[j]: continue\nc[j] = i",
     "if i > c[0]: c[0] = i",
     "gaps[0] = max(a[i], gaps[0])",
     "z[0] *= 1j + i % 2",

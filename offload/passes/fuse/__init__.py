@@ -10,12 +10,13 @@ from offload.passes.fuse.context import Context
 from offload.passes.fuse.forward import forward_values
 from offload.passes.fuse.inline import absorb_operands, inline_producers
 from offload.passes.fuse.merge import merge_loops
+from offload.passes.fuse.scratch import privatise
 from offload.passes.simplify import simplify
 
 # Subscripts are compared as expressions, so a stage that changes anything ends with a `simplify`. An unread array
 # may be all that keeps a scalar, and through it another array, alive; so those are dropped twice.
 _STAGES = (
-    (storage.drop_unread,),
+    (storage.drop_unread, privatise),
     (storage.drop_unread, storage.drop_dead_fills, absorb_operands, inline_producers),
     (storage.forward_copies, merge_loops, forward_values, storage.drop_unread),
     (storage.update_carried_in_place, storage.reuse_buffers, storage.contract),

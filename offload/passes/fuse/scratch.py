@@ -1,0 +1,88 @@
+"""Moves a work array into the `range` loop whose iterations each fill it anew, which then need no order."""
+
+from dataclasses import replace
+
+from offload.analysis.effects import effects
+from offload.ir import nodes as ir
+from offload.ir import walk
+from offload.ir.expr import Const, Expr, Op
+from offload.ir.types import MAX_LENGTH
+from offload.passes.fuse.context import Context
+from offload.passes.fuse.survey import Access, Survey, covered_axes, shared_prefix
+
+# Outside a `parallel_loop`, larger arrays stay where they are: each allocation would be a call of Python.
+_MOST_ELEMENTS = 1024
+_CLAMPS = ("max", Const(0)), ("min", Const(MAX_LENGTH))
+
+
+def privatise(body: ir.Body, context: Context) -> ir.Body:
+    survey = context.survey(body)
+    dropped: set[ir.Stmt] = set()
+    entering: dict[ir.Stmt, list[ir.Stmt]] = {}
+    for alloc in survey.allocs:
+        home, accesses = survey.places[alloc], survey.accesses[alloc.array.buffer]
+        in_parallel = any(isinstance(loop, ir.For) and loop.order is ir.Order.CLAIMED for loop in home.around)
+        if not accesses or not survey.is_plain(alloc.array):
+            continue
+        if not in_parallel and alloc.array.size.high > _MOST_ELEMENTS:
+            continue
+        # As with `np.zeros`, the first nest may only give it contents that nothing reads.
+        fill = survey.holder(accesses[0], home.siblings)
+        is_fill = fill and _only_fills(fill, alloc.array) and survey.places[fill].end < accesses[-1].position
+        accesses = [access for access in accesses if not (is_fill and fill in access.around)]
+        if first := _first_in_loop(accesses, len(home.around), survey, context):
+            dropped.update([alloc, fill] if fill and is_fill else [alloc])
+            entering.setdefault(first, []).append(alloc)
+            context.note(alloc.span, f"each iteration has its own, as line {first.span.line} fills it anew")
+
+    def moved(body: ir.Body) -> ir.Body:
+        kept = (stmt for stmt in body if stmt not in dropped)
+        return tuple(new for stmt in kept for new in (*entering.get(stmt, ()), walk.map_bodies(stmt, moved)))
+
+    return moved(body) if dropped else body
+
+
+def _only_fills(stmt: ir.Stmt, array: ir.Array) -> bool:
+    done = effects(stmt)
+    is_array_code = isinstance(stmt, ir.For) and stmt.order is ir.Order.TRUSTED and not stmt.carried
+    return is_array_code and done.writes == (array,) and not replace(done, writes=()).observable and not done.reads
+
+
+def _first_in_loop(accesses: list[Access], depth: int, survey: Survey, context: Context) -> ir.Stmt | None:
+    """The statement that starts to fill the array in each iteration, if all accesses follow it in its list."""
+    first, last = accesses[0], accesses[-1]
+    loops = shared_prefix(first.around, last.around)[depth:]
+    if not loops or not all(isinstance(loop, ir.For) and loop.order is ir.Order.SEQUENTIAL for loop in loops):
+        return None
+    nest = first.around[depth + len(loops) :]
+    start = nest[0] if nest else first.stmt
+    siblings = survey.places[start].siblings
+    if last.position > survey.places[siblings[-1]].end:
+        return None
+    first_load = next((access for access in accesses if not isinstance(access.stmt, ir.Store)), last)
+    stores = [access for access in accesses if access.position < first_load.position]
+    if nest:
+        complete = first_load.position > survey.places[start].end and any(
+            store.around[depth + len(loops) :][:1] == (start,) and _covers(store, depth + len(loops), survey, context)
+            for store in stores
+        )
+    else:
+        elements = {store.index for store in stores if survey.places[store.stmt].siblings is siblings}
+        constant = [index for index in elements if all(isinstance(part, Const) for part in index or ())]
+        complete = first.array.size is Const(len(constant))
+    return start if complete and len(first.array.shape) == first.array.rank else None
+
+
+def _covers(store: Access, depth: int, survey: Survey, context: Context) -> bool:
+    loops = store.around[depth:]
+    inner = (*loops[1:], store.stmt)
+    direct = all(survey.places[stmt].siblings is walk.bodies(loop)[0] for loop, stmt in zip(loops, inner))
+
+    def length(value: Expr) -> Expr:
+        """Without the limits that a size given by the user has, once it is checked."""
+        while isinstance(value, Op) and (value.op, value.args[-1]) in _CLAMPS:
+            value = value.args[0]
+        return context.canonical(value)
+
+    whole = covered_axes(store.array, store.index or (), loops, length) is not None
+    return direct and whole and not any(effects(loop).leaves for loop in loops)
