@@ -131,7 +131,8 @@ class Nest:
             case Op("and", args):
                 return _all([self._sufficient(iq.plain(arg), place) for arg in args])
             case Op("or", args):
-                return _any([self._sufficient(iq.plain(arg), place) for arg in args])
+                # A length that varies in the nest is seldom one that only broadcasts.
+                return _any([self._sufficient(iq.plain(arg), place) for arg in args if not _asks_for_one(arg)])
             case Op("ne", (a, b)) if iq.is_integer(a) and iq.is_integer(b):
                 return _any([self._at_least_zero(iq.at_most(x, y, 1), place) for x, y in ((a, b), (b, a))])
         goals = iq.inequalities(condition)
@@ -159,7 +160,7 @@ class Nest:
         constant = inequality.get((), 0)
         rising = any(c > 0 for monomial, c in inequality.items() if monomial)
         falling = any(c < 0 for monomial, c in inequality.items() if monomial)
-        if not rising and sum(inequality.values()) < 0:
+        if not rising and sum(inequality.values()) < inexact:
             return False  # No positive sizes meet it: `a[i - lag]` from 0 is meant to wrap.
         if inexact and constant < (0 if falling else -_LONGEST_TABLE):
             return False  # `if more[i]: a[i + 1]` does not need a longer `a`.
@@ -171,6 +172,10 @@ def _is_steered(value: Expr) -> bool:
         case Op("select", (Op("likely"), _, _)):
             return True
     return False
+
+
+def _asks_for_one(condition: Expr) -> bool:
+    return isinstance(condition, Op) and condition.op == "eq" and ops.ONE in condition.args
 
 
 def _is_range(condition: Expr) -> bool:
