@@ -52,6 +52,18 @@ def smallest_after_halving(keys, values, out):
         out[keys[i]] = min(out[keys[i]], value)
 
 
+def smallest_by_ufunc(keys, values, out):
+    np.minimum.at(out, keys, values)
+
+
+def smallest_distance(keys, values, out):
+    for i in parallel_loop(len(values)):
+        value = values[i]
+        while value > 1:
+            value /= 2
+        out[keys[i]] = min(out[keys[i]], abs(value))
+
+
 def warnings_of(function, target, choices, dtype=np.float64, **options):
     """Holds the bits against plain Python."""
     rng = np.random.default_rng(0)
@@ -88,6 +100,15 @@ def test_only_a_negative_zero_costs_the_order(dtype):
     assert not warnings_of(smallest, "cpu", (0.0, 3.0, np.nan), dtype)
     (message,) = warnings_of(smallest, "cpu", (0.0, -0.0), dtype)
     assert "-0.0" in message and "fastmath=True" in message
+
+
+def test_candidates_that_cannot_be_a_negative_zero_need_no_search(offload_target):
+    assert not warnings_of(smallest_distance, offload_target, (0.0, -0.0, 3.0))
+
+
+@pytest.mark.parametrize("choices", [(0.0, -0.0, 3.0), (0.0, 3.0), (2.0, 3.0)])
+def test_minimum_at_keeps_numpys_zero(choices, offload_target):
+    assert not warnings_of(smallest_by_ufunc, offload_target, choices)
 
 
 def test_fastmath_stays_parallel():

@@ -2,14 +2,18 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Literal
 
 from offload.analysis import folds, selections
 from offload.analysis.accesses import Access, Accesses
 from offload.analysis.dataflow import Dataflow, Use
+from offload.analysis.floats import may_be_negative_zero
 from offload.analysis.reductions import is_harmless
 from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Const, Expr, Var
+
+Ties = Literal["-0.0", "any zero"] | None
 
 
 @dataclass(frozen=True)
@@ -17,14 +21,14 @@ class Accumulation:
     """If `load` gave the identity of `op` instead, each of `stores` would store the operand of an `Update`.
 
     With an `obstacle` it is a reduction to the user, but not one that an `Update` can do.
-    With `takes_ties`, a candidate replaces an element that it equals.
+    `ties` says which candidates of a float `min` or `max` would make the order matter, as 0.0 and -0.0 are equal.
     """
 
     op: str
     load: Access | None
     stores: tuple[Access, ...]
     obstacle: str = ""
-    takes_ties: bool = False
+    ties: Ties = None
 
 
 def accumulations(accesses: Accesses, suspects: Collection[Access]) -> dict[Access, Accumulation]:
@@ -66,12 +70,12 @@ def _accumulation(
     operations = {_operation(flow, var, value) for value in values}
     if len(operations) != 1 or (operation := operations.pop()) is None:
         return None
-    op, obstacle, takes_ties = operation
+    op, obstacle, ties = operation
     if len(results) < len(users):
         obstacle = "each running value must be checked to fit its type"
     elif not _can_share(accesses, load.array):
         obstacle = "the elements are packed, or the array differs between iterations"
-    return Accumulation(op, load, stores, obstacle, takes_ties)
+    return Accumulation(op, load, stores, obstacle, ties)
 
 
 def _can_share(accesses: Accesses, array: ir.Array) -> bool:
@@ -100,11 +104,13 @@ def _stored(flow: Dataflow, var: Var, use: Use) -> Expr:
     return ops.select(runs, flow.value(use.stmt.value), var)
 
 
-def _operation(flow: Dataflow, var: Var, value: Expr) -> tuple[str, str, bool] | None:
-    """The operation, any obstacle to it, and whether it takes ties."""
+def _operation(flow: Dataflow, var: Var, value: Expr) -> tuple[str, str, Ties] | None:
+    """The operation, any obstacle to it, and its ties. An update keeps the element in a tie; the source may not."""
     if op := folds.fold(flow, var, value) or folds.latch(flow, var, value):
-        return op, "", False
+        return op, "", "any zero" if op in ("min", "max") and var.type.is_float else None
     if found := selections.selection(flow, (var,), (value,)):
         obstacle = "a NaN in the element is replaced, so the order matters" if found.rule.held_is_nan else ""
-        return found.rule.op, obstacle, found.rule.equal
+        if not var.type.is_float or not (found.rule.equal or any(map(may_be_negative_zero, found.candidates))):
+            return found.rule.op, obstacle, None
+        return found.rule.op, obstacle, "any zero" if found.rule.equal else "-0.0"
     return None

@@ -81,6 +81,25 @@ class FloatBounds:
         return -math.inf
 
 
+def may_be_negative_zero(value: Expr) -> bool:
+    """A sum is -0.0 only if both of its terms are."""
+    match value:
+        case Const(number):
+            return number == 0 and math.copysign(1, number) < 0
+        case Op("mul", (a, b)) if a is b:
+            return False
+        case Op("add", terms):
+            return all(map(may_be_negative_zero, terms))
+        case Op("sub", (a, b)):
+            return may_be_negative_zero(a) and not (isinstance(b, Const) and b.value != 0)
+        case Op("cast", (a,)):
+            # A small negative number may round to -0.0.
+            return a.type.is_float and (a.type.size > value.type.size or may_be_negative_zero(a))
+        case Op("sqrt" | "select" | "min" | "max", operands):
+            return any(map(may_be_negative_zero, operands[-2:]))
+    return not (isinstance(value, Op) and value.op in _NEVER_NEGATIVE)
+
+
 def _folded(op: str, like: Expr, *bounds: float) -> float:
     """Rounding is monotonic, so the operation itself maps bounds to a bound."""
     result = ops.apply(op, *(Const(bound, like.type) for bound in bounds))

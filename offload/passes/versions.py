@@ -125,7 +125,8 @@ def _counting(dependences: Dependences, first: Conflict) -> Version | None:
         return None
     shared = plan_with_updates(dependences, avoid_guards=False)
     stores = [store for item in shared.accumulations for store in item.stores]
-    exact = accesses.loop.reorder or not any(store.array.type.is_float for store in stores)
+    rounding = (item for item in shared.accumulations if item.op in ("add", "mul"))
+    exact = accesses.loop.reorder or not any(item.stores[0].array.type.is_float for item in rounding)
     if shared.conflicts or not exact or not all(map(accesses.is_data_dependent, stores)):
         return None
     return Version(tuple(shared.guards), tuple(shared.accumulations))

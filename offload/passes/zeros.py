@@ -17,8 +17,7 @@ from offload.passes.versions import Version, with_updates
 
 def tying(loop: ir.For, version: Version) -> list[Accumulation]:
     """The accumulations that zeros could make depend on the order. An enclosing loop answers for its own updates."""
-    selecting = (item for item in version.accumulations if item.op in ("min", "max") and item.load)
-    return [item for item in selecting if item.stores[0].array.type.is_float and not loop.fastmath]
+    return [item for item in version.accumulations if item.ties and not loop.fastmath]
 
 
 def without_ties(accesses: Accesses, version: Version) -> Version | None:
@@ -26,7 +25,7 @@ def without_ties(accesses: Accesses, version: Version) -> Version | None:
     if not (items := tying(accesses.loop, version)):
         return version
     arrays = {item.stores[0].array for item in items}
-    either_sign = {item.stores[0].array for item in items if item.takes_ties}
+    either_sign = {item.stores[0].array for item in items if item.ties == "any zero"}
     loop = with_updates(accesses.loop, version)
     # The slice works out subscripts, so each test poses as one.
     outcomes = ir.Array.fresh("ties", np.dtype(np.bool_), [Const(2)])
@@ -49,7 +48,6 @@ def without_ties(accesses: Accesses, version: Version) -> Version | None:
 
 
 def _may_tie(value: Expr, either_sign: bool) -> Expr:
-    """An update keeps the element in a tie. If the source does too, zeros of one sign are safe in any order."""
     if either_sign:
         return ops.eq(value, Const(0.0, value.type))
     return ops.eq(ops.bit_pattern(value), ops.bit_pattern(Const(-0.0, value.type)))
