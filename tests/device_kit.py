@@ -13,6 +13,7 @@ from offload.targets import load
 from offload.targets.device import pipeline
 from offload.targets.device.driver import open_queue
 from offload.targets.device.frame import Frame
+from offload.targets.device.survey import accesses
 
 on_devices = pytest.mark.parametrize(
     "target",
@@ -43,15 +44,24 @@ def agree(target, fn, *calls, rtol=0.0):
 
 @contextmanager
 def launches():
-    """Collects the name of each kernel that is launched."""
+    """Collects the code of each kernel that is launched."""
     seen, launch = [], Frame.launch
 
     def record(frame, code, operands):
-        seen.append(code.name)
+        seen.append(code)
         launch(frame, code, operands)
 
     with mock.patch.object(Frame, "launch", record):
         yield seen
+
+
+@contextmanager
+def launched_arrays():
+    """Collects, by its end, the names of the arrays that launched kernels touch."""
+    names = set()
+    with launches() as seen:
+        yield names
+    names.update(access.array.name for code in seen for access in accesses(code.body))
 
 
 @contextmanager

@@ -311,19 +311,6 @@ def test_signed_zero_is_a_different_argument(target):
 
 
 @on_devices
-def test_array_with_no_bound_runs_on_the_cpu_and_says_so(target):
-    def triangles(out, sizes):
-        for i in parallel_loop(len(sizes)):
-            steps = np.ones(sizes[i], np.int64)
-            for k in range(1, sizes[i]):
-                steps[k] += steps[k - 1]
-            out[i] = steps[-1]
-
-    with pytest.warns(offload.PerformanceWarning, match="nothing bounds"):
-        agree(target, triangles, (ints(1, 50), ints(9, 50) + 1))
-
-
-@on_devices
 def test_recursion_is_refused(target):
     def depth(n):
         return 0 if n < 1 else 1 + depth(n // 2)

@@ -31,9 +31,19 @@ class Aliasing:
         for function in program.functions:
             self._arguments.update(self._define(function.parameters))
             self._scan(function.body)
+        self._link()
+
+    def learn(self, stmt: ir.Stmt) -> None:
+        """Answer for the variables of a statement made since, such as a copy."""
+        if self._time.keys().isdisjoint(walk.defined_in([stmt])):
+            self._scan((stmt,))
+            self._link()
+
+    def _link(self) -> None:
         for assignment in self._assignments:
-            for time in {self._time[var] for var in assignment}:
+            for time in {self._time[var] for var in assignment if var in self._time}:
                 self._edges[time].append(assignment)
+        self._assignments.clear()
 
     def may_alias(self, a: Expr, b: Expr) -> bool:
         """Whether two buffers may be one, at a place where both are in scope.

@@ -12,7 +12,7 @@ from offload.targets.cuda.dialect import CUDA_C
 from offload.targets.device.driver import Queue
 from offload.targets.device.nodes import Machine
 
-MACHINE = Machine("cuda", CUDA_C, warp=32, block=256, largest_block=512, bin_bytes=1 << 15)
+MACHINE = Machine("cuda", CUDA_C, warp=32, block=256, largest_block=512, bin_bytes=1 << 15, arena_bytes=1 << 30)
 
 
 @cache

@@ -1,8 +1,9 @@
 """The shapes that a kernel can have. Each function gives statements for the host that end in the kernel."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from offload.analysis.aliasing import Aliasing
+from offload.analysis.effects import effects
 from offload.errors import NOWHERE, Span
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
@@ -18,6 +19,8 @@ from offload.targets.device.teams import Team, atomically
 
 # Blocks take further turns at what is left.
 _MOST_BLOCKS = 1 << 22
+_LEAST_BLOCKS = 1 << 9
+_WARP = 32
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,16 @@ class Grid:
         step = ops.mul(self.blocks, self.threads // team_size)
         return c.Strided(index, self.number(team_size), count, body, step=step, span=span)
 
-    def launch(self, body: ir.Body, blocks: Expr, extent: Expr, team_size: int, most: Expr | None = None) -> ir.Body:
+    def launch(
+        self,
+        body: ir.Body,
+        blocks: Expr,
+        extent: Expr,
+        team_size: int,
+        most: Expr | None = None,
+        number: Expr | None = None,
+    ) -> ir.Body:
+        """At most `most` threads have work. Their `number` is their place in the grid, unless it is given."""
         positions = (
             c.Position(self.thread, "thread"),
             c.Position(self.block, "block"),
@@ -50,12 +62,14 @@ class Grid:
         blocks = ops.minimum(blocks, _MOST_BLOCKS)
         span = next((stmt.span for stmt in walk.statements(body) if stmt.span is not NOWHERE), NOWHERE)
         kernel = Kernel(self.machine, self.threads, blocks, positions + body, extent, span=span)
-        return scratch.provide(kernel, self.number(1), self.number(team_size), team_size, most)
+        return scratch.provide(kernel, number or self.number(1), self.number(team_size), team_size, most)
 
 
 def per_thread(loop: ir.For, machine: Machine) -> ir.Body:
     """Neighbouring threads take neighbouring iterations of a loop from 0."""
     grid, body = Grid.of(machine, machine.block), look_ahead(serialise(atomically(loop)))
+    if effects(body).loops:
+        return _spread(replace(loop, body=body), grid)
     items = items_per_thread(body)
     tiles = ceiling(loop.stop, items * grid.threads)
     if items == 1:
@@ -69,11 +83,26 @@ def per_thread(loop: ir.For, machine: Machine) -> ir.Body:
     return grid.launch((grid.turns(tile, tiles, (turn,), grid.threads, loop.span),), tiles, loop.stop, 1)
 
 
+def _spread(loop: ir.For, grid: Grid) -> ir.Body:
+    """If long iterations are few, only a block's first warps take any, so that they reach every multiprocessor."""
+    active = Var("active", Type.I64, _WARP, grid.threads)
+    warps = ops.maximum(ops.floordiv(loop.stop, _WARP * _LEAST_BLOCKS), 1)
+    ahead = ir.Let(active, ops.mul(ops.minimum(warps, grid.threads // _WARP), _WARP))
+    number = ops.add(ops.mul(grid.block, active), grid.thread)
+    turns = c.Strided(loop.index, number, loop.stop, loop.body, step=ops.mul(grid.blocks, active), span=loop.span)
+    body = (ir.If(ops.lt(grid.thread, active), (turns,), span=loop.span),)
+    return ahead, *grid.launch(body, ceiling(loop.stop, active), loop.stop, 1, loop.stop, number)
+
+
+def block_for(team_size: int, machine: Machine) -> int:
+    return machine.block if team_size == machine.warp else team_size
+
+
 def per_team(
     loop: ir.For, size: int, extent: Expr, machine: Machine, aliasing: Aliasing, declared: ir.Body = ()
 ) -> ir.Body:
     """A team of `size` threads takes each iteration of a loop from 0."""
-    grid = Grid.of(machine, machine.block if size == machine.warp else size)
+    grid = Grid.of(machine, block_for(size, machine))
     team = Team(size, ops.mod(grid.thread, size), machine.warp, aliasing, streams=True)
     body = team.together((grid.turns(loop.index, loop.stop, atomically(loop), size, loop.span),))
     return grid.launch((*declared, *team.declarations, *body), ceiling(loop.stop, grid.threads // size), extent, size)

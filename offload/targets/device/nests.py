@@ -31,6 +31,11 @@ class Nest:
     def size(self) -> Expr:
         return reduce(ops.mul, (axis.count for axis in self.axes))
 
+    @property
+    def varying(self) -> set[Var]:
+        """The variables that the host cannot know."""
+        return walk.defined_in(self.loop.body) | {axis.index for axis in self.axes} | set(self.loop.carried)
+
 
 def single(loop: ir.For) -> Nest:
     return Nest((Axis(loop.index, loop.start, trips(loop.start, loop.stop)),), loop)
@@ -118,8 +123,22 @@ def _only_if(condition: Expr, loop: ir.For) -> ir.For:
     return replace(loop, body=(branch, ir.Assign(loop.carried, results)))
 
 
-def flatten(nest: Nest, ahead: list[ir.Stmt] | None = None) -> ir.For:
-    """One loop from 0. Given `ahead`, a list of statements for the host, it divides by multiplying."""
+def nested(nest: Nest) -> ir.For:
+    """The nest as loops again. With reductions, that is one loop."""
+    if nest.loop.carried:
+        return flatten(nest)
+    loop, body = nest.loop, nest.loop.body
+    for axis in reversed(nest.axes):
+        loop = replace(loop, index=axis.index, start=axis.start, stop=ops.add(axis.start, axis.count), body=body)
+        body = (loop,)
+    return loop
+
+
+def flatten(nest: Nest, ahead: list[ir.Stmt] | None = None, in_kernel: bool = False) -> ir.For:
+    """One loop from 0. Given `ahead`, a list of statements to go before it, it divides by multiplying.
+
+    A launch vouches only for the length of its own range, so a loop `in_kernel` has to test its length.
+    """
     first = nest.axes[0]
     if len(nest.axes) == 1 and first.start is ops.ZERO:
         return replace(nest.loop, stop=first.count)
@@ -127,7 +146,7 @@ def flatten(nest: Nest, ahead: list[ir.Stmt] | None = None) -> ir.For:
     lets: list[ir.Stmt] = []
     rest: Expr = flat
     for axis in reversed(nest.axes[1:]):
-        quotient, remainder = _divide(rest, axis.count, ahead)
+        quotient, remainder = _divide(rest, axis.count, ahead, ops.gt(nest.size, Type.I32.high) if in_kernel else WIDE)
         rest = Var("row", Type.I64, 0)
         lets += [ir.Let(rest, quotient), ir.Let(axis.index, ops.add(axis.start, remainder))]
     lets.append(ir.Let(first.index, ops.add(first.start, rest)))
@@ -148,7 +167,7 @@ def _needed(lets: list[ir.Stmt], body: ir.Body) -> ir.Body:
     return tuple(reversed(kept))
 
 
-def _divide(dividend: Expr, divisor: Expr, ahead: list[ir.Stmt] | None) -> tuple[Expr, Expr]:
+def _divide(dividend: Expr, divisor: Expr, ahead: list[ir.Stmt] | None, is_wide: Expr) -> tuple[Expr, Expr]:
     divisor = ops.maximum(divisor, 1)
     wide = ops.floordiv(dividend, divisor)
     wide_rest = ops.sub(dividend, ops.mul(wide, divisor))
@@ -168,8 +187,8 @@ def _divide(dividend: Expr, divisor: Expr, ahead: list[ir.Stmt] | None) -> tuple
         narrow = ops.cast(ops.apply("shr", product, shift), Type.U32)
     narrow_rest = ops.sub(small, ops.mul(narrow, ops.cast(divisor, Type.U32)))
     return (
-        ops.select(WIDE, wide, ops.cast(narrow, Type.I64)),
-        ops.select(WIDE, wide_rest, ops.cast(narrow_rest, Type.I64)),
+        ops.select(is_wide, wide, ops.cast(narrow, Type.I64)),
+        ops.select(is_wide, wide_rest, ops.cast(narrow_rest, Type.I64)),
     )
 
 
@@ -178,7 +197,7 @@ def _contiguous(nest: Nest, flat: Var) -> ir.Body:
     rank: Expr = ops.ZERO
     for axis in nest.axes:
         rank = poly.add(poly.mul(rank, axis.count), poly.sub(axis.index, axis.start))
-    varying = walk.defined_in(nest.loop.body) | {axis.index for axis in nest.axes}
+    varying = nest.varying
 
     def change(stmt: ir.Stmt) -> ir.Stmt:
         if isinstance(stmt, ir.Load | ir.Store):

@@ -26,6 +26,7 @@ class Machine:
     block: int  # threads in a block, as a rule
     largest_block: int
     bin_bytes: int  # shared memory that a block may spend on bins
+    arena_bytes: int = 1 << 28  # for the arrays that one kernel's threads make
     threaded: bool = True  # if not, the target has made `Circuit`s of its loops beforehand
 
 
@@ -67,6 +68,13 @@ class Scratch(ir.Alloc):
     limit: Expr
     holders: tuple[Var, ...] = ()
     owner: Literal["thread", "team"] = "thread"
+
+
+class Held(ir.Stmt):
+    """Starts the body of a loop that a team writes out: `item` counts each thread's iterations, which are few."""
+
+    DEFINES = ("item",)
+    item: Var
 
 
 class Flag(ir.Stmt):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Var
+from offload.ir.types import Type
 from offload.targets.cfamily.nodes import Strided
 from offload.targets.device.nests import flatten, single
 from offload.targets.device.survey import is_notice, trips
@@ -50,6 +51,15 @@ def part(loop: ir.For, start: Expr, stop: Expr) -> ir.For:
     [renamed] = walk.substitute_body([loop], dict(zip(loop.carried, like(loop.carried))))
     assert isinstance(renamed, ir.For)
     return replace(renamed, start=start, stop=stop, initial=seeds(loop))
+
+
+def merging(loop: ir.For, partials: Sequence[ir.Array], count: Expr, place: Values = ()) -> ir.For:
+    """The loop that joins so many parts' results, which lie along the first axis of `partials`."""
+    number, values = Var("part", Type.I64, 0, count.high), like(loop.carried)
+    merged, fits = merge(loop, loop.carried, values)
+    loads = (ir.Load(var, array, (number, *place)) for var, array in zip(values, partials))
+    body = (*loads, *overflows(loop, fits), ir.Assign(loop.carried, merged))
+    return replace(loop, index=number, start=ops.ZERO, stop=count, body=body, shared=(), hints=ir.Hints())
 
 
 def in_order(loop: ir.For, step: int = 1, run: int = _RUN) -> ir.For:

@@ -18,6 +18,7 @@ from offload.ir import ops, walk
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
 from offload.passes.editing import has_fallback
+from offload.passes.sizes import measure
 from offload.targets.device import survey
 from offload.targets.device.grids import Grids
 from offload.targets.device.nodes import CPU, Circuit, Machine, Scratch
@@ -74,6 +75,7 @@ class _Scheduler:
 
     def inside(self, stmt: ir.Stmt, facts: Facts) -> ir.Body:
         """The host runs the statement itself."""
+        self.aliasing.learn(stmt)
         stmt = _unbound(stmt) if effects(stmt).allocates else stmt
         if isinstance(stmt, ir.For):
             stmt = replace(stmt, order=ir.Order.SEQUENTIAL, reductions=(), shared=())
@@ -95,10 +97,13 @@ class _Scheduler:
             return (replace(stmt, then=self.body(usual, stmt.then), orelse=orelse),)
         if not _is_whole_loop(stmt):
             return self.inside(stmt, facts)
-        bounded = bound_allocations(stmt, facts, self.aliasing)
         if isinstance(stmt, ir.For) and survey.is_parallel(stmt):
+            sizes = measure(stmt, self.aliasing) if effects(stmt).allocates else None
+            bounded = bound_allocations(stmt, facts, self.aliasing, sizes.longest if sizes else None)
             assert isinstance(bounded, ir.For)
-            return self.parallel(bounded, live, facts)
+            measuring = self.parallel(sizes.loop, sizes.loop.carried, facts) if sizes else ()
+            return *measuring, *self.parallel(bounded, live, facts)
+        bounded = bound_allocations(stmt, facts, self.aliasing)
         fits = survey.self_contained(stmt, self.target, live) and not survey.allocates_freely(bounded)
         if survey.has_parallel([stmt]):
             return self.steps(bounded, live, facts) if fits else self.inside(stmt, facts)

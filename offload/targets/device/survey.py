@@ -1,6 +1,6 @@
 """Questions about statements that decide where and how they run."""
 
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Set
 from functools import reduce
 
 from offload.analysis import bounds, flow
@@ -111,14 +111,19 @@ def limit(facts: Facts, value: Expr, inside: Set[Var]) -> Expr | None:
     return ops.select(bounds.computable(found), found, Type.I64.high)
 
 
-def widest_step(stmt: ir.Stmt, body: ir.Body, facts: Facts, unknown: int) -> Expr:
-    """An estimate, from before `stmt`, of the most iterations that any parallel loop in its `body` has in all."""
+def widest_step(
+    stmt: ir.Stmt, body: ir.Body, facts: Facts, unknown: int, also: Callable[[ir.Stmt], bool] = lambda _: False
+) -> Expr:
+    """An estimate, from before `stmt`, of the most iterations that any parallel loop in its `body` has in all.
+
+    Other loops count as parallel if `also` says so.
+    """
     inside = walk.defined_in([stmt])
 
     def widest(body: ir.Body, facts: Facts, parallel: bool) -> Expr:
         found: list[Expr] = [ops.ONE]
         for inner in body:
-            counts = parallel or is_parallel(inner)
+            counts = parallel or is_parallel(inner) or also(inner)
             for child, known in zip(walk.bodies(inner), flow.inside(facts, inner)):
                 size = widest(child, known, counts)
                 if counts and isinstance(inner, ir.For):
@@ -131,18 +136,26 @@ def widest_step(stmt: ir.Stmt, body: ir.Body, facts: Facts, unknown: int) -> Exp
     return widest(body, facts, False)
 
 
-def strided(body: ir.Body, index: Var) -> int:
-    """How many accesses jump about in memory when `index` moves by one."""
-
-    def jumps(access: Access) -> bool:
-        moving = (stride for at, stride in zip(access.index, access.array.strides) if not at.free.isdisjoint(moved))
-        return any(not (isinstance(stride, Const) and abs(stride.low) <= 2) for stride in moving)
-
+def moved_by(body: ir.Body, index: Var) -> set[Var]:
+    """The variables that may change when `index` moves by one."""
     moved = {index}
     for stmt in walk.statements(body):
-        if isinstance(stmt, ir.Let) and not stmt.value.free.isdisjoint(moved):
+        if isinstance(stmt, ir.Let | ir.Load) and not moved.isdisjoint(walk.free_vars([stmt])):
             moved.add(stmt.var)
-    return sum(map(jumps, accesses(body)))
+        elif isinstance(stmt, ir.For) and not moved.isdisjoint(stmt.start.free):
+            moved.add(stmt.index)
+    return moved
+
+
+def jumps(access: Access, moved: Set[Var]) -> bool:
+    moving = (stride for at, stride in zip(access.index, access.array.strides) if not at.free.isdisjoint(moved))
+    return any(not (isinstance(stride, Const) and abs(stride.low) <= 2) for stride in moving)
+
+
+def strided(body: ir.Body, index: Var) -> int:
+    """How many accesses jump about in memory when `index` moves by one."""
+    moved = moved_by(body, index)
+    return sum(jumps(access, moved) for access in accesses(body))
 
 
 def fills(loop: ir.For) -> tuple[tuple[Expr, Expr], ...]:

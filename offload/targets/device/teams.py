@@ -14,11 +14,12 @@ from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
+from offload.passes.editing import with_assignment, without_assignment
 from offload.targets.cfamily import nodes as c
 from offload.targets.device import reductions
 from offload.targets.device.jam import items_per_thread, loads_first, look_ahead
 from offload.targets.device.nests import collapse, flatten
-from offload.targets.device.nodes import Flag, Scratch
+from offload.targets.device.nodes import Flag, Held, Scratch
 from offload.targets.device.reductions import Values, like, serialise
 from offload.targets.device.survey import ceiling, has_parallel, is_notice, is_parallel, outlives
 
@@ -94,11 +95,13 @@ class Team:
         if isinstance(stmt, ir.For) and is_parallel(stmt):
             return (*self._wait(done), *self._share(stmt))
         if not has_parallel([stmt]):
+            results = outlives(stmt)
+            can_be_alone = not done.leaves and all(var.type is not Type.BUFFER for var in results)
+            # The other warps of a block had better leave a loop's instructions to other teams.
+            if can_be_alone and (done.writes or (done.loops and self.streams and self.scope == "block")):
+                return self._alone((stmt,), results)
             if not done.writes:
                 return (*self._wait(done), *_team_owned(serialise((stmt,))))
-            results = outlives(stmt)
-            if not done.leaves and all(var.type is not Type.BUFFER for var in results):
-                return self._alone((stmt,), results)
         if isinstance(stmt, ir.For) and stmt.order is ir.Order.INDEPENDENT:
             stmt = reductions.in_order(stmt)
         before = self._read, self._wrote
@@ -158,16 +161,20 @@ class Team:
         return results[1:]
 
     def _share(self, original: ir.For) -> ir.Body:
-        loop = flatten(collapse(original, self.aliasing))
+        out: list[ir.Stmt] = []
+        held = original.body[0] if original.body else None
+        loop = replace(original, body=original.body[1:]) if isinstance(held, Held) else original
+        loop = flatten(collapse(loop, self.aliasing), out, in_kernel=True)
         loop = replace(loop, body=look_ahead(serialise(atomically(loop))))
-        if all(reduction.commutative for reduction in loop.reductions):
+        if isinstance(held, Held):
+            items, mine = 1, self._written_out(reductions.part(loop, ops.ZERO, loop.stop), held.item)
+        elif all(reduction.commutative for reduction in loop.reductions):
             items = items_per_thread(loop.body) if self.streams else 1
             mine = reductions.in_order(reductions.part(loop, self.lane, loop.stop), self.size)
         else:
             items, length = 1, ceiling(loop.stop, self.size)
             start = ops.mul(self.lane, length)
             mine = reductions.in_order(reductions.part(loop, start, ops.minimum(ops.add(start, length), loop.stop)))
-        out: list[ir.Stmt] = []
         values = self._survive(out, _overlapped(mine, items), mine.carried)
         if loop.carried:
             fits = (ops.TRUE,) * sum(reduction.overflow is not None for reduction in loop.reductions)
@@ -175,6 +182,15 @@ class Team:
             out += reductions.overflows(loop, total[len(loop.carried) :])
             out += map(ir.Let, loop.carried, total)
         return tuple(out)
+
+    def _written_out(self, loop: ir.For, item: Var) -> ir.For:
+        """A thread's iterations as a loop of constant length, so that what `item` indexes stays in registers."""
+        index, results = ops.add(self.lane, ops.mul(item, self.size)), like(loop.carried)
+        work, values = without_assignment(loop.body)
+        then = with_assignment((ir.Let(loop.index, index), *work), results, values)
+        turn = ir.If(ops.lt(index, loop.stop), then, with_assignment((), results, loop.carried), results)
+        body, count = with_assignment((turn,), loop.carried, results), item.high + 1
+        return ir.For(item, ops.ZERO, Const(count), body, loop.carried, loop.initial, hints=ir.Hints(unroll=count))
 
     def _total(self, out: list[ir.Stmt], loop: ir.For, values: Values) -> Values:
         """All threads' results merged in order, for every thread."""
