@@ -2,16 +2,19 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 import random_arrays
+from device_kit import agree
 from kit import load
 from snippets import assert_as_numpy, function_of, run
 
-from offload import RaceError
+from offload import RaceError, section
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.report import Report
 from offload.passes.fuse import fuse
+from offload.passes.fuse.rotate import BORDER
 from offload.passes.simplify import simplify
 from offload.runtime.compile import lower_call
 
@@ -28,9 +31,9 @@ def ranks(body):
 
 
 def sweeps(body):
-    """How many array loops there are, not counting those inside others."""
+    """How many array loops there are, not counting those inside others, or copies of borders."""
     inner = (sweeps(part) for stmt in body if not is_sweep(stmt) for part in walk.bodies(stmt))
-    return sum(map(is_sweep, body)) + sum(inner)
+    return sum(is_sweep(stmt) and stmt.hints is not BORDER for stmt in body) + sum(inner)
 
 
 def is_sweep(stmt):
@@ -87,7 +90,7 @@ def test_arrays_and_sweeps_that_remain(text, arrays, loops):
         ("all_pairs_paths", [2, 2, 2, 2, 1], 5),
         ("conjugate_gradient", [2, 2, 2, 1, 2], 4),
         ("haversine_matrix", [1, 1, 2, 1], 3),
-        ("shallow_water", [2, 2, 2], 5),
+        ("shallow_water", [2, 2, 2], 7),
         ("wave3d", [3, 3, 2], 3),
     ],
 )
@@ -107,6 +110,54 @@ def test_remarks_say_why_a_temporary_remains():
     assert "a temporary array remains: line 2 may change `x` before all of it has been used" in [
         remark.text for remark in report.remarks if remark.topic == "fusion"
     ]
+
+
+SMOOTHED = "0.25 * (big[2:, 1:-1] + big[:-2, 1:-1] + big[1:-1, 2:] + big[1:-1, :-2])"
+STEPS = [
+    f"for _ in range(STEPS): big[1:-1, 1:-1] = {SMOOTHED}",
+    f"for _ in range(STEPS):\n big[1:-1, 1:-1] += {SMOOTHED}\n big[0] = big[1] + 1\n big[:, -1] *= 0.5",
+    f"for _ in range(STEPS):\n big[1:-1, 1:-1] = {SMOOTHED}\n big[3:, :-1] -= big[:-3, 1:]",
+    "for _ in range(STEPS): big += np.roll(big, 1, 0) * 0.5 + np.roll(big, 1, 1)",
+    "u = big.copy()\nfor _ in range(STEPS):\n new = u[1:] + big[:-1]\n big[1:] = u[:-1] - big[:-1]\n u[:-1] = new\nu",
+    "k = 0\nwhile True:\n old = long.copy()\n if k == STEPS: break\n long[2:] = old[:-2] + old[1:-1]\n"
+    " h = np.abs(long - old).max()\n k += 1\nh + k",
+    f"for _ in range(2):\n for k in range(9):\n  big[1:-1, 1:-1] = {SMOOTHED}\n  if k == STEPS: break\n"
+    " long[1:] += long[:-1] * big[5, 5]",
+]
+
+
+@pytest.mark.parametrize("text", STEPS)
+def test_steps_write_to_an_array_and_a_spare_in_turn(text, offload_target):
+    text = text.replace("STEPS", "int(x[0])")
+    _, report = fused(*function_of(text))
+    assert any("to a spare in turn" in remark.text for remark in report.remarks)
+    assert not any("may change" in remark.text for remark in report.remarks)
+    for count in (0, 3, 4):
+        function, arguments = function_of(text)
+        for name, argument in zip(function.__code__.co_varnames, arguments):
+            if name == "x":
+                argument[0] = count
+        agree(offload_target, function, arguments)
+
+
+@pytest.mark.parametrize("shape", [(0, 0), (1, 5), (2, 2), (5, 1), (3, 3)])
+def test_a_spare_keeps_an_array_that_is_all_border(shape, offload_target):
+    def steps(u, count):
+        for _ in range(count):
+            u[1:-1, 2:] = u[2:, 1:-1] + u[:-2, :-2]
+
+    agree(offload_target, steps, (np.random.default_rng(0).random(shape), 3))
+
+
+def test_an_array_with_another_name_gets_no_spare():
+    def steps(u, v):
+        for _ in range(3):
+            u[1:] = u[:-1] + v[:-1]
+
+    u, w = np.arange(9.0), np.arange(9.0)
+    section(steps)(u, u[::-1])
+    steps(w, w[::-1])
+    assert u.tolist() == w.tolist()
 
 
 def test_two_updates_in_a_parallel_loop_are_still_a_reduction():

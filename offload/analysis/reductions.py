@@ -84,6 +84,8 @@ def _recognise(flow: Dataflow, group: tuple[Var, ...], may_round: bool) -> Found
     if any(var.type is Type.BUFFER for var in group):
         advice = "to add to an array in parallel, update it in place"
         return Obstacle(f"each iteration hands the next another array as {names}", advice, flow.loop.span)
+    if any(value.type is Type.BUFFER and flow.depends(value, watched) for use in flow.uses for value in use.operands):
+        return Obstacle("which array an iteration uses depends on the one before", "", flow.loop.span)
     found = next(_candidates(flow, group), None)
     for use in flow.uses:
         if any(flow.depends(operand, watched) for operand in use.operands):

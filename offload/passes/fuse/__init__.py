@@ -10,6 +10,7 @@ from offload.passes.fuse.context import Context
 from offload.passes.fuse.forward import forward_values
 from offload.passes.fuse.inline import absorb_operands, inline_producers
 from offload.passes.fuse.merge import merge_loops
+from offload.passes.fuse.rotate import rotate_buffers
 from offload.passes.fuse.scratch import privatise
 from offload.passes.simplify import simplify
 
@@ -18,6 +19,7 @@ from offload.passes.simplify import simplify
 _STAGES = (
     (storage.drop_unread, privatise),
     (storage.drop_unread, storage.drop_dead_fills, absorb_operands, inline_producers),
+    (rotate_buffers,),
     (storage.forward_copies, merge_loops, forward_values, storage.drop_unread),
     (storage.update_carried_in_place, storage.reuse_buffers, storage.contract),
 )

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 
 from offload.analysis.aliasing import Aliasing
 from offload.analysis.facts import Facts
@@ -10,6 +12,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Expr, Var, ordered
 from offload.ir.report import Report
+from offload.passes.elements import whole_arrays
 from offload.passes.fuse.survey import Access, Survey, Varies, tells_apart
 from offload.passes.lengths import equal_lengths
 
@@ -18,6 +21,7 @@ NO_TEMPORARY = "computed where it is used, with no temporary array"
 
 class Context:
     def __init__(self, program: ir.Program, report: Report, reasons: dict[ir.Array, str]) -> None:
+        self._program = program
         self.aliasing = Aliasing(program)
         # Why each temporary array could not be computed where it is used.
         self.reasons = reasons
@@ -27,6 +31,14 @@ class Context:
         self._report = report
         self._surveyed: tuple[ir.Body, Survey] | None = None
         self._noted: set[tuple[str, str]] = set()
+
+    def of(self, body: ir.Body) -> "Context":
+        """For a body that has buffers which this one does not know."""
+        return Context(replace(self._program, body=body), self._report, self.reasons)
+
+    @cached_property
+    def whole_arrays(self) -> set[ir.Array]:
+        return whole_arrays(self._program)
 
     def survey(self, body: ir.Body) -> Survey:
         """Most steps change nothing, so the last survey often still holds."""

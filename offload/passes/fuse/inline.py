@@ -34,6 +34,13 @@ def inline_producers(body: ir.Body, context: Context) -> ir.Body:
     return _Inliner(body, context).run()
 
 
+def obstructing_stores(body: ir.Body, context: Context) -> set[ir.Stmt]:
+    """Those that alone keep a temporary array: for each of its inputs, the first that changes it too early."""
+    inliner = _Inliner(body, context)
+    inliner.decide()
+    return inliner.obstructing
+
+
 class _Inliner:
     def __init__(self, body: ir.Body, context: Context) -> None:
         self.body, self.context = body, context
@@ -44,12 +51,13 @@ class _Inliner:
         writes = {b: [a for a in accesses if a.writes] for b, accesses in self.survey.accesses.items()}
         # A producer's stores come before every load of its array, so they overwrite nothing.
         self.overwrites = {buffer: found for buffer, found in writes.items() if found and buffer not in temporaries}
+        self.obstructing: set[ir.Stmt] = set()
         self.inlined: dict[Expr, Producer] = {}
         # For each load in an inlined producer, the loads that it becomes.
         self.moved: dict[ir.Stmt, list[Access]] = {}
         self.gained: defaultdict[ir.Stmt, set[Expr]] = defaultdict(set)
 
-    def run(self) -> ir.Body:
+    def decide(self) -> None:
         for producer in sorted(self.producers.values(), key=lambda producer: -producer.place.start):
             uses = self._uses(producer)
             moved = {load.stmt: [_moved(load, producer, use) for use in uses] for load in producer.loads}
@@ -61,6 +69,10 @@ class _Inliner:
             self.moved.update(moved)
             for use in uses:
                 self.gained[_consumer(producer, use)] |= producer.streams
+
+    def run(self) -> ir.Body:
+        self.decide()
+        for producer in self.inlined.values():
             self.context.note(producer.alloc.span, NO_TEMPORARY)
         if not self.inlined:
             return self.body
@@ -75,10 +87,14 @@ class _Inliner:
             return "it is used under another setting of fastmath"
         if len(uses) > _MOST_COPIES or not self._is_worthwhile(producer, uses):
             return "computing its elements again at each use would cost more"
+        first, depth = dict[Expr, Access](), len(producer.place.around)
         for load in loads:
-            for write in self.writes_before(producer, load):
-                if not self._is_harmless(write, load, len(producer.place.around)):
-                    return f"line {write.stmt.span.line} may change `{load.array.name}` before all of it has been used"
+            writes = () if load.array.buffer in first else self.writes_before(producer, load)
+            if write := next((write for write in writes if not self._is_harmless(write, load, depth)), None):
+                first[load.array.buffer] = replace(write, array=load.array)
+        self.obstructing.update(write.stmt for write in first.values())
+        for write in first.values():
+            return f"line {write.stmt.span.line} may change `{write.array.name}` before all of it has been used"
         return None
 
     def writes_before(self, producer: Producer, load: Access) -> Iterator[Access]:

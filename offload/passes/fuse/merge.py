@@ -11,9 +11,9 @@ from offload.analysis.effects import effects
 from offload.analysis.facts import Facts
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
-from offload.ir.expr import Const, Expr, Op, Var
+from offload.ir.expr import Const, Expr, Var
 from offload.passes.fuse.context import Context, meet_only_in_step
-from offload.passes.fuse.survey import Access, Around, Survey
+from offload.passes.fuse.survey import Access, Around, Survey, unclamped
 
 # These bound the search, and with it the compile time, and keep loop bodies within the registers and prefetchers.
 _FARTHEST = 48
@@ -185,7 +185,7 @@ class _Merger:
     def _widened(self, first: _Item, second: _Item) -> tuple[_Item, _Item] | None:
         """The two with one range: the shorter loop is shifted to line up with the other, and guarded."""
         assert isinstance(first.stmt, ir.For) and isinstance(second.stmt, ir.For)
-        surplus = self.context.canonical(poly.sub(_unclamped(first.stmt.stop), _unclamped(second.stmt.stop)))
+        surplus = self.context.canonical(poly.sub(unclamped(first.stmt.stop), unclamped(second.stmt.stop)))
         if not isinstance(surplus, Const):
             return None
         wide, narrow = (first, second) if surplus.value > 0 else (second, first)
@@ -205,7 +205,7 @@ class _Merger:
         if not isinstance(shift, Const) or not 0 <= shift.value <= missing:
             return None
         index = long.index.fresh()
-        below = ops.TRUE if shift.value == missing else ops.lt(index, poly.add(_unclamped(short.stop), shift))
+        below = ops.TRUE if shift.value == missing else ops.lt(index, poly.add(unclamped(short.stop), shift))
         body = walk.substitute_body(short.body, {short.index: poly.sub(index, shift)})
         guarded = _guarded(ops.and_(ops.le(shift, index), below), body, index)
         narrow = _Item(replace(short, index=index, stop=long.stop, body=guarded), self.around)
@@ -216,10 +216,6 @@ def _split(loop: ir.For) -> tuple[ir.Body, tuple[Expr, ...]]:
     """A loop's body without the assignment of its carried variables, and the values of that."""
     last = loop.body[-1] if loop.carried else None
     return (loop.body[:-1], last.values) if isinstance(last, ir.Assign) else (loop.body, loop.carried)
-
-
-def _unclamped(length: Expr) -> Expr:
-    return length.args[0] if isinstance(length, Op) and length.op == "max" and length.args[1] is ops.ZERO else length
 
 
 def _guarded(condition: Expr, body: ir.Body, index: Var) -> ir.Body:

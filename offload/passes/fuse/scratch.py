@@ -5,14 +5,12 @@ from dataclasses import replace
 from offload.analysis.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import walk
-from offload.ir.expr import Const, Expr, Op
-from offload.ir.types import MAX_LENGTH
+from offload.ir.expr import Const
 from offload.passes.fuse.context import Context
-from offload.passes.fuse.survey import Access, Survey, covered_axes, shared_prefix
+from offload.passes.fuse.survey import Access, Survey, covered_axes, shared_prefix, unclamped
 
 # Outside a `parallel_loop`, larger arrays stay where they are: each allocation would be a call of Python.
 _MOST_ELEMENTS = 1024
-_CLAMPS = ("max", Const(0)), ("min", Const(MAX_LENGTH))
 
 
 def privatise(body: ir.Body, context: Context) -> ir.Body:
@@ -77,12 +75,5 @@ def _covers(store: Access, depth: int, survey: Survey, context: Context) -> bool
     loops = store.around[depth:]
     inner = (*loops[1:], store.stmt)
     direct = all(survey.places[stmt].siblings is walk.bodies(loop)[0] for loop, stmt in zip(loops, inner))
-
-    def length(value: Expr) -> Expr:
-        """Without the limits that a size given by the user has, once it is checked."""
-        while isinstance(value, Op) and (value.op, value.args[-1]) in _CLAMPS:
-            value = value.args[0]
-        return context.canonical(value)
-
-    whole = covered_axes(store.array, store.index or (), loops, length) is not None
+    whole = covered_axes(store.array, store.index or (), loops, lambda n: context.canonical(unclamped(n))) is not None
     return direct and whole and not any(effects(loop).leaves for loop in loops)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from offload.analysis.effects import effects
 from offload.ir import nodes as ir
-from offload.ir import poly, walk
-from offload.ir.expr import Expr, Var
-from offload.ir.types import Type
+from offload.ir import ops, poly, walk
+from offload.ir.expr import Const, Expr, Op, Var
+from offload.ir.types import MAX_LENGTH, Type
 
 Index = tuple[Expr, ...]
 # The loops and tasks round a statement, outermost first.
@@ -116,6 +116,13 @@ def covered_axes(
             return None
     rest = (length for axis, length in enumerate(array.shape[: array.rank]) if axis not in axes)
     return axes if all(length.high <= 1 for length in rest) else None
+
+
+def unclamped(length: Expr) -> Expr:
+    """Without the limits that keep a length valid."""
+    while isinstance(length, Op) and (length.op, length.args[-1]) in (("max", ops.ZERO), ("min", Const(MAX_LENGTH))):
+        length = length.args[0]
+    return length
 
 
 def tells_apart(subscript: Expr, index: Var, varies: Varies) -> bool:

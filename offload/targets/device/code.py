@@ -22,10 +22,10 @@ from offload.targets.device.teams import votes_in_memory
 
 
 def hoisted(body: ir.Body, known: Set[Var]) -> tuple[ir.Body, dict[Var, Expr]]:
-    """The body with a variable for each costly expression in `known` ones, which the host should work out once."""
+    """The body with a variable for each costly expression, or choice of buffer, in `known` ones: the host's work."""
     costly: dict[Expr, Expr] = {}
     for expr in walk.subexpressions(*(expr for stmt in walk.statements(body) for expr in walk.uses(stmt))):
-        if isinstance(expr, Op) and expr.op in COSTLY and expr.free <= known:
+        if isinstance(expr, Op) and (expr.op in COSTLY or expr.type is Type.BUFFER) and expr.free <= known:
             costly[expr] = Var("fixed", expr.type, expr.low, expr.high)
     if not costly:
         return body, {}

@@ -99,7 +99,8 @@ class Grids:
         width = survey.widest_step(loop, tuple(joining), inside, _TYPICAL_ROW)
         across = any(stages.runs_across(inner, nest, self.aliasing) for inner in joining)
         most, shortest = (_ENOUGH_THREADS, _SMALLEST_TEAM) if across else (_ENOUGH_BLOCKS, _LONG_ROW)
-        few = ops.and_(ops.lt(nest.size, most), ops.ge(width, shortest), ops.ge(ops.mul(nest.size, width), _WORTH_STAGES))
+        is_worth_it = ops.ge(ops.mul(nest.size, width), _WORTH_STAGES)
+        few = ops.and_(ops.lt(nest.size, most), ops.ge(width, shortest), is_worth_it)
         if not in_stages or few is ops.FALSE:
             return []
         self._note(loop, "if its iterations are few, each parallel loop inside runs for all of them at once")

@@ -9,6 +9,7 @@ from offload.targets import cpu, load
 from offload.targets.base import Executable
 from offload.targets.cfamily.printer import Promises
 from offload.targets.device import prepare
+from offload.targets.device.borders import join_borders
 from offload.targets.device.driver import machine
 from offload.targets.device.executable import DeviceExecutable
 from offload.targets.device.nodes import WIDE
@@ -19,7 +20,7 @@ from offload.targets.device.strands import mark_strands
 
 def partition(program: Program, report: Report, default_target: str) -> Split:
     """The kernels and the host program. It needs no device."""
-    program = mark_strands(report.run(prepare.PASSES, program), report, default_target)
+    program = mark_strands(report.run((*prepare.PASSES, join_borders), program), report, default_target)
     program = schedule(program, report, default_target, machine)
     report.record("map_to_threads", replace(program, scalars=(*program.scalars, WIDE)))
     parts = split(program, default_target, machine)
