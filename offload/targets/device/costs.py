@@ -22,10 +22,13 @@ _MULTIPROCESSORS = 132
 _RESIDENT_THREADS = _MULTIPROCESSORS * 1024
 _WARP = 32
 # What a multiprocessor spends on one instruction of a warp, and on a lane's access that no neighbour shares.
-_INSTRUCTION, _STRAY_ACCESS = 0.4, 2.0
+_INSTRUCTION, _STRAY_LOAD, _STRAY_STORE = 0.4, 1.3, 3.0
+# Rows shorter than this lie so close that their accesses stray less. One that is read again and again costs little.
+_FAR_APART = 24
+_REREAD = 1 / 8
 # How long a thread waits for one instruction, for the loads of an iteration, and for its team after a shared loop.
 _LATENCY, _MEMORY, _BARRIER, _MERGE = 4.0, 150.0, 60.0, 200.0
-_MERGE_INSTRUCTIONS = 25
+_MERGE_INSTRUCTIONS = 40
 _UNKNOWN_TRIPS = 16
 
 
@@ -74,26 +77,26 @@ class _Model:
         self._typical.mapping[loop.index] = _middle(start, count)
         return ops.cast(count, Type.F64)
 
-    def _straight(self, body: ir.Body, threads: float, apart: set[Var]) -> _Time:
+    def _straight(self, body: ir.Body, threads: float) -> _Time:
         """All but the loops inside, for so many threads."""
-        own = [stmt for stmt in own_statements(body) if isinstance(stmt, survey.Access)]
-        instructions, strays = 2 * own_cost(body), sum(survey.jumps(access, apart) for access in own)
-        loads = [access for access in own if not isinstance(access, ir.Store)]
+        instructions = 2 * own_cost(body)
+        loads = [stmt for stmt in own_statements(body) if isinstance(stmt, ir.Load | ir.Update)]
         # Loads run ahead of their iterations, unless the loop writes what they read.
         waits = bool(loads) + any(load.array in effects(body).writes for load in loads)
-        busy = threads * (instructions * _INSTRUCTION / _WARP + strays * _STRAY_ACCESS)
-        return _Time.of(busy, instructions * _LATENCY + waits * _MEMORY)
+        return _Time.of(threads * instructions * _INSTRUCTION / _WARP, instructions * _LATENCY + waits * _MEMORY)
 
-    def in_lanes(self, body: ir.Body, apart: set[Var], threads: int = 1) -> _Time:
+    def in_lanes(self, body: ir.Body, apart: set[Var], threads: int = 1, around: ir.Stmt | None = None) -> _Time:
         """Each thread runs all of it. The variables `apart` differ between neighbouring threads."""
-        times = [self._straight(body, threads, apart)]
+        times = [self._straight(body, threads), _Time.of(0 if around else _strays(body, apart), 0)]
         for loop in _loops(body):
             count = self._trips(loop)
-            times.append(self.in_lanes(loop.body, apart, threads).times(count))
+            distance = ops.minimum(ops.mul(count, 1 / _FAR_APART), 1)
+            strays = _Time.of(_strays(loop.body, apart, around), 0).times(distance)
+            times.append((self.in_lanes(loop.body, apart, threads, loop) + strays).times(count))
         return reduce(_Time.__add__, times)
 
     def in_team(self, body: ir.Body) -> _Time:
-        return reduce(_Time.__add__, map(self._team_loop, _loops(body)), self._straight(body, self._size, set()))
+        return reduce(_Time.__add__, map(self._team_loop, _loops(body)), self._straight(body, self._size))
 
     def _team_loop(self, loop: ir.For | ir.Loop) -> _Time:
         if isinstance(loop, ir.For) and survey.is_parallel(loop):
@@ -121,6 +124,18 @@ class _Model:
         merging = (1 + len(loop.carried)) * _MERGE_INSTRUCTIONS * _INSTRUCTION * self._size / _WARP
         ending = _Time.of(merging, _BARRIER + _MERGE * bool(loop.carried))
         return _Time(ops.mul(one.busy, lanes), ops.mul(one.lasts, turns)) + ending
+
+
+def _strays(body: ir.Body, apart: set[Var], around: ir.Stmt | None = None) -> float:
+    """The cost of the accesses that jump from lane to lane, in a loop that stands in the loop `around`."""
+    moved = survey.moved_by(around.body, around.index) if isinstance(around, ir.For) else None
+
+    def cost(access: survey.Access) -> float:
+        if not isinstance(access, ir.Load):
+            return _STRAY_STORE
+        return _STRAY_LOAD * (_REREAD if moved and moved.isdisjoint(walk.free_vars([access])) else 1)
+
+    return sum(cost(s) for s in own_statements(body) if isinstance(s, survey.Access) and survey.jumps(s, apart))
 
 
 def _middle(start: Expr, count: Expr) -> Expr:

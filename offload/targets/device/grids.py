@@ -76,6 +76,8 @@ class Grids:
             names = ", ".join(each.array.name for each in chosen)
             self._note(loop, f"each block gathers its updates of {names} in shared memory, if they fit there")
             ways.append((fit, self._with_bins))
+        if effects(nest.loop.body).loops and not loop.carried and not self.brief:
+            ways.append((ops.lt(nest.size, _ENOUGH_THREADS // 2), self._by_few_threads))
         ways.append((ops.TRUE, self._by_threads))
         self._note(loop, _describe(nest))
         return first_of(loop, live, [(condition, partial(self._knowing, way)) for condition, way in ways])
@@ -138,13 +140,16 @@ class Grids:
         """When a warp or a block should take each iteration, and share the loops of `width` inside."""
         blocks = () if self.brief else dict.fromkeys((self.machine.largest_block, self.machine.block // 2))
         times = {size: costs.duration(nest, size, self.aliasing) for size in (*blocks, self._warp, 1)}
+        # While one thread of a block runs a loop in order, the other warps stand idle.
+        in_order = any(map(self._has_head, walk.statements(nest.loop.body)))
         near_best = ops.mul(reduce(ops.minimum, times.values()), _TOLERANCE)
+        near_best = ops.minimum(near_best, ops.div(times[self._warp], _TOLERANCE)) if in_order else near_best
         share = ops.select(ops.lt(nest.size, _ENOUGH_TEAMS), _SHARE_OF_FEW, _SHARE)
         self._note(nest.loop, "if its inner loops are long, a warp or a block shares each iteration")
         pays = {size: ops.and_(ops.ge(width, ops.mul(share, size)), ops.le(times[size], near_best)) for size in blocks}
         pays[self._warp] = ops.lt(times[self._warp], times[1])
         ways: Ways = [(condition, partial(self._by_teams, size=size)) for size, condition in pays.items()]
-        found = None if self.brief else rows.find(nest.loop.body, self.aliasing)
+        found = None if self.brief or in_order else rows.find(nest.loop.body, self.aliasing)
         if not found or not found.length.free.isdisjoint(nest.varying):
             return ways
         names = ", ".join(dict.fromkeys(array.name for array, _ in found.rows))
@@ -164,6 +169,11 @@ class Grids:
         nest = collapse(loop, self.aliasing)
         flat = flatten(nest if self.brief else rows_together(nest), ahead)
         return (*ahead, *_filling(kernels.per_thread(flat, self.machine), loop))
+
+    def _by_few_threads(self, loop: ir.For) -> ir.Body:
+        ahead: list[ir.Stmt] = []
+        flat = flatten(collapse(loop, self.aliasing), ahead)
+        return (*ahead, *_filling(kernels.per_few_threads(flat, self.machine, self.aliasing), loop))
 
     def _by_teams(self, loop: ir.For, size: int, holds_rows: bool = False) -> ir.Body:
         def for_a_team(loop: ir.For) -> tuple[ir.Body, ir.For]:

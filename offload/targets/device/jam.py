@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import dropwhile, takewhile
 
+from offload.analysis.aliasing import Aliasing
 from offload.analysis.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
@@ -18,6 +19,7 @@ _LIGHT_BODY = 40
 _LARGEST_STENCIL = 160
 _ITEMS_PER_THREAD = 4
 _SHARING_ITERATIONS = 8
+_LOADS_IN_FLIGHT = 16
 
 
 class Once(ir.Stmt):
@@ -89,14 +91,23 @@ def loads_first(loop: Strided, count: int) -> ir.Body:
     return _heads_together(loop, head, count) if effects(head).reads else (loop,)
 
 
-def look_ahead(body: ir.Body) -> ir.Body:
-    """Loops that only read take several iterations at a time, where the C compiler could not do that itself."""
+def look_ahead(body: ir.Body, far: Aliasing | None = None) -> ir.Body:
+    """Loops that only read take several iterations at a time, where the C compiler could not do that itself.
+
+    With `far`, so do all light loops, for what they read and do not write: no other threads hide their waits.
+    """
 
     def change(loop: ir.Stmt) -> ir.Body:
-        if type(loop) is not ir.For or loop.hints.unroll or not _only_reads(loop):
+        if type(loop) is not ir.For or loop.hints.unroll or not _is_plain(loop):
             return (loop,)
         head = _head(loop, (ir.Let, ir.Load, ir.Check, ir.For))
         count = _SHARING_ITERATIONS if _shares_loads(head, loop.index) else _ITEMS_PER_THREAD if _gathers(head) else 1
+        count = 1 if effects(loop).writes else count
+        if far and count == 1 and _weight(loop.body) <= _LIGHT_BODY and not effects(loop.body).loops:
+            written = effects(loop).writes
+            head = tuple(takewhile(lambda s: not any(far.may_touch(a.buffer, written) for a in effects(s).reads), head))
+            loads = sum(isinstance(stmt, ir.Load) for stmt in head)
+            count = _LOADS_IN_FLIGHT // loads if 0 < loads <= _LOADS_IN_FLIGHT else 1
         if count == 1 or trips(loop.start, loop.stop).high < count:
             return (loop,)
         strided = Strided(loop.index, loop.start, loop.stop, loop.body, loop.carried, loop.initial, span=loop.span)
@@ -105,12 +116,12 @@ def look_ahead(body: ir.Body) -> ir.Body:
     return walk.rewrite(body, change)
 
 
-def _only_reads(loop: ir.For) -> bool:
+def _is_plain(loop: ir.For) -> bool:
     done = effects(loop)
     small = sum(1 for _ in walk.statements(loop.body)) <= _LIGHT_BODY
     # Indices a few steps past either end must not wrap.
     bounded = max(loop.start.high, -loop.stop.low) < MAX_LENGTH << 2
-    return small and bounded and not (done.writes or done.leaves or done.allocates or done.may_not_end)
+    return small and bounded and not (done.leaves or done.allocates or done.may_not_end)
 
 
 def _shares_loads(head: ir.Body, index: Var) -> bool:
@@ -193,6 +204,9 @@ def items_per_thread(body: ir.Body) -> int:
     done = effects(body)
     if done.loops or done.allocates or not done.reads:
         return 1
+    return _ITEMS_PER_THREAD if _weight(body) <= _LIGHT_BODY else 1
+
+
+def _weight(body: ir.Body) -> int:
     everything = list(walk.statements(body))
-    weight = len(everything) + sum(10 for expr in _operations(everything) if getattr(expr, "op", "") in ops.MATH)
-    return _ITEMS_PER_THREAD if weight <= _LIGHT_BODY else 1
+    return len(everything) + sum(10 for expr in _operations(everything) if getattr(expr, "op", "") in ops.MATH)

@@ -1,9 +1,8 @@
 """The shapes that a kernel can have. Each function gives statements for the host that end in the kernel."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from offload.analysis.aliasing import Aliasing
-from offload.analysis.effects import effects
 from offload.errors import NOWHERE, Span
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
@@ -19,7 +18,7 @@ from offload.targets.device.teams import Team, atomically
 
 # Blocks take further turns at what is left.
 _MOST_BLOCKS = 1 << 22
-_LEAST_BLOCKS = 1 << 9
+_LEAST_BLOCKS = 1 << 8
 _WARP = 32
 
 
@@ -68,8 +67,6 @@ class Grid:
 def per_thread(loop: ir.For, machine: Machine) -> ir.Body:
     """Neighbouring threads take neighbouring iterations of a loop from 0."""
     grid, body = Grid.of(machine, machine.block), look_ahead(serialise(atomically(loop)))
-    if effects(body).loops:
-        return _spread(replace(loop, body=body), grid)
     items = items_per_thread(body)
     tiles = ceiling(loop.stop, items * grid.threads)
     if items == 1:
@@ -83,13 +80,14 @@ def per_thread(loop: ir.For, machine: Machine) -> ir.Body:
     return grid.launch((grid.turns(tile, tiles, (turn,), grid.threads, loop.span),), tiles, loop.stop, 1)
 
 
-def _spread(loop: ir.For, grid: Grid) -> ir.Body:
-    """If long iterations are few, only a block's first warps take any, so that they reach every multiprocessor."""
+def per_few_threads(loop: ir.For, machine: Machine, aliasing: Aliasing) -> ir.Body:
+    """Only a block's first warps take iterations, so that they reach every multiprocessor, and each loads far ahead."""
+    grid, work = Grid.of(machine, machine.block), look_ahead(serialise(atomically(loop)), aliasing)
     active = Var("active", Type.I64, _WARP, grid.threads)
     warps = ops.maximum(ops.floordiv(loop.stop, _WARP * _LEAST_BLOCKS), 1)
     ahead = ir.Let(active, ops.mul(ops.minimum(warps, grid.threads // _WARP), _WARP))
     number = ops.add(ops.mul(grid.block, active), grid.thread)
-    turns = c.Strided(loop.index, number, loop.stop, loop.body, step=ops.mul(grid.blocks, active), span=loop.span)
+    turns = c.Strided(loop.index, number, loop.stop, work, step=ops.mul(grid.blocks, active), span=loop.span)
     body = (ir.If(ops.lt(grid.thread, active), (turns,), span=loop.span),)
     return ahead, *grid.launch(body, ceiling(loop.stop, active), loop.stop, 1, loop.stop, number)
 

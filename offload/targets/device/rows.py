@@ -3,24 +3,32 @@
 Each thread takes the same elements in every loop, and holds them in a small array of its own.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from offload.analysis.aliasing import Aliasing
 from offload.analysis.effects import effects
 from offload.ir import nodes as ir
-from offload.ir import poly, walk
+from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
+from offload.passes.editing import iteration, with_assignment
 from offload.targets.cfamily import nodes as c
 from offload.targets.device import survey
 from offload.targets.device.nodes import Held
+from offload.targets.device.reductions import like
 
 # The elements of a row that one thread holds, and its registers for all rows.
 ITEMS = 16
 _MOST_BYTES = 24 * ITEMS
+_RUN = 4
 _COLUMN = Var("column", Type.I64)
 
 _Row = tuple[ir.Array, tuple[Expr, ...]]
+# Statements and the values that they carry on, given those carried so far.
+_Done = tuple[ir.Body, tuple[Expr, ...]]
+_Step = Callable[[tuple[Var, ...]], _Done]
 
 
 @dataclass(frozen=True)
@@ -112,3 +120,42 @@ def in_registers(body: ir.Body, found: Rows) -> tuple[ir.Body, ir.Body]:
     used = walk.free_vars(stmt for stmt in new if not isinstance(stmt, ir.Alloc))
     kept = tuple(stmt for stmt in new if not isinstance(stmt, ir.Alloc) or stmt.array.buffer in used)
     return tuple(c.Declare(array, "private") for array in held.values()), kept
+
+
+def written_out(loop: ir.For, item: Var, lane: Expr, size: int) -> ir.For:
+    """A thread's iterations as loops of constant length, so that what `item` indexes stays in registers.
+
+    The team takes them in runs. Only the last run tests each one, as tests between loads would make them wait.
+    """
+    run = Var("run", Type.I64, 0, ITEMS // _RUN - 1)
+    length = ops.minimum(loop.stop, ITEMS * size)
+
+    def reaches(position: Expr, start: Expr = ops.ZERO) -> Expr:
+        """With a constant on one side, the test needs no register for each position."""
+        return ops.lt(ops.cast(position, Type.I32), ops.cast(ops.sub(length, start), Type.I32))
+
+    def when(condition: Expr, carried: tuple[Var, ...], then: _Step, orelse: _Step = lambda now: ((), now)) -> _Done:
+        results = like(carried)
+        sides = (with_assignment(body, results, values) for body, values in (then(carried), orelse(carried)))
+        return (ir.If(condition, next(sides), next(sides), results),), results
+
+    def repeat(index: Var, initial: tuple[Var, ...], step: _Step) -> _Done:
+        carried, count = like(initial), index.high + 1
+        body, values = step(carried)
+        body, hints = with_assignment(body, carried, values), ir.Hints(unroll=count)
+        return (ir.For(index, ops.ZERO, Const(count), body, carried, initial, hints=hints),), carried
+
+    def one_run(carried: tuple[Var, ...], tested: bool) -> _Done:
+        within = Var("within", Type.I64, 0, _RUN - 1)
+        number = ops.add(ops.mul(run, _RUN), within)
+        index = ops.add(ops.mul(number, size), lane)
+        work = partial(iteration, replace(loop, body=walk.substitute_body(loop.body, {item: number})), index)
+        inside = reaches(ops.mul(number, size), lane)
+        return repeat(within, carried, partial(when, inside, then=work) if tested else work)
+
+    first = ops.mul(run, _RUN * size)
+    ragged = partial(when, reaches(first), then=partial(one_run, tested=True))
+    whole = reaches(ops.add(first, _RUN * size - 1))
+    body, values = when(whole, loop.carried, partial(one_run, tested=False), ragged)
+    body, hints = with_assignment(body, loop.carried, values), ir.Hints(unroll=run.high + 1)
+    return ir.For(run, ops.ZERO, Const(run.high + 1), body, loop.carried, loop.initial, hints=hints)

@@ -14,13 +14,13 @@ from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
-from offload.passes.editing import with_assignment, without_assignment
 from offload.targets.cfamily import nodes as c
 from offload.targets.device import reductions
 from offload.targets.device.jam import items_per_thread, loads_first, look_ahead
 from offload.targets.device.nests import collapse, flatten
 from offload.targets.device.nodes import Flag, Held, Scratch
 from offload.targets.device.reductions import Values, like, serialise
+from offload.targets.device.rows import written_out
 from offload.targets.device.survey import ceiling, has_parallel, is_notice, is_parallel, outlives
 
 _FOLD = 16
@@ -167,7 +167,7 @@ class Team:
         loop = flatten(collapse(loop, self.aliasing), out, in_kernel=True)
         loop = replace(loop, body=look_ahead(serialise(atomically(loop))))
         if isinstance(held, Held):
-            items, mine = 1, self._written_out(reductions.part(loop, ops.ZERO, loop.stop), held.item)
+            items, mine = 1, written_out(reductions.part(loop, ops.ZERO, loop.stop), held.item, self.lane, self.size)
         elif all(reduction.commutative for reduction in loop.reductions):
             items = items_per_thread(loop.body) if self.streams else 1
             mine = reductions.in_order(reductions.part(loop, self.lane, loop.stop), self.size)
@@ -182,15 +182,6 @@ class Team:
             out += reductions.overflows(loop, total[len(loop.carried) :])
             out += map(ir.Let, loop.carried, total)
         return tuple(out)
-
-    def _written_out(self, loop: ir.For, item: Var) -> ir.For:
-        """A thread's iterations as a loop of constant length, so that what `item` indexes stays in registers."""
-        index, results = ops.add(self.lane, ops.mul(item, self.size)), like(loop.carried)
-        work, values = without_assignment(loop.body)
-        then = with_assignment((ir.Let(loop.index, index), *work), results, values)
-        turn = ir.If(ops.lt(index, loop.stop), then, with_assignment((), results, loop.carried), results)
-        body, count = with_assignment((turn,), loop.carried, results), item.high + 1
-        return ir.For(item, ops.ZERO, Const(count), body, loop.carried, loop.initial, hints=ir.Hints(unroll=count))
 
     def _total(self, out: list[ir.Stmt], loop: ir.For, values: Values) -> Values:
         """All threads' results merged in order, for every thread."""
