@@ -44,6 +44,7 @@ from offload.rewrite.values import (
     Text,
     Tuple,
     Value,
+    call_arguments,
     contents,
     describe,
     known,
@@ -67,7 +68,7 @@ class Lowering(Context):
                 return self._helper(function, args, keywords)
             case Bound(inner, held, named):
                 self._check_domain(inner, held)
-                return self.call(inner, (*held, *args), {**dict(zip(named.keys, named.items)), **keywords})
+                return self.call(inner, (*held, *args), {**named.entries, **keywords})
             case Choice():
                 return self.each(function, lambda option: self.call(option, args, keywords))
             case Native(call, held):
@@ -122,8 +123,7 @@ class Lowering(Context):
         try:
             return self.inputs.fixed(method(*map(known, args), **{key: known(v) for key, v in keywords.items()}))
         except NotConstant:
-            named = Dict(tuple(keywords), tuple(keywords.values()))
-            return Text(lambda positional, named: method(*positional, **named), (Tuple(tuple(args)), named))
+            return Text(lambda positional, named: method(*positional, **named), call_arguments(args, keywords).items)
 
     def _marked(self, marked: Marked, args: Sequence[Value], keywords: Keywords) -> Value:
         if marked.kind == "host":
@@ -178,13 +178,13 @@ class Lowering(Context):
         if spec.vararg:
             bound[spec.vararg.arg] = Tuple(tuple(args[len(positional) :]))
         if spec.kwarg:
-            bound[spec.kwarg.arg] = Dict(tuple(extra), tuple(extra.values()))
+            bound[spec.kwarg.arg] = Dict.of(extra)
         return {key: bound.get(key) or self._default(function, key, positional) for key in parameter_names(spec)}
 
     def _default(self, function: Function, name: str, positional: Sequence[str]) -> Value:
         live, found = function.live.value, None
         if function.defaults:
-            found = dict(zip(function.defaults.keys, function.defaults.items)).get(name)
+            found = function.defaults.entries.get(name)
         elif name in positional and len(positional) - positional.index(name) <= len(live.__defaults__ or ()):
             found = self._live_default(function, "{}.__defaults__[{}]", positional.index(name) - len(positional), name)
         elif name in (live.__kwdefaults__ or ()):

@@ -32,6 +32,7 @@ from offload.rewrite.values import (
     Tuple,
     Value,
     View,
+    call_arguments,
     contents,
     describe,
     is_frozen,
@@ -100,7 +101,7 @@ class Exporter:
                 return lambda values: rows(values)[cut(values)]
             case Object(cls) if is_frozen(cls):
                 found = attributes.fields_of(self.cx, value)
-                return self._made(partial(_frozen, cls), [Dict(tuple(found), tuple(found.values()))])
+                return self._made(partial(_frozen, cls), [Dict.of(found)])
             case Choice(selector, options) if not any(isinstance(option, View) for option in options):
                 return self._made(lambda k, *parts: parts[k], (python(selector), *options))
         fix = "return its fields, or make it a named tuple or a frozen dataclass"
@@ -225,7 +226,7 @@ def call_python(
 ) -> Value:
     """A `Host` statement that runs `function(*args, **keywords)`; `result` is from `fresh_like`."""
     exporter = Exporter(cx)
-    rebuild = exporter(Tuple((Tuple(tuple(args)), Dict(tuple(keywords), tuple(keywords.values())))))
+    rebuild = exporter(call_arguments(args, keywords))
     complaint = f"`{name}` returned something else than was compiled for, at {cx.span}"
     place = cx.span
 

@@ -166,7 +166,7 @@ def _entries(cx: Context, pairs: Sequence[tuple[Any, ast.expr]]) -> dict[Any, Va
         if key is not None:
             entries[name] = value
         elif isinstance(value, Dict):
-            entries.update(zip(value.keys, value.items))
+            entries.update(value.entries)
         else:
             cx.refuse(f"`**` on {describe(value)} cannot be compiled", "pass the keywords one by one")
     return entries
@@ -174,7 +174,7 @@ def _entries(cx: Context, pairs: Sequence[tuple[Any, ast.expr]]) -> dict[Any, Va
 
 def _dictionary(cx: Context, node: ast.Dict) -> Value:
     entries = _entries(cx, list(zip(node.keys, node.values)))
-    return Dict(tuple(entries), tuple(entries.values()))
+    return Dict.of(entries)
 
 
 def _call(cx: Context, node: ast.Call) -> Value:
@@ -218,7 +218,7 @@ def define(cx: Context, node: ast.Lambda | ast.FunctionDef) -> Value:
     positional = (arguments.posonlyargs + arguments.args)[::-1]
     pairs = [*zip(positional, arguments.defaults[::-1])][::-1] + [*zip(arguments.kwonlyargs, arguments.kw_defaults)]
     defaults = {parameter.arg: evaluate(cx, default) for parameter, default in pairs if default}
-    return Function(outer.source.nested(node), outer.live, cx.frame, Dict(tuple(defaults), tuple(defaults.values())))
+    return Function(outer.source.nested(node), outer.live, cx.frame, Dict.of(defaults))
 
 
 def assign(cx: Context, target: ast.expr, value: Value) -> None:

@@ -21,7 +21,6 @@ from offload.rewrite.regions import arrays_in
 from offload.rewrite.values import (
     NONE,
     Constant,
-    Dict,
     Object,
     Row,
     Rows,
@@ -30,7 +29,9 @@ from offload.rewrite.values import (
     Tuple,
     Value,
     View,
+    call_arguments,
     contents,
+    is_frozen,
     is_supported,
     unknown,
 )
@@ -95,7 +96,7 @@ def _with_objects(
     writes: Sequence[View],
 ) -> Value:
     """Objects that the host gets are brought up to date first, and their numbers are read again afterwards."""
-    passed = Tuple((Tuple(tuple(args)), Dict(tuple(keywords), tuple(keywords.values()))))
+    passed = call_arguments(args, keywords)
     if any(isinstance(part, Row | Table) and not isinstance(part.column, Rows) for part in contents([passed])):
         cx.tables_seen_by_host.append(cx.span)
     fields = [
@@ -112,7 +113,7 @@ def _with_objects(
     result = NONE if untyped else result
     call_python(cx, name, call, (before, passed), {}, Tuple((result, after)), writes, "host")
     for (instance, key, _), value in zip(numbers, after.items):
-        if not getattr(getattr(instance.cls, "__dataclass_params__", None), "frozen", False):
+        if not is_frozen(instance.cls):
             cx.set(instance.owner, key, value)
     return result
 

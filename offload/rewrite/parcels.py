@@ -43,7 +43,7 @@ def pack(cx: Context, see: Callable[[Object | View], Value], value: Value, aroun
         cx.refuse("an object that holds itself cannot go through a recursion", "pass its fields")
     see(value)
     fields = cx.state.get(value.owner, {})
-    packed = pack(cx, see, Dict(tuple(fields), tuple(fields.values())), (*around, value.owner))
+    packed = pack(cx, see, Dict.of(fields), (*around, value.owner))
     assert isinstance(packed, Dict)
     return Bound(Fields(value.cls), (), packed)
 

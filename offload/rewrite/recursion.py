@@ -12,7 +12,19 @@ from offload.rewrite import elementwise, parcels, views
 from offload.rewrite.builder import Pending, Unreachable, resolve
 from offload.rewrite.context import Context
 from offload.rewrite.merge import Merger
-from offload.rewrite.values import Adapter, Dict, Function, Object, State, Tuple, Value, View, contents, is_frozen
+from offload.rewrite.values import (
+    Adapter,
+    Dict,
+    Function,
+    Object,
+    State,
+    Tuple,
+    Value,
+    View,
+    contents,
+    is_frozen,
+    itself,
+)
 
 _MOST_TRIES = 8
 _DEEPEST_INLINED = 64
@@ -77,7 +89,7 @@ class Recursion:
         cx = self.cx
         if cx.target != "cpu":
             cx.refuse(f"recursion does not run on {cx.target!r}", "write it as a loop, or run it on 'cpu'")
-        passed = Tuple((function, parcels.pack(cx, _itself, Dict(tuple(arguments), tuple(arguments.values())))))
+        passed = Tuple((function, parcels.pack(cx, itself, Dict.of(arguments))))
         for instance in self._instances:
             merger, general = self._generalise([passed], instance.pool)
             if _same_call(general, instance.passed) and merger.state == instance.state:
@@ -177,10 +189,6 @@ class Recursion:
         types = tuple(var.type for var in merger.inputs)
         parameters = (*instance.parameters, *(var for array in instance.outputs for var in array.buffer.free))
         instance.function = ir.Function(instance.name, parameters, types, resolve(body), cx.span)
-
-
-def _itself(value: Value) -> Value:
-    return value
 
 
 def _outline(value: Value) -> object:

@@ -116,7 +116,7 @@ def _space(parallel: bool, cx: Context, *bounds: Value, **options: Value) -> Val
     else:
         made = [cx.run(range, *bounds)]
     ranges = tuple(span for span in made if isinstance(span, Range))
-    return Space(ranges, tuples, parallel, Dict(tuple(options), tuple(options.values())))
+    return Space(ranges, tuples, parallel, Dict.of(options))
 
 
 register(parallel_loop)(partial(_space, True))
@@ -135,7 +135,7 @@ def _enumerated(array: Any) -> Any:
 
 @hook("space")
 def _run_space(cx: Context, space: Space, consumer: Consumer) -> Value:
-    given = dict(zip(space.options.keys, space.options.items))
+    given = space.options.entries
     name, tile, unroll, pipeline, trusted = (cx.static(given.get(k, NONE), f"`{k}`") for k in (*_HINTS, "trusted"))
     order = ir.Order.SEQUENTIAL if not space.parallel else ir.Order.TRUSTED if trusted else ir.Order.CLAIMED
     dimensions = [iteration.items_of(cx, span) for span in space.ranges]

@@ -99,6 +99,14 @@ class Dict(Value):
     items: tuple[Value, ...]
     ref: Ref | None = None
 
+    @staticmethod
+    def of(entries: Mapping[Any, Value]) -> "Dict":
+        return Dict(tuple(entries), tuple(entries.values()))
+
+    @property
+    def entries(self) -> dict[Any, Value]:
+        return dict(zip(self.keys, self.items))
+
 
 class Slice(Value):
     start: Value = NONE
@@ -286,6 +294,15 @@ def contents(values: Iterable[Value]) -> Iterator[Value]:
                 yield from contents((*args, *keywords.items))
             case Table(Rows(view)):
                 yield view
+
+
+def call_arguments(args: Iterable[Value], keywords: Mapping[str, Value]) -> Tuple:
+    """The arguments of a call as one value: the positional ones, and the keywords."""
+    return Tuple((Tuple(tuple(args)), Dict.of(keywords)))
+
+
+def itself(value: Value) -> Value:
+    return value
 
 
 def options_of(value: Value) -> tuple[Value, ...]:

@@ -125,7 +125,7 @@ def _slice_bound(cx: "Builder", value: Value) -> Expr:
     far = 16 * MAX_LENGTH
     if isinstance(value, Constant) and is_large_int(value):
         return Const(far if value.value > 0 else -far)
-    bound = to_index(cx, load(cx, value) if isinstance(value, View) and not value.rank else value)
+    bound = to_index(cx, unwrapped(cx, value))
     return ops.minimum(ops.maximum(bound, -far), far)
 
 
@@ -215,6 +215,11 @@ def record_field(cx: "Builder", view: View, name: str) -> View:
         shape=(*view.shape, *map(Const, inner.shape)),
         steps=(*view.steps, *((*still, Const(stride)) for stride in inner.strides)),
     )
+
+
+def unwrapped(cx: "Builder", value: Value) -> Value:
+    """A 0-d array as its number, and anything else as it is."""
+    return element(cx, value) if isinstance(value, View) else value
 
 
 def element(cx: "Builder", view: View) -> Value:

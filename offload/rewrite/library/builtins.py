@@ -31,10 +31,10 @@ from offload.rewrite.values import (
     Text,
     Tuple,
     Value,
-    View,
     class_of,
     constant,
     describe,
+    itself,
     python,
     type_of,
 )
@@ -65,9 +65,9 @@ register(map)(lambda cx, function, *items: iteration.adapter(cx, map, function, 
 register(tuple)(lambda cx, items=Tuple(()): Tuple(tuple(iteration.unpack(cx, items))))
 register(list)(lambda cx, items=Tuple(()): iteration.listed(cx, items))
 register(ord)(lambda cx, character: constant(ord(cx.static(character, "the character"))))
-register(dict)(lambda cx, /, **items: Dict(tuple(items), tuple(items.values())))
+register(dict)(lambda cx, /, **items: Dict.of(items))
 register(slice)(lambda cx, *parts: Slice(*((NONE, *parts) if len(parts) == 1 else parts)))
-register(functools.partial)(lambda cx, f, /, *args, **named: Bound(f, args, Dict(tuple(named), tuple(named.values()))))
+register(functools.partial)(lambda cx, f, /, *args, **named: Bound(f, args, Dict.of(named)))
 hook("dict get")(lambda cx, table, key, default=NONE: subscripts.look_up(cx, table, key, default))
 hook("dict keys")(lambda cx, table: Tuple(tuple(map(cx.inputs.fixed, table.keys))))
 hook("dict values")(lambda cx, table: Tuple(table.items))
@@ -85,7 +85,7 @@ def _can_call(value: Value) -> bool:
 @register(range)
 def _range(cx: Context, first: Value, second: Value | None = None, third: Value = python(1)) -> Value:
     given = (python(0), first, third) if second is None else (first, second, third)
-    start, stop, step = (conversions.to_index(cx, _single(cx, bound)) for bound in given)
+    start, stop, step = (conversions.to_index(cx, views.unwrapped(cx, bound)) for bound in given)
     cx.check(ops.ne(step, 0), ValueError, "range() arg 3 must not be zero")
     if (start.free | stop.free) <= cx.parameters:
         start, stop = (cx.settle(bound, _LONGEST_SETTLED_RANGE) for bound in (start, stop))
@@ -99,11 +99,6 @@ def _length(cx: Context, value: Value) -> Value:
     if isinstance(value, Space) or hasattr(type_of(value), "__len__"):
         return python(iteration.items_of(cx, value).count)
     cx.fail(TypeError, f"{describe(value)} has no len()")
-
-
-def _single(cx: Context, value: Value) -> Value:
-    """A 0-d array as its number."""
-    return views.load(cx, value) if isinstance(value, View) and not value.rank else value
 
 
 def _converted(cx: Context, kind: type, value: Value) -> Value | None:
@@ -122,23 +117,23 @@ def _converted(cx: Context, kind: type, value: Value) -> Value | None:
 
 @register(int)
 def _int(cx: Context, value: Value = python(0)) -> Value:
-    value = _single(cx, value)
+    value = views.unwrapped(cx, value)
     return _converted(cx, int, value) or conversions.to_int(cx, scalar(value))
 
 
 @register(float)
 def _float(cx: Context, value: Value = python(0)) -> Value:
-    value = _single(cx, value)
+    value = views.unwrapped(cx, value)
     return _converted(cx, float, value) or python(conversions.to_float(cx, value))
 
 
 @register(complex)
 def _complex(cx: Context, real: Value = python(0), imag: Value | None = None) -> Value:
-    real = _single(cx, real)
+    real = views.unwrapped(cx, real)
     first = scalar(_converted(cx, complex, real) or real)
     a, b = conversions.cast(first, COMPLEX).parts
     if imag is not None:
-        imag = _single(cx, imag)
+        imag = views.unwrapped(cx, imag)
         second = scalar(_converted(cx, complex, imag) or imag)
         c, d = conversions.cast(second, COMPLEX).parts
         a, b = ops.sub(a, d) if second.kind == "c" else a, ops.add(b, c) if first.kind == "c" else c
@@ -159,12 +154,8 @@ def _extreme(greatest: bool, cx: Context, *args: Value, key: Value = NONE, defau
                 best = Scalar((ops.apply("max" if greatest else "min", x, y),), dtype, best.weak and item.weak)
                 continue
         better = operators.truth(cx, operators.binary(cx, OPERATORS["Gt" if greatest else "Lt"], item, best))
-        best = cx.branch(better, partial(_itself, item), partial(_itself, best))
+        best = cx.branch(better, partial(itself, item), partial(itself, best))
     return best
-
-
-def _itself(value: Value) -> Value:
-    return value
 
 
 register(max)(partial(_extreme, True))
@@ -242,14 +233,3 @@ def _bit_length(cx: Context, value: Value) -> Value:
 def _is_integer(cx: Context, value: Scalar) -> Value:
     x = conversions.to_float(cx, value)
     return python(ops.and_(conversions.is_finite(x), ops.eq(ops.apply("floor", x), x)))
-
-
-@register(method="item")
-def _item(cx: Context, value: Value) -> Value:
-    if isinstance(value, View):
-        if value.dtype.fields:
-            cx.refuse("`.item()` of a record cannot be compiled", "read its fields, or unpack it")
-        cx.check(ops.eq(value.size, 1), ValueError, "can only convert an array of size 1 to a Python scalar")
-        value = views.load(cx, value, (ops.ZERO,) * value.rank)
-    kinds: dict[str, type] = {"b": bool, "f": float, "c": complex}
-    return cx.run(kinds.get(scalar(value).kind, int), value)

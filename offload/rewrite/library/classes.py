@@ -41,7 +41,7 @@ def _value(cx: Context, given: Any) -> Value:
 
 def instantiate(cx: Context, cls: type, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
     if issubclass(cls, BaseException):
-        return Raised(cls, Tuple(tuple(args)), Dict(tuple(keywords), tuple(keywords.values())))
+        return Raised(cls, Tuple(tuple(args)), Dict.of(keywords))
     if issubclass(cls, IntEnum) and len(args) == 1 and "_missing_" not in vars(cls):
         return enums.look_up(cx, cls, args[0])
     new: Any = cls.__new__

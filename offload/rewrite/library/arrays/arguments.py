@@ -29,8 +29,7 @@ def array_from(cx: Context, function: Callable[..., Any], *args: Value | float |
 
 
 def number(cx: Context, value: Value) -> Scalar:
-    if isinstance(value, View) and not value.rank:
-        value = views.element(cx, value)
+    value = views.unwrapped(cx, value)
     if not isinstance(value, Scalar):
         cx.refuse(f"a number is needed here, not {describe(value)}", "pass a single number")
     return value
@@ -41,7 +40,7 @@ def is_number(value: Value) -> bool:
 
 
 def integer(cx: Context, value: Value) -> Expr:
-    return conversions.to_index(cx, number(cx, value) if is_number(value) else value)
+    return conversions.to_index(cx, views.unwrapped(cx, value))
 
 
 def items(cx: Context, value: Value, role: str) -> Sequence[Value]:

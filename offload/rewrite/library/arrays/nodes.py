@@ -22,13 +22,13 @@ from offload.rewrite.operators import truth
 from offload.rewrite.values import (
     NONE,
     Constant,
-    Dict,
     Range,
     Scalar,
     Table,
     Tuple,
     Value,
     View,
+    call_arguments,
     constant,
     describe,
     is_supported,
@@ -81,7 +81,7 @@ def _call(cx: Context, name: str, function: Any, args: Sequence[Value], keywords
         cx.refuse(f"`{name}` cannot be compiled with `out=`", "assign its result: `out[...] = result`")
     args = [_prepared(cx, value) for value in args]
     keywords = {key: _prepared(cx, value, key in ("axis", "axes")) for key, value in keywords.items()}
-    sample = _probe(cx, name, function, Tuple((Tuple(tuple(args)), Dict(tuple(keywords), tuple(keywords.values())))))
+    sample = _probe(cx, name, function, call_arguments(args, keywords))
     kinds = [_kind(leaf) for leaf in _leaves(sample)]
     for dtype, _ in kinds:
         if not is_supported(dtype):
