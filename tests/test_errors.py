@@ -50,9 +50,9 @@ def draws_from_numpy(a):
     return np.random.random()  # here
 
 
-def stores_into_a_list(a):
-    values = [0.0, 1.0]
-    values[0] = a[0]  # here
+def stores_into_a_dict(a):
+    values = {"first": 0.0}
+    values["first"] = a[0]  # here
 
 
 def reuses_an_iterator(a):
@@ -91,8 +91,8 @@ def returns_a_view_from_a_recursion(a):
     return last_half(a)  # here
 
 
-def slices_a_range(a):
-    return range(len(a))[::-1][0]  # here
+def counts_a_set_of_computed_items(a):
+    return len({a[0], a[1]})  # here
 
 
 class Box:
@@ -122,13 +122,13 @@ AT_THE_CALL = [
     opens_a_file,
     calls_a_helper_that_cannot_compile,
     draws_from_numpy,
-    stores_into_a_list,
+    stores_into_a_dict,
     reuses_an_iterator,
     picks_an_axis_from_data,
     makes_float16,
     calls_a_memoised_recursion,
     draws_from_the_random_module,
-    slices_a_range,
+    counts_a_set_of_computed_items,
     returns_a_view_from_a_recursion,
     returns_a_mutable_object,
     uses_an_untyped_host_result,

@@ -47,6 +47,16 @@ def optional_carried_round_a_loop(a):
     return total
 
 
+@holds((1,), (2,))
+def sets_have_pythons_order_and_no_repeats(k):
+    return [v * k for v in {30, 1, 17, -4}], len({1, 1.0}), k in {2 * k, 1}
+
+
+@holds((11, 2), (0, 1), (30, -3))
+def slices_of_a_range(n, step):
+    return list(range(2, n, 2)[1:-1:step]), len(range(n)[::-1])
+
+
 @holds((A, None), (A, 2.0))
 def none_default_is_pruned(a, scale):
     return a[0] if scale is None else a[0] * scale

@@ -15,6 +15,7 @@ import numpy as np
 from offload.language.marks import Marked
 from offload.rewrite import enums
 from offload.rewrite.context import Context
+from offload.rewrite.inputs import MEMOISED
 from offload.rewrite.library import registry
 from offload.rewrite.syntax import USE_HOST
 from offload.rewrite.values import (
@@ -83,18 +84,16 @@ def class_member(cx: Context, classes: Sequence[type], name: str, instance: Valu
         return cx.call(cx.inputs.take(binding.read("{}.fget", ref), name), (instance,))
     if isinstance(member, cached_property):
         cx.refuse(f"`{name}` is a cached property that has no value yet", "read it once before the call")
-    if isinstance(member, FunctionType | Marked) and not is_generated(member):
+    if isinstance(member, (FunctionType, Marked, MEMOISED)) and not is_generated(member):
         function = cx.inputs.take(ref, name)
         return Bound(function, (instance,)) if instance else function
     if hasattr(type(member), "__get__"):
         method = _generated_method(name, member, instance, classes)
         if method is None and cls not in (object, tuple) and not isinstance(member, MemberDescriptorType):
             cause = f"`{cls.__name__}.{name}` is not written in Python, so it cannot be compiled"
-            wraps = name == "__call__" and hasattr(cls, "cache_info")
-            way_out = "call its `__wrapped__`" if wraps else "pass numbers and NumPy arrays instead"
-            cx.refuse(cause, f"{way_out}, or {USE_HOST}")
+            cx.refuse(cause, f"pass numbers and NumPy arrays instead, or {USE_HOST}")
         return method
-    return cx.inputs.take(ref, name, is_global=True)
+    return cx.read_global(ref, name)
 
 
 def is_generated(member: object) -> bool:
@@ -141,7 +140,7 @@ def find_attribute(cx: Context, value: Value, name: str) -> Value | None:
         case Scalar() | View():
             return _of_numbers(cx, value, name)
         case Function(live=live, parent=None) if name in vars(live.value):
-            return cx.inputs.take(cx.binding.read("{}.__dict__[{}]", live, name), name, is_global=True)
+            return cx.read_global(cx.binding.read("{}.__dict__[{}]", live, name), name)
         case Slice() | Range() if name in ("start", "stop", "step"):
             part = getattr(value, name)
             return part if isinstance(part, Value) else python(part)
@@ -152,6 +151,8 @@ def find_attribute(cx: Context, value: Value, name: str) -> Value | None:
             return items[position]
         case Tuple(cls=cls) | Table(cls=cls) if cls in (tuple, list) and f"sequence {name}" in registry.HOOKS:
             return Native(registry.HOOKS[f"sequence {name}"], (value,))
+        case Tuple(cls=cls) | Table(cls=cls) if cls is list and f"list {name}" in registry.HOOKS:
+            return Native(registry.HOOKS[f"list {name}"], (value,))
     return _of_instance(cx, value, name) if _is_instance(value) else None
 
 
@@ -171,7 +172,7 @@ def _of_constant(cx: Context, item: Any, name: str) -> Value | None:
     if not hasattr(item, name):
         cx.binding.guard("not hasattr({}, {})", item, name)
         return None
-    return cx.inputs.take(cx.binding.read("getattr({}, {})", item, name), name, is_global=True)
+    return cx.read_global(cx.binding.read("getattr({}, {})", item, name), name)
 
 
 def _ufunc_method(cx: Context, ufunc: Constant, name: Constant, *args: Value, **keywords: Value) -> Value:

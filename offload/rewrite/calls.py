@@ -14,12 +14,13 @@ from offload.ir import ops
 from offload.ir.expr import Var
 from offload.language.marks import Marked, Options
 from offload.language.variants import variant_for
-from offload.rewrite import attributes, enums, hosts
+from offload.rewrite import attributes, enums, hosts, memoised
 from offload.rewrite.binding import Ref
 from offload.rewrite.builder import Join
 from offload.rewrite.columns import outside_domain
 from offload.rewrite.context import Context
 from offload.rewrite.expressions import inside
+from offload.rewrite.inputs import MEMOISED
 from offload.rewrite.library import classes, registry
 from offload.rewrite.names import keeping, write_name
 from offload.rewrite.recursion import Recursion
@@ -96,6 +97,8 @@ class Lowering(Context):
 
     def _constant(self, item: Any, args: Sequence[Value], keywords: Keywords) -> Value:
         name = f"`{getattr(item, '__name__', type(item).__name__)}`"
+        if isinstance(item, MEMOISED):
+            return memoised.call(self, item, args, keywords)
         entry = registry.lookup(item)
         if registry.is_numpy(item) or isinstance(item, np.ufunc):
             args = [enums.for_numpy(value) for value in args]
@@ -193,7 +196,10 @@ class Lowering(Context):
 
     def _live_default(self, function: Function, template: str, key: object, name: str) -> Value:
         ref = self.binding.read(template, function.live, key)
-        return self.inputs.fixed(ref.value) if function.source.internal else self.inputs.take(ref, name, True)
+        if function.source.internal:
+            return self.inputs.fixed(ref.value)
+        value = self.inputs.take(ref, name, is_global=True)
+        return value if isinstance(value, Scalar | Constant) else self.read_global(ref, name)
 
     def inline(
         self,

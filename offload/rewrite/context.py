@@ -1,8 +1,10 @@
 """What library entries and operators may ask of the lowering in progress."""
 
+import ast
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from types import ModuleType
 from typing import Any
 
 from offload.errors import NOWHERE, CompileError, Span
@@ -13,9 +15,13 @@ from offload.rewrite.builder import Builder
 from offload.rewrite.inputs import Inputs
 from offload.rewrite.values import (
     Choice,
+    Constant,
+    DType,
     Frame,
+    Function,
     NotConstant,
     Scalar,
+    Site,
     Slice,
     Table,
     Tuple,
@@ -40,6 +46,26 @@ class Context(Builder):
         # The latest expression statement, whose value nothing uses.
         self.discarded = NOWHERE
         self.tables_seen_by_host: list[Span] = []
+        # The syntax being lowered, which unlike `span` may be the library's own.
+        self.node: ast.AST | None = None
+        # The helpers under `lru_cache` that are being lowered, and the dtypes that each was first called with.
+        self.memoising: list[Any] = []
+        self.memoised_dtypes: dict[object, list[DType]] = {}
+
+    def site(self, positions: int) -> Site:
+        return Site(self.node, self._places(), positions)
+
+    def read_global(self, ref: Ref, name: str) -> Value:
+        value = self.inputs.take(ref, name, is_global=True)
+        is_code = isinstance(value, Function | Constant) and (callable(ref.value) or isinstance(ref.value, ModuleType))
+        if not is_code:
+            self.refuse_if_memoised(f"reads `{name}`, which may have changed since a result was kept")
+        return value
+
+    def refuse_if_memoised(self, deed: str) -> None:
+        if self.memoising:
+            name = self.memoising[-1].__name__
+            self.refuse(f"the cached `{name}` {deed}", f"call `{name}.__wrapped__`, which keeps no results")
 
     def is_input(self, owner: int) -> bool:
         return owner in self.inputs.objects

@@ -10,7 +10,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Op
 from offload.ir.types import Type
-from offload.rewrite import conversions, views
+from offload.rewrite import conversions, item_types, views
 from offload.rewrite.builder import Unreachable
 from offload.rewrite.context import Context
 from offload.rewrite.values import FLOAT, INT, DType, Range, Rows, Scalar, Table, Tuple, Value, View, describe, python
@@ -253,10 +253,14 @@ def _leaves(
 
 def _table_as_array(cx: Context, table: Table, dtype: DType | None) -> View:
     if isinstance(table.column, Rows):
-        whole = _rows_of(cx, table, table.column.view, dtype)
+        whole = window_of(table, table.column.view)
+        own = item_types.array_dtype(item_types.current(cx, table.column)) if table.column.sites else whole.dtype
+        if whole.rank > 1 or (dtype is None and own != FLOAT):
+            cause = "this list is empty, so NumPy would give its array another dtype or rank than was compiled for"
+            cx.refuse_unless(ops.lt(0, table.length), cause, "test for an empty list first, or fill an array in a loop")
+        dtype = dtype or own
     elif table.start is not ops.ZERO or table.column.number_type:
-        numbers = table.column.numbers(cx)
-        whole = replace(numbers, shape=(table.length,), origin=numbers.subscript((table.start,)))
+        whole = window_of(table, table.column.numbers(cx))
     else:
         whole = table.column.stacked(cx)
     weak = table.column.weak if isinstance(table.column, Rows) else table.column.number_type in (int, float)
@@ -267,10 +271,8 @@ def _table_as_array(cx: Context, table: Table, dtype: DType | None) -> View:
     )
 
 
-def _rows_of(cx: Context, table: Table, rows: View, dtype: DType | None) -> View:
-    if rows.rank > 1 or (dtype is None and rows.dtype != FLOAT):
-        cause = "this list is empty, so NumPy would give its array another dtype or rank than was compiled for"
-        cx.refuse_unless(ops.lt(0, table.length), cause, "test for an empty list first, or fill an array in a loop")
+def window_of(table: Table, rows: View) -> View:
+    """Those of its column's rows that are the table's."""
     return replace(rows, shape=(table.length, *rows.shape[1:]), origin=rows.subscript((table.start,)))
 
 

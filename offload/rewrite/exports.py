@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from functools import partial
+from itertools import cycle
 from typing import Any, Literal, NoReturn
 
 import numpy as np
@@ -11,7 +12,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import MAX_LENGTH, Type
-from offload.rewrite import attributes, views
+from offload.rewrite import attributes, item_types, views
 from offload.rewrite.binding import Ref
 from offload.rewrite.context import Context
 from offload.rewrite.values import (
@@ -93,9 +94,11 @@ class Exporter:
                 rows, place = self.live(column.ref), self(python(index))
                 return lambda values: rows(values)[place(values)]
             case Table(Rows() as rows, start, length):
-                return self._made(
-                    partial(_as_list, rows.weak, rows.nesting), (rows.view, python(start), python(length))
+                each = (
+                    item_types.current(self.cx, rows) if rows.sites else [unknown("item", rows.view.dtype, rows.weak)]
                 )
+                rebuild = partial(_as_list, each, rows.nesting)
+                return self._made(rebuild, (rows.view, python(start), python(length)))
             case Table(column, start, length):
                 rows, cut = self.live(column.ref), self(Slice(python(start), python(ops.add(start, length))))
                 return lambda values: rows(values)[cut(values)]
@@ -132,13 +135,19 @@ class Exporter:
         return apply
 
 
-def _as_list(weak: bool, nesting: Sequence[type], rows: Any, start: int, length: int) -> list[Any]:
-    def item(row: Any, depth: int) -> Any:
-        if depth == len(nesting):
-            return row.item() if weak else row
-        return sequence_of(list if nesting[depth] is Table else nesting[depth], [item(part, depth + 1) for part in row])
+def _as_list(types: Sequence[Scalar], nesting: Sequence[type], rows: Any, start: int, length: int) -> list[Any]:
+    """`types` has a number like those at each position of the innermost sequences, or one for all."""
 
-    return [item(row, 0) for row in rows[start : start + length]]
+    def items(block: Any, depth: int) -> list[Any]:
+        if depth < len(nesting):
+            cls = list if nesting[depth] is Table else nesting[depth]
+            return [sequence_of(cls, items(row, depth + 1)) for row in block]
+        if block.ndim > 1:
+            return list(block)
+        numbers = block.tolist()
+        return [like.python_type(x if like.kind == "c" else x.real) for like, x in zip(cycle(types), numbers)]
+
+    return items(rows[start : start + length], 0)
 
 
 def _frozen(cls: type, fields: Mapping[str, Any]) -> Any:

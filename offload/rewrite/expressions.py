@@ -13,6 +13,7 @@ from offload.rewrite import attributes, iteration, modular, operators, subscript
 from offload.rewrite.context import Context
 from offload.rewrite.iteration import Consumer
 from offload.rewrite.library.registry import hook
+from offload.rewrite.list_writes import new_list
 from offload.rewrite.names import read_name, write_name
 from offload.rewrite.scopes import bound_names
 from offload.rewrite.syntax import USE_HOST
@@ -39,7 +40,7 @@ _DEEPEST = 24
 
 
 def locate(cx: Context, node: ast.AST) -> None:
-    source = cx.frame.function.source
+    source, cx.node = cx.frame.function.source, node
     if not source.internal:
         cx.span = source.span(node)
 
@@ -239,22 +240,41 @@ def assign(cx: Context, target: ast.expr, value: Value) -> None:
                 if len(items) < len(parts) - 1:
                     cx.fail(ValueError, "not enough values to unpack")
                 rest = slice(star, len(items) - len(parts) + star + 1)
-                items[rest] = [Tuple(tuple(items[rest]), list)]
+                items[rest] = [new_list(cx, Tuple(tuple(items[rest])))]
             for part, item in zip(parts, items):
                 assign(cx, part.value if isinstance(part, ast.Starred) else part, item)
 
 
 @contextmanager
 def inside(cx: Context, frame: Frame) -> Iterator[None]:
-    outer, span, cx.frame = cx.frame, cx.span, frame
+    outer, cx.frame = (cx.frame, cx.span, cx.node), frame
     try:
         yield
     finally:
-        cx.frame, cx.span = outer, span
+        cx.frame, cx.span, cx.node = outer
 
 
 def _generator(cx: Context, node: ast.GeneratorExp | ast.ListComp) -> Adapter:
     return iteration.adapter(cx, node, evaluate(cx, node.generators[0].iter))
+
+
+def _list(cx: Context, node: ast.List) -> Value:
+    items = _spread(cx, node.elts)
+    locate(cx, node)
+    return new_list(cx, Tuple(items))
+
+
+def _set(cx: Context, node: ast.Set) -> Value:
+    """Python itself builds a set of literals, which settles its order and drops its repeats."""
+    if all(isinstance(part, ast.Constant | ast.UnaryOp | ast.unaryop) for elt in node.elts for part in ast.walk(elt)):
+        return cx.inputs.fixed(eval(compile(ast.Expression(node), "<set>", "eval")))
+    return Tuple(_spread(cx, node.elts), set)
+
+
+def _comprehension(cx: Context, node: ast.ListComp) -> Value:
+    generator = _generator(cx, node)
+    locate(cx, node)
+    return iteration.listed(cx, generator)
 
 
 def _frame_of(generator: Adapter) -> Frame:
@@ -330,13 +350,13 @@ _LOWER: dict[type, Callable[[Context, Any], Value]] = {
     ast.Subscript: lambda cx, node: subscripts.get_item(cx, *_operands(cx, node, node.value, node.slice)),
     ast.Slice: _slice,
     ast.Tuple: lambda cx, node: Tuple(_spread(cx, node.elts)),
-    ast.List: lambda cx, node: Tuple(_spread(cx, node.elts), list),
-    ast.Set: lambda cx, node: Tuple(_spread(cx, node.elts), set),
+    ast.List: _list,
+    ast.Set: _set,
     ast.Dict: _dictionary,
     ast.NamedExpr: _named,
     ast.JoinedStr: lambda cx, node: Text(lambda *parts: "".join(parts), _spread(cx, node.values)),
     ast.FormattedValue: _formatted,
     ast.Lambda: define,
     ast.GeneratorExp: _generator,
-    ast.ListComp: lambda cx, node: iteration.listed(cx, _generator(cx, node)),
+    ast.ListComp: _comprehension,
 }

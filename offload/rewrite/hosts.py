@@ -3,7 +3,7 @@
 import inspect
 import operator
 import typing
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Number
 from typing import Any
@@ -96,6 +96,7 @@ def _with_objects(
     writes: Sequence[View],
 ) -> Value:
     """Objects that the host gets are brought up to date first, and their numbers are read again afterwards."""
+    cx.refuse_if_memoised(f"calls `{name}`, which a result that was kept would skip")
     passed = call_arguments(args, keywords)
     if any(isinstance(part, Row | Table) and not isinstance(part.column, Rows) for part in contents([passed])):
         cx.tables_seen_by_host.append(cx.span)
@@ -131,12 +132,15 @@ class _Call:
     def __call__(self, fields: Sequence[tuple[Any, str, Any]], arguments: tuple[Any, Any]) -> tuple[Any, list[Any]]:
         for instance, key, value in fields:
             object.__setattr__(instance, key, value)
-        containers = self._containers()
+        copies = list(_copies_in(arguments, CALL_OBJECTS.get(())))
+        copied, containers = _items_of(copies), self._containers()
         returned = self.function(*arguments[0], **arguments[1])
         if self.needs_annotation and returned is not None:
             self._refuse("returns a value, but has no return annotation", "add `-> float`, say")
-        if not all(len(a) == len(b) and all(map(operator.is_, a, b)) for a, b in zip(containers, self._containers())):
+        if not _are_same(containers, self._containers()):
             self._refuse("changed a list or dict that compiled code reads", "keep that data in an array")
+        if not _are_same(copied, _items_of(copies)):
+            self._refuse("changed a list or dict that compiled code made", "keep that data in an array")
         numbers = []
         for instance, key, old in fields:
             new = getattr(instance, key)
@@ -147,11 +151,28 @@ class _Call:
         return returned, numbers
 
     def _containers(self) -> list[list[Any]]:
-        found = (CALL_OBJECTS.get()[place] for place in self.consulted.values())
-        return [[*container, *(container.values() if isinstance(container, dict) else ())] for container in found]
+        return _items_of(CALL_OBJECTS.get()[place] for place in self.consulted.values())
 
     def _refuse(self, cause: str, fix: str) -> None:
         raise CompileError(f"`{self.name}` {cause}", self.span, fix)
+
+
+def _copies_in(arguments: tuple[Any, Any], originals: Sequence[Any]) -> Iterator[Any]:
+    """The lists and dicts among a call's arguments that were made for it, so that a change to them would be lost."""
+    pending = [*arguments[0], *arguments[1].values()]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, tuple | list | dict) and not any(item is original for original in originals):
+            pending += item.values() if isinstance(item, dict) else item
+            yield item
+
+
+def _items_of(containers: Iterable[Any]) -> list[list[Any]]:
+    return [[*container, *(container.values() if isinstance(container, dict) else ())] for container in containers]
+
+
+def _are_same(before: Sequence[list[Any]], after: Sequence[list[Any]]) -> bool:
+    return all(len(a) == len(b) and all(map(operator.is_, a, b)) for a, b in zip(before, after))
 
 
 def _objects(cx: Context, value: Value, found: dict[int, Object]) -> list[Object]:

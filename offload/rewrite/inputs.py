@@ -34,6 +34,7 @@ from offload.rewrite.values import (
     Object,
     Range,
     Scalar,
+    Site,
     Slice,
     Table,
     Tuple,
@@ -46,9 +47,10 @@ from offload.rewrite.values import (
 )
 
 _MOST_CONSTANTS = 256
+MEMOISED = type(functools.cache(len))
 _BY_VALUE = (str, bytes, np.dtype, Int, Fixed)
 _SINGLETONS = (type(None), type(...), type(sys.float_info))
-_BY_IDENTITY = (*_SINGLETONS, type, ModuleType, BuiltinFunctionType, np.ufunc, enum.Enum, Marked)
+_BY_IDENTITY = (*_SINGLETONS, type, ModuleType, BuiltinFunctionType, np.ufunc, enum.Enum, Marked, MEMOISED)
 
 
 @dataclass
@@ -58,6 +60,8 @@ class Knowledge:
     sharing: dict[str, tuple[str, str, bool]] = field(default_factory=dict)
     # The fields of listed objects that are read as floats, because compiled code sets them to floats.
     widened: set[str] = field(default_factory=set)
+    # The sites whose lists are written, and the widest types that their items take.
+    lists: dict[Site, tuple[Scalar, ...]] = field(default_factory=dict)
     # The values at which globals were taken as constants; kept for the life of a section.
     settled: dict[str, Any] = field(default_factory=dict)
 

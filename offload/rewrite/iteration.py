@@ -17,6 +17,7 @@ from offload.rewrite.builder import Unreachable, keep_all
 from offload.rewrite.context import Context
 from offload.rewrite.conversions import to_index
 from offload.rewrite.library import registry
+from offload.rewrite.list_writes import new_list
 from offload.rewrite.values import (
     NONE,
     Adapter,
@@ -103,6 +104,8 @@ def items_of(cx: Context, value: Value) -> Items:
             return items_of(cx, Tuple(tuple(fields)))
         case Table():
             return Items(ops.ZERO, value.length, partial(lists.item, cx, value))
+        case Tuple(cls=cls, ref=None) if cls is set:
+            cx.refuse("a set of computed items can only be searched with `in`", "use a tuple")
         case Tuple(items) if not special_method(cx, value, "__iter__"):
             cases = [partial(items.__getitem__, k) for k in range(len(items))]
             return Items(ops.ZERO, Const(len(items)), lambda k: cx.switch(k, cases), unrolled=True)
@@ -198,20 +201,24 @@ def unpack(cx: Context, value: Value, count: int | None = None) -> list[Value]:
     items = items_of(cx, value)
     if count is None:
         count = cx.static(python(items.count), "the number of items", "fill an array in a loop")
-        if count > LONGEST_UNROLLED:
-            cx.refuse(f"{count} separate items are more than the limit of {LONGEST_UNROLLED}", "use an array")
+        check_few(cx, count)
     cx.check(ops.eq(items.count, count), ValueError, f"cannot unpack {{}} values into {count}", items.count)
     return [items.nth(Const(k)) for k in range(count)]
 
 
+def check_few(cx: Context, count: int) -> None:
+    if count > LONGEST_UNROLLED:
+        cx.refuse(f"{count} separate items are more than the limit of {LONGEST_UNROLLED}", "use an array")
+
+
 def listed(cx: Context, value: Value) -> Value:
     """`list(value)`. A few items are values of their own, and so are any that cannot be the rows of an array."""
-    return _as_rows(cx, value) or Tuple(tuple(unpack(cx, value)), list)
+    return new_list(cx, _as_rows(cx, value) or Tuple(tuple(unpack(cx, value))))
 
 
 def _as_rows(cx: Context, value: Value) -> Table | None:
     if isinstance(value, Table):
-        return replace(value, cls=list, ref=None) if isinstance(value.column, Rows) or value.cls is list else None
+        return value if isinstance(value.column, Rows) or value.cls is list else None
     source, filters = value, False
     while isinstance(source, Adapter) and isinstance(node := source.kind, ast.GeneratorExp | ast.ListComp):
         if len(node.generators) > 1:
@@ -237,11 +244,15 @@ def _count_of(cx: Context, value: Value) -> Expr | None:
     return counts[0]
 
 
-def _put_all(cx: Context, value: Value, count: Expr, put: lists.Put) -> Expr:
-    items = items_of(cx, value)
-    positions = Items(ops.ZERO, count, python)
+def put_each(cx: Context, items: Items, put: lists.Put, count: Expr | None = None) -> Expr:
+    """`count` is the number of items, where the caller has a better expression for it."""
+    positions = Items(ops.ZERO, items.count if count is None else count, python, items.unrolled and count is None)
     run_items(cx, positions, Consumer(lambda k: put(to_index(cx, k), items.nth(to_index(cx, k)))))
-    return count
+    return positions.stop
+
+
+def _put_all(cx: Context, value: Value, count: Expr, put: lists.Put) -> Expr:
+    return put_each(cx, items_of(cx, value), put, count)
 
 
 def _put_some(cx: Context, value: Value, most: Expr, put: lists.Put) -> Expr:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Var
-from offload.rewrite import elementwise, views
-from offload.rewrite.values import Rows, Scalar, Table, Tuple, Value, View, class_of
+from offload.rewrite import conversions, elementwise, item_types, views
+from offload.rewrite.values import Rows, Scalar, Site, Table, Tuple, Value, View, class_of
 
 if TYPE_CHECKING:
     from offload.rewrite.context import Context
@@ -24,6 +24,11 @@ def of_rows(rows: Rows) -> Table:
     return Table(rows, ops.ZERO, rows.view.shape[0])
 
 
+def is_written(table: Table) -> bool:
+    """Whether it is a list of numbers that compiled code writes."""
+    return isinstance(table.column, Rows) and bool(table.column.sites) and not table.column.nesting
+
+
 def item(cx: "Context", table: Table, k: Expr) -> Value:
     """The item at a position that is known to be in bounds."""
     place = poly.add(table.start, k)
@@ -33,12 +38,16 @@ def item(cx: "Context", table: Table, k: Expr) -> Value:
 
 def _row(cx: "Context", rows: Rows, k: Expr) -> Value:
     view = views.at(rows.view, (k,))
+    if rows.sites and not rows.nesting:
+        model = item_types.at(cx, rows, k)
+        return replace(conversions.cast(views.load(cx, view), model.dtype), weak=model.weak)
     if not rows.nesting:
         return view if view.rank else replace(views.load(cx, view), weak=rows.weak)
-    inner, length = Rows(view, rows.weak, rows.nesting[1:]), view.shape[0]
+    inner, length = replace(rows, view=view, nesting=rows.nesting[1:]), view.shape[0]
+    site = None if inner.nesting else rows.innermost
     if rows.nesting[0] is Table:
-        return of_rows(inner)
-    return Tuple(tuple(_row(cx, inner, Const(j)) for j in range(length.high)), rows.nesting[0])
+        return replace(of_rows(inner), site=site)
+    return Tuple(tuple(_row(cx, inner, Const(j)) for j in range(length.high)), rows.nesting[0], site=site)
 
 
 def gather(cx: "Context", most: Expr, produce: Callable[[Put], Expr]) -> Table | None:
@@ -50,14 +59,12 @@ def gather(cx: "Context", most: Expr, produce: Callable[[Put], Expr]) -> Table |
 
     def put(position: Expr, value: Value) -> None:
         weak, nesting = _form(cx, value)
-        row = value if isinstance(value, Scalar) else elementwise.as_array(cx, value)
+        row, sites, innermost = _contents(cx, value)
         shape = row.shape if isinstance(row, View) else ()
         if any(var.serial > start and var not in cx.parameters for length in shape for var in length.free):
             raise _NotRows
-        key = row.dtype, shape, weak, nesting
-        rows = made.setdefault(
-            key, Rows(View.of(ir.Array.fresh("temporary", row.dtype, (most, *shape))), weak, nesting)
-        )
+        view = View.of(ir.Array.fresh("temporary", row.dtype, (most, *shape)))
+        rows = made.setdefault((row.dtype, shape, weak, nesting, sites), Rows(view, weak, nesting, sites, innermost))
         elementwise.fill(cx, views.at(rows.view, (position,)), row)
 
     lengths: list[Expr] = []
@@ -83,13 +90,24 @@ def _form(cx: "Context", value: Value) -> tuple[bool, tuple[type, ...]]:
             return value.weak, ()
         case View() if value.rank and not value.dtype.fields and _is_new(cx, value):
             return False, ()
-        case Table(Rows(_, weak, nesting)):
+        case Table(Rows(view, weak, nesting, sites)) if not sites or _is_new(cx, view):
             return weak, (Table, *nesting)
         case Tuple(items, cls) if cls is not set and all(isinstance(part, Scalar) for part in items):
             kinds = set(map(class_of, items))
             if len(kinds) == 1:
                 return _form(cx, items[0])[0], (cls,)
     raise _NotRows
+
+
+def _contents(cx: "Context", value: Value) -> tuple[Scalar | View, frozenset[int], Site | None]:
+    """An item's numbers, and as `Rows` has them the sites of its innermost lists."""
+    match value:
+        case Scalar() | View():
+            return value, frozenset(), None
+        case Table(Rows() as rows):
+            numbers = elementwise.window_of(value, rows.view) if rows.sites else elementwise.as_array(cx, value)
+            return numbers, rows.sites, rows.innermost if rows.nesting else value.site
+    return elementwise.as_array(cx, value), frozenset(), value.site if isinstance(value, Tuple) else None
 
 
 def _is_new(cx: "Context", view: View) -> bool:

@@ -49,7 +49,7 @@ _PARTS: dict[type, tuple[str, ...]] = {
     Slice: ("start", "stop", "step"),
     Range: ("start", "stop", "step"),
     Table: ("column", "start", "length"),
-    Rows: ("view",),
+    Rows: ("view", "sites"),
     Row: ("index",),
     Space: ("ranges",),
     Adapter: ("sources",),
@@ -181,6 +181,8 @@ class Merger:
         first = next(part for part in parts if part is not None)
         if isinstance(first, tuple):
             return tuple(self._part([p and p[k] for p in parts], (*path, k)) for k in range(len(first)))
+        if isinstance(first, frozenset):
+            return first.union(*filter(None, parts))
         if isinstance(first, Expr):
             return self.leaf(parts, path, keep=self.keep_scalars)
         return self.value(parts, path) if isinstance(first, Value) else first
@@ -284,7 +286,7 @@ def _mergeable(a: Value, b: Value) -> bool:
         case Object(ref=None), Object(ref=None):
             return a.cls is b.cls
         case (Table(Rows() as p), Table(Rows() as q)) | (Rows() as p, Rows() as q):
-            return (p.weak, p.nesting) == (q.weak, q.nesting) and _mergeable(p.view, q.view)
+            return (p.weak, p.nesting, not p.sites) == (q.weak, q.nesting, not q.sites) and _mergeable(p.view, q.view)
         case (Row(column=x), Row(column=y)) | (Table(column=x), Table(column=y)):
             return x is y
         case Bound(), Bound():

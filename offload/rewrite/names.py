@@ -7,7 +7,7 @@ from offload.ir.expr import Var
 from offload.rewrite.attributes import bound
 from offload.rewrite.context import Context
 from offload.rewrite.syntax import USE_HOST
-from offload.rewrite.values import UNBOUND, Frame, Scalar, State, Value, View
+from offload.rewrite.values import UNBOUND, Frame, Rows, Scalar, State, Table, Value, View
 
 # Past this depth an integer gets a variable of its own, which hides it from subscript analysis but bounds recursion.
 _DEEPEST_INTEGER = 10
@@ -34,7 +34,7 @@ def read_name(cx: Context, name: str) -> Value:
         except ValueError:
             binding.guard("{}.__closure__[{}] == {}", function.live, place, type(live.__closure__[0])())
             cx.fail(NameError, f"free variable {name!r} has no value yet")
-        return cx.inputs.take(ref, name, is_global=True)
+        return cx.read_global(ref, name)
     if function.source.internal:
         return cx.inputs.fixed(live.__globals__[name] if name in live.__globals__ else live.__builtins__[name])
     namespace = binding.read("{}.__globals__", function.live)
@@ -43,7 +43,7 @@ def read_name(cx: Context, name: str) -> Value:
         if name not in live.__builtins__:
             cx.fail(NameError, f"name {name!r} is not defined")
         namespace = binding.constant(live.__builtins__)
-    return cx.inputs.take(binding.read("{}[{}]", namespace, name), name, is_global=True)
+    return cx.read_global(binding.read("{}[{}]", namespace, name), name)
 
 
 def write_name(cx: Context, name: str, value: Value) -> None:
@@ -53,7 +53,8 @@ def write_name(cx: Context, name: str, value: Value) -> None:
     if isinstance(value, Scalar):
         deep = [part.type.is_float or part.depth > _DEEPEST_INTEGER for part in value.parts]
         value = replace(value, parts=tuple(cx.let(name, p) if bind else p for p, bind in zip(value.parts, deep)))
-    for expr in value.parts if isinstance(value, Scalar) else [value.base.buffer] if isinstance(value, View) else ():
+    named = value.column.view if isinstance(value, Table) and isinstance(value.column, Rows) else value
+    for expr in named.parts if isinstance(named, Scalar) else [named.base.buffer] if isinstance(named, View) else ():
         if isinstance(expr, Var) and expr.name in ANONYMOUS:
             expr.name = name
     cx.set(frame.owner, name, value)

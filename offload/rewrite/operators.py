@@ -12,7 +12,7 @@ from offload.ir.expr import Expr
 from offload.rewrite import conversions, elementwise, enums, numbers, views
 from offload.rewrite.attributes import special_method
 from offload.rewrite.context import Context
-from offload.rewrite.library import prelude
+from offload.rewrite.library import prelude, registry
 from offload.rewrite.library.arithmetic import scalar
 from offload.rewrite.values import (
     FLOAT,
@@ -184,14 +184,15 @@ def _first_that_works(cx: Context, methods: list[tuple[Value | None, Value]], ot
 def _built_in(cx: Context, op: Operator, a: Value, b: Value) -> Value:
     """What Python does for operands that have no method of the user's."""
     if isinstance(a, Tuple | Table) and isinstance(b, Tuple | Table) and (op.mirror or op.name == "add"):
-        a, b = _itemised(cx, a), _itemised(cx, b)
-        if op.mirror:
-            return _compare_sequences(cx, op, a, b)
-        return Tuple(a.items + b.items, list if a.cls is list else tuple)
+        if not op.mirror:
+            return registry.HOOKS["concatenate"](cx, a, b)
+        if op.name in ("eq", "ne") and a.cls is b.cls and Table in (type(a), type(b)):
+            same = truth(cx, cx.run(prelude.are_equal, a, b))
+            return python(same if op.name == "eq" else ops.not_(same))
+        return _compare_sequences(cx, op, _itemised(cx, a), _itemised(cx, b))
     sequence, other = (a, b) if elementwise.is_array_like(a) and not isinstance(a, View) else (b, a)
     if isinstance(sequence, Tuple | Table) and isinstance(other, Scalar) and other.kind in "biu" and op.name == "mul":
-        count = cx.static(other, "the count", "use `np.zeros` or `np.full`")
-        return Tuple(_itemised(cx, sequence).items * count, list if sequence.cls is list else tuple)
+        return registry.HOOKS["repeat"](cx, sequence, other)
     if elementwise.is_array_like(sequence) and _is_numeric(other) and not numbers.is_python_number(other):
         return cx.run(op.ufunc, a, b)
     if any(isinstance(x, Text) or (isinstance(x, Constant) and isinstance(x.value, str)) for x in (a, b)):
@@ -278,6 +279,8 @@ def contains(cx: Context, container: Value, item: Value) -> Expr:
         number = conversions.to_index(cx, item)
         cx.check(ops.and_(ops.le(0, number), ops.lt(number, 256)), ValueError, "byte must be in range(0, 256)")
         container = constant(tuple(container.value))
+    if isinstance(container, Tuple) and container.cls is set:
+        container = Tuple(container.items, ref=container.ref)
     if isinstance(container, Constant):
         return boolean(cx.static(item, "what is looked for") in container.value)
     if isinstance(container, View) and container.rank != 1:

@@ -9,7 +9,7 @@ from functools import partial
 
 from offload.ir.expr import Var
 from offload.rewrite.context import Context
-from offload.rewrite.values import Bound, Choice, Dict, Object, Tuple, Value, View
+from offload.rewrite.values import Bound, Choice, Dict, Object, Rows, Table, Tuple, Value, View
 
 
 class Fields(Value):
@@ -28,6 +28,8 @@ def _map(change: Callable[[Value], Value], value: Value) -> Value:
     match value:
         case Tuple(items) | Dict(items=items) if not value.ref:
             return replace(value, items=tuple(map(change, items)))
+        case Table(Rows(view) as rows):
+            return replace(value, column=replace(rows, view=change(view)))  # type: ignore[arg-type]
         case Choice(_, options):
             return replace(value, options=tuple(map(change, options)))
     return value

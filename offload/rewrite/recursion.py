@@ -8,7 +8,7 @@ from typing import Any
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Expr, Var
-from offload.rewrite import elementwise, parcels, views
+from offload.rewrite import elementwise, item_types, parcels, views
 from offload.rewrite.builder import Pending, Unreachable, resolve
 from offload.rewrite.context import Context
 from offload.rewrite.merge import Merger
@@ -111,6 +111,7 @@ class Recursion:
         made = tuple(view.base for view in outputs)
         args = (*given.values(), *(array.buffer for array in made))
         cx.emit(ir.Call(instance.name, args, tuple(results.inputs), arrays, arrays + made))
+        item_types.widen_fully(cx, value)
         return parcels.unpack(cx, outputs, False, value)
 
     def _output_like(self, model: ir.Array, given: Mapping[Expr, Expr]) -> View:
@@ -129,7 +130,9 @@ class Recursion:
                 owners.add(part.owner)
                 return part
             if part.base.buffer not in cx.allocated or any(part.base.buffer is other.base.buffer for other in arrays):
-                cx.refuse("a recursive helper can only return arrays that it has just made", "return a `.copy()`")
+                cx.refuse(
+                    "a recursive helper can only return arrays and lists that it has just made", "return a `.copy()`"
+                )
             arrays.append(part)
             return parcels.Output(len(arrays) - 1)
 

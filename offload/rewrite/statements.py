@@ -12,7 +12,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Expr
 from offload.language.marks import keyword_of
-from offload.rewrite import attributes, iteration, operators, subscripts
+from offload.rewrite import attributes, item_types, iteration, operators, subscripts
 from offload.rewrite.builder import Join, Unreachable
 from offload.rewrite.context import Context
 from offload.rewrite.exports import raise_exception
@@ -152,8 +152,8 @@ def _if(cx: Context, node: ast.If, jumps: Activation) -> None:
 
 def _loop(cx: Context, node: ast.For | ast.While, jumps: Activation) -> None:
     frame, source = cx.frame, cx.frame.function.source
-    tidy, assigned = keeping(frame, source.liveness.head[node]), bound_names(node.body)
-    entry = cx.state.get(frame.owner, {})
+    tidy = item_types.forgetting(cx.state, keeping(frame, source.liveness.head[node]))
+    entry, assigned = cx.state.get(frame.owner, {}), bound_names(node.body)
 
     def guess(state: State) -> State:
         """Numbers that the body assigns will most likely vary, which saves a try."""

@@ -6,10 +6,11 @@ from typing import Any
 
 from offload.ir import ops, poly
 from offload.ir.expr import Const
-from offload.rewrite import conversions, elementwise, iteration, lists, operators, views
+from offload.rewrite import conversions, elementwise, iteration, list_writes, lists, operators, views
 from offload.rewrite.attributes import special_method
 from offload.rewrite.context import Context
-from offload.rewrite.library import registry
+from offload.rewrite.library import prelude, registry
+from offload.rewrite.numbers import exact
 from offload.rewrite.syntax import USE_HOST
 from offload.rewrite.values import (
     Choice,
@@ -61,10 +62,13 @@ def get_item(cx: Context, container: Value, key: Value) -> Value:
         return cx.call(method, (key,))
     cx.inputs.consult(container)
     match container:
+        case Tuple(cls=cls) if cls is set:
+            pass
         case View():
             return _of_array(cx, container, key)
         case Tuple(items, cls) if isinstance(key, Slice):
-            return Tuple(items[cx.static(key, "a slice of a tuple")], list if cls is list else tuple)
+            part = Tuple(items[cx.static(key, "a slice of a tuple")])
+            return list_writes.new_list(cx, part) if cls is list else part
         case Tuple(items):
             place = views.position(cx, conversions.to_index(cx, key), Const(len(items)))
             if not items:
@@ -72,7 +76,11 @@ def get_item(cx: Context, container: Value, key: Value) -> Value:
             return cx.switch(place, [partial(items.__getitem__, k) for k in range(len(items))])
         case Table():
             return _of_table(cx, container, key)
-        case Range(start, stop, step) if not isinstance(key, Slice):
+        case Range(start, _, step) if isinstance(key, Slice):
+            picked = _positions(cx, container, key)
+            first, last = (exact(cx, "add", start, exact(cx, "mul", step, k)) for k in (picked.start, picked.stop))
+            return Range(first, last, exact(cx, "mul", step, picked.step))
+        case Range(start, stop, step):
             place = views.position(cx, conversions.to_index(cx, key), views.trip_count(start, stop, step))
             return python(poly.add(start, poly.mul(step, place)))
         case Dict():
@@ -111,8 +119,14 @@ def _of_table(cx: Context, table: Table, key: Value) -> Value:
     if step is not ops.ONE:
         if table.cls is not list:
             cx.refuse("a long tuple can only be sliced with step 1", "loop over a `range`, or pass an array")
-        return cx.run(_picked, table, Range(start, poly.add(start, poly.mul(step, length)), step))
-    return replace(table, start=poly.add(table.start, start), length=length, ref=None)
+        return cx.run(_picked, table, _positions(cx, table, key))
+    part = replace(table, start=poly.add(table.start, start), length=length, ref=None)
+    return list_writes.new_list(cx, part) if table.cls is list else part
+
+
+def _positions(cx: Context, sequence: Value, key: Slice) -> Range:
+    start, step, length = views.resolve_slice(cx, key, iteration.items_of(cx, sequence).count)
+    return Range(start, poly.add(start, poly.mul(step, length)), step)
 
 
 def _picked(items: Any, positions: range) -> Any:
@@ -143,8 +157,13 @@ def set_item(cx: Context, container: Value, key: Value, value: Value) -> None:
         container.set(cx, key, value)
     elif method := special_method(cx, container, "__setitem__"):
         cx.call(method, (key, value))
-    elif isinstance(container, Dict) or (isinstance(container, Tuple | Table) and container.cls is list):
-        cx.refuse("lists and dicts can only be read in compiled code", f"use an array, or {USE_HOST}")
+    elif isinstance(container, Tuple | Table) and container.cls is list:
+        if isinstance(key, Slice):
+            cx.run(prelude.set_slice, container, _positions(cx, container, key), value)
+        else:
+            list_writes.set_item(cx, container, key, value)
+    elif isinstance(container, Dict):
+        cx.refuse("a dict can only be read in compiled code", f"use variables or an array, or {USE_HOST}")
     else:
         cx.fail(TypeError, f"{describe(container)} does not support item assignment")
 

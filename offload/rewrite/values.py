@@ -1,11 +1,13 @@
 """What a Python expression stands for while it is being lowered. Only their expressions exist at run time."""
 
+import ast
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, dataclass_transform
+from typing import Any, NamedTuple, dataclass_transform
 
 import numpy as np
 
+from offload.errors import Span
 from offload.ir import nodes as ir
 from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr, Var
@@ -86,12 +88,21 @@ NONE = Constant(None)
 UNBOUND = Constant(object())
 
 
+class Site(NamedTuple):
+    """Where compiled code makes a list, alike in every lowering, and how many `positions` of it are typed apart."""
+
+    node: ast.AST | None
+    calls: tuple[Span, ...]
+    positions: int
+
+
 class Tuple(Value):
     """A tuple, a named tuple, or a list or set that is only read. One of those that was passed in has a `ref`."""
 
     items: tuple[Value, ...]
     cls: type = tuple
     ref: Ref | None = None
+    site: Site | None = field(default=None, compare=False)
 
 
 class Dict(Value):
@@ -181,11 +192,16 @@ class Object(Value):
 
 
 class Rows(Value):
-    """The column of a list that compiled code made. `nesting` has the classes of the sequences within one item."""
+    """The column of a list that compiled code made. `nesting` has the classes of the sequences within one item.
+
+    If the innermost lists are written, `sites` numbers those that may have made them, and leads to their items' types.
+    """
 
     view: View
     weak: bool
     nesting: tuple[type, ...] = ()
+    sites: frozenset[int] = frozenset()
+    innermost: Site | None = field(default=None, compare=False)
 
 
 class Table(Value):
@@ -196,6 +212,7 @@ class Table(Value):
     length: Expr
     cls: type = list
     ref: Ref | None = None
+    site: Site | None = field(default=None, compare=False)
 
 
 class Row(Value):

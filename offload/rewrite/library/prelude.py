@@ -10,6 +10,11 @@ import numpy as np
 _CARRIES_ERRORS = sys.version_info >= (3, 12)
 
 
+def insist(ok: Any, cause: str, fix: str) -> None:
+    """Refuse, at run time, data on which compiled code cannot be sure of Python's answer."""
+    raise NotImplementedError
+
+
 def total(items: Any, start: Any = 0) -> Any:
     lost = 0.0
     for item in items:
@@ -70,6 +75,19 @@ def contains(items: Any, wanted: Any) -> bool:
         if item == wanted:
             return True
     return False
+
+
+def set_slice(items: Any, positions: range, values: Any) -> None:
+    values = list(values)
+    if len(values) != len(positions):
+        insist(positions.step != 1, "a list that changes its length cannot be compiled", "keep the slice's length")
+        raise ValueError("attempt to assign a sequence to an extended slice of another size")
+    for k, position in enumerate(positions):
+        items[position] = values[k]
+
+
+def are_equal(a: Any, b: Any) -> bool:
+    return len(a) == len(b) and all(x == y for x, y in zip(a, b))
 
 
 def integer_power(base: Any, exponent: Any, one: Any) -> Any:

@@ -25,7 +25,8 @@ ATTRIBUTES: dict[str, Entry] = {}
 #   "ufunc"(cx, ufunc, method_name, *args, **keywords)        np.add.reduce and the like
 #   "generated NAME", "dict NAME"                             methods that dataclasses, named tuples and dicts have
 #   "set shape"(cx, view, shape)                              `a.shape = ...`
-#   "sequence NAME"                                           methods of tuples and lists
+#   "sequence NAME", "list NAME"                              methods of tuples and lists, and of lists alone
+#   "concatenate"(cx, a, b), "repeat"(cx, sequence, count)    `+` and `*` on tuples and lists
 #   "node"(cx, function, args, keywords)                      any other call of NumPy, or a refusal
 HOOKS: dict[str, Entry] = {}
 

@@ -22,6 +22,7 @@ from offload.rewrite.library.arrays.reshaping import C_ORDER
 from offload.rewrite.library.arrays.selecting import chosen
 from offload.rewrite.library.registry import hook, register
 from offload.rewrite.library.ufuncs import dtype_of
+from offload.rewrite.list_writes import new_list
 from offload.rewrite.values import (
     BOOL,
     FLOAT,
@@ -166,7 +167,7 @@ def _tolist(cx: Context, a: Value) -> Value:
     if view.dtype == np.uint64:
         cx.refuse("`.tolist` of uint64 cannot be compiled", "keep the array")
     dtype = np.dtype(PYTHON_TYPES.get(view.dtype.kind, int))
-    return lists.of_rows(Rows(elementwise.copy(cx, view, dtype), True, (Table,) * (view.rank - 1)))
+    return new_list(cx, lists.of_rows(Rows(elementwise.copy(cx, view, dtype), True, (Table,) * (view.rank - 1))))
 
 
 @register(np.astype, method="astype")

@@ -9,7 +9,8 @@ import numpy as np
 from offload.ir import ops
 from offload.rewrite.context import Context
 from offload.rewrite.library.arrays.arguments import is_number
-from offload.rewrite.library.sequences import insist, shell_sort, stable_order
+from offload.rewrite.library.prelude import insist
+from offload.rewrite.library.sequences import shell_sort, stable_order
 from offload.rewrite.values import Scalar, Tuple, Value, View, contents
 
 
