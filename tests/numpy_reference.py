@@ -52,7 +52,9 @@ def generated():
         "Functions": "These become loops. Each takes the parameters listed.\n\n"
         + table("Function | Parameters", functions + methods),
         "Methods and attributes": f"Methods: {words(registry.METHODS)}\n\nAttributes: {words(registry.ATTRIBUTES)}",
-        "Library nodes": "The rest of `np.fft`, of `np.linalg` and of the ufuncs, and:\n\n"
+        "Library nodes": "The rest of the ufuncs, and of the functions in:\n\n"
+        + words(f"np.{path}" for path in catalogue.PURE_MODULES)
+        + "\n\nAlso:\n\n"
         + words(catalogue.PURE.split())
         + "\n\nOf these, the following become loops when called on real numbers with these parameters: `cross`\n"
         + "on vectors of three, `interp`, `nan_to_num`, `polyval`, `searchsorted` and `sinc` everywhere, and the\n"

@@ -11,6 +11,11 @@ from snippets import assert_as_numpy, run
 from offload import CompileError, PerformanceWarning
 
 CREATION = """
+np.r_[0:1:5j, n, 2:n], np.c_[0:7, x], a.astype(np.float32, casting="same_kind"), np.reciprocal(picks | 1)
+np.round(x, 1, out=y); np.divmod(a, h, b, c); np.copyto(counts, 3 * z, casting="unsafe"); np.fill_diagonal(s, z[:5])
+a.astype(int, casting="safe")
+records.astype(float)
+[round(v, -2) for v in (h * 600, h * 1000, -h, h * 1e22, h * 4938.1, h * np.inf)]
 big.tolist()[3][4], pixels.tolist(), x[0].tolist(), np.fromiter((2 * v for v in long), np.float32)
 np.array([[i * j for j in range(len(big))] for i in range(len(big))]), np.array([2 * row for row in big])
 np.array([v for v in long if v > 0]), np.array([(v, -v) for v in long]), np.array([v for v in x if v > 99])
@@ -41,6 +46,10 @@ pixels[:0] < 100 * n, np.arange(100 * n, 100 * n, dtype=np.uint8), np.array([int
 np.array(a, np.float32, copy=False)
 """
 SHAPES = """
+np.rollaxis(t, 2), np.rollaxis(t, 0, 3), np.rollaxis(t, 1, -1), np.dsplit(t, 2), np.unstack(t, axis=1), np.linalg.diagonal(t)
+np.trim_zeros(counts * (x > 0)), np.trim_zeros(0 * x), np.trim_zeros(counts * (x > 0), "b"), a.item(9), a.item(1, -2)
+np.broadcast_arrays(x, a, h), np.broadcast_shapes(x.shape, (n, 1)), t.transpose(range(3)[::-1]), np.zeros(range(1, n))
+np.einsum("ii->i", s)[0] = 1; np.einsum("ji", a)[1] = 2; np.einsum("ij->j", small), np.einsum("ij->", a)
 np.rot90(a, n), np.rot90(t, 2), np.rot90(a, counts[1])
 np.asarray(fortran, order="F")[0] = 1; np.asarray(fortran, order="C")[1] = 2; np.asfortranarray(a).ravel("F")[0] = 3
 t.T, t.transpose(1, 0, 2), np.transpose(t, (2, 0, 1)), t.swapaxes(0, -1), np.moveaxis(t, 0, -1), t.mT, x.T
@@ -159,6 +168,10 @@ a @ b
 x @ h
 """
 NODES = """
+np.polynomial.polynomial.polyval(x, y), np.polynomial.legendre.leggauss(n), np.emath.sqrt(abs(x))
+a.mean(where=mask), a.std(where=mask), x.take(picks, mode="clip"), a.compress(x > 0, axis=1)
+np.apply_along_axis(lambda v, k: v[:2] * k, 1, t, 2), np.apply_along_axis(np.sum, -1, x), np.apply_along_axis(np.diag, 0, a)
+np.piecewise(x, [x < 0, x > 1], [lambda v: -v, 2.0, np.sqrt]), np.piecewise(counts, counts > 1, [0.5])
 np.linalg.eigvals(s), np.linalg.eig(s + s.T)[0], abs(np.roots(x)).max()
 np.mean(a, where=mask), np.take(x, 9 * picks, mode="wrap"), np.linspace(x, y, 4, axis=1)
 np.fft.fft(a), np.fft.irfft(np.fft.rfft(x), 7), np.fft.fftfreq(n, h), np.fft.fftshift(a, axes=n - 2), np.fft.fft2(w.T)
@@ -178,6 +191,7 @@ np.linalg.inv(s * 0)
 np.linalg.solve(s, x)
 """
 IN_PARALLEL_LOOPS = """
+a[i, 0] = np.inner(b[i], c[i])
 b[i] = np.roll(a[i], i) + np.cumsum(a[i]) - a[i].mean() / a[i].std() + np.flip(c[i])[a[i].argmax()]
 b[i] = np.concatenate([a[i, i:], np.zeros(i)]) + np.outer(a[i], x) @ y + a[i][counts] + np.linspace(0, i, 7)
 b[i, :4] = np.bincount(counts, a[i], 4) + np.histogram(a[i], 4)[0] + a[i][a[i] > 0].sum(); b[i][a[i] < 0] = 0
@@ -210,8 +224,11 @@ def test_agrees_with_numpy_in_a_parallel_loop(text):
         ("np.random.default_rng(0)", ["np.random.default_rng", "offload.random"]),
         ("a.flat[3]", ["flat"]),
         ("a.tobytes()", ["tobytes"]),
-        ("a.round(2, b)", ["round", "arguments"]),
-        ("records.astype(float)", ["cast", "fields"]),
+        ("a.flatten(1, 2)", ["flatten", "arguments"]),
+        ("np.round(mask)", ["np.round", "float16"]),
+        ("np.nancumsum(x, 0, None, y)", ["np.nancumsum", "writes into an argument"]),
+        ("getattr(a, 'strides', None)", ["strides"]),
+        ("a[0] = records", ["cast", "fields"]),
         ("a.shape = -1", [".shape", "reshape"]),
         ("p = a + 1; q = p if x[0] > 0 else b; p.shape = -1; q", [".shape", "reshape"]),
         ("np.roll(records, 1)", ["structured", "field"]),
@@ -220,7 +237,7 @@ def test_agrees_with_numpy_in_a_parallel_loop(text):
         ("sorted(gaps[1])", ["NaN", "np.sort"]),
         ("np.save('never_written', a)", ["np.save", "@host"]),
         ("np.putmask(a, mask, 0)", ["np.putmask", "a[mask]"]),
-        ("np.einsum('ii->i', s)", ["np.einsum", "view"]),
+        ("np.einsum('...ii->...i', s)", ["np.einsum", "view"]),
         ("np.fft.fft(w, out=w)", ["np.fft.fft", "out="]),
         ("for i in parallel_loop(6): a[i] = np.argsort(np.sign(a[i]))", ["np.argsort", "stable"]),
         ("a.sum(axis=counts[0] % 2)", ["axis", "known when compiling"]),

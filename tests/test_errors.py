@@ -2,6 +2,7 @@
 
 import functools
 import random
+import statistics
 
 import numpy as np
 import pytest
@@ -96,7 +97,20 @@ def counts_a_set_of_computed_items(a):
 
 
 class Box:
-    pass
+    def __rmul__(self, other):
+        return other
+
+
+def multiplies_an_array_by_an_object(a):
+    return a * Box()  # here
+
+
+def calls_a_ufunc_on_an_object(a):
+    return np.multiply(2, Box())  # here
+
+
+def calls_the_standard_library(a):
+    return statistics.mean(a)  # here
 
 
 def returns_a_mutable_object(a):
@@ -131,6 +145,9 @@ AT_THE_CALL = [
     counts_a_set_of_computed_items,
     returns_a_view_from_a_recursion,
     returns_a_mutable_object,
+    multiplies_an_array_by_an_object,
+    calls_a_ufunc_on_an_object,
+    calls_the_standard_library,
     uses_an_untyped_host_result,
     calls_the_host_in_parallel,
 ]

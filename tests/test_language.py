@@ -1,11 +1,13 @@
 """Python's statements, scopes, functions and objects, against plain Python on every target."""
 
+import bisect
 import dataclasses
 import enum
 import functools
 import itertools
 import math
 import operator
+import sys
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -55,6 +57,107 @@ def sets_have_pythons_order_and_no_repeats(k):
 @holds((11, 2), (0, 1), (30, -3))
 def slices_of_a_range(n, step):
     return list(range(2, n, 2)[1:-1:step]), len(range(n)[::-1])
+
+
+class Quantity:
+    def __init__(self, value):
+        self.value = value
+
+    def __float__(self):
+        return self.value
+
+    def __index__(self):
+        return 2
+
+    def __floor__(self):
+        return 7
+
+    def __divmod__(self, other):
+        return 1, other
+
+    def __rmul__(self, factor):
+        return Quantity(factor * self.value)
+
+
+class Scalable(NamedTuple):
+    x: float
+    y: float
+
+    def __rmul__(self, factor):
+        return Scalable(0.0, 0.0)
+
+
+@holds((np.array(2.5), np.array(2)), (Quantity(2.5), Quantity(0.0)))
+def numbers_in_disguise(real, whole):
+    return math.sqrt(real), math.floor(real), (4, 5, 6)[whole], math.gcd(whole, 6), complex(real), divmod(real, 2)
+
+
+@holds((A.astype(np.float32),))
+def numpy_on_the_left_of_an_object(a):
+    return (a[0] * Quantity(0.1)).value, a[1] * Scalable(1.0, 2.0)
+
+
+@holds()
+def objects_picked_at_run_time_are_changed(a):
+    first, second = Quantity(0.0), Quantity(1.0)
+    both = [first, second]
+    for i, v in enumerate(a):
+        both[i % 2].value += v
+        (first if v > 0 else second).value *= 2
+        first, second = second, first
+    return first.value, second.value
+
+
+def positive(v):
+    return Quantity(v) if v > 0 else None
+
+
+@holds()
+def a_joined_test_rules_out_none(a):
+    best = Quantity(a[0])
+    for v in a:
+        found = positive(v)
+        if found and found.value > best.value:
+            best = found
+    best.value *= 2
+    return best.value
+
+
+@holds((A, 2), (A, 20))
+def comprehensions_with_several_loops(a, n):
+    near = [a[i + j] for i in (0, 3, 6) for j in (0, 1, 2) if a[i] > a[j]]
+    return near, [i * j for i in range(n) for j in range(n)]
+
+
+@holds((np.arange(300.0),))
+def a_list_rebuilt_with_another_type(a):
+    sums = [0] * len(a)
+    for _ in range(2):
+        sums = [total + v for total, v in zip(sums, a)]
+    return sums
+
+
+@holds(("GATTACA", 3), ("GATTACA", 7))
+def characters_by_position(text, k):
+    return sum(text[i] == text[i - 1] for i in range(len(text))), text[k], b"abcd"[1:k]
+
+
+class Edge(enum.Enum):
+    WRAP = 1
+    CLAMP = 5
+
+
+@holds((A, 5), (A, 2))
+def more_of_the_standard_library(a, k):
+    knots = sorted(a)
+    places = bisect.bisect(knots, a[k]), bisect.bisect_left(knots, a[k], 1)
+    return places, sum(itertools.chain(a, (k, 1))), Edge(k).name, Edge["WRAP"].value, Scalable(1.0, a[0])._asdict()
+
+
+def test_print_takes_a_stream(capsys):
+    section(lambda k: print(k, file=sys.stderr))(3)
+    section(lambda k: print(k, end="", file=sys.__stdout__))("")
+    assert capsys.readouterr().err == "3\n"
 
 
 @holds((A, None), (A, 2.0))

@@ -14,6 +14,7 @@ import numpy as np
 
 from offload.language.marks import Marked
 from offload.rewrite import enums
+from offload.rewrite.columns import LowerAgain
 from offload.rewrite.context import Context
 from offload.rewrite.inputs import MEMOISED
 from offload.rewrite.library import registry
@@ -188,6 +189,8 @@ def _of_numbers(cx: Context, value: Scalar | View, name: str) -> Value | None:
         return Native(lambda cx, z: replace(cx.run(np.conjugate, z), weak=True), (value,))
     if name in registry.ATTRIBUTES:
         return registry.ATTRIBUTES[name](cx, value)
+    if name in registry.METHODS and registry.lookup(function := getattr(np, name, None)) is registry.METHODS[name]:
+        return Bound(Constant(function), (value,))  # which calls NumPy for arguments that the entry does not take
     if name in registry.METHODS:
         return Native(partial(registry.invoke, f"`.{name}`", registry.METHODS[name]), (value,))
     return Bound(Constant(getattr(np.ndarray, name)), (value,)) if callable(getattr(np.ndarray, name, 0)) else None
@@ -234,7 +237,7 @@ def set_attribute(cx: Context, target: Value, name: str, value: Value) -> None:
         cx.run(np.copyto, get_attribute(cx, target, name), value)
     elif isinstance(target, View) and name == "shape":
         registry.HOOKS["set shape"](cx, target, value)
-    elif isinstance(target, Tuple | Scalar) or (isinstance(member, property) and member.fset is None):
+    elif isinstance(target, Tuple | Scalar) or target == NONE or (isinstance(member, property) and member.fset is None):
         cx.fail(AttributeError, f"cannot set attribute {name!r}")
     elif not isinstance(target, Object | Row):
         cx.refuse(f"setting `.{name}` of {describe(target)} cannot be compiled", f"return the value, or {USE_HOST}")
@@ -254,6 +257,9 @@ def set_field(cx: Context, target: Object | Row, name: str, value: Value) -> Non
     if isinstance(target, Row):
         target.column.field(name).store(cx, target.index, value)
     elif target.owner in cx.sealed:
+        if not cx.keeps_objects_apart:
+            cx.inputs.knowledge.keeps_objects_apart = True
+            raise LowerAgain
         cx.refuse(
             "this object depends on the path taken, or was passed to a recursive helper, so it cannot be changed",
             "build a new object instead, or change it before the paths meet",
@@ -278,7 +284,8 @@ def fields_of(cx: Context, instance: Object) -> Mapping[str, Value]:
     """The fields of an object that hold numbers, arrays and objects of the user's own, or that compiled code set."""
     names = dict.fromkeys(cx.state.get(instance.owner, ()))
     if instance.ref:
-        slots = [n for cls in instance.cls.__mro__ for n, m in vars(cls).items() if isinstance(m, MemberDescriptorType)]
+        members = (member for cls in instance.cls.__mro__ if "__slots__" in vars(cls) for member in vars(cls).items())
+        slots = [name for name, member in members if isinstance(member, MemberDescriptorType)]
         present = [*getattr(instance.ref.value, "__dict__", ()), *slots]
         names |= dict.fromkeys(name for name in present if _is_data(getattr(instance.ref.value, name, None)))
     return {name: value for name in names if (value := own_field(cx, instance, name)) != UNBOUND}

@@ -13,7 +13,7 @@ from offload.ir.expr import Const, Expr, Var
 from offload.ir.report import Report
 from offload.rewrite.binding import Binding
 from offload.rewrite.merge import Merger, Path
-from offload.rewrite.values import NONE, State, Value
+from offload.rewrite.values import NONE, Choice, State, Value, options_of
 
 _MOST_TRIES = 12
 _FEW_ITERATIONS = 9
@@ -61,7 +61,7 @@ class Builder:
         self.assumptions: dict[Expr, None] = {}
         self.sealed: set[int] = set()
         self.allocated: set[Expr] = set()
-        self.fastmath = False
+        self.fastmath = self.keeps_objects_apart = False
         self._joins: list[Join] = []
         self._tolerant = False
 
@@ -70,6 +70,10 @@ class Builder:
         raise NotImplementedError
 
     def initial(self, owner: int, name: str) -> Value:
+        raise NotImplementedError
+
+    def as_number(self, value: Value, *methods: str) -> Value:
+        """The number in a 0-d array, or what an object's first of these `methods` gives; else the value itself."""
         raise NotImplementedError
 
     def emit(self, stmt: ir.Stmt) -> None:
@@ -196,6 +200,11 @@ class Builder:
             lambda: self.switch(selector, cases[:half], first),
             lambda: self.switch(selector, cases[half:], first + half),
         )
+
+    def each(self, value: Value, lower: Callable[[Value], Value | None]) -> Value:
+        """`lower(value)`, once for each thing that a `Choice` may be."""
+        selector = value.selector if isinstance(value, Choice) else Const(0)
+        return self.switch(selector, [partial(lower, option) for option in options_of(value)])
 
     def _merge(
         self, edges: Sequence[Edge], start: int, choose: Callable[[list[Expr]], Expr] | None = None

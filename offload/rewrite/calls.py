@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from offload.errors import DomainError
+from offload.errors import CompileError, DomainError
 from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Var
 from offload.language.marks import Marked, Options
 from offload.language.variants import variant_for
-from offload.rewrite import attributes, enums, hosts, memoised
+from offload.rewrite import attributes, enums, hosts, memoised, views
 from offload.rewrite.binding import Ref
 from offload.rewrite.builder import Join
 from offload.rewrite.columns import outside_domain
@@ -86,6 +86,10 @@ class Lowering(Context):
             )
         self.fail(TypeError, f"{describe(function)} is not callable")
 
+    def as_number(self, value: Value, *methods: str) -> Value:
+        method = next(filter(None, (attributes.special_method(self, value, name) for name in methods)), None)
+        return self.call(method, ()) if method else views.unwrapped(self, value)
+
     def _check_domain(self, method: Value, held: Sequence[Value]) -> None:
         """A domain that lists a method by some name lists every class's method of that name that may be called."""
         domain = self.inputs.domain
@@ -152,7 +156,14 @@ class Lowering(Context):
         arguments = self.bind(function, args, keywords)
         if self.recursion.applies(function, arguments, self._active):
             return self.recursion.call(function, arguments, partial(self.inline, function, wrap=wrap))
-        return self.inline(function, arguments, wrap)
+        try:
+            return self.inline(function, arguments, wrap)
+        except CompileError as error:
+            if not function.source.is_standard or not error.spans or error.spans[0].file != function.source.file:
+                raise
+        # What Python's own code does is nothing that the user can mend.
+        cause = f"`{live.__name__}` runs code of the `{live.__globals__['__name__']}` module that cannot be compiled"
+        self.refuse(cause, f"write it out, or {USE_HOST}")
 
     def _verbatim(self, function: Function, source: str, arguments: Keywords) -> Value:
         with self.collecting([]):

@@ -3,18 +3,16 @@
 import ast
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from types import ModuleType
 from typing import Any
 
 from offload.errors import NOWHERE, CompileError, Span
-from offload.ir.expr import Const, Expr
+from offload.ir.expr import Expr
 from offload.ir.report import Report
 from offload.rewrite.binding import Ref
 from offload.rewrite.builder import Builder
 from offload.rewrite.inputs import Inputs
 from offload.rewrite.values import (
-    Choice,
     Constant,
     DType,
     Frame,
@@ -29,7 +27,6 @@ from offload.rewrite.values import (
     constant,
     describe,
     known,
-    options_of,
 )
 
 
@@ -39,6 +36,7 @@ class Context(Builder):
     def __init__(self, inputs: Inputs, report: Report, target: str, follows_hints: bool) -> None:
         super().__init__(inputs.binding, report, target)
         self.inputs, self.parameters = inputs, inputs.parameters
+        self.keeps_objects_apart = inputs.knowledge.keeps_objects_apart
         # Where the code being lowered will run.
         self.follows_hints = follows_hints
         # How many `parallel_loop`s are around it.
@@ -80,11 +78,6 @@ class Context(Builder):
         """Lower a call of a library function (`np.add`, `operator.mul`) or of a helper written in plain Python."""
         values = [arg if isinstance(arg, Value) else constant(arg) for arg in args]
         return self.call(self.inputs.fixed(function), values, keywords)
-
-    def each(self, value: Value, lower: Callable[[Value], Value | None]) -> Value:
-        """`lower(value)`, once for each thing that a `Choice` may be."""
-        selector = value.selector if isinstance(value, Choice) else Const(0)
-        return self.switch(selector, [partial(lower, option) for option in options_of(value)])
 
     def static(self, value: Value, role: str, fix: str = "use a constant, a global or an argument") -> Any:
         """The Python value of something that decides a type, such as `axis`. An argument is specialised on."""

@@ -10,7 +10,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Const, Expr
 from offload.ir.types import Type
-from offload.rewrite.values import BOOL, FLOAT, INT, Constant, DType, Scalar, Value, describe, python
+from offload.rewrite.values import BOOL, FLOAT, INT, Choice, Constant, DType, Scalar, Value, describe, python
 
 if TYPE_CHECKING:
     from offload.rewrite.builder import Builder
@@ -107,6 +107,9 @@ def to_int(cx: "Builder", scalar: Scalar) -> Scalar:
 
 def to_float(cx: "Builder", value: Value) -> Expr:
     """What the `math` module makes of an argument."""
+    value = cx.as_number(value, "__float__", "__index__")
+    if isinstance(value, Choice):
+        value = cx.each(value, lambda option: python(to_float(cx, option)))
     if not is_large_int(value) and (not isinstance(value, Scalar) or (value.kind == "c" and value.weak)):
         cx.fail(TypeError, f"must be a real number, not {describe(value)}")
     return promote(cx, value, FLOAT).expr
@@ -139,6 +142,9 @@ def stored(cx: "Builder", value: Value, dtype: DType) -> Scalar:
 
 def to_index(cx: "Builder", value: Value, error: type[Exception] = TypeError) -> Expr:
     """`operator.index(value)`, as an int64."""
+    value = cx.as_number(value, "__index__")
+    if isinstance(value, Choice):
+        value = cx.each(value, lambda option: python(to_index(cx, option, error)))
     if is_large_int(value):
         cx.fail(IndexError if error is IndexError else OverflowError, TOO_LARGE)
     if not isinstance(value, Scalar) or not (value.kind in "iu" or (value.kind == "b" and value.weak)):

@@ -15,7 +15,7 @@ from offload.rewrite.iteration import Consumer
 from offload.rewrite.library.registry import hook
 from offload.rewrite.list_writes import new_list
 from offload.rewrite.names import read_name, write_name
-from offload.rewrite.scopes import bound_names
+from offload.rewrite.scopes import bound_names, read_names
 from offload.rewrite.syntax import USE_HOST
 from offload.rewrite.values import (
     NONE,
@@ -120,12 +120,24 @@ def without_none(cx: Context, value: Value) -> Value:
 
 
 def narrow(cx: Context, test: ast.expr, holds: bool) -> None:
-    """Use what `x is None` has shown."""
+    """Use what a test has shown of which variables are not None."""
+    for name in _not_none(test, holds, cx.frame.function.source.cells):
+        if isinstance(value := cx.state.get(cx.frame.owner, {}).get(name), Choice):
+            cx.set(cx.frame.owner, name, without_none(cx, value))
+
+
+def _not_none(test: ast.expr, holds: bool, cells: frozenset[str]) -> Iterator[str]:
     match test:
+        case ast.Name(name) if holds:
+            yield name
         case ast.Compare(ast.Name(name), [ast.Is() | ast.IsNot() as op], [ast.Constant(None)]):
-            value = cx.state.get(cx.frame.owner, {}).get(name)
-            if isinstance(value, Choice) and isinstance(op, ast.IsNot) == holds:
-                cx.set(cx.frame.owner, name, without_none(cx, value))
+            yield from [name] * (isinstance(op, ast.IsNot) == holds)
+        case ast.UnaryOp(ast.Not(), operand):
+            yield from _not_none(operand, not holds, cells)
+        case ast.BoolOp(op, parts) if isinstance(op, ast.And) == holds:
+            # A later operand may have rebound the variable.
+            unsure = cells | bound_names(parts)
+            yield from (name for part in parts for name in _not_none(part, holds, cells) if name not in unsure)
 
 
 def _compare(cx: Context, node: ast.Compare, left: Value | None = None, at: int = 0) -> Value:
@@ -328,6 +340,19 @@ def _element(cx: Context, generator: Adapter, item: Value) -> Value:
     with inside(cx, _frame_of(generator)):
         assign(cx, generator.kind.generators[0].target, item)
         return evaluate(cx, generator.kind.elt)
+
+
+@hook("inner counts")
+def _inner_counts(cx: Context, generator: Adapter) -> Value:
+    """The length of each of a comprehension's loops after the first, or None unless all are known before it starts."""
+    frame, start, counts = _frame_of(generator), Var.next_serial(), list[Expr | None]()
+    sources = [clause.iter for clause in generator.kind.generators[1:]]
+    if frame.names & read_names(sources):
+        return NONE
+    with inside(cx, frame):
+        cx.attempt(lambda: counts.extend(iteration.count_of(cx, evaluate(cx, source)) for source in sources), [])
+    early = [n for n in counts if n is not None and all(v.serial < start or v in cx.parameters for v in n.free)]
+    return Tuple(tuple(map(python, early))) if len(early) == len(sources) else NONE
 
 
 @hook("gather")

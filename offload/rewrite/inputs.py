@@ -62,6 +62,8 @@ class Knowledge:
     widened: set[str] = field(default_factory=set)
     # The sites whose lists are written, and the widest types that their items take.
     lists: dict[Site, tuple[Scalar, ...]] = field(default_factory=dict)
+    # Whether an object is changed after a join, which must then not merge it with another.
+    keeps_objects_apart: bool = False
     # The values at which globals were taken as constants; kept for the life of a section.
     settled: dict[str, Any] = field(default_factory=dict)
 

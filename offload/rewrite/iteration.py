@@ -2,12 +2,14 @@
 
 import ast
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import EnumType
 from functools import partial, reduce
 
 import numpy as np
 
+from offload.errors import CompileError
 from offload.ir import nodes as ir
 from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr, Var
@@ -213,7 +215,33 @@ def check_few(cx: Context, count: int) -> None:
 
 def listed(cx: Context, value: Value) -> Value:
     """`list(value)`. A few items are values of their own, and so are any that cannot be the rows of an array."""
+    if isinstance(value, Choice):
+        return cx.each(value, partial(listed, cx))
+    if isinstance(value, Adapter) and isinstance(value.kind, ast.GeneratorExp | ast.ListComp):
+        if isinstance(source := value.sources[0], Choice):
+            return cx.each(source, lambda option: listed(cx, replace(value, sources=(option,))))
+        if len(value.kind.generators) > 1:
+            return new_list(cx, _of_nested_loops(cx, value))
     return new_list(cx, _as_rows(cx, value) or Tuple(tuple(unpack(cx, value))))
+
+
+def _of_nested_loops(cx: Context, comprehension: Adapter) -> Tuple | Table:
+    """Separate items if they are few and no condition depends on data, and else rows."""
+    first, others = count_of(cx, comprehension.sources[0]), registry.HOOKS["inner counts"](cx, comprehension)
+    if first is None or not isinstance(others, Tuple):
+        return Tuple(tuple(unpack(cx, comprehension)))
+    most = poly.product(*views.checked_shape(cx, [first, *(to_index(cx, count) for count in others.items)]))
+    if cx.decide(ops.le(most, LONGEST_UNROLLED)):
+        with suppress(CompileError):
+            body: list[ir.Stmt] = []
+            end = cx.attempt(lambda: Tuple(tuple(unpack(cx, comprehension))), body)
+            if end and isinstance(end.value, Tuple):
+                cx.body += body
+                cx.state = end.state
+                return end.value
+    (most,) = views.checked_shape(cx, [most])
+    rows = lists.gather(cx, most, partial(_put_some, cx, comprehension, most))
+    return rows or Tuple(tuple(unpack(cx, comprehension)))
 
 
 def _as_rows(cx: Context, value: Value) -> Table | None:
@@ -224,16 +252,18 @@ def _as_rows(cx: Context, value: Value) -> Table | None:
         if len(node.generators) > 1:
             return None
         source, filters = source.sources[0], filters or not _maps_one_to_one(node)
-    most = _count_of(cx, source)
+    most = count_of(cx, source)
     if most is None or (not filters and cx.decide(ops.le(most, _FEW_ITEMS))):
         return None
     (most,) = views.checked_shape(cx, [most])
     return lists.gather(cx, most, partial(_put_some if filters else _put_all, cx, value, most))
 
 
-def _count_of(cx: Context, value: Value) -> Expr | None:
+def count_of(cx: Context, value: Value) -> Expr | None:
     """The number of items, without using any up. None if it takes more than an expression to know it."""
     if isinstance(value, Choice | Object | Row) or (isinstance(value, Space) and value.tuples):
+        return None
+    if isinstance(value, Adapter) and isinstance(node := value.kind, ast.GeneratorExp) and not _maps_one_to_one(node):
         return None
     counts: list[Expr] = []
     body: list[ir.Stmt] = []
@@ -262,6 +292,8 @@ def _put_some(cx: Context, value: Value, most: Expr, put: lists.Put) -> Expr:
         return ops.minimum(ops.maximum(to_index(cx, cx.state[counter]["count"]), 0), most)
 
     def append(item: Value) -> None:
+        if isinstance(value, Adapter) and len(getattr(value.kind, "generators", ())) > 1:
+            cx.refuse_unless(ops.lt(count(), most), "this comprehension lengthens its own loops", "fill an array")
         put(count(), item)
         cx.set(counter, "count", python(poly.add(count(), 1)))
 

@@ -32,6 +32,7 @@ from offload.rewrite.values import (
     Value,
     View,
     contents,
+    is_frozen,
     options_of,
 )
 
@@ -147,10 +148,16 @@ class Merger:
         merged = tuple(self._alike(group, (*path, k)) for k, group in enumerate(groups))
         return Choice(self.leaf(selectors, (*path, -1), keep=self.keep_scalars), merged)
 
-    @staticmethod
-    def _place(groups: list[list[Value | None]], option: Value, k: int, count: int) -> int:
+    def _stay_apart(self, a: Value, b: Value) -> bool:
+        """Whether a change through the join's value must reach an object that is older than the join."""
+        if not (self.builder.keeps_objects_apart and isinstance(a, Object) and isinstance(b, Object)):
+            return False
+        return a.owner != b.owner and min(a.owner, b.owner) < self.start and not is_frozen(a.cls)
+
+    def _place(self, groups: list[list[Value | None]], option: Value, k: int, count: int) -> int:
         for place, group in enumerate(groups):
-            if group[k] is None and _mergeable(next(filter(None, group)), option):
+            first = next(filter(None, group))
+            if group[k] is None and _mergeable(first, option) and not self._stay_apart(first, option):
                 group[k] = option
                 return place
         groups.append([option if j == k else None for j in range(count)])

@@ -156,11 +156,28 @@ def binary(cx: Context, op: Operator, a: Value, b: Value) -> Value:
         return numbers.binary(cx, op.ufunc, a, b)
     if _is_numeric(a) and _is_numeric(b):
         return _on_numpy(cx, op, a, b)
-    if isinstance(a, View) and elementwise.is_array_like(b):
+    if isinstance(a, View) and elementwise.is_array_like(b) and not _makes_numpy_defer(type_of(b)):
         return cx.run(op.ufunc, a, b)
+    if isinstance(a, Scalar | View) and not numbers.is_python_number(a) and not _makes_numpy_defer(type_of(b)):
+        if isinstance(b, Tuple) and (op.name != "mul" or special_method(cx, b, "__rmul__")):
+            return cx.run(op.ufunc, a, b)
+        a = _as_numpy_hands_it_on(cx, a, b) if isinstance(b, Object | Row) else a
     mirror = op.mirror or f"r{op.name}"
     methods = [(special_method(cx, a, f"__{op.name}__"), b), (special_method(cx, b, f"__{mirror}__"), a)]
     return _first_that_works(cx, methods, lambda: _built_in(cx, op, a, b))
+
+
+def _makes_numpy_defer(cls: type) -> bool:
+    return getattr(cls, "__array_ufunc__", NotImplemented) is None or getattr(cls, "__array_priority__", 0) > 0
+
+
+def _as_numpy_hands_it_on(cx: Context, left: Scalar | View, right: Object | Row) -> Value:
+    """NumPy puts an object on its right into an array, and applies the operator to Python's own numbers."""
+    hooks = ("__getitem__", "__array__", "__array_ufunc__")
+    if isinstance(left, View) or any(hasattr(right.cls, name) for name in hooks):
+        fix = f"put the object on the left, or set `__array_ufunc__ = None` in `{right.cls.__name__}`"
+        cx.refuse(f"NumPy would make an array of {describe(right)} here, which cannot be compiled", fix)
+    return registry.METHODS["item"](cx, left)
 
 
 def _on_numpy(cx: Context, op: Operator, a: Value, b: Value) -> Value:

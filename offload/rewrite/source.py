@@ -5,6 +5,7 @@ import __future__
 import ast
 import dis
 import linecache
+import sysconfig
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -30,6 +31,11 @@ class Source:
         # Errors in offload's own helpers are reported at the user's call.
         self.internal = file.startswith(_PACKAGE)
         self._nested: dict[FunctionNode, Source] = {}
+
+    @property
+    def is_standard(self) -> bool:
+        """Whether it is of Python's standard library."""
+        return self.file.startswith(sysconfig.get_path("stdlib")) and "-packages" not in self.file
 
     @cached_property
     def body(self) -> list[ast.stmt]:

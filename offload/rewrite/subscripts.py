@@ -1,11 +1,14 @@
 """`x[key]` and `x[key] = value`, on values of any kind."""
 
 from dataclasses import replace
+from enum import Enum
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from offload.ir import ops, poly
-from offload.ir.expr import Const
+from offload.ir.expr import Const, Expr
 from offload.rewrite import conversions, elementwise, iteration, list_writes, lists, operators, views
 from offload.rewrite.attributes import special_method
 from offload.rewrite.context import Context
@@ -89,15 +92,20 @@ def get_item(cx: Context, container: Value, key: Value) -> Value:
             return container.get(cx, key)
         case Constant(item) if registry.is_numpy(item):
             return registry.HOOKS["subscript"](cx, item, key)
+        case Constant(item) if isinstance(item, type) and issubclass(item, Enum):
+            return look_up(cx, Dict.of({name: cx.inputs.fixed(m) for name, m in item.__members__.items()}), key, None)
+        case Constant(str(text) | bytes(text)) if isinstance(key, Slice):
+            return constant(text[cx.static(key, "a slice of a string")])
         case Constant(str(text)):
-            return constant(text[cx.static(key, "the index of a string")])
-        case Constant(bytes(data)) if not isinstance(key, Slice):
+            return _character(cx, text, views.position(cx, conversions.to_index(cx, key), Const(len(text))))
+        case Constant(bytes(data)):
             return _of_table(cx, iteration.list_of_bytes(cx, data), key)
         case Scalar(weak=False) if key != Tuple(()):
             return _of_array(cx, elementwise.as_array(cx, container), key)
         case Scalar(weak=False):
             return container
-    if hasattr(type_of(container), "__getitem__"):
+    is_generic = isinstance(container, Constant) and hasattr(container.value, "__class_getitem__")
+    if is_generic or hasattr(type_of(container), "__getitem__"):
         cx.refuse(f"this subscript of {describe(container)} cannot be compiled", "use an array, or single indices")
     cx.fail(TypeError, f"{describe(container)} is not subscriptable")
 
@@ -110,6 +118,17 @@ def _of_array(cx: Context, view: View, key: Value) -> Value:
         return registry.HOOKS["take"](cx, view, keys)
     result = views.subview(cx, view, keys)
     return result if views.ELLIPSIS in keys else views.element(cx, result)
+
+
+def _character(cx: Context, text: str, place: Expr) -> Value:
+    if not text:
+        cx.fail(IndexError, "string index out of range")
+    if isinstance(place, Const):
+        return Constant(text[int(place.value)])
+    alphabet = sorted(set(text))
+    codes = cx.inputs.fixed(np.searchsorted(list(map(ord, alphabet)), list(map(ord, text))))
+    assert isinstance(codes, View)
+    return Choice(views.load(cx, codes, (place,)).expr, tuple(map(Constant, alphabet)))
 
 
 def _of_table(cx: Context, table: Table, key: Value) -> Value:

@@ -125,7 +125,7 @@ def _slice_bound(cx: "Builder", value: Value) -> Expr:
     far = 16 * MAX_LENGTH
     if isinstance(value, Constant) and is_large_int(value):
         return Const(far if value.value > 0 else -far)
-    bound = to_index(cx, unwrapped(cx, value))
+    bound = to_index(cx, value)
     return ops.minimum(ops.maximum(bound, -far), far)
 
 

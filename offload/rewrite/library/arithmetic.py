@@ -13,7 +13,20 @@ from offload.rewrite import conversions
 from offload.rewrite.context import Context
 from offload.rewrite.conversions import cast, is_finite, is_infinite, is_large_int, truth
 from offload.rewrite.library import complexes, prelude
-from offload.rewrite.values import BOOL, COMPLEX, FLOAT, Constant, DType, Scalar, Value, describe, numpy, python
+from offload.rewrite.values import (
+    BOOL,
+    COMPLEX,
+    FLOAT,
+    Constant,
+    DType,
+    Object,
+    Row,
+    Scalar,
+    Value,
+    describe,
+    numpy,
+    python,
+)
 
 Parts = tuple[Expr, ...]
 Rule = Callable[..., Expr | Parts]
@@ -209,6 +222,7 @@ _ON_INTEGERS: dict[str, Rule] = {
     **{"floor_divide": _op("floordiv"), "remainder": _op("mod"), "fmod": _rule(_truncating_remainder)},
     **{"fmax": _op("max"), "fmin": _op("min"), "gcd": _helper(prelude.gcd), "lcm": _helper(prelude.lcm)},
     **{"left_shift": _rule(_shift("shl")), "right_shift": _rule(_shift("shr")), "power": _integer_power},
+    "reciprocal": _rule(lambda x: cast(numpy(ops.div(1.0, ops.cast(x, Type.F64))), x.type.dtype).expr),
     "bitwise_count": _rule(lambda x: ops.apply("popcount", ops.apply("abs", x))),
 }
 _ON_FLOATS: dict[str, Rule] = {
@@ -279,6 +293,8 @@ def loop_types(cx: Context, ufunc: np.ufunc, values: tuple[Value, ...], dtype: D
     """The types of the operands and the result, as NumPy resolves them."""
     given: list[Any] = []
     for value in values:
+        if isinstance(value, Object | Row):
+            cx.refuse(f"`np.{ufunc.__name__}` of {describe(value)} cannot be compiled", "use its operator or method")
         if not isinstance(value, Scalar) and not is_large_int(value):
             cx.fail(TypeError, f"{ufunc.__name__} does not take {describe(value)}")
         weak = not isinstance(value, Scalar) or (value.weak and value.kind != "b")

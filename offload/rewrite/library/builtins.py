@@ -40,6 +40,11 @@ from offload.rewrite.values import (
 )
 
 _LONGEST_SETTLED_RANGE = 64
+_CONVERSIONS: dict[type, tuple[str, ...]] = {
+    int: ("__int__", "__index__"),
+    float: ("__float__", "__index__"),
+    complex: ("__complex__", "__float__", "__index__"),
+}
 
 composite(sum)(prelude.total)
 composite(functools.reduce)(prelude.fold)
@@ -85,7 +90,7 @@ def _can_call(value: Value) -> bool:
 @register(range)
 def _range(cx: Context, first: Value, second: Value | None = None, third: Value = python(1)) -> Value:
     given = (python(0), first, third) if second is None else (first, second, third)
-    start, stop, step = (conversions.to_index(cx, views.unwrapped(cx, bound)) for bound in given)
+    start, stop, step = (conversions.to_index(cx, bound) for bound in given)
     cx.check(ops.ne(step, 0), ValueError, "range() arg 3 must not be zero")
     if (start.free | stop.free) <= cx.parameters:
         start, stop = (cx.settle(bound, _LONGEST_SETTLED_RANGE) for bound in (start, stop))
@@ -108,8 +113,9 @@ def _converted(cx: Context, kind: type, value: Value) -> Value | None:
             return constant(kind(value.value))
         except (ValueError, OverflowError) as error:
             cx.fail(type(error), str(error))
-    if method := attributes.special_method(cx, value, f"__{kind.__name__}__"):
-        return cx.call(method, ())
+    for name in _CONVERSIONS[kind]:
+        if method := attributes.special_method(cx, value, name):
+            return cx.run(kind, cx.call(method, ()))
     if not isinstance(value, Scalar):
         cx.fail(TypeError, f"{kind.__name__}() argument must be a number, not {describe(value)}")
     return None
@@ -164,6 +170,9 @@ register(min)(partial(_extreme, False))
 
 @register(divmod)
 def _divmod(cx: Context, a: Value, b: Value) -> Value:
+    for own, other, name in ((a, b, "__divmod__"), (b, a, "__rdivmod__")):
+        if method := attributes.special_method(cx, own, name):
+            return cx.call(method, (other,))
     return Tuple(tuple(operators.binary(cx, OPERATORS[name], a, b) for name in ("FloorDiv", "Mod")))
 
 
@@ -190,9 +199,9 @@ def _round(cx: Context, number: Value, ndigits: Value = NONE) -> Value:
     if number.kind != "f":
         return cx.run(prelude.round_integer, conversions.to_int(cx, number), ndigits)
     digits = cx.static(ndigits, "the number of digits")
-    if not 0 <= digits <= 22:
-        cx.refuse("`round` of a Python float takes 0 to 22 digits", "use `np.round`")
-    return cx.run(prelude.round_float, number, float(10**digits))
+    if not -15 <= digits <= 22:
+        cx.refuse("`round` of a Python float takes -15 to 22 digits", "use `np.round`")
+    return cx.run(prelude.round_float if digits >= 0 else prelude.round_to_multiple, number, float(10 ** abs(digits)))
 
 
 @register(isinstance)
@@ -200,10 +209,17 @@ def _isinstance(cx: Context, value: Value, classes: Value) -> Value:
     return constant(issubclass(class_of(value), cx.static(classes, "the class")))
 
 
+@register(issubclass)
+def _issubclass(cx: Context, cls: Value, classes: Value) -> Value:
+    return constant(issubclass(cx.static(cls, "the class"), cx.static(classes, "the class")))
+
+
 @register(getattr)
 def _getattr(cx: Context, value: Value, name: Value, default: Value | None = None) -> Value:
-    found = default and (attributes.find_attribute(cx, value, cx.static(name, "the name")) or default)
-    return found or attributes.get_attribute(cx, value, cx.static(name, "the name"))
+    text = cx.static(name, "the name")
+    if default is None or hasattr(type_of(value), text):
+        return attributes.get_attribute(cx, value, text)
+    return attributes.find_attribute(cx, value, text) or default
 
 
 @register(hasattr)

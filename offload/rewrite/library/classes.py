@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 from collections.abc import Mapping, Sequence
-from enum import IntEnum
+from enum import Enum, Flag, IntEnum
 from functools import partial
 from typing import Any
 
@@ -44,6 +44,8 @@ def instantiate(cx: Context, cls: type, args: Sequence[Value], keywords: Mapping
         return Raised(cls, Tuple(tuple(args)), Dict.of(keywords))
     if issubclass(cls, IntEnum) and len(args) == 1 and "_missing_" not in vars(cls):
         return enums.look_up(cx, cls, args[0])
+    if issubclass(cls, Enum) and not issubclass(cls, Flag) and len(args) == 1 and "_missing_" not in vars(cls):
+        return cx.run(_member_with, Constant(cls), args[0])
     new: Any = cls.__new__
     if issubclass(cls, tuple) and hasattr(cls, "_fields") and attributes.is_generated(new):
         return Tuple(tuple(_value(cx, given) for given in _bind(cx, new, args, keywords).values()), cls)
@@ -53,6 +55,13 @@ def instantiate(cx: Context, cls: type, args: Sequence[Value], keywords: Mapping
     cx.state = {**cx.state, instance.owner: {}}
     cx.call(attributes.get_attribute(cx, instance, "__init__"), args, keywords)
     return instance
+
+
+def _member_with(cls: Any, value: Any) -> Any:
+    for member in cls:
+        if member is value or member.value == value:
+            return member
+    raise ValueError(f"{value!r} is not a valid {cls.__name__}")
 
 
 @hook("generated __init__")
@@ -86,6 +95,11 @@ def _replace(cx: Context, home: Constant, instance: Tuple, /, **changes: Value) 
     if changes:
         cx.fail(ValueError, f"Got unexpected field names: {list(changes)}")
     return Tuple(items, instance.cls)
+
+
+@hook("generated _asdict")
+def _as_dict(cx: Context, home: Constant, instance: Tuple) -> Value:
+    return Dict(home.value._fields, instance.items)
 
 
 @register(dataclasses.replace)

@@ -12,6 +12,7 @@ import numpy as np
 from offload.ir import ops
 from offload.ir.expr import Expr
 from offload.rewrite import conversions
+from offload.rewrite.attributes import special_method
 from offload.rewrite.context import Context
 from offload.rewrite.conversions import is_finite, is_infinite, to_float
 from offload.rewrite.library import prelude
@@ -99,6 +100,8 @@ def _hypot(cx: Context, *args: Value) -> Value:
 
 
 def _whole(name: str, cx: Context, x: Value) -> Value:
+    if method := special_method(cx, x, f"__{name}__"):
+        return cx.call(method, ())
     if isinstance(x, Scalar) and x.kind in "biu" and (x.weak or name == "trunc"):
         return conversions.to_int(cx, x)
     return conversions.to_int(cx, python(ops.apply(name, to_float(cx, x))))

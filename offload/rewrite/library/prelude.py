@@ -214,6 +214,11 @@ def round_float(x: float, scale: float) -> float:
     return math.copysign(nearest / scale, x)
 
 
+def round_to_multiple(x: float, unit: float) -> float:
+    """The remainder is exact, so only the difference rounds, as it does when Python reads its digits back."""
+    return math.copysign(x - remainder(x, unit), x) if math.isfinite(x) else x
+
+
 def is_close(a: float, b: float, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> bool:
     if rel_tol < 0 or abs_tol < 0:
         raise ValueError("tolerances must be non-negative")

@@ -1,5 +1,6 @@
-"""Joining, sorting and searching sequences, and the tools of `itertools` and `operator`."""
+"""Joining, sorting and searching sequences, and the tools of `itertools`, `bisect` and `operator`."""
 
+import bisect
 import itertools
 import operator
 from collections.abc import Callable, Sequence
@@ -147,6 +148,35 @@ def _filter(function: Any, items: Any, /) -> Any:
 @composite(itertools.count)
 def _counter(start: int = 0) -> Any:
     return iter(range(start, _LAST_INT))
+
+
+@composite(itertools.chain)
+def _chain(*iterables: Any) -> Any:
+    return (item for items in iterables for item in items)
+
+
+def _bisect(right: bool, items: Any, wanted: Any, low: int, high: int | None, key: Any) -> int:
+    if low < 0:
+        raise ValueError("lo must be non-negative")
+    low, high = int(low), len(items) if high is None else int(high)
+    while low < high:
+        middle = (low + high) // 2
+        rank = items[middle] if key is None else key(items[middle])
+        if not wanted < rank if right else rank < wanted:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@composite(bisect.bisect_left)
+def _bisect_left(a: Any, x: Any, lo: int = 0, hi: int | None = None, *, key: Any = None) -> int:
+    return _bisect(False, a, x, lo, hi, key)
+
+
+@composite(bisect.bisect_right)
+def _bisect_right(a: Any, x: Any, lo: int = 0, hi: int | None = None, *, key: Any = None) -> int:
+    return _bisect(True, a, x, lo, hi, key)
 
 
 def _tuples(first: Any, *others: Any) -> Any:

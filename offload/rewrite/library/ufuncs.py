@@ -73,8 +73,10 @@ register(method="conj")(register(method="conjugate")(partial(call_ufunc, np.conj
 
 
 @register(np.divmod)
-def _divmod(cx: Context, a: Value, b: Value) -> Value:
-    return Tuple((cx.run(np.floor_divide, a, b), cx.run(np.remainder, a, b)))
+def _divmod(cx: Context, a: Value, b: Value, first: Value = NONE, second: Value = NONE, /, out: Value = NONE) -> Value:
+    results = cx.run(np.floor_divide, a, b), cx.run(np.remainder, a, b)
+    targets = out.items if isinstance(out, Tuple) else (first, second)
+    return Tuple(tuple(x if to == NONE else cx.run(np.positive, x, out=to) for x, to in zip(results, targets)))
 
 
 @register(np.modf)

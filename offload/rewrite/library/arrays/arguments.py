@@ -3,17 +3,19 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 from numpy.exceptions import AxisError
 
 from offload.ir import ops
 from offload.ir.expr import Const, Expr, Op
 from offload.ir.types import MAX_LENGTH, Type
-from offload.rewrite import conversions, elementwise, views
+from offload.rewrite import conversions, elementwise, iteration, views
 from offload.rewrite.context import Context
-from offload.rewrite.values import INT, NONE, Scalar, Table, Tuple, Value, View, constant, describe
+from offload.rewrite.values import INT, NONE, DType, Range, Rows, Scalar, Table, Tuple, Value, View, constant, describe
 
 YES, NO = constant(True), constant(False)
 ZERO, ONE = constant(0), constant(1)
+SAME_KIND = constant("same_kind")
 
 
 def numbers(cx: Context, value: Value) -> View:
@@ -39,14 +41,12 @@ def is_number(value: Value) -> bool:
     return isinstance(value, Scalar) or (isinstance(value, View) and not value.rank)
 
 
-def integer(cx: Context, value: Value) -> Expr:
-    return conversions.to_index(cx, views.unwrapped(cx, value))
-
-
 def items(cx: Context, value: Value, role: str) -> Sequence[Value]:
     """The members of a sequence whose length decides a rank."""
     if isinstance(value, Tuple):
         return value.items
+    if isinstance(value, Range) or (isinstance(value, Table) and not isinstance(value.column, Rows)):
+        return iteration.unpack(cx, value)
     if isinstance(value, View | Table):
         view = elementwise.as_array(cx, value)
         if view.rank:
@@ -57,7 +57,7 @@ def items(cx: Context, value: Value, role: str) -> Sequence[Value]:
 
 def integers(cx: Context, value: Value, role: str = "a shape") -> list[Expr]:
     """One integer, or a sequence of them."""
-    return [integer(cx, item) for item in ([value] if is_number(value) else items(cx, value, role))]
+    return [conversions.to_index(cx, item) for item in ([value] if is_number(value) else items(cx, value, role))]
 
 
 def shape_of(cx: Context, value: Value) -> tuple[Expr, ...]:
@@ -68,8 +68,13 @@ def flag(cx: Context, value: Value, name: str) -> bool:
     return bool(cx.static(value, f"`{name}`"))
 
 
+def check_cast(cx: Context, source: DType, target: DType, casting: Value = SAME_KIND) -> None:
+    if not np.can_cast(source, target, rule := cx.static(casting, "`casting`")):
+        cx.fail(TypeError, f"Cannot cast array data from {source} to {target} according to the rule {rule!r}")
+
+
 def axis_of(cx: Context, value: Value, rank: int) -> int:
-    axis = int(cx.static(Scalar((integer(cx, value),), INT), "`axis`"))
+    axis = int(cx.static(Scalar((conversions.to_index(cx, value),), INT), "`axis`"))
     if not -rank <= axis < rank:
         cx.fail(AxisError, f"axis {axis} is out of bounds for array of dimension {rank}")
     return axis % rank
@@ -130,4 +135,4 @@ def changed(values: Sequence[Expr], axis: int, value: Expr) -> tuple[Expr, ...]:
 
 def offset(cx: Context, value: Value) -> Expr:
     """The number of a diagonal, cut down to where sums of it cannot overflow."""
-    return ops.minimum(ops.maximum(integer(cx, value), -MAX_LENGTH), MAX_LENGTH)
+    return ops.minimum(ops.maximum(conversions.to_index(cx, value), -MAX_LENGTH), MAX_LENGTH)

@@ -5,48 +5,47 @@ A function is listed only if it is pure, because it is called on sample arrays w
 
 from collections.abc import Iterator
 from functools import cache
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 PURE = """
     argpartition argsort array_equiv average bartlett blackman block choose compress convolve corrcoef correlate cov
-    cross cumulative_prod cumulative_sum delete diag_indices diagflat digitize ediff1d einsum extract fix geomspace
-    gradient hamming hanning histogram2d histogram_bin_edges histogramdd i0 inner insert interp intersect1d iscomplex
-    isin isneginf isposinf isreal kaiser kron lexsort logspace median nan_to_num nanargmax nanargmin nancumprod
-    nancumsum nanmax nanmean nanmedian nanmin nanpercentile nanprod nanquantile nanstd nanvar packbits partition
-    percentile poly polyadd polyder polydiv polyfit polyint polymul polysub polyval quantile ravel_multi_index resize
-    roots searchsorted select setdiff1d setxor1d sinc sort sort_complex tensordot trapezoid tril_indices
-    tril_indices_from triu_indices triu_indices_from union1d unique unique_all unique_counts unique_inverse
+    cross cumulative_prod cumulative_sum delete diag_indices diag_indices_from diagflat digitize ediff1d einsum extract
+    fix geomspace gradient hamming hanning histogram2d histogram_bin_edges histogramdd i0 inner insert interp
+    intersect1d iscomplex isin isneginf isposinf isreal kaiser kron lexsort logspace median nan_to_num nanargmax
+    nanargmin nancumprod nancumsum nanmax nanmean nanmedian nanmin nanpercentile nanprod nanquantile nanstd nanvar
+    packbits partition percentile poly polyadd polyder polydiv polyfit polyint polymul polysub polyval quantile
+    ravel_multi_index resize roots searchsorted select setdiff1d setxor1d sinc sort sort_complex tensordot trapezoid
+    tril_indices tril_indices_from triu_indices triu_indices_from union1d unique unique_all unique_counts unique_inverse
     unique_values unpackbits unravel_index unwrap vander
 """
+_SERIES = ("polynomial", "chebyshev", "legendre", "hermite", "hermite_e", "laguerre")
+PURE_MODULES = ("fft", "linalg", "emath", *(f"polynomial.{series}" for series in _SERIES))
 
 _RANDOM = "draw from `offload.random.uniform`, `normal` or `integers`, or pass the numbers in as an array"
 _HOST = "call it outside the section, or from a `@host` function"
 WAYS_OUT = {
-    "apply_along_axis": "loop over the other axes with `parallel_loop`",
     "apply_over_axes": "pass a tuple as `axis`",
     "as_strided": "use slices, or `sliding_window_view`",
-    "broadcast_arrays": "use `np.broadcast_to`",
-    "dsplit": "use `np.split` with `axis=2`",
     "errstate": "remove it: compiled code gives no floating-point warnings",
     "frompyfunc": "call the function in a loop",
     "nditer": "loop over `parallel_loop(a.shape)` or `loop(a.shape)`",
-    "piecewise": "use `np.where`",
     "place": "assign to `a[mask]`",
     "put": "assign to `a[indices]`",
     "put_along_axis": "assign through index arrays",
     "putmask": "assign to `a[mask]`",
-    "rollaxis": "use `np.moveaxis`",
     "vectorize": "call the function in a loop",
 }
 
 
 def _entries() -> Iterator[tuple[Any, str]]:
     yield from ((getattr(np, name), f"np.{name}") for name in PURE.split() if hasattr(np, name))
-    for module in (np.fft, np.linalg):
-        found = ((getattr(module, name), f"np.{module.__name__[6:]}.{name}") for name in module.__all__)
-        yield from (entry for entry in found if not isinstance(entry[0], type))
+    for path in PURE_MODULES:
+        module = attrgetter(path)(np)
+        found = ((getattr(module, name), f"np.{path}.{name}") for name in module.__all__)
+        yield from (entry for entry in found if callable(entry[0]) and not isinstance(entry[0], type))
 
 
 @cache

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from offload.rewrite.library.prelude import insist
 from offload.rewrite.library.registry import composite
 
 
@@ -51,8 +52,13 @@ def argwhere(a: Any) -> Any:
 
 
 @composite(np.round, np.around, method="round")
-def round(a: Any, decimals: int = 0) -> Any:
+def round(a: Any, decimals: int = 0, out: Any = None) -> Any:
+    return _rounded(a, decimals) if out is None else np.positive(_rounded(a, decimals), out=out)
+
+
+def _rounded(a: Any, decimals: int) -> Any:
     kind = np.asarray(a).dtype
+    insist(kind.kind != "b", "`np.round` of bools gives float16", "convert them with `np.float32` first")
     if kind.kind in "iu" and decimals >= 0:
         return np.positive(a)
     scale = 1.0
@@ -82,6 +88,78 @@ def vsplit(ary: Any, indices_or_sections: Any) -> Any:
     if np.ndim(ary) < 2:
         raise ValueError("vsplit only works on arrays of 2 or more dimensions")
     return np.split(ary, indices_or_sections)
+
+
+@composite(np.dsplit)
+def dsplit(ary: Any, indices_or_sections: Any) -> Any:
+    if np.ndim(ary) < 3:
+        raise ValueError("dsplit only works on arrays of 3 or more dimensions")
+    return np.split(ary, indices_or_sections, 2)
+
+
+@composite(np.unstack)
+def unstack(x: Any, /, *, axis: int = 0) -> Any:
+    return tuple(np.moveaxis(x, axis, 0))
+
+
+@composite(np.rollaxis)
+def rollaxis(a: Any, axis: int, start: int = 0) -> Any:
+    before = start + a.ndim if start < 0 else start
+    if not 0 <= before <= a.ndim:
+        raise np.exceptions.AxisError("`start` is out of bounds")
+    return np.moveaxis(a, axis, before - (axis % a.ndim < before))
+
+
+@composite(np.linalg.diagonal)
+def diagonal(x: Any, /, *, offset: int = 0) -> Any:
+    return np.diagonal(x, offset, -2, -1)
+
+
+@composite(np.trim_zeros)
+def trim_zeros(filt: Any, trim: str = "fb") -> Any:
+    insist(np.ndim(filt) == 1, "`np.trim_zeros` compiles for a vector only", "slice the array")
+    kept = np.flatnonzero(filt)
+    if len(kept) == 0:
+        return filt[:0]
+    return filt[kept[0] if "f" in trim.lower() else 0 : kept[-1] + 1 if "b" in trim.lower() else len(filt)]
+
+
+@composite(method="compress")
+def compress(a: Any, condition: Any, axis: Any = None) -> Any:
+    return np.compress(condition, a, axis=axis)
+
+
+@composite(np.piecewise)
+def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> Any:
+    x = np.asarray(x)
+    masks = tuple(np.asarray(mask, bool) for mask in (condlist if np.ndim(condlist) > x.ndim else (condlist,)))
+    if len(funclist) == len(masks) + 1:
+        masks = (*masks, ~np.any(masks, axis=0))
+    if len(funclist) != len(masks):
+        raise ValueError("there must be one function for each condition, and at most one more")
+    y = np.zeros_like(x)
+    for mask, piece in zip(masks, funclist):
+        if not callable(piece):
+            y[mask] = piece
+        elif mask.any():
+            y[mask] = piece(x[mask], *args, **kw)
+    return y
+
+
+@composite(np.apply_along_axis)
+def apply_along_axis(func1d: Any, axis: int, arr: Any, *args: Any, **kwargs: Any) -> Any:
+    rows = np.moveaxis(arr, axis, -1)
+    outer = rows.shape[:-1]
+    if 0 in outer:
+        raise ValueError("Cannot apply_along_axis when any iteration dimensions are 0")
+    first = np.asarray(func1d(rows[(0,) * len(outer) + (...,)], *args, **kwargs))
+    result = np.empty(outer + first.shape, first.dtype)
+    result[(0,) * len(outer)] = first
+    for index in np.ndindex(outer):
+        if any(index):
+            result[index] = np.asarray(func1d(rows[(*index, ...)], *args, **kwargs))
+    place = axis % rows.ndim
+    return np.moveaxis(result, range(len(outer), result.ndim), range(place, place + first.ndim))
 
 
 @composite(np.array_split)

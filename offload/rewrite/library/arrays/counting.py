@@ -76,7 +76,7 @@ def _histogram(
     if values.dtype.kind == "b":
         values = elementwise.copy(cx, values, np.dtype("uint8"))
     if is_number(bins):
-        edges, locate = array_from(cx, _even_edges, values, python(arguments.integer(cx, bins)), range), _even_bin
+        edges, locate = array_from(cx, _even_edges, values, python(conversions.to_index(cx, bins)), range), _even_bin
     else:
         edges, locate = array_from(cx, _given_edges, numbers(cx, bins)), _searched_bin
     count = ops.maximum(poly.sub(edges.shape[0], 1), 0)

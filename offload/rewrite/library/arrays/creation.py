@@ -171,8 +171,12 @@ def _tolist(cx: Context, a: Value) -> Value:
 
 
 @register(np.astype, method="astype")
-def _astype(cx: Context, x: Value, dtype: Value, order: Value = _KEEP, *, copy: Value = YES) -> Value:
+def _astype(
+    cx: Context, x: Value, dtype: Value, order: Value = _KEEP, casting: Value = Constant("unsafe"), *, copy: Value = YES
+) -> Value:
     wanted = dtype_of(cx, dtype) or FLOAT
+    if isinstance(x, Scalar | View):
+        arguments.check_cast(cx, x.dtype, wanted, casting)
     if isinstance(x, Scalar):
         return conversions.cast(x, wanted)
     return _array(cx, x, Constant(wanted), copy=YES if flag(cx, copy, "copy") else NONE, order=order)
@@ -315,7 +319,7 @@ def _grid(cx: Context, maker: Any, key: Value) -> Value:
         cx.refuse(f"`{type(maker).__name__}` cannot be subscripted here", "use `np.concatenate` or `np.arange`")
     slices = [item for item in (key.items if isinstance(key, Tuple) else (key,)) if isinstance(item, Slice)]
     if isinstance(key, Slice) and not _counts_points(key):
-        return arange(cx, ZERO if key.start == NONE else key.start, key.stop, key.step)
+        return _points(cx, key)
     if len(slices) != len(key.items if isinstance(key, Tuple) else slices):
         cx.fail(AttributeError, "a grid is made from slices")
     axes = [_grid_axis(cx, item) for item in slices]
@@ -328,14 +332,22 @@ def _grid(cx: Context, maker: Any, key: Value) -> Value:
 
 def _joined_by(cx: Context, maker: Any, keys: Sequence[Value]) -> Value:
     """`np.r_[...]` and `np.c_[...]`, in which Python's numbers are weak."""
-    if any(isinstance(key, Constant | Slice) for key in keys):
-        cx.refuse("`np.r_` and `np.c_` compile for numbers and arrays only", "use `np.arange`, or `np.concatenate`")
+    if any(isinstance(key, Constant) for key in keys):
+        cx.refuse("`np.r_` and `np.c_` compile for numbers, slices and arrays only", "use `np.concatenate`")
+    keys = [_points(cx, key) if isinstance(key, Slice) else key for key in keys]
     parts = [key if isinstance(key, Scalar) else as_array(cx, key) for key in keys]
     dtype = np.result_type(*(p.python_type(0) if isinstance(p, Scalar) and p.weak else p.dtype for p in parts))
     pieces = Tuple(tuple(_array(cx, part, Constant(dtype), copy=NONE, ndmin=ONE) for part in parts))
     if maker is np.c_ and any(isinstance(part, View) and part.rank > 2 for part in parts):
         cx.refuse("`np.c_` compiles for vectors and matrices only", "use `np.concatenate`")
     return cx.run(np.concatenate if maker is np.r_ else np.column_stack, pieces)
+
+
+def _points(cx: Context, key: Slice) -> Value:
+    start = ZERO if key.start == NONE else key.start
+    if _counts_points(key):
+        return linspace(cx, start, key.stop, cx.run(int, cx.run(abs, key.step)))
+    return arange(cx, start, key.stop, key.step)
 
 
 def _counts_points(key: Slice) -> bool:

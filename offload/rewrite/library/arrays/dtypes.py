@@ -8,13 +8,13 @@ import numpy as np
 
 from offload.ir import ops, poly
 from offload.ir.types import Type
-from offload.rewrite import elementwise, views
+from offload.rewrite import elementwise, subscripts, views
 from offload.rewrite.context import Context
 from offload.rewrite.library.arithmetic import scalar
-from offload.rewrite.library.arrays import arguments
+from offload.rewrite.library.arrays import arguments, reshaping
 from offload.rewrite.library.registry import register
 from offload.rewrite.library.ufuncs import dtype_of
-from offload.rewrite.values import NONE, Scalar, Value, View, numpy, python
+from offload.rewrite.values import NONE, Scalar, Tuple, Value, View, numpy, python
 
 
 def _ask(function: Any, cx: Context, *args: Value) -> Value:
@@ -42,7 +42,10 @@ def _size(cx: Context, a: Value, axis: Value = NONE) -> Value:
 
 
 @register(method="item")
-def _item(cx: Context, a: Value) -> Value:
+def _item(cx: Context, a: Value, *index: Value) -> Value:
+    if index:
+        key = index[0] if len(index) == 1 else Tuple(index)
+        a = subscripts.get_item(cx, a if isinstance(key, Tuple) else reshaping.flat(cx, arguments.numbers(cx, a)), key)
     if isinstance(a, View):
         cx.check(ops.eq(a.size, 1), ValueError, "can only convert an array of size 1 to a Python scalar")
         a = views.load(cx, arguments.numbers(cx, a), (ops.ZERO,) * a.rank)

@@ -1,21 +1,22 @@
-"""`np.einsum` of several operands as loops, which fuse and run in parallel. Its other forms are library nodes."""
+"""`np.einsum` as views, or as loops that fuse and run in parallel. Its rarer forms are library nodes."""
 
 import re
 from functools import reduce
 
 import numpy as np
 
+from offload.ir import ops
 from offload.rewrite import conversions, elementwise, views
 from offload.rewrite.context import Context
 from offload.rewrite.elementwise import Index
 from offload.rewrite.library.arrays import shapes
-from offload.rewrite.library.arrays.arguments import numbers
+from offload.rewrite.library.arrays.arguments import common_length, numbers
 from offload.rewrite.library.arrays.nodes import call_library
 from offload.rewrite.library.arrays.reductions import combined, fold, identity, operation
 from offload.rewrite.library.registry import register
 from offload.rewrite.values import Constant, Scalar, Value, View
 
-_PLAIN = re.compile(r"([a-zA-Z]*(?:,[a-zA-Z]*)+)(?:->([a-zA-Z]*))?")
+_PLAIN = re.compile(r"([a-zA-Z]*(?:,[a-zA-Z]*)*)(?:->([a-zA-Z]*))?")
 
 
 @register(np.einsum)
@@ -27,7 +28,14 @@ def _einsum(cx: Context, subscripts: Value, /, *operands: Value, **keywords: Val
         kept = "".join(sorted(x for x in letters if letters.count(x) == 1)) if match[2] is None else match[2]
         distinct = all(len(set(labels)) == len(labels) for labels in (*inputs, kept))
         if distinct and set(kept) <= set(letters) and [view.rank for view in factors] == [*map(len, inputs)]:
+            if len(factors) == 1 and len(kept) == len(letters):
+                return views.element(cx, views.permute(factors[0], list(map(letters.index, kept))))
             return _contract(cx, factors, inputs, kept)
+        if len(factors) == 1 and factors[0].rank == 2 and kept * 2 == letters:
+            common_length(
+                cx, factors[0].shape[0], factors[0].shape[1], "the lengths {} and {} of a diagonal's axes differ"
+            )
+            return shapes.diagonal_of(factors[0], ops.ZERO, 0, 1)
     return call_library(cx, np.einsum, (subscripts, *operands), keywords)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from offload.ir import nodes as ir
 from offload.ir import ops, poly
 from offload.ir.expr import Expr
-from offload.rewrite import elementwise, views
+from offload.rewrite import conversions, elementwise, views
 from offload.rewrite.context import Context
 from offload.rewrite.elementwise import Index, as_array, tabulate
 from offload.rewrite.library.arrays import arguments, indexing, reshaping, scans, shapes
@@ -35,8 +35,7 @@ def _joined(cx: Context, pieces: Sequence[View], axis: Value, dtype: DType | Non
     for piece in pieces:
         if piece.rank != len(shape):
             cx.fail(ValueError, "all the input arrays must have same number of dimensions")
-        if dtype is not None and not np.can_cast(piece.dtype, dtype, "same_kind"):
-            cx.fail(TypeError, f"Cannot cast array data from {piece.dtype} to {dtype}")
+        arguments.check_cast(cx, piece.dtype, dtype or piece.dtype)
         text = "all the input array dimensions except for the concatenation axis must match, but {} is not {}"
         shape = tuple(n if k == along else common_length(cx, n, piece.shape[k], text) for k, n in enumerate(shape))
     total = poly.total(*(piece.shape[along] for piece in pieces))
@@ -141,10 +140,9 @@ def _repeat(cx: Context, a: Value, repeats: Value, axis: Value = NONE) -> Value:
     view = as_array(cx, a)
     view, along = (reshaping.flat(cx, view), 0) if axis == NONE else (view, axis_of(cx, axis, view.rank))
     if is_number(repeats):
-        return _stretched(cx, view, {along: arguments.integer(cx, repeats)}, inside=True)
+        return _stretched(cx, view, {along: conversions.to_index(cx, repeats)}, inside=True)
     counts = elementwise.broadcast_to(cx, numbers(cx, repeats), view.shape[along : along + 1])
-    if not np.can_cast(counts.dtype, INT):
-        cx.fail(TypeError, f"Cannot cast array data from {counts.dtype} to int64")
+    arguments.check_cast(cx, counts.dtype, INT, constant("safe"))
 
     def checked(index: Index) -> Scalar:
         return numpy(views.checked_shape(cx, [ops.cast(views.load(cx, counts, index).expr, ops.ZERO.type)])[0])
@@ -199,7 +197,7 @@ def _pad(cx: Context, array: Value, pad_width: Value, mode: Value = Constant("co
     widths = _widths(pad_width, view.rank)
     if mode != Constant("constant") or options.keys() - {"constant_values"} or not is_number(value) or widths is None:
         return call_library(cx, np.pad, (view, pad_width, mode), options)
-    pairs = [views.checked_shape(cx, [arguments.integer(cx, side) for side in pair]) for pair in widths]
+    pairs = [views.checked_shape(cx, [conversions.to_index(cx, side) for side in pair]) for pair in widths]
     shape = views.checked_shape(cx, [poly.total(length, *pair) for length, pair in zip(view.shape, pairs)])
     result = filled(cx, shape, view.dtype, value)
     elementwise.assign(
@@ -238,9 +236,13 @@ def _diag(cx: Context, v: Value, k: Value = ZERO) -> View:
 
 @register(np.fill_diagonal)
 def _fill_diagonal(cx: Context, a: Value, val: Value) -> Value:
-    if not isinstance(a, View) or a.rank != 2 or not is_number(val):
-        cx.refuse(
-            "`np.fill_diagonal` compiles for a matrix and one number", "assign to `a[k, k]`, with `k = np.arange(n)`"
-        )
-    elementwise.assign(cx, shapes.diagonal_of(a, ops.ZERO, 0, 1), val)
+    cause = "`np.fill_diagonal` compiles for a matrix, and one number or one for each place"
+    fix = "assign to `a[k, k]`, with `k = np.arange(n)`"
+    if not isinstance(a, View) or a.rank != 2:
+        cx.refuse(cause, fix)
+    diagonal = shapes.diagonal_of(a, ops.ZERO, 0, 1)
+    if not is_number(val):
+        val = reshaping.flat(cx, as_array(cx, val, a.dtype))
+        cx.refuse_unless(ops.eq(val.size, diagonal.size), cause, fix)
+    elementwise.assign(cx, diagonal, val)
     return NONE

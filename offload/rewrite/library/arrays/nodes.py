@@ -134,6 +134,8 @@ def _probe(cx: Context, name: str, function: Callable[..., Any], arguments: Valu
             if any(np.may_share_memory(leaf, sample) for leaf in _leaves(result) for sample in samples):
                 cx.refuse(f"`{name}` gives a view here, but a call of NumPy must give a new array", "use indexing")
             return result
+    if "read-only" in str(errors[0]):
+        cx.refuse(f"`{name}` cannot be compiled where it writes into an argument", "assign its result instead")
     cause = f"the type of what `{name}` gives is unknown, as it fails on sample arguments: {errors[0]!r}"
     cx.refuse(cause, "check the arguments, or call it from a `@host` function")
 

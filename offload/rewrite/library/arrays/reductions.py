@@ -238,7 +238,7 @@ def _position(op: str, cx: Context, a: Value, axis: Value = NONE, out: Value = N
     if view.dtype.kind == "c":
         best = cx.run(np.equal, view, cx.run(getattr(np, op), view, axis, keepdims=YES))
         return _position("max", cx, cx.run(np.logical_or, best, cx.run(np.isnan, view)), axis, out, keepdims=keepdims)
-    axes = _reduced_axes(cx, axis if axis == NONE else python(arguments.integer(cx, axis)), view.rank)
+    axes = _reduced_axes(cx, axis if axis == NONE else python(conversions.to_index(cx, axis)), view.rank)
     cx.check(_all_positive(cx, view, axes), ValueError, f"attempt to get arg{op} of an empty sequence")
     moved, dtype = shapes.to_back(view, axes), np.dtype("uint8") if view.dtype == BOOL else view.dtype
 

@@ -72,7 +72,7 @@ def _clip(
 
 
 @register(np.copyto)
-def _copyto(cx: Context, dst: Value, src: Value, *, where: Value = NONE) -> Value:
+def _copyto(cx: Context, dst: Value, src: Value, casting: Value = arguments.SAME_KIND, where: Value = NONE) -> Value:
     if not isinstance(dst, View):
         cx.fail(TypeError, "copyto() argument 1 must be a numpy.ndarray")
     source = src if isinstance(src, Scalar) else numbers(cx, src)
@@ -80,8 +80,7 @@ def _copyto(cx: Context, dst: Value, src: Value, *, where: Value = NONE) -> Valu
     if isinstance(source, Scalar) and source.weak:
         dtype = np.result_type(source.python_type(0), dst.dtype)
         source = conversions.promote(cx, source, dtype)
-    if not np.can_cast(dtype, dst.dtype, "same_kind"):
-        cx.fail(TypeError, f"Cannot cast array data from {dtype} to {dst.dtype}")
+    arguments.check_cast(cx, dtype, dst.dtype, casting)
     source = elementwise.copy(cx, numbers(cx, source), dst.dtype)
     elementwise.assign(cx, dst, source if where == NONE else _where(cx, where, source, dst))
     return NONE

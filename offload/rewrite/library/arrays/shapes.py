@@ -124,6 +124,18 @@ def _broadcast_to(cx: Context, array: Value, shape: Value) -> View:
     return replace(elementwise.broadcast_to(cx, view, lengths), writable=ops.FALSE)
 
 
+@register(np.broadcast_shapes)
+def _broadcast_shapes(cx: Context, *args: Value) -> Value:
+    return Tuple(tuple(map(python, elementwise.broadcast_shapes(cx, (), *(arguments.shape_of(cx, s) for s in args)))))
+
+
+@register(np.broadcast_arrays)
+def _broadcast_arrays(cx: Context, *args: Value) -> Value:
+    arrays = [as_array(cx, value) for value in args]
+    shape = elementwise.broadcast_shapes(cx, (), *(view.shape for view in arrays))
+    return Tuple(tuple(elementwise.stretch(cx, view, shape) for view in arrays))
+
+
 @register(np.flip)
 def flip(cx: Context, m: Value, axis: Value = NONE) -> Value:
     view = as_array(cx, m)

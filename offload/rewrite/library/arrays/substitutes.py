@@ -11,7 +11,7 @@ from offload.rewrite.context import Context
 from offload.rewrite.library.arrays.arguments import is_number
 from offload.rewrite.library.prelude import insist
 from offload.rewrite.library.sequences import shell_sort, stable_order
-from offload.rewrite.values import Scalar, Tuple, Value, View, contents
+from offload.rewrite.values import Range, Rows, Scalar, Table, Tuple, Value, View, contents
 
 
 def _precedes(a: Any, b: Any) -> Any:
@@ -123,6 +123,10 @@ def average(a: Any, *, weights: Any = None) -> Any:
     return np.multiply(values, amounts, dtype=dtype).sum() / total
 
 
+def inner(a: Any, b: Any) -> Any:
+    return np.dot(a, b)
+
+
 def nanmin(a: Any, axis: Any = None) -> Any:
     return np.fmin.reduce(a, axis)
 
@@ -175,7 +179,9 @@ def polyval(p: Any, x: Any) -> Any:
 def _is_vector(value: Value) -> bool:
     if isinstance(value, Tuple):
         return all(isinstance(item, Scalar) for item in value.items)
-    return not isinstance(value, Scalar) and (not isinstance(value, View) or value.rank == 1)
+    if isinstance(value, Table):
+        return value.column.view.rank == 1 if isinstance(value.column, Rows) else bool(value.column.number_type)
+    return isinstance(value, Range) or (isinstance(value, View) and value.rank == 1)
 
 
 def _has_three_parts(cx: Context, value: Value) -> bool:
@@ -199,6 +205,7 @@ SUBSTITUTES: dict[Any, tuple[Callable[..., Any], Callable[[Context, Sequence[Val
     np.average: (average, _in_parallel),
     np.convolve: (convolve, lambda cx, args: _in_parallel(cx, args) and all(map(_is_vector, args[:2]))),
     np.cross: (cross, lambda cx, args: all(_has_three_parts(cx, value) for value in args)),
+    np.inner: (inner, lambda cx, args: _in_parallel(cx, args) and _is_vector(args[1])),
     np.interp: (interp, lambda cx, args: True),
     np.median: (median, _in_parallel),
     np.nanmax: (nanmax, _in_parallel),
