@@ -139,7 +139,7 @@ def a_list_rebuilt_with_another_type(a):
 
 @holds(("GATTACA", 3), ("GATTACA", 7))
 def characters_by_position(text, k):
-    return sum(text[i] == text[i - 1] for i in range(len(text))), text[k], b"abcd"[1:k]
+    return sum(text[i] == text[i - 1] for i in range(len(text))), text[k], b"abcd"[1:k], "-" * k
 
 
 class Edge(enum.Enum):

@@ -125,6 +125,15 @@ def one_of_two_lists(x):
     return rising, falling
 
 
+def lists_that_only_a_loop_holds(x):
+    for row in [[0.5, 1.5], [2.5, 3.5]]:
+        row[0] += x[0]
+        x[0] = row[0] * row[1]
+    for flags in [[False]] * 2:
+        x[1] += flags[0]
+        flags[0] = 2.5
+
+
 def stores_at(n, k):
     row = [0] * n
     row[k] = 1
@@ -147,6 +156,7 @@ CALLS = [
     (slices_and_methods, X.tolist()),
     (a_sieve, 50),
     (one_of_two_lists, X),
+    (lists_that_only_a_loop_holds, X),
     (stores_at, 5, -5),
     (stores_at, 5, 5),
     (stores_at, -1, 0),

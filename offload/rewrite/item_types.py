@@ -25,6 +25,8 @@ Types = tuple[Scalar, ...]
 _OWNER = -1
 # Any type is the common type of itself and this.
 _LEAST = python(ops.FALSE)
+# A site's entry in the state starts with this once it may have made a list, and till then with `_LEAST`.
+_USED = python(0)
 
 
 def common(types: Sequence[Scalar]) -> Scalar:
@@ -44,7 +46,7 @@ def add_site(cx: "Context", site: Site) -> None:
 
 def initial_state(cx: "Context") -> State:
     sites = cx.inputs.knowledge.lists
-    return {_OWNER: {str(k): Tuple((_LEAST,) * site.positions) for k, site in enumerate(sites)}} if sites else {}
+    return {_OWNER: {str(k): Tuple((_LEAST,) * (1 + site.positions)) for k, site in enumerate(sites)}} if sites else {}
 
 
 def widest(cx: "Context", number: int) -> Types:
@@ -57,7 +59,7 @@ def _so_far(cx: "Context", number: int) -> Types:
         return widest(cx, number)
     found = cx.state[_OWNER][str(number)]
     assert isinstance(found, Tuple)
-    return tuple(item for item in found.items if isinstance(item, Scalar))
+    return tuple(item for item in found.items[1:] if isinstance(item, Scalar))
 
 
 def current(cx: "Context", rows: Rows) -> Types:
@@ -95,18 +97,18 @@ def widen(cx: "Context", numbers: Collection[int], stores: Sequence[tuple[Expr |
         known.update(wider)
         raise LowerAgain
     for number in numbers if _OWNER in cx.state else ():
-        cx.set(_OWNER, str(number), Tuple(widened(_so_far(cx, number))))
+        cx.set(_OWNER, str(number), Tuple((_USED, *widened(_so_far(cx, number)))))
 
 
 def widen_fully(cx: "Context", result: Value) -> None:
     """After a call whose stores are not followed."""
     for name, types in cx.state.get(_OWNER, {}).items():
         if not _is_unused(types) or int(name) in _sites_in(result):
-            cx.set(_OWNER, name, Tuple(widest(cx, int(name))))
+            cx.set(_OWNER, name, Tuple((_USED, *widest(cx, int(name)))))
 
 
 def _is_unused(types: Value) -> bool:
-    return isinstance(types, Tuple) and all(scalar == _LEAST for scalar in types.items)
+    return isinstance(types, Tuple) and types.items[0] == _LEAST
 
 
 def forgetting(entry: State, tidy: Callable[[State], State]) -> Callable[[State], State]:

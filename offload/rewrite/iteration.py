@@ -33,6 +33,7 @@ from offload.rewrite.values import (
     Space,
     State,
     Table,
+    Text,
     Tuple,
     Value,
     View,
@@ -126,6 +127,8 @@ def items_of(cx: Context, value: Value) -> Items:
         case Adapter(kind) if not isinstance(kind, ast.AST):
             _use(cx, value)
             return _adapted(cx, value)
+        case Text():
+            operators.refuse_text(cx)
         case Adapter() | Space() | Choice():
             cx.refuse("this can only be the subject of a plain `for`", "write the loop out, with an index")
     if method := special_method(cx, value, "__iter__"):

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -82,6 +82,10 @@ def boolean(value: object) -> Expr:
     return ops.TRUE if value else ops.FALSE
 
 
+def refuse_text(cx: Context) -> NoReturn:
+    cx.refuse("a string made at run time can only be printed, raised or returned", "work on the numbers instead")
+
+
 def truth(cx: Context, value: Value) -> Expr:
     match value:
         case Scalar():
@@ -93,6 +97,8 @@ def truth(cx: Context, value: Value) -> Expr:
             return conversions.truth(views.load(cx, value, (ops.ZERO,) * value.rank))
         case Constant(item):
             return boolean(item)
+        case Text():
+            refuse_text(cx)
     if method := special_method(cx, value, "__bool__") or special_method(cx, value, "__len__"):
         return truth(cx, cx.call(method, ()))
     if isinstance(value, Tuple | Dict | Table | Range):
@@ -213,10 +219,10 @@ def _built_in(cx: Context, op: Operator, a: Value, b: Value) -> Value:
     if elementwise.is_array_like(sequence) and _is_numeric(other) and not numbers.is_python_number(other):
         return cx.run(op.ufunc, a, b)
     if any(isinstance(x, Text) or (isinstance(x, Constant) and isinstance(x.value, str)) for x in (a, b)):
-        if op.name in ("add", "mod"):
+        if op.name in ("add", "mul", "mod"):
             return Text(op.python, (a, b))
         if isinstance(a, Text) or isinstance(b, Text):
-            cx.refuse("strings made at run time can only be printed or raised", "compare the numbers instead")
+            refuse_text(cx)
     if op.name in ("eq", "ne") and not isinstance(a, View) and not isinstance(b, View):
         method = special_method(cx, a, "__eq__") if op.name == "ne" else None
         same = truth(cx, cx.call(method, (b,))) if method else identical(cx, a, b)

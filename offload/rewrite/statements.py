@@ -152,6 +152,7 @@ def _if(cx: Context, node: ast.If, jumps: Activation) -> None:
 
 def _loop(cx: Context, node: ast.For | ast.While, jumps: Activation) -> None:
     frame, source = cx.frame, cx.frame.function.source
+    iterable = evaluate(cx, node.iter) if isinstance(node, ast.For) else NONE
     tidy = item_types.forgetting(cx.state, keeping(frame, source.liveness.head[node]))
     entry, assigned = cx.state.get(frame.owner, {}), bound_names(node.body)
 
@@ -173,7 +174,7 @@ def _loop(cx: Context, node: ast.For | ast.While, jumps: Activation) -> None:
             cx.joined("next", partial(trip, out), tidy)
 
         if isinstance(node, ast.For):
-            _for(cx, node, iteration.Consumer(lambda item: None, tidy, guess), body)
+            _for(cx, node, iterable, iteration.Consumer(lambda item: None, tidy, guess), body)
         else:
             cx.joined("done", partial(_while, cx, node, body, tidy, guess), tidy)
         _warn_of_wrapping(cx, node, entry)
@@ -182,12 +183,11 @@ def _loop(cx: Context, node: ast.For | ast.While, jumps: Activation) -> None:
     cx.joined("done", whole, _after(cx, node))
 
 
-def _for(cx: Context, node: ast.For, consumer: iteration.Consumer, body: Callable[[], None]) -> None:
+def _for(cx: Context, node: ast.For, iterable: Value, consumer: iteration.Consumer, body: Callable[[], None]) -> None:
     def visit(item: Value) -> None:
         assign(cx, node.target, item)
         body()
 
-    iterable = evaluate(cx, node.iter)
     locate(cx, node.iter)
     if isinstance(iterable, Space) and iterable.parallel:
         check_parallel_body(cx.frame.function.source, node)

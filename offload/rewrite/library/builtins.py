@@ -113,6 +113,8 @@ def _converted(cx: Context, kind: type, value: Value) -> Value | None:
             return constant(kind(value.value))
         except (ValueError, OverflowError) as error:
             cx.fail(type(error), str(error))
+    if isinstance(value, Text):
+        operators.refuse_text(cx)
     for name in _CONVERSIONS[kind]:
         if method := attributes.special_method(cx, value, name):
             return cx.run(kind, cx.call(method, ()))

@@ -94,7 +94,10 @@ def invoke(name: str, entry: Entry, cx: Any, /, *args: Value, **keywords: Value)
         result: Value = cx.each(values[k], narrowed)
         return result
     if error := mismatch(entry, args, keywords):
-        cx.refuse(f"{name} cannot be compiled with these arguments: {error}", "see docs/numpy.md for what it takes")
+        cx.refuse(
+            f"{name} cannot be compiled with these arguments: {error}",
+            "check them; docs/numpy.md lists what each NumPy function takes",
+        )
     return entry(cx, *args, **keywords)
 
 
