@@ -253,6 +253,10 @@ def would_round(values):
     return row[1]
 
 
+def joins_ints_and_floats(values):
+    return [0] + [math.inf] * int(values[0] + 3)
+
+
 @host
 def clear(row):
     row[0] = 0.0
@@ -273,6 +277,7 @@ def has_the_host_write(values):
         (starts_from_none, X, "only a list of numbers"),
         (shrinks, X, "changes its length"),
         (would_round, X, "cannot hold this number"),
+        (joins_ints_and_floats, X, "one type"),
         (has_the_host_write, X, "changed a list"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from math import pi
 
 import numpy as np
 import pytest
@@ -17,7 +18,7 @@ def root(k):
 
 @functools.lru_cache(maxsize=8)
 def weight(k, spread=2.0):
-    return root(k) * math.pi / spread, k
+    return root(k) * pi / spread, k
 
 
 @functools.cache

@@ -14,9 +14,9 @@ import numpy as np
 
 from offload.language.marks import Marked
 from offload.rewrite import enums
-from offload.rewrite.columns import LowerAgain
 from offload.rewrite.context import Context
 from offload.rewrite.inputs import MEMOISED
+from offload.rewrite.knowledge import LowerAgain
 from offload.rewrite.library import registry
 from offload.rewrite.syntax import USE_HOST
 from offload.rewrite.values import (

@@ -17,8 +17,8 @@ from offload.language.variants import variant_for
 from offload.rewrite import attributes, enums, hosts, memoised, views
 from offload.rewrite.binding import Ref
 from offload.rewrite.builder import Join
-from offload.rewrite.columns import outside_domain
 from offload.rewrite.context import Context
+from offload.rewrite.domains import outside_domain
 from offload.rewrite.expressions import inside
 from offload.rewrite.inputs import MEMOISED
 from offload.rewrite.library import classes, registry

@@ -6,12 +6,11 @@ from dataclasses import replace
 from enum import Enum
 from functools import cached_property, partial
 from itertools import chain
-from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from offload.errors import CompileError, DomainError, Span
+from offload.errors import CompileError
 from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Expr, Var
@@ -19,13 +18,12 @@ from offload.ir.types import MAX_LENGTH, Type
 from offload.language.marks import Marked
 from offload.memory.resident import resident
 from offload.rewrite.binding import Ref
+from offload.rewrite.knowledge import LowerAgain
 from offload.rewrite.packed_arrays import PackedArrays
 from offload.rewrite.values import (
     FLOAT,
     INT,
     PYTHON_TYPES,
-    Choice,
-    Native,
     Row,
     Scalar,
     Table,
@@ -33,7 +31,6 @@ from offload.rewrite.values import (
     Value,
     View,
     is_supported,
-    python,
 )
 from offload.rewrite.views import load, store
 
@@ -45,45 +42,6 @@ _SHORT = 32
 _FEW_ARRAYS = 8
 _NUMBERS = (*PYTHON_TYPES.values(), np.number, np.bool_)
 _CONSTANTS = (str, type, np.dtype, np.ufunc, partial, Enum, Marked)
-
-
-class LowerAgain(Exception):
-    """What was just added to `Knowledge` changes code that is lowered already."""
-
-
-class Domain:
-    """The functions that indirect calls may reach. A function's tag is its place here; strangers come after."""
-
-    def __init__(self, functions: Sequence[Callable[..., Any]]) -> None:
-        self.functions = list(functions)
-        self._strangers: list[str] = []
-
-    @staticmethod
-    def admits(value: object) -> bool:
-        return isinstance(value, FunctionType | Marked)
-
-    def tag(self, function: Any) -> int:
-        if function in self.functions:
-            return self.functions.index(function)
-        if function.__qualname__ not in self._strangers:
-            self._strangers.append(function.__qualname__)
-        return len(self.functions) + self._strangers.index(function.__qualname__)
-
-    def choice(self, tag: Expr, take: Callable[[Any], Value]) -> Value:
-        options = (*map(take, self.functions), Native(self._reject, (python(tag),)))
-        return Choice(ops.minimum(tag, len(self.functions)), options)
-
-    def _reject(self, cx: "Context", tag: Scalar, *args: Value, **keywords: Value) -> Value:
-        def error(tag: int) -> DomainError:
-            return outside_domain(self._strangers[tag - len(self.functions)], span)
-
-        span = cx.span
-        cx.check_for(ops.FALSE, ir.Fault(DomainError, "a call outside the domain", span, error), [tag.expr])
-        raise AssertionError
-
-
-def outside_domain(name: str, span: Span) -> DomainError:
-    return DomainError(f"`{name}` is not in this section's domain\n{span.excerpt()}\n  fix: add it to `domain=[...]`")
 
 
 def _is_array(item: object) -> bool:

@@ -1,6 +1,7 @@
 """What library entries and operators may ask of the lowering in progress."""
 
 import ast
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from types import ModuleType
@@ -56,7 +57,7 @@ class Context(Builder):
     def read_global(self, ref: Ref, name: str) -> Value:
         value = self.inputs.take(ref, name, is_global=True)
         is_code = isinstance(value, Function | Constant) and (callable(ref.value) or isinstance(ref.value, ModuleType))
-        if not is_code:
+        if not is_code and not (name in vars(math) and ref.value is vars(math)[name]):  # `from math import pi`
             self.refuse_if_memoised(f"reads `{name}`, which may have changed since a result was kept")
         return value
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from offload.ir import ops
 from offload.ir.expr import Expr, Var
-from offload.rewrite import attributes, iteration, modular, operators, subscripts
+from offload.rewrite import attributes, iteration, listing, modular, operators, subscripts
 from offload.rewrite.context import Context
 from offload.rewrite.iteration import Consumer
 from offload.rewrite.library.registry import hook
@@ -286,7 +286,7 @@ def _set(cx: Context, node: ast.Set) -> Value:
 def _comprehension(cx: Context, node: ast.ListComp) -> Value:
     generator = _generator(cx, node)
     locate(cx, node)
-    return iteration.listed(cx, generator)
+    return listing.listed(cx, generator)
 
 
 def _frame_of(generator: Adapter) -> Frame:
@@ -350,7 +350,7 @@ def _inner_counts(cx: Context, generator: Adapter) -> Value:
     if frame.names & read_names(sources):
         return NONE
     with inside(cx, frame):
-        cx.attempt(lambda: counts.extend(iteration.count_of(cx, evaluate(cx, source)) for source in sources), [])
+        cx.attempt(lambda: counts.extend(listing.count_of(cx, evaluate(cx, source)) for source in sources), [])
     early = [n for n in counts if n is not None and all(v.serial < start or v in cx.parameters for v in n.free)]
     return Tuple(tuple(map(python, early))) if len(early) == len(sources) else NONE
 

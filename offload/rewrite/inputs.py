@@ -5,7 +5,7 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -21,7 +21,9 @@ from offload.language.narrow import Fixed, Int
 from offload.memory.resident import resident
 from offload.rewrite import layouts
 from offload.rewrite.binding import Binding, Ref
-from offload.rewrite.columns import Column, Domain, suits_a_table
+from offload.rewrite.columns import Column, suits_a_table
+from offload.rewrite.domains import Domain
+from offload.rewrite.knowledge import Knowledge
 from offload.rewrite.library import registry
 from offload.rewrite.packed_arrays import PackedArrays
 from offload.rewrite.source import source_of
@@ -34,7 +36,6 @@ from offload.rewrite.values import (
     Object,
     Range,
     Scalar,
-    Site,
     Slice,
     Table,
     Tuple,
@@ -51,21 +52,6 @@ MEMOISED = type(functools.cache(len))
 _BY_VALUE = (str, bytes, np.dtype, Int, Fixed)
 _SINGLETONS = (type(None), type(...), type(sys.float_info))
 _BY_IDENTITY = (*_SINGLETONS, type, ModuleType, BuiltinFunctionType, np.ufunc, enum.Enum, Marked, MEMOISED)
-
-
-@dataclass
-class Knowledge:
-    """What earlier lowerings found out too late to use. Keys are the paths of refs."""
-
-    sharing: dict[str, tuple[str, str, bool]] = field(default_factory=dict)
-    # The fields of listed objects that are read as floats, because compiled code sets them to floats.
-    widened: set[str] = field(default_factory=set)
-    # The sites whose lists are written, and the widest types that their items take.
-    lists: dict[Site, tuple[Scalar, ...]] = field(default_factory=dict)
-    # Whether an object is changed after a join, which must then not merge it with another.
-    keeps_objects_apart: bool = False
-    # The values at which globals were taken as constants; kept for the life of a section.
-    settled: dict[str, Any] = field(default_factory=dict)
 
 
 class Inputs:

@@ -14,7 +14,7 @@ import numpy as np
 from offload.ir import ops
 from offload.ir.expr import Const, Expr
 from offload.rewrite import conversions
-from offload.rewrite.columns import LowerAgain
+from offload.rewrite.knowledge import LowerAgain
 from offload.rewrite.values import DType, Rows, Scalar, Site, State, Tuple, Value, python
 
 if TYPE_CHECKING:

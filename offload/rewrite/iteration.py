@@ -2,33 +2,28 @@
 
 import ast
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import EnumType
 from functools import partial, reduce
 
 import numpy as np
 
-from offload.errors import CompileError
 from offload.ir import nodes as ir
 from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr, Var
 from offload.rewrite import lists, numbers, operators, views
 from offload.rewrite.attributes import special_method
-from offload.rewrite.builder import Unreachable, keep_all
+from offload.rewrite.builder import keep_all
 from offload.rewrite.context import Context
 from offload.rewrite.conversions import to_index
 from offload.rewrite.library import registry
-from offload.rewrite.list_writes import new_list
 from offload.rewrite.values import (
     NONE,
     Adapter,
     Choice,
     Constant,
     Dict,
-    Object,
     Range,
-    Row,
     Rows,
     Space,
     State,
@@ -43,7 +38,6 @@ from offload.rewrite.values import (
 )
 
 LONGEST_UNROLLED = 256
-_FEW_ITEMS = 8
 
 
 @dataclass(frozen=True)
@@ -120,7 +114,7 @@ def items_of(cx: Context, value: Value) -> Items:
             return items_of(cx, list_of_bytes(cx, data))
         case Constant(EnumType() as members):
             return items_of(cx, Tuple(tuple(map(cx.inputs.fixed, members))))
-        case Adapter(ast.GeneratorExp() | ast.ListComp() as node) if _maps_one_to_one(node):
+        case Adapter(ast.GeneratorExp() | ast.ListComp() as node) if maps_one_to_one(node):
             _use(cx, value)
             source = items_of(cx, value.sources[0])
             return replace(source, item=lambda k: registry.HOOKS["element"](cx, value, source.item(k)))
@@ -138,7 +132,7 @@ def items_of(cx: Context, value: Value) -> Items:
     cx.fail(TypeError, f"{describe(value)} is not iterable")
 
 
-def _maps_one_to_one(node: ast.GeneratorExp | ast.ListComp) -> bool:
+def maps_one_to_one(node: ast.GeneratorExp | ast.ListComp) -> bool:
     return len(node.generators) == 1 and not node.generators[0].ifs
 
 
@@ -213,95 +207,7 @@ def unpack(cx: Context, value: Value, count: int | None = None) -> list[Value]:
 
 def check_few(cx: Context, count: int) -> None:
     if count > LONGEST_UNROLLED:
-        cx.refuse(f"{count} separate items are more than the limit of {LONGEST_UNROLLED}", "use an array")
-
-
-def listed(cx: Context, value: Value) -> Value:
-    """`list(value)`. A few items are values of their own, and so are any that cannot be the rows of an array."""
-    if isinstance(value, Choice):
-        return cx.each(value, partial(listed, cx))
-    if isinstance(value, Adapter) and isinstance(value.kind, ast.GeneratorExp | ast.ListComp):
-        if isinstance(source := value.sources[0], Choice):
-            return cx.each(source, lambda option: listed(cx, replace(value, sources=(option,))))
-        if len(value.kind.generators) > 1:
-            return new_list(cx, _of_nested_loops(cx, value))
-    return new_list(cx, _as_rows(cx, value) or Tuple(tuple(unpack(cx, value))))
-
-
-def _of_nested_loops(cx: Context, comprehension: Adapter) -> Tuple | Table:
-    """Separate items if they are few and no condition depends on data, and else rows."""
-    first, others = count_of(cx, comprehension.sources[0]), registry.HOOKS["inner counts"](cx, comprehension)
-    if first is None or not isinstance(others, Tuple):
-        return Tuple(tuple(unpack(cx, comprehension)))
-    most = poly.product(*views.checked_shape(cx, [first, *(to_index(cx, count) for count in others.items)]))
-    if cx.decide(ops.le(most, LONGEST_UNROLLED)):
-        with suppress(CompileError):
-            body: list[ir.Stmt] = []
-            end = cx.attempt(lambda: Tuple(tuple(unpack(cx, comprehension))), body)
-            if end and isinstance(end.value, Tuple):
-                cx.body += body
-                cx.state = end.state
-                return end.value
-    (most,) = views.checked_shape(cx, [most])
-    rows = lists.gather(cx, most, partial(_put_some, cx, comprehension, most))
-    return rows or Tuple(tuple(unpack(cx, comprehension)))
-
-
-def _as_rows(cx: Context, value: Value) -> Table | None:
-    if isinstance(value, Table):
-        return value if isinstance(value.column, Rows) or value.cls is list else None
-    source, filters = value, False
-    while isinstance(source, Adapter) and isinstance(node := source.kind, ast.GeneratorExp | ast.ListComp):
-        if len(node.generators) > 1:
-            return None
-        source, filters = source.sources[0], filters or not _maps_one_to_one(node)
-    most = count_of(cx, source)
-    if most is None or (not filters and cx.decide(ops.le(most, _FEW_ITEMS))):
-        return None
-    (most,) = views.checked_shape(cx, [most])
-    return lists.gather(cx, most, partial(_put_some if filters else _put_all, cx, value, most))
-
-
-def count_of(cx: Context, value: Value) -> Expr | None:
-    """The number of items, without using any up. None if it takes more than an expression to know it."""
-    if isinstance(value, Choice | Object | Row) or (isinstance(value, Space) and value.tuples):
-        return None
-    if isinstance(value, Adapter) and isinstance(node := value.kind, ast.GeneratorExp) and not _maps_one_to_one(node):
-        return None
-    counts: list[Expr] = []
-    body: list[ir.Stmt] = []
-    cx.attempt(lambda: counts.append(items_of(cx, value).count), body)
-    cx.body += body
-    if not counts:
-        raise Unreachable
-    return counts[0]
-
-
-def put_each(cx: Context, items: Items, put: lists.Put, count: Expr | None = None) -> Expr:
-    """`count` is the number of items, where the caller has a better expression for it."""
-    positions = Items(ops.ZERO, items.count if count is None else count, python, items.unrolled and count is None)
-    run_items(cx, positions, Consumer(lambda k: put(to_index(cx, k), items.nth(to_index(cx, k)))))
-    return positions.stop
-
-
-def _put_all(cx: Context, value: Value, count: Expr, put: lists.Put) -> Expr:
-    return put_each(cx, items_of(cx, value), put, count)
-
-
-def _put_some(cx: Context, value: Value, most: Expr, put: lists.Put) -> Expr:
-    counter = Var.next_serial()
-
-    def count() -> Expr:
-        return ops.minimum(ops.maximum(to_index(cx, cx.state[counter]["count"]), 0), most)
-
-    def append(item: Value) -> None:
-        if isinstance(value, Adapter) and len(getattr(value.kind, "generators", ())) > 1:
-            cx.refuse_unless(ops.lt(count(), most), "this comprehension lengthens its own loops", "fill an array")
-        put(count(), item)
-        cx.set(counter, "count", python(poly.add(count(), 1)))
-
-    cx.set(counter, "count", python(0))
-    for_each(cx, value, Consumer(append))
-    length = cx.let("length", count())
-    cx.state = {owner: scope for owner, scope in cx.state.items() if owner != counter}
-    return length
+        cx.refuse(
+            f"{count} separate items are more than the limit of {LONGEST_UNROLLED}",
+            "use an array, or items of one type",
+        )

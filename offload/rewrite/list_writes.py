@@ -12,7 +12,7 @@ import numpy as np
 from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr
 from offload.rewrite import conversions, elementwise, item_types, lists, views
-from offload.rewrite.columns import LowerAgain
+from offload.rewrite.knowledge import LowerAgain
 from offload.rewrite.syntax import USE_HOST
 from offload.rewrite.values import Rows, Scalar, Table, Tuple, Value, View, describe
 
@@ -25,20 +25,18 @@ SHORT = 16
 
 def new_list(cx: "Context", items: Tuple | Table) -> Tuple | Table:
     """A list that Python would make here, and that holds what `items` holds now."""
-    shared = isinstance(items, Table) and lists.is_written(items)
-    if isinstance(items, Table) and shared and isinstance(items.length, Const) and items.length.value <= SHORT:
-        items, shared = Tuple(tuple(lists.item(cx, items, Const(k)) for k in range(items.length.high))), False
-    site = cx.site(_positions(items))
-    items = replace(items, cls=list, ref=None, site=site)
-    sites = list(cx.inputs.knowledge.lists)
-    if site in sites and (written := _as_written(cx, items, sites.index(site))):
-        return written
-    if isinstance(items, Table) and shared:
-        copy = elementwise.tabulate(cx, (items.length,), lambda k: _number(lists.item(cx, items, k[0])))
-        return replace(
-            lists.of_rows(Rows(copy, item_types.common(item_types.current(cx, items.column)).weak)), site=site
-        )
-    return items
+    if isinstance(items, Table) and lists.is_written(items):
+        items = _snapshot(cx, items)
+    site, sites = cx.site(_positions(items)), list(cx.inputs.knowledge.lists)
+    written = _as_written(cx, items, sites.index(site)) if site in sites else None
+    return written or replace(items, cls=list, ref=None, site=site)
+
+
+def _snapshot(cx: "Context", table: Table) -> Tuple | Table:
+    if isinstance(table.length, Const) and table.length.value <= SHORT:
+        return Tuple(tuple(lists.item(cx, table, Const(k)) for k in range(table.length.high)))
+    copy = elementwise.tabulate(cx, (table.length,), lambda k: _number(lists.item(cx, table, k[0])))
+    return lists.of_rows(Rows(copy, item_types.common(item_types.current(cx, table.column)).weak))
 
 
 def _positions(items: Tuple | Table) -> int:

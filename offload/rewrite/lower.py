@@ -14,9 +14,10 @@ from offload.rewrite import item_types
 from offload.rewrite.binding import Binder, Binding
 from offload.rewrite.builder import Unreachable, resolve
 from offload.rewrite.calls import Lowering
-from offload.rewrite.columns import Domain, LowerAgain
+from offload.rewrite.domains import Domain
 from offload.rewrite.exports import Exporter
-from offload.rewrite.inputs import Inputs, Knowledge
+from offload.rewrite.inputs import Inputs
+from offload.rewrite.knowledge import Knowledge, LowerAgain
 from offload.rewrite.library import registry
 from offload.rewrite.names import ANONYMOUS
 from offload.rewrite.packed_arrays import write_backs

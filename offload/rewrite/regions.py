@@ -12,8 +12,8 @@ from offload.ir import nodes as ir
 from offload.language.loops import loop, parallel_loop
 from offload.language.marks import TARGETS, Options
 from offload.rewrite import attributes, iteration
-from offload.rewrite.columns import Domain
 from offload.rewrite.context import Context
+from offload.rewrite.domains import Domain
 from offload.rewrite.iteration import Consumer
 from offload.rewrite.library.registry import composite, hook, register
 from offload.rewrite.names import read_name

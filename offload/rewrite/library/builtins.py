@@ -10,7 +10,7 @@ import numpy as np
 from offload.ir import ops
 from offload.ir.expr import Const, Expr
 from offload.ir.types import Type
-from offload.rewrite import attributes, conversions, iteration, numbers, operators, subscripts, views
+from offload.rewrite import attributes, conversions, iteration, listing, numbers, operators, subscripts, views
 from offload.rewrite.context import Context
 from offload.rewrite.library import prelude
 from offload.rewrite.library.arithmetic import scalar
@@ -68,7 +68,7 @@ register(enumerate)(lambda cx, iterable, start=python(0): iteration.adapter(cx, 
 register(zip)(lambda cx, *items, strict=NONE: iteration.adapter(cx, zip, strict, *items))
 register(map)(lambda cx, function, *items: iteration.adapter(cx, map, function, *items))
 register(tuple)(lambda cx, items=Tuple(()): Tuple(tuple(iteration.unpack(cx, items))))
-register(list)(lambda cx, items=Tuple(()): iteration.listed(cx, items))
+register(list)(lambda cx, items=Tuple(()): listing.listed(cx, items))
 register(ord)(lambda cx, character: constant(ord(cx.static(character, "the character"))))
 register(dict)(lambda cx, /, **items: Dict.of(items))
 register(slice)(lambda cx, *parts: Slice(*((NONE, *parts) if len(parts) == 1 else parts)))

@@ -1,24 +1,19 @@
-"""Joining, sorting and searching sequences, and the tools of `itertools`, `bisect` and `operator`."""
+"""Sorting and searching sequences, and the tools of `itertools`, `bisect` and `operator`."""
 
 import bisect
 import itertools
 import operator
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from offload.ir import ops, poly
-from offload.ir.expr import Expr
 from offload.language.loops import loop
-from offload.rewrite import iteration, lists, operators, views
+from offload.rewrite import listing, operators
 from offload.rewrite.context import Context
-from offload.rewrite.conversions import to_index
 from offload.rewrite.library.prelude import insist
 from offload.rewrite.library.registry import composite, hook, register
-from offload.rewrite.list_writes import SHORT, new_list
-from offload.rewrite.values import NONE, Adapter, Range, Scalar, Table, Tuple, Value, describe, python
+from offload.rewrite.values import NONE, Adapter, Range, Tuple, Value, describe, python
 
 _LAST_INT = 2**63 - 1
 
@@ -80,49 +75,11 @@ def _reverse(items: Any) -> None:
     items[:] = items[::-1]
 
 
-hook("list copy")(iteration.listed)
+hook("list copy")(listing.listed)
 hook("list sort")(lambda cx, *args, **keywords: cx.run(_sort, *args, **keywords))
 hook("list reverse")(lambda cx, *args: cx.run(_reverse, *args))
 hook("sequence index")(lambda cx, *args: cx.run(_index, *args))
 hook("sequence count")(lambda cx, *args: cx.run(_count, *args))
-
-
-def _like(cx: Context, model: Tuple | Table, items: Sequence[Value]) -> Value:
-    if model.cls is set:
-        cx.fail(TypeError, "unsupported operand type: 'set'")
-    return new_list(cx, Tuple(tuple(items))) if model.cls is list else Tuple(tuple(items))
-
-
-@hook("concatenate")
-def _concatenated(cx: Context, a: Tuple | Table, b: Tuple | Table) -> Value:
-    if (a.cls is list) != (b.cls is list):
-        cx.fail(TypeError, f"cannot concatenate {describe(a)} and {describe(b)}")
-    if a.cls is list and Table in (type(a), type(b)):
-        first, second = iteration.items_of(cx, a), iteration.items_of(cx, b)
-        (count,) = views.checked_shape(cx, [poly.add(first.count, second.count)])
-
-        def produce(put: lists.Put) -> Expr:
-            iteration.put_each(cx, first, put)
-            iteration.put_each(cx, second, lambda k, item: put(poly.add(first.count, k), item))
-            return count
-
-        if joined := lists.gather(cx, count, produce):
-            return new_list(cx, joined)
-    return _like(cx, a, [*iteration.unpack(cx, a), *iteration.unpack(cx, b)])
-
-
-@hook("repeat")
-def _repeated(cx: Context, sequence: Tuple | Table, times: Value) -> Value:
-    count = ops.maximum(cx.settle(to_index(cx, times), SHORT), 0)
-    items = sequence.items if isinstance(sequence, Tuple) else ()
-    if sequence.cls is list and len(items) == 1 and isinstance(items[0], Scalar) and count.high > SHORT:
-        (length,) = views.checked_shape(cx, [count])
-        same = iteration.Items(ops.ZERO, length, lambda k: items[0])
-        if filled := lists.gather(cx, length, partial(iteration.put_each, cx, same)):
-            return new_list(cx, filled)
-    once, known = iteration.unpack(cx, sequence), cx.static(python(count), "the count", "use `np.zeros` or `np.tile`")
-    iteration.check_few(cx, len(once) * known)
-    return _like(cx, sequence, once * known)
 
 
 def _first(items: Any, *default: Any) -> Any:
@@ -187,7 +144,7 @@ def _tuples(first: Any, *others: Any) -> Any:
 
 @register(itertools.product)
 def _product(cx: Context, first: Value, *others: Value, repeat: Value = python(1)) -> Value:
-    pools = [pool if isinstance(pool, Range) else iteration.listed(cx, pool) for pool in (first, *others)]
+    pools = [pool if isinstance(pool, Range) else listing.listed(cx, pool) for pool in (first, *others)]
     pools *= cx.static(repeat, "`repeat`")
     if all(isinstance(pool, Range) for pool in pools):
         return cx.run(loop, Tuple(tuple(pools)))
@@ -202,7 +159,7 @@ def _pairs(pool: Any) -> Any:
 def _combinations(cx: Context, iterable: Value, r: Value) -> Value:
     if cx.static(r, "`r`") != 2:
         cx.refuse("`combinations` compiles for pairs only", "nest the loops")
-    return cx.run(_pairs, iterable if isinstance(iterable, Range) else iteration.listed(cx, iterable))
+    return cx.run(_pairs, iterable if isinstance(iterable, Range) else listing.listed(cx, iterable))
 
 
 @composite(operator.itemgetter)

@@ -1,0 +1,25 @@
+"""What one lowering of a call hands on to the next try."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from offload.rewrite.values import Scalar, Site
+
+
+class LowerAgain(Exception):
+    """What was just added to `Knowledge` changes code that is lowered already."""
+
+
+@dataclass
+class Knowledge:
+    """What earlier lowerings found out too late to use. Keys are the paths of refs."""
+
+    sharing: dict[str, tuple[str, str, bool]] = field(default_factory=dict)
+    # The fields of listed objects that are read as floats, because compiled code sets them to floats.
+    widened: set[str] = field(default_factory=set)
+    # The sites whose lists are written, and the widest types that their items take.
+    lists: dict[Site, tuple[Scalar, ...]] = field(default_factory=dict)
+    # Whether an object is changed after a join, which must then not merge it with another.
+    keeps_objects_apart: bool = False
+    # The values at which globals were taken as constants; kept for the life of a section.
+    settled: dict[str, Any] = field(default_factory=dict)
