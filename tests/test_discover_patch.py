@@ -77,9 +77,12 @@ def test_a_patch_changes_nothing_but_the_annotations(tmp_path, monkeypatch, spel
     assert path.read_bytes() == spelt(AFTER)
 
 
-def test_names_that_the_file_uses_are_left_to_it(tmp_path):
+@pytest.mark.parametrize(
+    "rest", ["lambda section: 0", "from shapes import *\nsection(3)", "from offload import section"]
+)
+def test_names_that_the_file_uses_are_left_to_it(tmp_path, rest):
     path = tmp_path / "main.py"
-    path.write_text("def area(section):\n    return section * 2\n")
+    path.write_text(f"def area(side):\n    return side * 2\n{rest}\n")
     apply(*patch_for([Annotation(Span(str(path), 1))]))
     assert path.read_text().startswith("from offload import section as offload_section\n\n@offload_section\n")
 
@@ -155,6 +158,52 @@ def test_a_patched_program_gives_the_same_results(script, tmp_path):
     apply(patch, tmp_path)
     assert (tmp_path / "main.py").read_bytes().count(b"@section\r\n") == 2
     assert start().output() == expected
+
+
+POWERS = """
+def powers(n):
+    s = 0
+    for i in range(7):
+        s += i**n
+    return s
+print([powers(n) for n in range(16, 30)])
+"""
+PEAK = """
+def peak(a):
+    top = 0
+    for i in range(len(a)):
+        top = max(top, a[i])
+    return top
+print(peak(-np.ones(5)))
+"""
+IDENTITY = "print(type(total).__name__)"
+
+
+@pytest.mark.parametrize(
+    "rest, left_out, reason",
+    [
+        (POWERS, {"powers"}, "in the patched script it raises OverflowError"),
+        (PEAK, {"peak"}, "the patched script prints '0.0' for '0'"),
+        (IDENTITY, {"total"}, "the patched script prints 'Section' for 'function'"),
+    ],
+    ids=["a call that is not replayed", "the type of a result", "no call at all"],
+)
+def test_what_changes_the_whole_run_is_left_out(script, tmp_path, rest, left_out, reason):
+    start = script(f"import numpy as np\n{HELPERS}print(total(np.ones(9)))\n{rest}")
+    expected = start().output()
+    options = "--patch", "found.diff", "--format", "json", "--min-speedup", "0"
+    functions = json.loads(start("-m", "offload.discover", "main.py", *options).output())["functions"]
+    assert {f["function"] for f in functions if not f["patched"]} == left_out
+    assert all(f["left_out"][-1].startswith(reason) for f in functions if not f["patched"])
+    if patch := (tmp_path / "found.diff").read_bytes():
+        apply(patch, tmp_path)
+    assert start().output() == expected
+
+
+def test_a_sum_that_rounds_differently_is_patched_with_a_note(script):
+    start = script(f"import numpy as np\n{HELPERS}print(total(np.full(20_000, 0.1)))")
+    text = start("-m", "offload.discover", "main.py", "--patch", "found.diff", "--min-speedup", "0").output()
+    assert f"for '{start().output()}'" in text and "the same results but for rounding" in text
 
 
 def test_what_is_too_slow_is_left_out(script, tmp_path):

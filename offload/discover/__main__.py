@@ -16,8 +16,8 @@ from offload.explain import formats
 from offload.tooling.command import UsageError, short_errors
 
 _DESCRIPTION = """Find the loops and tasks of a plain Python program that can run in parallel.
-The script runs more than once (up to three times: timed, instrumented, and to record calls), with all its side effects
-each time. What its first run prints goes to stderr."""
+The script runs more than once (timed, instrumented, to record calls, and once or twice to try a patch), with all its
+side effects each time. What its first run prints goes to stderr."""
 _EPILOG = """An option may also follow SCRIPT, if it was not given before. Everything after `--` is the script's."""
 _PROGRAM, _USAGE = "python -m offload.discover", "%(prog)s [options] (SCRIPT | -m MODULE) [ARGS]"
 _OPTIONS: dict[str, dict[str, Any]] = {
@@ -80,11 +80,9 @@ def main(argv: Sequence[str]) -> None:
     with short_errors():
         if not script.is_module and not Path(script.target).is_file():
             raise UsageError(f"there is no file {script.target}")
+        if options.patch and (options.patch.is_dir() or not options.patch.parent.is_dir()):
+            raise UsageError(f"cannot write {options.patch}: name a file in a folder that exists")
         discovery = discover(script, Settings(bool(options.patch), options.budget, options.min_speedup, _say))
-        if not discovery.program.trace.files:
-            raise UsageError(
-                f"{script.target} ran none of your own code: {'; '.join(discovery.notes) or 'is it installed?'}"
-            )
         print(_rendered(discovery, options.format))
         if options.patch:
             _write_patch(discovery, options.patch)

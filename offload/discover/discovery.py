@@ -1,27 +1,33 @@
-"""The whole job: three runs of a script, and what follows from them."""
+"""The whole job: the runs of a script, and what follows from them."""
 
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import count, takewhile
 from pathlib import Path
 
+from offload.discover.confirmation import objections, rounding_notes
+from offload.discover.functions import FunctionFinding, find_functions
 from offload.discover.loops import LoopFinding, find_loops, ranked, with_remarks
+from offload.discover.patches import patched_sources
 from offload.discover.program import Program
-from offload.discover.records import Annotation, Replay
+from offload.discover.records import Annotation, Replay, Timing, Trace
+from offload.discover.runs.rehearsal import Rehearsal
 from offload.discover.runs.replay import Replayer
-from offload.discover.runs.script import Runner, Script
+from offload.discover.runs.script import Run, Runner, Script
 from offload.discover.runs.timing import Timer
 from offload.discover.runs.tracing import Tracer
-from offload.discover.source.survey import Scope
 from offload.discover.suggestions import Suggester
 from offload.discover.tasks import TaskGraph, find_tasks
 from offload.errors import Span
+from offload.tooling.command import UsageError
 
 DEFAULT_BUDGET = 5_000_000
 _TICK = 10  # seconds
+_LAST_RUN = 5
 
 
 @dataclass(frozen=True)
@@ -32,20 +38,6 @@ class Settings:
     budget: int = DEFAULT_BUDGET
     least_speedup: float = 1.0
     progress: Callable[[str], object] = len
-
-
-@dataclass(frozen=True)
-class FunctionFinding:
-    """`part_of` names the annotated function that compiles this one along with itself."""
-
-    scope: Scope
-    share: float
-    replay: Replay
-    part_of: str = ""
-
-    @property
-    def annotation(self) -> Annotation | None:
-        return None if self.part_of else self.replay.annotation
 
 
 @dataclass(frozen=True)
@@ -67,24 +59,56 @@ class Discovery:
 def discover(script: Script, settings: Settings = Settings()) -> Discovery:
     with tempfile.TemporaryDirectory(prefix="offload-discover-") as folder:
         runner = Runner(script, Path(folder))
-        settings.progress("run 1 of 3: timing")
+        settings.progress("run 1: timing")
         timed = runner.run(Timer())
-        with _announced(settings, f"run 2 of 3: tracing dependences, some 20 times the {timed.seconds:.2f} s of run 1"):
+        with _announced(settings, f"run 2: tracing dependences, some 20 times the {timed.seconds:.2f} s of run 1"):
             traced = runner.run(Tracer(settings.budget))
-        program = Program(timed.result, traced.result)
+        if not traced.result.files:
+            raise UsageError(f"{script.target} ran none of your own code: it {timed.ending or 'is an installed one'}")
+        program, notes = Program(timed.result, traced.result), list(_notes(timed, traced))
         loops, tasks = list(find_loops(program)), find_tasks(program)
         suggester = Suggester(program, loops, tasks)
-        candidates = [suggester.candidate(scope, settings.annotate) for scope in suggester.functions()]
-        with _announced(settings, f"run 3 of 3: {'compiling' if candidates else 'not needed, nothing to compile'}"):
-            replays = runner.run(Replayer(candidates, settings.least_speedup)).result if candidates else {}
-    notes = [f"the script {timed.ending}; this report covers what ran until then"] * bool(timed.ending)
+        replays: dict[Span, Replay] = {}
+        if candidates := [suggester.candidate(scope, settings.annotate) for scope in suggester.functions()]:
+            with _announced(settings, "run 3: compiling"):
+                replayed = runner.run(Replayer(candidates, settings.least_speedup))
+            replays = replayed.result
+            findings = partial(find_functions, program, suggester, replays)
+            notes += _rehearse(runner, settings, findings, (traced, replayed))
+    loops = ranked([with_remarks(found, _remarks(found, replays)) for found in loops])
+    return Discovery(program, timed.seconds, loops, tasks, find_functions(program, suggester, replays), notes)
+
+
+def _notes(timed: Run[Timing], traced: Run[Trace]) -> Iterator[str]:
+    if timed.ending:
+        yield f"the script {timed.ending}; this report covers what ran until then"
     if traced.ending != timed.ending:
-        notes.append(f"the instrumented run differed from the plain one: it {traced.ending or 'ran to its end'}")
+        yield f"the instrumented run differed from the plain one: it {traced.ending or 'ran to its end'}"
     if unseen := [span for span, loop in traced.result.loops.items() if loop.sampled and not loop.runs]:
         places = ", ".join(f"{Path(span.file).name}:{span.line}" for span in unseen)
-        notes.append(f"these loops have no verdict, since they ran only in threads or between samples: {places}")
-    loops = ranked([with_remarks(found, _remarks(found, replays)) for found in loops])
-    return Discovery(program, timed.seconds, loops, tasks, list(_functions(program, suggester, replays)), notes)
+        yield f"these loops have no verdict, since they ran only in threads or between samples: {places}"
+
+
+def _rehearse(
+    runner: Runner, settings: Settings, findings: Callable[[], list[FunctionFinding]], plain: Sequence[Run[object]]
+) -> list[str]:
+    """Run the patched script, and withdraw the annotations that change it: all of them, if it still differs then.
+
+    Gives the notes on what remains.
+    """
+    for number in (4, _LAST_RUN):
+        functions = findings()
+        if not (annotations := [found.annotation for found in functions if found.annotation]):
+            break
+        with _announced(settings, f"run {number}: trying the patch"):
+            patched = runner.run(Rehearsal(patched_sources(annotations)))
+        if not (reasons := objections(functions, plain, patched)):
+            return rounding_notes(plain, patched)
+        for found in functions:
+            if found.scope in reasons or (number == _LAST_RUN and found.replay.annotation):
+                found.replay.annotation = None
+                found.replay.rejections.append(reasons.get(found.scope, "the patch as a whole changes the script"))
+    return []
 
 
 @contextmanager
@@ -107,16 +131,3 @@ def _remarks(found: LoopFinding, replays: dict[Span, Replay]) -> list[tuple[str,
     """From the loop's own function only: in a caller, the compiler may know more than holds for every call."""
     replay = replays.get(found.scope.code)
     return replay.remarks.get(found.scope.line(found.node), []) if replay and not replay.refusal else []
-
-
-def _functions(program: Program, suggester: Suggester, replays: dict[Span, Replay]) -> Iterator[FunctionFinding]:
-    scopes = [scope for scope in suggester.functions() if scope.code in replays]
-    part_of: dict[Scope, str] = {}
-    for scope in scopes:
-        if (annotation := replays[scope.code].annotation) and scope not in part_of:
-            nested = (inner for inner in scope.walk() if inner is not scope)
-            part_of |= dict.fromkeys([*suggester.inlined_by(scope, annotation), *nested], scope.qualname)
-    for scope in scopes:
-        yield FunctionFinding(
-            scope, program.share(scope.lines(scope.node)), replays[scope.code], part_of.get(scope, "")
-        )

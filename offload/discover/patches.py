@@ -5,7 +5,7 @@ import difflib
 import io
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, takewhile
 from pathlib import Path
 
 import libcst as cst
@@ -23,11 +23,16 @@ class Editor:
     def __init__(self, file: str) -> None:
         self._source, scope = Path(file).read_bytes(), survey(file)
         assert isinstance(scope.node, ast.Module)
-        imports = (stmt for stmt in scope.node.body if isinstance(stmt, ast.ImportFrom) and stmt.module == "offload")
-        self._imported = {alias.name for stmt in imports for alias in stmt.names if not alias.asname}
-        taken = {name for inner in scope.walk() for name in inner.locals}
-        taken |= {name for name, _ in bindings(ast.walk(scope.node))}
-        self.names = {name: f"offload_{name}" if name in taken - self._imported else name for name in _NAMES}
+        opening = takewhile(lambda stmt: isinstance(stmt, ast.Import | ast.ImportFrom | ast.Expr), scope.node.body)
+        imports = (stmt for stmt in opening if isinstance(stmt, ast.ImportFrom) and stmt.module == "offload")
+        ours = {alias: alias.name for stmt in imports for alias in stmt.names if not alias.asname}
+        nodes = list(ast.walk(scope.node))
+        bound = {name for name, node in bindings(nodes) if node not in ours}
+        bound |= {node.arg for node in nodes if isinstance(node, ast.arg)}
+        self._imported = set(ours.values()) - bound
+        # A name that is only read may come from `import *`.
+        taken = (bound | {node.id for node in nodes if isinstance(node, ast.Name)}) - self._imported
+        self.names = {name: f"offload_{name}" if name in taken else name for name in _NAMES}
 
     def annotated(self, annotations: Sequence[Annotation]) -> bytes:
         annotator = _Annotator(annotations, self.names)
@@ -97,18 +102,20 @@ class _Annotator(cst.CSTTransformer):
             yield cst.With([cst.WithItem(call)], block, leading_lines=getattr(first, "leading_lines", ()))
 
 
+def patched_sources(annotations: Sequence[Annotation]) -> dict[str, bytes]:
+    """The new contents of each file."""
+    files = sorted({annotation.function.file for annotation in annotations})
+    return {file: Editor(file).annotated([a for a in annotations if a.function.file == file]) for file in files}
+
+
 def patch_for(annotations: Sequence[Annotation]) -> tuple[bytes, Path]:
     """A unified diff, and the folder to apply it in: the working one, unless a file lies outside it."""
-    files = sorted({annotation.function.file for annotation in annotations})
-    paths = [Path(file).resolve() for file in files]
+    sources = {Path(file).resolve(): source for file, source in patched_sources(annotations).items()}
     root = Path.cwd()
-    if not all(path.is_relative_to(root) for path in paths):
-        root = Path(os.path.commonpath([path.parent for path in paths]))
-    parts = []
-    for file, path in zip(files, paths):
-        after = Editor(file).annotated([annotation for annotation in annotations if annotation.function.file == file])
-        parts.append(_diff(path.read_bytes(), after, os.fsencode(path.relative_to(root).as_posix())))
-    return b"".join(parts), root
+    if not all(path.is_relative_to(root) for path in sources):
+        root = Path(os.path.commonpath([path.parent for path in sources]))
+    names = {path: os.fsencode(path.relative_to(root).as_posix()) for path in sources}
+    return b"".join(_diff(path.read_bytes(), source, names[path]) for path, source in sources.items()), root
 
 
 def _diff(before: bytes, after: bytes, name: bytes) -> bytes:

@@ -99,7 +99,10 @@ class Candidate:
 
 @dataclass
 class Replay:
-    """What became of a candidate. `remarks` has the compiler's topic and text for each loop, by file and line."""
+    """What became of a candidate. `remarks` has the compiler's topic and text for each loop, by file and line.
+
+    Unless it `is_exact`, the annotated function rounds differently, or gives a number in another type.
+    """
 
     remarks: dict[Span, list[tuple[str, str]]] = field(default_factory=dict)
     refusal: str = ""
@@ -108,3 +111,4 @@ class Replay:
     calls: int = 0
     plain_seconds: float = 0.0
     compiled_seconds: float = 0.0
+    is_exact: bool = True

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from offload.discover.discovery import Discovery, FunctionFinding
+from offload.discover.discovery import Discovery
+from offload.discover.functions import FunctionFinding
 from offload.discover.graphs import execution_tree
 from offload.discover.loops import LoopFinding
 from offload.discover.records import Dependence
@@ -102,6 +103,7 @@ def _function(found: FunctionFinding) -> Record:
         "parallel_loops": sorted(span.line for span in annotation.loops) if annotation else [],
         "tasks": [name for name, _, _ in annotation.tasks] if annotation else [],
         "replayed_calls": replay.calls,
+        "exact": replay.is_exact if annotation else None,
         "measured_speedup": round(replay.plain_seconds / replay.compiled_seconds, 2) if annotation else None,
         "left_out": list(dict.fromkeys(left_out)),
     }
@@ -165,6 +167,7 @@ def _function_text(function: Record) -> Iterator[str]:
     yield from (f"    {line}" for line in (function["refusal"] or "").splitlines())
     if function["patched"]:
         calls, speedup = function["replayed_calls"], function["measured_speedup"]
-        yield f"    the same results on {calls} replayed call{'s' * (calls > 1)}, {speedup}x as fast"
+        same = "the same results" if function["exact"] else "the same results but for rounding or a number's type,"
+        yield f"    {same} on {calls} replayed call{'s' * (calls > 1)}, {speedup}x as fast"
     what = "a fuller annotation was left out" if function["patched"] else "left out"
     yield from (f"    {what}: {reason}" for reason in function["left_out"])

@@ -11,6 +11,7 @@ from types import CodeType, FunctionType
 from typing import Any, Self
 
 from offload.language.marks import Kind, Marked, Options
+from offload.runtime.sources import keep_source
 
 
 class Portable(Marked):
@@ -100,8 +101,7 @@ def dumps(value: object, persistent_id: Callable[[object], Any] | None = None) -
 def loads(data: bytes, persistent_load: Callable[[Any], object] | None = None) -> Any:
     files, payload = pickle.loads(data)
     for file, text in files.items():
-        # With no time of change, `linecache` never looks for the file.
-        linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file
+        keep_source(file, text)
 
     class Unpickler(pickle.Unpickler):
         def persistent_load(self, key: Any) -> object:

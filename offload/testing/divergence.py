@@ -3,7 +3,6 @@
 import ast
 import copy
 import inspect
-import linecache
 import textwrap
 import zlib
 from collections.abc import Iterator, Sequence
@@ -19,6 +18,7 @@ from offload.rewrite.graph import parts_of
 from offload.rewrite.graph.parts import Part
 from offload.rewrite.source import Source, source_of
 from offload.runtime.sections import Section
+from offload.runtime.sources import keep_source
 from offload.testing.tolerance import Tolerance
 from offload.testing.trials import Outcome, SectionCall, Trial, difference
 from offload.testing.values import copied
@@ -124,7 +124,7 @@ def _compiled(definition: str, captured: Sequence[str], class_name: str | None) 
     for header in reversed(headers):
         text = f"{header}\n{textwrap.indent(text, '    ')}"
     file = f"<offload probe {zlib.crc32(text.encode()):x}>"
-    linecache.cache[file] = len(text), None, f"{text}\n".splitlines(keepends=True), file
+    keep_source(file, f"{text}\n")
     code = compile(text, file, "exec", dont_inherit=True)
     for _ in range(len(headers) + 1):
         code = [constant for constant in code.co_consts if isinstance(constant, CodeType)][-1]

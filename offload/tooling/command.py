@@ -1,6 +1,7 @@
 """How a tool ends when it cannot do what was asked."""
 
 import os
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +23,8 @@ def short_errors() -> Iterator[None]:
         # The reader has left, as `head` does, and Python's last flush must not fail too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
     except InternalError:
         raise
     except OffloadError as error:

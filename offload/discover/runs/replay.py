@@ -29,8 +29,10 @@ from offload.ir.lock import COMPILING
 from offload.ir.report import Remark, Report
 from offload.passes.pipeline import optimise
 from offload.rewrite.lower import lower
+from offload.runtime.sources import keep_source
 from offload.testing.tolerance import Tolerance
 from offload.testing.trials import Outcome, Trial, difference
+from offload.testing.values import reachable
 from offload.tooling.loading import AnySection, describe_error
 
 _MOST_REPLAYS, _MOST_CALLS = 10, 2000
@@ -48,6 +50,7 @@ class _Attempt:
     code: CodeType
     names: dict[str, str]
     seconds: float = 0.0
+    is_exact: bool = True
     fault: str = ""
 
 
@@ -109,6 +112,7 @@ class Replayer:
                 attempt.fault = f"it is too slow once warm: {speedup:.2f} times the speed of the original"
             if not attempt.fault:
                 replay.annotation, replay.compiled_seconds = attempt.annotation, attempt.seconds
+                replay.is_exact = attempt.is_exact
                 return
             replay.rejections.append(attempt.fault)
 
@@ -188,10 +192,16 @@ class _Call:
             return "a loop would not run in parallel: " + stuck[0].partition("runs in order: ")[2]
         trial = Trial.of(section, self._args, self._keywords)
         got = trial.run("cpu")
-        if difference(got, want, Tolerance()) and (found := difference(got, want, trial.tolerance(got))):
+        is_equal = not difference(got, want, Tolerance())
+        if not is_equal and (found := difference(got, want, trial.tolerance(got))):
             return f"its result differs: {found}"
+        attempt.is_exact &= is_equal and _types(got) == _types(want)
         attempt.seconds += min(_timed(trial, "cpu")[1] for _ in range(_WARM_CALLS))
         return ""
+
+
+def _types(outcome: Outcome) -> set[type]:
+    return set(map(type, reachable(outcome.result)))
 
 
 def _timed(trial: Trial, target: str) -> tuple[Outcome, float]:
@@ -214,7 +224,7 @@ def _attempt(annotation: Annotation, original: CodeType) -> _Attempt:
     editor = Editor(original.co_filename)
     text = decode_source(editor.annotated([annotation]))
     file = f"{original.co_filename} (patched {len(linecache.cache)})"
-    linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file
+    keep_source(file, text)
     alike = (code for code in _codes(compile(text, file, "exec")) if code.co_qualname == original.co_qualname)
     code = min((c for c in alike if c.co_firstlineno >= original.co_firstlineno), key=lambda c: c.co_firstlineno)
     return _Attempt(annotation, code, editor.names)

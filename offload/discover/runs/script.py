@@ -3,7 +3,7 @@
 import pickle
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
@@ -30,12 +30,13 @@ class Observer(Protocol[T]):
 
 @dataclass(frozen=True)
 class Run(Generic[T]):
-    """`ending` is empty if the script ran to its end, and else says how it stopped."""
+    """`ending` is empty if the script ran to its end, and else says how it stopped. The first run has no `printed`."""
 
     result: T
     ending: str
     seconds: float
     peak_bytes: int
+    printed: str = ""
 
 
 class Runner:
@@ -60,9 +61,9 @@ class Runner:
             done = subprocess.run(command, stdout=sys.__stderr__)
         else:
             with typed.open("rb") as again:
-                done = subprocess.run(command, stdin=again, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+                done = subprocess.run(command, stdin=again, capture_output=True)
         if not answer.exists():
             last_words = (done.stderr or b"").decode(errors="replace")[-2000:]
             raise UsageError(f"the process of {self._script.target} died with status {done.returncode}\n{last_words}")
         run: Run[T] = pickle.loads(answer.read_bytes())
-        return run
+        return replace(run, printed=(done.stdout or b"").decode(errors="replace"))

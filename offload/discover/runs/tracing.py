@@ -3,13 +3,11 @@
 import builtins
 import os
 from dataclasses import dataclass
-from importlib.machinery import SourceFileLoader
 from types import CodeType
-from typing import Any
 from unittest.mock import patch
 
 from offload.discover.records import Trace
-from offload.discover.runs.files import is_users
+from offload.discover.runs.files import is_users, load_instead
 from offload.discover.runs.script import Script
 from offload.discover.trace.hooks import Hooks
 from offload.discover.trace.instrument import instrumented
@@ -25,19 +23,13 @@ class Tracer:
     def start(self, script: Script) -> None:
         hooks = self._hooks = Hooks(self.budget)
         setattr(builtins, HOOKS, hooks)
-        get_code, compiled = SourceFileLoader.get_code, dict[str, CodeType]()
 
-        def instrumented_code(loader: SourceFileLoader, name: str) -> Any:
-            """Bytecode files are neither read nor written for these modules."""
-            path = loader.path
-            if not is_users(path):
-                return get_code(loader, name)
-            if path not in compiled:
-                tree = instrumented(path, hooks, is_main=name == "__main__")
-                compiled[path] = compile(tree, path, "exec", dont_inherit=True)
-            return compiled[path]
+        def instrumented_code(file: str, module: str) -> CodeType | None:
+            if not is_users(file):
+                return None
+            return compile(instrumented(file, hooks, is_main=module == "__main__"), file, "exec", dont_inherit=True)
 
-        patch.object(SourceFileLoader, "get_code", instrumented_code).start()
+        load_instead(instrumented_code)
         # What the script compiles already is interpreted, since its code no longer matches its source.
         os.environ.update(OFFLOAD_TARGET="python", NUMBA_DISABLE_JIT="1")
         patch("offload.runtime.sections._check").start()
