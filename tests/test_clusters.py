@@ -56,6 +56,19 @@ def test_a_local_function_that_names_itself_is_unpacked_once():
     assert pickle.loads(data)._original is pickle.loads(data)._original is not factorial
 
 
+def test_a_form_feed_in_the_source_survives_pickling(script):
+    source = "import cloudpickle, offload\n\f\n@offload.section\ndef third(a):\n    return a[2]\n"
+    script(source + "open('sent', 'wb').write(cloudpickle.dumps(third))")().output()
+    receiver = """
+        import pickle
+        try:
+            pickle.load(open("sent", "rb"))((1, 2))
+        except IndexError as error:
+            print(error)
+    """
+    assert "main.py:5\n    return a[2]" in script(receiver)().output()
+
+
 def test_notebook_cells_run_in_a_process_that_has_no_source(tmp_path):
     cells = [
         "import numpy as np, cloudpickle\nfrom offload import *\ndef helper(x):\n    return x * SCALE\n",

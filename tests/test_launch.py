@@ -262,6 +262,87 @@ def test_methods_and_plain_functions_see_the_fields_that_earlier_jobs_set(target
         assert launch(counter.doubled).wait(PATIENCE) == 60_006
 
 
+@dataclass
+class World:
+    grid: np.ndarray
+    time: float = 0.0
+
+    @section
+    def age(self):
+        return self.time
+
+
+SHARED = np.zeros(2)
+
+
+def fill(gate, world, spare=SHARED):
+    assert gate.wait(PATIENCE)
+    world.grid[:] = SHARED[:] = world.time = 5.0
+
+
+@pytest.mark.parametrize("outs", [["world.grid"], ["world"], "world", ["SHARED"], ["spare"], [SHARED]], ids=str)
+def test_a_host_job_guards_the_fields_globals_and_defaults_that_it_declares(gate, outs):
+    world = World(np.zeros(2))
+    SHARED[:] = 0
+    peek(SHARED, 0)
+    launch(host(outs=outs)(fill), gate, world)
+    reader = launch(peek, world.grid if "world" in str(outs) else SHARED, 0)
+    assert not concurrent.futures.wait([reader], 0.2).done
+    gate.set()
+    assert reader.wait(PATIENCE) == 5
+
+
+def test_a_call_sees_the_fields_that_a_host_job_sets(gate):
+    world = World(np.zeros(2))
+    world.age()
+    launch(host(fill), gate, world)
+    threading.Timer(0.2, gate.set).start()
+    assert world.age() == 5
+
+
+def test_host_jobs_that_share_an_object_run_at_once(gate):
+    class Mailbox:
+        arrived = gate
+
+    mailbox = Mailbox()
+    receiver = launch(host(lambda box: box.arrived.wait(PATIENCE)), mailbox)
+    launch(host(functools.partial(lambda box: box.arrived.set())), mailbox)
+    assert receiver.wait()
+
+
+def test_a_misspelt_declaration_of_a_host_function_is_refused():
+    with pytest.raises(DeclarationError, match="`wrold` is declared, but `fill` has no such parameter"):
+        host(outs=["wrold"])(fill)
+
+
+@pytest.mark.parametrize(
+    "mistake, words",
+    [
+        (lambda: section(parallel=True), r"section\(\) got an unexpected keyword argument 'parallel'; it takes"),
+        (lambda: launch(trusted=True), r"launch\(\) got an unexpected keyword argument 'trusted'"),
+        (lambda: section("cuda"), r"as in `@section\(target='cuda'\)`"),
+        (lambda: section(example=(SHARED,)), "`example` must be a function"),
+        (lambda: offload.task(domain=fill), "`domain` must be a list of functions"),
+    ],
+)
+def test_a_wrong_option_is_named_where_it_is_written(mistake, words):
+    with pytest.raises(TypeError, match=words):
+        mistake()
+
+
+def test_a_sections_method_has_its_name_and_equals_itself():
+    world, other = World(SHARED), World(SHARED)
+    assert world.age.__name__ == world.age.graph.name == "age"
+    assert len({world.age, world.age, other.age}) == 2
+
+
+def test_a_keyword_may_be_called_self():
+    def twice(self):
+        return 2 * self
+
+    assert section(twice)(self=2) == host(twice)(self=2) == 4
+
+
 def test_the_interpreter_waits_and_logs_at_exit_and_a_fork_starts_afresh(tmp_path):
     script = """
         import os, threading, numpy as np, offload

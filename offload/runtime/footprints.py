@@ -35,11 +35,16 @@ def _meet(ours: Arrays, theirs: Arrays) -> bool:
 
 @dataclass(frozen=True)
 class Footprint:
-    """`objects` are the user's objects whose fields may be set, by `id`."""
+    """`objects` are the user's objects whose fields may be set, by `id`, and `consulted` those whose are read.
+
+    Two `@host` jobs may share an object in order to talk to each other, so only arrays order them.
+    """
 
     reads: Arrays = field(default_factory=dict)
     writes: Arrays = field(default_factory=dict)
     objects: dict[int, object] = field(default_factory=dict)
+    consulted: dict[int, object] = field(default_factory=dict)
+    on_host: bool = False
 
     def needs(self, earlier: "Footprint") -> bool:
         """Whether this reads what the other writes."""
@@ -50,13 +55,15 @@ class Footprint:
             self.needs(other)
             or _meet(self.writes, other.writes)
             or _meet(self.writes, other.reads)
-            or not self.objects.keys().isdisjoint(other.objects)
+            or (not (self.on_host and other.on_host) and (self._sets_for(other) or other._sets_for(self)))
         )
 
+    def _sets_for(self, other: "Footprint") -> bool:
+        return any(key in other.objects or key in other.consulted for key in self.objects)
+
     def is_within(self, other: "Footprint") -> bool:
-        return (
-            not self.objects and self.reads.keys() <= other.reads.keys() and self.writes.keys() <= other.writes.keys()
-        )
+        within = self.reads.keys() <= other.reads.keys() and self.writes.keys() <= other.writes.keys()
+        return within and not (self.objects or self.consulted)
 
 
 def arrays_in(*values: object) -> Arrays:

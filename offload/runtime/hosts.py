@@ -5,7 +5,9 @@ from types import FunctionType, MethodType
 from typing import Any, Generic, ParamSpec, TypeVar, overload
 
 from offload.language.marks import Kind, Options
+from offload.runtime.declarations import check_names
 from offload.runtime.launch_blocks import with_blocks_launched
+from offload.runtime.options import options_of
 from offload.runtime.pickling import Portable
 
 P = ParamSpec("P")
@@ -14,10 +16,11 @@ R = TypeVar("R")
 
 class HostFunction(Portable, Generic[P, R]):
     def __init__(self, function: Callable[P, R], kind: Kind, options: Options) -> None:
+        check_names(function, options)
         super().__init__(function, kind, options)
         self._run = with_blocks_launched(function) if isinstance(function, FunctionType) else function
 
-    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         return self._run(*args, **kwargs)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
@@ -34,4 +37,5 @@ def host(ins: Any = None, outs: Sequence[str] | None = None, *, name: str | None
     """Mark ordinary Python that sections may call, and that may hold `launch` blocks."""
     if callable(ins):
         return HostFunction(ins, "host", Options())
-    return lambda function: HostFunction(function, "host", Options(ins, outs, name=name))
+    options = options_of("host", {"ins": ins, "outs": outs, "name": name})
+    return lambda function: HostFunction(function, "host", options)

@@ -1,7 +1,6 @@
 """`launch`: starting a function, or a block of a `@host` function, in the background."""
 
 import functools
-import inspect
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
@@ -13,11 +12,13 @@ from offload.language.marks import Marked, Options, keyword
 from offload.memory.resident import Resident
 from offload.runtime import jobs
 from offload.runtime.cores import cpu_pool
-from offload.runtime.footprints import Footprint, arrays_in, everything_in
+from offload.runtime.declarations import host_footprint
+from offload.runtime.footprints import everything_in
 from offload.runtime.jobs import Job
 from offload.runtime.ledger import LEDGER
+from offload.runtime.options import options_of
 from offload.runtime.sections import Section
-from offload.runtime.selection import checked, require
+from offload.runtime.selection import require
 from offload.targets import load
 from offload.targets.device.driver import DeviceTarget
 
@@ -33,7 +34,6 @@ class LaunchBlock:
     """`launch(...)` without a function. `@host` takes its block out of the function, so this is never entered."""
 
     def __init__(self, options: Options) -> None:
-        checked(options.target or "auto")
         self.options = options
 
     def __enter__(self) -> Job[None]:
@@ -60,7 +60,7 @@ def launch(*call: Any, **kwargs: Any) -> Any:
     Without a function, it marks a block of a `@host` function, and takes `task`'s keywords.
     """
     if not call:
-        return LaunchBlock(Options(**kwargs))
+        return LaunchBlock(options_of("launch", kwargs))
     function, args, kwargs = unwrapped(call[0], call[1:], kwargs)
     try:
         if isinstance(function, Marked) and function.kind == "host":
@@ -96,7 +96,7 @@ def as_section(function: Any) -> Section[..., Any]:
 
 def _name(function: Any) -> str:
     given = function.options.name if isinstance(function, Marked) else None
-    return given or str(function.__name__)
+    return given or str(getattr(function, "__name__", function))
 
 
 def _raise(error: Exception) -> None:
@@ -133,8 +133,5 @@ def _within(streams: Sequence[AbstractContextManager[None]], work: Callable[[], 
 
 
 def _launch_host(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Job[Any]:
-    footprint, options = everything_in(args, kwargs), function.options
-    if options.ins is not None or options.outs is not None:
-        given = inspect.signature(function.function).bind(*args, **kwargs).arguments
-        footprint = Footprint(footprint.reads, arrays_in(*(given.get(name) for name in options.outs or ())))
+    footprint = host_footprint(function, args, kwargs)
     return jobs.start(_name(function), footprint, lambda: function(*args, **kwargs), jobs.on_own_thread)

@@ -109,7 +109,7 @@ class _Ledger:
         with self._lock:
             any_set = any(entry.footprint.objects for entry in self._entries)
         if any_set:
-            self.wait_turn(Footprint(objects=objects_in(*values, through_code=True)))
+            self.wait_turn(Footprint(consulted=objects_in(*values, through_code=True)))
 
     def _blockers(self, entry: Entry) -> list[Entry]:
         return [other for other in self._conflicts(entry) if not other.ended.is_set()]

@@ -20,6 +20,7 @@ from offload.runtime.attention import REASONS
 from offload.runtime.compile import Specialisation
 from offload.runtime.footprints import Footprint, everything_in
 from offload.runtime.ledger import LEDGER, take_turn
+from offload.runtime.options import options_of
 from offload.runtime.pickling import Portable
 from offload.runtime.selection import ambient_target, checked, use
 from offload.runtime.signatures import flattener
@@ -50,7 +51,7 @@ class Section(Portable, Generic[P, R]):
         pinned.options = replace(original.options, target=pinned._target or original.options.target)
         return pinned
 
-    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         target = self._target or ambient_target()
         if REASONS or (target or self.options.target) == "python":
             return self._call_in_turn(target, args, kwargs)
@@ -113,7 +114,7 @@ class Section(Portable, Generic[P, R]):
 
         return graph_of(self)
 
-    def explain(self, *args: Any, **kwargs: Any) -> Any:
+    def explain(self, /, *args: Any, **kwargs: Any) -> Any:
         """The graph; with sample arguments, also what the compiler decided. It prints, and draws in a notebook."""
         return import_module("offload.explain").explain(self, *args, **kwargs)
 
@@ -133,11 +134,25 @@ class Section(Portable, Generic[P, R]):
 class Method(functools.partial[R], Generic[P, R]):
     """A section that is a method, with its instance."""
 
-    def on(self, target: str) -> "Method[P, R]":
-        return Method(self.func.on(target), *self.args)  # type: ignore[attr-defined]
+    func: Section[..., R]
 
-    def explain(self, *args: Any, **kwargs: Any) -> Any:
-        return self.func.explain(*self.args, *args, **kwargs)  # type: ignore[attr-defined]
+    def on(self, target: str) -> "Method[P, R]":
+        return Method(self.func.on(target), *self.args)
+
+    def explain(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.func.explain(*self.args, *args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("__name__", "__qualname__", "graph"):
+            raise AttributeError(f"a method has no attribute {name!r}")
+        return getattr(self.func, name)
+
+    def __eq__(self, other: object) -> bool:
+        """As for Python's methods, each look-up gives a new one, which equals the last."""
+        return isinstance(other, Method) and self.func is other.func and self.args[0] is other.args[0]
+
+    def __hash__(self) -> int:
+        return hash((self.func, id(self.args[0])))
 
 
 def _check(function: object, options: Options) -> None:
@@ -146,7 +161,6 @@ def _check(function: object, options: Options) -> None:
         place = Span(code.co_filename, code.co_firstlineno) if code else ()
         cause = f"only a plain function can be compiled, and this is a {type(function).__name__}"
         raise CompileError(cause, place, "put this decorator directly above the `def`, below the others")
-    checked(options.target or "auto")
     source = source_of(function)
     check_syntax(source)
     visible = {*parameter_names(source.node.args), *read_names(source.body)}
@@ -177,7 +191,9 @@ def section(function: Any = None, /, **options: Any) -> Any:
 
     Keywords: `target`, `domain`, `fastmath`, `example`, `name`.
     """
-    marker = Marker("section", Options(**options))
+    if isinstance(function, str):
+        raise TypeError(f"section() takes its options as keywords, as in `@section(target={function!r})`")
+    marker = Marker("section", options_of("section", options))
     return marker if function is None else marker(function)
 
 
@@ -192,5 +208,5 @@ def task(ins: Any = None, outs: Sequence[Any] | None = None, **options: Any) -> 
     It takes `section`'s keywords too.
     """
     if callable(ins):
-        return Marker("task", Options(None, outs, **options))(ins)
-    return Marker("task", Options(ins, outs, **options))
+        return task(None, outs, **options)(ins)
+    return Marker("task", options_of("task", {"ins": ins, "outs": outs, **options}))
