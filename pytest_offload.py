@@ -1,7 +1,7 @@
 """offload's pytest plugin. pytest loads it in every suite, so it imports offload only when that is asked for."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -52,19 +52,26 @@ def _recorder(item: pytest.Item) -> Callable[["Verdict"], None]:
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    marks = metafunc.definition.iter_markers("parametrize")
-    if "offload_target" in metafunc.fixturenames and not any("offload_target" in mark.args[0] for mark in marks):
+    given = (name for mark in metafunc.definition.iter_markers("parametrize") for name in _parameters(mark))
+    if "offload_target" in metafunc.fixturenames and "offload_target" not in given:
         from offload.language.marks import TARGETS
 
         metafunc.parametrize("offload_target", metafunc.config.getoption("offload_targets") or TARGETS, indirect=True)
 
 
+def _parameters(mark: pytest.Mark) -> Sequence[str]:
+    names = mark.args[0] if mark.args else mark.kwargs["argnames"]
+    return names.replace(",", " ").split() if isinstance(names, str) else list(names)
+
+
 @pytest.fixture
 def offload_target(request: pytest.FixtureRequest) -> Iterator[str]:
     """Runs the test once for each target, under `offload.use`, and gives the target's name."""
-    from offload.runtime.selection import use, why_missing
+    from offload.runtime.selection import checked, use, why_missing
 
-    if reason := why_missing(request.param):
+    if not hasattr(request, "param"):
+        pytest.fail("`offload_target` repeats a test, so it must be a parameter of a test function or fixture", False)
+    if checked(request.param) and (reason := why_missing(request.param)):
         pytest.skip(f"{request.param}: {reason}")
     with use(request.param):
         yield request.param

@@ -87,6 +87,21 @@ def test_every_call_of_an_unedited_suite_is_compared(pytester, workers):
     result.stdout.fnmatch_lines(["section   cpu", "halves    2 differs", "right     2 ok", "smear     1 differs"])
 
 
+def test_the_target_fixture_goes_with_any_spelling_of_parametrize(pytester):
+    pytester.makepyfile("""
+        import pytest
+
+        @pytest.mark.parametrize(argnames="offload_target_count", argvalues=[1, 2])
+        def test_both(offload_target, offload_target_count):
+            assert offload_target == "cpu"
+
+        @pytest.mark.parametrize("n, offload_target", [(1, "python")], indirect=["offload_target"])
+        def test_own_choice(n, offload_target):
+            assert offload_target == "python"
+    """)
+    pytester.runpytest_subprocess("--offload-targets", "cpu").assert_outcomes(passed=3)
+
+
 def test_the_fixtures_take_each_target_and_skip_visibly(pytester):
     pytester.makepyfile("""
         from offload import section
