@@ -105,6 +105,27 @@ def test_a_device_is_explained_without_one(cli):
     assert "__global__" in cli("sample:mac", "--target", "cuda", "--stage", "source")
 
 
+def test_arguments_with_which_a_call_must_fail_are_pointed_out(cli):
+    assert "this line can only raise TypeError" in cli("sample:mac", "--args", "1, 2, 3, 4")
+    assert "can only raise" not in cli("sample:mac")
+
+
+def test_a_script_does_not_see_the_tools_command_line(script):
+    start = script("""
+        import argparse, offload
+        argparse.ArgumentParser().parse_args()
+
+        @offload.section
+        def größe(a):
+            with offload.task(name="é"):
+                a += 1
+            with offload.task(name="?"):
+                a *= 2
+    """)
+    outlined = ast.parse(start("-m", "offload.explain", "main.py", "--stage", "python").output()).body
+    assert [function.name for function in outlined] == ["größe_é", "_größe", "größe"]
+
+
 def test_stages(cli):
     stages = cli("sample:mac", "--stage", "list").split()
     assert {"python", "lower", "simplify", "simplify#2", "parallelise", "source"} <= set(stages)
@@ -118,6 +139,7 @@ def test_stages(cli):
     "args, message",
     [
         (["no_such_module"], "there is no module no_such_module"),
+        (["."], "neither a module's dotted name nor a `.py` file"),
         (["absent.py"], "there is no file absent.py"),
         (["broken"], "importing broken failed: ModuleNotFoundError: .*broken.py:2"),
         (["empty.py"], "defines no sections"),

@@ -8,7 +8,7 @@ from offload.explain import formats, listings
 from offload.explain.compilation import Compilation, compile_call
 from offload.explain.formats.page import Listing, notebook_cell
 from offload.explain.outline import outline
-from offload.explain.remarks import attach, transfers
+from offload.explain.remarks import attach, certain_errors, transfers
 from offload.ir.graph import Node
 from offload.ir.printer import show
 from offload.rewrite.graph import graph_of, parts_of
@@ -77,9 +77,8 @@ def explain_call(section: AnySection, args: Sequence[Any] | None, kwargs: Mappin
     if section.is_interpreted(target):
         return Explanation(section, graph)
     compilation = compile_call(section, args, kwargs, target)
-    return Explanation(
-        section, attach(graph, compilation.target, [*compilation.remarks, *transfers(compilation)]), compilation
-    )
+    remarks = [*compilation.remarks, *transfers(compilation), *certain_errors(compilation)]
+    return Explanation(section, attach(graph, compilation.target, remarks), compilation)
 
 
 def render(explanations: Sequence[Explanation], format: str) -> str:

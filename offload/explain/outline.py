@@ -43,7 +43,7 @@ class _Outliner:
         if callee is None or callee in self._defined or callee.kind == "host" or callee.outer:
             return
         self._defined.add(callee)
-        self._taken |= read_names(callee.source.body) | callee.source.locals
+        self._taken |= read_names(callee.source.body) | callee.source.locals | {callee.source.name}
         body = self._body(part.parts, callee) or callee.source.body
         self._add(callee.lines, callee.source.name.strip("<>"), callee.source.node.args, body)
 
@@ -85,7 +85,7 @@ class _Outliner:
         return [stmt]
 
     def _name(self, wanted: str) -> str:
-        name = re.sub(r"\W+", "_", wanted, flags=re.ASCII).strip("_")
+        name = re.sub("_+", "_", "".join(c if f"_{c}".isidentifier() else "_" for c in wanted)).strip("_")
         while name in self._taken or keyword.iskeyword(name) or not name.isidentifier():
             name = f"_{name}"
         self._taken.add(name)

@@ -8,7 +8,8 @@ from offload.analysis.aliasing import Aliasing
 from offload.analysis.effects import effects
 from offload.errors import Span
 from offload.explain.compilation import Compilation
-from offload.ir import walk
+from offload.ir import nodes as ir
+from offload.ir import ops, walk
 from offload.ir.graph import Node
 from offload.ir.report import Remark, Topic
 from offload.targets.device.nodes import Kernel
@@ -35,6 +36,15 @@ def _attached(node: Node, remarks: Sequence[Remark]) -> Node:
     if node.kind in _UNJUDGED and not judged:
         own = (Remark(Span(node.lines.file, node.line), *_UNJUDGED[node.kind]), *own)
     return replace(node, nodes=nodes, remarks=own)
+
+
+def certain_errors(compilation: Compilation) -> Iterator[Remark]:
+    """Wrong sample arguments leave no code to explain."""
+    body = compilation.program.body
+    for stmt in () if walk.falls_through(body) or effects(body).returns else walk.statements(body):
+        if isinstance(stmt, ir.Check) and stmt.ok is ops.FALSE and stmt.fault.build is None and not stmt.values:
+            error = f"{stmt.fault.kind.__name__}: {stmt.fault.text.format()}"
+            yield Remark(stmt.fault.span, "checks", f"with these arguments, this line can only raise {error}")
 
 
 def transfers(compilation: Compilation) -> Iterator[Remark]:

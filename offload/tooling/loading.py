@@ -13,12 +13,14 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
 from offload.errors import OffloadError
 from offload.runtime.sections import Section
 from offload.tooling.command import UsageError
+from offload.tooling.files import is_users
 
 AnySection = Section[..., Any]
 
@@ -42,8 +44,11 @@ def load_module(place: str) -> ModuleType:
     is_file = place.endswith(".py") or os.sep in place or "/" in place
     if is_file and not Path(place).is_file():
         raise UsageError(f"there is no file {place}")
+    if not is_file and not all(place.split(".")):
+        raise UsageError(f"{place!r} is neither a module's dotted name nor a `.py` file")
     try:
-        with redirect_stdout(sys.stderr):
+        # A script that parses its command line must not find the tool's there.
+        with redirect_stdout(sys.stderr), patch.object(sys, "argv", [place]):
             return _import_file(Path(place).resolve()) if is_file else importlib.import_module(place)
     except OffloadError:
         raise
@@ -76,10 +81,9 @@ def _import_file(path: Path) -> ModuleType:
 
 
 def describe_error(error: BaseException) -> str:
-    """An error of the user's code in one line, with the place that raised it."""
+    """An error of the user's code in one line, with the last line of theirs that it came through."""
     text = f"{type(error).__name__}: {error}"
-    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename != __file__]
-    frames = [f for f in frames if not f.filename.startswith("<") and f.filename != importlib.__file__]
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users(frame.filename)]
     return f"{text} ({frames[-1].filename}:{frames[-1].lineno})" if frames else text
 
 

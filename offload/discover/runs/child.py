@@ -14,8 +14,8 @@ from types import ModuleType
 from typing import Any, NoReturn
 from unittest.mock import patch
 
-from offload.discover.runs.files import is_users
 from offload.discover.runs.script import Observer, Run, Script
+from offload.tooling.files import is_users
 
 # Room for the frames of the tool, under the script's and above them.
 _EXTRA_FRAMES = 50

@@ -7,7 +7,7 @@ from types import CodeType
 from typing import Any
 from unittest.mock import patch
 
-from offload.discover.runs.files import load_instead
+from offload.discover.runs.importing import load_instead
 from offload.discover.runs.script import Script
 from offload.runtime.sections import Section
 from offload.runtime.sources import keep_source

@@ -5,9 +5,9 @@ import time
 from types import FrameType
 
 from offload.discover.records import Timing
-from offload.discover.runs.files import is_users
 from offload.discover.runs.script import Script
 from offload.errors import Span
+from offload.tooling.files import is_users
 
 _INTERVAL = 0.001
 

@@ -7,11 +7,12 @@ from types import CodeType
 from unittest.mock import patch
 
 from offload.discover.records import Trace
-from offload.discover.runs.files import is_users, load_instead
+from offload.discover.runs.importing import load_instead
 from offload.discover.runs.script import Script
 from offload.discover.trace.hooks import Hooks
 from offload.discover.trace.instrument import instrumented
 from offload.discover.trace.memory import HOOKS
+from offload.tooling.files import is_users
 
 
 @dataclass

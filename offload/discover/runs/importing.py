@@ -1,23 +1,9 @@
-"""Which files are the user's own, and running other code in their place."""
+"""Running other code in place of a module's own."""
 
-import os
-import sysconfig
 from collections.abc import Callable
-from functools import cache
 from importlib.machinery import SourceFileLoader
 from types import CodeType
 from unittest.mock import patch
-
-import offload
-
-_LIBRARIES = (sysconfig.get_path("stdlib") + os.sep, os.path.dirname(offload.__file__) + os.sep)
-
-
-@cache
-def is_users(file: str) -> bool:
-    """All source but the standard library, installed packages and offload."""
-    installed = {"site-packages", "dist-packages"}.intersection(file.split(os.sep))
-    return os.path.isfile(file) and not installed and not file.startswith(_LIBRARIES)
 
 
 def load_instead(code_of: Callable[[str, str], CodeType | None]) -> None:
