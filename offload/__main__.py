@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from offload import cache
+from offload import __version__, cache
 from offload.language.marks import TARGETS
 from offload.runtime.selection import ambient_target, why_missing
+from offload.targets import fpga
 from offload.targets.cpu import native
 from offload.targets.cpu.machine import host_machine
-from offload.tooling.command import short_errors
+from offload.tooling.command import UsageError, short_errors
 
 
 def _device(target: str) -> str:
@@ -27,12 +28,12 @@ def _device(target: str) -> str:
 
         device = usual_device()
         return f"{device.name.strip()} ({device.platform.name}){'' if device.double_fp_config else ', no float64'}"
-    return "the undecorated function" if target == "python" else "an emulator or a board"
+    return "the undecorated function" if target == "python" else fpga.runs_on()
 
 
 def _report() -> Iterator[str]:
     packages = ", ".join(f"{name} {version(name)}" for name in ("numpy", "numba"))
-    yield f"offload {version('offload')} on Python {platform.python_version()}, with {packages}"
+    yield f"offload {__version__} on Python {platform.python_version()}, with {packages}"
     yield "\ntargets"
     for target in TARGETS:
         reason = why_missing(target)
@@ -43,13 +44,20 @@ def _report() -> Iterator[str]:
     yield f"cache     {cache.folder()}, {size / 2**20:.1f} of {cache.SIZE_LIMIT >> 20} MiB (OFFLOAD_CACHE_DIR)"
 
 
+def _clear_cache() -> None:
+    try:
+        cache.clear()
+    except cache.TROUBLE as error:
+        raise UsageError(f"cannot clear the cache in {cache.folder()}: {error}") from error
+
+
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser("python -m offload", description="Report the targets, threads and cache here.")
     parser.add_argument("--clear-cache", action="store_true", help="remove all compiled code from the disk cache")
     options = parser.parse_args(argv)
     with short_errors():
         if options.clear_cache:
-            cache.clear()
+            _clear_cache()
         print(f"cleared {cache.folder()}" if options.clear_cache else "\n".join(_report()))
 
 

@@ -11,11 +11,11 @@ import diskcache
 import platformdirs
 
 SIZE_LIMIT = 1 << 30
-_TROUBLE = (OSError, sqlite3.Error, diskcache.Timeout)
+TROUBLE = (OSError, sqlite3.Error, diskcache.Timeout)
 
 
 def folder() -> str:
-    return os.environ.get("OFFLOAD_CACHE_DIR") or platformdirs.user_cache_dir("offload")
+    return os.path.expanduser(os.environ.get("OFFLOAD_CACHE_DIR") or platformdirs.user_cache_dir("offload"))
 
 
 @contextlib.contextmanager
@@ -34,12 +34,12 @@ def _open() -> Iterator[diskcache.Cache]:
 def cached(inputs: tuple[str, ...], build: Callable[[], bytes]) -> bytes:
     """What `build` gives, which must depend on `inputs` alone: the generated source, the toolchain, the device."""
     key = hashlib.sha256(repr(inputs).encode()).digest()
-    with contextlib.suppress(*_TROUBLE), _open() as store:
+    with contextlib.suppress(*TROUBLE), _open() as store:
         entry: bytes = store.get(key, b"")
         if entry[:32] == hashlib.sha256(key + entry[32:]).digest():
             return entry[32:]
     built = build()
-    with contextlib.suppress(*_TROUBLE), _open() as store:
+    with contextlib.suppress(*TROUBLE), _open() as store:
         store.set(key, hashlib.sha256(key + built).digest() + built)
     return built
 
