@@ -1,6 +1,9 @@
 """`offload.testing.compare`."""
 
+import array
+import collections
 import math
+import sys
 import threading
 from dataclasses import dataclass
 
@@ -212,3 +215,32 @@ def test_differences(got, want, found):
 def test_ulps_cross_zero():
     tiny = np.nextafter(np.float32(0), np.float32(1))
     assert ulps(-tiny, tiny) == 2
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        sys.__stderr__,
+        threading.Thread(),
+        collections.deque([np.zeros(2)]),
+        array.array("d", [math.nan]),
+        np.array(["NaT"], "datetime64[s]"),
+        np.array([None, np.zeros(3)], object),
+    ],
+    ids=lambda extra: type(extra).__name__,
+)
+def test_fields_that_compiled_code_never_touches_may_hold_anything(extra):
+    @dataclass
+    class Model:
+        weights: np.ndarray
+        extra: object
+
+        @section
+        def total(self):
+            return self.weights[0] + self.weights[1]
+
+    assert compare(Model(np.ones(2), extra).total, targets=CPU) == 2
+
+
+def test_arrays_of_other_things_than_numbers_can_differ():
+    assert Differences(Tolerance()).first("names", np.array(["a", "b"]), np.array(["a", "c"]))

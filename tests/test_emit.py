@@ -213,3 +213,38 @@ def test_the_command_explains_what_it_lacks(tmp_path):
     (tmp_path / "taken").touch()
     with pytest.raises(SystemExit, match="cannot write"):
         main([f"{EXAMPLES}/fir.py:fir", "-o", str(tmp_path / "taken")])
+
+
+def test_the_command_replaces_only_its_own_files(tmp_path):
+    (tmp_path / "README.md").write_text("mine")
+    with pytest.raises(SystemExit, match="it has its own README.md"):
+        main([f"{EXAMPLES}/fir.py:fir", "-o", str(tmp_path)])
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+    for vendor in ("intel", "amd"):
+        main([f"{EXAMPLES}/fir.py:fir", "--vendor", vendor, "-o", str(tmp_path / "fir")])
+    assert "AMD" in (tmp_path / "fir" / "README.md").read_text()
+
+
+CALLS = np.zeros(1, int)
+
+
+def test_emitting_leaves_arguments_and_globals_as_they_were():
+    def count(a):
+        a += 1
+        CALLS[0] += 1
+
+    a = np.zeros(3, int)
+    files = project(section(count), (a,))
+    assert files["vectors/a_expected.bin"] == np.ones(3, int).tobytes()
+    assert not a.any() and not CALLS.any()
+
+
+@needs_vitis_headers
+def test_the_test_bench_allows_for_float32_that_no_argument_shows(tmp_path):
+    def waves(step, n):
+        total = np.float32(0)
+        for i in parallel_loop(n):
+            total += np.sin(step * np.float32(i))
+        return total
+
+    assert simulate(emitted(waves, np.float32(0.3), 50, vendor="amd"), tmp_path).stdout.endswith("PASS\n")

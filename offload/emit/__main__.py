@@ -1,7 +1,9 @@
 """The command line of `offload.emit`."""
 
 import argparse
+import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
 
 from offload.emit.project import TARGETS, VENDORS, project, write
@@ -24,12 +26,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if others:
             names = ", ".join(each.function.__qualname__ for each in (section, *others))
             raise UsageError(f"{options.section} has several sections; name one, as MODULE:name: {names}")
-        files = project(section, required_arguments(section, options.args), options.target, options.vendor)
+        # What the sample call prints must not mix with the list of files.
+        with redirect_stdout(sys.stderr):
+            files = project(section, required_arguments(section, options.args), options.target, options.vendor)
         try:
             write(files, options.output)
         except OSError as error:
             raise UsageError(f"cannot write to {options.output}: {error}") from error
-    print(*(options.output / name for name in files), sep="\n")
+        print(*(options.output / name for name in files), sep="\n")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The files of a project, by name."""
 
+import inspect
 import os
 from collections.abc import Mapping, Sequence
 from importlib import resources
@@ -14,17 +15,19 @@ from offload.emit.vectors import Vectors
 from offload.ir.lock import COMPILING
 from offload.ir.report import Remark, Report
 from offload.passes.pipeline import optimise
+from offload.rewrite.graph import written_globals
 from offload.rewrite.lower import Lowered, lower
-from offload.runtime.signatures import flattener
 from offload.targets.fpga.design import Design
 from offload.targets.fpga.printer import signature
 from offload.targets.fpga.vitis import VITIS_CPP, VitisSource
+from offload.testing.values import remember
 from offload.tooling.loading import AnySection
 
 TARGETS = ("fpga", "cuda", "opencl")
 VENDORS = ("intel", "amd")
 Files = dict[str, str | bytes]
 
+_REPORT, _HEADING = "report.txt", "What offload made of each line.\n"
 _ESTIMATES = """\
 The initiation intervals (II), on-chip bytes and global-memory traffic below are estimates, from a rough model with
 typical latencies. No vendor's compiler has seen these kernels: its own report is the one to trust.
@@ -32,23 +35,29 @@ typical latencies. No vendor's compiler has seen these kernels: its own report i
 
 
 def project(section: AnySection, arguments: Sequence[Any], target: str = "fpga", vendor: str = "intel") -> Files:
-    """It needs no device. For an FPGA, plain Python runs once on the `arguments`, to make the test vectors."""
+    """It needs no device. For an FPGA, plain Python runs once to make the test vectors; what it writes is put back."""
     if target not in TARGETS or vendor not in VENDORS:
         raise ValueError(f"the target is one of {TARGETS}, and the vendor one of {VENDORS}")
     report = Report()
     with COMPILING:
-        lowered = lower(section, flattener(section.function)(*arguments), target, report)
+        lowered = lower(section, section.flatten(*arguments), target, report)
         program = optimise(lowered.program, report)
         if target != "fpga":
-            return {**targets.load(target).sources(program, report), "report.txt": _report(report.remarks)}
+            return {**targets.load(target).sources(program, report), _REPORT: f"{_HEADING}\n{_report(report.remarks)}"}
         files = _for_fpga(Design(program, report), vendor, section, arguments, lowered)
     remarks = [remark for remark in report.remarks if remark.topic == "hardware"]
-    return {**files, "report.txt": f"{_ESTIMATES}\n{_report(remarks)}"}
+    return {**files, _REPORT: f"{_HEADING}{_ESTIMATES}\n{_report(remarks)}"}
 
 
 def _for_fpga(design: Design, vendor: str, section: AnySection, arguments: Sequence[Any], lowered: Lowered) -> Files:
     host = HostProgram(design, one_kernel_a_launch=vendor == "amd")
-    vectors = Vectors(design, section, arguments, lowered)
+    given = inspect.signature(section).bind(*arguments)
+    given.apply_defaults()
+    put_back = remember({**given.arguments, "globals": written_globals(section, given.arguments)})
+    try:
+        vectors = Vectors(design, section, arguments, lowered)
+    finally:
+        put_back()
     if vendor == "intel":
         kernels: Files = {f"{design.name}.cl": design.image.text}
     else:
@@ -98,10 +107,19 @@ def _report(remarks: Sequence[Remark]) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def write(files: Mapping[str, str | bytes], folder: Path) -> None:
+def write(files: Mapping[str, str | bytes], folder: str | os.PathLike[str]) -> None:
+    """It replaces the files of an earlier project, which it knows by its report, and no others."""
+    folder = Path(folder)
+    if not _holds_a_project(folder) and (taken := [name for name in files if (folder / name).exists()]):
+        raise FileExistsError(f"it has its own {', '.join(taken)}; name a new folder")
     for name, content in files.items():
         path = folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         if path.suffix == ".sh":
             path.chmod(path.stat().st_mode | 0o111)
+
+
+def _holds_a_project(folder: Path) -> bool:
+    report = folder / _REPORT
+    return report.is_file() and report.read_bytes().startswith(_HEADING.encode())

@@ -6,12 +6,10 @@ from typing import Any
 import numpy as np
 
 from offload.emit.host import gathered, quoted
-from offload.ir import nodes as ir
-from offload.ir import ops, walk
-from offload.ir.expr import Const, Op, Var
+from offload.ir import walk
+from offload.ir.expr import Const, Var
 from offload.ir.types import Type
 from offload.rewrite.lower import Lowered
-from offload.runtime.signatures import flattener
 from offload.targets.cfamily.expressions import Speller
 from offload.targets.cfamily.names import Names
 from offload.targets.cfamily.support import Support
@@ -19,19 +17,9 @@ from offload.targets.device.executable import bind
 from offload.targets.device.frame import Frame
 from offload.targets.fpga.design import Design
 from offload.targets.fpga.vitis import VITIS_CPP
+from offload.testing.tolerance import tolerance_for
+from offload.testing.trials import public_type
 from offload.tooling.loading import AnySection
-
-# Relative to an array's largest element, for programs whose last bits may differ from Python's.
-_TOLERANCES = {Type.F32: 1e-4, Type.F64: 1e-9}
-
-
-def _is_inexact(program: ir.Program) -> bool:
-    statements = list(walk.statements(program.body))
-    used = walk.subexpressions(*(expr for stmt in statements for expr in walk.uses(stmt)))
-    loops = (stmt for stmt in statements if isinstance(stmt, ir.For))
-    regrouped = any(loop.fastmath or loop.reorder for loop in loops)
-    complex_ = any(array.dtype.kind == "c" for array in program.arrays)
-    return regrouped or complex_ or any(isinstance(expr, Op) and expr.op in ops.MATH for expr in used)
 
 
 def _leaves(result: Any) -> Iterator[np.ndarray[Any, Any]]:
@@ -55,9 +43,10 @@ class Vectors:
     def __init__(self, design: Design, section: AnySection, arguments: Sequence[Any], lowered: Lowered) -> None:
         self.files: dict[str, bytes] = {}
         self.limits: list[str] = []
-        self._design, self._names, self._inexact = design, Names(frozenset()), _is_inexact(design.program)
+        self._design, self._names = design, Names(frozenset())
+        self._tolerance = tolerance_for([lowered.program], arguments)
         self._lines = [f"device.allocate({design.parts.state.nbytes});  // Device::STATE"]
-        flat = flattener(section.function)(*arguments)
+        flat = section.flatten(*arguments)
         bound = lowered.bind(*flat)
         assert bound, "the call was lowered from these arguments"
         self._values = self._inputs(*bound[:2])
@@ -65,7 +54,7 @@ class Vectors:
         try:
             result = section.on("python")(*arguments)
         except Exception as error:
-            self._lines.append(f"return raises({quoted(type(error).__name__)}, [&] {{ {call}; }});")
+            self._lines.append(f"return raises({quoted(public_type(error).__name__)}, [&] {{ {call}; }});")
         else:
             self._lines += f"Results results = {call};", "bool same = true;"
             self._results(list(_leaves(result)))
@@ -103,13 +92,8 @@ class Vectors:
         if expected.dtype.kind in "fc":
             type = Type.of(expected.dtype)
             function = f"close<{VITIS_CPP.types[type]}>"
-            arguments.append(repr(self._tolerance * self._inexact))
+            arguments.append(repr(self._tolerance.of_largest))
         self._lines.append(f"same &= {function}({', '.join(arguments)});")
-
-    @property
-    def _tolerance(self) -> float:
-        single = any(array.type is Type.F32 for array in self._design.program.arrays)
-        return _TOLERANCES[Type.F32 if single else Type.F64]
 
     def _results(self, leaves: Sequence[np.ndarray[Any, Any]]) -> None:
         if not any(len(ending.values) == len(leaves) for ending in self._design.parts.returns):

@@ -1,5 +1,7 @@
 """The first difference between what compiled code gave and what plain Python did, in words."""
 
+import pickle
+from contextlib import suppress
 from enum import Enum
 
 import numpy as np
@@ -19,7 +21,7 @@ class Differences:
     def first(self, where: str, got: object, want: object) -> str | None:
         if got is want:
             return None
-        if isinstance(want, _NUMBERS) and isinstance(got, _NUMBERS):
+        if _is_numeric(want) and _is_numeric(got):
             return self._numbers(where, got, want)
         gots, wants = members(got), members(want)
         if gots is None or wants is None or type(got) is not type(want):
@@ -60,10 +62,22 @@ class Differences:
         return text + (f" ({want.size - np.count_nonzero(same)} of {want.size} elements differ)" if at else "")
 
 
+def _is_numeric(value: object) -> bool:
+    """Arrays of objects, dates and text are not."""
+    return isinstance(value, _NUMBERS) and getattr(value, "dtype", np.dtype(int)).kind in "biufcV"
+
+
 def _equal(got: object, want: object) -> bool:
     """Copies of something that is only ever equal to itself cannot be told apart."""
-    incomparable = type(want).__eq__ is object.__eq__ and not isinstance(want, type | Enum)
-    return incomparable or bool(np.all(got == want))
+    if type(want).__eq__ is object.__eq__ and not isinstance(want, type | Enum):
+        return True
+    with suppress(ValueError):
+        if np.all(got == want):
+            return True
+    # `==` fails on a NaN or an array inside.
+    with suppress(TypeError, AttributeError, pickle.PickleError):
+        return pickle.dumps(got) == pickle.dumps(want)
+    return False
 
 
 def ulps(a: np.floating, b: np.floating) -> int:

@@ -16,6 +16,7 @@ from offload.ir.lock import COMPILING
 from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.passes.pipeline import optimise
+from offload.testing.values import reachable
 
 # A few ulp in one operation grow through those that follow, so these leave room for that.
 _FOR_MATHS = {Type.F32: 1e-5, Type.F64: 1e-12}
@@ -45,8 +46,9 @@ class Tolerance:
         return self.atol + self.rtol * size + self.of_largest * size.max(initial=0)
 
 
-def tolerance_for(programs: Iterable[ir.Program], elements: int) -> Tolerance:
-    """For lowered programs, whose largest array has `elements`."""
+def tolerance_for(programs: Iterable[ir.Program], arguments: object) -> Tolerance:
+    """For lowered programs. The largest array among the `arguments` stands for the length of their sums."""
+    elements = max((item.size for item in reachable(arguments) if isinstance(item, np.ndarray)), default=0)
     found = [cause for program in programs for cause in _causes(program)]
     bounds = [
         max(_FOR_SUMS[type], min(elements * float(np.finfo(type.dtype).eps), _MOST_DRIFT))

@@ -11,8 +11,6 @@ from dataclasses import dataclass, field
 from typing import Any
 from unittest.mock import patch
 
-import numpy as np
-
 from offload.errors import InternalError
 from offload.ir.nodes import Program
 from offload.rewrite.graph import written_globals
@@ -20,7 +18,7 @@ from offload.runtime.sections import Section
 from offload.runtime.selection import use
 from offload.testing.differences import Differences
 from offload.testing.tolerance import Tolerance, tolerance_for
-from offload.testing.values import copied, reachable, remember
+from offload.testing.values import copied, remember
 from offload.tooling.loading import describe_error
 
 # Trials redirect stdout and put globals back, which all threads see.
@@ -93,8 +91,7 @@ class Trial:
             put_back()
 
     def tolerance(self, outcome: Outcome) -> Tolerance:
-        sizes = (item.size for item in reachable((self.args, self.kwargs)) if isinstance(item, np.ndarray))
-        return tolerance_for(outcome.programs, max(sizes, default=0))
+        return tolerance_for(outcome.programs, (self.args, self.kwargs))
 
 
 def _noting_programs() -> AbstractContextManager[object]:
@@ -112,7 +109,7 @@ def _noting_programs() -> AbstractContextManager[object]:
 def difference(got: Outcome, want: Outcome, tolerance: Tolerance) -> str | None:
     """What a call wrote before it raised is unspecified, so then only the errors count."""
     if got.error or want.error:
-        if want.error and isinstance(got.error, _public_type(want.error)):
+        if want.error and isinstance(got.error, public_type(want.error)):
             return None
         return f"it {_ending(got)}, but plain Python {_ending(want)}"
     differences = Differences(tolerance)
@@ -121,7 +118,7 @@ def difference(got: Outcome, want: Outcome, tolerance: Tolerance) -> str | None:
     return next(filter(None, (differences.first(name, got.seen.get(name), want.seen[name]) for name in names)), None)
 
 
-def _public_type(error: Exception) -> type:
+def public_type(error: Exception) -> type:
     """NumPy raises private subclasses of the types that it documents."""
     return next(cls for cls in type(error).__mro__ if not cls.__module__.startswith("numpy._"))
 

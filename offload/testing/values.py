@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import pickle
 import types
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -31,7 +32,16 @@ def members(value: object) -> dict[str, object] | None:
     if isinstance(value, dict):
         return {f"[{key!r}]": item for key, item in value.items()}
     fields = _fields(value)
-    return {f".{name}": item for name, item in fields.items()} if fields else None
+    return {f".{name}": item for name, item in fields.items()} if fields and _can_be_rebuilt(value) else None
+
+
+def _can_be_rebuilt(value: object) -> bool:
+    """An open file has fields, and is more than those."""
+    try:
+        value.__reduce_ex__(pickle.DEFAULT_PROTOCOL)
+    except (TypeError, pickle.PickleError):
+        return False
+    return True
 
 
 def _fields(value: object) -> dict[str, object]:
