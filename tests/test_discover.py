@@ -63,6 +63,36 @@ def test_corpus_has_its_independent_loops_found(corpus, verdict):
     assert [place for place, label, loop in corpus if label == verdict != loop["verdict"]] == []
 
 
+HIDDEN = """
+import contextlib, operator, types
+import numpy as np
+
+class Row(list):
+    pass
+
+a, rows, m, x = np.arange(9.0), [[1, 2] for _ in range(9)], np.matrix(np.eye(2)), 0
+cells, row = [types.SimpleNamespace(x=1) for _ in a], [1] * 9
+for i in range(6):
+    np.median(a[i : i + 3], overwrite_input=True)
+for i in range(9):
+    m = m * np.matrix([[1, i], [0, 1]])
+for i in range(9):
+    rows[i][0] = max(map(sum, rows))
+for i in range(9):
+    cells[i].x = sum(map(operator.attrgetter("x"), cells))
+for i in range(9):
+    row[i] = Row(row)[i - 1]
+for i in range(9):
+    with contextlib.suppress(ZeroDivisionError):
+        x = 7 // (i % 3)
+    a[i] = x
+"""
+
+
+def test_dependences_that_a_library_hides_are_seen(tmp_path):
+    assert [found.verdict for found in trace_text(HIDDEN, tmp_path).loops] == ["sequential"] * 6
+
+
 def test_every_sequential_loop_names_two_lines(corpus):
     assert {len(loop["lines"]) for _, label, loop in corpus if label == "sequential"} == {2}
 

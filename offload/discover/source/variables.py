@@ -42,7 +42,9 @@ class Flow:
                 self._block(stmt.orelse, assigned)
                 return assigned
             case ast.With(items, body):
-                return self._block(body, self._evaluate(items, assigned))
+                assigned = self._evaluate(items, assigned)
+                after = self._block(body, assigned)
+                return assigned if any(map(_swallows_errors, items)) else after
             case ast.Try(body, handlers, orelse, final):
                 ends = [self._block([*body, *orelse], assigned)]
                 ends += [self._block(h.body, assigned | {h.name or ""}) for h in handlers]
@@ -75,6 +77,11 @@ class Flow:
         branching = (n for n in own_nodes(nodes) if isinstance(n, ast.BoolOp | ast.IfExp | ast.comprehension))
         unsure = {node for _, node in bindings(branching)}
         return assigned | {name for name, node in bindings(nodes) if node not in unsure}
+
+
+def _swallows_errors(item: ast.withitem) -> bool:
+    manager = item.context_expr
+    return isinstance(manager, ast.Call) and ast.unparse(manager.func).rpartition(".")[2] == "suppress"
 
 
 def _on_all(paths: Iterable[Assigned]) -> Assigned:

@@ -6,7 +6,7 @@ import itertools
 import math
 import sys
 import threading
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
@@ -173,7 +173,7 @@ class Hooks(Watch):
         """The old value in `s = s + v`."""
         if type(value) in NUMBERS:
             return value
-        if not isinstance(value, ndarray):
+        if not _is_elementwise(value):
             self.trace.not_numbers.add((self.sites[site].span, self.sites[site].variable))
         return self.use(value, site)
 
@@ -184,7 +184,7 @@ class Hooks(Watch):
         return value if type(value) in ATOMS else self.use(value, site)
 
     def changed(self, value: Any, site: int) -> None:
-        if not isinstance(value, ndarray):
+        if not _is_elementwise(value):
             self.trace.not_numbers.add((self.sites[site].span, self.sites[site].variable))
         if self.on and isinstance(value, (ndarray, set, *_RESIZABLE)):
             self.whole(value, self.mode(value, site), site)
@@ -194,7 +194,7 @@ class Hooks(Watch):
     def mode(self, value: object, site: int) -> str:
         """Only numbers can be folded in any order."""
         mode = self.sites[site].mode
-        return mode if mode is not REWRITE and (type(value) in NUMBERS or isinstance(value, ndarray)) else WRITE
+        return mode if mode is not REWRITE and (type(value) in NUMBERS or _is_elementwise(value)) else WRITE
 
     # Subscripts
 
@@ -353,7 +353,9 @@ class Hooks(Watch):
             if not isinstance(args[0], ndarray):
                 self.length(args[0], site)
         elif id(function) in _LAZY and not (function is iter and len(args) > 1):
-            args = tuple([self._lazy_argument(arg, site) for arg in args])
+            # What a library's function does with each item is not seen, so it is taken to read all of it.
+            reads_items = any(callable(arg) and not is_instrumented(arg) for arg in args)
+            args = tuple([self._lazy_argument(arg, site, reads_items) for arg in args])
         elif function is reversed and len(args) == 1 and type(args[0]) in (*SEQUENCES, ndarray):
             function, args = self._backwards, (args[0], site)
         elif type(function) in _NATIVE:
@@ -364,10 +366,12 @@ class Hooks(Watch):
             return function  # type: ignore[no-any-return]
         return partial(function, *args, **keywords)
 
-    def _lazy_argument(self, value: Any, site: int) -> Any:
+    def _lazy_argument(self, value: Any, site: int, reads_items: bool) -> Any:
         """An iterator reads a container when it is asked for an item, which may be after the loop has changed it."""
         if not callable(value):
-            return self.items(value, site)
+            items = self.items(value, site)
+            is_iterable = isinstance(items, Iterable) and not isinstance(items, str | range)
+            return map(self.use, items, itertools.repeat(site)) if reads_items and is_iterable else items
         self._library.argument(value, site)
         return value
 
@@ -380,6 +384,9 @@ class Hooks(Watch):
 
     def _other_call(self, site: int, function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> None:
         if _is_users_class(function):
+            # The constructor of a container that it extends reads what it is given.
+            for value in args if issubclass(function, (set, deque, ndarray, *_RESIZABLE)) else ():
+                self.use(value, site)
             return
         while isinstance(function, partial):
             function, args, keywords = function.func, (*function.args, *args), function.keywords | keywords
@@ -390,6 +397,11 @@ class Hooks(Watch):
             self._calls[site, id(inner.__code__)] = inner.__code__
         elif not _is_users_class(function):
             self._library.call(function, args, keywords, site)
+
+
+def _is_elementwise(value: object) -> bool:
+    """The `*` of a matrix is a product in which order matters."""
+    return isinstance(value, ndarray) and not isinstance(value, np.matrix)
 
 
 def _is_foreign_generator(value: object) -> bool:

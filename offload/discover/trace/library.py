@@ -98,6 +98,9 @@ class Library:
             out, args = keywords.get("out"), (*args, *keywords.values())
             for value in out if isinstance(out, tuple) else (out,):
                 memory.whole(value, WRITE, site)
+            if any(key.startswith("overwrite_") and given for key, given in keywords.items()):
+                for value in args:
+                    memory.whole(value, WRITE, site)
         for value in args:
             if type(value) not in NUMBERS:
                 self.argument(value, site)
