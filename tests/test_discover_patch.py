@@ -200,6 +200,16 @@ def test_what_changes_the_whole_run_is_left_out(script, tmp_path, rest, left_out
     assert start().output() == expected
 
 
+def test_a_function_that_the_script_sends_to_a_new_process_is_patched(script):
+    start = script(f"""import multiprocessing\n{HELPERS}
+if __name__ == "__main__":
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        print(total((1.0, 2.0)), pool.apply_async(total, [(3.0, 4.0)]).get(100))
+""")
+    text = start("-m", "offload.discover", "main.py", "--patch", "found.diff", "--min-speedup", "0").output()
+    assert "run time; patched" in text
+
+
 def test_a_sum_that_rounds_differently_is_patched_with_a_note(script):
     start = script(f"import numpy as np\n{HELPERS}print(total(np.full(20_000, 0.1)))")
     text = start("-m", "offload.discover", "main.py", "--patch", "found.diff", "--min-speedup", "0").output()

@@ -17,7 +17,7 @@ from offload.discover.program import Program
 from offload.discover.records import Annotation, Replay, Timing, Trace
 from offload.discover.runs.rehearsal import Rehearsal
 from offload.discover.runs.replay import Replayer
-from offload.discover.runs.script import Run, Runner, Script
+from offload.discover.runs.script import Run, RunFailed, Runner, Script
 from offload.discover.runs.timing import Timer
 from offload.discover.runs.tracing import Tracer
 from offload.discover.suggestions import Suggester
@@ -26,7 +26,7 @@ from offload.errors import Span
 from offload.tooling.command import UsageError
 
 DEFAULT_BUDGET = 5_000_000
-_TICK = 10  # seconds
+_TICK, _PATIENCE = 10, 120  # seconds
 _LAST_RUN = 5
 
 
@@ -96,19 +96,31 @@ def _rehearse(
 
     Gives the notes on what remains.
     """
+    most_seconds = _PATIENCE + 2 * sum(run.seconds for run in plain)
     for number in (4, _LAST_RUN):
         functions = findings()
         if not (annotations := [found.annotation for found in functions if found.annotation]):
             break
-        with _announced(settings, f"run {number}: trying the patch"):
-            patched = runner.run(Rehearsal(patched_sources(annotations)))
+        try:
+            with _announced(settings, f"run {number}: trying the patch"):
+                patched = runner.run(Rehearsal(patched_sources(annotations)), most_seconds)
+        except RunFailed as error:
+            _withdraw(functions, f"with the patch, {str(error).splitlines()[0]}")
+            break
         if not (reasons := objections(functions, plain, patched)):
             return rounding_notes(plain, patched)
         for found in functions:
-            if found.scope in reasons or (number == _LAST_RUN and found.replay.annotation):
-                found.replay.annotation = None
-                found.replay.rejections.append(reasons.get(found.scope, "the patch as a whole changes the script"))
+            if found.scope in reasons:
+                _withdraw([found], reasons[found.scope])
+        if number == _LAST_RUN:
+            _withdraw(functions, "the patch as a whole changes the script")
     return []
+
+
+def _withdraw(functions: Sequence[FunctionFinding], reason: str) -> None:
+    for replay in (found.replay for found in functions if found.replay.annotation):
+        replay.annotation = None
+        replay.rejections.append(reason)
 
 
 @contextmanager

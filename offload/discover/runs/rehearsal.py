@@ -39,6 +39,8 @@ class Rehearsal:
 
         load_instead(self._code)
         patch.object(Section, "__call__", noting_errors).start()
+        # A process that the script spawns reads the file itself, and has the plain function under this name.
+        patch.object(Section, "__reduce__", lambda section: section.__qualname__).start()
 
     def _code(self, file: str, module: str) -> CodeType | None:
         if file not in self.sources:

@@ -39,6 +39,10 @@ class Run(Generic[T]):
     printed: str = ""
 
 
+class RunFailed(UsageError):
+    """The script's process gave no answer."""
+
+
 class Runner:
     """The first run has the user's input, and its output goes to stderr. Later ones get that input again, silently."""
 
@@ -49,7 +53,7 @@ class Runner:
         """From now on, runs get only the input that has been read so far."""
         (self._folder / "stdin").touch()
 
-    def run(self, observer: Observer[T]) -> Run[T]:
+    def run(self, observer: Observer[T], most_seconds: float | None = None) -> Run[T]:
         order, answer, typed = (self._folder / name for name in ("order", "answer", "stdin"))
         is_first = not typed.exists()
         self.silence()
@@ -60,10 +64,16 @@ class Runner:
         if is_first:
             done = subprocess.run(command, stdout=sys.__stderr__)
         else:
-            with typed.open("rb") as again:
-                done = subprocess.run(command, stdin=again, capture_output=True)
+            done = self._run_again(command, typed, most_seconds)
         if not answer.exists():
             last_words = (done.stderr or b"").decode(errors="replace")[-2000:]
-            raise UsageError(f"the process of {self._script.target} died with status {done.returncode}\n{last_words}")
+            raise RunFailed(f"the process of {self._script.target} died with status {done.returncode}\n{last_words}")
         run: Run[T] = pickle.loads(answer.read_bytes())
         return replace(run, printed=(done.stdout or b"").decode(errors="replace"))
+
+    def _run_again(self, command: list[str], typed: Path, seconds: float | None) -> subprocess.CompletedProcess[bytes]:
+        try:
+            with typed.open("rb") as again:
+                return subprocess.run(command, stdin=again, capture_output=True, timeout=seconds)
+        except subprocess.TimeoutExpired as error:
+            raise RunFailed(f"{self._script.target} was still running after {error.timeout:.0f} s") from None
