@@ -3,6 +3,7 @@
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import venv
@@ -25,9 +26,13 @@ def install(extra: str) -> None:
     if stamp.exists() and stamp.read_bytes() == metadata:
         return
     print(f"Installing offload[{extra}] into {ENVIRONMENT}", flush=True)
-    if not PYTHON.exists():
-        venv.create(ENVIRONMENT, with_pip=True)
-    subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", "--editable", f".[{extra}]"], cwd=ROOT, check=True)
+    try:
+        # A first attempt that failed may have left an environment without pip.
+        if not shutil.which("pip", path=PYTHON.parent):
+            venv.create(ENVIRONMENT, with_pip=True)
+        subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", "--editable", f".[{extra}]"], cwd=ROOT, check=True)
+    except subprocess.CalledProcessError as error:
+        sys.exit(f"error: {ENVIRONMENT} could not be set up: {error}")
     stamp.write_bytes(metadata)
 
 

@@ -27,6 +27,7 @@ from offload.passes.pipeline import optimise
 from offload.rewrite.exports import CALL_OBJECTS
 from offload.runtime import jobs, pickling
 from offload.runtime.compile import Specialisation, build, warn
+from offload.runtime.hosts import HostFunction
 from offload.runtime.jobs import Job
 from offload.runtime.launches import as_section, unwrapped
 from offload.runtime.ledger import LEDGER
@@ -45,7 +46,13 @@ def submit(client: Any, function: Callable[P, R], /, *args: P.args, **kwargs: P.
 
     Intermediates stay on the workers. The result, and the arguments that were written, come back when all has ended.
     """
+    if not hasattr(client, "gather"):
+        raise TypeError(f"`submit` takes a `distributed.Client` first, not a {type(client).__name__}")
     plain, positional, named = unwrapped(function, args, kwargs)
+    if isinstance(plain, HostFunction):
+        raise TypeError("a `@host` function has no tasks to cut: use `client.submit`")
+    if any(type(value).__module__.partition(".")[0] in ("dask", "distributed") for value in (*args, *kwargs.values())):
+        raise TypeError("`submit` takes plain values, not Dask's: compute them first, or map the section over them")
     section = as_section(plain)
     target = section.chosen_target()
     if section.is_interpreted(target):

@@ -177,6 +177,17 @@ def test_submit_knows_two_views_of_the_same_elements_for_one_array(client):
     np.testing.assert_array_equal(ours, theirs)
 
 
+def test_submit_says_what_it_cannot_take(client):
+    from offload.dask import submit
+
+    with pytest.raises(TypeError, match="takes a `distributed.Client` first"):
+        submit(double, np.ones(3))
+    with pytest.raises(TypeError, match="use `client.submit`"):
+        submit(client, first, np.ones(3))
+    with pytest.raises(TypeError, match="plain values, not Dask's"):
+        submit(client, double, client.scatter(np.ones(3)))
+
+
 def test_independent_tasks_do_not_wait_for_each_other():
     from offload.passes.pieces import cut
     from offload.runtime.compile import lower_call

@@ -18,7 +18,7 @@ from offload.memory.resident import resident
 from offload.rewrite.scopes import bound_names, own_nodes, read_names
 from offload.rewrite.source import Source, remember, source_of
 from offload.rewrite.syntax import check_syntax
-from offload.runtime.footprints import closure_of, global_names
+from offload.runtime.holdings import closure_of, global_names
 from offload.runtime.jobs import Job
 from offload.runtime.launches import LaunchBlock, launch
 from offload.runtime.reaching import Reaching
