@@ -3,6 +3,7 @@
 import ast
 import json
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -184,6 +185,12 @@ def test_graphviz_draws_the_dot(cli):
     assert drawn.stderr == b""
     assert f"task {ODD_NAME}" in picture.itertext()
     assert len(picture.findall(".//*[@class='edge']")) == 2
+
+
+def test_a_lambda_is_outlined_as_python_and_its_explanation_pickles():
+    explanation = section(lambda a: 2 * a).explain()
+    assert explanation.stage("python") == "def lambda_(a):\n    return 2 * a"
+    assert pickle.loads(pickle.dumps(explanation)) == explanation
 
 
 def test_from_python_and_in_a_notebook():

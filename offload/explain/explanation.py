@@ -32,6 +32,10 @@ class Explanation(str):
     def __repr__(self) -> str:
         return str(self)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy, such as a worker sends back, is the text alone."""
+        return str, (str(self),)
+
     def _repr_html_(self) -> str:
         return notebook_cell(self.graph, str(self))
 

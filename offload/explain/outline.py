@@ -45,7 +45,7 @@ class _Outliner:
         self._defined.add(callee)
         self._taken |= read_names(callee.source.body) | callee.source.locals | {callee.source.name}
         body = self._body(part.parts, callee) or callee.source.body
-        self._add(callee.lines, callee.source.name.strip("<>"), callee.source.node.args, body)
+        self._add(callee.lines, callee.source.name.replace("<lambda>", "lambda_"), callee.source.node.args, body)
 
     def _add(self, lines: Lines, name: str, parameters: ast.arguments, body: Sequence[ast.stmt]) -> None:
         [function] = ast.parse("def _(): pass").body
