@@ -80,7 +80,8 @@ def _of_simple(stmt: ir.Stmt) -> Effects:
             return Effects(reads=_arrays(stmt.values), returns=True)
         case ir.Host():
             made = _arrays(stmt.results)
-            return Effects(_arrays(stmt.operands), _arrays((*stmt.writes, *made)), host=True, allocates=bool(made))
+            reads, writes = _arrays((*stmt.operands, *stmt.exposed)), _arrays((*stmt.writes, *stmt.exposed, *made))
+            return Effects(reads, writes, host=True, allocates=bool(made))
         case ir.Call():
             return Effects(_arrays(stmt.reads), _arrays(stmt.writes), checks=True, may_not_end=True)
     return _NONE

@@ -154,6 +154,18 @@ class Buffer:
                     self._upload(self.on_device(place, devices[place]), devices[place], place == self.home)
         self.valid.add(place)
 
+    def come_home(self, devices: Mapping[str, Memory]) -> None:
+        """Bring the caller's memory up to date, for code that may then change it."""
+        if self.home:
+            self.bring(self.home, devices)
+            self.valid = {self.home}
+
+    def holds(self, array: AnyArray) -> bool:
+        """Whether the array may share memory with an argument here."""
+        (low, high), place = extent(array), array.target if isinstance(array, Resident) else HOST
+        spans = (extent(argument) for argument, _ in self.arguments)
+        return place == self.home and any(low < end and start < high for start, end in spans)
+
     @contextmanager
     def _watched(self, source: str, destination: str) -> Iterator[None]:
         start = time.perf_counter_ns()

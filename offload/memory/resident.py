@@ -39,7 +39,7 @@ def resident(value: object) -> Resident | None:
         return None
     if hasattr(type(value), "__dlpack_device__") and array.__dlpack_device__()[0] not in _DLPACK_CUDA:
         return None
-    if interface := getattr(value, "__cuda_array_interface__", None):
+    if interface := _cuda_interface(value):
         dtype, shape = np.dtype(interface["typestr"]), tuple(interface["shape"])
         start, read_only = interface["data"]
         strides = tuple(interface.get("strides") or dense_strides(shape, dtype.itemsize))
@@ -50,6 +50,14 @@ def resident(value: object) -> Resident | None:
         array = cupy.from_dlpack(value)
         return Resident(value, "cuda", array.dtype, array.shape, array.strides, array.data.ptr)
     return None
+
+
+def _cuda_interface(value: object) -> Any:
+    """Not through `__getattr__`, which may answer anything, or raise anything."""
+    try:
+        return object.__getattribute__(value, "__cuda_array_interface__")
+    except AttributeError:
+        return None
 
 
 def _is_instance(value: object, module: str, name: str) -> bool:

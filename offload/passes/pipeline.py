@@ -5,6 +5,7 @@ from offload.ir.report import Pass, Report
 from offload.passes.checks import hoist_checks, merge_checks
 from offload.passes.conditions import nest_conditions
 from offload.passes.declarations import check_declarations
+from offload.passes.exposure import expose_arrays
 from offload.passes.fuse import fuse
 from offload.passes.interchange import interchange
 from offload.passes.interior import split_interiors
@@ -19,6 +20,7 @@ from offload.passes.unroll import unroll
 
 COMMON: list[Pass] = [
     check_declarations,
+    expose_arrays,
     simplify,
     nest_conditions,
     narrow_integers,

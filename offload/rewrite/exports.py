@@ -232,6 +232,7 @@ def call_python(
     result: Value = NONE,
     writes: Sequence[View] = (),
     kind: Literal["host", "library"] = "library",
+    source: Callable[..., Any] | None = None,
 ) -> Value:
     """A `Host` statement that runs `function(*args, **keywords)`; `result` is from `fresh_like`."""
     exporter = Exporter(cx)
@@ -249,5 +250,7 @@ def call_python(
         return _flatten(returned, result, complaint)
 
     written = tuple(view.flatten() for view in writes)
-    cx.emit(ir.Host(ir.Routine(name, kind, run), tuple(exporter.operands), written, tuple(_slots(result))))
+    cx.emit(
+        ir.Host(ir.Routine(name, kind, run, source=source), tuple(exporter.operands), written, tuple(_slots(result)))
+    )
     return result

@@ -5,6 +5,7 @@ import operator
 import typing
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial, reduce
 from numbers import Number
 from typing import Any
 
@@ -54,7 +55,7 @@ def call_host(cx: Context, marked: Marked, args: Sequence[Value], keywords: Mapp
     except TypeError as error:
         cx.fail(TypeError, f"{function.__name__}: {error}")
     declared = options.ins is not None or options.outs is not None
-    outs = [given[name] for name in options.outs or () if name in given] if declared else [*args, *keywords.values()]
+    outs = _named(cx, options.outs or (), given) if declared else [*args, *keywords.values()]
     packed = [
         Tuple(out) if isinstance(out, tuple) else Tuple((*out.values(),)) if isinstance(out, dict) else out
         for out in outs
@@ -62,6 +63,14 @@ def call_host(cx: Context, marked: Marked, args: Sequence[Value], keywords: Mapp
     writes = [view for out in packed for view in arrays_in(cx, out)]
     assert callable(marked)
     return _with_objects(cx, options.name or function.__name__, marked, args, keywords, _result(cx, function), writes)
+
+
+def _named(cx: Context, entries: Iterable[object], given: Mapping[str, Any]) -> list[Any]:
+    """The arguments, and their fields, that a declaration names."""
+    paths = (entry.split(".") for entry in entries if isinstance(entry, str))
+    return [
+        reduce(partial(attributes.get_attribute, cx), names, given[root]) for root, *names in paths if root in given
+    ]
 
 
 def _result(cx: Context, function: Callable[..., Any]) -> Value:
@@ -110,9 +119,10 @@ def _with_objects(
     before = Tuple(tuple(Tuple((instance, Constant(key), value)) for instance, key, value in fields))
     after = Tuple(tuple(unknown(key, value.dtype, value.weak) for _, key, value in numbers))
     untyped = result is UNTYPED
+    source = function if isinstance(function, Marked) else None
     call = _Call(name, function, cx.span, cx.inputs.consulted, untyped and cx.span != cx.discarded)
     result = NONE if untyped else result
-    call_python(cx, name, call, (before, passed), {}, Tuple((result, after)), writes, "host")
+    call_python(cx, name, call, (before, passed), {}, Tuple((result, after)), writes, "host", source)
     for (instance, key, _), value in zip(numbers, after.items):
         if not is_frozen(instance.cls):
             cx.set(instance.owner, key, value)

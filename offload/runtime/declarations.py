@@ -8,8 +8,8 @@ from typing import Any
 
 from offload.errors import DeclarationError, Span
 from offload.language.marks import Marked, Options
+from offload.memory.holdings import closure_of, global_names
 from offload.runtime.footprints import Footprint, arrays_in, objects_in
-from offload.runtime.holdings import closure_of, global_names
 
 
 def check_names(function: Callable[..., Any], options: Options) -> None:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from offload.memory.holdings import is_users_object, parts
 from offload.memory.resident import AnyArray, Resident, extent
 from offload.rewrite.layouts import sharing
-from offload.runtime.holdings import is_users_object, parts
 
 # Where an array lives, its lowest and highest address, and its layout. Arrays with equal keys hold the same elements.
 _Key = tuple[str, int, int, tuple[int, ...], tuple[int, ...]]

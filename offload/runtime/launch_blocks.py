@@ -14,11 +14,11 @@ import numpy as np
 
 from offload.errors import CompileError, Span
 from offload.language.marks import Options, keyword_of
+from offload.memory.holdings import closure_of, global_names
 from offload.memory.resident import resident
 from offload.rewrite.scopes import bound_names, own_nodes, read_names
 from offload.rewrite.source import Source, remember, source_of
 from offload.rewrite.syntax import check_syntax
-from offload.runtime.holdings import closure_of, global_names
 from offload.runtime.jobs import Job
 from offload.runtime.launches import LaunchBlock, launch
 from offload.runtime.reaching import Reaching

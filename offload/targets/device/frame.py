@@ -1,12 +1,13 @@
 """One call in progress: its buffers, by handle, and its queues. The host program's requests end up here."""
 
 import weakref
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from offload.memory.buffers import HOST, Buffer, Bytes, Region, View, as_bytes
+from offload.memory.holdings import parts
 from offload.memory.resident import Resident, resident
 from offload.memory.watching import WATCHER
 from offload.targets.cfamily.printer import Promises
@@ -54,6 +55,7 @@ class Frame:
         self._shown: set[Buffer] = set()
         self._prepared: dict[tuple[Code, tuple[int, ...]], _Prepared] = {}
         self._bound: dict[tuple[object, ...], _Bound] = {}
+        self._reached: dict[Callable[..., Any], list[Buffer]] = {}
         self._state = state
         self._states: dict[str, Region] = {}
         self._snapshots: dict[str, Bytes] = {}
@@ -204,6 +206,13 @@ class Frame:
         if writes:
             buffer.valid = {HOST}
         return buffer.on_host()[buffer.origin :]
+
+    def reached_by(self, function: Callable[..., Any]) -> list[Buffer]:
+        """The arguments' buffers that a host function can find through the globals that it names."""
+        if function not in self._reached:
+            arrays = [part for part in parts([function], through_code=True) if isinstance(part, np.ndarray | Resident)]
+            self._reached[function] = [buffer for buffer in self.buffers.values() if any(map(buffer.holds, arrays))]
+        return self._reached[function]
 
     def array(self, buffer: Buffer, view: View, place: str, shown: bool = False) -> Any:
         """An up-to-date array of the place's own kind: the caller's object, if the view is exactly an argument."""
