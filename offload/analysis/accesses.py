@@ -170,7 +170,7 @@ class Accesses:
         elif self.is_uniform(value):
             self.varying.discard(var)
 
-    def _element(self, stmt: ir.Load | ir.Store | ir.Update, context: Context) -> None:
+    def _element(self, stmt: ir.Access, context: Context) -> None:
         array, index = walk.map_parts(stmt.array, self.value), walk.map_parts(stmt.index, self.value)
         if not isinstance(stmt, ir.Load) or not self.unchanged(array):
             self._add(Access(stmt, array, index, not isinstance(stmt, ir.Load), context))

@@ -211,6 +211,9 @@ class Update(Stmt):
     value: Expr
 
 
+Access = Load | Store | Update
+
+
 class Alloc(Stmt):
     """Defines the buffer of an `Array.fresh`, with any contents. It lasts while a variable that names it is live."""
 
@@ -272,6 +275,12 @@ class For(Stmt):
     shared: tuple[Array, ...] = ()
     hints: Hints = Hints()
     schedule: Any = None
+
+    @property
+    def seeds(self) -> tuple[Expr, ...]:
+        """Those of its reductions, in the order of `carried`."""
+        found = {var: seed for reduction in self.reductions for var, seed in zip(reduction.vars, reduction.seeds)}
+        return tuple(found[var] for var in self.carried)
 
 
 class Loop(Stmt):

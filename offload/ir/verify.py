@@ -71,7 +71,7 @@ class _Verifier:
             self.labels = self.labels | {stmt.label}
         if isinstance(stmt, ir.For | ir.Loop):
             self.scope.update(own)
-        joined = getattr(stmt, "carried", None) or getattr(stmt, "results", ())
+        joined = walk.joined(stmt)
         for body in walk.bodies(stmt):
             self.body(body)
             if joined and walk.falls_through(body):

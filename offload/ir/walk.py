@@ -136,6 +136,11 @@ def defines(stmt: Stmt) -> list[Var]:
     return list(dict.fromkeys(expr for expr in parts(found) if isinstance(expr, Var)))
 
 
+def joined(stmt: Stmt) -> tuple[Var, ...]:
+    """The variables that its bodies assign: a loop's carried ones, or the results of a branch, block or task."""
+    return (getattr(stmt, "carried", None) or getattr(stmt, "results", ())) if stmt.BODIES else ()
+
+
 def uses(stmt: Stmt) -> list[Expr]:
     """The expressions that this statement itself evaluates, before any of its bodies."""
     if isinstance(stmt, Alloc):
@@ -203,6 +208,13 @@ def clone(body: Body, mapping: Mapping[Any, Expr] | None = None) -> tuple[Body, 
         return map_exprs(stmt, change)
 
     return rewrite(body, copy), change
+
+
+def copy_of(stmt: S, mapping: Mapping[Any, Expr] | None = None) -> tuple[S, Substitution]:
+    """`clone` for one statement."""
+    [copy], change = clone((stmt,), mapping)
+    assert isinstance(copy, type(stmt))
+    return copy, change
 
 
 def exits(body: Iterable[Stmt]) -> set[Label]:

@@ -37,7 +37,6 @@ def with_borders(
 def _over(loop: ir.For, start: Expr, stop: Expr, initial: tuple[Expr, ...]) -> ir.For:
     """A copy of the loop, over part of its range."""
     index = Var(loop.index.name, Type.I64, max(start.low, loop.index.low), min(stop.high - 1, loop.index.high))
-    (copy,), _ = walk.clone((loop,))
-    assert isinstance(copy, ir.For)
+    copy, _ = walk.copy_of(loop)
     body = walk.substitute_body(copy.body, {copy.index: index})
     return replace(copy, index=index, start=start, stop=stop, body=body, initial=initial)

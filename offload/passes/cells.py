@@ -54,7 +54,7 @@ def _cells(dependences: Dependences) -> dict[Element, list[Access]]:
     groups: dict[Element, list[Access]] = {}
     for access in accesses.all:
         stmt = access.stmt
-        if isinstance(stmt, ir.Load | ir.Store | ir.Update) and accesses.is_fixed(*stmt.array.exprs, *stmt.index):
+        if isinstance(stmt, ir.Access) and accesses.is_fixed(*stmt.array.exprs, *stmt.index):
             groups.setdefault((stmt.array, stmt.index), []).append(access)
     groups = {cell: group for cell, group in groups.items() if any(access.writes for access in group)}
     if not 0 < len(groups) <= _MOST_CELLS:

@@ -81,5 +81,9 @@ def is_short(loop: ir.Stmt) -> bool:
     return count is not None and count <= _SHORT
 
 
+def target_inside(stmt: ir.Stmt, around: str) -> str:
+    return stmt.target or around if isinstance(stmt, ir.Task) else around
+
+
 def size(body: Iterable[ir.Stmt]) -> int:
     return sum(1 for _ in walk.statements(body))

@@ -10,7 +10,6 @@ from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr
 
-Access = ir.Load | ir.Store | ir.Update
 Element = tuple[ir.Array, tuple[Expr, ...]]
 
 
@@ -34,7 +33,7 @@ def always_accessed(loop: ir.For) -> dict[Element, bool]:
     found: dict[Element, bool] = {}
     checked = False
     for stmt in loop.body:
-        if isinstance(stmt, Access):
+        if isinstance(stmt, ir.Access):
             element = stmt.array, stmt.index
             if element in found or not checked:
                 found[element] = found.get(element, False) or isinstance(stmt, ir.Store)

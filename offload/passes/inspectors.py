@@ -163,7 +163,7 @@ def _owners(accesses: Accesses, array: ir.Array, group: list[Access]) -> Inspect
 
 
 def _row(access: Access, axes: Iterable[int]) -> tuple[Expr, ...]:
-    assert isinstance(access.stmt, ir.Load | ir.Store | ir.Update)
+    assert isinstance(access.stmt, ir.Access)
     return tuple(access.stmt.index[axis] for axis in axes)
 
 

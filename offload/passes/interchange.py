@@ -87,7 +87,7 @@ def _unit_strides(body: ir.Body, index: Var) -> int:
     """How many accesses step from one element to the next with the index; writes count twice."""
     count = 0
     for stmt in walk.statements(body):
-        if isinstance(stmt, ir.Load | ir.Store | ir.Update):
+        if isinstance(stmt, ir.Access):
             step = iq.split(poly.terms(stmt.array.position(stmt.index)), index)[0]
             if list(step) == [()] and abs(step[()]) * stmt.array.unit == stmt.array.dtype.itemsize:
                 count += 1 if isinstance(stmt, ir.Load) else 2

@@ -13,15 +13,7 @@ from offload.ir import ops, walk
 from offload.ir.expr import Var
 from offload.ir.report import Report
 from offload.passes.editing import in_branches, lets, map_program, updated
-from offload.passes.elements import (
-    Access,
-    Element,
-    always_accessed,
-    conditions_to_exist,
-    loads_if,
-    may_overlap,
-    whole_arrays,
-)
+from offload.passes.elements import Element, always_accessed, conditions_to_exist, loads_if, may_overlap, whole_arrays
 from offload.passes.registers import Promoter, Values
 
 # Beyond this, values that a loop holds no longer fit in registers.
@@ -107,15 +99,15 @@ class _Hoister:
         """Whether no access may move past it: its own are hidden, or it may run on a device."""
         return isinstance(stmt, ir.Host | ir.Call) or (isinstance(stmt, ir.For) and stmt.order not in self._orders)
 
-    def _fixed_elements(self, loop: ir.For | ir.Loop) -> dict[Element, list[Access]]:
+    def _fixed_elements(self, loop: ir.For | ir.Loop) -> dict[Element, list[ir.Access]]:
         """The elements that are the same in every iteration, and that no access under another name conflicts with."""
         statements = list(walk.statements(loop.body))
         if any(map(self._is_closed, statements)):
             return {}
         inner = variables_of(loop)
-        groups: dict[Element, list[Access]] = {}
+        groups: dict[Element, list[ir.Access]] = {}
         for stmt in statements:
-            if isinstance(stmt, Access):
+            if isinstance(stmt, ir.Access):
                 groups.setdefault((stmt.array, stmt.index), []).append(stmt)
         written = [element for element, accesses in groups.items() if _writes(accesses)]
         return {
@@ -129,7 +121,7 @@ class _Hoister:
         return element != other and may_overlap(self._aliasing, element, other)
 
     def _holding(
-        self, loop: ir.For | ir.Loop, chosen: dict[Element, list[Access]]
+        self, loop: ir.For | ir.Loop, chosen: dict[Element, list[ir.Access]]
     ) -> tuple[list[ir.Load], ir.Body, ir.Body]:
         chosen = dict(list(chosen.items())[:_MOST_ELEMENTS])
         values: Values = {}
@@ -144,11 +136,11 @@ class _Hoister:
         return loads, promoted, tuple(ir.Store(*element, values[element], span=span) for element, span in written)
 
 
-def _writes(accesses: list[Access]) -> bool:
+def _writes(accesses: list[ir.Access]) -> bool:
     return not all(isinstance(access, ir.Load) for access in accesses)
 
 
-def _can_hold(loop: ir.For, element: Element, accesses: list[Access], certain: dict[Element, bool]) -> bool:
+def _can_hold(loop: ir.For, element: Element, accesses: list[ir.Access], certain: dict[Element, bool]) -> bool:
     """A store may only move if the loop was sure to make one: other threads may be reading the element otherwise."""
     if not _writes(accesses):
         return True

@@ -7,6 +7,7 @@ from offload.analysis.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.report import Report
+from offload.passes.editing import target_inside
 from offload.passes.siblings import Together, plan
 
 _CPU = "cpu"
@@ -16,9 +17,9 @@ def issue_devices_first(program: ir.Program, report: Report, default_target: str
     aliasing = Aliasing(program)
 
     def arrange(body: ir.Body, target: str) -> ir.Body:
-        if len({_target_of(stmt, target) == _CPU for stmt in body if _works(stmt)}) > 1:
+        if len({target_inside(stmt, target) == _CPU for stmt in body if _works(stmt)}) > 1:
             body = tuple(stmt for step in plan(body, aliasing, _works) for stmt in in_turn(step, target))
-        return tuple(enter(stmt, _target_of(stmt, target)) for stmt in body)
+        return tuple(enter(stmt, target_inside(stmt, target)) for stmt in body)
 
     def enter(stmt: ir.Stmt, target: str) -> ir.Stmt:
         return walk.map_bodies(stmt, lambda inner: arrange(inner, target))
@@ -44,9 +45,5 @@ def _works(stmt: ir.Stmt) -> bool:
     return effects(stmt).loops
 
 
-def _target_of(stmt: ir.Stmt, around: str) -> str:
-    return stmt.target or around if isinstance(stmt, ir.Task) else around
-
-
 def _keeps_cpu_busy(stmt: ir.Stmt, around: str) -> bool:
-    return _target_of(stmt, around) == _CPU and bool(effects(stmt).reads or effects(stmt).writes or _works(stmt))
+    return target_inside(stmt, around) == _CPU and bool(effects(stmt).reads or effects(stmt).writes or _works(stmt))

@@ -11,7 +11,7 @@ from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.report import Report
 from offload.passes.editing import map_program, without_assignment
-from offload.passes.elements import Access, Element
+from offload.passes.elements import Element
 
 _MOST_ELEMENTS = 64
 
@@ -36,7 +36,7 @@ def _small_arrays(statements: list[ir.Stmt]) -> dict[ir.Array, tuple[Span, list[
     indices: dict[Expr, dict[tuple[Expr, ...], None]] = {buffer: {} for buffer in allocs}
     parallel_writes: list[tuple[ir.For, Expr]] = []
     for stmt in statements if allocs else ():
-        if isinstance(stmt, Access) and stmt.array.buffer in indices:
+        if isinstance(stmt, ir.Access) and stmt.array.buffer in indices:
             if stmt.array == allocs[stmt.array.buffer].array and all(isinstance(i, Const) for i in stmt.index):
                 indices[stmt.array.buffer][stmt.index] = None
                 continue
@@ -67,7 +67,7 @@ class Promoter:
         """`values` holds each tracked element's value, before and after."""
         result: list[ir.Stmt] = []
         for stmt in body:
-            if isinstance(stmt, Access) and (stmt.array, stmt.index) in values:
+            if isinstance(stmt, ir.Access) and (stmt.array, stmt.index) in values:
                 result.append(_as_let(stmt, values))
             elif isinstance(stmt, ir.Alloc) and stmt.array in self._local:
                 values.update(dict.fromkeys(self._local[stmt.array], Const(0, stmt.array.type)))
@@ -105,7 +105,7 @@ def _stored(stmt: ir.Stmt, values: Values) -> Iterator[Element]:
         yield from dict.fromkeys(element for s in stores if (element := (s.array, s.index)) in values)
 
 
-def _as_let(access: Access, values: Values) -> ir.Let:
+def _as_let(access: ir.Access, values: Values) -> ir.Let:
     element = access.array, access.index
     if isinstance(access, ir.Load):
         return ir.Let(access.var, values[element], span=access.span)

@@ -36,7 +36,7 @@ def _by_bits(division: Op) -> Expr | None:
 
 def _body(facts: Facts, body: ir.Body) -> Iterator[ir.Stmt]:
     for stmt, known in flow.along(facts, body):
-        if isinstance(stmt, ir.Load | ir.Store | ir.Update):
+        if isinstance(stmt, ir.Access):
             selects = {e: new for e in walk.subexpressions(*stmt.index) if (new := _wrapped_once(e, known))}
             yield updated(stmt, index=tuple(map(walk.Substitution(selects), stmt.index))) if selects else stmt
         else:

@@ -48,8 +48,7 @@ def measure(loop: ir.For, aliasing: Aliasing) -> Measured | None:
     every = ir.For(
         loop.index, loop.start, loop.stop, body, longest, zeros, order, reductions=reductions, span=loop.span
     )
-    [copy], _ = walk.clone((every,))
-    assert isinstance(copy, ir.For)
+    copy, _ = walk.copy_of(every)
     return Measured(copy, dict(zip(lengths, copy.carried)))
 
 

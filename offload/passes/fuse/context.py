@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from offload.analysis.aliasing import Aliasing
+from offload.analysis.effects import effects
 from offload.analysis.facts import Facts
 from offload.errors import Span
 from offload.ir import nodes as ir
@@ -13,7 +14,7 @@ from offload.ir import ops, poly, walk
 from offload.ir.expr import Expr, Var, ordered
 from offload.ir.report import Report
 from offload.passes.elements import whole_arrays
-from offload.passes.fuse.survey import Access, Survey, Varies, tells_apart
+from offload.passes.fuse.survey import Access, Survey, Varies, covered_axes, tells_apart, unclamped
 from offload.passes.lengths import equal_lengths
 
 NO_TEMPORARY = "computed where it is used, with no temporary array"
@@ -51,6 +52,14 @@ class Context:
         if (str(span), text) not in self._noted:
             self._noted.add((str(span), text))
             self._report.note(span, "fusion", text)
+
+    def always_covers(self, store: Access, depth: int, survey: Survey) -> bool:
+        """Whether the loops round a store, from this depth in, are sure to make it for every element of its array."""
+        loops = store.around[depth:]
+        inner = (*loops[1:], store.stmt)
+        direct = all(survey.places[stmt].siblings is walk.bodies(loop)[0] for loop, stmt in zip(loops, inner))
+        whole = covered_axes(store.array, store.index or (), loops, lambda length: self.canonical(unclamped(length)))
+        return direct and whole is not None and not any(effects(loop).leaves for loop in loops)
 
     def never_meet(self, a: Access, b: Access, varies: Varies) -> bool:
         """Whether the two name different elements, whatever values the variables that vary have for each."""

@@ -108,7 +108,7 @@ def _can_move(array: ir.Array, scope: ir.Stmt, loop: ir.Stmt, context: Context) 
     in_loop = set(walk.statements([loop]))
     for stmt in walk.statements([scope]):
         buffers = (expr for expr in walk.uses(stmt) if expr.type is Type.BUFFER)
-        is_plain = isinstance(stmt, elements.Access) and stmt.array == array and stmt in in_loop
+        is_plain = isinstance(stmt, ir.Access) and stmt.array == array and stmt in in_loop
         if not is_plain and any(context.aliasing.may_alias(buffer, array.buffer) for buffer in buffers):
             return False
     return True

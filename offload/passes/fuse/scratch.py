@@ -7,7 +7,7 @@ from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.expr import Const
 from offload.passes.fuse.context import Context
-from offload.passes.fuse.survey import Access, Survey, covered_axes, shared_prefix, unclamped
+from offload.passes.fuse.survey import Access, Survey, shared_prefix
 
 # Outside a `parallel_loop`, larger arrays stay where they are: each allocation would be a call of Python.
 _MOST_ELEMENTS = 1024
@@ -61,7 +61,8 @@ def _first_in_loop(accesses: list[Access], depth: int, survey: Survey, context: 
     stores = [access for access in accesses if access.position < first_load.position]
     if nest:
         complete = first_load.position > survey.places[start].end and any(
-            store.around[depth + len(loops) :][:1] == (start,) and _covers(store, depth + len(loops), survey, context)
+            store.around[depth + len(loops) :][:1] == (start,)
+            and context.always_covers(store, depth + len(loops), survey)
             for store in stores
         )
     else:
@@ -69,11 +70,3 @@ def _first_in_loop(accesses: list[Access], depth: int, survey: Survey, context: 
         constant = [index for index in elements if all(isinstance(part, Const) for part in index or ())]
         complete = first.array.size is Const(len(constant))
     return start if complete and len(first.array.shape) == first.array.rank else None
-
-
-def _covers(store: Access, depth: int, survey: Survey, context: Context) -> bool:
-    loops = store.around[depth:]
-    inner = (*loops[1:], store.stmt)
-    direct = all(survey.places[stmt].siblings is walk.bodies(loop)[0] for loop, stmt in zip(loops, inner))
-    whole = covered_axes(store.array, store.index or (), loops, lambda n: context.canonical(unclamped(n))) is not None
-    return direct and whole and not any(effects(loop).leaves for loop in loops)

@@ -41,20 +41,12 @@ def _sweeps(alloc: ir.Alloc, survey: Survey, context: Context) -> Iterator[ir.Fo
         jumps = any(isinstance(s, ir.Exit | ir.Return) for s in survey.statements[home.start : end + 1])
         if escape <= end or jumps or not all(isinstance(a.stmt, ir.Store) and a.array == array for a in own):
             return
-        covering = [a for a in own if _always_covers(a, len(home.around), survey, context)]
+        covering = [a for a in own if context.always_covers(a, len(home.around), survey)]
         parts = {(a.index or ())[array.rank :] for a in covering}
         if len(parts) < 1 + (array.dtype.kind == "c") or any(e.free for part in parts for e in part):
             return
         yield nest
         accesses = accesses[len(own) :]
-
-
-def _always_covers(store: Access, depth: int, survey: Survey, context: Context) -> bool:
-    loops = store.around[depth:]
-    direct = all(
-        survey.places[inner].siblings is walk.bodies(o)[0] for o, inner in zip(loops, (*loops[1:], store.stmt))
-    )
-    return direct and covered_axes(store.array, store.index or (), loops, context.canonical) is not None
 
 
 def drop_unread(body: ir.Body, context: Context) -> ir.Body:
@@ -143,7 +135,7 @@ def _is_free_for(store: ir.Store, alloc: ir.Alloc, copy: ir.For, survey: Survey,
 
 def _redirected(stmt: ir.Stmt, load: ir.Load, store: ir.Store) -> ir.Body:
     """The statement on the copy's target instead of its source; nothing if that cannot be said."""
-    if isinstance(stmt, ir.Load | ir.Store | ir.Update):
+    if isinstance(stmt, ir.Access):
         change = walk.Substitution(dict(zip(load.index, stmt.index)))
         return (replace(stmt, array=store.array, index=tuple(map(change, store.index))),)
     if store.index == load.index and replace(store.array, buffer=load.array.buffer) == load.array:
@@ -242,7 +234,7 @@ def contract(body: ir.Body, context: Context) -> ir.Body:
             shape = [alloc.array.shape[axis] for axis in axes if axis < alloc.array.rank]
             small = ir.Array.fresh(alloc.array.name, alloc.array.dtype, shape)
             for access in accesses:
-                assert isinstance(access.stmt, ir.Load | ir.Store | ir.Update)
+                assert isinstance(access.stmt, ir.Access)
                 index = tuple(access.stmt.index[axis] for axis in axes)
                 edits[access.stmt] = (replace(access.stmt, array=small, index=index),)
             edits[alloc] = ()

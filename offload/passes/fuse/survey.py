@@ -78,7 +78,7 @@ class Survey:
         passed_on: Iterable[Expr] = ()
         if isinstance(stmt, ir.Alloc):
             self.allocs.append(stmt)
-        elif isinstance(stmt, ir.Load | ir.Store | ir.Update):
+        elif isinstance(stmt, ir.Access):
             access = Access(stmt, stmt.array, stmt.index, not isinstance(stmt, ir.Load), around, position)
             self.accesses[stmt.array.buffer].append(access)
             passed_on = stmt.array.buffer.args

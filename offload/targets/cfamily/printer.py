@@ -17,7 +17,6 @@ from offload.targets.cfamily.names import Names, citation
 from offload.targets.cfamily.support import Support
 
 _LONGEST_EXPRESSION = 100
-_Access = ir.Load | ir.Store | ir.Update
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ def _waits(body: ir.Body) -> bool:
 
 def _evaluated(stmt: ir.Stmt) -> list[Expr]:
     """The expressions that appear in the statement's text. An access does not mention its array's shape."""
-    if isinstance(stmt, _Access):
+    if isinstance(stmt, ir.Access):
         value = () if isinstance(stmt, ir.Load) else (stmt.value,)
         return [stmt.array.offset, *stmt.array.strides, *stmt.index, *value]
     return [] if isinstance(stmt, ir.Alloc) else walk.uses(stmt)
@@ -85,9 +84,9 @@ class Printer:
         self.declarations: list[str] = []
         roots = [expr for stmt in self.statements for expr in _evaluated(stmt)]
         self.uses = Counter([*roots, *(arg for expr in walk.subexpressions(*roots) for arg in expr.args)])
-        self.accesses: dict[Expr, list[_Access]] = {}
+        self.accesses: dict[Expr, list[ir.Access]] = {}
         for stmt in self.statements:
-            if isinstance(stmt, _Access):
+            if isinstance(stmt, ir.Access):
                 self.accesses.setdefault(stmt.array.buffer, []).append(stmt)
                 choice = walk.subexpressions(*stmt.array.buffer.args)
                 self.uses.update({*stmt.array.buffer.args, *(part for part in choice if part.type is Type.BUFFER)})
@@ -179,7 +178,7 @@ class Printer:
                 self.emit(citation(stmt.span))
             if stmt.BODIES:
                 self.compound(stmt)
-            elif isinstance(stmt, _Access):
+            elif isinstance(stmt, ir.Access):
                 self.access(stmt)
             else:
                 self.simple(stmt)
@@ -288,7 +287,7 @@ class Printer:
         for line in lines:
             self.emit(line)
 
-    def access(self, stmt: _Access) -> None:
+    def access(self, stmt: ir.Access) -> None:
         array = stmt.array
         type, space = array.type, self.spaces.get(array.buffer, "global")
         misaligned = array.packed and type.size > 1

@@ -11,8 +11,6 @@ from offload.ir.types import Type
 MOST_LANES = 64
 MOST_THREADS = 512
 
-Access = ir.Load | ir.Store | ir.Update
-
 
 @dataclass(frozen=True)
 class Lanes:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from offload.ir import nodes as ir
-from offload.ir import ops, poly
+from offload.ir import ops, poly, walk
 from offload.ir.expr import Expr, Op, Poly, Var
 from offload.ir.types import Type
 from offload.targets.cpu.statements import LaneLoop
@@ -128,7 +128,7 @@ class Variance:
 
     def _assign(self, stmt: ir.Assign, around: Sequence[ir.Stmt]) -> None:
         for var, value in zip(stmt.vars, stmt.values):
-            owners = (k for k, s in enumerate(around) if var in getattr(s, "carried", getattr(s, "results", ())))
+            owners = (k for k, s in enumerate(around) if var in walk.joined(s))
             between = around[next(owners, 0) :]
             is_apart = not self.divergent.isdisjoint(between)
             # The first arm of an `If` may set its results in all lanes, as the second then sets its own.

@@ -1,6 +1,5 @@
 """Large copies between NumPy's pageable memory and a GPU: in pieces, through pinned memory, on several threads."""
 
-import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -10,6 +9,7 @@ import numpy as np
 from cupy.cuda import runtime
 
 from offload.memory.buffers import Bytes
+from offload.targets.cpu import native
 
 LARGE = 1 << 23
 _PIECE = 1 << 22
@@ -59,7 +59,7 @@ def download(device: int, address: int, host: Bytes) -> None:
 def _copy(move: Callable[[_Lane, int, Bytes, Sequence[int]], None], device: int, address: int, host: Bytes) -> None:
     """The device must be done with the memory beforehand."""
     starts = range(0, host.size, _PIECE)
-    count = min(int(os.environ.get("OFFLOAD_NUM_THREADS") or os.cpu_count() or 1), _MOST_THREADS, len(starts))
+    count = min(native.pool().threads, _MOST_THREADS, len(starts))
     errors: list[Exception] = []
 
     def work(share: Sequence[int]) -> None:

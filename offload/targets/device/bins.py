@@ -83,8 +83,8 @@ def _flush(bins: Bins, local: ir.Array) -> ir.For:
     array = bins.array
     axes = tuple(Axis(Var("bin", Type.I64, 0, bins.capacity), ops.ZERO, length) for length in array.shape or [ops.ONE])
     index = tuple(axis.index for axis in axes)[: len(array.shape)]
-    value, bits = Var("gathered", bins.type), Type.U32 if bins.type.size == 4 else Type.U64
-    hit = ops.ne(ops.bitcast(value, bits), ops.bitcast(identity(bins.op, bins.type), bits))
+    value = Var("gathered", bins.type)
+    hit = ops.ne(ops.bit_pattern(value), ops.bit_pattern(identity(bins.op, bins.type)))
     update = c.Atomic(array, index, bins.op, ops.cast(value, array.type))
     body = (ir.Load(value, local, _slot(array, index)), ir.If(hit, (update,)))
     return flatten(Nest(axes, ir.For(axes[0].index, ops.ZERO, ops.ZERO, body, order=ir.Order.INDEPENDENT)))

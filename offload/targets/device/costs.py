@@ -130,12 +130,12 @@ def _strays(body: ir.Body, apart: set[Var], around: ir.Stmt | None = None) -> fl
     """The cost of the accesses that jump from lane to lane, in a loop that stands in the loop `around`."""
     moved = survey.moved_by(around.body, around.index) if isinstance(around, ir.For) else None
 
-    def cost(access: survey.Access) -> float:
+    def cost(access: ir.Access) -> float:
         if not isinstance(access, ir.Load):
             return _STRAY_STORE
         return _STRAY_LOAD * (_REREAD if moved and moved.isdisjoint(walk.free_vars([access])) else 1)
 
-    return sum(cost(s) for s in own_statements(body) if isinstance(s, survey.Access) and survey.jumps(s, apart))
+    return sum(cost(s) for s in own_statements(body) if isinstance(s, ir.Access) and survey.jumps(s, apart))
 
 
 def _middle(start: Expr, count: Expr) -> Expr:

@@ -1,7 +1,7 @@
 """Chooses the kernels for one parallel nest. Where sizes decide, the host picks a version at run time."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial, reduce
 
 from offload.analysis.aliasing import Aliasing
@@ -9,26 +9,19 @@ from offload.analysis.effects import effects
 from offload.analysis.facts import Facts
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.expr import Const, Expr, Var
+from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
-from offload.ir.types import Type
-from offload.targets.device import bins, costs, heads, kernels, reductions, rows, stages, survey
-from offload.targets.device.jam import rows_together
-from offload.targets.device.nests import Nest, collapse, flatten
-from offload.targets.device.nodes import Kernel, Machine
-from offload.targets.device.survey import ceiling
-from offload.targets.device.teams import atomically
-from offload.targets.device.tiles import is_like_matmul, tiled
+from offload.targets.device import bins, costs, heads, rows, stages, survey
+from offload.targets.device.mappings import Mappings
+from offload.targets.device.nests import Nest, collapse
+from offload.targets.device.nodes import Machine
+from offload.targets.device.tiles import is_like_matmul
 from offload.targets.device.versions import Way, first_of
 
 # Enough threads, teams, and the largest blocks, to keep a large GPU busy.
 _ENOUGH_THREADS = 1 << 16
 _ENOUGH_BLOCKS = 1 << 9
 _ENOUGH_TEAMS = 1 << 11
-# A reduction has at most this many parts, whatever the device, so that its tree depends on its length alone.
-_MOST_PARTS = 1 << 12
-# A part is this many times as long as its bins, which it must clear and add up.
-_UPDATES_PER_BIN = 8
 _SMALLEST_TEAM = 64
 _LONG_ROW = 1 << 13
 # The inner iterations, in all, that pay for a few more launches.
@@ -59,26 +52,22 @@ class Grids:
         ways: Ways = [*self._tiles(nest)]
         chosen = bins.candidates(nest.loop, self.machine.bin_bytes)
         fit = ops.and_(*(each.fit for each in chosen))
-        if survey.has_parallel(nest.loop.body) or any(map(self._has_head, walk.statements(nest.loop.body))):
-            inside = facts
-            for inner in walk.statements([loop]):
-                if isinstance(inner, ir.For) and any(inner.index is axis.index for axis in nest.axes):
-                    inside = inside.within(inner)
-            if not self.brief:
-                ways = [*self._too_few(loop, nest, facts, inside, in_stages), *ways]
+        if survey.has_parallel(nest.loop.body) or self._holds_head(nest):
+            inside = _within(facts, loop, nest)
+            ways = ways if self.brief else [*self._too_few(loop, nest, facts, in_stages), *ways]
             width = survey.widest_step(loop, nest.loop.body, inside, _TYPICAL_ROW, self._has_head)
             teams = self._teams(nest, width)
             if chosen and survey.has_parallel(nest.loop.body):
                 by_blocks = ops.and_(fit, ops.ge(width, self.machine.block), ops.or_(*(pays for pays, _ in teams)))
-                ways.append((by_blocks, partial(self._with_bins, in_turn=True)))
+                ways.append((by_blocks, partial(self._mappings.with_bins, in_turn=True)))
             ways += teams
         if chosen:
             names = ", ".join(each.array.name for each in chosen)
             self._note(loop, f"each block gathers its updates of {names} in shared memory, if they fit there")
-            ways.append((fit, self._with_bins))
+            ways.append((fit, self._mappings.with_bins))
         if effects(nest.loop.body).loops and not loop.carried and not self.brief:
-            ways.append((ops.lt(nest.size, _ENOUGH_THREADS // 2), self._by_few_threads))
-        ways.append((ops.TRUE, self._by_threads))
+            ways.append((ops.lt(nest.size, _ENOUGH_THREADS // 2), self._mappings.by_few_threads))
+        ways.append((ops.TRUE, self._mappings.by_threads))
         self._note(loop, _describe(nest))
         return first_of(loop, live, [(condition, partial(self._knowing, way)) for condition, way in ways])
 
@@ -89,9 +78,12 @@ class Grids:
     def _has_head(self, stmt: ir.Stmt) -> bool:
         return not self.brief and heads.halves(stmt, self.aliasing) is not None
 
-    def _too_few(self, loop: ir.For, nest: Nest, facts: Facts, inside: Facts, in_stages: bool) -> Ways:
+    def _holds_head(self, nest: Nest) -> bool:
+        return any(map(self._has_head, walk.statements(nest.loop.body)))
+
+    def _too_few(self, loop: ir.For, nest: Nest, facts: Facts, in_stages: bool) -> Ways:
         """For iterations that could not fill the device even with a team each, or not without jumping about."""
-        joining = stages.joining(nest)
+        joining, inside = stages.joining(nest), _within(facts, loop, nest)
         if not joining:
             width = survey.widest_step(loop, nest.loop.body, inside, _TYPICAL_ROW)
             few = ops.and_(ops.le(nest.size, _SMALLEST_TEAM), ops.ge(width, 1 << 17))
@@ -117,8 +109,12 @@ class Grids:
                 deeper = len(collapse(stage, self.aliasing).axes) > len(nest.axes)
                 out += self.schedule(stage, stage.carried, facts, in_stages=deeper)
             else:
-                out += self._by_teams(stage, self._warp) if by_warps else self._by_threads(stage)
+                out += self._mappings.by_teams(stage, self._warp) if by_warps else self._mappings.by_threads(stage)
         return tuple(out)
+
+    @property
+    def _mappings(self) -> Mappings:
+        return Mappings(self.machine, self.aliasing, self.brief)
 
     @property
     def _warp(self) -> int:
@@ -133,7 +129,8 @@ class Grids:
         self._note(nest.loop, "if it is large, results are tiled in registers, and their operands in shared memory")
         broad = ops.and_(*(ops.ge(axis.count, _SMALLEST_TEAM) for axis in nest.axes[-2:]))
         return [
-            (ops.and_(broad, ops.ge(nest.size, size)), partial(self._tiled, square=square)) for size, square in _TILES
+            (ops.and_(broad, ops.ge(nest.size, size)), partial(self._mappings.in_tiles, square=square))
+            for size, square in _TILES
         ]
 
     def _teams(self, nest: Nest, width: Expr) -> Ways:
@@ -141,14 +138,14 @@ class Grids:
         blocks = () if self.brief else dict.fromkeys((self.machine.largest_block, self.machine.block // 2))
         times = {size: costs.duration(nest, size, self.aliasing) for size in (*blocks, self._warp, 1)}
         # While one thread of a block runs a loop in order, the other warps stand idle.
-        in_order = any(map(self._has_head, walk.statements(nest.loop.body)))
+        in_order = self._holds_head(nest)
         near_best = ops.mul(reduce(ops.minimum, times.values()), _TOLERANCE)
         near_best = ops.minimum(near_best, ops.div(times[self._warp], _TOLERANCE)) if in_order else near_best
         share = ops.select(ops.lt(nest.size, _ENOUGH_TEAMS), _SHARE_OF_FEW, _SHARE)
         self._note(nest.loop, "if its inner loops are long, a warp or a block shares each iteration")
         pays = {size: ops.and_(ops.ge(width, ops.mul(share, size)), ops.le(times[size], near_best)) for size in blocks}
         pays[self._warp] = ops.lt(times[self._warp], times[1])
-        ways: Ways = [(condition, partial(self._by_teams, size=size)) for size, condition in pays.items()]
+        ways: Ways = [(condition, partial(self._mappings.by_teams, size=size)) for size, condition in pays.items()]
         found = None if self.brief or in_order else rows.find(nest.loop.body, self.aliasing)
         if not found or not found.length.free.isdisjoint(nest.varying):
             return ways
@@ -156,83 +153,13 @@ class Grids:
         self._note(nest.loop, f"a team keeps its row of {names} in registers, if it fits there")
         sizes = sorted({self._warp, self.machine.block // 2, self.machine.block, self.machine.largest_block})
         fit = {size: ops.and_(ops.or_(*pays.values()), ops.le(found.length, size * rows.ITEMS)) for size in sizes}
-        return [*((fit[size], partial(self._by_teams, size=size, holds_rows=True)) for size in sizes), *ways]
-
-    def _tiled(self, loop: ir.For, square: int) -> ir.Body:
-        return _filling(tiled(collapse(loop, self.aliasing), square, self.machine), loop)
-
-    def _by_threads(self, loop: ir.For) -> ir.Body:
-        if loop.carried:
-            block = self.machine.block
-            return self._in_parts(loop, block, Const(block), _MOST_PARTS, lambda part: ((), (part,)))
-        ahead: list[ir.Stmt] = []
-        nest = collapse(loop, self.aliasing)
-        flat = flatten(nest if self.brief else rows_together(nest), ahead)
-        return (*ahead, *_filling(kernels.per_thread(flat, self.machine), loop))
-
-    def _by_few_threads(self, loop: ir.For) -> ir.Body:
-        ahead: list[ir.Stmt] = []
-        flat = flatten(collapse(loop, self.aliasing), ahead)
-        return (*ahead, *_filling(kernels.per_few_threads(flat, self.machine, self.aliasing), loop))
-
-    def _by_teams(self, loop: ir.For, size: int, holds_rows: bool = False) -> ir.Body:
-        def for_a_team(loop: ir.For) -> tuple[ir.Body, ir.For]:
-            declared, body = tuple[ir.Stmt, ...](), loop.body
-            if holds_rows and (found := rows.find(body, self.aliasing)):
-                declared, body = rows.in_registers(body, found)
-            chunks = heads.Chunks(size, kernels.block_for(size, self.machine), self.aliasing)
-            body = body if self.brief else chunks.body(body)
-            return (*declared, *chunks.declared), replace(loop, body=body)
-
-        def in_turn(part: ir.For) -> tuple[ir.Body, ir.Body]:
-            declared, part = for_a_team(part)
-            return declared, (reductions.in_order(part),)
-
-        if loop.carried:
-            return self._in_parts(loop, size, ops.ONE, 4 * _MOST_PARTS, in_turn)
-        ahead: list[ir.Stmt] = []
-        declared, flat = for_a_team(flatten(collapse(loop, self.aliasing), ahead))
-        kernel = kernels.per_team(flat, size, flat.stop, self.machine, self.aliasing, declared)
-        return (*ahead, *_filling(kernel, loop))
-
-    def _with_bins(self, loop: ir.For, in_turn: bool = False) -> ir.Body:
-        """A block's threads share its iterations, or if it takes those `in_turn`, the loops inside them."""
-        block, nest = self.machine.block, collapse(loop, self.aliasing)
-        chosen = bins.candidates(nest.loop, self.machine.bin_bytes)
-        largest = reduce(ops.maximum, [ops.minimum(each.array.size, each.capacity) for each in chosen])
-        grain = ops.mul(ceiling(ops.maximum(largest, 1), block), block * _UPDATES_PER_BIN)
-        if effects(nest.loop.body).loops:
-            grain = Const(1 if in_turn else block)
-
-        def work(part: ir.For) -> tuple[ir.Body, ir.Body]:
-            return bins.gather(reductions.in_order(part) if in_turn else part, chosen)
-
-        return self._in_parts(loop, block, grain, _MOST_PARTS, work)
-
-    def _in_parts(
-        self, loop: ir.For, team: int, grain: Expr, most: int, work: Callable[[ir.For], tuple[ir.Body, ir.Body]]
-    ) -> ir.Body:
-        """Each team reduces a stretch, a multiple of `grain` long. A last loop, left for one block, merges them."""
-        out: list[ir.Stmt] = []
-        flat = flatten(collapse(loop, self.aliasing), out)
-        flat = replace(flat, body=atomically(flat))
-        length, parts = Var("part_length", Type.I64, grain.low, 1 << 50), Var("parts", Type.I64, 0, most)
-        out.append(ir.Let(length, ops.mul(ops.maximum(ceiling(flat.stop, ops.mul(grain, most)), 1), grain)))
-        out.append(ir.Let(parts, ceiling(flat.stop, length)))
-        number = Var("part", Type.I64, 0, most - 1)
-        start = ops.mul(number, length)
-        part = reductions.part(flat, start, ops.minimum(ops.add(start, length), flat.stop))
-        partials = [ir.Array.fresh(f"{var.name}_parts", var.type.dtype, [Const(most)]) for var in flat.carried]
-        declared, body = work(part)
-        stores = (ir.Store(array, (number,), var) for array, var in zip(partials, part.carried))
-        each = ir.For(number, ops.ZERO, parts, (*body, *stores), span=loop.span)
-        out += map(ir.Alloc, partials)
-        out += _filling(kernels.per_team(each, team, flat.stop, self.machine, self.aliasing, declared), loop)
-        return (*out, reductions.merging(flat, partials, parts)) if partials else tuple(out)
+        return [*((fit[size], partial(self._mappings.by_teams, size=size, holds_rows=True)) for size in sizes), *ways]
 
 
-def _filling(body: ir.Body, loop: ir.For) -> ir.Body:
-    return tuple(replace(stmt, fills=survey.fills(loop)) if isinstance(stmt, Kernel) else stmt for stmt in body)
+def _within(facts: Facts, loop: ir.For, nest: Nest) -> Facts:
+    indices = {axis.index for axis in nest.axes}
+    levels = (stmt for stmt in walk.statements([loop]) if isinstance(stmt, ir.For) and stmt.index in indices)
+    return reduce(Facts.within, levels, facts)
 
 
 def _describe(nest: Nest) -> str:

@@ -9,6 +9,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
+from offload.passes.editing import with_assignment, without_assignment
 from offload.targets.device.nodes import WIDE
 from offload.targets.device.survey import strided, trips
 
@@ -114,13 +115,11 @@ def _joined(outer: ir.For, work: ir.Body, inner: ir.For, ending: ir.Stmt | None)
 
 
 def _only_if(condition: Expr, loop: ir.For) -> ir.For:
-    if not loop.carried:
-        return replace(loop, body=(ir.If(condition, loop.body),))
-    results = tuple(var.fresh() for var in loop.carried)
-    *work, last = loop.body
-    then = (*work, replace(last, vars=results) if isinstance(last, ir.Assign) else last)
-    branch = ir.If(condition, then, (ir.Assign(results, loop.carried),), results)
-    return replace(loop, body=(branch, ir.Assign(loop.carried, results)))
+    results, (work, values) = tuple(var.fresh() for var in loop.carried), without_assignment(loop.body)
+    branch = ir.If(
+        condition, with_assignment(work, results, values), with_assignment((), results, loop.carried), results
+    )
+    return replace(loop, body=with_assignment((branch,), loop.carried, results))
 
 
 def nested(nest: Nest) -> ir.For:

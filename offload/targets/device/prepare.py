@@ -10,7 +10,7 @@ from offload.ir import ops, poly, walk
 from offload.ir.expr import Expr, Op, Var
 from offload.ir.report import Report
 from offload.passes.lengths import unify_lengths
-from offload.targets.device.survey import Access, accesses
+from offload.targets.device.survey import accesses
 
 
 def refuse_recursion(program: ir.Program, report: Report) -> ir.Program:
@@ -44,7 +44,7 @@ def access_mixed_types_by_bytes(program: ir.Program, report: Report) -> ir.Progr
     def change(stmt: ir.Stmt) -> ir.Stmt:
         if isinstance(stmt, ir.For):
             return replace(stmt, shared=tuple(map(packed, stmt.shared)))
-        return replace(stmt, array=packed(stmt.array)) if isinstance(stmt, Access) else stmt
+        return replace(stmt, array=packed(stmt.array)) if isinstance(stmt, ir.Access) else stmt
 
     return replace(program, body=walk.rewrite(program.body, change)) if mixed else program
 

@@ -23,11 +23,6 @@ def like(values: Sequence[Expr], name: str = "part") -> tuple[Var, ...]:
     return tuple(Var(value.name if isinstance(value, Var) else name, value.type) for value in values)
 
 
-def seeds(loop: ir.For) -> Values:
-    found = {var: seed for reduction in loop.reductions for var, seed in zip(reduction.vars, reduction.seeds)}
-    return tuple(found[var] for var in loop.carried)
-
-
 def merge(loop: ir.For, earlier: Sequence[Expr], later: Sequence[Expr]) -> tuple[Values, Values]:
     """Two results of the loop as one, and for each of `overflows(loop)`, whether it was avoided."""
     left, right = dict(zip(loop.carried, earlier)), dict(zip(loop.carried, later))
@@ -50,7 +45,7 @@ def part(loop: ir.For, start: Expr, stop: Expr) -> ir.For:
     """The loop over some of its range, from its seeds, with carried variables of its own."""
     [renamed] = walk.substitute_body([loop], dict(zip(loop.carried, like(loop.carried))))
     assert isinstance(renamed, ir.For)
-    return replace(renamed, start=start, stop=stop, initial=seeds(loop))
+    return replace(renamed, start=start, stop=stop, initial=loop.seeds)
 
 
 def merging(loop: ir.For, partials: Sequence[ir.Array], count: Expr, place: Values = ()) -> ir.For:
@@ -77,7 +72,7 @@ def in_order(loop: ir.For, step: int = 1, run: int = _RUN) -> ir.For:
         else:
             index, inner = Var("run", loop.index.type, 0, 1 << 62), like(carried)
             afresh = tuple(
-                seed if var in rounding else now for var, seed, now in zip(loop.carried, seeds(loop), carried)
+                seed if var in rounding else now for var, seed, now in zip(loop.carried, loop.seeds, carried)
             )
             merged, _ = merge(loop, carried, inner)
             values = tuple(both if var in rounding else one for var, both, one in zip(loop.carried, merged, inner))

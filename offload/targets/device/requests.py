@@ -13,7 +13,7 @@ from offload.ir.types import Type
 from offload.memory.buffers import HOST, View
 from offload.targets.device.code import Code
 from offload.targets.device.frame import Frame, Window
-from offload.targets.device.state import bits, read_cell
+from offload.targets.device.state import read_cell
 
 # The calls in progress, by the number that a host program gets as its first parameter.
 FRAMES: dict[int, Frame] = {}
@@ -40,7 +40,7 @@ def launch(code: Code, operands: Sequence[Expr]) -> ir.Host:
         FRAMES[call].launch(code, words)
         return ()
 
-    return _request(f"launch {code.name}", run, [bits(operand) for operand in operands], subject=code)
+    return _request(f"launch {code.name}", run, tuple(map(ops.bit_pattern, operands)), subject=code)
 
 
 def strand(target: str, number: int | None) -> ir.Host:

@@ -45,7 +45,7 @@ def find(body: ir.Body, aliasing: Aliasing) -> Rows | None:
     loops = [loop for loop in loops if (loop.start, loop.stop) == (loops[0].start, loops[0].stop)]
     if len(loops) < 2:
         return None
-    users: dict[_Row, list[survey.Access]] = {}
+    users: dict[_Row, list[ir.Access]] = {}
     for loop in loops:
         for access in _certain(loop):
             users.setdefault(_row(access, loop), []).append(access)
@@ -63,11 +63,11 @@ def _is_pass(loop: ir.For) -> bool:
     return survey.is_parallel(loop) and plain and all(reduction.commutative for reduction in loop.reductions)
 
 
-def _row(access: survey.Access, loop: ir.For) -> _Row:
+def _row(access: ir.Access, loop: ir.For) -> _Row:
     return access.array, tuple(walk.substitute(subscript, {loop.index: _COLUMN}) for subscript in access.index)
 
 
-def _certain(loop: ir.For) -> list[survey.Access]:
+def _certain(loop: ir.For) -> list[ir.Access]:
     """The loads and stores of an element of its own that each iteration makes, unless a check fails first."""
     inside = walk.defined_in(loop.body)
     return [
@@ -80,7 +80,7 @@ def _certain(loop: ir.For) -> list[survey.Access]:
     ]
 
 
-def _is_alone(array: ir.Array, accesses: list[survey.Access], body: ir.Body, aliasing: Aliasing) -> bool:
+def _is_alone(array: ir.Array, accesses: list[ir.Access], body: ir.Body, aliasing: Aliasing) -> bool:
     """Whether no other access can change the row, or miss a change to it."""
     changes = any(isinstance(access, ir.Store) for access in accesses)
     others = (x for x in survey.accesses(body) if x not in accesses and (changes or not isinstance(x, ir.Load)))

@@ -80,7 +80,7 @@ def provide(kernel: Kernel, thread: Expr, team: Expr, team_size: int, most_threa
     ahead: list[ir.Stmt] = [ir.Let(width, ops.maximum(ops.minimum(most_threads or Const(kernel.threads), _WOVEN), 1))]
 
     def place(stmt: ir.Stmt) -> ir.Body:
-        if isinstance(stmt, survey.Access) and stmt.array.buffer in woven:
+        if isinstance(stmt, ir.Access) and stmt.array.buffer in woven:
             return (replace(stmt, array=_spread_out(stmt.array, width)),)
         if not isinstance(stmt, Scratch):
             return (stmt,)
@@ -144,6 +144,6 @@ def _spread_out(array: ir.Array, width: Expr) -> ir.Array:
 
 
 def _buffers_as_values(stmt: ir.Stmt) -> list[Expr]:
-    if isinstance(stmt, survey.Access):
+    if isinstance(stmt, ir.Access):
         return [] if isinstance(stmt.array.buffer, Var) else [stmt.array.buffer]
     return walk.uses(stmt)

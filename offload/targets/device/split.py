@@ -15,6 +15,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Var, ordered
 from offload.ir.types import Type
+from offload.passes.editing import target_inside
 from offload.targets.cfamily.nodes import Barrier
 from offload.targets.device import kernels, requests, survey
 from offload.targets.device.code import Code, hoisted
@@ -74,7 +75,7 @@ def _loaded(body: ir.Body, target: str) -> set[Var]:
             elif isinstance(stmt, ir.For | ir.Loop):
                 link(stmt.carried, stmt.initial)
             for inner in [] if isinstance(stmt, Kernel) else walk.bodies(stmt):
-                scan(inner, survey.target_inside(stmt, target))
+                scan(inner, target_inside(stmt, target))
 
     scan(body, target)
     found = set(pending)
@@ -86,7 +87,7 @@ def _loaded(body: ir.Body, target: str) -> set[Var]:
 
 
 def _uses_device(stmt: ir.Stmt) -> bool:
-    return any(isinstance(s, survey.Access | ir.Verbatim) or survey.is_parallel(s) for s in walk.statements([stmt]))
+    return any(isinstance(s, ir.Access | ir.Verbatim) or survey.is_parallel(s) for s in walk.statements([stmt]))
 
 
 def _with_handles(host: ir.Program, addresses: set[Var]) -> ir.Program:
@@ -208,7 +209,7 @@ class _Sequence:
         return not done.loops and not done.host and any(self.homes.get(var) == self.target for var in inputs)
 
     def on_cpu(self, stmt: ir.Stmt) -> None:
-        if survey.needs_host(stmt, CPU) or not (stmt.BODIES or isinstance(stmt, survey.Access)):
+        if survey.needs_host(stmt, CPU) or not (stmt.BODIES or isinstance(stmt, ir.Access)):
             self.enter(stmt, {})
             return
         acquired = self.acquire(stmt)
@@ -237,10 +238,10 @@ class _Sequence:
         if not stmt.BODIES:
             self.emit(stmt)
             return
-        target = survey.target_inside(stmt, self.target)
+        target = target_inside(stmt, self.target)
         if target != CPU:
-            self.homes.update((var, target) for var in _joined(stmt) if var in self.shared.loaded)
-        on_host = tuple(var for var in _joined(stmt) if var not in self.homes)
+            self.homes.update((var, target) for var in walk.joined(stmt) if var in self.shared.loaded)
+        on_host = tuple(var for var in walk.joined(stmt) if var not in self.homes)
         heading = walk.map_bodies(stmt, lambda _: ())
         if isinstance(heading, ir.For | ir.Loop):
             bounds = self.on_host(replace(heading, carried=(), initial=()))
@@ -344,7 +345,3 @@ class _Sequence:
     def emit(self, stmt: ir.Stmt) -> None:
         stmt = self.on_host(stmt)
         self.out.append(stmt)
-
-
-def _joined(stmt: ir.Stmt) -> tuple[Var, ...]:
-    return getattr(stmt, "carried", None) or getattr(stmt, "results", ())

@@ -5,18 +5,13 @@ from typing import Any
 
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.expr import Const, Expr, Var
+from offload.ir.expr import Const, Var
 from offload.ir.types import Type
 from offload.memory.buffers import Bytes
 from offload.targets.cfamily import nodes as c
-from offload.targets.cfamily.support import unsigned
 from offload.targets.device.nodes import STATE, Flag
 
 _CELL = 8
-
-
-def bits(value: Expr) -> Expr:
-    return ops.bitcast(value, unsigned(value.type)) if value.type.is_float else value
 
 
 def read_cell(snapshot: Bytes, cell: int, type: Type) -> Any:
@@ -67,7 +62,9 @@ class State:
         def record(stmt: ir.Stmt) -> ir.Stmt:
             if not isinstance(stmt, ir.Check | Flag):
                 return stmt
-            note = c.Record(STATE, self.code(stmt), tuple(ops.cast(bits(value), Type.I64) for value in stmt.values))
+            note = c.Record(
+                STATE, self.code(stmt), tuple(ops.cast(ops.bit_pattern(value), Type.I64) for value in stmt.values)
+            )
             return note if isinstance(stmt, Flag) else ir.If(ops.not_(stmt.ok), (note, c.Leave()), span=stmt.span)
 
         if not self._codes:

@@ -16,7 +16,7 @@ from offload.ir import ops, walk
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
 from offload.ir.types import Type
-from offload.passes.editing import map_hot_bodies
+from offload.passes.editing import map_hot_bodies, target_inside
 from offload.passes.siblings import Together, is_preparation, peel, plan
 from offload.targets.cpu.schedule.work import Estimate, Work, estimate
 from offload.targets.device import survey
@@ -42,7 +42,7 @@ class _Marker:
     report: Report
 
     def body(self, body: ir.Body, target: str, forked: Expr) -> ir.Body:
-        places = (survey.target_inside(stmt, target) for stmt in body if _is_task(stmt))
+        places = (target_inside(stmt, target) for stmt in body if _is_task(stmt))
         device = next((place for place in places if place != CPU), CPU)
         out: list[ir.Stmt] = []
         for ours, group in groupby(body, partial(_stays_on, device=device, around=target)):
@@ -58,7 +58,7 @@ class _Marker:
     def inside(self, stmt: ir.Stmt, target: str, forked: Expr) -> ir.Stmt:
         if isinstance(stmt, ir.For) and stmt.order is ir.Order.INDEPENDENT:
             return stmt
-        return map_hot_bodies(stmt, partial(self.body, target=survey.target_inside(stmt, target), forked=forked))
+        return map_hot_bodies(stmt, partial(self.body, target=target_inside(stmt, target), forked=forked))
 
     def fork(self, strands: Sequence[ir.Body], device: str, target: str, forked: Expr) -> Iterator[ir.Stmt]:
         long = (ops.cast(ops.ge(_duration(strand).value, float(_LONG)), Type.I64) for strand in strands)
@@ -81,9 +81,7 @@ def _is_task(stmt: ir.Stmt) -> bool:
 
 def _stays_on(stmt: ir.Stmt, device: str, around: str) -> bool:
     """Work elsewhere keeps its place, which was chosen so that it overlaps the device's."""
-    return is_preparation(stmt) or (
-        survey.target_inside(stmt, around) == device and not survey.needs_host(stmt, device)
-    )
+    return is_preparation(stmt) or (target_inside(stmt, around) == device and not survey.needs_host(stmt, device))
 
 
 def _needs_stopping(run: ir.Body) -> bool:

@@ -12,8 +12,6 @@ from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 from offload.targets.device.nodes import Circuit, Kernel, Scratch, Strand
 
-Access = ir.Load | ir.Store | ir.Update
-
 # The operations that are routines, not instructions.
 COSTLY = ops.MATH | {"div", "sqrt", "fmod", "floordiv", "mod"}
 _TOO_SHORT_TO_SHARE = 8
@@ -44,8 +42,8 @@ def has_parallel(body: Iterable[ir.Stmt]) -> bool:
     return any(map(is_parallel, walk.statements(body)))
 
 
-def accesses(body: Iterable[ir.Stmt]) -> Iterator[Access]:
-    return (stmt for stmt in walk.statements(body) if isinstance(stmt, Access))
+def accesses(body: Iterable[ir.Stmt]) -> Iterator[ir.Access]:
+    return (stmt for stmt in walk.statements(body) if isinstance(stmt, ir.Access))
 
 
 def outlives(stmt: ir.Stmt) -> list[Var]:
@@ -59,10 +57,6 @@ def last_uses(body: ir.Body) -> dict[Var, int]:
 
 def is_notice(stmt: ir.Stmt) -> bool:
     return isinstance(stmt, ir.Host) and stmt.routine.kind == "notice"
-
-
-def target_inside(stmt: ir.Stmt, around: str) -> str:
-    return stmt.target or around if isinstance(stmt, ir.Task) else around
 
 
 def forks(stmt: ir.Stmt) -> bool:
@@ -147,7 +141,7 @@ def moved_by(body: ir.Body, index: Var) -> set[Var]:
     return moved
 
 
-def jumps(access: Access, moved: Set[Var]) -> bool:
+def jumps(access: ir.Access, moved: Set[Var]) -> bool:
     moving = (stride for at, stride in zip(access.index, access.array.strides) if not at.free.isdisjoint(moved))
     return any(not (isinstance(stride, Const) and abs(stride.low) <= 2) for stride in moving)
 

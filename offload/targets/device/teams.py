@@ -256,7 +256,7 @@ def _complete(body: ir.Body) -> ir.Body:
     """Give an assignment to each body that ended in a check that always fails, and now seems to reach its end."""
 
     def change(stmt: ir.Stmt) -> ir.Stmt:
-        joined: tuple[Var, ...] = getattr(stmt, "carried", None) or getattr(stmt, "results", ())
+        joined = walk.joined(stmt)
 
         def ended(inner: ir.Body) -> ir.Body:
             lacks = joined and walk.falls_through(inner) and not (inner and isinstance(inner[-1], ir.Assign))

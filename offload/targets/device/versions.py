@@ -12,10 +12,8 @@ Way = Callable[[walk.S], ir.Body]
 
 def copied(stmt: walk.S, results: Sequence[Var], way: Way[walk.S], into: tuple[Var, ...]) -> ir.Body:
     """What `way` makes of a copy of the statement, and then the assignment of the copy's `results`."""
-    [copy], change = walk.clone((stmt,))
-    assert isinstance(copy, type(stmt))
-    body = way(copy)
-    return with_assignment(body, into, map(change, results))
+    copy, change = walk.copy_of(stmt)
+    return with_assignment(way(copy), into, map(change, results))
 
 
 def first_of(stmt: walk.S, results: Sequence[Var], ways: Sequence[tuple[Expr, Way[walk.S]]]) -> ir.Body:

@@ -14,7 +14,7 @@ from offload.ir.types import Type
 from offload.rewrite.conversions import is_finite
 from offload.rewrite.library import narrow
 from offload.targets.cfamily.support import unsigned
-from offload.targets.device.survey import Access, accesses
+from offload.targets.device.survey import accesses
 
 # Scaled by more than this, a float32 may leave the normal range, or a subnormal one reach 1.
 _FURTHEST = 60
@@ -98,13 +98,13 @@ def _storing_bits(stmt: ir.Stmt) -> ir.Stmt:
 
 
 def _with_integer_ports(program: ir.Program) -> ir.Program:
-    """Access as integers the arrays of which only the bits are wanted."""
+    """ir.Access as integers the arrays of which only the bits are wanted."""
     aliasing, statements = Aliasing(program), list(walk.statements(program.body))
     roots = [expr for stmt in statements for expr in walk.uses(stmt)]
     operands = (arg for expr in walk.subexpressions(*roots) if _bits_of(expr) is None for arg in expr.args)
     as_floats = {*roots, *operands}
 
-    def wants_float(access: Access) -> bool:
+    def wants_float(access: ir.Access) -> bool:
         if isinstance(access, ir.Load):
             return access.var in as_floats
         return isinstance(access, ir.Update) or not (isinstance(access.value, Const) or _bits_of(access.value))

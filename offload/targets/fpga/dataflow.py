@@ -158,7 +158,7 @@ class ChainFinder:
         chain.facts = facts
         return True
 
-    def _accesses(self, loop: ir.For, root: Var) -> list[survey.Access]:
+    def _accesses(self, loop: ir.For, root: Var) -> list[ir.Access]:
         return [access for access in survey.accesses([loop]) if root in self._aliasing.roots(access.array.buffer)]
 
     def _setting_up(self, buffer: Var, producer: ir.Stmt, consumer: ir.Stmt) -> list[ir.Stmt]:
@@ -186,7 +186,7 @@ def _box(store: ir.Store, nest: Nest | None, facts: Facts) -> list[Range] | None
     return box if near else None
 
 
-def _in_one_window(accesses: Sequence[survey.Access], array: ir.Array, nest: Nest | None, facts: Facts) -> bool:
+def _in_one_window(accesses: Sequence[ir.Access], array: ir.Array, nest: Nest | None, facts: Facts) -> bool:
     loads = [access for access in accesses if isinstance(access, ir.Load) and access.array == array]
     if nest is None or len(loads) < len(accesses):
         return False

@@ -25,7 +25,6 @@ from offload.targets.device.nodes import STATE, WIDE, Circuit, Kernel
 from offload.targets.device.schedule import schedule
 from offload.targets.device.split import split
 from offload.targets.device.state import State
-from offload.targets.device.survey import Access
 from offload.targets.fpga import faults
 from offload.targets.fpga.fixed_point import scale_to_integers
 from offload.targets.fpga.intel import Part, intel_image
@@ -85,7 +84,7 @@ def _without_declarations(stmt: ir.Stmt) -> ir.Stmt:
 
 
 def _without_shape(stmt: ir.Stmt) -> ir.Stmt:
-    return replace(stmt, array=replace(stmt.array, shape=())) if isinstance(stmt, Access) else stmt
+    return replace(stmt, array=replace(stmt.array, shape=())) if isinstance(stmt, ir.Access) else stmt
 
 
 def _code(design: Design, name: str, kernel: Kernel, body: ir.Body, state: State) -> Code:

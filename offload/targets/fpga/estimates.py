@@ -14,7 +14,6 @@ from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Op, Poly, Var
 from offload.ir.report import Report
-from offload.targets.device.survey import Access
 from offload.targets.fpga.memories import PORTS_PER_BANK, step_of, within_loops
 from offload.targets.fpga.nodes import Memory, Receive, Send, copies
 
@@ -97,7 +96,7 @@ class _Recurrences:
                     for branch in walk.bodies(stmt):
                         self._follow(branch, inner, known)
 
-    def _access(self, stmt: Access, control: Paths, known: dict[Expr, Paths]) -> None:
+    def _access(self, stmt: ir.Access, control: Paths, known: dict[Expr, Paths]) -> None:
         buffer, delay = stmt.array.buffer, self._access_time(stmt.array)
         own: Paths = {buffer: 0} if buffer in self.to and not isinstance(stmt, ir.Store) else {}
         loaded = _latest([own, self._paths(stmt.index, known)], delay)
@@ -124,10 +123,10 @@ def _name(source: Expr) -> str:
     return f"`{source.name}`" if isinstance(source, Var) else "an array"
 
 
-def _accesses(loop: ir.For | ir.Loop) -> Iterable[tuple[Access, int, int]]:
+def _accesses(loop: ir.For | ir.Loop) -> Iterable[tuple[ir.Access, int, int]]:
     """Each access, with the elements that it touches in one iteration, and the runs of neighbours that they form."""
     for stmt, loops in within_loops((loop,)):
-        if isinstance(stmt, Access):
+        if isinstance(stmt, ir.Access):
             steps = [(step_of(stmt, each), copies(each)) for each in loops if isinstance(each, ir.For)]
             yield (
                 stmt,

@@ -11,8 +11,7 @@ from offload.ir.types import Type
 from offload.passes.editing import with_assignment
 from offload.targets.cfamily.support import unsigned
 from offload.targets.device.nodes import STATE
-from offload.targets.device.state import State, bits
-from offload.targets.device.survey import Access
+from offload.targets.device.state import State
 from offload.targets.fpga.nodes import Attempt, Channel, Receive, Send, on_chip
 
 
@@ -24,12 +23,12 @@ def with_whole_cells(body: ir.Body) -> ir.Body:
     """Read and write the state in int64s, so that its port has one type."""
 
     def change(stmt: ir.Stmt) -> ir.Body:
-        if not isinstance(stmt, Access) or stmt.array.buffer is not STATE or stmt.array.type is Type.I64:
+        if not isinstance(stmt, ir.Access) or stmt.array.buffer is not STATE or stmt.array.type is Type.I64:
             return (stmt,)
         type = stmt.array.type
         cell = _cell(stmt.array.offset.low * type.size // Type.I64.size)
         if not isinstance(stmt, ir.Load):
-            return (ir.Store(*cell, ops.cast(bits(stmt.value), Type.I64)),)
+            return (ir.Store(*cell, ops.cast(ops.bit_pattern(stmt.value), Type.I64)),)
         word = Var("cell", Type.I64)
         value = ops.cast(word, unsigned(type))
         return ir.Load(word, *cell), ir.Let(stmt.var, (ops.bitcast if type.is_float else ops.cast)(value, type))
@@ -56,7 +55,7 @@ def with_faults_reported(
         def change(stmt: ir.Stmt) -> ir.Stmt:
             if not isinstance(stmt, ir.Check):
                 return stmt
-            values = [Const(state.code(stmt)), *(ops.cast(bits(value), Type.I64) for value in stmt.values)]
+            values = [Const(state.code(stmt)), *(ops.cast(ops.bit_pattern(value), Type.I64) for value in stmt.values)]
             return ir.If(ops.not_(stmt.ok), (*noting(values), *leaving), span=stmt.span)
 
         return walk.rewrite(body, change)

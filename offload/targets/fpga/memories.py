@@ -15,7 +15,6 @@ from offload.ir.expr import Const, Expr, Var
 from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.targets.device.nodes import Scratch
-from offload.targets.device.survey import Access
 from offload.targets.fpga.nodes import Memory, copies, is_rolled, is_unrolled, on_chip
 
 _MOST_ON_CHIP_BYTES = 1 << 18
@@ -60,7 +59,7 @@ def passed_around(body: ir.Body) -> set[Var]:
     """The variables that are used other than as the buffer of an access."""
     found: set[Var] = set()
     for stmt in walk.statements(body):
-        own = stmt.array.buffer if isinstance(stmt, Access) and isinstance(stmt.array.buffer, Var) else None
+        own = stmt.array.buffer if isinstance(stmt, ir.Access) and isinstance(stmt.array.buffer, Var) else None
         found.update(var for expr in walk.uses(stmt) if expr is not own for var in expr.free)
     return found
 
@@ -120,13 +119,13 @@ def read_only_loads(body: ir.Body, aliasing: Arrays) -> list[ir.Load]:
     return [stmt for stmt in walk.statements(body) if isinstance(stmt, ir.Load) and stmt.array in unchanged]
 
 
-def _tables(body: ir.Body, aliasing: Arrays) -> Iterator[tuple[ir.Array, list[Access]]]:
+def _tables(body: ir.Body, aliasing: Arrays) -> Iterator[tuple[ir.Array, list[ir.Access]]]:
     """Arrays from outside that a loop reads over and over, each with the accesses that a copy of it could serve."""
     inside, constant = walk.defined_in(body), set(read_only_loads(body, aliasing))
-    everything: defaultdict[ir.Array, list[Access]] = defaultdict(list)
-    reused: defaultdict[ir.Array, list[Access]] = defaultdict(list)
+    everything: defaultdict[ir.Array, list[ir.Access]] = defaultdict(list)
+    reused: defaultdict[ir.Array, list[ir.Access]] = defaultdict(list)
     for stmt, loops in within_loops(body):
-        if isinstance(stmt, Access):
+        if isinstance(stmt, ir.Access):
             everything[stmt.array].append(stmt)
             moving = {var for at in stmt.index for var in at.free}
             stays = (getattr(loop, "index", None) not in moving for loop in loops if is_rolled(loop))
@@ -182,7 +181,7 @@ def _copying(source: ir.Array, destination: ir.Array) -> ir.Body:
     return body
 
 
-def step_of(access: Access, loop: ir.For) -> int | None:
+def step_of(access: ir.Access, loop: ir.For) -> int | None:
     """How many units the access moves from one iteration to the next, if that is constant."""
     position = access.array.position(access.index)
     step = poly.terms(position).get((loop.index,), 0)
@@ -192,9 +191,9 @@ def step_of(access: Access, loop: ir.For) -> int | None:
 
 def partition(body: ir.Body, report: Report) -> ir.Body:
     """Give each on-chip array the registers or the banks that its unrolled loops need."""
-    sites: defaultdict[Expr, list[tuple[Access, Sequence[ir.Stmt]]]] = defaultdict(list)
+    sites: defaultdict[Expr, list[tuple[ir.Access, Sequence[ir.Stmt]]]] = defaultdict(list)
     for stmt, loops in within_loops(body):
-        if isinstance(stmt, Access):
+        if isinstance(stmt, ir.Access):
             sites[stmt.array.buffer].append((stmt, loops))
 
     def change(stmt: ir.Stmt) -> ir.Stmt:
@@ -215,13 +214,13 @@ def partition(body: ir.Body, report: Report) -> ir.Body:
     return walk.rewrite(body, change)
 
 
-def _is_wired(access: Access, loops: Sequence[ir.Stmt]) -> bool:
+def _is_wired(access: ir.Access, loops: Sequence[ir.Stmt]) -> bool:
     """Whether each copy of the access touches one fixed element."""
     fixed = {loop.index for loop in loops if isinstance(loop, ir.For) and is_unrolled(loop)}
     return access.array.position(access.index).free <= fixed
 
 
-def _banks(access: Access, loops: Sequence[ir.Stmt]) -> int:
+def _banks(access: ir.Access, loops: Sequence[ir.Stmt]) -> int:
     """An odd step sends neighbouring copies to different banks, whose number is a power of two."""
     odd = (loop for loop in loops if isinstance(loop, ir.For) and copies(loop) > 1 and (step_of(access, loop) or 0) % 2)
     return 1 << (max(map(copies, odd), default=1) - 1).bit_length()

@@ -47,7 +47,7 @@ def _in_parts(loop: ir.For, original: ir.For, count: int) -> ir.Body:
     """Each iteration adds to the oldest of `count` parts. `original` has the reductions, carried in the same order."""
     split = {var for r in original.reductions if r.rounds and r.commutative for var in r.vars}
     turning = [position for position, var in enumerate(original.carried) if var in split]
-    heads, seeds = reductions.like(loop.carried), reductions.seeds(original)
+    heads, seeds = reductions.like(loop.carried), original.seeds
     body, values = without_assignment(walk.substitute_body(loop.body, dict(zip(loop.carried, heads))))
     if not values:
         return (loop,)

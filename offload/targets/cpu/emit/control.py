@@ -17,7 +17,6 @@ from offload.targets.cpu.emit.frame import Frame
 from offload.targets.cpu.emit.llvm import Slot, Value, constant
 from offload.targets.cpu.emit.values import Values
 from offload.targets.cpu.protocol import Outcome
-from offload.targets.cpu.statements import Access
 from offload.targets.cpu.variance import Variance, step_along
 
 
@@ -80,7 +79,7 @@ class Control:
             case _:
                 raise InternalError(f"the cpu target cannot run a {type(stmt).__name__} at {stmt.span}")
 
-    def element(self, stmt: Access) -> Element:
+    def element(self, stmt: ir.Access) -> Element:
         return Element(self.frame, self.values, stmt.array, stmt.index)
 
     # Variables

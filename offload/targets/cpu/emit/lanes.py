@@ -30,8 +30,7 @@ def emit_lane_loop(outer: Control, loop: LaneLoop) -> None:
     variance = Variance(loop)
     start = outer.values.scalar(loop.start)
     stop = out.intrinsic("smax", start, outer.values.scalar(loop.stop))
-    seeds = {var: seed for reduction in loop.reductions for var, seed in zip(reduction.vars, reduction.seeds)}
-    totals = {var: outer.values.scalar(seeds[var]) for var in loop.carried}
+    totals = dict(zip(loop.carried, map(outer.values.scalar, loop.seeds)))
     if plan.steps_back:
         start = _overlapping_strips(_Lanes(frame, variance, plan.width, plan.element), loop, start, stop)
     elif plan.whole_strips:
@@ -45,7 +44,7 @@ def emit_lane_loop(outer: Control, loop: LaneLoop) -> None:
         else:
             totals = _Lanes(frame, Variance(), 1, plan.element).strips(loop, start, stop, totals, masked=False)
     totals = _fold(frame, loop, totals, 1)
-    if any(seeds[var] is not value for var, value in zip(loop.carried, loop.initial)):
+    if loop.initial != loop.seeds:
         totals = _merge(frame, loop, dict(zip(loop.carried, map(outer.values.scalar, loop.initial))), totals)
     for var, value in totals.items():
         outer.values.bind(var, value)

@@ -9,7 +9,6 @@ from offload.ir.report import Report
 from offload.ir.types import MAX_LENGTH, Type
 from offload.passes.editing import map_program
 from offload.targets.cpu.schedule.loops import is_independent, trips
-from offload.targets.cpu.statements import Access
 from offload.targets.cpu.variance import step_along
 
 
@@ -51,7 +50,7 @@ def _flatten(outer: ir.For) -> ir.For | None:
     walkers: list[ir.Stmt] = []
 
     def flatten_access(stmt: ir.Stmt) -> ir.Stmt:
-        if not isinstance(stmt, Access) or all(indices.isdisjoint(subscript.free) for subscript in stmt.index):
+        if not isinstance(stmt, ir.Access) or all(indices.isdisjoint(subscript.free) for subscript in stmt.index):
             return stmt
         position = stmt.array.position(stmt.index)
         step = step_along(inner, position)

@@ -8,7 +8,7 @@ from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr
 from offload.ir.report import Report
 from offload.passes.editing import map_program
-from offload.targets.cpu.statements import Access, LaneLoop
+from offload.targets.cpu.statements import LaneLoop
 
 
 def private_arrays(loop: ir.For) -> dict[Expr, ir.Array]:
@@ -19,7 +19,7 @@ def can_interleave(loop: ir.For, aliasing: Aliasing) -> bool:
     """Each access must be to private arrays alone or to none, and see them in elements of their own size."""
     private = private_arrays(loop)
     for stmt in walk.statements(loop.body) if private else ():
-        if isinstance(stmt, Access) and not (roots := aliasing.roots(stmt.array.buffer)).isdisjoint(private):
+        if isinstance(stmt, ir.Access) and not (roots := aliasing.roots(stmt.array.buffer)).isdisjoint(private):
             sizes = {private[root].unit if root in private else None for root in roots}
             if stmt.array.packed or sizes != {stmt.array.unit}:
                 return False
@@ -44,7 +44,7 @@ def _interleave(loop: LaneLoop, aliasing: Aliasing) -> LaneLoop:
     def visit(stmt: ir.Stmt) -> ir.Stmt:
         if isinstance(stmt, ir.Alloc):
             return replace(stmt, array=widen(stmt.array))
-        if isinstance(stmt, Access) and not aliasing.roots(stmt.array.buffer).isdisjoint(private):
+        if isinstance(stmt, ir.Access) and not aliasing.roots(stmt.array.buffer).isdisjoint(private):
             return replace(stmt, array=widen(stmt.array), index=(*stmt.index, loop.lane))
         return stmt
 

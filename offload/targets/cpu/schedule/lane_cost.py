@@ -21,7 +21,6 @@ from offload.targets.cpu.cost import (
 )
 from offload.targets.cpu.machine import Machine
 from offload.targets.cpu.schedule.loops import is_ragged, trips
-from offload.targets.cpu.statements import Access
 from offload.targets.cpu.stores import store_groups
 from offload.targets.cpu.variance import Variance, is_usually_a_run
 
@@ -131,7 +130,7 @@ class StripCost:
 
     def _statement(self, stmt: ir.Stmt, masked: bool) -> float:
         divergent = stmt in self._variance.divergent
-        if isinstance(stmt, Access):
+        if isinstance(stmt, ir.Access):
             return self._access(stmt, masked)
         if isinstance(stmt, ir.Assign) and stmt in self._variance.partial:
             return sum(tuning.OPERATION * self._registers(var.type) for var in stmt.vars)
@@ -148,7 +147,7 @@ class StripCost:
             )
         return statement_cost(stmt) + sum(self._body(body, masked) for body in walk.bodies(stmt))
 
-    def _access(self, stmt: Access, masked: bool) -> float:
+    def _access(self, stmt: ir.Access, masked: bool) -> float:
         array, plain = stmt.array, statement_cost(stmt)
         step = self._variance.step(array.position(stmt.index))
         if self._variance.is_private(array.buffer):

@@ -29,8 +29,7 @@ class Reducer:
 
     def __init__(self, code: list[ir.Stmt], loop: ir.For) -> None:
         self._loop = loop
-        seeds = {var: seed for reduction in loop.reductions for var, seed in zip(reduction.vars, reduction.seeds)}
-        self.seeds = tuple(seeds[var] for var in loop.carried)
+        self.seeds = loop.seeds
         self.rounds = any(reduction.rounds for reduction in loop.reductions)
         self.run_log2: Expr = Const(strip_log2(loop))
         if self.rounds:

@@ -12,7 +12,6 @@ from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
 from offload.targets.cpu.schedule.loops import is_independent, may_change
-from offload.targets.cpu.statements import Access
 
 
 @dataclass(frozen=True)
@@ -28,10 +27,10 @@ class Stage:
     def is_sweep(self) -> bool:
         return self.row is not self.start
 
-    def offsets(self) -> Iterator[tuple[Access, int | None]]:
+    def offsets(self) -> Iterator[tuple[ir.Access, int | None]]:
         """How far the first subscript of each access is from the row, if that is a constant."""
         for stmt in walk.statements(self.body):
-            if isinstance(stmt, Access):
+            if isinstance(stmt, ir.Access):
                 offset = poly.sub(stmt.index[0], self.row) if stmt.index else None
                 yield stmt, offset.low if isinstance(offset, Const) else None
 
@@ -103,7 +102,7 @@ def _stage(code: ir.Body, loop: ir.For, aliasing: Aliasing) -> Stage | None:
     loops = [stmt for stmt in inside if isinstance(stmt, ir.For)]
     if not all(is_independent(inner) and not inner.carried and not inner.shared for inner in loops):
         return None
-    changing = [s for s in inside if isinstance(s, Access) and s.index and may_change(aliasing, s.array, loop)]
+    changing = [s for s in inside if isinstance(s, ir.Access) and s.index and may_change(aliasing, s.array, loop)]
     if not changing or effects(code).allocates or isinstance(code[-1], ir.Assign):
         return None
     row = changing[0].index[0]

@@ -10,7 +10,7 @@ from offload.targets.cpu import tuning
 from offload.targets.cpu.cost import computed, is_library_call, lane_type, own_cost, own_statements
 from offload.targets.cpu.machine import Machine
 from offload.targets.cpu.schedule.loops import may_change, trips
-from offload.targets.cpu.statements import MOST_LANES, Access, Lanes
+from offload.targets.cpu.statements import MOST_LANES, Lanes
 from offload.targets.cpu.variance import Variance, step_along
 
 
@@ -48,8 +48,8 @@ class Strips:
         reads_own_writes = any(may_change(aliasing, array, loop) for array in effects(loop).reads)
         return not (loop.carried or self._library_calls or reads_own_writes)
 
-    def _steps(self, loop: ir.For | ir.Loop) -> list[tuple[Access, Expr | None]]:
-        accesses = (stmt for stmt in own_statements(loop.body) if isinstance(stmt, Access))
+    def _steps(self, loop: ir.For | ir.Loop) -> list[tuple[ir.Access, Expr | None]]:
+        accesses = (stmt for stmt in own_statements(loop.body) if isinstance(stmt, ir.Access))
         return [(stmt, self._variance.step(stmt.array.position(stmt.index))) for stmt in accesses]
 
     def _width(self) -> int:

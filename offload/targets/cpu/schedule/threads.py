@@ -108,8 +108,7 @@ class _Threads:
         self, code: list[ir.Stmt], loop: ir.For, reducer: Reducer, work: Expr, shared: list[Shared]
     ) -> Values:
         results, inline, forked = reducer.variables(), list[ir.Stmt](), list[ir.Stmt]()
-        (copy,), _ = walk.clone((loop,))
-        assert isinstance(copy, ir.For)
+        copy, _ = walk.copy_of(loop)
         for arm, totals in (
             (inline, reducer.total(inline, copy)),
             (forked, self._fork(forked, loop, reducer, work, shared, 1)),
