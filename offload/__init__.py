@@ -8,6 +8,7 @@ from offload.errors import (
     PerformanceWarning,
     RaceError,
     TargetUnavailable,
+    UnsetError,
     WraparoundWarning,
 )
 from offload.language import random
@@ -37,6 +38,7 @@ __all__ = [
     "TargetUnavailable",
     "UFixed",
     "UInt",
+    "UnsetError",
     "WraparoundWarning",
     "available_targets",
     "bits",

@@ -70,6 +70,18 @@ class RaceError(CompileError):
     """
 
 
+class UnsetError(RaceError, UnboundLocalError):
+    """An iteration of a `parallel_loop` read a variable of the body that it had not set.
+
+        for i in parallel_loop(len(a)):
+            if a[i] > 0:
+                last = a[i]
+            out[i] = last
+
+    Plain Python gives it an earlier iteration's value, or raises `UnboundLocalError`. Set the variable on every path.
+    """
+
+
 class DeclarationError(CompileError):
     """A task or loop touches an array that its `ins` and `outs` leave out.
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import random_arrays
+import random_steps
 from device_kit import agree
 from kit import load
 from snippets import assert_as_numpy, function_of, run
@@ -180,3 +181,8 @@ def test_races_are_not_hidden(text):
 @pytest.mark.parametrize("seed", range(12))
 def test_random_programs_agree_with_numpy(seed):
     assert_as_numpy(random_arrays.program(seed))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_steps_agree_with_numpy(seed):
+    assert_as_numpy(random_steps.program(seed))

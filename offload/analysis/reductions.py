@@ -94,7 +94,7 @@ def _recognise(flow: Dataflow, group: tuple[Var, ...], may_round: bool) -> Found
                     advice = "NumPy integers, which wrap, can be combined in any order"
                     return Obstacle(f"a part of {names} might overflow where the whole does not", advice, use.stmt.span)
             else:
-                advice = "a reduction may only be added to; work this value out from the index, or in a later loop"
+                advice = "set it at the top of the body, work it out from the index, or read it only after the loop"
                 return Obstacle(f"the running value of {names} is read here", advice, use.stmt.span)
         if not is_harmless(use.stmt) and any(flow.depends(condition, watched) for condition in use.control):
             advice = "move it out of the branch, or to after the loop"

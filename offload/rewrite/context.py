@@ -42,6 +42,8 @@ class Context(Builder):
         self.follows_hints = follows_hints
         # How many `parallel_loop`s are around it.
         self.parallel_depth = 0
+        # The variables, by frame, that are private to the iterations of those loops.
+        self.private: frozenset[tuple[int, str]] = frozenset()
         # The latest expression statement, whose value nothing uses.
         self.discarded = NOWHERE
         self.tables_seen_by_host: list[Span] = []

@@ -134,11 +134,13 @@ class Merger:
         return all(v.serial < self.start or v in self.builder.parameters for e in exprs for v in e.free)
 
     def value(self, values: Column[Value], path: Path) -> Value:
-        groups: list[list[Value | None]] = []
+        # Having no value comes first at every join, so the selector is a plain flag, which a parallel loop can reduce.
+        unbound: list[Value | None] = [UNBOUND if v and UNBOUND in options_of(v) else None for v in values]
+        groups = [unbound] if any(unbound) else []
         selectors: list[Expr | None] = []
         for k, value in enumerate(values):
             options = () if value is None else options_of(value)
-            places = [self._place(groups, option, k, len(values)) for option in options]
+            places = [0 if option == UNBOUND else self._place(groups, option, k, len(values)) for option in options]
             selector: Expr | None = Const(places[-1]) if places else None
             if isinstance(value, Choice):
                 selector = value.selector if places == list(range(len(places))) else pick(value.selector, places)

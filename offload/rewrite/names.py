@@ -2,9 +2,15 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from functools import partial
+from typing import NoReturn
 
+from offload.errors import UnsetError
+from offload.ir import ops
 from offload.ir.expr import Var
+from offload.ir.nodes import Fault
 from offload.rewrite.attributes import bound
+from offload.rewrite.builder import Unreachable
 from offload.rewrite.context import Context
 from offload.rewrite.syntax import USE_HOST
 from offload.rewrite.values import UNBOUND, Frame, Rows, Scalar, State, Table, Value, View
@@ -24,6 +30,8 @@ def _frame_of(cx: Context, name: str) -> Frame | None:
 def read_name(cx: Context, name: str) -> Value:
     if frame := _frame_of(cx, name):
         value = cx.state.get(frame.owner, {}).get(name, UNBOUND)
+        if (frame.owner, name) in cx.private:
+            return cx.each(value, lambda option: _unset(cx, name) if option == UNBOUND else option)
         return bound(cx, value, UnboundLocalError, f"local variable {name!r} has no value yet")
     function, binding = cx.frame.function, cx.binding
     live = function.live.value
@@ -44,6 +52,15 @@ def read_name(cx: Context, name: str) -> Value:
             cx.fail(NameError, f"name {name!r} is not defined")
         namespace = binding.constant(live.__builtins__)
     return cx.read_global(binding.read("{}[{}]", namespace, name), name)
+
+
+def _unset(cx: Context, name: str) -> NoReturn:
+    cause = f"this iteration of a parallel_loop reads `{name}`, but has not set it"
+    error = partial(
+        UnsetError, cause, cx.span, "give it a value at the top of the body, or use range to keep the order"
+    )
+    cx.check_for(ops.FALSE, Fault(UnsetError, cause, cx.span, error))
+    raise Unreachable
 
 
 def write_name(cx: Context, name: str, value: Value) -> None:

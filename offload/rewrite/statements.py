@@ -3,6 +3,7 @@
 import ast
 import importlib
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -12,7 +13,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Expr
 from offload.language.marks import keyword_of
-from offload.rewrite import attributes, item_types, iteration, operators, subscripts
+from offload.rewrite import attributes, item_types, iteration, operators, privates, subscripts
 from offload.rewrite.builder import Join, Unreachable
 from offload.rewrite.context import Context
 from offload.rewrite.exports import raise_exception
@@ -184,12 +185,15 @@ def _loop(cx: Context, node: ast.For | ast.While, jumps: Activation) -> None:
 
 
 def _for(cx: Context, node: ast.For, iterable: Value, consumer: iteration.Consumer, body: Callable[[], None]) -> None:
+    is_parallel = isinstance(iterable, Space) and iterable.parallel
+
     def visit(item: Value) -> None:
-        assign(cx, node.target, item)
-        body()
+        with privates.iteration_of(cx, node) if is_parallel else nullcontext():
+            assign(cx, node.target, item)
+            body()
 
     locate(cx, node.iter)
-    if isinstance(iterable, Space) and iterable.parallel:
+    if is_parallel:
         check_parallel_body(cx.frame.function.source, node)
     targets = node.target.elts if isinstance(node.target, ast.Tuple) else [node.target]
     indices = [target.id for target in targets if isinstance(target, ast.Name)]
