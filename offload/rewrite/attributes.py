@@ -48,7 +48,10 @@ from offload.rewrite.values import (
 # Their attributes never change, so no call needs to look again.
 _STABLE_MODULES = frozenset({"math", "cmath", "numpy", "operator", "offload", "builtins"})
 _MISSING: Any = object()
-_WAYS_OUT = {"flat": "use `.ravel()`, or `.reshape(-1)`", "append": "fill an array of a known size"}
+_WAYS_OUT = {
+    "flat": "use `.ravel()`; to write to an array that may not be contiguous, index it by `np.unravel_index`",
+    "append": "fill an array of a known size",
+}
 
 
 class Super(Value):
