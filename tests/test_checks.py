@@ -143,6 +143,25 @@ def test_a_gather_keeps_one_check_and_says_why():
     assert any("stays in the loop" in remark.text for remark in optimised.report.remarks)
 
 
+def test_looked_up_rows_are_checked_once_and_only_if_used():
+    def products(users, items, names, p, out):
+        for n in parallel_loop(len(out)):
+            total = 0.0
+            for k in range(p.shape[1]):
+                total += p[users[n], k] * p[names[items[n]], k]
+            out[n] = total
+
+    def call(width, user=0, item=1, name=2):
+        return np.array([1, user]), np.array([0, item]), np.array([1, name]), floats(3, width), floats(2)
+
+    optimised = Optimised(products, *call(4))
+    assert optimised.agrees(*call(4)) == optimised.agrees(*call(40))
+    for wrong in ({"user": 3}, {"user": -4}, {"item": 2}, {"name": -4}):
+        assert optimised.agrees(*call(4, **wrong)) is None
+        empty = *call(4, **wrong)[:3], floats(3, 4)[:, :0].copy(), floats(2)
+        assert Optimised(products, *empty).agrees(*empty) is not None
+
+
 def test_a_counter_with_large_steps_still_overflows():
     def climb(n, step):
         height = 0

@@ -12,6 +12,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Var
 from offload.ir.report import Report
+from offload.passes.checks.early import raise_early
 from offload.passes.editing import in_branches, lets, map_program, updated
 from offload.passes.elements import Element, always_accessed, conditions_to_exist, loads_if, may_overlap, whole_arrays
 from offload.passes.registers import Promoter, Values
@@ -85,12 +86,23 @@ class _Hoister:
             return (loop,)
         loads, promoted, stores = self._holding(loop, chosen)
         runs = ops.lt(loop.start, loop.stop)
+        promoted = self._checked_early(promoted, {load.var for load in loads}, facts)
         if facts.proves(runs):
             return (*loads, *promoted, *stores)
         if stores:
             return (in_branches(loop, runs, (*loads, *promoted, *stores), lets(loop.carried, loop.initial)),)
         safe = [load for load in loads if self._in_bounds((load.array, load.index), facts)]
         return (*safe, *loads_if(runs, [load for load in loads if load not in safe]), *promoted)
+
+    def _checked_early(self, promoted: ir.Body, loaded: set[Var], facts: Facts) -> ir.Body:
+        """The checks on what was loaded follow it out, as with `p[rows[n], k]`. That may free more loads."""
+        (loop,) = promoted
+        assert isinstance(loop, ir.For)
+        copies = {stmt.var: stmt.value for stmt in loop.body if isinstance(stmt, ir.Let) and stmt.value in loaded}
+        body = (stmt for stmt in loop.body if not (isinstance(stmt, ir.Let) and stmt.var in copies))
+        *checks, rest = raise_early(facts, replace(loop, body=walk.substitute_body(body, copies)))
+        assert isinstance(rest, ir.For)
+        return (*checks, *self._for(rest, facts)) if checks else promoted
 
     def _in_bounds(self, element: Element, facts: Facts) -> bool:
         return element[0] in self._whole and all(map(facts.proves, conditions_to_exist(element)))
