@@ -374,6 +374,12 @@ def test_no_version_for_grids_too_small_to_have_an_interior():
     assert remarks(sweeps + row)[0].topic == "sequential"
 
 
+def test_no_version_that_only_an_empty_array_could_take():
+    votes = "d = int(a[0] ** 2) + 90\nout = np.zeros(2 * d)\nfor y in par(n):\n    for x in range(n):\n"
+    program = run(votes + "        out[int(x * b[0] + y * 0.5) + d] += 1\na[1] = out.max()").program
+    assert next(s for s in walk.statements(program.body) if isinstance(s, ir.For) and s.index.name == "y").shared
+
+
 def nest(body):
     """The indices of the first nest, outermost first."""
     return [stmt.index.name for stmt in walk.statements(run(body).program.body) if isinstance(stmt, ir.For)][:2]

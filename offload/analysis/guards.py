@@ -54,7 +54,7 @@ class Guards:
         mixed = not alike or any(len(x.free & indices) > 1 for access in (a, b) for x in access.index or ())
         # In a `range` loop, where no error hangs on it, the array itself is taken to be large in any case.
         shape = () if mixed and self.accesses.loop.order is not Order.SEQUENTIAL else a.array.shape
-        key = a.context.ranges, b.context.ranges, mixed, shape
+        key = a.context.ranges, b.context.ranges, mixed, a.array.shape
         if key not in self._typical:
             inner = 2 if mixed else _LONG_INNER_LOOP
             lengths = dict.fromkeys(shape, _LONG_INNER_LOOP)
@@ -64,7 +64,9 @@ class Guards:
                     length = poly.sub(first(span.stop), first(span.start))
                     lengths[length] = max(lengths.get(length, 0), _LONG_LOOP if span is ranges[0] else inner)
                     first.mapping[span.index] = first(span.start)
-            facts = self.facts
+            # An array that is accessed is not empty, whatever its lengths are computed from.
+            fixed = filter(self.accesses.is_fixed, a.array.shape)
+            facts = self.facts.given(*(iq.at_most(ops.ONE, length) for length in fixed if length is not ops.ZERO))
             for length, least in lengths.items():
                 # A loop such as `range(k, 1)` is long only on odd inputs.
                 grows = any(monomial and c > 0 for monomial, c in poly.terms(length).items())
