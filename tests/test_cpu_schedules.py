@@ -68,6 +68,34 @@ def edges(image, out):
             out[y, x] = image[y, max(x - 1, 0)] ^ image[y, min(x + 1, image.shape[1] - 1)]
 
 
+def checksums(data, table, out):
+    for i in parallel_loop(len(out)):
+        c = 0
+        for j in range(data.shape[1]):
+            c = table[(c ^ data[i, j]) & 7] ^ (c >> 1)
+        out[i] = c
+
+
+def rolling_hashes(data, out):
+    for i in parallel_loop(len(out)):
+        h = 7
+        for j in range(data.shape[1]):
+            h = (h * 131 + int(data[i, j])) % 1_000_000_007
+        out[i] = h
+
+
+def divisors(a, b, out):
+    for i in parallel_loop(len(out)):
+        x, y = a[i], b[i]
+        while y:
+            x, y = y, x % y
+        out[i] = x
+
+
+# Each step of their inner loops waits for an integer from the one before.
+CHAINS = [checksums, rolling_hashes, divisors]
+
+
 def selected_sums(a, out):
     for i in parallel_loop(len(out)):
         out[i] = a[i][a[i] > 0].sum()
@@ -105,6 +133,9 @@ def arguments(function, m, n):
         escape: lambda: (floats(m, n), integers(m, n)),
         column_sums: lambda: (integers(m, n), integers(n)),
         edges: lambda: (integers(m, n, dtype="u1"), integers(m, n, dtype="u1")),
+        checksums: lambda: (integers(m, n), integers(8), integers(m)),
+        rolling_hashes: lambda: (integers(m, n, dtype="u1"), integers(m)),
+        divisors: lambda: (integers(m) * n, integers(m) * 6, integers(m)),
         selected_sums: lambda: (integers(m, n), integers(m)),
         colours: lambda: (integers(m, n, dtype="u1"), integers(m * n * 3, dtype="u1")),
         conjugates: lambda: (floats(m, n) + 1j * floats(m, n), floats(m, n) * 1j),
@@ -128,6 +159,11 @@ def test_which_loop_gets_lanes(function, index, machine):
     assert {stmt.index.name for stmt in statements if isinstance(stmt, LaneLoop)} == ({index} if index else set())
 
 
+@pytest.mark.parametrize("function", CHAINS)
+def test_lanes_share_the_wait_of_a_chain(function):
+    assert any(isinstance(stmt, LaneLoop) for stmt in scheduled(function)[0])
+
+
 def test_a_product_is_tiled_and_packed():
     statements, remarks = scheduled(product)
     assert "iterations at a time" in remarks
@@ -144,7 +180,8 @@ def test_whole_rows_are_one_loop():
 
 
 @pytest.mark.parametrize(
-    "function", [product, nearest, sparse, escape, column_sums, edges, selected_sums, scaled, colours, conjugates]
+    "function",
+    [product, nearest, sparse, escape, column_sums, edges, selected_sums, scaled, colours, conjugates, *CHAINS],
 )
 def test_schedules_keep_the_result(function):
     compiled = section(function)

@@ -45,6 +45,8 @@ def operation_cost(expr: Expr) -> float:
         return tuning.OPERATION if expr.args else 0.0
     if expr.op == "cast" and expr.type.is_float != expr.args[0].type.is_float:
         return tuning.CONVERSION
+    if expr.op in ("floordiv", "mod") and isinstance(expr.args[1], Const):
+        return tuning.OPERATION if expr.args[1].low.bit_count() == 1 else tuning.CONSTANT_DIVISION
     return tuning.MATHS_CALL if is_library_call(expr.op) else tuning.OPERATIONS.get(expr.op, tuning.OPERATION)
 
 

@@ -76,8 +76,9 @@ UNGUARDED_COST = 24
 # The iterations assumed of a loop whose length is not constant, and of one whose bounds both come from data.
 TYPICAL_TRIPS = 128
 RAGGED_TRIPS = 12
-# Lanes must cost less than this share of scalar code.
-LANES_GAIN = 0.8
+# Lanes must cost less than this share of scalar code, and this much less again to displace lanes further in.
+LANES_GAIN = 0.85
+RIVAL_MARGIN = 0.05
 # Longer bodies take too long to compile in lanes.
 MOST_LANE_STATEMENTS = 1500
 # Lanes multiply the private arrays of an iteration, so these must not be much larger than this. An array with at most
@@ -112,6 +113,8 @@ TILE_COST = 12
 OPERATION = 0.5
 OPERATIONS = {"div": 4.0, "sqrt": 7.0, "floordiv": 8.0, "mod": 8.0, "likely": 0.0, "bitcast": 0.0}
 MATHS_CALL = 30.0
+# A division by a constant is a multiplication and some shifts.
+CONSTANT_DIVISION = 3.0
 CONVERSION = 2.0
 ACCESS = 0.75
 BRANCH = 0.5
@@ -121,6 +124,11 @@ MISPREDICTION = 3.0
 RARE = 0.05
 # What a float operation adds to its cost when the next one waits for it.
 LATENCY = 3.0
+# The wait for a load, and for the processor to start again after a wrong guess at a branch.
+LOAD_LATENCY = 8.0
+RESTART_LATENCY = 24.0
+# The wait for an integer division, as a multiple of its cost.
+DIVISION_WAIT = 3.5
 # Moving one element into or out of a vector.
 LANE_MOVE = 1.0
 MASKED_ACCESS = 1.0

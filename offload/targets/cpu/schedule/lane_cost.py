@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from offload.analysis.effects import effects
+from offload.analysis.effects import effects, variables_of
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Op
@@ -20,6 +20,7 @@ from offload.targets.cpu.cost import (
     wraps_an_index,
 )
 from offload.targets.cpu.machine import Machine
+from offload.targets.cpu.schedule.latency import latency, odds
 from offload.targets.cpu.schedule.loops import is_ragged, trips
 from offload.targets.cpu.stores import store_groups
 from offload.targets.cpu.variance import Variance, is_usually_a_run
@@ -40,41 +41,16 @@ def typical_trips(loop: ir.For | ir.Loop) -> int:
     return min(count.high, tuning.FEW_TRIPS if is_border else tuning.TYPICAL_TRIPS)
 
 
-def _latency(loop: ir.For | ir.Loop) -> float:
-    """The longest chain of float operations from what the loop carries to what it hands on."""
-    if not any(var.type.is_float for var in loop.carried):
-        return 0.0
-    ready: dict[Expr, float] = dict.fromkeys(loop.carried, 0.0)
-    longest = 0.0
-    for stmt in own_statements(loop.body):
-        if isinstance(stmt, ir.Let | ir.Assign):
-            pairs = [(stmt.var, stmt.value)] if isinstance(stmt, ir.Let) else list(zip(stmt.vars, stmt.values))
-            for expr in walk.subexpressions(*(value for _, value in pairs)):
-                if waits := [ready[arg] for arg in expr.args if arg in ready]:
-                    ready[expr] = max(waits) + operation_cost(expr) + tuning.LATENCY * expr.type.is_float
-            for var, value in pairs:
-                if value in ready and var in loop.carried:
-                    longest = max(longest, ready[value])
-                elif value in ready:
-                    ready[var] = max(ready.get(var, 0.0), ready[value])
-    return longest
-
-
-def _odds(condition: Expr) -> float:
-    """A guess at how often a condition holds."""
-    match condition:
-        case Op("likely"):
-            return 1.0
-        case Op("eq" | "ne" as test, (a, _)) if a.high - a.low > 2**16:
-            return tuning.RARE if test == "eq" else 1 - tuning.RARE
-        case Op("not", (inner,)):
-            return 1 - _odds(inner)
-    return 0.5
+def _invariants(loop: ir.For | ir.Loop) -> set[Expr]:
+    """What LLVM works out once, before the loop."""
+    inner = variables_of(loop)
+    roots = (expr for stmt in own_statements(loop.body) for expr in computed(stmt))
+    return {expr for expr in walk.subexpressions(*roots) if expr.free.isdisjoint(inner)}
 
 
 def scalar_cost(loop: ir.For | ir.Loop, inner_cost: Callable[[ir.Stmt], float]) -> float:
     """The whole loop, given the cost of each loop inside it."""
-    seen: set[Expr] = set()
+    seen = _invariants(loop)
 
     def cost(body: ir.Body) -> float:
         total = 0.0
@@ -85,14 +61,14 @@ def scalar_cost(loop: ir.For | ir.Loop, inner_cost: Callable[[ir.Stmt], float]) 
             if isinstance(stmt, ir.For | ir.Loop):
                 total += inner_cost(stmt)
             elif isinstance(stmt, ir.If):
-                odds = _odds(stmt.condition)
-                total += min(odds, 1 - odds) * tuning.MISPREDICTION + odds * cost(stmt.then)
-                total += (1 - odds) * cost(stmt.orelse) if odds < 1 else 0
+                taken = odds(stmt.condition)
+                total += min(taken, 1 - taken) * tuning.MISPREDICTION + taken * cost(stmt.then)
+                total += (1 - taken) * cost(stmt.orelse) if taken < 1 else 0
             else:
                 total += sum(map(cost, walk.bodies(stmt)))
         return total
 
-    return typical_trips(loop) * max(tuning.BRANCH + cost(loop.body), _latency(loop))
+    return typical_trips(loop) * max(tuning.BRANCH + cost(loop.body), latency(loop, in_lanes=False))
 
 
 class StripCost:
@@ -105,12 +81,13 @@ class StripCost:
         self._addressed: set[tuple[Expr, Expr]] = set()
 
     def of(self, loop: ir.For, masked: bool) -> float:
-        self._seen.clear()
+        self._seen = set()
         self._addressed.clear()
         return self._iteration(loop, masked)
 
     def _iteration(self, loop: ir.For | ir.Loop, masked: bool) -> float:
-        return max(tuning.BRANCH + self._body(loop.body, masked), _latency(loop))
+        self._seen |= _invariants(loop)
+        return max(tuning.BRANCH + self._body(loop.body, masked), latency(loop, in_lanes=True))
 
     def _registers(self, type: Type) -> int:
         return math.ceil(self._width / self._machine.lanes(type))
@@ -140,8 +117,8 @@ class StripCost:
             return waste * typical_trips(stmt) * self._iteration(stmt, masked or divergent or ends_early)
         if isinstance(stmt, ir.If):
             # An arm runs unless all lanes skip it.
-            odds, voters = _odds(stmt.condition), self._width if divergent else 1
-            arms = (1 - (1 - odds) ** voters, stmt.then), (1 - odds**voters, stmt.orelse)
+            taken, voters = odds(stmt.condition), self._width if divergent else 1
+            arms = (1 - (1 - taken) ** voters, stmt.then), (1 - taken**voters, stmt.orelse)
             return tuning.BRANCH * (1 + divergent) + sum(
                 share * self._body(body, masked or divergent) for share, body in arms if share
             )
@@ -180,9 +157,7 @@ class StripCost:
             return tuning.EMULATED * self._registers(type)
         if isinstance(expr, Op) and self._is_done_lane_by_lane(expr):
             return self._width * (plain + 2 * tuning.LANE_MOVE)
-        if isinstance(expr, Op) and expr.op in ("floordiv", "mod"):
-            plain = tuning.OPERATION if expr.args[1].low.bit_count() == 1 else tuning.EMULATED
-        elif isinstance(expr, Op) and self._is_emulated(expr, type):
+        if isinstance(expr, Op) and self._is_emulated(expr, type):
             plain = tuning.EMULATED
         return plain * self._registers(type)
 

@@ -96,7 +96,8 @@ class LaneChooser:
         whole, masked = costs.of(loop, masked=False), costs.of(loop, masked=True)
         count, rest = divmod(typical_trips(loop), strips.width)
         cost = count * whole + bool(rest) * masked + tuning.LANE_SETUP + tuning.LANE_MERGE * len(loop.carried)
-        if cost >= tuning.LANES_GAIN * self._costs[original]:
+        has_rival = any(isinstance(self._choices.get(stmt), LaneLoop) for stmt in walk.statements(original.body))
+        if cost >= (tuning.LANES_GAIN - tuning.RIVAL_MARGIN * has_rival) * self._costs[original]:
             return "they would not be faster"
         self._costs[original] = cost
         plan = strips.plan(self._aliasing, masks_are_cheap=masked <= (1 + tuning.MASK_TOLERANCE) * whole)
