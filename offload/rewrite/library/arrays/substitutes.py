@@ -11,7 +11,7 @@ from offload.rewrite.context import Context
 from offload.rewrite.library.arrays.arguments import is_number
 from offload.rewrite.library.prelude import insist
 from offload.rewrite.library.sequences import shell_sort, stable_order
-from offload.rewrite.values import Range, Rows, Scalar, Table, Tuple, Value, View, contents
+from offload.rewrite.values import BOOL, INT, Range, Rows, Scalar, Table, Tuple, Value, View, contents
 
 
 def _precedes(a: Any, b: Any) -> Any:
@@ -176,6 +176,27 @@ def polyval(p: Any, x: Any) -> Any:
     return _each(horner, np.asarray(x), np.result_type(np.asarray(x), coefficients).type)
 
 
+def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+    dtype = np.result_type(*choicelist, default)
+    result = np.asarray(default).astype(dtype)
+    for mask, choice in zip(condlist[::-1], choicelist[::-1]):
+        result = np.where(mask, np.asarray(choice).astype(dtype), result)
+    return result
+
+
+def _are_plain_cases(masks: Value, choices: Value, *default: Value) -> bool:
+    """Masks and choices written out in pairs, with no Python number that NumPy would have to squeeze into an int."""
+    if not (isinstance(masks, Tuple) and isinstance(choices, Tuple) and 0 < len(masks.items) == len(choices.items)):
+        return False
+    values = [value for value in (*choices.items, *default) if isinstance(value, Scalar | View)]
+    has_weak = any(isinstance(value, Scalar) and value.weak for value in values)
+    return (
+        all(isinstance(mask, View) and mask.rank and mask.dtype == BOOL for mask in masks.items)
+        and len(values) == len(choices.items) + len(default)
+        and (not has_weak or all(value.dtype.kind in "bf" or value.dtype == INT for value in values))
+    )
+
+
 def _is_vector(value: Value) -> bool:
     if isinstance(value, Tuple):
         return all(isinstance(item, Scalar) for item in value.items)
@@ -214,6 +235,7 @@ SUBSTITUTES: dict[Any, tuple[Callable[..., Any], Callable[[Context, Sequence[Val
     np.nan_to_num: (nan_to_num, lambda cx, args: True),
     np.polyval: (polyval, lambda cx, args: _is_vector(args[0])),
     np.searchsorted: (searchsorted, lambda cx, args: True),
+    np.select: (select, lambda cx, args: _are_plain_cases(*args)),
     np.sinc: (sinc, lambda cx, args: True),
     np.sort: (sort, lambda cx, args: _in_parallel(cx, args) and not is_number(args[0])),
 }
