@@ -253,6 +253,10 @@ def test_a_fixed_element_is_reduced_as_a_variable():
     assert not updates(run("for i, j in par(g.shape): a[i] += g[i, j]"))
 
 
+def test_a_count_into_an_iterations_own_element_is_a_reduction():
+    assert run("for i in par(n):\n    for j in range(n):\n        if g[i, j] > 4: c[i] += 1").parallel >= {"i", "j"}
+
+
 def test_a_range_loop_shares_integer_bins_but_not_float_ones():
     assert run("for i in range(n): c[bins[i]] += 1").parallel == {"i"}
     assert not run("for i in range(n): a[bins[i]] += b[i]").parallel

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from offload.analysis import folds
 from offload.analysis.accesses import Access, Accesses
 from offload.analysis.dependence import Dependences, Independent
+from offload.analysis.effects import effects
 from offload.analysis.reductions import LAST_VALUE, Obstacle, reductions
 from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Const, Expr, Var
 from offload.passes.addresses import inside_shape
-from offload.passes.elements import Element
-from offload.passes.registers import Promoter
+from offload.passes.elements import Element, differ
+from offload.passes.registers import promote_loop
 
 _MOST_CELLS = 16
 
@@ -39,13 +40,21 @@ def hold_cells(dependences: Dependences) -> Held | None:
             first[cell] = var = Var(cell[0].name, cell[0].type)
             before.append(_loaded(var, cell, group[0]))
     last = dict(first)
-    (loop,) = Promoter({}).promote((source,), last)
+    unread = (cell for cell, group in cells.items() if all(isinstance(access.stmt, ir.Store) for access in group))
+    (loop,), stored = promote_loop(source, last, unread)
     assert isinstance(loop, ir.For)
     found = reductions(loop, Accesses(loop, dependences.accesses.aliasing).unchanged)
     # Plain stores to one element are a race, though their last value could be worked out.
     if isinstance(found, Obstacle) or any(x.kind == LAST_VALUE and x.vars[0] not in source.carried for x in found):
         return None
-    return Held(tuple(before), loop, tuple(_stored(cell, cells[cell], first[cell], last[cell]) for cell in cells))
+    changed = {cell: differ(first[cell], last[cell]) for cell in cells} | stored
+    return Held(tuple(before), loop, tuple(_stored(cell, cells[cell], changed[cell], last[cell]) for cell in cells))
+
+
+def accumulates_sometimes(loop: ir.For) -> bool:
+    """Whether it stores under a condition, and only into arrays that it reads, as a count does."""
+    branches = (stmt for stmt in loop.body if isinstance(stmt, ir.If | ir.Block))
+    return any(effects(stmt).writes for stmt in branches) and set(effects(loop).writes) <= set(effects(loop).reads)
 
 
 def _cells(dependences: Dependences) -> dict[Element, list[Access]]:
@@ -86,9 +95,8 @@ def _loaded(var: Var, cell: Element, access: Access) -> ir.If:
     return ir.If(inside_shape(*cell), load, (ir.Assign((var,), (Const(0, var.type),)),), (var,), span=access.span)
 
 
-def _stored(cell: Element, group: list[Access], first: Expr, last: Expr) -> ir.If:
+def _stored(cell: Element, group: list[Access], changed: Expr, last: Expr) -> ir.If:
     """Only a change is stored, as the element may belong to another iteration of an enclosing loop otherwise."""
     span, op = group[-1].span, _update(group)
-    changed = ops.ne(ops.bit_pattern(first), ops.bit_pattern(last))
     store = ir.Update(*cell, op, last, span=span) if op else ir.Store(*cell, last, span=span)
     return ir.If(ops.and_(inside_shape(*cell), changed), (store,), span=span)

@@ -23,6 +23,10 @@ def may_overlap(aliasing: Aliasing, one: Element, other: Element) -> bool:
     return not any(a is not b and ops.eq(a, b) is ops.FALSE for a, b in zip(index, other_index))
 
 
+def differ(a: Expr, b: Expr) -> Expr:
+    return ops.ne(ops.bit_pattern(a), ops.bit_pattern(b))
+
+
 def conditions_to_exist(element: Element) -> Iterator[Expr]:
     array, index = element
     return (ops.and_(computable(i), ops.le(0, i), ops.lt(i, n)) for i, n in zip(index, array.shape))

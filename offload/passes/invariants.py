@@ -1,6 +1,6 @@
 """Takes accesses to one fixed element out of a loop: loads move in front, and an accumulator is stored after."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from offload.analysis import flow
@@ -10,11 +10,19 @@ from offload.analysis.effects import effects, variables_of
 from offload.analysis.facts import Facts
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.expr import Var
+from offload.ir.expr import Op, Var
 from offload.ir.report import Report
 from offload.passes.checks.early import raise_early
 from offload.passes.editing import in_branches, lets, map_program, updated
-from offload.passes.elements import Element, always_accessed, conditions_to_exist, loads_if, may_overlap, whole_arrays
+from offload.passes.elements import (
+    Element,
+    always_accessed,
+    conditions_to_exist,
+    differ,
+    loads_if,
+    may_overlap,
+    whole_arrays,
+)
 from offload.passes.registers import Promoter, Values
 
 # Beyond this, values that a loop holds no longer fit in registers.
@@ -67,12 +75,13 @@ class _Hoister:
             if not _writes(accesses) and accesses[0] in loop.body and element[0] in self._whole
         }
         loads, promoted, _ = self._holding(loop, chosen)
-        early: list[ir.Stmt] = []
+        return (*self._if_they_exist(loads, facts), *promoted)
+
+    def _if_they_exist(self, loads: Iterable[ir.Load], facts: Facts) -> Iterator[ir.Stmt]:
         for load in loads:
             element = load.array, load.index
             exists = ops.and_(*conditions_to_exist(element))
-            early += (load,) if self._in_bounds(element, facts) else loads_if(exists, [load])
-        return (*early, *promoted)
+            yield from (load,) if self._in_bounds(element, facts) else loads_if(exists, [load])
 
     def _for(self, loop: ir.For, facts: Facts) -> ir.Body:
         fixed = self._fixed_elements(loop) if loop.order in self._orders else {}
@@ -80,17 +89,21 @@ class _Hoister:
         chosen = {
             element: accesses
             for element, accesses in fixed.items()
-            if (element in certain or self._in_bounds(element, facts)) and _can_hold(loop, element, accesses, certain)
+            if element in certain
+            or self._in_bounds(element, facts)
+            or (_writes(accesses) and element[0] in self._whole)
+            if _can_hold(loop, element, accesses, certain)
         }
         if not chosen:
             return (loop,)
         loads, promoted, stores = self._holding(loop, chosen)
         runs = ops.lt(loop.start, loop.stop)
         promoted = self._checked_early(promoted, {load.var for load in loads}, facts)
-        if facts.proves(runs):
-            return (*loads, *promoted, *stores)
-        if stores:
-            return (in_branches(loop, runs, (*loads, *promoted, *stores), lets(loop.carried, loop.initial)),)
+        if stores or facts.proves(runs):
+            sure = [load for load in loads if (load.array, load.index) in certain]
+            before = *sure, *self._if_they_exist((load for load in loads if load not in sure), facts)
+            body = *before, *promoted, *_written_back(stores, loads, certain)
+            return body if facts.proves(runs) else (in_branches(loop, runs, body, lets(loop.carried, loop.initial)),)
         safe = [load for load in loads if self._in_bounds((load.array, load.index), facts)]
         return (*safe, *loads_if(runs, [load for load in loads if load not in safe]), *promoted)
 
@@ -134,29 +147,46 @@ class _Hoister:
 
     def _holding(
         self, loop: ir.For | ir.Loop, chosen: dict[Element, list[ir.Access]]
-    ) -> tuple[list[ir.Load], ir.Body, ir.Body]:
+    ) -> tuple[list[ir.Load], ir.Body, list[ir.Store]]:
         chosen = dict(list(chosen.items())[:_MOST_ELEMENTS])
         values: Values = {}
         loads: list[ir.Load] = []
         for (array, index), accesses in chosen.items():
             values[array, index] = var = Var(array.name, array.type)
             loads.append(ir.Load(var, array, index, span=accesses[0].span))
-        promoted = Promoter({}).promote((loop,), values)
         written = [(element, accesses[-1].span) for element, accesses in chosen.items() if _writes(accesses)]
+        promoted = Promoter({}).promote((loop,), values)
         for (array, _), span in written:
             self._report.note(span, "mapping", f"this element of `{array.name}` stays in a register through the loop")
-        return loads, promoted, tuple(ir.Store(*element, values[element], span=span) for element, span in written)
+        return loads, promoted, [ir.Store(*element, values[element], span=span) for element, span in written]
 
 
 def _writes(accesses: list[ir.Access]) -> bool:
     return not all(isinstance(access, ir.Load) for access in accesses)
 
 
+def _accumulates(accesses: list[ir.Access]) -> bool:
+    """Whether each store builds on what was there, which then cannot be uninitialised."""
+    read = {access.var for access in accesses if isinstance(access, ir.Load)}
+    values = [access.value for access in accesses if isinstance(access, ir.Store)]
+    choices = (expr for expr in walk.subexpressions(*values) if isinstance(expr, Op) and expr.op == "select")
+    return all(value.free & read for value in values) and not any(choice.free & read for choice in choices)
+
+
+def _written_back(stores: list[ir.Store], loads: list[ir.Load], certain: dict[Element, bool]) -> Iterator[ir.Stmt]:
+    """Where the loop may have made no store, only a change is stored: the element may be another thread's otherwise."""
+    first = {(load.array, load.index): load.var for load in loads}
+    for store in stores:
+        element = store.array, store.index
+        yield store if certain.get(element) else ir.If(differ(first[element], store.value), (store,), span=store.span)
+
+
 def _can_hold(loop: ir.For, element: Element, accesses: list[ir.Access], certain: dict[Element, bool]) -> bool:
-    """A store may only move if the loop was sure to make one: other threads may be reading the element otherwise."""
     if not _writes(accesses):
         return True
-    if loop.order is not ir.Order.SEQUENTIAL or effects(loop).leaves or not certain.get(element):
+    if loop.order is not ir.Order.SEQUENTIAL or effects(loop).leaves:
+        return False
+    if not certain.get(element) and not _accumulates(accesses):
         return False
     parallel = (s for s in walk.statements(loop.body) if isinstance(s, ir.For) and s.order is not ir.Order.SEQUENTIAL)
     return not any(isinstance(access, ir.Update) for access in accesses) and not any(

@@ -18,7 +18,7 @@ from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
 from offload.passes import verdicts
 from offload.passes.borders import with_borders
-from offload.passes.cells import hold_cells
+from offload.passes.cells import accumulates_sometimes, hold_cells
 from offload.passes.editing import has_fallback, in_branches, updated
 from offload.passes.elements import whole_arrays
 from offload.passes.positions import with_reductions
@@ -122,7 +122,9 @@ class _Decider:
             loop, accesses = checked, Accesses(checked, self._aliasing)
         dependences = Dependences(accesses, facts)
         obstacle = self._control_obstacle(loop)
-        worth_holding = not obstacle and (loop.order is not ir.Order.SEQUENTIAL or not place.nested)
+        worth_holding = not obstacle and (
+            loop.order is not ir.Order.SEQUENTIAL or not place.nested or accumulates_sometimes(loop)
+        )
         if worth_holding and (held := hold_cells(dependences)):
             return *held.before, *self._loop(held.loop, facts, place, splits), *held.after
         carried = obstacle or reductions(loop, accesses.unchanged, place.regrouped)

@@ -1,6 +1,6 @@
 """Keeps array elements in variables: small local arrays for their whole life, and others for the length of a loop."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from offload.analysis import joins
@@ -10,6 +10,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.report import Report
+from offload.ir.types import Type
 from offload.passes.editing import map_program, without_assignment
 from offload.passes.elements import Element
 
@@ -97,6 +98,27 @@ class Promoter:
         stmt = walk.map_bodies(stmt, promote_body)
         values.update(joined)
         return stmt
+
+
+def promote_loop(
+    loop: ir.For | ir.Loop, values: Values, watched: Iterable[Element]
+) -> tuple[ir.Body, dict[Element, Expr]]:
+    """The loop with its elements as values, and whether it stored each that is `watched`.
+
+    Comparing with the first value would not do: that may be uninitialised, which C and LLVM may take for anything.
+    """
+    flags = {
+        (array, index): (replace(array, name="stored", type=Type.BOOL, buffer=Var("stored", Type.BUFFER)), index)
+        for array, index in watched
+    }
+
+    def flagged(stmt: ir.Stmt) -> ir.Body:
+        flag = flags.get((stmt.array, stmt.index)) if isinstance(stmt, ir.Store) else None
+        return (stmt, ir.Store(*flag, ops.TRUE, span=stmt.span)) if flag else (stmt,)
+
+    values.update(dict.fromkeys(flags.values(), ops.FALSE))
+    promoted = Promoter({}).promote(walk.rewrite((loop,), flagged) if flags else (loop,), values)
+    return promoted, {element: values.pop(flag) for element, flag in flags.items()}
 
 
 def _stored(stmt: ir.Stmt, values: Values) -> Iterator[Element]:

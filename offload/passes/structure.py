@@ -11,7 +11,7 @@ _DEEPEST = 10
 _LONGEST_COPIED_TAIL = 4
 # Roughly in additions: what a branch may compute in vain.
 _SPECULATION_BUDGET = 48
-_COSTS = dict.fromkeys(ops.MATH, 25) | dict.fromkeys(("div", "sqrt", "floordiv", "mod", "fmod"), 6)
+_COSTS = dict.fromkeys(ops.MATH, 25) | dict.fromkeys(("sqrt", "floordiv", "mod", "fmod"), 6) | {"div": 20}
 
 _Ending = tuple[ir.Body, tuple[Expr, ...]]
 

@@ -56,7 +56,7 @@ class Allocator:
         if not 0 <= size <= min(tuning.STACK_ARRAY_BYTES, tuning.STACK_FRAME_BYTES - self._frame.stack_bytes):
             return None
         self._frame.stack_bytes += size
-        return self._out.stack(f"[{max(size, 1)} x i8], align {64 if size >= 64 else 16}")
+        return self._out.block(max(size, 1))
 
     def _size(self, array: ir.Array) -> Value:
         """In bytes, at least 1. It saturates."""

@@ -307,4 +307,8 @@ class _Lanes(Control):
 def _is_harmless(body: Sequence[ir.Stmt]) -> bool:
     """Whether the statements may run with no lane active, and cost less than the branch that would skip them."""
     kinds = ir.Let | ir.Assign | ir.Exit | ir.If | ir.Block
-    return all(isinstance(s, kinds) for s in walk.statements(body)) and own_cost(body) <= tuning.UNGUARDED_COST
+    inside = list(walk.statements(body))
+    exprs = walk.subexpressions(*(expr for stmt in inside for expr in walk.uses(stmt)))
+    # Divisions queue for one unit, which the rest of the loop may need too.
+    divisions = sum(isinstance(expr, Op) and expr.op == "div" for expr in exprs)
+    return all(isinstance(s, kinds) for s in inside) and own_cost(body) <= tuning.UNGUARDED_COST and divisions < 2

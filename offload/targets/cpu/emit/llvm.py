@@ -186,6 +186,13 @@ class Builder:
             self._prologue.append(f"  store {what} zeroinitializer, ptr {name}")
         return Value(name, Type.BUFFER)
 
+    def block(self, size: int) -> Value:
+        """Bytes on the stack. They start as zeros, since LLVM may do anything at a branch on uninitialised memory."""
+        place = self.stack(f"[{size} x i8], align {64 if size >= 64 else 16}")
+        arguments = place, constant(0, Type.U8), constant(size), constant(False, Type.BOOL)
+        self._prologue.append(f"  {self.invocation('void', 'llvm.memset.p0.i64', arguments)}")
+        return place
+
     def slot(self, type: Type, width: int = 1, *, cleared: bool = False) -> Slot:
         return Slot(self.stack(spell(type, width), cleared=cleared).name, type, width)
 
