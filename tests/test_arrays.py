@@ -230,7 +230,8 @@ def test_agrees_with_numpy_in_a_parallel_loop(text):
         ("a.tobytes()", ["tobytes"]),
         ("a.flatten(1, 2)", ["flatten", "arguments"]),
         ("np.round(mask)", ["np.round", "float16"]),
-        ("np.nancumsum(x, 0, None, y)", ["np.nancumsum", "writes into an argument"]),
+        ("np.nancumsum(x, 0, None, y)", ["np.nancumsum"]),  # older NumPy writes to a read-only sample
+        ("np.fix(x, y)", ["np.fix", "writes into an argument"]),
         ("getattr(a, 'strides', None)", ["strides"]),
         ("a[0] = records", ["cast", "fields"]),
         ("a.shape = -1", [".shape", "reshape"]),
