@@ -25,6 +25,8 @@ from offload.targets.cpu.schedule.loops import bind, ceiling, counter, is_indepe
 from offload.targets.cpu.schedule.stages import Stage, Step, read_step
 from offload.targets.cpu.statements import thread_count
 
+_MOST_ROWS_PER_SWEPT = 4
+
 
 def block_time_steps(program: ir.Program, report: Report) -> ir.Program:
     aliasing = Aliasing(program)
@@ -74,6 +76,8 @@ class _Blocker:
             ops.le(2, ops.mul(ops.minimum(steps, trips(loop)), len(step.stages))),
             ops.le(tuning.LEAST_ROW_BYTES, row_bytes),
             ops.lt(ops.mul(cached, self._threads), self._rows),
+            # Waves visit every row from the top to the bottom, also those that lie between the stages' ranges.
+            ops.le(self._rows, ops.mul(reduce(ops.maximum, map(_height, step.stages)), _MOST_ROWS_PER_SWEPT)),
         )
         code.append(in_branches(loop, pays, (*step.scratch, *self._blocks(ops.maximum(steps, 1))), (loop,)))
 
@@ -118,6 +122,10 @@ class _Blocker:
         fronts = ir.For(front, ops.ZERO, height, wave)
         parallel = ir.For(band, ops.ZERO, bands, (fronts,), order=ir.Order.INDEPENDENT, span=times.span)
         return ir.For(phase, ops.ZERO, Const(2), (parallel,), hints=ir.Hints(unroll=1))
+
+
+def _height(stage: Stage) -> Expr:
+    return ops.minimum(trips(ir.For(counter("row", stage.stop), stage.start, stage.stop, ())), MAX_LENGTH)
 
 
 def _run_row(stage: Stage, row: Expr, is_due: Expr) -> ir.If:
