@@ -65,6 +65,8 @@ class HostProgram(Printer):
             case ir.Alloc(array):
                 assert isinstance(array.buffer, Var)
                 self.define(array.buffer, f"device.local({self.text(ops.mul(array.size, array.unit))})")
+            case ir.Return(_, site) if raised := self._design.parts.returns[site].fault:
+                self.emit(_thrown(raised))
             case ir.Return(words, site):
                 values = self._results(self._design.parts.returns[site].values, map(self.text, _scalars(words)))
                 self.emit(f"return {{{', '.join(values)}}};")

@@ -222,7 +222,10 @@ class Alloc(Stmt):
 
 
 class Check(Stmt):
-    """Unless `ok`, the call ends with `fault`, and what follows in this iteration does not run."""
+    """Unless `ok`, the call ends with `fault`, and what follows in this iteration does not run.
+
+    Which other writes have been made by then is unspecified. See `Return` for an error that leaves memory exact.
+    """
 
     ok: Expr
     fault: Fault
@@ -336,7 +339,10 @@ class Verbatim(Stmt):
 
 
 class Call(Stmt):
-    """Calls one of `Program.functions`. It may read `reads` and write `writes`, anywhere."""
+    """Calls one of `Program.functions`. It may read `reads` and write `writes`, anywhere.
+
+    If it `raises`, it may end the program by a `Return` with a fault, and memory must then be exact.
+    """
 
     DEFINES = ("results",)
     function: str
@@ -344,13 +350,18 @@ class Call(Stmt):
     results: tuple[Var, ...]
     reads: tuple[Array, ...] = ()
     writes: tuple[Array, ...] = ()
+    raises: bool = False
 
 
 class Return(Stmt):
-    """Ends a function, or the program, whose caller gets `site` and the values as a `Host` would."""
+    """Ends a function, or the program, whose caller gets `site` and the values as a `Host` would.
+
+    One with a `fault` is the user's own `raise` or `assert`. It ends the whole program, even from within a function.
+    """
 
     values: tuple[Expr | Array, ...] = ()
     site: int = 0
+    fault: Fault | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -99,6 +99,8 @@ class Printer:
                 return f"alloc {self._value(array)}"
             case ir.Check(ok, fault):
                 return f"check {self.expr(ok)} else {fault.kind.__name__}"
+            case ir.Return(values, site, fault):
+                return f"{f'raise {fault.kind.__name__}' if fault else 'return'} {self.values((values, site))}"
             case ir.If(condition, results=results):
                 return f"{self._gives(results)}if {self.expr(condition)}:"
             case ir.Block(label, results=results):

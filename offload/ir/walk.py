@@ -223,6 +223,11 @@ def exits(body: Iterable[Stmt]) -> set[Label]:
     return {s.label for s in inside if isinstance(s, Exit)} - {s.label for s in inside if isinstance(s, Block)}
 
 
+def raises(stmt: Stmt) -> bool:
+    """Whether this is the user's own `raise`, or the failure of an `assert`, outside any `parallel_loop`."""
+    return isinstance(stmt, Return) and stmt.fault is not None
+
+
 def falls_through(body: Body) -> bool:
     """Whether control may reach the end of the list."""
     match body[-1:]:

@@ -35,7 +35,7 @@ class _Declaration:
     def check(self) -> None:
         task = self._task
         for stmt in self._statements:
-            if stmt.BODIES:
+            if stmt.BODIES or walk.raises(stmt):
                 continue
             if task.outs is not None:
                 for array in effects(stmt).writes:

@@ -2,7 +2,7 @@
 
 import ast
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from types import ModuleType
 from typing import Any
@@ -42,6 +42,10 @@ class Context(Builder):
         self.follows_hints = follows_hints
         # How many `parallel_loop`s are around it.
         self.parallel_depth = 0
+        # Within a recursive helper, how many of those are around its call; otherwise None.
+        self.recursive_at: int | None = None
+        # For each `Return` of the program, what makes the call's outcome from its values.
+        self.finishes: list[Callable[[Iterator[Any]], Any]] = []
         # The variables, by frame, that are private to the iterations of those loops.
         self.private: frozenset[tuple[int, str]] = frozenset()
         # The latest expression statement, whose value nothing uses.
@@ -52,6 +56,11 @@ class Context(Builder):
         # The helpers under `lru_cache` that are being lowered, and the dtypes that each was first called with.
         self.memoising: list[Any] = []
         self.memoised_dtypes: dict[object, list[DType]] = {}
+
+    @property
+    def runs_in_order(self) -> bool:
+        """Whether no `parallel_loop` of this function of the IR is around the code."""
+        return self.parallel_depth == (self.recursive_at or 0)
 
     def site(self, positions: int) -> Site:
         return Site(self.node, self._places(), positions)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from functools import partial
-from itertools import cycle
+from itertools import cycle, islice
 from typing import Any, Literal, NoReturn
 
 import numpy as np
@@ -14,6 +14,7 @@ from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import MAX_LENGTH, Type
 from offload.rewrite import attributes, item_types, views
 from offload.rewrite.binding import Ref
+from offload.rewrite.builder import Unreachable
 from offload.rewrite.context import Context
 from offload.rewrite.values import (
     NONE,
@@ -158,7 +159,7 @@ def _frozen(cls: type, fields: Mapping[str, Any]) -> Any:
 
 
 class _NumbersExporter(Exporter):
-    """A `Check` carries numbers only, so a small array goes as its elements."""
+    """Only numbers leave a `parallel_loop` or a recursive helper, so a small array goes as its elements."""
 
     def __call__(self, value: Value) -> Rebuild:
         if not isinstance(value, View):
@@ -176,11 +177,33 @@ def raise_exception(cx: Context, value: Value) -> NoReturn:
     cls: Any = getattr(value, "cls", object)
     if not issubclass(cls, BaseException):
         cx.fail(TypeError, "exceptions must derive from BaseException")
-    exporter = _NumbersExporter(cx)
-    rebuild = exporter(value)
-    scalars = [operand for operand in exporter.operands if isinstance(operand, Expr)]
-    cx.check_for(ops.FALSE, ir.Fault(cls, cls.__name__, cx.span, lambda *values: rebuild(iter(values))), scalars)
-    raise AssertionError
+    ends_the_call = cx.runs_in_order and not cx.frame.function.source.internal
+    exporter = Exporter(cx) if ends_the_call and cx.recursive_at is None else _NumbersExporter(cx)
+    rebuild, count = exporter(value), len(exporter.operands)
+    fault = ir.Fault(cls, cls.__name__, cx.span, lambda *values: rebuild(iter(values)))
+    if not ends_the_call:
+        cx.check_for(ops.FALSE, fault, [operand for operand in exporter.operands if isinstance(operand, Expr)])
+    elif cx.recursive_at is None:
+        end_call(exporter, lambda values: fault.exception(list(islice(values, count))), fault)
+    else:
+        cx.emit(ir.Return(tuple(exporter.operands), fault=fault))
+    raise Unreachable
+
+
+def end_call(exporter: Exporter, outcome: Rebuild, fault: ir.Fault | None = None) -> NoReturn:
+    """Return the outcome, or with a `fault` raise it. Either way the caller's objects get their fields first."""
+    cx, set_fields = exporter.cx, exporter.written_fields()
+
+    def finish(values: Iterator[Any]) -> Any:
+        made = outcome(values)
+        set_fields(values)
+        if fault:
+            raise made
+        return made
+
+    cx.emit(ir.Return(tuple(exporter.operands), len(cx.finishes), fault))
+    cx.finishes.append(finish if fault or cx.inputs.objects else outcome)
+    raise Unreachable
 
 
 def fresh_like(cx: Context, model: Any, name: str) -> Value:

@@ -15,7 +15,7 @@ from offload.rewrite.binding import Binder, Binding
 from offload.rewrite.builder import Unreachable, resolve
 from offload.rewrite.calls import Lowering
 from offload.rewrite.domains import Domain
-from offload.rewrite.exports import Exporter
+from offload.rewrite.exports import Exporter, end_call
 from offload.rewrite.inputs import Inputs
 from offload.rewrite.knowledge import Knowledge, LowerAgain
 from offload.rewrite.library import registry
@@ -52,18 +52,17 @@ def lower(
         inputs = Inputs(Binding(arguments), knowledge, chosen == "fpga")
         cx = Lowering(inputs, report, chosen, target is None)
         inputs.span = lambda cx=cx: cx.span  # type: ignore[misc]
-        finishes: list[Finish] = []
         try:
-            _lower_body(cx, marked, finishes)
+            _lower_body(cx, marked)
         except LowerAgain:
             continue
         home = target or hint or min(inputs.devices, default="cpu")
         if inputs.learn_sharing() and home == chosen:
-            return _assemble(cx, marked, finishes)
+            return _assemble(cx, marked)
         chosen = home
 
 
-def _lower_body(cx: Lowering, marked: Marked, finishes: list[Finish]) -> None:
+def _lower_body(cx: Lowering, marked: Marked) -> None:
     inputs, options = cx.inputs, marked.options
     function = inputs.fixed(marked.function)
     assert isinstance(function, Function)
@@ -77,37 +76,28 @@ def _lower_body(cx: Lowering, marked: Marked, finishes: list[Finish]) -> None:
     declares = options.ins is not None or options.outs is not None
     wrap = partial(region, cx, replace(options, name=options.name or source.name), hinted=False) if declares else None
     try:
-        cx.inline(function, arguments, wrap, partial(_leave, cx, finishes))
+        cx.inline(function, arguments, wrap, partial(_leave, cx))
     except Unreachable:
         return
     except RecursionError:
         raise CompileError("this code nests too deeply to compile", cx.span, "split it into shorter steps") from None
 
 
-def _leave(cx: Lowering, finishes: list[Finish], value: Value) -> None:
+def _leave(cx: Lowering, value: Value) -> None:
     if isinstance(value, Choice):
-        cx.each(value, partial(_leave, cx, finishes))
+        cx.each(value, partial(_leave, cx))
     if isinstance(value, Tuple):
         for k, item in enumerate(value.items):
             if isinstance(item, Choice):
                 before, after = value.items[:k], value.items[k + 1 :]
-                cx.each(item, lambda x: _leave(cx, finishes, replace(value, items=(*before, x, *after))))  # noqa: B023
+                cx.each(item, lambda x: _leave(cx, replace(value, items=(*before, x, *after))))  # noqa: B023
     exporter = Exporter(cx)
-    result, set_fields = exporter(value), exporter.written_fields()
-
-    def finish(values: Iterator[Any]) -> Any:
-        made = result(values)
-        set_fields(values)
-        return made
-
-    cx.emit(ir.Return(tuple(exporter.operands), len(finishes)))
-    finishes.append(finish if cx.inputs.objects else result)
-    raise Unreachable
+    end_call(exporter, exporter(value))
 
 
-def _assemble(cx: Lowering, marked: Marked, finishes: list[Finish]) -> Lowered:
+def _assemble(cx: Lowering, marked: Marked) -> Lowered:
     inputs, binding = cx.inputs, cx.binding
-    finishes = _with_tables_written_back(cx, finishes)
+    finishes = _with_tables_written_back(cx, cx.finishes)
     body, functions = cx.recursion.finish(walk.rewrite(resolve(cx.body), _named))
     assumptions = (walk.substitute(fact, inputs.constants) for fact in cx.assumptions)
     if inputs.constants:

@@ -70,15 +70,18 @@ class Recursion:
         functions = [instance.function for instance in self._instances if instance.function]
         inside = [stmt for function in functions for stmt in walk.statements(function.body)]
         own = {stmt.array.buffer for stmt in inside if isinstance(stmt, ir.Alloc)} | self._outputs
-        if all(stmt.array.buffer in own for stmt in inside if isinstance(stmt, ir.Store)):
+        pure = all(stmt.array.buffer in own for stmt in inside if isinstance(stmt, ir.Store))
+        may_raise = any(map(walk.raises, inside))
 
-            def pure(stmt: ir.Stmt) -> ir.Stmt:
-                if not isinstance(stmt, ir.Call):
-                    return stmt
-                return replace(stmt, writes=tuple(array for array in stmt.writes if array.buffer in self._outputs))
+        def narrowed(stmt: ir.Stmt) -> ir.Stmt:
+            if not isinstance(stmt, ir.Call):
+                return stmt
+            writes = tuple(array for array in stmt.writes if not pure or array.buffer in self._outputs)
+            return replace(stmt, writes=writes, raises=stmt.raises and may_raise)
 
-            return walk.rewrite(body, pure), tuple(replace(f, body=walk.rewrite(f.body, pure)) for f in functions)
-        return body, tuple(functions)
+        if not functions:
+            return body, ()
+        return walk.rewrite(body, narrowed), tuple(replace(f, body=walk.rewrite(f.body, narrowed)) for f in functions)
 
     def _generalise(self, values: Sequence[Value], pool: dict[Any, Any]) -> tuple[Merger, Value]:
         merger = Merger(self.cx, [self.cx.state] * len(values), 0, pool)
@@ -110,7 +113,7 @@ class Recursion:
         outputs = [self._output_like(model, given) for model in instance.outputs]
         made = tuple(view.base for view in outputs)
         args = (*given.values(), *(array.buffer for array in made))
-        cx.emit(ir.Call(instance.name, args, tuple(results.inputs), arrays, arrays + made))
+        cx.emit(ir.Call(instance.name, args, tuple(results.inputs), arrays, arrays + made, cx.runs_in_order))
         item_types.widen_fully(cx, value)
         return parcels.unpack(cx, outputs, False, value)
 
@@ -171,8 +174,11 @@ class Recursion:
             raise Unreachable
 
         def lower() -> None:
-            cx.state = instance.state
-            inline(dict(zip(named.keys, map(partial(parcels.unpack, cx, [], True), named.items))), leave=leave)
+            cx.state, outer, cx.recursive_at = instance.state, cx.recursive_at, cx.parallel_depth
+            try:
+                inline(dict(zip(named.keys, map(partial(parcels.unpack, cx, [], True), named.items))), leave=leave)
+            finally:
+                cx.recursive_at = outer
 
         for _ in range(_MOST_TRIES):
             del returns[:], self._instances[count:]

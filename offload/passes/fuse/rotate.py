@@ -8,7 +8,7 @@
 Here only the stores move. With nothing left to overwrite its inputs, `inline_producers` then removes the temporary.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -56,7 +56,7 @@ def rotate_buffers(body: ir.Body, context: Context) -> ir.Body:
         # A loop that breaks is handled with the block that it breaks out of.
         loops = [inner] if isinstance(inner, ir.For | ir.Loop) else inner.body if isinstance(inner, ir.Block) else ()
         loop = next((loop for loop in loops if isinstance(loop, ir.For | ir.Loop)), None)
-        if loop is None or effects(inner).leaves or (loop is not inner and not effects(loop).leaves):
+        if loop is None or effects(inner).exits or (loop is not inner and not effects(loop).exits):
             return (inner,)
         sweeps = _sweeps(inner, loop, context, obstructing)
         if not sweeps:
@@ -152,12 +152,15 @@ class _Rotation:
         if self._scope is not self._loop:
             scope = walk.map_bodies(self._scope, lambda inner: (loop if s is self._loop else s for s in inner))
         values: dict[elements.Element, Expr] = {(cell, ()): ops.FALSE for cell in self._flags.values()}
-        promoted = Promoter({}).promote((scope,), values)
-        back = (
-            ir.If(values[self._flags[array], ()], (_copy(spare, array, _everything(array), loop, ir.Hints()),))
-            for array, spare in self._spares.items()
-        )
-        return *before, *promoted, *back
+        leaving = walk.rewrite([scope], lambda stmt: (*self._back(), stmt) if isinstance(stmt, ir.Return) else stmt)
+        return *before, *Promoter({}).promote((*leaving, *self._back()), values)
+
+    def _back(self) -> Iterator[ir.Stmt]:
+        """Give each array its values back, as every way out of the loop must."""
+        for array, cell in self._flags.items():
+            flag = Var(cell.name, Type.BOOL)
+            yield ir.Load(flag, cell, ())
+            yield ir.If(flag, (_copy(self._spares[array], array, _everything(array), self._loop, ir.Hints()),))
 
     def _current(self, array: ir.Array, flag: Expr) -> ir.Array:
         return replace(array, buffer=ops.select(flag, self._spares[array].buffer, array.buffer))
