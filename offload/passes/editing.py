@@ -60,6 +60,14 @@ def has_fallback(stmt: ir.Stmt) -> bool:
     return isinstance(stmt, ir.If) and isinstance(stmt.condition, Op) and stmt.condition.op == "likely"
 
 
+def raising_branch(stmt: ir.Stmt) -> Expr | None:
+    """The condition of an `If` that does nothing but lead to a `raise`, as a failed `assert` does."""
+    match stmt:
+        case ir.If(condition, [*_, last], ()) if walk.raises(last):
+            return condition
+    return None
+
+
 def hot_bodies(stmt: ir.Stmt) -> list[ir.Body]:
     return walk.bodies(stmt)[: 1 if has_fallback(stmt) else None]
 

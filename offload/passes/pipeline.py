@@ -12,6 +12,7 @@ from offload.passes.interior import split_interiors
 from offload.passes.invariants import hoist_invariants, hoist_invariants_from_parallel_loops
 from offload.passes.narrow import narrow_integers
 from offload.passes.parallelise import parallelise
+from offload.passes.raises import inspect_raises
 from offload.passes.recurrences import carry_recurrences
 from offload.passes.registers import scalarise_arrays
 from offload.passes.remainders import avoid_divisions
@@ -27,6 +28,8 @@ COMMON: list[Pass] = [
     simplify,
     fuse,
     hoist_checks,
+    simplify,
+    inspect_raises,
     simplify,
     parallelise,
     interchange,

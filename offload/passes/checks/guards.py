@@ -16,6 +16,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Expr, Op, Poly, Var
 from offload.ir.types import Type
+from offload.passes.editing import raising_branch
 
 # A table that 16 bits index may well be this long; few arrays are known to be longer.
 _LONGEST_TABLE = 2**16
@@ -36,7 +37,7 @@ class Place:
 
 @dataclass(frozen=True)
 class Candidate:
-    """A `Check`'s condition, or a `likely` in a statement."""
+    """The condition under which a `Check` or an `assert` passes, or a `likely` in a statement."""
 
     stmt: ir.Stmt
     condition: Expr
@@ -46,7 +47,11 @@ class Candidate:
 
     @property
     def is_check(self) -> bool:
-        return isinstance(self.stmt, ir.Check) and self.stmt.ok is self.condition
+        return self.is_assertion or (isinstance(self.stmt, ir.Check) and self.stmt.ok is self.condition)
+
+    @property
+    def is_assertion(self) -> bool:
+        return raising_branch(self.stmt) is not None
 
 
 @dataclass(frozen=True)
@@ -69,6 +74,10 @@ class Nest:
 
     def _scan(self, body: ir.Body, place: Place) -> Iterator[Candidate]:
         for stmt in body:
+            if (fails := raising_branch(stmt)) is not None:
+                if not place.erratic and self._is_meant_to_pass(stmt, fails):
+                    yield Candidate(stmt, ops.not_(fails), fails, place)
+                continue
             if isinstance(stmt, ir.Check):
                 yield Candidate(stmt, stmt.ok, stmt.ok, place)
             if stmt is not self.loop:
@@ -79,10 +88,16 @@ class Nest:
                 yield from self._scan(inner, self._entering(stmt, position, place))
             if isinstance(stmt, ir.If) and not stmt.orelse and not walk.falls_through(stmt.then):
                 place = self._entering(stmt, 1, place)
-            elif stmt.BODIES and effects(stmt).leaves:
+            elif stmt.BODIES and _may_jump(stmt):
                 place = replace(place, erratic=True)
             elif isinstance(stmt, ir.If) and stmt.results:
                 place = replace(place, facts=flow.short_circuits(place.facts, stmt))
+
+    def _is_meant_to_pass(self, branch: ir.Stmt, fails: Expr) -> bool:
+        """`if t == last: raise Done` is how ordinary calls end, and they must not get the slow version."""
+        ending = walk.bodies(branch)[0][-1]
+        assert isinstance(ending, ir.Return) and ending.fault
+        return ending.fault.kind is AssertionError or fails.free.isdisjoint(self._inner)
 
     def _likelies(self, expr: Expr) -> tuple[tuple[Expr, Expr], ...]:
         """Each `likely` that steers something which varies in the nest, and that thing.
@@ -112,7 +127,7 @@ class Nest:
                 elif not part.free.isdisjoint(self._data) or not _is_range(part):
                     place = replace(place, erratic=True)
         elif isinstance(stmt, ir.For | ir.Loop):
-            erratic = place.erratic or effects(stmt).leaves
+            erratic = place.erratic or _may_jump(stmt)
             place = Place(flow.inside(place.facts, stmt)[0], (*place.loops, stmt), place.unreached, erratic)
         return place
 
@@ -165,6 +180,12 @@ class Nest:
         if inexact and constant < (0 if falling else -_LONGEST_TABLE):
             return False  # `if more[i]: a[i + 1]` does not need a longer `a`.
         return not self._outside.holds(iq.opposite(inequality))
+
+
+def _may_jump(stmt: ir.Stmt) -> bool:
+    """Whether a `break`, a `continue` or a `return` may leave it. A `raise` is as rare as a failed check."""
+    returns = (s for s in walk.statements([stmt]) if isinstance(s, ir.Return) and not walk.raises(s))
+    return bool(effects(stmt).exits) or (effects(stmt).returns and any(returns))
 
 
 def _is_steered(value: Expr) -> bool:

@@ -43,7 +43,7 @@ def _hoist_from(loop: ir.For | ir.Loop, facts: Facts, report: Report, copies: in
     nest = Nest(loop, facts)
     candidates = nest.candidates() if copies else []
     hot_faults = set(_hot_faults(early))
-    costly = [c for c in candidates if (c.stmt.fault in hot_faults if isinstance(c.stmt, ir.Check) else _is_hot(c))]
+    costly = [c for c in candidates if _is_costly(c, hot_faults)]
     if not costly:
         if len(early) > 1:
             report.note(loop.span, "checks", "checks that every iteration would make are made once, before the loop")
@@ -72,6 +72,12 @@ def _is_long(stmt: ir.Stmt) -> bool:
 
 def _is_parallel(stmt: ir.Stmt) -> bool:
     return isinstance(stmt, ir.For) and stmt.order is not ir.Order.SEQUENTIAL
+
+
+def _is_costly(candidate: Candidate, hot_faults: set[ir.Fault]) -> bool:
+    """An assertion keeps every loop round it in order."""
+    stmt = candidate.stmt
+    return stmt.fault in hot_faults if isinstance(stmt, ir.Check) else candidate.is_assertion or _is_hot(candidate)
 
 
 def _is_hot(candidate: Candidate) -> bool:
