@@ -1,4 +1,4 @@
-"""The memory that a call reads and writes, and whether two calls conflict."""
+"""The memory that a call reads and writes."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -7,23 +7,14 @@ import numpy as np
 
 from offload.memory.holdings import is_users_object, parts
 from offload.memory.resident import AnyArray, Resident, extent
-from offload.rewrite.layouts import sharing
 
 # Where an array lives, its lowest and highest address, and its layout. Arrays with equal keys hold the same elements.
-_Key = tuple[str, int, int, tuple[int, ...], tuple[int, ...]]
-Arrays = dict[_Key, AnyArray]
+Key = tuple[str, int, int, tuple[int, ...], tuple[int, ...]]
+Arrays = dict[Key, AnyArray]
 
 
 def keyed(arrays: Iterable[AnyArray]) -> Arrays:
     return {(a.target if isinstance(a, Resident) else "cpu", *extent(a), a.shape, a.strides): a for a in arrays}
-
-
-def _meet(ours: Arrays, theirs: Arrays) -> bool:
-    for (place, low, high, _, _), array in ours.items():
-        for key, other in theirs.items():
-            if low < key[2] and key[1] < high and place == key[0] and sharing(array, other):
-                return True
-    return False
 
 
 @dataclass(frozen=True)
@@ -38,25 +29,6 @@ class Footprint:
     objects: dict[int, object] = field(default_factory=dict)
     consulted: dict[int, object] = field(default_factory=dict)
     on_host: bool = False
-
-    def needs(self, earlier: "Footprint") -> bool:
-        """Whether this reads what the other writes."""
-        return _meet(self.reads, earlier.writes)
-
-    def conflicts(self, other: "Footprint") -> bool:
-        return (
-            self.needs(other)
-            or _meet(self.writes, other.writes)
-            or _meet(self.writes, other.reads)
-            or (not (self.on_host and other.on_host) and (self._sets_for(other) or other._sets_for(self)))
-        )
-
-    def _sets_for(self, other: "Footprint") -> bool:
-        return any(key in other.objects or key in other.consulted for key in self.objects)
-
-    def is_within(self, other: "Footprint") -> bool:
-        within = self.reads.keys() <= other.reads.keys() and self.writes.keys() <= other.writes.keys()
-        return within and not (self.objects or self.consulted)
 
 
 def arrays_in(*values: object) -> Arrays:

@@ -3,6 +3,7 @@
 import contextvars
 import logging
 import os
+import sys
 import threading
 import weakref
 from collections import deque
@@ -45,7 +46,8 @@ class Job(Future[R]):
     def exception(self, timeout: float | None = None) -> BaseException | None:
         if self._process != os.getpid() and not self.done():
             raise OffloadError(f"the job `{self.name}` was still running at a fork, so only the parent can wait for it")
-        error = super().exception(timeout)
+        with LEDGER.interruptible():
+            error = super().exception(timeout)
         if self._entry.failure:
             LEDGER.acknowledge(self._entry.failure)
         return error
@@ -77,12 +79,12 @@ def start(name: str, footprint: Footprint, work: Callable[[], R], runner: Runner
 
 
 def _run(held: list[Job[Any]], entry: Entry, work: Callable[[], Any], worked: Callable[[], None]) -> None:
-    entry.failure = entry.inherited()
+    entry.failure = entry.inherited() or entry.interrupt
     if not entry.failure:
         try:
             result = work()
         except BaseException as error:
-            entry.failure = Failure(error)
+            entry.failure = (isinstance(error, KeyboardInterrupt) and entry.interrupt) or Failure(error)
     worked()
     if not entry.failure:
         held.pop().set_result(result)
@@ -141,6 +143,15 @@ class _Seats:
             run = self._queue.popleft()
         _spawn(run, self._pass_on)
 
+
+def _stop_if_ended_by_ctrl_c() -> None:
+    # At a prompt, `last_value` may be the error of any earlier command.
+    if isinstance(getattr(sys, "last_value", None), KeyboardInterrupt) and not hasattr(sys, "ps1"):
+        LEDGER.interrupt()
+
+
+# `atexit` runs only once all threads have ended. `concurrent.futures` uses this hook for the same reason.
+threading._register_atexit(_stop_if_ended_by_ctrl_c)  # type: ignore[attr-defined]
 
 SEATS = _Seats()
 if hasattr(os, "register_at_fork"):

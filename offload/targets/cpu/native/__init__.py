@@ -10,6 +10,7 @@ from importlib.resources import files
 from string import Template
 
 from offload.errors import OffloadError
+from offload.targets import interrupts
 from offload.targets.cpu import toolchain, tuning
 from offload.targets.cpu.statements import MOST_THREADS
 
@@ -77,7 +78,8 @@ class Pool(ctypes.Structure):
         ("main_thread", ctypes.c_uint64),
         ("stack_budget", ctypes.c_int64),
         ("held_lock", ctypes.c_void_p),
-        ("rest", ctypes.c_char * (_LINE - 32 + _LINE * MOST_THREADS)),
+        ("hook", ctypes.c_void_p),
+        ("rest", ctypes.c_char * (_LINE - 40 + _LINE * MOST_THREADS)),
     )
 
     def reset(self) -> None:
@@ -86,6 +88,7 @@ class Pool(ctypes.Structure):
         self.threads = _thread_count()
         self.main_thread = threading.main_thread().ident
         self.stack_budget = _stack_size() // 2
+        self.hook = ctypes.addressof(interrupts.HOOK)
         self.held_lock = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_allocate_lock", ctypes.pythonapi))()
         acquire = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int)
         acquire(("PyThread_acquire_lock", ctypes.pythonapi))(self.held_lock, 1)

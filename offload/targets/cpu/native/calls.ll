@@ -58,6 +58,28 @@ define internal void @take_gil(ptr %call) alwaysinline {
   ret void
 }
 
+; The function in `interrupts.HOOK`, or null.
+define internal ptr @hook() alwaysinline {
+  %slot.at = getelementptr %Pool, ptr @pool, i32 0, i32 4
+  %slot = load ptr, ptr %slot.at
+  %held = load atomic ptr, ptr %slot monotonic, align 8
+  ret ptr %held
+}
+
+; Call the hook, with the GIL. False if it raised.
+define internal i1 @hook_allows() {
+  %hook = call ptr @hook()
+  %is_unset = icmp eq ptr %hook, null
+  br i1 %is_unset, label %allowed, label %ask
+ask:
+  %answer = call ptr (ptr, ...) @PyObject_CallFunctionObjArgs(ptr %hook, ptr null)
+  call void @Py_DecRef(ptr %answer)
+  %answered = icmp ne ptr %answer, null
+  ret i1 %answered
+allowed:
+  ret i1 true
+}
+
 ; Run `main` without the GIL. Gives the words of its outcome, or null with Python's exception set.
 define ptr @offload.run(ptr %main, ptr %arguments, ptr %serve, ptr %words) {
   %call = alloca %Call
@@ -106,6 +128,9 @@ done:
 define i1 @offload.callback(ptr %thread, ptr %words, i64 %count) {
   %call = call ptr @call_of(ptr %thread)
   call void @take_gil(ptr %call)
+  %allowed = call i1 @hook_allows()
+  br i1 %allowed, label %pack, label %raised
+pack:
   %size = shl i64 %count, 3
   %request = call ptr @PyBytes_FromStringAndSize(ptr %words, i64 %size)
   %no_request = icmp eq ptr %request, null
@@ -130,7 +155,7 @@ raised:
   ret i1 false
 }
 
-; Whether the call goes on. On Python's main thread, this runs signal handlers now and then.
+; Whether the call goes on. Now and then this runs signal handlers on Python's main thread, and the hook on any caller's.
 ; It keeps its caller's registers, so that a loop which polls need not spill them.
 define preserve_mostcc i1 @offload.poll(ptr %thread) noinline {
   %call = call ptr @call_of(ptr %thread)
@@ -141,7 +166,10 @@ define preserve_mostcc i1 @offload.poll(ptr %thread) noinline {
   %main = load i64, ptr %main.at
   %main.low = trunc i64 %main to i32
   %is_main = icmp eq i32 %ident, %main.low
-  %listens = and i1 %is_caller, %is_main
+  %hook = call ptr @hook()
+  %is_hooked = icmp ne ptr %hook, null
+  %has_reason = or i1 %is_main, %is_hooked
+  %listens = and i1 %is_caller, %has_reason
   %outcome = load atomic i64, ptr %call monotonic, align 8
   %not_raised = icmp sge i64 %outcome, 0
   %may_look = and i1 %listens, %not_raised
@@ -160,11 +188,16 @@ reschedule:
 look:
   call void @take_gil(ptr %call)
   %status = call i32 @PyErr_CheckSignals()
-  call ptr @PyEval_SaveThread()
   %quiet = icmp eq i32 %status, 0
-  br i1 %quiet, label %done, label %raised
+  br i1 %quiet, label %ask, label %raised
+ask:
+  %allowed = call i1 @hook_allows()
+  br i1 %allowed, label %resume, label %raised
 raised:
   store atomic i64 -1, ptr %call seq_cst, align 8
+  br label %resume
+resume:
+  call ptr @PyEval_SaveThread()
   br label %done
 done:
   %running = call i1 @running(ptr %thread)

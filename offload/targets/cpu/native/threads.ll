@@ -6,9 +6,9 @@
 ;               0 state  1 seat  2 asleep  3 lock
 %Mailbox = type { i64,     i64,    i64,      ptr,    [12 x i64] }
 
-; Python sets the first three fields.
-;            0 threads  1 main thread  2 stack budget  3 a lock that stays held    5 mailboxes
-%Pool = type { i64,       i64,           i64,            ptr,     [12 x i64],        [${most_threads} x %Mailbox] }
+; Python sets the first five fields.
+;            0 threads  1 main thread  2 stack budget  3 a held lock  4 the hook's place  6 mailboxes
+%Pool = type { i64,       i64,           i64,            ptr,           ptr, [11 x i64],    [${most_threads} x %Mailbox] }
 
 ; Each seat has a range of the parts to itself at first, so that a loop that runs again finds its data in the cache.
 ; It has a counter of the parts taken from that range, on a cache line of its own. Every other job takes them
@@ -234,7 +234,7 @@ entry:
 recruit:
   %asked = phi i64 [ 0, %entry ], [ %asked.next, %recruit ]
   %seated = phi i64 [ 1, %entry ], [ %seated.next, %recruit ]
-  %mailbox = getelementptr %Pool, ptr @pool, i32 0, i32 5, i64 %asked
+  %mailbox = getelementptr %Pool, ptr @pool, i32 0, i32 6, i64 %asked
   %offered = call i1 @offer(ptr %mailbox, i64 %address, i64 %seated)
   %gained = zext i1 %offered to i64
   %seated.next = add i64 %seated, %gained
@@ -248,7 +248,7 @@ take_part:
   br label %join
 join:
   %joined = phi i64 [ 0, %take_part ], [ %joined.next, %join ]
-  %helper = getelementptr %Pool, ptr @pool, i32 0, i32 5, i64 %joined
+  %helper = getelementptr %Pool, ptr @pool, i32 0, i32 6, i64 %joined
   call void @dismiss(ptr %thread, ptr %helper, i64 %address)
   %joined.next = add i64 %joined, 1
   %helpers_left = icmp slt i64 %joined.next, %asked.next
