@@ -6,16 +6,18 @@ from typing import Any
 
 from offload.analysis.aliasing import Aliasing
 from offload.analysis.effects import effects
-from offload.errors import CompileError, InternalError
+from offload.errors import CompileError, InternalError, TargetUnavailable
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Expr, Op, Var, ordered
 from offload.ir.lock import COMPILING
 from offload.ir.types import Type
 from offload.targets.cfamily.dialect import Dialect
+from offload.targets.cfamily.nodes import Declare
 from offload.targets.cfamily.printer import Promises, Source, print_kernel, print_verbatim
 from offload.targets.device.driver import BuildFailure, Queue
 from offload.targets.device.nodes import STATE, WIDE, Kernel
+from offload.targets.device.parameters import WORD, bytes_needed, print_with_table
 from offload.targets.device.state import State
 from offload.targets.device.survey import COSTLY
 from offload.targets.device.teams import votes_in_memory
@@ -74,8 +76,29 @@ class Code:
         return tuple(var.type for var in self.signature)
 
     def source(self, promises: Promises, dialect: Dialect | None = None) -> Source:
-        body = walk.substitute_body(self._final, {WIDE: ops.FALSE if promises.narrow else ops.TRUE})
+        body = self._keeping(promises)
         return print_kernel(dialect or self.machine.dialect, self.name, self.signature, body, self.threads, promises)
+
+    def _keeping(self, promises: Promises) -> ir.Body:
+        return walk.substitute_body(self._final, {WIDE: ops.FALSE if promises.narrow else ops.TRUE})
+
+    def source_for(self, queue: Queue, promises: Promises) -> Source:
+        """The source in a form that stays within the device's limits."""
+        limits, dialect, body = queue.limits(), queue.dialect, self._keeping(promises)
+        shared = (s.array for s in walk.statements(body) if isinstance(s, Declare) and s.space == "shared")
+        self.check_limit("shared memory", sum(array.size.high * array.unit for array in shared), limits.shared_bytes)
+        if bytes_needed(self.signature, dialect) <= limits.parameter_bytes:
+            return self.source(promises, dialect)
+        least = WORD * (self.types.count(Type.BUFFER) + 1 if dialect.buffer_offsets else len(self.types))
+        self.check_limit("parameters", least, limits.parameter_bytes)
+        return print_with_table(dialect, self.name, self.signature, body, self.threads, promises)
+
+    def check_limit(self, resource: str, needed: int, available: int) -> None:
+        if needed > available:
+            raise TargetUnavailable(
+                f"this loop needs {needed:,} bytes of {resource}, and the {self.machine.target} device has "
+                f"{available:,}\n{self.span.excerpt()}\n  fix: split it into loops that use fewer arrays and variables"
+            )
 
     def loaded(self, queue: Queue, promises: Promises) -> Any:
         """The compiled kernel. Most versions of a loop never run, so each is compiled at its first launch."""
@@ -87,7 +110,7 @@ class Code:
         return self._loaded[key]
 
     def _load(self, queue: Queue, promises: Promises) -> Any:
-        source = self.source(promises, queue.dialect)
+        source = self.source_for(queue, promises)
         try:
             return queue.load(source, self.threads)
         except BuildFailure as failure:

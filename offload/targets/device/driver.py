@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
 from functools import cache
-from typing import TYPE_CHECKING, Any, Protocol, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 
 from offload.errors import TargetUnavailable
 from offload.ir.types import Type
@@ -24,6 +24,13 @@ class BuildFailure(Exception):
     """The device's compiler rejected a source. The message is its log."""
 
 
+class Limits(NamedTuple):
+    """What a device gives one kernel."""
+
+    shared_bytes: int
+    parameter_bytes: int
+
+
 class Queue(Memory, Protocol):
     """Work on a device, in order. Only one thread uses it."""
 
@@ -31,6 +38,8 @@ class Queue(Memory, Protocol):
     context: Hashable
     dialect: Dialect
     runs_libraries: bool
+
+    def limits(self) -> Limits: ...
 
     def load(self, source: Source, threads: int) -> Any:
         """Compile a kernel, or take it from the disk cache."""
@@ -77,8 +86,11 @@ class DeviceTarget(Protocol):
     def open_queue(self, near: Resident | None) -> Queue:
         """A queue on the device that holds `near`, or else on the usual one."""
 
-    def background(self) -> AbstractContextManager[None]:
-        """For another thread to enter. Its calls then follow this thread's work so far, and may overlap the rest."""
+    def background(self, arrays: Sequence[Resident]) -> AbstractContextManager[None]:
+        """For another thread to enter. Its calls then follow this thread's work so far, and may overlap the rest.
+
+        That includes the work of the libraries that own `arrays`.
+        """
 
 
 @cache

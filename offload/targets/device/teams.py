@@ -4,7 +4,7 @@ Outside those loops every thread computes the same scalars, and the first does t
 inside one skips the rest of its share, and the team then leaves together, so no barrier is ever missed.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
@@ -24,6 +24,8 @@ from offload.targets.device.rows import written_out
 from offload.targets.device.survey import ceiling, has_parallel, is_notice, is_parallel, outlives
 
 _FOLD = 16
+# The shared memory through which a block merges its threads' results. More results than fit take turns.
+_EXCHANGE_BYTES = 8 << 10
 
 
 def atomically(loop: ir.For) -> ir.Body:
@@ -177,14 +179,38 @@ class Team:
             mine = reductions.in_order(reductions.part(loop, start, ops.minimum(ops.add(start, length), loop.stop)))
         values = self._survive(out, _overlapped(mine, items), mine.carried)
         if loop.carried:
-            fits = (ops.TRUE,) * sum(reduction.overflow is not None for reduction in loop.reductions)
-            total = _merge(out, loop, (*loop.initial, *fits), self._total(out, loop, (*values, *fits)))
+            total = _merge(out, loop, (*loop.initial, *_flags(loop)), self._total(out, loop, values))
             out += reductions.overflows(loop, total[len(loop.carried) :])
             out += map(ir.Let, loop.carried, total)
         return tuple(out)
 
     def _total(self, out: list[ir.Stmt], loop: ir.For, values: Values) -> Values:
-        """All threads' results merged in order, for every thread."""
+        """All threads' results merged in order, for every thread, and then their flags of having fitted."""
+        results, fits = dict(zip(loop.carried, values)), list[Expr]()
+        for batch in self._batches(loop):
+            merged = self._merge_across(out, batch, (*(results[var] for var in batch.carried), *_flags(batch)))
+            results.update(zip(batch.carried, merged))
+            fits += merged[len(batch.carried) :]
+        return (*results.values(), *fits)
+
+    def _batches(self, loop: ir.For) -> Iterator[ir.For]:
+        """The loop with as many of its reductions at a time as there is room to exchange."""
+
+        def only(start: int, stop: int) -> ir.For:
+            chosen = loop.reductions[start:stop]
+            own = {var for reduction in chosen for var in reduction.vars}
+            return replace(loop, reductions=chosen, carried=tuple(var for var in loop.carried if var in own))
+
+        start = 0
+        for last in range(1, len(loop.reductions)):
+            batch = only(start, last + 1)
+            cells = {*self._shared, *_cells((*batch.carried, *_flags(batch)), self.size // (self.warp or 1))}
+            if sum(length * type.size for length, type, _ in cells) > _EXCHANGE_BYTES:
+                yield only(start, last)
+                start = last
+        yield only(start, len(loop.reductions))
+
+    def _merge_across(self, out: list[ir.Stmt], loop: ir.For, values: Values) -> Values:
         if self.warp:
             group = self.warp
             for bit in range(group.bit_length() - 1):
@@ -210,8 +236,7 @@ class Team:
     def _publish(self, out: list[ir.Stmt], values: Values, condition: Expr, at: Expr, length: int) -> list[ir.Array]:
         """Put values in shared arrays, which the next barrier but one frees for other uses."""
         cells = []
-        for position, value in enumerate(values):
-            key = length, value.type, sum(other.type is value.type for other in values[:position])
+        for key, value in zip(_cells(values, length), values):
             if key not in self._shared:
                 self._shared[key] = ir.Array.fresh("exchange", value.type.dtype, [Const(length)])
             cells.append(self._shared[key])
@@ -232,6 +257,16 @@ class Team:
         merged = _merge(body, loop, carried, self._fetch(body, cells, ops.add(first, offset)))
         out.append(ir.For(offset, ops.ONE, count, (*body, ir.Assign(carried, merged)), carried, initial))
         return carried
+
+
+def _cells(values: Values, length: int) -> list[tuple[int, Type, int]]:
+    """The key of the shared array through which each value passes."""
+    return [(length, value.type, sum(v.type is value.type for v in values[:k])) for k, value in enumerate(values)]
+
+
+def _flags(loop: ir.For) -> Values:
+    """A flag for each reduction that can overflow, which says that it has not."""
+    return (ops.TRUE,) * sum(reduction.overflow is not None for reduction in loop.reductions)
 
 
 def _overlapped(loop: ir.For, items: int) -> ir.Body:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from functools import cache
 from typing import TYPE_CHECKING
 
 from offload.errors import TargetUnavailable
@@ -12,6 +12,7 @@ from offload.ir.report import Report
 from offload.memory.resident import Resident
 from offload.targets import cpu, load, opencl
 from offload.targets.base import Executable
+from offload.targets.device import forking
 from offload.targets.device.nodes import Machine
 from offload.targets.fpga.dialect import INTEL_OPENCL
 
@@ -21,14 +22,16 @@ if TYPE_CHECKING:
 MACHINE = Machine("fpga", INTEL_OPENCL, warp=None, block=1, largest_block=1, bin_bytes=0, threaded=False)
 
 
-@cache
 def missing() -> str | None:
+    if reason := forking.why_unusable("the FPGA driver"):
+        return reason
     try:
         from offload.targets.fpga.devices import emulator_library
     except ImportError:
         return 'the fpga target needs PyOpenCL: in a checkout, pip install ".[fpga]"'
     if emulator_library() is None and opencl.missing():
-        return 'there is neither Intel\'s FPGA emulator nor an OpenCL device: in a checkout, pip install ".[fpga]"'
+        absent = 'there is neither Intel\'s FPGA emulator nor an OpenCL device: in a checkout, pip install ".[fpga]"'
+        return forking.why_unusable("OpenCL") or absent
     return None
 
 
@@ -69,5 +72,5 @@ def open_queue(near: Resident | None) -> Queue:
     return FPGAQueue()
 
 
-def background() -> AbstractContextManager[None]:
-    return opencl.background()
+def background(arrays: Sequence[Resident]) -> AbstractContextManager[None]:
+    return opencl.background(arrays)

@@ -20,8 +20,9 @@ from offload.targets.cfamily.nodes import Position
 from offload.targets.cfamily.printer import Promises, Source
 from offload.targets.device import prepare, requests
 from offload.targets.device.code import Code
-from offload.targets.device.driver import machine
+from offload.targets.device.driver import Queue, machine
 from offload.targets.device.nodes import STATE, WIDE, Circuit, Kernel
+from offload.targets.device.parameters import WORD
 from offload.targets.device.schedule import schedule
 from offload.targets.device.split import split
 from offload.targets.device.state import State
@@ -179,3 +180,8 @@ class CircuitCode(Code):
     def source(self, promises: Promises, dialect: Dialect | None = None) -> Source:
         """The design's one image, which promises only what holds on every call."""
         return Part(self.name, self._design.image.text, self._design.image.name, self.launch)
+
+    def source_for(self, queue: Queue, promises: Promises) -> Source:
+        words = max(sum(1 + port.shifted for port in unit.ports) for unit in self.launch.units)
+        self.check_limit("parameters", WORD * words, queue.limits().parameter_bytes)
+        return self.source(promises)

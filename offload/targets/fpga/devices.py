@@ -10,6 +10,7 @@ from typing import Any, Literal
 import pyopencl as cl
 
 from offload.errors import TargetUnavailable
+from offload.targets.device import forking
 from offload.targets.opencl.runtime import usual_device
 
 IMAGE_VARIABLE = "OFFLOAD_FPGA_IMAGE"
@@ -66,6 +67,7 @@ def _emulator() -> Any:
 
 def runner() -> Runner:
     """With images but no board, they are taken to be built for the emulator."""
+    forking.note_started("the FPGA driver")
     if images() and (board := _registered(emulated=False)):
         return Runner("board", board)
     if emulator := _emulator():

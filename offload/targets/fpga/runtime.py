@@ -67,8 +67,13 @@ class FPGAQueue(OpenCLQueue):
         return [(cl.Kernel(program, unit.name), unit) for unit in source.launch.units]
 
     def _lacks(self, text: str, threads: int) -> str | None:
-        # The emulator rounds float32 division and roots correctly, though it does not advertise that.
         return None if self._runner.kind == "emulator" else super()._lacks(text, threads)
+
+    @property
+    def _float32(self) -> int:
+        # The emulator rounds float32 division and roots correctly, though it does not advertise that.
+        unlisted = cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT if self._runner.kind == "emulator" else 0
+        return super()._float32 | int(unlisted)
 
     def prepare(self, kernel: Any, blocks: int, types: Sequence[Type], values: Sequence[Region | int]) -> Any:
         return [(function, _arguments(unit, values), *_ONE_WORK_ITEM) for function, unit in kernel]

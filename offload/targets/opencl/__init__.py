@@ -1,5 +1,6 @@
 """The `opencl` target: OpenCL C through PyOpenCL, on any vendor's GPU or CPU."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 
@@ -8,6 +9,7 @@ from offload.ir.report import Report
 from offload.memory.resident import Resident
 from offload.targets import device
 from offload.targets.base import Executable
+from offload.targets.device import forking
 from offload.targets.device.driver import Queue
 from offload.targets.device.nodes import Machine
 from offload.targets.opencl.dialect import OPENCL_C
@@ -15,14 +17,21 @@ from offload.targets.opencl.dialect import OPENCL_C
 MACHINE = Machine("opencl", OPENCL_C, warp=None, block=256, largest_block=256, bin_bytes=1 << 14)
 
 
-@cache
 def missing() -> str | None:
+    return forking.why_unusable("OpenCL") or _not_installed()
+
+
+@cache
+def _not_installed() -> str | None:
     try:
         from offload.targets.opencl.runtime import usual_device
     except ImportError:
         return 'the opencl target needs PyOpenCL: in offload\'s checkout, pip install ".[opencl]"'
     if usual_device() is None:
-        return "OpenCL finds no device: install your GPU's driver, or for the CPU: pip install pocl-binary-distribution"
+        return (
+            "OpenCL finds no device: install your GPU's driver, or PoCL for the CPU "
+            "(apt install pocl-opencl-icd, or conda install -c conda-forge pocl)"
+        )
     return None
 
 
@@ -40,6 +49,6 @@ def open_queue(near: Resident | None) -> Queue:
     return OpenCLQueue(near)
 
 
-def background() -> AbstractContextManager[None]:
-    """Nothing to do: each thread has a queue of its own, and waits for those of the arrays that it is given."""
+def background(arrays: Sequence[Resident]) -> AbstractContextManager[None]:
+    """Nothing to do: calls overlap anyway, and each waits for the queues of the arrays that it is given."""
     return nullcontext()

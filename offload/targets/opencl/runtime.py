@@ -1,4 +1,8 @@
-"""Memory, builds and launches through PyOpenCL."""
+"""Memory, builds and launches through PyOpenCL.
+
+The standard forbids changing a memory object from one command queue while another uses it. So all work of a context
+goes to one out-of-order queue, and an `OpenCLQueue` is a chain of commands there, each waiting for the one before.
+"""
 
 import os
 import struct
@@ -21,22 +25,23 @@ from offload.memory.buffers import Bytes, Region, View
 from offload.memory.resident import Resident
 from offload.memory.watching import Moment
 from offload.targets.cfamily.printer import Source
-from offload.targets.device.driver import BuildFailure, integer_code
+from offload.targets.device import forking
+from offload.targets.device.driver import BuildFailure, Limits, integer_code
+from offload.targets.device.parameters import WORD, SourceWithTable
 from offload.targets.opencl.dialect import OPENCL_C, POCL_C
 
-_OPTIONS = ["-w", "-cl-fp32-correctly-rounded-divide-sqrt"]
 # The host waits for the device after this many launches, so that Ctrl-C does not find a long backlog.
 _LAUNCHES_AHEAD = 16
 _PADDING = 16
 # A kernel object holds its arguments from when they are set until it is enqueued.
 _arguments_lock = threading.Lock()
 _opening_lock = threading.Lock()
-_this_thread = threading.local()
 
 
 @cache
 def usual_device() -> Any:
     """The one that `PYOPENCL_CTX` names, else the first GPU, else the first of any kind."""
+    forking.note_started("OpenCL")
     try:
         if "PYOPENCL_CTX" in os.environ:
             return cl.choose_devices(interactive=False)[0]
@@ -51,12 +56,19 @@ def _usual_context() -> Any:
     return cl.Context([usual_device()])
 
 
-def _queue_in(context: Any, side: int | None) -> Any:
-    """Each thread has its own, so that one's transfers can overlap another's kernels."""
-    queues = vars(_this_thread).setdefault("queues", {})
-    if (context, side) not in queues:
-        queues[context, side] = cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
-    return queues[context, side]
+@cache
+def _queues(context: Any) -> tuple[Any, Any]:
+    """Ours, which runs in order where the device has no other kind; and an ordinary one for the user's new arrays."""
+    properties = cl.command_queue_properties
+    out_of_order = context.devices[0].queue_properties & properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
+    return cl.CommandQueue(context, properties=properties.PROFILING_ENABLE | out_of_order), cl.CommandQueue(context)
+
+
+def _place(region: Region, nbytes: int, keyword: str) -> tuple[Any, dict[str, int]]:
+    """A region as `enqueue_copy` takes it, which has no offsets for shared virtual memory (SVM)."""
+    if isinstance(region.memory, cl.MemoryObjectHolder):
+        return region.memory, {keyword: region.start}
+    return cl.SVM(np.frombuffer(region.memory.buf, np.uint8, nbytes, region.start)), {}
 
 
 @contextmanager
@@ -74,19 +86,31 @@ class OpenCLQueue:
     def __init__(self, near: Resident | None, context: Any = None, side: int | None = None) -> None:
         with _opening_lock:
             self.context = near.original.context if near else context or _usual_context()
-        self._queue = _queue_in(self.context, side)
+            self._queue, spare = _queues(self.context)
+        self._users_queue = (near and near.original.queue) or spare
         self._device = self._queue.device
         self.dialect = POCL_C if self._device.platform.name == "Portable Computing Language" else OPENCL_C
+        self._side = side
+        # The events that the next command waits for.
+        self._last: list[Any] = []
         self._launches = 0
         self._milestone: Any = None
+
+    def limits(self) -> Limits:
+        return Limits(self._device.local_mem_size, self._device.max_parameter_size)
 
     def side(self, number: int) -> "OpenCLQueue":
         return OpenCLQueue(None, self.context, number)
 
     def follow(self, other: "OpenCLQueue") -> None:
-        so_far = cl.enqueue_marker(other._queue)
         other.flush()
-        cl.enqueue_barrier(self._queue, wait_for=[so_far])
+        self._last += other._last
+
+    def _enqueue(self, command: Callable[..., Any], *operands: Any, **options: Any) -> Any:
+        with _memory_errors():
+            event = command(self._queue, *operands, wait_for=self._last, **options)
+        self._last = [event]
+        return event
 
     def allocate(self, nbytes: int) -> Region:
         size = (nbytes // _PADDING + 1) * _PADDING
@@ -100,32 +124,45 @@ class OpenCLQueue:
         if original.context != self.context:
             raise TargetUnavailable("the PyOpenCL arrays of one call must belong to one context")
         original.finish()
-        if original.queue is not None and original.queue != self._queue:
+        if original.queue is not None:
             original.queue.finish()
         return Region(original.base_data, original.offset)
 
     def upload(self, region: Region, source: Bytes) -> None:
-        with _memory_errors():
-            # A blocking write may return once it has read the host's side.
-            cl.enqueue_copy(self._queue, region.memory, source, dst_offset=region.start).wait()
+        memory, offset = _place(region, source.size, "dst_offset")
+        self._enqueue(cl.enqueue_copy, memory, source, **offset)
+        # A blocking write may return once it has read the host's side.
+        self.wait()
 
     def download(self, region: Region, destination: Bytes) -> None:
-        with _memory_errors():
-            cl.enqueue_copy(self._queue, destination, region.memory, src_offset=region.start)
+        memory, offset = _place(region, destination.size, "src_offset")
+        self._enqueue(cl.enqueue_copy, destination, memory, **offset)
+        self._last = []
 
     def clear(self, region: Region, nbytes: int) -> None:
-        cl.enqueue_fill_buffer(self._queue, region.memory, np.uint8(0), region.start, nbytes)
+        self._enqueue(cl.enqueue_fill_buffer, region.memory, np.uint8(0), region.start, nbytes)
 
     def load(self, source: Source, threads: int) -> Any:
-        return cl.Kernel(self.program(source.text, threads), source.name), threads
+        return cl.Kernel(self.program(source.text, threads), source.name), threads, isinstance(source, SourceWithTable)
 
     def program(self, text: str, threads: int) -> Any:
         device = self._device
         if lacking := self._lacks(text, threads):
             raise TargetUnavailable(f"{device.name} lacks {lacking}; PYOPENCL_CTX chooses another OpenCL device")
         toolchain = device.platform.version, device.name, device.version, device.driver_version
-        binary = cached((text, *_OPTIONS, *toolchain), lambda: bytes(self._build(text).binaries[0]))
-        return cl.Program(self.context, [device], [binary]).build(_OPTIONS, [device])
+        binary = cached((text, *self._options, *toolchain), lambda: bytes(self._build(text).binaries[0]))
+        return cl.Program(self.context, [device], [binary]).build(self._options, [device])
+
+    @property
+    def _options(self) -> list[str]:
+        """A device may fail a build that asks for rounding which it lacks."""
+        rounds = self._float32 & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT
+        return ["-w", "-cl-fp32-correctly-rounded-divide-sqrt"] if rounds else ["-w"]
+
+    @property
+    def _float32(self) -> int:
+        """What the device's float32 arithmetic can do."""
+        return int(self._device.single_fp_config)
 
     def _lacks(self, text: str, threads: int) -> str | None:
         device = self._device
@@ -134,14 +171,14 @@ class OpenCLQueue:
         if "atom_" in text and "cl_khr_int64_base_atomics" not in device.extensions:
             return "64-bit atomics, which this program uses"
         exact = cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT | cl.device_fp_config.DENORM
-        if "typedef float" in text and device.single_fp_config & exact != exact:
+        if "typedef float" in text and self._float32 & exact != exact:
             return "IEEE 754 float32 arithmetic, which this program's results depend on"
         return f"work-groups of {threads}" if threads > device.max_work_group_size else None
 
     def _build(self, text: str) -> Any:
         try:
             with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-                return cl.Program(self.context, text).build(_OPTIONS, [self._device], cache_dir=False)
+                return cl.Program(self.context, text).build(self._options, [self._device], cache_dir=False)
         except cl.RuntimeError as error:
             raise BuildFailure(str(error)) from None
 
@@ -149,26 +186,30 @@ class OpenCLQueue:
         self._build(text)
 
     def prepare(self, kernel: Any, blocks: int, types: Sequence[Type], values: Sequence[Region | int]) -> Any:
-        function, threads = kernel
+        function, threads, takes_table = kernel
         arguments: list[Any] = []
         for type, value in zip(types, values):
             if isinstance(value, Region):
                 arguments += value.memory, struct.pack("q", value.start)
             else:
                 arguments.append(struct.pack(integer_code(type), value))
+        if takes_table:
+            words = b"".join(word.ljust(WORD, b"\0") for word in arguments if isinstance(word, bytes))
+            table = cl.Buffer(self.context, cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR, hostbuf=words)
+            arguments = [*(value.memory for value in values if isinstance(value, Region)), table]
         return function, arguments, (blocks * threads,), (threads,)
 
     def launch_timed(self, prepared: Any) -> tuple[int, Moment, Moment]:
         now, event = time.perf_counter_ns(), self.launch(prepared)
-        times = event.profile
-        return self._queue.int_ptr, lambda: now + times.start - times.queued, lambda: now + times.end - times.queued
+        times, lane = event.profile, hash((threading.get_ident(), self._side))
+        return lane, lambda: now + times.start - times.queued, lambda: now + times.end - times.queued
 
     def launch(self, prepared: Any) -> Any:
         function, arguments, everyone, group = prepared
-        with _arguments_lock, _memory_errors():
+        with _arguments_lock:
             for position, argument in enumerate(arguments):
                 function.set_arg(position, argument)
-            event = cl.enqueue_nd_range_kernel(self._queue, function, everyone, group)
+            event = self._enqueue(cl.enqueue_nd_range_kernel, function, everyone, group)
         self._launches += 1
         if self._launches % _LAUNCHES_AHEAD == 0:
             earlier, self._milestone = self._milestone, event
@@ -180,11 +221,14 @@ class OpenCLQueue:
         self._queue.flush()
 
     def wait(self) -> None:
-        self._queue.finish()
+        if self._last:
+            with _memory_errors():
+                cl.wait_for_events(self._last)
+            self._last = []
 
     def array(self, region: Region, view: View) -> Any:
         place = {"data": region.memory, "offset": region.start + view.offset} if view.nbytes else {}
-        return pyopencl.array.Array(self._queue, view.shape, view.dtype, strides=view.strides, **place)
+        return pyopencl.array.Array(self._users_queue, view.shape, view.dtype, strides=view.strides, **place)
 
     def call(self, routine: Callable[..., Sequence[Any]], operands: Sequence[Any]) -> Sequence[Any] | None:
         return None
