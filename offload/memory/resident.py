@@ -1,10 +1,12 @@
 """Arrays that live on a device."""
 
-import sys
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+
+from offload.memory import dlpack, tensors
+from offload.memory.tensors import Obstacle, is_instance
 
 _DLPACK_CUDA = (2, 13)  # device memory, managed memory
 # OpenCL has no addresses, so each memory object gets a range of numbers that no offset can outgrow.
@@ -22,20 +24,23 @@ class Resident:
     strides: tuple[int, ...]
     address: int
     writable: bool = True
+    obstacle: Obstacle | None = None
 
 
 AnyArray = np.ndarray[Any, Any] | Resident
 
 
 def resident(value: object) -> Resident | None:
-    """Describe `value` if it is an array on a device. A library that is not loaded yet cannot have made it."""
+    """Describe `value` if it is an array on a device."""
     array: Any = value
-    if _is_instance(value, "cupy", "ndarray"):
+    if is_instance(value, "cupy", "ndarray"):
         return Resident(value, "cuda", array.dtype, array.shape, array.strides, array.data.ptr)
-    if _is_instance(value, "pyopencl.array", "Array"):
-        start = 0 if array.base_data is None else (array.base_data.int_ptr << _OFFSET_BITS) + array.offset
+    if is_instance(value, "pyopencl.array", "Array"):
+        start = 0 if array.base_data is None else _opencl_address(array.base_data) + array.offset
         return Resident(value, "opencl", array.dtype, tuple(array.shape), tuple(array.strides), start)
-    if isinstance(value, np.ndarray | type):
+    if tensors.is_torch(value):
+        return _torch_tensor(value)
+    if isinstance(value, np.ndarray | type) or (tensors.is_jax(value) and not tensors.jax_has_memory(value)):
         return None
     if hasattr(type(value), "__dlpack_device__") and array.__dlpack_device__()[0] not in _DLPACK_CUDA:
         return None
@@ -48,8 +53,24 @@ def resident(value: object) -> Resident | None:
         import cupy
 
         array = cupy.from_dlpack(value)
-        return Resident(value, "cuda", array.dtype, array.shape, array.strides, array.data.ptr)
+        return Resident(
+            value, "cuda", array.dtype, array.shape, array.strides, array.data.ptr, dlpack.allows_writes(value)
+        )
     return None
+
+
+def _opencl_address(memory: Any) -> int:
+    """Shared virtual memory has a true one."""
+    return int(memory.svm_ptr if hasattr(memory, "svm_ptr") else memory.int_ptr << _OFFSET_BITS)
+
+
+def _torch_tensor(tensor: Any) -> Resident | None:
+    """The protocols raise for a tensor that requires a gradient, and do not tell that one is negated."""
+    if (start := tensors.torch_address(tensor)) is None:
+        return None
+    dtype = tensors.numpy_dtype(tensor.dtype)
+    strides = tuple([step * dtype.itemsize for step in tensor.stride()])
+    return Resident(tensor, "cuda", dtype, tuple(tensor.shape), strides, start, True, tensors.torch_obstacle(tensor))
 
 
 def _cuda_interface(value: object) -> Any:
@@ -58,10 +79,6 @@ def _cuda_interface(value: object) -> Any:
         return object.__getattribute__(value, "__cuda_array_interface__")
     except AttributeError:
         return None
-
-
-def _is_instance(value: object, module: str, name: str) -> bool:
-    return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
 def dense_strides(shape: tuple[int, ...], itemsize: int) -> tuple[int, ...]:

@@ -10,6 +10,7 @@ from typing import Any, ParamSpec, TypeVar, cast, overload
 from offload.errors import CompileError, Span
 from offload.language.marks import Marked, Options, keyword
 from offload.memory.resident import Resident
+from offload.memory.streams import current_streams
 from offload.runtime import jobs
 from offload.runtime.cores import cpu_pool
 from offload.runtime.declarations import host_footprint
@@ -112,17 +113,18 @@ def _launch_section(section: Section[..., R], args: Sequence[Any], kwargs: Mappi
         LEDGER.wait_turn(footprint)
         return jobs.start(name, footprint, lambda: section.interpret(args, kwargs), jobs.on_this_thread)
     specialisation, bound = section.prepare(target, section.flatten(*args, **kwargs))
-    places = {*specialisation.targets, *(array.target for array in bound[1] if isinstance(array, Resident))}
-    streams = [_background(device) for device in _WITH_STREAMS if device in places]
+    residents = [array for array in bound[1] if isinstance(array, Resident)]
+    places = {*specialisation.targets, *(array.target for array in residents)}
+    streams = [_background(device, residents) for device in _WITH_STREAMS if device in places]
     most = max(cpu_pool().threads, _JOBS_IN_A_PIPELINE if streams else 1)
     runner = jobs.on_own_thread if specialisation.calls_the_user else functools.partial(jobs.SEATS.run, most)
     work = functools.partial(_within, streams, functools.partial(specialisation.run_watched, *bound))
     return jobs.start(name, specialisation.footprint(*bound), work, runner)
 
 
-def _background(device: str) -> AbstractContextManager[None]:
+def _background(device: str, residents: Sequence[Resident]) -> AbstractContextManager[None]:
     require(device)
-    return cast(DeviceTarget, load(device)).background()
+    return cast(DeviceTarget, load(device)).background([array for array in residents if array.target == device])
 
 
 def _within(streams: Sequence[AbstractContextManager[None]], work: Callable[[], R]) -> R:
@@ -134,4 +136,6 @@ def _within(streams: Sequence[AbstractContextManager[None]], work: Callable[[], 
 
 def _launch_host(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Job[Any]:
     footprint = host_footprint(function, args, kwargs)
-    return jobs.start(_name(function), footprint, lambda: function(*args, **kwargs), jobs.on_own_thread)
+    on_gpu = any(isinstance(array, Resident) and array.target == "cuda" for array in footprint.reads.values())
+    work = functools.partial(_within, [current_streams()] if on_gpu else [], lambda: function(*args, **kwargs))
+    return jobs.start(_name(function), footprint, work, jobs.on_own_thread)

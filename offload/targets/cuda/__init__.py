@@ -1,5 +1,6 @@
 """The `cuda` target: CUDA C, compiled by NVRTC and run through CuPy."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from functools import cache
 
@@ -9,21 +10,24 @@ from offload.memory.resident import Resident
 from offload.targets import device
 from offload.targets.base import Executable
 from offload.targets.cuda.dialect import CUDA_C
+from offload.targets.device import forking
 from offload.targets.device.driver import Queue
 from offload.targets.device.nodes import Machine
 
 MACHINE = Machine("cuda", CUDA_C, warp=32, block=256, largest_block=512, bin_bytes=1 << 15, arena_bytes=1 << 30)
 
 
-@cache
 def missing() -> str | None:
+    return forking.why_unusable("CUDA") or _not_installed()
+
+
+@cache
+def _not_installed() -> str | None:
     try:
         from offload.targets.cuda.runtime import why_no_device
     except ImportError:
         return 'the cuda target needs CuPy: in offload\'s checkout, pip install ".[cuda13]" (or ".[cuda12]")'
-    if reason := why_no_device():
-        return f'CUDA finds no GPU ({reason}): install NVIDIA\'s driver, and to match it, pip install ".[cuda13]"'
-    return None
+    return why_no_device()
 
 
 def sources(program: Program, report: Report) -> dict[str, str]:
@@ -40,7 +44,12 @@ def open_queue(near: Resident | None) -> Queue:
     return current_queue()
 
 
-def background() -> AbstractContextManager[None]:
-    from offload.targets.cuda.runtime import side_stream
+def background(arrays: Sequence[Resident]) -> AbstractContextManager[None]:
+    from offload.targets.cuda.side_streams import side_stream
 
+    # Another library's current stream belongs to this thread, so only here can ours be put after it.
+    queue = open_queue(None)
+    for array in arrays:
+        if 0 not in array.shape:
+            queue.adopt(array)
     return side_stream()

@@ -1,12 +1,13 @@
 """Starts kernels. A run of small launches that comes round again is replayed as one CUDA graph."""
 
-import ctypes
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
 import cupy
 from cupy_backends.cuda.api import driver
+
+from offload.targets.cuda.graphs import Graph, Launch, ParameterBuffer
 
 # Launches that go straight out after the host has waited for the device, which would otherwise stand idle.
 _EAGER = 6
@@ -15,19 +16,12 @@ _BATCH = 48
 # A launch with this many blocks outlasts its overhead, and counts as several when the host limits its lead.
 _MANY_BLOCKS = 1 << 13
 _WEIGHT_OF_MANY_BLOCKS = 8
-_MOST_PARAMETER_BYTES = 1 << 15
-# CU_LAUNCH_PARAM_BUFFER_POINTER, CU_LAUNCH_PARAM_BUFFER_SIZE and CU_LAUNCH_PARAM_END.
-_POINTER, _SIZE, _END = 1, 2, 0
-
-
-# The function, the blocks, the threads in each, and the packed parameters.
-Launch = tuple[int, int, int, bytes]
 
 
 class _Batch:
     def __init__(self) -> None:
         self.seen = False
-        self.graph: Any = None
+        self.graph: Graph | None = None
 
 
 @lru_cache(maxsize=128)
@@ -41,9 +35,7 @@ class Launcher:
         self._held: list[Launch] = []
         self._started = self._lead = 0
         self._milestone: Any = None
-        self._parameters, self._size = ctypes.create_string_buffer(_MOST_PARAMETER_BYTES), ctypes.c_size_t()
-        parts = _POINTER, ctypes.addressof(self._parameters), _SIZE, ctypes.addressof(self._size), _END
-        self._extra = (ctypes.c_void_p * len(parts))(*parts)
+        self._parameters = ParameterBuffer()
 
     def launch(self, launch: Launch) -> None:
         self._held.append(launch)
@@ -59,7 +51,7 @@ class Launcher:
         if len(held) == _BATCH:
             self._replay(tuple(held))
         else:
-            self._start(held, self._stream)
+            self._start(held)
         self._lead += len(held)
         if self._lead >= _BATCH:
             # Never far ahead of the device, so that Ctrl-C finds no long backlog.
@@ -76,21 +68,14 @@ class Launcher:
     def _replay(self, launches: tuple[Launch, ...]) -> None:
         batch = _batch(launches)
         if batch.seen and batch.graph is None:
-            recorder = cupy.cuda.Stream(non_blocking=True)
-            recorder.begin_capture()
-            try:
-                self._start(launches, recorder)
-            finally:
-                graph = recorder.end_capture()
-            batch.graph = graph
+            batch.graph = Graph(launches, self._parameters)
         batch.seen = True
         if batch.graph is None:
-            self._start(launches, self._stream)
+            self._start(launches)
         else:
-            batch.graph.launch(self._stream)
+            batch.graph.launch(self._stream.ptr)
 
-    def _start(self, launches: Iterable[Launch], stream: Any) -> None:
-        extra, on = ctypes.addressof(self._extra), stream.ptr
+    def _start(self, launches: Iterable[Launch]) -> None:
+        extra, stream = self._parameters.extra, self._stream.ptr
         for function, blocks, threads, parameters in launches:
-            self._parameters.raw, self._size.value = parameters, len(parameters)
-            driver.launchKernel(function, blocks, 1, 1, threads, 1, 1, 0, on, 0, extra if parameters else 0)
+            driver.launchKernel(function, blocks, 1, 1, threads, 1, 1, 0, stream, 0, extra(parameters))

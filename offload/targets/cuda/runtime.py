@@ -3,9 +3,7 @@
 import struct
 import threading
 import time
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Hashable, Sequence
 from functools import cache
 from typing import Any
 
@@ -17,16 +15,20 @@ from offload.errors import TargetUnavailable
 from offload.ir.types import Type
 from offload.memory.buffers import Bytes, Region, View
 from offload.memory.resident import Resident
+from offload.memory.tensors import exportable
 from offload.memory.watching import Moment
 from offload.targets.cfamily.printer import Source
 from offload.targets.cuda import staging
 from offload.targets.cuda.dialect import CUDA_C
-from offload.targets.cuda.launcher import Launch, Launcher
-from offload.targets.cuda.nvrtc import compile_cuda
-from offload.targets.device.driver import integer_code
+from offload.targets.cuda.graphs import Launch
+from offload.targets.cuda.launcher import Launcher
+from offload.targets.cuda.nvrtc import compile_cuda, why_too_old
+from offload.targets.cuda.side_streams import so_far
+from offload.targets.device import forking
+from offload.targets.device.driver import Limits, integer_code
 
-# CuPy keeps a pool of memory for each stream, so streams are worth reusing.
-_idle_streams: defaultdict[int, list[Any]] = defaultdict(list)
+# Of every GPU from Volta on: its static shared memory, and its parameters since CUDA 12.1.
+_LIMITS = Limits(shared_bytes=48 << 10, parameter_bytes=32_764)
 _this_thread = threading.local()
 # CUDA gives the time between events as a float32, which is too coarse for long spans.
 _EPOCH_NS = 10**9
@@ -34,10 +36,14 @@ _epochs: dict[int, tuple[Any, int]] = {}
 
 
 def why_no_device() -> str | None:
+    forking.note_started("CUDA")
     try:
-        return None if runtime.getDeviceCount() else "there is none"
+        count, reason = runtime.getDeviceCount(), "there is none"
     except runtime.CUDARuntimeError as error:
-        return str(error)
+        count, reason = 0, str(error)
+    if not count:
+        return f'CUDA finds no GPU ({reason}): install NVIDIA\'s driver, and to match it, pip install ".[cuda13]"'
+    return why_too_old(max(map(_capability, range(count))))
 
 
 def _capability(device: int) -> int:
@@ -70,30 +76,6 @@ def _epoch(device: int) -> tuple[Any, int]:
     return _epochs[device]
 
 
-def _so_far(stream: Any) -> Any:
-    return stream.record(cupy.cuda.Event(disable_timing=True))
-
-
-def side_stream() -> AbstractContextManager[None]:
-    device, so_far = runtime.getDevice(), _so_far(cupy.cuda.get_current_stream())
-
-    @contextmanager
-    def entered() -> Iterator[None]:
-        runtime.setDevice(device)
-        try:
-            stream = _idle_streams[device].pop()
-        except IndexError:
-            stream = cupy.cuda.Stream(non_blocking=True)
-        stream.wait_event(so_far)
-        try:
-            with stream:
-                yield
-        finally:
-            _idle_streams[device].append(stream)
-
-    return entered()
-
-
 def current_queue() -> "CudaQueue":
     """A thread keeps its last one, which each call leaves empty."""
     device, stream = runtime.getDevice(), cupy.cuda.get_current_stream()
@@ -117,6 +99,9 @@ class CudaQueue:
         self._launcher = Launcher(stream)
         self.launch, self.flush, self.wait = self._launcher.launch, self._launcher.flush, self._launcher.wait
 
+    def limits(self) -> Limits:
+        return _LIMITS
+
     def side(self, number: int) -> "CudaQueue":
         if number not in self._sides:
             self._sides[number] = _SideQueue(self._device, cupy.cuda.Stream(non_blocking=True))
@@ -124,7 +109,7 @@ class CudaQueue:
 
     def follow(self, other: "CudaQueue") -> None:
         other.flush()
-        self.stream.wait_event(_so_far(other.stream))
+        self.stream.wait_event(so_far(other.stream))
 
     def allocate(self, nbytes: int) -> Region:
         try:
@@ -139,7 +124,7 @@ class CudaQueue:
         ours = array.original
         if not isinstance(ours, cupy.ndarray):
             # Either protocol orders the producer's stream before ours.
-            ours = cupy.from_dlpack(ours) if hasattr(ours, "__dlpack__") else cupy.asarray(ours)
+            ours = cupy.from_dlpack(exportable(ours)) if hasattr(ours, "__dlpack__") else cupy.asarray(ours)
         if (home := ours.data.device_id) != self._device:
             fix = f"make the call inside `with cupy.cuda.Device({home}):`"
             raise TargetUnavailable(f"an array lives on GPU {home}, but the current one is {self._device}; {fix}")
@@ -213,5 +198,5 @@ class _SideQueue(CudaQueue):
     def allocate(self, nbytes: int) -> Region:
         region = super().allocate(nbytes)
         # The pool hands out blocks that work on its own stream may still be using.
-        self.stream.wait_event(_so_far(cupy.cuda.get_current_stream()))
+        self.stream.wait_event(so_far(cupy.cuda.get_current_stream()))
         return region

@@ -50,6 +50,7 @@ class DeviceExecutable:
             return self._parts.returns[number].site, results
         finally:
             del FRAMES[id(frame)]
+            frame.report_writes()
             frame.queues.wait()
 
     def _results(self, frame: Frame, ending: ir.Return, words: Sequence[Any], arrays: Sequence[AnyArray]) -> list[Any]:

@@ -9,6 +9,7 @@ import numpy as np
 from offload.memory.buffers import HOST, Buffer, Bytes, Region, View, as_bytes
 from offload.memory.holdings import parts
 from offload.memory.resident import Resident, resident
+from offload.memory.tensors import note_written
 from offload.memory.watching import WATCHER
 from offload.targets.cfamily.printer import Promises
 from offload.targets.device.code import Code
@@ -47,6 +48,7 @@ class Frame:
         self.queues = Queues(residents)
         # Handle 0 is that of a variable on a path that never uses it.
         self.buffers: dict[int, Buffer] = {0: Buffer(0)}
+        self.written: set[Buffer] = set()
         self._watcher = WATCHER.get()
         self._handles = 0
         self._own: set[int] = set()
@@ -166,6 +168,7 @@ class Frame:
             short and largest // code.smallest_unit <= _NARROW,
             len(set(buffers.values())) == len(buffers),
         )
+        self.written.update(buffers[k] for k in code.writes if buffers[k].home)
         return _Bound(
             regions=[(k, buffer.on_device(target, queue).shifted(buffer.origin)) for k, buffer in buffers.items()],
             kernel=code.loaded(queue, Promises(narrow, distinct)),
@@ -204,8 +207,13 @@ class Frame:
             self.raise_errors()
         buffer.bring(HOST, self.queues)
         if writes:
-            buffer.valid = {HOST}
+            self.wrote(buffer, HOST)
         return buffer.on_host()[buffer.origin :]
+
+    def wrote(self, buffer: Buffer, place: str) -> None:
+        buffer.valid = {place}
+        if buffer.home:
+            self.written.add(buffer)
 
     def reached_by(self, function: Callable[..., Any]) -> list[Buffer]:
         """The arguments' buffers that a host function can find through the globals that it names."""
@@ -250,6 +258,13 @@ class Frame:
             buffer = Buffer(host.size)
             buffer.host, buffer.valid = host, {HOST}
         return self.add(buffer)
+
+    def report_writes(self) -> None:
+        """Tell the arguments' libraries which of them have changed."""
+        for buffer in self.written:
+            for argument, _ in buffer.arguments:
+                if isinstance(argument, Resident):
+                    note_written(argument.original)
 
     def finish(self) -> None:
         """Bring the arguments home."""

@@ -124,7 +124,7 @@ def routine(stmt: ir.Host, target: str) -> ir.Host:
             given = user.run(*(frame.array(*v, HOST, shown) if isinstance(v, Window) else v for v in values[:count]))
         for buffer, _ in values[count:]:
             buffer.bring(place, frame.queues)
-            buffer.valid = {place}
+            frame.wrote(buffer, place)
         answers: dict[Expr, Any] = {}
         for result, value in zip(stmt.results, given or ()):
             if isinstance(result, ir.Array):

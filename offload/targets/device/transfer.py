@@ -6,6 +6,7 @@ import numpy as np
 
 from offload.memory.buffers import HOST, Buffer, View, as_bytes
 from offload.memory.resident import resident
+from offload.memory.tensors import resolved
 from offload.targets.device.driver import open_queue
 
 _DEVICES = ("cuda", "opencl")
@@ -30,7 +31,7 @@ def to_device(array: Any, target: str) -> Any:
 
 def to_host(array: Any) -> np.ndarray[Any, Any]:
     """A NumPy copy of an array, wherever it lives."""
-    described = resident(array)
+    described = resident(resolved(array))
     if described is None:
         return np.array(array)
     queues = {described.target: open_queue(described.target, described)}
