@@ -3,19 +3,22 @@
 import dataclasses
 import inspect
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from enum import EnumType
+from enum import Enum, EnumType
 from functools import cached_property, partial
 from types import FunctionType, MemberDescriptorType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from offload.ir import nodes as ir
+from offload.ir import walk
 from offload.language.marks import Marked
 from offload.rewrite import enums
+from offload.rewrite.builder import Unreachable
 from offload.rewrite.context import Context
-from offload.rewrite.inputs import MEMOISED
+from offload.rewrite.inputs import C_METHODS, MEMOISED
 from offload.rewrite.knowledge import LowerAgain
 from offload.rewrite.library import registry
 from offload.rewrite.syntax import USE_HOST
@@ -38,6 +41,7 @@ from offload.rewrite.values import (
     Tuple,
     Value,
     View,
+    class_of,
     describe,
     is_frozen,
     is_supported,
@@ -47,6 +51,7 @@ from offload.rewrite.values import (
 
 # Their attributes never change, so no call needs to look again.
 _STABLE_MODULES = frozenset({"math", "cmath", "numpy", "operator", "offload", "builtins"})
+CONTAINERS = (dict, list, set, frozenset)
 _MISSING: Any = object()
 _WAYS_OUT = {
     "flat": "use `.ravel()`; to write to an array that may not be contiguous, index it by `np.unravel_index`",
@@ -65,6 +70,17 @@ def _is_instance(value: Value) -> bool:
     return isinstance(value, Object | Row) or (isinstance(value, Tuple) and value.cls not in (tuple, list, set))
 
 
+def is_extended(value: Value) -> bool:
+    """Whether this is a number or a constant whose class may add methods: an enum's member, or a kind of string."""
+    cls = class_of(value)
+    return isinstance(value, Scalar | Constant) and issubclass(cls, Enum | str | bytes) and cls not in (str, bytes)
+
+
+def is_inherited(member: object) -> bool:
+    """Whether this is a method of a built-in container."""
+    return isinstance(member, C_METHODS) and issubclass(member.__objclass__, CONTAINERS)
+
+
 def _in_class(classes: Sequence[type], name: str) -> Any:
     return next((vars(cls)[name] for cls in classes if name in vars(cls)), _MISSING)
 
@@ -76,19 +92,19 @@ def class_member(cx: Context, classes: Sequence[type], name: str, instance: Valu
         if name in vars(cls):
             ref = binding.read("{}.__dict__[{}]", cls, name)
             break
-        if cls is not object and cls is not tuple and not name.startswith("__"):
+        if cls not in (object, tuple, *CONTAINERS) and not name.startswith("__"):
             binding.guard("{} not in {}.__dict__", name, cls)
     else:
         return None
     if isinstance(member, staticmethod | classmethod):
         function = cx.inputs.take(binding.read("{}.__func__", ref), name)
-        owner = Constant(type_of(instance) if instance else classes[0])
+        owner = Constant(class_of(instance) if instance else classes[0])
         return Bound(function, (owner,)) if isinstance(member, classmethod) else function
-    if instance and isinstance(member, property):
+    if instance and getattr(type(member), "__get__", None) is property.__get__:
         return cx.call(cx.inputs.take(binding.read("{}.fget", ref), name), (instance,))
     if isinstance(member, cached_property):
         cx.refuse(f"`{name}` is a cached property that has no value yet", "read it once before the call")
-    if isinstance(member, (FunctionType, Marked, MEMOISED)) and not is_generated(member):
+    if (isinstance(member, (FunctionType, Marked, MEMOISED)) and not is_generated(member)) or is_inherited(member):
         function = cx.inputs.take(ref, name)
         return Bound(function, (instance,)) if instance else function
     if hasattr(type(member), "__get__"):
@@ -116,13 +132,18 @@ def _generated_method(name: str, member: object, instance: Value | None, classes
 
 def special_method(cx: Context, value: Value, name: str) -> Value | None:
     """A method such as `__add__` that the value's class defines in Python."""
-    return class_member(cx, type_of(value).__mro__, name, value) if _is_instance(value) else None
+    classes = class_of(value).__mro__
+    if is_extended(value):
+        member = _in_class(classes, name)
+        is_users = isinstance(member, FunctionType) and member.__module__ != "enum" and not is_generated(member)
+        return class_member(cx, classes, name, value) if is_users else None
+    return class_member(cx, classes, name, value) if _is_instance(value) else None
 
 
 def get_attribute(cx: Context, value: Value, name: str) -> Value:
     found = find_attribute(cx, value, name)
     if found is None:
-        if hasattr(type_of(value), name) or not isinstance(value, Object | Row | Scalar | View | Tuple | Constant):
+        if hasattr(class_of(value), name) or not isinstance(value, Object | Row | Scalar | View | Tuple | Constant):
             cx.refuse(f"`.{name}` of {describe(value)} cannot be compiled", _WAYS_OUT.get(name, USE_HOST))
         cx.fail(AttributeError, f"{describe(value)} has no attribute {name!r}")
     return found
@@ -133,13 +154,19 @@ def find_attribute(cx: Context, value: Value, name: str) -> Value | None:
         case Choice():
             return cx.each(value, lambda option: get_attribute(cx, option, name))
         case Constant(item):
+            if is_extended(value) and not isinstance(item, Enum) and name not in dir(str):
+                return (
+                    cx.read_global(cx.binding.read("getattr({}, {})", item, name), name)
+                    if hasattr(item, name)
+                    else None
+                )
             return _of_constant(cx, item, name)
         case Super(cls, instance):
-            classes = type_of(instance).__mro__
+            classes = class_of(instance).__mro__
             return class_member(cx, classes[classes.index(cls) + 1 :], name, instance)
-        case Scalar() if value.enum and name in ("name", "value"):
-            return enums.name_of(cx, value) if name == "name" else enums.plain(value)
-        case Scalar() if value.enum and not hasattr(int, name):
+        case Scalar() if value.enum and (found := enums.attribute(cx, value, name)):
+            return found
+        case Scalar() if value.enum and _in_class(value.enum.__mro__, name) is not _in_class([value.python_type], name):
             return class_member(cx, value.enum.__mro__, name, value)
         case Scalar() | View():
             return _of_numbers(cx, value, name)
@@ -205,17 +232,57 @@ def _of_instance(cx: Context, instance: Value, name: str) -> Value | None:
         return Constant(cls)
     if isinstance(_in_class(cls.__mro__, "__getattribute__"), FunctionType):
         cx.refuse(f"`{cls.__name__}` defines `__getattribute__`", "pass the values that it computes")
-    member = _in_class(cls.__mro__, name)
+    member, fallback = _in_class(cls.__mro__, name), special_method(cx, instance, "__getattr__")
+    if not fallback or not may_be_absent(member):
+        return _stored_or_computed(cx, instance, member, name)
+    return unless_absent(cx, name, partial(_stored_or_computed, cx, instance, member, name)) or cx.call(
+        fallback, (Constant(name),)
+    )
+
+
+def _stored_or_computed(cx: Context, instance: Value, member: object, name: str) -> Value | None:
+    cls = type_of(instance)
     if isinstance(member, MemberDescriptorType) or not hasattr(type(member), "__set__"):
         if isinstance(instance, Row) and instance.column.has_field(name):
             item: Value = instance.column.field(name).item(cx, instance.index)
             return item
         if isinstance(instance, Object) and (field := own_field(cx, instance, name)) != UNBOUND:
             return bound(cx, field, AttributeError, f"{cls.__name__!r} object has no attribute {name!r}")
-    found = class_member(cx, cls.__mro__, name, instance)
-    if found is None and member is _MISSING and (fallback := special_method(cx, instance, "__getattr__")):
-        return cx.call(fallback, (Constant(name),))
-    return found
+    return class_member(cx, cls.__mro__, name, instance)
+
+
+def may_be_absent(member: object) -> bool:
+    """Whether an instance may lack an attribute, given what its class has under that name."""
+    return member is _MISSING or isinstance(member, property | MemberDescriptorType)
+
+
+def optional_attribute(cx: Context, value: Value, name: str) -> Value | None:
+    """The attribute, or None where Python raises `AttributeError`."""
+    if is_certain(value, name):
+        return get_attribute(cx, value, name)
+    return unless_absent(cx, name, partial(find_attribute, cx, value, name))
+
+
+def is_certain(value: Value, name: str) -> bool:
+    """Whether the value's class alone shows that it has the attribute."""
+    member = _in_class(class_of(value).__mro__, name)
+    return not may_be_absent(member) if _is_instance(value) else member is not _MISSING
+
+
+def unless_absent(cx: Context, name: str, find: Callable[[], Value | None]) -> Value | None:
+    """`find()`, with an `AttributeError` caught. That works if the error does not depend on data."""
+    found, body = list[Value | None](), list[ir.Stmt]()
+    end = cx.attempt(lambda: found.append(find()), body)
+    faults = [getattr(stmt, "fault", None) for stmt in walk.statements(body)]
+    if any(fault and issubclass(fault.kind, AttributeError) for fault in faults):
+        if end or body[-1].BODIES or not all(isinstance(stmt, ir.Let) for stmt in body[:-1]):
+            cx.refuse(f"whether `.{name}` exists is known only at run time", "always set it, to None if need be")
+        return None
+    cx.body += body
+    if end is None:
+        raise Unreachable
+    cx.state = end.state
+    return found[0]
 
 
 def own_field(cx: Context, instance: Object, name: str) -> Value:
@@ -248,10 +315,13 @@ def set_attribute(cx: Context, target: Value, name: str, value: Value) -> None:
         cx.fail(dataclasses.FrozenInstanceError, f"cannot assign to field {name!r}")
     elif _in_class(cls.__mro__, "__setattr__") is not object.__setattr__:
         cx.refuse(f"`{cls.__name__}` defines `__setattr__`", USE_HOST)
-    elif isinstance(member, property):
-        cx.call(cx.inputs.fixed(member.fset), (target, value))
+    elif getattr(type(member), "__set__", None) is property.__set__:
+        setter = cx.binding.read("{}.fset", cx.binding.read("getattr({}, {})", cls, name))
+        cx.call(cx.inputs.take(setter, name), (target, value))
     elif hasattr(type(member), "__set__") and not isinstance(member, MemberDescriptorType):
         cx.refuse(f"`{name}` is a descriptor of type {type(member).__name__}", "use a plain field or a property")
+    elif not isinstance(member, MemberDescriptorType) and not cls.__dictoffset__:
+        cx.fail(AttributeError, f"{cls.__name__!r} object has no attribute {name!r}")
     else:
         set_field(cx, target, name, value)
 

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from offload.ir import ops
 from offload.ir.expr import Const, Expr, Op, Poly, Var
 from offload.ir.types import Type
@@ -33,6 +35,21 @@ class Ref:
     name: str
     path: str = field(compare=False)
     value: Any = field(compare=False, repr=False)
+
+
+def same(a: Any, b: Any) -> bool:
+    """Whether code compiled for one serves the other. Unlike `==`, it tells 2 from 2.0, and 0.0 from -0.0."""
+    if a is b or type(a) is not type(b):
+        return a is b
+    if isinstance(a, tuple | frozenset):
+        return same_items(list(a), list(b))
+    if isinstance(a, float | complex | np.inexact):
+        return repr(a) == repr(b)
+    return isinstance(a, int | str | bytes | np.generic | np.dtype) and bool(a == b)
+
+
+def same_items(a: Sequence[Any], b: Sequence[Any]) -> bool:
+    return len(a) == len(b) and all(map(same, a, b))
 
 
 class Binding:
@@ -78,6 +95,14 @@ class Binding:
     def guard(self, template: str, *operands: Any) -> None:
         """Take only calls for which the condition holds."""
         self._lines[f"if not ({self._spell(template, operands, 'name')}): return None"] = None
+
+    def guard_items(self, container: Ref) -> None:
+        """Take only calls on which the container yields just these items, in this order."""
+        items = list(container.value)
+        if {str, int, bool}.issuperset(types := list(map(type, items))):
+            self.guard("list({0}) == {1} and list(map(type, {0})) == {2}", container, items, types)
+        else:
+            self.guard("{}(list({}), {})", same_items, container, items)
 
     def keep(self, ref: Ref) -> int:
         """Have the binder hand on an object itself; gives its place among those."""

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
+from pathlib import PurePath
 from types import BuiltinFunctionType
 from typing import Any
 
@@ -14,7 +16,7 @@ from offload.ir import ops
 from offload.ir.expr import Var
 from offload.language.marks import Marked, Options
 from offload.language.variants import variant_for
-from offload.rewrite import attributes, enums, hosts, memoised, views
+from offload.rewrite import attributes, enums, hosts, memoised, subclasses, views
 from offload.rewrite.binding import Ref
 from offload.rewrite.builder import Join
 from offload.rewrite.context import Context
@@ -54,6 +56,15 @@ from offload.rewrite.values import (
 
 Keywords = Mapping[str, Value]
 Wrap = Callable[[Callable[[], Value]], Value]
+
+
+def _package(file: str) -> str | None:
+    """The installed package that a file belongs to, if any."""
+    return next((inner for outer, inner in pairwise(PurePath(file).parts) if outer.endswith("-packages")), None)
+
+
+def _is_foreign(file: str, home: str) -> bool:
+    return _package(file) not in (None, _package(home))
 
 
 class Lowering(Context):
@@ -103,9 +114,11 @@ class Lowering(Context):
         name = f"`{getattr(item, '__name__', type(item).__name__)}`"
         if isinstance(item, MEMOISED):
             return memoised.call(self, item, args, keywords)
+        if attributes.is_inherited(item):
+            return subclasses.call_inherited(self, item, args, keywords)
         entry = registry.lookup(item)
         if registry.is_numpy(item) or isinstance(item, np.ufunc):
-            args = [enums.for_numpy(value) for value in args]
+            args = [subclasses.for_numpy(self, enums.for_numpy(value)) for value in args]
             if entry and not isinstance(item, type) and registry.mismatch(entry, args, keywords):
                 return registry.HOOKS["node"](self, item, args, keywords)
         if entry:
@@ -159,11 +172,26 @@ class Lowering(Context):
         try:
             return self.inline(function, arguments, wrap)
         except CompileError as error:
-            if not function.source.is_standard or not error.spans or error.spans[0].file != function.source.file:
-                raise
-        # What Python's own code does is nothing that the user can mend.
-        cause = f"`{live.__name__}` runs code of the `{live.__globals__['__name__']}` module that cannot be compiled"
-        self.refuse(cause, f"write it out, or {USE_HOST}")
+            raise self._as_seen_by_caller(function, error) from None
+
+    def _as_seen_by_caller(self, function: Function, error: CompileError) -> CompileError:
+        """The user can mend nothing inside another package, so the call into it comes first."""
+        source, live = function.source, function.live.value
+        if source.internal or not error.spans:
+            return error
+        if source.is_standard and error.spans[0].file == source.file:
+            cause = (
+                f"`{live.__name__}` runs code of the `{live.__globals__['__name__']}` module that cannot be compiled"
+            )
+            return CompileError(cause, self._places(), f"write it out, or {USE_HOST}")
+        if _is_foreign(error.spans[0].file, self._active[0][0].source.file):
+            error.spans, error.fix = (
+                (self.span, *error.spans),
+                f"call `{live.__name__}` before the section, or {USE_HOST}",
+            )
+        error.spans = tuple(dict.fromkeys((*error.spans, *self._places())))
+        error.args = error.cause, error.spans, error.fix
+        return error
 
     def _verbatim(self, function: Function, source: str, arguments: Keywords) -> Value:
         with self.collecting([]):

@@ -41,6 +41,8 @@ if TYPE_CHECKING:
 _SHORT = 32
 _FEW_ARRAYS = 8
 _NUMBERS = (*PYTHON_TYPES.values(), np.number, np.bool_)
+# Subclasses of these may compute in other ways.
+NUMBER_TYPES = frozenset([*PYTHON_TYPES.values(), *(np.dtype(code).type for code in "?bhilqBHILQfdFD")])
 _CONSTANTS = (str, type, np.dtype, np.ufunc, partial, Enum, Marked)
 
 
@@ -50,7 +52,7 @@ def _is_array(item: object) -> bool:
 
 def suits_a_table(items: Sequence[Any]) -> bool:
     """Whether a sequence is data of any length. If not, each item is a value of its own."""
-    if isinstance(items, tuple) and (len(items) <= _SHORT or hasattr(items, "_fields")):
+    if isinstance(items, tuple) and len(items) <= _SHORT:
         return False
     types = set(map(type, items))
     if len(items) <= _SHORT and len(types) > 1 and any(issubclass(t, _NUMBERS) for t in types):
@@ -60,10 +62,9 @@ def suits_a_table(items: Sequence[Any]) -> bool:
 
 def _kind(item: Any) -> tuple[Any, Any]:
     """Items of one kind are packed together."""
-    if isinstance(item, tuple):
-        return type(item), len(item)
-    alone = item is None or isinstance(item, _CONSTANTS) or inspect.isroutine(item)
-    return (None, item) if alone else (type(item), None)
+    if item is None or isinstance(item, _CONSTANTS) or inspect.isroutine(item):
+        return None, (type(item), item)
+    return type(item), tuple.__len__(item) if isinstance(item, tuple) else None
 
 
 def _tags(items: Sequence[Any], kinds: dict[Hashable, int]) -> np.ndarray[Any, Any]:
@@ -141,18 +142,17 @@ class Column:
 
     @staticmethod
     def _holds_objects(kind: tuple[Any, Any]) -> bool:
-        return kind[0] is not None and not issubclass(kind[0], (*_NUMBERS, tuple, list, np.ndarray))
+        return kind[0] is not None and kind[0] is not list and not issubclass(kind[0], (*_NUMBERS, tuple, np.ndarray))
 
     def _item_of_kind(self, cx: "Context", kind: tuple[Any, Any], row: Expr) -> Value:
         cls, detail = kind
         if cls is None:
-            return self.inputs.fixed(detail)
+            return self.inputs.fixed(detail[1])
         if issubclass(cls, _NUMBERS):
             return replace(load(cx, self.numbers(cx), (row,)), weak=not issubclass(cls, np.generic))
         if issubclass(cls, tuple):
-            parts = [self._child(k, self.name, "[x[{}] for x in {}]", k, self.ref) for k in range(detail)]
-            return Tuple(tuple(part.item(cx, row) for part in parts), cls)
-        if issubclass(cls, list):
+            return Tuple(tuple(self._position(k, cls).item(cx, row) for k in range(detail)), cls)
+        if cls is list:
             starts = self.binding.read("{}({})", _starts, self.ref)
             start, stop = (self._load(cx, starts, ops.add(row, k), 0, MAX_LENGTH) for k in (0, 1))
             inner = self._child(list, self.name, "list({}(*{}))", chain, self.ref)
@@ -162,6 +162,11 @@ class Column:
         if self not in self.inputs.tables:
             self.inputs.tables.append(self)
         return Row(self, row, cls)
+
+    def _position(self, k: int, cls: Any) -> "Column":
+        """Item `k` of each tuple, as it is stored."""
+        item = "x[{}]" if cls.__getitem__ is tuple.__getitem__ else "tuple.__getitem__(x, {})"
+        return self._child(k, self.name, f"[{item} for x in {{}}]", k, self.ref)
 
     def _one_of_the_arrays(self, cx: "Context", row: Expr) -> Value:
         count = len(self.ref.value)
@@ -176,7 +181,7 @@ class Column:
     def number_type(self) -> type | None:
         """The type of every item, if they are numbers of one type."""
         cls = self.kinds[0][0] if len(self.kinds) == 1 else None
-        return cls if cls and issubclass(cls, _NUMBERS) and is_supported(np.dtype(cls)) else None
+        return cls if cls in NUMBER_TYPES else None
 
     def numbers(self, cx: "Context") -> View:
         """A view of the items as one array."""
@@ -223,7 +228,7 @@ class Column:
         if isinstance(value, Tuple) and kind == (value.cls, len(value.items)):
             self.binding.guard("{}({}, {})", _all_of, self.ref, kind)
             for k, item in enumerate(value.items):
-                self._child(k, self.name, "[x[{}] for x in {}]", k, self.ref).store(cx, row, item)
+                self._position(k, value.cls).store(cx, row, item)
         elif isinstance(value, Scalar) and self._takes(value):
             store(cx, self.numbers(cx), (row,), value)
         elif isinstance(value, Scalar) and value.dtype in (INT, FLOAT) and self.is_field and _are_real(self.ref.value):

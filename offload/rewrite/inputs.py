@@ -6,7 +6,15 @@ import inspect
 import sys
 from collections.abc import Callable
 from dataclasses import replace
-from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from types import (
+    BuiltinFunctionType,
+    FunctionType,
+    MemberDescriptorType,
+    MethodDescriptorType,
+    MethodType,
+    ModuleType,
+    WrapperDescriptorType,
+)
 from typing import Any
 
 import numpy as np
@@ -21,7 +29,7 @@ from offload.language.narrow import Fixed, Int
 from offload.memory.resident import resident
 from offload.rewrite import layouts
 from offload.rewrite.binding import Binding, Ref
-from offload.rewrite.columns import Column, suits_a_table
+from offload.rewrite.columns import NUMBER_TYPES, Column, suits_a_table
 from offload.rewrite.domains import Domain
 from offload.rewrite.knowledge import Knowledge
 from offload.rewrite.library import registry
@@ -43,15 +51,29 @@ from offload.rewrite.values import (
     View,
     constant,
     is_supported,
-    python,
     unknown,
 )
 
 _MOST_CONSTANTS = 256
 MEMOISED = type(functools.cache(len))
 _BY_VALUE = (str, bytes, np.dtype, Int, Fixed)
-_SINGLETONS = (type(None), type(...), type(sys.float_info))
-_BY_IDENTITY = (*_SINGLETONS, type, ModuleType, BuiltinFunctionType, np.ufunc, enum.Enum, Marked, MEMOISED)
+_SINGLETONS = (type(None), type(...), type(NotImplemented), type(sys.float_info))
+C_METHODS = (MethodDescriptorType, WrapperDescriptorType)
+_BY_IDENTITY = (*_SINGLETONS, *C_METHODS, type, ModuleType, BuiltinFunctionType, np.ufunc, enum.Enum, Marked, MEMOISED)
+
+
+ABSENT = object()
+
+
+def stored_field(instance: object, name: str) -> Any:
+    """What an instance holds in its `__dict__` or in a slot, or `ABSENT`. None of its class's code runs."""
+    member = getattr(type(instance), name, None)
+    try:
+        if type(member) is MemberDescriptorType:
+            return member.__get__(instance)
+        return object.__getattribute__(instance, "__dict__").get(name, ABSENT)
+    except AttributeError:
+        return ABSENT
 
 
 class Inputs:
@@ -80,7 +102,10 @@ class Inputs:
     def fixed(self, value: Any) -> Value:
         """An object that is the same on every call."""
         plain = constant(value)
-        return self.take(self.binding.constant(value), "value") if isinstance(plain, Constant) else plain
+        if isinstance(value, tuple) and not isinstance(value, enum.Enum):
+            return Tuple(tuple(map(self.fixed, tuple.__iter__(value))), type(value))
+        is_plain = type(value) in (*NUMBER_TYPES, slice) and not isinstance(plain, Constant)
+        return plain if is_plain else self.take(self.binding.constant(value), "value")
 
     def take(self, ref: Ref, name: str, is_global: bool = False) -> Value:
         """The value that `ref` has on each call. A global's integers may be settled, and its arrays go unlisted."""
@@ -111,16 +136,15 @@ class Inputs:
             inner = binding.read(template, ref, *operands)
             return self.take(inner, name, True) if is_global else self.indirect(inner, name)
 
-        if isinstance(value, _BY_IDENTITY) or registry.knows(value) or keyword_of(value):
+        if isinstance(value, _BY_IDENTITY) or registry.knows(value) or (callable(value) and keyword_of(value)):
             binding.guard("{} is {}", ref, binding.constant(value))
-            if isinstance(value, enum.IntEnum | enum.IntFlag):
-                return replace(python(int(value)), enum=type(value))
-            return Constant(value)
+            return _member(value) if isinstance(value, enum.Enum) else Constant(value)
         binding.guard("type({}) is {}", ref, type(value))
         if isinstance(value, bool | int | float | complex | np.number | np.bool_):
             return self._number(ref, name, is_global)
         if isinstance(value, _BY_VALUE):
-            binding.guard("{} == {}", ref, value)
+            has_fields = isinstance(value, str | bytes) and type(value) not in (str, bytes, np.str_, np.bytes_)
+            binding.guard("{} is {}" if has_fields else "{} == {}", ref, value)
             return Constant(value)
         if isinstance(value, np.ndarray | np.void) or resident(value):
             return self._array(ref, name, is_global)
@@ -128,7 +152,7 @@ class Inputs:
             return self._function(ref)
         if isinstance(value, MethodType):
             return Bound(self.take(binding.read("{}.__func__", ref), name), (part("{}.__self__"),))
-        if isinstance(value, functools.partial):
+        if type(value).__call__ is functools.partial.__call__:
             args, keywords = part("{}.args"), part("{}.keywords")
             assert isinstance(args, Tuple) and isinstance(keywords, Dict)
             return Bound(part("{}.func"), args.items, keywords)
@@ -137,13 +161,20 @@ class Inputs:
         if isinstance(value, range):
             bounds = (binding.read("getattr({}, {})", ref, bound) for bound in ("start", "stop", "step"))
             return Range(*(self.scalar(bound, Var(name, Type.I64)) for bound in bounds))
-        if isinstance(value, dict):
-            binding.guard("list({}) == {}", ref, list(value))
+        if type(value) is dict:
+            binding.guard_items(ref)
             return Dict(tuple(value), tuple(part("{}[{}]", key) for key in value), ref)
-        if isinstance(value, set | frozenset):
-            binding.guard("{} == {}", ref, frozenset(value))
+        if type(value) in (set, frozenset):
+            binding.guard_items(ref)
             return Tuple(tuple(map(self.fixed, value)), set, ref)
-        if isinstance(value, tuple | list):
+        if isinstance(value, tuple) and type(value) is not tuple:
+            if type(value).__dictoffset__:
+                if vars(value):
+                    raise self._refuse(f"the tuple `{name}` has attributes of its own", "pass them separately")
+                binding.guard("not {}.__dict__", ref)
+            binding.guard("tuple.__len__({}) == {}", ref, count := tuple.__len__(value))
+            return Tuple(tuple(part("tuple.__getitem__({}, {})", k) for k in range(count)), type(value))
+        if type(value) in (tuple, list):
             if suits_a_table(value) and not (is_global and self._constant_globals and len(value) <= _MOST_CONSTANTS):
                 return self._table(ref, name)
             binding.guard("len({}) == {}", ref, len(value))
@@ -167,7 +198,7 @@ class Inputs:
                 binding.guard("{} == {}", ref, value)
                 return model
             binding.guard("{1} <= {0} <= {2}", ref, Type.I64.low, Type.I64.high)
-        if not isinstance(model, Scalar):
+        if not isinstance(model, Scalar) or type(value) not in NUMBER_TYPES:
             cause = f"`{name}` is of type {type(value).__name__}, which cannot be compiled"
             raise self._refuse(cause, "convert it to a Python number, or to a NumPy number of 32 or 64 bits")
         scalar, plain = unknown(name, model.dtype, model.weak), ref if model.weak else binding.read("{}.item()", ref)
@@ -273,7 +304,7 @@ class Inputs:
         assert ref
         if inspect.ismemberdescriptor(inspect.getattr_static(type(ref.value), name, None)):
             return True
-        if not hasattr(ref.value, "__dict__"):
+        if not type(ref.value).__dictoffset__:
             return False
         present = name in vars(ref.value)
         if not present:
@@ -284,7 +315,10 @@ class Inputs:
         """A field of an object that was passed in, as it was when the call began."""
         ref = self.objects[owner].ref
         assert ref
-        if not self.has_field(owner, name) or not hasattr(ref.value, name):
+        if not self.has_field(owner, name):
+            return UNBOUND
+        if stored_field(ref.value, name) is ABSENT:
+            self.binding.guard("{}({}, {}) is {}", stored_field, ref, name, ABSENT)
             return UNBOUND
         return self.indirect(self.binding.read("{}({}, {})", object.__getattribute__, ref, name), name)
 
@@ -302,6 +336,12 @@ class Inputs:
             return False
         layouts.guard_sharing(self.binding, refs, found)
         return True
+
+
+def _member(member: enum.Enum) -> Value:
+    number = constant(int.__int__(member)) if isinstance(member, int) else None
+    number = constant(float.__float__(member)) if isinstance(member, float) else number
+    return replace(number, enum=type(member)) if isinstance(number, Scalar) else Constant(member)
 
 
 def _exactly(number: Any) -> Any:

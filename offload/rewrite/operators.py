@@ -3,6 +3,8 @@
 import operator
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from numbers import Number
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -10,26 +12,31 @@ import numpy as np
 from offload.ir import ops
 from offload.ir.expr import Expr
 from offload.rewrite import conversions, elementwise, enums, numbers, views
-from offload.rewrite.attributes import special_method
+from offload.rewrite.attributes import is_extended, special_method
 from offload.rewrite.context import Context
 from offload.rewrite.library import prelude, registry
 from offload.rewrite.library.arithmetic import scalar
 from offload.rewrite.values import (
     FLOAT,
+    Bound,
     Choice,
     Constant,
     Dict,
+    Native,
     NotConstant,
     Object,
     Range,
     Row,
     Scalar,
+    Slice,
     Table,
     Text,
     Tuple,
     Value,
     View,
+    class_of,
     constant,
+    contents,
     describe,
     known,
     python,
@@ -87,6 +94,10 @@ def refuse_text(cx: Context) -> NoReturn:
 
 
 def truth(cx: Context, value: Value) -> Expr:
+    if method := special_method(cx, value, "__bool__"):
+        return scalar(cx.each(cx.call(method, ()), partial(_must_be_bool, cx))).expr
+    if not isinstance(value, Scalar) and special_method(cx, value, "__len__"):
+        return truth(cx, cx.run(len, value))
     match value:
         case Scalar():
             return conversions.truth(value)
@@ -99,11 +110,15 @@ def truth(cx: Context, value: Value) -> Expr:
             return boolean(item)
         case Text():
             refuse_text(cx)
-    if method := special_method(cx, value, "__bool__") or special_method(cx, value, "__len__"):
-        return truth(cx, cx.call(method, ()))
     if isinstance(value, Tuple | Dict | Table | Range):
         return truth(cx, cx.run(len, value))
     return ops.TRUE
+
+
+def _must_be_bool(cx: Context, value: Value) -> Value:
+    return (
+        value if type_of(value) is bool else cx.fail(TypeError, f"__bool__ should return bool, not {describe(value)}")
+    )
 
 
 def _folded(cx: Context, op: Operator, *values: Value) -> Value | None:
@@ -117,7 +132,7 @@ def _folded(cx: Context, op: Operator, *values: Value) -> Value | None:
     if op.name in ("pow", "lshift") and isinstance(operands[1], int) and operands[1] > _LARGEST_FOLDED_EXPONENT:
         return None
     try:
-        return constant(op.python(*operands))
+        return cx.inputs.fixed(op.python(*operands))
     except (ArithmeticError, TypeError, ValueError) as error:
         cx.fail(type(error), str(error))
 
@@ -129,6 +144,10 @@ def _is_numeric(value: Value) -> bool:
 def unary(cx: Context, op: Operator, value: Value) -> Value:
     if isinstance(value, Choice):
         return cx.each(value, lambda option: unary(cx, op, option))
+    if method := special_method(cx, value, f"__{op.name}__"):
+        return cx.call(method, ())
+    if op.name == "invert" and enums.is_flag(value):
+        return enums.inverted(cx, scalar(value))
     value = enums.plain(value)
     if folded := _folded(cx, op, value):
         return folded
@@ -136,8 +155,6 @@ def unary(cx: Context, op: Operator, value: Value) -> Value:
         return numbers.unary(cx, op.ufunc, value)
     if _is_numeric(value):
         return cx.run(op.ufunc, value)
-    if method := special_method(cx, value, f"__{op.name}__"):
-        return cx.call(method, ())
     cx.fail(TypeError, f"bad operand for {op.name}: {describe(value)}")
 
 
@@ -146,8 +163,21 @@ def binary(cx: Context, op: Operator, a: Value, b: Value) -> Value:
         return cx.each(a, lambda option: binary(cx, op, option, b))
     if isinstance(b, Choice):
         return cx.each(b, lambda option: binary(cx, op, a, option))
-    in_python = all(isinstance(x, Constant) or numbers.is_python_number(x) for x in (a, b))
-    a, b = (enums.plain(a), enums.plain(b)) if in_python else (a, b)
+    if is_extended(a) or is_extended(b):
+        return _first_that_works(cx, _methods(cx, op, a, b), lambda: _as_their_bases(cx, op, a, b))
+    return _binary(cx, op, a, b)
+
+
+def _as_their_bases(cx: Context, op: Operator, a: Value, b: Value) -> Value:
+    """An operator on members of enums and kinds of string, which no method of the user's has answered."""
+    if all(isinstance(x, Constant) or numbers.is_python_number(enums.plain(x)) for x in (a, b)):
+        return enums.as_flag(cx, op.name, a, b, _binary(cx, op, enums.plain(a), enums.plain(b)))
+    if (_is_numeric(a) and _is_numeric(b)) or isinstance(a, View) or isinstance(b, View):
+        return _binary(cx, op, a, b)
+    return _built_in(cx, op, a, b)
+
+
+def _binary(cx: Context, op: Operator, a: Value, b: Value) -> Value:
     if folded := _folded(cx, op, a, b):
         return folded
     if (
@@ -168,9 +198,44 @@ def binary(cx: Context, op: Operator, a: Value, b: Value) -> Value:
         if isinstance(b, Tuple) and (op.name != "mul" or special_method(cx, b, "__rmul__")):
             return cx.run(op.ufunc, a, b)
         a = _as_numpy_hands_it_on(cx, a, b) if isinstance(b, Object | Row) else a
-    mirror = op.mirror or f"r{op.name}"
-    methods = [(special_method(cx, a, f"__{op.name}__"), b), (special_method(cx, b, f"__{mirror}__"), a)]
-    return _first_that_works(cx, methods, lambda: _built_in(cx, op, a, b))
+    return _first_that_works(cx, _methods(cx, op, a, b), lambda: _built_in(cx, op, a, b))
+
+
+def _methods(cx: Context, op: Operator, a: Value, b: Value) -> list[tuple[Value | None, Value]]:
+    """The methods that Python tries in turn, each with its argument."""
+    left, right, mirror = class_of(a), class_of(b), f"__{op.mirror or 'r' + op.name}__"
+    own = _method(cx, a, f"__{op.name}__"), b
+    if left is right and not op.mirror:
+        return [own]
+    reflected = _method(cx, b, mirror), a
+    overrides = op.mirror or getattr(left, mirror, None) is not getattr(right, mirror, None)
+    if left is not right and issubclass(right, left) and overrides:
+        return [reflected, own]
+    # A number takes another number itself, except that an int leaves a float to the float.
+    takes_it = _is_numeric(a) and isinstance(b, Scalar) and not (type_of(a) in (int, bool) and b.kind == "f")
+    return [own] if takes_it and not own[0] else [own, reflected]
+
+
+def _method(cx: Context, value: Value, name: str) -> Value | None:
+    if name == "__ne__" and class_of(value).__ne__ is object.__ne__:
+        equals = special_method(cx, value, "__eq__")
+        return equals and Native(_negated, (equals,))
+    return special_method(cx, value, name)
+
+
+def _negated(cx: Context, method: Value, other: Value) -> Value:
+    return cx.each(cx.call(method, (other,)), lambda x: x if x == _NOT_IMPLEMENTED else python(ops.not_(truth(cx, x))))
+
+
+def divide_with_remainder(cx: Context, a: Value, b: Value) -> Value:
+    """`divmod(a, b)`."""
+
+    def on_numbers() -> Value:
+        if any(isinstance(x, Object | Row) for x in (a, b)):
+            cx.fail(TypeError, f"unsupported operands for divmod: {describe(a)} and {describe(b)}")
+        return Tuple(tuple(binary(cx, OPERATORS[name], a, b) for name in ("FloorDiv", "Mod")))
+
+    return _first_that_works(cx, _methods(cx, Operator(divmod, np.divmod), a, b), on_numbers)
 
 
 def _makes_numpy_defer(cls: type) -> bool:
@@ -224,12 +289,55 @@ def _built_in(cx: Context, op: Operator, a: Value, b: Value) -> Value:
         if isinstance(a, Text) or isinstance(b, Text):
             refuse_text(cx)
     if op.name in ("eq", "ne") and not isinstance(a, View) and not isinstance(b, View):
-        method = special_method(cx, a, "__eq__") if op.name == "ne" else None
-        same = truth(cx, cx.call(method, (b,))) if method else identical(cx, a, b)
+        same = _equal(cx, a, b)
         return python(same if op.name == "eq" else ops.not_(same))
     if isinstance(a, Table | View | Dict) or isinstance(b, Table | View | Dict):
         cx.refuse(f"`{op.name}` of {describe(a)} and {describe(b)} cannot be compiled", "use arrays of numbers")
     cx.fail(TypeError, f"unsupported operands for {op.name}: {describe(a)} and {describe(b)}")
+
+
+def _equal(cx: Context, a: Value, b: Value) -> Expr:
+    """`a == b`, for values that are neither numbers nor sequences."""
+    if isinstance(a, Dict) and isinstance(b, Dict):
+        ours, theirs = a.entries, b.entries
+        if ours.keys() != theirs.keys():
+            return ops.FALSE
+        return truth(cx, binary(cx, OPERATORS["Eq"], Tuple(a.items), Tuple(tuple(map(theirs.__getitem__, ours)))))
+    by_value = isinstance(a, Range | Slice | Bound) and type(a) is type(b)
+    if by_value or any(
+        isinstance(x, Constant) and isinstance(x.value, tuple | Number) and is_extended(x) for x in (a, b)
+    ):
+        cx.refuse(f"comparing {describe(a)} and {describe(b)} cannot be compiled", "compare their parts")
+    return identical(cx, a, b)
+
+
+def same_item(cx: Context, a: Value, b: Value) -> Expr:
+    """`a is b or a == b`, which is how containers compare their items."""
+    for value, other in ((a, lambda x: same_item(cx, x, b)), (b, lambda x: same_item(cx, a, x))):
+        if isinstance(value, Choice):
+            return scalar(cx.each(value, lambda option, other=other: python(other(option)))).expr  # type: ignore[misc]
+
+    def equals(x: Value, y: Value) -> Expr:
+        return truth(cx, binary(cx, OPERATORS["Eq"], x, y))
+
+    if (
+        (isinstance(a, Scalar) and a.kind not in "fc")
+        or isinstance(a, Constant | Tuple | Table)
+        or class_of(a) is not class_of(b)
+    ):
+        return equals(a, b)
+    if (identity := _identity(cx, a, b)) is not None:
+        return truth(cx, cx.branch(identity, lambda: constant(True), lambda: python(equals(a, b))))
+    found = equals(a, b)
+    cause = "whether a NaN is the very object that a container holds cannot be compiled"
+    cx.refuse_unless(ops.or_(found, equals(a, a), equals(b, b)), cause, "test with `math.isnan`, or compare with `==`")
+    return found
+
+
+def check_hashable(cx: Context, key: Value) -> None:
+    for part in contents([key]):
+        if class_of(part).__hash__ is None and not isinstance(key, Choice):
+            cx.fail(TypeError, f"unhashable type: {class_of(part).__name__!r}")
 
 
 def _itemised(cx: Context, sequence: Tuple | Table) -> Tuple:
@@ -246,8 +354,10 @@ def _compare_sequences(cx: Context, op: Operator, a: Tuple, b: Tuple) -> Value:
     if not a.items or not b.items:
         return constant(op.python(len(a.items), len(b.items)))
     x, y = a.items[0], b.items[0]
+    # An order puts a NaN nowhere, so it is only followed by identity where one variable is on both sides.
+    by_identity = op.name in ("eq", "ne") or x == y or not isinstance(x, Scalar)
     return cx.branch(
-        truth(cx, binary(cx, OPERATORS["Eq"], x, y)),
+        same_item(cx, x, y) if by_identity else truth(cx, binary(cx, OPERATORS["Eq"], x, y)),
         lambda: _compare_sequences(cx, op, Tuple(a.items[1:]), Tuple(b.items[1:])),
         lambda: constant(op.name == "ne") if op.name in ("eq", "ne") else binary(cx, op, x, y),
     )
@@ -269,6 +379,13 @@ def in_place(cx: Context, op: Operator, a: Value, b: Value) -> Value:
 
 def identical(cx: Context, a: Value, b: Value) -> Expr:
     """`a is b`."""
+    identity = _identity(cx, a, b)
+    if identity is None:
+        cx.refuse(f"`is` on {describe(a)} cannot be compiled", "compare with `==`, or pass a flag")
+    return identity
+
+
+def _identity(cx: Context, a: Value, b: Value) -> Expr | None:
     match a, b:
         case Choice(), _:
             return scalar(cx.each(a, lambda option: python(identical(cx, option, b)))).expr
@@ -291,13 +408,20 @@ def identical(cx: Context, a: Value, b: Value) -> Expr:
         case _ if (x := cx.inputs.origin(a)) and (y := cx.inputs.origin(b)) and not isinstance(a, Object | Scalar):
             cx.binding.guard("({} is {}) is {}", x, y, x.value is y.value)
             return boolean(x.value is y.value)
-    cx.refuse(f"`is` on {describe(a)} cannot be compiled", "compare with `==`, or pass a flag")
+    return None
 
 
 def contains(cx: Context, container: Value, item: Value) -> Expr:
     """`item in container`."""
     if method := special_method(cx, container, "__contains__"):
         return truth(cx, cx.call(method, (item,)))
+    if isinstance(container, Choice):
+        return scalar(cx.each(container, lambda option: python(contains(cx, option, item)))).expr
+    if enums.is_flag(container) and class_of(item) is class_of(container):
+        bits = scalar(item).expr
+        return ops.eq(ops.apply("and", bits, scalar(container).expr), bits)
+    if isinstance(container, Dict) or type_of(container) is set:
+        check_hashable(cx, item)
     if isinstance(container, Constant) and isinstance(container.value, bytes) and isinstance(item, Scalar):
         number = conversions.to_index(cx, item)
         cx.check(ops.and_(ops.le(0, number), ops.lt(number, 256)), ValueError, "byte must be in range(0, 256)")
@@ -311,4 +435,5 @@ def contains(cx: Context, container: Value, item: Value) -> Expr:
     if isinstance(container, Range) and container.step is ops.ONE and isinstance(item, Scalar) and item.kind == "i":
         number = conversions.to_index(cx, item)
         return ops.and_(ops.le(container.start, number), ops.lt(number, container.stop))
-    return truth(cx, cx.run(prelude.contains, container, item))
+    test = operator.eq if isinstance(container, View) else prelude.same_item
+    return truth(cx, cx.run(prelude.contains, container, item, cx.inputs.fixed(test)))

@@ -1,5 +1,6 @@
 """`x[key]` and `x[key] = value`, on values of any kind."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from enum import Enum
 from functools import partial
@@ -87,13 +88,13 @@ def get_item(cx: Context, container: Value, key: Value) -> Value:
             place = views.position(cx, conversions.to_index(cx, key), views.trip_count(start, stop, step))
             return python(poly.add(start, poly.mul(step, place)))
         case Dict():
-            return look_up(cx, container, key, None)
+            return look_up(cx, container, key)
         case Indexable():
             return container.get(cx, key)
         case Constant(item) if registry.is_numpy(item):
             return registry.HOOKS["subscript"](cx, item, key)
         case Constant(item) if isinstance(item, type) and issubclass(item, Enum):
-            return look_up(cx, Dict.of({name: cx.inputs.fixed(m) for name, m in item.__members__.items()}), key, None)
+            return look_up(cx, Dict.of({name: cx.inputs.fixed(m) for name, m in item.__members__.items()}), key)
         case Constant(str(text) | bytes(text)) if isinstance(key, Slice):
             return constant(text[cx.static(key, "a slice of a string")])
         case Constant(str(text)):
@@ -152,15 +153,19 @@ def _picked(items: Any, positions: range) -> Any:
     return [items[k] for k in positions]
 
 
-def look_up(cx: Context, table: Dict, key: Value, default: Value | None) -> Value:
+def look_up(cx: Context, table: Dict, key: Value, missing: Callable[[], Value] | None = None) -> Value:
+    """`table[key]`, or `missing()` for a key that is not there."""
     cx.inputs.consult(table)
+    operators.check_hashable(cx, key)
     if not table.keys:
-        if default is None and isinstance(key, Scalar):
+        if missing is None and isinstance(key, Scalar):
             cx.check(ops.FALSE, KeyError, "{}", key.expr)
-        return default or cx.fail(KeyError, repr(key.value) if isinstance(key, Constant) else "no such key")
-    found = operators.binary(cx, operators.OPERATORS["Eq"], key, cx.inputs.fixed(table.keys[0]))
+        return (
+            missing() if missing else cx.fail(KeyError, repr(key.value) if isinstance(key, Constant) else "no such key")
+        )
+    found = operators.same_item(cx, cx.inputs.fixed(table.keys[0]), key)
     rest = Dict(table.keys[1:], table.items[1:])
-    return cx.branch(operators.truth(cx, found), lambda: table.items[0], lambda: look_up(cx, rest, key, default))
+    return cx.branch(found, lambda: table.items[0], lambda: look_up(cx, rest, key, missing))
 
 
 def set_item(cx: Context, container: Value, key: Value, value: Value) -> None:

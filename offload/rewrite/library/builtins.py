@@ -2,15 +2,18 @@
 
 import functools
 import operator
+from abc import ABCMeta
 from dataclasses import replace
 from functools import partial
+from types import GeneratorType, MethodType
 
 import numpy as np
 
 from offload.ir import ops
 from offload.ir.expr import Const, Expr
 from offload.ir.types import Type
-from offload.rewrite import attributes, conversions, iteration, listing, numbers, operators, subscripts, views
+from offload.rewrite import attributes, conversions, enums, iteration, listing, numbers, operators, subscripts, views
+from offload.rewrite.binding import Ref
 from offload.rewrite.context import Context
 from offload.rewrite.library import prelude
 from offload.rewrite.library.arithmetic import scalar
@@ -19,12 +22,15 @@ from offload.rewrite.operators import OPERATORS
 from offload.rewrite.values import (
     COMPLEX,
     NONE,
+    Adapter,
     Bound,
     Constant,
     Dict,
     Function,
     Native,
+    Object,
     Range,
+    Row,
     Scalar,
     Slice,
     Space,
@@ -60,9 +66,9 @@ register(operator.getitem)(subscripts.get_item)
 register(operator.index)(lambda cx, value: python(conversions.to_index(cx, value)))
 register(bool, operator.truth)(lambda cx, value=NONE: python(operators.truth(cx, value)))
 register(operator.not_)(lambda cx, value: python(ops.not_(operators.truth(cx, value))))
-register(type)(lambda cx, value: Constant(class_of(value)))
+register(type)(lambda cx, value: Constant(_class(value)))
+register(divmod)(operators.divide_with_remainder)
 register(callable)(lambda cx, value: constant(isinstance(value, Function | Bound | Native) or _can_call(value)))
-register(reversed)(lambda cx, items: iteration.adapter(cx, reversed, NONE, items))
 register(iter)(lambda cx, items: iteration.adapter(cx, iter, NONE, items))
 register(enumerate)(lambda cx, iterable, start=python(0): iteration.adapter(cx, enumerate, start, iterable))
 register(zip)(lambda cx, *items, strict=NONE: iteration.adapter(cx, zip, strict, *items))
@@ -73,7 +79,7 @@ register(ord)(lambda cx, character: constant(ord(cx.static(character, "the chara
 register(dict)(lambda cx, /, **items: Dict.of(items))
 register(slice)(lambda cx, *parts: Slice(*((NONE, *parts) if len(parts) == 1 else parts)))
 register(functools.partial)(lambda cx, f, /, *args, **named: Bound(f, args, Dict.of(named)))
-hook("dict get")(lambda cx, table, key, default=NONE: subscripts.look_up(cx, table, key, default))
+hook("dict get")(lambda cx, table, key, default=NONE: subscripts.look_up(cx, table, key, lambda: default))
 hook("dict keys")(lambda cx, table: Tuple(tuple(map(cx.inputs.fixed, table.keys))))
 hook("dict values")(lambda cx, table: Tuple(table.items))
 hook("dict items")(
@@ -85,6 +91,28 @@ for _render in (str, repr, format):
 
 def _can_call(value: Value) -> bool:
     return any("__call__" in vars(cls) for cls in type_of(value).__mro__)
+
+
+def _class(value: Value) -> type:
+    match value:
+        case Tuple(ref=Ref() as ref):
+            return type(ref.value)
+        case Bound(Function()) | Native():
+            return MethodType
+        case Bound():
+            return partial
+        case Adapter(kind):
+            return kind if isinstance(kind, type) else GeneratorType
+    return class_of(value)
+
+
+@register(reversed)
+def _reversed(cx: Context, items: Value) -> Value:
+    if method := attributes.special_method(cx, items, "__reversed__"):
+        return cx.call(method, ())
+    if isinstance(items, Object | Row):
+        return cx.run(prelude.backwards, items)
+    return iteration.adapter(cx, reversed, NONE, items)
 
 
 @register(range)
@@ -100,7 +128,11 @@ def _range(cx: Context, first: Value, second: Value | None = None, third: Value 
 @register(len)
 def _length(cx: Context, value: Value) -> Value:
     if method := attributes.special_method(cx, value, "__len__"):
-        return cx.call(method, ())
+        length = conversions.to_index(cx, cx.call(method, ()))
+        cx.check(ops.ge(length, 0), ValueError, "__len__() should return >= 0")
+        return python(length)
+    if enums.is_flag(value):
+        return cx.run(int.bit_count, value)
     if isinstance(value, Space) or hasattr(type_of(value), "__len__"):
         return python(iteration.items_of(cx, value).count)
     cx.fail(TypeError, f"{describe(value)} has no len()")
@@ -108,6 +140,9 @@ def _length(cx: Context, value: Value) -> Value:
 
 def _converted(cx: Context, kind: type, value: Value) -> Value | None:
     """What `int`, `float` and `complex` do with something that is not a plain number."""
+    for name in _CONVERSIONS[kind]:
+        if method := attributes.special_method(cx, value, name):
+            return cx.run(kind, cx.call(method, ()))
     if isinstance(value, Constant) and isinstance(value.value, str | int):
         try:
             return constant(kind(value.value))
@@ -115,9 +150,6 @@ def _converted(cx: Context, kind: type, value: Value) -> Value | None:
             cx.fail(type(error), str(error))
     if isinstance(value, Text):
         operators.refuse_text(cx)
-    for name in _CONVERSIONS[kind]:
-        if method := attributes.special_method(cx, value, name):
-            return cx.run(kind, cx.call(method, ()))
     if not isinstance(value, Scalar):
         cx.fail(TypeError, f"{kind.__name__}() argument must be a number, not {describe(value)}")
     return None
@@ -154,7 +186,12 @@ def _extreme(greatest: bool, cx: Context, *args: Value, key: Value = NONE, defau
         return cx.run(prelude.extreme, items, greatest, key, Tuple((default,) if default else ()))
     best = items.items[0]
     for item in items.items[1:]:
-        if isinstance(best, Scalar) and isinstance(item, Scalar) and {best.kind, item.kind} <= {"i", "u"}:
+        if (
+            isinstance(best, Scalar)
+            and isinstance(item, Scalar)
+            and {best.kind, item.kind} <= {"i", "u"}
+            and not (best.enum or item.enum)
+        ):
             dtype = conversions.common_type([best, item])
             type = Type.of(dtype)
             if dtype.kind != "f" and all(type.low <= x.expr.low and x.expr.high <= type.high for x in (best, item)):
@@ -168,14 +205,6 @@ def _extreme(greatest: bool, cx: Context, *args: Value, key: Value = NONE, defau
 
 register(max)(partial(_extreme, True))
 register(min)(partial(_extreme, False))
-
-
-@register(divmod)
-def _divmod(cx: Context, a: Value, b: Value) -> Value:
-    for own, other, name in ((a, b, "__divmod__"), (b, a, "__rdivmod__")):
-        if method := attributes.special_method(cx, own, name):
-            return cx.call(method, (other,))
-    return Tuple(tuple(operators.binary(cx, OPERATORS[name], a, b) for name in ("FloorDiv", "Mod")))
 
 
 @register(pow)
@@ -208,7 +237,23 @@ def _round(cx: Context, number: Value, ndigits: Value = NONE) -> Value:
 
 @register(isinstance)
 def _isinstance(cx: Context, value: Value, classes: Value) -> Value:
-    return constant(issubclass(class_of(value), cx.static(classes, "the class")))
+    wanted = cx.static(classes, "the class")
+    if isinstance(value, Constant):
+        return constant(isinstance(value.value, wanted))
+    for cls in wanted if isinstance(wanted, tuple) else (wanted,):
+        by_class_alone = type(cls).__instancecheck__ in (type.__instancecheck__, ABCMeta.__instancecheck__)
+        if isinstance(cls, type) and not by_class_alone and not _has_only_methods(cls):
+            cx.refuse(
+                f"`isinstance` with `{cls.__name__}`, which has a test of its own, cannot be compiled", "use `hasattr`"
+            )
+    return constant(issubclass(_class(value), wanted))
+
+
+def _has_only_methods(cls: type) -> bool:
+    """Whether it is a protocol that classes can be tested against."""
+    return getattr(cls, "_is_protocol", False) and not any(
+        vars(base).get("__annotations__") for base in cls.__mro__[:-1]
+    )
 
 
 @register(issubclass)
@@ -219,15 +264,15 @@ def _issubclass(cx: Context, cls: Value, classes: Value) -> Value:
 @register(getattr)
 def _getattr(cx: Context, value: Value, name: Value, default: Value | None = None) -> Value:
     text = cx.static(name, "the name")
-    if default is None or hasattr(type_of(value), text):
+    if default is None:
         return attributes.get_attribute(cx, value, text)
-    return attributes.find_attribute(cx, value, text) or default
+    return attributes.optional_attribute(cx, value, text) or default
 
 
 @register(hasattr)
 def _hasattr(cx: Context, value: Value, name: Value) -> Value:
     text = cx.static(name, "the name")
-    return constant(hasattr(type_of(value), text) or attributes.find_attribute(cx, value, text) is not None)
+    return constant(attributes.is_certain(value, text) or attributes.optional_attribute(cx, value, text) is not None)
 
 
 def _magnitude(cx: Context, value: Value) -> Expr:

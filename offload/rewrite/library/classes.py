@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 from collections.abc import Mapping, Sequence
-from enum import Enum, Flag, IntEnum
+from enum import Enum, Flag, IntEnum, IntFlag
 from functools import partial
 from typing import Any
 
@@ -21,6 +21,7 @@ from offload.rewrite.values import (
     Row,
     Tuple,
     Value,
+    is_frozen,
     type_of,
 )
 
@@ -42,7 +43,7 @@ def _value(cx: Context, given: Any) -> Value:
 def instantiate(cx: Context, cls: type, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
     if issubclass(cls, BaseException):
         return Raised(cls, Tuple(tuple(args)), Dict.of(keywords))
-    if issubclass(cls, IntEnum) and len(args) == 1 and "_missing_" not in vars(cls):
+    if issubclass(cls, IntEnum | IntFlag) and len(args) == 1 and "_missing_" not in vars(cls):
         return enums.look_up(cx, cls, args[0])
     if issubclass(cls, Enum) and not issubclass(cls, Flag) and len(args) == 1 and "_missing_" not in vars(cls):
         return cx.run(_member_with, Constant(cls), args[0])
@@ -59,7 +60,7 @@ def instantiate(cx: Context, cls: type, args: Sequence[Value], keywords: Mapping
 
 def _member_with(cls: Any, value: Any) -> Any:
     for member in cls:
-        if member is value or member.value == value:
+        if (type(value) is cls and member is value) or member.value == value:
             return member
     raise ValueError(f"{value!r} is not a valid {cls.__name__}")
 
@@ -72,7 +73,8 @@ def _initialise(cx: Context, home: Constant, instance: Object, /, *args: Value, 
         if not isinstance(value, Value) and field.default_factory is not dataclasses.MISSING:
             value = cx.run(field.default_factory)
         if value is not dataclasses.MISSING:
-            attributes.set_field(cx, instance, field.name, _value(cx, value))
+            assign = attributes.set_field if is_frozen(home.value) else attributes.set_attribute
+            assign(cx, instance, field.name, _value(cx, value))
     if after := attributes.special_method(cx, instance, "__post_init__"):
         cx.call(after, [_value(cx, value) for value in given.values()])
     return NONE

@@ -15,6 +15,11 @@ def insist(ok: Any, cause: str, fix: str) -> None:
     raise NotImplementedError
 
 
+def same_item(a: Any, b: Any) -> Any:
+    """How containers compare their items."""
+    return a is b or a == b
+
+
 def total(items: Any, start: Any = 0) -> Any:
     lost = 0.0
     for item in items:
@@ -70,11 +75,15 @@ def extreme(items: Any, greatest: bool, key: Any, defaults: Any) -> Any:
     return best
 
 
-def contains(items: Any, wanted: Any) -> bool:
+def contains(items: Any, wanted: Any, matches: Any) -> bool:
     for item in items:  # noqa: SIM110
-        if item == wanted:
+        if matches(item, wanted):
             return True
     return False
+
+
+def backwards(sequence: Any) -> Any:
+    return (sequence[k] for k in range(len(sequence) - 1, -1, -1))
 
 
 def set_slice(items: Any, positions: range, values: Any) -> None:
@@ -87,7 +96,7 @@ def set_slice(items: Any, positions: range, values: Any) -> None:
 
 
 def are_equal(a: Any, b: Any) -> bool:
-    return len(a) == len(b) and all(x == y for x, y in zip(a, b))
+    return len(a) == len(b) and all(same_item(x, y) for x, y in zip(a, b))
 
 
 def integer_power(base: Any, exponent: Any, one: Any) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 from offload.language.loops import loop
 from offload.rewrite import listing, operators
 from offload.rewrite.context import Context
-from offload.rewrite.library.prelude import insist
+from offload.rewrite.library.prelude import insist, same_item
 from offload.rewrite.library.registry import composite, hook, register
 from offload.rewrite.values import NONE, Adapter, Range, Tuple, Value, describe, python
 
@@ -22,6 +22,9 @@ _LAST_INT = 2**63 - 1
 def _insist(cx: Context, ok: Value, cause: Value, fix: Value) -> Value:
     cx.refuse_unless(operators.truth(cx, ok), cx.static(cause, "the cause"), cx.static(fix, "the fix"))
     return NONE
+
+
+register(same_item)(lambda cx, a, b: python(operators.same_item(cx, a, b)))
 
 
 def shell_sort(items: Any, precedes: Callable[[Any, Any], Any]) -> Any:
@@ -58,13 +61,13 @@ def _sorted(iterable: Any, /, *, key: Any = None, reverse: bool = False) -> Any:
 
 def _index(items: Any, wanted: Any) -> int:
     for k, item in enumerate(items):
-        if item == wanted:
+        if same_item(item, wanted):
             return k
     raise ValueError("the value is not in the sequence")
 
 
 def _count(items: Any, wanted: Any) -> int:
-    return sum(1 for item in items if item == wanted)
+    return sum(1 for item in items if same_item(item, wanted))
 
 
 def _sort(items: Any, *, key: Any = None, reverse: bool = False) -> None:

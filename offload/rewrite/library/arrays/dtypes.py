@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from offload.rewrite.library.arithmetic import scalar
 from offload.rewrite.library.arrays import arguments, reshaping
 from offload.rewrite.library.registry import register
 from offload.rewrite.library.ufuncs import dtype_of
-from offload.rewrite.values import NONE, Scalar, Tuple, Value, View, numpy, python
+from offload.rewrite.values import NONE, Scalar, Tuple, Value, View, class_of, constant, numpy, python
 
 
 def _ask(function: Any, cx: Context, *args: Value) -> Value:
@@ -31,8 +32,20 @@ def _ask(function: Any, cx: Context, *args: Value) -> Value:
 
 for _function in (np.dtype, np.finfo, np.iinfo, np.result_type, np.promote_types, np.can_cast, np.issubdtype):
     register(_function)(partial(_ask, _function))
-for _test in (np.isscalar, np.iscomplexobj, np.isrealobj):
-    register(_test)(partial(_ask, _test))
+
+
+@register(np.isscalar)
+def _is_scalar(cx: Context, element: Value) -> Value:
+    cls = class_of(element)
+    return constant(cls in np.ScalarType or issubclass(cls, np.generic | Number))
+
+
+def _ask_of_array(function: Any, cx: Context, x: Value) -> Value:
+    return _ask(function, cx, elementwise.as_array(cx, x) if elementwise.is_array_like(x) else x)
+
+
+for _test in (np.iscomplexobj, np.isrealobj):
+    register(_test)(partial(_ask_of_array, _test))
 
 
 @register(np.size)

@@ -1,0 +1,325 @@
+"""Subclasses, enums and operator methods mean what Python's data model says, or are refused."""
+
+import collections
+import collections.abc
+import dataclasses
+import enum
+import functools
+import math
+import typing
+
+import numpy as np
+import pytest
+from snippets import function_of
+
+from offload import CompileError, section
+
+
+class OneBased(list):
+    def __getitem__(self, k):
+        return super().__getitem__(k - 1)
+
+
+class Samples(list):
+    def mean(self):
+        return sum(self) / len(self)
+
+
+class Evens(set):
+    def __contains__(self, x):
+        return x % 2 == 0
+
+
+class Squares(dict):
+    def __missing__(self, key):
+        return key * key
+
+
+class Options(dict):
+    def __getattr__(self, name):
+        if name in self:
+            return self[name]
+        raise AttributeError(name)
+
+
+class Bag(dict):
+    __getattr__ = dict.get
+
+
+class Shifted(tuple):
+    def __getitem__(self, k):
+        return 7
+
+
+class Loud(str):
+    def __len__(self):
+        return 99
+
+
+class Wrapping(np.float64):
+    def __add__(self, other):
+        return 0.0
+
+
+class Gravity(float, enum.Enum):
+    EARTH, MOON = 9.8, 1.6
+
+
+class Mode(enum.StrEnum):
+    FAST = "fast"
+
+
+class Perm(enum.IntFlag):
+    X, W, R = 1, 2, 4
+
+
+class Level(enum.IntEnum):
+    LOW, HIGH = 1, 2
+
+
+class Other(enum.IntEnum):
+    ONE = 1
+
+
+class Turn(enum.IntEnum):
+    LEFT, RIGHT = 0, 1
+
+    def __add__(self, other):
+        return (self.value + other) % 2
+
+    def __rmul__(self, other):
+        return -other
+
+    def __bool__(self):
+        return True
+
+
+class Base:
+    def __add__(self, other):
+        return NotImplemented if isinstance(other, float) else 1
+
+    def __radd__(self, other):
+        return 2
+
+    def __lt__(self, other):
+        return 3
+
+    def __gt__(self, other):
+        return 4
+
+    def __iadd__(self, other):
+        return NotImplemented
+
+    def __rsub__(self, other):
+        return 5
+
+
+class Heir(Base):
+    pass
+
+
+class Derived(Base):
+    def __radd__(self, other):
+        return 6
+
+
+class Picky:
+    def __eq__(self, other):
+        return NotImplemented
+
+
+class Never:
+    def __eq__(self, other):
+        return False
+
+    __hash__ = None
+
+
+@functools.total_ordering
+class Version:
+    def __init__(self, n):
+        self.n = n
+
+    def __eq__(self, other):
+        return self.n == other.n
+
+    def __lt__(self, other):
+        return self.n < other.n
+
+
+class Broken:
+    def __bool__(self):
+        return 1
+
+    def __len__(self):
+        return -1
+
+
+class Ring:
+    def __len__(self):
+        return 3
+
+    def __getitem__(self, k):
+        return 10 * k
+
+
+class Lazy:
+    __slots__ = ("unset",)
+
+    @property
+    def gone(self):
+        raise AttributeError("gone")
+
+    def __getattr__(self, name):
+        return 5
+
+
+class Slotted:
+    __slots__ = ("x",)
+
+
+class Doubling(property):
+    def __get__(self, instance, owner=None):
+        return 2 * self.fget(instance)
+
+
+class Gauge:
+    @Doubling
+    def reading(self):
+        return 1
+
+
+@dataclasses.dataclass
+class Clamped:
+    x: float
+
+    def __setattr__(self, name, value):
+        object.__setattr__(self, name, min(value, 1.0))
+
+
+@typing.runtime_checkable
+class HasN(typing.Protocol):
+    n: int
+
+
+def reordered():
+    entries = collections.OrderedDict(a=1, b=2)
+    entries.move_to_end("a")
+    return entries
+
+
+def outcome(function, *args):
+    try:
+        return repr(function(*args))
+    except (TypeError, ValueError, LookupError, AttributeError) as error:
+        return type(error)
+
+
+def both(text, *args):
+    """What the snippet gives on `p` and `q`, compiled and in Python."""
+    function = snippet(text, len(args))
+    return outcome(section(function).on("cpu"), *args), outcome(function, *args)
+
+
+def snippet(text, count):
+    function, _ = function_of(f"return lambda {', '.join('pq'[:count])}: ({text})")
+    function.__globals__.update(globals())
+    return function()
+
+
+NEVER, NAN = Never(), math.nan
+COMPILED = [
+    ("p[1], len(p), sum(p)", OneBased([10, 20, 30])),
+    ("p[0][1]", (OneBased([10, 20]),)),
+    ("p.mean(), p[1], 2.0 in p, np.asarray(p).sum(), type(p) is list", Samples([1.0, 2.0])),
+    ("4 in p, 3 in p, len(p)", Evens({3})),
+    ("p[q], p[1], p.get(q), q in p", Squares({1: 5}), 3),
+    ("p[q] + p[1], sum(p.values()), bool(p)", collections.Counter([1, 1, 2]), 9),
+    ("p[q], p.get(5, 0)", collections.defaultdict(int, {1: 2}), 1),
+    ("[v for v in p.values()], p['a']", reordered()),
+    ("p.rate, getattr(p, 'rate', 0), getattr(p, 'other', 0), hasattr(p, 'other')", Options(rate=2)),
+    ("p.rate, p.other", Bag(rate=2)),
+    ("p[0], sum(p)", Shifted((1, 2))),
+    ("p[0][0], sum(p[1])", [Shifted((1, 2)), Shifted((3, 4))]),
+    ("len(p), p == 'a'", Loud("a")),
+    ("isinstance(p, frozenset), isinstance(p, set)", frozenset({1})),
+    ("p == Gravity.EARTH, p * Gravity.MOON, Gravity(p), Gravity(p).name, math.floor(Gravity.EARTH)", 9.8),
+    ("p * Gravity.MOON", np.ones(1, np.float32)),
+    ("p == 'fast', p is Mode.FAST", Mode.FAST),
+    ("p | q, q & p, p ^ Perm.R, ~p, p + 1, (p | Perm.W).value, Perm(q), len(p | q)", Perm.X, 6),
+    ("Perm.W in Perm(p), Perm.X in Perm(p), Perm(p) & Perm.R is Perm.R, (Perm(p) & 2).name", 6),
+    ("max(Level(p), Level.LOW), min(Level(p), Level.LOW).name", 2),
+    ("p[0], p[1], p[q] + 1", [Level.LOW, Other.ONE], 1),
+    ("Turn(p) + 1, 1 + Turn(p), 3 * Turn(p), 3.0 * Turn(p), not Turn(p - 1)", 1),
+    ("p + q, q + p, p < q, q < p", Base(), Derived()),
+    ("p + q, p < q, p - q", Base(), Heir()),
+    ("p - q", Base(), Base()),
+    ("p + 1.0", Base()),
+    ("divmod(p, 2)", Base()),
+    ("p == q, p != q, p == p, p != p, p != 1", Picky(), Picky()),
+    ("p in (q,), p in (p,), (p,) == (p,), (q, p).index(p), (p, p).count(p)", NEVER, Never()),
+    ("p in {1: 2}", NEVER),
+    ("p >= q, p <= q, p > q, p != q", Version(1), Version(2)),
+    ("bool(p)", Broken()),
+    ("len(p)", Broken()),
+    ("sum(k * v for k, v in zip(range(3), reversed(p)))", Ring()),
+    ("p.gone + p.unset + p.other", Lazy()),
+    ("hasattr(p, 'x'), getattr(p, 'x', 3)", Slotted()),
+    ("p == q, p != q", {"a": 1, "b": 2.0}, {"b": 2, "a": 1}),
+    ("np.nan in p, 1.0 in p", np.array([1.0, NAN])),
+    ("p in q", NAN, [1.0, 2.0]),
+    ("np.isscalar(p), np.isscalar(q), np.isscalar((q,)), np.isscalar('a'), np.iscomplexobj(p)", [1.0], 2.0),
+    ("isinstance(p.mean, collections.abc.Callable)", Samples()),
+]
+REFUSED = [
+    ("p + 1", Wrapping(1.0)),
+    ("p[0] + 1", [Wrapping(1.0)]),
+    ("p[0][1]", [OneBased([1, 2])]),
+    ("p[q]", collections.defaultdict(int), 1),
+    ("p.reading", Gauge()),
+    ("Clamped(p).x", 5.0),
+    ("isinstance(p, HasN)", Version(1)),
+    ("p == q", range(3), range(3)),
+    ("Perm.R | p", -1),
+    ("p in q", NAN, [1.0, NAN]),
+    ("q.count(p)", NAN, [1.0, NAN]),
+    ("p == q", [NAN], [NAN]),
+    ("{p: 1}[p]", NAN),
+]
+
+
+@pytest.mark.parametrize("row", COMPILED, ids=[row[0] for row in COMPILED])
+def test_as_python(row):
+    got, want = both(*row)
+    assert got == want
+
+
+@pytest.mark.parametrize("row", REFUSED, ids=[row[0] for row in REFUSED])
+def test_refused(row):
+    with pytest.raises(CompileError, match="fix: "):
+        both(*row)
+
+
+def test_an_in_place_method_may_pass():
+    @section
+    def add(p):
+        p += 1
+        return p
+
+    assert add(Base()) == 1
+
+
+@pytest.mark.parametrize(
+    "containers",
+    [
+        [{2: 0}, {2.0: 0}, {np.int8(2): 0}],
+        [{1: 0}, {True: 0}, {Level.LOW: 0}],
+        [{0.0}, {-0.0}, {0}],
+        [{(1, (2,)): 0}, {(1, (2.0,)): 0}],
+        [{0, 8}, {8, 0}],
+    ],
+    ids=repr,
+)
+def test_equal_keys_of_another_type_compile_afresh(containers):
+    keys = section(snippet("tuple(p)", 1))
+    assert [repr(keys(each)) for each in containers] == [repr(tuple(each)) for each in containers]
