@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Op
 from offload.ir.types import Type
-from offload.rewrite import conversions, item_types, views
+from offload.rewrite import conversions, item_types, memory_order, strides, views
 from offload.rewrite.builder import Unreachable
 from offload.rewrite.context import Context
 from offload.rewrite.values import FLOAT, INT, DType, Range, Rows, Scalar, Table, Tuple, Value, View, describe, python
@@ -34,6 +35,18 @@ def tabulate(cx: Context, shape: Shape, element: Callable[[Index], Scalar]) -> V
     cx.emit(ir.Alloc(made[0]))
     cx.body += loops
     return View.of(made[0])
+
+
+def tabulate_in(cx: Context, shape: Shape, element: Callable[[Index], Scalar], order: Sequence[int]) -> View:
+    """As `tabulate`, with the axes lying in memory in this order."""
+    places = [order.index(axis) for axis in range(len(shape))]
+    turned = tabulate(cx, [shape[axis] for axis in order], lambda index: element(tuple(index[k] for k in places)))
+    return views.unpermute(turned, order)
+
+
+def tabulate_by(cx: Context, shape: Shape, element: Callable[[Index], Scalar], rule: memory_order.Rule) -> View:
+    """As `tabulate`, but lying as `rule` says where that shows."""
+    return memory_order.laid_out(cx, shape, rule, partial(tabulate_in, cx, shape, element), range(len(shape)))
 
 
 def _loops_over(cx: Context, shape: Shape, lower: Callable[[Index], None]) -> list[ir.Stmt]:
@@ -62,12 +75,10 @@ def _loops_over(cx: Context, shape: Shape, lower: Callable[[Index], None]) -> li
 
 
 def _tabulate_from(
-    cx: Context, shape: Shape, order: Sequence[int], apply: Callable[..., Scalar], *values: Value
+    cx: Context, shape: Shape, apply: Callable[..., Scalar], values: Sequence[Value], order: Sequence[int]
 ) -> View:
     """`apply` on arrays of this shape and on numbers. The axes of the result lie in memory in `order`."""
-    turned = _turned(values, order)
-    result = tabulate(cx, [shape[axis] for axis in order], lambda index: apply(*_elements(cx, turned, index)))
-    return views.unpermute(result, order)
+    return tabulate_in(cx, shape, lambda index: apply(*_elements(cx, values, index)), order)
 
 
 def _turned(values: Sequence[Value], order: Sequence[int]) -> list[Value]:
@@ -80,7 +91,7 @@ def _elements(cx: Context, values: Sequence[Value], index: Index) -> list[Value]
 
 def _sweep(cx: Context, target: View, apply: Callable[..., Scalar], *values: Value) -> None:
     """Store `apply` on the values in each element, in the order in which those lie in memory."""
-    order = views.memory_order(target.rank, target)
+    order = strides.quickest_order(target.rank, target)
     target, turned = views.permute(target, order), _turned(values, order)
     loops = _loops_over(cx, target.shape, lambda i: views.store(cx, target, i, apply(*_elements(cx, turned, i))))
     cx.body += loops
@@ -89,12 +100,18 @@ def _sweep(cx: Context, target: View, apply: Callable[..., Scalar], *values: Val
 def copy(cx: Context, view: View, dtype: DType | None = None, order: Sequence[int] | None = None) -> View:
     """A new array, laid out like the old unless `order` lists its axes otherwise."""
     dtype = view.dtype if dtype is None else dtype
+    if order is None:
+        return memory_order.like(cx, view, partial(copy, cx, view, dtype))
     if view.dtype.fields or dtype.fields:
-        result = views.allocate(cx, dtype, view.shape)
+        result = views.allocate_in(cx, dtype, view.shape, order)
         fill(cx, result, view)
         return result
-    order = views.memory_order(view.rank, view) if order is None else order
-    return _tabulate_from(cx, view.shape, order, lambda x: conversions.cast(x, dtype), view)
+    return _tabulate_from(cx, view.shape, lambda x: conversions.cast(x, dtype), [view], order)
+
+
+def scratch_copy(cx: Context, view: View) -> View:
+    """A copy that only the compiler sees, in the quickest order."""
+    return copy(cx, view, order=strides.quickest_order(view.rank, view))
 
 
 def dense_copy(cx: Context, view: View) -> View:
@@ -178,7 +195,7 @@ def stretch(cx: Context, view: View, shape: Shape) -> View:
     steps = [view.still] * extra
     for own, length, step in zip(view.shape, shape[extra:], view.steps):
         same = own is length or (own is not ops.ONE and same_length(cx, own, length))
-        moves = views.unless_stretched(ops.eq(own, length)) if same is None else Const(int(same))
+        moves = strides.unless_stretched(ops.eq(own, length)) if same is None else Const(int(same))
         steps.append(tuple(poly.mul(moves, s) for s in step))
     return replace(view, shape=tuple(shape), steps=tuple(steps))
 
@@ -293,9 +310,11 @@ def elementwise(cx: Context, apply: Callable[..., Scalar], *operands: Value) -> 
     if not shapes:
         return apply(*values)
     shape = broadcast_shapes(cx, *shapes)
-    order = views.memory_order(len(shape), *(value for value in values if isinstance(value, View)))
+    quickest = strides.quickest_order(len(shape), *(value for value in values if isinstance(value, View)))
     values = [stretch(cx, value, shape) if isinstance(value, View) else value for value in values]
-    return _tabulate_from(cx, shape, order, apply, *values)
+    arrays = [value for value in values if isinstance(value, View)]
+    make = partial(_tabulate_from, cx, shape, apply, values)
+    return memory_order.laid_out(cx, shape, lambda case: case.iterated(*arrays), make, quickest)
 
 
 def fill(cx: Context, target: View, source: Value) -> None:
@@ -333,7 +352,7 @@ def _spread(cx: Context, source: Value, target: View) -> Value:
         return source
     view = as_array(cx, source, target.dtype)
     if isinstance(source, View):
-        view = copy(cx, view)
+        view = scratch_copy(cx, view)
     return broadcast_to(cx, view, target.shape)
 
 
@@ -356,7 +375,7 @@ def update(cx: Context, target: View, apply: Callable[..., Scalar], *operands: V
         if isinstance(value, View) and value != target:
             if value.rank > target.rank:
                 cx.fail(ValueError, "non-broadcastable output operand: it has fewer axes than an input")
-            values[k] = broadcast_to(cx, copy(cx, value), target.shape)
+            values[k] = broadcast_to(cx, scratch_copy(cx, value), target.shape)
     if target.base.overlaps_itself:
-        values = [copy(cx, target) if value == target else value for value in values]
+        values = [scratch_copy(cx, target) if value == target else value for value in values]
     _sweep(cx, target, apply, *values)

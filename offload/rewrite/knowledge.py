@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from offload.rewrite.lineage import Lineage
 from offload.rewrite.values import Scalar, Site
 
 
@@ -19,6 +20,7 @@ class Knowledge:
     widened: set[str] = field(default_factory=set)
     # The sites whose lists are written, and the widest types that their items take.
     lists: dict[Site, tuple[Scalar, ...]] = field(default_factory=dict)
+    lineage: Lineage = field(default_factory=Lineage)
     # Whether an object is changed after a join, which must then not merge it with another.
     keeps_objects_apart: bool = False
     # The values at which globals were taken as constants; kept for the life of a section.

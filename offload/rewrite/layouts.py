@@ -14,6 +14,7 @@ from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import MAX_LENGTH, Type
 from offload.memory.resident import AnyArray, Resident, address, extent, is_writable
 from offload.rewrite.binding import Binding, Ref
+from offload.rewrite.strides import Nested
 
 # C_CONTIGUOUS, ALIGNED and WRITEABLE, as `ndarray.flags.num` has them.
 _USUAL_FLAGS = 0x501
@@ -25,6 +26,8 @@ class Layout(NamedTuple):
     dtype: np.dtype[Any]
     rank: int
     order: str  # "C" or "F" if dense, "rows" or "columns" if that axis is dense, else "any"
+    # From the longest stride to the shortest.
+    axes: tuple[int, ...]
     packed: bool
     overlaps_itself: bool
     writable: bool
@@ -73,7 +76,17 @@ def _layout(
         overlaps, reach = overlaps or stride < reach, reach + stride * (n - 1)
     thin = order == "C" and len(shape) > 1 and 1 < shape[-1] <= _THIN and math.prod(shape) >= _LARGE
     width = shape[-1] if thin else None
-    return Layout(dtype, len(shape), order, packed, overlaps, writable, device, width)
+    nested = _by_stride(shape, strides, order)
+    return Layout(dtype, len(shape), order, nested, packed, overlaps, writable, device, width)
+
+
+def _by_stride(shape: Sequence[int], strides: Sequence[int], order: str) -> tuple[int, ...]:
+    """An axis of length 1 may stand anywhere, so it keeps its place."""
+    axes = range(len(shape))
+    if order in ("C", "F"):
+        return tuple(axes if order == "C" else axes[::-1])
+    moving = iter(sorted((axis for axis in axes if shape[axis] > 1), key=lambda axis: -abs(strides[axis])))
+    return tuple(next(moving) if shape[axis] > 1 else axis for axis in axes)
 
 
 def _is_dense(fastest_first: Sequence[tuple[int, int]], expected: int) -> bool:
@@ -109,12 +122,15 @@ def describe_array(binding: Binding, ref: Ref, name: str, found: Layout, shared:
         binding.define(length, partial(binding.read, "{}.shape[{}]", ref, axis))
     if found.width:
         shape[-1] = Const(found.width)
-    strides: list[Expr] = [Var(f"{name}_s{k}", Type.I64, -MAX_LENGTH, MAX_LENGTH) for k in range(found.rank)]
+    strides: list[Expr] = [Nested(f"{name}_s{k}", found.axes.index(k)) for k in range(found.rank)]
     if found.order in ("C", "F"):
         faster = (shape[axis + 1 :] if found.order == "C" else shape[:axis] for axis in range(found.rank))
         strides = [poly.product(element, *lengths) for lengths in faster]
     elif found.order != "any":
         strides[-1 if found.order == "rows" else 0] = element
+    for axis, stride in enumerate(strides if found.overlaps_itself else ()):
+        if isinstance(stride, Var):
+            binding.define(stride, partial(binding.read, "{}.strides[{}] // {}", ref, axis, 1 if packed else type.size))
     if dtype.kind in "cV":
         shape, strides = [*shape, element], [*strides, Const(1)]
     buffer = shared or Var(name, Type.BUFFER)

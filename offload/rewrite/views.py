@@ -8,9 +8,10 @@ import numpy as np
 
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
-from offload.ir.expr import Const, Expr, Op, Poly, Var
+from offload.ir.expr import Const, Expr, Poly, Var
 from offload.ir.types import MAX_LENGTH, Type
 from offload.rewrite.conversions import cast, is_large_int, to_index
+from offload.rewrite.strides import stretch_factors
 from offload.rewrite.values import INT, NONE, Constant, DType, Scalar, Slice, Value, View, unknown
 
 if TYPE_CHECKING:
@@ -28,18 +29,11 @@ def load(cx: "Builder", view: View, index: Sequence[Expr] = ()) -> Scalar:
     return scalar
 
 
-def unless_stretched(moves: Expr) -> Expr:
-    """The factor in the steps of an axis that, unless `moves`, is broadcast from a single element."""
-    return ops.select(ops.apply("likely", moves), 1, 0)
-
-
 def _with_selects(subscript: Expr) -> Expr:
     """Spell `i * unless_stretched(c)` as `select(likely(c), i, 0)`, for which a loop gets a version with plain `i`."""
-    for atom in subscript.args if isinstance(subscript, Poly) else ():
-        match atom:
-            case Op("select", (Op("likely") as test, ops.ONE, ops.ZERO)):
-                moving, still = (_with_selects(walk.substitute(subscript, {atom: k})) for k in (ops.ONE, ops.ZERO))
-                return ops.select(test, moving, still)
+    for factor in stretch_factors(subscript) if isinstance(subscript, Poly) else ():
+        moving, still = (_with_selects(walk.substitute(subscript, {factor: k})) for k in (ops.ONE, ops.ZERO))
+        return ops.select(factor.args[0], moving, still)
     return subscript
 
 
@@ -58,6 +52,11 @@ def allocate(cx: "Builder", dtype: DType, shape: Sequence[Expr], name: str = "te
     array = ir.Array.fresh(name, dtype, shape)
     cx.emit(ir.Alloc(array))
     return View.of(array)
+
+
+def allocate_in(cx: "Builder", dtype: DType, shape: Sequence[Expr], order: Sequence[int]) -> View:
+    """As `allocate`, with the axes lying in memory in this order."""
+    return unpermute(allocate(cx, dtype, [shape[axis] for axis in order]), order)
 
 
 def checked_shape(cx: "Builder", lengths: Sequence[Expr]) -> tuple[Expr, ...]:
@@ -174,24 +173,6 @@ def permute(view: View, axes: Sequence[int]) -> View:
 
 def unpermute(view: View, axes: Sequence[int]) -> View:
     return permute(view, sorted(range(view.rank), key=axes.__getitem__))
-
-
-def memory_order(rank: int, *arrays: View) -> list[int]:
-    """The axes from the longest stride to the shortest, if the arrays that have them all agree; else C's order."""
-    orders = {order for view in arrays if view.rank == rank and (order := _own_order(view))}
-    return list(orders.pop() if len(orders) == 1 else range(rank))
-
-
-def _own_order(view: View) -> tuple[int, ...] | None:
-    """Strides are products of lengths, so the longer is the one with more factors."""
-    sizes = []
-    for step in view.steps:
-        moved = (stride for part, stride in zip(step, view.base.strides) if part is not ops.ZERO)
-        size = max(((len(m), abs(c)) for stride in moved for m, c in poly.terms(stride).items()), default=None)
-        if size is None:
-            return None
-        sizes.append(size)
-    return tuple(sorted(range(view.rank), key=sizes.__getitem__, reverse=True))
 
 
 def complex_part(view: View, part: int) -> View:

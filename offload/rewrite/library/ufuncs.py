@@ -1,13 +1,14 @@
 """The ufuncs as functions of arrays."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from offload.ir import ops
-from offload.rewrite import conversions, elementwise, views
+from offload.rewrite import conversions, elementwise, memory_order, views
 from offload.rewrite.context import Context
 from offload.rewrite.library import prelude
 from offload.rewrite.library.arithmetic import UFUNCS, apply_ufunc, scalar
@@ -69,7 +70,16 @@ def call_ufunc(
 for _ufunc in UFUNCS:
     register(_ufunc)(partial(call_ufunc, _ufunc))
 
-register(method="conj")(register(method="conjugate")(partial(call_ufunc, np.conjugate)))
+
+@register(method="conj")
+@register(method="conjugate")
+def _conjugate(cx: Context, a: Scalar | View, out: Value = NONE, /) -> Value:
+    """Unlike the function, the method gives a real array itself."""
+    if a.dtype.kind not in "biuf":
+        return call_ufunc(np.conjugate, cx, a, out)
+    if isinstance(out, View):
+        elementwise.assign(cx, out, a)
+    return a if out == NONE else out
 
 
 @register(np.divmod)
@@ -122,7 +132,12 @@ def _part(part: int, cx: Context, value: Value) -> Value:
     view = elementwise.as_array(cx, value)
     if view.dtype.kind == "c":
         return views.complex_part(view, part)
-    return cx.run(np.zeros_like, view) if part else view
+    if not part:
+        return view
+    zeros = partial(views.allocate_in, cx, view.dtype, view.shape)
+    made = memory_order.laid_out(cx, view.shape, lambda case: case.fortran_or_c(view), zeros, range(view.rank))
+    elementwise.fill(cx, made, python(0))
+    return replace(made, writable=ops.FALSE)
 
 
 register(np.real)(attribute("real")(partial(_part, 0)))

@@ -48,7 +48,7 @@ def angle(z: Any, deg: bool = False) -> Any:
 
 @composite(np.argwhere)
 def argwhere(a: Any) -> Any:
-    return np.stack(np.nonzero(a), axis=1)
+    return np.stack(np.nonzero(a)).T
 
 
 @composite(np.round, np.around, method="round")

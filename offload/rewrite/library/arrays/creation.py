@@ -1,7 +1,7 @@
 """Making arrays: from a shape, from other values, and from ranges."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr
 from offload.ir.types import MAX_LENGTH, Type
-from offload.rewrite import conversions, elementwise, lists, views
+from offload.rewrite import conversions, elementwise, lists, memory_order, strides, views
 from offload.rewrite.attributes import get_attribute
 from offload.rewrite.context import Context
 from offload.rewrite.elementwise import Index, Shape, as_array, tabulate
@@ -49,8 +49,7 @@ _KEEP = Constant("K")
 
 def filled(cx: Context, shape: Shape, dtype: DType, value: Value | None, order: Sequence[int] | None = None) -> View:
     """`order` lists the axes as they are to lie in memory."""
-    order = range(len(shape)) if order is None else order
-    result = views.unpermute(views.allocate(cx, dtype, [shape[axis] for axis in order]), order)
+    result = views.allocate_in(cx, dtype, shape, range(len(shape)) if order is None else order)
     if isinstance(value, Scalar) and not dtype.fields and not (value.weak and value.kind == "i"):
         value = conversions.cast(value, dtype)
     if value is not None:
@@ -68,13 +67,23 @@ def _like(
 ) -> View:
     model = as_array(cx, a)
     lengths = model.shape if shape == NONE else shape_of(cx, shape)
-    return filled(cx, lengths, dtype_of(cx, dtype) or model.dtype, value, _axis_order(cx, order, len(lengths), model))
+    make = partial(filled, cx, lengths, dtype_of(cx, dtype) or model.dtype, value)
+    return (
+        _ordered(cx, order, model, make) if len(lengths) == model.rank else make(_axis_order(cx, order, len(lengths)))
+    )
 
 
-def _axis_order(cx: Context, order: Value, rank: int, *models: View) -> Sequence[int]:
-    if cx.static(order, "`order`") in ("K", None):
-        return views.memory_order(rank, *models)
-    return range(rank)[:: -1 if reshaping.is_fortran(cx, order) else 1]
+def _keeps_order(cx: Context, order: Value) -> bool:
+    return cx.static(order, "`order`") in ("K", None)
+
+
+def _axis_order(cx: Context, order: Value, rank: int) -> Sequence[int]:
+    return range(rank)[:: -1 if not _keeps_order(cx, order) and reshaping.is_fortran(cx, order) else 1]
+
+
+def _ordered(cx: Context, order: Value, model: View, make: Callable[[Sequence[int]], View]) -> View:
+    """`make(axes)`, for an `order` argument that may refer to `model`."""
+    return memory_order.like(cx, model, make) if _keeps_order(cx, order) else make(_axis_order(cx, order, model.rank))
 
 
 for _value, _plain, _alike in (
@@ -120,16 +129,17 @@ def _array(
     if copies is False:
         text = "Unable to avoid copy while creating an array as requested."
         cx.check(serves if view is object else ops.FALSE, ValueError, text)
-    copied = partial(elementwise.copy, cx, view, wanted, _axis_order(cx, order, view.rank, view))
+    copied = partial(_ordered, cx, order, view, partial(elementwise.copy, cx, view, wanted))
     result = cx.branch(ops.FALSE if copies and view is object else serves, lambda: view, copied)
     return shapes.with_rank(as_array(cx, result), cx.static(ndmin, "`ndmin`"))
 
 
 def _lies_in(cx: Context, view: View, order: Value) -> Expr:
-    if cx.static(order, "`order`") in ("K", None):
+    if _keeps_order(cx, order):
         return ops.TRUE
+    memory_order.show(cx, view)
     in_c_order = reshaping.reversed_axes(view) if reshaping.is_fortran(cx, order) else view
-    return arguments.settled(cx, reshaping.is_dense(in_c_order))
+    return arguments.settled(cx, strides.is_dense(in_c_order))
 
 
 @register(np.asarray, np.asanyarray)
@@ -144,14 +154,13 @@ def _asfortranarray(cx: Context, a: Value, dtype: Value = NONE) -> View:
 
 @register(np.ascontiguousarray)
 def _ascontiguousarray(cx: Context, a: Value, dtype: Value = NONE) -> Value:
-    view = shapes.with_rank(_asarray(cx, a, dtype), 1)
-    return reshaping.view_or_copy(cx, reshaping.is_dense(view), view, view)
+    return _array(cx, a, dtype, copy=NONE, order=C_ORDER, ndmin=ONE)
 
 
 @register(np.copy)
 def _copy(cx: Context, a: Value, order: Value = _KEEP) -> View:
     view = as_array(cx, a)
-    return elementwise.copy(cx, view, order=_axis_order(cx, order, view.rank, view))
+    return _ordered(cx, order, view, partial(elementwise.copy, cx, view, None))
 
 
 @register(method="copy")

@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 
 from offload.ir import ops
-from offload.rewrite import conversions, elementwise, views
+from offload.rewrite import conversions, elementwise, memory_order, strides, views
 from offload.rewrite.context import Context
 from offload.rewrite.elementwise import Index
 from offload.rewrite.library.arrays import shapes
@@ -60,4 +60,7 @@ def _contract(cx: Context, factors: list[View], inputs: list[str], kept: str) ->
 
         return fold(cx, plus, shape[len(kept) :], identity(plus, dtype), term)
 
-    return views.element(cx, elementwise.tabulate(cx, shape[: len(kept)], entry))
+    def order(case: memory_order.Case) -> strides.Order:
+        return memory_order.without(case.iterated(*factors), range(len(kept), len(axes)))
+
+    return views.element(cx, elementwise.tabulate_by(cx, shape[: len(kept)], entry, order))

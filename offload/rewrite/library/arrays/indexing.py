@@ -9,7 +9,7 @@ import numpy as np
 from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Expr
-from offload.rewrite import conversions, elementwise, views
+from offload.rewrite import conversions, elementwise, memory_order, views
 from offload.rewrite.context import Context
 from offload.rewrite.elementwise import Index, Shape, as_array
 from offload.rewrite.library.arrays import arguments, masks, packed, reshaping
@@ -29,6 +29,8 @@ class Selection:
     # Where the picks' axes stand among the others in the result.
     place: int
     distinct: bool
+    # The index arrays as they were given, broadcast.
+    given: tuple[View, ...]
 
     @property
     def picked_shape(self) -> Index:
@@ -43,6 +45,12 @@ class Selection:
         """An array of the result's shape, with the picks' axes in front."""
         end = self.place + len(self.picked_shape)
         return views.permute(view, [*range(self.place, end), *range(self.place), *range(end, view.rank)])
+
+    def order(self, case: memory_order.Case) -> list[int]:
+        """How NumPy lays the result out: first the picks' axes, wherever they stand, then the others as they lay."""
+        count, rest = len(self.picked_shape), views.at(self.source, (ops.ZERO,) * len(self.picks))
+        picked = [self.place + axis for axis in case.iterated(*self.given)]
+        return [*picked, *(axis + count * (axis >= self.place) for axis in case.kept(rest))]
 
     def part(self, cx: Context, index: Index) -> View:
         """What one index of the picks selects."""
@@ -97,13 +105,16 @@ def _fitted(cx: Context, mask: View, lengths: Shape) -> View:
 def select(cx: Context, view: View, keys: Sequence[Value]) -> Selection:
     source, advanced, place = _sliced(cx, view, [_key(cx, key) for key in keys])
     picks: list[View] = []
+    given: list[View] = []
     for key in advanced:
         if isinstance(key, View) and _is_mask(key):
             picks += masks.coordinates(cx, _fitted(cx, key, source.shape[len(picks) :]))
+            given.append(picks[-1])
         else:
             picks.append(
                 as_array(cx, elementwise.elementwise(cx, partial(_position, cx, source.shape[len(picks)]), key))
             )
+            given.append(key if isinstance(key, View) else picks[-1])
     text = "shape mismatch: indexing arrays could not be broadcast together"
     with cx.collecting([], tolerant=True) as checks:
         shape = elementwise.broadcast_shapes(cx, *(pick.shape for pick in picks))
@@ -111,7 +122,8 @@ def select(cx: Context, view: View, keys: Sequence[Value]) -> Selection:
         assert isinstance(check, ir.Check)
         cx.check(check.ok, IndexError, text)
     distinct = sum(map(_is_mask, advanced)) == sum(not is_number(key) for key in advanced) <= 1
-    return Selection(source, tuple(elementwise.stretch(cx, pick, shape) for pick in picks), place, distinct)
+    stretched, keyed = (tuple(elementwise.stretch(cx, pick, shape) for pick in each) for each in (picks, given))
+    return Selection(source, stretched, place, distinct, keyed)
 
 
 def _position(cx: Context, length: Expr, index: Scalar) -> Scalar:
@@ -119,17 +131,30 @@ def _position(cx: Context, length: Expr, index: Scalar) -> Scalar:
 
 
 @hook("take")
-def take(cx: Context, view: View, keys: Sequence[Value]) -> Value:
+def _picked(cx: Context, view: View, keys: Sequence[Value]) -> Value:
     selection = select(cx, view, keys)
-    result = views.allocate(cx, selection.source.dtype, selection.shape)
+    make = partial(_gathered, cx, selection)
+    rank = len(selection.shape)
+    return views.element(cx, memory_order.laid_out(cx, selection.shape, selection.order, make, range(rank)))
+
+
+def take(cx: Context, view: View, axis: int, indices: View) -> Value:
+    """Unlike a subscript, it gives an array in C order."""
+    selection = select(cx, view, [*[Slice()] * axis, indices])
+    return views.element(cx, _gathered(cx, selection, range(len(selection.shape))))
+
+
+def _gathered(cx: Context, selection: Selection, order: Sequence[int]) -> View:
+    result = views.allocate_in(cx, selection.source.dtype, selection.shape, order)
     start, end = selection.place, selection.place + len(selection.picked_shape)
 
-    def gather(index: Index) -> None:
+    def gather(turned: Index) -> None:
+        index = tuple(turned[order.index(axis)] for axis in range(result.rank))
         element = views.at(selection.part(cx, index[start:end]), (*index[:start], *index[end:]))
         elementwise.fill(cx, views.at(result, index), element)
 
-    cx.nest(result.shape, gather)
-    return views.element(cx, result)
+    cx.nest(views.permute(result, order).shape, gather)
+    return result
 
 
 @hook("put")
@@ -199,7 +224,7 @@ def _integers(cx: Context, indices: Value) -> View:
 def _take(cx: Context, a: Value, indices: Value, axis: Value = NONE) -> Value:
     view = as_array(cx, a)
     view, along = (reshaping.flat(cx, view), 0) if axis == NONE else (view, axis_of(cx, axis, view.rank))
-    return take(cx, view, [*[Slice()] * along, _integers(cx, indices)])
+    return take(cx, view, along, _integers(cx, indices))
 
 
 @register(np.take_along_axis)
@@ -211,7 +236,7 @@ def _take_along_axis(cx: Context, arr: Value, indices: Value, axis: Value) -> Va
     if picks.rank != view.rank:
         cx.fail(ValueError, "`indices` and `arr` must have the same number of dimensions")
     mesh = open_mesh([arange(cx, python(length)) for length in view.shape])
-    return take(cx, view, [*mesh[:along], picks, *mesh[along + 1 :]])
+    return _picked(cx, view, [*mesh[:along], picks, *mesh[along + 1 :]])
 
 
 @register(np.ix_)

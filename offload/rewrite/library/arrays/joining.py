@@ -9,7 +9,7 @@ import numpy as np
 from offload.ir import nodes as ir
 from offload.ir import ops, poly
 from offload.ir.expr import Expr
-from offload.rewrite import conversions, elementwise, views
+from offload.rewrite import conversions, elementwise, memory_order, strides, views
 from offload.rewrite.context import Context
 from offload.rewrite.elementwise import Index, as_array, tabulate
 from offload.rewrite.library.arrays import arguments, indexing, reshaping, scans, shapes
@@ -18,7 +18,7 @@ from offload.rewrite.library.arrays.creation import filled
 from offload.rewrite.library.arrays.nodes import call_library
 from offload.rewrite.library.registry import register
 from offload.rewrite.library.ufuncs import dtype_of
-from offload.rewrite.values import BOOL, INT, NONE, Constant, DType, Scalar, Slice, Tuple, Value, View, constant, numpy
+from offload.rewrite.values import BOOL, INT, NONE, Constant, DType, Scalar, Tuple, Value, View, constant, numpy
 
 
 def _pieces(cx: Context, arrays: Value) -> list[View]:
@@ -40,11 +40,12 @@ def _joined(cx: Context, pieces: Sequence[View], axis: Value, dtype: DType | Non
         shape = tuple(n if k == along else common_length(cx, n, piece.shape[k], text) for k, n in enumerate(shape))
     total = poly.total(*(piece.shape[along] for piece in pieces))
     shape = changed(shape, along, views.checked_shape(cx, [total])[0])
-    result = views.allocate(cx, dtype or np.result_type(*(piece.dtype for piece in pieces)), shape)
+    pieces = [replace(piece, shape=changed(shape, along, piece.shape[along])) for piece in pieces]
+    dtype = dtype or np.result_type(*(piece.dtype for piece in pieces))
+    result = memory_order.allocate(cx, dtype, shape, lambda case: case.kept(*pieces))
     start: Expr = ops.ZERO
     for piece in pieces:
-        place = shapes.window(result, along, start, piece.shape[along])
-        elementwise.assign(cx, place, replace(piece, shape=place.shape))
+        elementwise.assign(cx, shapes.window(result, along, start, piece.shape[along]), piece)
         start = poly.add(start, piece.shape[along])
     return result
 
@@ -101,6 +102,13 @@ def _roll(cx: Context, a: Value, shift: Value, axis: Value = NONE) -> View:
         part = ops.mod(amount, view.shape[k])
         shifts[k] = part if shifts[k] is ops.ZERO else ops.mod(poly.add(shifts[k], part), view.shape[k])
 
+    def make(order: Sequence[int]) -> View:
+        return views.unpermute(_rolled(cx, views.permute(view, order), [shifts[axis] for axis in order]), order)
+
+    return memory_order.laid_out(cx, view.shape, lambda case: case.kept(view), make, range(view.rank))
+
+
+def _rolled(cx: Context, view: View, shifts: Sequence[Expr]) -> View:
     def element(index: Index, pieces: bool = False) -> Scalar:
         source = [_unrolled(*parts) for parts in zip(index, shifts, view.shape)]
         return views.load(cx, view, (*source[:-1], index[-1]) if pieces else source)
@@ -160,14 +168,19 @@ def _repeat(cx: Context, a: Value, repeats: Value, axis: Value = NONE) -> Value:
         )
 
     cx.nest(counts.shape, run)
-    return indexing.take(cx, view, [*[Slice()] * along, sources])
+    return indexing.take(cx, view, along, sources)
 
 
 @register(np.tile)
 def _tile(cx: Context, A: Value, reps: Value) -> View:
     counts = arguments.integers(cx, reps, "`reps`")
     view = shapes.with_rank(as_array(cx, A), len(counts))
-    return _stretched(cx, view, dict(enumerate(counts, view.rank - len(counts))), inside=False)
+    tiled = partial(_stretched, cx, view, dict(enumerate(counts, view.rank - len(counts))), inside=False)
+    # With nothing to repeat, NumPy makes a plain copy, which keeps the order.
+    once = ops.and_(*(ops.eq(count, 1) for count in counts))
+    if strides.lies_in(view, range(view.rank)) or not memory_order.shows(cx):
+        return memory_order.noted(cx, tiled(), [view.base.buffer], not strides.lies_in(view, range(view.rank)))
+    return as_array(cx, cx.branch(arguments.settled(cx, once), partial(elementwise.copy, cx, view), tiled))
 
 
 @register(np.diff)
@@ -199,7 +212,8 @@ def _pad(cx: Context, array: Value, pad_width: Value, mode: Value = Constant("co
         return call_library(cx, np.pad, (view, pad_width, mode), options)
     pairs = [views.checked_shape(cx, [conversions.to_index(cx, side) for side in pair]) for pair in widths]
     shape = views.checked_shape(cx, [poly.total(length, *pair) for length, pair in zip(view.shape, pairs)])
-    result = filled(cx, shape, view.dtype, value)
+    make = partial(filled, cx, shape, view.dtype, value)
+    result = memory_order.laid_out(cx, shape, lambda case: case.fortran_or_c(view), make, range(view.rank))
     elementwise.assign(
         cx, replace(result, origin=result.subscript([pair[0] for pair in pairs]), shape=view.shape), view
     )

@@ -7,7 +7,7 @@ import numpy as np
 from offload.ir import nodes as ir
 from offload.ir import ops, poly
 from offload.ir.expr import Expr
-from offload.rewrite import conversions, elementwise, views
+from offload.rewrite import conversions, elementwise, memory_order, strides, views
 from offload.rewrite.context import Context
 from offload.rewrite.elementwise import Index
 from offload.rewrite.library.arrays import arguments, reductions, reshaping, shapes, ufunc_methods
@@ -36,22 +36,31 @@ _BLAS = ir.Routine("matmul", "library", _multiply_into)
 
 @register(np.matmul, np.linalg.matmul)
 def _matmul(cx: Context, x1: Value, x2: Value, /, out: Value = NONE) -> Value:
-    a, b = numbers(cx, x1), numbers(cx, x2)
+    return _product(cx, numbers(cx, x1), numbers(cx, x2), out, keeps_order=True)
+
+
+def _product(cx: Context, a: View, b: View, out: Value = NONE, keeps_order: bool = False) -> Value:
+    """With `keeps_order`, a stack of results lies in memory as the stacks of operands do."""
     if not a.rank or not b.rank:
         cx.fail(ValueError, "matmul: an input operand does not have enough dimensions")
     left, right = shapes.with_rank(a, 2), b if b.rank > 1 else shapes.with_new_axes(b, [1])
     depth = common_length(cx, left.shape[-1], right.shape[-2], "matmul: the inner dimensions {} and {} differ")
     batch = elementwise.broadcast_shapes(cx, left.shape[:-2], right.shape[:-2])
     shape = (*batch, *a.shape[-2:-1], *right.shape[-1:][: b.rank - 1])
-    result = views.allocate(cx, np.result_type(a.dtype, b.dtype), shape)
+    rows, columns = (elementwise.stretch(cx, side, (*batch, *side.shape[-2:])) for side in (left, right))
+
+    def order(case: memory_order.Case) -> strides.Order:
+        stacks = (views.permute(side, range(len(batch))) for side in (rows, columns))
+        return [*case.iterated(*stacks), *range(len(batch), len(shape))] if keeps_order else range(len(shape))
+
+    result = memory_order.allocate(cx, np.result_type(a.dtype, b.dtype), shape, order)
     missing = [len(batch)] * (a.rank == 1) + [len(batch) + 1] * (b.rank == 1)
 
     def with_loops() -> None:
-        rows, columns = (elementwise.stretch(cx, side, (*batch, *side.shape[-2:])) for side in (left, right))
         _multiply(cx, rows, columns, shapes.with_new_axes(result, missing), depth)
 
     def with_blas() -> None:
-        cx.emit(ir.Host(_BLAS, (a.flatten(), b.flatten(), result.base), writes=(result.base,)))
+        cx.emit(ir.Host(_BLAS, (a.flatten(), b.flatten(), result.flatten()), writes=(result.flatten(),)))
 
     if missing or result.dtype.kind not in "fc" or cx.parallel_depth or cx.target not in _TARGETS_WITH_BLAS:
         with_loops()
@@ -89,9 +98,9 @@ def _dot(cx: Context, a: Value, b: Value, out: Value = NONE) -> Value:
     if right.rank > 2 and left.rank > 1:
         # Each row of `left` meets the whole stack.
         rows = shapes.with_new_axes(left, range(left.rank - 1, left.rank + right.rank - 2))
-        stacked = numbers(cx, _matmul(cx, rows, right))
+        stacked = numbers(cx, _product(cx, rows, right))
         return arguments.deliver(cx, views.permute(stacked, [*range(stacked.rank - 2), stacked.rank - 1]), out)
-    return _matmul(cx, left, right, out)
+    return _product(cx, left, right, out)
 
 
 @register(np.vdot)

@@ -9,16 +9,30 @@ import numpy as np
 from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr
 from offload.ir.types import Type
-from offload.rewrite import conversions, elementwise, views
+from offload.rewrite import conversions, elementwise, memory_order, strides, views
 from offload.rewrite.context import Context
-from offload.rewrite.elementwise import Index, Shape, tabulate
+from offload.rewrite.elementwise import Index, Shape, tabulate_by
 from offload.rewrite.library.arithmetic import apply_ufunc, scalar
 from offload.rewrite.library.arrays import arguments, packed, shapes
 from offload.rewrite.library.arrays.arguments import NO, YES, ZERO, array_from, axes_of, flag, numbers
 from offload.rewrite.library.arrays.nodes import call_library
 from offload.rewrite.library.registry import register
 from offload.rewrite.library.ufuncs import dtype_of
-from offload.rewrite.values import BOOL, FLOAT, INT, NONE, Constant, DType, Scalar, Value, View, constant, numpy, python
+from offload.rewrite.values import (
+    BOOL,
+    FLOAT,
+    INT,
+    NONE,
+    Constant,
+    DType,
+    Scalar,
+    Value,
+    View,
+    constant,
+    is_supported,
+    numpy,
+    python,
+)
 
 # The ufuncs that may be regrouped, and the operation of each on numbers and on bools.
 _OPERATIONS: dict[np.ufunc, tuple[str, str]] = {
@@ -77,10 +91,16 @@ def fold(cx: Context, op: str, shape: Shape, seed: Scalar, element: Callable[[In
     return Scalar(tuple(carry(cx, shape, seed.parts, step)), seed.dtype)
 
 
-def _along(cx: Context, view: View, axes: Sequence[int], reduce: Callable[[Index, Shape], Scalar]) -> View:
+def _along(
+    cx: Context, view: View, axes: Sequence[int], reduce: Callable[[Index, Shape], Scalar], keeps_order: bool = True
+) -> View:
     """`reduce(index, shape)` gives one result from `to_back(view, axes)[index]`, which has that shape."""
     shape, kept = shapes.to_back(view, axes).shape, view.rank - len(axes)
-    return tabulate(cx, shape[:kept], lambda index: reduce(index, shape[kept:]))
+
+    def order(case: memory_order.Case) -> strides.Order:
+        return memory_order.without(case.iterated(view), axes) if keeps_order else range(kept)
+
+    return tabulate_by(cx, shape[:kept], lambda index: reduce(index, shape[kept:]), order)
 
 
 def _folded(cx: Context, op: str, view: View, axes: Sequence[int], seed: Scalar) -> View:
@@ -113,7 +133,7 @@ def _reduced_axes(cx: Context, axis: Value, rank: int) -> list[int]:
 
 
 def _in_memory_order(view: View, axes: Sequence[int]) -> list[int]:
-    return [axis for axis in views.memory_order(view.rank, view) if axis in axes]
+    return [axis for axis in strides.quickest_order(view.rank, view) if axis in axes]
 
 
 def accumulator_type(cx: Context, ufunc: np.ufunc, view: View, dtype: Value, out: Value) -> DType:
@@ -123,13 +143,13 @@ def accumulator_type(cx: Context, ufunc: np.ufunc, view: View, dtype: Value, out
         found: DType = ufunc.resolve_dtypes(
             (None, view.dtype, None), signature=(given, None, None), casting="unsafe", reduction=True
         )[0]
-        return (
-            found
-            if sink is None
-            else ufunc.resolve_dtypes((sink.dtype, view.dtype, None), casting="unsafe", reduction=True)[0]
-        )
+        if sink is not None:
+            found = ufunc.resolve_dtypes((sink.dtype, view.dtype, None), casting="unsafe", reduction=True)[0]
     except TypeError as error:
         cx.fail(TypeError, str(error))
+    if not is_supported(found):
+        cx.refuse(f"`np.{ufunc.__name__}` of {view.dtype} gives {found}", "convert it with `np.float32` first")
+    return found
 
 
 def reduce(
@@ -252,7 +272,7 @@ def _position(op: str, cx: Context, a: Value, axis: Value = NONE, out: Value = N
 
         return numpy(carry(cx, shape, (identity(op, dtype).expr, ops.ZERO), step)[1])
 
-    return _finished(cx, _along(cx, view, axes, search), axes, keepdims, out)
+    return _finished(cx, _along(cx, view, axes, search, keeps_order=False), axes, keepdims, out)
 
 
 register(np.argmin, method="argmin")(partial(_position, "min"))

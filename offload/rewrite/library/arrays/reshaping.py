@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from offload.ir import nodes as ir
 from offload.ir import ops, poly
 from offload.ir.expr import Expr
 from offload.ir.types import MAX_LENGTH, Type
-from offload.rewrite import elementwise, views
+from offload.rewrite import elementwise, memory_order, strides, views
 from offload.rewrite.context import Context
 from offload.rewrite.elementwise import Shape, as_array
 from offload.rewrite.library.arrays import arguments
@@ -22,6 +23,8 @@ C_ORDER = Constant("C")
 def _reshape(cx: Context, a: Value, shape: Value, order: Value = C_ORDER) -> View:
     view = as_array(cx, a)
     lengths = _completed(cx, view, arguments.integers(cx, shape))
+    if _split_axis(view, lengths) is None:
+        memory_order.show(cx, view)
     if is_fortran(cx, order):
         return reversed_axes(reshaped(cx, reversed_axes(view), lengths[::-1]))
     return reshaped(cx, view, lengths)
@@ -41,8 +44,9 @@ def _set_shape(cx: Context, view: View, shape: Value) -> Value:
         for name, value in scope.items()
         if any(isinstance(part, View) and _may_be(cx, part, view) for part in contents([value]))
     ]
+    memory_order.show(cx, view)
     alone = view.base.buffer in cx.allocated and [value for _, _, value in holders] == [view]
-    if not alone or arguments.settled(cx, is_dense(view)) is not ops.TRUE:
+    if not alone or arguments.settled(cx, strides.is_dense(view)) is not ops.TRUE:
         cause = "`.shape` can only be set on a contiguous array that this section made, and that has one name"
         cx.refuse(cause, "use `a = a.reshape(...)`")
     owner, name, _ = holders[0]
@@ -63,8 +67,9 @@ def _may_be(cx: Context, other: View, view: View) -> bool:
 @register(np.ravel, method="ravel")
 def _ravel(cx: Context, a: Value, order: Value = C_ORDER) -> View:
     view = as_array(cx, a)
+    memory_order.show(cx, view)
     view = reversed_axes(view) if is_fortran(cx, order) else view
-    return view_or_copy(cx, is_dense(view), _densely(view, (view.size,)), view)
+    return _view_or_copy(cx, strides.is_dense(view), _densely(view, (view.size,)), view)
 
 
 @register(method="flatten")
@@ -92,12 +97,23 @@ def reshaped(cx: Context, view: View, shape: Shape) -> View:
     """For a shape that is known to have as many elements."""
     if (split := _split_axis(view, shape)) is not None:
         return split
-    if arguments.settled(cx, is_dense(view)) is ops.TRUE:
+    if arguments.settled(cx, strides.is_dense(view)) is ops.TRUE:
         return _densely(view, shape)
-    return view_or_copy(cx, _can_stride(cx, view, shape), _restrided(view, shape), view)
+    result = _view_or_copy(cx, _can_stride(cx, view, shape), _restrided(view, shape), view)
+    if strides.lies_in(view, range(view.rank)) and not strides.lies_in(result, range(result.rank)):
+        return _known_to_nest(cx, result)
+    return result
 
 
-def view_or_copy(cx: Context, possible: Expr, result: View, source: View) -> View:
+def _known_to_nest(cx: Context, view: View) -> View:
+    """The same view, with strides that tell later operations that its axes lie in C order."""
+    nested = [strides.Nested("stride", place) for place in range(view.rank)]
+    for var, stride in zip(nested, strides.of(view)):
+        cx.emit(ir.Let(var, stride))
+    return _with_strides(view, view.shape, nested)
+
+
+def _view_or_copy(cx: Context, possible: Expr, result: View, source: View) -> View:
     condition = arguments.settled(cx, possible)
     return as_array(
         cx, cx.branch(condition, lambda: result, lambda: _densely(elementwise.dense_copy(cx, source), result.shape))
@@ -148,52 +164,38 @@ def _split_axis(view: View, shape: Shape) -> View | None:
     return replace(view, shape=tuple(shape), steps=tuple(steps))
 
 
-def _strides(view: View) -> tuple[Expr, ...]:
-    return view.flatten().strides[: view.rank]
-
-
-def _dense_strides(view: View, shape: Shape) -> list[Expr]:
-    return [poly.product(view.dtype.itemsize // view.base.unit, *shape[k + 1 :]) for k in range(len(shape))]
-
-
-def is_dense(view: View) -> Expr:
-    """Whether the view is C-contiguous."""
-    axes = zip(view.shape, _strides(view), _dense_strides(view, view.shape))
-    return ops.and_(*(ops.or_(ops.eq(stride, dense), ops.le(length, 1)) for length, stride, dense in axes))
-
-
-def _with_strides(view: View, shape: Shape, strides: Sequence[Expr]) -> View:
+def _with_strides(view: View, shape: Shape, steps: Sequence[Expr]) -> View:
     array = view.flatten()
-    shape, strides = (*shape, *array.shape[view.rank :]), (*strides, *array.strides[view.rank :])
-    return View.of(replace(array, shape=shape, strides=strides), view.writable)
+    shape, steps = (*shape, *array.shape[view.rank :]), (*steps, *array.strides[view.rank :])
+    return View.of(replace(array, shape=shape, strides=steps), view.writable)
 
 
 def _densely(view: View, shape: Shape) -> View:
     """Another shape for a C-contiguous view."""
-    return _split_axis(view, shape) or _with_strides(view, shape, _dense_strides(view, shape))
+    return _split_axis(view, shape) or _with_strides(view, shape, strides.dense(view, shape))
 
 
 def _can_stride(cx: Context, view: View, shape: Shape) -> Expr:
     """Whether each place where the old strides stop being regular is a border between new axes."""
     borders = [poly.product(*shape[k:]) for k in range(len(shape) + 1)]
-    strides, conditions = _strides(view), []
+    steps, conditions = strides.of(view), []
     expected: Expr = ops.ZERO
     for k in reversed(range(view.rank)):
         length, inner = view.shape[k], poly.product(*view.shape[k + 1 :])
-        regular = ops.or_(ops.eq(strides[k], expected), ops.le(length, 1))
+        regular = ops.or_(ops.eq(steps[k], expected), ops.le(length, 1))
         conditions.append(ops.or_(regular, *(ops.eq(inner, border) for border in borders)))
-        expected = ops.select(arguments.settled(cx, ops.eq(length, 1)), expected, poly.mul(strides[k], length))
+        expected = ops.select(arguments.settled(cx, ops.eq(length, 1)), expected, poly.mul(steps[k], length))
     return ops.or_(ops.and_(*conditions), ops.eq(view.size, 0))
 
 
 def _restrided(view: View, shape: Shape) -> View:
     """Each new axis takes its stride from the old axis in which its first step falls."""
-    strides = []
+    steps = []
     for axis in range(len(shape)):
         step = poly.product(*shape[axis + 1 :])
         stride: Expr = ops.ZERO
-        for k, old in enumerate(_strides(view)):
+        for k, old in enumerate(strides.of(view)):
             scaled = ops.floordiv(poly.mul(old, step), poly.product(*view.shape[k + 1 :]))
             stride = ops.select(ops.lt(step, poly.product(*view.shape[k:])), scaled, stride)
-        strides.append(stride)
-    return _with_strides(view, shape, strides)
+        steps.append(stride)
+    return _with_strides(view, shape, steps)

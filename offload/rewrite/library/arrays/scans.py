@@ -8,7 +8,7 @@ import numpy as np
 from offload.ir import nodes as ir
 from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr
-from offload.rewrite import conversions, views
+from offload.rewrite import conversions, memory_order, views
 from offload.rewrite.context import Context
 from offload.rewrite.elementwise import Index, tabulate
 from offload.rewrite.library.arithmetic import apply_ufunc, scalar
@@ -29,7 +29,8 @@ def accumulate(
     if not view.rank:
         cx.fail(TypeError, "cannot accumulate on a scalar")
     along = axis_of(cx, axis, view.rank)
-    result = views.allocate(cx, accumulator_type(cx, ufunc, view, dtype, out), view.shape)
+    wanted = accumulator_type(cx, ufunc, view, dtype, out)
+    result = memory_order.allocate(cx, wanted, view.shape, lambda case: case.iterated(view))
     source, target = shapes.to_back(view, [along]), shapes.to_back(result, [along])
     op = operation(ufunc, result.dtype)
     if op is None:

@@ -4,17 +4,18 @@ from functools import partial
 
 import numpy as np
 
+from offload.ir import nodes as ir
 from offload.ir import ops, poly
 from offload.ir.expr import Expr
 from offload.ir.types import Type
 from offload.rewrite import conversions, elementwise, views
 from offload.rewrite.context import Context
-from offload.rewrite.elementwise import Index, tabulate
+from offload.rewrite.elementwise import Index
 from offload.rewrite.library.arithmetic import apply_ufunc, scalar
 from offload.rewrite.library.arrays import arguments, masks, shapes
 from offload.rewrite.library.arrays.arguments import ZERO, numbers
 from offload.rewrite.library.registry import register
-from offload.rewrite.values import NONE, Scalar, Value, View, python
+from offload.rewrite.values import BOOL, NONE, Scalar, Value, View, python
 
 
 def chosen(condition: Expr, if_true: Scalar, if_false: Scalar) -> Scalar:
@@ -34,7 +35,7 @@ def _where(cx: Context, condition: Value, x: Value = NONE, y: Value = NONE, /) -
         return chosen(conversions.truth(test), *(conversions.cast(side, dtype) for side in sides))
 
     operands = (value if isinstance(value, Scalar) else numbers(cx, value) for value in (condition, x, y))
-    return elementwise.elementwise(cx, choose, *operands)
+    return elementwise.as_array(cx, elementwise.elementwise(cx, choose, *operands))
 
 
 @register(np.clip, method="clip")
@@ -97,7 +98,9 @@ def _triangle(lower: bool, cx: Context, m: Value, k: Value = ZERO) -> View:
         inside = (ops.le if lower else ops.ge)(index[-1], poly.add(index[-2], offset))
         return chosen(inside, views.load(cx, view, index), conversions.cast(scalar(ZERO), view.dtype))
 
-    return tabulate(cx, view.shape, element)
+    # NumPy chooses by a mask, which is a matrix in C order.
+    mask = elementwise.stretch(cx, View.of(ir.Array.fresh("mask", BOOL, view.shape[-2:])), view.shape)
+    return elementwise.tabulate_by(cx, view.shape, element, lambda case: case.iterated(mask, view))
 
 
 register(np.tril)(partial(_triangle, True))

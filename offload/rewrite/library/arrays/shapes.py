@@ -28,7 +28,7 @@ def with_new_axes(view: View, axes: Sequence[int]) -> View:
 
 
 def with_rank(view: View, rank: int) -> View:
-    return with_new_axes(view, range(rank - view.rank))
+    return with_new_axes(view, range(rank - view.rank)) if view.rank < rank else view
 
 
 def to_back(view: View, axes: Sequence[int]) -> View:
