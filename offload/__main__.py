@@ -4,7 +4,6 @@ import argparse
 import platform
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
-from pathlib import Path
 
 from offload import __version__, cache
 from offload.language.marks import TARGETS
@@ -40,14 +39,13 @@ def _report() -> Iterator[str]:
         yield f"  {target:<8}{f'missing    {reason}' if reason else f'available  {_device(target)}'}"
     yield f"\ndefault   {ambient_target() or 'auto: hints, else where the arguments live, else cpu'} (OFFLOAD_TARGET)"
     yield f"threads   {native.pool().threads} (OFFLOAD_NUM_THREADS caps them)"
-    size = sum(file.stat().st_size for file in Path(cache.folder()).rglob("*") if file.is_file())
-    yield f"cache     {cache.folder()}, {size / 2**20:.1f} of {cache.SIZE_LIMIT >> 20} MiB (OFFLOAD_CACHE_DIR)"
+    yield f"cache     {cache.folder()}, {cache.size() / 2**20:.1f} of {cache.SIZE_LIMIT >> 20} MiB (OFFLOAD_CACHE_DIR)"
 
 
 def _clear_cache() -> None:
     try:
         cache.clear()
-    except cache.TROUBLE as error:
+    except OSError as error:
         raise UsageError(f"cannot clear the cache in {cache.folder()}: {error}") from error
 
 

@@ -277,11 +277,11 @@ def test_the_page_links_a_node_to_its_source_and_its_kernel(cli, browser, tmp_pa
     assert browser.get_log("browser") == []
 
 
-def test_the_report_of_this_machine_and_clearing_the_cache(script, tmp_path):
-    import diskcache
+def test_the_report_of_this_machine_and_clearing_the_cache(script, tmp_path, monkeypatch):
+    from offload import cache
 
-    with diskcache.Cache(tmp_path / "cache") as store:
-        store["key"] = b"code"
+    monkeypatch.setenv("OFFLOAD_CACHE_DIR", str(tmp_path / "cache"))
+    cache.cached(("key",), lambda: b"code")
     start = script("")
     lines = [line.split() for line in start("-m", "offload", OFFLOAD_NUM_THREADS="1").output().splitlines() if line]
     report = {words[0]: words[1:] for words in lines}
@@ -289,5 +289,4 @@ def test_the_report_of_this_machine_and_clearing_the_cache(script, tmp_path):
     assert report["cuda"][0] == "available" or "install" in report["cuda"]
     assert report["cache"][0] == f"{tmp_path / 'cache'},"
     start("-m", "offload", "--clear-cache").output()
-    with diskcache.Cache(tmp_path / "cache") as store:
-        assert len(store) == 0
+    assert not any((tmp_path / "cache").iterdir())
