@@ -1,17 +1,18 @@
-"""offload's pytest plugin. pytest loads it in every suite, so it imports offload only when that is asked for."""
+"""offload's pytest plugin. pytest loads it in every suite, so it imports offload only when that is asked for.
+
+For the same reason it must load under old releases of pytest and pluggy, whatever the suite has pinned.
+"""
+
+from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Iterator, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
 if TYPE_CHECKING:
     from offload.testing.comparison import Comparison, Verdict
-
-# The verdicts of a test that no report has taken yet.
-_VERDICTS = pytest.StashKey[list["Verdict"]]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -40,15 +41,17 @@ def pytest_configure(config: pytest.Config) -> None:
             raise pytest.UsageError(f"--offload-targets: {error}") from None
 
 
-def _comparison(config: pytest.Config, **given: Any) -> "Comparison":
+def _comparison(config: pytest.Config, **given: Any) -> Comparison:
     from offload.testing.comparison import Comparison
 
     names = ("targets", "rtol", "atol")
     return Comparison.of(*(config.getoption(f"offload_{n}") if given.get(n) is None else given[n] for n in names))
 
 
-def _recorder(item: pytest.Item) -> Callable[["Verdict"], None]:
-    return item.stash.setdefault(_VERDICTS, []).append
+def _verdicts(item: pytest.Item) -> list[Verdict]:
+    """Those of a test that no report has taken yet."""
+    verdicts: list[Verdict] = vars(item).setdefault("_offload_verdicts", [])
+    return verdicts
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -88,7 +91,7 @@ def offload_compare(request: pytest.FixtureRequest) -> Callable[..., Any]:
     ) -> Any:
         __tracebackhide__ = True
         comparison = _comparison(request.config, targets=targets, rtol=rtol, atol=atol)
-        return comparison.check(function, args, kwargs, _recorder(request.node))
+        return comparison.check(function, args, kwargs, _verdicts(request.node).append)
 
     return compare
 
@@ -96,32 +99,35 @@ def offload_compare(request: pytest.FixtureRequest) -> Callable[..., Any]:
 class _CompareEveryCall:
     """A difference fails the test once it has ended, so the test cannot catch it, and runs as it always did."""
 
-    def _watched(self, item: pytest.Item) -> Generator[None, None, None]:
+    def __init__(self) -> None:
+        self._failures = ""
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, Any, None]:
         from offload.testing.watching import watching
 
-        __tracebackhide__ = True
         comparison, verdicts = _comparison(item.config), list["Verdict"]()
-        failures = partial(_failures, comparison, verdicts)
-        try:
-            with watching(comparison, verdicts.append):
-                yield
-        except (Exception, pytest.fail.Exception) as error:
-            if failures():
-                error.add_note(failures())
-            raise
-        finally:
-            item.stash.setdefault(_VERDICTS, []).extend(verdicts)
-        if failures():
-            pytest.fail(failures(), pytrace=False)
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
-        return (yield from self._watched(item))
+        with watching(comparison, verdicts.append):
+            yield
+        _verdicts(item).extend(verdicts)
+        self._failures = _failures(comparison, verdicts)
 
     pytest_runtest_call = pytest_runtest_teardown = pytest_runtest_setup
 
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
+        """An old-style hook wrapper must not raise, so the failure is added to what the report is made from."""
+        failures, self._failures = self._failures, ""
+        if failures and call.excinfo:
+            call.excinfo.value.add_note(failures)
+        elif failures:
+            with pytest.raises(pytest.fail.Exception) as caught:
+                pytest.fail(failures, pytrace=False)
+            call.excinfo = caught
+        yield
 
-def _failures(comparison: "Comparison", verdicts: list["Verdict"]) -> str:
+
+def _failures(comparison: Comparison, verdicts: list[Verdict]) -> str:
     """The first failure of each section on each target."""
     failed = {(v.name, v.target): str(v) for v in reversed(verdicts) if comparison.fails(v)}
     return "\n".join(reversed(failed.values()))
@@ -134,13 +140,12 @@ class _Summary:
         self._counts: defaultdict[str, defaultdict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
         self._notes: dict[str, None] = {}
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
-        report = yield
-        if verdicts := item.stash.get(_VERDICTS, None):
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
+        report = (yield).get_result()
+        if verdicts := _verdicts(item):
             report.offload_verdicts = [[v.name, v.target, v.status, v.detail.partition("\n")[0]] for v in verdicts]
             verdicts.clear()
-        return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         for name, target, status, detail in getattr(report, "offload_verdicts", ()):

@@ -136,3 +136,19 @@ def test_other_suites_import_nothing(pytester):
             assert not {"offload", "numpy", "numba"} & set(sys.modules)
     """)
     pytester.runpytest_subprocess("-p", "no:hypothesispytest").assert_outcomes(passed=1)
+
+
+def test_the_plugin_needs_nothing_that_pytest_6_and_pluggy_1_0_lack(script):
+    text = """
+        import pytest
+
+        marker = pytest.hookimpl
+        def hookimpl(function=None, hookwrapper=False, optionalhook=False, tryfirst=False, trylast=False):
+            return marker(function, hookwrapper, optionalhook, tryfirst, trylast)
+
+        pytest.hookimpl = hookimpl
+        del pytest.StashKey, pytest.Parser, pytest.Config, pytest.Metafunc, pytest.Mark, pytest.TestReport
+        import pytest_offload
+        print("loaded")
+    """
+    assert script(text)().output() == "loaded"
