@@ -4,6 +4,7 @@ import ast
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Literal
 
 from offload.discover.program import Program
@@ -12,6 +13,7 @@ from offload.discover.source.survey import Loop, Scope
 from offload.discover.source.variables import Carried, carried_by
 from offload.discover.units import Stage
 from offload.errors import Span
+from offload.targets.cores import usable_cores
 
 Verdict = Literal["parallel", "reduction", "sequential"]
 
@@ -22,6 +24,8 @@ _HAZARDS = {
 }
 _THROUGH_CALL = "{first}, and {second} in a later iteration, share what `{variable}` changes"
 _UNSEEN = "it never ran two iterations in a row, so this input shows nothing"
+
+_cores = cache(usable_cores)
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,7 @@ class LoopFinding:
 
 def amdahl(share: float, critical: float) -> float:
     """For a `share` of the run time, of which the part `critical` has to run in order."""
-    return 1 / (1 - share + share * max(critical, 1 / (os.cpu_count() or 1)))
+    return 1 / (1 - share + share * max(critical, 1 / _cores()))
 
 
 def find_loops(program: Program) -> Iterator[LoopFinding]:

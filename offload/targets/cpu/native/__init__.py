@@ -11,6 +11,7 @@ from string import Template
 
 from offload.errors import OffloadError
 from offload.targets import interrupts
+from offload.targets.cores import usable_cores
 from offload.targets.cpu import toolchain, tuning
 from offload.targets.cpu.statements import MOST_THREADS
 
@@ -95,7 +96,7 @@ class Pool(ctypes.Structure):
 
 
 def _thread_count() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = usable_cores()
     cap = os.environ.get("OFFLOAD_NUM_THREADS", "").strip() or str(cores)
     if not cap.isdecimal() or int(cap) == 0:
         raise OffloadError(f"OFFLOAD_NUM_THREADS must be a positive integer, not {cap!r}")
