@@ -73,6 +73,8 @@ def _accumulation(
     op, obstacle, ties = operation
     if len(results) < len(users):
         obstacle = "each running value must be checked to fit its type"
+    elif op == "mul" and load.array.type.is_float and not accesses.loop.fastmath:
+        obstacle = "a part of a product of floats might overflow or underflow where the whole does not"
     elif not _can_share(accesses, load.array):
         obstacle = "the elements are packed, or the array differs between iterations"
     return Accumulation(op, load, stores, obstacle, ties)

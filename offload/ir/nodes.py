@@ -261,7 +261,7 @@ class For(Stmt):
     `reorder` allows float reductions over this loop to be regrouped; `fastmath` also lets multiplies and adds fuse.
     In an independent loop, `reductions` cover all of `carried`, and `shared` lists the arrays whose `Update`s may
     hit one element from several iterations; the loop touches those elements in no other way, and with one `op`.
-    `schedule` belongs to the target.
+    `schedule` belongs to the target. A loop that `is_users` stands in the source, so plain Python runs it in order.
     """
 
     DEFINES, BODIES = ("index", "carried"), ("body",)
@@ -278,6 +278,7 @@ class For(Stmt):
     shared: tuple[Array, ...] = ()
     hints: Hints = Hints()
     schedule: Any = None
+    is_users: bool = False
 
     @property
     def seeds(self) -> tuple[Expr, ...]:

@@ -9,6 +9,7 @@ from offload.analysis.aliasing import Aliasing
 from offload.analysis.dependence import Dependences, Dependent
 from offload.analysis.effects import effects, variables_of
 from offload.analysis.facts import Facts
+from offload.analysis.floats import FloatBounds
 from offload.analysis.plans import Plan, interior
 from offload.analysis.reductions import Obstacle, continuations, reductions
 from offload.errors import Span
@@ -22,6 +23,7 @@ from offload.passes.cells import accumulates_sometimes, hold_cells
 from offload.passes.editing import has_fallback, in_branches, updated
 from offload.passes.elements import whole_arrays
 from offload.passes.positions import with_reductions
+from offload.passes.ranges import guard_ranges, is_in_a_matrix_product, is_reach
 from offload.passes.shifts import with_exact_shifts
 from offload.passes.siblings import roots
 from offload.passes.versions import Version, in_phases, versions, with_updates
@@ -58,6 +60,7 @@ class _Steps:
 @dataclass(frozen=True)
 class _Place:
     nested: bool = False  # inside an independent loop
+    indices: tuple[Var, ...] = ()  # those of the independent loops round it
     cold: bool = False  # in a copy that runs only if a likely condition fails
     guards: int = 0  # how many guards stand round it
     settled: frozenset[Span] = frozenset()  # the source loops that a level further out speaks for
@@ -70,6 +73,7 @@ class _Decider:
     def __init__(self, program: ir.Program, report: Report) -> None:
         self._program = program
         self._speaker = verdicts.Speaker(report)
+        self._floats = FloatBounds(program)
 
     @cached_property
     def _aliasing(self) -> Aliasing:
@@ -138,6 +142,16 @@ class _Decider:
             return self._in_order(loop, facts, place, carried)
         if splits and not plan.is_unconditional and (inner := interior(dependences)):
             return self._without_its_ends(loop, inner, facts, place)
+        unguarded = [found for found in carried if not place.regrouped.issuperset(found.vars)]
+        if ways and (guarded := guard_ranges(accesses, unguarded, self._floats)):
+            if isinstance(guarded, Obstacle):
+                return self._in_order(loop, facts, place, guarded)
+            if is_in_a_matrix_product(loop, place.indices):
+                reason = Obstacle("that needs no test for overflow, so the loops round it can be tiled", "", loop.span)
+                return self._in_order(loop, facts, replace(place, settled=place.settled | {loop.span}), reason)
+            self._speaker.guarded(loop)
+            exempt = replace(place, regrouped=place.regrouped | guarded.exempt)
+            return *self._loop(guarded.loop, facts, exempt, splits=False), *guarded.after
         if ways:
             plan = replace(plan, ties=tying(loop, ways[-1]))
             ways = [exact for way in ways if (exact := without_ties(accesses, way))]
@@ -149,7 +163,7 @@ class _Decider:
         if len(parallel) < len(ways):
             return self._in_order(loop, facts, place, verdicts.untraceable(loop))
         if ways and not place.cold:
-            self._speaker.parallel(loop, carried, ways[0])
+            self._speaker.parallel(loop, [found for found in carried if not is_reach(found)], ways[0])
         return self._versioned(loop, parallel, facts, place, plan)
 
     def _without_its_ends(self, loop: ir.For, inner: ir.For, facts: Facts, place: _Place) -> ir.Body:
@@ -210,6 +224,7 @@ class _Decider:
         """The loop as an independent one. The guards of loops within go before it, which keeps the nest whole."""
         facts = facts.assume(*version.guards)
         inner = replace(place, nested=True, settled=place.settled | {loop.span}, regrouped=continuations(loop))
+        inner = replace(inner, indices=(*place.indices, loop.index))
 
         def nest(place: _Place) -> ir.Body:
             done = self._inside(replace(loop, order=ir.Order.INDEPENDENT), facts, place)

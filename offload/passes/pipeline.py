@@ -7,6 +7,7 @@ from offload.passes.conditions import nest_conditions
 from offload.passes.declarations import check_declarations
 from offload.passes.exposure import expose_arrays
 from offload.passes.fuse import fuse
+from offload.passes.huge_terms import defer_huge_terms
 from offload.passes.interchange import interchange
 from offload.passes.interior import split_interiors
 from offload.passes.invariants import hoist_invariants, hoist_invariants_from_parallel_loops
@@ -33,6 +34,7 @@ COMMON: list[Pass] = [
     simplify,
     parallelise,
     interchange,
+    defer_huge_terms,
     # These follow `parallelise`, which must see each race and each reduction as the user wrote it.
     unroll,
     scalarise_arrays,

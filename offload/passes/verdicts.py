@@ -107,6 +107,12 @@ class Speaker:
         text += f" if {' and '.join(conditions)}" * bool(conditions) + f" ({'; '.join(details)})" * bool(details)
         self._report.note(loop.span, "parallel", text, advice)
 
+    def guarded(self, loop: ir.For) -> None:
+        text = "a test after the loop finds whether regrouping could have changed what overflows or underflows"
+        self._report.note(
+            loop.span, "checks", text, "if its values stay far from those limits, fastmath=True skips the test"
+        )
+
     def ends_apart(self, loop: ir.For) -> None:
         text = f"the first and last iterations over `{loop.index.name}` run apart, as subscripts wrap round there"
         self._report.note(loop.span, "parallel", text)

@@ -182,7 +182,7 @@ def run_items(
         return
     reorder = order is not ir.Order.SEQUENTIAL
     loop = cx.counted(next(iter(consumer.names), "i"), items.start, items.stop, order, reorder)
-    loop = replace(loop, hints=replace(hints, literal=hints.literal or loop.hints.literal))
+    loop = replace(loop, hints=replace(hints, literal=hints.literal or loop.hints.literal), is_users=True)
     cx.repeat(loop, partial(_visit, consumer, items, loop.index), consumer.tidy, consumer.guess(cx.state))
 
 

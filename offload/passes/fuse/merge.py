@@ -180,6 +180,7 @@ class _Merger:
             carried=carried,
             initial=a.initial + b.initial,
             reorder=a.reorder or b.reorder,
+            is_users=a.is_users or b.is_users,
         )
 
     def _widened(self, first: _Item, second: _Item) -> tuple[_Item, _Item] | None:

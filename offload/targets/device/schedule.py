@@ -64,6 +64,7 @@ class _Scheduler:
     aliasing: Aliasing
     report: Report
     brief: bool = False
+    repeats: bool = False  # inside a loop that the host runs
 
     def body(self, facts: Facts, body: ir.Body) -> ir.Body:
         out: list[ir.Stmt] = []
@@ -79,7 +80,8 @@ class _Scheduler:
         stmt = _unbound(stmt) if effects(stmt).allocates else stmt
         if isinstance(stmt, ir.For):
             stmt = replace(stmt, order=ir.Order.SEQUENTIAL, reductions=(), shared=())
-        return (flow.map_bodies(facts, stmt, self.body),)
+        inner = replace(self, repeats=True) if isinstance(stmt, ir.For | ir.Loop) else self
+        return (flow.map_bodies(facts, stmt, inner.body),)
 
     def statement(self, stmt: ir.Stmt, live: Sequence[Var], facts: Facts) -> ir.Body:
         if isinstance(stmt, Circuit):
@@ -92,6 +94,11 @@ class _Scheduler:
         if not self.machines(self.target).threaded:
             return (flow.map_bodies(facts, stmt, self.body),)
         if isinstance(stmt, ir.If) and has_fallback(stmt):
+            # A step does not wait for the device, only to learn that it need not repeat a reduction in order.
+            if self.repeats and not effects(stmt.then).loops and not survey.has_parallel(stmt.orelse):
+                bounded = bound_allocations(stmt, facts, self.aliasing)
+                if survey.self_contained(stmt, self.target, live) and not survey.allocates_freely(bounded):
+                    return (bounded,)
             usual, rare = flow.inside(facts, stmt)
             orelse = replace(self, brief=True).body(rare, stmt.orelse)
             return (replace(stmt, then=self.body(usual, stmt.then), orelse=orelse),)
