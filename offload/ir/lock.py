@@ -17,6 +17,9 @@ class _Compiling:
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
 
+    def is_held_here(self) -> bool:
+        return bool(self._lock._is_owned())  # type: ignore[attr-defined]
+
     def __enter__(self) -> None:
         self._lock.acquire()
         self._limits.append(sys.getrecursionlimit())

@@ -26,6 +26,7 @@ from offload.runtime.selection import require
 from offload.runtime.signatures import flattener
 from offload.targets.base import Executable
 from offload.targets.device import build_mixed
+from offload.targets.stacks import with_room_to_compile
 
 
 class Specialisation:
@@ -58,23 +59,29 @@ class Specialisation:
         if not profiling.is_on():
             return self.run(scalars, arrays, objects)
         if self._instrumented is None:
-            with COMPILING:
-                self._instrumented = self._instrumented or self._instrument()
+            self._instrument()
         return self.run(scalars, arrays, objects, self._instrumented)
 
-    def _instrument(self) -> Instrumented:
-        with profiling.timing(self.program.name, "compile", self.target, self.program.span):
-            build = partial(_build, lowered=self._lowered, report=Report())
-            return Instrumented(self._optimise(), self.target, build)
+    @with_room_to_compile
+    def _instrument(self) -> None:
+        with COMPILING:
+            if self._instrumented is None:
+                with profiling.timing(self.program.name, "compile", self.target, self.program.span):
+                    build = partial(_build, lowered=self._lowered, report=Report())
+                    self._instrumented = Instrumented(self._optimise(), self.target, build)
 
     def _build_and_execute(self, scalars: Sequence[Any], arrays: Sequence[Any]) -> tuple[int, Sequence[Any]]:
+        self._build_once()
+        return self._execute(scalars, arrays)
+
+    @with_room_to_compile
+    def _build_once(self) -> None:
         with COMPILING:
             if self._execute == self._build_and_execute:
                 program, report = self._optimise(), Report()
                 execute = _build(program, self._lowered, report)
                 warn(report)
                 self._execute = execute
-        return self._execute(scalars, arrays)
 
     def _optimise(self) -> ir.Program:
         if self._optimised is None:

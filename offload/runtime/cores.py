@@ -4,8 +4,11 @@ import functools
 import sys
 from typing import Any
 
+from offload.targets.stacks import with_room_to_compile
+
 
 @functools.cache
+@with_room_to_compile
 def cpu_pool() -> Any:
     from offload.targets.cpu.native import pool
 

@@ -24,6 +24,7 @@ from offload.runtime.options import options_of
 from offload.runtime.pickling import Portable
 from offload.runtime.selection import ambient_target, checked, use
 from offload.runtime.signatures import flattener
+from offload.targets.stacks import with_room_to_compile
 
 P = ParamSpec("P")
 Q = ParamSpec("Q")
@@ -97,6 +98,10 @@ class Section(Portable, Generic[P, R]):
         for specialisation in known:
             if bound := specialisation.bind(*arguments):
                 return specialisation, bound
+        return self._specialise(target, arguments, known)
+
+    @with_room_to_compile
+    def _specialise(self, target: str | None, arguments: Sequence[Any], known: Any) -> tuple[Specialisation, Any]:
         with COMPILING:
             if self._specialisations.get(target, ()) is known:
                 added = Specialisation(self, arguments, target, self._settled)

@@ -1,6 +1,7 @@
 """Python's side of a compiled program: starting a call, serving its requests, and reading its outcome."""
 
 import ctypes
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -8,12 +9,14 @@ from typing import Any
 from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Expr
+from offload.ir.lock import COMPILING
 from offload.ir.types import Type
 from offload.targets.base import Executable
 from offload.targets.cpu import native, toolchain
 from offload.targets.cpu.blocks import Blocks
 from offload.targets.cpu.emit.program import Emitted
 from offload.targets.cpu.protocol import Allocate, Outcome, Reserve, RunHost, Service, layout, types_of
+from offload.targets.stacks import with_room_to_compile
 
 # Called with the GIL, which it releases itself: that way an exception that a callback leaves set is raised as it is.
 _Entry = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_char_p, ctypes.py_object)
@@ -23,12 +26,17 @@ _WORD = layout([Type.I64])
 _pack_word, _first_word = _WORD.pack, _WORD.unpack_from
 
 
+class _StackTooSmall(Exception):
+    """Nothing has run."""
+
+
 def link(program: ir.Program, emitted: Emitted) -> Executable:
     native.pool()
     entry = _Entry(toolchain.load(emitted.source, toolchain.UNIQUE))
     pack = layout([*types_of(program.scalars), *[Type.U64] * len(program.arrays)]).pack
     handlers = [_handler(service) for service in emitted.services]
     endings = {number: _ending(outcome) for number, outcome in enumerate(emitted.outcomes, 1)}
+    endings[0] = _lack_room
     parameters = program.arrays
 
     def call_alone(scalars: Sequence[Any], arrays: Sequence[Any]) -> tuple[int, Sequence[Any]]:
@@ -41,7 +49,29 @@ def link(program: ir.Program, emitted: Emitted) -> Executable:
         return endings[_first_word(words)[0]](blocks, words)
 
     returns_arrays = any(isinstance(value, ir.Array) for outcome in emitted.outcomes for value in outcome.values)
-    return call_and_serve if handlers or returns_arrays else call_alone
+    call = call_and_serve if handlers or returns_arrays else call_alone
+    return _on_any_stack(call, program, emitted.for_small_stacks) if emitted.for_small_stacks else call
+
+
+def _lack_room(blocks: Blocks, words: bytes) -> tuple[int, Sequence[Any]]:
+    raise _StackTooSmall
+
+
+def _on_any_stack(usual: Executable, program: ir.Program, emit_for_small_stacks: Callable[[], Emitted]) -> Executable:
+    @functools.cache
+    @with_room_to_compile
+    def for_small_stacks() -> Executable:
+        with COMPILING:
+            return link(program, emit_for_small_stacks())
+
+    def call(scalars: Sequence[Any], arrays: Sequence[Any]) -> tuple[int, Sequence[Any]]:
+        try:
+            return usual(scalars, arrays)
+        except _StackTooSmall:
+            pass
+        return for_small_stacks()(scalars, arrays)
+
+    return call
 
 
 def _reader(values: Sequence[Expr | ir.Array]) -> Callable[[Blocks, bytes], Sequence[Any]]:

@@ -50,12 +50,14 @@ class Allocator:
         return out.get(result)
 
     def _on_stack(self, array: ir.Array) -> Value | None:
-        if self._frame.recursive or not all(isinstance(extent, Const) for extent in array.shape):
+        may = self._unit.arrays_on_stack and not self._frame.recursive
+        if not may or not all(isinstance(extent, Const) for extent in array.shape):
             return None
         size = array.size.low * array.unit
         if not 0 <= size <= min(tuning.STACK_ARRAY_BYTES, tuning.STACK_FRAME_BYTES - self._frame.stack_bytes):
             return None
         self._frame.stack_bytes += size
+        self._unit.stack_bytes += size
         return self._out.block(max(size, 1))
 
     def _size(self, array: ir.Array) -> Value:

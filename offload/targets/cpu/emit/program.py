@@ -1,7 +1,8 @@
 """A whole program: its entry, its recursive functions, and a function for the body of each `Fork`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from offload.analysis.effects import effects
 from offload.ir import nodes as ir
@@ -28,24 +29,32 @@ _GIVEN = Value("%given", Type.BUFFER)
 
 @dataclass(frozen=True)
 class Emitted:
-    """`outcomes` count from 1 and `services` from 0."""
+    """`outcomes` count from 1 and `services` from 0.
+
+    Code with arrays on the stack ends at once with outcome 0 on a thread that lacks the room. `for_small_stacks` gives
+    the same program with those arrays on the heap.
+    """
 
     source: str
     outcomes: Sequence[Outcome]
     services: Sequence[Service]
+    for_small_stacks: Callable[[], "Emitted"] | None
 
 
-def emit(program: ir.Program, machine: Machine) -> Emitted:
-    unit = Unit(program, machine)
+def emit(program: ir.Program, machine: Machine, arrays_on_stack: bool = True) -> Emitted:
+    unit = Unit(program, machine, arrays_on_stack)
     _Function(Frame(unit), in_parallel=False).main(program)
     for number, function in enumerate(program.functions):
         _Function(Frame(unit, recursive=True), in_parallel=False).recursive(function, f"function{number}")
     entry = Builder(unit.module)
     words, serve = entry.stack(f"[{unit.longest_outcome} x i64]"), Value("%serve", Type.BUFFER)
-    run = entry.invocation("ptr", "offload.run", [Value("@main", Type.BUFFER), _GIVEN, serve, words])
+    # As much again is left for spilled registers and for what the code calls.
+    needed = constant(2 * unit.stack_bytes)
+    run = entry.invocation("ptr", "offload.run", [Value("@main", Type.BUFFER), _GIVEN, serve, words, needed])
     entry.end_block(f"ret {entry.emit(Type.BUFFER, 1, run)}")
     entry.define(f"ptr @{UNIQUE}({_GIVEN}, {serve})")
-    return Emitted(unit.module.text(), list(unit.outcomes), unit.services)
+    on_heap = partial(emit, program, machine, arrays_on_stack=False) if unit.stack_bytes else None
+    return Emitted(unit.module.text(), list(unit.outcomes), unit.services, on_heap)
 
 
 class _Function(Control):

@@ -15,8 +15,9 @@ from offload.targets.cpu.protocol import Outcome, Service, types_of
 
 
 class Unit:
-    def __init__(self, program: ir.Program, machine: Machine) -> None:
+    def __init__(self, program: ir.Program, machine: Machine, arrays_on_stack: bool) -> None:
         self.program, self.machine = program, machine
+        self.arrays_on_stack, self.stack_bytes = arrays_on_stack, 0
         self.module = Module()
         self.outcomes: dict[Outcome, int] = {}
         self.services: list[Service] = []

@@ -10,12 +10,14 @@ from importlib.resources import files
 from string import Template
 
 from offload.errors import OffloadError
-from offload.targets import interrupts
+from offload.targets import interrupts, stacks
 from offload.targets.cores import usable_cores
 from offload.targets.cpu import toolchain, tuning
 from offload.targets.cpu.statements import MOST_THREADS
 
 _LINE = 128
+# The most stack that a call takes on any thread, so that runaway recursion ends soon.
+_STACK_BUDGET = 4 << 20
 
 _PAUSE_X86 = """
 declare void @llvm.x86.sse2.pause()
@@ -29,11 +31,18 @@ define internal void @pause() {
   call void @llvm.aarch64.isb(i32 15)
   ret void
 }"""
-# `nanoseconds` reads the clock of `time.perf_counter_ns`.
+# `nanoseconds` reads the clock of `time.perf_counter_ns`. `start_thread` sets the size of the stack, which Python's
+# own function would take from `threading.stack_size`.
 _WINDOWS = """
 declare i32 @SwitchToThread()
 declare i32 @QueryPerformanceCounter(ptr)
 declare i32 @QueryPerformanceFrequency(ptr)
+declare ptr @CreateThread(ptr, i64, ptr, ptr, i32, ptr)
+define internal void @start_thread(ptr %function, ptr %argument) {
+  ; The flag is STACK_SIZE_PARAM_IS_A_RESERVATION.
+  call ptr @CreateThread(ptr null, i64 ${worker_stack}, ptr %function, ptr %argument, i32 65536, ptr null)
+  ret void
+}
 define internal void @yield() {
   call i32 @SwitchToThread()
   ret void
@@ -55,6 +64,19 @@ define internal i64 @nanoseconds() {
 _POSIX = """
 declare i32 @sched_yield()
 declare i32 @clock_gettime(i32, ptr)
+declare i32 @pthread_attr_init(ptr)
+declare i32 @pthread_attr_setstacksize(ptr, i64)
+declare i32 @pthread_attr_destroy(ptr)
+declare i32 @pthread_create(ptr, ptr, ptr, ptr)
+define internal void @start_thread(ptr %function, ptr %argument) {
+  %attributes = alloca [16 x i64]
+  %handle = alloca ptr
+  call i32 @pthread_attr_init(ptr %attributes)
+  call i32 @pthread_attr_setstacksize(ptr %attributes, i64 ${worker_stack})
+  call i32 @pthread_create(ptr %handle, ptr %attributes, ptr %function, ptr %argument)
+  call i32 @pthread_attr_destroy(ptr %attributes)
+  ret void
+}
 define internal void @yield() {
   call i32 @sched_yield()
   ret void
@@ -77,10 +99,11 @@ class Pool(ctypes.Structure):
     _fields_ = (
         ("threads", ctypes.c_int64),
         ("main_thread", ctypes.c_uint64),
-        ("stack_budget", ctypes.c_int64),
+        ("stack_key", ctypes.c_void_p),
         ("held_lock", ctypes.c_void_p),
         ("hook", ctypes.c_void_p),
-        ("rest", ctypes.c_char * (_LINE - 40 + _LINE * MOST_THREADS)),
+        ("find_stack_end", ctypes.c_void_p),
+        ("rest", ctypes.c_char * (_LINE - 48 + _LINE * MOST_THREADS)),
     )
 
     def reset(self) -> None:
@@ -88,7 +111,9 @@ class Pool(ctypes.Structure):
         ctypes.memset(ctypes.addressof(self), 0, ctypes.sizeof(self))
         self.threads = _thread_count()
         self.main_thread = threading.main_thread().ident
-        self.stack_budget = _stack_size() // 2
+        self.stack_key = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_tss_alloc", ctypes.pythonapi))()
+        ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(("PyThread_tss_create", ctypes.pythonapi))(self.stack_key)
+        self.find_stack_end = id(_stack_end)
         self.hook = ctypes.addressof(interrupts.HOOK)
         self.held_lock = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_allocate_lock", ctypes.pythonapi))()
         acquire = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int)
@@ -103,15 +128,9 @@ def _thread_count() -> int:
     return min(cores, int(cap), MOST_THREADS)
 
 
-def _stack_size() -> int:
-    """What any thread's stack can be trusted to hold."""
-    if sys.platform == "win32":
-        return 1 << 20
-    import resource
-
-    limit, _ = resource.getrlimit(resource.RLIMIT_STACK)
-    # Without a limit, glibc gives new threads 2 MiB.
-    return 2 << 20 if limit == resource.RLIM_INFINITY else min(limit, 8 << 20)
+def _stack_end() -> int:
+    """Never 0, which stands for "not asked yet"."""
+    return stacks.bounds().start or 1
 
 
 def _source() -> str:
@@ -124,6 +143,8 @@ def _source() -> str:
     lines.append(_WINDOWS if sys.platform == "win32" else _POSIX)
     return Template("".join(lines)).substitute(
         clock=getattr(time, "CLOCK_UPTIME_RAW", getattr(time, "CLOCK_MONOTONIC", 0)),
+        stack_budget=_STACK_BUDGET,
+        worker_stack=2 * _STACK_BUDGET,
         fuel=tuning.FUEL,
         signal_interval=tuning.SIGNAL_INTERVAL_MS * 10**6,
         alternate=int(tuning.ALTERNATE_DIRECTION),

@@ -20,14 +20,17 @@ declare ptr @PyObject_CallFunctionObjArgs(ptr, ...)
 declare void @Py_DecRef(ptr)
 ; Only the low half is compared, as the result has no more on Windows.
 declare i32 @PyThread_get_thread_ident()
+declare ptr @PyThread_tss_get(ptr)
+declare i32 @PyThread_tss_set(ptr, ptr)
+declare ptr @PyLong_AsVoidPtr(ptr)
+declare i64 @llvm.umin.i64(i64, i64)
 declare ptr @malloc(i64)
 declare void @free(ptr)
 declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
 
-define internal void @begin(ptr %thread, ptr %call, ptr %parameters, i1 %is_caller) alwaysinline {
+; `budget` is the bytes of stack that generated code may take.
+define internal void @begin(ptr %thread, ptr %call, ptr %parameters, i1 %is_caller, i64 %budget) alwaysinline {
   %here = ptrtoint ptr %thread to i64
-  %budget.at = getelementptr %Pool, ptr @pool, i32 0, i32 2
-  %budget = load i64, ptr %budget.at
   %floor = sub i64 %here, %budget
   %t0 = insertvalue %Thread zeroinitializer, i64 ${fuel}, 0
   %t1 = insertvalue %Thread %t0, i64 %floor, 1
@@ -80,16 +83,55 @@ allowed:
   ret i1 true
 }
 
+; The lowest address of this thread's stack, which Python is asked for once. Null if it raised.
+define internal ptr @stack_end() alwaysinline {
+  %key.at = getelementptr %Pool, ptr @pool, i32 0, i32 2
+  %key = load ptr, ptr %key.at
+  %known = call ptr @PyThread_tss_get(ptr %key)
+  %is_new = icmp eq ptr %known, null
+  br i1 %is_new, label %ask, label %done
+ask:
+  %finder.at = getelementptr %Pool, ptr @pool, i32 0, i32 5
+  %finder = load ptr, ptr %finder.at
+  %answer = call ptr (ptr, ...) @PyObject_CallFunctionObjArgs(ptr %finder, ptr null)
+  %raised = icmp eq ptr %answer, null
+  br i1 %raised, label %done, label %keep
+keep:
+  %found = call ptr @PyLong_AsVoidPtr(ptr %answer)
+  call void @Py_DecRef(ptr %answer)
+  call i32 @PyThread_tss_set(ptr %key, ptr %found)
+  ret ptr %found
+done:
+  ret ptr %known
+}
+
 ; Run `main` without the GIL. Gives the words of its outcome, or null with Python's exception set.
-define ptr @offload.run(ptr %main, ptr %arguments, ptr %serve, ptr %words) {
+; It may take half of the stack that is left. If that is less than `needed`, it does not run, and the outcome is 0.
+define ptr @offload.run(ptr %main, ptr %arguments, ptr %serve, ptr %words, i64 %needed) {
   %call = alloca %Call
   %thread = alloca %Thread
+  %end = call ptr @stack_end()
+  %no_end = icmp eq ptr %end, null
+  br i1 %no_end, label %failed, label %measure
+measure:
+  %low = ptrtoint ptr %end to i64
+  %here = ptrtoint ptr %thread to i64
+  %left = sub i64 %here, %low
+  %half = lshr i64 %left, 1
+  %budget = call i64 @llvm.umin.i64(i64 %half, i64 ${stack_budget})
+  %fits = icmp ule i64 %needed, %budget
+  br i1 %fits, label %start, label %decline
+decline:
+  store i64 0, ptr %words
+  %declined = call ptr @PyBytes_FromStringAndSize(ptr %words, i64 8)
+  ret ptr %declined
+start:
   %state = call ptr @PyEval_SaveThread()
   %c1 = insertvalue %Call zeroinitializer, ptr %words, 1
   %c3 = insertvalue %Call %c1, ptr %serve, 3
   %c4 = insertvalue %Call %c3, ptr %state, 4
   store %Call %c4, ptr %call
-  call void @begin(ptr %thread, ptr %call, ptr null, i1 true)
+  call void @begin(ptr %thread, ptr %call, ptr null, i1 true, i64 %budget)
   call i1 %main(ptr %thread, ptr %arguments)
   call void @PyEval_RestoreThread(ptr %state)
   %outcome = load i64, ptr %call

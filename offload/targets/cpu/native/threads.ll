@@ -6,9 +6,9 @@
 ;               0 state  1 seat  2 asleep  3 lock
 %Mailbox = type { i64,     i64,    i64,      ptr,    [12 x i64] }
 
-; Python sets the first five fields.
-;            0 threads  1 main thread  2 stack budget  3 a held lock  4 the hook's place  6 mailboxes
-%Pool = type { i64,       i64,           i64,            ptr,           ptr, [11 x i64],    [${most_threads} x %Mailbox] }
+; Python sets the first six fields: the number of threads, the main thread, the thread-local key of the stack's end,
+; a lock that stays held, the place of the hook, and the function that finds the stack's end. Field 7 has the mailboxes.
+%Pool = type { i64, i64, ptr, ptr, ptr, ptr, [10 x i64], [${most_threads} x %Mailbox] }
 
 ; Each seat has a range of the parts to itself at first, so that a loop that runs again finds its data in the cache.
 ; It has a counter of the parts taken from that range, on a cache line of its own. Every other job takes them
@@ -23,7 +23,6 @@ declare ptr @PyThread_allocate_lock()
 declare i32 @PyThread_acquire_lock(ptr, i32)
 declare i32 @PyThread_acquire_lock_timed(ptr, i64, i32)
 declare void @PyThread_release_lock(ptr)
-declare i32 @PyThread_start_new_thread(ptr, ptr)
 declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
 
 define ptr @offload.pool() {
@@ -117,7 +116,7 @@ help:
   %call = call ptr @call_of(ptr %forker)
   %parameters.at = getelementptr %Thread, ptr %forker, i32 0, i32 2
   %parameters = load ptr, ptr %parameters.at
-  call void @begin(ptr %thread, ptr %call, ptr %parameters, i1 false)
+  call void @begin(ptr %thread, ptr %call, ptr %parameters, i1 false, i64 ${stack_budget})
   %seat = load i64, ptr %seat.at
   call void @work(ptr %thread, ptr %job, i64 %seat)
   store atomic i64 0, ptr %mailbox release, align 8
@@ -160,7 +159,7 @@ start:
   %new_lock = call ptr @PyThread_allocate_lock()
   call i32 @PyThread_acquire_lock(ptr %new_lock, i32 1)
   store ptr %new_lock, ptr %lock.at
-  call i32 @PyThread_start_new_thread(ptr @worker, ptr %mailbox)
+  call void @start_thread(ptr @worker, ptr %mailbox)
   br label %publish
 publish:
   store atomic i64 %job, ptr %mailbox seq_cst, align 8
@@ -234,7 +233,7 @@ entry:
 recruit:
   %asked = phi i64 [ 0, %entry ], [ %asked.next, %recruit ]
   %seated = phi i64 [ 1, %entry ], [ %seated.next, %recruit ]
-  %mailbox = getelementptr %Pool, ptr @pool, i32 0, i32 6, i64 %asked
+  %mailbox = getelementptr %Pool, ptr @pool, i32 0, i32 7, i64 %asked
   %offered = call i1 @offer(ptr %mailbox, i64 %address, i64 %seated)
   %gained = zext i1 %offered to i64
   %seated.next = add i64 %seated, %gained
@@ -248,7 +247,7 @@ take_part:
   br label %join
 join:
   %joined = phi i64 [ 0, %take_part ], [ %joined.next, %join ]
-  %helper = getelementptr %Pool, ptr @pool, i32 0, i32 6, i64 %joined
+  %helper = getelementptr %Pool, ptr @pool, i32 0, i32 7, i64 %joined
   call void @dismiss(ptr %thread, ptr %helper, i64 %address)
   %joined.next = add i64 %joined, 1
   %helpers_left = icmp slt i64 %joined.next, %asked.next
