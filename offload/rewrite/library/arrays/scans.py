@@ -1,7 +1,8 @@
 """Running sums and their like."""
 
+import math
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from offload.rewrite.library.arrays import arguments, reshaping, shapes
 from offload.rewrite.library.arrays.arguments import ZERO, axis_of, numbers
 from offload.rewrite.library.arrays.reductions import accumulator_type, combined, fold, identity, operation
 from offload.rewrite.library.registry import register
-from offload.rewrite.values import INT, NONE, Scalar, Value, View
+from offload.rewrite.values import INT, NONE, DType, Scalar, Value, View, numpy
 
 # A vector is scanned in blocks of this length, all at once. Not a power of two, so that they spread over the cache.
 _BLOCK = 4000
@@ -33,13 +34,14 @@ def accumulate(
     result = memory_order.allocate(cx, wanted, view.shape, lambda case: case.iterated(view))
     source, target = shapes.to_back(view, [along]), shapes.to_back(result, [along])
     op = operation(ufunc, result.dtype)
-    if op is None:
+    # A complex product has no exact identity: 1 times an infinity has a NaN in it.
+    if op is None or (op == "mul" and result.dtype.kind == "c"):
         cx.nest(source.shape[:-1], lambda i: _scan_in_order(cx, ufunc, views.at(source, i), views.at(target, i)))
     elif view.rank == 1 and (op != "mul" or result.dtype.kind in "iu"):
         # A block of a float product could overflow where the running product does not.
         _scan_vector(cx, op, source, target)
     else:
-        seed = identity(op, result.dtype)
+        seed = _seed(op, result.dtype)
         cx.nest(source.shape[:-1], lambda i: _scan(cx, op, views.at(source, i), views.at(target, i), seed))
     return arguments.deliver(cx, result, out)
 
@@ -70,6 +72,16 @@ def offsets(cx: Context, counts: View) -> tuple[View, Expr]:
     return shapes.window(starts, 0, ops.ZERO, length), views.load(cx, starts, (length,)).expr
 
 
+def _seed(op: str, dtype: DType) -> Scalar:
+    """A running sum starts with its first term, so the seed must keep the sign of a zero."""
+    seed = identity(op, dtype)
+    return (
+        Scalar(tuple(ops.apply("neg", part) for part in seed.parts), dtype)
+        if op == "add" and dtype.kind in "fc"
+        else seed
+    )
+
+
 def _scan(cx: Context, op: str, source: View, target: View, seed: Scalar) -> None:
     def step(k: Expr, held: tuple[Expr, ...]) -> Sequence[Expr]:
         value = conversions.cast(views.load(cx, source, (k,)), seed.dtype)
@@ -82,23 +94,68 @@ def _scan(cx: Context, op: str, source: View, target: View, seed: Scalar) -> Non
 
 def _scan_vector(cx: Context, op: str, source: View, target: View) -> None:
     """Total each block but the last, scan those totals, and scan each block from the total before it."""
-    seed, (length,) = identity(op, target.dtype), source.shape
+    seed, (length,) = _seed(op, target.dtype), source.shape
     if cx.parallel_depth or length.high <= _BLOCK:
         _scan(cx, op, source, target, seed)
+        return
+    if op == "add" and target.dtype.kind in "fc":
+        _sum_floats(cx, source, target)
         return
     full = ops.floordiv(ops.maximum(poly.sub(length, 1), 0), _BLOCK)
     before = views.allocate(cx, target.dtype, (poly.add(full, 1),))
     views.store(cx, before, (ops.ZERO,), seed)
 
-    def block(view: View, index: Index) -> View:
-        start = poly.mul(index[0], _BLOCK)
-        return shapes.window(view, 0, start, ops.minimum(poly.sub(length, start), _BLOCK))
-
     def total(index: Index) -> Scalar:
-        return fold(cx, op, (Const(_BLOCK),), seed, partial(views.load, cx, block(source, index)))
+        return fold(cx, op, (Const(_BLOCK),), seed, partial(views.load, cx, _block(source, index)))
 
     _scan(cx, op, tabulate(cx, (full,), total), shapes.window(before, 0, ops.ONE, full), seed)
-    cx.nest(before.shape, lambda i: _scan(cx, op, block(source, i), block(target, i), views.load(cx, before, i)))
+    cx.nest(before.shape, lambda i: _scan(cx, op, _block(source, i), _block(target, i), views.load(cx, before, i)))
+
+
+def _block(vector: View, index: Index) -> View:
+    start = poly.mul(index[0], _BLOCK)
+    return shapes.window(vector, 0, start, ops.minimum(poly.sub(vector.shape[0], start), _BLOCK))
+
+
+def _sum_floats(cx: Context, source: View, target: View) -> None:
+    """Scan each block from zero, and add to it the last result of the block before.
+
+    Rounding is monotonic, so each result moves from the one before as its term does, across borders too. If the sizes
+    of the finite terms add up to nearly the largest float, the order may decide what overflows, and it is kept.
+    """
+    seed, real = _seed("add", target.dtype), np.finfo(target.dtype).dtype
+    blocks, nothing = (ops.floordiv(poly.add(source.shape[0], _BLOCK - 1), _BLOCK),), identity("add", real).expr
+    totals, sizes = views.allocate(cx, target.dtype, blocks), views.allocate(cx, real, blocks)
+
+    def scan_block(index: Index) -> None:
+        terms, results = _block(source, index), _block(target, index)
+
+        def step(k: Expr, held: tuple[Expr, ...]) -> Sequence[Expr]:
+            term = conversions.cast(views.load(cx, terms, (k,)), seed.dtype)
+            views.store(cx, results, (k,), total := combined(cx, "add", Scalar(held[1:], seed.dtype), term))
+            finite = (ops.select(ops.lt(size := ops.apply("abs", x), math.inf), size, 0.0) for x in term.parts)
+            return ops.add(held[0], reduce(ops.add, finite)), *total.parts
+
+        size, *total = cx.loop(ops.ZERO, terms.shape[0], step, (nothing, *seed.parts), ir.Order.SEQUENTIAL)
+        views.store(cx, totals, index, Scalar(tuple(total), seed.dtype))
+        views.store(cx, sizes, index, numpy(size))
+
+    def start_block(k: Expr, held: tuple[Expr, ...]) -> Sequence[Expr]:
+        before, total = Scalar(held[1:], seed.dtype), views.load(cx, totals, (k,))
+        views.store(cx, totals, (k,), before)
+        return ops.add(held[0], views.load(cx, sizes, (k,)).expr), *combined(cx, "add", before, total).parts
+
+    def raise_block(index: Index) -> None:
+        before, results = views.load(cx, totals, index), _block(target, index)
+        cx.nest(
+            results.shape,
+            lambda k: views.store(cx, results, k, combined(cx, "add", before, views.load(cx, results, k))),
+        )
+
+    cx.nest(blocks, scan_block)
+    size, *_ = cx.loop(ops.ZERO, blocks[0], start_block, (nothing, *seed.parts), ir.Order.SEQUENTIAL)
+    in_range = ops.apply("likely", ops.le(size, float(np.finfo(real).max) / 4))
+    cx.branch(in_range, lambda: cx.nest(blocks, raise_block), lambda: _scan(cx, "add", source, target, seed))
 
 
 def _scan_in_order(cx: Context, ufunc: np.ufunc, source: View, target: View) -> None:
