@@ -130,7 +130,7 @@ class _Chain:
                 yield ir.Update(self.cell, (), self.op, reach, span=stmt.span)
 
     def size(self, *parts: Expr) -> Expr:
-        """What one term or factor counts for. A term that is not finite, or a factor of 0, acts the same in any order."""
+        """What a term or factor counts for. A term that is not finite, or a factor of 0, acts alike in any order."""
         size = ops.apply("abs", parts[0]) if len(parts) == 1 else reduce(ops.add, (ops.mul(x, x) for x in parts))
         if self.op == "add":
             return ops.cast(ops.select(ops.lt(size, math.inf), size, 0.0), self._type)

@@ -13,6 +13,7 @@ from offload.targets.device.borders import join_borders
 from offload.targets.device.driver import machine
 from offload.targets.device.executable import DeviceExecutable
 from offload.targets.device.nodes import WIDE
+from offload.targets.device.returns import raise_after_loops
 from offload.targets.device.schedule import schedule
 from offload.targets.device.split import Split, split
 from offload.targets.device.strands import mark_strands
@@ -20,7 +21,9 @@ from offload.targets.device.strands import mark_strands
 
 def partition(program: Program, report: Report, default_target: str) -> Split:
     """The kernels and the host program. It needs no device."""
-    program = mark_strands(report.run((*prepare.PASSES, join_borders), program), report, default_target)
+    program = mark_strands(
+        report.run((*prepare.PASSES, join_borders, raise_after_loops), program), report, default_target
+    )
     program = schedule(program, report, default_target, machine)
     report.record("map_to_threads", replace(program, scalars=(*program.scalars, WIDE)))
     parts = split(program, default_target, machine)

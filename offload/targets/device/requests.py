@@ -98,6 +98,12 @@ def described(frame: Frame, values: Values, words: Iterator[Any]) -> list[Any]:
     return [one(value) if isinstance(value, ir.Array) else next(words) for value in values]
 
 
+def _note_writes(frame: Frame, written: Sequence[Window], place: str) -> None:
+    for buffer, _ in written:
+        buffer.bring(place, frame.queues)
+        frame.wrote(buffer, place)
+
+
 def routine(stmt: ir.Host, target: str) -> ir.Host:
     """The user's own `Host` statement, in code that runs on `target`."""
     user, count = stmt.routine, len(stmt.operands)
@@ -121,10 +127,15 @@ def routine(stmt: ir.Host, target: str) -> ir.Host:
             given = frame.queues[target].call(user.run, operands)
         if given is None:
             place, shown = HOST, user.kind == "host"
-            given = user.run(*(frame.array(*v, HOST, shown) if isinstance(v, Window) else v for v in values[:count]))
-        for buffer, _ in values[count:]:
-            buffer.bring(place, frame.queues)
-            frame.wrote(buffer, place)
+            operands = [frame.array(*v, HOST, shown) if isinstance(v, Window) else v for v in values[:count]]
+            try:
+                given = user.run(*operands)
+            except Exception:
+                # The call ends here, and its arguments must be as Python leaves them.
+                _note_writes(frame, values[count:], HOST)
+                frame.finish()
+                raise
+        _note_writes(frame, values[count:], place)
         answers: dict[Expr, Any] = {}
         for result, value in zip(stmt.results, given or ()):
             if isinstance(result, ir.Array):

@@ -23,6 +23,7 @@ from offload.targets.device.code import Code
 from offload.targets.device.driver import Queue, machine
 from offload.targets.device.nodes import STATE, WIDE, Circuit, Kernel
 from offload.targets.device.parameters import WORD
+from offload.targets.device.returns import return_after_loops
 from offload.targets.device.schedule import schedule
 from offload.targets.device.split import split
 from offload.targets.device.state import State
@@ -33,7 +34,6 @@ from offload.targets.fpga.kernels import inlined
 from offload.targets.fpga.mapping import map_to_kernels
 from offload.targets.fpga.nodes import FPGA, Channel, Dataflow, Launch, Port, Stage, Unit
 from offload.targets.fpga.pipelines import build_pipelines
-from offload.targets.fpga.returns import return_after_loops
 from offload.targets.fpga.stores import merge_stores
 
 

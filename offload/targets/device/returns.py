@@ -1,4 +1,4 @@
-"""Moves each `return` out of its loop, so that a kernel can hold the loop while the host does the returning."""
+"""Moves each `return` and `raise` out of its loop, so that a kernel can hold the loop while the host ends the call."""
 
 from dataclasses import replace
 
@@ -18,6 +18,11 @@ def return_after_loops(program: ir.Program, report: Report) -> ir.Program:
         return _as_block(stmt) if isinstance(stmt, ir.For | ir.Loop) and done.returns and not done.host else (stmt,)
 
     return replace(program, body=walk.rewrite(program.body, change))
+
+
+def raise_after_loops(program: ir.Program, report: Report) -> ir.Program:
+    """So a loop of small steps stays in one kernel although it holds an `assert`."""
+    return return_after_loops(program, report) if any(map(walk.raises, walk.statements(program.body))) else program
 
 
 def _as_block(original: ir.Stmt) -> ir.Body:
