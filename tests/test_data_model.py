@@ -13,6 +13,9 @@ import pytest
 from snippets import function_of
 
 from offload import CompileError, section
+from offload.analysis.effects import effects
+from offload.errors import InternalError
+from offload.ir import nodes as ir
 
 
 class OneBased(list):
@@ -323,3 +326,11 @@ def test_an_in_place_method_may_pass():
 def test_equal_keys_of_another_type_compile_afresh(containers):
     keys = section(snippet("tuple(p)", 1))
     assert [repr(keys(each)) for each in containers] == [repr(tuple(each)) for each in containers]
+
+
+def test_a_statement_without_a_rule_for_its_effects_is_an_error():
+    class Novel(ir.Stmt):
+        pass
+
+    with pytest.raises(InternalError, match="Novel"):
+        effects([Novel()])

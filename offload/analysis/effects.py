@@ -1,9 +1,11 @@
 """What statements do, besides defining variables."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from typing import TypeVar
 from weakref import WeakKeyDictionary
 
+from offload.errors import InternalError
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.expr import Var
@@ -17,6 +19,7 @@ class Effects:
     writes: tuple[ir.Array, ...] = ()
     checks: bool = False  # a `Check`, or a `Call`, which may hold one
     host: bool = False  # a `Host` of any kind
+    communicates: bool = False  # with another thread, another kernel, or the record of errors
     allocates: bool = False
     loops: bool = False  # a `For` or a `Loop`
     may_not_end: bool = False  # a `Loop` or a `Call`
@@ -31,12 +34,29 @@ class Effects:
     @property
     def observable(self) -> bool:
         """Whether the statements must run even if nothing uses their variables."""
-        return bool(self.writes) or self.checks or self.host or self.may_not_end or self.leaves
+        return bool(self.writes) or self.checks or self.host or self.communicates or self.may_not_end or self.leaves
 
+
+S = TypeVar("S", bound=type[ir.Stmt])
 
 _NONE = Effects()
+# For the kinds of statement that always do the same.
+_FIXED: dict[type, Effects] = dict.fromkeys((ir.Let, ir.Assign, ir.Verbatim), _NONE)
 _known: WeakKeyDictionary[ir.Stmt, Effects] = WeakKeyDictionary()
 _variables: WeakKeyDictionary[ir.Stmt, frozenset[Var]] = WeakKeyDictionary()
+
+
+def _always(done: Effects) -> Callable[[S], S]:
+    def register(cls: S) -> S:
+        _FIXED[cls] = done
+        return cls
+
+    return register
+
+
+# A target marks each simple statement that it adds with one of these.
+pure = _always(_NONE)
+communicates = _always(Effects(communicates=True))
 
 
 def effects(body: ir.Stmt | Iterable[ir.Stmt]) -> Effects:
@@ -85,7 +105,9 @@ def _of_simple(stmt: ir.Stmt) -> Effects:
         case ir.Call():
             reads, writes = _arrays(stmt.reads), _arrays(stmt.writes)
             return Effects(reads, writes, checks=True, may_not_end=True, returns=stmt.raises)
-    return _NONE
+    if type(stmt) not in _FIXED:
+        raise InternalError(f"no rule says what a `{type(stmt).__name__}` statement does")
+    return _FIXED[type(stmt)]
 
 
 def _of_compound(stmt: ir.Stmt) -> Effects:
@@ -113,6 +135,7 @@ def _union(parts: list[Effects]) -> Effects:
         writes=_arrays(array for part in parts for array in part.writes),
         checks=any(part.checks for part in parts),
         host=any(part.host for part in parts),
+        communicates=any(part.communicates for part in parts),
         allocates=any(part.allocates for part in parts),
         loops=any(part.loops for part in parts),
         may_not_end=any(part.may_not_end for part in parts),

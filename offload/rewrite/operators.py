@@ -1,5 +1,6 @@
 """Python's operators and truth tests, on values of any kind."""
 
+import inspect
 import operator
 from collections.abc import Callable
 from dataclasses import replace
@@ -217,7 +218,7 @@ def _methods(cx: Context, op: Operator, a: Value, b: Value) -> list[tuple[Value 
 
 
 def _method(cx: Context, value: Value, name: str) -> Value | None:
-    if name == "__ne__" and class_of(value).__ne__ is object.__ne__:
+    if name == "__ne__" and inspect.getattr_static(class_of(value), name) is object.__ne__:
         equals = special_method(cx, value, "__eq__")
         return equals and Native(_negated, (equals,))
     return special_method(cx, value, name)

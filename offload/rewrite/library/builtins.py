@@ -6,6 +6,7 @@ from abc import ABCMeta
 from dataclasses import replace
 from functools import partial
 from types import GeneratorType, MethodType
+from typing import Any
 
 import numpy as np
 
@@ -241,7 +242,8 @@ def _isinstance(cx: Context, value: Value, classes: Value) -> Value:
     if isinstance(value, Constant):
         return constant(isinstance(value.value, wanted))
     for cls in wanted if isinstance(wanted, tuple) else (wanted,):
-        by_class_alone = type(cls).__instancecheck__ in (type.__instancecheck__, ABCMeta.__instancecheck__)
+        test: Any = type(cls).__instancecheck__
+        by_class_alone = test in (type.__instancecheck__, ABCMeta.__instancecheck__)
         if isinstance(cls, type) and not by_class_alone and not _has_only_methods(cls):
             cx.refuse(
                 f"`isinstance` with `{cls.__name__}`, which has a test of its own, cannot be compiled", "use `hasattr`"

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from offload.analysis.effects import communicates, pure
 from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Expr, Var
@@ -11,6 +12,7 @@ Scope = Literal["warp", "block"]
 Coordinate = Literal["thread", "block", "blocks"]
 
 
+@pure
 class Position(ir.Stmt):
     """The thread's number in its block, the block's number, or the number of blocks."""
 
@@ -31,6 +33,7 @@ class Declare(ir.Alloc):
     space: Space
 
 
+@pure
 class Slice(ir.Stmt):
     """A buffer that starts `offset` bytes into another."""
 
@@ -44,12 +47,14 @@ class Atomic(ir.Update):
     """An update that other threads may make to the same element at the same time."""
 
 
+@communicates
 class Barrier(ir.Stmt):
     """Waits for all threads of the scope, after which each sees what the others wrote."""
 
     scope: Scope
 
 
+@communicates
 class Vote(ir.Stmt):
     """Whether `condition` holds in any thread of the scope. All of them must get here."""
 
@@ -59,6 +64,7 @@ class Vote(ir.Stmt):
     scope: Scope
 
 
+@communicates
 class Shuffle(ir.Stmt):
     """`value` as the warp's thread number `lane`, modulo the warp's size, has it. All of them must get here."""
 
@@ -68,10 +74,12 @@ class Shuffle(ir.Stmt):
     lane: Expr
 
 
+@communicates
 class Leave(ir.Stmt):
     """Ends the thread."""
 
 
+@communicates
 class Record(ir.Stmt):
     """If the int32 that starts `buffer` is 0, sets it to `code`, and the int64s from byte 8 on to `values`."""
 

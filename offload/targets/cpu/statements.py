@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from offload.analysis.effects import pure
 from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Expr, Var
@@ -50,6 +51,7 @@ class Fork(ir.For):
     seats: Expr = ops.ONE
 
 
+@pure
 class ThreadCount(ir.Stmt):
     DEFINES = ("var",)
     var: Var

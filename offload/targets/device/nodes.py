@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from offload.analysis.effects import communicates, pure
 from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Expr, Var
@@ -70,6 +71,7 @@ class Scratch(ir.Alloc):
     owner: Literal["thread", "team"] = "thread"
 
 
+@pure
 class Held(ir.Stmt):
     """Starts the body of a loop that a team writes out: `item` counts each thread's iterations, which are few."""
 
@@ -77,6 +79,7 @@ class Held(ir.Stmt):
     item: Var
 
 
+@communicates
 class Flag(ir.Stmt):
     """Records an error, and goes on."""
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from offload.analysis.aliasing import Aliasing
-from offload.analysis.effects import effects
+from offload.analysis.effects import effects, pure
 from offload.analysis.liveness import live_buffers
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
@@ -23,6 +23,7 @@ from offload.targets.device.nodes import CPU, STATE, WIDE, Circuit, Kernel, Mach
 from offload.targets.device.state import State
 
 
+@pure
 class _Keep(ir.Stmt):
     """Keeps buffers live while the CPU works on their host copies."""
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from offload.analysis.effects import communicates
 from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Const, Expr, Var
@@ -34,11 +35,13 @@ class Channel:
     depth: int
 
 
+@communicates
 class Send(ir.Stmt):
     channel: Channel
     value: Expr
 
 
+@communicates
 class Receive(ir.Stmt):
     DEFINES = ("var",)
     var: Var
