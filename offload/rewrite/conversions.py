@@ -124,6 +124,8 @@ def construct(cx: "Builder", value: Value, dtype: DType) -> Scalar:
 
 def stored(cx: "Builder", value: Value, dtype: DType) -> Scalar:
     """What `a[i] = value` puts in an array of `dtype`."""
+    if isinstance(value, Choice):
+        value = cx.each(value, lambda option: stored(cx, option, dtype))
     if is_large_int(value):
         return promote(cx, value, dtype)
     if not isinstance(value, Scalar):

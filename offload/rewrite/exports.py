@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
+from dataclasses import replace
 from functools import partial
 from itertools import cycle, islice
 from typing import Any, Literal, NoReturn
@@ -12,7 +13,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import MAX_LENGTH, Type
-from offload.rewrite import attributes, item_types, views
+from offload.rewrite import attributes, item_types, unions, views
 from offload.rewrite.binding import Ref
 from offload.rewrite.builder import Unreachable
 from offload.rewrite.context import Context
@@ -32,13 +33,16 @@ from offload.rewrite.values import (
     Table,
     Text,
     Tuple,
+    Union,
     Value,
     View,
     call_arguments,
     contents,
     describe,
     is_frozen,
+    map_contents,
     python,
+    replaced,
     sequence_of,
     unknown,
 )
@@ -106,6 +110,9 @@ class Exporter:
             case Object(cls) if is_frozen(cls):
                 found = attributes.fields_of(self.cx, value)
                 return self._made(partial(_frozen, cls), [Dict.of(found)])
+            case Union(selector, options):
+                self.operands += selector, *(part for option in options for part in option.parts)
+                return partial(_active_option, options)
             case Choice(selector, options) if not any(isinstance(option, View) for option in options):
                 return self._made(lambda k, *parts: parts[k], (python(selector), *options))
         fix = "return its fields, or make it a named tuple or a frozen dataclass"
@@ -123,7 +130,7 @@ class Exporter:
         """Gives the objects that were passed in the fields that the call has set so far."""
         cx = self.cx
         changes = [
-            (self(instance), name, self(value))
+            (self(instance), name, self(merged(cx, value)))
             for owner, instance in list(cx.inputs.objects.items())
             for name, value in cx.state.get(owner, {}).items()
             if value != cx.initial(owner, name)
@@ -134,6 +141,36 @@ class Exporter:
                 setattr(instance(values), name, value(values))
 
         return apply
+
+
+def _active_option(options: Sequence[Scalar], values: Iterator[Any]) -> Any:
+    active, numbers = next(values), [[next(values) for _ in option.parts] for option in options]
+    return options[active].rebuild(numbers[active])
+
+
+def each_export(cx: Context, value: Value, lower: Callable[[Value], Value | None]) -> Value:
+    """`lower(value)`, once for each thing that the choices in it may be, since an array cannot leave in a `Choice`."""
+    choices = (part for part in contents([value]) if type(part) is Choice)
+    choice = next((choice for choice in choices if not all(map(_is_plain, choice.options))), None)
+    if choice is None:
+        return lower(value) or NONE
+    return cx.each(choice, lambda option: each_export(cx, replaced(value, choice, option), lower))
+
+
+def _is_plain(value: Value) -> bool:
+    return isinstance(value, Scalar | Union | Constant) and not getattr(value, "enum", None)
+
+
+def merged(cx: Context, value: Value) -> Value:
+    """A result. A number whose type depends on data takes the widest, if that keeps its value, so no tag is needed."""
+
+    def widest(part: Value) -> Value:
+        if not isinstance(part, Union):
+            return replace(part) if isinstance(part, Text) else part  # text shows the type, so it is not looked into
+        is_free = all(map(cx.binding.is_decided, part.tests))
+        return part if is_free or any(option.enum for option in part.options) else unions.widest(part) or part
+
+    return map_contents(value, widest)
 
 
 def _as_list(types: Sequence[Scalar], nesting: Sequence[type], rows: Any, start: int, length: int) -> list[Any]:

@@ -15,7 +15,7 @@ from offload.rewrite.binding import Binder, Binding
 from offload.rewrite.builder import Unreachable, resolve
 from offload.rewrite.calls import Lowering
 from offload.rewrite.domains import Domain
-from offload.rewrite.exports import Exporter, end_call
+from offload.rewrite.exports import Exporter, each_export, end_call, merged
 from offload.rewrite.inputs import Inputs
 from offload.rewrite.knowledge import Knowledge, LowerAgain
 from offload.rewrite.library import registry
@@ -23,7 +23,7 @@ from offload.rewrite.names import ANONYMOUS
 from offload.rewrite.packed_arrays import write_backs
 from offload.rewrite.regions import region
 from offload.rewrite.scopes import parameter_names
-from offload.rewrite.values import Choice, Function, Tuple, Value
+from offload.rewrite.values import Function, Value
 
 Finish = Callable[[Iterator[Any]], Any]
 
@@ -84,15 +84,11 @@ def _lower_body(cx: Lowering, marked: Marked) -> None:
 
 
 def _leave(cx: Lowering, value: Value) -> None:
-    if isinstance(value, Choice):
-        cx.each(value, partial(_leave, cx))
-    if isinstance(value, Tuple):
-        for k, item in enumerate(value.items):
-            if isinstance(item, Choice):
-                before, after = value.items[:k], value.items[k + 1 :]
-                cx.each(item, lambda x: _leave(cx, replace(value, items=(*before, x, *after))))  # noqa: B023
-    exporter = Exporter(cx)
-    end_call(exporter, exporter(value))
+    def leave(result: Value) -> None:
+        exporter = Exporter(cx)
+        end_call(exporter, exporter(merged(cx, result)))
+
+    each_export(cx, value, leave)
 
 
 def _assemble(cx: Lowering, marked: Marked) -> Lowered:

@@ -1,19 +1,19 @@
 """Where a name leads: a frame, a closure, the globals or the builtins."""
 
 from collections.abc import Callable, Collection
-from dataclasses import replace
 from functools import partial
 from typing import NoReturn
 
 from offload.errors import UnsetError
 from offload.ir import ops
-from offload.ir.expr import Var
+from offload.ir.expr import Expr, Var
 from offload.ir.nodes import Fault
+from offload.rewrite import unions
 from offload.rewrite.attributes import bound
 from offload.rewrite.builder import Unreachable
 from offload.rewrite.context import Context
 from offload.rewrite.syntax import USE_HOST
-from offload.rewrite.values import UNBOUND, Frame, Rows, Scalar, State, Table, Value, View
+from offload.rewrite.values import UNBOUND, Frame, Rows, State, Table, Value, View, options_of
 
 # Past this depth an integer gets a variable of its own, which hides it from subscript analysis but bounds recursion.
 _DEEPEST_INTEGER = 10
@@ -30,7 +30,7 @@ def _frame_of(cx: Context, name: str) -> Frame | None:
 def read_name(cx: Context, name: str) -> Value:
     if frame := _frame_of(cx, name):
         value = cx.state.get(frame.owner, {}).get(name, UNBOUND)
-        if (frame.owner, name) in cx.private:
+        if (frame.owner, name) in cx.private and UNBOUND in options_of(value):
             return cx.each(value, lambda option: _unset(cx, name) if option == UNBOUND else option)
         return bound(cx, value, UnboundLocalError, f"local variable {name!r} has no value yet")
     function, binding = cx.frame.function, cx.binding
@@ -67,14 +67,23 @@ def write_name(cx: Context, name: str, value: Value) -> None:
     frame = _frame_of(cx, name)
     if frame is None:
         cx.refuse(f"writing `{name}`, which lives outside the section, cannot be compiled", f"return it, or {USE_HOST}")
-    if isinstance(value, Scalar):
-        deep = [part.type.is_float or part.depth > _DEEPEST_INTEGER for part in value.parts]
-        value = replace(value, parts=tuple(cx.let(name, p) if bind else p for p, bind in zip(value.parts, deep)))
-    named = value.column.view if isinstance(value, Table) and isinstance(value.column, Rows) else value
-    for expr in named.parts if isinstance(named, Scalar) else [named.base.buffer] if isinstance(named, View) else ():
-        if isinstance(expr, Var) and expr.name in ANONYMOUS:
-            expr.name = name
+
+    def named(part: Expr) -> Expr:
+        part = cx.let(name, part) if part.type.is_float or part.depth > _DEEPEST_INTEGER else part
+        _rename(part, name)
+        return part
+
+    if isinstance(value, unions.Number):
+        value = unions.map_parts(value, named)
+    array = value.column.view if isinstance(value, Table) and isinstance(value.column, Rows) else value
+    if isinstance(array, View):
+        _rename(array.base.buffer, name)
     cx.set(frame.owner, name, value)
+
+
+def _rename(expr: Expr, name: str) -> None:
+    if isinstance(expr, Var) and expr.name in ANONYMOUS:
+        expr.name = name
 
 
 def keeping(frame: Frame, live: Collection[str]) -> Callable[[State], State]:

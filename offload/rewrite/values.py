@@ -230,6 +230,13 @@ class Choice(Value):
     options: tuple[Value, ...]
 
 
+class Union(Choice):
+    """A number of one of several types: see `unions`. `tests[k]` says that the selector is at most `k`."""
+
+    options: tuple[Scalar, ...]
+    tests: tuple[Expr, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Frame:
     """One activation of a function or a comprehension. Its variables are in the state under `owner`."""
@@ -305,12 +312,43 @@ def contents(values: Iterable[Value]) -> Iterator[Value]:
     for value in values:
         yield value
         match value:
-            case Tuple(items=items) | Dict(items=items) | Choice(options=items):
+            case Tuple(items=items) | Dict(items=items) | Choice(options=items) | Text(operands=items):
                 yield from contents(items)
             case Bound(_, args, keywords):
                 yield from contents((*args, *keywords.items))
             case Table(Rows(view)):
                 yield view
+
+
+_HELD: dict[type, tuple[str, ...]] = {
+    Tuple: ("items",),
+    Dict: ("items",),
+    Choice: ("options",),
+    Text: ("operands",),
+    Slice: ("start", "stop", "step"),
+    Bound: ("args", "keywords"),
+}
+
+
+def map_contents(value: Value, change: Callable[[Value], Value]) -> Value:
+    """`change` of the value, or if that leaves it as it is, of each thing that it holds."""
+    changed = change(value)
+    if changed is not value:
+        return changed
+    old = {name: getattr(value, name) for name in _HELD.get(type(value), ())}
+    new: dict[str, Any] = {
+        name: map_contents(held, change) if isinstance(held, Value) else tuple(map_contents(x, change) for x in held)
+        for name, held in old.items()
+    }
+    return value if new == old else replace(value, **new)
+
+
+def map_unions(value: Value, change: Callable[[Union], Value]) -> Value:
+    return map_contents(value, lambda part: change(part) if isinstance(part, Union) else part)
+
+
+def replaced(value: Value, old: Value, new: Value) -> Value:
+    return map_contents(value, lambda part: new if part == old else part)
 
 
 def call_arguments(args: Iterable[Value], keywords: Mapping[str, Value]) -> Tuple:
@@ -323,7 +361,8 @@ def itself(value: Value) -> Value:
 
 
 def options_of(value: Value) -> tuple[Value, ...]:
-    return value.options if isinstance(value, Choice) else (value,)
+    """A union counts as one thing: a number."""
+    return value.options if type(value) is Choice else (value,)
 
 
 def is_supported(dtype: DType) -> bool:
@@ -396,6 +435,8 @@ def is_frozen(cls: type) -> bool:
 
 
 def describe(value: Value) -> str:
+    if isinstance(value, Union):
+        return f"a number of type {' or '.join(f'`{class_of(option).__name__}`' for option in value.options)}"
     if isinstance(value, View):
         return f"a {value.rank}-d {value.dtype} array"
     return "None" if value == NONE else f"a value of type `{class_of(value).__name__}`"

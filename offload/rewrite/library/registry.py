@@ -30,6 +30,8 @@ ATTRIBUTES: dict[str, Entry] = {}
 #   "node"(cx, function, args, keywords)                      any other call of NumPy, or a refusal
 HOOKS: dict[str, Entry] = {}
 
+_TAKE_UNIONS: set[Entry] = set()
+
 _MODULES = ("builtins", "sequences", "maths", "ufuncs", "classes", "narrow", "arrays")
 
 
@@ -41,6 +43,12 @@ def register(*functions: Any, method: str | None = None) -> Callable[[E], E]:
         return entry
 
     return add
+
+
+def takes_unions(entry: E) -> E:
+    """Mark an entry that passes numbers on, or works on them by operators, and so need not run for each of their types."""
+    _TAKE_UNIONS.add(entry)
+    return entry
 
 
 def _entering(table: dict[str, Entry], name: str) -> Callable[[E], E]:
@@ -70,7 +78,7 @@ def composite(*functions: Any, method: str | None = None) -> Callable[[F], F]:
         own = inspect.signature(helper)
         first = inspect.Parameter("cx", inspect.Parameter.POSITIONAL_ONLY)
         entry.__signature__ = own.replace(parameters=[first, *own.parameters.values()])  # type: ignore[attr-defined]
-        register(*functions, method=method)(entry)
+        register(*functions, method=method)(takes_unions(entry))
         return helper
 
     return add
@@ -85,7 +93,8 @@ def load() -> None:
 def invoke(name: str, entry: Entry, cx: Any, /, *args: Value, **keywords: Value) -> Value:
     """Run an entry, once for each thing that an argument may be; refuse arguments that it does not take."""
     values = [*args, *keywords.values()]
-    if (k := next((k for k, value in enumerate(values) if isinstance(value, Choice)), None)) is not None:
+    undecided = (k for k, value in enumerate(values) if isinstance(value, Choice))
+    if (k := next((k for k in undecided if type(values[k]) is Choice or entry not in _TAKE_UNIONS), None)) is not None:
 
         def narrowed(option: Value) -> Value:
             chosen = [*values[:k], option, *values[k + 1 :]]
