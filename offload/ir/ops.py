@@ -127,9 +127,32 @@ def _compare(op: str, a: Expr, b: Expr) -> Expr:
         }[op]
         if always or never:
             return TRUE if always else FALSE
+    elif op in ("lt", "le") and (on_integers := _integer_threshold(op, a, b)):
+        return on_integers
     if op in ("eq", "ne") and a.key < b.key:
         a, b = b, a
     return Op(op, (a, b), Type.BOOL)
+
+
+def _integer_threshold(op: str, a: Expr, b: Expr) -> Expr | None:
+    """`float(n) < c` and its like as tests of `n` itself, which is exact since rounding keeps order."""
+    converted, bound = (a, b) if isinstance(b, Const) else (b, a)
+    if not (isinstance(bound, Const) and isinstance(converted, Op) and converted.op == "cast"):
+        return None
+    (n,) = converted.args
+    if not n.type.is_int:
+        return None
+
+    def is_above(number: int) -> bool:
+        x = Const(number, bound.type).value
+        return not _ON_FLOATS[op](x, bound.value) if converted is a else bool(_ON_FLOATS[op](bound.value, x))
+
+    low, high = n.low, n.high + 1
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (low, middle) if is_above(middle) else (middle + 1, high)
+    above = FALSE if low > n.high else le(Const(low, n.type), n)
+    return not_(above) if converted is a else above
 
 
 def _on_bools(op: str, a: Expr, b: Expr = FALSE) -> Expr:

@@ -1,5 +1,6 @@
 """Operators on Python's own bools, ints, floats and complex numbers, which raise where NumPy's carry on."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +20,7 @@ from offload.rewrite.library.arithmetic import (
     float_power,
     scalar,
 )
-from offload.rewrite.values import COMPLEX, Constant, Scalar, Value, python
+from offload.rewrite.values import COMPLEX, Constant, Scalar, Value, constant, python
 
 _BITWISE = {"bitwise_and": "and", "bitwise_or": "or", "bitwise_xor": "xor"}
 _RING = {"add": "add", "subtract": "sub", "multiply": "mul"}
@@ -90,14 +91,26 @@ def _compare(cx: Context, name: str, a: Value, b: Value) -> Expr:
         return compare(x, y)
     # An int is compared by its true value, which matters only if it rounds to the float.
     whole, real = (b, x) if _kind(a) == "f" else (a, y)
+    if isinstance(real, Const) and isinstance(whole, Scalar):
+        return _compare_with_constant(name, whole, real.value, whole is a)
     if isinstance(whole, Constant):
         sign: Expr = Const((whole.value > float(whole.value)) - (whole.value < float(whole.value)))
         fits: Expr = ops.FALSE
     else:
         n = ops.cast(scalar(whole).expr, Type.I64)
         sign, fits = ops.select(ops.ge(real, 2.0**63), -1, ops.sub(n, ops.cast(real, Type.I64))), _fits_float(n)
+        fits = ops.TRUE if cx.decide(fits) else fits
     tie = compare(sign, ops.ZERO) if whole is a else compare(ops.ZERO, sign)
     return ops.select(ops.or_(ops.apply("likely", fits), ops.ne(x, y)), compare(x, y), tie)
+
+
+def _compare_with_constant(name: str, whole: Scalar, real: float, whole_is_left: bool) -> Expr:
+    if not math.isfinite(real) or (name in ("equal", "not_equal") and real % 1):
+        operands = Const(0.0, Type.F64), Const(real, Type.F64)
+        return COMPARISONS[name](*operands[:: 1 if whole_is_left else -1])
+    rounds_up = (name in ("less", "greater_equal")) == whole_is_left
+    bound = constant(math.ceil(real) if rounds_up else math.floor(real))
+    return compare_integers(name, whole, bound) if whole_is_left else compare_integers(name, bound, whole)
 
 
 def _on_ints(cx: Context, name: str, a: Expr, b: Expr) -> Expr:
