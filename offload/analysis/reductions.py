@@ -8,7 +8,7 @@ from offload.analysis import folds, selections
 from offload.analysis import inequalities as iq
 from offload.analysis.dataflow import Dataflow, Use
 from offload.analysis.effects import effects
-from offload.analysis.selections import Rule
+from offload.analysis.selections import Rule, Sentinel
 from offload.errors import Span
 from offload.ir import nodes as ir
 from offload.ir import ops
@@ -33,6 +33,7 @@ class Found:
     kind: str
     reduction: ir.Reduction | None = None
     rule: Rule | None = None
+    sentinel: Sentinel | None = None
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,7 @@ def _candidates(flow: Dataflow, group: tuple[Var, ...]) -> Iterator[Found]:
             seeds, others = (Const(1.0, parts[0].type), Const(0.0, parts[0].type)), _others(parts)
             merged = folds.complex_product(parts, others)
             yield Found(parts, "product", ir.Reduction(parts, seeds, others, merged, rounds=True))
-    for key in (var for var in group if var.type is not Type.BOOL and flow.sources(flow.next[var]) == {var}):
+    for key in (var for var in group if var.type is not Type.BOOL and var in flow.sources(flow.next[var])):
         members = (key, *(var for var in group if var is not key))
         if found := selections.selection(flow, members, tuple(flow.next[var] for var in members)):
             rule = found.rule
@@ -131,7 +132,7 @@ def _candidates(flow: Dataflow, group: tuple[Var, ...]) -> Iterator[Found]:
             elif len(group) == 1 and found.has_no_ties:
                 yield _from_initial(flow, key, _NAMES[rule.op], rule.better)
             elif len(group) == 1 or not rule.restarts:
-                yield Found(members, _NAMES[rule.op], rule=rule)
+                yield Found(members, _NAMES[rule.op], rule=rule, sentinel=found.sentinel)
 
 
 def _single(flow: Dataflow, var: Var) -> Iterator[Found]:

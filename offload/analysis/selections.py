@@ -4,8 +4,9 @@ from collections.abc import Set
 from dataclasses import dataclass
 
 from offload.analysis.dataflow import Dataflow, State, choices, sides, traces_back
+from offload.analysis.effects import variables_of
 from offload.ir import ops, walk
-from offload.ir.expr import Expr, Op, Var
+from offload.ir.expr import Const, Expr, Op, Var
 from offload.ir.types import Type
 
 # Stand-ins for (candidate, held) in each way that they can compare, in the order of `Rule`'s fields.
@@ -51,9 +52,22 @@ class Rule:
 
 
 @dataclass(frozen=True)
+class Sentinel:
+    """A flag that says whether an integer is held yet, and not the `None` or `math.inf` that the search began with."""
+
+    flag: Var
+    started: Const
+
+    @property
+    def unstarted(self) -> Const:
+        return Const(self.flag.low + self.flag.high - self.started.low, self.flag.type)
+
+
+@dataclass(frozen=True)
 class Selection:
     rule: Rule
     candidates: frozenset[Expr]
+    sentinel: Sentinel | None = None
 
     @property
     def has_no_ties(self) -> bool:
@@ -64,20 +78,40 @@ class Selection:
 
 def selection(flow: Dataflow, origin: tuple[Var, ...], state: State) -> Selection | None:
     """The one rule by which the state's first member replaces that of `origin`, taking the others with it."""
-    watched, rules, candidates = set(origin), set(), set()
+    watched, rules, candidates, sentinels = set(origin), set(), set(), set[Sentinel | None]()
+    flags = flow.sources(state[0]) - {origin[0]}
+    if flags and (len(flags) > 1 or not origin[0].type.is_int or any(flag.high - flag.low != 1 for flag in flags)):
+        return None
 
     def undo(state: State) -> list[State]:
-        step = _Step(flow, watched)
-        taken = step.condition(state, _MOST_BRANCHES)
+        step, at = _Step(flow, watched), [origin.index(flag) for flag in flags]
+        taken = step.condition(tuple(member for k, member in enumerate(state) if k not in at), _MOST_BRANCHES)
         if taken is None or len(step.held) != 1 or len(step.candidates) != 1:
             return []
-        (earlier,), (candidate,) = step.held, step.candidates
-        rules.add(_rule(flow, watched, taken, candidate, earlier[0]))
+        (earlier,), (candidate,), first, sentinel = step.held, step.candidates, None, None
+        for k in at:
+            held = [var for var in taken.free - earlier[0].free if flow.depends(var, watched)]
+            if len(held) != 1 or not (sentinel := _sentinel(origin[k], held[0], state[k], taken)):
+                return []
+            first, taken = (walk.substitute(taken, {held[0]: x}) for x in (sentinel.unstarted, sentinel.started))
+            earlier = (*earlier[:k], held[0], *earlier[k:])
+        rules.add(_rule(flow, watched, taken, candidate, earlier[0], first))
         candidates.add(candidate)
+        sentinels.add(sentinel)
         return [earlier]
 
-    rule = rules.pop() if traces_back(flow, state, origin, undo) and len(rules) == 1 else None
-    return Selection(rule, frozenset(candidates)) if rule else None
+    rule = rules.pop() if traces_back(flow, state, origin, undo) and len(rules) == len(sentinels) == 1 else None
+    return Selection(rule, frozenset(candidates), sentinels.pop()) if rule else None
+
+
+def _sentinel(flag: Var, held: Var, following: Expr, taken: Expr) -> Sentinel | None:
+    """The flag as a sentinel, if the step from `held` to `following` starts it just when a candidate is taken."""
+    for sentinel in (Sentinel(flag, Const(value, flag.type)) for value in (flag.low, flag.high)):
+        started, unstarted = (walk.Substitution({held: x}) for x in (sentinel.started, sentinel.unstarted))
+        starts = ops.select(unstarted(taken), sentinel.started, sentinel.unstarted)
+        if started(following) is sentinel.started and unstarted(following) is starts:
+            return sentinel
+    return None
 
 
 class _Step:
@@ -98,7 +132,7 @@ class _Step:
             self.held.add(state)
             return ops.FALSE
         # An integer `min` has no condition of its own, so the companions' come first.
-        members = sorted(state, key=lambda member: not (isinstance(member, Op) and member.op == "select"))
+        members = sorted(state, key=lambda member: {"select": 0, "min": 2, "max": 2}.get(getattr(member, "op", ""), 1))
         test = next((test for member in members for test, _, _ in choices(member)), None)
         if test is None or not depth:
             return None
@@ -128,8 +162,13 @@ def _widened_from(value: Expr) -> Expr:
     return value
 
 
-def _rule(flow: Dataflow, watched: Set[Var], taken: Expr, candidate: Expr, held: Expr) -> Rule | None:
-    """Try the condition on each way that the two can compare. What is left of it may only filter candidates."""
+def _rule(
+    flow: Dataflow, watched: Set[Var], taken: Expr, candidate: Expr, held: Expr, first: Expr | None
+) -> Rule | None:
+    """Try the condition on each way that the two can compare. What is left of it may only filter candidates.
+
+    `first` is the condition while a sentinel is held. It may add a fixed bar, which any better candidate clears too.
+    """
     outcomes = []
     for numbers in _RELATIONS[: 6 if held.type.is_float else 3]:
         values = dict(zip((_widened_from(candidate), _widened_from(held)), numbers))
@@ -145,7 +184,26 @@ def _rule(flow: Dataflow, watched: Set[Var], taken: Expr, candidate: Expr, held:
     rule = Rule(*(outcome is not ops.FALSE for outcome in outcomes))
     if rule.restarts and not (rule.both_nan and filters == {ops.TRUE}):
         return None
+    if first is not None:
+        needed, asked = _conjuncts(filters.pop()), _conjuncts(first)
+        if not needed <= asked or not all(_is_bar(flow, test, candidate, rule.smaller) for test in asked - needed):
+            return None
     return rule if rule.smaller != rule.larger else None
+
+
+def _conjuncts(condition: Expr) -> set[Expr]:
+    if isinstance(condition, Op) and condition.op == "and":
+        return set().union(*map(_conjuncts, condition.args))
+    return {condition} - {ops.TRUE}
+
+
+def _is_bar(flow: Dataflow, test: Expr, candidate: Expr, smaller: bool) -> bool:
+    if not (isinstance(test, Op) and test.op in ("lt", "le")):
+        return False
+    own, bar = test.args if smaller else test.args[::-1]
+    if isinstance(own, Op) and own.op == "cast" and own.type.is_float and own.args[0].type.is_int:
+        own = own.args[0]
+    return _widened_from(own) is _widened_from(candidate) and bar.free.isdisjoint(variables_of(flow.loop))
 
 
 def overwrites(flow: Dataflow, origin: Var) -> list[Expr] | None:

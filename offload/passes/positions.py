@@ -37,7 +37,8 @@ def with_reductions(loop: ir.For, found: list[Found], unchanged: Callable[[ir.Ar
 def _placed(flow: Dataflow, found: Found) -> ir.For:
     loop, position = flow.loop, Var("position", Type.I64)
     # A companion shows each choice as a branch or a select; an integer key may hide it in a `min`.
-    guide = next((var for var in reversed(found.vars) if var.type is not Type.BOOL), found.vars[0])
+    flag = found.sentinel and found.sentinel.flag
+    guide = next((var for var in reversed(found.vars) if var.type is not Type.BOOL and var is not flag), found.vars[0])
     here = ops.sub(loop.index, loop.start)
     loop = _Shadow(flow, guide, position, lambda _: here).added(Const(-1))
 
@@ -45,10 +46,16 @@ def _placed(flow: Dataflow, found: Found) -> ir.For:
     others = tuple(var.fresh() for var in held)
     takes = later = ops.lt(position, others[-1])
     if found.rule:
-        takes = ops.select(later, found.rule.takes(others[0], held[0]), ops.not_(found.rule.takes(held[0], others[0])))
+        takes = ops.select(later, _takes(found, others, held), ops.not_(_takes(found, held, others)))
     merged = tuple(ops.select(takes, other, var) for var, other in zip(held, others))
     seeds = tuple(loop.initial[loop.carried.index(var)] for var in held)
     return replace(loop, reductions=(*loop.reductions, ir.Reduction(held, seeds, others, merged)))
+
+
+def _takes(found: Found, later: tuple[Var, ...], earlier: tuple[Var, ...]) -> Expr:
+    assert found.rule
+    takes, sentinel = found.rule.takes(later[0], earlier[0]), found.sentinel
+    return ops.or_(takes, ops.ne(earlier[found.vars.index(sentinel.flag)], sentinel.started)) if sentinel else takes
 
 
 def _restarting(flow: Dataflow, var: Var, rule: Rule) -> ir.For:
