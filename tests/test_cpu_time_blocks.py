@@ -83,3 +83,21 @@ def test_blocks_keep_the_result(function, is_blocked, monkeypatch):
             result = compiled(*found, steps)
         np.testing.assert_equal(result, function(*expected, steps))
         np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("far", [10**13, -(10**13), 2**63 - 9])
+def test_a_sweep_far_off_the_grid_is_not_walked_to(far):
+    def patched(u, v, at, width):
+        for _ in range(4):
+            v[1:-1] = u[2:] + u[:-2]
+            for i in parallel_loop(at - width, at):
+                if 0 <= i < len(u):
+                    for j in range(u.shape[1]):
+                        u[i, j] = 0.5 * v[i, j]
+
+    compiled = section(patched)
+    for at, width in ((far, 3), (far, -5), (9, 3)):
+        found, expected = np.ones((2, 12, 600)), np.ones((2, 12, 600))
+        compiled(*found, at, width)
+        patched(*expected, at, width)
+        np.testing.assert_array_equal(found, expected)

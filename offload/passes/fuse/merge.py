@@ -7,11 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
+from offload.analysis import flow
 from offload.analysis.effects import effects
 from offload.analysis.facts import Facts
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Var
+from offload.passes.editing import raising_branch
 from offload.passes.fuse.context import Context, meet_only_in_step
 from offload.passes.fuse.survey import Access, Around, Survey, unclamped
 
@@ -33,15 +35,20 @@ def _merge_list(body: ir.Body, context: Context, around: Around, facts: Facts) -
         items: list[_Item] = []
         known = facts
         for stmt in body:
-            known = known.assume(stmt.ok) if isinstance(stmt, ir.Check) else known
+            known = _passing(known, stmt)
             _Merger(context, around, known).append(items, _Item(stmt, around))
         body = tuple(item.stmt for item in items)
     result = []
     for stmt in body:
-        facts = facts.assume(stmt.ok) if isinstance(stmt, ir.Check) else facts
+        facts = _passing(facts, stmt)
         inside, known = ((*around, stmt), facts.within(stmt)) if isinstance(stmt, ir.For) else (around, facts)
         result.append(walk.map_bodies(stmt, partial(_merge_list, context=context, around=inside, facts=known)))
     return tuple(result)
+
+
+def _passing(facts: Facts, stmt: ir.Stmt) -> Facts:
+    """With what a check or an `assert` has established."""
+    return flow.after(facts, stmt) if isinstance(stmt, ir.Check) or raising_branch(stmt) else facts
 
 
 def _is_mergeable(loop: ir.For) -> bool:
