@@ -8,7 +8,7 @@ from typing import Any
 
 def current_streams() -> AbstractContextManager[None]:
     """For another thread to enter. It then works on this one's streams, and leaves once that work is done."""
-    scopes, streams = [], []
+    scopes, streams = list[Any](), list[Any]()
     if cupy := sys.modules.get("cupy"):
         streams.append(cupy.cuda.get_current_stream())
         scopes += cupy.cuda.Device(), streams[-1]

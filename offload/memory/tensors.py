@@ -23,6 +23,10 @@ def is_torch(value: object) -> bool:
     return is_instance(value, "torch", "Tensor")
 
 
+def is_torch_dtype(value: object) -> bool:
+    return is_instance(value, "torch", "dtype")
+
+
 def is_jax(value: object) -> bool:
     return is_instance(value, "jax", "Array")
 
@@ -54,6 +58,10 @@ def torch_obstacle(tensor: Any) -> Obstacle | None:
     if numpy_dtype(tensor.dtype).kind == "V":
         return Obstacle(f"has dtype {tensor.dtype}, which cannot be compiled", "pass `tensor.float()`")
     return None
+
+
+def torch_stream(device: int) -> int:
+    return int(sys.modules["torch"].cuda.current_stream(device).cuda_stream)
 
 
 def jax_has_memory(array: Any) -> bool:

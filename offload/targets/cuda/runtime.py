@@ -14,8 +14,8 @@ from cupy.cuda import runtime
 from offload.errors import TargetUnavailable
 from offload.ir.types import Type
 from offload.memory.buffers import Bytes, Region, View
-from offload.memory.resident import Resident
-from offload.memory.tensors import exportable
+from offload.memory.resident import Resident, extent
+from offload.memory.tensors import exportable, is_torch, torch_stream
 from offload.memory.watching import Moment
 from offload.targets.cfamily.printer import Source
 from offload.targets.cuda import staging
@@ -121,14 +121,21 @@ class CudaQueue:
             ) from None
 
     def adopt(self, array: Resident) -> Region:
-        ours = array.original
-        if not isinstance(ours, cupy.ndarray):
-            # Either protocol orders the producer's stream before ours.
-            ours = cupy.from_dlpack(exportable(ours)) if hasattr(ours, "__dlpack__") else cupy.asarray(ours)
-        if (home := ours.data.device_id) != self._device:
+        memory = array.original.data if isinstance(array.original, cupy.ndarray) else self._borrow(array)
+        if (home := memory.device_id) != self._device:
             fix = f"make the call inside `with cupy.cuda.Device({home}):`"
             raise TargetUnavailable(f"an array lives on GPU {home}, but the current one is {self._device}; {fix}")
-        return Region(ours.data, 0)
+        return Region(memory, 0)
+
+    def _borrow(self, array: Resident) -> Any:
+        """Another library's memory. Either protocol orders its stream before ours, unless they are one."""
+        theirs = array.original
+        if is_torch(theirs) and torch_stream(device := theirs.get_device()) == self.stream.ptr:
+            low, high = extent(array)
+            return cupy.cuda.MemoryPointer(
+                cupy.cuda.UnownedMemory(low, high - low, theirs.untyped_storage(), device), 0
+            )
+        return (cupy.from_dlpack(exportable(theirs)) if hasattr(theirs, "__dlpack__") else cupy.asarray(theirs)).data
 
     def upload(self, region: Region, source: Bytes) -> None:
         if source.size >= staging.LARGE:

@@ -66,7 +66,7 @@ class _JobAllocator:
         if not self.job_ended:
             return
         with cupy.cuda.Device(self._device):
-            for reader in (self._launcher, cupy.cuda.get_current_stream()):
+            for reader in {s.ptr: s for s in (self._launcher, cupy.cuda.get_current_stream())}.values():
                 # Waiting for a stream that records a graph would draw ours into that graph.
                 if not reader.is_capturing():
                     self._stream.wait_event(so_far(reader))
