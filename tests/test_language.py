@@ -731,10 +731,10 @@ def test_host_node_gets_the_callers_own_containers(offload_target):
     assert [frame[0] for frame in history] == list(range(1, 19)) and totals == {"calls": 18}
 
 
-def test_host_node_may_not_change_a_list_that_compiled_code_reads():
+def test_host_node_may_not_lengthen_a_list_that_compiled_code_reads():
     @host
     def grow(weights):
-        weights[0] *= 2
+        weights.insert(0, 3.0)
 
     @section
     def run(weights):

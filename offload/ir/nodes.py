@@ -105,13 +105,13 @@ class Routine:
     Scalars travel as Python numbers and arrays as NumPy arrays; a "library" routine takes and gives CuPy arrays
     just as well, and keeps none. Routines of kind "host" (`@host` functions, `print`) keep their order.
     A "notice" only warns, once, so it needs no order, and code on a device may drop it.
-    `source` is the user's function, if the routine runs one.
+    If it runs the user's code, `source()` gives the functions and objects from which that code can find arrays.
     """
 
     name: str
     kind: Literal["host", "library", "notice"]
     run: Callable[..., Sequence[Any]]
-    source: Callable[..., Any] | None = field(default=None, kw_only=True)
+    source: Callable[[], Sequence[object]] | None = field(default=None, kw_only=True)
 
 
 class Order(Enum):
@@ -317,7 +317,7 @@ class Host(Stmt):
 
     An array among `results` is an `Array.fresh` whose buffer and shape variables this statement defines.
     An operand that is exactly one of the program's arrays arrives as the caller's own object.
-    Those that are `exposed` may be read and written too, if the routine's source reaches them as globals.
+    Those that are `exposed` may be read and written too, if the routine can reach them.
     """
 
     DEFINES = ("results",)

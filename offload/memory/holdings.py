@@ -1,10 +1,22 @@
 """All that some values hold, at any depth."""
 
 import functools
+import gc
 import sys
-from collections.abc import Iterable, Iterator
+import sysconfig
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from types import (
+    BuiltinMethodType,
+    CodeType,
+    FunctionType,
+    GeneratorType,
+    MappingProxyType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any
 
 import numpy as np
@@ -12,7 +24,12 @@ import numpy as np
 from offload.language.marks import Marked
 from offload.memory.resident import resident
 
-_ATOMS = (bool, int, float, complex, str, bytes, type(None), np.number, np.bool_, type, ModuleType)
+_ATOMS = (bool, int, float, complex, str, bytes, type(None), np.number, np.bool_, ModuleType)
+_OPAQUE_HOLDERS = (deque, property, staticmethod, classmethod, BuiltinMethodType, GeneratorType, MappingProxyType)
+# Code that uses one of these can find any global, or any attribute of a module, without naming it.
+_ANY_GLOBAL = frozenset({"globals", "eval", "exec", "modules"})
+_ANY_ATTRIBUTE = frozenset({"getattr", "vars", "__dict__"})
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 
 
 def is_users_object(value: object) -> bool:
@@ -21,50 +38,90 @@ def is_users_object(value: object) -> bool:
     return isinstance(value, SimpleNamespace) or not (library or isinstance(value, tuple))
 
 
+def _package(value: object) -> str:
+    name = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
+    return name.partition(".")[0] if isinstance(name, str) else ""
+
+
+def packages_of(values: Iterable[object]) -> set[str]:
+    """Those that the functions among the values come from."""
+    functions = (value.function if isinstance(value, Marked) else value for value in values)
+    return {_package(function) for function in functions if isinstance(function, FunctionType)}
+
+
+def is_own(code: object, packages: Collection[str]) -> bool:
+    """Whether a function, class or module is the user's: of one of `packages`, or of none that is installed."""
+    package = _package(code)
+    if package in packages or package in ("offload", *sys.builtin_module_names):
+        return package in packages
+    file = getattr(sys.modules.get(package), "__file__", None) or ""
+    return "-packages" not in file and not file.startswith(_STANDARD_LIBRARY)
+
+
 def parts(values: Iterable[object], through_code: bool) -> Iterator[object]:
-    """`through_code` follows functions to the globals that they name, and objects to their methods."""
+    """`through_code` follows functions to the globals that they name, and objects to their classes and methods."""
     seen: dict[int, object] = {}
     pending = list(values)
+    packages = packages_of(pending) if through_code else ()
     while pending:
         value = pending.pop()
         if isinstance(value, _ATOMS) or id(value) in seen:
             continue
         seen[id(value)] = value
+        if isinstance(value, type):
+            pending += _members(value) if through_code and is_own(value, packages) else ()
+            continue
         array = np.asarray(value) if isinstance(value, np.ndarray | np.void) else resident(value)
         if array is None:
-            pending += _named_by(value) if through_code and isinstance(value, FunctionType) else _held_by(value)
-            if through_code and is_users_object(value):
-                pending += (member for cls in type(value).__mro__ for member in vars(cls).values())
+            is_code = through_code and isinstance(value, FunctionType)
+            pending += _named_by(value, packages) if is_code else _held_by(value)
+            pending += _members(type(value)) if through_code and is_users_object(value) else ()
         yield value if array is None else array
+
+
+def _members(cls: type) -> Iterator[object]:
+    return (member for base in cls.__mro__[:-1] for member in vars(base).values())
 
 
 def _held_by(value: Any) -> Iterable[object]:
     match value:
-        case tuple() | list() | set() | frozenset():
-            return value
-        case dict():
-            return value.values()
+        case tuple() | list() | set() | frozenset() | dict():
+            return *(dict.values(value) if isinstance(value, dict) else value), *_fields(value)
+        case _ if isinstance(value, _OPAQUE_HOLDERS):
+            return gc.get_referents(value)
         case functools.partial():
             return value.func, value.args, value.keywords
         case MethodType():
             return value.__func__, value.__self__
         case Marked():
             return (value.function,)
-    if not is_users_object(value):
+    return _fields(value)
+
+
+def _fields(value: object) -> Iterable[object]:
+    if type(value) in (tuple, list, dict) or not is_users_object(value):
         return ()
     slots = (name for cls in type(value).__mro__ for name in getattr(cls, "__slots__", ()))
-    return *getattr(value, "__dict__", {}).values(), *(getattr(value, name, None) for name in slots)
+    return *(vars(value).values() if type(value).__dictoffset__ else ()), *(
+        getattr(value, name, None) for name in slots
+    )
 
 
-def _named_by(function: FunctionType) -> Iterator[object]:
-    """Its defaults, its closure, the globals that it names, and the attributes that it names of modules among them."""
-    names = set(global_names(function.__code__))
-    found = [function.__globals__[name] for name in names if name in function.__globals__]
-    found += closure_of(function).values()
-    yield from (function.__defaults__, function.__kwdefaults__, *found)
-    for module in found:
-        if isinstance(module, ModuleType) and module.__name__.partition(".")[0] not in ("numpy", "offload"):
-            yield from (vars(module).get(name) for name in names)
+def _named_by(function: Any, packages: Collection[str]) -> Iterator[object]:
+    """Its defaults, its closure, the globals and modules that it names, and the attributes that it names of those."""
+    if _package(function) == "offload":
+        return
+    names, namespace, own = set(global_names(function.__code__)), function.__globals__, is_own(function, packages)
+    found = list(namespace.values()) if own and names & _ANY_GLOBAL else [namespace.get(name) for name in names]
+    found += *closure_of(function).values(), *(map(sys.modules.get, names) if own else ())
+    yield from (function.__defaults__, function.__kwdefaults__, vars(function), *found)
+    modules = [module for module in found if isinstance(module, ModuleType)]
+    for module in modules:
+        if _package(module) not in ("numpy", "offload"):
+            mine = own and is_own(module, packages)
+            inner = list(vars(module).values() if mine and names & _ANY_ATTRIBUTE else map(vars(module).get, names))
+            modules += [each for each in inner if mine and isinstance(each, ModuleType) and each not in modules]
+            yield from inner
 
 
 def global_names(code: CodeType) -> Iterator[str]:

@@ -18,9 +18,10 @@ from offload.language.marks import Marked
 from offload.rewrite import enums
 from offload.rewrite.builder import Unreachable
 from offload.rewrite.context import Context
-from offload.rewrite.inputs import C_METHODS, MEMOISED
+from offload.rewrite.inputs import C_METHODS, MEMOISED, stored_field
 from offload.rewrite.knowledge import LowerAgain
 from offload.rewrite.library import registry
+from offload.rewrite.locations import Location
 from offload.rewrite.syntax import USE_HOST
 from offload.rewrite.values import (
     NONE,
@@ -91,9 +92,11 @@ def class_member(cx: Context, classes: Sequence[type], name: str, instance: Valu
     for cls in classes:
         if name in vars(cls):
             ref = binding.read("{}.__dict__[{}]", cls, name)
+            if hasattr(type(member), "__get__"):
+                cx.inputs.locations.rely_on(name, "getattr({}, '__dict__')[{}]", cls, name)
             break
         if cls not in (object, tuple, *CONTAINERS) and not name.startswith("__"):
-            binding.guard("{} not in {}.__dict__", name, cls)
+            cx.inputs.locations.guard(name, "{} not in {}.__dict__", name, cls)
     else:
         return None
     if isinstance(member, staticmethod | classmethod):
@@ -201,7 +204,7 @@ def _of_constant(cx: Context, item: Any, name: str) -> Value | None:
     if isinstance(item, type) and name != "__name__":
         return class_member(cx, item.__mro__, name, None)
     if not hasattr(item, name):
-        cx.binding.guard("not hasattr({}, {})", item, name)
+        cx.inputs.locations.guard(name, "not hasattr({}, {})", item, name)
         return None
     return cx.read_global(cx.binding.read("getattr({}, {})", item, name), name)
 
@@ -246,7 +249,7 @@ def _stored_or_computed(cx: Context, instance: Value, member: object, name: str)
         if isinstance(instance, Row) and instance.column.has_field(name):
             item: Value = instance.column.field(name).item(cx, instance.index)
             return item
-        if isinstance(instance, Object) and (field := own_field(cx, instance, name)) != UNBOUND:
+        if isinstance(instance, Object) and (field := _read_field(cx, instance, name)) != UNBOUND:
             return bound(cx, field, AttributeError, f"{cls.__name__!r} object has no attribute {name!r}")
     return class_member(cx, cls.__mro__, name, instance)
 
@@ -283,6 +286,18 @@ def unless_absent(cx: Context, name: str, find: Callable[[], Value | None]) -> V
         raise Unreachable
     cx.state = end.state
     return found[0]
+
+
+def location_of(cx: Context, instance: Object, name: str) -> Location:
+    """A field of an object that was passed in."""
+    text = cx.binding.spell("{}({}, {})", stored_field, instance.ref, name)
+    return cx.inputs.locations.field(text, instance.owner, name, cx.initial(instance.owner, name))
+
+
+def _read_field(cx: Context, instance: Object, name: str) -> Value:
+    if instance.ref:
+        cx.inputs.locations.note_read(location_of(cx, instance, name))
+    return own_field(cx, instance, name)
 
 
 def own_field(cx: Context, instance: Object, name: str) -> Value:
@@ -339,6 +354,8 @@ def set_field(cx: Context, target: Object | Row, name: str, value: Value) -> Non
         )
     else:
         cx.set(target.owner, name, value)
+        if target.ref:
+            location_of(cx, target, name).is_written = True
 
 
 def _is_data(item: object) -> bool:

@@ -3,7 +3,9 @@
 Each read is a line of Python, evaluated now and replayed on every call; each assumption is a line that must hold.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +18,7 @@ from offload.ir.types import Type
 # Gives the scalars, the arrays and the objects of a call, or None if the call needs another specialisation.
 Binder = Callable[..., tuple[Sequence[Any], Sequence[Any], Sequence[Any]] | None]
 
+_VARIABLE = re.compile(r"\b[av]\d+\b")
 _INFIX = {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "and": "&", "or": "|", "xor": "^"}
 _SPELLINGS = {
     **{op: f"{{}} {symbol} {{}}" for op, symbol in _INFIX.items()},
@@ -60,6 +63,9 @@ class Binding:
         self.objects: list[Ref] = []
         self._constants: dict[int, Ref] = {}
         self._lines: dict[str, Ref | None] = {}
+        self._texts: dict[Ref, str] = {}
+        # The lines that `replay` leaves out.
+        self._aside: set[str] = set()
         self._values = {ref.name: ref.value for ref in self.arguments}
         self._spellings: dict[Expr, Callable[[], Ref]] = {}
 
@@ -77,6 +83,17 @@ class Binding:
 
         return template.format(*map(spell, operands))
 
+    def spell(self, template: str, *operands: Any) -> str:
+        return self._spell(template, operands, "name")
+
+    def text_of(self, ref: Ref) -> str:
+        """The expression that a ref was read by."""
+        return self._texts[ref]
+
+    def deferred(self, text: str) -> Ref:
+        """A function that evaluates an expression, as `spell` gives it, whenever it is called."""
+        return self.read("lambda: " + text.replace("{", "{{").replace("}", "}}"))
+
     def read(self, template: str, *operands: Any) -> Ref:
         """The value of a Python expression over refs and constants. What it raises now, it raises to the caller."""
         text = self._spell(template, operands, "name")
@@ -84,7 +101,7 @@ class Binding:
         if ref is None:
             path = f"({self._spell(template, operands, 'path')})"
             ref = self._lines[text] = Ref(f"v{len(self._lines)}", path, eval(text, self._values))
-            self._values[ref.name] = ref.value
+            self._values[ref.name], self._texts[ref] = ref.value, text
         return ref
 
     def read_all(self, refs: Iterable[Any]) -> Ref:
@@ -95,6 +112,13 @@ class Binding:
     def guard(self, template: str, *operands: Any) -> None:
         """Take only calls for which the condition holds."""
         self._lines[f"if not ({self._spell(template, operands, 'name')}): return None"] = None
+
+    def decide(self, template: str, *operands: Any) -> bool:
+        """Take only calls on which the condition comes out as it does now."""
+        with self.aside():
+            holds = self.read(template, *operands)
+            self.guard("{} is {}", holds, holds.value)
+        return bool(holds.value)
 
     def guard_items(self, container: Ref) -> None:
         """Take only calls on which the container yields just these items, in this order."""
@@ -140,23 +164,52 @@ class Binding:
         if condition is not ops.TRUE:
             self.guard("{}", self.evaluate(condition))
 
-    def binder(self) -> Binder:
-        def listed(refs: Any) -> str:
-            return "(" + "".join(f"{ref.name}, " for ref in refs) + ")"
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """Round steps that take nothing from the call for compiled code, and so are never replayed."""
+        count = len(self._lines)
+        yield
+        self._aside.update(list(self._lines)[count:])
 
-        steps = [f"{ref.name} = {text}" if ref else text for text, ref in self._lines.items()]
-        result = f"return {listed(self.scalars.values())}, {listed(self.arrays)}, {listed(self.objects)}"
+    def _steps_from(self, root: Ref) -> dict[str, Ref | None]:
+        names, steps = {root.name}, {}
+        for text, ref in self._lines.items():
+            if text not in self._aside and not names.isdisjoint(_VARIABLE.findall(text)):
+                steps[text] = ref
+                names.update([ref.name] if ref else ())
+        return steps
+
+    def derived_from(self, root: Ref) -> set[Ref]:
+        return set(filter(None, self._steps_from(root).values()))
+
+    def replay(self, root: Ref, groups: Iterable[Iterable[Ref]]) -> Ref:
+        """A function that repeats the steps that depend on `root`. It gives `groups`, or None if a guard fails."""
+        steps = self._steps_from(root)
+        used = {root.name, *(name for text in steps for name in _VARIABLE.findall(text) if name in self._values)}
+        given = sorted(used - {ref.name for ref in steps.values() if ref})
+        function = self.constant(self._function(given, steps, groups))
+        return self.deferred(f"{function.name}({', '.join(given)})")
+
+    def binder(self) -> Binder:
+        arguments = [ref.name for ref in self.arguments]
+        return self._function(arguments, self._lines, (self.scalars.values(), self.arrays, self.objects))
+
+    def _function(
+        self, parameters: Iterable[str], steps: dict[str, Ref | None], groups: Iterable[Iterable[Ref]]
+    ) -> Callable[..., Any]:
+        results = ", ".join("(" + "".join(f"{ref.name}, " for ref in group) + ")" for group in groups)
         lines = [
-            f"def bind{listed(self.arguments)}:",
+            f"def bind({', '.join(parameters)}):",
             " try:",
-            *(f"  {line}" for line in (*steps, result)),
+            *(f"  {ref.name} = {text}" if ref else f"  {text}" for text, ref in steps.items()),
+            f"  return {results}",
             " except (AttributeError, LookupError, ValueError, OverflowError):",
             "  return None",
         ]
         namespace = {ref.name: ref.value for ref in self._constants.values()}
         exec("\n".join(lines), namespace)
-        bind: Binder = namespace.pop("bind")
-        return bind
+        function: Callable[..., Any] = namespace.pop("bind")
+        return function
 
     def release(self) -> None:
         """Let go of the first call's data, which refs in a kept program would otherwise hold."""

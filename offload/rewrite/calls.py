@@ -1,29 +1,31 @@
 """Calling any value. Helpers are inlined, once for each call."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from pathlib import PurePath
 from types import BuiltinFunctionType
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from offload.errors import CompileError, DomainError
 from offload.ir import nodes as ir
 from offload.ir import ops
-from offload.ir.expr import Var
+from offload.ir.expr import Expr, Var
 from offload.language.marks import Marked, Options
 from offload.language.variants import variant_for
-from offload.rewrite import attributes, enums, hosts, memoised, subclasses, views
+from offload.rewrite import attributes, enums, host_lists, hosts, memoised, subclasses, views
 from offload.rewrite.binding import Ref
-from offload.rewrite.builder import Join
+from offload.rewrite.builder import Join, Unreachable
 from offload.rewrite.context import Context
 from offload.rewrite.domains import outside_domain
 from offload.rewrite.expressions import inside
 from offload.rewrite.inputs import MEMOISED
 from offload.rewrite.library import classes, registry
+from offload.rewrite.locations import Leniency
 from offload.rewrite.names import keeping, write_name
 from offload.rewrite.recursion import Recursion
 from offload.rewrite.regions import region
@@ -48,7 +50,6 @@ from offload.rewrite.values import (
     Tuple,
     Value,
     call_arguments,
-    contents,
     describe,
     known,
     unknown,
@@ -73,6 +74,24 @@ class Lowering(Context):
         self.recursion = Recursion(self)
         self._active: list[tuple[Function, object]] = []
 
+    def read_global(self, ref: Ref, name: str) -> Value:
+        return self.inputs.locations.read(self.state, ref, name, super().read_global(ref, name))
+
+    def is_input(self, owner: int) -> bool:
+        return owner in self.inputs.locations.variables or super().is_input(owner)
+
+    def initial(self, owner: int, name: str) -> Value:
+        variable = self.inputs.locations.variables.get(owner)
+        return variable.value({}) if variable else super().initial(owner, name)
+
+    def repeat(self, *args: Any, **keywords: Any) -> None:
+        with self.inputs.locations.repeating():
+            super().repeat(*args, **keywords)
+
+    def loop(self, *args: Any, **keywords: Any) -> tuple[Expr, ...]:
+        with self.inputs.locations.repeating():
+            return super().loop(*args, **keywords)
+
     def call(self, function: Value, args: Sequence[Value], keywords: Keywords | None = None) -> Value:
         keywords = keywords or {}
         match function:
@@ -84,7 +103,7 @@ class Lowering(Context):
             case Choice():
                 return self.each(function, lambda option: self.call(option, args, keywords))
             case Native(call, held):
-                return call(self, *held, *args, **keywords)
+                return call(self, *(self.inputs.current(self.state, value) for value in held), *args, **keywords)
             case Constant(item) if callable(item):
                 return self._constant(item, args, keywords)
             case Object(ref=Ref() as ref) if way_out := foreign_way_out(ref.value):
@@ -117,13 +136,14 @@ class Lowering(Context):
         if attributes.is_inherited(item):
             return subclasses.call_inherited(self, item, args, keywords)
         entry = registry.lookup(item)
+        if entry and item is not print:
+            current = partial(self.inputs.all_current, self.state)
+            args, keywords = list(map(current, args)), {key: current(value) for key, value in keywords.items()}
         if registry.is_numpy(item) or isinstance(item, np.ufunc):
             args = [subclasses.for_numpy(self, enums.for_numpy(value)) for value in args]
             if entry and not isinstance(item, type) and registry.mismatch(entry, args, keywords):
                 return registry.HOOKS["node"](self, item, args, keywords)
         if entry:
-            for value in contents(args) if item is not print else ():
-                self.inputs.consult(value)
             return registry.invoke(name, entry, self, *args, **keywords)
         if entry := registry.lookup(type(item).__call__):
             return registry.invoke(name, entry, self, Constant(item), *args, **keywords)
@@ -168,7 +188,8 @@ class Lowering(Context):
                 return self.call(self.inputs.fixed(tuned.function), args, keywords)
         arguments = self.bind(function, args, keywords)
         if self.recursion.applies(function, arguments, self._active):
-            return self.recursion.call(function, arguments, partial(self.inline, function, wrap=wrap))
+            with self.inputs.locations.repeating():
+                return self.recursion.call(function, arguments, partial(self.inline, function, wrap=wrap))
         try:
             return self.inline(function, arguments, wrap)
         except CompileError as error:
@@ -248,6 +269,29 @@ class Lowering(Context):
         leave: Callable[[Value], Any] | None = None,
     ) -> Value:
         """Lower a function's body here. `wrap(lower)` makes a task of it; `leave` replaces its returns."""
+        lower = partial(self._inline, function, arguments, wrap, leave)
+        return lower() if self._active else self._until_hosts_know(lower)
+
+    def _until_hosts_know(self, lower: Callable[[], Value]) -> NoReturn:
+        """Lower the section again until each host node knows what is read after it: see `locations`."""
+        locations, entry, start = self.inputs.locations, self.state, len(self.body)
+        while True:
+            try:
+                with suppress(Unreachable):
+                    lower()
+                packing = (len(host_lists.packed_arrays(self, root)) for root in locations.lists_read_at)
+                if not locations.sites or locations.learn(packing):
+                    raise Unreachable
+            except CompileError:
+                if not locations.sites or locations.leniency is Leniency.FLOATS_ONLY:
+                    raise
+                locations.be_stricter()
+            del self.body[start:], self.finishes[:]
+            self.state, self.recursion = entry, Recursion(self)
+
+    def _inline(
+        self, function: Function, arguments: Keywords, wrap: Wrap | None, leave: Callable[[Value], Any] | None
+    ) -> Value:
         source = function.source
         if not source.internal:
             check_syntax(source)

@@ -1,7 +1,7 @@
 """Lists as arrays. On each call the binder sorts a list's items by kind, and packs each field that is used."""
 
 import inspect
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from enum import Enum
 from functools import cached_property, partial
@@ -97,16 +97,36 @@ def _starts(lists: Sequence[Sequence[Any]]) -> np.ndarray[Any, Any]:
 class Column:
     """A Python list that the binder reaches through `ref`."""
 
-    def __init__(self, inputs: "Inputs", ref: Ref, name: str, is_field: bool = False) -> None:
+    def __init__(
+        self, inputs: "Inputs", ref: Ref, name: str, is_field: bool = False, root: "Column | None" = None
+    ) -> None:
         self.inputs, self.binding, self.ref, self.name = inputs, inputs.binding, ref, name
         self.is_field, self.written = is_field, False
-        self._packed_arrays: PackedArrays | None = None
+        # The list that the user's code named, and whether compiled code has a copy of it that shares these columns.
+        self.root: Column = root or self
+        self.is_copied = False
+        self.packed_arrays: PackedArrays | None = None
         self._children: dict[Hashable, Column] = {}
 
     def _child(self, key: Hashable, name: str, template: str, *operands: Any) -> "Column":
         if key not in self._children:
-            self._children[key] = Column(self.inputs, self.binding.read(template, *operands), name)
+            self._children[key] = Column(self.inputs, self.binding.read(template, *operands), name, root=self.root)
         return self._children[key]
+
+    def family(self) -> Iterator["Column"]:
+        """This column, and all that were made from it."""
+        yield self
+        for child in self._children.values():
+            yield from child.family()
+
+    @property
+    def is_written_back(self) -> bool:
+        return any(column.written or column.packed_arrays for column in self.family())
+
+    @property
+    def by_identity(self) -> bool:
+        """Whether some item is more than a value: a list, an array or an object."""
+        return any(cls and not issubclass(cls, (*_NUMBERS, tuple)) for cls, _ in self.kinds)
 
     def _load(self, cx: "Context", ref: Ref, row: Expr, low: int, high: int) -> Expr:
         var = Var(self.name, Type.I64, low, high)
@@ -118,6 +138,7 @@ class Column:
         return list(dict.fromkeys(map(_kind, self.ref.value)))
 
     def item(self, cx: "Context", row: Expr) -> Value:
+        self.inputs.locations.note_list(self.root)
         binding, domain, kinds = self.binding, self.inputs.domain, self.kinds
         if not kinds:
             binding.guard("not {}", self.ref)
@@ -171,8 +192,8 @@ class Column:
     def _one_of_the_arrays(self, cx: "Context", row: Expr) -> Value:
         count = len(self.ref.value)
         if count > _SHORT:
-            self._packed_arrays = self._packed_arrays or PackedArrays(cx, self.ref, self.name)
-            return self._packed_arrays.item(cx, row)
+            self.packed_arrays = self.packed_arrays or PackedArrays(cx, self.ref, self.name)
+            return self.packed_arrays.item(cx, row)
         self.binding.guard("len({}) == {}", self.ref, count)
         views = [self.inputs.take(self.binding.read("{}[{}]", self.ref, k), self.name) for k in range(count)]
         return cx.switch(row, [partial(views.__getitem__, k) for k in range(count)])
@@ -185,6 +206,7 @@ class Column:
 
     def numbers(self, cx: "Context") -> View:
         """A view of the items as one array."""
+        self.inputs.locations.note_list(self.root)
         cls = self.number_type
         if cls is None:
             cx.refuse(f"`{self.name}` does not hold numbers of one supported type", "convert them to one type")
@@ -197,12 +219,14 @@ class Column:
 
     def stacked(self, cx: "Context") -> View:
         """Nested or mixed numbers as one array, as `np.array` would make it."""
+        self.inputs.locations.note_list(self.root)
         packed = self.binding.read("{}({})", np.array, self.ref)
         if not is_supported(packed.value.dtype):
             cx.refuse(f"`{self.name}` does not make an array of numbers", "index the list itself")
         return self.inputs.array(packed, self.name)
 
     def has_field(self, name: str) -> bool:
+        self.inputs.locations.note_list(self.root)
         if inspect.ismemberdescriptor(inspect.getattr_static(type(self.ref.value[0]), name, None)):
             return True
         if any(name in getattr(item, "__dict__", ()) for item in self.ref.value):
@@ -219,7 +243,7 @@ class Column:
             self.binding.guard("{}({})", _are_real, values)
             values = self.binding.read("list(map(float, {}))", values)
         if (getattr, name) not in self._children:
-            self._children[getattr, name] = Column(self.inputs, values, name, is_field=True)
+            self._children[getattr, name] = Column(self.inputs, values, name, True, self.root)
         return self._children[getattr, name]
 
     def store(self, cx: "Context", row: Expr, value: Value) -> None:

@@ -1,27 +1,41 @@
-"""Calls that run in the interpreter, in order: `@host` functions and `print`."""
+"""Calls that run in the interpreter, in order: `@host` functions and `print`.
+
+Compiled code holds copies of fields, globals and lists. So a host node first writes back what has been set, then runs
+the function, and then reads again what is used later. A change that compiled code cannot follow is an error.
+"""
 
 import inspect
 import operator
-import typing
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from numbers import Number
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from offload.errors import CompileError, Span
+from offload.ir import nodes as ir
 from offload.language.marks import Marked
-from offload.rewrite import attributes
+from offload.memory.resident import resident
+from offload.rewrite import attributes, host_lists, host_results, reach, replies
 from offload.rewrite.binding import Ref
 from offload.rewrite.context import Context
-from offload.rewrite.exports import CALL_OBJECTS, call_python, fresh_like
+from offload.rewrite.exports import CALL_OBJECTS, Exporter, call_python
+from offload.rewrite.host_lists import SharedList
+from offload.rewrite.host_results import Run, owner_of
+from offload.rewrite.inputs import stored_field
 from offload.rewrite.library.registry import register
+from offload.rewrite.locations import HostSite, Location
 from offload.rewrite.regions import arrays_in
+from offload.rewrite.replies import Form
 from offload.rewrite.values import (
     NONE,
+    UNBOUND,
+    Bound,
     Constant,
+    Dict,
+    Function,
     Object,
     Row,
     Rows,
@@ -33,21 +47,24 @@ from offload.rewrite.values import (
     call_arguments,
     contents,
     is_frozen,
-    is_supported,
-    unknown,
 )
 
-# The result of a `@host` function that has no return annotation.
-UNTYPED = Constant(object())
+_UNSET = UNBOUND.value
 
 
 @register(print)
 def _print(cx: Context, *args: Value, **keywords: Value) -> Value:
-    return _with_objects(cx, "print", print, args, keywords, NONE, ())
+    cx.refuse_if_memoised("calls `print`, which a result that was kept would skip")
+    passed = call_arguments(args, keywords)
+    if not any(_live_refs(passed)):
+        return call_python(cx, "print", print, args, keywords, kind="host")
+    return _host_node(cx, "print", print, passed, replies.known(NONE, lambda found, run: True), [])
 
 
 def call_host(cx: Context, marked: Marked, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
     function, options = marked.function, marked.options
+    name = options.name or function.__name__
+    cx.refuse_if_memoised(f"calls `{name}`, which a result that was kept would skip")
     if cx.parallel_depth:
         cx.refuse("a `@host` function cannot be called inside a `parallel_loop`", "call it before or after the loop")
     try:
@@ -61,8 +78,10 @@ def call_host(cx: Context, marked: Marked, args: Sequence[Value], keywords: Mapp
         for out in outs
     ]
     writes = [view for out in packed for view in arrays_in(cx, out)]
+    passed = call_arguments(args, keywords)
+    result = host_results.result_form(cx, function, [*arrays_in(cx, passed), *map(View.of, cx.inputs.arrays)])
     assert callable(marked)
-    return _with_objects(cx, options.name or function.__name__, marked, args, keywords, _result(cx, function), writes)
+    return _host_node(cx, name, marked, passed, result, writes)
 
 
 def _named(cx: Context, entries: Iterable[object], given: Mapping[str, Any]) -> list[Any]:
@@ -73,103 +92,219 @@ def _named(cx: Context, entries: Iterable[object], given: Mapping[str, Any]) -> 
     ]
 
 
-def _result(cx: Context, function: Callable[..., Any]) -> Value:
-    annotation = getattr(function, "__annotations__", {}).get("return")
-    if isinstance(annotation, str):
-        annotation = eval(annotation, inspect.unwrap(function).__globals__)
-
-    def model(kind: Any) -> Any:
-        if typing.get_origin(kind) is tuple and ... not in typing.get_args(kind):
-            return tuple(map(model, typing.get_args(kind)))
-        if kind in (bool, int, float, complex) or (kind in np.sctypeDict.values() and is_supported(np.dtype(kind))):
-            return kind()
-        if kind not in (None, type(None)):
-            cx.refuse(
-                f"`{function.__name__}` is to return {kind}, but a host node returns only scalars",
-                "annotate it with a number type or a tuple of them; write arrays into an argument",
-            )
-        return None
-
-    if "return" not in getattr(function, "__annotations__", {}):
-        return UNTYPED
-    return fresh_like(cx, model(annotation), function.__name__)
+def _live_refs(value: Value) -> Iterator[Ref]:
+    """The caller's own objects, containers and functions among what a value holds."""
+    for part in contents([value]):
+        match part:
+            case Row(column) | Table(column) if not isinstance(column, Rows):
+                yield column.root.ref
+            case Object(ref=Ref() as ref) | Tuple(ref=Ref() as ref) | Dict(ref=Ref() as ref) | Function(live=ref):
+                yield ref
+            case Bound(function):
+                yield from _live_refs(function)
 
 
-def _with_objects(
-    cx: Context,
-    name: str,
-    function: Callable[..., Any],
-    args: Sequence[Value],
-    keywords: Mapping[str, Value],
-    result: Value,
-    writes: Sequence[View],
+def _objects(cx: Context, value: Value, found: dict[int, Object]) -> list[Object]:
+    """The objects of the user's own classes that were passed in, and that a value leads to."""
+    for part in contents([value]):
+        if isinstance(part, Object) and part.ref and part.owner not in found:
+            found[part.owner] = part
+            for field in attributes.fields_of(cx, part).values():
+                _objects(cx, field, found)
+    return list(found.values())
+
+
+def _views(values: Iterable[Value]) -> list[View]:
+    return list(dict.fromkeys(part for part in contents(values) if isinstance(part, View)))
+
+
+def _reached(cx: Context) -> Ref:
+    """The identities of all that the call's host nodes can reach."""
+    with cx.binding.aside():
+        return cx.binding.read("{}(*{})", reach.identities, cx.binding.read_all(cx.inputs.locations.roots))
+
+
+def _fields_to_show(cx: Context, given: Sequence[Object]) -> dict[tuple[Object, str], Value]:
+    """The fields that compiled code has set. An array may have to leave a device, so only if it can be reached."""
+    return {
+        (instance, name): value
+        for owner, instance in list(cx.inputs.objects.items())
+        for name, value in cx.state.get(owner, {}).items()
+        if value != cx.initial(owner, name) or (owner, name) in cx.inputs.locations.shown
+        if not _views([value]) or instance in given or cx.binding.decide("id({}) in {}", instance.ref, _reached(cx))
+    }
+
+
+def _host_node(
+    cx: Context, name: str, function: Callable[..., Any], passed: Tuple, result: Form, writes: Sequence[View]
 ) -> Value:
-    """Objects that the host gets are brought up to date first, and their numbers are read again afterwards."""
-    cx.refuse_if_memoised(f"calls `{name}`, which a result that was kept would skip")
-    passed = call_arguments(args, keywords)
-    if any(isinstance(part, Row | Table) and not isinstance(part.column, Rows) for part in contents([passed])):
-        cx.tables_seen_by_host.append(cx.span)
-    fields = [
-        (instance, key, value)
-        for instance in _objects(cx, passed, {})
-        for key, value in attributes.fields_of(cx, instance).items()
-        if not isinstance(value, Object)
+    locations, binding = cx.inputs.locations, cx.binding
+    site, given = locations.site(cx.site(0).calls), _objects(cx, passed, {})
+    code = [cx.binding.constant(part.value) for part in contents([passed]) if isinstance(part, Constant)]
+    roots = [binding.constant(function), *(ref for ref in code if callable(ref.value)), *_live_refs(passed)]
+    locations.roots.update(dict.fromkeys(roots))
+    fields = _fields_to_show(cx, given)
+    set_arrays = _views(value for (instance, _), value in fields.items() if instance not in given)
+    for instance in given:
+        for key, value in attributes.fields_of(cx, instance).items():
+            if isinstance(value, View) and cx.inputs.devices:
+                fields[instance, key] = value
+            # On a cluster, only what is written back reaches the caller.
+            attributes.location_of(cx, instance, key).is_written |= isinstance(value, Scalar) and not is_frozen(
+                instance.cls
+            )
+    assignments = reach.Assignments.of([ref.value for ref in roots])
+    watched, forms, moved = _watched(cx, site, assignments, _views([passed]))
+    lists = [host_lists.share(cx, root) for root in site.lists if host_lists.is_reached(cx, root, _reached(cx))]
+    adopted = _views(value for owner in locations.variables for value in cx.state.get(owner, {}).values())
+
+    exporter = Exporter(cx)
+    shown = Tuple(tuple(Tuple((instance, Constant(key), value)) for (instance, key), value in fields.items()))
+    rebuild = exporter(Tuple((passed, shown, Tuple(tuple(moved)))))
+    exporter.operands += (view.base for _, views in lists for view in views)
+    # These go along only to be up to date when Python looks at them.
+    exporter.operands += (view.flatten() for view in (*arrays_in(cx, passed), *adopted))
+    with binding.aside():
+        used = binding.read("{}(*{})", _owners, binding.read_all(cx.inputs.users_arrays)) if locations.adopts else None
+        peek = binding.deferred("(" + "".join(f"{location.text}, " for location in watched) + ")")
+        shared = binding.keep(binding.read_all([peek, binding.read_all(ref for ref, _ in lists), used]))
+    call = _Call(name, function, cx.span, rebuild, shared, result, [each.label for each in watched], forms)
+    written = (*writes, *set_arrays, *adopted, *(view for _, views in lists for view in views))
+    results = tuple(each for form in (result, *forms) for each in form.results)
+    routine = ir.Routine(name, "host", call, source=_code_of(cx, function, roots, given))
+    cx.emit(ir.Host(routine, tuple(exporter.operands), tuple(view.flatten() for view in written), results))
+
+    locations.shown.update((instance.owner, key) for instance, key in fields)
+    for location, form in zip(watched, forms):
+        if form.results:
+            cx.set(location.owner, location.name, form.value())
+            locations.shown.add((location.owner, location.name))
+    return result.value()
+
+
+def _watched(
+    cx: Context, site: HostSite, assignments: reach.Assignments, given: Sequence[View]
+) -> tuple[list[Location], list[Form], list[View]]:
+    """The locations to read again, the forms that each may have, and the arrays that may have moved among them."""
+    watched = list(dict.fromkeys((*site.read_later, *site.written)))
+    values = {each: each.value(cx.state) for each in watched if each.initial and cx.recursive_at is None}
+    assigned = {each for each, value in values.items() if host_results.is_assigned(each, value, assignments)}
+    movable = [value for each, value in values.items() if each in assigned and isinstance(value, View)]
+    arrays = list(dict.fromkeys((*movable, *given))) if movable else []
+    cx.inputs.locations.adopts |= bool(arrays)
+    forms = [
+        host_results.location_form(cx, each, k, each in assigned, arrays, each in site.read_later)
+        if each in values
+        else host_results.unchanged(NONE, k)
+        for k, each in enumerate(watched)
     ]
-    numbers = [(instance, key, value) for instance, key, value in fields if isinstance(value, Scalar)]
-    before = Tuple(tuple(Tuple((instance, Constant(key), value)) for instance, key, value in fields))
-    after = Tuple(tuple(unknown(key, value.dtype, value.weak) for _, key, value in numbers))
-    untyped = result is UNTYPED
-    source = function if isinstance(function, Marked) else None
-    call = _Call(name, function, cx.span, cx.inputs.consulted, untyped and cx.span != cx.discarded)
-    result = NONE if untyped else result
-    call_python(cx, name, call, (before, passed), {}, Tuple((result, after)), writes, "host", source)
-    for (instance, key, _), value in zip(numbers, after.items):
-        if not is_frozen(instance.cls):
-            cx.set(instance.owner, key, value)
-    return result
+    return watched, forms, arrays
 
 
-@dataclass(frozen=True)
+def _code_of(cx: Context, function: object, roots: Sequence[Ref], given: Sequence[Object]) -> Callable[[], Any] | None:
+    """Gives what may lead the node to the program's arrays. Those in the fields of `given` are its operands already."""
+    if not isinstance(function, Marked):
+        return None
+    whole = {instance.ref for instance in given if not issubclass(instance.cls, attributes.CONTAINERS)}
+    refs = [ref for ref in roots if ref not in whole] + [cx.binding.constant(instance.cls) for instance in given]
+    with cx.binding.aside():
+        place = cx.binding.keep(cx.binding.deferred(cx.binding.read_all(refs).name))
+    return lambda: CALL_OBJECTS.get()[place]()
+
+
+def _owners(*arrays: Any) -> WeakValueDictionary[int, Any]:
+    owners = (owner_of(array) for array in arrays if isinstance(array, np.ndarray))
+    return WeakValueDictionary({id(owner): owner for owner in owners})
+
+
+@dataclass(eq=False)
 class _Call:
-    """Runs the function, and sees that it changed nothing that compiled code takes as fixed."""
+    """The run-time side of a host node."""
 
     name: str
     function: Callable[..., Any]
     span: Span
-    consulted: Mapping[Ref, int]
-    needs_annotation: bool
+    rebuild: Callable[[Iterator[Any]], Any]
+    # The place among the call's objects of what the binder prepared for this node.
+    shared: int
+    result: Form
+    labels: Sequence[str]
+    forms: Sequence[Form]
 
-    def __call__(self, fields: Sequence[tuple[Any, str, Any]], arguments: tuple[Any, Any]) -> tuple[Any, list[Any]]:
-        for instance, key, value in fields:
+    def __post_init__(self) -> None:
+        self._unchanged = [word for form in self.forms for word in form.blank]
+
+    def __call__(self, *operands: Any) -> list[Any]:
+        objects = CALL_OBJECTS.get()
+        peek, lists, used = objects[self.shared]
+        (args, keywords), fields, arrays = self.rebuild(rest := iter(operands))
+        if used is not None:
+            used.update(_owners(*operands))
+        replaced = _set_fields(fields)
+        copies = list(_copies_in([*args, *keywords.values(), *(value for _, _, value in fields)], objects))
+        copied, shown, run = _items_of(copies), [each.show() for each in lists], Run(self._read(peek), arrays, used)
+        try:
+            returned = self.function(*args, **keywords)
+        except Exception as error:
+            error.add_note(self.span.excerpt())
+            raise
+        after = self._read(peek)
+        for instance, key, copy, original in replaced:
+            if stored_field(instance, key) is copy:
+                object.__setattr__(instance, key, original)
+        if copies and not _are_same(copied, _items_of(copies)):
+            raise self._error("changed a list or dict that compiled code made", "keep that data in an array")
+        self._refill(lists, shown, rest)
+        return self._encode_result(returned, run) + self._encode_changes(after, run)
+
+    def _read(self, peek: Callable[[], Sequence[Any]]) -> Sequence[Any]:
+        try:
+            return peek()
+        except (LookupError, AttributeError, ValueError) as error:
+            raise self._error(f"removed something that compiled code reads: {error}", "set it instead") from None
+
+    def _refill(self, lists: Sequence[SharedList], shown: Sequence[Any], packed: Iterator[Any]) -> None:
+        for each, items in zip(lists, shown):
+            if not each.refill(items, packed):
+                cause = f"changed a list that compiled code reads, `{each.name}`, in a way that cannot be followed"
+                raise self._error(cause, "keep its length, its objects and their types, and make no copy of it")
+
+    def _encode_result(self, returned: Any, run: Run) -> list[Any]:
+        if (words := self.result.encode(returned, run)) is not None:
+            return words
+        if "return" not in getattr(self.function, "__annotations__", {}):
+            raise self._error(*host_results.UNANNOTATED)
+        cause = f"returned {returned!r:.60}, of type `{type(returned).__name__}`, which its annotation does not give"
+        raise self._error(cause, "convert the result, or annotate it with its own type")
+
+    def _encode_changes(self, after: Sequence[Any], run: Run) -> list[Any]:
+        if all(map(operator.is_, run.before, after)):
+            return self._unchanged
+        words = []
+        for label, form, found in zip(self.labels, self.forms, after):
+            if (encoded := form.encode(found, run)) is None:
+                fix = "keep its type, and change an array in place; or end the section before this call"
+                raise self._error(f"changed `{label}` in a way that the compiled code after it cannot follow", fix)
+            words += encoded
+        return words
+
+    def _error(self, cause: str, fix: str) -> CompileError:
+        return CompileError(f"`{self.name}` {cause}", self.span, fix)
+
+
+def _set_fields(fields: Iterable[tuple[Any, str, Any]]) -> list[tuple[Any, str, Any, Any]]:
+    """Gives the fields whose device array has been replaced by its copy on the host, with both of those."""
+    replaced = []
+    for instance, key, value in fields:
+        if isinstance(value, np.ndarray) and resident(original := stored_field(instance, key)):
+            replaced.append((instance, key, value, original))
+        if value is not _UNSET:
             object.__setattr__(instance, key, value)
-        copies = list(_copies_in(arguments, CALL_OBJECTS.get(())))
-        copied, containers = _items_of(copies), self._containers()
-        returned = self.function(*arguments[0], **arguments[1])
-        if self.needs_annotation and returned is not None:
-            self._refuse("returns a value, but has no return annotation", "add `-> float`, say")
-        if not _are_same(containers, self._containers()):
-            self._refuse("changed a list or dict that compiled code reads", "keep that data in an array")
-        if not _are_same(copied, _items_of(copies)):
-            self._refuse("changed a list or dict that compiled code made", "keep that data in an array")
-        numbers = []
-        for instance, key, old in fields:
-            new = getattr(instance, key)
-            if isinstance(old, Number | np.bool_) and np.dtype(type(new)) == np.dtype(type(old)):
-                numbers.append(new)
-            elif new is not old:
-                self._refuse(f"gave the field `{key}` another array or type", "change arrays in place, and keep types")
-        return returned, numbers
-
-    def _containers(self) -> list[list[Any]]:
-        return _items_of(CALL_OBJECTS.get()[place] for place in self.consulted.values())
-
-    def _refuse(self, cause: str, fix: str) -> None:
-        raise CompileError(f"`{self.name}` {cause}", self.span, fix)
+    return replaced
 
 
-def _copies_in(arguments: tuple[Any, Any], originals: Sequence[Any]) -> Iterator[Any]:
-    """The lists and dicts among a call's arguments that were made for it, so that a change to them would be lost."""
-    pending = [*arguments[0], *arguments[1].values()]
+def _copies_in(pending: list[Any], originals: Sequence[Any]) -> Iterator[Any]:
+    """The lists and dicts among these values that were made for the call, so that a change to them would be lost."""
     while pending:
         item = pending.pop()
         if isinstance(item, tuple | list | dict) and not any(item is original for original in originals):
@@ -183,13 +318,3 @@ def _items_of(containers: Iterable[Any]) -> list[list[Any]]:
 
 def _are_same(before: Sequence[list[Any]], after: Sequence[list[Any]]) -> bool:
     return all(len(a) == len(b) and all(map(operator.is_, a, b)) for a, b in zip(before, after))
-
-
-def _objects(cx: Context, value: Value, found: dict[int, Object]) -> list[Object]:
-    """The objects of the user's own classes that were passed in, and that a value leads to."""
-    for part in contents([value]):
-        if isinstance(part, Object) and part.ref and part.owner not in found:
-            found[part.owner] = part
-            for field in attributes.fields_of(cx, part).values():
-                _objects(cx, field, found)
-    return list(found.values())

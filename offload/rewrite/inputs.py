@@ -3,6 +3,7 @@
 import enum
 import functools
 import inspect
+import operator
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,7 +16,7 @@ from types import (
     ModuleType,
     WrapperDescriptorType,
 )
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -33,6 +34,7 @@ from offload.rewrite.columns import NUMBER_TYPES, Column, suits_a_table
 from offload.rewrite.domains import Domain
 from offload.rewrite.knowledge import Knowledge
 from offload.rewrite.library import registry
+from offload.rewrite.locations import Locations
 from offload.rewrite.packed_arrays import PackedArrays
 from offload.rewrite.source import source_of
 from offload.rewrite.values import (
@@ -45,6 +47,7 @@ from offload.rewrite.values import (
     Range,
     Scalar,
     Slice,
+    State,
     Table,
     Tuple,
     Value,
@@ -53,6 +56,8 @@ from offload.rewrite.values import (
     is_supported,
     unknown,
 )
+
+V = TypeVar("V", bound=Value)
 
 _MOST_CONSTANTS = 256
 MEMOISED = type(functools.cache(len))
@@ -89,8 +94,8 @@ class Inputs:
         self.tables: list[Column] = []
         self.packed_lists: list[PackedArrays] = []
         self.constants: dict[Var, Const] = {}
-        # The lists, dicts and sets that compiled code looks into, with their places among the call's objects.
-        self.consulted: dict[Ref, int] = {}
+        self.locations = Locations(binding)
+        self._names: dict[Ref, str] = {}
         self.devices: set[str] = set()
         self.domain: Domain | None = None
         self._taken: dict[Ref, Value] = {}
@@ -110,7 +115,7 @@ class Inputs:
     def take(self, ref: Ref, name: str, is_global: bool = False) -> Value:
         """The value that `ref` has on each call. A global's integers may be settled, and its arrays go unlisted."""
         if ref not in self._taken:
-            self._taken[ref] = self._take(ref, name, is_global)
+            self._taken[ref], self._names[ref] = self._take(ref, name, is_global), name
         return self._taken[ref]
 
     def indirect(self, ref: Ref, name: str) -> Value:
@@ -121,10 +126,29 @@ class Inputs:
         tag = self.scalar(self.binding.read("{}({})", self.domain.tag, ref), Var(name, Type.I64, 0, MAX_LENGTH))
         return self.domain.choice(tag, self.fixed)
 
-    def consult(self, value: Value) -> None:
-        """Note that compiled code relies on a container's items, so that no host node may change them."""
-        if isinstance(value, Tuple | Dict | Table) and value.ref:
-            self.consulted[value.ref] = self.binding.keep(value.ref)
+    def current(self, state: State, value: V) -> V:
+        """A container that is about to be looked into, with the items that host nodes have left in it."""
+        if isinstance(value, Table) and isinstance(value.column, Column):
+            self.locations.note_list(value.column.root)
+        if not isinstance(value, Tuple | Dict) or not value.ref:
+            return value
+        ref, name, taken = value.ref, self._names[value.ref], self._taken[value.ref]
+        assert isinstance(taken, Tuple | Dict)
+        self.locations.rely_on(name, "len({})" if type(ref.value) is list else "tuple({})", ref)
+        if isinstance(taken, Tuple) and taken.cls is set:
+            return value
+        keys = taken.keys if isinstance(taken, Dict) else range(len(taken.items))
+        places = ((self.binding.read("{}[{}]", ref, key), name, item, key) for key, item in zip(keys, taken.items))
+        items = tuple(self.locations.read(state, *place) for place in places)
+        return value if items == value.items else replace(value, items=items)
+
+    def all_current(self, state: State, value: V) -> V:
+        """As `current`, at any depth."""
+        value = self.current(state, value)
+        if not isinstance(value, Tuple | Dict):
+            return value
+        items = tuple(self.all_current(state, item) for item in value.items)
+        return value if all(map(operator.is_, items, value.items)) else replace(value, items=items)
 
     def _refuse(self, cause: str, fix: str) -> CompileError:
         return CompileError(cause, self.span(), fix)

@@ -88,7 +88,7 @@ def _range_items(cx: Context, span: Range) -> Items:
 
 
 def items_of(cx: Context, value: Value) -> Items:
-    cx.inputs.consult(value)
+    value = cx.inputs.current(cx.state, value)
     match value:
         case Range():
             return _range_items(cx, value)
@@ -104,7 +104,8 @@ def items_of(cx: Context, value: Value) -> Items:
         case Tuple(cls=cls, ref=None) if cls is set:
             cx.refuse("a set of computed items can only be searched with `in`", "use a tuple")
         case Tuple(items) if not special_method(cx, value, "__iter__"):
-            cases = [partial(items.__getitem__, k) for k in range(len(items))]
+            # A host node in the loop may change an item that is still to come.
+            cases = [lambda k=k: cx.inputs.current(cx.state, value).items[k] for k in range(len(items))]
             return Items(ops.ZERO, Const(len(items)), lambda k: cx.switch(k, cases), unrolled=True)
         case Dict(keys):
             return items_of(cx, Tuple(tuple(map(cx.inputs.fixed, keys))))

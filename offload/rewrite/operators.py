@@ -164,6 +164,7 @@ def binary(cx: Context, op: Operator, a: Value, b: Value) -> Value:
         return cx.each(a, lambda option: binary(cx, op, option, b))
     if isinstance(b, Choice):
         return cx.each(b, lambda option: binary(cx, op, a, option))
+    a, b = cx.inputs.all_current(cx.state, a), cx.inputs.all_current(cx.state, b)
     if is_extended(a) or is_extended(b):
         return _first_that_works(cx, _methods(cx, op, a, b), lambda: _as_their_bases(cx, op, a, b))
     return _binary(cx, op, a, b)
@@ -428,9 +429,13 @@ def contains(cx: Context, container: Value, item: Value) -> Expr:
         cx.check(ops.and_(ops.le(0, number), ops.lt(number, 256)), ValueError, "byte must be in range(0, 256)")
         container = constant(tuple(container.value))
     if isinstance(container, Tuple) and container.cls is set:
-        container = Tuple(container.items, ref=container.ref)
+        container = Tuple(cx.inputs.current(cx.state, container).items)
     if isinstance(container, Constant):
-        return boolean(cx.static(item, "what is looked for") in container.value)
+        wanted = cx.static(item, "what is looked for")
+        try:
+            return boolean(wanted in container.value)
+        except TypeError as error:
+            cx.fail(TypeError, str(error))
     if isinstance(container, View) and container.rank != 1:
         return truth(cx, cx.run(np.any, cx.run(np.equal, container, item)))
     if isinstance(container, Range) and container.step is ops.ONE and isinstance(item, Scalar) and item.kind == "i":

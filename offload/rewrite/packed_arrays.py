@@ -59,13 +59,17 @@ class PackedArrays:
         offset = poly.mul(start, self.elements.strides[0])
         return View.of(replace(dense, buffer=self.elements.buffer, offset=offset), ops.ne(writable, 0))
 
+    def write_back(self) -> Ref:
+        """A ref to a function that copies the changes back."""
+        return self.binding.read("{}({}, {}, *{})", partial, _unpack, self.ref, self.packed)
+
 
 def write_backs(lists: Sequence[PackedArrays], others: Sequence[Ref], span: Span) -> list[Ref]:
     """Refs to functions that copy the changes back."""
     binding = lists[0].binding
     copied = binding.read_all(packed.ref for packed in lists)
     binding.read("{}({}, {}, {})", _require_apart, copied, binding.read_all(others), span)
-    return [binding.read("{}({}, {}, *{})", partial, _unpack, packed.ref, packed.packed) for packed in lists]
+    return [packed.write_back() for packed in lists]
 
 
 def _unpack(arrays: Sequence[NDArray], elements: NDArray, rows: NDArray) -> None:

@@ -27,13 +27,20 @@ def _items(container: Any) -> Any:
     return list.copy(container) if isinstance(container, list) else set(container)
 
 
+def _snapshot(container: Any) -> tuple[Any, ...]:
+    items = _items(container)
+    return tuple(items.items() if isinstance(items, dict) else items)
+
+
 def as_builtin(cx: Context, value: Value) -> Value:
     """The plain container that a subclass's instance holds, or else the value itself."""
     if not isinstance(value, Object | Row) or not issubclass(value.cls, attributes.CONTAINERS):
         return value
     if not isinstance(value, Object) or not isinstance(value.ref, Ref):
         cx.refuse(f"{describe(value)} in a list cannot be looked into", "put the items in a tuple, or use objects")
-    return cx.inputs.take(cx.binding.read("{}({})", _items, value.ref), value.cls.__name__.lower())
+    name = value.cls.__name__
+    cx.inputs.locations.rely_on(name, "{}({})", _snapshot, value.ref)
+    return cx.inputs.take(cx.binding.read("{}({})", _items, value.ref), name.lower())
 
 
 def for_numpy(cx: Context, value: Value) -> Value:

@@ -64,7 +64,7 @@ def get_item(cx: Context, container: Value, key: Value) -> Value:
         return cx.each(key, lambda option: get_item(cx, container, option))
     if method := special_method(cx, container, "__getitem__"):
         return cx.call(method, (key,))
-    cx.inputs.consult(container)
+    container, key = cx.inputs.current(cx.state, container), cx.inputs.all_current(cx.state, key)
     match container:
         case Tuple(cls=cls) if cls is set:
             pass
@@ -155,7 +155,7 @@ def _picked(items: Any, positions: range) -> Any:
 
 def look_up(cx: Context, table: Dict, key: Value, missing: Callable[[], Value] | None = None) -> Value:
     """`table[key]`, or `missing()` for a key that is not there."""
-    cx.inputs.consult(table)
+    table = cx.inputs.current(cx.state, table)
     operators.check_hashable(cx, key)
     if not table.keys:
         if missing is None and isinstance(key, Scalar):
@@ -176,7 +176,7 @@ def set_item(cx: Context, container: Value, key: Value, value: Value) -> None:
     elif isinstance(value, Choice):
         cx.each(value, lambda option: set_item(cx, container, key, option))
     elif isinstance(container, View):
-        _set_in_array(cx, container, key, value)
+        _set_in_array(cx, container, *(cx.inputs.all_current(cx.state, each) for each in (key, value)))
     elif isinstance(container, Indexable):
         container.set(cx, key, value)
     elif method := special_method(cx, container, "__setitem__"):

@@ -215,12 +215,12 @@ class Frame:
         if buffer.home:
             self.written.add(buffer)
 
-    def reached_by(self, function: Callable[..., Any]) -> list[Buffer]:
-        """The arguments' buffers that a host function can find through the globals that it names."""
-        if function not in self._reached:
-            arrays = [part for part in parts([function], through_code=True) if isinstance(part, np.ndarray | Resident)]
-            self._reached[function] = [buffer for buffer in self.buffers.values() if any(map(buffer.holds, arrays))]
-        return self._reached[function]
+    def reached_by(self, roots: Callable[[], Sequence[object]]) -> list[Buffer]:
+        """The arguments' buffers that a host function can find from its `Routine.source`."""
+        if roots not in self._reached:
+            arrays = [part for part in parts(roots(), through_code=True) if isinstance(part, np.ndarray | Resident)]
+            self._reached[roots] = [buffer for buffer in self.buffers.values() if any(map(buffer.holds, arrays))]
+        return self._reached[roots]
 
     def array(self, buffer: Buffer, view: View, place: str, shown: bool = False) -> Any:
         """An up-to-date array of the place's own kind: the caller's object, if the view is exactly an argument."""
