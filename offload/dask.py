@@ -2,6 +2,9 @@
 
 The IR does not travel. Each worker lowers the same call for itself, on arrays that have the caller's layouts and no
 contents, and cuts it into the same pieces. The contents travel as Dask's values, one for each version of each buffer.
+
+`@host` functions may change the other objects that were sent. So one piece holds all their calls, unpickles its own
+copies each time that it runs, and sends back what changed.
 """
 
 import functools
@@ -9,6 +12,7 @@ import hashlib
 import operator
 import uuid
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
@@ -22,7 +26,7 @@ from offload.ir.printer import show
 from offload.ir.report import Report
 from offload.memory.buffers import Buffer, Bytes, View, as_bytes
 from offload.memory.resident import Resident, address
-from offload.passes.pieces import Piece, cut
+from offload.passes.pieces import Piece, cut, may_call_hosts
 from offload.passes.pipeline import optimise
 from offload.rewrite.exports import CALL_OBJECTS
 from offload.runtime import jobs, pickling
@@ -30,8 +34,10 @@ from offload.runtime.compile import Specialisation, build, warn
 from offload.runtime.hosts import HostFunction
 from offload.runtime.jobs import Job
 from offload.runtime.launches import as_section, unwrapped
-from offload.runtime.ledger import LEDGER
+from offload.runtime.ledger import LEDGER, raise_if_interrupted
 from offload.targets.base import Executable
+from offload.tooling.reach import reach
+from offload.tooling.snapshots import Snapshot, put_contents
 
 __all__ = ["submit"]
 
@@ -39,6 +45,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _ALIGNMENT = 16
+_SECONDS_BETWEEN_LOOKS = 0.2
 
 
 def submit(client: Any, function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Job[R]:
@@ -62,14 +69,16 @@ def submit(client: Any, function: Callable[P, R], /, *args: P.args, **kwargs: P.
     with COMPILING:
         # Not one of the section's own, which may have been shaped by calls that no worker has seen.
         specialisation = Specialisation(section, arguments, target, {})
-        pieces = cut(specialisation.program)
     bound = specialisation.bind(*arguments)
     assert bound
     scalars, arrays, objects = bound
     memory = _Memory(specialisation.program, arrays)
-    recipe = pickling.dumps((section, arguments, target), memory.stand_in)
+    owners = _sent_owners(section, arguments, memory) if specialisation.calls_the_user else []
+    with COMPILING:
+        pieces = cut(specialisation.program, hosts_together=bool(owners))
+    recipe = pickling.dumps((section, arguments, target, owners), memory.stand_in)
     call = _Call(recipe, _fingerprint(specialisation.program), tuple(scalars), memory.places)
-    execute = functools.partial(_execute, client, call, pieces, memory)
+    execute = functools.partial(_execute, client, call, pieces, memory, owners)
     work = functools.partial(specialisation.run, scalars, arrays, objects, execute)
     return jobs.start(specialisation.program.name, specialisation.footprint(*bound), work, jobs.on_own_thread)
 
@@ -124,6 +133,9 @@ class _Memory:
         memory = self.buffers[place.buffer].on_host()
         return place, memory.size, address(memory) % _ALIGNMENT if memory.size else 0, value.flags.writeable
 
+    def holds(self, value: object) -> bool:
+        return isinstance(value, np.ndarray) and any(np.may_share_memory(value, array) for array in self._arrays)
+
     def update(self, number: int, contents: Bytes) -> None:
         for array, view in self.buffers[number].arguments:
             assert isinstance(array, np.ndarray)
@@ -137,14 +149,43 @@ class _Memory:
         return place.view.of(self.buffers[place.buffer].on_host())
 
 
-def _execute(client: Any, call: _Call, pieces: Sequence[Piece], memory: _Memory, *_: Any) -> tuple[int, Sequence[Any]]:
-    site, values, contents = _gathered(client, call, pieces, memory)
+def _sent_owners(section: object, arguments: Sequence[Any], memory: _Memory) -> list[Any]:
+    """What a worker gets a copy of and may change, other than the program's arrays."""
+    sent: dict[int, object] = {}
+
+    def note(value: object) -> object:
+        sent[id(value)] = value
+        return memory.stand_in(value)
+
+    pickling.dumps((section, arguments), note)
+    found = (owner for owner, _ in reach(section, {"arguments": tuple(arguments)}))
+    return list({id(owner): owner for owner in found if id(owner) in sent and not memory.holds(owner)}.values())
+
+
+def _execute(
+    client: Any, call: _Call, pieces: Sequence[Piece], memory: _Memory, owners: Sequence[Any], *_: Any
+) -> tuple[int, Sequence[Any]]:
+    endings, contents = _gathered(client, call, pieces, memory)
     for number, final in contents.items():
         memory.update(number, final)
-    return site, [memory.array(value) if isinstance(value, _Place) else value for value in values]
+    for changes in (ending.changes for ending in endings if ending.changes):
+        for position, new in pickling.loads(changes, lambda k: memory.array(k) if isinstance(k, _Place) else owners[k]):
+            put_contents(owners[position], new)
+    values = endings[-1].values
+    return endings[-1].site, [memory.array(value) if isinstance(value, _Place) else value for value in values]
 
 
-def _gathered(client: Any, call: _Call, pieces: Sequence[Piece], memory: _Memory) -> tuple[int, Any, dict[int, Bytes]]:
+class _Ending(NamedTuple):
+    """`changes` are the pickled new contents of the objects that a piece changed. Only the last piece has the rest."""
+
+    changes: bytes
+    site: int = 0
+    values: Sequence[Any] = ()
+
+
+def _gathered(
+    client: Any, call: _Call, pieces: Sequence[Piece], memory: _Memory
+) -> tuple[list[_Ending], dict[int, Bytes]]:
     def task(name: str, function: Callable[..., Any], *args: Any) -> Any:
         return client.submit(function, *args, key=f"{name}-{uuid.uuid4().hex}")
 
@@ -159,20 +200,31 @@ def _gathered(client: Any, call: _Call, pieces: Sequence[Piece], memory: _Memory
         for position, var in enumerate((*piece.writes, *piece.gives), 1):
             latest[var] = task(var.name, operator.getitem, outputs, position)
     written = {memory.numbers[var]: latest[var] for piece in pieces for var in piece.writes if var in memory.numbers}
-    ending = endings[-1]
     # Dask frees each intermediate once no future names it, and no task needs it.
-    del latest, endings, inputs, outputs
-    (site, values), contents = client.gather([ending, written])
-    return site, values, contents
+    del latest, inputs, outputs
+    try:
+        _wait_for(endings[-1])
+    except KeyboardInterrupt:
+        client.cancel([*endings, *written.values()])
+        raise
+    gathered, contents = client.gather([endings, written])
+    return gathered, contents
+
+
+def _wait_for(future: Any) -> None:
+    while not future.done():
+        raise_if_interrupted()
+        with suppress(TimeoutError):
+            future.exception(_SECONDS_BETWEEN_LOOKS)
 
 
 class _Plan:
-    """A worker's own lowering of a call."""
+    """A worker's own lowering of a call. The arrays of `buffers` have their contents, also where objects hold them."""
 
-    def __init__(self, recipe: bytes, fingerprint: str) -> None:
-        self._blanks: dict[int, Bytes] = {}
+    def __init__(self, recipe: bytes, fingerprint: str, buffers: Mapping[int, Bytes] | None = None) -> None:
+        self._blanks = dict(buffers or {})
         self._stand_ins: dict[Any, Any] = {}
-        section, arguments, target = pickling.loads(recipe, self._stand_in)
+        section, arguments, target, self.owners = pickling.loads(recipe, self._stand_in)
         self._specialisation = specialisation = Specialisation(section, arguments, target, {})
         if _fingerprint(specialisation.program) != fingerprint:
             cause = "this worker compiles the section differently from the client"
@@ -181,7 +233,7 @@ class _Plan:
         assert bound
         _, self.arrays, self.objects = bound
         self.numbers = _buffer_numbers(specialisation.program)
-        self.pieces = cut(specialisation.program)
+        self.pieces = cut(specialisation.program, hosts_together=bool(self.owners))
         self._executables: dict[int, Executable] = {}
 
     def _stand_in(self, key: tuple[_Place, int, int, bool]) -> Any:
@@ -191,6 +243,12 @@ class _Plan:
             self._stand_ins[key] = array = place.view.of(memory)
             array.flags.writeable = writable
         return self._stand_ins[key]
+
+    def pickled_changes(self, before: Snapshot) -> bytes:
+        """The caller has the owners and the arrays already, so they go as references."""
+        known = {id(array): key[0] for key, array in self._stand_ins.items()}
+        known |= {id(owner): position for position, owner in enumerate(self.owners)}
+        return pickling.dumps(list(before.changes()), lambda value: known.get(id(value)))
 
     def executable(self, number: int) -> Executable:
         if number not in self._executables:
@@ -205,16 +263,22 @@ _plan = functools.lru_cache(maxsize=16)(_Plan)
 
 
 def _run_piece(call: _Call, number: int, inputs: Sequence[Any], _after: Sequence[Any]) -> list[Any]:
-    """Gives the ending of the call, if this is the last piece; then the piece's `writes` and `gives`."""
+    """Gives the piece's ending; then its `writes` and `gives`."""
     with COMPILING:
         plan = _plan(call.recipe, call.fingerprint)
-        piece, execute = plan.pieces[number], plan.executable(number)
+    piece = plan.pieces[number]
     values = dict(zip((*piece.scalars, *piece.buffers, *piece.parameters), inputs))
     for var in (*piece.buffers, *piece.parameters):
         # Dask's values are never changed, so a task that runs twice starts from the same bytes.
         if var in piece.writes or address(values[var]) % _ALIGNMENT:
             values[var] = values[var].copy()
     present = {plan.numbers[var]: values[var] for var in piece.parameters}
+    changes_objects = bool(plan.owners) and may_call_hosts(piece.program.body)
+    with COMPILING:
+        if changes_objects:
+            plan = _Plan(call.recipe, call.fingerprint, present)
+        execute = plan.executable(number)
+    before = Snapshot(plan.owners if changes_objects else ())
     arrays = [view.of(present[k]) if k in present else blank for (k, view), blank in zip(call.places, plan.arrays)]
     token = CALL_OBJECTS.set(plan.objects)
     try:
@@ -223,9 +287,10 @@ def _run_piece(call: _Call, number: int, inputs: Sequence[Any], _after: Sequence
     finally:
         CALL_OBJECTS.reset(token)
     changed = [values[var] for var in piece.writes]
-    if piece is plan.pieces[-1]:
-        return [(site, [_placed(value, present) for value in returned]), *changed]
-    return [None, *changed, *(as_bytes(value) if isinstance(value, np.ndarray) else value for value in returned)]
+    changes = plan.pickled_changes(before) if changes_objects else b""
+    if number == len(plan.pieces) - 1:
+        return [_Ending(changes, site, [_placed(value, present) for value in returned]), *changed]
+    return [_Ending(changes), *changed, *(as_bytes(v) if isinstance(v, np.ndarray) else v for v in returned)]
 
 
 def _placed(value: Any, buffers: Mapping[int, Bytes]) -> Any:

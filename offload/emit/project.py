@@ -15,13 +15,13 @@ from offload.emit.vectors import Vectors
 from offload.ir.lock import COMPILING
 from offload.ir.report import Remark, Report
 from offload.passes.pipeline import optimise
-from offload.rewrite.graph import written_globals
 from offload.rewrite.lower import Lowered, lower
 from offload.targets.fpga.design import Design
 from offload.targets.fpga.printer import signature
 from offload.targets.fpga.vitis import VITIS_CPP, VitisSource
-from offload.testing.values import remember
 from offload.tooling.loading import AnySection
+from offload.tooling.reach import reach
+from offload.tooling.snapshots import Snapshot
 
 TARGETS = ("fpga", "cuda", "opencl")
 VENDORS = ("intel", "amd")
@@ -53,11 +53,11 @@ def _for_fpga(design: Design, vendor: str, section: AnySection, arguments: Seque
     host = HostProgram(design, one_kernel_a_launch=vendor == "amd")
     given = inspect.signature(section).bind(*arguments)
     given.apply_defaults()
-    put_back = remember({**given.arguments, "globals": written_globals(section, given.arguments)})
+    before = Snapshot(owner for owner, _ in reach(section, given.arguments))
     try:
         vectors = Vectors(design, section, arguments, lowered)
     finally:
-        put_back()
+        before.restore()
     if vendor == "intel":
         kernels: Files = {f"{design.name}.cl": design.image.text}
     else:

@@ -38,12 +38,18 @@ class Piece:
     after: tuple[int, ...]
 
 
-def cut(program: ir.Program) -> list[Piece]:
-    """For a program as it was lowered. Each piece has the common passes still to come."""
+def cut(program: ir.Program, hosts_together: bool = False) -> list[Piece]:
+    """For a program as it was lowered. Each piece has the common passes still to come.
+
+    With `hosts_together`, all that may call a `@host` function is in one piece, with all that lies between.
+    """
     program = Report().run((check_declarations, simplify, _expose_allocations, simplify), program)
     aliasing, repeated = Aliasing(program), _repeatable(program)
     work = [stmt for stmt in program.body if stmt not in repeated and not isinstance(stmt, ir.Alloc)]
     groups = _groups(work)
+    if hosts_together and (hosts := [k for k, group in enumerate(groups) if may_call_hosts(group)]):
+        between = slice(hosts[0], hosts[-1] + 1)
+        groups[between] = [tuple(stmt for group in groups[between] for stmt in group)]
     position = {stmt: k for k, group in enumerate(groups) for stmt in group}
     after: list[set[int]] = [set() for _ in groups]
     for stmt, earlier in zip(work, waits(work, aliasing)):
@@ -61,6 +67,10 @@ def cut(program: ir.Program) -> list[Piece]:
         name = group[0].name if isinstance(group[0], ir.Task) and len(group) == 1 else program.name
         pieces.append(_piece(name, program, body, own, later, aliasing, sorted(after[k] - {k})))
     return pieces
+
+
+def may_call_hosts(body: ir.Body) -> bool:
+    return _recurses(body) or any(isinstance(s, ir.Host) and s.routine.kind == "host" for s in walk.statements(body))
 
 
 def _expose_allocations(program: ir.Program, report: Report) -> ir.Program:

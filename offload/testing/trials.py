@@ -8,18 +8,20 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
 
 from offload.errors import InternalError
 from offload.ir.nodes import Program
-from offload.rewrite.graph import written_globals
 from offload.runtime.sections import Section
 from offload.runtime.selection import use
 from offload.testing.differences import Differences
 from offload.testing.tolerance import Tolerance, tolerance_for
-from offload.testing.values import copied, remember
+from offload.testing.values import copied
 from offload.tooling.loading import describe_error
+from offload.tooling.reach import reach
+from offload.tooling.snapshots import GENERATORS, Snapshot, Variable
 
 # Trials redirect stdout and put globals back, which all threads see.
 ONE_AT_A_TIME = threading.RLock()
@@ -29,9 +31,13 @@ SectionCall = tuple[Section[..., Any], Sequence[Any], Mapping[str, Any]]
 
 @dataclass
 class Outcome:
-    """`seen` has the result, each argument and written global afterwards, and what was printed."""
+    """`seen` has the result, each argument and changed global afterwards, and what was printed.
+
+    `before` has what those globals were at first.
+    """
 
     seen: dict[str, object] = field(default_factory=dict)
+    before: dict[str, object] = field(default_factory=dict)
     error: Exception | None = None
     programs: dict[Program, None] = field(default_factory=dict)
 
@@ -45,20 +51,30 @@ CURRENT: ContextVar[Outcome | None] = ContextVar("offload trial", default=None)
 
 @dataclass(frozen=True)
 class Trial:
-    """`surroundings` is entered for each run, and may add to what was seen."""
+    """`surroundings` is entered for each run, and may add to what was seen.
+
+    `outside` has all the state that the runs share. `names` has those of its owners that are compared, by position.
+    """
 
     function: Callable[..., Any]
     args: Sequence[Any]
     kwargs: Mapping[str, Any]
-    globals: Mapping[str, object]
-    reset_globals: Callable[[], None]
+    outside: Snapshot
+    names: Mapping[int, str]
     surroundings: Callable[[Outcome], AbstractContextManager[object]] = nullcontext
 
     @staticmethod
-    def of(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> "Trial":
-        """A call, as its arguments and globals are now."""
-        written = written_globals(function, inspect.signature(function).bind(*args, **kwargs).arguments)
-        return Trial(function, *copied((args, kwargs)), written, remember(written))
+    def of(
+        function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], *, runs_hosts: bool = True
+    ) -> "Trial":
+        """A call, as its arguments and globals are now. What only `@host` functions reach may differ between runs."""
+        given = inspect.signature(function).bind(*args, **kwargs).arguments
+        found = [
+            (owner, route) for owner, route in reach(function, given, into_hosts=runs_hosts) if not route.in_argument
+        ]
+        compared = {k: route for k, (owner, route) in enumerate(found) if not isinstance(owner, GENERATORS)}
+        names = {k: f"global {route.name}" for k, route in compared.items() if not route.in_host}
+        return Trial(function, *copied((args, kwargs)), Snapshot(owner for owner, _ in found), names)
 
     def run(self, target: str) -> Outcome:
         outcome, (args, kwargs) = Outcome(), copied((self.args, self.kwargs))
@@ -73,25 +89,41 @@ class Trial:
                 outcome.error = error
             given = inspect.signature(self.function).bind(*args, **kwargs).arguments
             outcome.seen |= {f"argument {name}": value for name, value in given.items()}
-            outcome.seen |= {f"global {name}": value for name, value in self.globals.items()}
             outcome.seen["the printed text"] = printed.getvalue()
-            if self.globals:
-                outcome.seen = copied(outcome.seen)
+            if changes := dict(self.outside.changes()):
+                self._note_globals(outcome, changes)
         return outcome
+
+    def _note_globals(self, outcome: Outcome, changes: Mapping[int, Any]) -> None:
+        saved = {k: self.outside.saved[k] for k in changes if k in self.names}
+        outcome.seen |= {self.names[k]: _shown(owner, changes[k]) for k, (owner, _) in saved.items()}
+        # The result may be a global too, which is about to be put back.
+        outcome.seen = copied(outcome.seen)
+        self.outside.restore()
+        outcome.before = copied({self.names[k]: _shown(*pair) for k, pair in saved.items()})
 
     @contextmanager
     def _isolated(self, outcome: Outcome) -> Iterator[io.StringIO]:
-        put_back, token = remember(self.globals), CURRENT.set(outcome)
-        self.reset_globals()
+        now, token = Snapshot(owner for owner, _ in self.outside.saved), CURRENT.set(outcome)
+        self.outside.restore()
         try:
             with _noting_programs(), warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()) as text:
                 yield text
         finally:
             CURRENT.reset(token)
-            put_back()
+            now.restore()
 
     def tolerance(self, outcome: Outcome) -> Tolerance:
         return tolerance_for(outcome.programs, (self.args, self.kwargs))
+
+
+def _shown(owner: object, contents: Any) -> object:
+    """An owner's contents as a value that differences are named in as they would be in the owner."""
+    if isinstance(owner, Variable):
+        return contents[0] if contents else "no value"
+    if isinstance(contents, dict) and not isinstance(owner, dict):
+        return SimpleNamespace(**contents)
+    return set(contents) if isinstance(owner, set) else contents
 
 
 def _noting_programs() -> AbstractContextManager[object]:
@@ -113,9 +145,10 @@ def difference(got: Outcome, want: Outcome, tolerance: Tolerance) -> str | None:
             return None
         return f"it {_ending(got)}, but plain Python {_ending(want)}"
     differences = Differences(tolerance)
+    gots, wants = want.before | got.seen, want.seen | {k: v for k, v in got.before.items() if k not in want.seen}
     # Numbers that may differ may print differently.
-    names = [name for name in want.seen if name != "the printed text" or tolerance == Tolerance()]
-    return next(filter(None, (differences.first(name, got.seen.get(name), want.seen[name]) for name in names)), None)
+    names = [name for name in wants if name != "the printed text" or tolerance == Tolerance()]
+    return next(filter(None, (differences.first(name, gots.get(name), wants[name]) for name in names)), None)
 
 
 def public_type(error: Exception) -> type:

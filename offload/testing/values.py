@@ -1,10 +1,9 @@
-"""Looking into arguments, copying them, and putting them back as they were."""
+"""Looking into arguments, and copying them."""
 
 import copy
-import dataclasses
 import pickle
 import types
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from enum import Enum
 from typing import Any, TypeGuard, TypeVar
@@ -14,6 +13,7 @@ import numpy as np
 from offload.language.marks import Marked
 from offload.memory.resident import address, extent, resident
 from offload.targets.device.transfer import to_host
+from offload.tooling.snapshots import fields_of
 
 T = TypeVar("T")
 Array = np.ndarray[Any, Any]
@@ -31,7 +31,7 @@ def members(value: object) -> dict[str, object] | None:
         return {f"[{k}]": item for k, item in enumerate(value)}
     if isinstance(value, dict):
         return {f"[{key!r}]": item for key, item in value.items()}
-    fields = _fields(value)
+    fields = fields_of(value)
     return {f".{name}": item for name, item in fields.items()} if fields and _can_be_rebuilt(value) else None
 
 
@@ -42,13 +42,6 @@ def _can_be_rebuilt(value: object) -> bool:
     except (TypeError, pickle.PickleError):
         return False
     return True
-
-
-def _fields(value: object) -> dict[str, object]:
-    slots = [n for cls in type(value).__mro__ for n, v in vars(cls).items() if type(v) is types.MemberDescriptorType]
-    declares_slots = hasattr(value, "__slots__") or dataclasses.is_dataclass(value)
-    names = [name for name in slots if declares_slots and not name.startswith("__") and hasattr(value, name)]
-    return {**{name: getattr(value, name) for name in names}, **getattr(value, "__dict__", {})}
 
 
 def reachable(value: object) -> Iterator[object]:
@@ -104,19 +97,3 @@ def _copied_together(arrays: list[Array]) -> Iterator[tuple[int, Array]]:
         view[...] = array
         view.flags.writeable = array.flags.writeable
         yield id(array), view
-
-
-def remember(values: Mapping[str, object]) -> Callable[[], None]:
-    """A function that gives these arrays and objects the contents that they have now."""
-    items = list(reachable(list(values.values())))
-    arrays = [(item, item.copy()) for item in items if isinstance(item, np.ndarray) and item.flags.writeable]
-    objects = [(item, _fields(item)) for item in items if members(item)]
-
-    def restore() -> None:
-        for array, contents in arrays:
-            array[...] = contents
-        for owner, fields in objects:
-            for name, field in fields.items():
-                object.__setattr__(owner, name, field)
-
-    return restore

@@ -18,6 +18,7 @@ from offload.runtime.sections import Section
 from offload.testing.comparison import Comparison, Verdict
 from offload.testing.trials import CURRENT, Outcome, Trial
 from offload.testing.values import Array, copied, reachable
+from offload.tooling.snapshots import Snapshot
 
 _Host = Callable[[HostFunction[..., Any], Sequence[Any], Mapping[str, Any]], Any]
 
@@ -37,7 +38,9 @@ def watching(comparison: Comparison, record: Callable[[Verdict], None]) -> Itera
             return call_section(self, *args, **kwargs)
         self.flatten(*args, **kwargs)  # a call that does not fit raises Python's own error
         tape = _Tape(call_host)
-        trial = replace(Trial.of(_twin(self._original or self), args, kwargs), surroundings=tape.replaying)
+        trial = replace(
+            Trial.of(_twin(self._original or self), args, kwargs, runs_hosts=False), surroundings=tape.replaying
+        )
         try:
             with _setting(_in_a_call, True), _setting(_host_calls, tape.record):
                 result = call_section(self, *args, **kwargs)
@@ -49,11 +52,12 @@ def watching(comparison: Comparison, record: Callable[[Verdict], None]) -> Itera
         return result
 
     def launch(self: Section[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        """A job's host calls and globals may be in use at any time, so it is compared only if it has neither."""
+        """Other jobs may be at work, so one that has host nodes or writes globals is not compared."""
+        twin = _twin(self._original or self)
         if not (_in_a_call.get() or CURRENT.get() or parts_of(self).footprint.on_host):
-            trial = Trial.of(_twin(self._original or self), args, kwargs)
-            if not trial.globals:
-                judge(trial)
+            trial = Trial.of(twin, args, kwargs, runs_hosts=False)
+            if not _may_write(twin, args, kwargs, [owner for owner, _ in trial.outside.saved]):
+                judge(replace(trial, outside=Snapshot(()), names={}))
         return launch_section(self, args, kwargs)
 
     def judge(trial: Trial) -> None:
@@ -71,6 +75,15 @@ def watching(comparison: Comparison, record: Callable[[Verdict], None]) -> Itera
         patch.object(launches, "_launch_section", launch),
     ):
         yield
+
+
+def _may_write(section: Section[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], owners: list[Any]) -> bool:
+    """Whether the call may write any of the owners, other than by way of its arguments, which are copied."""
+    args, kwargs = copied((args, kwargs))
+    footprint = section.footprint_in_python(args, kwargs)
+    arrays = [owner for owner in owners if isinstance(owner, np.ndarray)]
+    writes_array = any(np.may_share_memory(a, b) for a in footprint.writes.values() for b in arrays)
+    return writes_array or any(id(owner) in footprint.objects for owner in owners)
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import numpy as np
 
 from offload.ir.graph import Node
 from offload.language.marks import Marked
-from offload.rewrite.graph.callees import Callee, callee_of
+from offload.rewrite.graph.callees import Callee
 from offload.rewrite.graph.edges import node_of
 from offload.rewrite.graph.parts import Part, function_part
 from offload.rewrite.graph.statements import Library
@@ -24,13 +24,3 @@ def graph_of(marked: Marked, samples: Mapping[str, object] | None = None) -> Nod
     arrays = {name: value for name, value in (samples or {}).items() if isinstance(value, np.ndarray)}
     pairs = (pair for pair in combinations(arrays, 2) if np.may_share_memory(arrays[pair[0]], arrays[pair[1]]))
     return node_of(parts_of(marked, samples), frozenset(map(frozenset, pairs)), {})
-
-
-def written_globals(function: object, samples: Mapping[str, object]) -> dict[str, object]:
-    """The global and captured arrays and objects that a call may write, by name."""
-    root = callee_of(function)
-    if root is None:
-        return {}
-    library = Library(root, samples)
-    places = sorted(library.footprint(root).writes, key=str)
-    return {place.root: library.globals[place.identity] for place in places if place.identity}

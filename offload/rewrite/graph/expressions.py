@@ -122,7 +122,6 @@ class Step:
         value = self._names.value(expr)
         if value is UNKNOWN or callable(value) or isinstance(value, ModuleType) or rank_of(value) == 0:
             return NOWHERE
-        self._reader.library.globals[id(value)] = value
         return frozenset({Place(dotted(expr) or "", identity=id(value))})
 
     def _attribute(self, expr: ast.Attribute) -> Places:

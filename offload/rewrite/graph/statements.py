@@ -22,7 +22,6 @@ class Library:
     def __init__(self, root: Callee, samples: Mapping[str, object]) -> None:
         self.domain = list(root.options.domain or ())
         # The globals that hold data, by `Place.identity`.
-        self.globals: dict[int, object] = {}
         self._root, self._samples = root, samples
         self._readers: dict[Callee, Reader] = {}
         self._footprints: dict[Callee, Footprint] = {}
@@ -203,7 +202,6 @@ class Reader:
             entry = reduce(lambda owner, field: ast.Attribute(owner, field), fields, _variable(root))
         if isinstance(entry, ast.expr):
             return accessed(Step(self).value(entry))
-        self.library.globals[id(entry)] = entry
         names = (name for name, value in self.callee.function.__globals__.items() if value is entry)
         return frozenset({Place(next(names, type(entry).__name__), identity=id(entry))})
 
