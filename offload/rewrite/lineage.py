@@ -5,7 +5,8 @@ through whatever was made from it, the call is lowered again with NumPy's order 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 
 from offload.ir import nodes as ir
 from offload.ir import walk
@@ -30,19 +31,14 @@ class Lineage:
         self._sources[buffer].update([site, *sources])
         self._guessed.update([site] * guessed)
 
-    def learn(self, body: ir.Body) -> bool:
-        """Find the sites that show. False if one of them guessed, so that lowering must be redone."""
+    def learn(self, program: Callable[[], tuple[ir.Body, Sequence[ir.Function]]]) -> bool:
+        """Find the sites that show in a body and its functions. False if one of them guessed, so that lowering must be redone."""
         guessed, self._guessed = self._guessed - self.exact, set()
         if not guessed:
             return True
+        for var, value in _copies(*program()):
+            self._sources[var].update([value] * (var.type is Type.BUFFER))
         reached: set[Expr | Site] = {*self.shown}
-        for stmt in walk.statements(body):
-            match stmt:
-                case ir.Assign(targets, values) | ir.For(carried=targets, initial=values) | ir.Loop(_, targets, values):
-                    for var, value in zip(targets, values):
-                        self._sources[var].update([value] * (var.type is Type.BUFFER))
-                case ir.Call():
-                    reached |= guessed  # a recursive helper may see any of them
         pending = list(reached)
         while pending:
             node = pending.pop()
@@ -51,3 +47,14 @@ class Lineage:
             pending += found
         self.exact.update(site for site in reached if isinstance(site, Site))
         return guessed.isdisjoint(reached)
+
+
+def _copies(body: ir.Body, functions: Sequence[ir.Function]) -> Iterator[tuple[Expr, Expr]]:
+    """Each variable that stands for different values on different paths, with each of those."""
+    parameters = {function.name: function.parameters for function in functions}
+    for stmt in walk.statements(chain(body, *(function.body for function in functions))):
+        match stmt:
+            case ir.Assign(targets, values) | ir.For(carried=targets, initial=values) | ir.Loop(_, targets, values):
+                yield from zip(targets, values)
+            case ir.Call(name, args):
+                yield from zip(parameters.get(name, ()), args)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Var
-from offload.rewrite import conversions, elementwise, item_types, views
+from offload.rewrite import conversions, elementwise, item_types, memory_order, strides, views
 from offload.rewrite.values import Rows, Scalar, Site, Table, Tuple, Value, View, class_of
 
 if TYPE_CHECKING:
@@ -63,8 +63,13 @@ def gather(cx: "Context", most: Expr, produce: Callable[[Put], Expr]) -> Table |
         shape = row.shape if isinstance(row, View) else ()
         if any(var.serial > start and var not in cx.parameters for length in shape for var in length.free):
             raise _NotRows
-        view = View.of(ir.Array.fresh("temporary", row.dtype, (most, *shape)))
+        # Each item lies in memory as it would have alone.
+        order = [0, *(axis + 1 for axis in (strides.quickest_order(row.rank, row) if isinstance(row, View) else ()))]
+        block = ir.Array.fresh("temporary", row.dtype, [(most, *shape)[axis] for axis in order])
+        view = views.unpermute(View.of(block), order)
         rows = made.setdefault((row.dtype, shape, weak, nesting, sites), Rows(view, weak, nesting, sites, innermost))
+        if isinstance(value, View):
+            memory_order.copied(cx, views.at(rows.view, (position,)), value)
         elementwise.fill(cx, views.at(rows.view, (position,)), row)
 
     lengths: list[Expr] = []

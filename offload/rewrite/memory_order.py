@@ -10,6 +10,7 @@ function of a `Case`, which it asks about strides and lengths. Running it on eve
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
+from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Const, Expr
 from offload.rewrite import strides, views
@@ -137,6 +138,11 @@ def show(cx: Context, view: View) -> None:
     cx.inputs.knowledge.lineage.shown.add(view.base.buffer)
 
 
+def show_all(cx: Context, operands: Iterable[Expr | ir.Array]) -> None:
+    """As `show`, for what goes to the user's own Python code."""
+    cx.inputs.knowledge.lineage.shown.update(array.buffer for array in operands if isinstance(array, ir.Array))
+
+
 def shows(cx: Context) -> bool:
     """Whether an earlier lowering found that the order of an array made here shows."""
     return _site(cx) in cx.inputs.knowledge.lineage.exact
@@ -183,6 +189,15 @@ def _in_each_order(
         return made
 
     return choose(list(conditions))
+
+
+def copied(cx: Context, copy: View, original: View) -> None:
+    """For a copy that stands in for an array, and whose order is settled. If that shows, the two must be alike."""
+    alike = strides.common_order(copy, original) is not None
+    if not alike and shows(cx):
+        cause = "this array would have to lie in memory in another order than NumPy gives it"
+        cx.refuse(cause, "give it C order with `.copy()`")
+    noted(cx, copy, [original.base.buffer], not alike)
 
 
 def like(cx: Context, model: View, make: Callable[[Order], View]) -> View:

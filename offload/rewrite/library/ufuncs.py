@@ -11,7 +11,7 @@ from offload.ir import ops
 from offload.rewrite import conversions, elementwise, memory_order, views
 from offload.rewrite.context import Context
 from offload.rewrite.library import prelude
-from offload.rewrite.library.arithmetic import UFUNCS, apply_ufunc, scalar
+from offload.rewrite.library.arithmetic import UFUNCS, apply_ufunc, loop_types, scalar
 from offload.rewrite.library.registry import attribute, register
 from offload.rewrite.values import FLOAT, NONE, Constant, DType, Scalar, Tuple, Value, View, is_supported, python
 
@@ -77,8 +77,8 @@ def _conjugate(cx: Context, a: Scalar | View, out: Value = NONE, /) -> Value:
     """Unlike the function, the method gives a real array itself."""
     if a.dtype.kind not in "biuf":
         return call_ufunc(np.conjugate, cx, a, out)
-    if isinstance(out, View):
-        elementwise.assign(cx, out, a)
+    if out != NONE:
+        cx.run(np.copyto, out, a)
     return a if out == NONE else out
 
 
@@ -89,9 +89,14 @@ def _divmod(cx: Context, a: Value, b: Value, first: Value = NONE, second: Value 
     return Tuple(tuple(x if to == NONE else cx.run(np.positive, x, out=to) for x, to in zip(results, targets)))
 
 
+def _as_floats(cx: Context, x: Value) -> Value:
+    """In the type that `modf` and `frexp` work in, which is that of `np.fabs`."""
+    return elementwise.elementwise(cx, lambda x: conversions.cast(x, loop_types(cx, np.fabs, (x,), None)[0]), x)
+
+
 @register(np.modf)
 def _modf(cx: Context, x: Value) -> Value:
-    whole = cx.run(np.trunc, cx.run(np.multiply, x, 1.0))
+    whole = cx.run(np.trunc, _as_floats(cx, x))
 
     def fraction(x: Scalar, whole: Scalar) -> Scalar:
         x = conversions.cast(x, whole.dtype)
@@ -106,16 +111,17 @@ def _frexp(cx: Context, x: Value) -> Value:
     def part(k: int, x: Scalar) -> Scalar:
         pair = cx.run(prelude.frexp, conversions.cast(x, FLOAT))
         assert isinstance(pair, Tuple)
-        return conversions.cast(scalar(pair.items[k]), np.dtype("int32") if k else np.result_type(x.dtype, "f4"))
+        return conversions.cast(scalar(pair.items[k]), np.dtype("int32") if k else x.dtype)
 
-    return Tuple(tuple(elementwise.elementwise(cx, partial(part, k), x) for k in (0, 1)))
+    return Tuple(tuple(elementwise.elementwise(cx, partial(part, k), _as_floats(cx, x)) for k in (0, 1)))
 
 
 def construct(kind: type, cx: Context, value: Value = python(0)) -> Value:
     """`np.float32(value)` and its like."""
     dtype: DType = np.dtype(kind)
     if elementwise.is_array_like(value):
-        return views.element(cx, elementwise.copy(cx, elementwise.as_array(cx, value, dtype), dtype))
+        view = elementwise.as_array(cx, value, dtype)
+        return views.element(cx, view if view.dtype == dtype else elementwise.copy(cx, view, dtype))
     if isinstance(value, Constant) and isinstance(value.value, str):
         return cx.inputs.fixed(kind(value.value))
     return conversions.construct(cx, value, dtype)

@@ -3,7 +3,7 @@
 A function is listed only if it is pure, because it is called on sample arrays while compiling.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 from operator import attrgetter
 from typing import Any
@@ -24,12 +24,21 @@ PURE = """
 _SERIES = ("polynomial", "chebyshev", "legendre", "hermite", "hermite_e", "laguerre")
 PURE_MODULES = ("fft", "linalg", "emath", *(f"polynomial.{series}" for series in _SERIES))
 
+# Where CuPy has these, it gives NumPy's answer. Of the rest, some leave a choice (the signs of eigenvectors, the order
+# of ties), some raise on data that CuPy accepts (a singular matrix, an index out of range), and some use another
+# method (`convolve`; `irfft` of a spectrum that is not symmetric).
+ALIKE_IN_CUPY = """
+    corrcoef cov cross einsum gradient inner isin kron nancumsum nanmax nanmean nanmin nanstd nanvar sort tensordot
+    fft.fft fft.fft2 fft.fftn fft.fftshift fft.ifft fft.ifft2 fft.ifftn fft.ifftshift fft.rfft fft.rfft2 fft.rfftn
+    linalg.multi_dot
+"""
+
 _RANDOM = "draw from `offload.random.uniform`, `normal` or `integers`, or pass the numbers in as an array"
 _HOST = "call it outside the section, or from a `@host` function"
 WAYS_OUT = {
     "apply_over_axes": "pass a tuple as `axis`",
     "as_strided": "use slices, or `sliding_window_view`",
-    "errstate": "remove it: compiled code gives no floating-point warnings",
+    "errstate": "use it directly in a `with` statement",
     "frompyfunc": "call the function in a loop",
     "nditer": "loop over `parallel_loop(a.shape)` or `loop(a.shape)`",
     "place": "assign to `a[mask]`",
@@ -52,6 +61,11 @@ def _entries() -> Iterator[tuple[Any, str]]:
 def library_functions() -> dict[Any, str]:
     """The name of each, as users write it."""
     return dict(_entries())
+
+
+def is_alike_in_cupy(name: str, keywords: Mapping[str, Any]) -> bool:
+    is_stable = keywords.get("stable") or keywords.get("kind") in ("stable", "mergesort")
+    return name.removeprefix("np.") in ALIKE_IN_CUPY.split() or bool(name == "np.argsort" and is_stable)
 
 
 def name_of(function: Any) -> str:

@@ -27,7 +27,9 @@ def _operand(value: Any) -> Any:
 def isclose(a: Any, b: Any, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False) -> Any:
     a, b = _operand(a), _operand(b) * 1.0
     close = ((np.abs(a - b) <= atol + rtol * np.abs(b)) & np.isfinite(b)) | (a == b)
-    return close | (np.isnan(a) & np.isnan(b) & equal_nan)
+    if equal_nan:
+        close |= np.isnan(a) & np.isnan(b)
+    return close
 
 
 @composite(np.allclose)
@@ -42,13 +44,17 @@ def array_equal(a1: Any, a2: Any) -> bool:
 
 @composite(np.angle)
 def angle(z: Any, deg: bool = False) -> Any:
-    radians = np.arctan2(np.imag(z), np.real(z))
+    radians = np.arctan2(np.imag(z) if np.iscomplexobj(z) else 0, np.real(np.asarray(z)))
     return radians * (180 / np.pi) if deg else radians
 
 
 @composite(np.argwhere)
 def argwhere(a: Any) -> Any:
     return np.stack(np.nonzero(a)).T
+
+
+# NumPy 2.4 began to copy integers that need no rounding, and to keep the memory order of complex numbers.
+_ROUND_COPIES = np.lib.NumpyVersion(np.__version__) >= "2.4.0.dev0"
 
 
 @composite(np.round, np.around, method="round")
@@ -60,11 +66,16 @@ def _rounded(a: Any, decimals: int) -> Any:
     kind = np.asarray(a).dtype
     insist(kind.kind != "b", "`np.round` of bools gives float16", "convert them with `np.float32` first")
     if kind.kind in "iu" and decimals >= 0:
-        return np.positive(a)
+        return np.array(a, copy=_ROUND_COPIES or None) if np.ndim(a) else np.positive(a)
     scale = 1.0
     for _ in range(abs(decimals)):
         scale *= 10.0
-    return (np.rint(a * scale) / scale if decimals >= 0 else np.rint(a / scale) * scale).astype(kind)
+    values = (np.rint(a * scale) / scale if decimals >= 0 else np.rint(a / scale) * scale).astype(kind)
+    if np.ndim(a) < 2 or (kind.kind == "f" and decimals == 0):
+        return values
+    result = np.empty_like(a, order="A" if kind.kind != "c" else "K" if _ROUND_COPIES else "C")
+    result[...] = values
+    return result
 
 
 @composite(np.fromiter)
@@ -74,6 +85,8 @@ def fromiter(iter: Any, dtype: Any) -> Any:
 
 @composite(np.rot90)
 def rot90(m: Any, k: int = 1) -> Any:
+    if np.ndim(m) < 2:
+        raise ValueError("rot90 only works on arrays of 2 or more dimensions")
     turned = np.flip(m, (0, 1)) if k % 4 >= 2 else np.asarray(m)[:, :]
     return np.swapaxes(np.flip(turned, 1), 0, 1) if k % 2 else turned
 

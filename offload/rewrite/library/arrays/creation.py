@@ -83,6 +83,8 @@ def _axis_order(cx: Context, order: Value, rank: int) -> Sequence[int]:
 
 def _ordered(cx: Context, order: Value, model: View, make: Callable[[Sequence[int]], View]) -> View:
     """`make(axes)`, for an `order` argument that may refer to `model`."""
+    if cx.static(order, "`order`") == "A":
+        return memory_order.laid_out(cx, model.shape, lambda case: case.fortran_or_c(model), make, range(model.rank))
     return memory_order.like(cx, model, make) if _keeps_order(cx, order) else make(_axis_order(cx, order, model.rank))
 
 
@@ -308,7 +310,7 @@ def _meshgrid(cx: Context, *xi: Value, sparse: Value = NO, indexing: Value = Con
 @register(np.indices)
 def _indices(cx: Context, dimensions: Value, dtype: Value = NONE) -> View:
     axes = [arange(cx, python(length), dtype=dtype) for length in shape_of(cx, dimensions)]
-    return as_array(cx, Tuple(tuple(_full_mesh(cx, axes))))
+    return as_array(cx, Tuple(tuple(_full_mesh(cx, axes))), dtype_of(cx, dtype) or INT)
 
 
 @register(np.fromfunction)

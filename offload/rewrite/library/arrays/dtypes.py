@@ -70,7 +70,7 @@ def _view(cx: Context, a: Value, dtype: Value = NONE) -> Value:
     assert isinstance(a, Scalar | View)
     wanted = dtype_of(cx, dtype) or a.dtype
     if wanted == a.dtype:
-        return a
+        return replace(a)  # another object
     if wanted.itemsize != a.dtype.itemsize or {wanted.kind, a.dtype.kind} - set("iuf"):
         cause = "`view` compiles only from one integer or float type to another of the same size"
         cx.refuse(cause, "make the view outside the section and pass it in")

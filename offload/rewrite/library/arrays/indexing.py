@@ -49,7 +49,8 @@ class Selection:
     def order(self, case: memory_order.Case) -> list[int]:
         """How NumPy lays the result out: first the picks' axes, wherever they stand, then the others as they lay."""
         count, rest = len(self.picked_shape), views.at(self.source, (ops.ZERO,) * len(self.picks))
-        picked = [self.place + axis for axis in case.iterated(*self.given)]
+        picks_alone = all(case.holds(ops.le(length, 1)) for length in rest.shape) if count > 1 else False
+        picked = [self.place + axis for axis in (case.iterated(*self.given) if picks_alone else range(count))]
         return [*picked, *(axis + count * (axis >= self.place) for axis in case.kept(rest))]
 
     def part(self, cx: Context, index: Index) -> View:
@@ -222,8 +223,7 @@ def _integers(cx: Context, indices: Value) -> View:
 
 @register(np.take, method="take")
 def _take(cx: Context, a: Value, indices: Value, axis: Value = NONE) -> Value:
-    view = as_array(cx, a)
-    view, along = (reshaping.flat(cx, view), 0) if axis == NONE else (view, axis_of(cx, axis, view.rank))
+    view, along = reshaping.along(cx, as_array(cx, a), axis)
     return take(cx, view, along, _integers(cx, indices))
 
 
@@ -241,7 +241,7 @@ def _take_along_axis(cx: Context, arr: Value, indices: Value, axis: Value) -> Va
 
 @register(np.ix_)
 def _ix(cx: Context, *args: Value) -> Value:
-    vectors = [as_array(cx, _key(cx, value)) for value in args]
+    vectors = [as_array(cx, value, INT if isinstance(value, Tuple) and not value.items else None) for value in args]
     if any(vector.rank != 1 for vector in vectors):
         cx.fail(ValueError, "Cross index must be 1 dimensional")
     return Tuple(tuple(open_mesh([arguments.array_from(cx, np.flatnonzero, v) if _is_mask(v) else v for v in vectors])))

@@ -145,8 +145,7 @@ def _stretched(cx: Context, view: View, counts: dict[int, Expr], inside: bool) -
 
 @register(np.repeat, method="repeat")
 def _repeat(cx: Context, a: Value, repeats: Value, axis: Value = NONE) -> Value:
-    view = as_array(cx, a)
-    view, along = (reshaping.flat(cx, view), 0) if axis == NONE else (view, axis_of(cx, axis, view.rank))
+    view, along = reshaping.along(cx, as_array(cx, a), axis)
     if is_number(repeats):
         return _stretched(cx, view, {along: conversions.to_index(cx, repeats)}, inside=True)
     counts = elementwise.broadcast_to(cx, numbers(cx, repeats), view.shape[along : along + 1])

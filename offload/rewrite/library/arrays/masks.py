@@ -6,9 +6,9 @@ import numpy as np
 
 from offload.ir import nodes as ir
 from offload.ir import ops, poly
-from offload.ir.expr import Expr
+from offload.ir.expr import Const, Expr
 from offload.ir.types import MAX_LENGTH
-from offload.rewrite import conversions, views
+from offload.rewrite import conversions, memory_order, views
 from offload.rewrite.context import Context
 from offload.rewrite.elementwise import Index, tabulate
 from offload.rewrite.library.arrays import reshaping, scans, shapes
@@ -26,7 +26,9 @@ def nonzero(cx: Context, a: Value) -> Value:
     view = numbers(cx, a)
     if not view.rank:
         cx.fail(ValueError, "Calling nonzero on 0d arrays is not allowed")
-    return Tuple(_search(cx, view))
+    # NumPy's vectors are the columns of one matrix, and so not contiguous.
+    interleaved = view.rank > 1 and memory_order.shows(cx)
+    return Tuple(tuple(memory_order.noted(cx, each, (), view.rank > 1) for each in _search(cx, view, interleaved)))
 
 
 @register(np.flatnonzero)
@@ -44,7 +46,7 @@ def coordinates(cx: Context, mask: View) -> tuple[View, ...]:
     return found
 
 
-def _search(cx: Context, mask: View) -> tuple[View, ...]:
+def _search(cx: Context, mask: View, interleaved: bool = False) -> tuple[View, ...]:
     """Count each block of each row, lay the counts end to end, and let each block fill in its own stretch."""
     length = mask.shape[-1]
     blocks = (*mask.shape[:-1], ops.floordiv(poly.add(length, _BLOCK - 1), _BLOCK))
@@ -62,7 +64,11 @@ def _search(cx: Context, mask: View) -> tuple[View, ...]:
 
     starts, total = scans.offsets(cx, reshaping.flat(cx, tabulate(cx, blocks, count)))
     shape = (cx.let("count", ops.minimum(ops.maximum(total, 0), MAX_LENGTH)),)
-    found = tuple(views.allocate(cx, INT, shape) for _ in mask.shape)
+    if interleaved:
+        columns = views.allocate_in(cx, INT, (Const(mask.rank), *shape), (1, 0))
+        found = tuple(views.at(columns, (Const(axis),)) for axis in range(mask.rank))
+    else:
+        found = tuple(views.allocate(cx, INT, shape) for _ in mask.shape)
     starts = reshaping.reshaped(cx, starts, blocks)
 
     def gather(index: Index) -> None:

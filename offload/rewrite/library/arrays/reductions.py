@@ -290,7 +290,9 @@ def _average(cx: Context, view: View, axes: Sequence[int], dtype: DType, lost: V
     )
 
 
-def _inexact(cx: Context, view: View, dtype: Value) -> DType:
+def _inexact(cx: Context, view: View, dtype: Value, out: Value) -> DType:
+    if isinstance(out, View) and out.dtype.kind in "biu":
+        cx.refuse(f"an average cannot be taken in an `out` of {out.dtype}", "assign it: `out[...] = result`")
     wanted = dtype_of(cx, dtype) or (view.dtype if view.dtype.kind in "fc" else FLOAT)
     if wanted == BOOL:
         cx.refuse("an average cannot be taken in bool", "leave out `dtype`")
@@ -303,7 +305,7 @@ def _mean(
 ) -> Value:
     view = numbers(cx, a)
     axes = _in_memory_order(view, axes_of(cx, axis, view.rank))
-    return _finished(cx, _average(cx, view, axes, _inexact(cx, view, dtype)), axes, keepdims, out)
+    return _finished(cx, _average(cx, view, axes, _inexact(cx, view, dtype, out)), axes, keepdims, out)
 
 
 def squared_magnitude(x: Scalar) -> Scalar:
@@ -323,11 +325,11 @@ def _spread(
 ) -> Value:
     view = numbers(cx, a)
     axes = _in_memory_order(view, axes_of(cx, axis, view.rank))
-    mean = shapes.with_new_axes(_average(cx, view, axes, _inexact(cx, view, dtype)), axes)
+    mean = shapes.with_new_axes(_average(cx, view, axes, _inexact(cx, view, dtype, out)), axes)
     squares = numbers(
         cx, elementwise.elementwise(cx, lambda x, m: squared_magnitude(apply_ufunc(cx, np.subtract, x, m)), view, mean)
     )
-    result = _average(cx, squares, axes, _inexact(cx, squares, dtype), arguments.number(cx, ddof))
+    result = _average(cx, squares, axes, _inexact(cx, squares, dtype, out), arguments.number(cx, ddof))
     return _finished(cx, array_from(cx, np.sqrt, result) if root else result, axes, keepdims, out)
 
 

@@ -93,6 +93,12 @@ def flat(cx: Context, view: View) -> View:
     return reshaped(cx, view, (view.size,))
 
 
+def along(cx: Context, view: View, axis: Value) -> tuple[View, int]:
+    """An array and an axis of it, for a function that flattens if it has no axis."""
+    view = flat(cx, view) if axis == NONE or not view.rank else view
+    return view, 0 if axis == NONE else arguments.axis_of(cx, axis, view.rank)
+
+
 def reshaped(cx: Context, view: View, shape: Shape) -> View:
     """For a shape that is known to have as many elements."""
     if (split := _split_axis(view, shape)) is not None:

@@ -76,6 +76,7 @@ def _clip(
 def _copyto(cx: Context, dst: Value, src: Value, casting: Value = arguments.SAME_KIND, where: Value = NONE) -> Value:
     if not isinstance(dst, View):
         cx.fail(TypeError, "copyto() argument 1 must be a numpy.ndarray")
+    views.check_writable(cx, dst)
     source = src if isinstance(src, Scalar) else numbers(cx, src)
     dtype = source.dtype
     if isinstance(source, Scalar) and source.weak:

@@ -15,7 +15,7 @@ from offload.rewrite.elementwise import as_array
 from offload.rewrite.library.arrays import arguments
 from offload.rewrite.library.arrays.arguments import ONE, ZERO, axes_of, axis_of, changed, is_number
 from offload.rewrite.library.registry import attribute, register
-from offload.rewrite.values import NONE, Slice, Tuple, Value, View, constant, python
+from offload.rewrite.values import NONE, Scalar, Slice, Tuple, Value, View, constant, python
 
 
 def with_new_axes(view: View, axes: Sequence[int]) -> View:
@@ -47,7 +47,7 @@ def transpose(cx: Context, a: Value, axes: Value = NONE) -> Value:
     order = range(view.rank)[::-1] if axes == NONE else axes_of(cx, axes, view.rank)
     if len(order) != view.rank:
         cx.fail(ValueError, "axes don't match array")
-    return views.permute(view, order) if view.rank else a
+    return views.permute(view, order) if view.rank or view is a else a
 
 
 attribute("T")(transpose)
@@ -91,9 +91,9 @@ def expand_dims(cx: Context, a: Value, axis: Value) -> View:
 
 
 @register(np.squeeze, method="squeeze")
-def _squeeze(cx: Context, a: Value, axis: Value = NONE) -> View:
+def _squeeze(cx: Context, a: Value, axis: Value = NONE) -> Value:
     view = as_array(cx, a)
-    axes = axes_of(cx, axis, view.rank)
+    axes = () if not view.rank and axis in (ZERO, constant(-1)) else axes_of(cx, axis, view.rank)
     if axis == NONE:
         units = [cx.decide(ops.eq(length, 1)) for length in view.shape]
         if None in units:
@@ -101,6 +101,8 @@ def _squeeze(cx: Context, a: Value, axis: Value = NONE) -> View:
         axes = tuple(k for k in axes if units[k])
     for k in axes:
         cx.check(ops.eq(view.shape[k], 1), ValueError, "cannot select an axis to squeeze out which has size not one")
+    if not axes and (view is a or (isinstance(a, Scalar) and not a.weak)):
+        return a
     return views.permute(view, [k for k in range(view.rank) if k not in axes])
 
 
@@ -133,7 +135,10 @@ def _broadcast_shapes(cx: Context, *args: Value) -> Value:
 def _broadcast_arrays(cx: Context, *args: Value) -> Value:
     arrays = [as_array(cx, value) for value in args]
     shape = elementwise.broadcast_shapes(cx, (), *(view.shape for view in arrays))
-    return Tuple(tuple(elementwise.stretch(cx, view, shape) for view in arrays))
+    stretched = [elementwise.stretch(cx, view, shape) for view in arrays]
+    return Tuple(
+        tuple(old if (old.rank, old.steps) == (new.rank, new.steps) else new for old, new in zip(arrays, stretched))
+    )
 
 
 @register(np.flip)

@@ -75,7 +75,8 @@ def cross(a: Any, b: Any) -> Any:
     u, v = np.asarray(a), np.asarray(b)
     x = u[..., 1] * v[..., 2] - u[..., 2] * v[..., 1]
     y = u[..., 2] * v[..., 0] - u[..., 0] * v[..., 2]
-    return np.stack((x, y, u[..., 0] * v[..., 1] - u[..., 1] * v[..., 0]), axis=-1)
+    result = np.stack((x, y, u[..., 0] * v[..., 1] - u[..., 1] * v[..., 0]), axis=-1)
+    return result.copy("C") if result.ndim > 2 else result
 
 
 def sort(a: Any) -> Any:
@@ -173,7 +174,13 @@ def polyval(p: Any, x: Any) -> Any:
             total = total * point + coefficient
         return total
 
-    return _each(horner, np.asarray(x), np.result_type(np.asarray(x), coefficients).type)
+    points = np.asarray(x)
+    values = _each(horner, points, np.result_type(points, coefficients).type)
+    if points.ndim < 2:
+        return values
+    result = np.empty_like(points, values.dtype)
+    result[...] = values
+    return result
 
 
 def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
@@ -181,7 +188,7 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
     result = np.asarray(default).astype(dtype)
     for mask, choice in zip(condlist[::-1], choicelist[::-1]):
         result = np.where(mask, np.asarray(choice).astype(dtype), result)
-    return result
+    return result.copy("C") if result.ndim > 1 else result
 
 
 def _are_plain_cases(masks: Value, choices: Value, *default: Value) -> bool:

@@ -77,7 +77,7 @@ def _call(cx: Context, ufunc: np.ufunc, method: str, /, *args: Value, **keywords
     name = f"np.{ufunc.__name__}.{method}"
     if method == "reduceat" or (method in METHODS and method != "at" and ufunc not in UFUNCS):
         return call_library(cx, getattr(ufunc, method), args, keywords)
-    if method not in METHODS or ufunc not in UFUNCS:
+    if method not in METHODS or ufunc not in UFUNCS or (ufunc is np.ldexp and method in ("reduce", "accumulate")):
         cx.refuse(f"`{name}` cannot be compiled", "write it as a loop")
     if method != "at" and ufunc.nin != 2:
         cx.fail(ValueError, f"{method} only supported for binary functions")
