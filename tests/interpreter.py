@@ -140,5 +140,7 @@ def evaluator(expr):
         return lambda values: args[1 if args[0](values) else 2](values)
     if expr.op in ops.MATH:
         return lambda values: getattr(np, expr.op)(*(expr.type.dtype.type(arg(values)) for arg in args)).item()
+    if expr.op == "bitcast":
+        return lambda values: expr.args[0].type.dtype.type(args[0](values)).view(expr.type.dtype).item()
     types = [arg.type for arg in expr.args]
     return lambda values: ops.rebuild(expr, tuple(Const(arg(values), t) for arg, t in zip(args, types))).value

@@ -40,18 +40,25 @@ def samples():
 
 
 def function_of(text):
-    """The function whose body is `text`, returning its last expression, and the samples that it takes."""
+    """The function whose body is `text`, and the samples that it takes."""
+    values = samples()
+    function, names = function_from(text, values)
+    return function, [values[name] for name in names]
+
+
+def function_from(text, names):
+    """The function whose body is `text`, returning its last expression, and those of the names that it takes."""
     tree = ast.parse(text)
     if isinstance(tree.body[-1], ast.Expr):
         tree.body[-1] = ast.Return(tree.body[-1].value)
     used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-    arguments = {name: value for name, value in samples().items() if name in used}
+    arguments = [name for name in names if name in used]
     source = f"def snippet({', '.join(arguments)}):\n" + "".join(f"    {s}\n" for s in ast.unparse(tree).splitlines())
     name = f"<snippet {text}>"
     linecache.cache[name] = len(source), None, source.splitlines(keepends=True), name
     namespace = {"np": np, "parallel_loop": parallel_loop}
     exec(compile(source, name, "exec"), namespace)
-    return namespace["snippet"], list(arguments.values())
+    return namespace["snippet"], arguments
 
 
 def run(text, target="cpu"):

@@ -15,7 +15,7 @@ import numpy as np
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.language.marks import Marked
-from offload.rewrite import enums
+from offload.rewrite import enums, errstate
 from offload.rewrite.builder import Unreachable
 from offload.rewrite.context import Context
 from offload.rewrite.inputs import C_METHODS, MEMOISED, stored_field
@@ -225,6 +225,8 @@ def _of_numbers(cx: Context, value: Scalar | View, name: str) -> Value | None:
     if name in registry.METHODS and registry.lookup(function := getattr(np, name, None)) is registry.METHODS[name]:
         return Bound(Constant(function), (value,))  # which calls NumPy for arguments that the entry does not take
     if name in registry.METHODS:
+        if type_of(value) not in (int, float):
+            errstate.require_quiet(cx)
         return Native(partial(registry.invoke, f"`.{name}`", registry.METHODS[name]), (value,))
     return Bound(Constant(getattr(np.ndarray, name)), (value,)) if callable(getattr(np.ndarray, name, 0)) else None
 

@@ -17,7 +17,7 @@ from offload.ir import ops
 from offload.ir.expr import Expr, Var
 from offload.language.marks import Marked, Options
 from offload.language.variants import variant_for
-from offload.rewrite import attributes, enums, host_lists, hosts, memoised, subclasses, views
+from offload.rewrite import attributes, enums, errstate, host_lists, hosts, memoised, subclasses, views
 from offload.rewrite.binding import Ref
 from offload.rewrite.builder import Join, Unreachable
 from offload.rewrite.context import Context
@@ -140,6 +140,7 @@ class Lowering(Context):
             current = partial(self.inputs.all_current, self.state)
             args, keywords = list(map(current, args)), {key: current(value) for key, value in keywords.items()}
         if registry.is_numpy(item) or isinstance(item, np.ufunc):
+            errstate.require_quiet(self)
             args = [subclasses.for_numpy(self, enums.for_numpy(value)) for value in args]
             if entry and not isinstance(item, type) and registry.mismatch(entry, args, keywords):
                 return registry.HOOKS["node"](self, item, args, keywords)

@@ -128,8 +128,8 @@ def describe_array(binding: Binding, ref: Ref, name: str, found: Layout, shared:
         strides = [poly.product(element, *lengths) for lengths in faster]
     elif found.order != "any":
         strides[-1 if found.order == "rows" else 0] = element
-    for axis, stride in enumerate(strides if found.overlaps_itself else ()):
-        if isinstance(stride, Var):
+    for axis, stride in enumerate(strides):
+        if isinstance(stride, Nested):
             binding.define(stride, partial(binding.read, "{}.strides[{}] // {}", ref, axis, 1 if packed else type.size))
     if dtype.kind in "cV":
         shape, strides = [*shape, element], [*strides, Const(1)]

@@ -32,7 +32,7 @@ class Lineage:
         self._guessed.update([site] * guessed)
 
     def learn(self, program: Callable[[], tuple[ir.Body, Sequence[ir.Function]]]) -> bool:
-        """Find the sites that show in a body and its functions. False if one of them guessed, so that lowering must be redone."""
+        """Find the sites that show in a body and its functions. False if one guessed, so lowering must be redone."""
         guessed, self._guessed = self._guessed - self.exact, set()
         if not guessed:
             return True

@@ -2,7 +2,7 @@
 
 import inspect
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Number
@@ -84,6 +84,7 @@ OPERATORS = {
 }
 _NOT_IMPLEMENTED = Constant(NotImplemented)
 _LARGEST_FOLDED_EXPONENT = 4096
+_SHORT_CUTS = (2, 0.5, 1, 0, -1)
 
 
 def boolean(value: object) -> Expr:
@@ -258,9 +259,23 @@ def _on_numpy(cx: Context, op: Operator, a: Value, b: Value) -> Value:
         cx.refuse("comparing records cannot be compiled", "compare their fields")
     if op.ufunc is np.power and isinstance(b, Scalar):
         b = replace(b, parts=tuple(cx.settle(part, 64) for part in b.parts))
-        if isinstance(a, View) and a.dtype.kind in "fc" and b == constant(0.5):
-            return cx.run(np.sqrt, a)
+        if isinstance(a, View) and not a.dtype.fields:
+            return _array_power(cx, a, b, _SHORT_CUTS)
     return cx.run(op.ufunc, a, b)
+
+
+def _array_power(cx: Context, a: View, b: Scalar, exponents: Sequence[float]) -> Value:
+    """For some exponents `**` calls another ufunc, which may give another dtype: a mask squared is int8."""
+    if not exponents:
+        return cx.run(np.sqrt, a) if a.dtype.kind in "fc" and b == constant(0.5) else cx.run(np.power, a, b)
+    exponent, others = exponents[0], partial(_array_power, cx, a, b, exponents[1:])
+    is_possible = b.kind == "f" or (b.kind in "iu" and exponent in (0, 1, 2))
+    sample, number = np.ones(1, a.dtype), b.python_type(exponent if is_possible else 3)
+    if (dtype := (sample**number).dtype) == np.power(sample, number).dtype or not is_possible:
+        return others()
+    hit = ops.eq(b.expr, exponent)
+    hit = hit if (decided := cx.decide(hit)) is None else boolean(decided)
+    return cx.branch(hit, lambda: cx.run(operator.pow, elementwise.copy(cx, a, dtype), exponent), others)
 
 
 def _first_that_works(cx: Context, methods: list[tuple[Value | None, Value]], otherwise: Callable[[], Value]) -> Value:

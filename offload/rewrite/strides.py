@@ -133,7 +133,11 @@ def quickest_order(rank: int, *arrays: View) -> list[int]:
 def _own_order(view: View) -> tuple[int, ...] | None:
     if view.still in view.steps:
         return None
-    return tuple(sorted(range(view.rank), key=cmp_to_key(lambda a, b: -bool(is_longer(view, a, b)))))
+
+    def compare(axis: int, other: int) -> int:
+        return -1 if is_longer(view, axis, other) else 0
+
+    return tuple(sorted(range(view.rank), key=cmp_to_key(compare)))
 
 
 def common_order(*arrays: View) -> Order | None:

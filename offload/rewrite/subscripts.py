@@ -10,7 +10,7 @@ import numpy as np
 
 from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr
-from offload.rewrite import conversions, elementwise, iteration, list_writes, lists, operators, views
+from offload.rewrite import conversions, elementwise, errstate, iteration, list_writes, lists, operators, views
 from offload.rewrite.attributes import special_method
 from offload.rewrite.context import Context
 from offload.rewrite.library import prelude, registry
@@ -194,6 +194,8 @@ def set_item(cx: Context, container: Value, key: Value, value: Value) -> None:
 
 def _set_in_array(cx: Context, view: View, key: Value, value: Value) -> None:
     views.check_writable(cx, view)
+    if not (isinstance(value, Scalar | View) and np.can_cast(value.dtype, view.dtype)):
+        errstate.require_quiet(cx)
     keys = _keys(cx, key)
     if name := _field_name(cx, view, key):
         elementwise.assign(cx, views.record_field(cx, view, name), value)
