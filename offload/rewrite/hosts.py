@@ -179,6 +179,7 @@ def _host_node(
         if form.results:
             cx.set(location.owner, location.name, form.value())
             locations.shown.add((location.owner, location.name))
+            location.is_written |= location.owner in cx.inputs.objects
     return result.value()
 
 
@@ -189,8 +190,12 @@ def _watched(
     watched = list(dict.fromkeys((*site.read_later, *site.written)))
     values = {each: each.value(cx.state) for each in watched if each.initial and cx.recursive_at is None}
     assigned = {each for each, value in values.items() if host_results.is_assigned(each, value, assignments)}
-    movable = [value for each, value in values.items() if each in assigned and isinstance(value, View)]
-    arrays = list(dict.fromkeys((*movable, *given))) if movable else []
+    held = (
+        (each, value) for each in cx.inputs.locations if each.initial for value in (each.value(cx.state), each.initial)
+    )
+    movable = [v for each, v in held if isinstance(v, View) and host_results.is_assigned(each, v, assignments)]
+    moves = any(isinstance(values[each], View) for each in assigned)
+    arrays = list(dict.fromkeys((*movable, *given))) if moves else []
     cx.inputs.locations.adopts |= bool(arrays)
     forms = [
         host_results.location_form(cx, each, k, each in assigned, arrays, each in site.read_later)

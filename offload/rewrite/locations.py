@@ -83,6 +83,9 @@ class Locations:
         self.adopts = False
         self.leniency = Leniency.RELATED_TYPES
 
+    def __iter__(self) -> Iterator[Location]:
+        return iter(self._by_text.values())
+
     def note_read(self, location: Location) -> Location:
         location.read_at = next(self._clock)
         return location
