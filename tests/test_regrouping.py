@@ -6,10 +6,14 @@ import warnings
 
 import numpy as np
 import pytest
+from device_kit import compile_without_gpu
 
 import offload
 from offload import parallel_loop, section
 from offload.explain.compilation import compile_call
+from offload.ir.report import Report
+from offload.passes.pipeline import optimise
+from offload.runtime.compile import lower_call
 
 TARGETS = [target for target in ("cpu", "opencl", "cuda") if target in offload.available_targets()]
 LENGTH = 20_000
@@ -175,6 +179,22 @@ def test_overflow_and_underflow_are_pythons(function, target):
             agree(function, target, x.astype(dtype))
 
 
+def numpys_sums(x):
+    return x.sum(), x.mean(), x[: len(x) // 2 * 2].reshape(2, -1).sum(initial=1), x[:4] @ np.ones(4)[: len(x)]
+
+
+@pytest.mark.parametrize("target", [target for target in TARGETS if target != "opencl"])
+def test_a_whole_sum_overflows_where_numpys_does(target):
+    rng, compiled = np.random.default_rng(0), section(numpys_sums).on(target)
+    for length in (2, 4, 7, 8, 13, 128, 129, 300, 1001, 20_000):
+        for _ in range(12):
+            x = np.zeros(length)
+            x[rng.integers(0, length, 6)] = np.resize([2.0**1023, -(2.0**1023)], 6)
+            with warnings.catch_warnings(action="ignore"):
+                np.testing.assert_array_equal(compiled(x)[:3], numpys_sums(x)[:3])
+    assert compiled(np.resize([1e308, -1e308], 4))[3] == 0
+
+
 def test_a_sum_that_cannot_be_repeated_refuses_terms_near_the_largest_float():
     @section
     def drain(x):
@@ -197,6 +217,11 @@ def test_a_running_sum_moves_as_its_terms_do(target):
     for values in (x, np.abs(x), -np.abs(x)):
         steps = np.diff(compiled(values))
         assert (steps * np.sign(values[1:]) >= 0).all() and not steps[values[1:] == 0].any()
+
+
+@pytest.mark.parametrize("function", [sum_at_each_step, sums_in_bins])
+def test_the_kernels_compile_for_cuda(function):
+    assert compile_without_gpu(optimise(lower_call(function, np.ones(LENGTH), target="cuda"), Report()))
 
 
 def remarks(function, *args):

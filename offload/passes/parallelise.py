@@ -143,7 +143,7 @@ class _Decider:
         if splits and not plan.is_unconditional and (inner := interior(dependences)):
             return self._without_its_ends(loop, inner, facts, place)
         unguarded = [found for found in carried if not place.regrouped.issuperset(found.vars)]
-        if ways and (guarded := guard_ranges(accesses, unguarded, self._floats)):
+        if ways and (guarded := guard_ranges(accesses, unguarded, self._floats, not (place.nested or place.steps))):
             if isinstance(guarded, Obstacle):
                 return self._in_order(loop, facts, place, guarded)
             if is_in_a_matrix_product(loop, place.indices):

@@ -23,6 +23,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Op, Var
 from offload.ir.types import Type
+from offload.passes.pairwise import sum_pairwise
 from offload.passes.registers import Promoter, Values
 from offload.passes.replay import replay
 
@@ -38,11 +39,17 @@ class Guarded:
     exempt: frozenset[Var]
 
 
-def guard_ranges(accesses: Accesses, reductions: Sequence[Found], bounds: FloatBounds) -> Guarded | Obstacle | None:
-    """None if no reduction needs a guard. NumPy's own sums do not: their order in Python is not the loop's either."""
+def guard_ranges(
+    accesses: Accesses, reductions: Sequence[Found], bounds: FloatBounds, runs_once: bool
+) -> Guarded | Obstacle | None:
+    """None if no reduction needs a guard.
+
+    NumPy regroups its own sums too. They get a guard only in a loop that `runs_once`, and are repeated pairwise.
+    """
     source = accesses.loop
-    has_an_order = source.is_users or source.order is not ir.Order.TRUSTED
-    rounding = [x for x in reductions if x.reduction and x.reduction.rounds and (has_an_order or x.kind == "product")]
+    is_numpys = source.order is ir.Order.TRUSTED and not source.is_users
+    rounding = [found for found in reductions if found.reduction and found.reduction.rounds]
+    rounding = [found for found in rounding if runs_once or not is_numpys or found.kind == "product"]
     if source.fastmath or not rounding:
         return None
     flow = Dataflow(source, accesses.unchanged)
@@ -51,7 +58,12 @@ def guard_ranges(accesses: Accesses, reductions: Sequence[Found], bounds: FloatB
         return None
     variables = tuple(var for chain in chains for var in chain.vars)
     again = replay(accesses, variables)
-    if again is None and (product := next((chain for chain in chains if chain.op == "mul"), None)):
+    product = next((chain for chain in chains if chain.op == "mul"), None)
+    if is_numpys and not product:
+        if again is None:
+            return None
+        again = tuple(new for stmt in again for new in (sum_pairwise(stmt) if isinstance(stmt, ir.For) else (stmt,)))
+    if again is None and product:
         reason = f"a part of the product `{product.vars[0].name}` might overflow or underflow where the whole does not"
         return Obstacle(reason, "work out the product in a loop that overwrites none of its inputs", source.span)
 

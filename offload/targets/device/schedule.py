@@ -64,7 +64,7 @@ class _Scheduler:
     aliasing: Aliasing
     report: Report
     brief: bool = False
-    repeats: bool = False  # inside a loop that the host runs
+    runs_ahead: bool = False  # in a loop or a task, where the host should not wait for the device
 
     def body(self, facts: Facts, body: ir.Body) -> ir.Body:
         out: list[ir.Stmt] = []
@@ -80,7 +80,7 @@ class _Scheduler:
         stmt = _unbound(stmt) if effects(stmt).allocates else stmt
         if isinstance(stmt, ir.For):
             stmt = replace(stmt, order=ir.Order.SEQUENTIAL, reductions=(), shared=())
-        inner = replace(self, repeats=True) if isinstance(stmt, ir.For | ir.Loop) else self
+        inner = replace(self, runs_ahead=True) if isinstance(stmt, ir.For | ir.Loop | ir.Task) else self
         return (flow.map_bodies(facts, stmt, inner.body),)
 
     def statement(self, stmt: ir.Stmt, live: Sequence[Var], facts: Facts) -> ir.Body:
@@ -94,8 +94,8 @@ class _Scheduler:
         if not self.machines(self.target).threaded:
             return (flow.map_bodies(facts, stmt, self.body),)
         if isinstance(stmt, ir.If) and has_fallback(stmt):
-            # A step does not wait for the device, only to learn that it need not repeat a reduction in order.
-            if self.repeats and not effects(stmt.then).loops and not survey.has_parallel(stmt.orelse):
+            # The device decides by itself whether to repeat a reduction in order.
+            if self.runs_ahead and not effects(stmt.then).loops and not survey.has_parallel(stmt.orelse):
                 bounded = bound_allocations(stmt, facts, self.aliasing)
                 if survey.self_contained(stmt, self.target, live) and not survey.allocates_freely(bounded):
                     return (bounded,)
