@@ -134,6 +134,36 @@ def lists_that_only_a_loop_holds(x):
         flags[0] = 2.5
 
 
+def floats_beside_float32(values):
+    row = [0.1] * len(values)
+    row[0] = np.float32(values[0])
+    return row, np.array(row), np.array(row[:1]), np.array(row[:0])
+
+
+def joins_ints_and_floats(values):
+    return [0] + [math.inf] * int(values[0] + 300)
+
+
+def earliest_of_each_group(groups):
+    first = [math.inf] * 20
+    for i, group in enumerate(groups):
+        first[group] = min(first[group], 1_700_000_000_000_000_001 + 3 * group - i)
+    return first
+
+
+def clamped(x):
+    kept = [max(v, 0) for v in x]
+    pairs = [(k, v) for k, v in enumerate(x) if v > 0]
+    return kept, pairs, sorted(kept), np.array(kept) + kept, x[[k if k % 2 else np.int32(1) for k in range(len(x))]]
+
+
+def totals_in_parallel(x, groups):
+    totals = [0] * 20
+    for i in parallel_loop(len(groups)):
+        totals[groups[i]] += np.floor(8 * x[i])
+    return totals
+
+
 def stores_at(n, k):
     row = [0] * n
     row[k] = 1
@@ -157,6 +187,11 @@ CALLS = [
     (a_sieve, 50),
     (one_of_two_lists, X),
     (lists_that_only_a_loop_holds, X),
+    (floats_beside_float32, X),
+    (joins_ints_and_floats, X),
+    (earliest_of_each_group, OTHER),
+    (clamped, X),
+    (totals_in_parallel, X, OTHER),
     (stores_at, 5, -5),
     (stores_at, 5, 5),
     (stores_at, -1, 0),
@@ -181,15 +216,15 @@ def test_a_long_list_is_no_constant():
     assert section(stores_at)(100_000, -1) == stores_at(100_000, -1)
 
 
-def test_an_item_that_may_have_been_written_has_the_common_type():
+def test_each_item_has_its_own_type():
     @section
     def run(x, k):
         row = [0] * len(x)
         before = row[0]
         row[k] = x[k]
-        return before, row[0]
+        return f"{before} {row[0]} {row[k]!r}"
 
-    assert types_in(run(X, 1)) == [tuple, int, np.float64]
+    assert run(X, 1) == f"0 0 {X[1]!r}"
 
 
 def queens(columns, row):
@@ -247,16 +282,6 @@ def shrinks(values):
     row[:2] = [1.0]
 
 
-def would_round(values):
-    row = [0.1] * len(values)
-    row[0] = np.float32(values[0])
-    return row[1]
-
-
-def joins_ints_and_floats(values):
-    return [0] + [math.inf] * int(values[0] + 3)
-
-
 @host
 def clear(row):
     row[0] = 0.0
@@ -276,8 +301,6 @@ def has_the_host_write(values):
         (replaces_a_row, X, "only a list of numbers"),
         (starts_from_none, X, "only a list of numbers"),
         (shrinks, X, "changes its length"),
-        (would_round, X, "cannot hold this number"),
-        (joins_ints_and_floats, X, "one type"),
         (has_the_host_write, X, "changed a list"),
     ],
 )

@@ -11,9 +11,10 @@ from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.report import Report
+from offload.rewrite import unions
 from offload.rewrite.binding import Binding
 from offload.rewrite.merge import Merger, Path
-from offload.rewrite.values import NONE, Choice, State, Value, options_of
+from offload.rewrite.values import NONE, Choice, Scalar, State, Union, Value, map_unions, options_of
 
 _MOST_TRIES = 12
 _FEW_ITERATIONS = 9
@@ -61,6 +62,8 @@ class Builder:
         self.assumptions: dict[Expr, None] = {}
         self.sealed: set[int] = set()
         self.allocated: set[Expr] = set()
+        # The statements that are steps of a sum over a `parallel_loop`.
+        self.sum_steps: frozenset[object] = frozenset()
         self.fastmath = self.keeps_objects_apart = False
         self._joins: list[Join] = []
         self._tolerant = False
@@ -74,6 +77,10 @@ class Builder:
 
     def as_number(self, value: Value, *methods: str) -> Value:
         """The number in a 0-d array, or what an object's first of these `methods` gives; else the value itself."""
+        raise NotImplementedError
+
+    def settle(self, expr: Expr, limit: float) -> Expr:
+        """A constant in place of a number up to `limit` that only globals decide, until one is seen to change."""
         raise NotImplementedError
 
     def emit(self, stmt: ir.Stmt) -> None:
@@ -161,8 +168,9 @@ class Builder:
         then: Callable[[], Value | None],
         orelse: Callable[[], Value | None] = lambda: None,
         tidy: Callable[[State], State] = keep_all,
+        case: unions.Case | None = None,
     ) -> Value:
-        """`then() if condition else orelse()`."""
+        """`then() if condition else orelse()`. If the condition tests a union, `case` is what it shows."""
         if isinstance(condition, Const):
             return (then() if condition.value else orelse()) or NONE
         start = Var.next_serial()
@@ -170,6 +178,13 @@ class Builder:
         first, second = self.attempt(then, bodies[0]), self.attempt(orelse, bodies[1])
         if first and second:
             edges = [replace(edge, state=tidy(edge.state)) for edge in (first, second)]
+            if case and all(isinstance(stmt, ir.Let | ir.Check) for body in bodies for stmt in body):
+                self.body += _overlaid(case, *bodies)
+                return self._merge(edges, start, lambda inputs: case.choose(*inputs))[1]
+            if case and (holds := self.decide(condition)) is not None:
+                self.body += bodies[not holds]
+                self.state = edges[not holds].state
+                return edges[not holds].value
             choose = None if any(bodies) else lambda inputs: ops.select(condition, *inputs)
             results, value = self._merge(edges, start, choose)
             for body, edge in zip(bodies, edges):
@@ -203,6 +218,9 @@ class Builder:
 
     def each(self, value: Value, lower: Callable[[Value], Value | None]) -> Value:
         """`lower(value)`, once for each thing that a `Choice` may be."""
+        if isinstance(value, Union):
+            first, others = partial(lower, value.options[0]), unions.union(value.options[1:], value.tests[1:])
+            return self.branch(value.tests[0], first, lambda: self.each(others, lower), case=unions.Case(value))
         selector = value.selector if isinstance(value, Choice) else Const(0)
         return self.switch(selector, [partial(lower, option) for option in options_of(value)])
 
@@ -220,7 +238,7 @@ class Builder:
 
     def _moves(self, merger: Merger, k: int) -> list[ir.Stmt]:
         values = tuple(inputs[k] for inputs in merger.inputs.values())
-        return merger.checks[k] + [ir.Assign(tuple(merger.inputs), values, span=self.span)] * bool(values)
+        return [ir.Assign(tuple(merger.inputs), values, span=self.span)] * bool(values)
 
     def jump(self, join: Join, value: Value = NONE) -> NoReturn:
         edge = Edge(join.tidy(self.state), value)
@@ -270,24 +288,24 @@ class Builder:
         start = min(start, loop.index.serial) if isinstance(loop, ir.For) else start
         marks = [(join, len(join.edges)) for join in self._joins]
         head = Merger(self, [entry, tidy(guess)], start, pool).merge_state(entry)
-        for _ in range(_MOST_TRIES):
+        for tries in range(_MOST_TRIES):
             self.state, body = head, list[ir.Stmt]()
             end = self.attempt(lower, body)
-            merger = Merger(self, [entry, head, tidy(end.state) if end else head], start, pool)
+            states = entry, head, tidy(end.state) if end else head
+            merger = Merger(self, states if tries else _without_wrong_guesses(*states), start, pool)
             widened, sealed = merger.merge_state(entry), len(self.sealed)
             merger.finish(NONE)
-            if widened == head and sealed == len(self.sealed):
+            if widened == head and merger.states == states and sealed == len(self.sealed):
                 break
             head = widened
             for join, count in marks:
                 del join.edges[count:]
         else:
             self.refuse("the types of this loop's variables never settle", "give each variable one kind of value")
-        self.body += merger.checks[0]
         initial = tuple(inputs[0] for inputs in merger.inputs.values())
         body += self._moves(merger, 2) if end else []
         self.emit(replace(loop, body=tuple(body), carried=tuple(merger.inputs), initial=initial))
-        self.state = head
+        self.state = _with_settled_types(head, loop, merger) if isinstance(loop, ir.For) else head
 
     def counted(self, name: str, start: Expr, stop: Expr, order: ir.Order, reorder: bool = False) -> ir.For:
         """A `For` that still lacks its body."""
@@ -331,6 +349,52 @@ class Builder:
                 self.loop(ops.ZERO, shape[len(index)], lambda i, _: level((*index, i)))
 
         level(())
+
+
+def _overlaid(case: unions.Case, here: Sequence[ir.Stmt], elsewhere: Sequence[ir.Stmt]) -> list[ir.Stmt]:
+    """Two lists of `Let`s and `Check`s as one. A check is made only in its own case, unless it serves both."""
+    for stmt in (*here, *elsewhere):
+        if isinstance(stmt, ir.Let):
+            case.value.mapping[stmt.var] = case.value(stmt.value)
+    own = {(stmt.fault.kind, case.value(stmt.ok)): stmt for stmt in here if isinstance(stmt, ir.Check)}
+    result: list[ir.Stmt] = []
+    for stmt in elsewhere:
+        if isinstance(stmt, ir.Check):
+            ok = case.value(stmt.ok)
+            serves_both = own.pop((stmt.fault.kind, ok), None) or ok is ops.TRUE
+            stmt = stmt if serves_both else replace(stmt, ok=ops.or_(case.test, stmt.ok))
+        result.append(stmt)
+    guarded = (replace(check, ok=ops.or_(ops.not_(case.test), check.ok)) for check in own.values())
+    return [*(stmt for stmt in here if isinstance(stmt, ir.Let)), *guarded, *result]
+
+
+def _without_wrong_guesses(entry: State, head: State, end: State) -> tuple[State, State, State]:
+    """A number that the body gives another type may never vary in its first, as the `0` of `s = 0; s += a[i]`."""
+    for owner, scope in end.items():
+        for name, last in scope.items() if scope is not head.get(owner) else ():
+            first, guessed = (state.get(owner, {}).get(name) for state in (entry, head))
+            if not (isinstance(first, Scalar) and isinstance(last, unions.Number)) or first == guessed:
+                continue
+            if others := [option for option in unions.options(last) if unions.types_of([option, first])[1:]]:
+                head = {**head, owner: {**head[owner], name: first}}
+                end = {**end, owner: {**end[owner], name: others[-1]}}
+    return entry, head, end
+
+
+def _with_settled_types(state: State, loop: ir.For, merger: Merger) -> State:
+    """After a loop whose every iteration gives a number the same type, that type follows from the trip count."""
+    settled: dict[Expr, Expr] = {}
+    for test, (initial, _, following) in merger.inputs.items():
+        if test in merger.tests and merger.in_scope(*(following.free - {test})):
+            once, if_true, if_false = (walk.substitute(following, {test: x}) for x in (initial, ops.TRUE, ops.FALSE))
+            if if_true is ops.TRUE or if_false in (ops.FALSE, if_true):
+                settled[test] = ops.select(ops.lt(loop.start, loop.stop), once, initial)
+
+    def change(union: Union) -> Value:
+        return unions.union(union.options, [settled.get(test, test) for test in union.tests])
+
+    changed = {o: {name: map_unions(v, change) for name, v in state[o].items()} for o in state if settled}
+    return {**state, **{owner: scope for owner, scope in changed.items() if scope != state[owner]}}
 
 
 def resolve(body: Iterable[ir.Stmt]) -> ir.Body:

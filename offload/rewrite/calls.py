@@ -17,7 +17,7 @@ from offload.ir import ops
 from offload.ir.expr import Expr, Var
 from offload.language.marks import Marked, Options
 from offload.language.variants import variant_for
-from offload.rewrite import attributes, enums, errstate, host_lists, hosts, memoised, subclasses, views
+from offload.rewrite import attributes, enums, errstate, host_lists, hosts, memoised, promotion, subclasses, views
 from offload.rewrite.binding import Ref
 from offload.rewrite.builder import Join, Unreachable
 from offload.rewrite.context import Context
@@ -104,6 +104,8 @@ class Lowering(Context):
                 return self.each(function, lambda option: self.call(option, args, keywords))
             case Native(call, held):
                 return call(self, *(self.inputs.current(self.state, value) for value in held), *args, **keywords)
+            case Constant(item) if callable(item) and (registry.is_numpy(item) or isinstance(item, np.ufunc)):
+                return promotion.call(self, item, args, keywords, partial(self._constant, item))
             case Constant(item) if callable(item):
                 return self._constant(item, args, keywords)
             case Object(ref=Ref() as ref) if way_out := foreign_way_out(ref.value):

@@ -17,22 +17,22 @@ from offload.ir.expr import Expr, Var
 from offload.ir.types import MAX_LENGTH, Type
 from offload.language.marks import Marked
 from offload.memory.resident import resident
+from offload.rewrite import unions
 from offload.rewrite.binding import Ref
 from offload.rewrite.knowledge import LowerAgain
 from offload.rewrite.packed_arrays import PackedArrays
+from offload.rewrite.tagged import Storage
+from offload.rewrite.unions import Number, NumberType
 from offload.rewrite.values import (
-    FLOAT,
-    INT,
     PYTHON_TYPES,
     Row,
-    Scalar,
     Table,
     Tuple,
     Value,
     View,
     is_supported,
 )
-from offload.rewrite.views import load, store
+from offload.rewrite.views import load
 
 if TYPE_CHECKING:
     from offload.rewrite.context import Context
@@ -86,10 +86,6 @@ def _split(items: Sequence[Any], tags: Sequence[int], count: int) -> tuple[list[
     return groups, np.array([rows[id(item)] for item in items], np.int64)
 
 
-def _are_real(items: Sequence[Any]) -> bool:
-    return all(type(item) in (float, np.float64) or (type(item) is int and abs(item) <= 2**53) for item in items)
-
-
 def _starts(lists: Sequence[Sequence[Any]]) -> np.ndarray[Any, Any]:
     return np.cumsum([0, *map(len, lists)], dtype=np.int64)
 
@@ -97,14 +93,14 @@ def _starts(lists: Sequence[Sequence[Any]]) -> np.ndarray[Any, Any]:
 class Column:
     """A Python list that the binder reaches through `ref`."""
 
-    def __init__(
-        self, inputs: "Inputs", ref: Ref, name: str, is_field: bool = False, root: "Column | None" = None
-    ) -> None:
+    def __init__(self, inputs: "Inputs", ref: Ref, name: str, root: "Column | None" = None) -> None:
         self.inputs, self.binding, self.ref, self.name = inputs, inputs.binding, ref, name
-        self.is_field, self.written = is_field, False
+        self.written = False
         # The list that the user's code named, and whether compiled code has a copy of it that shares these columns.
         self.root: Column = root or self
         self.is_copied = False
+        # Set for a field that takes numbers of several types.
+        self.storage = inputs.knowledge.fields.get(ref.path)
         self.packed_arrays: PackedArrays | None = None
         self._children: dict[Hashable, Column] = {}
 
@@ -140,6 +136,8 @@ class Column:
     def item(self, cx: "Context", row: Expr) -> Value:
         self.inputs.locations.note_list(self.root)
         binding, domain, kinds = self.binding, self.inputs.domain, self.kinds
+        if self.storage:
+            return self.storage.load(cx, self._tagged(cx), (row,))
         if not kinds:
             binding.guard("not {}", self.ref)
             cx.fail(IndexError, "list index out of range")
@@ -211,11 +209,14 @@ class Column:
         if cls is None:
             cx.refuse(f"`{self.name}` does not hold numbers of one supported type", "convert them to one type")
         self.binding.guard("{}({}, {})", _all_of, self.ref, self.kinds[0])
+        self.packed = self._read_numbers(cx, "{}({}, {})", np.array, self.ref, np.dtype(cls))
+        return self.inputs.array(self.packed, self.name)
+
+    def _read_numbers(self, cx: "Context", template: str, *operands: Any) -> Ref:
         try:
-            self.packed = self.binding.read("{}({}, {})", np.array, self.ref, np.dtype(cls))
+            return self.binding.read(template, *operands)
         except OverflowError:
             raise OverflowError(f"an int in `{self.name}` needs more than 64 bits\n{cx.span.excerpt()}") from None
-        return self.inputs.array(self.packed, self.name)
 
     def stacked(self, cx: "Context") -> View:
         """Nested or mixed numbers as one array, as `np.array` would make it."""
@@ -239,25 +240,19 @@ class Column:
             values = self.binding.read("[getattr(x, {}) for x in {}]", name, self.ref)
         except AttributeError as error:
             raise CompileError(str(error), self.inputs.span(), "give every object of the class this field") from None
-        if values.path in self.inputs.knowledge.widened:
-            self.binding.guard("{}({})", _are_real, values)
-            values = self.binding.read("list(map(float, {}))", values)
         if (getattr, name) not in self._children:
-            self._children[getattr, name] = Column(self.inputs, values, name, True, self.root)
+            self._children[getattr, name] = Column(self.inputs, values, name, self.root)
         return self._children[getattr, name]
 
     def store(self, cx: "Context", row: Expr, value: Value) -> None:
-        """Set one item of a field's column. All objects keep one type there, which for ints and floats is float."""
+        """Set one item of a field's column."""
         kind = self.kinds[0] if len(self.kinds) == 1 else (None, None)
         if isinstance(value, Tuple) and kind == (value.cls, len(value.items)):
             self.binding.guard("{}({}, {})", _all_of, self.ref, kind)
             for k, item in enumerate(value.items):
                 self._position(k, value.cls).store(cx, row, item)
-        elif isinstance(value, Scalar) and self._takes(value):
-            store(cx, self.numbers(cx), (row,), value)
-        elif isinstance(value, Scalar) and value.dtype in (INT, FLOAT) and self.is_field and _are_real(self.ref.value):
-            self.inputs.knowledge.widened.add(self.ref.path)
-            raise LowerAgain
+        elif isinstance(value, Number) and {cls for cls, _ in self.kinds} <= NUMBER_TYPES and _is_plain(value):
+            self._store_number(cx, row, value)
         elif isinstance(value, View):
             cause = f"`{self.name}` cannot be set to another array in one object of a list"
             cx.refuse(cause, f"assign its elements: `.{self.name}[...] = ...`")
@@ -268,16 +263,27 @@ class Column:
             )
         self.written = True
 
-    def _takes(self, value: Scalar) -> bool:
-        if self.number_type is None:
-            return False
-        dtype = np.dtype(self.number_type)
-        return value.dtype == dtype or (dtype == FLOAT and value.dtype == INT)
+    def _store_number(self, cx: "Context", row: Expr, value: Number) -> None:
+        held = (NumberType(np.dtype(cls), not issubclass(cls, np.generic)) for cls, _ in self.kinds)
+        types = [*held, *unions.types_of([value]), *(self.storage.types if self.storage else ())]
+        needed = sum((Storage((type,)) for type in types), Storage())
+        if needed.is_tagged and needed != self.storage:
+            self.inputs.knowledge.fields[self.ref.path] = needed
+            raise LowerAgain
+        needed.store(cx, self._tagged(cx) if self.storage else [self.numbers(cx)], (row,), value, first=False)
+
+    def _tagged(self, cx: "Context") -> list[View]:
+        assert self.storage
+        self.packed = self._read_numbers(cx, "{}.pack({})", self.storage, self.ref)
+        parts = (self.binding.read("{}[{}]", self.packed, k) for k in range(len(self.storage.dtypes)))
+        return [self.inputs.array(part, self.name) for part in parts]
 
     def current(self) -> Ref:
         """A ref to a function that gives the items as the call has left them."""
         if not self.written:
             return self.binding.read("{}.copy", self.ref)
+        if self.storage:
+            return self.binding.read("{}({}.unpack, *{})", partial, self.storage, self.packed)
         if self.number_type:
             weak = not issubclass(self.number_type, np.generic)
             return self.binding.read("{}.tolist" if weak else "{}.__iter__", self.packed)
@@ -297,7 +303,8 @@ def _zipped(cls: type, *parts: Callable[[], Any]) -> list[Any]:
 
 def _assign(objects: Sequence[Any], name: str, values: Callable[[], Any]) -> None:
     for item, value in zip(objects, values()):
-        old = getattr(item, name)
-        # An int that was only read as a float stays an int.
-        if type(old) is not int or old != value:
-            setattr(item, name, value)
+        setattr(item, name, value)
+
+
+def _is_plain(number: Number) -> bool:
+    return not any(option.enum for option in unions.options(number))

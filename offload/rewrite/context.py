@@ -10,6 +10,7 @@ from typing import Any
 from offload.errors import NOWHERE, CompileError, Span
 from offload.ir.expr import Expr
 from offload.ir.report import Report
+from offload.rewrite import unions
 from offload.rewrite.binding import Ref
 from offload.rewrite.builder import Builder
 from offload.rewrite.inputs import Inputs
@@ -24,6 +25,7 @@ from offload.rewrite.values import (
     Slice,
     Table,
     Tuple,
+    Union,
     Value,
     constant,
     describe,
@@ -62,8 +64,8 @@ class Context(Builder):
         """Whether no `parallel_loop` of this function of the IR is around the code."""
         return self.parallel_depth == (self.recursive_at or 0)
 
-    def site(self, positions: int) -> Site:
-        return Site(self.node, self._places(), positions)
+    def site(self) -> Site:
+        return Site(self.node, self._places())
 
     def read_global(self, ref: Ref, name: str) -> Value:
         value = self.inputs.take(ref, name, is_global=True)
@@ -108,10 +110,12 @@ class Context(Builder):
                 return Tuple(tuple(map(constant, ref.value)), value.cls)
             case Slice(start, stop, step):
                 return Slice(*map(self._specialised, (start, stop, step)))
+            case Union(_, options, tests):
+                chosen = unions.union(options, list(map(self.inputs.specialise, tests)))
+                return chosen if isinstance(chosen, Union) else self._specialised(chosen)
             case Scalar(parts):
                 return replace(value, parts=tuple(map(self.inputs.specialise, parts)))
         return value
 
-    def settle(self, expr: Expr, limit: int) -> Expr:
-        """A constant in place of a small integer that only globals decide, until one of them is seen to change."""
+    def settle(self, expr: Expr, limit: float) -> Expr:
         return self.inputs.settle(expr, limit)

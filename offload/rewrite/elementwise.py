@@ -11,15 +11,35 @@ from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Op
 from offload.ir.types import Type
-from offload.rewrite import conversions, item_types, memory_order, strides, views
+from offload.rewrite import conversions, memory_order, strides, views
 from offload.rewrite.builder import Unreachable
 from offload.rewrite.context import Context
-from offload.rewrite.values import FLOAT, INT, DType, Range, Rows, Scalar, Table, Tuple, Value, View, describe, python
+from offload.rewrite.tagged import Storage, storage_of
+from offload.rewrite.unions import NumberType
+from offload.rewrite.values import (
+    FLOAT,
+    INT,
+    DType,
+    Range,
+    Rows,
+    Scalar,
+    Table,
+    Tuple,
+    Union,
+    Value,
+    View,
+    describe,
+    python,
+)
 
 Index = tuple[Expr, ...]
 Shape = Sequence[Expr]
 
 _DEEPEST_COMPARED = 8
+EMPTY_LIST = (
+    "this list is empty, so NumPy would give its array another dtype or rank than was compiled for",
+    "test for an empty list first, or fill an array in a loop",
+)
 
 
 def tabulate(cx: Context, shape: Shape, element: Callable[[Index], Scalar]) -> View:
@@ -230,12 +250,30 @@ def as_array(cx: Context, value: Value, dtype: DType | None = None) -> View:
     for shape in shapes[1:]:
         alike = ops.and_(*map(ops.eq, shape, shapes[0])) if len(shape) == len(shapes[0]) else ops.FALSE
         cx.check(alike, ValueError, "setting an array element with a sequence: the shape is inhomogeneous")
-    dtypes = [leaf.dtype if isinstance(leaf, View | Scalar) else np.dtype("uint64") for _, _, leaf in leaves]
-    result = views.allocate(cx, dtype or np.result_type(*dtypes), shapes[0])
+    result = views.allocate(cx, dtype or _only_dtype(cx, [leaf for _, _, leaf in leaves]), shapes[0])
     for index, _, leaf in leaves:
         place = views.at(result, index)
         fill(cx, place, replace(leaf, shape=place.shape) if isinstance(leaf, View) else leaf)
     return result
+
+
+def array_dtypes(leaves: Sequence[Value]) -> set[DType]:
+    """The dtypes that `np.array` may give these numbers, arrays and lists of numbers."""
+    found: set[DType] = set()
+    for leaf in leaves:
+        if isinstance(leaf, Table):
+            dtypes = {type.dtype for type in storage_of(leaf.column).types}
+        else:
+            dtypes = {getattr(x, "dtype", np.dtype("uint64")) for x in getattr(leaf, "options", [leaf])}
+        found = {np.result_type(a, b) for a in found for b in dtypes} or dtypes
+    return found
+
+
+def _only_dtype(cx: Context, leaves: Sequence[Value]) -> DType:
+    dtype, *others = array_dtypes(leaves)
+    if others:
+        cx.refuse("the dtype of this list as an array depends on the path taken", "call `np.array` on it first")
+    return dtype
 
 
 def _range_as_array(cx: Context, span: Range, dtype: DType) -> View:
@@ -263,29 +301,24 @@ def _leaves(
         value = views.allocate(cx, dtype or FLOAT, (ops.ZERO,))
     elif isinstance(value, Table | Range):
         value = as_array(cx, value, dtype)
-    elif not isinstance(value, Scalar | View) and not conversions.is_large_int(value):
+    elif not isinstance(value, Scalar | Union | View) and not conversions.is_large_int(value):
         cx.refuse(f"{describe(value)} cannot become an array", "use numbers, arrays, or tuples and lists of them")
     return [(index, lengths, value)]
 
 
 def _table_as_array(cx: Context, table: Table, dtype: DType | None) -> View:
-    if isinstance(table.column, Rows):
-        whole = window_of(table, table.column.view)
-        own = item_types.array_dtype(item_types.current(cx, table.column)) if table.column.sites else whole.dtype
-        if whole.rank > 1 or (dtype is None and own != FLOAT):
-            cause = "this list is empty, so NumPy would give its array another dtype or rank than was compiled for"
-            cx.refuse_unless(ops.lt(0, table.length), cause, "test for an empty list first, or fill an array in a loop")
-        dtype = dtype or own
-    elif table.start is not ops.ZERO or table.column.number_type:
-        whole = window_of(table, table.column.numbers(cx))
+    column = table.column
+    if isinstance(column, Rows):
+        storage, arrays = storage_of(column), [window_of(table, view) for view in column.views]
+        if column.view.rank > 1 or (dtype is None and _only_dtype(cx, [table]) != FLOAT):
+            cx.refuse_unless(ops.lt(0, table.length), *EMPTY_LIST)
+        dtype = dtype or _only_dtype(cx, [table])
     else:
-        whole = table.column.stacked(cx)
-    weak = table.column.weak if isinstance(table.column, Rows) else table.column.number_type in (int, float)
-    return tabulate(
-        cx,
-        whole.shape,
-        lambda i: conversions.stored(cx, replace(views.load(cx, whole, i), weak=weak), dtype or whole.dtype),
-    )
+        is_plain = table.start is not ops.ZERO or column.number_type
+        arrays = [window_of(table, column.numbers(cx)) if is_plain else column.stacked(cx)]
+        storage = Storage((NumberType(arrays[0].dtype, column.number_type in (int, float)),))
+    chosen = dtype or arrays[0].dtype
+    return tabulate(cx, arrays[0].shape, lambda index: conversions.stored(cx, storage.load(cx, arrays, index), chosen))
 
 
 def window_of(table: Table, rows: View) -> View:

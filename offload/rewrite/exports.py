@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
-from itertools import cycle, islice
+from itertools import islice
 from typing import Any, Literal, NoReturn
 
 import numpy as np
@@ -13,10 +13,11 @@ from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import MAX_LENGTH, Type
-from offload.rewrite import attributes, item_types, unions, views
+from offload.rewrite import attributes, unions, views
 from offload.rewrite.binding import Ref
 from offload.rewrite.builder import Unreachable
 from offload.rewrite.context import Context
+from offload.rewrite.tagged import Storage, storage_of
 from offload.rewrite.values import (
     NONE,
     Choice,
@@ -99,11 +100,8 @@ class Exporter:
                 rows, place = self.live(column.ref), self(python(index))
                 return lambda values: rows(values)[place(values)]
             case Table(Rows() as rows, start, length):
-                each = (
-                    item_types.current(self.cx, rows) if rows.sites else [unknown("item", rows.view.dtype, rows.weak)]
-                )
-                rebuild = partial(_as_list, each, rows.nesting)
-                return self._made(rebuild, (rows.view, python(start), python(length)))
+                rebuild = partial(_as_list, storage_of(rows), rows.nesting)
+                return self._made(rebuild, (python(start), python(length), *rows.views))
             case Table(column, start, length):
                 rows, cut = self.live(column.ref), self(Slice(python(start), python(ops.add(start, length))))
                 return lambda values: rows(values)[cut(values)]
@@ -173,19 +171,14 @@ def merged(cx: Context, value: Value) -> Value:
     return map_contents(value, widest)
 
 
-def _as_list(types: Sequence[Scalar], nesting: Sequence[type], rows: Any, start: int, length: int) -> list[Any]:
-    """`types` has a number like those at each position of the innermost sequences, or one for all."""
-
-    def items(block: Any, depth: int) -> list[Any]:
+def _as_list(storage: Storage, nesting: Sequence[type], start: int, length: int, *arrays: Any) -> list[Any]:
+    def items(blocks: Sequence[Any], depth: int) -> list[Any]:
         if depth < len(nesting):
             cls = list if nesting[depth] is Table else nesting[depth]
-            return [sequence_of(cls, items(row, depth + 1)) for row in block]
-        if block.ndim > 1:
-            return list(block)
-        numbers = block.tolist()
-        return [like.python_type(x if like.kind == "c" else x.real) for like, x in zip(cycle(types), numbers)]
+            return [sequence_of(cls, items(rows, depth + 1)) for rows in zip(*blocks)]
+        return list(blocks[0]) if blocks[0].ndim > 1 else storage.unpack(*blocks)
 
-    return items(rows[start : start + length], 0)
+    return items([array[start : start + length] for array in arrays], 0)
 
 
 def _frozen(cls: type, fields: Mapping[str, Any]) -> Any:

@@ -139,7 +139,7 @@ def _host_node(
     cx: Context, name: str, function: Callable[..., Any], passed: Tuple, result: Form, writes: Sequence[View]
 ) -> Value:
     locations, binding = cx.inputs.locations, cx.binding
-    site, given = locations.site(cx.site(0).calls), _objects(cx, passed, {})
+    site, given = locations.site(cx.site().calls), _objects(cx, passed, {})
     code = [cx.binding.constant(part.value) for part in contents([passed]) if isinstance(part, Constant)]
     roots = [binding.constant(function), *(ref for ref in code if callable(ref.value)), *_live_refs(passed)]
     locations.roots.update(dict.fromkeys(roots))

@@ -248,7 +248,7 @@ class Inputs:
         self.binding.assume(ops.eq(expr, value))
         return value
 
-    def settle(self, expr: Expr, limit: int) -> Expr:
+    def settle(self, expr: Expr, limit: float) -> Expr:
         if not expr.free or not expr.free <= self._steady:
             return expr
         refs = {var: self.binding.scalars[var] for var in ordered(expr.free)}

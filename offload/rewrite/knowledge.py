@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from offload.rewrite.lineage import Lineage
-from offload.rewrite.values import Scalar, Site
+from offload.rewrite.tagged import Storage
+from offload.rewrite.values import Site
 
 
 class LowerAgain(Exception):
@@ -16,10 +17,10 @@ class Knowledge:
     """What earlier lowerings found out too late to use. Keys are the paths of refs."""
 
     sharing: dict[str, tuple[str, str, bool]] = field(default_factory=dict)
-    # The fields of listed objects that are read as floats, because compiled code sets them to floats.
-    widened: set[str] = field(default_factory=set)
-    # The sites whose lists are written, and the widest types that their items take.
-    lists: dict[Site, tuple[Scalar, ...]] = field(default_factory=dict)
+    # The fields of listed objects that take numbers of several types.
+    fields: dict[str, Storage] = field(default_factory=dict)
+    # The sites whose lists are written, and the types that their items take.
+    lists: dict[Site, Storage] = field(default_factory=dict)
     lineage: Lineage = field(default_factory=Lineage)
     # Whether an object is changed after a join, which must then not merge it with another.
     keeps_objects_apart: bool = False

@@ -38,6 +38,7 @@ from offload.rewrite.values import (
     Space,
     Table,
     Tuple,
+    Union,
     Value,
     describe,
     python,
@@ -159,8 +160,7 @@ def _concatenated(cx: Context, a: Tuple | Table, b: Tuple | Table) -> Value:
         if joined := lists.gather(cx, count, produce):
             return new_list(cx, joined)
         if not cx.decide(ops.le(count, LONGEST_UNROLLED)):
-            cause = "lists of any length can only be joined if they hold numbers of one type"
-            cx.refuse(cause, "give them one type (`0.0` for `0`, `float(x[i])` for `x[i]`), or use `np.concatenate`")
+            cx.refuse("lists of any length can only be joined if their items have one shape", "use `np.concatenate`")
     return _like(cx, a, [*unpack(cx, a), *unpack(cx, b)])
 
 
@@ -169,7 +169,7 @@ def _repeated(cx: Context, sequence: Tuple | Table, times: Value) -> Value:
     count = ops.maximum(cx.settle(to_index(cx, times), SHORT), 0)
     items = sequence.items if isinstance(sequence, Tuple) else ()
     is_short = isinstance(count, Const) and count.value <= SHORT
-    if sequence.cls is list and len(items) == 1 and isinstance(items[0], Scalar) and not is_short:
+    if sequence.cls is list and len(items) == 1 and isinstance(items[0], Scalar | Union) and not is_short:
         (length,) = views.checked_shape(cx, [count])
         same = Items(ops.ZERO, length, lambda k: items[0])
         if filled := lists.gather(cx, length, partial(_put_each, cx, same)):

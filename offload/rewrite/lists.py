@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Var
-from offload.rewrite import conversions, elementwise, item_types, memory_order, strides, views
-from offload.rewrite.values import Rows, Scalar, Site, Table, Tuple, Value, View, class_of
+from offload.rewrite import elementwise, memory_order, strides, views
+from offload.rewrite.tagged import Storage, storage_of
+from offload.rewrite.unions import Number, NumberType
+from offload.rewrite.values import Rows, Site, Table, Tuple, Value, View
 
 if TYPE_CHECKING:
     from offload.rewrite.context import Context
@@ -37,40 +39,39 @@ def item(cx: "Context", table: Table, k: Expr) -> Value:
 
 
 def _row(cx: "Context", rows: Rows, k: Expr) -> Value:
-    view = views.at(rows.view, (k,))
-    if rows.sites and not rows.nesting:
-        model = item_types.at(cx, rows, k)
-        return replace(conversions.cast(views.load(cx, view), model.dtype), weak=model.weak)
+    inner = replace(rows.with_views(lambda view: views.at(view, (k,))), nesting=rows.nesting[1:])
     if not rows.nesting:
-        return view if view.rank else replace(views.load(cx, view), weak=rows.weak)
-    inner, length = replace(rows, view=view, nesting=rows.nesting[1:]), view.shape[0]
-    site = None if inner.nesting else rows.innermost
+        return inner.view if inner.view.rank else storage_of(rows).load(cx, inner.views)
+    site, length = None if inner.nesting else rows.innermost, inner.view.shape[0]
     if rows.nesting[0] is Table:
         return replace(of_rows(inner), site=site)
     return Tuple(tuple(_row(cx, inner, Const(j)) for j in range(length.high)), rows.nesting[0], site=site)
 
 
-def gather(cx: "Context", most: Expr, produce: Callable[[Put], Expr]) -> Table | None:
+class _Form(NamedTuple):
+    """What the items of one list have in common. The fields are as `Rows` has them."""
+
+    shape: tuple[Expr, ...]
+    nesting: tuple[type, ...] = ()
+    sites: frozenset[Site] = frozenset()
+    is_array: bool = False
+
+
+def gather(cx: "Context", most: Expr, produce: Callable[[Put], Expr], types: Storage | None = None) -> Table | None:
     """The list that `produce(put)` fills, with `put(position, item)`; it gives their number, which is at most `most`.
 
     None, with nothing emitted, unless the items are numbers, new arrays, or sequences of those, all of one shape.
+    `types` are those of all their numbers, once a first try has found that they differ.
     """
-    start, made, body = Var.next_serial(), dict[object, Rows](), list[ir.Stmt]()
+    start, made, body = Var.next_serial(), dict[tuple[_Form, Storage], Rows](), list[ir.Stmt]()
 
     def put(position: Expr, value: Value) -> None:
-        weak, nesting = _form(cx, value)
-        row, sites, innermost = _contents(cx, value)
-        shape = row.shape if isinstance(row, View) else ()
-        if any(var.serial > start and var not in cx.parameters for length in shape for var in length.free):
+        form, own = _form(cx, value)
+        if any(var.serial > start and var not in cx.parameters for length in form.shape for var in length.free):
             raise _NotRows
-        # Each item lies in memory as it would have alone.
-        order = [0, *(axis + 1 for axis in (strides.quickest_order(row.rank, row) if isinstance(row, View) else ()))]
-        block = ir.Array.fresh("temporary", row.dtype, [(most, *shape)[axis] for axis in order])
-        view = views.unpermute(View.of(block), order)
-        rows = made.setdefault((row.dtype, shape, weak, nesting, sites), Rows(view, weak, nesting, sites, innermost))
-        if isinstance(value, View):
-            memory_order.copied(cx, views.at(rows.view, (position,)), value)
-        elementwise.fill(cx, views.at(rows.view, (position,)), row)
+        storage = own + types if types and not (form.sites or form.is_array) else own
+        rows = made.setdefault((form, storage), _rows_for(value, form, storage, most))
+        _fill(cx, storage, [views.at(view, (position,)) for view in rows.views], value)
 
     lengths: list[Expr] = []
     try:
@@ -79,40 +80,62 @@ def gather(cx: "Context", most: Expr, produce: Callable[[Put], Expr]) -> Table |
         return None
     # A loop's first tries, with other types, are thrown away; an unrolled loop may really mix types.
     stored = {stmt.array for stmt in walk.statements(body) if isinstance(stmt, ir.Store)}
-    kept = [rows for rows in made.values() if rows.view.base in stored]
-    if end is None or len(kept) != 1:
+    kept = {key: rows for key, rows in made.items() if rows.view.base in stored}
+    if end is None or len({form for form, _ in kept}) != 1:
         return None
-    cx.emit(ir.Alloc(kept[0].view.base))
+    if len(kept) > 1:
+        return None if types else gather(cx, most, produce, sum((storage for _, storage in kept), Storage()))
+    (rows,) = kept.values()
+    for view in rows.views:
+        cx.emit(ir.Alloc(view.base))
     cx.body += body
     cx.state = end.state
-    return Table(kept[0], ops.ZERO, lengths[0])
+    return Table(rows, ops.ZERO, lengths[0])
 
 
-def _form(cx: "Context", value: Value) -> tuple[bool, tuple[type, ...]]:
-    """As `Rows` has them: whether its numbers are weak, and the sequences round them."""
+def _form(cx: "Context", value: Value) -> tuple[_Form, Storage]:
     match value:
-        case Scalar(enum=None):
-            return value.weak, ()
         case View() if value.rank and not value.dtype.fields and _is_new(cx, value):
-            return False, ()
-        case Table(Rows(view, weak, nesting, sites)) if not sites or _is_new(cx, view):
-            return weak, (Table, *nesting)
-        case Tuple(items, cls) if cls is not set and all(isinstance(part, Scalar) for part in items):
-            kinds = set(map(class_of, items))
-            if len(kinds) == 1:
-                return _form(cx, items[0])[0], (cls,)
-    raise _NotRows
+            return _Form(value.shape, is_array=True), Storage((NumberType(value.dtype),))
+        case Table(Rows() as rows) if not rows.sites or _is_new(cx, rows.view):
+            shape, nesting = (value.length, *rows.view.shape[1:]), (Table, *rows.nesting)
+            return _Form(shape, nesting, rows.sites, len(shape) > len(nesting)), storage_of(rows)
+        case Tuple(items, cls) if cls is not set and items:
+            form, parts = _Form((Const(len(items)),), (cls,)), items
+        case _:
+            form, parts = _Form(()), (value,)
+    numbers = [part for part in parts if isinstance(part, Number)]
+    if len(numbers) < len(parts) or any(type.enum for type in Storage.of(numbers).types):
+        raise _NotRows
+    return form, Storage.of(numbers)
 
 
-def _contents(cx: "Context", value: Value) -> tuple[Scalar | View, frozenset[int], Site | None]:
-    """An item's numbers, and as `Rows` has them the sites of its innermost lists."""
+def _rows_for(item: Value, form: _Form, storage: Storage, most: Expr) -> Rows:
+    """Each item lies in memory as it would have alone."""
+    rank = len(form.shape)
+    order = [0, *(axis + 1 for axis in (strides.quickest_order(rank, item) if isinstance(item, View) else range(rank)))]
+    shape = [(most, *form.shape)[axis] for axis in order]
+    arrays = [views.unpermute(View.of(ir.Array.fresh("temporary", dtype, shape)), order) for dtype in storage.dtypes]
+    innermost = (
+        item.column.innermost if isinstance(item, Table) and item.column.nesting else getattr(item, "site", None)
+    )
+    return storage.rows(arrays, nesting=form.nesting, sites=form.sites, innermost=innermost)
+
+
+def _fill(cx: "Context", storage: Storage, arrays: list[View], value: Value) -> None:
     match value:
-        case Scalar() | View():
-            return value, frozenset(), None
+        case View():
+            memory_order.copied(cx, arrays[0], value)
+            elementwise.fill(cx, arrays[0], value)
         case Table(Rows() as rows):
-            numbers = elementwise.window_of(value, rows.view) if rows.sites else elementwise.as_array(cx, value)
-            return numbers, rows.sites, rows.innermost if rows.nesting else value.site
-    return elementwise.as_array(cx, value), frozenset(), value.site if isinstance(value, Tuple) else None
+            own, sources = storage_of(rows), [elementwise.window_of(value, view) for view in rows.views]
+            cx.nest(sources[0].shape, lambda i: storage.store(cx, arrays, i, own.load(cx, sources, i), first=True))
+        case Tuple(items):
+            for k, part in enumerate(items):
+                _fill(cx, storage, [views.at(view, (Const(k),)) for view in arrays], part)
+        case _:
+            assert isinstance(value, Number)
+            storage.store(cx, arrays, (), value, first=True)
 
 
 def _is_new(cx: "Context", view: View) -> bool:

@@ -10,7 +10,6 @@ from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.report import Report
 from offload.language.marks import Marked
-from offload.rewrite import item_types
 from offload.rewrite.binding import Binder, Binding
 from offload.rewrite.builder import Unreachable, resolve
 from offload.rewrite.calls import Lowering
@@ -70,7 +69,7 @@ def _lower_body(cx: Lowering, marked: Marked) -> None:
     cx.span = replace(source.span(source.node), end_column=None)
     cx.frame = None  # type: ignore[assignment]
     inputs.domain = None if options.domain is None else Domain(options.domain)
-    cx.fastmath, cx.state = options.fastmath, item_types.initial_state(cx)
+    cx.fastmath = options.fastmath
     names = parameter_names(source.node.args)
     arguments = {name: inputs.indirect(ref, name) for name, ref in zip(names, cx.binding.arguments)}
     declares = options.ins is not None or options.outs is not None

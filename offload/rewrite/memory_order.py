@@ -130,7 +130,7 @@ def _cases(rule: Rule, decide: Callable[[Expr], bool | None]) -> Iterator[tuple[
 
 def _site(cx: Context) -> Site:
     """All that one of the user's expressions makes, in whichever part of the library."""
-    return cx.site(0)._replace(node=None)
+    return cx.site()._replace(node=None)
 
 
 def show(cx: Context, view: View) -> None:

@@ -1,15 +1,17 @@
 """Joining what several paths know into one state, with a variable for each thing on which they differ."""
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from offload.ir import nodes as ir
 from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import MAX_LENGTH, Type
-from offload.rewrite import conversions
+from offload.rewrite import unions
+from offload.rewrite.unions import Number, NumberType
 from offload.rewrite.values import (
+    INT,
     UNBOUND,
     Adapter,
     Bound,
@@ -29,6 +31,7 @@ from offload.rewrite.values import (
     Table,
     Text,
     Tuple,
+    Union,
     Value,
     View,
     contents,
@@ -50,7 +53,7 @@ _PARTS: dict[type, tuple[str, ...]] = {
     Slice: ("start", "stop", "step"),
     Range: ("start", "stop", "step"),
     Table: ("column", "start", "length"),
-    Rows: ("view", "sites"),
+    Rows: ("view", "others", "sites"),
     Row: ("index",),
     Space: ("ranges",),
     Adapter: ("sources",),
@@ -63,7 +66,7 @@ _PARTS: dict[type, tuple[str, ...]] = {
 class Merger:
     """Merges one state for each path. Variables with a serial below `start` are in scope after the join.
 
-    `inputs` gives each new variable's value on each path, and `checks` what each path must check first. A loop
+    `inputs` gives each new variable's value on each path, and `tests` lists those that tell a number's type. A loop
     passes the same `pool` on each try, so that a state that has stopped changing compares equal.
     """
 
@@ -72,7 +75,7 @@ class Merger:
         self.pool = {} if pool is None else pool
         self.bounded = pool is None
         self.inputs: dict[Var, list[Expr]] = {}
-        self.checks: list[list[ir.Stmt]] = [[] for _ in states]
+        self.tests: list[Expr] = []
         self.state: dict[int, Any] = {}
         # Where set, a difference becomes this expression and not a variable.
         self.choose: Callable[[list[Expr]], Expr] | None = None
@@ -110,30 +113,36 @@ class Merger:
                 values: Column[Value] = [(v or {}).get(name) or self.builder.initial(owner, name) for v in found]
             else:
                 values = [None if variables is None else variables.get(name, UNBOUND) for variables in found]
-            unchanged = before and all(value is before.get(name) for value in values)
-            scope[name] = values[0] if unchanged else self.value(values, (owner, name))
+            earlier = before.get(name) if before else None
+            unchanged = earlier and all(value is earlier for value in values)
+            scope[name] = values[0] if unchanged else self.value(values, (owner, name), earlier)
 
     def leaf(self, exprs: Column[Expr], path: Path, bounds: tuple[int, int] | None = None, keep: bool = True) -> Expr:
         present = [e for e in exprs if e is not None]
         first = present[0]
-        if keep and all(e is first for e in present) and self._in_scope(first):
+        if keep and self._is_steady(present):
             return first
+        if self.choose:
+            return self.choose([first if e is None else e for e in exprs])
         low, high = min(e.low for e in present), max(e.high for e in present)
         if not self.bounded:
             low, high = bounds or (first.type.low, first.type.high)
         spare = Const(0 if first.type.is_float else min(max(low, 0), high), first.type)
-        inputs = [spare if e is None else e for e in exprs]
-        if self.choose:
-            return self.choose(inputs)
         name = next((step for step in path if isinstance(step, str)), "value")
         var: Var = self.pool.setdefault((*path, first.type, bounds), Var(name, first.type, low, high))
-        self.inputs[var] = inputs
+        self.inputs[var] = [spare if e is None else e for e in exprs]
         return var
 
-    def _in_scope(self, *exprs: Expr) -> bool:
+    def _is_steady(self, exprs: Sequence[Expr]) -> bool:
+        return all(e is exprs[0] for e in exprs) and self.in_scope(exprs[0])
+
+    def in_scope(self, *exprs: Expr) -> bool:
         return all(v.serial < self.start or v in self.builder.parameters for e in exprs for v in e.free)
 
-    def value(self, values: Column[Value], path: Path) -> Value:
+    def value(self, values: Column[Value], path: Path, earlier: Value | None = None) -> Value:
+        """`earlier` is what the same variable held before the paths parted."""
+        if all(value is None or isinstance(value, Number) for value in values):
+            return self._numbers(values, path, earlier)
         # Having no value comes first at every join, so the selector is a plain flag, which a parallel loop can reduce.
         unbound: list[Value | None] = [UNBOUND if v and UNBOUND in options_of(v) else None for v in values]
         groups = [unbound] if any(unbound) else []
@@ -142,7 +151,7 @@ class Merger:
             options = () if value is None else options_of(value)
             places = [0 if option == UNBOUND else self._place(groups, option, k, len(values)) for option in options]
             selector: Expr | None = Const(places[-1]) if places else None
-            if isinstance(value, Choice):
+            if type(value) is Choice:
                 selector = value.selector if places == list(range(len(places))) else pick(value.selector, places)
             selectors.append(selector)
         if len(groups) == 1:
@@ -168,8 +177,8 @@ class Merger:
     def _alike(self, values: Column[Any], path: Path) -> Value:
         first: Any = next(filter(None, values))
         match first:
-            case Scalar():
-                return self._scalars(values, path)
+            case Scalar() | Union():
+                return self._numbers(values, path)
             case View():
                 return self._views(values, path)
             case Object(ref=None):
@@ -213,19 +222,39 @@ class Merger:
             self.builder.sealed.add(self._objects[sources])
         return Object(first.cls, self._objects[sources])
 
-    def _scalars(self, scalars: Column[Scalar], path: Path) -> Scalar:
-        present = [s for s in scalars if s]
-        dtype, weak = conversions.common_type(present), all(s.weak for s in present)
-        converted: list[Scalar | None] = []
-        for scalar, checks in zip(scalars, self.checks):
-            with self.builder.collecting(checks, tolerant=True):
-                converted.append(scalar and conversions.promote(self.builder, scalar, dtype))
-        parts = [
-            self.leaf([s.parts[k] if s else None for s in converted], (*path, k), keep=self.keep_scalars)
-            for k in range(1 + (dtype.kind == "c"))
-        ]
-        enums = {s.enum for s in present}
-        return Scalar(tuple(parts), dtype, weak, enums.pop() if len(enums) == 1 else None)
+    def _numbers(self, numbers: Column[Any], path: Path, earlier: Value | None = None) -> Number:
+        types, options = unions.types_of(filter(None, numbers)), list[Scalar]()
+        for type in reversed(types):
+            own = {
+                self._settled(option, types) for number in filter(None, numbers) for option in unions.options(number)
+            }
+            fixed, *others = (option for option in own if NumberType.of(option) == type)
+            if self.keep_scalars and not others and unions.is_constant(fixed):
+                options.insert(0, fixed)
+                continue
+            held = [number and unions.held_as(number, type) for number in numbers]
+            steady = all(map(self._is_steady, zip(*(scalar.parts for scalar in held if scalar))))
+            twin = next((option for option in options if option.dtype == type.dtype), None)
+            if twin and not steady and type.dtype.kind != "i":
+                # Ints stay apart, so that the check that Python's do not overflow is on a variable of its own.
+                options.insert(0, type.holding(twin.parts))
+                continue
+            # An option that a path does not use keeps what it had, so that a sum in it is still a sum.
+            spare = unions.held_as(earlier, type) if isinstance(earlier, Union) and not steady else None
+            options.insert(0, self._scalars([scalar or spare for scalar in held], type, (*path, type)))
+        columns = [[number and unions.at_most(number, type) for number in numbers] for type in types[:-1]]
+        tests = [self.leaf(column, (*path, type), keep=self.keep_scalars) for type, column in zip(types, columns)]
+        self.tests += tests
+        return unions.union(options, tests)
+
+    def _settled(self, option: Scalar, types: Sequence[NumberType]) -> Scalar:
+        """A global such as `INF`, beside Python ints, is as good as a constant."""
+        beside_ints = option.python_type is float and NumberType(INT, weak=True) in types
+        return replace(option, parts=(self.builder.settle(option.expr, math.inf),)) if beside_ints else option
+
+    def _scalars(self, scalars: Column[Scalar], type: NumberType, path: Path) -> Scalar:
+        columns = [[s.parts[k] if s else None for s in scalars] for k in range(1 + (type.dtype.kind == "c"))]
+        return type.holding(self.leaf(column, (*path, k), keep=self.keep_scalars) for k, column in enumerate(columns))
 
     def _lengths(self, shapes: Column[tuple[Expr, ...]], path: Path) -> tuple[Expr, ...]:
         merged = []
@@ -233,7 +262,7 @@ class Merger:
             lengths = [None if shape is None else shape[axis] for shape in shapes]
             first, *rest = (n for n in lengths if n is not None)
             # Arrays that take turns in one variable nearly always have one shape, and then it need not be carried.
-            same = self._in_scope(first) and all(self.builder.decide(ops.eq(first, n)) for n in rest)
+            same = self.in_scope(first) and all(self.builder.decide(ops.eq(first, n)) for n in rest)
             keep = self.keep_scalars or isinstance(first, Const)
             merged.append(first if same and keep else self.leaf(lengths, (*path, axis), (0, MAX_LENGTH), keep))
         return tuple(merged)
@@ -242,7 +271,7 @@ class Merger:
         first = next(filter(None, views))
         shape = self._lengths(_each(views, "shape"), (*path, 0))
         writable = self.leaf(_each(views, "writable"), (*path, 1))
-        if all(v is None or v.base == first.base for v in views) and self._in_scope(*first.base.exprs):
+        if all(v is None or v.base == first.base for v in views) and self.in_scope(*first.base.exprs):
             origin = self._part(_each(views, "origin"), (*path, 2))
             steps = tuple(
                 self._exprs([v.steps[k] if v else None for v in views], (*path, 3, k)) for k in range(first.rank)
@@ -284,7 +313,7 @@ def pick(selector: Expr, values: Sequence[int]) -> Expr:
 
 def _mergeable(a: Value, b: Value) -> bool:
     match a, b:
-        case Scalar(), Scalar():
+        case Scalar() | Union(), Scalar() | Union():
             return True
         case View(), View():
             return (a.dtype, a.rank, a.base.packed) == (b.dtype, b.rank, b.base.packed)
@@ -295,7 +324,8 @@ def _mergeable(a: Value, b: Value) -> bool:
         case Object(ref=None), Object(ref=None):
             return a.cls is b.cls
         case (Table(Rows() as p), Table(Rows() as q)) | (Rows() as p, Rows() as q):
-            return (p.weak, p.nesting, not p.sites) == (q.weak, q.nesting, not q.sites) and _mergeable(p.view, q.view)
+            forms = {(rows.weak, rows.tagged, rows.nesting, not rows.sites) for rows in (p, q)}
+            return len(forms) == 1 and _mergeable(p.view, q.view)
         case (Row(column=x), Row(column=y)) | (Table(column=x), Table(column=y)):
             return x is y
         case Bound(), Bound():

@@ -28,8 +28,8 @@ def _map(change: Callable[[Value], Value], value: Value) -> Value:
     match value:
         case Tuple(items) | Dict(items=items) if not value.ref:
             return replace(value, items=tuple(map(change, items)))
-        case Table(Rows(view) as rows):
-            return replace(value, column=replace(rows, view=change(view)))  # type: ignore[arg-type]
+        case Table(Rows() as rows):
+            return replace(value, column=rows.with_views(change))
         case Choice(_, options):
             return replace(value, options=tuple(map(change, options)))
     return value

@@ -8,7 +8,7 @@ from typing import Any
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Expr, Var
-from offload.rewrite import elementwise, item_types, parcels, views
+from offload.rewrite import elementwise, parcels, views
 from offload.rewrite.builder import Pending, Unreachable, resolve
 from offload.rewrite.context import Context
 from offload.rewrite.merge import Merger
@@ -114,7 +114,6 @@ class Recursion:
         made = tuple(view.base for view in outputs)
         args = (*given.values(), *(array.buffer for array in made))
         cx.emit(ir.Call(instance.name, args, tuple(results.inputs), arrays, arrays + made, cx.runs_in_order))
-        item_types.widen_fully(cx, value)
         return parcels.unpack(cx, outputs, False, value)
 
     def _output_like(self, model: ir.Array, given: Mapping[Expr, Expr]) -> View:
@@ -194,7 +193,7 @@ class Recursion:
         else:
             cx.refuse("the type that this recursion returns never settles", "return numbers of one type")
         for k, (_, pending) in enumerate(returns):
-            pending += [*merger.checks[k], ir.Return(tuple(inputs[k] for inputs in merger.inputs.values()))]
+            pending.append(ir.Return(tuple(inputs[k] for inputs in merger.inputs.values())))
         types = tuple(var.type for var in merger.inputs)
         parameters = (*instance.parameters, *(var for array in instance.outputs for var in array.buffer.free))
         instance.function = ir.Function(instance.name, parameters, types, resolve(body), cx.span)

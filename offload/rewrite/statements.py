@@ -13,7 +13,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Expr
 from offload.language.marks import keyword_of
-from offload.rewrite import attributes, item_types, iteration, operators, privates, subscripts
+from offload.rewrite import attributes, iteration, operators, privates, subscripts, sums, unions
 from offload.rewrite.builder import Join, Unreachable
 from offload.rewrite.context import Context
 from offload.rewrite.exports import raise_exception
@@ -22,6 +22,7 @@ from offload.rewrite.names import keeping, read_name, write_name
 from offload.rewrite.regions import block_options, region
 from offload.rewrite.scopes import bound_names, own_nodes
 from offload.rewrite.syntax import USE_HOST, check_parallel_body
+from offload.rewrite.unions import Number
 from offload.rewrite.values import (
     NONE,
     UNBOUND,
@@ -37,7 +38,6 @@ from offload.rewrite.values import (
     options_of,
     python,
     type_of,
-    unknown,
 )
 
 
@@ -61,6 +61,10 @@ def _statement(cx: Context, node: ast.stmt, jumps: Activation) -> None:
         case ast.Expr(expression):
             cx.discarded = cx.span
             evaluate(cx, expression)
+        case ast.Assign([target], ast.BinOp(left, op, right) as expression) if node in cx.sum_steps:
+            operands = operators.OPERATORS[type(op).__name__], evaluate(cx, left), evaluate(cx, right)
+            locate(cx, expression)
+            assign(cx, target, sums.step(cx, *operands) or operators.binary(cx, *operands))
         case ast.Assign(targets, expression):
             value = evaluate(cx, expression)
             for target in targets:
@@ -135,7 +139,8 @@ def _update(cx: Context, node: ast.AugAssign) -> None:
     old = read()
     operand = evaluate(cx, node.value)
     locate(cx, node)
-    new = operators.in_place(cx, operators.OPERATORS[type(node.op).__name__], old, operand)
+    operands = operators.OPERATORS[type(node.op).__name__], old, operand
+    new = (sums.step(cx, *operands) if node in cx.sum_steps else None) or operators.in_place(cx, *operands)
     locate(cx, target)
     # An array that was changed in place is in its list, dict or field already.
     in_place = all(isinstance(option, View) for option in options_of(old))
@@ -154,17 +159,13 @@ def _if(cx: Context, node: ast.If, jumps: Activation) -> None:
 def _loop(cx: Context, node: ast.For | ast.While, jumps: Activation) -> None:
     frame, source = cx.frame, cx.frame.function.source
     iterable = evaluate(cx, node.iter) if isinstance(node, ast.For) else NONE
-    tidy = item_types.forgetting(cx.state, keeping(frame, source.liveness.head[node]))
+    tidy = keeping(frame, source.liveness.head[node])
     entry, assigned = cx.state.get(frame.owner, {}), bound_names(node.body)
 
     def guess(state: State) -> State:
         """Numbers that the body assigns will most likely vary, which saves a try."""
         variables = state.get(frame.owner, {})
-        varying = {
-            n: replace(unknown(n, v.dtype, v.weak), enum=v.enum)
-            for n, v in variables.items()
-            if n in assigned and isinstance(v, Scalar)
-        }
+        varying = {n: unions.varying(n, v) for n, v in variables.items() if n in assigned and isinstance(v, Number)}
         return {**state, frame.owner: {**variables, **varying}}
 
     def trip(out: Join, again: Join) -> None:
@@ -195,6 +196,7 @@ def _for(cx: Context, node: ast.For, iterable: Value, consumer: iteration.Consum
     locate(cx, node.iter)
     if is_parallel:
         check_parallel_body(cx.frame.function.source, node)
+        cx.sum_steps |= sums.steps_of(node)
     targets = node.target.elts if isinstance(node.target, ast.Tuple) else [node.target]
     indices = [target.id for target in targets if isinstance(target, ast.Name)]
     iteration.for_each(cx, iterable, replace(consumer, visit=visit, names=indices))
@@ -223,6 +225,7 @@ def _warn_of_wrapping(cx: Context, loop: ast.For | ast.While, entry: Any) -> Non
         match node:
             case ast.AugAssign(ast.Name(name), ast.Add()) | ast.Assign([ast.Name(name)], ast.BinOp(op=ast.Add())):
                 before, after = entry.get(name), now.get(name)
+                after = unions.options(after)[-1] if isinstance(after, Number) else after
                 narrow_sum = isinstance(after, Scalar) and after.kind in "iu" and after.dtype.itemsize <= 2
                 if isinstance(before, Scalar) and before.weak and narrow_sum and isinstance(after, Scalar):
                     text = f"`{name}` becomes {after.dtype}, as it does in NumPy, so this sum wraps"

@@ -10,7 +10,17 @@ import numpy as np
 
 from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr
-from offload.rewrite import conversions, elementwise, errstate, iteration, list_writes, lists, operators, views
+from offload.rewrite import (
+    conversions,
+    elementwise,
+    errstate,
+    iteration,
+    list_writes,
+    lists,
+    operators,
+    promotion,
+    views,
+)
 from offload.rewrite.attributes import special_method
 from offload.rewrite.context import Context
 from offload.rewrite.library import prelude, registry
@@ -25,6 +35,7 @@ from offload.rewrite.values import (
     Slice,
     Table,
     Tuple,
+    Union,
     Value,
     View,
     constant,
@@ -57,10 +68,19 @@ def _field_name(cx: Context, view: View, key: Value) -> str | None:
     return None
 
 
+def _as_position(cx: Context, container: Value, key: Value) -> Value:
+    return promotion.as_index(cx, key) if type_of(container) in (np.ndarray, list, tuple, range) else key
+
+
+def _takes_unions(cx: Context, container: Value, key: Value) -> bool:
+    """Whether one store serves each type that a number may have."""
+    return views.is_basic(_keys(cx, key)) if isinstance(container, View) else type_of(container) is list
+
+
 def get_item(cx: Context, container: Value, key: Value) -> Value:
     if isinstance(container, Choice):
         return cx.each(container, lambda option: get_item(cx, option, key))
-    if isinstance(key, Choice):
+    if isinstance(key := _as_position(cx, container, key), Choice):
         return cx.each(key, lambda option: get_item(cx, container, option))
     if method := special_method(cx, container, "__getitem__"):
         return cx.call(method, (key,))
@@ -171,9 +191,9 @@ def look_up(cx: Context, table: Dict, key: Value, missing: Callable[[], Value] |
 def set_item(cx: Context, container: Value, key: Value, value: Value) -> None:
     if isinstance(container, Choice):
         cx.each(container, lambda option: set_item(cx, option, key, value))
-    elif isinstance(key, Choice):
+    elif isinstance(key := _as_position(cx, container, key), Choice):
         cx.each(key, lambda option: set_item(cx, container, option, value))
-    elif isinstance(value, Choice):
+    elif isinstance(value, Choice) and not (isinstance(value, Union) and _takes_unions(cx, container, key)):
         cx.each(value, lambda option: set_item(cx, container, key, option))
     elif isinstance(container, View):
         _set_in_array(cx, container, *(cx.inputs.all_current(cx.state, each) for each in (key, value)))

@@ -89,11 +89,10 @@ UNBOUND = Constant(object())
 
 
 class Site(NamedTuple):
-    """Where compiled code makes a list, alike in every lowering, and how many `positions` of it are typed apart."""
+    """Where compiled code makes a list or an array, alike in every lowering."""
 
     node: ast.AST | None
     calls: tuple[Span, ...]
-    positions: int
 
 
 class Tuple(Value):
@@ -194,14 +193,24 @@ class Object(Value):
 class Rows(Value):
     """The column of a list that compiled code made. `nesting` has the classes of the sequences within one item.
 
-    If the innermost lists are written, `sites` numbers those that may have made them, and leads to their items' types.
+    If the innermost lists are written, `sites` are those that may have made them. If their numbers differ in type,
+    `tagged` is their `tagged.Storage`, `view` holds the tags, and `others` the values.
     """
 
     view: View
     weak: bool
     nesting: tuple[type, ...] = ()
-    sites: frozenset[int] = frozenset()
+    sites: frozenset[Site] = frozenset()
     innermost: Site | None = field(default=None, compare=False)
+    tagged: Any = None
+    others: tuple[View, ...] = ()
+
+    @property
+    def views(self) -> tuple[View, ...]:
+        return self.view, *self.others
+
+    def with_views(self, change: Callable[[View], Any]) -> "Rows":
+        return replace(self, view=change(self.view), others=tuple(map(change, self.others)))
 
 
 class Table(Value):
@@ -316,8 +325,8 @@ def contents(values: Iterable[Value]) -> Iterator[Value]:
                 yield from contents(items)
             case Bound(_, args, keywords):
                 yield from contents((*args, *keywords.items))
-            case Table(Rows(view)):
-                yield view
+            case Table(Rows() as rows):
+                yield from rows.views
 
 
 _HELD: dict[type, tuple[str, ...]] = {
@@ -340,7 +349,7 @@ def map_contents(value: Value, change: Callable[[Value], Value]) -> Value:
         name: map_contents(held, change) if isinstance(held, Value) else tuple(map_contents(x, change) for x in held)
         for name, held in old.items()
     }
-    return value if new == old else replace(value, **new)
+    return value if new == old else type(value)(**{**vars(value), **new})
 
 
 def map_unions(value: Value, change: Callable[[Union], Value]) -> Value:

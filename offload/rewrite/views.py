@@ -1,7 +1,8 @@
 """Elements and views of arrays: NumPy's basic indexing."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +13,7 @@ from offload.ir.expr import Const, Expr, Poly, Var
 from offload.ir.types import MAX_LENGTH, Type
 from offload.rewrite.conversions import cast, is_large_int, to_index
 from offload.rewrite.strides import stretch_factors
-from offload.rewrite.values import INT, NONE, Constant, DType, Scalar, Slice, Value, View, unknown
+from offload.rewrite.values import INT, NONE, Constant, DType, Scalar, Slice, Value, View, options_of, python, unknown
 
 if TYPE_CHECKING:
     from offload.rewrite.builder import Builder
@@ -92,14 +93,12 @@ def trip_count(start: Expr, stop: Expr, step: Expr) -> Expr:
 
 def resolve_slice(cx: "Builder", key: Slice, length: Expr) -> tuple[Expr, Expr, Expr]:
     """Start, step and length. The start of an empty slice is never used, so it is left unclamped where that helps."""
-    step = ops.ONE if key.step == NONE else _slice_bound(cx, key.step)
+    step = _unless_none(cx, key.step, ops.ONE, partial(_slice_bound, cx))
     cx.check(ops.ne(step, 0), ValueError, "slice step cannot be zero")
     rising, last = ops.lt(0, step), poly.sub(length, 1)
 
-    def end(value: Value, when_rising: Expr, when_falling: Expr, up: bool) -> Expr:
+    def end(up: bool, when_rising: Expr, when_falling: Expr, value: Value) -> Expr:
         """Each bound needs clamping on one side only: past the other, the slice is empty anyway."""
-        if value == NONE:
-            return ops.select(rising, when_rising, when_falling)
         bound = _slice_bound(cx, value)
         # `a[:-k]` is written for a k that is positive.
         negated = (
@@ -115,8 +114,17 @@ def resolve_slice(cx: "Builder", key: Slice, length: Expr) -> tuple[Expr, Expr, 
 
         return ops.select(rising, clamp(up, when_rising), clamp(not up, when_falling))
 
-    start, stop = end(key.start, ops.ZERO, last, False), end(key.stop, length, Const(-1), True)
+    start, stop = (
+        _unless_none(cx, value, ops.select(rising, *limits), partial(end, up, *limits))
+        for value, up, limits in ((key.start, False, (ops.ZERO, last)), (key.stop, True, (length, Const(-1))))
+    )
     return start, step, ops.minimum(trip_count(start, stop, step), MAX_LENGTH)
+
+
+def _unless_none(cx: "Builder", value: Value, default: Expr, otherwise: Callable[[Value], Expr]) -> Expr:
+    if NONE not in options_of(value):
+        return otherwise(value)
+    return to_index(cx, cx.each(value, lambda option: python(default if option == NONE else otherwise(option))))
 
 
 def _slice_bound(cx: "Builder", value: Value) -> Expr:

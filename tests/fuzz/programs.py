@@ -1,7 +1,7 @@
 """Random programs over the language, as source text, and random inputs for them.
 
-A program keeps clear of the listed differences from Python: each variable has one type, and floats are never summed
-in a way that may be reordered. So its outcome must be Python's exactly.
+Floats are never summed in a way that may be reordered, so a program's outcome must be Python's exactly. Most variables
+have one type; the `mixed` ones, and the items of the list `cells`, take any.
 """
 
 from contextlib import contextmanager
@@ -37,6 +37,7 @@ def bump(cells, place, amount):
 def main(a, b, c, p, q, idx, k, x):
     n, m = p.shape
 """
+STARTS = ["0", "0.0", "-1", "200", "0.1", "1e-300", "math.inf", "-math.inf", "1e18", "2**53 + 1", "k", "x", "True"]
 
 
 def kind_of(expression, **operands):
@@ -61,6 +62,7 @@ class Writer:
         self.breakable = False
         self.may_race = False
         self.temporaries = {}
+        self.mixes, self.mixed = self.chance(2), []
 
     def pick(self, *options):
         return options[self.draw(st.integers(0, len(options) - 1))]
@@ -79,9 +81,10 @@ class Writer:
     def block(self, heading):
         self.say(heading)
         saved = dict(self.variables), self.assignable, self.indices, self.parallel, self.breakable, self.temporaries
+        mixed = self.mixed
         self.depth += 1
         yield
-        self.depth -= 1
+        self.depth, self.mixed = self.depth - 1, mixed
         self.variables, self.assignable, self.indices, self.parallel, self.breakable, self.temporaries = saved
 
     # Scalars
@@ -104,6 +107,8 @@ class Writer:
 
     def scalar(self, depth=2):
         form = self.pick("element", "variable", "constant", *["binary", "binary", "call", "choice"] * (depth > 0))
+        if depth and self.mixed and self.chance(4):
+            return self.pick((f"float({self.any_number(depth)})", "float"), (f"int({self.mixed_test()})", "int"))
         if form == "element":
             return self.element()
         if form == "variable":
@@ -130,6 +135,41 @@ class Writer:
             (f"steps({self.typed('int', 0)} % 50, 12)", "int"),
             (f"sum(int(v > 0) for v in a[: {self.index('n')}][:5])", "int"),
         )
+
+    def any_number(self, depth=2):
+        """An expression whose type depends on the path."""
+        if not depth or self.chance(3):
+            return self.pick(*self.mixed) if self.mixed and not self.chance(4) else f"({self.pick(*STARTS)})"
+        left, right = self.any_number(depth - 1), self.pick(self.scalar(0)[0], self.element()[0], self.any_number(0))
+        # A mixed number is never multiplied by another, as Python's ints would then grow without end.
+        return self.pick(
+            *(f"({left} + {right})", f"({right} + {left})", f"({left} * {self.scalar(0)[0]})", f"({left} + -{right})"),
+            *(f"({left} {op} {right})" for op in ("/", "//", "%")),
+            *(f"min({left}, {right})", f"max({left}, {right})", f"({left} or {right})", f"abs({left})"),
+            f"({left} if {self.test(0)} else {right})",
+        )
+
+    def mixed_test(self):
+        other = self.pick(self.element()[0], self.any_number(0))
+        return f"{self.any_number(1)} {self.pick('<', '>', '<=', '!=', '==')} {other}"
+
+    def mixed_statement(self):
+        own = [name for name in self.mixed if name.partition("[")[0] in self.assignable]
+        form, value = self.pick("define", "list", "store", *["assign", "add", "keep"] * bool(own)), self.any_number()
+        if form in ("define", "list"):
+            name = self.name("cells" if form == "list" else "u")
+            self.say(f"{name} = [{value}] * {self.pick(2, 20)}" if form == "list" else f"{name} = {value}")
+            places = [f"{name}[0]", f"{name}[k % 2]"] if form == "list" else [name]
+            self.mixed, self.assignable = [*self.mixed, *places], [*self.assignable, name]
+        elif form == "store" and not self.parallel:
+            self.say(self.pick(f"c[{self.index('n')}] = {value}", f"a[...] = a * {value} > 1"))
+        elif form == "keep":
+            name, (value, _) = self.pick(*own), self.element()
+            self.say(f"if {value} {self.pick('<', '>', '>=')} {name}: {name} = {value}")
+        elif own:
+            self.say(f"{self.pick(*own)} {'+=' if form == 'add' else '='} {self.pick(value, self.element()[0])}")
+        else:
+            self.say(f"{self.name('u')} = {value}")
 
     def typed(self, kind, depth=2):
         text, found = self.scalar(depth)
@@ -255,6 +295,8 @@ class Writer:
         """Declare accumulators, and give the statement that feeds them."""
         form, kind = self.pick("sum", "extreme", "pick", "flag", "last"), self.pick("float", "np.float32", "np.int64")
         r, w = self.name("r"), self.name("w")
+        if self.mixes and form in ("extreme", "pick"):
+            return self.search(r, w)
         self.say(
             f"{r}, {w} = {kind if form in ('extreme', 'pick', 'last') else 'np.int64'}({self.pick(3, -1, 50)}), -1"
         )
@@ -277,6 +319,18 @@ class Writer:
 
         return feed, {r: kind if form in ("extreme", "pick", "last") else "np.int64", w: "int"}
 
+    def search(self, r, w):
+        """As `reduction`, for an extreme that starts from a Python number."""
+        self.say(f"{r}, {w} = {self.pick(*STARTS)}, -1")
+        self.mixed = [*self.mixed, r]
+
+        def feed():
+            value, comparison = self.pick(self.element(), self.scalar(0))[0], self.pick("<", ">", "<=", ">=")
+            update = f"if {value} {comparison} {r}: {r}, {w} = {value}, {self.indices[-1][0]}"
+            self.say(self.pick(update, f"{r} = min({r}, {value})", f"{r} = max({value}, {r})"))
+
+        return feed, {w: "int"}
+
     def loop(self):
         taken = [length for _, length in self.indices]
         length = "n" if "n" not in taken and not self.chance(4) else "m"
@@ -288,6 +342,7 @@ class Writer:
             self.indices, self.breakable = [*self.indices, (i, length)], not parallel
             if parallel:
                 self.parallel, self.assignable, self.temporaries = [*self.parallel, (i, length)], [], {}
+            self.mixed = [name for name in self.mixed if not (parallel and name.startswith("r"))]
             self.body()
             if feed:
                 feed()
@@ -296,8 +351,11 @@ class Writer:
     def statement(self):
         nested = self.depth < 5 and len(self.lines) < 30
         forms = ["store", "define", "store", "assign", "array", "array"] + ["loop", "if", "loop", "other"] * nested
+        forms += ["mixed"] * 4 * self.mixes
         form = self.pick(*forms) if self.indices or not nested else self.pick("loop", *forms)
-        if form == "loop" and len(self.indices) < 3:
+        if form == "mixed":
+            self.mixed_statement()
+        elif form == "loop" and len(self.indices) < 3:
             self.loop()
         elif form == "if":
             with self.block(f"if {self.test()}:"):
@@ -311,8 +369,8 @@ class Writer:
             self.other()
         elif form == "array" and len(self.indices) < 2:
             self.array_statement()
-        elif form == "assign" and self.assignable:
-            name = self.pick(*self.assignable)
+        elif form == "assign" and (names := [name for name in self.assignable if name in self.variables]):
+            name = self.pick(*names)
             self.say(f"{name} {self.pick('=', '+=', '-=')} {self.typed(self.variables[name])}")
         elif form == "define":
             self.define(*self.scalar())
@@ -376,8 +434,10 @@ class Program:
 @st.composite
 def programs(draw):
     writer = Writer(draw)
+    for _ in range(2 * writer.mixes):
+        writer.mixed_statement()
     writer.body(5)
-    kept = [*writer.variables, *writer.temporaries]
+    kept = [*writer.variables, *writer.temporaries, *(f"repr({name})" for name in writer.mixed)]
     writer.say(f"return {', '.join(kept)}, a")
     layout = writer.pick("dense", "dense", "dense", "strided", "fortran", "same", "shifted")
     sizes = st.sampled_from([(37, 5), (9, 19), (70, 2), (1, 1), (2, 33), (0, 3), (3, 0), (700, 4)])

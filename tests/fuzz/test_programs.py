@@ -20,7 +20,7 @@ LONG = int(os.environ.get("OFFLOAD_FUZZ_EXAMPLES", 0))
 SHARDS = int(os.environ.get("OFFLOAD_FUZZ_SHARDS", 1))
 SEED = int(os.environ.get("OFFLOAD_FUZZ_SEED", 0))
 QUICK = {"cpu": 60, "opencl": 10, "cuda": 10}
-PROGRAM_ERRORS = (ArithmeticError, IndexError, ValueError)
+PROGRAM_ERRORS = (ArithmeticError, IndexError, TypeError, ValueError)
 
 
 def outcome(function, program, inputs):

@@ -13,13 +13,25 @@ import numpy as np
 from offload.ir import ops
 from offload.ir.expr import Const, Expr
 from offload.ir.types import Type
-from offload.rewrite import attributes, conversions, enums, iteration, listing, numbers, operators, subscripts, views
+from offload.rewrite import (
+    attributes,
+    conversions,
+    enums,
+    iteration,
+    listing,
+    numbers,
+    operators,
+    subscripts,
+    unions,
+    views,
+)
 from offload.rewrite.binding import Ref
 from offload.rewrite.context import Context
 from offload.rewrite.library import prelude
 from offload.rewrite.library.arithmetic import scalar
-from offload.rewrite.library.registry import composite, hook, register
+from offload.rewrite.library.registry import composite, hook, register, takes_unions
 from offload.rewrite.operators import OPERATORS
+from offload.rewrite.unions import Number, NumberType
 from offload.rewrite.values import (
     COMPLEX,
     NONE,
@@ -37,6 +49,7 @@ from offload.rewrite.values import (
     Space,
     Text,
     Tuple,
+    Union,
     Value,
     class_of,
     constant,
@@ -87,7 +100,7 @@ hook("dict items")(
     lambda cx, table: Tuple(tuple(Tuple((cx.inputs.fixed(k), v)) for k, v in zip(table.keys, table.items)))
 )
 for _render in (str, repr, format):
-    register(_render)(lambda cx, *operands, _render=_render: Text(_render, operands))
+    register(_render)(takes_unions(lambda cx, *operands, _render=_render: Text(_render, operands)))
 
 
 def _can_call(value: Value) -> bool:
@@ -117,6 +130,7 @@ def _reversed(cx: Context, items: Value) -> Value:
 
 
 @register(range)
+@takes_unions
 def _range(cx: Context, first: Value, second: Value | None = None, third: Value = python(1)) -> Value:
     given = (python(0), first, third) if second is None else (first, second, third)
     start, stop, step = (conversions.to_index(cx, bound) for bound in given)
@@ -187,25 +201,27 @@ def _extreme(greatest: bool, cx: Context, *args: Value, key: Value = NONE, defau
         return cx.run(prelude.extreme, items, greatest, key, Tuple((default,) if default else ()))
     best = items.items[0]
     for item in items.items[1:]:
-        if (
-            isinstance(best, Scalar)
-            and isinstance(item, Scalar)
-            and {best.kind, item.kind} <= {"i", "u"}
-            and not (best.enum or item.enum)
-        ):
-            dtype = conversions.common_type([best, item])
-            type = Type.of(dtype)
-            if dtype.kind != "f" and all(type.low <= x.expr.low and x.expr.high <= type.high for x in (best, item)):
-                x, y = ops.cast(best.expr, type), ops.cast(item.expr, type)
-                best = Scalar((ops.apply("max" if greatest else "min", x, y),), dtype, best.weak and item.weak)
-                continue
         better = operators.truth(cx, operators.binary(cx, OPERATORS["Gt" if greatest else "Lt"], item, best))
-        best = cx.branch(better, partial(itself, item), partial(itself, best))
+        chosen = cx.branch(better, partial(itself, item), partial(itself, best))
+        best = _with_integer_extremes("max" if greatest else "min", chosen, best, item)
     return best
 
 
-register(max)(partial(_extreme, True))
-register(min)(partial(_extreme, False))
+def _with_integer_extremes(op: str, chosen: Value, a: Value, b: Value) -> Value:
+    """Spell the choice between two integers as `min` or `max`, whose bounds the analyses know."""
+    if not (isinstance(chosen, Number) and isinstance(a, Number) and isinstance(b, Number)):
+        return chosen
+
+    def spelt(option: Scalar) -> Scalar:
+        type = NumberType.of(option)
+        x, y = (unions.held_as(n, type) if unions.is_exact(n, type) else None for n in (a, b))
+        return type.holding([ops.apply(op, x.expr, y.expr)]) if x and y and option.kind in "iu" else option
+
+    return unions.union(list(map(spelt, unions.options(chosen))), chosen.tests if isinstance(chosen, Union) else ())
+
+
+register(max)(takes_unions(partial(_extreme, True)))
+register(min)(takes_unions(partial(_extreme, False)))
 
 
 @register(pow)

@@ -46,7 +46,7 @@ def register(*functions: Any, method: str | None = None) -> Callable[[E], E]:
 
 
 def takes_unions(entry: E) -> E:
-    """Mark an entry that passes numbers on, or works on them by operators, and so need not run for each of their types."""
+    """Mark an entry that only passes numbers on or applies operators, and so need not run for each of their types."""
     _TAKE_UNIONS.add(entry)
     return entry
 
