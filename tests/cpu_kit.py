@@ -1,7 +1,6 @@
 """Hand-built programs for the tests of the cpu target."""
 
 from contextlib import contextmanager
-from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -16,10 +15,8 @@ from offload.targets.cpu.emit.program import emit
 from offload.targets.cpu.executable import link
 from offload.targets.cpu.schedule import schedule
 
-# LLVM lowers vectors of any width, so this processor runs the code for others, bar their maths libraries.
-MACHINES = {name: replace(getattr(machine, name), maths_variants=()) for name in ("SSE", "AVX2", "AVX512")} | {
-    "host": machine.host_machine()
-}
+# LLVM lowers vectors of any width, so this processor runs the code for others.
+MACHINES = {name: getattr(machine, name) for name in ("SSE", "AVX2", "AVX512")} | {"host": machine.host_machine()}
 
 
 def length(name="n"):

@@ -1,4 +1,4 @@
-"""Each operation of the IR, in scalar code and in lanes, against the constant folder and against long doubles."""
+"""Each operation of the IR, in scalar code and in lanes, against the constant folder."""
 
 import itertools
 import math
@@ -97,32 +97,3 @@ def test_any_byte_but_zero_is_true():
     for lanes in (False, True):
         (found,) = run([ops.cast(a, Type.U8)], (a,), [column], lanes)
         assert found.tolist() == [0] + [1] * 255
-
-
-def reference(name, *columns):
-    if name in ("erf", "erfc"):
-        return np.array([getattr(math, name)(x) for x in columns[0].tolist()], np.longdouble)
-    function = getattr(np, {"pow": "power"}.get(name, "arc" + name[1:] if name[0] == "a" else name))
-    return function(*(column.astype(np.longdouble) for column in columns))
-
-
-@pytest.mark.parametrize("type", [Type.F32, Type.F64], ids=str)
-def test_maths_in_lanes_is_within_4_ulp(type):
-    rng, dtype = np.random.default_rng(0), type.dtype
-    anywhere = rng.integers(0, 256, 20000 * type.size, np.uint8).view(dtype)
-    near = [rng.uniform(-scale, scale, 5000) for scale in (1, 10, 100, 800)]
-    special = np.array(list(itertools.product([*FLOATS, -1.0, 2.0, -3.0, 0.5], repeat=2))).T
-    a, b = Var("a", type), Var("b", type)
-    names = sorted(ops.MATH - {"tgamma", "lgamma"})
-    exprs = [ops.apply(name, *((a, b) if name in ("pow", "hypot", "atan2") else (a,))) for name in names]
-    with np.errstate(all="ignore"):
-        values = np.concatenate([anywhere[~np.isnan(anywhere)], *near])
-        columns = [np.concatenate([s, v]).astype(dtype) for s, v in zip(special, (values, rng.permutation(values)))]
-        for name, expr, found in zip(names, exprs, run(exprs, (a, b), columns, lanes=True)):
-            exact = reference(name, *columns[: len(expr.args)])
-            rounded = exact.astype(dtype)
-            ordinary = np.isfinite(rounded)
-            np.testing.assert_array_equal(found[~ordinary], rounded[~ordinary], err_msg=name)
-            assert (abs(found - exact) / np.spacing(abs(rounded)))[ordinary].max() <= 4, name
-            zero = (found == 0) & (exact == 0)
-            np.testing.assert_array_equal(np.signbit(found[zero]), np.signbit(rounded[zero]), err_msg=name)

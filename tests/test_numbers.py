@@ -190,7 +190,7 @@ EXACT = "floor ceil trunc fabs isnan isinf isfinite degrees radians modf frexp u
 
 @pytest.mark.parametrize("name", [*REAL.split(), *EXACT.split(), "gamma", "lgamma"])
 def test_math_of_one_number(name):
-    ulps = 0 if name in EXACT else 16 if "gamma" in name else 4
+    ulps = 0 if name in EXACT.split() else 4
     assert differences(call, [(getattr(math, name), x) for x in [*FLOATS, -1.0, 5e-324]], lambda *a: ulps) == []
 
 

@@ -1,7 +1,7 @@
 """The operations, and constructors that fold them. Operands share one type unless said otherwise.
 
 add sub mul neg       integers wrap; floats round once each, as IEEE 754 says
-div fma fmod          floats; `fma` may round once or twice
+div fma fmod          floats; `fma` rounds once
 floordiv mod          integers, rounding down; a zero divisor gives 0, and MIN // -1 wraps
 min max               on floats, NaN if either is: `max(a, b)` is `a if a >= b or a != a else b`
 abs                   wraps on MIN
@@ -15,12 +15,13 @@ likely                its bool operand, which is nearly always true: worth a ver
 cast                  integers wrap; to bool is `!= 0`; float to integer truncates, or gives any value
 bitcast               between types of one size
 EXACT_MATH            floats, correctly rounded
-MATH                  floats, as C defines them, within the target's bounds
+MATH                  floats, as C defines them, and rounded as `offload.ir.maths` does
 """
 
 import math
 import operator
 from collections.abc import Callable
+from fractions import Fraction
 from functools import reduce
 from typing import Any
 
@@ -55,10 +56,26 @@ _ON_INTEGERS: dict[str, Callable[..., Any]] = {
     "shl": lambda a, b: a << (b & 63),
     "shr": lambda a, b: a >> (b & 63),
 }
+
+
+def _fma(a: Any, b: Any, c: Any) -> Any:
+    if not (np.isfinite(a) and np.isfinite(b)) or a == 0 or b == 0:
+        return a * b + c
+    if not np.isfinite(c):
+        return c
+    exact = Fraction(float(a)) * Fraction(float(b)) + Fraction(float(c))
+    # Round to the type's own grid here, since going through a double would round twice.
+    info, size = np.finfo(a), abs(exact.numerator).bit_length() - exact.denominator.bit_length()
+    last = max(size, info.minexp) - info.nmant
+    result = np.ldexp(type(a)(round(abs(exact) / Fraction(2) ** last)), last)
+    return -result if exact < 0 else result
+
+
 _ON_FLOATS: dict[str, Callable[..., Any]] = {
     **{name: getattr(operator, name) for name in ("add", "sub", "mul", "neg", "abs", *COMPARISONS)},
     **{name: getattr(np, name) for name in EXACT_MATH},
     "div": operator.truediv,
+    "fma": _fma,
     "min": np.minimum,
     "max": np.maximum,
 }
@@ -263,8 +280,11 @@ def _keeps_value(value: Expr, type: Type) -> bool:
 
 
 def bitcast(value: Expr, type: Type) -> Expr:
-    if isinstance(value, Const) and not type.is_float:
-        return Const(value.type.dtype.type(value.value).view(type.dtype).item(), type)
+    if isinstance(value, Const):
+        number = value.type.dtype.type(value.value).view(type.dtype).item()
+        # A constant would not keep the payload of a NaN.
+        if not math.isnan(number):
+            return Const(number, type)
     return value if value.type is type else Op("bitcast", (value,), type)
 
 

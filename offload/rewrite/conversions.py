@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from offload.ir import maths, ops
 from offload.ir import nodes as ir
-from offload.ir import ops
 from offload.ir.expr import Const, Expr
 from offload.ir.types import Type
 from offload.rewrite.values import BOOL, FLOAT, INT, Choice, Constant, DType, Scalar, Value, describe, python
@@ -99,7 +99,7 @@ def to_int(cx: "Builder", scalar: Scalar) -> Scalar:
     if scalar.kind == "c" and scalar.weak:
         cx.fail(TypeError, "int() argument must be a real number, not 'complex'")
     if scalar.kind in "fc":
-        return python(_whole(cx, scalar.expr, Type.I64))
+        return python(_whole(cx, maths.fold(scalar.expr), Type.I64))
     if scalar.dtype == np.uint64:
         cx.check(ops.le(scalar.expr, Type.I64.high), OverflowError, TOO_LARGE)
     return python(ops.cast(scalar.expr, Type.I64))

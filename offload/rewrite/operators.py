@@ -10,13 +10,14 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from offload.ir import ops
-from offload.ir.expr import Expr
+from offload.ir import maths, ops
+from offload.ir.expr import Const, Expr
+from offload.ir.types import Type
 from offload.rewrite import conversions, elementwise, enums, numbers, views
 from offload.rewrite.attributes import is_extended, special_method
 from offload.rewrite.context import Context
 from offload.rewrite.library import prelude, registry
-from offload.rewrite.library.arithmetic import scalar
+from offload.rewrite.library.arithmetic import float_power, scalar
 from offload.rewrite.values import (
     FLOAT,
     Bound,
@@ -134,9 +135,15 @@ def _folded(cx: Context, op: Operator, *values: Value) -> Value | None:
     if op.name in ("pow", "lshift") and isinstance(operands[1], int) and operands[1] > _LARGEST_FOLDED_EXPONENT:
         return None
     try:
-        return cx.inputs.fixed(op.python(*operands))
+        result = op.python(*operands)
     except (ArithmeticError, TypeError, ValueError) as error:
         cx.fail(type(error), str(error))
+    if op.name == "pow" and type(result) is float and all(isinstance(value, Scalar) for value in values):
+        # A constant must get the value that a variable would.
+        power = float_power(*(Const(operand, Type.F64) for operand in operands))
+        if maths.fold(power) is not Const(result, Type.F64):
+            return python(power)
+    return cx.inputs.fixed(result)
 
 
 def _is_numeric(value: Value) -> bool:

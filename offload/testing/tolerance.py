@@ -70,7 +70,8 @@ def _causes(program: ir.Program) -> frozenset[tuple[str, Type]]:
 
 
 def _as_written(stmt: ir.Stmt) -> Iterator[tuple[str, Type]]:
-    yield from (("maths functions", op.type) for op in _operations([stmt]) if op.op in ops.MATH)
+    # As written, only a small power or a `hypot` holds a fused multiply-add.
+    yield from (("maths functions", op.type) for op in _operations([stmt]) if op.op in ops.MATH or op.op == "fma")
     match stmt:
         case ir.Load(array=array) | ir.Store(array=array) if array.dtype.kind == "c":
             yield "complex arithmetic", array.type

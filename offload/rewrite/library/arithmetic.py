@@ -8,6 +8,8 @@ import numpy as np
 
 from offload.ir import ops
 from offload.ir.expr import Const, Expr
+from offload.ir.maths.powers import SHORT_POWERS
+from offload.ir.maths.terms import Term
 from offload.ir.types import Type
 from offload.rewrite import conversions
 from offload.rewrite.context import Context
@@ -40,7 +42,6 @@ COMPARISONS: dict[str, Callable[[Expr, Expr], Expr]] = {
     "not_equal": ops.ne,
 }
 _LOGICAL = {"logical_and": "and", "logical_or": "or", "logical_xor": "xor", "logical_not": "not"}
-_LARGEST_INLINED_POWER = 4
 
 
 def _op(name: str) -> Rule:
@@ -82,14 +83,10 @@ def float_divmod(a: Expr, b: Expr) -> tuple[Expr, Expr]:
 
 
 def float_power(x: Expr, y: Expr) -> Expr:
-    if isinstance(y, Const):
-        if y.value in range(_LARGEST_INLINED_POWER + 1):
-            return _repeated(x, int(y.value))
-        if y.value == -1:
-            return ops.div(1.0, x)
-        if y.value == 0.5:
-            return ops.select(ops.eq(x, -math.inf), math.inf, ops.apply("abs", ops.apply("sqrt", x)))
-    return ops.select(ops.eq(y, 2), ops.mul(x, x), ops.apply("pow", x, y))
+    """`pow`, or the few operations that give its value for a small constant exponent."""
+    if isinstance(y, Const) and y.value in SHORT_POWERS:
+        return SHORT_POWERS[y.value](Term(x)).expr
+    return ops.apply("pow", x, y)
 
 
 def _repeated(x: Expr, count: int) -> Expr:

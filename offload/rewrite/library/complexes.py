@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 
+# Beyond this, 1 is lost beside a number, and its square may overflow.
+_LARGE = 1e150
+
 
 def _make(real: Any, imag: Any) -> Any:
     return np.complex128(complex(float(real), float(imag)))
@@ -38,11 +41,18 @@ def sqrt(z: Any) -> Any:
 
 def exp(z: Any) -> Any:
     x, y = z.real, z.imag
-    if x == -np.inf and not np.isfinite(y):
-        return _make(0.0, 0.0)
-    rest = math.e if x > 709.0 else 1.0
-    size = np.exp(x - 1.0 if x > 709.0 else x)
-    return _make(size * np.cos(y) * rest, y if y == 0 else size * np.sin(y) * rest)
+    if np.isinf(x) and not np.isfinite(y):
+        return _make(x, np.nan) if x > 0 else _make(0.0, 0.0)
+    if x > 709.0:
+        return _vast_exp(x, y, 1.0)
+    size = np.exp(x)
+    return _make(size * np.cos(y), y if y == 0 else size * np.sin(y))
+
+
+def _vast_exp(x: Any, y: Any, factor: float) -> Any:
+    """factor * exp(x + iy), a part of which may be finite although exp(x) is not."""
+    root = np.exp(0.5 * x)
+    return _make(root * np.cos(y) * (factor * root), y if y == 0 else root * np.sin(y) * (factor * root))
 
 
 def log(z: Any) -> Any:
@@ -52,6 +62,8 @@ def log(z: Any) -> Any:
         real = 0.5 * np.log1p((large - 1.0) * (large + 1.0) + small * small)
     elif large > 1e300:
         real = np.log(np.hypot(0.5 * large, 0.5 * small)) + math.log(2.0)
+    elif large < 1e-300:
+        real = np.log(np.hypot(2.0**60 * large, 2.0**60 * small)) - 60 * math.log(2.0)
     else:
         real = np.log(size)
     return _make(real, np.arctan2(z.imag, z.real))
@@ -100,17 +112,29 @@ def power(z: Any, w: Any) -> Any:
 
 
 def sinh(z: Any) -> Any:
-    return _make(np.sinh(z.real) * np.cos(z.imag), z.imag if z.imag == 0 else np.cosh(z.real) * np.sin(z.imag))
+    x, y = z.real, z.imag
+    if (x == 0 or np.isinf(x)) and not np.isfinite(y):
+        return _make(abs(x), np.nan)
+    if abs(x) > 709.0:
+        w = _vast_exp(abs(x), y, 0.5)
+        return _make(np.sign(x) * w.real, w.imag)
+    return _make(np.sinh(x) * np.cos(y), y if y == 0 else np.cosh(x) * np.sin(y))
 
 
 def cosh(z: Any) -> Any:
-    imag = np.copysign(0.0, z.real) * z.imag if z.imag == 0 else np.sinh(z.real) * np.sin(z.imag)
-    return _make(np.cosh(z.real) * np.cos(z.imag), imag)
+    x, y = z.real, z.imag
+    if (x == 0 or np.isinf(x)) and not np.isfinite(y):
+        return _make(np.nan, 0.0) if x == 0 else _make(np.inf, np.nan)
+    if abs(x) > 709.0:
+        return _vast_exp(abs(x), np.sign(x) * y, 0.5)
+    return _make(np.cosh(x) * np.cos(y), np.copysign(0.0, x) * y if y == 0 else np.sinh(x) * np.sin(y))
 
 
 def tanh(z: Any) -> Any:
     x, y = z.real, z.imag
-    if abs(x) > 300.0:
+    if y == 0 or (np.isinf(x) and not np.isfinite(y)):
+        return _make(np.tanh(x), y if y == 0 else 0.0)
+    if abs(x) > 300.0 and np.isfinite(y):
         return _make(np.copysign(1.0, x), 4.0 * np.sin(y) * np.cos(y) * np.exp(-2.0 * abs(x)))
     t, s = np.tan(y), np.sinh(x)
     beta = 1.0 + t * t
@@ -130,17 +154,35 @@ def tan(z: Any) -> Any:
     return _over_i(tanh(_times_i(z)))
 
 
+def _is_large(z: Any) -> Any:
+    return abs(z.real) > _LARGE or abs(z.imag) > _LARGE
+
+
+def _log_of_twice(z: Any) -> Any:
+    return np.log(np.hypot(0.5 * z.real, 0.5 * z.imag)) + math.log(4.0)
+
+
 def arcsin(z: Any) -> Any:
+    if _is_large(z):
+        return _make(np.arctan2(z.real, abs(z.imag)), np.copysign(_log_of_twice(z), z.imag))
+    if z.real == 0:
+        return _make(z.real, np.arcsinh(z.imag))
     a, b = sqrt(_make(1.0 - z.real, -z.imag)), sqrt(_make(1.0 + z.real, z.imag))
     return _make(np.arctan2(z.real, a.real * b.real - a.imag * b.imag), np.arcsinh(a.real * b.imag - a.imag * b.real))
 
 
 def arccos(z: Any) -> Any:
+    if _is_large(z):
+        return _make(np.arctan2(abs(z.imag), z.real), -np.copysign(_log_of_twice(z), z.imag))
+    if z.real == 0:
+        return _make(0.5 * math.pi, -np.arcsinh(z.imag))
     a, b = sqrt(_make(1.0 - z.real, -z.imag)), sqrt(_make(1.0 + z.real, z.imag))
     return _make(2.0 * np.arctan2(a.real, b.real), np.arcsinh(b.real * a.imag - b.imag * a.real))
 
 
 def arccosh(z: Any) -> Any:
+    if _is_large(z):
+        return _make(_log_of_twice(z), np.arctan2(z.imag, z.real))
     a, b = sqrt(_make(z.real - 1.0, z.imag)), sqrt(_make(z.real + 1.0, z.imag))
     return _make(np.arcsinh(a.real * b.real + a.imag * b.imag), 2.0 * np.arctan2(a.imag, b.real))
 
@@ -151,6 +193,16 @@ def arcsinh(z: Any) -> Any:
 
 def arctanh(z: Any) -> Any:
     x, y = abs(z.real), z.imag
+    if _is_large(z):
+        half = np.hypot(0.5 * x, 0.5 * y)
+        real = 0.0 if np.isinf(half) else 0.25 * x / half / half
+        imag = np.nan if np.isnan(y) or np.isnan(half) else np.copysign(0.5 * math.pi, y)
+        return _make(np.copysign(real, z.real), imag)
+    if x == 0:
+        return _make(z.real, np.arctan(y))
+    if x == 1 and abs(y) < 1 / _LARGE:
+        real = 0.5 * (math.log(2.0) - np.log(abs(y)))
+        return _make(np.copysign(real, z.real), y if y == 0 else np.copysign(0.25 * math.pi, y))
     real = 0.25 * np.log1p(4.0 * x / ((1.0 - x) * (1.0 - x) + y * y))
     return _make(np.copysign(real, z.real), 0.5 * np.arctan2(2.0 * y, (1.0 - x) * (1.0 + x) - y * y))
 

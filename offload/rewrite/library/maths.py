@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from offload.ir import ops
+from offload.ir import maths, ops
 from offload.ir.expr import Expr
 from offload.rewrite import conversions
 from offload.rewrite.attributes import special_method
@@ -52,17 +52,24 @@ _UNDEFINED: dict[str, Callable[..., Expr]] = {
 _OVERFLOWING = frozenset({"exp", "exp2", "expm1", "sinh", "cosh", "tgamma", "lgamma", "pow"})
 
 
-def _folding(function: Callable[..., Any]) -> Callable[[Callable[..., Value]], None]:
-    """Register an entry, which Python itself replaces when every argument is a constant."""
+def _folding(function: Callable[..., Any], *, exact: bool = True) -> Callable[[Callable[..., Value]], None]:
+    """Register an entry, which Python itself replaces when every argument is a constant.
+
+    A result that is not `exact` must be the one that the entry gives, so that a constant and a variable get one value.
+    """
 
     def add(entry: Callable[..., Value]) -> None:
         def folded(cx: Context, *args: Value) -> Value:
             try:
-                return constant(function(*map(known, args)))
+                result = constant(function(*map(known, args)))
             except NotConstant:
                 return entry(cx, *args)
             except (ArithmeticError, ValueError, TypeError) as error:
                 cx.fail(type(error), str(error))
+            if exact or not all(isinstance(arg, Scalar) for arg in args):
+                return result
+            ours = scalar(entry(cx, *args))
+            return result if tuple(map(maths.fold, ours.parts)) == scalar(result).parts else ours
 
         register(function)(folded)
 
@@ -77,12 +84,13 @@ def _real(name: str, cx: Context, *args: Value) -> Scalar:
         cx.check(ops.not_(_UNDEFINED[name](*operands)), ValueError, _DOMAIN)
     result = float_power(*operands) if name == "pow" else ops.apply(name, *operands)
     if name in _OVERFLOWING:
-        cx.check(ops.not_(ops.and_(is_infinite(result), *map(is_finite, operands))), OverflowError, "math range error")
+        overflows = maths.fold(ops.and_(is_infinite(result), *map(is_finite, operands)))
+        cx.check(ops.not_(overflows), OverflowError, "math range error")
     return python(result)
 
 
 for _name in sorted(ops.MATH - {"log", "hypot"} | {"sqrt", "fmod", "copysign", "nextafter"}):
-    _folding(getattr(math, _name.replace("tgamma", "gamma")))(partial(_real, _name))
+    _folding(getattr(math, _name.replace("tgamma", "gamma")), exact=_name not in ops.MATH)(partial(_real, _name))
 _folding(math.fabs)(partial(_real, "abs"))
 
 
@@ -95,8 +103,7 @@ def _ratio(a: Any, b: Any) -> Any:
 
 
 def _hypot(cx: Context, *args: Value) -> Value:
-    lengths = [ops.apply("abs", to_float(cx, arg)) for arg in args]
-    return python(reduce(partial(ops.apply, "hypot"), lengths))
+    return python(maths.length(*(to_float(cx, arg) for arg in args)))
 
 
 def _whole(name: str, cx: Context, x: Value) -> Value:
@@ -111,8 +118,8 @@ def _as_python(ufunc: np.ufunc, cx: Context, x: Value) -> Value:
     return replace(apply_ufunc(cx, ufunc, numpy(to_float(cx, x))), weak=True)
 
 
-_folding(math.log)(_log)
-_folding(math.hypot)(_hypot)
+_folding(math.log, exact=False)(_log)
+_folding(math.hypot, exact=False)(_hypot)
 for _name in ("floor", "ceil", "trunc"):
     _folding(getattr(math, _name))(partial(_whole, _name))
 for _name in ("isnan", "isinf", "isfinite", "degrees", "radians"):
@@ -175,6 +182,8 @@ def _complex(ufunc: np.ufunc, cx: Context, value: Value) -> Value:
     z = scalar(cx.run(complex, value))
     result = apply_ufunc(cx, ufunc, conversions.cast(z, COMPLEX))
     if result.kind == "c":
+        is_number = [ops.and_(*(ops.eq(part, part) for part in number.parts)) for number in (z, result)]
+        cx.check(ops.or_(ops.not_(is_number[0]), is_number[1]), ValueError, _DOMAIN)
         blew_up = ops.and_(*map(is_finite, z.parts), ops.or_(*map(is_infinite, result.parts)))
         pole = ufunc in (np.log, np.log10, np.arctan, np.arctanh)
         cx.check(ops.not_(blew_up), *((ValueError, _DOMAIN) if pole else (OverflowError, "math range error")))
@@ -182,14 +191,14 @@ def _complex(ufunc: np.ufunc, cx: Context, value: Value) -> Value:
 
 
 for _name in "sqrt exp log10 sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh isnan isinf isfinite".split():  # noqa: SIM905
-    _folding(getattr(cmath, _name))(partial(_complex, getattr(np, _name)))
+    _folding(getattr(cmath, _name), exact=False)(partial(_complex, getattr(np, _name)))
 
 
 def _complex_log(cx: Context, z: Value, base: Value | None = None) -> Value:
     return cx.run(_ratio, _complex(np.log, cx, z), _complex(np.log, cx, base)) if base else _complex(np.log, cx, z)
 
 
-_folding(cmath.log)(_complex_log)
+_folding(cmath.log, exact=False)(_complex_log)
 
 
 @composite(cmath.phase)

@@ -210,13 +210,18 @@ def _halves(x: float) -> tuple[float, float]:
     return high, x - high
 
 
+def _product_error(x: float, y: float) -> float:
+    """The exact product less the rounded one, by Dekker's method."""
+    (a, b), (c, d) = _halves(x), _halves(y)
+    return ((a * c - x * y) + a * d + b * c) + b * d
+
+
 def round_float(x: float, scale: float) -> float:
     """To the nearest multiple of `1 / scale`, judging ties by the exact product as Python does."""
     scaled = x * scale
     if not abs(scaled) < 2.0**53:
         return x
-    (a, b), (c, d) = _halves(x), _halves(scale)
-    error = ((a * c - scaled) + a * d + b * c) + b * d
+    error = _product_error(x, scale)
     nearest = float(np.rint(scaled))
     if abs(scaled - nearest) == 0.5 and error != 0.0:
         nearest = scaled + math.copysign(0.5, error)
@@ -240,10 +245,25 @@ def is_close(a: float, b: float, *, rel_tol: float = 1e-9, abs_tol: float = 0.0)
 def distance(p: Any, q: Any) -> float:
     if len(p) != len(q):
         raise ValueError("both points must have the same number of dimensions")
-    length = 0.0
+    if isinstance(p, tuple) and isinstance(q, tuple):
+        return math.hypot(*[float(a) - float(b) for a, b in zip(p, q)])
+    longest, rough = 0.0, 0.0
     for a, b in zip(p, q):
-        length = math.hypot(length, float(a) - float(b))
-    return length
+        side = abs(float(a) - float(b))
+        longest, rough = max(longest, side), rough + side
+    if longest == 0.0 or math.isinf(longest) or math.isnan(rough):
+        return longest if math.isinf(longest) else rough
+    # As in `hypot`: scale exactly, carry the errors of the sum of squares, and correct the root by the residual.
+    exponent = math.frexp(longest)[1]
+    total = lost = 0.0
+    for a, b in zip(p, q):
+        side = math.ldexp(float(a) - float(b), -exponent)
+        square = side * side
+        lost += _product_error(side, side) + (min(total, square) - ((total + square) - max(total, square)))
+        total += square
+    root = math.sqrt(total)
+    root += ((total - root * root) - _product_error(root, root) + lost) / (2.0 * root)
+    return float(ldexp(np.float64(root), exponent))
 
 
 def _two_to(n: int) -> Any:

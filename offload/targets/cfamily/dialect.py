@@ -48,6 +48,12 @@ class Dialect:
     atomics: Mapping[tuple[str, Type], str]
     votes: Mapping[Scope, str] = field(default_factory=dict)
     shuffle: str = ""
+    # What stands before a function that must not be inlined.
+    rare_function: str = "static"
+    # What stands before an array of a maths function's doubles, if reading them beats spelling them out.
+    constant_array: str = ""
+    # The maths functions that the toolchain supplies in place of ours.
+    vendor_maths: frozenset[str] = frozenset()
     unroll: str = "#pragma unroll {}"
     phases: Phases | None = None
     keywords: frozenset[str] = field(default_factory=frozenset)

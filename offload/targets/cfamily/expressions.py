@@ -3,12 +3,14 @@
 import math
 import re
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from offload.ir import ops, poly
+from offload.ir import maths, ops, poly
 from offload.ir.expr import Const, Expr, Op, Poly
 from offload.ir.types import Type
+from offload.targets.cfamily.routines import define_routine
 from offload.targets.cfamily.support import Support, unsigned, wrapping
 
 _INFIX = {
@@ -127,6 +129,11 @@ class Speller:
             return f"-{self._operand(expr.args[0])}"
         if expr.op in ("min", "max"):
             return self._helper(expr)
+        if expr.op in ops.MATH and isinstance(folded := maths.fold(expr), Const):
+            return self._constant(folded)
+        if expr.op in ops.MATH - self._dialect.vendor_maths:
+            routine = maths.routine(expr.op, expr.type)
+            return self._call(define_routine(self._support, routine, partial(Speller, self._support)), expr)
         return self._call("fabs" if expr.op == "abs" else expr.op, expr)
 
     def _on_integers(self, expr: Op) -> str:

@@ -1,5 +1,7 @@
 """The small C functions and type names that one source file turns out to need."""
 
+from collections.abc import Sequence
+
 from offload.ir.types import Type
 from offload.targets.cfamily.dialect import Dialect
 from offload.targets.cfamily.nodes import Space
@@ -62,11 +64,19 @@ class Support:
     def pointer(self, type: Type, space: Space = "global", qualifier: str = "") -> str:
         return f"{self.dialect.pointers[space]}{qualifier}{self.stored(type)}*"
 
-    def define(self, name: str, result: str, parameters: str, body: str) -> str:
-        name = f"ol_{name}"
+    def define(self, name: str, result: str, parameters: str, body: str, *, rare: bool = False) -> str:
+        kind, symbol = self.dialect.rare_function if rare else self.dialect.function, f"ol_{name}"
         lines = "".join(f"    {line}\n" for line in body.splitlines())
-        self._functions.setdefault(name, f"{self.dialect.function} {result} {name}({parameters}) {{\n{lines}}}")
-        return name
+        self._functions.setdefault(name, f"{kind} {result} {symbol}({parameters}) {{\n{lines}}}")
+        return symbol
+
+    def constants(self, name: str, type: Type, values: Sequence[str]) -> str:
+        symbol = f"ol_{name}"
+        self._functions[name] = f"{self.dialect.constant_array} {self.type(type)} {symbol}[] = {{{', '.join(values)}}};"
+        return symbol
+
+    def defined(self, name: str) -> str | None:
+        return f"ol_{name}" if name in self._functions else None
 
     def binary(self, op: str, type: Type, result: Type) -> str:
         """An operation that C lacks, or defines for fewer operands than the IR does."""

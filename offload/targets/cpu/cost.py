@@ -26,7 +26,7 @@ _NARROW = ops.COMPARISONS | {
 }
 
 
-def is_library_call(op: str) -> bool:
+def is_maths_call(op: str) -> bool:
     return op in ops.MATH or op in ("fmod", "nextafter")
 
 
@@ -47,7 +47,7 @@ def operation_cost(expr: Expr) -> float:
         return tuning.CONVERSION
     if expr.op in ("floordiv", "mod") and isinstance(expr.args[1], Const):
         return tuning.OPERATION if expr.args[1].low.bit_count() == 1 else tuning.CONSTANT_DIVISION
-    return tuning.MATHS_CALL if is_library_call(expr.op) else tuning.OPERATIONS.get(expr.op, tuning.OPERATION)
+    return tuning.MATHS_CALL if is_maths_call(expr.op) else tuning.OPERATIONS.get(expr.op, tuning.OPERATION)
 
 
 def own_statements(body: Sequence[ir.Stmt]) -> Iterator[ir.Stmt]:

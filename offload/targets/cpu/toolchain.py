@@ -54,19 +54,6 @@ def processor() -> tuple[str, frozenset[str]]:
     return triple, frozenset(feature[1:] for feature in features.split(",") if feature.startswith("+"))
 
 
-def open_library(name: str) -> bool:
-    """Let code call the functions of a shared library, if there is one of this name."""
-    try:
-        llvm.load_library_permanently(name)
-    except RuntimeError:
-        return False
-    return True
-
-
-def has_symbol(name: str) -> bool:
-    return bool(llvm.address_of_symbol(name))
-
-
 def load(source: str, function: str) -> int:
     """The address of one of the source's functions. It stays loaded, and later sources may call into it."""
     name = "offload." + hashlib.sha256(source.encode()).hexdigest()[:32]

@@ -91,9 +91,11 @@ STREAM_REGISTERS = 2
 STREAM_COST = 24
 # The registers for a strip that walks down rows, so that it takes several cache lines of each.
 COLUMN_REGISTERS = 8
-# The registers for a body that calls the maths library, and the most lanes that a gather is worth.
+# The registers for a body that calls maths functions, and the most lanes that a gather is worth.
 MATHS_REGISTERS = 2
 GATHER_LANES = 8
+# Beyond this many calls of maths functions in lanes, a program inlines no more, so that it compiles quickly.
+MOST_INLINED_MATHS = 24
 # A body that costs more than this has enough to do while it waits.
 CHAIN_COST = 150
 # A loop has no unmasked copy if masks add less than this share to its cost.

@@ -35,6 +35,9 @@ CUDA_C = Dialect(
     long_suffix="LL",
     kernel='extern "C" __global__ void __launch_bounds__({threads}) {name}',
     function="static __device__ __forceinline__",
+    rare_function="static __device__ __noinline__",
+    # An instruction holds 32 bits of a constant. A double takes two more instructions, or one from this memory.
+    constant_array="__constant__",
     restrict="__restrict__",
     pointers={"global": "", "shared": "", "private": ""},
     declarations={"shared": "__shared__ ", "private": ""},

@@ -2,7 +2,11 @@
 
 from dataclasses import replace
 
+from offload.ir import ops
 from offload.targets.opencl.dialect import OPENCL_C
+
+# A vendor's cores take far less area than a chain of fused multiply-adds. The gamma functions must follow CPython.
+VENDOR_MATHS = ops.MATH - {"tgamma", "lgamma"}
 
 _PRELUDE = """\
 // Single-work-item kernels for the Intel FPGA SDK for OpenCL, written by offload.
@@ -11,4 +15,11 @@ _PRELUDE = """\
 _KERNEL = "__attribute__((max_global_work_dim(0)))\n__attribute__((uses_global_work_offset(0)))\n__kernel void {name}"
 _KEYWORDS = frozenset({"channel", "read_channel_intel", "write_channel_intel", "memory", "numbanks", "bankwidth"})
 
-INTEL_OPENCL = replace(OPENCL_C, prelude=_PRELUDE, kernel=_KERNEL, keywords=OPENCL_C.keywords | _KEYWORDS)
+INTEL_OPENCL = replace(
+    OPENCL_C,
+    prelude=_PRELUDE,
+    kernel=_KERNEL,
+    keywords=OPENCL_C.keywords | _KEYWORDS,
+    rare_function=OPENCL_C.function,
+    vendor_maths=VENDOR_MATHS,
+)

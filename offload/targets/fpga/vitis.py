@@ -12,6 +12,7 @@ from offload.targets.cfamily.dialect import Dialect
 from offload.targets.cfamily.names import Names
 from offload.targets.cfamily.support import Support
 from offload.targets.device.survey import trips
+from offload.targets.fpga.dialect import VENDOR_MATHS
 from offload.targets.fpga.nodes import Channel, Launch, Memory, Unit, is_rolled, is_unrolled
 from offload.targets.fpga.printer import HardwarePrinter, channel_names, channels_of, fits_int, signature
 from offload.targets.fpga.scaled import width
@@ -57,6 +58,7 @@ VITIS_CPP = Dialect(
     compare_and_swap={},
     atomics={},
     votes={},
+    vendor_maths=VENDOR_MATHS,
     keywords=frozenset({"ap_int", "ap_uint", "hls", "std", "stdin", "stdout", "stderr", "device", "major", "minor"}),
 )
 

@@ -36,6 +36,7 @@ OPENCL_C = Dialect(
     long_suffix="L",
     kernel="__kernel __attribute__((reqd_work_group_size({threads}, 1, 1))) void {name}",
     function="static inline",
+    rare_function="static __attribute__((noinline))",
     restrict="restrict",
     pointers={"global": "__global ", "shared": "__local ", "private": ""},
     declarations={"shared": "__local ", "private": ""},

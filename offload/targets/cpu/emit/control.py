@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from offload.analysis.effects import effects
 from offload.errors import InternalError
 from offload.ir import nodes as ir
-from offload.ir import ops
+from offload.ir import ops, walk
 from offload.ir.expr import Expr, Op, Var
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
@@ -71,10 +71,10 @@ class Control:
             case ir.Exit():
                 self.exit(stmt.label)
             case ir.For():
-                with self.results(stmt.carried, stmt.initial), self.fusing(stmt.fastmath):
+                with self.results(stmt.carried, stmt.initial), self.fusing(stmt.fastmath), self.inside(stmt):
                     self.counted_loop(stmt)
             case ir.Loop():
-                with self.results(stmt.carried, stmt.initial):
+                with self.results(stmt.carried, stmt.initial), self.inside(stmt):
                     self.endless_loop(stmt)
             case _:
                 raise InternalError(f"the cpu target cannot run a {type(stmt).__name__} at {stmt.span}")
@@ -109,6 +109,13 @@ class Control:
         outer, operations.fuses = operations.fuses, allowed
         yield
         operations.fuses = outer
+
+    @contextmanager
+    def inside(self, loop: ir.For | ir.Loop) -> Iterator[None]:
+        values = self.values
+        outer, values.changing = values.changing, walk.defined_in((loop,)) if self.width > 1 else None
+        yield
+        values.changing = outer
 
     # Branches
 

@@ -17,6 +17,7 @@ _NAMES = {type: f"i{type.bits}" for type in Type} | {
 _SUFFIXES = _NAMES | {Type.F32: "f32", Type.F64: "f64", Type.BUFFER: "p0"}
 _WEIGHTS = {None: "", True: ", !prof !0", False: ", !prof !1"}
 
+PURE = "willreturn memory(none)"
 SIGNED = {1: Type.I8, 2: Type.I16, 4: Type.I32, 8: Type.I64}
 
 
@@ -74,6 +75,9 @@ class Module:
     def __init__(self) -> None:
         self.definitions: list[str] = []
         self.declarations: dict[str, str] = {}
+        # The maths functions that it defines, and how many calls of them are to be inlined.
+        self.routines: set[str] = set()
+        self.inlined = 0
         self._metadata = [
             '!{!"branch_weights", i32 2000, i32 1}',
             '!{!"branch_weights", i32 1, i32 2000}',

@@ -1,29 +1,24 @@
 """The IR's operations as LLVM instructions, for scalars and vectors alike. None of them traps or gives poison."""
 
-import math
-import sys
 from collections.abc import Sequence
 
-from offload.ir import ops
+from offload.ir import maths, ops
 from offload.ir.expr import Const, Expr, Op, Var
 from offload.ir.types import Type
 from offload.targets.cpu.cost import wraps_an_index
 from offload.targets.cpu.emit import wide
-from offload.targets.cpu.emit.llvm import Builder, Value, constant, spell, suffix
+from offload.targets.cpu.emit.llvm import PURE, Builder, Value, constant, spell, suffix
+from offload.targets.cpu.emit.routines import Routines
 from offload.targets.cpu.machine import Machine
 
-_INTRINSICS = {name: name for name in ("sqrt", "floor", "ceil", "trunc", "rint", "copysign")} | {
-    "abs": "fabs",
-    "fma": "fmuladd",
-}
+_INTRINSICS = {name: name for name in ("sqrt", "floor", "ceil", "trunc", "rint", "copysign", "fma")} | {"abs": "fabs"}
 _FLOAT_PREDICATES = {"lt": "olt", "le": "ole", "eq": "oeq", "ne": "une"}
-_EXP_IS_ZERO_BELOW = {Type.F32: -104.0, Type.F64: -746.0}
-_PURE = "willreturn memory(none)"
 
 
 class Operations:
     def __init__(self, builder: Builder, machine: Machine) -> None:
         self._out, self._machine = builder, machine
+        self._routines = Routines(builder, machine, lambda inner: Operations(inner, machine).apply)
         self.fuses = False  # whether multiplies and adds may fuse
 
     def apply(self, expr: Op, args: Sequence[Value]) -> Value:
@@ -46,7 +41,14 @@ class Operations:
                 return self._compare(op, a, b)
             case _ if op in ops.FITS:
                 return self._fits(op[:3], a, b)
+            case _ if op in ops.MATH:
+                return self.maths(expr, args, inline=False)
         return self.arithmetic(op, args)
+
+    def maths(self, expr: Op, args: Sequence[Value], *, inline: bool) -> Value:
+        if isinstance(folded := maths.fold(expr), Const):
+            return constant(folded.value, expr.type, args[0].width)
+        return self._routines.call(maths.routine(expr.op, expr.type), args, inline=inline)
 
     def arithmetic(self, op: str, args: Sequence[Value]) -> Value:
         return self._on_floats(op, args) if args[0].type.is_float else self._on_integers(op, args[0], args[-1])
@@ -69,42 +71,14 @@ class Operations:
                 return out.select(out.compare("uno", b, b), b, ordinary)
             case _ if op in _INTRINSICS:
                 return out.intrinsic(_INTRINSICS[op], *args)
-        if a.width > 1 and (plain := self._plain_lanes(op, a, b)):
-            lanes, result = plain
-            others = [out.select(lanes, constant(0.5, a.type, a.width), a), *args[1:]]
-            return out.select(lanes, constant(result, a.type, a.width), self._library(op, others))
         return self._library(op, args)
 
-    def _plain_lanes(self, function: str, a: Value, b: Value) -> tuple[Value, float] | None:
-        """Lanes with a known result, and that. They are common, and the library would take them one at a time."""
-        out = self._out
-        match function:
-            case "exp":
-                return out.compare("olt", a, constant(_EXP_IS_ZERO_BELOW[a.type], a.type, a.width)), 0.0
-            case "log":
-                return out.compare("oeq", a, constant(0.0, a.type, a.width)), -math.inf
-            case "pow":
-                is_zero = out.compare("eq", self._bitcast(a, Type.I32 if a.type is Type.F32 else Type.I64), 0)
-                return out.binary("and", is_zero, out.compare("ogt", b, constant(0.0, a.type, a.width))), 0.0
-        return None
-
     def _library(self, function: str, args: Sequence[Value]) -> Value:
+        """An exact function of the C library, for one lane at a time."""
         out, (_, type, width) = self._out, args[0]
-        if width == 1:
-            name = function + "f" * (type is Type.F32)
-            name = "_hypotf" if name == "hypotf" and sys.platform == "win32" else name
-            return out.pure(type, 1, out.invocation(spell(type), name, args, _PURE))
-        found = self._machine.vector_maths(function, len(args), type, width)
-        if found is None:
+        if width > 1:
             return out.assemble([self._library(function, [out.extract(a, k) for a in args]) for k in range(width)])
-        symbol, lanes = found
-        results = []
-        for first in range(0, width, lanes):
-            pieces = (
-                args if lanes == width else [out.shuffle(a, [(first + k) % width for k in range(lanes)]) for a in args]
-            )
-            results.append(out.pure(type, lanes, out.invocation(spell(type, lanes), symbol, pieces, _PURE)))
-        return out.concatenate(results) if lanes <= width else out.shuffle(results[0], range(width))
+        return out.pure(type, 1, out.invocation(spell(type), function + "f" * (type is Type.F32), args, PURE))
 
     def _on_integers(self, op: str, a: Value, b: Value) -> Value:
         out, signed = self._out, a.type.is_signed

@@ -1,8 +1,9 @@
 """The values of expressions. Each is computed where it is first needed, and LLVM hoists it from there."""
 
+from offload.ir import ops
 from offload.ir.expr import Const, Expr, Monomial, Op, Poly, Var
 from offload.ir.types import Type
-from offload.targets.cpu.cost import is_library_call, is_narrow
+from offload.targets.cpu.cost import is_maths_call, is_narrow
 from offload.targets.cpu.emit.llvm import Builder, Value, constant, vector
 from offload.targets.cpu.emit.masks import Mask
 from offload.targets.cpu.emit.operations import Operations
@@ -16,6 +17,8 @@ class Values:
         self._out, self._operations, self.variance, self.width = builder, operations, variance, width
         # The lanes that are active; None for all. Within one scope of the builder, they never grow.
         self.mask: Mask | None = None
+        # The variables of the innermost loop, if that is inside the lanes.
+        self.changing: set[Var] | None = None
 
     def width_of(self, expr: Expr) -> int:
         return self.width if self.width > 1 and self.variance.varies(expr) else 1
@@ -75,10 +78,13 @@ class Values:
         else:
             args = [self.at_width(arg, width) for arg in expr.args]
         args = [self._integer(arg, integers) for arg in args]
-        if width > 1 and self.mask and is_library_call(expr.op):
-            # What idle lanes hold could send the library down its slow path for special values.
+        if width > 1 and self.mask and is_maths_call(expr.op):
+            # What idle lanes hold could send the function down its slow path for special values.
             ordinary = constant(1.5 if expr.op == "acosh" else 0.5, expr.type, width)
             args = [self._out.select(self.mask.bools, arg, ordinary) for arg in args]
+        if width > 1 and expr.op in ops.MATH:
+            is_invariant = self.changing is not None and self.changing.isdisjoint(expr.free)
+            return self._operations.maths(expr, args, inline=not is_invariant)
         return self._operations.apply(expr, args)
 
     def _polynomial(self, expr: Poly, width: int, integers: Type) -> Value:

@@ -11,7 +11,7 @@ from offload.ir.types import Type
 from offload.targets.cpu import tuning
 from offload.targets.cpu.cost import (
     computed,
-    is_library_call,
+    is_maths_call,
     is_narrow,
     lane_type,
     operation_cost,
@@ -169,8 +169,8 @@ class StripCost:
 
     def _is_done_lane_by_lane(self, expr: Op) -> bool:
         last = expr.args[-1]
-        if is_library_call(expr.op):
-            return self._machine.vector_maths(expr.op, len(expr.args), expr.type, self._width) is None
+        if is_maths_call(expr.op):
+            return expr.op not in ops.MATH
         if expr.op in ("floordiv", "mod"):
             return not isinstance(last, Const) or (
                 expr.type.size == 8 and not is_narrow(expr) and last.low.bit_count() != 1

@@ -7,7 +7,7 @@ from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Op
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
-from offload.targets.cpu.cost import computed, is_library_call, lane_type, own_cost, own_statements
+from offload.targets.cpu.cost import computed, is_maths_call, lane_type, own_cost, own_statements
 from offload.targets.cpu.machine import Machine
 from offload.targets.cpu.schedule.loops import may_change, trips
 from offload.targets.cpu.statements import MOST_LANES, Lanes
@@ -21,7 +21,7 @@ class Strips:
         self._loops = [loop, *(stmt for stmt in inside if isinstance(stmt, ir.For | ir.Loop))]
         roots = (expr for stmt in inside for expr in ((stmt.var,) if isinstance(stmt, ir.Load) else computed(stmt)))
         exprs = list(walk.subexpressions(*roots))
-        self._library_calls = [expr for expr in exprs if isinstance(expr, Op) and is_library_call(expr.op)]
+        self._maths_calls = [expr for expr in exprs if isinstance(expr, Op) and is_maths_call(expr.op)]
         types = {lane_type(expr) for expr in exprs if variance.step(expr) is None}
         types |= {array.type for array in effects(loop).writes}
         # Floats decide if there are any, as integers beside them are mostly counters and subscripts.
@@ -43,10 +43,10 @@ class Strips:
         return Lanes(width, 1, self._element, steps_back=self._may_repeat(aliasing))
 
     def _may_repeat(self, aliasing: Aliasing) -> bool:
-        """Whether an iteration may run twice, and gives the same bits in a lane and alone."""
+        """Whether an iteration may run twice."""
         loop = self._loop
         reads_own_writes = any(may_change(aliasing, array, loop) for array in effects(loop).reads)
-        return not (loop.carried or self._library_calls or reads_own_writes)
+        return not (loop.carried or reads_own_writes)
 
     def _steps(self, loop: ir.For | ir.Loop) -> list[tuple[ir.Access, Expr | None]]:
         accesses = (stmt for stmt in own_statements(loop.body) if isinstance(stmt, ir.Access))
@@ -72,7 +72,7 @@ class Strips:
     def _registers(self) -> int:
         """Several registers hide the latency of a chain, while its variables fit in half of the registers."""
         heaviest = max(own_cost(loop.body) for loop in self._loops)
-        if self._variance.varies(*self._library_calls):
+        if self._variance.varies(*self._maths_calls):
             return 1 if self._variance.divergent or heaviest > 2 * tuning.CHAIN_COST else tuning.MATHS_REGISTERS
         chained = max(self._held(loop) for loop in self._loops if not effects(loop.body).loops)
         if chained and heaviest <= tuning.CHAIN_COST:
