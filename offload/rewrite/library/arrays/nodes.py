@@ -11,14 +11,13 @@ from itertools import product, starmap
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import byte_bounds
 
 from offload.errors import CompileError, Span
 from offload.ir import nodes as ir
 from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr
 from offload.ir.types import MAX_LENGTH
-from offload.rewrite import elementwise, exports, memory_order, strides
+from offload.rewrite import compact, elementwise, exports, memory_order, strides
 from offload.rewrite.context import Context
 from offload.rewrite.library.arithmetic import scalar
 from offload.rewrite.library.arrays import catalogue, substitutes
@@ -138,27 +137,26 @@ def _is_contiguous(sample: Any, operands_in_c_order: bool) -> bool:
 
 
 def _parts(leaf: Any) -> Any:
-    """An array of any layout as a vector of memory, and its offset, shape and strides in elements."""
+    """An array of any layout as a vector of memory, and its shape and strides in elements."""
     if not np.ndim(leaf):
         return _plain(leaf)
-    low, high = byte_bounds(leaf) if leaf.size else (leaf.ctypes.data,) * 2
-    memory, offset = np.zeros((high - low) // leaf.itemsize, leaf.dtype), leaf.ctypes.data - low
-    if leaf.size:
-        np.ndarray(leaf.shape, leaf.dtype, memory, offset, leaf.strides)[...] = leaf
-    return memory, offset // leaf.itemsize, leaf.shape, tuple(stride // leaf.itemsize for stride in leaf.strides)
+    steps, span = compact.layout(leaf)
+    memory = np.zeros(span, leaf.dtype)
+    compact.view(memory, leaf.shape, steps)[...] = leaf
+    return memory, leaf.shape, tuple(steps)
 
 
 def _from_parts(cx: Context, parts: Tuple) -> View:
-    memory, offset, shape, steps = parts.items
+    memory, shape, steps = parts.items
     assert isinstance(memory, View) and isinstance(shape, Tuple) and isinstance(steps, Tuple)
     base = memory.base
 
-    def bounded(value: Value, low: int, unit: Expr = ops.ONE) -> Expr:
-        return poly.mul(cx.let("layout", ops.minimum(ops.maximum(scalar(value).expr, low), MAX_LENGTH)), unit)
+    def bounded(value: Value) -> Expr:
+        return cx.let("layout", ops.minimum(ops.maximum(scalar(value).expr, 0), MAX_LENGTH))
 
-    lengths = (*(bounded(length, 0) for length in shape.items), *base.shape[1:])
-    scaled = (*(bounded(step, -MAX_LENGTH, base.strides[0]) for step in steps.items), *base.strides[1:])
-    return View.of(replace(base, offset=bounded(offset, 0, base.strides[0]), shape=lengths, strides=scaled))
+    lengths = (*map(bounded, shape.items), *base.shape[1:])
+    scaled = (*(poly.mul(bounded(step), base.strides[0]) for step in steps.items), *base.strides[1:])
+    return View.of(replace(base, shape=lengths, strides=scaled))
 
 
 def _prepared(cx: Context, value: Value, is_axis: bool = False) -> Value:
