@@ -131,7 +131,7 @@ def _candidates(flow: Dataflow, group: tuple[Var, ...]) -> Iterator[Found]:
                 yield _from_initial(flow, key, _NAMES[rule.op], partial(ops.apply, rule.op))
             elif len(group) == 1 and found.has_no_ties:
                 yield _from_initial(flow, key, _NAMES[rule.op], rule.better)
-            elif len(group) == 1 or not rule.restarts:
+            else:
                 yield Found(members, _NAMES[rule.op], rule=rule, sentinel=found.sentinel)
 
 

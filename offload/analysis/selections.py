@@ -198,6 +198,8 @@ def _conjuncts(condition: Expr) -> set[Expr]:
 
 
 def _is_bar(flow: Dataflow, test: Expr, candidate: Expr, smaller: bool) -> bool:
+    if isinstance(test, Op) and test.op == "not":
+        return _is_bar(flow, test.args[0], candidate, not smaller)
     if not (isinstance(test, Op) and test.op in ("lt", "le")):
         return False
     own, bar = test.args if smaller else test.args[::-1]

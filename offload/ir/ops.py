@@ -247,6 +247,8 @@ def select(condition: Expr, if_true: Operand, if_false: Operand) -> Expr:
     if isinstance(condition, Op) and condition.op == "not":
         return select(condition.args[0], b, a)
     if type is Type.BOOL:
+        if isinstance(condition, Op) and condition.op == "and" and not_(a) in condition.args:
+            a = FALSE
         if a is TRUE or a is condition:
             return or_(condition, b)
         if b is FALSE or b is condition:

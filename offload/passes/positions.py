@@ -28,7 +28,7 @@ def with_reductions(loop: ir.For, found: list[Found], unchanged: Callable[[ir.Ar
             continue
         flow, rule = Dataflow(loop, unchanged), item.rule
         try:
-            loop = _restarting(flow, item.vars[0], rule) if rule and rule.restarts else _placed(flow, item)
+            loop = _restarting(flow, item.vars, rule) if rule and rule.restarts else _placed(flow, item)
         except _Untraceable:
             return None
     return loop
@@ -37,8 +37,9 @@ def with_reductions(loop: ir.For, found: list[Found], unchanged: Callable[[ir.Ar
 def _placed(flow: Dataflow, found: Found) -> ir.For:
     loop, position = flow.loop, Var("position", Type.I64)
     # A companion shows each choice as a branch or a select; an integer key may hide it in a `min`.
-    flag = found.sentinel and found.sentinel.flag
-    guide = next((var for var in reversed(found.vars) if var.type is not Type.BOOL and var is not flag), found.vars[0])
+    key, *companions = (var for var in found.vars if not found.sentinel or var is not found.sentinel.flag)
+    hides = any(getattr(value, "op", None) in ("min", "max") for value in _steps(flow, key))
+    guide = next((var for var in reversed(companions) if var.type is not Type.BOOL), found.vars[-1] if hides else key)
     here = ops.sub(loop.index, loop.start)
     loop = _Shadow(flow, guide, position, lambda _: here).added(Const(-1))
 
@@ -52,21 +53,26 @@ def _placed(flow: Dataflow, found: Found) -> ir.For:
     return replace(loop, reductions=(*loop.reductions, ir.Reduction(held, seeds, others, merged)))
 
 
+def _steps(flow: Dataflow, var: Var) -> list[Expr]:
+    """The values that a carried variable takes next, in the loop and in those inside it."""
+    return [flow.next[var], *(cycle.next for inner, cycle in flow.cycles.items() if flow.depends(inner, {var}))]
+
+
 def _takes(found: Found, later: tuple[Var, ...], earlier: tuple[Var, ...]) -> Expr:
     assert found.rule
     takes, sentinel = found.rule.takes(later[0], earlier[0]), found.sentinel
     return ops.or_(takes, ops.ne(earlier[found.vars.index(sentinel.flag)], sentinel.started)) if sentinel else takes
 
 
-def _restarting(flow: Dataflow, var: Var, rule: Rule) -> ir.For:
+def _restarting(flow: Dataflow, held: tuple[Var, ...], rule: Rule) -> ir.For:
     """No order of merging but the loop's own is right here: what follows the last NaN decides."""
-    met = Var("met", Type.I64)
-    loop = _Restarts(flow, var, met, lambda value: ops.select(ops.ne(value, value), _NAN, _NUMBERS)).added(_NOTHING)
-    other, other_met = var.fresh(), met.fresh()
-    takes = ops.or_(ops.eq(other_met, _NAN), ops.and_(ops.eq(other_met, _NUMBERS), rule.takes(other, var)))
-    merged = ops.select(takes, other, var), ops.maximum(met, other_met)
-    seeds = Const(float("nan"), var.type), _NOTHING
-    reduction = ir.Reduction((var, met), seeds, (other, other_met), merged, commutative=False)
+    key, met = held[0], Var("met", Type.I64)
+    loop = _Restarts(flow, key, met, lambda value: ops.select(ops.ne(value, value), _NAN, _NUMBERS)).added(_NOTHING)
+    others, other_met = tuple(var.fresh() for var in held), met.fresh()
+    takes = ops.or_(ops.eq(other_met, _NAN), ops.and_(ops.eq(other_met, _NUMBERS), rule.takes(others[0], key)))
+    merged = *(ops.select(takes, other, var) for var, other in zip(held, others)), ops.maximum(met, other_met)
+    seeds = Const(float("nan"), key.type), *(loop.initial[loop.carried.index(var)] for var in held[1:]), _NOTHING
+    reduction = ir.Reduction((*held, met), seeds, (*others, other_met), merged, commutative=False)
     return replace(loop, reductions=(*loop.reductions, reduction))
 
 
