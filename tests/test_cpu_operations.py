@@ -97,3 +97,11 @@ def test_any_byte_but_zero_is_true():
     for lanes in (False, True):
         (found,) = run([ops.cast(a, Type.U8)], (a,), [column], lanes)
         assert found.tolist() == [0] + [1] * 255
+
+
+def test_the_remainder_of_a_nan_that_is_never_infinite_is_nan():
+    @section
+    def remainders(counts, x):
+        return 0 / counts[0] % 3, 0.0 * x[0] % 3
+
+    assert np.isnan(remainders(np.zeros(1, np.int16), np.array([np.inf]))).all()

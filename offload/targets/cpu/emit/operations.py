@@ -78,7 +78,9 @@ class Operations:
         out, (_, type, width) = self._out, args[0]
         if width > 1:
             return out.assemble([self._library(function, [out.extract(a, k) for a in args]) for k in range(width)])
-        return out.pure(type, 1, out.invocation(spell(type), function + "f" * (type is Type.F32), args, PURE))
+        # As a builtin, LLVM takes `fmod` of anything that is never infinite to be no NaN.
+        name = function + "f" * (type is Type.F32)
+        return out.pure(type, 1, out.invocation(spell(type), name, args, f"nobuiltin {PURE}"))
 
     def _on_integers(self, op: str, a: Value, b: Value) -> Value:
         out, signed = self._out, a.type.is_signed
