@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -24,6 +25,11 @@ _HAZARDS = {
 }
 _THROUGH_CALL = "{first}, and {second} in a later iteration, share what `{variable}` changes"
 _UNSEEN = "it never ran two iterations in a row, so this input shows nothing"
+# The compiler's words for a dependence that it has proved: through an array, and through a variable.
+_THROUGH_ARRAY = re.compile(r"runs in order: ((one iteration|several iterations) .*)")
+_THROUGH_VARIABLE = re.compile(r"runs in order: (.*(the one before|running value|hands the next).*)")
+# Its words for a loop whose iterations do meet, and which it runs in parallel all the same.
+_REARRANGED = re.compile(r"in three parts|run apart|accumulation into")
 
 _cores = cache(usable_cores)
 
@@ -125,13 +131,22 @@ def _with_stages(program: Program, found: LoopFinding) -> LoopFinding:
 
 
 def with_remarks(found: LoopFinding, remarks: Sequence[tuple[str, str]]) -> LoopFinding:
-    """A proof of the compiler's holds for every input of these types. It does not overrule what was seen."""
+    """A proof of the compiler's holds for every input of these types. A dependence that was seen still counts."""
     if not remarks:
         return found
     found = replace(found, compiler="; ".join(dict.fromkeys(text for _, text in remarks)))
-    is_proved = all(topic == "parallel" and " is parallel if " not in text for topic, text in remarks)
-    if is_proved and (found.verdict != "sequential" or found.reason == _UNSEEN):
+    is_open = found.verdict != "sequential" or found.reason == _UNSEEN
+    # A reduction is a dependence too, so a proof of one tells nothing new there.
+    proofs = [_THROUGH_ARRAY] * (not found.trace.reductions) + [_THROUGH_VARIABLE] * (not found.reductions)
+    for proof in filter(None, (pattern.search(text) for pattern in proofs for _, text in remarks if is_open)):
+        lines = (found.scope.line(found.node),) * 2
+        return replace(found, verdict="sequential", reason=proof[1], lines=lines, reductions={}, is_proved=True)
+    if not all(topic == "parallel" and " is parallel if " not in text for topic, text in remarks):
+        return found
+    if is_open and (found.verdict == "reduction" or not _REARRANGED.search(found.compiler)):
         return replace(_independent(found), is_proved=True)
+    if found.dependences:
+        return replace(found, reason=f"as it is written, {found.reason}; the compiler runs it in parallel all the same")
     return found
 
 

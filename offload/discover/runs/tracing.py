@@ -11,7 +11,9 @@ from offload.discover.runs.importing import load_instead
 from offload.discover.runs.script import Script
 from offload.discover.trace.hooks import Hooks
 from offload.discover.trace.instrument import instrumented
-from offload.discover.trace.memory import HOOKS
+from offload.discover.trace.introspection import (
+    HOOKS,
+)
 from offload.tooling.files import is_users
 
 

@@ -65,6 +65,12 @@ def suspends(nodes: Iterable[ast.AST]) -> ast.AST | None:
     return next((node for node in own_nodes(nodes) if isinstance(node, kinds)), None)
 
 
+def _runs_implicitly(function: Function) -> bool:
+    is_special = function.name.startswith("__") and function.name.endswith("__") and function.name != "__init__"
+    is_property = any(ast.unparse(mark).endswith(("property", ".setter")) for mark in function.decorator_list)
+    return is_special or is_property or bool(suspends(function.body))
+
+
 @dataclass(eq=False)
 class Scope:
     """A module, class or function."""
@@ -139,6 +145,36 @@ class Scope:
         """The names that its functions may read whenever they are called."""
         inner = (node for node in own_nodes(self.node.body) if isinstance(node, Function | ast.ClassDef | ast.Lambda))
         return {name.id for node in inner for name in reads(node)}
+
+    @cached_property
+    def captured_implicitly(self) -> set[str]:
+        """Those of `captured` that may be read with no call in sight: by operators, properties and generators."""
+        functions = [scope.node for scope in self.walk() if scope is not self and isinstance(scope.node, Function)]
+        names: set[str] = set()
+        pending = [function for function in functions if _runs_implicitly(function)]
+        while pending:
+            new = {name.id for name in reads(pending.pop())} - names
+            names |= new
+            pending += [function for function in functions if function.name in new]
+        return names & self.captured
+
+    @cached_property
+    def functions(self) -> set[str]:
+        """Its variables that a `def` or a `lambda` is assigned to."""
+        lambdas = (
+            n for n in own_nodes(self.node.body) if isinstance(n, ast.Assign) and isinstance(n.value, ast.Lambda)
+        )
+        return {child.name for child in self.children} | {name for name, _ in bindings(lambdas)}
+
+    @cached_property
+    def may_swallow_errors(self) -> bool:
+        """Whether it defines a context manager that may end an exception."""
+        for function in (scope.node for scope in self.walk() if isinstance(scope.node, Function)):
+            body = list(own_nodes(function.body))
+            returns = function.name == "__exit__" and any(isinstance(n, ast.Return) and n.value for n in body)
+            if returns or (suspends(body) and any(isinstance(n, ast.ExceptHandler) for n in body)):
+                return True
+        return False
 
     @cached_property
     def _globals(self) -> set[str]:

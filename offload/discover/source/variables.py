@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from offload.discover.records import Dependence
-from offload.discover.source.survey import Loop, Scope, bindings, reads, suspends
+from offload.discover.source.survey import COMPREHENSIONS, Loop, Scope, bindings, reads, suspends
 from offload.discover.source.updates import Update, update_in
 from offload.rewrite.scopes import own_nodes
 
 # The names that are assigned on every path to a point, or None if no path leads there.
 Assigned = frozenset[str] | None
+_MAY_RUN_METHODS = (ast.Call, ast.Attribute, ast.Subscript, ast.BinOp, ast.UnaryOp, ast.Compare, ast.FormattedValue)
 
 
 class Flow:
@@ -44,8 +45,8 @@ class Flow:
             case ast.With(items, body):
                 assigned = self._evaluate(items, assigned)
                 after = self._block(body, assigned)
-                return assigned if any(map(_swallows_errors, items)) else after
-            case ast.Try(body, handlers, orelse, final):
+                return assigned if any(_swallows_errors(self._scope, item) for item in items) else after
+            case ast.Try(body, handlers, orelse, final) | ast.TryStar(body, handlers, orelse, final):
                 ends = [self._block([*body, *orelse], assigned)]
                 ends += [self._block(h.body, assigned | {h.name or ""}) for h in handlers]
                 self._block(final, assigned)
@@ -74,14 +75,22 @@ class Flow:
             for name, place in uses(self._scope, node):
                 if name not in assigned:
                     self.exposed.setdefault(name, []).append(place)
-        branching = (n for n in own_nodes(nodes) if isinstance(n, ast.BoolOp | ast.IfExp | ast.comprehension))
+        branching = (n for n in own_nodes(nodes) if _may_skip_parts(n))
         unsure = {node for _, node in bindings(branching)}
         return assigned | {name for name, node in bindings(nodes) if node not in unsure}
 
 
-def _swallows_errors(item: ast.withitem) -> bool:
+def _may_skip_parts(node: ast.AST) -> bool:
+    is_chain = isinstance(node, ast.Compare) and len(node.ops) > 1
+    return is_chain or isinstance(node, (ast.BoolOp, ast.IfExp, ast.Assert, *COMPREHENSIONS))
+
+
+def _swallows_errors(scope: Scope, item: ast.withitem) -> bool:
     manager = item.context_expr
-    return isinstance(manager, ast.Call) and ast.unparse(manager.func).rpartition(".")[2] == "suppress"
+    call = manager if isinstance(manager, ast.Call) else ast.Call(manager, [], [])
+    if scope.module.may_swallow_errors and may_call_the_user(scope, ast.Call(call.func, [], [])):
+        return True
+    return ast.unparse(call.func).rpartition(".")[2] in ("suppress", "raises")
 
 
 def _on_all(paths: Iterable[Assigned]) -> Assigned:
@@ -96,9 +105,17 @@ def targets(loop: Loop) -> set[str]:
 def uses(scope: Scope, node: ast.AST) -> Iterator[tuple[str, ast.AST]]:
     """A call of one of the user's functions counts as a read of all that the scope's functions capture."""
     yield from ((name.id, name) for name in reads(node))
-    for call in own_nodes([node]):
-        if isinstance(call, ast.Call) and may_call_the_user(scope, call):
-            yield from ((name, call) for name in sorted(scope.captured))
+    for inner in own_nodes([node]):
+        if isinstance(inner, ast.Call) and (may_call_the_user(scope, inner) or _passes_a_function(scope, inner)):
+            yield from ((name, inner) for name in sorted(scope.captured))
+        elif isinstance(inner, _MAY_RUN_METHODS):
+            yield from ((name, inner) for name in sorted(scope.captured_implicitly))
+
+
+def _passes_a_function(scope: Scope, call: ast.Call) -> bool:
+    """As in `max(items, key=score)`."""
+    given = (*call.args, *(keyword.value for keyword in call.keywords))
+    return any(isinstance(value, ast.Name) and value.id in scope.owner(value.id).functions for value in given)
 
 
 def may_call_the_user(scope: Scope, call: ast.Call) -> bool:

@@ -1,18 +1,16 @@
 """What instrumented code calls. A hook does what the code that it stands for would, and raises what that would."""
 
-import gc
-import io
 import itertools
 import math
 import sys
 import threading
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
-from functools import partial
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import partial, reduce
 from inspect import CO_OPTIMIZED
-from operator import attrgetter, index, length_hint
-from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, GeneratorType, MethodType, ModuleType
+from operator import index, length_hint
+from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -20,8 +18,22 @@ from numpy import ndarray
 
 from offload.discover.records import READ, REWRITE, WRITE, BlockTrace, LoopTrace, Trace
 from offload.discover.trace.footprints import Footprint
+from offload.discover.trace.introspection import (
+    ATOMS,
+    NUMBERS,
+    PREFIX,
+    SEQUENCES,
+    dictionary_of,
+    extends_a_container,
+    has_own_operators,
+    is_instrumented,
+    is_users_class,
+    length_of,
+    only_holds,
+    slots_of,
+)
+from offload.discover.trace.iteration import LAZY, Iteration, comes_in_order
 from offload.discover.trace.library import Library
-from offload.discover.trace.memory import ATOMS, MARK, NUMBERS, PREFIX, SEQUENCES, is_instrumented
 from offload.discover.trace.stores import sliced
 from offload.discover.trace.watchers import BlockPass, LoopRun, Watch
 from offload.errors import Span
@@ -32,9 +44,9 @@ _RESIZABLE = (dict, *SEQUENCES)
 _FLOATS = (float, np.floating)
 _NATIVE = frozenset({BuiltinFunctionType, np.ufunc, type(np.sum)})
 _UNWATCHED = nullcontext()
-_DICT_VIEWS: tuple[type, ...] = (type({}.items()), type({}.values()))
-_LAZY_TOOLS = "chain compress cycle dropwhile filterfalse groupby islice pairwise starmap takewhile zip_longest"
-_LAZY = frozenset(map(id, (enumerate, zip, map, filter, iter, *attrgetter(*_LAZY_TOOLS.split())(itertools))))
+_LAZY = frozenset(map(id, (iter, *LAZY)))
+_TAKE_A_FUNCTION = (map, filter, itertools.starmap, itertools.filterfalse, itertools.takewhile, itertools.dropwhile)
+_LOOK_INTO_ITEMS = (itertools.starmap, itertools.groupby, itertools.compress)
 _ON_NUMBERS = (abs, min, max, int, float, bool, complex, round, range, pow, divmod, np.float32, np.float64)
 _PURE_ON_ATOMS = frozenset(map(id, (*_ON_NUMBERS, *vars(math).values())))
 
@@ -50,6 +62,8 @@ class Hooks(Watch):
         super().__init__([], budget)
         self.trace = Trace()
         self._library = Library(self)
+        self._iteration = Iteration(self, self.get)
+        self.items, self.unpacked = self._iteration.items, self._iteration.unpacked
         self._objects, self._arrays = self.stores.objects, self.stores.arrays
         self._thread = threading.get_ident()
         self._loops: list[tuple[LoopTrace, bool, list[LoopRun]]] = []
@@ -78,7 +92,7 @@ class Hooks(Watch):
         if not self.on or threading.get_ident() != self._thread:
             trace.sampled = True
             return nullcontext(source)
-        if isinstance(source, io.IOBase) or _is_foreign_generator(source):
+        if comes_in_order(source):
             trace.obstacle = "it takes its items from a generator or a file, which gives them in order"
         run = spare.pop() if spare else LoopRun(self, trace, is_sequential, spare)
         run.items = source if type(source) is range else self.items(source, site)
@@ -103,71 +117,34 @@ class Hooks(Watch):
         if block and block.number == number and block.frame is sys._getframe(1):
             block.step(position)
 
-    def items(self, source: Any, site: int) -> Any:
-        """An iterable with the same items, which notes each as it is taken."""
-        if type(source) in SEQUENCES or (type(source) is ndarray and source.ndim):
-            return self._by_position(source, site)
-        if type(source) is np.flatiter or type(source) is np.ndenumerate:
-            return self._by_flat_position(source, getattr(source, "iter", source), site)
-        if isinstance(source, (*SEQUENCES, memoryview)) or (isinstance(source, ndarray) and source.ndim):
-            return self._by_whole(source, site)
-        if type(source) in _DICT_VIEWS:
-            return self._by_key(source, gc.get_referents(source)[0], site)
-        return self.length(source, site) if isinstance(source, dict | tuple) else self.use(source, site)
-
-    def _by_position(self, source: Any, site: int) -> Iterator[Any]:
-        position = 0
-        while position < len(source):
-            yield self.get(source, position, site, False)
-            position += 1
-        if type(source) is not ndarray:
-            self.length(source, site)
-
-    def _by_flat_position(self, source: Iterable[Any], flat: Any, site: int) -> Iterator[Any]:
-        for item in source:
-            if self.on:
-                self.item(flat, flat.index - 1, READ, site)
-            yield item
-
-    def _by_whole(self, source: Iterable[Any], site: int) -> Iterator[Any]:
-        """A subclass may take its items from anywhere in itself."""
-        for item in source:
-            self.use(source, site)
-            yield item
-
-    def _by_key(self, view: Iterable[Any], source: dict[Any, Any], site: int) -> Iterator[Any]:
-        for key, item in zip(source, view):
-            self.field(source, key, READ, site)
-            yield item
-
-    def _backwards(self, source: Any, site: int) -> Iterator[Any]:
-        for position in reversed(range(len(source))):
-            if position >= len(source):
-                return
-            yield self.get(source, position, site, False)
-
     # Values
 
     def use(self, value: Any, site: int) -> Any:
-        """An operand, all of which is read."""
+        """An operand, all of which is read. The operators of the user's classes note for themselves what they read."""
         if type(value) not in ATOMS and self.on:
+            if has_own_operators(type(value)):
+                self.whole(value, READ, site, deep=0)
+            else:
+                self.whole(value, READ, site)
+        return value
+
+    def matched(self, value: Any, site: int, *constants: Callable[[], object]) -> Any:
+        """The subject of a `match`. `constants` note the fields that its patterns name, as in `case mode.fast`."""
+        for note in constants:
+            with suppress(Exception):
+                note()
+        if self.on:
             self.whole(value, READ, site)
         return value
 
     def length(self, value: Any, site: int) -> Any:
         """A value of which only the length or the keys matter, unless it is an array."""
-        if type(value) not in ATOMS and self.on and not isinstance(value, tuple):
-            (self.whole if isinstance(value, ndarray) else self.state)(value, READ, site)
-        return value
-
-    def unpacked(self, value: Any, site: int) -> Any:
-        """Taking the items of a tuple or the rows of an array reads nothing in them."""
-        if self.on and not isinstance(value, tuple) and not (isinstance(value, ndarray) and value.ndim > 1):
-            self.whole(value, READ, site, deep=0)
+        if type(value) not in ATOMS and self.on:
+            self.extent(value, site)
         return value
 
     def searched(self, value: Any, site: int) -> Any:
-        return self.length(value, site) if isinstance(value, dict | set) else self.use(value, site)
+        return self.length(value, site) if issubclass(type(value), dict | set) else self.use(value, site)
 
     def accumulator(self, value: Any, site: int) -> Any:
         """The old value in `s = s + v`."""
@@ -200,27 +177,36 @@ class Hooks(Watch):
 
     def get(self, container: Any, key: Any, site: int, is_operand: bool) -> Any:
         kind = type(container)
-        if kind is defaultdict and key not in container and self.on:
-            self.state(container, WRITE, site)
-        value = container[key]
+        if kind is not list and kind is not ndarray and self.on and issubclass(kind, defaultdict):
+            self._may_add(container, key, site)
+        try:
+            value = container[key]
+        except LookupError:
+            if self.on and kind is not ndarray:
+                self.extent(container, site)
+            raise
         if not self.on:
             return value
-        if kind is list and type(key) is int:
+        if kind is list and type(key) is int and key >= 0:
             store = self._objects.get(id(container)) or self.stores.of(container)
-            self.reads[store.whole + 1 + key % len(container)] = site
+            self.reads[store.whole + 1 + key] = site
         elif kind is ndarray and type(value) in NUMBERS and (cell := self._element(container, key)):
             self.reads[cell] = site
             return value
-        elif isinstance(value, ndarray) and isinstance(container, ndarray) and container.dtype != object:
+        elif issubclass(kind, ndarray) and isinstance(value, ndarray) and container.dtype != object:
             self._part(container, key, value, site)
         elif kind is not tuple:
             self.item(container, key, READ, site)
         return self.use(value, site) if is_operand and type(value) not in ATOMS else value
 
     def old_item(self, container: Any, key: Any, site: int) -> Any:
-        if isinstance(container, dict) and key not in container and self.on:
-            self.state(container, WRITE, site)
+        if self.on and issubclass(type(container), dict):
+            self._may_add(container, key, site)
         return container[key]
+
+    def _may_add(self, container: Any, key: Any, site: int) -> None:
+        if not dict.__contains__(container, key):
+            self.state(container, WRITE, site)
 
     def folded(self, container: Any, key: Any, site: int) -> Any:
         """The old value in `a[k] = a[k] + v` or `if v < a[k]: a[k] = v`."""
@@ -235,10 +221,12 @@ class Hooks(Watch):
         """The cell of the commonest subscripts, quickly."""
         start, shape, strides = self._arrays.get(id(array)) or self.stores.region(array)
         try:
-            if len(shape) == 1 == array.ndim and type(key) is not bool:
+            if len(shape) == 1 == array.ndim and type(key) is not bool and type(key) is not ndarray:
                 return start + index(key) % shape[0] * strides[0]
             if len(shape) == 2 == array.ndim and type(key) is tuple:
                 row, column = key
+                if type(row) is ndarray or type(column) is ndarray:
+                    return None
                 return start + index(row) % shape[0] * strides[0] + index(column) % shape[1] * strides[1]
         except (TypeError, ValueError):
             pass
@@ -273,20 +261,20 @@ class Hooks(Watch):
             else:
                 self._stored(value, container, key, mode, site)
         else:
-            length = len(container) if isinstance(container, _RESIZABLE) else None
+            length = length_of(container) if issubclass(kind, _RESIZABLE) else None
             container[key] = value
             self._stored(value, container, key, mode, site, length)
 
     def _stored(self, value: Any, container: Any, key: Any, mode: str, site: int, length: int | None = None) -> None:
         """`length` is what the container had before."""
-        if length is None or length == len(container):
+        if length is None or length == length_of(container):
             self.item(container, key, mode, site)
         elif isinstance(container, dict):
             self.item(container, key, WRITE, site)
             self.state(container, WRITE, site)
         else:
             self.whole(container, WRITE, site)
-        if mode is WRITE and (type(key) is slice or isinstance(container, ndarray)):
+        if mode is WRITE and (type(key) is slice or not only_holds(type(container))):
             self.use(value, site)
 
     def at(self, container: Any, site: int) -> "_Subscripts":
@@ -303,21 +291,34 @@ class Hooks(Watch):
         if not self.on or kind in NUMBERS:
             return owner
         mode = self.sites[site].mode
-        fields = getattr(owner, "__dict__", None) if kind.__dictoffset__ else None
+        fields = dictionary_of(owner)
         if fields and name in fields and (mode is READ or (type(fields[name]) in NUMBERS and mode is not REWRITE)):
             store = self._objects.get(id(owner)) or self.stores.of(owner)
             self.footprint[mode].single[store.keys.get(name) or store.cell(name)] = site
-        elif isinstance(owner, ndarray):
+        elif issubclass(kind, ndarray):
             if mode is not READ:
                 self.whole(owner, WRITE, site)
                 self._arrays.pop(id(owner), None)
-        elif not isinstance(owner, tuple):
+        elif issubclass(kind, np.void):
+            self.whole(owner, READ if mode is READ else WRITE, site)
+        elif name == "__dict__" and mode is READ and type(fields) is dict:
+            self.stores.share(owner, fields)
+        elif fields is not None or not issubclass(kind, (tuple, *_RESIZABLE)):
             if mode is not READ and mode is not WRITE:
+                if isinstance(getattr(kind, name, None), property):
+                    return _Property(self, owner, site)
                 mode = self._update_attribute(fields, owner, name, site)
             self.field(owner, name, mode, site)
             if mode is READ and fields is not None:
-                for cls in (owner if isinstance(owner, type) else kind).__mro__[:-1]:
+                for cls in (owner if issubclass(kind, type) else kind).__mro__[:-1]:
                     self.field(cls, name, READ, site)
+        return owner
+
+    def callee(self, owner: Any, name: str, site: int) -> Any:
+        """`owner.name(...)`, which reads a field unless it calls a method."""
+        kind: type = type(owner)
+        if self.on and kind is not ModuleType and (name in (dictionary_of(owner) or ()) or name in slots_of(kind)):
+            self.field(owner, name, READ, site)
         return owner
 
     def _update_attribute(self, fields: Any, owner: object, name: str, site: int) -> str:
@@ -342,22 +343,28 @@ class Hooks(Watch):
     def call(self, site: int, function: Any, /, *args: Any, **keywords: Any) -> Callable[[], Any]:
         """Gives the call to be made, so that the callee's caller is still the user's frame."""
         inner = function.__func__ if type(function) is MethodType else function
-        if type(inner) is FunctionType and MARK in inner.__globals__:
+        if is_instrumented(inner):
             code = inner.__code__
             self._calls[site, id(code)] = code
         elif (function is locals or function is vars) and not args:
             return self._locals(sys._getframe(1), site)
         elif not self.on or (id(function) in _PURE_ON_ATOMS and ATOMS.issuperset(map(type, args)) and not keywords):
             pass
+        elif function is vars and type(fields := dictionary_of(args[0])) is dict:
+            self.stores.share(args[0], fields)
         elif function is len and len(args) == 1:
-            if not isinstance(args[0], ndarray):
+            if not issubclass(type(args[0]), ndarray):
                 self.length(args[0], site)
-        elif id(function) in _LAZY and not (function is iter and len(args) > 1):
-            # What a library's function does with each item is not seen, so it is taken to read all of it.
-            reads_items = any(callable(arg) and not is_instrumented(arg) for arg in args)
-            args = tuple([self._lazy_argument(arg, site, reads_items) for arg in args])
-        elif function is reversed and len(args) == 1 and type(args[0]) in (*SEQUENCES, ndarray):
-            function, args = self._backwards, (args[0], site)
+        elif id(function) in _LAZY and not (
+            function is iter and (len(args) != 1 or hasattr(type(args[0]), "__next__"))
+        ):
+            args, keywords = self._lazy_arguments(function, args, keywords, site)
+        elif function is reversed and len(args) == 1 and type(args[0]) not in (range, tuple, str):
+            function, args = self._iteration.backwards, (args[0], site)
+        elif type(function) is BuiltinFunctionType and function.__self__ is itertools.chain and len(args) == 1:
+            args = (map(self.items, self.items(args[0], site), itertools.repeat(site)),)
+        elif function is reduce and len(args) > 1:
+            args = self._noting(args[0], site), self.items(args[1], site), *args[2:]
         elif type(function) in _NATIVE:
             self._library.call(function, args, keywords, site)
         elif callable(function):
@@ -366,14 +373,23 @@ class Hooks(Watch):
             return function  # type: ignore[no-any-return]
         return partial(function, *args, **keywords)
 
-    def _lazy_argument(self, value: Any, site: int, reads_items: bool) -> Any:
+    def _lazy_arguments(self, tool: Any, args: Any, keywords: dict[str, Any], site: int) -> tuple[Any, dict[str, Any]]:
         """An iterator reads a container when it is asked for an item, which may be after the loop has changed it."""
-        if not callable(value):
-            items = self.items(value, site)
-            is_iterable = isinstance(items, Iterable) and not isinstance(items, str | range)
-            return map(self.use, items, itertools.repeat(site)) if reads_items and is_iterable else items
-        self._library.argument(value, site)
-        return value
+        takes = int(tool in _TAKE_A_FUNCTION)
+        looks = tool in _LOOK_INTO_ITEMS or (takes and args and args[0] is None)
+
+        def items(value: Any) -> Any:
+            taken = self.items(value, site)
+            return map(self.matched, taken, itertools.repeat(site)) if looks and isinstance(taken, Iterable) else taken
+
+        keywords = {name: items(value) if name in ("iterable", "data") else value for name, value in keywords.items()}
+        return (*[self._noting(value, site) for value in args[:takes]], *map(items, args[takes:])), keywords
+
+    def _noting(self, function: Any, site: int) -> Any:
+        """For a function that a library calls: one that goes through `call` each time."""
+        if not callable(function) or is_instrumented(function):
+            return function
+        return lambda *args: self.call(site, function, *args)()
 
     def _locals(self, frame: FrameType, site: int) -> Callable[[], Any]:
         """Without the variables that instrumenting adds. What is done with the others cannot be followed."""
@@ -383,10 +399,10 @@ class Hooks(Watch):
         return {name: value for name, value in frame.f_locals.items() if not name.startswith(PREFIX)}.copy
 
     def _other_call(self, site: int, function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> None:
-        if _is_users_class(function):
+        if is_users_class(function):
             # The constructor of a container that it extends reads what it is given.
-            for value in args if issubclass(function, (set, deque, ndarray, *_RESIZABLE)) else ():
-                self.use(value, site)
+            for value in args if extends_a_container(function) else ():
+                self.matched(value, site)
             return
         while isinstance(function, partial):
             function, args, keywords = function.func, (*function.args, *args), function.keywords | keywords
@@ -395,7 +411,7 @@ class Hooks(Watch):
         inner = inner if isinstance(inner, FunctionType | type) else type(inner).__call__
         if is_instrumented(inner):
             self._calls[site, id(inner.__code__)] = inner.__code__
-        elif not _is_users_class(function):
+        elif not is_users_class(function):
             self._library.call(function, args, keywords, site)
 
 
@@ -404,13 +420,21 @@ def _is_elementwise(value: object) -> bool:
     return isinstance(value, ndarray) and not isinstance(value, np.matrix)
 
 
-def _is_foreign_generator(value: object) -> bool:
-    return isinstance(value, GeneratorType) and value.gi_code.co_filename != __file__
+class _Property:
+    """Stands for the owner in `owner.name += value`, which may change in place what the property gives."""
 
+    def __init__(self, hooks: Hooks, owner: object, site: int) -> None:
+        object.__setattr__(self, "parts", (hooks, owner, site))
 
-def _is_users_class(value: object) -> bool:
-    module = sys.modules.get(value.__module__) if isinstance(value, type) else None
-    return isinstance(module, ModuleType) and MARK in vars(module)
+    def __getattribute__(self, name: str) -> Any:
+        hooks, owner, site = object.__getattribute__(self, "parts")
+        old = getattr(owner, name)
+        if type(old) not in NUMBERS:
+            hooks.changed(old, site)
+        return old
+
+    def __setattr__(self, name: str, value: object) -> None:
+        setattr(object.__getattribute__(self, "parts")[1], name, value)
 
 
 class _Subscripts:

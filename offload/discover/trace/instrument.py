@@ -1,6 +1,7 @@
 """Rewriting a module so that it tells the hooks what it touches. Lines and the order of evaluation stay as they are."""
 
 import ast
+import copy
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
@@ -9,12 +10,17 @@ from offload.discover.source.survey import Loop, Owner, Scope, bindings, survey,
 from offload.discover.source.updates import update_in
 from offload.discover.source.variables import carried_by
 from offload.discover.trace.hooks import Hooks
-from offload.discover.trace.memory import HOOKS, MARK, PREFIX
+from offload.discover.trace.introspection import (
+    HOOKS,
+    MARK,
+    PREFIX,
+)
 from offload.rewrite.scopes import own_nodes
 
 N = TypeVar("N", bound=ast.AST)
 
 _ITEMS = f"{PREFIX}items__"
+_VALUE = f"{PREFIX}value__"
 # These give a constant or a new value, which nobody else can have written.
 _FRESH = (ast.Constant, ast.BinOp, ast.UnaryOp, ast.Compare, ast.JoinedStr, ast.Lambda, ast.Slice)
 _UNTOUCHED_FIELDS = ("annotation", "returns", "pattern", "type_params")
@@ -45,6 +51,24 @@ def _variable(node: ast.expr) -> str:
     while isinstance(node, ast.Subscript):
         node = node.value
     return ast.unparse(node)
+
+
+def _unpacks(target: ast.expr | None) -> bool:
+    return isinstance(target, ast.Tuple | ast.List)
+
+
+def _pattern(target: ast.expr) -> Any:
+    """As `Iteration.unpacked` takes it."""
+    target = target.value if isinstance(target, ast.Starred) else target
+    if not isinstance(target, ast.Tuple | ast.List):
+        return None
+    stars = (k for k, part in enumerate(target.elts) if isinstance(part, ast.Starred))
+    return tuple(map(_pattern, target.elts)), next(stars, None)
+
+
+def _held(context: type[ast.expr_context], at: ast.AST) -> ast.Name:
+    """The variable for a value on its way to a target."""
+    return ast.copy_location(ast.Name(_VALUE, context()), at)
 
 
 def _preamble(body: Sequence[ast.stmt]) -> int:
@@ -131,8 +155,8 @@ class _Instrumenter(ast.NodeTransformer):
         if suspends([node]) or (node.orelse and not is_for):
             return self._plain_loop(node, number)
         if isinstance(node, ast.For):
-            site, first = self._site(node.iter), self._assigned([node.target])
-            source, target = self.visit(node.iter), self.visit(node.target)
+            site = self._site(node.iter)
+            source, (target, first) = self.visit(node.iter), self._target(node.target, site)
         else:
             site, source, target = self._site(node.test), _member("forever"), ast.Name(_ITEMS, ast.Store())
             stop = ast.If(ast.UnaryOp(ast.Not(), self._tested(node.test)), [ast.Break()], [])
@@ -146,16 +170,53 @@ class _Instrumenter(ast.NodeTransformer):
 
     def _plain_loop(self, node: Loop, number: int) -> ast.stmt:
         """Its iterations are counted, and its accesses belong to whatever runs it."""
+        first: list[ast.stmt] = []
         if isinstance(node, ast.For):
+            node.target, first = self._target(node.target, self._site(node.iter))
             node.iter = self._wrapped("items", node.iter)
-            node.target = self.visit(node.target)
         else:
             node.test = self._tested(node.test)
-        node.body = [_statement(_hook("count", node, number)), *self._statements(node.body)]
+        node.body = [_statement(_hook("count", node, number)), *first, *self._statements(node.body)]
         node.orelse = self._statements(node.orelse)
         return node
 
+    def visit_AsyncFor(self, node: ast.AsyncFor) -> ast.stmt:
+        target, first = self._target(node.target, self._site(node.iter))
+        node.target = _held(ast.Store, node)
+        self.generic_visit(node)
+        node.target, node.body = target, [*first, *node.body]
+        return node
+
+    def _visit_with_statement(self, node: ast.With | ast.AsyncWith) -> ast.stmt:
+        """Each item gets a statement of its own, whose body starts with the assignment."""
+        item, *rest = node.items
+        body = [ast.copy_location(type(node)(rest, node.body), node)] if rest else node.body
+        first: list[ast.stmt] = []
+        if item.optional_vars:
+            item.optional_vars, first = self._target(item.optional_vars, self._site(item.context_expr))
+        item.context_expr = self.visit(item.context_expr)
+        node.items, node.body = [item], [*first, *self._statements(body)]
+        return node
+
+    visit_With = visit_AsyncWith = _visit_with_statement
+
     # Assignments
+
+    def _unpacking(self, target: ast.expr, value: ast.expr, site: int) -> ast.expr:
+        """The value, such that assigning it to the target notes what is read at every level."""
+        if not _unpacks(target):
+            return value
+        pattern = _pattern(target)
+        return _hook("unpacked", target, value, site, ast.Constant(pattern if any(pattern[0]) else None))
+
+    def _target(self, target: ast.expr, site: int) -> tuple[ast.expr, list[ast.stmt]]:
+        """What to assign to in the target's place, and the statements that must follow."""
+        after = self._assigned([target])
+        if not _unpacks(target):
+            return self.visit(target), after
+        value = self._unpacking(target, _held(ast.Load, target), site)
+        rest = ast.Assign([self.visit(target)], value), ast.Delete([_held(ast.Del, target)])
+        return _held(ast.Store, target), [*(ast.copy_location(stmt, target) for stmt in rest), *after]
 
     def _shared(self, name: ast.Name, site: int, value: ast.expr) -> ast.Call:
         owner = ast.Name(self._tokens.get(self._owners[name], MARK), ast.Load())
@@ -170,9 +231,17 @@ class _Instrumenter(ast.NodeTransformer):
         if isinstance(target, ast.Subscript) and len(node.targets) == 1:
             site, value = self._written(target), self.visit(node.value)
             return [_statement(_hook("put", node, value, self.visit(target.value), self.visit(target.slice), site))]
-        unpacks = any(isinstance(t, ast.Tuple | ast.List) for t in node.targets)
-        is_read = unpacks and not isinstance(node.value, ast.Tuple)
-        node.value = self._wrapped("unpacked", node.value) if is_read else self.visit(node.value)
+        site, source = self._site(node.value), node.value
+        # These copy the value into an array, and keep no reference to it.
+        copies = any(isinstance(t, ast.Attribute) and t.attr in ("real", "imag", "flat") for t in node.targets)
+        node.value = self._wrapped("use", source) if copies else self.visit(source)
+        if len(node.targets) > 1 and any(map(_unpacks, node.targets)):
+            values = [self._unpacking(target, _held(ast.Load, target), site) for target in node.targets]
+            steps: list[ast.stmt] = [ast.Assign([self.visit(t)], value) for t, value in zip(node.targets, values)]
+            steps = [ast.Assign([_held(ast.Store, node)], node.value), *steps, ast.Delete([_held(ast.Del, node)])]
+            return [*(ast.copy_location(step, node) for step in steps), *after]
+        if not isinstance(source, ast.Tuple) or (_unpacks(target) and any(_pattern(target)[0])):
+            node.value = self._unpacking(target, node.value, site)
         node.targets = [self.visit(target) for target in node.targets]
         return [node, *after]
 
@@ -230,7 +299,7 @@ class _Instrumenter(ast.NodeTransformer):
         return node
 
     def visit_Slice(self, node: ast.Slice) -> ast.expr:
-        parts = (self.visit(part) if part else ast.Constant(None) for part in (node.lower, node.upper, node.step))
+        parts = (self._operand(part) if part else ast.Constant(None) for part in (node.lower, node.upper, node.step))
         return _hook("slice", node, *parts)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
@@ -254,7 +323,8 @@ class _Instrumenter(ast.NodeTransformer):
             return node
         site = self._site(function, suffix=CALLED)
         if isinstance(function, ast.Attribute):
-            function.value = self.visit(function.value)
+            read = self._site(function)
+            function.value = _hook("callee", function, self.visit(function.value), self._mangled(function.attr), read)
         else:
             function = self.visit(function)
         prepared = _hook("call", node, site, function, *map(self.visit, node.args))
@@ -295,10 +365,16 @@ class _Instrumenter(ast.NodeTransformer):
 
     visit_If = visit_IfExp = visit_Assert = _visit_test
 
-    def visit_comprehension(self, node: ast.comprehension) -> ast.AST:
-        node.target, node.iter = self.visit(node.target), self._wrapped("items", node.iter)
-        node.ifs = [self._tested(test) for test in node.ifs]
-        return node
+    def visit_comprehension(self, node: ast.comprehension) -> list[ast.comprehension]:
+        """`for a, b in rows` becomes `for row in rows for a, b in [row]`."""
+        site, target = self._site(node.iter), node.target
+        value = self._unpacking(target, _held(ast.Load, target), site)
+        node.iter = self.visit(node.iter) if node.is_async else self._wrapped("items", node.iter)
+        node.target, node.ifs = self.visit(target), [self._tested(test) for test in node.ifs]
+        if not _unpacks(target):
+            return [node]
+        outer = ast.comprehension(_held(ast.Store, target), node.iter, [], node.is_async)
+        return [outer, ast.comprehension(node.target, ast.List([value], ast.Load()), node.ifs, 0)]
 
     def visit_Dict(self, node: ast.Dict) -> ast.AST:
         """An entry without a key is `**value`."""
@@ -311,10 +387,20 @@ class _Instrumenter(ast.NodeTransformer):
         return self.generic_visit(node) if node.arg else self._visit_with(node, "value", "unpacked")
 
     def visit_Match(self, node: ast.Match) -> ast.AST:
-        return self._visit_with(node, "subject", "use")
+        patterns = (inner for case in node.cases for inner in ast.walk(case.pattern))
+        named = [p.value for p in patterns if isinstance(p, ast.MatchValue) and isinstance(p.value, ast.Attribute)]
+        no_parameters = ast.arguments([], [], None, [], [], None, [])
+        notes = [ast.Lambda(no_parameters, self.visit(copy.deepcopy(field)).value) for field in named]
+        subject = _hook("matched", node.subject, node.subject, self._site(node.subject), *notes)
+        node.subject, subject.args[0] = ast.Constant(None), self.visit(node.subject)
+        self.generic_visit(node).subject = subject
+        return node
+
+    def visit_match_case(self, node: ast.match_case) -> ast.AST:
+        return self._visit_with(node, "guard", "length") if node.guard else self.generic_visit(node)
 
     def visit_YieldFrom(self, node: ast.YieldFrom) -> ast.AST:
-        return self._visit_with(node, "value", "use")
+        return self._visit_with(node, "value", "items")
 
     def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.AST:
         return self._visit_with(node, "value", "use")

@@ -1,36 +1,33 @@
 """Noting accesses to arrays, containers and objects in the footprint of whatever is running."""
 
-import array
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator
-from decimal import Decimal
-from enum import Enum
-from fractions import Fraction
-from functools import cache
-from itertools import product
+from collections.abc import Collection, Iterable
+from itertools import chain, product
 from operator import index, mul
-from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType, NoneType
 from typing import Any
 
 import numpy as np
 
 from offload.discover.records import READ, WRITE
 from offload.discover.trace.footprints import Array, Footprint, Region
+from offload.discover.trace.introspection import (
+    ATOMS,
+    SEQUENCES,
+    behind,
+    dictionary_of,
+    fields_in,
+    is_instrumented,
+    items_of,
+    length_of,
+    nature_of,
+)
 from offload.discover.trace.stores import Stores, selected, sliced
 
-NUMBERS = frozenset({bool, int, float, complex, Fraction, Decimal, *(np.dtype(c).type for c in "?bhilqBHILQefdgFDG")})
-# Values with nothing in them that can change.
-ATOMS = NUMBERS | {str, bytes, NoneType, range, slice, type, FunctionType, BuiltinFunctionType, np.ufunc, np.str_}
-SEQUENCES = (list, bytearray, array.array)
-_INERT = (ModuleType, MethodType, Enum, np.dtype, frozenset, type, str, int, float)
 _MOST_CELLS_LISTED = 16
 _MOST_CELLS_PICKED = 1 << 14
+# A read of an object takes in those that it leads to in so many steps. Containers count as no step.
 _DEEPEST = 4
-
-# Instrumented code finds the hooks under one name, and another marks its modules. All its own names start alike.
-PREFIX = "__offload_"
-HOOKS, MARK = f"{PREFIX}hooks__", f"{PREFIX}module__"
 
 
 class Memory:
@@ -67,37 +64,69 @@ class Memory:
             cells.single.update({start + sum(map(mul, at, strides)): site for at in product(*map(range, shape))})
 
     def whole(self, value: Any, mode: str, site: int, deep: int = _DEEPEST) -> None:
-        """All of a value. A read takes in what its items hold too, `deep` levels down."""
-        items: Iterable[object] = ()
+        """All of a value. Unless `deep` is 0, a read takes in all that it holds too."""
+        held = self._surface(value, mode, site)
+        if not (held and deep and mode == READ):
+            return
+        pending, seen = deque([(value, held, deep)]), {id(value)}
+        while pending:
+            owner, held, deep = pending.popleft()
+            deep -= nature_of(type(owner)) == "object"
+            items = list(held) if deep else []
+            for item in () if ATOMS.issuperset(map(type, items)) else items:
+                if type(item) not in ATOMS and id(item) not in seen:
+                    seen.add(id(item))
+                    # An iterator that is only held is not advanced.
+                    if nature_of(type(item)) != "stream":
+                        pending.append((item, self._surface(item, READ, site), deep))
+
+    def _surface(self, value: Any, mode: str, site: int) -> Iterable[Any]:
+        """Note a value's own cells, and give what they hold. It calls no method that a subclass may have replaced."""
         kind: type = type(value)
-        match _nature(kind):
+        match nature_of(kind):
             case "array":
                 self.region(self.stores.region(value), mode, site)
+                return np.asarray(value).flat if value.dtype == object else (dictionary_of(value) or {}).values()
             case "sequence":
-                self._cells(self.stores.of(value).whole, len(value) + 1, mode, site)
-                items = value if isinstance(value, list) else ()
+                self._cells(self.stores.of(value).whole, length_of(value) + 1, mode, site)
+                return list.__iter__(value) if issubclass(kind, list) else ()
             case "tuple":
-                items = value
-            case "keyed":
-                items = self._keyed(value, mode, site)
+                return items_of(value)
+            case "dict":
+                self._keyed(value, dict.keys(value), mode, site)
+                return dict.values(value)
+            case "collection":
+                self._keyed(value, (), mode, site)
+                return items_of(value)
+            case "object":
+                fields = fields_in(value)
+                self._keyed(value, fields.keys(), mode, site)
+                return fields.values()
             case "stream":
                 self.state(value, WRITE, site)
             case "record" if value.base is not None:
                 self.whole(value.base if value.dtype.hasobject else np.frombuffer(value, value.dtype), mode, site)
             case "window":
-                self.whole(value.obj if isinstance(value, memoryview) else value.base, mode, site)
-        if items and deep and mode == READ and not ATOMS.issuperset(map(type, items)):
-            for item in list(items):
-                self.whole(item, READ, site, deep - 1)
+                return chain(*[self._surface(inner, mode, site) for inner in behind(value)])
+        return ()
 
-    def _keyed(self, value: Any, mode: str, site: int) -> Iterable[object]:
-        """A dictionary, or an object and its attributes. Gives what it holds, if it is a container."""
+    def _keyed(self, value: Any, keys: Collection[Any], mode: str, site: int) -> None:
         store = self.stores.of(value)
-        keys = value if isinstance(value, dict) else getattr(value, "__dict__", ())
-        for key in list(keys) if len(keys) > len(store.keys) else ():
+        for key in list(keys) if len(keys) != store.listed else ():
             store.cell(key)
+        store.listed = len(keys)
         self._cells(store.whole, len(store.keys) + 1, mode, site)
-        return value.values() if isinstance(value, dict) else value if isinstance(value, deque) else ()
+
+    def extent(self, value: Any, site: int) -> None:
+        """A read of a container's length or keys, or of all of an array."""
+        nature = nature_of(type(value))
+        if nature == "window":
+            for inner in behind(value):
+                self.extent(inner, site)
+        elif nature in ("array", "record"):
+            self.whole(value, READ, site)
+        elif nature != "tuple":
+            self.state(value, READ, site)
 
     def _cells(self, first: int, count: int, mode: str, site: int) -> None:
         if count > _MOST_CELLS_LISTED:
@@ -109,23 +138,35 @@ class Memory:
 
     def item(self, container: Any, key: Any, mode: str, site: int) -> None:
         """`container[key]`, for a key that is known to be good."""
-        if isinstance(container, np.ndarray):
+        kind = type(container)
+        if kind is not np.ndarray and is_instrumented(
+            getattr(kind, "__getitem__" if mode == READ else "__setitem__", 0)
+        ):
+            return
+        if issubclass(kind, np.ndarray):
             self._elements(container, key, mode, site)
-        elif isinstance(container, SEQUENCES):
-            first, length = self.stores.of(container).whole + 1, len(container)
+        elif issubclass(kind, SEQUENCES):
+            first, length = self.stores.of(container).whole + 1, length_of(container)
+            self.whole(key, READ, site)
             if isinstance(key, slice):
                 picked = range(length)[key]
                 self.state(container, READ, site)
                 self.region((first + picked.start, (len(picked),), (picked.step,)), mode, site)
             else:
+                if index(key) < 0:
+                    self.state(container, READ, site)
                 self.footprint[mode].single[first + index(key) % length] = site
         elif type(container) is np.flatiter and isinstance(key, int | np.integer):
             base = container.base
             self._elements(base, np.unravel_index(key % base.size, base.shape), mode, site)
-        elif isinstance(container, dict):
+        elif issubclass(kind, dict):
             self.field(container, key, mode, site)
-        elif not is_instrumented(getattr(type(container), "__getitem__", None)):
-            self.whole(container, mode, site, deep=0)
+        else:
+            self.whole(key, READ, site)
+            # A library's object may keep its items in any of its fields.
+            self.whole(container, mode, site, deep=2 if nature_of(kind) == "object" else 0)
+            for inner in fields_in(container).values() if mode != READ and nature_of(kind) == "object" else ():
+                self.whole(inner, mode, site)
 
     def _elements(self, array: Array, key: Any, mode: str, site: int) -> None:
         region = self.stores.region(array)
@@ -140,22 +181,3 @@ class Memory:
             self.region(region, mode, site)
         elif np.size(picked):
             self.footprint[mode].single.update(dict.fromkeys(selected(region, array.shape, key), site))
-
-
-@cache
-def _nature(kind: type) -> str:
-    """A "stream" changes whenever it is used, and a "window" stands for all that it looks into."""
-    natures: dict[str, Any] = {
-        "array": np.ndarray,
-        "inert": (*_INERT, *ATOMS),
-        "sequence": SEQUENCES,
-        "tuple": tuple,
-        "record": np.void,
-        "window": (np.flatiter, memoryview),
-        "stream": Iterator,
-    }
-    return next((nature for nature, kinds in natures.items() if issubclass(kind, kinds)), "keyed")
-
-
-def is_instrumented(function: object) -> bool:
-    return type(function) is FunctionType and MARK in function.__globals__

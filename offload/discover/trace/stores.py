@@ -1,5 +1,6 @@
 """Numbering the cells of live objects. No number is used twice, so what an iteration allocates is its own."""
 
+import array as arrays
 import math
 import sys
 import weakref
@@ -20,11 +21,13 @@ _STEP = 648_391
 class Store:
     """The cells of one object. `whole` stands for its length or hidden state, and the items follow it."""
 
-    __slots__ = ("keys", "whole")
+    __slots__ = ("keys", "listed", "whole")
 
     def __init__(self, whole: int) -> None:
         self.whole = whole
         self.keys: dict[object, int] = {}
+        # How many keys the object had when each was last given a cell.
+        self.listed = 0
 
     def cell(self, key: object) -> int:
         """Of an attribute, a variable or a dictionary's key."""
@@ -56,6 +59,12 @@ class Stores:
                 self._pin(value)
         return store
 
+    def share(self, owner: object, fields: dict[str, object]) -> None:
+        """Let an object's `__dict__` have the same cells as its attributes."""
+        if id(fields) not in self.objects:
+            self.objects[id(fields)] = self.of(owner)
+            self._pin(fields)
+
     def region(self, array: Array) -> Region:
         return self.arrays.get(id(array)) or self.place(array, self._locate(array))
 
@@ -70,13 +79,19 @@ class Stores:
         return {store.whole >> STORE_BITS for store in list(self.objects.values())}
 
     def _locate(self, array: Array) -> Region:
-        owner, base = array, array.base
+        owner, base, last = array, array.base, None
         while base is not None:
+            last = base
             owner = base if isinstance(base, np.ndarray) else owner
             base = base.obj if isinstance(base, memoryview) else getattr(base, "base", None)
-        if id(owner) not in self._owners:
-            self._owners[id(owner)] = self.of(owner).whole + 1, owner.ctypes.data, owner.itemsize or 1
-        first, origin, unit = self._owners[id(owner)]
+        if isinstance(last, bytearray | arrays.array):
+            # Its own items are the cells, since they can be touched without NumPy.
+            owner = np.asarray(last)
+            first, origin, unit = self.of(last).whole + 1, owner.ctypes.data, owner.itemsize
+        else:
+            if id(owner) not in self._owners:
+                self._owners[id(owner)] = self.of(owner).whole + 1, owner.ctypes.data, owner.itemsize or 1
+            first, origin, unit = self._owners[id(owner)]
         start = first if array is owner else first + (array.ctypes.data - origin) // unit
         if any(stride % unit for stride in array.strides):
             # Parts of elements: each access counts as one to the whole buffer.
