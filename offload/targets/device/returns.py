@@ -33,7 +33,11 @@ def _as_block(original: ir.Stmt) -> ir.Body:
     saved = {var: var.fresh() for needed in returns.values() for var in needed}
     results = (taken, *saved.values(), *kept)
 
+    # A null buffer would not do for these: where the CPU runs the loop, they are addresses, not handles.
+    unchanged = dict(zip(kept, getattr(original, "initial", ())))
+
     def values(known: dict[Var, Expr]) -> tuple[Expr, ...]:
+        known = unchanged | known
         return tuple(known.get(var, Const(min(max(0, var.low), var.high), var.type)) for var in results)
 
     leaving: dict[ir.Stmt, ir.Body] = {}
