@@ -196,6 +196,23 @@ def test_independent_tasks_do_not_wait_for_each_other():
     assert [piece.after for piece in pieces if piece.name == "running_sum"] == [(), ()]
 
 
+def test_tasks_that_may_raise_stay_apart():
+    from offload.passes.pieces import cut
+    from offload.runtime.compile import lower_call
+
+    @task
+    def checked(a):
+        assert a[0] > 0
+        a += 1
+
+    def both(a, b):
+        checked(a)
+        checked(b)
+
+    pieces = cut(lower_call(both, np.ones(4), np.ones(4)))
+    assert [piece.after for piece in pieces if piece.name == "checked"] == [(), ()]
+
+
 def test_a_task_that_is_retried_updates_its_array_once(client, tmp_path):
     marker = tmp_path / "pid"
 

@@ -1,6 +1,7 @@
 """After the user's own `raise` or `assert`, memory is as Python leaves it."""
 
 import copy
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -192,6 +193,15 @@ def refuse(t):
     raise Stop(t)
 
 
+def swapped(u, last):
+    p, q = u[0], u[1].copy()
+    for t in range(len(u) + 1):
+        for i in range(len(p)):
+            q[0] += i
+            assert i < 200 * (last - t)
+        p, q = q, p
+
+
 def by_a_host_node(u, last):
     for t in range(9):
         u[1:-1] = (u[:-2] + u[2:]) % 1009
@@ -217,10 +227,11 @@ CASES = {
     after_a_parallel_loop: grid(20_000),
     fields: Solver(grid(100)),
     fields_in_a_list: [Body(k / 2) for k in range(40)],
+    swapped: grid(2, 300),
     by_a_host_node: grid(9000),
 }
 # Its driver compiles slowly, so it gets the cases that devices treat in ways of their own.
-ON_OPENCL = rotated, mapped, in_tasks, fields, by_a_host_node
+ON_OPENCL = rotated, mapped, in_tasks, fields, swapped, by_a_host_node
 ON_THE_CPU = {recursive: grid(40, 10)}
 
 
@@ -282,3 +293,25 @@ def test_an_assertion_on_the_arguments_leaves_time_blocks_alone():
             a[1:-1] = rate * (b[2:] + b[:-2])
 
     assert "several steps on each row" in remarks(heat, np.ones((9, 9)), np.ones((9, 9)), 0.25, 4)
+
+
+def test_tasks_that_assert_on_their_shapes_overlap():
+    @task
+    def running_sum(a, parts):
+        if parts:
+            assert len(a) % parts == 0, "ragged"
+        assert len(a) > 3, "too short"
+        for i in range(1, len(a)):
+            a[i] += a[i - 1]
+
+    def both(a, b, parts):
+        running_sum(a, 0)
+        running_sum(b, parts)
+
+    assert "overlaps with independent nodes" in remarks(lambda a, b: both(a, b, 0), grid(9), grid(9))
+    compiled = section(both)
+    for length, parts, fails in ((8, 0, False), (8, 2, False), (3, 0, True), (8, 3, True)):
+        a, b = np.ones(5, int), np.ones(length, int)
+        with pytest.raises(AssertionError) if fails else nullcontext():
+            compiled(a, b, parts)
+        assert (a[-1], b[-1]) == (5, 1 if fails else length)

@@ -19,7 +19,7 @@ _DEEPEST = MAX_LENGTH.bit_length()
 
 
 def sum_pairwise(nest: ir.For) -> ir.Body:
-    """Sequential code that stands for a nest over one array's axes, which only adds to the variables that it carries."""
+    """Sequential code for a nest over an array's axes, which only adds to the variables that it carries."""
     loop = _coalesced(nest)
     ways, stack = (_arrays(loop, length) for length in (_WAYS, _DEEPEST))
     start, done, totals = _count("start"), ir.Label("summed"), _like(loop.carried)

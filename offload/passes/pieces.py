@@ -10,7 +10,7 @@ from offload.analysis.aliasing import Aliasing
 from offload.analysis.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.expr import Var, ordered
+from offload.ir.expr import Expr, Var, ordered
 from offload.ir.report import Report
 from offload.ir.types import MAX_LENGTH, Type
 from offload.passes.declarations import check_declarations
@@ -43,7 +43,7 @@ def cut(program: ir.Program, hosts_together: bool = False) -> list[Piece]:
 
     With `hosts_together`, all that may call a `@host` function is in one piece, with all that lies between.
     """
-    program = Report().run((check_declarations, simplify, _expose_allocations, simplify), program)
+    program = Report().run((check_declarations, _raise_by_checks, simplify, _expose_allocations, simplify), program)
     aliasing, repeated = Aliasing(program), _repeatable(program)
     work = [stmt for stmt in program.body if stmt not in repeated and not isinstance(stmt, ir.Alloc)]
     groups = _groups(work)
@@ -71,6 +71,18 @@ def cut(program: ir.Program, hosts_together: bool = False) -> list[Piece]:
 
 def may_call_hosts(body: ir.Body) -> bool:
     return _recurses(body) or any(isinstance(s, ir.Host) and s.routine.kind == "host" for s in walk.statements(body))
+
+
+def _raise_by_checks(program: ir.Program, report: Report) -> ir.Program:
+    """Nothing comes back from a piece that fails, so a task that may raise need not tie those after it to itself."""
+
+    def change(stmt: ir.Stmt) -> ir.Stmt:
+        if not isinstance(stmt, ir.Return) or stmt.fault is None:
+            return stmt
+        numbers = tuple(value for value in stmt.values if isinstance(value, Expr))
+        return ir.Check(ops.FALSE, stmt.fault, numbers, span=stmt.span) if len(numbers) == len(stmt.values) else stmt
+
+    return replace(program, body=walk.rewrite(program.body, change))
 
 
 def _expose_allocations(program: ir.Program, report: Report) -> ir.Program:

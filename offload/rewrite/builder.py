@@ -67,6 +67,7 @@ class Builder:
         self.fastmath = self.keeps_objects_apart = False
         self._joins: list[Join] = []
         self._tolerant = False
+        self._tasks = 0
 
     def is_input(self, owner: int) -> bool:
         """Whether `owner` is an object that was passed in, whose unwritten fields `initial` gives."""
@@ -199,7 +200,8 @@ class Builder:
         goes_on, leaves = (condition, bodies[1]) if first else (ops.not_(condition), bodies[0])
         if len(leaves) == 1 and isinstance(leaves[0], ir.Check):
             self.emit(replace(leaves[0], ok=goes_on))
-        else:
+        # A task that may raise overlaps no other, so there the binder tests what it can.
+        elif not (self._tasks and _only_raises(leaves) and self.decide(goes_on)):
             self.emit(ir.If(ops.not_(goes_on), tuple(leaves)))
         self.body += bodies[0 if first else 1]
         self.state = survivor.state
@@ -272,7 +274,9 @@ class Builder:
     def task(self, task: ir.Task, lower: Callable[[], Value | None]) -> Value:
         """Lower code as the body of `task`."""
         start, body = Var.next_serial(), list[ir.Stmt]()
+        self._tasks += 1
         end = self.attempt(lower, body)
+        self._tasks -= 1
         if end is None:
             self.emit(replace(task, body=tuple(body)))
             raise Unreachable
@@ -395,6 +399,10 @@ def _with_settled_types(state: State, loop: ir.For, merger: Merger) -> State:
 
     changed = {o: {name: map_unions(v, change) for name, v in state[o].items()} for o in state if settled}
     return {**state, **{owner: scope for owner, scope in changed.items() if scope != state[owner]}}
+
+
+def _only_raises(body: Sequence[ir.Stmt]) -> bool:
+    return bool(body) and walk.raises(body[-1]) and all(isinstance(stmt, ir.Let | ir.Load) for stmt in body[:-1])
 
 
 def resolve(body: Iterable[ir.Stmt]) -> ir.Body:
