@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from cpu_kit import array, build, length, parallel
 
+from offload import section
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Var
