@@ -69,9 +69,10 @@ class Binding:
         self._values = {ref.name: ref.value for ref in self.arguments}
         self._spellings: dict[Expr, Callable[[], Ref]] = {}
 
-    def constant(self, value: Any) -> Ref:
+    def constant(self, value: Any, path: str = "") -> Ref:
+        """An object that each lowering makes anew needs a `path`, or what is read through it is never recognised."""
         if id(value) not in self._constants:
-            ref = self._constants[id(value)] = Ref(f"c{len(self._constants)}", f"<{id(value)}>", value)
+            ref = self._constants[id(value)] = Ref(f"c{len(self._constants)}", path or f"<{id(value)}>", value)
             self._values[ref.name] = value
         return self._constants[id(value)]
 

@@ -148,7 +148,7 @@ class Column:
         if len(kinds) == 1 and not self._holds_objects(kinds[0]):
             binding.guard("{}({}, {})", _all_of, self.ref, kinds[0])
             return self._item_of_kind(cx, kinds[0], row)
-        tags = binding.read("{}({}, {})", _tags, self.ref, self._numbered)
+        tags = binding.read("{}({}, {})", _tags, self.ref, binding.constant(self._numbered, "kinds"))
         groups = binding.read("{}({}, {}.tolist(), {})", _split, self.ref, tags, len(kinds))
         inner = self._load(cx, binding.read("{}[1]", groups), row, 0, MAX_LENGTH)
         children = [self._child(k, self.name, "{}[0][{}]", groups, k) for k in range(len(kinds))]

@@ -45,7 +45,7 @@ def fields_of(value: object) -> dict[str, object]:
     slots = [n for cls in type(value).__mro__ for n, v in vars(cls).items() if type(v) is MemberDescriptorType]
     declares_slots = hasattr(value, "__slots__") or is_dataclass(value)
     names = [name for name in slots if declares_slots and not name.startswith("__") and hasattr(value, name)]
-    return {**{name: getattr(value, name) for name in names}, **getattr(value, "__dict__", {})}
+    return {**{name: getattr(value, name) for name in names}, **(vars(value) if type(value).__dictoffset__ else {})}
 
 
 def contents_of(owner: Any) -> Any:
