@@ -78,6 +78,30 @@ def test_agrees_with_python(function, offload_target):
     assert outcomes[0] == outcomes[1]
 
 
+def test_a_new_array_that_an_earlier_node_kept(offload_target):
+    kept = []
+
+    @host
+    def attach(u):
+        kept[:] = [u[1:]]
+
+    @host
+    def redraw() -> float:
+        kept[0][0] += 1
+        return kept[0].sum()
+
+    def run(n):
+        u, total = np.zeros(n), 0.0
+        attach(u)
+        for _ in range(3):
+            u += 2
+            total += redraw()
+            u *= 3
+        return total, u.sum()
+
+    assert section(run).on(offload_target)(300) == run(300)
+
+
 def test_an_object_that_answers_every_name_is_no_device_array():
     class Settings(dict):
         __getattr__ = dict.__getitem__

@@ -106,17 +106,31 @@ class Frame:
 
     def _hand_over(self, buffer: Buffer) -> None:
         """Let go of the host copy. If the user's code still holds it, it gets the last values."""
-        self._shown.remove(buffer)
+        self._update_if_kept(buffer)
+        self._shown.discard(buffer)
+        buffer.host = None
+        buffer.valid.discard(HOST)
+
+    def _update_if_kept(self, buffer: Buffer) -> bool:
+        """Bring the host copy up to date if the user's code holds it, and else drop it."""
         host = buffer.on_host()
         owner = weakref.ref(host if host.base is None else host.base)
         buffer.host = None
         del host
-        if isinstance(kept := owner(), np.ndarray):
-            self.queues.wait_for_strands()
-            buffer.host = as_bytes(kept)
-            buffer.bring(HOST, self.queues)
-            buffer.host = None
-        buffer.valid.discard(HOST)
+        if not isinstance(kept := owner(), np.ndarray):
+            self._shown.remove(buffer)
+            buffer.valid.discard(HOST)
+            return False
+        self.queues.wait_for_strands()
+        buffer.host = as_bytes(kept)
+        buffer.bring(HOST, self.queues)
+        return True
+
+    def share_kept(self, given: Iterable[Buffer]) -> None:
+        """Before a host function runs: it may read and write the arrays that an earlier one has kept."""
+        for buffer in self._shown.difference(given):
+            if buffer.valid - {HOST} and self._update_if_kept(buffer):
+                buffer.valid = {HOST}
 
     def launch(self, code: Code, operands: tuple[int, ...]) -> None:
         """Every kernel starts here. `operands` are as `Code` describes them."""

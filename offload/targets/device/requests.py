@@ -118,9 +118,10 @@ def routine(stmt: ir.Host, target: str) -> ir.Host:
             frame.collect(tuple(rest))
         frame.queues.flush()
         frame.raise_errors()
-        reached = frame.reached_by(user.source) if user.source else []
-        for buffer in reached:
-            buffer.come_home(frame.queues)
+        if user.source:
+            frame.share_kept(value.buffer for value in values if isinstance(value, Window))
+            for buffer in frame.reached_by(user.source):
+                buffer.come_home(frame.queues)
         place, given = target, None
         if on_device and frame.queues[target].runs_libraries:
             operands = [frame.device_array(*v, place) if isinstance(v, Window) else v for v in values[:count]]
