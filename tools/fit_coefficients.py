@@ -124,8 +124,8 @@ FITS = {
         Fit(lambda f: (mp.log1p(f) - f + f**2 / 2) / f**3, -0.293, 0.4143, lambda f: f**3 / mp.log1p(f), 4.5),
     ),
     "PRECISE_LOG": (
-        "2 atanh(s) = 2 s + s**3 P(s**2); P starts with two pairs",
-        Fit(odd_tail(lambda s: 2 * mp.atanh(s), 2), 0, 0.02944, lambda z: z / 2, 16, pairs=2),
+        "2 atanh(s) = 2 s + s**3 P(s**2); P starts with a pair",
+        Fit(odd_tail(lambda s: 2 * mp.atanh(s), 2), 0, 0.02944, lambda z: z / 2, 13, pairs=1),
     ),
     "SIN": ("sin(r) = r + r**3 P(r**2)", Fit(_SIN, 0, _QUARTER_TURN_SQUARED, lambda z: z, 3)),
     "PRECISE_SIN": ("The same; P starts with a pair", Fit(_SIN, 0, _QUARTER_TURN_SQUARED, lambda z: z, 8, pairs=1)),

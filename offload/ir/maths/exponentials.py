@@ -131,7 +131,8 @@ def cosh(x: Term) -> Cases:
 
 def approach_to_one(t: Term, gap: float, table: Table) -> Term:
     """1 - gap (1 + P(t))**16. The 16th root of a tail that falls exponentially is nearly a polynomial."""
-    excess = polynomial(t, t.constants(table))
+    # As two chains, the even and odd terms would each be large, and cancel.
+    excess = horner(t, t.constants(table))
     for _ in range(4):
         excess = fma(excess, excess, excess + excess)
     return fma(excess, -gap, 1.0 - gap)

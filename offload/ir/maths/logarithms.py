@@ -46,14 +46,14 @@ def _plus_multiple(small: Pair, k: Term, table: Table) -> Pair:
 
 
 def precise_log(k: Term, m: Term) -> Pair:
-    """log(2**k m), with about 14 more bits than a float, from log(m) = 2 atanh((m - 1) / (m + 1))."""
+    """log(2**k m), with about 11 more bits than a float, from log(m) = 2 atanh((m - 1) / (m + 1))."""
     f = m - 1.0
     bottom = fast_two_sum(m.like(2.0), f)
     inverse = 1.0 / bottom.high
     quotient = f * inverse
     s = Pair(quotient, fma(-quotient, bottom.low, fma(-quotient, bottom.high, f)) * inverse)
     square = s * s
-    tail = square * s * paired_polynomial(square, m.constants(coefficients.PRECISE_LOG), 2)
+    tail = square * s * paired_polynomial(square, m.constants(coefficients.PRECISE_LOG), 1)
     return _plus_multiple(tail.after(2.0 * s.high).nudged(2.0 * s.low), k, coefficients.SHORT_LN2).normalised
 
 

@@ -94,7 +94,7 @@ COLUMN_REGISTERS = 8
 # The registers for a body that calls maths functions, and the most lanes that a gather is worth.
 MATHS_REGISTERS = 2
 GATHER_LANES = 8
-# Beyond this many calls of maths functions in lanes, a program inlines no more, so that it compiles quickly.
+# Beyond this many calls of maths functions, a program inlines no more, so that it compiles quickly.
 MOST_INLINED_MATHS = 24
 # A body that costs more than this has enough to do while it waits.
 CHAIN_COST = 150

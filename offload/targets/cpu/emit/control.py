@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from offload.analysis.effects import effects
 from offload.errors import InternalError
 from offload.ir import nodes as ir
-from offload.ir import ops, walk
+from offload.ir import ops
 from offload.ir.expr import Expr, Op, Var
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
@@ -112,10 +112,9 @@ class Control:
 
     @contextmanager
     def inside(self, loop: ir.For | ir.Loop) -> Iterator[None]:
-        values = self.values
-        outer, values.changing = values.changing, walk.defined_in((loop,)) if self.width > 1 else None
+        outer, self.values.loop = self.values.loop, loop
         yield
-        values.changing = outer
+        self.values.loop = outer
 
     # Branches
 

@@ -1,6 +1,8 @@
 """The values of expressions. Each is computed where it is first needed, and LLVM hoists it from there."""
 
-from offload.ir import ops
+from offload.analysis.effects import effects
+from offload.ir import nodes as ir
+from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Monomial, Op, Poly, Var
 from offload.ir.types import Type
 from offload.targets.cpu.cost import is_maths_call, is_narrow
@@ -17,8 +19,8 @@ class Values:
         self._out, self._operations, self.variance, self.width = builder, operations, variance, width
         # The lanes that are active; None for all. Within one scope of the builder, they never grow.
         self.mask: Mask | None = None
-        # The variables of the innermost loop, if that is inside the lanes.
-        self.changing: set[Var] | None = None
+        # The innermost loop round the code. Lanes start afresh, with none.
+        self.loop: ir.For | ir.Loop | None = None
 
     def width_of(self, expr: Expr) -> int:
         return self.width if self.width > 1 and self.variance.varies(expr) else 1
@@ -82,10 +84,16 @@ class Values:
             # What idle lanes hold could send the function down its slow path for special values.
             ordinary = constant(1.5 if expr.op == "acosh" else 0.5, expr.type, width)
             args = [self._out.select(self.mask.bools, arg, ordinary) for arg in args]
-        if width > 1 and expr.op in ops.MATH:
-            is_invariant = self.changing is not None and self.changing.isdisjoint(expr.free)
-            return self._operations.maths(expr, args, inline=not is_invariant)
+        if expr.op in ops.MATH:
+            return self._operations.maths(expr, args, inline=self._is_worth_inlining(expr, width))
         return self._operations.apply(expr, args)
+
+    def _is_worth_inlining(self, expr: Op, width: int) -> bool:
+        """If it changes in each iteration: in lanes, or in an innermost loop."""
+        if self.loop is None:
+            return width > 1
+        is_hot = width > 1 or not effects(self.loop.body).loops
+        return is_hot and not walk.defined_in((self.loop,)).isdisjoint(expr.free)
 
     def _polynomial(self, expr: Poly, width: int, integers: Type) -> Value:
         """Uniform terms come first, and older variables before newer, so that a prefix is shared or invariant."""
