@@ -18,7 +18,7 @@ def recurse(n):
 
 @section
 def recurse_in_parallel(out, n):
-    for i in parallel_loop(len(out)):
+    for i in parallel_loop(len(out), trusted=True):
         out[i] = depth(n + i % 2)
 
 @host

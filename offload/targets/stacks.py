@@ -14,8 +14,8 @@ from offload.ir.lock import COMPILING
 P = ParamSpec("P")
 R = TypeVar("R")
 
-# Both LLVM and our passes recurse, and neither looks how much stack is left.
-_LEAST_TO_COMPILE = 2 << 20
+# Both LLVM and our passes recurse, and neither looks how much stack is left. Windows's usual 2 MB is enough.
+_LEAST_TO_COMPILE = 1536 << 10
 _ROOMY = 16 << 20
 
 
