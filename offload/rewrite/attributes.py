@@ -23,6 +23,7 @@ from offload.rewrite.knowledge import LowerAgain
 from offload.rewrite.library import registry
 from offload.rewrite.locations import Location
 from offload.rewrite.syntax import USE_HOST
+from offload.rewrite.tensors import methods as tensors
 from offload.rewrite.values import (
     NONE,
     PYTHON_TYPES,
@@ -172,7 +173,7 @@ def find_attribute(cx: Context, value: Value, name: str) -> Value | None:
         case Scalar() if value.enum and _in_class(value.enum.__mro__, name) is not _in_class([value.python_type], name):
             return class_member(cx, value.enum.__mro__, name, value)
         case Scalar() | View():
-            return _of_numbers(cx, value, name)
+            return tensors.attribute(cx, value, name) if value.tensor else _of_numbers(cx, value, name)
         case Function(live=live, parent=None) if name in vars(live.value):
             return cx.read_global(cx.binding.read("{}.__dict__[{}]", live, name), name)
         case Slice() | Range() if name in ("start", "stop", "step"):

@@ -32,6 +32,7 @@ from offload.rewrite.regions import region
 from offload.rewrite.scopes import parameter_names
 from offload.rewrite.statements import Activation, execute
 from offload.rewrite.syntax import USE_HOST, check_syntax, foreign_way_out
+from offload.rewrite.tensors import methods as tensors
 from offload.rewrite.values import (
     NONE,
     Bound,
@@ -103,7 +104,10 @@ class Lowering(Context):
             case Choice():
                 return self.each(function, lambda option: self.call(option, args, keywords))
             case Native(call, held):
+                args, keywords = tensors.for_method(self, held, args, keywords)
                 return call(self, *(self.inputs.current(self.state, value) for value in held), *args, **keywords)
+            case Constant(item) if self.inputs.has_tensors and tensors.needs_plain(item, args, keywords):
+                return tensors.call_library(self, item, args, keywords)
             case Constant(item) if callable(item) and (registry.is_numpy(item) or isinstance(item, np.ufunc)):
                 return promotion.call(self, item, args, keywords, partial(self._constant, item))
             case Constant(item) if callable(item):

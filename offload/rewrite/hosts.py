@@ -29,6 +29,7 @@ from offload.rewrite.library.registry import register
 from offload.rewrite.locations import HostSite, Location
 from offload.rewrite.regions import arrays_in
 from offload.rewrite.replies import Form
+from offload.rewrite.tensors.hosts import as_tensors, kinds_in
 from offload.rewrite.values import (
     NONE,
     UNBOUND,
@@ -168,7 +169,8 @@ def _host_node(
         used = binding.read("{}(*{})", _owners, binding.read_all(cx.inputs.users_arrays)) if locations.adopts else None
         peek = binding.deferred("(" + "".join(f"{location.text}, " for location in watched) + ")")
         shared = binding.keep(binding.read_all([peek, binding.read_all(ref for ref, _ in lists), used]))
-    call = _Call(name, function, cx.span, rebuild, shared, result, [each.label for each in watched], forms)
+    labels = [each.label for each in watched]
+    call = _Call(name, function, cx.span, rebuild, kinds_in(passed), shared, result, labels, forms)
     written = (*writes, *set_arrays, *adopted, *(view for _, views in lists for view in views))
     results = tuple(each for form in (result, *forms) for each in form.results)
     routine = ir.Routine(name, "host", call, source=_code_of(cx, function, roots, given))
@@ -230,6 +232,7 @@ class _Call:
     function: Callable[..., Any]
     span: Span
     rebuild: Callable[[Iterator[Any]], Any]
+    tensor_kinds: Any
     # The place among the call's objects of what the binder prepared for this node.
     shared: int
     result: Form
@@ -242,7 +245,8 @@ class _Call:
     def __call__(self, *operands: Any) -> list[Any]:
         objects = CALL_OBJECTS.get()
         peek, lists, used = objects[self.shared]
-        (args, keywords), fields, arrays = self.rebuild(rest := iter(operands))
+        passed, fields, arrays = self.rebuild(rest := iter(operands))
+        args, keywords = as_tensors(self.tensor_kinds, passed)
         if used is not None:
             used.update(_owners(*operands))
         replaced = _set_fields(fields)

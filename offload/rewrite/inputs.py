@@ -28,6 +28,7 @@ from offload.ir.types import MAX_LENGTH, Type
 from offload.language.marks import Marked, keyword_of
 from offload.language.narrow import Fixed, Int
 from offload.memory.resident import resident
+from offload.memory.tensors import is_torch_dtype
 from offload.rewrite import layouts
 from offload.rewrite.binding import Binding, Ref
 from offload.rewrite.columns import NUMBER_TYPES, Column, suits_a_table
@@ -37,6 +38,7 @@ from offload.rewrite.library import registry
 from offload.rewrite.locations import Locations
 from offload.rewrite.packed_arrays import PackedArrays
 from offload.rewrite.source import source_of
+from offload.rewrite.tensors.libraries import kind_of, typing_rules
 from offload.rewrite.values import (
     UNBOUND,
     Bound,
@@ -97,6 +99,9 @@ class Inputs:
         self.locations = Locations(binding)
         self._names: dict[Ref, str] = {}
         self.devices: set[str] = set()
+        # Whether anything is PyTorch's or JAX's, and the PyTorch tensors whose elements were taken as numbers.
+        self.has_tensors = False
+        self.loaded_tensors: set[str] = set()
         self.domain: Domain | None = None
         self._taken: dict[Ref, Value] = {}
         self.users_arrays: list[Ref] = []
@@ -160,7 +165,12 @@ class Inputs:
             inner = binding.read(template, ref, *operands)
             return self.take(inner, name, True) if is_global else self.indirect(inner, name)
 
-        if isinstance(value, _BY_IDENTITY) or registry.knows(value) or (callable(value) and keyword_of(value)):
+        if (
+            isinstance(value, _BY_IDENTITY)
+            or is_torch_dtype(value)
+            or registry.knows(value)
+            or (callable(value) and keyword_of(value))
+        ):
             binding.guard("{} is {}", ref, binding.constant(value))
             return _member(value) if isinstance(value, enum.Enum) else Constant(value)
         binding.guard("type({}) is {}", ref, type(value))
@@ -268,8 +278,7 @@ class Inputs:
         if isinstance(value, np.void):
             ref = self.binding.read("{}({})", np.asarray, ref)
         elif not isinstance(value, np.ndarray):
-            ref = self.binding.read("{}({})", resident, ref)
-            self.binding.guard("{} is not None", ref)
+            ref = self._resident(ref, name)
         elif type(value) not in (np.ndarray, np.memmap):
             cause = f"`{name}` is a {type(value).__name__}, whose operations differ from an ndarray's"
             raise self._refuse(cause, "pass `np.asarray(...)`, if its plain data is what you mean")
@@ -282,7 +291,17 @@ class Inputs:
             self.globals.append(view.base.buffer)
             if self._constant_globals:
                 view = replace(view, shape=tuple(map(self.specialise, view.shape)))
-        return view
+        return replace(view, tensor=kind_of(value))
+
+    def _resident(self, ref: Ref, name: str) -> Ref:
+        described = self.binding.read("{}({})", resident, ref)
+        if obstacle := described.value.obstacle:
+            raise self._refuse(f"`{name}` {obstacle.cause}", obstacle.fix)
+        self.binding.guard("{0} is not None and not {0}.obstacle", described)
+        if kind_of(ref.value):
+            self.has_tensors = True
+            self.binding.guard("{}({}) == {}", typing_rules, ref, typing_rules(ref.value))
+        return described
 
     def array(self, ref: Ref, name: str) -> View:
         found = layouts.guard_layout(self.binding, ref)

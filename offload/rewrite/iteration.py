@@ -17,6 +17,7 @@ from offload.rewrite.builder import keep_all
 from offload.rewrite.context import Context
 from offload.rewrite.conversions import to_index
 from offload.rewrite.library import registry
+from offload.rewrite.tensors import indexing as tensors
 from offload.rewrite.values import (
     NONE,
     Adapter,
@@ -95,7 +96,7 @@ def items_of(cx: Context, value: Value) -> Items:
         case Space(ranges, False):
             return _range_items(cx, ranges[0])
         case View() if value.rank:
-            return Items(ops.ZERO, value.shape[0], lambda k: views.element(cx, views.at(value, (k,))))
+            return Items(ops.ZERO, value.shape[0], lambda k: tensors.element(cx, views.at(value, (k,))))
         case View() if value.dtype.names:
             fields = (views.element(cx, views.record_field(cx, value, name)) for name in value.dtype.names)
             return items_of(cx, Tuple(tuple(fields)))

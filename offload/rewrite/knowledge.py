@@ -22,6 +22,8 @@ class Knowledge:
     # The sites whose lists are written, and the types that their items take.
     lists: dict[Site, Storage] = field(default_factory=dict)
     lineage: Lineage = field(default_factory=Lineage)
+    # The PyTorch tensors that are written, whose elements must be views.
+    written_tensors: set[str] = field(default_factory=set)
     # Whether an object is changed after a join, which must then not merge it with another.
     keeps_objects_apart: bool = False
     # The values at which globals were taken as constants; kept for the life of a section.

@@ -41,7 +41,8 @@ def item(cx: "Context", table: Table, k: Expr) -> Value:
 def _row(cx: "Context", rows: Rows, k: Expr) -> Value:
     inner = replace(rows.with_views(lambda view: views.at(view, (k,))), nesting=rows.nesting[1:])
     if not rows.nesting:
-        return inner.view if inner.view.rank else storage_of(rows).load(cx, inner.views)
+        storage = storage_of(rows)
+        return replace(inner.view, tensor=storage.types[0].tensor) if inner.view.rank else storage.load(cx, inner.views)
     site, length = None if inner.nesting else rows.innermost, inner.view.shape[0]
     if rows.nesting[0] is Table:
         return replace(of_rows(inner), site=site)
@@ -96,7 +97,7 @@ def gather(cx: "Context", most: Expr, produce: Callable[[Put], Expr], types: Sto
 def _form(cx: "Context", value: Value) -> tuple[_Form, Storage]:
     match value:
         case View() if value.rank and not value.dtype.fields and _is_new(cx, value):
-            return _Form(value.shape, is_array=True), Storage((NumberType(value.dtype),))
+            return _Form(value.shape, is_array=True), Storage((NumberType(value.dtype, tensor=value.tensor),))
         case Table(Rows() as rows) if not rows.sites or _is_new(cx, rows.view):
             shape, nesting = (value.length, *rows.view.shape[1:]), (Table, *rows.nesting)
             return _Form(shape, nesting, rows.sites, len(shape) > len(nesting)), storage_of(rows)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from offload.ir import ops, poly
@@ -269,6 +270,8 @@ class Merger:
 
     def _views(self, views: Column[View], path: Path) -> View:
         first = next(filter(None, views))
+        kinds = [view.tensor for view in views if view]
+        tensor = reduce(lambda a, b: a.joined(b), kinds, next(filter(None, kinds))) if any(kinds) else None
         shape = self._lengths(_each(views, "shape"), (*path, 0))
         writable = self.leaf(_each(views, "writable"), (*path, 1))
         if all(v is None or v.base == first.base for v in views) and self.in_scope(*first.base.exprs):
@@ -276,7 +279,7 @@ class Merger:
             steps = tuple(
                 self._exprs([v.steps[k] if v else None for v in views], (*path, 3, k)) for k in range(first.rank)
             )
-            return replace(first, shape=shape, origin=origin, steps=steps, writable=writable)
+            return replace(first, shape=shape, origin=origin, steps=steps, writable=writable, tensor=tensor)
         arrays = [view and view.flatten() for view in views]
         present = [array for array in arrays if array]
         shape += present[0].shape[first.rank :]
@@ -286,7 +289,7 @@ class Merger:
         buffer, offset = self.leaf(_each(arrays, "buffer"), (*path, 5)), self.leaf(_each(arrays, "offset"), (*path, 6))
         overlaps = any(array.overlaps_itself for array in present)
         array = replace(present[0], buffer=buffer, offset=offset, shape=shape, strides=strides)
-        return View.of(replace(array, overlaps_itself=overlaps), writable)
+        return replace(View.of(replace(array, overlaps_itself=overlaps), writable), tensor=tensor)
 
     def _exprs(self, rows: Column[tuple[Expr, ...]], path: Path) -> tuple[Expr, ...]:
         count = len(next(row for row in rows if row is not None))
@@ -316,6 +319,8 @@ def _mergeable(a: Value, b: Value) -> bool:
         case Scalar() | Union(), Scalar() | Union():
             return True
         case View(), View():
+            if a.tensor and b.tensor and not a.tensor.joined(b.tensor):
+                return False
             return (a.dtype, a.rank, a.base.packed) == (b.dtype, b.rank, b.base.packed)
         case Tuple(), Tuple():
             return (a.cls, len(a.items)) == (b.cls, len(b.items))

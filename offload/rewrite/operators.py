@@ -18,6 +18,7 @@ from offload.rewrite.attributes import is_extended, special_method
 from offload.rewrite.context import Context
 from offload.rewrite.library import prelude, registry
 from offload.rewrite.library.arithmetic import float_power, scalar
+from offload.rewrite.tensors import operations as tensors
 from offload.rewrite.values import (
     FLOAT,
     Bound,
@@ -43,6 +44,7 @@ from offload.rewrite.values import (
     known,
     python,
     same_constant,
+    tensor_kind,
     type_of,
 )
 
@@ -153,6 +155,8 @@ def _is_numeric(value: Value) -> bool:
 def unary(cx: Context, op: Operator, value: Value) -> Value:
     if isinstance(value, Choice):
         return cx.each(value, lambda option: unary(cx, op, option))
+    if tensor_kind(value):
+        return tensors.operate(cx, op.python, value)
     if method := special_method(cx, value, f"__{op.name}__"):
         return cx.call(method, ())
     if op.name == "invert" and enums.is_flag(value):
@@ -172,6 +176,8 @@ def binary(cx: Context, op: Operator, a: Value, b: Value) -> Value:
         return cx.each(a, lambda option: binary(cx, op, option, b))
     if isinstance(b, Choice):
         return cx.each(b, lambda option: binary(cx, op, a, option))
+    if tensor_kind(a) or tensor_kind(b):
+        return _first_that_works(cx, _methods(cx, op, a, b), lambda: tensors.operate(cx, op.python, a, b))
     a, b = cx.inputs.all_current(cx.state, a), cx.inputs.all_current(cx.state, b)
     if is_extended(a) or is_extended(b):
         return _first_that_works(cx, _methods(cx, op, a, b), lambda: _as_their_bases(cx, op, a, b))
@@ -391,6 +397,8 @@ def in_place(cx: Context, op: Operator, a: Value, b: Value) -> Value:
     """`a op= b`; gives what the target is then set to."""
     if isinstance(a, Choice):
         return cx.each(a, lambda option: in_place(cx, op, option, b))
+    if isinstance(a, Scalar | View) and a.tensor:
+        return tensors.update(cx, op.python, a, b)
     if isinstance(a, View):
         if op.ufunc is np.matmul:
             elementwise.assign(cx, a, cx.run(np.matmul, a, b))

@@ -45,7 +45,7 @@ def as_index(cx: Context, value: Value) -> Value:
 
     def indices(part: Value) -> Value:
         types = getattr(part.column, "tagged", None) if isinstance(part, Table) else None
-        is_whole = types and all(type.dtype.kind in "iu" for type in types.types)
+        is_whole = types and types.is_tagged and all(type.dtype.kind in "iu" for type in types.types)
         return elementwise.as_array(cx, part, INT) if is_whole else part
 
     return map_contents(map_unions(value, index), indices)

@@ -22,6 +22,7 @@ from offload.rewrite.names import keeping, read_name, write_name
 from offload.rewrite.regions import block_options, region
 from offload.rewrite.scopes import bound_names, own_nodes
 from offload.rewrite.syntax import USE_HOST, check_parallel_body
+from offload.rewrite.tensors import indexing, operations
 from offload.rewrite.unions import Number
 from offload.rewrite.values import (
     NONE,
@@ -136,9 +137,11 @@ def _update(cx: Context, node: ast.AugAssign) -> None:
         item = cx, (holder := evaluate(cx, target.value)), evaluate(cx, target.slice)
         read, write = partial(subscripts.get_item, *item), partial(subscripts.set_item, *item)
     locate(cx, target)
-    old = read()
+    old = indexing.loaded(cx, read()) if isinstance(holder, View) else read()
     operand = evaluate(cx, node.value)
     locate(cx, node)
+    if isinstance(target, ast.Name) and cx.inputs.has_tensors:
+        operations.check_unshared(cx, target.id, cx.frame.function.source.liveness.after[node])
     operands = operators.OPERATORS[type(node.op).__name__], old, operand
     new = (sums.step(cx, *operands) if node in cx.sum_steps else None) or operators.in_place(cx, *operands)
     locate(cx, target)

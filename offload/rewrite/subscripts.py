@@ -26,6 +26,8 @@ from offload.rewrite.context import Context
 from offload.rewrite.library import prelude, registry
 from offload.rewrite.numbers import exact
 from offload.rewrite.syntax import USE_HOST
+from offload.rewrite.tensors import indexing as tensors
+from offload.rewrite.tensors.plain import plain
 from offload.rewrite.values import (
     Choice,
     Constant,
@@ -84,7 +86,9 @@ def get_item(cx: Context, container: Value, key: Value) -> Value:
         return cx.each(key, lambda option: get_item(cx, container, option))
     if method := special_method(cx, container, "__getitem__"):
         return cx.call(method, (key,))
-    container, key = cx.inputs.current(cx.state, container), cx.inputs.all_current(cx.state, key)
+    container, key = cx.inputs.current(cx.state, container), plain(cx, cx.inputs.all_current(cx.state, key))
+    if isinstance(container, Scalar | View) and container.tensor:
+        return tensors.get_item(cx, container, key)
     match container:
         case Tuple(cls=cls) if cls is set:
             pass
@@ -196,7 +200,8 @@ def set_item(cx: Context, container: Value, key: Value, value: Value) -> None:
     elif isinstance(value, Choice) and not (isinstance(value, Union) and _takes_unions(cx, container, key)):
         cx.each(value, lambda option: set_item(cx, container, key, option))
     elif isinstance(container, View):
-        _set_in_array(cx, container, *(cx.inputs.all_current(cx.state, each) for each in (key, value)))
+        key, value = (cx.inputs.all_current(cx.state, each) for each in (key, value))
+        _set_in_array(cx, *tensors.target(cx, container, key), plain(cx, value))
     elif isinstance(container, Indexable):
         container.set(cx, key, value)
     elif method := special_method(cx, container, "__setitem__"):

@@ -64,7 +64,8 @@ class Storage:
     def rows(self, arrays: Sequence[View], **others: Any) -> Rows:
         """The column of a list that these arrays hold."""
         weak = not self.is_tagged and self.types[0].weak
-        return Rows(arrays[0], weak, tagged=self if self.is_tagged else None, others=tuple(arrays[1:]), **others)
+        says_more = self.is_tagged or self.types[0].tensor
+        return Rows(arrays[0], weak, tagged=self if says_more else None, others=tuple(arrays[1:]), **others)
 
     def load(self, cx: Builder, arrays: Sequence[View], index: Sequence[Expr] = ()) -> Number:
         loaded = [views.load(cx, array, index) for array in arrays]

@@ -34,16 +34,17 @@ class NumberType(NamedTuple):
     dtype: DType
     weak: bool = False
     enum: Any = None
+    tensor: Any = None
 
     @staticmethod
     def of(scalar: Scalar) -> "NumberType":
-        return NumberType(scalar.dtype, scalar.weak, scalar.enum)
+        return NumberType(scalar.dtype, scalar.weak, scalar.enum, scalar.tensor)
 
     @property
     def rank(self) -> tuple[Any, ...]:
         """Orders types so that promotion only goes up."""
         name = self.enum.__qualname__ if self.enum else "~"
-        return not self.weak, _KINDS[self.dtype.kind], self.dtype.itemsize, self.dtype.kind, name
+        return not self.weak, _KINDS[self.dtype.kind], self.dtype.itemsize, self.dtype.kind, name, self.tensor or ()
 
     def holding(self, parts: Iterable[Expr]) -> Scalar:
         return Scalar(tuple(parts), *self)

@@ -37,6 +37,8 @@ class Scalar(Value):
     dtype: DType
     weak: bool = False
     enum: Any = None
+    # For an array of rank 0 that is PyTorch's or JAX's, its `tensors.libraries.Kind`.
+    tensor: Any = None
 
     @property
     def expr(self) -> Expr:
@@ -139,6 +141,8 @@ class View(Value):
     origin: tuple[Expr, ...]
     steps: tuple[tuple[Expr, ...], ...]
     writable: Expr = ops.TRUE
+    # For an array that is PyTorch's or JAX's, its `tensors.libraries.Kind`.
+    tensor: Any = None
 
     @staticmethod
     def of(array: ir.Array, writable: Expr = ops.TRUE) -> "View":
@@ -195,6 +199,7 @@ class Rows(Value):
 
     If the innermost lists are written, `sites` are those that may have made them. If their numbers differ in type,
     `tagged` is their `tagged.Storage`, `view` holds the tags, and `others` the values.
+    Tensors of one type have a `tagged` too, to name their library, but no tags.
     """
 
     view: View
@@ -436,7 +441,13 @@ _PLAIN_TYPES: dict[type, type] = {Dict: dict, Slice: slice, Range: range, Text: 
 
 def class_of(value: Value) -> type:
     """As `type_of`, which takes a member of an `IntEnum` for the int that it acts as, but with the member's class."""
+    if kind := tensor_kind(value):
+        return kind.cls  # type: ignore[no-any-return]
     return value.enum if isinstance(value, Scalar) and value.enum else type_of(value)
+
+
+def tensor_kind(value: Value) -> Any:
+    return value.tensor if isinstance(value, Scalar | View) else None
 
 
 def is_frozen(cls: type) -> bool:
