@@ -5,6 +5,7 @@ from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from contextvars import Context as Variables
 from contextvars import ContextVar
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,7 @@ def following(function: Callable[..., Any], span: Span) -> Callable[..., Any]:
     """Python code that compiled code calls here, under the blocks around it. It may not leave a state that acts."""
     modes = _MODES.get()
 
+    @wraps(function, ("__annotations__",), ())
     def call(*args: Any, **keywords: Any) -> Any:
         with np.errstate(**modes) if modes else nullcontext():
             before = _STATE.get(None)

@@ -13,7 +13,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import MAX_LENGTH, Type
-from offload.rewrite import attributes, unions, views
+from offload.rewrite import attributes, errstate, unions, views
 from offload.rewrite.binding import Ref
 from offload.rewrite.builder import Unreachable
 from offload.rewrite.context import Context
@@ -76,7 +76,12 @@ class Exporter:
                         "an array from a long list cannot leave compiled code", "hand over a `.copy()` of it"
                     )
                 self.operands.append(value.flatten())
-                return (lambda values: next(values)[()]) if value.dtype.fields and not value.rank else next
+                if value.dtype.fields and not value.rank:
+                    return lambda values: next(values)[()]
+                if not (is_new := self._is_new_view(value)) and value.writable is ops.TRUE:
+                    return next
+                writable = self(python(value.writable))
+                return lambda values: _as_given(next(values), writable(values), is_new)
             case Tuple(ref=Ref() as ref) | Dict(ref=Ref() as ref) | Table(ref=Ref() as ref):
                 # The arrays in it go along, to be up to date when Python looks at them.
                 arrays = [part for part in contents([value]) if isinstance(part, View)]
@@ -115,6 +120,15 @@ class Exporter:
                 return self._made(lambda k, *parts: parts[k], (python(selector), *options))
         fix = "return its fields, or make it a named tuple or a frozen dataclass"
         self.cx.refuse(f"{describe(value)} that was made in compiled code cannot leave it", fix)
+
+    def _is_new_view(self, view: View) -> bool:
+        """Whether it is another object than the caller's array, of which it may yet be the whole: `a[:]`."""
+        parts = view.flatten().exprs
+        return (
+            all(part.free <= self.cx.parameters for part in parts)
+            and view.base.buffer in self.cx.parameters
+            and not self.cx.inputs.origin(view)
+        )
 
     def _made(self, make: Callable[..., Any], parts: Sequence[Value]) -> Rebuild:
         rebuilds = [self(part) for part in parts]
@@ -169,6 +183,15 @@ def merged(cx: Context, value: Value) -> Value:
         return part if is_free or any(option.enum for option in part.options) else unions.widest(part) or part
 
     return map_contents(value, widest)
+
+
+def _as_given(array: Any, writable: bool, is_new: bool) -> Any:
+    """Targets know only memory: they make it writable, and give the caller's own object for all of its elements."""
+    if not isinstance(array, np.ndarray) or not (is_new or array.flags.writeable > writable):
+        return array
+    view = array.view()
+    view.flags.writeable &= writable
+    return view
 
 
 def _as_list(storage: Storage, nesting: Sequence[type], start: int, length: int, *arrays: Any) -> list[Any]:
@@ -292,6 +315,7 @@ def call_python(
     rebuild = exporter(call_arguments(args, keywords))
     complaint = f"`{name}` returned something else than was compiled for, at {cx.span}"
     place = cx.span
+    function = errstate.following(function, place)
 
     def run(*operands: Any) -> list[Any]:
         positional, named = rebuild(iter(operands))

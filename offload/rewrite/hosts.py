@@ -18,7 +18,7 @@ from offload.errors import CompileError, Span
 from offload.ir import nodes as ir
 from offload.language.marks import Marked
 from offload.memory.resident import resident
-from offload.rewrite import attributes, host_lists, host_results, reach, replies
+from offload.rewrite import attributes, errstate, host_lists, host_results, reach, replies
 from offload.rewrite.binding import Ref
 from offload.rewrite.context import Context
 from offload.rewrite.exports import CALL_OBJECTS, Exporter, call_python
@@ -170,7 +170,8 @@ def _host_node(
         peek = binding.deferred("(" + "".join(f"{location.text}, " for location in watched) + ")")
         shared = binding.keep(binding.read_all([peek, binding.read_all(ref for ref, _ in lists), used]))
     labels = [each.label for each in watched]
-    call = _Call(name, function, cx.span, rebuild, kinds_in(passed), shared, result, labels, forms)
+    function_here = errstate.following(function, cx.span)
+    call = _Call(name, function_here, cx.span, rebuild, kinds_in(passed), shared, result, labels, forms)
     written = (*writes, *set_arrays, *adopted, *(view for _, views in lists for view in views))
     results = tuple(each for form in (result, *forms) for each in form.results)
     routine = ir.Routine(name, "host", call, source=_code_of(cx, function, roots, given))

@@ -5,7 +5,7 @@ through whatever was made from it, the call is lowered again with NumPy's order 
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 
 from offload.ir import nodes as ir
@@ -36,8 +36,7 @@ class Lineage:
         guessed, self._guessed = self._guessed - self.exact, set()
         if not guessed:
             return True
-        for var, value in _copies(*program()):
-            self._sources[var].update([value] * (var.type is Type.BUFFER))
+        self._read(*program())
         reached: set[Expr | Site] = {*self.shown}
         pending = list(reached)
         while pending:
@@ -48,13 +47,19 @@ class Lineage:
         self.exact.update(site for site in reached if isinstance(site, Site))
         return guessed.isdisjoint(reached)
 
+    def _read(self, body: ir.Body, functions: Sequence[ir.Function]) -> None:
+        """Add what the IR tells: the buffers that each variable may stand for, and those that go to the user's code."""
+        parameters = {function.name: function.parameters for function in functions}
+        for stmt in walk.statements(chain(body, *(function.body for function in functions))):
+            match stmt:
+                case ir.Assign(targets, values) | ir.For(carried=targets, initial=values) | ir.Loop(_, targets, values):
+                    self._join(targets, values)
+                case ir.Call(name, args):
+                    self._join(parameters.get(name, ()), args)
+                case ir.Return(operands) | ir.Host(ir.Routine(kind="host"), operands):
+                    self.shown.update(array.buffer for array in operands if isinstance(array, ir.Array))
 
-def _copies(body: ir.Body, functions: Sequence[ir.Function]) -> Iterator[tuple[Expr, Expr]]:
-    """Each variable that stands for different values on different paths, with each of those."""
-    parameters = {function.name: function.parameters for function in functions}
-    for stmt in walk.statements(chain(body, *(function.body for function in functions))):
-        match stmt:
-            case ir.Assign(targets, values) | ir.For(carried=targets, initial=values) | ir.Loop(_, targets, values):
-                yield from zip(targets, values)
-            case ir.Call(name, args):
-                yield from zip(parameters.get(name, ()), args)
+    def _join(self, variables: Sequence[Expr], values: Sequence[Expr]) -> None:
+        for var, value in zip(variables, values):
+            if var.type is Type.BUFFER:
+                self._sources[var].add(value)

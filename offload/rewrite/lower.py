@@ -56,7 +56,7 @@ def lower(
         except LowerAgain:
             continue
         home = target or hint or min(inputs.devices, default="cpu")
-        if inputs.learn_sharing() and home == chosen:
+        if knowledge.lineage.learn(partial(_body_of, cx)) & inputs.learn_sharing() and home == chosen:
             return _assemble(cx, marked)
         chosen = home
 
@@ -93,7 +93,7 @@ def _leave(cx: Lowering, value: Value) -> None:
 def _assemble(cx: Lowering, marked: Marked) -> Lowered:
     inputs, binding = cx.inputs, cx.binding
     finishes = _with_tables_written_back(cx, cx.finishes)
-    body, functions = cx.recursion.finish(walk.rewrite(resolve(cx.body), _named))
+    body, functions = _body_of(cx)
     assumptions = (walk.substitute(fact, inputs.constants) for fact in cx.assumptions)
     if inputs.constants:
         body = walk.substitute_body(body, inputs.constants)
@@ -113,6 +113,10 @@ def _assemble(cx: Lowering, marked: Marked) -> Lowered:
     bind = binding.binder()
     binding.release()
     return Lowered(program, cx.target, bool(inputs.devices), bind, finishes)
+
+
+def _body_of(cx: Lowering) -> tuple[ir.Body, tuple[ir.Function, ...]]:
+    return cx.recursion.finish(walk.rewrite(resolve(cx.body), _named))
 
 
 def _named(stmt: ir.Stmt) -> ir.Stmt:

@@ -10,7 +10,6 @@ function of a `Case`, which it asks about strides and lengths. Running it on eve
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
-from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Const, Expr
 from offload.rewrite import strides, views
@@ -136,11 +135,6 @@ def _site(cx: Context) -> Site:
 def show(cx: Context, view: View) -> None:
     """Note that what the program does next depends on how this array lies in memory."""
     cx.inputs.knowledge.lineage.shown.add(view.base.buffer)
-
-
-def show_all(cx: Context, operands: Iterable[Expr | ir.Array]) -> None:
-    """As `show`, for what goes to the user's own Python code."""
-    cx.inputs.knowledge.lineage.shown.update(array.buffer for array in operands if isinstance(array, ir.Array))
 
 
 def shows(cx: Context) -> bool:

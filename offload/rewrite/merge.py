@@ -10,6 +10,7 @@ from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import MAX_LENGTH, Type
 from offload.rewrite import unions
+from offload.rewrite.strides import Nested, common_order
 from offload.rewrite.unions import Number, NumberType
 from offload.rewrite.values import (
     INT,
@@ -269,7 +270,10 @@ class Merger:
         return tuple(merged)
 
     def _views(self, views: Column[View], path: Path) -> View:
-        first = next(filter(None, views))
+        first, *others = filter(None, views)
+        is_one = all(view is first for view in others)
+        if is_one and self.keep_scalars and self.in_scope(*first.flatten().exprs, *first.base.exprs, first.writable):
+            return first  # the very object, which may be the caller's
         kinds = [view.tensor for view in views if view]
         tensor = reduce(lambda a, b: a.joined(b), kinds, next(filter(None, kinds))) if any(kinds) else None
         shape = self._lengths(_each(views, "shape"), (*path, 0))
@@ -285,11 +289,23 @@ class Merger:
         shape += present[0].shape[first.rank :]
         strides = _dense(shape)
         if any(array.strides != _dense(array.shape) for array in present):
-            strides = self._exprs(_each(arrays, "strides"), (*path, 4))
+            strides = self._strides(_each(arrays, "strides"), tuple(common_order(first, *others) or ()), (*path, 4))
         buffer, offset = self.leaf(_each(arrays, "buffer"), (*path, 5)), self.leaf(_each(arrays, "offset"), (*path, 6))
         overlaps = any(array.overlaps_itself for array in present)
         array = replace(present[0], buffer=buffer, offset=offset, shape=shape, strides=strides)
         return replace(View.of(replace(array, overlaps_itself=overlaps), writable), tensor=tensor)
+
+    def _strides(self, rows: Column[tuple[Expr, ...]], order: tuple[int, ...], path: Path) -> tuple[Expr, ...]:
+        """If the arrays share an `order`, the new variables tell it to later operations."""
+        first, *others = (row for row in rows if row is not None)
+        if len(order) < 2 or (all(row == first for row in others) and self.keep_scalars and self.in_scope(*first)):
+            return self._exprs(rows, path)
+        merged = list(first)
+        for place, axis in enumerate(order):
+            self.pool.setdefault((*path, order, axis, Type.I64, None), Nested("stride", place))
+            column = [None if row is None else row[axis] for row in rows]
+            merged[axis] = self.leaf(column, (*path, order, axis), keep=isinstance(first[axis], Const))
+        return tuple(merged)
 
     def _exprs(self, rows: Column[tuple[Expr, ...]], path: Path) -> tuple[Expr, ...]:
         count = len(next(row for row in rows if row is not None))

@@ -8,7 +8,7 @@ from typing import Any
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Expr, Var
-from offload.rewrite import elementwise, parcels, views
+from offload.rewrite import elementwise, memory_order, parcels, views
 from offload.rewrite.builder import Pending, Unreachable, resolve
 from offload.rewrite.context import Context
 from offload.rewrite.merge import Merger
@@ -111,6 +111,8 @@ class Recursion:
         arrays = tuple(dict.fromkeys([*(v.base for v in contents(held) if isinstance(v, View)), *cx.inputs.arrays]))
         given: dict[Expr, Expr] = {var: merger.inputs[var][0] for var in instance.parameters}
         outputs = [self._output_like(model, given) for model in instance.outputs]
+        for output, model in zip(outputs, instance.outputs):
+            memory_order.noted(cx, output, [model.buffer], guessed=False)
         made = tuple(view.base for view in outputs)
         args = (*given.values(), *(array.buffer for array in made))
         cx.emit(ir.Call(instance.name, args, tuple(results.inputs), arrays, arrays + made, cx.runs_in_order))
@@ -143,7 +145,9 @@ class Recursion:
             if position == len(instance.outputs):
                 instance.outputs.append(ir.Array.fresh("result", view.dtype, view.shape))
                 self._outputs.add(instance.outputs[-1].buffer)
-            elementwise.fill(cx, self._output_for(instance, position, view), view)
+            output = self._output_for(instance, position, view)
+            memory_order.copied(cx, output, view)
+            elementwise.fill(cx, output, view)
         return packed
 
     def _output_for(self, instance: _Instance, position: int, view: View) -> View:

@@ -8,12 +8,14 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from offload.errors import WraparoundWarning
 from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Expr
 from offload.language.marks import keyword_of
-from offload.rewrite import attributes, iteration, operators, privates, subscripts, sums, unions
+from offload.rewrite import attributes, errstate, iteration, operators, privates, subscripts, sums, unions
 from offload.rewrite.builder import Join, Unreachable
 from offload.rewrite.context import Context
 from offload.rewrite.exports import raise_exception
@@ -289,8 +291,9 @@ def _with(cx: Context, items: Sequence[ast.withitem], body: Callable[[], None], 
     callee = evaluate(cx, manager.func) if isinstance(manager, ast.Call) else NONE
     locate(cx, manager)
     kind = keyword_of(callee.value) if isinstance(callee, Constant) else None
-    if isinstance(callee, Constant) and getattr(callee.value, "__name__", "") == "errstate":
-        return rest()
+    if isinstance(manager, ast.Call) and callee == Constant(np.errstate) and not items[0].optional_vars:
+        with errstate.block(cx, manager.keywords, partial(evaluate, cx)):
+            return rest()
     if kind == "launch":
         cx.refuse("a `launch` block can only stand in a `@host` function", "use `with task():` here")
     if kind not in ("section", "task") or not isinstance(manager, ast.Call) or items[0].optional_vars:

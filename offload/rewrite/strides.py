@@ -96,11 +96,17 @@ def _is_outside(view: View, axis: int, other: int) -> bool | None:
     pair = base.strides[axis], base.strides[other]
     if pair == tuple(poly.product(base.strides[-1], *base.shape[k + 1 :]) for k in (axis, other)):
         return axis < other
-    ours, theirs = (min((v.place for v in stride.free if isinstance(v, Nested)), default=None) for stride in pair)
+    ours, theirs = map(_place, pair)
     if ours is not None and theirs is not None and ours != theirs:
         return ours < theirs
     element = Const(base.dtype.itemsize // base.unit)
     return pair[0] is not element if element in pair else _by_factors(*pair)
+
+
+def _place(stride: Expr) -> int | None:
+    """That of a `Nested` stride, or of a multiple of one."""
+    factors, *others = poly.terms(stride) or [()]
+    return None if others else next((factor.place for factor in factors if isinstance(factor, Nested)), None)
 
 
 def _by_factors(stride: Expr, other: Expr) -> bool | None:

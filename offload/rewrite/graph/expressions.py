@@ -38,7 +38,7 @@ _DESCRIBING = frozenset(
 _VIEWING = frozenset(
     {"T", "mT", "real", "imag", "flat", "view", "reshape", "ravel", "squeeze", "transpose", "swapaxes", "moveaxis"}
     | {"expand_dims", "broadcast_to", "diagonal", "flip", "fliplr", "flipud", "asarray", "ascontiguousarray"}
-    | {"atleast_1d", "atleast_2d", "rollaxis", "trim_zeros", "reversed"}
+    | {"atleast_1d", "atleast_2d", "rollaxis", "trim_zeros", "reversed", "conj", "conjugate"}
 )
 _OVERWRITING = frozenset({"fill", "copyto", "put", "place", "putmask", "put_along_axis", "fill_diagonal"})
 _UPDATING_METHODS = frozenset({"sort", "partition"})
