@@ -188,6 +188,36 @@ def recursive_with_fields(solver, last):
     solver.steps += 1
 
 
+def factorial(n, limit, scale):
+    if n == limit:
+        raise Stop(n, scale, scale > 0, np.int8(-n))
+    return n * factorial(n - 1, limit, scale / 2) if n else 1
+
+
+def recursive_in_a_list(bodies, last):
+    for k, body in enumerate(bodies):
+        body.x += factorial(k % 9, last + 3 if k > 20 else -1, np.float32(-1.5))
+        body.x += factorial(6, last if k > 30 else -1, 1e300)
+
+
+def recursive_in_parallel(u, last):
+    total = 0
+    for i in parallel_loop(len(u)):
+        total += factorial(8, last if i == 7 else -1, 0.5)
+    return total + factorial(3, -1, 0.5)
+
+
+def search(u, k, last):
+    u[k] = 0
+    if k > last:
+        raise Stop(k)
+    search(u, k + 1, last)
+
+
+def only_raising(u, last):
+    search(u, 0, last)
+
+
 @host
 def refuse(t):
     raise Stop(t)
@@ -232,7 +262,13 @@ CASES = {
 }
 # Its driver compiles slowly, so it gets the cases that devices treat in ways of their own.
 ON_OPENCL = rotated, mapped, in_tasks, fields, swapped, by_a_host_node
-ON_THE_CPU = {recursive: grid(40, 10)}
+ON_THE_CPU = {
+    recursive: grid(40, 10),
+    recursive_with_fields: Solver(grid(10)),
+    recursive_in_a_list: [Body(k / 2) for k in range(40)],
+    recursive_in_parallel: grid(40),
+    only_raising: grid(50),
+}
 
 
 def outcome(function, start, last):

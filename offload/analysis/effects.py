@@ -23,7 +23,7 @@ class Effects:
     allocates: bool = False
     loops: bool = False  # a `For` or a `Loop`
     may_not_end: bool = False  # a `Loop` or a `Call`
-    returns: bool = False  # a `Return`, or a `Call` that raises
+    returns: bool = False
     exits: frozenset[ir.Label] = frozenset()  # the labels outside to which control may jump
 
     @property
@@ -103,8 +103,7 @@ def _of_simple(stmt: ir.Stmt) -> Effects:
             reads, writes = _arrays((*stmt.operands, *stmt.exposed)), _arrays((*stmt.writes, *stmt.exposed, *made))
             return Effects(reads, writes, host=True, allocates=bool(made))
         case ir.Call():
-            reads, writes = _arrays(stmt.reads), _arrays(stmt.writes)
-            return Effects(reads, writes, checks=True, may_not_end=True, returns=stmt.raises)
+            return Effects(_arrays(stmt.reads), _arrays(stmt.writes), checks=True, may_not_end=True)
     if type(stmt) not in _FIXED:
         raise InternalError(f"no rule says what a `{type(stmt).__name__}` statement does")
     return _FIXED[type(stmt)]

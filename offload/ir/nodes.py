@@ -340,10 +340,7 @@ class Verbatim(Stmt):
 
 
 class Call(Stmt):
-    """Calls one of `Program.functions`. It may read `reads` and write `writes`, anywhere.
-
-    If it `raises`, it may end the program by a `Return` with a fault, and memory must then be exact.
-    """
+    """Calls one of `Program.functions`. It may read `reads` and write `writes`, anywhere."""
 
     DEFINES = ("results",)
     function: str
@@ -351,13 +348,12 @@ class Call(Stmt):
     results: tuple[Var, ...]
     reads: tuple[Array, ...] = ()
     writes: tuple[Array, ...] = ()
-    raises: bool = False
 
 
 class Return(Stmt):
     """Ends a function, or the program, whose caller gets `site` and the values as a `Host` would.
 
-    One with a `fault` is the user's own `raise` or `assert`. It ends the whole program, even from within a function.
+    One with a `fault` is the user's own `raise` or `assert`. It ends the program.
     """
 
     values: tuple[Expr | Array, ...] = ()

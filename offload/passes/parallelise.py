@@ -198,7 +198,7 @@ class _Decider:
     def _control_obstacle(self, loop: ir.For) -> Obstacle | None:
         if effects(loop).leaves:
             jump = next(s for s in walk.statements(loop.body) if not s.BODIES and _leaves(s, loop))
-            if walk.raises(jump) or isinstance(jump, ir.Call):
+            if walk.raises(jump):
                 advice = "use parallel_loop, if it does not matter what has been written when it raises"
                 return Obstacle("it may raise, and later iterations must not have run by then", advice, jump.span)
             return Obstacle("it may stop early", "run to the end, and keep what you look for in a reduction", jump.span)

@@ -12,7 +12,9 @@ from offload.rewrite import elementwise, memory_order, parcels, views
 from offload.rewrite.builder import Pending, Unreachable, resolve
 from offload.rewrite.context import Context
 from offload.rewrite.merge import Merger
+from offload.rewrite.unwinding import Unwinding
 from offload.rewrite.values import (
+    NONE,
     Adapter,
     Dict,
     Function,
@@ -52,6 +54,7 @@ class Recursion:
         self._instances: list[_Instance] = []
         # The buffers of all outputs, as callers and callees name them.
         self._outputs: set[Expr] = set()
+        self._unwinding = Unwinding()
 
     @staticmethod
     def applies(function: Function, arguments: Mapping[str, Value], active: Sequence[tuple[Function, object]]) -> bool:
@@ -71,17 +74,19 @@ class Recursion:
         inside = [stmt for function in functions for stmt in walk.statements(function.body)]
         own = {stmt.array.buffer for stmt in inside if isinstance(stmt, ir.Alloc)} | self._outputs
         pure = all(stmt.array.buffer in own for stmt in inside if isinstance(stmt, ir.Store))
-        may_raise = any(map(walk.raises, inside))
 
         def narrowed(stmt: ir.Stmt) -> ir.Stmt:
             if not isinstance(stmt, ir.Call):
                 return stmt
-            writes = tuple(array for array in stmt.writes if not pure or array.buffer in self._outputs)
-            return replace(stmt, writes=writes, raises=stmt.raises and may_raise)
+            return replace(stmt, writes=tuple(array for array in stmt.writes if array.buffer in self._outputs))
 
-        if not functions:
-            return body, ()
-        return walk.rewrite(body, narrowed), tuple(replace(f, body=walk.rewrite(f.body, narrowed)) for f in functions)
+        if functions and pure:
+            body, functions = (
+                walk.rewrite(body, narrowed),
+                [replace(f, body=walk.rewrite(f.body, narrowed)) for f in functions],
+            )
+        self._unwinding.learn(functions)
+        return self._unwinding.unwind(body, functions)
 
     def _generalise(self, values: Sequence[Value], pool: dict[Any, Any]) -> tuple[Merger, Value]:
         merger = Merger(self.cx, [self.cx.state] * len(values), 0, pool)
@@ -115,7 +120,10 @@ class Recursion:
             memory_order.noted(cx, output, [model.buffer], guessed=False)
         made = tuple(view.base for view in outputs)
         args = (*given.values(), *(array.buffer for array in made))
-        cx.emit(ir.Call(instance.name, args, tuple(results.inputs), arrays, arrays + made, cx.runs_in_order))
+        self._unwinding.learn(each.function for each in self._instances if each.function)
+        status = self._unwinding.status() if cx.runs_in_order and cx.recursive_at is None else ()
+        cx.emit(ir.Call(instance.name, args, (*results.inputs, *status), arrays, arrays + made))
+        self._unwinding.end_if_raised(cx, status)
         return parcels.unpack(cx, outputs, False, value)
 
     def _output_like(self, model: ir.Array, given: Mapping[Expr, Expr]) -> View:
@@ -186,8 +194,11 @@ class Recursion:
         for _ in range(_MOST_TRIES):
             del returns[:], self._instances[count:]
             cx.attempt(lower, body := list[ir.Stmt]())
-            if not returns:
+            if not returns and not any(map(walk.raises, walk.statements(resolve(body)))):
                 return
+            if not returns:
+                # It ends only by raising. What its calls would give is never used.
+                returns.append((NONE, []))
             merger, result = self._generalise(
                 [value for value, _ in returns] + [instance.result or returns[0][0]], pool
             )

@@ -152,8 +152,6 @@ class _Function(Control):
                 self._host(stmt)
             case ir.Call():
                 self._call(stmt)
-            case ir.Return(values, _, fault) if fault and self.frame.recursive:
-                self.frame.finish(Outcome(fault, values), self._scalars(values))
             case ir.Return() if self.frame.recursive:
                 self.frame.write_words(_GIVEN, self._scalars(stmt.values))
                 self.frame.leave()
