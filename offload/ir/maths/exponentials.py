@@ -6,7 +6,6 @@ from offload.ir.maths import coefficients
 from offload.ir.maths.pairs import Pair, fast_two_sum, two_fma, two_sum
 from offload.ir.maths.routines import Cases
 from offload.ir.maths.terms import (
-    Table,
     Term,
     Whole,
     apply,
@@ -129,10 +128,8 @@ def cosh(x: Term) -> Cases:
     return Cases(0.5 * twice.value).unless(abs(x) > _ONE_SIDED, _half_exp)
 
 
-def approach_to_one(t: Term, gap: float, table: Table) -> Term:
-    """1 - gap (1 + P(t))**16. The 16th root of a tail that falls exponentially is nearly a polynomial."""
-    # As two chains, the even and odd terms would each be large, and cancel.
-    excess = horner(t, t.constants(table))
+def approach_to_one(excess: Term, gap: float) -> Term:
+    """1 - gap (1 + excess)**16. The 16th root of a tail that falls exponentially is nearly a polynomial."""
     for _ in range(4):
         excess = fma(excess, excess, excess + excess)
     return fma(excess, -gap, 1.0 - gap)
@@ -141,7 +138,8 @@ def approach_to_one(t: Term, gap: float, table: Table) -> Term:
 def tanh(x: Term) -> Term:
     if x.size == 32:
         small = fma(x * x * x, polynomial(x * x, x.constants(coefficients.SMALL_TANH)), x)
-        large = approach_to_one(at_most(abs(x), 9.1) - 1.0, 61 / 256, coefficients.LARGE_TANH)
+        # As two chains, the even and odd terms would cancel, and cost the last bit.
+        large = approach_to_one(horner(at_most(abs(x), 9.1) - 1.0, x.constants(coefficients.LARGE_TANH)), 61 / 256)
         return copysign(where(abs(x) < 1, small, large), x)
     # e / (e + 2), where e = exp(2 x) - 1. Where 2**k - 1 rounds, the error cancels in the quotient.
     k, r = _reduce(at_most(2.0 * abs(x), _ONE_SIDED))

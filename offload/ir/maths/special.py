@@ -14,7 +14,7 @@ from offload.ir.maths.exponentials import approach_to_one, precise_exp
 from offload.ir.maths.logarithms import precise_log, split
 from offload.ir.maths.pairs import Pair, paired_polynomial, two_product, two_sum
 from offload.ir.maths.routines import Cases
-from offload.ir.maths.terms import Term, apply, at_most, copysign, fma, polynomial, where
+from offload.ir.maths.terms import Table, Term, apply, at_most, copysign, fma, horner, polynomial, where
 from offload.ir.maths.trigonometry import precise_small_sin, small_cos
 
 # Below this, gamma(x) is 1 / x.
@@ -23,14 +23,20 @@ _TINY = 1e-20
 _LAST_EXACT = 23
 
 
+def _series(x: Term, table: Table) -> Term:
+    """The first terms are large, and round least by Horner's rule."""
+    terms = x.constants(table)
+    return horner(x, [*terms[:3], polynomial(x, terms[3:])])
+
+
 def _small_erf_excess(x: Term) -> Term:
     """erf(x) / x - 1."""
-    return polynomial(x * x, x.constants(coefficients.SMALL_ERF))
+    return _series(x * x, coefficients.SMALL_ERF)
 
 
 def erf(x: Term) -> Term:
     size = abs(x)
-    large = approach_to_one(at_most(size, 6.0) - 7 / 8, 55 / 256, coefficients.LARGE_ERF)
+    large = approach_to_one(_series(at_most(size, 6.0) - 7 / 8, coefficients.LARGE_ERF), 55 / 256)
     return copysign(where(size < 7 / 8, fma(size, _small_erf_excess(size), size), large), x)
 
 
