@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from offload import parallel_loop, section
 from offload.ir import nodes as ir
 from offload.ir.types import Type
 
+FAR = 3e18
 STAMPS = "stamps = 1_700_000_000_000_000_001 + np.abs(picks) * 3\n"
 
 # Each gives the text of its result, so that types count as well as values.
@@ -58,6 +60,9 @@ PROGRAMS = [
     "pair = (0, 0.0)\nfor v in picks[:0]: pair = (v / 2, v)\npair",
     "def half(v): return v // 2 if v % 2 == 0 else v / 2\n[half(int(v)) for v in picks], sum(map(half, (2, 4)))",
     "sum(empty[:, 0]), sum(v for v in f[0] if v > 99), math.prod(pixels[0, :0]), max(x[:0], default=0)",
+    "v = 2 if x[0] > 0 else counts[0]\nnp.percentile(x, v), np.add.at(x, counts, v), x, np.stack([np.array([v, 1])])",
+    "v = 0\nfor q in x:\n if q > 9: v += q\nnp.eye(3)[[v, 0]], a[v:, v]",
+    "v = 0\nfor q in x: v += q\na[v:, 0]",
     "out = np.zeros(6)\nfor k in range(2): out += x[k : k - 1 or None]\nout",
     "x[(None if x[0] > 0 else 2) : (n or None) : (-1 if x[0] < 0 else None)]",
 ]
@@ -151,6 +156,34 @@ def scores(t):
     return total
 
 
+def range_of_floats(t):
+    low, high, x = FAR, -FAR, (t % 100).astype(np.float32)
+    for i in parallel_loop(len(x)):
+        low, high = min(low, x[i]), max(x[i], high)
+    return float(low), float(high)
+
+
+def range_of_ints(t):
+    low, high = FAR, -FAR
+    for i in parallel_loop(len(t)):
+        low, high = min(t[i], low), max(t[i], high)
+    return low, high
+
+
+def cheapest_row(t):
+    best, at, least, grid = math.inf, -1, math.inf, t[: len(t) // 7 * 7].reshape(-1, 7)
+    for i in parallel_loop(len(grid)):
+        cost, low = 0, math.inf
+        for j in range(grid.shape[1]):
+            cost += grid[i, j] // 16
+            if grid[i, j] % 2 and grid[i, j] < low:
+                low = grid[i, j]
+        if cost < best:
+            best, at = cost, i
+        least = min(least, low)
+    return best, at, least
+
+
 def all_small(t):
     ok = True
     for i in parallel_loop(len(t)):
@@ -163,7 +196,7 @@ def all_small(t):
     "function",
     [
         *(least_from_infinity, greatest_even_from_a_bar, least_from_none, least_of_a_grid, least_under_a_limit),
-        *(mean_of_some, capped_sum, scores, all_small),
+        *(mean_of_some, capped_sum, scores, range_of_floats, range_of_ints, cheapest_row, all_small),
     ],
 )
 def test_reductions_over_several_types_stay_parallel(function, target):
@@ -213,3 +246,23 @@ def test_array_code_is_made_once_if_the_dtype_is_the_same():
     optimised = Optimised(centre, a)
     assert optimised.agrees(a) is not None
     assert len(optimised.all(ir.Alloc)) == 1 and not optimised.all(ir.If)
+
+
+@dataclass
+class Account:
+    balance: object
+
+
+def test_a_field_of_listed_objects_keeps_each_ones_type():
+    def pay(accounts, amounts):
+        for i in parallel_loop(len(accounts)):
+            if amounts[i] > 0:
+                accounts[i].balance += amounts[i]
+            accounts[i].balance *= 3
+
+    compiled, amounts = section(pay), np.array([0, 0.5, 0, 1.5], np.float32)
+    got, want = ([Account(start) for start in (2**55 + 1, 1, 0.1, 0.1)] for _ in range(2))
+    for _ in range(2):
+        compiled(got, amounts)
+        pay(want, amounts)
+        assert repr(got) == repr(want)

@@ -15,7 +15,7 @@ import numpy as np
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.language.marks import Marked
-from offload.rewrite import enums, errstate
+from offload.rewrite import enums, errstate, promotion
 from offload.rewrite.builder import Unreachable
 from offload.rewrite.context import Context
 from offload.rewrite.inputs import C_METHODS, MEMOISED, stored_field
@@ -211,7 +211,10 @@ def _of_constant(cx: Context, item: Any, name: str) -> Value | None:
 
 
 def _ufunc_method(cx: Context, ufunc: Constant, name: Constant, *args: Value, **keywords: Value) -> Value:
-    return registry.HOOKS["ufunc"](cx, ufunc.value, name.value, *args, **keywords)
+    def lower(args: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
+        return registry.HOOKS["ufunc"](cx, ufunc.value, name.value, *args, **keywords)
+
+    return promotion.call(cx, None, args, keywords, lower)
 
 
 def _of_numbers(cx: Context, value: Scalar | View, name: str) -> Value | None:

@@ -42,7 +42,9 @@ def _row(cx: "Context", rows: Rows, k: Expr) -> Value:
     inner = replace(rows.with_views(lambda view: views.at(view, (k,))), nesting=rows.nesting[1:])
     if not rows.nesting:
         storage = storage_of(rows)
-        return replace(inner.view, tensor=storage.types[0].tensor) if inner.view.rank else storage.load(cx, inner.views)
+        if inner.view.rank:
+            return replace(inner.view, tensor=storage.types[0].tensor)
+        return rows.uniform or storage.load(cx, inner.views)
     site, length = None if inner.nesting else rows.innermost, inner.view.shape[0]
     if rows.nesting[0] is Table:
         return replace(of_rows(inner), site=site)
@@ -120,7 +122,8 @@ def _rows_for(item: Value, form: _Form, storage: Storage, most: Expr) -> Rows:
     innermost = (
         item.column.innermost if isinstance(item, Table) and item.column.nesting else getattr(item, "site", None)
     )
-    return storage.rows(arrays, nesting=form.nesting, sites=form.sites, innermost=innermost)
+    uniform = None if storage.is_tagged else next(iter(storage.constants), None)
+    return storage.rows(arrays, nesting=form.nesting, sites=form.sites, innermost=innermost, uniform=uniform)
 
 
 def _fill(cx: "Context", storage: Storage, arrays: list[View], value: Value) -> None:

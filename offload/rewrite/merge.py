@@ -192,8 +192,9 @@ class Merger:
                 self._frames(first.frame, values)
         names = _PARTS.get(type(first), ())
         parts = {name: self._part(_each(values, name), (*path, k)) for k, name in enumerate(names)}
-        if any(getattr(value, "ref", None) != getattr(first, "ref", None) for value in filter(None, values)):
-            parts["ref"] = None
+        for name in ("ref", "uniform"):
+            if any(getattr(value, name, None) != getattr(first, name, None) for value in filter(None, values)):
+                parts[name] = None
         merged: Value = replace(first, **parts) if parts else first
         return merged
 
@@ -225,6 +226,8 @@ class Merger:
         return Object(first.cls, self._objects[sources])
 
     def _numbers(self, numbers: Column[Any], path: Path, earlier: Value | None = None) -> Number:
+        if len(unions.types_of(filter(None, numbers))) > 2:
+            numbers = [number and self._decided(number) for number in numbers]
         types, options = unions.types_of(filter(None, numbers)), list[Scalar]()
         for type in reversed(types):
             own = {
@@ -248,6 +251,14 @@ class Merger:
         tests = [self.leaf(column, (*path, type), keep=self.keep_scalars) for type, column in zip(types, columns)]
         self.tests += tests
         return unions.union(options, tests)
+
+    def _decided(self, number: Number) -> Number:
+        """Without the options that the arguments rule out, such as the `0` of a sum over a row that is not empty."""
+        if not isinstance(number, Union):
+            return number
+        holds = [self.builder.decide(test) for test in number.tests]
+        tests = [test if known is None else Const(known, Type.BOOL) for test, known in zip(number.tests, holds)]
+        return unions.union(number.options, tests)
 
     def _settled(self, option: Scalar, types: Sequence[NumberType]) -> Scalar:
         """A global such as `INF`, beside Python ints, is as good as a constant."""

@@ -13,7 +13,7 @@ import numpy as np
 from offload.ir import maths, ops
 from offload.ir.expr import Const, Expr
 from offload.ir.types import Type
-from offload.rewrite import conversions, elementwise, enums, numbers, views
+from offload.rewrite import conversions, elementwise, enums, numbers, promotion, views
 from offload.rewrite.attributes import is_extended, special_method
 from offload.rewrite.context import Context
 from offload.rewrite.library import prelude, registry
@@ -172,8 +172,9 @@ def unary(cx: Context, op: Operator, value: Value) -> Value:
 
 
 def binary(cx: Context, op: Operator, a: Value, b: Value) -> Value:
+    a, b = promotion.beside_arrays((a, b))
     if isinstance(a, Choice):
-        return cx.each(a, lambda option: binary(cx, op, option, b))
+        return cx.each(a, lambda option: binary(cx, op, option, option if b == a else b))
     if isinstance(b, Choice):
         return cx.each(b, lambda option: binary(cx, op, a, option))
     if tensor_kind(a) or tensor_kind(b):

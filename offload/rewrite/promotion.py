@@ -1,6 +1,7 @@
 """Unions as operands of NumPy. Where their type cannot show they become one number, so array code is made once."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,24 +9,28 @@ import numpy as np
 from offload.ir import ops
 from offload.rewrite import conversions, elementwise, unions
 from offload.rewrite.context import Context
+from offload.rewrite.library import registry
 from offload.rewrite.library.arithmetic import scalar
 from offload.rewrite.unions import NumberType
 from offload.rewrite.values import (
     FLOAT,
     INT,
     PYTHON_TYPES,
+    Choice,
     DType,
     Rows,
     Scalar,
+    Slice,
     Table,
     Tuple,
     Union,
     Value,
     View,
+    contents,
     map_contents,
-    map_unions,
     python,
     replaced,
+    tensor_kind,
 )
 
 # The positional arguments that a function promotes to one type, and the one that it takes as a shape.
@@ -36,23 +41,27 @@ _SHAPES: dict[Any, int] = {
 }
 
 
-def as_index(cx: Context, value: Value) -> Value:
-    """A subscript or a shape, with a Python int for each union of integers in it."""
+def as_index(cx: Context, value: Value, error: type[Exception] = TypeError) -> Value:
+    """A subscript or a shape, with a Python int for each union in it."""
 
     def index(union: Union) -> Value:
-        is_whole = all(option.kind in "iu" for option in union.options)
-        return python(conversions.to_index(cx, union)) if is_whole else union
+        is_mask = any(option.kind == "b" or option.tensor for option in union.options)
+        return union if is_mask else python(conversions.to_index(cx, union, error))
 
     def indices(part: Value) -> Value:
+        if isinstance(part, Union | Slice):
+            return index(part) if isinstance(part, Union) else replace(part)  # a slice converts its own bounds
         types = getattr(part.column, "tagged", None) if isinstance(part, Table) else None
         is_whole = types and types.is_tagged and all(type.dtype.kind in "iu" for type in types.types)
         return elementwise.as_array(cx, part, INT) if is_whole else part
 
-    return map_contents(map_unions(value, index), indices)
+    return map_contents(value, indices)
 
 
 def beside_arrays(operands: Sequence[Value]) -> list[Value]:
     """Operands that NumPy promotes together. A union that gives one type whatever it holds becomes that type."""
+    if any(map(tensor_kind, contents(operands))):
+        return list(operands)
     arrays = [value.dtype for value in operands if isinstance(value, View) and value.dtype.kind in "biufc"]
 
     def promoted(union: Union) -> Value:
@@ -69,7 +78,7 @@ def beside_arrays(operands: Sequence[Value]) -> list[Value]:
 def call(
     cx: Context, function: Any, args: Sequence[Value], keywords: Mapping[str, Value], lower: Callable[..., Value]
 ) -> Value:
-    """`lower(args, keywords)` for a function of NumPy's, once for each dtype that a list of unions may make."""
+    """`lower(args, keywords)` for a function of NumPy's, once for each mix of types that can show."""
     args = list(args)
     promoted = slice(function.nin) if isinstance(function, np.ufunc) else _PROMOTED.get(function)
     if promoted and "dtype" not in keywords:
@@ -77,7 +86,11 @@ def call(
     if (position := _SHAPES.get(function, len(args))) < len(args):
         args[position] = as_index(cx, args[position])
     has_dtype = function in (np.array, np.asarray) and (len(args) > 1 or "dtype" in keywords)
-    undecided = None if has_dtype else next(filter(None, map(_undecided, (*args, *keywords.values()))), None)
+    values = *args, *keywords.values()
+    # A function that runs in NumPy itself is compiled for one type of each number.
+    kinds = (Choice,) if registry.lookup(function) else (Choice, Union)
+    choices = (x for value in values for x in contents([value]) if type(x) in kinds or isinstance(value, Union))
+    undecided = next(choices, None) or (None if has_dtype else next(filter(None, map(_undecided, values)), None))
     if undecided is None:
         return lower(args, keywords)
 
@@ -92,7 +105,7 @@ def _undecided(value: Value) -> Value | None:
     """A part of a sequence on whose type the dtype of its array depends."""
     leaves = [x for x in _leaves(value) if not (isinstance(x, View) and x.dtype.fields)]
     open_ = [leaf for leaf in leaves if len(elementwise.array_dtypes([leaf])) > 1]
-    if not open_ or isinstance(value, Union):
+    if not open_:
         return None
     return open_[0] if isinstance(open_[0], Table) or len(elementwise.array_dtypes(leaves)) > 1 else None
 

@@ -71,7 +71,9 @@ def _field_name(cx: Context, view: View, key: Value) -> str | None:
 
 
 def _as_position(cx: Context, container: Value, key: Value) -> Value:
-    return promotion.as_index(cx, key) if type_of(container) in (np.ndarray, list, tuple, range) else key
+    if type_of(container) not in (np.ndarray, list, tuple, range):
+        return key
+    return promotion.as_index(cx, key, IndexError if isinstance(container, View) else TypeError)
 
 
 def _takes_unions(cx: Context, container: Value, key: Value) -> bool:

@@ -198,8 +198,8 @@ class Rows(Value):
     """The column of a list that compiled code made. `nesting` has the classes of the sequences within one item.
 
     If the innermost lists are written, `sites` are those that may have made them. If their numbers differ in type,
-    `tagged` is their `tagged.Storage`, `view` holds the tags, and `others` the values.
-    Tensors of one type have a `tagged` too, to name their library, but no tags.
+    `tagged` is their `tagged.Storage`, `view` holds the tags, and `others` the values. Tensors of one type have a
+    `tagged` too, to name their library, but no tags. If all the numbers are one constant, that is `uniform`.
     """
 
     view: View
@@ -209,6 +209,7 @@ class Rows(Value):
     innermost: Site | None = field(default=None, compare=False)
     tagged: Any = None
     others: tuple[View, ...] = ()
+    uniform: Scalar | None = None
 
     @property
     def views(self) -> tuple[View, ...]:
