@@ -108,6 +108,7 @@ CREATION = [
     ),
     *each("np.empty(a.shape) np.empty_like(a) np.ndarray(a.shape,a.dtype)", "c = $; c[...] = 0; c"),
     *each("array asarray asanyarray copy", "np.$(a)", "np.$(s)", "np.$(a, order='C')", "np.$(a, order='F')"),
+    *each("copy zeros_like", "np.$(a, order='A')"),
     *each("array asarray ascontiguousarray asfortranarray", "np.$(a, np.float32)", "np.$((a, b))", "np.$(a, b.dtype)"),
     *split("""
         np.ascontiguousarray(a)  np.asfortranarray(a)  np.array(a, copy=False)  np.array(a, copy=None, ndmin=3)

@@ -30,7 +30,17 @@ def test_seterr_is_seen_by_a_launch():
 
 
 @pytest.mark.parametrize(
-    "text", ["x[0] / x[1]", "a.sum()", "a.astype(np.float32)", "f[0, 0] = h", "f[:] = a", "a @ x", "np.linalg.inv(s)"]
+    "text",
+    [
+        "x[0] / x[1]",
+        "a.sum()",
+        "sum(x)",
+        "a.astype(np.float32)",
+        "f[0, 0] = h",
+        "f[:] = a",
+        "a @ x",
+        "np.linalg.inv(s)",
+    ],
 )
 def test_each_kind_of_operation_consults_the_state(text):
     with np.errstate(over="raise"), pytest.raises(CompileError, match="over='raise'"):

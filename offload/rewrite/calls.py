@@ -194,6 +194,8 @@ class Lowering(Context):
                     return self._verbatim(function, tuned.source, self.bind(function, args, keywords))
                 return self.call(self.inputs.fixed(tuned.function), args, keywords)
         arguments = self.bind(function, args, keywords)
+        if function.source.internal:
+            errstate.enter_library(self, arguments.values())
         if self.recursion.applies(function, arguments, self._active):
             with self.inputs.locations.repeating():
                 return self.recursion.call(function, arguments, partial(self.inline, function, wrap=wrap))

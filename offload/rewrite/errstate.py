@@ -1,18 +1,18 @@
 """NumPy's error state. Compiled code does not watch for floating-point errors, so it refuses to act on them."""
 
 import ast
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from contextvars import Context as Variables
 from contextvars import ContextVar
-from functools import wraps
+from functools import lru_cache, wraps
 from typing import Any
 
 import numpy as np
 
 from offload.errors import CompileError, Span
 from offload.rewrite.context import Context
-from offload.rewrite.values import Dict, Value
+from offload.rewrite.values import Dict, Scalar, Value
 
 _QUIET = ("ignore", "warn")
 _KINDS = tuple(np.geterr())
@@ -34,14 +34,26 @@ def acting(kinds: Container[str] = _KINDS) -> str | None:
     )
 
 
+@lru_cache(maxsize=16)
+def _is_quiet(current_state: object, kinds: str) -> bool:
+    """NumPy never changes a state object, but makes another, so the answer can be kept for it."""
+    return not acting(kinds)
+
+
 def require_quiet(cx: Context) -> None:
     """For an operation in which NumPy would consult the caller's error state."""
     if cx.frame.function.source.internal:
-        return  # the library also builds Python's own operations from NumPy's
+        return  # see `enter_library`
     kinds = " ".join(kind for kind in _KINDS if kind not in _MODES.get())
     if setting := acting(kinds):
         cx.refuse(f"NumPy's error state has {setting}, which compiled code cannot follow", _WAY_OUT)
-    cx.binding.guard("{}.get(None) is None or not {}({})", _STATE, acting, kinds)
+    cx.binding.guard("{0}.get(None) is None or {1}({0}.get(), {2})", _STATE, _is_quiet, kinds)
+
+
+def enter_library(cx: Context, arguments: Iterable[Value]) -> None:
+    """The library's helpers may work on NumPy's values, as `sum` does, or use NumPy for Python's own numbers."""
+    if not all(isinstance(value, Scalar) and value.weak for value in arguments):
+        require_quiet(cx)
 
 
 def following(function: Callable[..., Any], span: Span) -> Callable[..., Any]:

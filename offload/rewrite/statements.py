@@ -291,7 +291,7 @@ def _with(cx: Context, items: Sequence[ast.withitem], body: Callable[[], None], 
     callee = evaluate(cx, manager.func) if isinstance(manager, ast.Call) else NONE
     locate(cx, manager)
     kind = keyword_of(callee.value) if isinstance(callee, Constant) else None
-    if isinstance(manager, ast.Call) and callee == Constant(np.errstate) and not items[0].optional_vars:
+    if isinstance(manager, ast.Call) and callee == Constant(np.errstate):
         with errstate.block(cx, manager.keywords, partial(evaluate, cx)):
             return rest()
     if kind == "launch":

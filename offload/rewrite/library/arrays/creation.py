@@ -127,6 +127,8 @@ def _array(
 ) -> View:
     wanted, copies = dtype_of(cx, dtype), cx.static(copy, "`copy`")
     view = as_array(cx, object, wanted)
+    if cx.static(order, "`order`") == "A":
+        cx.refuse("order='A' cannot be compiled here", "use 'C', 'F' or 'K'")
     serves = _lies_in(cx, view, order) if wanted is None or wanted == view.dtype else ops.FALSE
     if copies is False:
         text = "Unable to avoid copy while creating an array as requested."
