@@ -102,7 +102,7 @@ def returning(tmp_path, expressions):
         "sum(k) / 2, max(k) / 2, min(k[0], k[1]) / 2, sum(v / 2 for v in k), abs(k[0]) / 2, pow(k[0], 0.5)",
         "float(x[0]) * 0.1, int(k[0]) / 3, k[0].item() / 3, math.sqrt(k[0]), x.tolist(), len(range(k[0]))",
         "isinstance(x, np.ndarray), isinstance(x[0], np.floating), isinstance(d[0], float), x.dtype == np.float32",
-        "x.dtype == m.dtype, (k if n else j)[0] / 2, (k[0] if n else 1) / 3, (1 if n else k[0]) / 3",
+        "x.dtype == m.dtype, math.prod(k) / 7, (k if n else j)[0] / 2, (k[0] if n else 1) / 3, (1 if n else k[0]) / 3",
     ],
     ids=lambda text: text.partition(", ")[0],
 )
@@ -113,13 +113,19 @@ def test_expressions(put, tmp_path, expressions):
 @only_torch
 def test_pytorchs_own_spellings(put, tmp_path):
     spellings = "m.sum(dim=1, keepdim=True), x.std(unbiased=False), m.var(0, correction=0), m.transpose(0, 1)"
-    agree(put, returning(tmp_path, f"{spellings}, m.T.clone().std(), x[0].clone() * k[0], m.numel()"))
+    agree(put, returning(tmp_path, f"{spellings}, m.T.clone().std(), m.numel(), m[:n].squeeze((0, 1))"))
 
 
 @only_jax
 def test_jaxs_own_spellings(put, tmp_path):
     spellings = "x.size, k.astype(np.float32), x.copy(), x.repeat(2), b.nonzero(), k.mean(), np.sum(j), np.sqrt(k)"
-    agree(put, returning(tmp_path, f"{spellings}, np.mean(k), np.arange(6) * x, np.reshape(k, (2, 3)) / 2"))
+    agree(
+        put,
+        returning(
+            tmp_path,
+            f"{spellings}, np.mean(k), round(x[0]), u.clip(0, 300), np.arange(6) * x, np.reshape(k, (2, 3)) / 2",
+        ),
+    )
 
 
 @only_torch

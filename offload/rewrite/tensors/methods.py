@@ -1,5 +1,6 @@
 """The attributes and methods of tensors, and library functions that are given tensors."""
 
+import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -9,10 +10,22 @@ from typing import Any
 
 import numpy as np
 
+from offload.ir import ops
 from offload.rewrite.context import Context
 from offload.rewrite.library import registry
-from offload.rewrite.tensors.libraries import COMPUTED, JAX, REDUCTIONS, SAME, TORCH, Kind
-from offload.rewrite.tensors.plain import WAY_OUT, ask, is_plain, like, marked, plain, refuse_mixed, sample, torch_dtype
+from offload.rewrite.tensors.libraries import COMPUTED, JAX, REDUCTIONS, SAME, TORCH, Kind, dtype_of
+from offload.rewrite.tensors.plain import (
+    WAY_OUT,
+    ask,
+    is_plain,
+    like,
+    marked,
+    plain,
+    promoted,
+    refuse_mixed,
+    sample,
+    torch_dtype,
+)
 from offload.rewrite.values import (
     NONE,
     Choice,
@@ -71,9 +84,20 @@ def _same(cx: Context, method: Constant, tensor: Scalar | View, *args: Value, **
     if kind.library == TORCH:
         if name == "flatten" and (args or keywords):
             cx.refuse("PyTorch's `.flatten` of some axes cannot be compiled", "use `.reshape`")
+        if name == "transpose" and len(args) != 2:
+            cx.refuse("PyTorch's `.transpose` swaps two axes", "give it two, or use `np.transpose`")
         name, args = _TORCH_RENAMED.get(name, name), (constant(-1),) if name == "flatten" else args
         keywords = _renamed(keywords)
+        if name == "squeeze" and isinstance(tensor, View) and (given := [*args, *keywords.values()]):
+            args, keywords = [_unit_axes(cx, tensor, given[0])], {}
     return marked(cx, cx.call(_numpys(cx, tensor, name), args, keywords), kind)
+
+
+def _unit_axes(cx: Context, tensor: View, axes: Value) -> Value:
+    """Those of the axes whose length is 1. PyTorch's `squeeze` leaves the others, where NumPy's raises."""
+    wanted = np.atleast_1d(cx.static(axes, "the axis")).tolist()
+    longer = [k for k in range(-tensor.rank, tensor.rank) if cx.decide(ops.eq(tensor.shape[k], 1)) is False]
+    return constant(tuple(k for k in wanted if k not in longer))
 
 
 def _renamed(keywords: Keywords) -> dict[str, Value]:
@@ -87,6 +111,10 @@ def _computed(cx: Context, method: Constant, tensor: Scalar | View, *args: Value
     model = _model(cx, kind, lambda x, /, *rest, **named: getattr(x, name)(*rest, **named), (tensor, *args), keywords)
     if kind.library == TORCH and name in REDUCTIONS:
         args, keywords = (), _torch_reduction(cx, name, args, keywords, model)
+    if name == "clip" and not kind.mixed:
+        bounds, keywords = _plain_arguments(cx, args, keywords)
+        args = [promoted(cx, bound, dtype_of(model)) for bound in bounds]
+        keywords = {key: promoted(cx, bound, dtype_of(model)) for key, bound in keywords.items()}
     if name == "argsort":
         keywords = {**keywords, "stable": constant(True)}
     return like(cx, cx.call(_numpys(cx, tensor, name), args, keywords), model, kind.mixed)
@@ -139,7 +167,7 @@ def needs_plain(function: Any, args: Sequence[Value], keywords: Keywords) -> boo
     """Whether this is a library function that works on the numbers in a tensor, and is given one."""
     if all(map(is_plain, (*args, *keywords.values()))):
         return False
-    if getattr(function, "__module__", None) in _TRANSPARENT:
+    if getattr(function, "__module__", None) in _TRANSPARENT or function is math.prod:
         return function in _CONVERTERS
     return registry.knows(function) or getattr(function, "__objclass__", None) is np.ndarray
 
@@ -147,8 +175,8 @@ def needs_plain(function: Any, args: Sequence[Value], keywords: Keywords) -> boo
 def call_library(cx: Context, function: Any, args: Sequence[Value], keywords: Keywords) -> Value:
     result = cx.call(Constant(function), *_plain_arguments(cx, args, keywords))
     name, kind = getattr(function, "__name__", ""), tensor_kind(args[0]) if args else None
-    if kind and kind.library == JAX and registry.is_numpy(function) and hasattr(np, name):
-        # NumPy hands these to the array's own method.
+    if kind and kind.library == JAX and (function is round or (registry.is_numpy(function) and hasattr(np, name))):
+        # Python and NumPy hand these to the array's own method.
         if name in COMPUTED[JAX]:
             return like(cx, result, _model(cx, kind, function, args, keywords), kind.mixed)
         if name in ("reshape", "squeeze", "swapaxes", "transpose", "real", "imag"):

@@ -9,8 +9,8 @@ import numpy as np
 from offload.rewrite.context import Context
 from offload.rewrite.tensors import indexing
 from offload.rewrite.tensors.libraries import TORCH, Kind, dtype_of, kind_of
-from offload.rewrite.tensors.plain import ask, converted, like, marked, plain, refuse_mixed, sample
-from offload.rewrite.values import INT, Choice, DType, Scalar, Value, View, tensor_kind
+from offload.rewrite.tensors.plain import ask, converted, like, marked, plain, promoted, refuse_mixed, sample
+from offload.rewrite.values import Choice, Scalar, Value, View, tensor_kind
 
 _COMPARISONS = (operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne)
 
@@ -21,12 +21,6 @@ def _kind(*operands: Value) -> Kind:
 
 def _is_ndarray(value: Value) -> bool:
     return isinstance(value, View) and not value.tensor
-
-
-def _promoted(cx: Context, value: Value, dtype: DType) -> Value:
-    """A Python number stays one where NumPy converts it alike. Beside a short integer, these libraries wrap it."""
-    stays = isinstance(value, Scalar) and value.weak and (dtype.kind in "fc" or dtype == INT)
-    return value if stays else converted(cx, value, dtype)
 
 
 def operate(cx: Context, function: Callable[..., Any], *operands: Value) -> Value:
@@ -41,7 +35,7 @@ def operate(cx: Context, function: Callable[..., Any], *operands: Value) -> Valu
         return cx.inputs.fixed(model)
     if kind_of(model) and len(values) == 2 and not kind.mixed:
         common = dtype_of(ask(cx, kind, operator.add, samples, {}) if function in _COMPARISONS else model)
-        values = [_promoted(cx, value, common) for value in values]
+        values = [promoted(cx, value, common) for value in values]
     return like(cx, cx.run(function, *values), model, kind.mixed)
 
 

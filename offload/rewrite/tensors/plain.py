@@ -14,6 +14,7 @@ from offload.rewrite import conversions, elementwise, views
 from offload.rewrite.context import Context
 from offload.rewrite.tensors.libraries import TORCH, Kind, dtype_of, kind_of
 from offload.rewrite.values import (
+    INT,
     Choice,
     Constant,
     DType,
@@ -72,6 +73,12 @@ def converted(cx: Context, value: Value, dtype: DType) -> Value:
     if isinstance(value, Scalar):
         return conversions.cast(value, dtype)
     return elementwise.copy(cx, value, dtype) if isinstance(value, View) and value.dtype != dtype else value
+
+
+def promoted(cx: Context, value: Value, dtype: DType) -> Value:
+    """A Python number stays one where NumPy converts it alike. Beside a short integer, these libraries wrap it."""
+    stays = isinstance(value, Scalar) and value.weak and (dtype.kind in "fc" or dtype == INT)
+    return value if stays else converted(cx, value, dtype)
 
 
 def like(cx: Context, value: Value, model: Any, mixed: bool) -> Value:
