@@ -10,6 +10,7 @@ from typing import Any, Literal
 import pyopencl as cl
 
 from offload.errors import TargetUnavailable
+from offload.targets.cpu import toolchain
 from offload.targets.device import forking
 from offload.targets.opencl.runtime import usual_device
 
@@ -56,6 +57,9 @@ def _emulator() -> Any:
     if library is None:
         return _registered(emulated=True)
     os.environ.setdefault(DEPTH_VARIABLE, "ignore-depth")
+    if "avx2" in toolchain.processor()[1]:
+        # Left to itself, it misjudges processors newer than it is, and its compiler then aborts the process.
+        os.environ.setdefault("CL_CONFIG_CPU_TARGET_ARCH", "core-avx2")
     look_up = ctypes.CDLL(library).clGetExtensionFunctionAddress
     look_up.restype = ctypes.c_void_p
     prototype = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_uint, ctypes.c_void_p, ctypes.c_void_p)
