@@ -10,6 +10,7 @@ import typing
 
 import numpy as np
 import pytest
+from kit import load
 from snippets import function_of
 
 from offload import CompileError, section
@@ -52,6 +53,11 @@ class Bag(dict):
 class Shifted(tuple):
     def __getitem__(self, k):
         return 7
+
+
+class Backwards(tuple):
+    def __iter__(self):
+        return reversed(self)
 
 
 class Loud(str):
@@ -241,6 +247,7 @@ COMPILED = [
     ("p[q], p.get(5, 0)", collections.defaultdict(int, {1: 2}), 1),
     ("[v for v in p.values()], p['a']", reordered()),
     ("p.rate, getattr(p, 'rate', 0), getattr(p, 'other', 0), hasattr(p, 'other')", Options(rate=2)),
+    ("(lambda **given: given['b'])(**p)", reordered()),
     ("p.rate, p.other", Bag(rate=2)),
     ("p[0], sum(p)", Shifted((1, 2))),
     ("p[0][0], sum(p[1])", [Shifted((1, 2)), Shifted((3, 4))]),
@@ -252,7 +259,7 @@ COMPILED = [
     ("p | q, q & p, p ^ Perm.R, ~p, p + 1, (p | Perm.W).value, Perm(q), len(p | q)", Perm.X, 6),
     ("Perm.W in Perm(p), Perm.X in Perm(p), Perm(p) & Perm.R is Perm.R, (Perm(p) & 2).name", 6),
     ("max(Level(p), Level.LOW), min(Level(p), Level.LOW).name", 2),
-    ("p[0], p[1], p[q] + 1", [Level.LOW, Other.ONE], 1),
+    ("p[q], p[1 - q]", [Level.LOW, Other.ONE], 1),
     ("Turn(p) + 1, 1 + Turn(p), 3 * Turn(p), 3.0 * Turn(p), not Turn(p - 1)", 1),
     ("p + q, q + p, p < q, q < p", Base(), Derived()),
     ("p + q, p < q, p - q", Base(), Heir()),
@@ -271,11 +278,16 @@ COMPILED = [
     ("p == q, p != q", {"a": 1, "b": 2.0}, {"b": 2, "a": 1}),
     ("np.nan in p, 1.0 in p", np.array([1.0, NAN])),
     ("p in q", NAN, [1.0, 2.0]),
+    ("p in {0.1, 0.5}, q in {0.1, 0.5}, {0.1: 1}.get(p)", np.float32(0.1), np.float32(0.5)),
+    ("{np.float64: 1}.get(p.dtype), isinstance(1, int | float)", np.ones(1)),
     ("np.isscalar(p), np.isscalar(q), np.isscalar((q,)), np.isscalar('a'), np.iscomplexobj(p)", [1.0], 2.0),
     ("isinstance(p.mean, collections.abc.Callable)", Samples()),
 ]
 REFUSED = [
     ("p + 1", Wrapping(1.0)),
+    ("max(p)", Backwards((1, 2))),
+    ("p == q", collections.Counter("a"), {"a": 1}),
+    ("p | q", {1}, {2}),
     ("p[0] + 1", [Wrapping(1.0)]),
     ("p[0][1]", [OneBased([1, 2])]),
     ("p[q]", collections.defaultdict(int), 1),
@@ -326,6 +338,42 @@ def test_an_in_place_method_may_pass():
 def test_equal_keys_of_another_type_compile_afresh(containers):
     keys = section(snippet("tuple(p)", 1))
     assert [repr(keys(each)) for each in containers] == [repr(tuple(each)) for each in containers]
+
+
+@pytest.mark.parametrize(
+    "step",
+    ["s = str(k) + s", "s = f'{s}{k}{s}'", "s = s + s + 'a'", "s = (s, k, s)", "s = functools.partial(max, s, s)"],
+)
+def test_a_value_that_grows_in_a_loop_is_refused(step):
+    function, arguments = function_of(f"s = ''\nfor k in range(n):\n    {step}\ns")
+    function.__globals__["functools"] = functools
+    with pytest.raises(CompileError, match="never settle"):
+        section(function)(*arguments)
+
+
+@pytest.mark.parametrize("reader_first", [False, True])
+def test_two_maps_of_one_file_overlap(reader_first, tmp_path, offload_target):
+    def count(a, b):
+        writer, reader = (b, a) if reader_first else (a, b)
+        for i in range(1, len(reader)):
+            writer[i + 8] = reader[i - 1] + 1
+
+    compiled = section(count).on(offload_target)
+    for name, other in (("a", "b"), ("c", "c"), ("d", "e")):
+        np.zeros(3008, np.int64).tofile(tmp_path / other)
+        writer = np.memmap(tmp_path / name, np.int64, "w+", shape=3008)
+        reader = np.asarray(np.memmap(tmp_path / other, np.int64, "r", offset=64))
+        compiled(*(writer, reader)[:: -1 if reader_first else 1])
+        assert writer[-1] == (2999 if name == other else 1)
+
+
+def test_a_refusal_inside_another_package_starts_with_the_users_line(tmp_path):
+    (path := tmp_path / "site-packages" / "other.py").parent.mkdir()
+    path.write_text("def inner(x):\n    return hex(x)\n\ndef outer(x):\n    return inner(x)\n")
+    outer = load(path).outer
+    with pytest.raises(CompileError, match="`outer`") as caught:
+        section(lambda x: outer(x) + 1)(1)
+    assert [span.file for span in caught.value.spans[:2]] == [__file__, str(path)]
 
 
 def test_a_statement_without_a_rule_for_its_effects_is_an_error():

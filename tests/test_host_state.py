@@ -8,7 +8,7 @@ from types import ModuleType
 import numpy as np
 import pytest
 
-from offload import CompileError, host, parallel_loop, section
+from offload import CompileError, host, parallel_loop, section, task
 
 STEP, COUNT, LIMITS, AXIS, NAME = 1.0, 2, (0.0, 1), 0, "a"
 GRID = np.zeros(4)
@@ -255,6 +255,77 @@ def a_global_that_must_be_a_constant(w, step):
     return w.u.reshape(2, 2).sum(axis=AXIS) * STEP
 
 
+@around(FOLLOWED, lambda: WORLD.seen.append(WORLD.t))
+def a_field_that_is_put_back(w, step):
+    old = w.t
+    w.t = 5.0
+    step()
+    w.t = old
+
+
+def retire():
+    WORLD.n, WORLD.u = "done", None
+
+
+@around(FOLLOWED, retire)
+def a_field_that_is_not_read_again_may_change_its_type(w, step):
+    w.n += 1
+    total = w.u.sum()
+    step()
+    return total
+
+
+def measure():
+    WORLD.t, WORLD.n = WORLD.u.sum(), WORLD.u.argmax()
+
+
+@around(FOLLOWED, measure)
+def a_number_of_a_related_type(w, step):
+    before = (np.float32(0.1) * w.t).dtype == np.float32
+    step()
+    return before, (np.float32(0.1) * w.t).dtype == np.float32, type(w.n) is int
+
+
+OTHER = {"lr": 3.0, "every": 1, "log": []}
+
+
+@around(FOLLOWED, decay)
+def one_of_two_dicts(w, step):
+    rates = w.rates if w.u[1] > 0 else OTHER
+    step()
+    return rates["lr"], (lambda lr, **rest: lr)(**w.rates)
+
+
+@around(FOLLOWED, decay)
+def views_of_a_dict(w, step):
+    items, total = w.rates.items(), 0.0
+    for key, value in items:
+        step()
+        total += 0 if key == "log" else value
+    return total
+
+
+@around(FOLLOWED, lambda: WORLD.seen.append(WORLD.u.sum()))
+def a_task_need_not_declare_what_the_node_reaches(w, step):
+    w.u, w.v = w.v, w.u
+    with task(ins=[GRID], outs=[GRID]):
+        GRID[:] += 1
+        step()
+
+
+@around(REFUSED, decay)
+def a_list_that_was_copied(w, step):
+    old = w.weights[:]
+    step()
+    return old[2]
+
+
+@around(REFUSED, lambda: globals().update(later=1))
+def a_new_global(w, step):
+    step()
+    return later  # noqa: F821
+
+
 @around(REFUSED, rename)
 def a_rebound_helper(w, step):
     step()
@@ -348,6 +419,83 @@ def test_a_closure_changed_through_a_callback(offload_target):
 
     compiled = section(body).on(offload_target)
     assert [compiled(reset(), lift).tolist() for _ in range(2)] == [[4.0] * 4, [9.0] * 4]
+
+
+def test_a_recursive_helper_sees_what_has_changed():
+    def depth(w, n):
+        return STEP + w.t if n == 0 else 1 + depth(w, n - 1)
+
+    def body(w, step):
+        first = depth(w, 2)
+        step()
+        second = depth(w, 2)
+        w.t = 7.0
+        return first, second, depth(w, 2)
+
+    assert outcome(section(body).on("cpu"), halve) == outcome(body, halve)
+
+
+def giving(value, annotation):
+    def give():
+        return value
+
+    give.__annotations__["return"] = annotation
+    return host(give)
+
+
+@pytest.mark.parametrize(
+    ("value", "annotation"),
+    [
+        *((value, float) for value in (0, 2**60 + 1, 0.1, np.float64(0.1), np.float32(0.1), np.int64(3))),
+        *((value, int) for value in (True, 200, np.int64(200), np.uint8(200))),
+        (np.True_, bool),
+        (0.5, np.float64),
+        (2, complex),
+        (3, int | None),
+    ],
+)
+def test_a_result_arrives_whole(value, annotation):
+    give = giving(value, annotation)
+
+    def body(single, pixels):
+        x = give()
+        return f"{x!r} {x + single[0]!r} {x + x!r} {x == 2**60}"
+
+    arguments = np.ones(1, np.float32), np.ones(1, np.uint8)
+    with np.errstate(over="ignore"):
+        assert section(body)(*arguments) == body(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("value", "annotation"), [(0.5, int), (2**70, float), (1, None), (1e-60, np.float32), ([1, 2], tuple[int, int])]
+)
+def test_a_result_is_never_cast(value, annotation):
+    give = giving(value, annotation)
+    with pytest.raises(CompileError, match="annotation does not give"):
+        section(lambda: give())()
+
+
+def test_an_unannotated_result_is_not_taken_for_none():
+    @host
+    def pick(a):
+        return a[0]
+
+    def store(a):
+        a[1] = pick(a)
+
+    for body in (store, lambda a: 2 in pick(a), lambda a: pick(a) is None):
+        with pytest.raises(CompileError, match="no return annotation"):
+            section(body)(np.ones(2))
+
+
+def test_text_shows_the_state_of_its_time():
+    @section
+    def describe(body, a):
+        before = f"{a}"
+        a[0], body.x = 3, 2.0
+        return before, f"{body}"
+
+    assert describe(Body(0.0), np.zeros(1)) == ("[0.]", "Body(x=2.0, v=1.0)")
 
 
 def test_print_shows_what_was_set(capsys):

@@ -105,13 +105,13 @@ class Routine:
     Scalars travel as Python numbers and arrays as NumPy arrays; a "library" routine takes and gives CuPy arrays
     just as well, and keeps none. Routines of kind "host" (`@host` functions, `print`) keep their order.
     A "notice" only warns, once, so it needs no order, and code on a device may drop it.
-    If it runs the user's code, `source()` gives the functions and objects from which that code can find arrays.
+    If it runs the user's code, `reach()` gives the functions and objects from which that code can find arrays.
     """
 
     name: str
     kind: Literal["host", "library", "notice"]
     run: Callable[..., Sequence[Any]]
-    source: Callable[[], Sequence[object]] | None = field(default=None, kw_only=True)
+    reach: Callable[[], Sequence[object]] | None = field(default=None, kw_only=True)
 
 
 class Order(Enum):

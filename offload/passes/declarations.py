@@ -37,15 +37,16 @@ class _Declaration:
         for stmt in self._statements:
             if stmt.BODIES or walk.raises(stmt):
                 continue
+            exposed = stmt.exposed if isinstance(stmt, ir.Host) else ()
             if task.outs is not None:
                 for array in effects(stmt).writes:
-                    if self._unlisted(array, task.outs):
+                    if array not in exposed and self._unlisted(array, task.outs):
                         raise self._error(stmt, array, "writes", "is not in its `outs`", "outs")
             if task.ins is not None:
                 # Inferred `outs` are whatever the task writes.
                 outs = effects(task).writes if task.outs is None else task.outs
                 for array in effects(stmt).reads:
-                    unlisted = self._unlisted(array, (*task.ins, *outs))
+                    unlisted = self._unlisted(array, (*task.ins, *outs, *exposed))
                     if not all(self._aliasing.roots(buffer) <= self._globals for buffer in unlisted):
                         raise self._error(stmt, array, "reads", "is in neither `ins` nor `outs`", "ins")
 

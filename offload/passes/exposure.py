@@ -19,7 +19,7 @@ def expose_arrays(program: ir.Program, report: Report) -> ir.Program:
     """Follows `check_declarations`, which holds a task only to what its host nodes are given."""
     bodies = program.body, *(function.body for function in program.functions)
     hosts = [
-        stmt for body in bodies for stmt in walk.statements(body) if isinstance(stmt, ir.Host) and stmt.routine.source
+        stmt for body in bodies for stmt in walk.statements(body) if isinstance(stmt, ir.Host) and stmt.routine.reach
     ]
     if not hosts:
         return program
@@ -29,8 +29,8 @@ def expose_arrays(program: ir.Program, report: Report) -> ir.Program:
         for stmt in body:
             if isinstance(stmt, ir.Alloc) and stmt.array.buffer in given:
                 arrays = (*arrays, stmt.array)
-            if isinstance(stmt, ir.Host) and stmt.routine.source:
-                yield replace(stmt, exposed=arrays)
+            if isinstance(stmt, ir.Host) and stmt.routine.reach:
+                yield replace(stmt, exposed=(*stmt.exposed, *arrays))
             else:
                 yield walk.map_bodies(stmt, partial(exposing, arrays=arrays))
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from enum import Enum, EnumType
 from functools import cached_property, partial
-from types import FunctionType, MemberDescriptorType, ModuleType, SimpleNamespace
+from types import FunctionType, MemberDescriptorType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -181,10 +181,12 @@ def find_attribute(cx: Context, value: Value, name: str) -> Value | None:
             return part if isinstance(part, Value) else python(part)
         case Dict() if entry := registry.HOOKS.get(f"dict {name}"):
             return Native(entry, (value,))
-        case Tuple(items, cls) if name in getattr(cls, "_fields", ()):
+        case Tuple(items, cls) if name in getattr(cls, "_fields", ()) and not isinstance(getattr(cls, name), property):
             position: int = cls._fields.index(name)  # type: ignore[attr-defined]
             return items[position]
-        case Tuple(cls=cls) | Table(cls=cls) if cls in (tuple, list) and f"sequence {name}" in registry.HOOKS:
+        case Tuple(cls=cls) | Table(cls=cls) if f"sequence {name}" in registry.HOOKS and isinstance(
+            getattr(cls, name, None), C_METHODS
+        ):
             return Native(registry.HOOKS[f"sequence {name}"], (value,))
         case Tuple(cls=cls) | Table(cls=cls) if cls is list and f"list {name}" in registry.HOOKS:
             return Native(registry.HOOKS[f"list {name}"], (value,))
@@ -267,7 +269,7 @@ def may_be_absent(member: object) -> bool:
 
 def optional_attribute(cx: Context, value: Value, name: str) -> Value | None:
     """The attribute, or None where Python raises `AttributeError`."""
-    if is_certain(value, name):
+    if is_certain(value, name) or (isinstance(value, Bound) and name in (*dir(partial), *dir(MethodType))):
         return get_attribute(cx, value, name)
     return unless_absent(cx, name, partial(find_attribute, cx, value, name))
 
@@ -298,6 +300,17 @@ def location_of(cx: Context, instance: Object, name: str) -> Location:
     """A field of an object that was passed in."""
     text = cx.binding.spell("{}({}, {})", stored_field, instance.ref, name)
     return cx.inputs.locations.field(text, instance.owner, name, cx.initial(instance.owner, name))
+
+
+def fields_to_write(cx: Context) -> dict[tuple[Object, str], Value]:
+    """The fields of the objects that were passed in, where Python's copy may be behind."""
+    return {
+        (instance, name): value
+        for owner, instance in list(cx.inputs.objects.items())
+        for name, value in cx.state.get(owner, {}).items()
+        if (location := location_of(cx, instance, name)).is_written
+        and (location.is_shared or value != location.initial)
+    }
 
 
 def _read_field(cx: Context, instance: Object, name: str) -> Value:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import count
 from typing import Any, NoReturn
 
 from offload.errors import NOWHERE, CompileError, Span
@@ -17,6 +18,7 @@ from offload.rewrite.merge import Merger, Path
 from offload.rewrite.values import NONE, Choice, Scalar, State, Union, Value, map_unions, options_of
 
 _MOST_TRIES = 12
+_MOST_GROWTH = 8
 _FEW_ITERATIONS = 9
 
 
@@ -65,6 +67,8 @@ class Builder:
         # The statements that are steps of a sum over a `parallel_loop`.
         self.sum_steps: frozenset[object] = frozenset()
         self.fastmath = self.keeps_objects_apart = False
+        # Whether a host node may change a list or dict that was passed in, which then must not merge with another.
+        self.keeps_containers_apart = False
         self._joins: list[Join] = []
         self._tolerant = False
         self._tasks = 0
@@ -292,7 +296,8 @@ class Builder:
         start = min(start, loop.index.serial) if isinstance(loop, ir.For) else start
         marks = [(join, len(join.edges)) for join in self._joins]
         head = Merger(self, [entry, tidy(guess)], start, pool).merge_state(entry)
-        for tries in range(_MOST_TRIES):
+        largest = 0
+        for tries in count():
             self.state, body = head, list[ir.Stmt]()
             end = self.attempt(lower, body)
             states = entry, head, tidy(end.state) if end else head
@@ -302,10 +307,13 @@ class Builder:
             if widened == head and merger.states == states and sealed == len(self.sealed):
                 break
             head = widened
-            for join, count in marks:
-                del join.edges[count:]
-        else:
-            self.refuse("the types of this loop's variables never settle", "give each variable one kind of value")
+            # A value that holds its own last value twice, as `s = s + s` does, doubles on each try.
+            largest = _MOST_GROWTH * _size(head) if tries == 1 else largest
+            if tries == _MOST_TRIES or (tries > 1 and _size(head) > largest):
+                fix = "give each variable one kind of value; build strings and nested tuples in a `@host` function"
+                self.refuse("the types of this loop's variables never settle", fix)
+            for join, known in marks:
+                del join.edges[known:]
         initial = tuple(inputs[0] for inputs in merger.inputs.values())
         body += self._moves(merger, 2) if end else []
         self.emit(replace(loop, body=tuple(body), carried=tuple(merger.inputs), initial=initial))
@@ -403,6 +411,13 @@ def _with_settled_types(state: State, loop: ir.For, merger: Merger) -> State:
 
 def _only_raises(body: Sequence[ir.Stmt]) -> bool:
     return bool(body) and walk.raises(body[-1]) and all(isinstance(stmt, ir.Let | ir.Load) for stmt in body[:-1])
+
+
+def _size(part: object) -> int:
+    """The number of values in a state."""
+    held = vars(part) if isinstance(part, Value) else part
+    inner = held.values() if isinstance(held, dict) else held if type(held) is tuple else ()
+    return isinstance(part, Value) + sum(map(_size, inner))
 
 
 def resolve(body: Iterable[ir.Stmt]) -> ir.Body:

@@ -14,7 +14,7 @@ import numpy as np
 from offload.errors import CompileError, DomainError
 from offload.ir import nodes as ir
 from offload.ir import ops
-from offload.ir.expr import Expr, Var
+from offload.ir.expr import Var
 from offload.language.marks import Marked, Options
 from offload.language.variants import variant_for
 from offload.rewrite import attributes, enums, errstate, host_lists, hosts, memoised, promotion, subclasses, views
@@ -74,24 +74,6 @@ class Lowering(Context):
         super().__init__(*args)
         self.recursion = Recursion(self)
         self._active: list[tuple[Function, object]] = []
-
-    def read_global(self, ref: Ref, name: str) -> Value:
-        return self.inputs.locations.read(self.state, ref, name, super().read_global(ref, name))
-
-    def is_input(self, owner: int) -> bool:
-        return owner in self.inputs.locations.variables or super().is_input(owner)
-
-    def initial(self, owner: int, name: str) -> Value:
-        variable = self.inputs.locations.variables.get(owner)
-        return variable.value({}) if variable else super().initial(owner, name)
-
-    def repeat(self, *args: Any, **keywords: Any) -> None:
-        with self.inputs.locations.repeating():
-            super().repeat(*args, **keywords)
-
-    def loop(self, *args: Any, **keywords: Any) -> tuple[Expr, ...]:
-        with self.inputs.locations.repeating():
-            return super().loop(*args, **keywords)
 
     def call(self, function: Value, args: Sequence[Value], keywords: Keywords | None = None) -> Value:
         keywords = keywords or {}
@@ -197,7 +179,7 @@ class Lowering(Context):
         if function.source.internal:
             errstate.enter_library(self, arguments.values())
         if self.recursion.applies(function, arguments, self._active):
-            with self.inputs.locations.repeating():
+            with self.inputs.locations.recurring():
                 return self.recursion.call(function, arguments, partial(self.inline, function, wrap=wrap))
         try:
             return self.inline(function, arguments, wrap)
@@ -296,7 +278,7 @@ class Lowering(Context):
                     raise
                 locations.be_stricter()
             del self.body[start:], self.finishes[:]
-            self.state, self.recursion = entry, Recursion(self)
+            self.state, self.recursion, self.keeps_containers_apart = entry, Recursion(self), True
 
     def _inline(
         self, function: Function, arguments: Keywords, wrap: Wrap | None, leave: Callable[[Value], Any] | None

@@ -170,6 +170,7 @@ class Column:
         if issubclass(cls, _NUMBERS):
             return replace(load(cx, self.numbers(cx), (row,)), weak=not issubclass(cls, np.generic))
         if issubclass(cls, tuple):
+            self.inputs.check_tuple_class(cls)
             return Tuple(tuple(self._position(k, cls).item(cx, row) for k in range(detail)), cls)
         if cls is list:
             starts = self.binding.read("{}({})", _starts, self.ref)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
-from offload.errors import NOWHERE, CompileError, Span
+from offload.errors import CompileError
 from offload.ir.expr import Expr
 from offload.ir.report import Report
 from offload.rewrite import unions
@@ -50,9 +50,6 @@ class Context(Builder):
         self.finishes: list[Callable[[Iterator[Any]], Any]] = []
         # The variables, by frame, that are private to the iterations of those loops.
         self.private: frozenset[tuple[int, str]] = frozenset()
-        # The latest expression statement, whose value nothing uses.
-        self.discarded = NOWHERE
-        self.tables_seen_by_host: list[Span] = []
         # The syntax being lowered, which unlike `span` may be the library's own.
         self.node: ast.AST | None = None
         # The helpers under `lru_cache` that are being lowered, and the dtypes that each was first called with.
@@ -72,7 +69,7 @@ class Context(Builder):
         is_code = isinstance(value, Function | Constant) and (callable(ref.value) or isinstance(ref.value, ModuleType))
         if not is_code and not (name in vars(math) and ref.value is vars(math)[name]):  # `from math import pi`
             self.refuse_if_memoised(f"reads `{name}`, which may have changed since a result was kept")
-        return value
+        return self.inputs.locations.read(self.state, ref, name, value)
 
     def refuse_if_memoised(self, deed: str) -> None:
         if self.memoising:
@@ -80,10 +77,19 @@ class Context(Builder):
             self.refuse(f"the cached `{name}` {deed}", f"call `{name}.__wrapped__`, which keeps no results")
 
     def is_input(self, owner: int) -> bool:
-        return owner in self.inputs.objects
+        return owner in self.inputs.objects or owner in self.inputs.locations.variables
 
     def initial(self, owner: int, name: str) -> Value:
-        return self.inputs.field(owner, name)
+        variable = self.inputs.locations.variables.get(owner)
+        return variable.value({}) if variable else self.inputs.field(owner, name)
+
+    def repeat(self, *args: Any, **keywords: Any) -> None:
+        with self.inputs.locations.repeating():
+            super().repeat(*args, **keywords)
+
+    def loop(self, *args: Any, **keywords: Any) -> tuple[Expr, ...]:
+        with self.inputs.locations.repeating():
+            return super().loop(*args, **keywords)
 
     def call(self, function: Value, args: Sequence[Value], keywords: Mapping[str, Value] | None = None) -> Value:
         raise NotImplementedError
@@ -106,7 +112,7 @@ class Context(Builder):
             case Tuple(items):
                 return replace(value, items=tuple(map(self._specialised, items)))
             case Table(ref=Ref() as ref) if all(type(item) is int for item in ref.value):
-                self.binding.guard("repr({}) == {}", ref, repr(ref.value))
+                self.inputs.locations.guard(value.column.name, "repr({}) == {}", ref, repr(ref.value))
                 return Tuple(tuple(map(constant, ref.value)), value.cls)
             case Slice(start, stop, step):
                 return Slice(*map(self._specialised, (start, stop, step)))

@@ -20,6 +20,7 @@ from offload.rewrite.context import Context
 from offload.rewrite.tagged import Storage, storage_of
 from offload.rewrite.values import (
     NONE,
+    UNBOUND,
     Choice,
     Constant,
     Dict,
@@ -143,16 +144,20 @@ class Exporter:
         cx = self.cx
         changes = [
             (self(instance), name, self(merged(cx, value)))
-            for owner, instance in list(cx.inputs.objects.items())
-            for name, value in cx.state.get(owner, {}).items()
-            if value != cx.initial(owner, name)
+            for (instance, name), value in attributes.fields_to_write(cx).items()
         ]
 
         def apply(values: Iterator[Any]) -> None:
             for instance, name, value in changes:
-                setattr(instance(values), name, value(values))
+                set_field(instance(values), name, value(values))
 
         return apply
+
+
+def set_field(instance: object, name: str, value: object) -> None:
+    """A field is left alone on the paths that did not set it."""
+    if value is not UNBOUND.value:
+        object.__setattr__(instance, name, value)
 
 
 def _active_option(options: Sequence[Scalar], values: Iterator[Any]) -> Any:
@@ -182,7 +187,8 @@ def merged(cx: Context, value: Value) -> Value:
         is_free = all(map(cx.binding.is_decided, part.tests))
         return part if is_free or any(option.enum for option in part.options) else unions.widest(part) or part
 
-    return map_contents(value, widest)
+    # A number from a host node goes back as it came.
+    return value if cx.inputs.locations.sites else map_contents(value, widest)
 
 
 def _as_given(array: Any, writable: bool, is_new: bool) -> Any:
@@ -232,12 +238,12 @@ def raise_exception(cx: Context, value: Value) -> NoReturn:
         cx.fail(TypeError, "exceptions must derive from BaseException")
     ends_the_call = cx.runs_in_order and not cx.frame.function.source.internal
     exporter = Exporter(cx) if ends_the_call and cx.recursive_at is None else _NumbersExporter(cx)
-    rebuild, count = exporter(value), len(exporter.operands)
+    rebuild = exporter(value)
     fault = ir.Fault(cls, cls.__name__, cx.span, lambda *values: rebuild(iter(values)))
     if not ends_the_call:
         cx.check_for(ops.FALSE, fault, [operand for operand in exporter.operands if isinstance(operand, Expr)])
     elif cx.recursive_at is None:
-        end_call(exporter, lambda values: fault.exception(list(islice(values, count))), fault)
+        end_call(exporter, lambda values: fault.exception(list(values)), fault)
     else:
         cx.emit(ir.Return(tuple(exporter.operands), fault=fault))
     raise Unreachable
@@ -245,11 +251,12 @@ def raise_exception(cx: Context, value: Value) -> NoReturn:
 
 def end_call(exporter: Exporter, outcome: Rebuild, fault: ir.Fault | None = None) -> NoReturn:
     """Return the outcome, or with a `fault` raise it. Either way the caller's objects get their fields first."""
-    cx, set_fields = exporter.cx, exporter.written_fields()
+    cx, count, set_fields = exporter.cx, len(exporter.operands), exporter.written_fields()
 
     def finish(values: Iterator[Any]) -> Any:
-        made = outcome(values)
+        own = list(islice(values, count))
         set_fields(values)
+        made = outcome(iter(own))
         if fault:
             raise made
         return made
@@ -306,9 +313,7 @@ def call_python(
     args: Sequence[Value],
     keywords: Mapping[str, Value],
     result: Value = NONE,
-    writes: Sequence[View] = (),
     kind: Literal["host", "library"] = "library",
-    source: Callable[..., Any] | None = None,
 ) -> Value:
     """A `Host` statement that runs `function(*args, **keywords)`; `result` is from `fresh_like`."""
     exporter = Exporter(cx)
@@ -326,8 +331,5 @@ def call_python(
             raise
         return _flatten(returned, result, complaint)
 
-    written = tuple(view.flatten() for view in writes)
-    cx.emit(
-        ir.Host(ir.Routine(name, kind, run, source=source), tuple(exporter.operands), written, tuple(_slots(result)))
-    )
+    cx.emit(ir.Host(ir.Routine(name, kind, run), tuple(exporter.operands), results=tuple(_slots(result))))
     return result

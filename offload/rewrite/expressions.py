@@ -9,7 +9,7 @@ from typing import Any
 
 from offload.ir import ops
 from offload.ir.expr import Expr, Var
-from offload.rewrite import attributes, iteration, listing, modular, operators, subscripts
+from offload.rewrite import attributes, elementwise, iteration, listing, modular, operators, subclasses, subscripts
 from offload.rewrite.context import Context
 from offload.rewrite.iteration import Consumer
 from offload.rewrite.library.registry import hook
@@ -31,6 +31,7 @@ from offload.rewrite.values import (
     Text,
     Tuple,
     Value,
+    View,
     constant,
     describe,
     python,
@@ -178,8 +179,8 @@ def _entries(cx: Context, pairs: Sequence[tuple[Any, ast.expr]]) -> dict[Any, Va
         value = evaluate(cx, node)
         if key is not None:
             entries[name] = value
-        elif isinstance(value, Dict):
-            entries.update(value.entries)
+        elif isinstance(mapping := subclasses.as_builtin(cx, value), Dict):
+            entries.update(cx.inputs.current(cx.state, mapping).entries)
         else:
             cx.refuse(f"`**` on {describe(value)} cannot be compiled", "pass the keywords one by one")
     return entries
@@ -234,11 +235,18 @@ def define(cx: Context, node: ast.Lambda | ast.FunctionDef) -> Value:
     return Function(outer.source.nested(node), outer.live, cx.frame, Dict.of(defaults))
 
 
+def _as_of_now(cx: Context, value: Value) -> Value:
+    """Text is made only when it is shown, so text that is kept needs its own copy of an array."""
+    if isinstance(value, Text):
+        return replace(value, operands=tuple(_as_of_now(cx, operand) for operand in value.operands))
+    return elementwise.copy(cx, value) if isinstance(value, View) else value
+
+
 def assign(cx: Context, target: ast.expr, value: Value) -> None:
     locate(cx, target)
     match target:
         case ast.Name(name):
-            write_name(cx, name, value)
+            write_name(cx, name, _as_of_now(cx, value) if isinstance(value, Text) else value)
         case ast.Attribute(owner, name):
             (instance,) = _operands(cx, target, owner)
             attributes.set_attribute(cx, instance, cx.frame.function.source.mangle(name), value)

@@ -22,7 +22,7 @@ from offload.rewrite.exports import fresh_like
 from offload.rewrite.locations import Leniency, Location
 from offload.rewrite.reach import Assignments, returns_a_value
 from offload.rewrite.replies import Form
-from offload.rewrite.values import NONE, Choice, Constant, Scalar, Tuple, Value, View, class_of
+from offload.rewrite.values import NONE, UNBOUND, Choice, Constant, Scalar, Tuple, Value, View, class_of, contents
 
 # Ordinary code passes freely from one type of a pair to the other.
 _TWINS: tuple[tuple[type, type], ...] = (
@@ -129,7 +129,10 @@ def location_form(
     if isinstance(value, View):
         forms += _arrays_like(cx, name, value, arrays) if assigned and leniency > Leniency.FLOATS_ONLY else ()
     elif (assigned and leniency > Leniency.FLOATS_ONLY) or _is_float(value) or not is_read:
-        forms += _values_like(cx, name, value, False)
+        forms += _values_like(cx, name, value, assigned and leniency is Leniency.RELATED_TYPES)
+    if not is_read and not any(isinstance(part, View) for part in contents([value])):
+        # Nothing reads it again, so it is enough not to write it back.
+        forms.append(replies.known(UNBOUND, lambda found, run: True))
     return replies.one_of(cx, name, forms)
 
 

@@ -21,7 +21,7 @@ from offload.memory.resident import resident
 from offload.rewrite import attributes, errstate, host_lists, host_results, reach, replies
 from offload.rewrite.binding import Ref
 from offload.rewrite.context import Context
-from offload.rewrite.exports import CALL_OBJECTS, Exporter, call_python
+from offload.rewrite.exports import CALL_OBJECTS, Exporter, call_python, set_field
 from offload.rewrite.host_lists import SharedList
 from offload.rewrite.host_results import Run, owner_of
 from offload.rewrite.inputs import stored_field
@@ -32,7 +32,6 @@ from offload.rewrite.replies import Form
 from offload.rewrite.tensors.hosts import as_tensors, kinds_in
 from offload.rewrite.values import (
     NONE,
-    UNBOUND,
     Bound,
     Constant,
     Dict,
@@ -49,8 +48,6 @@ from offload.rewrite.values import (
     contents,
     is_frozen,
 )
-
-_UNSET = UNBOUND.value
 
 
 @register(print)
@@ -129,9 +126,7 @@ def _fields_to_show(cx: Context, given: Sequence[Object]) -> dict[tuple[Object, 
     """The fields that compiled code has set. An array may have to leave a device, so only if it can be reached."""
     return {
         (instance, name): value
-        for owner, instance in list(cx.inputs.objects.items())
-        for name, value in cx.state.get(owner, {}).items()
-        if value != cx.initial(owner, name) or (owner, name) in cx.inputs.locations.shown
+        for (instance, name), value in attributes.fields_to_write(cx).items()
         if not _views([value]) or instance in given or cx.binding.decide("id({}) in {}", instance.ref, _reached(cx))
     }
 
@@ -151,13 +146,12 @@ def _host_node(
             if isinstance(value, View) and cx.inputs.devices:
                 fields[instance, key] = value
             # On a cluster, only what is written back reaches the caller.
-            attributes.location_of(cx, instance, key).is_written |= isinstance(value, Scalar) and not is_frozen(
-                instance.cls
-            )
+            is_settable = isinstance(value, Scalar) and not is_frozen(instance.cls)
+            attributes.location_of(cx, instance, key).is_written |= is_settable
     assignments = reach.Assignments.of([ref.value for ref in roots])
     watched, forms, moved = _watched(cx, site, assignments, _views([passed]))
     lists = [host_lists.share(cx, root) for root in site.lists if host_lists.is_reached(cx, root, _reached(cx))]
-    adopted = _views(value for owner in locations.variables for value in cx.state.get(owner, {}).values())
+    adopted = _views(each.value(cx.state) for each in locations if each.is_shared and not each.is_written)
 
     exporter = Exporter(cx)
     shown = Tuple(tuple(Tuple((instance, Constant(key), value)) for (instance, key), value in fields.items()))
@@ -172,17 +166,19 @@ def _host_node(
     labels = [each.label for each in watched]
     function_here = errstate.following(function, cx.span)
     call = _Call(name, function_here, cx.span, rebuild, kinds_in(passed), shared, result, labels, forms)
+    given_arrays = {view.flatten() for view in arrays_in(cx, passed)}
+    exposed = tuple(x for x in exporter.operands if isinstance(x, ir.Array) and x not in given_arrays)
     written = (*writes, *set_arrays, *adopted, *(view for _, views in lists for view in views))
     results = tuple(each for form in (result, *forms) for each in form.results)
-    routine = ir.Routine(name, "host", call, source=_code_of(cx, function, roots, given))
-    cx.emit(ir.Host(routine, tuple(exporter.operands), tuple(view.flatten() for view in written), results))
+    routine = ir.Routine(name, "host", call, reach=_code_of(cx, function, roots, given))
+    cx.emit(ir.Host(routine, tuple(exporter.operands), tuple(view.flatten() for view in written), results, exposed))
 
-    locations.shown.update((instance.owner, key) for instance, key in fields)
+    for instance, key in fields:
+        attributes.location_of(cx, instance, key).is_shared = True
     for location, form in zip(watched, forms):
         if form.results:
             cx.set(location.owner, location.name, form.value())
-            locations.shown.add((location.owner, location.name))
-            location.is_written |= location.owner in cx.inputs.objects
+            location.is_shared = True
     return result.value()
 
 
@@ -308,8 +304,7 @@ def _set_fields(fields: Iterable[tuple[Any, str, Any]]) -> list[tuple[Any, str, 
     for instance, key, value in fields:
         if isinstance(value, np.ndarray) and resident(original := stored_field(instance, key)):
             replaced.append((instance, key, value, original))
-        if value is not _UNSET:
-            object.__setattr__(instance, key, value)
+        set_field(instance, key, value)
     return replaced
 
 

@@ -29,7 +29,7 @@ from offload.language.marks import Marked, keyword_of
 from offload.language.narrow import Fixed, Int
 from offload.memory.resident import resident
 from offload.memory.tensors import is_torch_dtype
-from offload.rewrite import layouts
+from offload.rewrite import file_maps, layouts
 from offload.rewrite.binding import Binding, Ref
 from offload.rewrite.columns import NUMBER_TYPES, Column, suits_a_table
 from offload.rewrite.domains import Domain
@@ -97,6 +97,8 @@ class Inputs:
         self.packed_lists: list[PackedArrays] = []
         self.constants: dict[Var, Const] = {}
         self.locations = Locations(binding)
+        # For each view of a dict that was passed in, the dict and the method that gave it.
+        self._dict_views: dict[Ref, tuple[Dict, str]] = {}
         self._names: dict[Ref, str] = {}
         self.devices: set[str] = set()
         # Whether anything is PyTorch's or JAX's, and the PyTorch tensors whose elements were taken as numbers.
@@ -106,6 +108,7 @@ class Inputs:
         self._taken: dict[Ref, Value] = {}
         self.users_arrays: list[Ref] = []
         self._buffers: dict[str, Var] = {}
+        self._originals: dict[Ref, Ref] = {}
         self._twins: dict[str, ir.Array] = {}
         self._steady: set[Var] = set()
 
@@ -137,6 +140,9 @@ class Inputs:
             self.locations.note_list(value.column.root)
         if not isinstance(value, Tuple | Dict) or not value.ref:
             return value
+        if value.ref in self._dict_views:
+            table, method = self._dict_views[value.ref]
+            return replace(value, items=self.dict_view(self.current(state, table), method).items)
         ref, name, taken = value.ref, self._names[value.ref], self._taken[value.ref]
         assert isinstance(taken, Tuple | Dict)
         self.locations.rely_on(name, "len({})" if type(ref.value) is list else "tuple({})", ref)
@@ -147,6 +153,14 @@ class Inputs:
         items = tuple(self.locations.read(state, *place) for place in places)
         return value if items == value.items else replace(value, items=items)
 
+    def dict_view(self, table: Dict, method: str) -> Tuple:
+        """`table.values()` or `table.items()`, which show later changes to the dict."""
+        pairs = (Tuple((self.fixed(key), item)) for key, item in zip(table.keys, table.items))
+        ref = table.ref and self.binding.read(f"{{}}.{method}()", table.ref)
+        if ref:
+            self._dict_views[ref] = table, method
+        return Tuple(table.items if method == "values" else tuple(pairs), ref=ref)
+
     def all_current(self, state: State, value: V) -> V:
         """As `current`, at any depth."""
         value = self.current(state, value)
@@ -154,6 +168,11 @@ class Inputs:
             return value
         items = tuple(self.all_current(state, item) for item in value.items)
         return value if all(map(operator.is_, items, value.items)) else replace(value, items=items)
+
+    def check_tuple_class(self, cls: type) -> None:
+        """Much of the library takes a tuple's items as they are stored."""
+        if inspect.getattr_static(cls, "__iter__") is not tuple.__iter__:
+            raise self._refuse(f"the tuple `{cls.__name__}` has an `__iter__` of its own", "pass `tuple(...)` of it")
 
     def _refuse(self, cause: str, fix: str) -> CompileError:
         return CompileError(cause, self.span(), fix)
@@ -202,6 +221,7 @@ class Inputs:
             binding.guard_items(ref)
             return Tuple(tuple(map(self.fixed, value)), set, ref)
         if isinstance(value, tuple) and type(value) is not tuple:
+            self.check_tuple_class(type(value))
             if type(value).__dictoffset__:
                 if vars(value):
                     raise self._refuse(f"the tuple `{name}` has attributes of its own", "pass them separately")
@@ -282,6 +302,12 @@ class Inputs:
         elif type(value) not in (np.ndarray, np.memmap):
             cause = f"`{name}` is a {type(value).__name__}, whose operations differ from an ndarray's"
             raise self._refuse(cause, "pass `np.asarray(...)`, if its plain data is what you mean")
+        if ref.path in self.knowledge.remapped:
+            ref = self.binding.read("{}({})", file_maps.in_one_map, original := ref)
+            self.binding.guard("{} is not None", ref)
+            if ref.value is None:
+                raise self._refuse(f"`{name}` is one of two maps of a file that is gone", "pass views of one map")
+            self._originals[ref] = original
         if not is_supported(ref.value.dtype):
             cause = f"`{name}` has dtype {ref.value.dtype}, which cannot be compiled"
             raise self._refuse(cause, "use `astype` to make it a native bool, integer, float32/64 or complex array")
@@ -372,6 +398,9 @@ class Inputs:
     def learn_sharing(self) -> bool:
         """Guard how the arrays overlap. False if that was not known from the start, so lowering must be redone."""
         refs = self.users_arrays
+        if twice := file_maps.mapped_twice(*(ref.value for ref in refs)):
+            self.knowledge.remapped.update(self._originals.get(refs[k], refs[k]).path for k in twice)
+            return False
         found = layouts.sharing(*(ref.value for ref in refs))
         named = {refs[k].path: (refs[s.group].path, refs[s.twin].path, s.packed) for k, s in found.items()}
         if any(self.knowledge.sharing.get(path) != entry for path, entry in named.items()):

@@ -17,6 +17,8 @@ class Knowledge:
     """What earlier lowerings found out too late to use. Keys are the paths of refs."""
 
     sharing: dict[str, tuple[str, str, bool]] = field(default_factory=dict)
+    # The arrays that are taken from one map of their whole file.
+    remapped: set[str] = field(default_factory=set)
     # The fields of listed objects that take numbers of several types.
     fields: dict[str, Storage] = field(default_factory=dict)
     # The sites whose lists are written, and the types that their items take.

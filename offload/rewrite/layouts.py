@@ -14,6 +14,7 @@ from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import MAX_LENGTH, Type
 from offload.memory.resident import AnyArray, Resident, address, extent, is_writable
 from offload.rewrite.binding import Binding, Ref
+from offload.rewrite.file_maps import mapped_twice
 from offload.rewrite.strides import Nested
 
 # C_CONTIGUOUS, ALIGNED and WRITEABLE, as `ndarray.flags.num` has them.
@@ -169,10 +170,10 @@ def sharing(*arrays: AnyArray) -> dict[int, Sharing]:
 def guard_sharing(binding: Binding, refs: Sequence[Ref], expected: dict[int, Sharing]) -> None:
     if len(refs) < 2:
         return
-    slots = [f"{{{k + 2}}}" for k in range(len(refs))]
-    test = f"{{0}}({', '.join(slots)}) == {{1}}"
+    slots = [f"{{{k + 3}}}" for k in range(len(refs))]
+    test = "{{0}}({0}) == {{1}} and not {{2}}({0})".format(", ".join(slots))
     if not expected and not any(isinstance(ref.value, Resident) for ref in refs):
         # Distinct arrays that own their memory need no closer look.
         owners = " and ".join(f"{slot}.flags.owndata" for slot in slots)
         test = f"{owners} and len({{{{{', '.join(f'id({slot})' for slot in slots)}}}}}) == {len(refs)} or {test}"
-    binding.guard(test, sharing, expected, *refs)
+    binding.guard(test, sharing, expected, mapped_twice, *refs)

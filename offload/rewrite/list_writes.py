@@ -15,7 +15,7 @@ from offload.rewrite.knowledge import LowerAgain
 from offload.rewrite.syntax import USE_HOST
 from offload.rewrite.tagged import Storage, storage_of
 from offload.rewrite.unions import Number
-from offload.rewrite.values import Site, Table, Tuple, Value, describe, python
+from offload.rewrite.values import Rows, Site, Table, Tuple, Value, describe, python
 
 if TYPE_CHECKING:
     from offload.rewrite.context import Context
@@ -28,6 +28,8 @@ def new_list(cx: "Context", items: Tuple | Table) -> Tuple | Table:
     """A list that Python would make here, and that holds what `items` holds now."""
     if isinstance(items, Table) and lists.is_written(items):
         items = _snapshot(cx, items)
+    if isinstance(items, Table) and not isinstance(items.column, Rows):
+        items.column.root.is_copied = True
     site = cx.site()
     written = _as_written(cx, items, site) if site in cx.inputs.knowledge.lists else None
     return written or replace(items, cls=list, ref=None, site=site)

@@ -43,6 +43,8 @@ class Location:
     read_at: int = -1
     # Whether compiled code writes it back, so that a change by a host node must not be overwritten.
     is_written: bool = False
+    # Whether a host node may have been shown it, or set it, so that Python's copy may not be the initial value.
+    is_shared: bool = False
 
     @property
     def label(self) -> str:
@@ -77,8 +79,7 @@ class Locations:
         self.lists_read_at: dict[Any, int] = {}
         # The host functions and what they are given, from which they can reach other things.
         self.roots: dict[Ref, None] = {}
-        # The fields, by owner and name, that a host node has been shown or may have set.
-        self.shown: set[tuple[int, str]] = set()
+        self._read_in_recursion: set[Location] = set()
         # Whether a host node may put a new array in a location.
         self.adopts = False
         self.leniency = Leniency.RELATED_TYPES
@@ -124,6 +125,18 @@ class Locations:
         finally:
             self._loop_start = outer
 
+    @contextmanager
+    def recurring(self) -> Iterator[None]:
+        """Round a call of a recursive helper, whose body may have been lowered for an earlier call."""
+        start = next(self._clock)
+        with self.repeating():
+            yield
+        self._read_in_recursion.update(each for each in self if each.read_at > start)
+        for location in self._read_in_recursion:
+            self.note_read(location)
+        for column in self.lists_read_at:
+            self.note_list(column)
+
     def site(self, place: Hashable) -> HostSite:
         start = next(self._clock) if self._loop_start is None else self._loop_start
         site = self.sites.setdefault(place, HostSite(start))
@@ -135,7 +148,7 @@ class Locations:
 
     def learn(self, packing: Iterable[object]) -> bool:
         """Tell each site what the last lowering read after it. False if that, or how lists are packed, is news."""
-        summary = len(self.roots), len(self.shown), self.adopts, *packing
+        summary = len(self.roots), sum(each.is_shared for each in self), self.adopts, *packing
         knew_all, self._summary = summary == self._summary, summary
         for site in self.sites.values():
             start = next(self._clock) if site.start is None else site.start

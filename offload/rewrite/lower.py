@@ -136,8 +136,6 @@ def _with_tables_written_back(cx: Lowering, finishes: list[Finish]) -> list[Fini
     if not refs:
         return finishes
     copies = [Exporter(cx).live(ref) for ref in refs]
-    for span in cx.tables_seen_by_host:
-        raise CompileError("the host cannot see a list whose objects this section changes", span, "pass it arrays")
 
     def then_copy(finish: Finish, values: Iterator[Any]) -> Any:
         for copy in copies:

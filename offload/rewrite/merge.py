@@ -94,6 +94,11 @@ class Merger:
                 self._scope(owner, [owner] * len(self.states), before.get(owner, {}))
         return self.state
 
+    def merge_inputs(self) -> None:
+        """Take along the fields and globals that have changed since the call began."""
+        for owner in filter(self.builder.is_input, self.states[0]):
+            self._scope(owner, [owner] * len(self.states))
+
     def finish(self, result: Value) -> None:
         """An object that lives on under two identities can no longer be written under either."""
         for sources, merged in self._objects.items():
@@ -163,6 +168,8 @@ class Merger:
 
     def _stay_apart(self, a: Value, b: Value) -> bool:
         """Whether a change through the join's value must reach an object that is older than the join."""
+        if self.builder.keeps_containers_apart and isinstance(a, Tuple | Dict) and isinstance(b, Tuple | Dict):
+            return a.ref != b.ref
         if not (self.builder.keeps_objects_apart and isinstance(a, Object) and isinstance(b, Object)):
             return False
         return a.owner != b.owner and min(a.owner, b.owner) < self.start and not is_frozen(a.cls)

@@ -40,14 +40,16 @@ def read_name(cx: Context, name: str) -> Value:
         try:
             ref = binding.read("{}.__closure__[{}].cell_contents", function.live, place)
         except ValueError:
-            binding.guard("{}.__closure__[{}] == {}", function.live, place, type(live.__closure__[0])())
+            cx.inputs.locations.guard(
+                name, "{}.__closure__[{}] == {}", function.live, place, type(live.__closure__[0])()
+            )
             cx.fail(NameError, f"free variable {name!r} has no value yet")
         return cx.read_global(ref, name)
     if function.source.internal:
         return cx.inputs.fixed(live.__globals__[name] if name in live.__globals__ else live.__builtins__[name])
     namespace = binding.read("{}.__globals__", function.live)
     if name not in live.__globals__:
-        binding.guard("{} not in {}", name, namespace)
+        cx.inputs.locations.guard(name, "{} not in {}", name, namespace)
         if name not in live.__builtins__:
             cx.fail(NameError, f"name {name!r} is not defined")
         namespace = binding.constant(live.__builtins__)

@@ -4,6 +4,7 @@ import inspect
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from enum import Enum
 from functools import partial
 from numbers import Number
 from typing import Any, NamedTuple, NoReturn
@@ -14,7 +15,7 @@ from offload.ir import maths, ops
 from offload.ir.expr import Const, Expr
 from offload.ir.types import Type
 from offload.rewrite import conversions, elementwise, enums, numbers, promotion, views
-from offload.rewrite.attributes import is_extended, special_method
+from offload.rewrite.attributes import CONTAINERS, is_extended, special_method
 from offload.rewrite.context import Context
 from offload.rewrite.library import prelude, registry
 from offload.rewrite.library.arithmetic import float_power, scalar
@@ -145,7 +146,7 @@ def _folded(cx: Context, op: Operator, *values: Value) -> Value | None:
         power = float_power(*(Const(operand, Type.F64) for operand in operands))
         if maths.fold(power) is not Const(result, Type.F64):
             return python(power)
-    return cx.inputs.fixed(result)
+    return cx.inputs.fixed(result) if isinstance(result, Enum) else constant(result)
 
 
 def _is_numeric(value: Value) -> bool:
@@ -322,7 +323,7 @@ def _built_in(cx: Context, op: Operator, a: Value, b: Value) -> Value:
     if op.name in ("eq", "ne") and not isinstance(a, View) and not isinstance(b, View):
         same = _equal(cx, a, b)
         return python(same if op.name == "eq" else ops.not_(same))
-    if isinstance(a, Table | View | Dict) or isinstance(b, Table | View | Dict):
+    if any(isinstance(x, Table | View | Dict) or type_of(x) is set for x in (a, b)):
         cx.refuse(f"`{op.name}` of {describe(a)} and {describe(b)} cannot be compiled", "use arrays of numbers")
     cx.fail(TypeError, f"unsupported operands for {op.name}: {describe(a)} and {describe(b)}")
 
@@ -335,6 +336,7 @@ def _equal(cx: Context, a: Value, b: Value) -> Expr:
             return ops.FALSE
         return truth(cx, binary(cx, OPERATORS["Eq"], Tuple(a.items), Tuple(tuple(map(theirs.__getitem__, ours)))))
     by_value = isinstance(a, Range | Slice | Bound) and type(a) is type(b)
+    by_value |= any(all(issubclass(type_of(x), cls) for x in (a, b)) for cls in CONTAINERS)
     if by_value or any(
         isinstance(x, Constant) and isinstance(x.value, tuple | Number) and is_extended(x) for x in (a, b)
     ):
@@ -363,6 +365,15 @@ def same_item(cx: Context, a: Value, b: Value) -> Expr:
     cause = "whether a NaN is the very object that a container holds cannot be compiled"
     cx.refuse_unless(ops.or_(found, equals(a, a), equals(b, b)), cause, "test with `math.isnan`, or compare with `==`")
     return found
+
+
+def same_key(cx: Context, a: Value, b: Value) -> Expr:
+    """How dicts and sets compare keys. Those that NumPy finds equal may hash apart, as `np.float32(0.1)` and 0.1 do."""
+    if isinstance(a, Constant) and isinstance(b, Constant) and hash(a.value) != hash(b.value):
+        return ops.FALSE
+    if isinstance(a, Scalar) and isinstance(b, Scalar) and a.dtype != b.dtype and "f" in (a.kind, b.kind):
+        a, b = (x if x.weak or x.dtype == np.uint64 else registry.METHODS["item"](cx, x) for x in (a, b))
+    return same_item(cx, a, b)
 
 
 def check_hashable(cx: Context, key: Value) -> None:
@@ -430,7 +441,7 @@ def _identity(cx: Context, a: Value, b: Value) -> Expr | None:
             return ops.not_(ops.apply("xor", a.expr, b.expr))
         case Scalar(), Scalar() if a.enum and b.enum:
             return ops.eq(a.expr, b.expr) if a.enum is b.enum else ops.FALSE
-        case Scalar(), Scalar() if a.python_type is not b.python_type:
+        case Scalar(), Scalar() if class_of(a) is not class_of(b):
             return ops.FALSE
         case Row(), Row() if a.column is b.column:
             return ops.eq(a.index, b.index)
@@ -455,6 +466,9 @@ def contains(cx: Context, container: Value, item: Value) -> Expr:
         return ops.eq(ops.apply("and", bits, scalar(container).expr), bits)
     if isinstance(container, Dict) or type_of(container) is set:
         check_hashable(cx, item)
+        test: Value = Native(lambda cx, a, b: cx.each(b, lambda key: python(same_key(cx, a, key))))
+    else:
+        test = cx.inputs.fixed(operator.eq if isinstance(container, View) else prelude.same_item)
     if isinstance(container, Constant) and isinstance(container.value, bytes) and isinstance(item, Scalar):
         number = conversions.to_index(cx, item)
         cx.check(ops.and_(ops.le(0, number), ops.lt(number, 256)), ValueError, "byte must be in range(0, 256)")
@@ -472,5 +486,4 @@ def contains(cx: Context, container: Value, item: Value) -> Expr:
     if isinstance(container, Range) and container.step is ops.ONE and isinstance(item, Scalar) and item.kind == "i":
         number = conversions.to_index(cx, item)
         return ops.and_(ops.le(container.start, number), ops.lt(number, container.stop))
-    test = operator.eq if isinstance(container, View) else prelude.same_item
-    return truth(cx, cx.run(prelude.contains, container, item, cx.inputs.fixed(test)))
+    return truth(cx, cx.run(prelude.contains, container, item, test))

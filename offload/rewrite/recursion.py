@@ -93,19 +93,24 @@ class Recursion:
         merger.keep_scalars = False
         return merger, merger.value(values, ())
 
+    def _generalise_call(self, passed: Value, pool: dict[Any, Any]) -> tuple[Merger, Value]:
+        merger, general = self._generalise([passed], pool)
+        merger.merge_inputs()
+        return merger, general
+
     def call(self, function: Function, arguments: Mapping[str, Value], inline: Callable[..., Value]) -> Value:
         cx = self.cx
         if cx.target != "cpu":
             cx.refuse(f"recursion does not run on {cx.target!r}", "write it as a loop, or run it on 'cpu'")
         passed = Tuple((function, parcels.pack(cx, itself, Dict.of(arguments))))
         for instance in self._instances:
-            merger, general = self._generalise([passed], instance.pool)
+            merger, general = self._generalise_call(passed, instance.pool)
             if _same_call(general, instance.passed) and merger.state == instance.state:
                 break
         else:
             if len(self._instances) > _DEEPEST_INLINED:
                 cx.refuse("the types of this recursion's arguments never settle", "pass numbers and arrays only")
-            merger, general = self._generalise([passed], pool := dict[Any, Any]())
+            merger, general = self._generalise_call(passed, pool := dict[Any, Any]())
             name = f"{function.source.name.strip('<>')}_{len(self._instances)}"
             self._instances.append(instance := _Instance(name, pool, general, merger.state, tuple(merger.inputs)))
             self._define(instance, inline)

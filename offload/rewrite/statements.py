@@ -62,7 +62,6 @@ def execute(cx: Context, body: Sequence[ast.stmt], jumps: Activation) -> None:
 def _statement(cx: Context, node: ast.stmt, jumps: Activation) -> None:
     match node:
         case ast.Expr(expression):
-            cx.discarded = cx.span
             evaluate(cx, expression)
         case ast.Assign([target], ast.BinOp(left, op, right) as expression) if node in cx.sum_steps:
             operands = operators.OPERATORS[type(op).__name__], evaluate(cx, left), evaluate(cx, right)
@@ -256,6 +255,7 @@ def _fits(cx: Context, subject: Value, pattern: ast.pattern) -> Expr:
         return operators.truth(cx, cx.branch(first if every else ops.not_(first), rest, lambda: constant(not every)))
 
     locate(cx, pattern)
+    subject = cx.inputs.current(cx.state, subject)
     match pattern:
         case ast.MatchValue(value):
             return operators.truth(cx, operators.binary(cx, operators.OPERATORS["Eq"], subject, evaluate(cx, value)))

@@ -189,7 +189,7 @@ def look_up(cx: Context, table: Dict, key: Value, missing: Callable[[], Value] |
         return (
             missing() if missing else cx.fail(KeyError, repr(key.value) if isinstance(key, Constant) else "no such key")
         )
-    found = operators.same_item(cx, cx.inputs.fixed(table.keys[0]), key)
+    found = operators.same_key(cx, cx.inputs.fixed(table.keys[0]), key)
     rest = Dict(table.keys[1:], table.items[1:])
     return cx.branch(found, lambda: table.items[0], lambda: look_up(cx, rest, key, missing))
 

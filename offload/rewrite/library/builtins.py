@@ -95,10 +95,8 @@ register(slice)(lambda cx, *parts: Slice(*((NONE, *parts) if len(parts) == 1 els
 register(functools.partial)(lambda cx, f, /, *args, **named: Bound(f, args, Dict.of(named)))
 hook("dict get")(lambda cx, table, key, default=NONE: subscripts.look_up(cx, table, key, lambda: default))
 hook("dict keys")(lambda cx, table: Tuple(tuple(map(cx.inputs.fixed, table.keys))))
-hook("dict values")(lambda cx, table: Tuple(table.items))
-hook("dict items")(
-    lambda cx, table: Tuple(tuple(Tuple((cx.inputs.fixed(k), v)) for k, v in zip(table.keys, table.items)))
-)
+hook("dict values")(lambda cx, table: cx.inputs.dict_view(table, "values"))
+hook("dict items")(lambda cx, table: cx.inputs.dict_view(table, "items"))
 for _render in (str, repr, format):
     register(_render)(takes_unions(lambda cx, *operands, _render=_render: Text(_render, operands)))
 

@@ -49,9 +49,12 @@ def instantiate(cx: Context, cls: type, args: Sequence[Value], keywords: Mapping
         return cx.run(_member_with, Constant(cls), args[0])
     new: Any = cls.__new__
     if issubclass(cls, tuple) and hasattr(cls, "_fields") and attributes.is_generated(new):
+        cx.inputs.check_tuple_class(cls)
         return Tuple(tuple(_value(cx, given) for given in _bind(cx, new, args, keywords).values()), cls)
     if new is not object.__new__ or type(cls).__call__ is not type.__call__ or cls.__module__ == "builtins":
         cx.refuse(f"`{cls.__name__}(...)` cannot be compiled", f"build it before the call, or {USE_HOST}")
+    if inspect.isabstract(cls):
+        cx.fail(TypeError, f"can't instantiate the abstract class {cls.__name__}")
     instance = Object(cls, Var.next_serial())
     cx.state = {**cx.state, instance.owner: {}}
     cx.call(attributes.get_attribute(cx, instance, "__init__"), args, keywords)

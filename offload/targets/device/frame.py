@@ -230,7 +230,7 @@ class Frame:
             self.written.add(buffer)
 
     def reached_by(self, roots: Callable[[], Sequence[object]]) -> list[Buffer]:
-        """The arguments' buffers that a host function can find from its `Routine.source`."""
+        """The arguments' buffers that a host function can find from its `Routine.reach`."""
         if roots not in self._reached:
             arrays = [part for part in parts(roots(), through_code=True) if isinstance(part, np.ndarray | Resident)]
             self._reached[roots] = [buffer for buffer in self.buffers.values() if any(map(buffer.holds, arrays))]

@@ -118,9 +118,9 @@ def routine(stmt: ir.Host, target: str) -> ir.Host:
             frame.collect(tuple(rest))
         frame.queues.flush()
         frame.raise_errors()
-        if user.source:
+        if user.reach:
             frame.share_kept(value.buffer for value in values if isinstance(value, Window))
-            for buffer in frame.reached_by(user.source):
+            for buffer in frame.reached_by(user.reach):
                 buffer.come_home(frame.queues)
         place, given = target, None
         if on_device and frame.queues[target].runs_libraries:
