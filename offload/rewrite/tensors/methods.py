@@ -89,7 +89,7 @@ def _same(cx: Context, method: Constant, tensor: Scalar | View, *args: Value, **
         name, args = _TORCH_RENAMED.get(name, name), (constant(-1),) if name == "flatten" else args
         keywords = _renamed(keywords)
         if name == "squeeze" and isinstance(tensor, View) and (given := [*args, *keywords.values()]):
-            args, keywords = [_unit_axes(cx, tensor, given[0])], {}
+            args, keywords = (_unit_axes(cx, tensor, given[0]),), {}
     return marked(cx, cx.call(_numpys(cx, tensor, name), args, keywords), kind)
 
 
@@ -112,9 +112,8 @@ def _computed(cx: Context, method: Constant, tensor: Scalar | View, *args: Value
     if kind.library == TORCH and name in REDUCTIONS:
         args, keywords = (), _torch_reduction(cx, name, args, keywords, model)
     if name == "clip" and not kind.mixed:
-        bounds, keywords = _plain_arguments(cx, args, keywords)
-        args = [promoted(cx, bound, dtype_of(model)) for bound in bounds]
-        keywords = {key: promoted(cx, bound, dtype_of(model)) for key, bound in keywords.items()}
+        args = tuple(promoted(cx, plain(cx, bound), dtype_of(model)) for bound in args)
+        keywords = {key: promoted(cx, plain(cx, bound), dtype_of(model)) for key, bound in keywords.items()}
     if name == "argsort":
         keywords = {**keywords, "stable": constant(True)}
     return like(cx, cx.call(_numpys(cx, tensor, name), args, keywords), model, kind.mixed)
