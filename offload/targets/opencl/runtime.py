@@ -149,7 +149,9 @@ class OpenCLQueue:
         device = self._device
         if lacking := self._lacks(text, threads):
             raise TargetUnavailable(f"{device.name} lacks {lacking}; PYOPENCL_CTX chooses another OpenCL device")
-        toolchain = device.platform.version, device.name, device.version, device.driver_version
+        # Intel's run-times refuse a binary that was built for another setting of this.
+        instructions = os.environ.get("CL_CONFIG_CPU_TARGET_ARCH", "")
+        toolchain = device.platform.version, device.name, device.version, device.driver_version, instructions
         binary = cached((text, *self._options, *toolchain), lambda: bytes(self._build(text).binaries[0]))
         return cl.Program(self.context, [device], [binary]).build(self._options, [device])
 
