@@ -371,7 +371,7 @@ def test_a_refusal_inside_another_package_starts_with_the_users_line(tmp_path):
     (path := tmp_path / "site-packages" / "other.py").parent.mkdir()
     path.write_text("def inner(x):\n    return hex(x)\n\ndef outer(x):\n    return inner(x)\n")
     outer = load(path).outer
-    with pytest.raises(CompileError, match="`outer`") as caught:
+    with pytest.raises(CompileError, match="before the call") as caught:
         section(lambda x: outer(x) + 1)(1)
     assert [span.file for span in caught.value.spans[:2]] == [__file__, str(path)]
 

@@ -174,6 +174,14 @@ def arrays_that_are_swapped(w, step):
     return w.u.sum()
 
 
+@around(FOLLOWED, swap)
+def an_array_that_is_swapped_away_and_back(w, step):
+    w.u = w.v * 3
+    step()
+    step()
+    return w.u.sum()
+
+
 def refine():
     global GRID
     WORLD.seen.append(GRID)
@@ -496,6 +504,19 @@ def test_text_shows_the_state_of_its_time():
         return before, f"{body}"
 
     assert describe(Body(0.0), np.zeros(1)) == ("[0.]", "Body(x=2.0, v=1.0)")
+
+
+def test_kept_text_of_an_object_that_changes_is_refused(capsys):
+    def show(body, moves):
+        before = f"{body}"
+        if moves is not None:
+            body.x = 2.0
+        print(before)
+
+    section(show)(Body(0.0), None)
+    assert capsys.readouterr().out == "Body(x=0.0, v=1.0)\n"
+    with pytest.raises(CompileError, match="kept in a variable"):
+        section(show)(Body(0.0), True)
 
 
 def test_print_shows_what_was_set(capsys):

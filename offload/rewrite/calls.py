@@ -4,8 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
-from pathlib import PurePath
 from types import BuiltinFunctionType
 from typing import Any, NoReturn
 
@@ -17,6 +15,7 @@ from offload.ir import ops
 from offload.ir.expr import Var
 from offload.language.marks import Marked, Options
 from offload.language.variants import variant_for
+from offload.memory.holdings import is_own, packages_of
 from offload.rewrite import attributes, enums, errstate, host_lists, hosts, memoised, promotion, subclasses, views
 from offload.rewrite.binding import Ref
 from offload.rewrite.builder import Join, Unreachable
@@ -58,15 +57,6 @@ from offload.rewrite.values import (
 
 Keywords = Mapping[str, Value]
 Wrap = Callable[[Callable[[], Value]], Value]
-
-
-def _package(file: str) -> str | None:
-    """The installed package that a file belongs to, if any."""
-    return next((inner for outer, inner in pairwise(PurePath(file).parts) if outer.endswith("-packages")), None)
-
-
-def _is_foreign(file: str, home: str) -> bool:
-    return _package(file) not in (None, _package(home))
 
 
 class Lowering(Context):
@@ -196,10 +186,10 @@ class Lowering(Context):
                 f"`{live.__name__}` runs code of the `{live.__globals__['__name__']}` module that cannot be compiled"
             )
             return CompileError(cause, self._places(), f"write it out, or {USE_HOST}")
-        if _is_foreign(error.spans[0].file, self._active[0][0].source.file):
+        if not is_own(live, packages_of([self._active[0][0].live.value])) and error.spans[0].file != self.span.file:
             error.spans, error.fix = (
                 (self.span, *error.spans),
-                f"call `{live.__name__}` before the section, or {USE_HOST}",
+                f"do this before the call, or {USE_HOST}",
             )
         error.spans = tuple(dict.fromkeys((*error.spans, *self._places())))
         error.args = error.cause, error.spans, error.fix
@@ -272,6 +262,7 @@ class Lowering(Context):
                     lower()
                 packing = (len(host_lists.packed_arrays(self, root)) for root in locations.lists_read_at)
                 if not locations.sites or locations.learn(packing):
+                    locations.check_kept_texts()
                     raise Unreachable
             except CompileError:
                 if not locations.sites or locations.leniency is Leniency.FLOATS_ONLY:

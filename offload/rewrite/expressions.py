@@ -25,6 +25,7 @@ from offload.rewrite.values import (
     Dict,
     Frame,
     Function,
+    Row,
     Scalar,
     Slice,
     State,
@@ -33,8 +34,11 @@ from offload.rewrite.values import (
     Value,
     View,
     constant,
+    contents,
     describe,
+    is_frozen,
     python,
+    type_of,
 )
 
 _DEEPEST = 24
@@ -239,6 +243,11 @@ def _as_of_now(cx: Context, value: Value) -> Value:
     """Text is made only when it is shown, so text that is kept needs its own copy of an array."""
     if isinstance(value, Text):
         return replace(value, operands=tuple(_as_of_now(cx, operand) for operand in value.operands))
+    if any(
+        isinstance(part, Row) or (getattr(part, "ref", None) and not is_frozen(type_of(part)))
+        for part in contents([value])
+    ):
+        cx.inputs.locations.kept_texts.append(cx.span)
     return elementwise.copy(cx, value) if isinstance(value, View) else value
 
 

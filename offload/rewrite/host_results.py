@@ -133,6 +133,8 @@ def location_form(
     if not is_read and not any(isinstance(part, View) for part in contents([value])):
         # Nothing reads it again, so it is enough not to write it back.
         forms.append(replies.known(UNBOUND, lambda found, run: True))
+    elif not is_read and not location.is_written:
+        forms.append(replies.known(value, lambda found, run: True))
     return replies.one_of(cx, name, forms)
 
 

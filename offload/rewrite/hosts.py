@@ -146,7 +146,7 @@ def _host_node(
             if isinstance(value, View) and cx.inputs.devices:
                 fields[instance, key] = value
             # On a cluster, only what is written back reaches the caller.
-            is_settable = isinstance(value, Scalar) and not is_frozen(instance.cls)
+            is_settable = isinstance(function, Marked) and isinstance(value, Scalar) and not is_frozen(instance.cls)
             attributes.location_of(cx, instance, key).is_written |= is_settable
     assignments = reach.Assignments.of([ref.value for ref in roots])
     watched, forms, moved = _watched(cx, site, assignments, _views([passed]))
@@ -182,20 +182,32 @@ def _host_node(
     return result.value()
 
 
+def _note_other_arrays(cx: Context, site: HostSite, assignments: reach.Assignments) -> None:
+    """The node may swap a field's array with one in a field that compiled code never names."""
+    used = (each for each in (*site.read_later, *site.written) if isinstance(each.initial, View))
+    owners = dict.fromkeys(each.owner for each in used if each.name in assignments.names)
+    for instance in filter(None, map(cx.inputs.objects.get, owners)):
+        for name, value in attributes.fields_of(cx, instance).items():
+            if isinstance(value, View) and name in assignments.names:
+                attributes.location_of(cx, instance, name)
+
+
 def _watched(
     cx: Context, site: HostSite, assignments: reach.Assignments, given: Sequence[View]
 ) -> tuple[list[Location], list[Form], list[View]]:
     """The locations to read again, the forms that each may have, and the arrays that may have moved among them."""
+    locations = cx.inputs.locations
+    _note_other_arrays(cx, site, assignments)
+    values = {each: each.value(cx.state) for each in locations if each.initial and cx.recursive_at is None}
+    assigned = [each for each, value in values.items() if host_results.is_assigned(each, value, assignments)]
+    movable = [each for each in assigned if isinstance(values[each], View)]
     watched = list(dict.fromkeys((*site.read_later, *site.written)))
-    values = {each: each.value(cx.state) for each in watched if each.initial and cx.recursive_at is None}
-    assigned = {each for each, value in values.items() if host_results.is_assigned(each, value, assignments)}
-    held = (
-        (each, value) for each in cx.inputs.locations if each.initial for value in (each.value(cx.state), each.initial)
-    )
-    movable = [v for each, v in held if isinstance(v, View) and host_results.is_assigned(each, v, assignments)]
-    moves = any(isinstance(values[each], View) for each in assigned)
-    arrays = list(dict.fromkeys((*movable, *given))) if moves else []
-    cx.inputs.locations.adopts |= bool(arrays)
+    arrays = []
+    if not set(movable).isdisjoint(watched):
+        # An array may come back from a location that compiled code does not read.
+        watched += [each for each in movable if each not in watched]
+        arrays = _views([*(values[each] for each in movable), *(each.value({}) for each in movable), *given])
+        locations.adopts = True
     forms = [
         host_results.location_form(cx, each, k, each in assigned, arrays, each in site.read_later)
         if each in values
