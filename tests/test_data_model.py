@@ -6,14 +6,17 @@ import dataclasses
 import enum
 import functools
 import math
+import sys
 import typing
+import warnings
+from multiprocessing.shared_memory import SharedMemory
 
 import numpy as np
 import pytest
 from kit import load
 from snippets import function_of
 
-from offload import CompileError, section
+from offload import CompileError, host, section
 from offload.analysis.effects import effects
 from offload.errors import InternalError
 from offload.ir import nodes as ir
@@ -365,6 +368,38 @@ def test_two_maps_of_one_file_overlap(reader_first, tmp_path, offload_target):
         reader = np.asarray(np.memmap(tmp_path / other, np.int64, "r", offset=64))
         compiled(*(writer, reader)[:: -1 if reader_first else 1])
         assert writer[-1] == (2999 if name == other else 1)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists a process's maps")
+def test_shared_memory_that_is_opened_twice_is_refused():
+    @section
+    def shift(a, b):
+        for i in range(1, len(a)):
+            a[i] = b[i - 1] + 1
+
+    blocks = [first := SharedMemory(create=True, size=800), SharedMemory(first.name)]
+    first.unlink()
+    a, b = (np.ndarray(100, np.int64, block.buf) for block in blocks)
+    shift(a[:50], b[50:])
+    assert a[49] == 1
+    with pytest.raises(CompileError, match="two maps"):
+        shift(a, b)
+
+
+def test_the_views_of_a_dict_are_no_tuples():
+    with pytest.raises(CompileError, match="keys, values or items"):
+        section(lambda table: table.values() == (1,))({"a": 1})
+    with pytest.raises(TypeError, match="subscriptable"):
+        section(lambda table: table.keys()[0])({"a": 1})
+
+
+def test_a_host_node_cannot_reshape_an_array_under_compiled_code():
+    @host
+    def fold(a):
+        a.shape = (2, 2)
+
+    with pytest.raises(CompileError, match="in place"), warnings.catch_warnings(action="ignore"):
+        section(lambda a: (fold(a), len(a)))(np.zeros(4))
 
 
 def test_a_refusal_inside_another_package_starts_with_the_users_line(tmp_path):

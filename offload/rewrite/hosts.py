@@ -49,6 +49,8 @@ from offload.rewrite.values import (
     is_frozen,
 )
 
+_DESCRIPTOR = operator.attrgetter("shape", "strides", "dtype")
+
 
 @register(print)
 def _print(cx: Context, *args: Value, **keywords: Value) -> Value:
@@ -261,12 +263,16 @@ class _Call:
         replaced = _set_fields(fields)
         copies = list(_copies_in([*args, *keywords.values(), *(value for _, _, value in fields)], objects))
         copied, shown, run = _items_of(copies), [each.show() for each in lists], Run(self._read(peek), arrays, used)
+        described = [x for x in (*operands, *run.before) if isinstance(x, np.ndarray)]
+        descriptors = list(map(_DESCRIPTOR, described))
         try:
             returned = self.function(*args, **keywords)
         except Exception as error:
             error.add_note(self.span.excerpt())
             raise
         after = self._read(peek)
+        if descriptors != list(map(_DESCRIPTOR, described)):
+            raise self._error("changed an array's shape or dtype in place", "make a view, with `.reshape` or `.view`")
         for instance, key, copy, original in replaced:
             if stored_field(instance, key) is copy:
                 object.__setattr__(instance, key, original)

@@ -159,7 +159,7 @@ class Inputs:
         ref = table.ref and self.binding.read(f"{{}}.{method}()", table.ref)
         if ref:
             self._dict_views[ref] = table, method
-        return Tuple(table.items if method == "values" else tuple(pairs), ref=ref)
+        return Tuple(table.items if method == "values" else tuple(pairs), ref=ref, is_view=True)
 
     def all_current(self, state: State, value: V) -> V:
         """As `current`, at any depth."""
@@ -306,7 +306,7 @@ class Inputs:
             ref = self.binding.read("{}({})", file_maps.in_one_map, original := ref)
             self.binding.guard("{} is not None", ref)
             if ref.value is None:
-                raise self._refuse(f"`{name}` is one of two maps of a file that is gone", "pass views of one map")
+                raise self._refuse(f"`{name}` is one of two maps of memory that has no name", "pass views of one map")
             self._originals[ref] = original
         if not is_supported(ref.value.dtype):
             cause = f"`{name}` has dtype {ref.value.dtype}, which cannot be compiled"

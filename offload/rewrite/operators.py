@@ -174,6 +174,8 @@ def unary(cx: Context, op: Operator, value: Value) -> Value:
 
 def binary(cx: Context, op: Operator, a: Value, b: Value) -> Value:
     a, b = promotion.beside_arrays((a, b))
+    if any(isinstance(x, Tuple) and x.is_view for x in (a, b)):
+        cx.refuse(f"`{op.name}` of a dict's keys, values or items cannot be compiled", "loop over them, or use `in`")
     if isinstance(a, Choice):
         return cx.each(a, lambda option: binary(cx, op, option, option if b == a else b))
     if isinstance(b, Choice):

@@ -94,6 +94,8 @@ def get_item(cx: Context, container: Value, key: Value) -> Value:
     match container:
         case Tuple(cls=cls) if cls is set:
             pass
+        case Tuple(is_view=True):
+            cx.fail(TypeError, "a dict's keys, values and items are not subscriptable")
         case View():
             return _of_array(cx, container, key)
         case Tuple(items, cls) if isinstance(key, Slice):

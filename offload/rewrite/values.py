@@ -104,6 +104,8 @@ class Tuple(Value):
     cls: type = tuple
     ref: Ref | None = None
     site: Site | None = field(default=None, compare=False)
+    # A dict's keys, values or items, which can be looped over and searched, but are no sequence.
+    is_view: bool = False
 
 
 class Dict(Value):

@@ -121,7 +121,8 @@ def _items(items: Iterable[tuple[object, object]], route: Route) -> _Steps:
 
 def _named_by(function: FunctionType, route: Route) -> _Steps:
     code = function.__code__
-    names = list(dict.fromkeys(global_names(code)))
+    # pytest rewrites asserts to use modules of its own, under names that no source can spell.
+    names = list(filter(str.isidentifier, dict.fromkeys(global_names(code))))
     defaults = zip(reversed(code.co_varnames[: code.co_argcount]), reversed(function.__defaults__ or ()))
     yield from ((value, route.named(name)) for name, value in (*defaults, *(function.__kwdefaults__ or {}).items()))
     variables = [(Variable(cell, name), name) for name, cell in zip(code.co_freevars, function.__closure__ or ())]

@@ -94,7 +94,7 @@ register(dict)(lambda cx, /, **items: Dict.of(items))
 register(slice)(lambda cx, *parts: Slice(*((NONE, *parts) if len(parts) == 1 else parts)))
 register(functools.partial)(lambda cx, f, /, *args, **named: Bound(f, args, Dict.of(named)))
 hook("dict get")(lambda cx, table, key, default=NONE: subscripts.look_up(cx, table, key, lambda: default))
-hook("dict keys")(lambda cx, table: Tuple(tuple(map(cx.inputs.fixed, table.keys))))
+hook("dict keys")(lambda cx, table: Tuple(tuple(map(cx.inputs.fixed, table.keys)), is_view=True))
 hook("dict values")(lambda cx, table: cx.inputs.dict_view(table, "values"))
 hook("dict items")(lambda cx, table: cx.inputs.dict_view(table, "items"))
 for _render in (str, repr, format):
