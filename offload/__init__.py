@@ -23,7 +23,7 @@ from offload.runtime.sections import section, task
 from offload.runtime.selection import available_targets, use
 from offload.targets.device.transfer import to_device, to_host
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "CompileError",
     "DeclarationError",
