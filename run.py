@@ -17,6 +17,7 @@ PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python
 JOBS = {
     "example": ("examples", ["examples/mandelbrot.py"]),
     "test": ("test", ["-m", "pytest", "-n", "auto"]),
+    "golden": ("test", ["tests/golden/golden.py"]),
     "benchmark": ("benchmarks", ["-m", "benchmarks"]),
 }
 
