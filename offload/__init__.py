@@ -15,13 +15,13 @@ from offload.language import random
 from offload.language.loops import loop, parallel_loop
 from offload.language.narrow import Fixed, Int, UFixed, UInt, bits
 from offload.language.variants import variant
-from offload.runtime.hosts import host
-from offload.runtime.jobs import Job
-from offload.runtime.launches import launch
-from offload.runtime.profiling import Profile, profile
-from offload.runtime.sections import section, task
-from offload.runtime.selection import available_targets, use
-from offload.targets.device.transfer import to_device, to_host
+from offload.runtime.calls.sections import section, task
+from offload.runtime.calls.selection import available_targets, use
+from offload.runtime.jobs.hosts import host
+from offload.runtime.jobs.launches import launch
+from offload.runtime.jobs.workers import Job
+from offload.runtime.profiling.profiles import Profile, profile
+from offload.targets.gpu.transfer import to_device, to_host
 
 __version__ = "0.3.0"
 __all__ = [

@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 from offload import __version__, cache
 from offload.language.marks import TARGETS
-from offload.runtime.selection import ambient_target, why_missing
+from offload.runtime.calls.selection import ambient_target, why_missing
 from offload.targets import fpga
 from offload.targets.cpu import native
 from offload.targets.cpu.machine import host_machine

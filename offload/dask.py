@@ -26,15 +26,16 @@ from offload.ir.printer import show
 from offload.ir.report import Report
 from offload.memory.buffers import Buffer, Bytes, View, as_bytes
 from offload.memory.resident import Resident, address
-from offload.passes.pieces import Piece, cut, may_call_hosts
 from offload.passes.pipeline import optimise
-from offload.rewrite.exports import CALL_OBJECTS
-from offload.runtime import jobs, pickling
-from offload.runtime.compile import Specialisation, build, warn
-from offload.runtime.hosts import HostFunction
-from offload.runtime.jobs import Job
-from offload.runtime.launches import as_section, unwrapped
-from offload.runtime.ledger import LEDGER, raise_if_interrupted
+from offload.passes.tasks.partition import Piece, cut, may_call_hosts
+from offload.rewrite.objects.exports import CALL_OBJECTS
+from offload.runtime.calls import pickling
+from offload.runtime.calls.compile import Specialisation, build, warn
+from offload.runtime.jobs import workers
+from offload.runtime.jobs.hosts import HostFunction
+from offload.runtime.jobs.launches import as_section, unwrapped
+from offload.runtime.jobs.workers import Job
+from offload.runtime.ordering.ledger import LEDGER, raise_if_interrupted
 from offload.targets.base import Executable
 from offload.tooling.reach import reach
 from offload.tooling.snapshots import Snapshot, put_contents
@@ -80,7 +81,7 @@ def submit(client: Any, function: Callable[P, R], /, *args: P.args, **kwargs: P.
     call = _Call(recipe, _fingerprint(specialisation.program), tuple(scalars), memory.places)
     execute = functools.partial(_execute, client, call, pieces, memory, owners)
     work = functools.partial(specialisation.run, scalars, arrays, objects, execute)
-    return jobs.start(specialisation.program.name, specialisation.footprint(*bound), work, jobs.on_own_thread)
+    return workers.start(specialisation.program.name, specialisation.footprint(*bound), work, workers.on_own_thread)
 
 
 class _Place(NamedTuple):

@@ -10,10 +10,10 @@ from kit import difference
 import offload
 from offload.ir.report import Report
 from offload.targets import load
-from offload.targets.device import pipeline
-from offload.targets.device.driver import open_queue
-from offload.targets.device.frame import Frame
-from offload.targets.device.survey import accesses
+from offload.targets.gpu import pipeline
+from offload.targets.gpu.driver import open_queue
+from offload.targets.gpu.frame import Frame
+from offload.targets.gpu.survey import accesses
 
 on_devices = pytest.mark.parametrize(
     "target",

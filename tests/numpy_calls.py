@@ -6,8 +6,8 @@ scalar. `i` and `j` are a vector and a matrix of indices. `n` is 2 and `x` is 0.
 
 import numpy as np
 
-from offload.rewrite.library import registry
-from offload.rewrite.library.arrays import catalogue
+from offload.rewrite.core import registry
+from offload.rewrite.library.numpy import catalogue
 
 registry.load()
 

@@ -126,7 +126,7 @@ def shuffled(function, outcome=None):
         return lambda *inputs: Shuffler(program, *inputs, outcome.parallel, outcome.sequential).run()
 
     def call(*arguments):
-        with mock.patch("offload.runtime.compile._build", build), warnings.catch_warnings(record=True) as caught:
+        with mock.patch("offload.runtime.calls.compile._build", build), warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             try:
                 return compiled(*arguments)

@@ -9,7 +9,7 @@ import plain
 import pytest
 from device_kit import compile_without_gpu
 
-from offload.runtime import compile
+from offload.runtime.calls import compile
 
 TESTS = Path(__file__).parent
 MODULES = {path: kit.load(path, plain) for path in sorted(TESTS.glob("acceptance/*/*.py"))}

@@ -11,7 +11,7 @@ from optimised import Optimised
 
 from offload import parallel_loop
 from offload.ir import nodes as ir
-from offload.passes.editing import has_fallback
+from offload.ir.editing import has_fallback
 
 
 def from_source(text, name):

@@ -25,11 +25,11 @@ from offload.ir import nodes as ir
 from offload.ir.expr import Var
 from offload.ir.report import Report
 from offload.language.marks import Marked, Options
-from offload.rewrite.exports import CALL_OBJECTS
-from offload.rewrite.library import registry
-from offload.rewrite.library.arrays import ufunc_methods
+from offload.rewrite.core import registry
+from offload.rewrite.library.numpy import ufunc_methods
 from offload.rewrite.lower import lower
-from offload.rewrite.operators import OPERATORS
+from offload.rewrite.objects.exports import CALL_OBJECTS
+from offload.rewrite.objects.operators import OPERATORS
 from offload.targets.cpu.blocks import Blocks
 
 DRAWS = int(os.environ.get("OFFLOAD_CONFORMANCE_DRAWS", 3))

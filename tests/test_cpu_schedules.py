@@ -9,7 +9,7 @@ from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.report import Report
 from offload.passes.pipeline import optimise
-from offload.runtime.compile import lower_call
+from offload.runtime.calls.compile import lower_call
 from offload.targets import cpu
 from offload.targets.cpu import tuning
 from offload.targets.cpu.schedule import schedule

@@ -17,7 +17,7 @@ from kit import load
 from snippets import function_of
 
 from offload import CompileError, host, section
-from offload.analysis.effects import effects
+from offload.analysis.memory.effects import effects
 from offload.errors import InternalError
 from offload.ir import nodes as ir
 

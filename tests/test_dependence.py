@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from offload.analysis.accesses import Accesses
-from offload.analysis.aliasing import Aliasing
-from offload.analysis.dependence import Dependences, Dependent, Independent, Unknown, dependence
-from offload.analysis.facts import Facts
+from offload.analysis.dependence.accesses import Accesses
+from offload.analysis.dependence.verdicts import Dependences, Dependent, Independent, Unknown, dependence
+from offload.analysis.integers.facts import Facts
+from offload.analysis.memory.aliasing import Aliasing
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Var

@@ -10,9 +10,9 @@ import offload
 from offload import parallel_loop, section
 from offload.ir.report import Report
 from offload.passes.pipeline import optimise
-from offload.runtime.compile import lower_call
+from offload.runtime.calls.compile import lower_call
 from offload.targets.cfamily.printer import Promises
-from offload.targets.device import frame
+from offload.targets.gpu import frame
 
 rng = np.random.default_rng(0)
 

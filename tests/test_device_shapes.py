@@ -10,7 +10,7 @@ import offload
 from offload import parallel_loop, section
 from offload.ir.report import Report
 from offload.passes.pipeline import optimise
-from offload.runtime.compile import lower_call
+from offload.runtime.calls.compile import lower_call
 
 rng = np.random.default_rng(0)
 

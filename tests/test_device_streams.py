@@ -10,8 +10,8 @@ from device_kit import agree, on_devices, transfers
 import offload
 from offload import host, launch, parallel_loop, section, task, to_device, to_host
 from offload.targets import load
-from offload.targets.device import frame, strands
-from offload.targets.device.queues import Queues
+from offload.targets.gpu import frame, streams
+from offload.targets.gpu.queues import Queues
 
 on_cuda = pytest.mark.skipif(bool(load("cuda").missing()), reason="no cuda device")
 
@@ -37,7 +37,7 @@ def forks(monkeypatch):
 @pytest.fixture
 def eager(monkeypatch, forks):
     """Forks however little work there is, so that plain Python can keep up."""
-    monkeypatch.setattr(strands, "_LONG", 0)
+    monkeypatch.setattr(streams, "_LONG", 0)
     return forks
 
 

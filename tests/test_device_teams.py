@@ -10,7 +10,7 @@ import pytest
 from device_kit import on_devices
 
 from offload import section
-from offload.targets.device import grids
+from offload.targets.gpu import grids
 
 PROGRAMS = int(os.environ.get("OFFLOAD_FUZZ_TEAMS", 2))
 

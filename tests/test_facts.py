@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from offload.analysis.bounds import computable, lower, upper
-from offload.analysis.facts import Facts
+from offload.analysis.integers.bounds import computable, lower, upper
+from offload.analysis.integers.facts import Facts
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Var

@@ -16,8 +16,8 @@ from offload.ir import walk
 from offload.ir.report import Report
 from offload.passes.fuse import fuse
 from offload.passes.fuse.rotate import BORDER
-from offload.passes.simplify import simplify
-from offload.runtime.compile import lower_call
+from offload.passes.simplify.simplifier import simplify
+from offload.runtime.calls.compile import lower_call
 
 
 def fused(function, arguments):

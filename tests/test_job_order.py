@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import offload
-from offload.runtime import ledger, scoreboard
-from offload.runtime.footprints import Footprint, keyed
+from offload.runtime.ordering import ledger, scoreboard
+from offload.runtime.ordering.footprints import Footprint, keyed
 
 
 def random_view(rng, base):

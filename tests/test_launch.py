@@ -14,7 +14,7 @@ import pytest
 
 import offload
 from offload import CompileError, DeclarationError, host, launch, parallel_loop, section
-from offload.runtime.attention import REASONS
+from offload.runtime.ordering.attention import REASONS
 
 PATIENCE = 60
 GAIN = 2.0

@@ -1,6 +1,6 @@
 from cpu_kit import array, length
 
-from offload.analysis.liveness import live_buffers
+from offload.analysis.memory.liveness import live_buffers
 from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Var

@@ -15,7 +15,7 @@ import pytest
 
 import offload
 from offload import cache, parallel_loop, section
-from offload.runtime import compile as compiling
+from offload.runtime.calls import compile as compiling
 
 SUM = """
     import numpy as np

@@ -6,7 +6,7 @@ import pytest
 
 import offload
 from offload import host, launch, parallel_loop, section, task
-from offload.runtime import recording
+from offload.runtime.profiling import recording
 
 needs_opencl = pytest.mark.skipif("opencl" not in offload.available_targets(), reason="needs OpenCL")
 

@@ -105,7 +105,7 @@ def test_the_target_fixture_goes_with_any_spelling_of_parametrize(pytester):
 def test_the_fixtures_take_each_target_and_skip_visibly(pytester):
     pytester.makepyfile("""
         from offload import section
-        from offload.runtime.selection import ambient_target
+        from offload.runtime.calls.selection import ambient_target
 
         def test_target(offload_target):
             assert ambient_target() == offload_target

@@ -13,7 +13,7 @@ from offload import parallel_loop, section
 from offload.explain.compilation import compile_call
 from offload.ir.report import Report
 from offload.passes.pipeline import optimise
-from offload.runtime.compile import lower_call
+from offload.runtime.calls.compile import lower_call
 
 TARGETS = [target for target in ("cpu", "opencl", "cuda") if target in offload.available_targets()]
 LENGTH = 20_000

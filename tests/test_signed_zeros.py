@@ -9,7 +9,7 @@ from device_kit import compile_without_gpu
 from offload import PerformanceWarning, parallel_loop, section
 from offload.ir.report import Report
 from offload.passes.pipeline import optimise
-from offload.runtime.compile import lower_call
+from offload.runtime.calls.compile import lower_call
 
 N, BINS = 40_000, 500
 

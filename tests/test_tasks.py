@@ -13,8 +13,8 @@ from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.report import Report
 from offload.passes.pipeline import optimise
-from offload.runtime.compile import lower_call
-from offload.runtime.cores import cpu_pool
+from offload.runtime.calls.compile import lower_call
+from offload.runtime.calls.cores import cpu_pool
 from offload.targets.cpu.machine import host_machine
 from offload.targets.cpu.schedule import schedule
 from offload.targets.cpu.statements import Fork

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from offload import CompileError, PerformanceWarning, host, parallel_loop, section, task
-from offload.rewrite import inputs
-from offload.rewrite.tensors.libraries import kind_of
+from offload.rewrite.boundary import inputs
+from offload.rewrite.boundary.tensor_libraries import kind_of
 
 N = 6
 

@@ -9,7 +9,7 @@ from offload.discover.source.survey import Loop, Owner, Scope
 from offload.discover.tasks import node_of
 from offload.ir.graph import Lines, Node, link
 from offload.ir.report import Remark, Topic
-from offload.rewrite.scopes import own_nodes
+from offload.rewrite.source.scopes import own_nodes
 
 
 def execution_tree(discovery: Discovery) -> list[Node]:

@@ -9,7 +9,7 @@ from offload.discover.program import Program
 from offload.discover.records import Annotation, Candidate
 from offload.discover.source.survey import Scope, suspends
 from offload.discover.tasks import TaskGraph
-from offload.rewrite.scopes import own_nodes
+from offload.rewrite.source.scopes import own_nodes
 
 _MOST_CANDIDATES = 24
 # A function with no loop or task is still worth compiling if it takes this share of the time itself.

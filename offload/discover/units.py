@@ -12,7 +12,7 @@ from offload.discover.records import BlockTrace, Dependence
 from offload.discover.source.survey import Function, Loop, Owner, Scope, bindings
 from offload.discover.source.variables import Flow, carried_by, may_call_the_user, targets
 from offload.ir.graph import Conflict
-from offload.rewrite.scopes import own_nodes
+from offload.rewrite.source.scopes import own_nodes
 
 # Statements, by their positions in the block.
 Group = frozenset[int]

@@ -10,12 +10,12 @@ from offload.ir import ops
 from offload.ir.expr import Expr, Op, Var
 from offload.ir.types import Type
 from offload.targets.cfamily.printer import Printer, Promises
-from offload.targets.device.nodes import STATE
-from offload.targets.device.requests import Request
 from offload.targets.fpga.design import CircuitCode, Design
 from offload.targets.fpga.nodes import Port
 from offload.targets.fpga.printer import signature
 from offload.targets.fpga.vitis import VITIS_CPP
+from offload.targets.gpu.nodes import STATE
+from offload.targets.gpu.requests import Request
 
 _PRELUDE = """\
 // The host's side of one section, written by offload. `START` must be defined first.

@@ -13,10 +13,10 @@ from offload.rewrite.lower import Lowered
 from offload.targets.cfamily.expressions import Speller
 from offload.targets.cfamily.names import Names
 from offload.targets.cfamily.support import Support
-from offload.targets.device.executable import bind
-from offload.targets.device.frame import Frame
 from offload.targets.fpga.design import Design
 from offload.targets.fpga.vitis import VITIS_CPP
+from offload.targets.gpu.executable import bind
+from offload.targets.gpu.frame import Frame
 from offload.testing.tolerance import tolerance_for
 from offload.testing.trials import public_type
 from offload.tooling.loading import AnySection

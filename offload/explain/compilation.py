@@ -11,8 +11,8 @@ from offload.ir.lock import COMPILING
 from offload.ir.report import Remark, Report
 from offload.passes.pipeline import optimise
 from offload.rewrite.lower import lower
-from offload.runtime.compile import targets_of
-from offload.targets import device, fpga
+from offload.runtime.calls.compile import targets_of
+from offload.targets import fpga, gpu
 from offload.tooling.loading import AnySection
 
 
@@ -44,7 +44,7 @@ def compile_call(
         lowered = lower(section, section.flatten(*args, **kwargs), target, report)
         program = optimise(lowered.program, report)
         if len(used := targets_of(program, lowered.target)) > 1:
-            sources = (fpga if "fpga" in used else device).sources(program, report, lowered.target)
+            sources = (fpga if "fpga" in used else gpu).sources(program, report, lowered.target)
         else:
             sources = targets.load(lowered.target).sources(program, report)
     return Compilation(lowered.target, program, stages, report.remarks, sources)

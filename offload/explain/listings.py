@@ -10,7 +10,7 @@ from offload.ir import nodes as ir
 from offload.ir.lock import COMPILING
 from offload.ir.printer import Printer
 from offload.ir.report import Report
-from offload.targets.device.pipeline import partition
+from offload.targets.gpu.pipeline import partition
 
 
 def joined(sources: Mapping[str, str]) -> str:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from offload.ir.graph import Lines
 from offload.rewrite.graph.callees import Callee
 from offload.rewrite.graph.parts import Part
-from offload.rewrite.scopes import own_nodes, read_names
+from offload.rewrite.source.scopes import own_nodes, read_names
 
 
 @dataclass(frozen=True)

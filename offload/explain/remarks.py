@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import get_args
 
-from offload.analysis.aliasing import Aliasing
-from offload.analysis.effects import effects
+from offload.analysis.memory.aliasing import Aliasing
+from offload.analysis.memory.effects import effects
 from offload.errors import Span
 from offload.explain.compilation import Compilation
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.graph import Node
 from offload.ir.report import Remark, Topic
-from offload.targets.device.nodes import Kernel
+from offload.targets.gpu.nodes import Kernel
 
 # What it means if the passes said nothing of a loop.
 _GONE = "no loop of its own is left: it is written out, merged with another, or not needed for these arguments"

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
+from offload.ir.editing import in_branches, lets, with_assignment
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
-from offload.passes.editing import in_branches, lets, with_assignment
 
 
 def with_borders(

@@ -2,17 +2,17 @@
 
 from dataclasses import replace
 
-from offload.analysis import flow
-from offload.analysis import inequalities as iq
-from offload.analysis.aliasing import Aliasing
-from offload.analysis.dependence import Independent, dependence
-from offload.analysis.effects import effects
-from offload.analysis.facts import Facts
+from offload.analysis.dependence.verdicts import Independent, dependence
+from offload.analysis.integers import flow
+from offload.analysis.integers import inequalities as iq
+from offload.analysis.integers.facts import Facts
+from offload.analysis.memory.aliasing import Aliasing
+from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import poly, walk
+from offload.ir.editing import map_program
 from offload.ir.expr import Var
 from offload.ir.report import Report
-from offload.passes.editing import map_program
 
 # A loop this short is better unrolled where it stands.
 _SHORT = 8

@@ -7,20 +7,20 @@ from collections.abc import Iterator, Set
 from dataclasses import replace
 from functools import reduce
 
-from offload.analysis import inequalities as iq
-from offload.analysis.bounds import computable, eliminate
-from offload.analysis.effects import effects, variables_of
-from offload.analysis.facts import Facts
-from offload.analysis.inequalities import Inequality
-from offload.analysis.trends import unit_slope
+from offload.analysis.integers import inequalities as iq
+from offload.analysis.integers.bounds import computable, eliminate
+from offload.analysis.integers.facts import Facts
+from offload.analysis.integers.inequalities import Inequality
+from offload.analysis.integers.monotonicity import unit_slope
+from offload.analysis.memory.effects import effects, variables_of
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
+from offload.ir.editing import is_short, map_hot_bodies, map_program, size
 from offload.ir.expr import Const, Expr, Op, Var
 from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.passes.borders import with_borders
-from offload.passes.editing import is_short, map_hot_bodies, map_program, size
-from offload.passes.folding import is_low_mask
+from offload.passes.simplify.folding import is_low_mask
 
 _LONGEST_BODY = 1500
 _WIDEST_BORDER = 2**12

@@ -3,21 +3,21 @@
 from offload.ir.nodes import Program
 from offload.ir.report import Pass, Report
 from offload.passes.checks import hoist_checks, merge_checks
-from offload.passes.conditions import nest_conditions
-from offload.passes.declarations import check_declarations
-from offload.passes.exposure import expose_arrays
 from offload.passes.fuse import fuse
-from offload.passes.huge_terms import defer_huge_terms
 from offload.passes.interchange import interchange
 from offload.passes.interior import split_interiors
-from offload.passes.invariants import hoist_invariants, hoist_invariants_from_parallel_loops
-from offload.passes.narrow import narrow_integers
-from offload.passes.parallelise import parallelise
-from offload.passes.raises import inspect_raises
-from offload.passes.recurrences import carry_recurrences
-from offload.passes.registers import scalarise_arrays
-from offload.passes.remainders import avoid_divisions
-from offload.passes.simplify import simplify
+from offload.passes.parallelise.decisions import parallelise
+from offload.passes.parallelise.huge_terms import defer_huge_terms
+from offload.passes.parallelise.raises import inspect_raises
+from offload.passes.scalar_replacement.licm import hoist_invariants, hoist_invariants_from_parallel_loops
+from offload.passes.scalar_replacement.mem2reg import scalarise_arrays
+from offload.passes.scalar_replacement.predictive_commoning import carry_recurrences
+from offload.passes.simplify.conditions import nest_conditions
+from offload.passes.simplify.simplifier import simplify
+from offload.passes.simplify.strength_reduction import avoid_divisions
+from offload.passes.simplify.value_ranges import narrow_integers
+from offload.passes.tasks.declarations import check_declarations
+from offload.passes.tasks.exposure import expose_arrays
 from offload.passes.unroll import unroll
 
 COMMON: list[Pass] = [

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from functools import partial
 
-from offload.analysis.effects import effects
+from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
+from offload.ir.editing import is_short, iteration, lets, map_hot_bodies, map_program, trip_count
 from offload.ir.expr import Expr
 from offload.ir.report import Report
-from offload.passes.editing import is_short, iteration, lets, map_hot_bodies, map_program, trip_count
 
 # In operations and statements: for a loop written out unasked, and for one with an `unroll=` hint.
 _BUDGET, _HINTED_BUDGET = 700, 3000

@@ -10,11 +10,11 @@ from typing import Any
 from offload.errors import CompileError
 from offload.ir.expr import Expr
 from offload.ir.report import Report
-from offload.rewrite import unions
-from offload.rewrite.binding import Ref
-from offload.rewrite.builder import Builder
-from offload.rewrite.inputs import Inputs
-from offload.rewrite.values import (
+from offload.rewrite.boundary.inputs import Inputs
+from offload.rewrite.core import unions
+from offload.rewrite.core.binding import Ref
+from offload.rewrite.core.builder import Builder
+from offload.rewrite.core.values import (
     Constant,
     DType,
     Frame,

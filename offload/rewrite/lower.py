@@ -10,19 +10,19 @@ from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.report import Report
 from offload.language.marks import Marked
-from offload.rewrite.binding import Binder, Binding
-from offload.rewrite.builder import Unreachable, resolve
-from offload.rewrite.calls import Lowering
-from offload.rewrite.domains import Domain
-from offload.rewrite.exports import Exporter, each_export, end_call, merged
-from offload.rewrite.inputs import Inputs
-from offload.rewrite.knowledge import Knowledge, LowerAgain
-from offload.rewrite.library import registry
-from offload.rewrite.names import ANONYMOUS
-from offload.rewrite.packed_arrays import write_backs
-from offload.rewrite.regions import region
-from offload.rewrite.scopes import parameter_names
-from offload.rewrite.values import Function, Value
+from offload.rewrite.boundary.domains import Domain
+from offload.rewrite.boundary.inputs import Inputs
+from offload.rewrite.boundary.packed_arrays import write_backs
+from offload.rewrite.calls.dispatch import Lowering
+from offload.rewrite.core import registry
+from offload.rewrite.core.binding import Binder, Binding
+from offload.rewrite.core.builder import Unreachable, resolve
+from offload.rewrite.core.retry import Knowledge, LowerAgain
+from offload.rewrite.core.values import Function, Value
+from offload.rewrite.objects.exports import Exporter, each_export, end_call, merged
+from offload.rewrite.source.scopes import parameter_names
+from offload.rewrite.syntax.names import ANONYMOUS
+from offload.rewrite.syntax.regions import region
 
 Finish = Callable[[Iterator[Any]], Any]
 

@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from offload.errors import CompileError, Span, TargetUnavailable
 from offload.language.marks import TARGETS, Marked
-from offload.runtime.launches import as_section, unwrapped
-from offload.runtime.selection import checked, require, why_missing
+from offload.runtime.calls.selection import checked, require, why_missing
+from offload.runtime.jobs.launches import as_section, unwrapped
 from offload.testing.divergence import first_diverging
 from offload.testing.tolerance import Tolerance
 from offload.testing.trials import Outcome, Trial, difference

@@ -16,9 +16,9 @@ from offload.errors import OffloadError
 from offload.ir.graph import distinct
 from offload.rewrite.graph import parts_of
 from offload.rewrite.graph.parts import Part
-from offload.rewrite.source import Source, source_of
-from offload.runtime.sections import Section
-from offload.runtime.sources import keep_source
+from offload.rewrite.source.definitions import Source, source_of
+from offload.runtime.calls.sections import Section
+from offload.runtime.calls.sources import keep_source
 from offload.testing.tolerance import Tolerance
 from offload.testing.trials import Outcome, SectionCall, Trial, difference
 from offload.testing.values import copied

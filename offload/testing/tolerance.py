@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from offload.analysis.effects import effects
 from offload.analysis.joins import all_statements
+from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Op

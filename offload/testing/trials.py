@@ -14,8 +14,8 @@ from unittest.mock import patch
 
 from offload.errors import InternalError
 from offload.ir.nodes import Program
-from offload.runtime.sections import Section
-from offload.runtime.selection import use
+from offload.runtime.calls.sections import Section
+from offload.runtime.calls.selection import use
 from offload.testing.differences import Differences
 from offload.testing.tolerance import Tolerance, tolerance_for
 from offload.testing.values import copied

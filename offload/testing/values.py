@@ -12,7 +12,7 @@ import numpy as np
 
 from offload.language.marks import Marked
 from offload.memory.resident import address, extent, resident
-from offload.targets.device.transfer import to_host
+from offload.targets.gpu.transfer import to_host
 from offload.tooling.snapshots import fields_of
 
 T = TypeVar("T")

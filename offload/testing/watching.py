@@ -12,9 +12,9 @@ import numpy as np
 
 from offload.errors import OffloadError
 from offload.rewrite.graph import parts_of
-from offload.runtime import launches
-from offload.runtime.hosts import HostFunction
-from offload.runtime.sections import Section
+from offload.runtime.calls.sections import Section
+from offload.runtime.jobs import launches
+from offload.runtime.jobs.hosts import HostFunction
 from offload.testing.comparison import Comparison, Verdict
 from offload.testing.trials import CURRENT, Outcome, Trial
 from offload.testing.values import Array, copied, reachable

@@ -18,7 +18,7 @@ from unittest.mock import patch
 import numpy as np
 
 from offload.errors import OffloadError
-from offload.runtime.sections import Section
+from offload.runtime.calls.sections import Section
 from offload.tooling.command import UsageError
 from offload.tooling.files import is_users
 

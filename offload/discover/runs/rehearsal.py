@@ -9,8 +9,8 @@ from unittest.mock import patch
 
 from offload.discover.runs.importing import load_instead
 from offload.discover.runs.script import Script
-from offload.runtime.sections import Section
-from offload.runtime.sources import keep_source
+from offload.runtime.calls.sections import Section
+from offload.runtime.calls.sources import keep_source
 from offload.tooling.loading import AnySection
 
 # The first error of each compiled function that raised, by its file and its qualified name.

@@ -29,7 +29,7 @@ from offload.ir.lock import COMPILING
 from offload.ir.report import Remark, Report
 from offload.passes.pipeline import optimise
 from offload.rewrite.lower import lower
-from offload.runtime.sources import keep_source
+from offload.runtime.calls.sources import keep_source
 from offload.testing.tolerance import Tolerance
 from offload.testing.trials import Outcome, Trial, difference
 from offload.testing.values import reachable

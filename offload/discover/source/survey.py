@@ -9,7 +9,7 @@ from pathlib import Path
 
 from offload.errors import Span
 from offload.ir.graph import Lines
-from offload.rewrite.scopes import own_nodes, parameter_names
+from offload.rewrite.source.scopes import own_nodes, parameter_names
 
 Loop = ast.For | ast.While
 Function = ast.FunctionDef | ast.AsyncFunctionDef

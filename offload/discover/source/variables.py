@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from offload.discover.records import Dependence
 from offload.discover.source.survey import COMPREHENSIONS, Loop, Scope, bindings, reads, suspends
 from offload.discover.source.updates import Update, update_in
-from offload.rewrite.scopes import own_nodes
+from offload.rewrite.source.scopes import own_nodes
 
 # The names that are assigned on every path to a point, or None if no path leads there.
 Assigned = frozenset[str] | None

@@ -15,7 +15,7 @@ from offload.discover.trace.introspection import (
     MARK,
     PREFIX,
 )
-from offload.rewrite.scopes import own_nodes
+from offload.rewrite.source.scopes import own_nodes
 
 N = TypeVar("N", bound=ast.AST)
 

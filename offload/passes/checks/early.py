@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from offload.analysis import flow
-from offload.analysis import inequalities as iq
-from offload.analysis.bounds import computable
-from offload.analysis.effects import effects
-from offload.analysis.facts import Facts
-from offload.analysis.trends import is_linear, trend, unit_slope
+from offload.analysis.integers import flow
+from offload.analysis.integers import inequalities as iq
+from offload.analysis.integers.bounds import computable
+from offload.analysis.integers.facts import Facts
+from offload.analysis.integers.monotonicity import is_linear, trend, unit_slope
+from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
+from offload.ir.editing import updated
 from offload.ir.expr import Expr, Op, Var
-from offload.passes.editing import updated
 
 FIRST, LAST = 1, -1
 

@@ -6,17 +6,17 @@ Any such guard is sound. The rest of this file is about not choosing one that or
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from offload.analysis import flow
-from offload.analysis import inequalities as iq
-from offload.analysis.bounds import as_condition, computable, eliminate
-from offload.analysis.effects import computed_in, effects, variables_of
-from offload.analysis.facts import Facts
-from offload.analysis.inequalities import Inequality
+from offload.analysis.integers import flow
+from offload.analysis.integers import inequalities as iq
+from offload.analysis.integers.bounds import as_condition, computable, eliminate
+from offload.analysis.integers.facts import Facts
+from offload.analysis.integers.inequalities import Inequality
+from offload.analysis.memory.effects import computed_in, effects, variables_of
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
+from offload.ir.editing import raising_branch
 from offload.ir.expr import Expr, Op, Poly, Var
 from offload.ir.types import Type
-from offload.passes.editing import raising_branch
 
 # A table that 16 bits index may well be this long; few arrays are known to be longer.
 _LONGEST_TABLE = 2**16

@@ -1,12 +1,12 @@
 """Makes the checks that stay in loops cheap, and says why they stay."""
 
-from offload.analysis.effects import computed_in
+from offload.analysis.memory.effects import computed_in
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
+from offload.ir.editing import hot_bodies, map_program, updated
 from offload.ir.expr import Op, Var
 from offload.ir.report import Report
 from offload.ir.types import Type
-from offload.passes.editing import hot_bodies, map_program, updated
 
 
 def merge_checks(program: ir.Program, report: Report) -> ir.Program:

@@ -4,18 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
-from offload.analysis import flow
-from offload.analysis import inequalities as iq
-from offload.analysis.bounds import computable
-from offload.analysis.effects import effects, variables_of
-from offload.analysis.facts import Facts
+from offload.analysis.integers import flow
+from offload.analysis.integers import inequalities as iq
+from offload.analysis.integers.bounds import computable
+from offload.analysis.integers.facts import Facts
+from offload.analysis.memory.effects import effects, variables_of
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
+from offload.ir.editing import in_branches, is_short, map_program, size
 from offload.ir.expr import Expr
 from offload.ir.report import Report
 from offload.passes.checks.early import raise_early, raise_early_throughout
 from offload.passes.checks.guards import Candidate, Guard, Nest
-from offload.passes.editing import in_branches, is_short, map_program, size
 
 # How often code may be copied: once for its whole nest, and once for an inner loop whose range comes from data.
 _MOST_COPIES = 2

@@ -12,7 +12,7 @@ from offload.passes.fuse.inline import absorb_operands, inline_producers
 from offload.passes.fuse.merge import merge_loops
 from offload.passes.fuse.rotate import rotate_buffers
 from offload.passes.fuse.scratch import privatise
-from offload.passes.simplify import simplify
+from offload.passes.simplify.simplifier import simplify
 
 # Subscripts are compared as expressions, so a stage that changes anything ends with a `simplify`. An unread array
 # may be all that keeps a scalar, and through it another array, alive; so those are dropped twice.

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from offload.analysis.aliasing import Aliasing
-from offload.analysis.effects import effects
-from offload.analysis.facts import Facts
+from offload.analysis.elements import whole_arrays
+from offload.analysis.integers.facts import Facts
+from offload.analysis.memory.aliasing import Aliasing
+from offload.analysis.memory.effects import effects
 from offload.errors import Span
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Expr, Var, ordered
 from offload.ir.report import Report
-from offload.passes.elements import whole_arrays
 from offload.passes.fuse.survey import Access, Survey, Varies, covered_axes, tells_apart, unclamped
-from offload.passes.lengths import equal_lengths
+from offload.passes.simplify.lengths import equal_lengths
 
 NO_TEMPORARY = "computed where it is used, with no temporary array"
 

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
-from offload.analysis import flow
-from offload.analysis.effects import effects
-from offload.analysis.facts import Facts
+from offload.analysis.integers import flow
+from offload.analysis.integers.facts import Facts
+from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
+from offload.ir.editing import raising_branch
 from offload.ir.expr import Const, Expr, Var
-from offload.passes.editing import raising_branch
 from offload.passes.fuse.context import Context, meet_only_in_step
 from offload.passes.fuse.survey import Access, Around, Survey, unclamped
 

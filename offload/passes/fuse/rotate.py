@@ -14,17 +14,17 @@ from functools import cache
 
 import numpy as np
 
-from offload.analysis.effects import effects, variables_of
+from offload.analysis import elements
+from offload.analysis.memory.effects import effects, variables_of
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
+from offload.ir.editing import map_hot_bodies
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import MAX_LENGTH, Type
-from offload.passes import elements
-from offload.passes.editing import map_hot_bodies
 from offload.passes.fuse.context import Context
 from offload.passes.fuse.inline import inline_producers, obstructing_stores
 from offload.passes.fuse.survey import perfect_nest, unclamped
-from offload.passes.registers import Promoter
+from offload.passes.scalar_replacement.mem2reg import Promoter
 
 # Marks the loops that copy borders. They touch different elements, and fusion leaves them apart from the real work.
 BORDER = ir.Hints(name="border")

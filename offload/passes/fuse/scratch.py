@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from offload.analysis.effects import effects
+from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.expr import Const

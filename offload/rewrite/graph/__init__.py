@@ -11,7 +11,7 @@ from offload.rewrite.graph.callees import Callee
 from offload.rewrite.graph.edges import node_of
 from offload.rewrite.graph.parts import Part, function_part
 from offload.rewrite.graph.statements import Library
-from offload.rewrite.source import source_of
+from offload.rewrite.source.definitions import source_of
 
 
 def parts_of(marked: Marked, samples: Mapping[str, object] | None = None) -> Part:

@@ -15,8 +15,8 @@ from offload.errors import CompileError
 from offload.ir.graph import Lines
 from offload.language.marks import Marked, Options
 from offload.rewrite.graph.ranks import subscripts
-from offload.rewrite.scopes import own_nodes, parameter_names
-from offload.rewrite.source import Source, source_of
+from offload.rewrite.source.definitions import Source, source_of
+from offload.rewrite.source.scopes import own_nodes, parameter_names
 
 UNKNOWN: Any = object()
 

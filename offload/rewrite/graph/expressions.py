@@ -25,7 +25,7 @@ from offload.rewrite.graph.footprints import (
     values_before,
 )
 from offload.rewrite.graph.ranks import dotted, rank_of, subscripts
-from offload.rewrite.scopes import parameter_names
+from offload.rewrite.source.scopes import parameter_names
 
 if TYPE_CHECKING:
     from offload.rewrite.graph.statements import Reader

@@ -11,7 +11,7 @@ from offload.rewrite.graph.callees import UNKNOWN, Callee, Namespace
 from offload.rewrite.graph.expressions import Step
 from offload.rewrite.graph.footprints import NOTHING, Footprint, Place, Places, accessed, not_fresh, sequence
 from offload.rewrite.graph.ranks import dotted, guess_ranks, rank_of
-from offload.rewrite.scopes import bound_names, parameter_names
+from offload.rewrite.source.scopes import bound_names, parameter_names
 
 Declared = tuple[Places | None, Places | None]
 

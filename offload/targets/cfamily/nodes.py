@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from offload.analysis.effects import communicates, pure
+from offload.analysis.memory.effects import communicates, pure
 from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Expr, Var

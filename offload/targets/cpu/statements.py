@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from offload.analysis.effects import pure
+from offload.analysis.memory.effects import pure
 from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Expr, Var

@@ -7,12 +7,12 @@ from functools import cache
 from offload.ir.nodes import Program
 from offload.ir.report import Report
 from offload.memory.resident import Resident
-from offload.targets import device
+from offload.targets import gpu
 from offload.targets.base import Executable
 from offload.targets.cuda.dialect import CUDA_C
-from offload.targets.device import forking
-from offload.targets.device.driver import Queue
-from offload.targets.device.nodes import Machine
+from offload.targets.gpu import forking
+from offload.targets.gpu.driver import Queue
+from offload.targets.gpu.nodes import Machine
 
 MACHINE = Machine("cuda", CUDA_C, warp=32, block=256, largest_block=512, bin_bytes=1 << 15, arena_bytes=1 << 30)
 
@@ -31,11 +31,11 @@ def _not_installed() -> str | None:
 
 
 def sources(program: Program, report: Report) -> dict[str, str]:
-    return device.sources(program, report, MACHINE.target)
+    return gpu.sources(program, report, MACHINE.target)
 
 
 def build(program: Program, report: Report) -> Executable:
-    return device.build_mixed(program, report, MACHINE.target)
+    return gpu.build_mixed(program, report, MACHINE.target)
 
 
 def open_queue(near: Resident | None) -> Queue:

@@ -6,7 +6,7 @@ from cuda.bindings import nvrtc
 
 from offload.cache import cached
 from offload.errors import TargetUnavailable
-from offload.targets.device.driver import BuildFailure
+from offload.targets.gpu.driver import BuildFailure
 
 _OPTIONS = ("--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true", "--disable-warnings")
 

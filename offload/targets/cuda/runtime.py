@@ -24,8 +24,8 @@ from offload.targets.cuda.graphs import Launch
 from offload.targets.cuda.launcher import Launcher
 from offload.targets.cuda.nvrtc import compile_cuda, why_too_old
 from offload.targets.cuda.side_streams import so_far
-from offload.targets.device import forking
-from offload.targets.device.driver import Limits, integer_code
+from offload.targets.gpu import forking
+from offload.targets.gpu.driver import Limits, integer_code
 
 # Of every GPU from Volta on: its static shared memory, and its parameters since CUDA 12.1.
 _LIMITS = Limits(shared_bytes=48 << 10, parameter_bytes=32_764)

@@ -12,12 +12,12 @@ from offload.ir.report import Report
 from offload.memory.resident import Resident
 from offload.targets import cpu, load, opencl
 from offload.targets.base import Executable
-from offload.targets.device import forking
-from offload.targets.device.nodes import Machine
 from offload.targets.fpga.dialect import INTEL_OPENCL
+from offload.targets.gpu import forking
+from offload.targets.gpu.nodes import Machine
 
 if TYPE_CHECKING:
-    from offload.targets.device.driver import Queue
+    from offload.targets.gpu.driver import Queue
 
 MACHINE = Machine("fpga", INTEL_OPENCL, warp=None, block=1, largest_block=1, bin_bytes=0, threaded=False)
 
@@ -53,9 +53,9 @@ def sources(program: Program, report: Report, default_target: str = MACHINE.targ
 
 def build(program: Program, report: Report, default_target: str = MACHINE.target) -> Executable:
     """Tasks run where their hints say, and the rest on `default_target`."""
-    from offload.targets.device.executable import DeviceExecutable
     from offload.targets.fpga.design import Design
     from offload.targets.fpga.devices import runner
+    from offload.targets.gpu.executable import DeviceExecutable
 
     chosen = runner()
     report.note(program.span, "hardware", f"the kernels run on the {chosen}")

@@ -6,15 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from offload.analysis.aliasing import Aliasing
+from offload.analysis.memory.aliasing import Aliasing
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Op, Var
 from offload.ir.types import Type
-from offload.rewrite.conversions import is_finite
-from offload.rewrite.library import narrow
+from offload.rewrite.core.conversions import is_finite
+from offload.rewrite.library.python import narrow
 from offload.targets.cfamily.support import unsigned
-from offload.targets.device.survey import accesses
+from offload.targets.gpu.survey import accesses
 
 # Scaled by more than this, a float32 may leave the normal range, or a subnormal one reach 1.
 _FURTHEST = 60

@@ -4,17 +4,17 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from offload.analysis.effects import effects
-from offload.analysis.facts import Facts
+from offload.analysis.integers.facts import Facts
+from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
+from offload.ir.editing import with_assignment, without_assignment
 from offload.ir.expr import Const, Expr, Var
-from offload.passes.editing import with_assignment, without_assignment
-from offload.targets.device import survey
 from offload.targets.fpga.kernels import Builder, can_fall_back, usual_path
 from offload.targets.fpga.memories import Arrays
 from offload.targets.fpga.nodes import FPGA, Attempt, Channel, Send
 from offload.targets.fpga.windows import Nest, Range, Window, locate, nest_of, windows_of
+from offload.targets.gpu import survey
 
 _DEPTH = 64
 

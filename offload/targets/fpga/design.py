@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import cached_property, partial
 from itertools import combinations
 
-from offload.analysis.aliasing import Aliasing
-from offload.analysis.effects import effects
+from offload.analysis.memory.aliasing import Aliasing
+from offload.analysis.memory.effects import effects
 from offload.errors import NOWHERE
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
@@ -18,15 +18,6 @@ from offload.targets.cfamily.dialect import Dialect
 from offload.targets.cfamily.names import Names
 from offload.targets.cfamily.nodes import Position
 from offload.targets.cfamily.printer import Promises, Source
-from offload.targets.device import prepare, requests
-from offload.targets.device.code import Code
-from offload.targets.device.driver import Queue, machine
-from offload.targets.device.nodes import STATE, WIDE, Circuit, Kernel
-from offload.targets.device.parameters import WORD
-from offload.targets.device.returns import return_after_loops
-from offload.targets.device.schedule import schedule
-from offload.targets.device.split import split
-from offload.targets.device.state import State
 from offload.targets.fpga import faults
 from offload.targets.fpga.fixed_point import scale_to_integers
 from offload.targets.fpga.intel import Part, intel_image
@@ -35,6 +26,15 @@ from offload.targets.fpga.mapping import map_to_kernels
 from offload.targets.fpga.nodes import FPGA, Channel, Dataflow, Launch, Port, Stage, Unit
 from offload.targets.fpga.pipelines import build_pipelines
 from offload.targets.fpga.stores import merge_stores
+from offload.targets.gpu import prepare, requests
+from offload.targets.gpu.code import Code
+from offload.targets.gpu.driver import Queue, machine
+from offload.targets.gpu.nodes import STATE, WIDE, Circuit, Kernel
+from offload.targets.gpu.parameters import WORD
+from offload.targets.gpu.returns import return_after_loops
+from offload.targets.gpu.schedule import schedule
+from offload.targets.gpu.split import split
+from offload.targets.gpu.state import State
 
 
 class Design:

@@ -11,7 +11,7 @@ import pyopencl as cl
 
 from offload.errors import TargetUnavailable
 from offload.targets.cpu import toolchain
-from offload.targets.device import forking
+from offload.targets.gpu import forking
 from offload.targets.opencl.runtime import usual_device
 
 IMAGE_VARIABLE = "OFFLOAD_FPGA_IMAGE"

@@ -8,7 +8,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from offload.analysis.effects import effects
+from offload.analysis.memory.effects import effects
 from offload.errors import NOWHERE
 from offload.ir import nodes as ir
 from offload.ir import ops, walk

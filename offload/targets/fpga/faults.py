@@ -6,13 +6,13 @@ last one reports the earliest: what later stages made of the zeros that it sent 
 
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
+from offload.ir.editing import with_assignment
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
-from offload.passes.editing import with_assignment
 from offload.targets.cfamily.support import unsigned
-from offload.targets.device.nodes import STATE
-from offload.targets.device.state import State
 from offload.targets.fpga.nodes import Attempt, Channel, Receive, Send, on_chip
+from offload.targets.gpu.nodes import STATE
+from offload.targets.gpu.state import State
 
 
 def _cell(number: int) -> tuple[ir.Array, tuple[Expr, ...]]:

@@ -16,13 +16,13 @@ from offload.ir import ops, walk
 from offload.ir.expr import Expr, Op, Var
 from offload.ir.report import Report
 from offload.ir.types import Type
-from offload.passes.narrow import narrow_integers
-from offload.passes.simplify import simplify
-from offload.targets.device.survey import accesses
+from offload.passes.simplify.simplifier import simplify
+from offload.passes.simplify.value_ranges import narrow_integers
 from offload.targets.fpga.conversions import convert_by_bits
 from offload.targets.fpga.memories import passed_around
 from offload.targets.fpga.scaled import Form, Scaled, Scaler
 from offload.targets.fpga.steps import Steps
+from offload.targets.gpu.survey import accesses
 
 # A form that has grown so often goes on in whole bits, until a cast stops it or it outgrows the mantissa.
 _EXACT_CHANGES = 3

@@ -4,19 +4,19 @@ import math
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
 
-from offload.analysis import flow
-from offload.analysis.effects import effects
-from offload.analysis.facts import Facts
+from offload.analysis.integers import flow
+from offload.analysis.integers.facts import Facts
+from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
+from offload.ir.editing import has_fallback, is_short, lets, size, trip_count, without_assignment
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
-from offload.passes.editing import has_fallback, is_short, lets, size, trip_count, without_assignment
-from offload.targets.device import survey
-from offload.targets.device.scratch import bound_allocations
 from offload.targets.fpga import memories
 from offload.targets.fpga.nodes import Memory, copies, is_rolled
 from offload.targets.fpga.windows import Nest, Sweep, Window, nest_of, windows_of
+from offload.targets.gpu import survey
+from offload.targets.gpu.scratch import bound_allocations
 
 # In statements: the most that a short loop is unrolled to, unasked.
 _UNROLLING_BUDGET = 200

@@ -8,24 +8,24 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from offload.analysis import flow
-from offload.analysis.effects import effects
-from offload.analysis.facts import Facts
+from offload.analysis.integers import flow
+from offload.analysis.integers.facts import Facts
+from offload.analysis.memory.effects import effects
 from offload.errors import CompileError, PerformanceWarning, Span
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
+from offload.ir.editing import has_fallback, with_assignment, without_assignment
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
 from offload.ir.types import Type
-from offload.passes.editing import has_fallback, with_assignment, without_assignment
-from offload.targets.device import survey
-from offload.targets.device.nodes import CPU, Circuit
-from offload.targets.device.scratch import bound_allocations
 from offload.targets.fpga import memories
 from offload.targets.fpga.dataflow import Chain, ChainFinder, stage_bodies
 from offload.targets.fpga.kernels import Builder, can_fall_back, inlined, usual_path
 from offload.targets.fpga.nodes import FPGA, Dataflow, Stage
 from offload.targets.fpga.windows import USUAL_LINE
+from offload.targets.gpu import survey
+from offload.targets.gpu.nodes import CPU, Circuit
+from offload.targets.gpu.scratch import bound_allocations
 
 
 def map_to_kernels(program: ir.Program, report: Report, target: str, channels: bool) -> ir.Program:

@@ -5,17 +5,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 
-from offload.analysis import bounds, flow
-from offload.analysis.aliasing import Aliasing
-from offload.analysis.effects import effects
-from offload.analysis.facts import Facts
+from offload.analysis.integers import bounds, flow
+from offload.analysis.integers.facts import Facts
+from offload.analysis.memory.aliasing import Aliasing
+from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.report import Report
 from offload.ir.types import Type
-from offload.targets.device.nodes import Scratch
 from offload.targets.fpga.nodes import Memory, copies, is_rolled, is_unrolled, on_chip
+from offload.targets.gpu.nodes import Scratch
 
 _MOST_ON_CHIP_BYTES = 1 << 18
 _MOST_TABLE_BYTES = 1 << 16

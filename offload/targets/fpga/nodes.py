@@ -3,14 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from offload.analysis.effects import communicates
+from offload.analysis.memory.effects import communicates
 from offload.ir import nodes as ir
 from offload.ir import ops
+from offload.ir.editing import trip_count
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
-from offload.passes.editing import trip_count
 from offload.targets.cfamily.nodes import Declare
-from offload.targets.device.nodes import Circuit
+from offload.targets.gpu.nodes import Circuit
 
 FPGA = "fpga"
 

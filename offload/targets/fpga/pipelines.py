@@ -3,21 +3,21 @@
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
-from offload.analysis import flow
-from offload.analysis.accesses import Accesses
-from offload.analysis.aliasing import Aliasing
-from offload.analysis.dependence import Dependences, Independent
-from offload.analysis.facts import Facts
+from offload.analysis.dependence.accesses import Accesses
+from offload.analysis.dependence.verdicts import Dependences, Independent
+from offload.analysis.integers import flow
+from offload.analysis.integers.facts import Facts
+from offload.analysis.memory.aliasing import Aliasing
 from offload.errors import NOWHERE
 from offload.ir import nodes as ir
 from offload.ir import walk
+from offload.ir.editing import without_assignment
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
-from offload.passes.editing import without_assignment
 from offload.targets.cfamily.nodes import Strided
-from offload.targets.device.nodes import Circuit
 from offload.targets.fpga import estimates, memories, sums
 from offload.targets.fpga.nodes import Memory, Pipeline, copies, is_rolled, is_unrolled
+from offload.targets.gpu.nodes import Circuit
 
 # Comparing accesses takes time that grows with the square of their number.
 _MOST_PAIRS = 200

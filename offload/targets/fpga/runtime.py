@@ -14,10 +14,10 @@ from offload.errors import TargetUnavailable
 from offload.ir.types import Type
 from offload.memory.buffers import Region
 from offload.targets.cfamily.printer import Source
-from offload.targets.device.driver import integer_code
 from offload.targets.fpga import devices
 from offload.targets.fpga.intel import Part
 from offload.targets.fpga.nodes import Unit
+from offload.targets.gpu.driver import integer_code
 from offload.targets.opencl.runtime import OpenCLQueue
 
 _ONE_WORK_ITEM = (1,), (1,)

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from offload.ir import nodes as ir
 from offload.ir import poly
 from offload.ir.expr import Expr, Op, Var
-from offload.targets.device.survey import trips
 from offload.targets.fpga.scaled import Scaler
+from offload.targets.gpu.survey import trips
 
 Interval = tuple[int, int]
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from offload.ir import nodes as ir
 from offload.ir import walk
+from offload.ir.editing import with_assignment, without_assignment
 from offload.ir.expr import Var
 from offload.ir.report import Report
-from offload.passes.editing import with_assignment, without_assignment
 
 
 def merge_stores(program: ir.Program, report: Report) -> ir.Program:

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 from offload.ir import nodes as ir
 from offload.ir import walk
+from offload.ir.editing import lets, without_assignment
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
-from offload.passes.editing import lets, without_assignment
-from offload.targets.device import reductions
-from offload.targets.device.nests import flatten, single
-from offload.targets.device.survey import is_notice
 from offload.targets.fpga.estimates import FLOAT_ADD
 from offload.targets.fpga.nodes import copies, is_rolled, is_unrolled
+from offload.targets.gpu import reductions
+from offload.targets.gpu.nests import flatten, single
+from offload.targets.gpu.survey import is_notice
 
 _MOST_PARTS = 64
 # So many terms are summed before they join the total, which keeps a long sum from drifting.

@@ -5,17 +5,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from offload.ir import nodes as ir
 from offload.ir import walk
+from offload.ir.editing import trip_count
 from offload.ir.expr import Expr, Var
 from offload.ir.types import Type
-from offload.passes.editing import trip_count
 from offload.targets.cfamily.dialect import Dialect
 from offload.targets.cfamily.names import Names
 from offload.targets.cfamily.support import Support
-from offload.targets.device.survey import trips
 from offload.targets.fpga.dialect import VENDOR_MATHS
 from offload.targets.fpga.nodes import Channel, Launch, Memory, Unit, is_rolled, is_unrolled
 from offload.targets.fpga.printer import HardwarePrinter, channel_names, channels_of, fits_int, signature
 from offload.targets.fpga.scaled import width
+from offload.targets.gpu.survey import trips
 
 _FLOATS = {Type.F32: "float", Type.F64: "double"}
 _TYPES = {type: _FLOATS.get(type, f"{type.value}_t") for type in Type if type.is_int or type.is_float}

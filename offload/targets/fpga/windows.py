@@ -8,15 +8,15 @@ import math
 from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
 
-from offload.analysis import flow
-from offload.analysis import inequalities as iq
-from offload.analysis.effects import effects
-from offload.analysis.facts import Facts
+from offload.analysis.integers import flow
+from offload.analysis.integers import inequalities as iq
+from offload.analysis.integers.facts import Facts
+from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
+from offload.ir.editing import lets, with_assignment, without_assignment
 from offload.ir.expr import Const, Expr, Op, Var
 from offload.ir.types import Type
-from offload.passes.editing import lets, with_assignment, without_assignment
 from offload.targets.fpga.memories import greatest
 from offload.targets.fpga.nodes import Channel, Memory, Receive, is_rolled, on_chip, unrolled_loop
 

@@ -7,11 +7,11 @@ from functools import cache
 from offload.ir.nodes import Program
 from offload.ir.report import Report
 from offload.memory.resident import Resident
-from offload.targets import device
+from offload.targets import gpu
 from offload.targets.base import Executable
-from offload.targets.device import forking
-from offload.targets.device.driver import Queue
-from offload.targets.device.nodes import Machine
+from offload.targets.gpu import forking
+from offload.targets.gpu.driver import Queue
+from offload.targets.gpu.nodes import Machine
 from offload.targets.opencl.dialect import OPENCL_C
 
 MACHINE = Machine("opencl", OPENCL_C, warp=None, block=256, largest_block=256, bin_bytes=1 << 14)
@@ -36,11 +36,11 @@ def _not_installed() -> str | None:
 
 
 def sources(program: Program, report: Report) -> dict[str, str]:
-    return device.sources(program, report, MACHINE.target)
+    return gpu.sources(program, report, MACHINE.target)
 
 
 def build(program: Program, report: Report) -> Executable:
-    return device.build_mixed(program, report, MACHINE.target)
+    return gpu.build_mixed(program, report, MACHINE.target)
 
 
 def open_queue(near: Resident | None) -> Queue:

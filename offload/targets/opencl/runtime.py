@@ -25,9 +25,9 @@ from offload.memory.buffers import Bytes, Region, View
 from offload.memory.resident import Resident
 from offload.memory.watching import Moment
 from offload.targets.cfamily.printer import Source
-from offload.targets.device import forking
-from offload.targets.device.driver import BuildFailure, Limits, integer_code
-from offload.targets.device.parameters import WORD, SourceWithTable
+from offload.targets.gpu import forking
+from offload.targets.gpu.driver import BuildFailure, Limits, integer_code
+from offload.targets.gpu.parameters import WORD, SourceWithTable
 from offload.targets.opencl.dialect import OPENCL_C, POCL_C
 
 # The host waits for the device after this many launches, so that Ctrl-C does not find a long backlog.

@@ -6,7 +6,7 @@ Lanes that part run one after another under masks. Whatever touches memory or ma
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from offload.analysis.effects import effects
+from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Expr, Op, Var

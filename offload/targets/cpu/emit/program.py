@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from offload.analysis.effects import effects
+from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.expr import Expr, Var, ordered
 from offload.ir.types import Type
-from offload.passes.probes import Timed
+from offload.passes.tasks.probes import Timed
 from offload.targets.cpu import blocks
 from offload.targets.cpu.cost import own_cost
 from offload.targets.cpu.emit.control import Control

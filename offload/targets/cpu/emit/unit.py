@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from offload.analysis.aliasing import Aliasing
-from offload.analysis.effects import effects
-from offload.analysis.liveness import live_buffers
+from offload.analysis.memory.aliasing import Aliasing
+from offload.analysis.memory.effects import effects
+from offload.analysis.memory.liveness import live_buffers
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.expr import Expr, Var, ordered

@@ -1,6 +1,6 @@
 """The values of expressions. Each is computed where it is first needed, and LLVM hoists it from there."""
 
-from offload.analysis.effects import effects
+from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Monomial, Op, Poly, Var

@@ -2,16 +2,16 @@
 
 from offload.ir.nodes import Program
 from offload.ir.report import Report
-from offload.passes.lengths import unify_lengths
 from offload.passes.pipeline import FOR_SIMD
+from offload.passes.simplify.lengths import unify_lengths
 from offload.targets.cpu.machine import Machine
-from offload.targets.cpu.schedule.bands import reduce_in_bands
+from offload.targets.cpu.schedule.column_reduction import reduce_in_bands
 from offload.targets.cpu.schedule.flatten import flatten_nests
 from offload.targets.cpu.schedule.interleave import interleave_private_arrays
 from offload.targets.cpu.schedule.lanes import LaneChooser
 from offload.targets.cpu.schedule.overlap import overlap_tasks
+from offload.targets.cpu.schedule.temporal_blocking import block_time_steps
 from offload.targets.cpu.schedule.threads import assign_threads
-from offload.targets.cpu.schedule.time_blocks import block_time_steps
 
 
 def schedule(program: Program, machine: Machine, report: Report) -> Program:

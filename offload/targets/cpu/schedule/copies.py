@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from offload.analysis.folds import identity
+from offload.analysis.reductions.folds import identity
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Expr, Var

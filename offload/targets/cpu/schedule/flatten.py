@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
+from offload.ir.editing import map_program
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
 from offload.ir.types import MAX_LENGTH, Type
-from offload.passes.editing import map_program
 from offload.targets.cpu.schedule.loops import is_independent, trips
 from offload.targets.cpu.variance import step_along
 

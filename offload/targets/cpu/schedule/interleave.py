@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from offload.analysis.aliasing import Aliasing
+from offload.analysis.memory.aliasing import Aliasing
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
+from offload.ir.editing import map_program
 from offload.ir.expr import Const, Expr
 from offload.ir.report import Report
-from offload.passes.editing import map_program
 from offload.targets.cpu.statements import LaneLoop
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from offload.analysis.effects import effects, variables_of
+from offload.analysis.memory.effects import effects, variables_of
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Op

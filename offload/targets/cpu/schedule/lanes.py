@@ -3,14 +3,14 @@
 from dataclasses import replace
 from functools import reduce
 
-from offload.analysis.aliasing import Aliasing
-from offload.analysis.effects import effects, variables_of
+from offload.analysis.memory.aliasing import Aliasing
+from offload.analysis.memory.effects import effects, variables_of
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
+from offload.ir.editing import has_fallback, in_branches, map_program
 from offload.ir.expr import Expr
 from offload.ir.report import Report
 from offload.ir.types import Type
-from offload.passes.editing import has_fallback, in_branches, map_program
 from offload.targets.cpu import tuning
 from offload.targets.cpu.machine import Machine
 from offload.targets.cpu.schedule.interleave import can_interleave, private_arrays

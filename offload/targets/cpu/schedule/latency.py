@@ -1,6 +1,6 @@
 """How long an iteration waits for the one before. Lanes share that wait, which is why they speed up a chain."""
 
-from offload.analysis.effects import effects
+from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.expr import Expr, Op, Var

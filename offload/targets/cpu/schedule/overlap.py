@@ -8,15 +8,15 @@ from collections.abc import Sequence, Set
 from dataclasses import replace
 from functools import partial, reduce
 
-from offload.analysis.aliasing import Aliasing
-from offload.analysis.effects import effects
+from offload.analysis.memory.aliasing import Aliasing
+from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
+from offload.ir.editing import hot_bodies, is_short, map_hot_bodies
 from offload.ir.expr import Const, Expr, Var, ordered
 from offload.ir.report import Report
 from offload.ir.types import Type
-from offload.passes.editing import hot_bodies, is_short, map_hot_bodies
-from offload.passes.siblings import Step, Together, plan
+from offload.passes.tasks.task_dependences import Step, Together, plan
 from offload.targets.cpu import tuning
 from offload.targets.cpu.schedule.loops import bind, counter, is_independent
 from offload.targets.cpu.schedule.work import Estimate, Work, estimate

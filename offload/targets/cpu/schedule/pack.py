@@ -7,8 +7,8 @@ for c in centres:                       for d in dims: panel[d] = points[i, d]
 
 from dataclasses import replace
 
-from offload.analysis.aliasing import Aliasing
-from offload.analysis.effects import effects
+from offload.analysis.memory.aliasing import Aliasing
+from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Var

@@ -7,7 +7,7 @@ length is a power of two is a subtree, and the result is the same however the lo
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from offload.analysis.effects import effects
+from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Var

@@ -1,7 +1,7 @@
 """How many lanes a loop gets, and how its last iterations run."""
 
-from offload.analysis.aliasing import Aliasing
-from offload.analysis.effects import effects
+from offload.analysis.memory.aliasing import Aliasing
+from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Op

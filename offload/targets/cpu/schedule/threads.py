@@ -5,14 +5,14 @@ How many threads and parts there are is decided when the loop starts, from an es
 
 from dataclasses import dataclass, replace
 
-from offload.analysis.aliasing import Aliasing
-from offload.analysis.effects import effects
+from offload.analysis.memory.aliasing import Aliasing
+from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
+from offload.ir.editing import map_program
 from offload.ir.expr import Const, Expr
 from offload.ir.report import Report
 from offload.ir.types import Type
-from offload.passes.editing import map_program
 from offload.targets.cpu import tuning
 from offload.targets.cpu.cost import own_cost
 from offload.targets.cpu.schedule.copies import Copies, Shared, affordable_seats, shared_arrays

@@ -11,8 +11,8 @@ lockstep: the copies read the same values, and then store the same values.
 
 from dataclasses import replace
 
-from offload.analysis.aliasing import Aliasing
-from offload.analysis.effects import effects
+from offload.analysis.memory.aliasing import Aliasing
+from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Expr, Var

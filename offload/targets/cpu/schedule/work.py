@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
+from offload.ir.editing import has_fallback
 from offload.ir.expr import Const, Expr
 from offload.ir.types import Type
-from offload.passes.editing import has_fallback
 from offload.targets.cpu import tuning
 from offload.targets.cpu.cost import own_cost
 from offload.targets.cpu.schedule.loops import trips

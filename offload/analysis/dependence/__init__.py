@@ -1,0 +1,1 @@
+"""Dependence analysis: whether, and at what distance, iterations touch the same memory."""

@@ -1,0 +1,62 @@
+"""Single array elements, for the passes that keep them in variables."""
+
+from collections.abc import Iterator
+
+from offload.analysis.integers.bounds import computable
+from offload.analysis.joins import all_statements
+from offload.analysis.memory.aliasing import Aliasing
+from offload.analysis.memory.effects import effects
+from offload.ir import nodes as ir
+from offload.ir import ops, walk
+from offload.ir.expr import Const, Expr
+
+Element = tuple[ir.Array, tuple[Expr, ...]]
+
+
+def may_overlap(aliasing: Aliasing, one: Element, other: Element) -> bool:
+    """Whether two elements, named at one place, may share memory."""
+    (array, index), (other_array, other_index) = one, other
+    if not aliasing.may_alias(array.buffer, other_array.buffer):
+        return False
+    if array != other_array or array.packed or array.overlaps_itself:
+        return True
+    return not any(a is not b and ops.eq(a, b) is ops.FALSE for a, b in zip(index, other_index))
+
+
+def differ(a: Expr, b: Expr) -> Expr:
+    return ops.ne(ops.bit_pattern(a), ops.bit_pattern(b))
+
+
+def conditions_to_exist(element: Element) -> Iterator[Expr]:
+    array, index = element
+    return (ops.and_(computable(i), ops.le(0, i), ops.lt(i, n)) for i, n in zip(index, array.shape))
+
+
+def always_accessed(loop: ir.For) -> dict[Element, bool]:
+    """The elements that the first iteration is sure to access, so that they exist, and whether it writes them."""
+    found: dict[Element, bool] = {}
+    checked = False
+    for stmt in loop.body:
+        if isinstance(stmt, ir.Access):
+            element = stmt.array, stmt.index
+            if element in found or not checked:
+                found[element] = found.get(element, False) or isinstance(stmt, ir.Store)
+        elif effects(stmt).leaves:
+            break
+        else:
+            checked |= effects(stmt).checks
+    return found
+
+
+def loads_if(condition: Expr, loads: list[ir.Load]) -> ir.Body:
+    """The loads, made only under the condition. Their variables are zero otherwise."""
+    results = tuple(load.var for load in loads)
+    copies, change = walk.clone(tuple(loads))
+    loaded, zeros = tuple(map(change, results)), tuple(Const(0, var.type) for var in results)
+    branch = ir.If(condition, (*copies, ir.Assign(results, loaded)), (ir.Assign(results, zeros),), results)
+    return (branch,) if loads else ()
+
+
+def whole_arrays(program: ir.Program) -> set[ir.Array]:
+    """Those that may be read early. Any other may be a reshape that will fail, or a variable that was never set."""
+    return {*program.arrays, *(stmt.array for stmt in all_statements(program) if isinstance(stmt, ir.Alloc))}

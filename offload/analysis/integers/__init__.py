@@ -1,0 +1,1 @@
+"""What can be proven about integers: facts, bounds and linear systems."""

@@ -1,0 +1,1 @@
+"""What statements do to memory: aliasing, effects and liveness."""

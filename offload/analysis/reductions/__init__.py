@@ -1,0 +1,1 @@
+"""Recognising reductions, in variables and in array elements."""

@@ -1,0 +1,1 @@
+"""Automatic parallelisation: deciding, for each loop, whether its iterations may run in any order."""

@@ -1,0 +1,244 @@
+"""Decides for every loop whether its iterations may run in any order, and tells the user why."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+from offload.analysis.dependence.accesses import Accesses
+from offload.analysis.dependence.verdicts import Dependences, Dependent
+from offload.analysis.elements import whole_arrays
+from offload.analysis.floats import FloatBounds
+from offload.analysis.integers import flow
+from offload.analysis.integers.facts import Facts
+from offload.analysis.memory.aliasing import Aliasing
+from offload.analysis.memory.effects import effects, variables_of
+from offload.analysis.reductions.recognition import Obstacle, continuations, reductions
+from offload.errors import Span
+from offload.ir import nodes as ir
+from offload.ir import ops, walk
+from offload.ir.editing import has_fallback, in_branches, updated
+from offload.ir.expr import Expr, Var
+from offload.ir.report import Report
+from offload.passes.borders import with_borders
+from offload.passes.parallelise import diagnostics
+from offload.passes.parallelise.plans import Plan, interior
+from offload.passes.parallelise.positions import with_reductions
+from offload.passes.parallelise.ranges import guard_ranges, is_in_a_matrix_product, is_reach
+from offload.passes.parallelise.shifts import with_exact_shifts
+from offload.passes.parallelise.versions import Version, in_phases, versions, with_updates
+from offload.passes.parallelise.zeros import tying, without_ties
+from offload.passes.scalar_replacement.element_reductions import accumulates_sometimes, hold_cells
+from offload.passes.tasks.task_dependences import roots
+
+# Each guard doubles the code under it, so only so many may be nested.
+_MOST_NESTED_GUARDS = 2
+
+
+def parallelise(program: ir.Program, report: Report) -> ir.Program:
+    """Make each `For` sequential or independent, or both with a test to choose. Raises `RaceError`."""
+    decider, facts = _Decider(program, report), Facts.of(program)
+    # Any loop may call a function.
+    functions = tuple(updated(f, body=decider.body(f.body, facts, _Place(nested=True))) for f in program.functions)
+    return updated(program, body=decider.body(program.body, facts, _Place()), functions=functions)
+
+
+@dataclass(frozen=True)
+class _Hoisted:
+    """The guards of a nest's inner loops that can be tested before it; None if those loops must do without."""
+
+    inside: frozenset[Var]
+    guards: list[Expr] | None
+
+
+@dataclass(frozen=True)
+class _Steps:
+    """The outermost loop that runs in order, and the inspectors of loops within that can run once, before it."""
+
+    loop: ir.For | ir.Loop
+    inspections: list[ir.Stmt]
+
+
+@dataclass(frozen=True)
+class _Place:
+    nested: bool = False  # inside an independent loop
+    indices: tuple[Var, ...] = ()  # those of the independent loops round it
+    cold: bool = False  # in a copy that runs only if a likely condition fails
+    guards: int = 0  # how many guards stand round it
+    settled: frozenset[Span] = frozenset()  # the source loops that a level further out speaks for
+    regrouped: frozenset[Var] = frozenset()  # carried by inner loops, as parts of a float reduction further out
+    hoisted: _Hoisted | None = None
+    steps: _Steps | None = None
+
+
+class _Decider:
+    def __init__(self, program: ir.Program, report: Report) -> None:
+        self._program = program
+        self._speaker = diagnostics.Speaker(report)
+        self._floats = FloatBounds(program)
+
+    @cached_property
+    def _aliasing(self) -> Aliasing:
+        return Aliasing(self._program)
+
+    def body(self, body: ir.Body, facts: Facts, place: _Place) -> ir.Body:
+        if not effects(body).loops:
+            return body
+        return tuple(new for stmt, known in flow.along(facts, body) for new in self._statement(stmt, known, place))
+
+    def _statement(self, stmt: ir.Stmt, facts: Facts, place: _Place) -> ir.Body:
+        match stmt:
+            case ir.For() if stmt.order is not ir.Order.INDEPENDENT:
+                return self._loop(stmt, facts, place)
+            case ir.Loop():
+                return self._repeated(stmt, facts, place)
+            case ir.If(condition, then, orelse) if has_fallback(stmt):
+                # The cold copy does not assume the opposite, so that it gets the verdicts of the source as written.
+                then = self.body(then, facts.assume(condition), place)
+                return (updated(stmt, then=then, orelse=self.body(orelse, facts, replace(place, cold=True))),)
+        return (self._inside(stmt, facts, replace(place, nested=True) if isinstance(stmt, ir.For) else place),)
+
+    def _inside(self, stmt: walk.S, facts: Facts, place: _Place) -> walk.S:
+        if not effects(stmt).loops:
+            return stmt
+        return flow.map_bodies(facts, stmt, lambda known, body: self.body(body, known, place))
+
+    def _repeated(self, loop: ir.For | ir.Loop, facts: Facts, place: _Place) -> ir.Body:
+        steps = _Steps(loop, [])
+        done = self._inside(loop, facts, replace(place, steps=place.steps or steps))
+        return *steps.inspections, done
+
+    def _inspection(self, body: ir.Body, place: _Place) -> ir.Body:
+        """What must run here of an inspector's statements: none, if every step would get the same answer."""
+        if place.steps is None or effects(place.steps.loop).host:
+            return body
+        if not walk.free_vars(body).isdisjoint(variables_of(place.steps.loop)):
+            return body
+        tables = set(effects(body).reads).difference(effects(body).writes)
+        written = roots(effects(place.steps.loop).writes, self._aliasing)
+        if not tables <= whole_arrays(self._program) or not written.isdisjoint(roots(tables, self._aliasing)):
+            return body
+        place.steps.inspections.extend(body)
+        return ()
+
+    def _loop(self, loop: ir.For, facts: Facts, place: _Place, splits: bool = True) -> ir.Body:
+        loop = updated(loop, reorder=loop.reorder or loop.order is not ir.Order.SEQUENTIAL)
+        accesses = Accesses(loop, self._aliasing)
+        if (loop.order is ir.Order.CLAIMED or place.nested) and (checked := with_exact_shifts(accesses)):
+            loop, accesses = checked, Accesses(checked, self._aliasing)
+        dependences = Dependences(accesses, facts)
+        obstacle = self._control_obstacle(loop)
+        worth_holding = not obstacle and (
+            loop.order is not ir.Order.SEQUENTIAL or not place.nested or accumulates_sometimes(loop)
+        )
+        if worth_holding and (held := hold_cells(dependences)):
+            return *held.before, *self._loop(held.loop, facts, place, splits), *held.after
+        carried = obstacle or reductions(loop, accesses.unchanged, place.regrouped)
+        if isinstance(carried, Obstacle) and loop.order is not ir.Order.CLAIMED:
+            return self._in_order(loop, facts, place, carried)
+        ways, plan = versions(dependences, place.nested, frugal=place.cold or place.guards >= _MOST_NESTED_GUARDS)
+        for conflict in plan.conflicts if loop.order is ir.Order.CLAIMED else ():
+            if isinstance(conflict, Dependent):
+                raise diagnostics.race(loop, conflict)
+        if isinstance(carried, Obstacle):
+            return self._in_order(loop, facts, place, carried)
+        if splits and not plan.is_unconditional and (inner := interior(dependences)):
+            return self._without_its_ends(loop, inner, facts, place)
+        unguarded = [found for found in carried if not place.regrouped.issuperset(found.vars)]
+        if ways and (guarded := guard_ranges(accesses, unguarded, self._floats, not (place.nested or place.steps))):
+            if isinstance(guarded, Obstacle):
+                return self._in_order(loop, facts, place, guarded)
+            if is_in_a_matrix_product(loop, place.indices):
+                reason = Obstacle("that needs no test for overflow, so the loops round it can be tiled", "", loop.span)
+                return self._in_order(loop, facts, replace(place, settled=place.settled | {loop.span}), reason)
+            self._speaker.guarded(loop)
+            exempt = replace(place, regrouped=place.regrouped | guarded.exempt)
+            return *self._loop(guarded.loop, facts, exempt, splits=False), *guarded.after
+        if ways:
+            plan = replace(plan, ties=tying(loop, ways[-1]))
+            ways = [exact for way in ways if (exact := without_ties(accesses, way))]
+
+        def prepare(version: Version) -> ir.For | None:
+            return with_reductions(with_updates(loop, version), carried, accesses.unchanged)
+
+        parallel = [(way, ready) for way in ways if (ready := prepare(way))]
+        if len(parallel) < len(ways):
+            return self._in_order(loop, facts, place, diagnostics.untraceable(loop))
+        if ways and not place.cold:
+            self._speaker.parallel(loop, [found for found in carried if not is_reach(found)], ways[0])
+        return self._versioned(loop, parallel, facts, place, plan)
+
+    def _without_its_ends(self, loop: ir.For, inner: ir.For, facts: Facts, place: _Place) -> ir.Body:
+        def end(part: ir.For) -> ir.For:
+            return self._inside(replace(part, order=ir.Order.SEQUENTIAL), facts, replace(place, cold=True))
+
+        self._speaker.ends_apart(loop)
+        usable = ops.lt(loop.start, loop.stop)
+        middle = partial(self._loop, facts=facts.assume(usable), place=place, splits=False)
+        return with_borders(loop, inner.start, inner.stop, usable, end, middle)
+
+    def _versioned(
+        self, loop: ir.For, ways: list[tuple[Version, ir.For]], facts: Facts, place: _Place, plan: Plan
+    ) -> ir.Body:
+        """The first of the ways that applies, or else the loop in order."""
+        if not ways:
+            return self._in_order(loop, facts, place, diagnostics.obstacle(loop, plan))
+        (version, parallel), others = ways[0], ways[1:]
+        only_guarded = version.guards and not version.inspector
+        if place.hoisted and only_guarded and version.condition.free.isdisjoint(place.hoisted.inside):
+            if place.hoisted.guards is None:
+                return self._versioned(loop, others, facts, place, plan)
+            place.hoisted.guards.extend(version.guards)
+        elif not version.is_certain:
+            place = replace(place, guards=place.guards + 1)
+            first = self._in_parallel(loop, parallel, version, facts, place)
+            second = self._versioned(loop, others, facts, replace(place, cold=True), plan)
+            prelude = self._inspection(version.inspector.body, place) if version.inspector else ()
+            return *prelude, in_branches(loop, ops.apply("likely", version.condition), first, second)
+        return self._in_parallel(loop, parallel, version, facts, place)
+
+    def _control_obstacle(self, loop: ir.For) -> Obstacle | None:
+        if effects(loop).leaves:
+            jump = next(s for s in walk.statements(loop.body) if not s.BODIES and _leaves(s, loop))
+            if walk.raises(jump):
+                advice = "use parallel_loop, if it does not matter what has been written when it raises"
+                return Obstacle("it may raise, and later iterations must not have run by then", advice, jump.span)
+            return Obstacle("it may stop early", "run to the end, and keep what you look for in a reduction", jump.span)
+        calls_host = any(effects(function.body).host for function in self._program.functions)
+        for stmt in walk.statements(loop.body):
+            if isinstance(stmt, ir.Host) or (calls_host and isinstance(stmt, ir.Call)):
+                callee = f"`{stmt.routine.name}`" if isinstance(stmt, ir.Host) else "a helper"
+                return Obstacle(
+                    f"it calls Python, for {callee}", "move the call to before or after the loop", stmt.span
+                )
+            if isinstance(stmt, ir.Task) and stmt.target and loop.order is ir.Order.SEQUENTIAL:
+                return Obstacle("it holds a task with a target of its own", "", stmt.span)
+        return None
+
+    def _in_order(self, loop: ir.For, facts: Facts, place: _Place, obstacle: Obstacle) -> ir.Body:
+        notice = self._speaker.sequential(loop, obstacle, place.cold, warn=loop.span not in place.settled)
+        if loop.order is ir.Order.CLAIMED:
+            place = replace(place, settled=place.settled | {loop.span})
+        in_order = self._repeated(updated(loop, order=ir.Order.SEQUENTIAL), facts, place)
+        return in_order if place.nested else (*notice, *in_order)
+
+    def _in_parallel(self, source: ir.For, loop: ir.For, version: Version, facts: Facts, place: _Place) -> ir.Body:
+        """The loop as an independent one. The guards of loops within go before it, which keeps the nest whole."""
+        facts = facts.assume(*version.guards)
+        inner = replace(place, nested=True, settled=place.settled | {loop.span}, regrouped=continuations(loop))
+        inner = replace(inner, indices=(*place.indices, loop.index))
+
+        def nest(place: _Place) -> ir.Body:
+            done = self._inside(replace(loop, order=ir.Order.INDEPENDENT), facts, place)
+            return (done if version.pivot is None else in_phases(done, version.pivot),)
+
+        if place.hoisted or not effects(loop.body).loops:
+            return nest(inner)
+        inside, guards = frozenset(walk.defined_in([loop])), list[Expr]()
+        hopeful = nest(replace(inner, hoisted=_Hoisted(inside, guards)))
+        if not guards:
+            return hopeful
+        wary = nest(replace(inner, hoisted=_Hoisted(inside, None), cold=True))
+        return (in_branches(source, ops.apply("likely", ops.and_(*dict.fromkeys(guards))), hopeful, wary),)
+
+
+def _leaves(stmt: ir.Stmt, loop: ir.For) -> bool:
+    return effects(stmt).returns or (isinstance(stmt, ir.Exit) and stmt.label in effects(loop).exits)

@@ -1,0 +1,57 @@
+"""Finds, before a parallel loop starts, the most that its private arrays will need where data decide their sizes."""
+
+from dataclasses import dataclass
+
+from offload.analysis.memory.aliasing import Aliasing
+from offload.analysis.memory.effects import effects, variables_of
+from offload.ir import nodes as ir
+from offload.ir import ops, walk
+from offload.ir.expr import Expr, Var
+from offload.ir.types import MAX_LENGTH, Type
+
+
+@dataclass(frozen=True)
+class Measured:
+    """After `loop`, each of the lengths in `longest` is at most its variable. It raises only what the source would."""
+
+    loop: ir.For
+    longest: dict[Expr, Var]
+
+
+def measure(loop: ir.For, aliasing: Aliasing) -> Measured | None:
+    """For the arrays that every iteration makes, with lengths from arrays that the loop leaves alone."""
+    inside, written = variables_of(loop), effects(loop).writes
+    known, steps, lengths, needed = {loop.index}, list[ir.Stmt](), dict[Expr, None](), 0
+    for stmt in loop.body:
+        is_known = walk.free_vars([stmt]) & inside <= known
+        if isinstance(stmt, ir.Alloc) and is_known:
+            lengths.update((length, None) for length in stmt.array.shape if length.free & inside - {loop.index})
+            needed = len(steps)
+        elif (
+            is_known
+            and _is_simple(stmt)
+            and not any(aliasing.may_touch(a.buffer, written) for a in effects(stmt).reads)
+        ):
+            steps.append(stmt)
+            known.update(walk.defines(stmt))
+        elif effects(stmt).leaves or (effects(stmt).checks and not isinstance(stmt, ir.For)):
+            break
+    if not lengths:
+        return None
+    longest = tuple(Var("longest", Type.I64, 0, MAX_LENGTH) for _ in lengths)
+    longer = tuple(ops.maximum(var, ops.minimum(length, MAX_LENGTH)) for var, length in zip(longest, lengths))
+    reductions = tuple(
+        ir.Reduction((var,), (ops.ZERO,), (other := var.fresh(),), (ops.maximum(var, other),)) for var in longest
+    )
+    body = (*steps[:needed], ir.Assign(longest, longer))
+    zeros, order = (ops.ZERO,) * len(longest), ir.Order.INDEPENDENT
+    every = ir.For(
+        loop.index, loop.start, loop.stop, body, longest, zeros, order, reductions=reductions, span=loop.span
+    )
+    copy, _ = walk.copy_of(every)
+    return Measured(copy, dict(zip(lengths, copy.carried)))
+
+
+def _is_simple(stmt: ir.Stmt) -> bool:
+    done = effects(stmt)
+    return not (isinstance(stmt, ir.Assign) or done.writes or done.loops or done.allocates or done.leaves or done.host)

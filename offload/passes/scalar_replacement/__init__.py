@@ -1,0 +1,1 @@
+"""Scalar replacement: keeping array elements in variables."""

@@ -1,0 +1,30 @@
+"""One name for the lengths that are equal on every call, so that rows and strides match."""
+
+from offload.ir import nodes as ir
+from offload.ir import walk
+from offload.ir.editing import map_program
+from offload.ir.expr import Expr, Op, Var, ordered
+from offload.ir.report import Report
+from offload.ir.types import Type
+
+
+def equal_lengths(program: ir.Program) -> dict[Expr, Expr]:
+    groups: dict[Expr, set[Var]] = {}
+    for assumption in program.assumptions:
+        match assumption:
+            case Op("eq", (Var() as a, Var() as b)) if a.type is Type.I64:
+                group = groups.get(a, {a}) | groups.get(b, {b})
+                groups.update(dict.fromkeys(group, group))
+    return {var: ordered(group)[0] for var, group in groups.items()}
+
+
+def unify_lengths(program: ir.Program, report: Report) -> ir.Program:
+    rename = walk.Substitution(equal_lengths(program))
+    if not rename.mapping:
+        return program
+
+    def change(stmt: ir.Stmt) -> ir.Stmt:
+        # Python gets the caller's own array only under the program's spelling of it.
+        return stmt if isinstance(stmt, ir.Host | ir.Return) else walk.map_exprs(stmt, rename)
+
+    return map_program(program, lambda body: walk.rewrite(body, change))

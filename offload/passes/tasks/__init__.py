@@ -1,0 +1,1 @@
+"""Tasks: their declarations, the dependences among them, and cutting a program at them."""

@@ -1,0 +1,37 @@
+"""A `@host` function may reach arrays that it is not given, so no access of them may move across it.
+
+Those are the program's own arrays, and any new one that a host function gets, as it may keep it.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from offload.analysis.memory.aliasing import Aliasing
+from offload.ir import nodes as ir
+from offload.ir import walk
+from offload.ir.editing import map_program
+from offload.ir.report import Report
+from offload.passes.tasks.task_dependences import roots
+
+
+def expose_arrays(program: ir.Program, report: Report) -> ir.Program:
+    """Follows `check_declarations`, which holds a task only to what its host nodes are given."""
+    bodies = program.body, *(function.body for function in program.functions)
+    hosts = [
+        stmt for body in bodies for stmt in walk.statements(body) if isinstance(stmt, ir.Host) and stmt.routine.reach
+    ]
+    if not hosts:
+        return program
+    given = roots((x for stmt in hosts for x in stmt.operands if isinstance(x, ir.Array)), Aliasing(program))
+
+    def exposing(body: ir.Body, arrays: tuple[ir.Array, ...]) -> Iterator[ir.Stmt]:
+        for stmt in body:
+            if isinstance(stmt, ir.Alloc) and stmt.array.buffer in given:
+                arrays = (*arrays, stmt.array)
+            if isinstance(stmt, ir.Host) and stmt.routine.reach:
+                yield replace(stmt, exposed=(*stmt.exposed, *arrays))
+            else:
+                yield walk.map_bodies(stmt, partial(exposing, arrays=arrays))
+
+    return map_program(program, lambda body: tuple(exposing(body, program.arrays)))

@@ -1,0 +1,1 @@
+"""Whole-array operations as loops, with NumPy's broadcasting, promotion and memory order."""

@@ -1,0 +1,179 @@
+"""Describing the arrays of a call: their layouts, and which of them overlap."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache, partial
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from offload.ir import nodes as ir
+from offload.ir import poly
+from offload.ir.expr import Const, Expr, Var
+from offload.ir.types import MAX_LENGTH, Type
+from offload.memory.resident import AnyArray, Resident, address, extent, is_writable
+from offload.rewrite.boundary.file_maps import mapped_twice
+from offload.rewrite.core.binding import Binding, Ref
+from offload.rewrite.core.strides import Nested
+
+# C_CONTIGUOUS, ALIGNED and WRITEABLE, as `ndarray.flags.num` has them.
+_USUAL_FLAGS = 0x501
+_THIN, _LARGE = 4, 4096
+_OVERLAP_EFFORT = 10_000
+
+
+class Layout(NamedTuple):
+    dtype: np.dtype[Any]
+    rank: int
+    order: str  # "C" or "F" if dense, "rows" or "columns" if that axis is dense, else "any"
+    # From the longest stride to the shortest.
+    axes: tuple[int, ...]
+    packed: bool
+    overlaps_itself: bool
+    writable: bool
+    device: str | None
+    # The length of the last axis of a large, dense array of points or pixels; else None.
+    width: int | None
+
+
+class Sharing(NamedTuple):
+    """The first array that this one overlaps, the first that it equals, and whether it is misaligned to them."""
+
+    group: int
+    twin: int
+    packed: bool
+
+
+def _unit(dtype: np.dtype[Any]) -> int:
+    return 1 if dtype.kind == "V" else Type.of(dtype).size
+
+
+def layout(array: AnyArray) -> Layout:
+    device = array.target if isinstance(array, Resident) else None
+    return _layout(array.dtype, array.shape, array.strides, address(array) % 8, is_writable(array), device)
+
+
+@lru_cache(maxsize=256)
+def _layout(
+    dtype: np.dtype[Any],
+    shape: tuple[int, ...],
+    strides: tuple[int, ...],
+    start: int,
+    writable: bool,
+    device: str | None,
+) -> Layout:
+    if max(math.prod(shape), *shape, 0) > MAX_LENGTH:
+        raise OverflowError(f"offload takes arrays of at most 2**{MAX_LENGTH.bit_length() - 1} elements")
+    itemsize, unit = dtype.itemsize, _unit(dtype)
+    axes = [(stride, n) for stride, n in zip(strides, shape) if n > 1 and 0 not in shape]
+    if _is_dense(axes[::-1], itemsize) or _is_dense(axes, itemsize):
+        order = "C" if _is_dense(axes[::-1], itemsize) else "F"
+    else:
+        order = "rows" if strides[-1] == itemsize else "columns" if strides[0] == itemsize else "any"
+    packed = dtype.kind == "V" or any(n % unit for n in (start, *(stride for stride, _ in axes)))
+    reach, overlaps = itemsize, False
+    for stride, n in sorted((abs(stride), n) for stride, n in axes):
+        overlaps, reach = overlaps or stride < reach, reach + stride * (n - 1)
+    thin = order == "C" and len(shape) > 1 and 1 < shape[-1] <= _THIN and math.prod(shape) >= _LARGE
+    width = shape[-1] if thin else None
+    nested = _by_stride(shape, strides, order)
+    return Layout(dtype, len(shape), order, nested, packed, overlaps, writable, device, width)
+
+
+def _by_stride(shape: Sequence[int], strides: Sequence[int], order: str) -> tuple[int, ...]:
+    """An axis of length 1 may stand anywhere, so it keeps its place."""
+    axes = range(len(shape))
+    if order in ("C", "F"):
+        return tuple(axes if order == "C" else axes[::-1])
+    moving = iter(sorted((axis for axis in axes if shape[axis] > 1), key=lambda axis: -abs(strides[axis])))
+    return tuple(next(moving) if shape[axis] > 1 else axis for axis in axes)
+
+
+def _is_dense(fastest_first: Sequence[tuple[int, int]], expected: int) -> bool:
+    for stride, n in fastest_first:
+        if stride != expected:
+            return False
+        expected *= n
+    return True
+
+
+def guard_layout(binding: Binding, ref: Ref) -> Layout:
+    found = layout(ref.value)
+    if type(ref.value) is np.ndarray and ref.value.flags.num & _USUAL_FLAGS == _USUAL_FLAGS:
+        test = "{0}.dtype == {1} and {0}.ndim == {2} and {0}.flags.num & {3} == {3}"
+        binding.guard(test, ref, found.dtype, found.rank, _USUAL_FLAGS)
+        if found.width:
+            binding.guard("{}.shape[-1] == {}", ref, found.width)
+        elif found.rank > 1:
+            binding.guard("{0}.size < {1} or not 1 < {0}.shape[-1] <= {2}", ref, _LARGE, _THIN)
+    else:
+        binding.guard("{}({}) == {}", layout, ref, found)
+    return found
+
+
+def describe_array(binding: Binding, ref: Ref, name: str, found: Layout, shared: Expr | None, packed: bool) -> ir.Array:
+    """The parameter for an array. `shared` is the buffer that it has in common with others."""
+    dtype, packed = found.dtype, packed or found.packed
+    type = Type.U8 if dtype.kind == "V" else Type.of(dtype)
+    element = Const(dtype.itemsize // (1 if packed else type.size))
+    shape: list[Expr] = []
+    for axis in range(found.rank):
+        shape.append(length := Var(f"{name}_n{axis}", Type.I64, 0, MAX_LENGTH))
+        binding.define(length, partial(binding.read, "{}.shape[{}]", ref, axis))
+    if found.width:
+        shape[-1] = Const(found.width)
+    strides: list[Expr] = [Nested(f"{name}_s{k}", found.axes.index(k)) for k in range(found.rank)]
+    if found.order in ("C", "F"):
+        faster = (shape[axis + 1 :] if found.order == "C" else shape[:axis] for axis in range(found.rank))
+        strides = [poly.product(element, *lengths) for lengths in faster]
+    elif found.order != "any":
+        strides[-1 if found.order == "rows" else 0] = element
+    for axis, stride in enumerate(strides):
+        if isinstance(stride, Nested):
+            binding.define(stride, partial(binding.read, "{}.strides[{}] // {}", ref, axis, 1 if packed else type.size))
+    if dtype.kind in "cV":
+        shape, strides = [*shape, element], [*strides, Const(1)]
+    buffer = shared or Var(name, Type.BUFFER)
+    offset = Var(f"{name}_offset", Type.I64, -MAX_LENGTH, MAX_LENGTH) if shared else Const(0)
+    return ir.Array(name, type, dtype, buffer, offset, tuple(shape), tuple(strides), packed, found.overlaps_itself)
+
+
+def _overlap(a: AnyArray, b: AnyArray) -> bool:
+    if isinstance(a, Resident) or isinstance(b, Resident):
+        if getattr(a, "target", None) != getattr(b, "target", None) or 0 in a.shape or 0 in b.shape:
+            return False
+        (a_low, a_high), (b_low, b_high) = extent(a), extent(b)
+        return a_low < b_high and b_low < a_high
+    try:
+        return bool(np.shares_memory(a, b, max_work=_OVERLAP_EFFORT))  # type: ignore[arg-type, unused-ignore]
+    except np.exceptions.TooHardError:
+        return True
+
+
+def sharing(*arrays: AnyArray) -> dict[int, Sharing]:
+    """How the arrays that overlap others do so, by position."""
+    group = list(range(len(arrays)))
+    for i, j in combinations(range(len(arrays)), 2):
+        if group[i] != group[j] and _overlap(arrays[i], arrays[j]):
+            group = [min(group[i], group[j]) if g in (group[i], group[j]) else g for g in group]
+    found = {}
+    for k, first in enumerate(group):
+        members = [j for j, g in enumerate(group) if g == first]
+        if len(members) > 1:
+            keys = [(address(arrays[j]), arrays[j].shape, arrays[j].strides, layout(arrays[j])) for j in members]
+            mixed = len({_unit(arrays[j].dtype) for j in members}) > 1 or any(key[3].packed for key in keys)
+            found[k] = Sharing(first, members[keys.index(keys[members.index(k)])], mixed)
+    return found
+
+
+def guard_sharing(binding: Binding, refs: Sequence[Ref], expected: dict[int, Sharing]) -> None:
+    if len(refs) < 2:
+        return
+    slots = [f"{{{k + 3}}}" for k in range(len(refs))]
+    test = "{{0}}({0}) == {{1}} and not {{2}}({0})".format(", ".join(slots))
+    if not expected and not any(isinstance(ref.value, Resident) for ref in refs):
+        # Distinct arrays that own their memory need no closer look.
+        owners = " and ".join(f"{slot}.flags.owndata" for slot in slots)
+        test = f"{owners} and len({{{{{', '.join(f'id({slot})' for slot in slots)}}}}}) == {len(refs)} or {test}"
+    binding.guard(test, sharing, expected, mapped_twice, *refs)

@@ -1,0 +1,1 @@
+"""Calls: inlined helpers, recursion and host nodes."""

@@ -1,0 +1,201 @@
+"""The forms that a host node's result may take, and those of a location that it changes."""
+
+import ast
+import inspect
+import types
+import typing
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from enum import Enum, Flag
+from typing import Any, cast
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from offload.ir import nodes as ir
+from offload.memory.resident import address
+from offload.rewrite.boundary.columns import NUMBER_TYPES
+from offload.rewrite.boundary.locations import Leniency, Location
+from offload.rewrite.calls import replies
+from offload.rewrite.calls.reach import Assignments, returns_a_value
+from offload.rewrite.calls.replies import Form
+from offload.rewrite.context import Context
+from offload.rewrite.core.binding import same
+from offload.rewrite.core.values import NONE, UNBOUND, Choice, Constant, Scalar, Tuple, Value, View, class_of, contents
+from offload.rewrite.objects.exports import fresh_like
+
+# Ordinary code passes freely from one type of a pair to the other.
+_TWINS: tuple[tuple[type, type], ...] = (
+    (bool, np.bool_),
+    (int, np.int64),
+    (float, np.float64),
+    (complex, np.complex128),
+)
+# What an annotation admits besides, with the kinds of NumPy's numbers that it does.
+_ADMITTED: dict[type, tuple[tuple[type, ...], str]] = {
+    int: ((bool,), "iu"),
+    float: ((int, np.int64), "f"),
+    complex: ((int, float, np.float64), "c"),
+}
+UNANNOTATED = "returns a value, but has no return annotation", "add `-> float`, say; write arrays into an argument"
+_KEEP = ir.Routine("keep", "host", lambda _: ())
+
+
+@dataclass(frozen=True)
+class Run:
+    """One run of a host node: what the locations held before it, and the arrays that it may have moved into them."""
+
+    before: Sequence[Any]
+    arrays: Sequence[Any]
+    # The owners of all memory that compiled code has used in this call.
+    used: WeakValueDictionary[int, Any]
+
+
+def owner_of(array: Any) -> Any:
+    return array.base if isinstance(array.base, np.ndarray) else array
+
+
+def _with_twins(classes: Iterable[type]) -> list[type]:
+    return list(dict.fromkeys(twin for cls in classes for twin in next((p for p in _TWINS if cls in p), (cls,))))
+
+
+def result_form(cx: Context, function: Callable[..., Any], arrays: Sequence[View]) -> Form:
+    """What the function's annotation admits. NumPy's narrow numbers count if one of `arrays` holds them."""
+    if _statement_of(cx, ast.Expr):
+        return replies.known(NONE, lambda found, run: True)
+    annotations = getattr(function, "__annotations__", {})
+    if (
+        "return" not in annotations
+        and cx.inputs.locations.leniency < Leniency.RELATED_TYPES
+        and returns_a_value(function)
+    ):
+        # The code did not compile with None for the result, and this is the likely reason.
+        cx.refuse(f"`{function.__name__}` {UNANNOTATED[0]}", UNANNOTATED[1])
+    annotation = annotations.get("return")
+    if isinstance(annotation, str):
+        annotation = eval(annotation, inspect.unwrap(function).__globals__)
+    name, assignment = function.__name__, _statement_of(cx, ast.Assign)
+    is_unpacked = assignment and all(isinstance(target, ast.Tuple | ast.List) for target in assignment.targets)
+
+    def admitted(cls: type) -> list[type]:
+        if cx.inputs.locations.leniency < Leniency.RELATED_TYPES:
+            return [cls]
+        others, kinds = _ADMITTED.get(cls, ((), ""))
+        narrow = [view.dtype.type for view in arrays if view.dtype.kind in kinds]
+        sums = [np.uint64 for cls in narrow if issubclass(cls, np.unsignedinteger)]
+        return [*_with_twins([cls]), *others, *narrow, *sums]
+
+    def form(kind: Any, any_class: bool = False) -> Form:
+        if typing.get_origin(kind) is tuple and ... not in typing.get_args(kind):
+            return replies.sequence(tuple, list(map(form, typing.get_args(kind))), any_class)
+        kinds = typing.get_args(kind) if typing.get_origin(kind) in (typing.Union, types.UnionType) else (kind,)
+        numbers = [each for each in kinds if each not in (None, type(None))]
+        if not all(isinstance(each, type) and each in NUMBER_TYPES for each in numbers):
+            cx.refuse(
+                f"`{name}` is to return {kind}, but a host node returns only scalars",
+                "annotate it with a number type or a tuple of them; write arrays into an argument",
+            )
+        classes = dict.fromkeys(cls for each in numbers for cls in admitted(each))
+        nothing = [replies.known(NONE, lambda found, run: found is None)] * (len(numbers) < len(kinds))
+        return replies.one_of(cx, name, [*(replies.number(name, cls) for cls in classes), *nothing])
+
+    return form(annotation, bool(is_unpacked))
+
+
+def _statement_of(cx: Context, kind: type) -> Any:
+    """The statement of this kind whose whole value is the call being lowered, if there is one."""
+    nodes = ast.walk(cx.frame.function.source.node)
+    return next((node for node in nodes if isinstance(node, kind) and vars(node)["value"] is cx.node), None)
+
+
+def is_assigned(location: Location, value: Value, assignments: Assignments) -> bool:
+    """Whether host code may well give the location another value."""
+    if location.key:
+        return assignments.any_item
+    updated = location.name in assignments.updated and not isinstance(value, View)
+    return updated or location.name in assignments.names or assignments.any_name
+
+
+def unchanged(value: Value, position: int) -> Form:
+    return replies.known(value, lambda found, run: same(found, run.before[position]))
+
+
+def location_form(
+    cx: Context, location: Location, position: int, assigned: bool, arrays: Sequence[View], is_read: bool
+) -> Form:
+    """Its first option is that nothing changed. `arrays` are those of the `Run`."""
+    value, name, leniency = location.value(cx.state), location.name, cx.inputs.locations.leniency
+    forms = [unchanged(value, position)]
+    if isinstance(value, View):
+        forms += _arrays_like(cx, name, value, arrays) if assigned and leniency > Leniency.FLOATS_ONLY else ()
+    elif (assigned and leniency > Leniency.FLOATS_ONLY) or _is_float(value) or not is_read:
+        forms += _values_like(cx, name, value, assigned and leniency is Leniency.RELATED_TYPES)
+    if not is_read and not any(isinstance(part, View) for part in contents([value])):
+        # Nothing reads it again, so it is enough not to write it back.
+        forms.append(replies.known(UNBOUND, lambda found, run: True))
+    elif not is_read and not location.is_written:
+        forms.append(replies.known(value, lambda found, run: True))
+    return replies.one_of(cx, name, forms)
+
+
+def _is_float(value: Value) -> bool:
+    """A float seldom has to be known when compiling, so it is followed however it may change."""
+    return all(isinstance(option, Scalar) and option.kind in "fc" for option in _leaves(value))
+
+
+def _leaves(value: Value) -> list[Value]:
+    return [leaf for option in value.options for leaf in _leaves(option)] if isinstance(value, Choice) else [value]
+
+
+def _values_like(cx: Context, name: str, value: Value, related: bool) -> list[Form]:
+    """Numbers, members of enums, and tuples of those."""
+    options = _leaves(value)
+    classes = list(dict.fromkeys(class_of(option) for option in options if isinstance(option, Scalar)))
+    if related:
+        classes = _with_twins(classes) + [int] * (float in classes and int not in classes)
+    forms = [replies.number(name, cls) for cls in classes]
+    for cls in dict.fromkeys(class_of(option) for option in options if isinstance(option, Constant)):
+        if issubclass(cls, Enum) and not issubclass(cls, Flag):
+            forms += map(_just, cls)
+    for option in options:
+        if isinstance(option, Tuple) and issubclass(option.cls, tuple):
+            items = [_values_like(cx, name, item, related) for item in option.items]
+            if all(items):
+                forms.append(replies.sequence(option.cls, [replies.one_of(cx, name, item) for item in items]))
+    return forms
+
+
+def _just(constant: object) -> Form:
+    return replies.known(Constant(constant), lambda found, run: found is constant)
+
+
+def _arrays_like(cx: Context, name: str, view: View, arrays: Sequence[View]) -> list[Form]:
+    """One of `arrays`, as after a swap, or a new array, which nothing that compiled code holds can overlap."""
+    if cx.inputs.devices or view.dtype.fields:
+        return []
+
+    new = cast(View, fresh_like(cx, np.empty((0,) * view.rank, view.dtype), name))
+
+    def known(k: int) -> Form:
+        return replies.known(arrays[k], lambda found, run: _has_same_elements(found, run.arrays[k]))
+
+    def encode(found: Any, run: Run) -> list[Any] | None:
+        if type(found) is not np.ndarray or (found.dtype, found.ndim) != (view.dtype, view.rank):
+            return None
+        if not (found.flags.owndata and found.flags.carray) or id(found) in run.used:
+            return None
+        run.used[id(found)] = found
+        return [found]
+
+    def adopted() -> Value:
+        # Python holds the array too, so stores to it are never dead.
+        cx.emit(ir.Host(_KEEP, (new.base,)))
+        return new
+
+    alike = [k for k, other in enumerate(arrays) if (other.dtype, other.rank) == (view.dtype, view.rank)]
+    return [*map(known, alike), Form((new.base,), encode, adopted)]
+
+
+def _has_same_elements(a: Any, b: Any) -> bool:
+    alike = type(a) is type(b) and (a.dtype, a.shape, a.strides) == (b.dtype, b.shape, b.strides)
+    return alike and address(a) == address(b) and a.flags.writeable == b.flags.writeable

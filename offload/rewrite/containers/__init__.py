@@ -1,0 +1,1 @@
+"""Lists, tuples, dicts and ranges: making, indexing and looping over them."""

@@ -1,0 +1,217 @@
+"""Looping over anything: ranges, arrays, tuples, lists, adapters and generator expressions."""
+
+import ast
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from enum import EnumType
+from functools import partial, reduce
+
+import numpy as np
+
+from offload.ir import nodes as ir
+from offload.ir import ops, poly
+from offload.ir.expr import Const, Expr, Var
+from offload.rewrite.arrays.tensors import indexing as tensors
+from offload.rewrite.containers import lists
+from offload.rewrite.context import Context
+from offload.rewrite.core import registry, views
+from offload.rewrite.core.builder import keep_all
+from offload.rewrite.core.conversions import to_index
+from offload.rewrite.core.values import (
+    NONE,
+    Adapter,
+    Choice,
+    Constant,
+    Dict,
+    Range,
+    Rows,
+    Space,
+    State,
+    Table,
+    Text,
+    Tuple,
+    Value,
+    View,
+    constant,
+    describe,
+    python,
+)
+from offload.rewrite.objects import operators
+from offload.rewrite.objects.attributes import special_method
+from offload.rewrite.scalars import numbers
+
+LONGEST_UNROLLED = 256
+
+
+@dataclass(frozen=True)
+class Consumer:
+    """The body of a loop. `tidy` and `guess` are as `Builder.repeat` takes them; `names` are for the indices."""
+
+    visit: Callable[[Value], None]
+    tidy: Callable[[State], State] = keep_all
+    guess: Callable[[State], State] = keep_all
+    names: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Items:
+    """`item(k)` for `k` from `start` to below `stop`. If `unrolled`, they differ in kind and `k` is a constant."""
+
+    start: Expr
+    stop: Expr
+    item: Callable[[Expr], Value]
+    unrolled: bool = False
+
+    @property
+    def count(self) -> Expr:
+        return ops.maximum(poly.sub(self.stop, self.start), 0)
+
+    def nth(self, k: Expr) -> Value:
+        return self.item(poly.add(self.start, k))
+
+
+def adapter(cx: Context, kind: object, *sources: Value) -> Adapter:
+    made = Adapter(kind, sources, Var.next_serial(), cx.frame if isinstance(kind, ast.AST) else None)
+    cx.set(made.owner, "unused", NONE)
+    return made
+
+
+def _use(cx: Context, iterator: Adapter) -> None:
+    if cx.state.get(iterator.owner, {}).get("unused") != NONE:
+        cx.refuse("this iterator may have been used up already", "write the `zip`, `enumerate` or generator in place")
+    cx.set(iterator.owner, "unused", Constant("used"))
+
+
+def _range_items(cx: Context, span: Range) -> Items:
+    if span.step is ops.ONE:
+        return Items(span.start, span.stop, python)
+    numbers.exact(cx, "sub", span.stop, span.start)
+    count = views.trip_count(span.start, span.stop, span.step)
+    return Items(ops.ZERO, count, lambda k: python(poly.add(span.start, poly.mul(span.step, k))))
+
+
+def items_of(cx: Context, value: Value) -> Items:
+    value = cx.inputs.current(cx.state, value)
+    match value:
+        case Range():
+            return _range_items(cx, value)
+        case Space(ranges, False):
+            return _range_items(cx, ranges[0])
+        case View() if value.rank:
+            return Items(ops.ZERO, value.shape[0], lambda k: tensors.element(cx, views.at(value, (k,))))
+        case View() if value.dtype.names:
+            fields = (views.element(cx, views.record_field(cx, value, name)) for name in value.dtype.names)
+            return items_of(cx, Tuple(tuple(fields)))
+        case Table():
+            return Items(ops.ZERO, value.length, partial(lists.item, cx, value))
+        case Tuple(cls=cls, ref=None) if cls is set:
+            cx.refuse("a set of computed items can only be searched with `in`", "use a tuple")
+        case Tuple(items) if not special_method(cx, value, "__iter__"):
+            # A host node in the loop may change an item that is still to come.
+            cases = [lambda k=k: cx.inputs.current(cx.state, value).items[k] for k in range(len(items))]
+            return Items(ops.ZERO, Const(len(items)), lambda k: cx.switch(k, cases), unrolled=True)
+        case Dict(keys):
+            return items_of(cx, Tuple(tuple(map(cx.inputs.fixed, keys))))
+        case Constant(str(text)):
+            return items_of(cx, constant(tuple(text)))
+        case Constant(bytes(data)):
+            return items_of(cx, list_of_bytes(cx, data))
+        case Constant(EnumType() as members):
+            return items_of(cx, Tuple(tuple(map(cx.inputs.fixed, members))))
+        case Adapter(ast.GeneratorExp() | ast.ListComp() as node) if maps_one_to_one(node):
+            _use(cx, value)
+            source = items_of(cx, value.sources[0])
+            return replace(source, item=lambda k: registry.HOOKS["element"](cx, value, source.item(k)))
+        case Adapter(kind) if not isinstance(kind, ast.AST):
+            _use(cx, value)
+            return _adapted(cx, value)
+        case Text():
+            operators.refuse_text(cx)
+        case Adapter() | Space() | Choice():
+            cx.refuse("this can only be the subject of a plain `for`", "write the loop out, with an index")
+    if method := special_method(cx, value, "__iter__"):
+        return items_of(cx, cx.call(method, ()))
+    if special_method(cx, value, "__getitem__") or hasattr(getattr(value, "value", None), "__iter__"):
+        cx.refuse(f"looping over {describe(value)} cannot be compiled", "loop over `range(len(...))`")
+    cx.fail(TypeError, f"{describe(value)} is not iterable")
+
+
+def maps_one_to_one(node: ast.GeneratorExp | ast.ListComp) -> bool:
+    return len(node.generators) == 1 and not node.generators[0].ifs
+
+
+def list_of_bytes(cx: Context, data: bytes) -> Table:
+    view = cx.inputs.fixed(np.array(list(data), np.int64))
+    assert isinstance(view, View)
+    return lists.of_rows(Rows(view, weak=True))
+
+
+def _adapted(cx: Context, iterator: Adapter) -> Items:
+    kind, (extra, *sources) = iterator.kind, iterator.sources
+    parts = [items_of(cx, source) for source in sources]
+    count = reduce(ops.minimum, (part.count for part in parts)) if parts else ops.ZERO
+    if kind is zip and operators.truth(cx, extra) is not ops.FALSE:
+        alike = ops.and_(*(ops.eq(part.count, parts[0].count) for part in parts))
+        cx.check(ops.or_(ops.not_(operators.truth(cx, extra)), alike), ValueError, "zip() arguments differ in length")
+
+    def item(k: Expr) -> Value:
+        if kind is reversed:
+            return parts[0].nth(poly.sub(poly.sub(count, 1), k))
+        found = tuple(part.nth(k) for part in parts)
+        if kind is enumerate:
+            return Tuple((python(numbers.exact(cx, "add", to_index(cx, extra), k)), *found))
+        return Tuple(found) if kind is zip else cx.call(extra, found) if kind is map else found[0]
+
+    return Items(ops.ZERO, count, item, any(part.unrolled for part in parts))
+
+
+def for_each(cx: Context, value: Value, consumer: Consumer) -> None:
+    if isinstance(value, Choice):
+        cx.each(value, lambda option: for_each(cx, option, consumer))
+    elif isinstance(value, Space):
+        registry.HOOKS["space"](cx, value, consumer)
+    elif isinstance(value, Adapter) and isinstance(value.kind, ast.AST):
+        _use(cx, value)
+        registry.HOOKS["generate"](cx, value, consumer)
+    else:
+        run_items(cx, items_of(cx, value), consumer)
+
+
+def run_items(
+    cx: Context, items: Items, consumer: Consumer, order: ir.Order = ir.Order.SEQUENTIAL, hints: ir.Hints = ir.Hints()
+) -> None:
+    if items.unrolled:
+        for k in range(items.count.high):
+            cx.branch(ops.lt(k, items.count), partial(_visit, consumer, items, Const(k)), tidy=consumer.tidy)
+        return
+    reorder = order is not ir.Order.SEQUENTIAL
+    loop = cx.counted(next(iter(consumer.names), "i"), items.start, items.stop, order, reorder)
+    loop = replace(loop, hints=replace(hints, literal=hints.literal or loop.hints.literal), is_users=True)
+    cx.repeat(loop, partial(_visit, consumer, items, loop.index), consumer.tidy, consumer.guess(cx.state))
+
+
+def _visit(consumer: Consumer, items: Items, k: Expr) -> None:
+    consumer.visit(items.item(k))
+
+
+def unpack(cx: Context, value: Value, count: int | None = None) -> list[Value]:
+    """All the items, whose number is `count` if given, and must otherwise be known when compiling."""
+    if isinstance(value, Adapter) and isinstance(value.kind, ast.AST):
+        _use(cx, value)
+        value = registry.HOOKS["gather"](cx, value)
+    if isinstance(value, Choice):
+        value = cx.each(value, lambda option: Tuple(tuple(unpack(cx, option, count))))
+    items = items_of(cx, value)
+    if count is None:
+        count = cx.static(python(items.count), "the number of items", "fill an array in a loop")
+        check_few(cx, count)
+    cx.check(ops.eq(items.count, count), ValueError, f"cannot unpack {{}} values into {count}", items.count)
+    return [items.nth(Const(k)) for k in range(count)]
+
+
+def check_few(cx: Context, count: int) -> None:
+    if count > LONGEST_UNROLLED:
+        cx.refuse(
+            f"{count} separate items are more than the limit of {LONGEST_UNROLLED}",
+            "use an array, or items of one type",
+        )

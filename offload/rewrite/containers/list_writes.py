@@ -1,0 +1,104 @@
+"""Lists of numbers that compiled code makes and then writes.
+
+A list is a plain value until a write to it is met. Lowering then starts again, and the site that made the list makes
+arrays for it, which hold every type that its items take.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from offload.ir import poly
+from offload.ir.expr import Const, Expr
+from offload.rewrite.arrays import elementwise
+from offload.rewrite.containers import lists
+from offload.rewrite.core import conversions, unions, views
+from offload.rewrite.core.retry import LowerAgain
+from offload.rewrite.core.tagged import Storage, storage_of
+from offload.rewrite.core.unions import Number
+from offload.rewrite.core.values import Rows, Site, Table, Tuple, Value, describe, python
+from offload.rewrite.source.restrictions import USE_HOST
+
+if TYPE_CHECKING:
+    from offload.rewrite.context import Context
+
+# Up to this length, a copy of a list has its items as values of their own.
+SHORT = 16
+
+
+def new_list(cx: "Context", items: Tuple | Table) -> Tuple | Table:
+    """A list that Python would make here, and that holds what `items` holds now."""
+    if isinstance(items, Table) and lists.is_written(items):
+        items = _snapshot(cx, items)
+    if isinstance(items, Table) and not isinstance(items.column, Rows):
+        items.column.root.is_copied = True
+    site = cx.site()
+    written = _as_written(cx, items, site) if site in cx.inputs.knowledge.lists else None
+    return written or replace(items, cls=list, ref=None, site=site)
+
+
+def _snapshot(cx: "Context", table: Table) -> Tuple | Table:
+    if isinstance(table.length, Const) and table.length.value <= SHORT:
+        return Tuple(tuple(lists.item(cx, table, Const(k)) for k in range(table.length.high)))
+    copies = [elementwise.copy(cx, elementwise.window_of(table, view)) for view in table.column.views]
+    return lists.of_rows(storage_of(table.column).rows(copies))
+
+
+def _number(value: Value) -> Number | None:
+    return value if isinstance(value, Number) and not any(x.enum for x in unions.options(value)) else None
+
+
+def _as_written(cx: "Context", items: Tuple | Table, site: Site) -> Table | None:
+    if isinstance(items, Tuple):
+        length: Expr = Const(len(items.items))
+        samples = items.items
+    else:
+        with cx.collecting([]):
+            length, samples = items.length, (lists.item(cx, items, items.length),)
+    numbers = list(filter(None, map(_number, samples)))
+    if len(numbers) < len(samples):
+        return None
+    _widen(cx, [site], Storage.of(numbers or [python(0)]))
+    storage = cx.inputs.knowledge.lists[site]
+    arrays = [views.allocate(cx, dtype, (length,)) for dtype in storage.dtypes]
+
+    def put(index: tuple[Expr, ...], item: Value) -> None:
+        assert isinstance(item, Number)
+        storage.store(cx, arrays, index, item, first=True)
+
+    if isinstance(items, Tuple):
+        for k, item in enumerate(numbers):
+            put((Const(k),), item)
+    else:
+        cx.nest((length,), lambda index: put(index, lists.item(cx, items, *index)))
+    return lists.of_rows(storage.rows(arrays, sites=frozenset([site])))
+
+
+def _widen(cx: "Context", sites: Iterable[Site], stored: Storage) -> None:
+    """Note what the lists of these sites may hold. The code that follows cannot tell them apart."""
+    known = cx.inputs.knowledge.lists
+    old = {site: known[site] for site in sites}
+    new = sum(old.values(), stored)
+    known.update(dict.fromkeys(old, new))
+    if any(storage.types and (storage.types, storage.fixed) != (new.types, new.fixed) for storage in old.values()):
+        raise LowerAgain
+
+
+def set_item(cx: "Context", items: Tuple | Table, key: Value, value: Value) -> None:
+    table = _writable(cx, items)
+    place = poly.add(table.start, views.position(cx, conversions.to_index(cx, key), table.length))
+    if (number := _number(value)) is None:
+        cx.refuse(f"{describe(value)} cannot be stored in a list of numbers", f"store a number, or {USE_HOST}")
+    _widen(cx, table.column.sites, Storage.of([number]))
+    storage_of(table.column).store(cx, table.column.views, (place,), number, first=False)
+
+
+def _writable(cx: "Context", items: Tuple | Table) -> Table:
+    if isinstance(items, Table) and lists.is_written(items):
+        return items
+    if items.site is None:
+        cx.refuse("this list can only be read in compiled code", "pass an array, or write to a copy: `list(...)`")
+    if items.site in cx.inputs.knowledge.lists:
+        cx.refuse("only a list of numbers can be written in compiled code", f"use an array, or {USE_HOST}")
+    cx.inputs.knowledge.lists[items.site] = Storage()
+    raise LowerAgain

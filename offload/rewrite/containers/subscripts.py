@@ -1,0 +1,231 @@
+"""`x[key]` and `x[key] = value`, on values of any kind."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from enum import Enum
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from offload.ir import ops, poly
+from offload.ir.expr import Const, Expr
+from offload.rewrite.arrays import elementwise, errstate, promotion
+from offload.rewrite.arrays.tensors import indexing as tensors
+from offload.rewrite.arrays.tensors.plain import plain
+from offload.rewrite.containers import iteration, list_writes, lists
+from offload.rewrite.context import Context
+from offload.rewrite.core import conversions, registry, views
+from offload.rewrite.core.values import (
+    Choice,
+    Constant,
+    Dict,
+    Range,
+    Scalar,
+    Slice,
+    Table,
+    Tuple,
+    Union,
+    Value,
+    View,
+    constant,
+    describe,
+    python,
+    type_of,
+)
+from offload.rewrite.objects import operators
+from offload.rewrite.objects.attributes import special_method
+from offload.rewrite.scalars import prelude
+from offload.rewrite.scalars.numbers import exact
+from offload.rewrite.source.restrictions import USE_HOST
+
+
+class Indexable(Value):
+    """A library value with subscripts of its own."""
+
+    def get(self, cx: Context, key: Value) -> Value:
+        raise NotImplementedError
+
+    def set(self, cx: Context, key: Value, value: Value) -> None:
+        raise NotImplementedError
+
+
+def _keys(cx: Context, key: Value) -> list[Value]:
+    keys = key.items if isinstance(key, Tuple) and issubclass(key.cls, tuple) else (key,)
+    return [views.load(cx, k) if isinstance(k, View) and not k.rank and k.dtype.kind in "iu" else k for k in keys]
+
+
+def _field_name(cx: Context, view: View, key: Value) -> str | None:
+    if isinstance(key, Constant) and isinstance(key.value, str):
+        return key.value
+    if view.dtype.names and not view.rank and isinstance(key, Scalar):
+        return view.dtype.names[int(cx.static(key, "the position of a field"))]
+    return None
+
+
+def _as_position(cx: Context, container: Value, key: Value) -> Value:
+    if type_of(container) not in (np.ndarray, list, tuple, range):
+        return key
+    return promotion.as_index(cx, key, IndexError if isinstance(container, View) else TypeError)
+
+
+def _takes_unions(cx: Context, container: Value, key: Value) -> bool:
+    """Whether one store serves each type that a number may have."""
+    return views.is_basic(_keys(cx, key)) if isinstance(container, View) else type_of(container) is list
+
+
+def get_item(cx: Context, container: Value, key: Value) -> Value:
+    if isinstance(container, Choice):
+        return cx.each(container, lambda option: get_item(cx, option, key))
+    if isinstance(key := _as_position(cx, container, key), Choice):
+        return cx.each(key, lambda option: get_item(cx, container, option))
+    if method := special_method(cx, container, "__getitem__"):
+        return cx.call(method, (key,))
+    container, key = cx.inputs.current(cx.state, container), plain(cx, cx.inputs.all_current(cx.state, key))
+    if isinstance(container, Scalar | View) and container.tensor:
+        return tensors.get_item(cx, container, key)
+    match container:
+        case Tuple(cls=cls) if cls is set:
+            pass
+        case Tuple(is_view=True):
+            cx.fail(TypeError, "a dict's keys, values and items are not subscriptable")
+        case View():
+            return _of_array(cx, container, key)
+        case Tuple(items, cls) if isinstance(key, Slice):
+            part = Tuple(items[cx.static(key, "a slice of a tuple")])
+            return list_writes.new_list(cx, part) if cls is list else part
+        case Tuple(items):
+            place = views.position(cx, conversions.to_index(cx, key), Const(len(items)))
+            if not items:
+                cx.fail(IndexError, "index out of range")
+            return cx.switch(place, [partial(items.__getitem__, k) for k in range(len(items))])
+        case Table():
+            return _of_table(cx, container, key)
+        case Range(start, _, step) if isinstance(key, Slice):
+            picked = _positions(cx, container, key)
+            first, last = (exact(cx, "add", start, exact(cx, "mul", step, k)) for k in (picked.start, picked.stop))
+            return Range(first, last, exact(cx, "mul", step, picked.step))
+        case Range(start, stop, step):
+            place = views.position(cx, conversions.to_index(cx, key), views.trip_count(start, stop, step))
+            return python(poly.add(start, poly.mul(step, place)))
+        case Dict():
+            return look_up(cx, container, key)
+        case Indexable():
+            return container.get(cx, key)
+        case Constant(item) if registry.is_numpy(item):
+            return registry.HOOKS["subscript"](cx, item, key)
+        case Constant(item) if isinstance(item, type) and issubclass(item, Enum):
+            return look_up(cx, Dict.of({name: cx.inputs.fixed(m) for name, m in item.__members__.items()}), key)
+        case Constant(str(text) | bytes(text)) if isinstance(key, Slice):
+            return constant(text[cx.static(key, "a slice of a string")])
+        case Constant(str(text)):
+            return _character(cx, text, views.position(cx, conversions.to_index(cx, key), Const(len(text))))
+        case Constant(bytes(data)):
+            return _of_table(cx, iteration.list_of_bytes(cx, data), key)
+        case Scalar(weak=False) if key != Tuple(()):
+            return _of_array(cx, elementwise.as_array(cx, container), key)
+        case Scalar(weak=False):
+            return container
+    is_generic = isinstance(container, Constant) and hasattr(container.value, "__class_getitem__")
+    if is_generic or hasattr(type_of(container), "__getitem__"):
+        cx.refuse(f"this subscript of {describe(container)} cannot be compiled", "use an array, or single indices")
+    cx.fail(TypeError, f"{describe(container)} is not subscriptable")
+
+
+def _of_array(cx: Context, view: View, key: Value) -> Value:
+    if name := _field_name(cx, view, key):
+        return views.element(cx, views.record_field(cx, view, name))
+    keys = _keys(cx, key)
+    if not views.is_basic(keys):
+        return registry.HOOKS["take"](cx, view, keys)
+    result = views.subview(cx, view, keys)
+    return result if views.ELLIPSIS in keys else views.element(cx, result)
+
+
+def _character(cx: Context, text: str, place: Expr) -> Value:
+    if not text:
+        cx.fail(IndexError, "string index out of range")
+    if isinstance(place, Const):
+        return Constant(text[int(place.value)])
+    alphabet = sorted(set(text))
+    codes = cx.inputs.fixed(np.searchsorted(list(map(ord, alphabet)), list(map(ord, text))))
+    assert isinstance(codes, View)
+    return Choice(views.load(cx, codes, (place,)).expr, tuple(map(Constant, alphabet)))
+
+
+def _of_table(cx: Context, table: Table, key: Value) -> Value:
+    if not isinstance(key, Slice):
+        return lists.item(cx, table, views.position(cx, conversions.to_index(cx, key), table.length))
+    start, step, length = views.resolve_slice(cx, key, table.length)
+    if step is not ops.ONE:
+        if table.cls is not list:
+            cx.refuse("a long tuple can only be sliced with step 1", "loop over a `range`, or pass an array")
+        return cx.run(_picked, table, _positions(cx, table, key))
+    part = replace(table, start=poly.add(table.start, start), length=length, ref=None)
+    return list_writes.new_list(cx, part) if table.cls is list else part
+
+
+def _positions(cx: Context, sequence: Value, key: Slice) -> Range:
+    start, step, length = views.resolve_slice(cx, key, iteration.items_of(cx, sequence).count)
+    return Range(start, poly.add(start, poly.mul(step, length)), step)
+
+
+def _picked(items: Any, positions: range) -> Any:
+    return [items[k] for k in positions]
+
+
+def look_up(cx: Context, table: Dict, key: Value, missing: Callable[[], Value] | None = None) -> Value:
+    """`table[key]`, or `missing()` for a key that is not there."""
+    table = cx.inputs.current(cx.state, table)
+    operators.check_hashable(cx, key)
+    if not table.keys:
+        if missing is None and isinstance(key, Scalar):
+            cx.check(ops.FALSE, KeyError, "{}", key.expr)
+        return (
+            missing() if missing else cx.fail(KeyError, repr(key.value) if isinstance(key, Constant) else "no such key")
+        )
+    found = operators.same_key(cx, cx.inputs.fixed(table.keys[0]), key)
+    rest = Dict(table.keys[1:], table.items[1:])
+    return cx.branch(found, lambda: table.items[0], lambda: look_up(cx, rest, key, missing))
+
+
+def set_item(cx: Context, container: Value, key: Value, value: Value) -> None:
+    if isinstance(container, Choice):
+        cx.each(container, lambda option: set_item(cx, option, key, value))
+    elif isinstance(key := _as_position(cx, container, key), Choice):
+        cx.each(key, lambda option: set_item(cx, container, option, value))
+    elif isinstance(value, Choice) and not (isinstance(value, Union) and _takes_unions(cx, container, key)):
+        cx.each(value, lambda option: set_item(cx, container, key, option))
+    elif isinstance(container, View):
+        key, value = (cx.inputs.all_current(cx.state, each) for each in (key, value))
+        _set_in_array(cx, *tensors.target(cx, container, key), plain(cx, value))
+    elif isinstance(container, Indexable):
+        container.set(cx, key, value)
+    elif method := special_method(cx, container, "__setitem__"):
+        cx.call(method, (key, value))
+    elif isinstance(container, Tuple | Table) and container.cls is list:
+        if isinstance(key, Slice):
+            cx.run(prelude.set_slice, container, _positions(cx, container, key), value)
+        else:
+            list_writes.set_item(cx, container, key, value)
+    elif isinstance(container, Dict):
+        cx.refuse("a dict can only be read in compiled code", f"use variables or an array, or {USE_HOST}")
+    else:
+        cx.fail(TypeError, f"{describe(container)} does not support item assignment")
+
+
+def _set_in_array(cx: Context, view: View, key: Value, value: Value) -> None:
+    views.check_writable(cx, view)
+    if not (isinstance(value, Scalar | View) and np.can_cast(value.dtype, view.dtype)):
+        errstate.require_quiet(cx)
+    keys = _keys(cx, key)
+    if name := _field_name(cx, view, key):
+        elementwise.assign(cx, views.record_field(cx, view, name), value)
+    elif not views.is_basic(keys):
+        registry.HOOKS["put"](cx, view, keys, value)
+    else:
+        target = views.subview(cx, view, keys)
+        whole = target.rank or target.dtype.fields or views.ELLIPSIS in keys
+        if not whole and elementwise.is_array_like(value) and not (isinstance(value, View) and not value.rank):
+            cx.fail(ValueError, "setting an array element with a sequence.")
+        elementwise.assign(cx, target, value)

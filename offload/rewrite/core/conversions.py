@@ -1,0 +1,162 @@
+"""Changing a number's type, in each of the ways that Python and NumPy do."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from offload.ir import maths, ops
+from offload.ir import nodes as ir
+from offload.ir.expr import Const, Expr
+from offload.ir.types import Type
+from offload.rewrite.core.values import BOOL, FLOAT, INT, Choice, Constant, DType, Scalar, Value, describe, python
+
+if TYPE_CHECKING:
+    from offload.rewrite.core.builder import Builder
+
+TOO_LARGE = "this Python int needs more than 64 bits"
+
+
+def common_type(scalars: Sequence[Scalar]) -> DType:
+    """NumPy's, with Python scalars weak."""
+    return np.result_type(*(scalar.python_type(0) if scalar.weak else scalar.dtype for scalar in scalars))
+
+
+def truth(scalar: Scalar) -> Expr:
+    return ops.or_(*(ops.cast(part, Type.BOOL) for part in scalar.parts))
+
+
+def cast(scalar: Scalar, dtype: DType) -> Scalar:
+    """`astype`: nothing is checked."""
+    type = Type.of(dtype)
+    if dtype.kind == "b":
+        return Scalar((truth(scalar),), dtype)
+    if scalar.kind in "fc" and type.is_int:
+        return Scalar((_truncate(scalar.expr, type),), dtype)
+    parts = [ops.cast(part, type) for part in scalar.parts]
+    return Scalar((*parts, Const(0.0, type))[: 1 + (dtype.kind == "c")], dtype)
+
+
+def _truncate(x: Expr, type: Type) -> Expr:
+    """NumPy leaves values out of range to the processor; these are x86's answers, on every target."""
+    if type is Type.U64:
+        high = ops.apply("xor", ops.cast(_truncate(ops.sub(x, 2.0**63), Type.I64), type), 1 << 63)
+        return ops.select(ops.ge(x, 2.0**63), high, ops.cast(_truncate(x, Type.I64), type))
+    wide = Type.I64 if type in (Type.I64, Type.U32) else Type.I32
+    fits = ops.lt(ops.apply("abs", x), float(-wide.low))
+    return ops.cast(ops.select(fits, ops.cast(x, wide), wide.low), type)
+
+
+def _check_range(cx: "Builder", value: Expr, dtype: DType) -> None:
+    type = Type.of(dtype)
+    low, high = max(type.low, value.type.low), min(type.high, value.type.high)
+    for ok in (ops.le(low, value), ops.le(value, high)):
+        cx.check(ok, OverflowError, f"Python integer {{}} out of bounds for {dtype}", value)
+
+
+def promote(cx: "Builder", value: Value, dtype: DType) -> Scalar:
+    """Make an operand of `dtype`, which is no lower a kind. A Python int must fit."""
+    if isinstance(value, Constant):
+        return _large_int(cx, value.value, dtype)
+    assert isinstance(value, Scalar)
+    if value.weak and value.kind == "i":
+        if dtype.kind in "iu":
+            _check_range(cx, value.expr, dtype)
+        elif dtype.kind in "fc":
+            value = cast(value, FLOAT)
+    return cast(value, dtype)
+
+
+def _large_int(cx: "Builder", number: int, dtype: DType) -> Scalar:
+    if dtype == np.uint64 and 0 <= number <= Type.U64.high:
+        return Scalar((Const(number, Type.U64),), dtype)
+    if dtype.kind in "iu" or number.bit_length() > 1023:
+        cx.fail(OverflowError, f"{TOO_LARGE}, and does not fit {dtype}")
+    return cast(python(Const(float(number), Type.F64)), dtype)
+
+
+def is_large_int(value: Value) -> bool:
+    return isinstance(value, Constant) and type(value.value) is int
+
+
+def _whole(cx: "Builder", x: Expr, type: Type) -> Expr:
+    """`int(x)`, in one of the 64-bit types."""
+    span = cx.span
+
+    def error(value: float) -> Exception:
+        kind = ValueError if math.isnan(value) else OverflowError
+        return kind(f"cannot convert float {value} to an integer of 64 bits\n{span.excerpt()}")
+
+    above = ops.gt(x, -1.0) if type is Type.U64 else ops.ge(x, float(type.low))
+    if (fits := ops.and_(above, ops.lt(x, float(type.high + 1)))) is not ops.TRUE:
+        cx.check_for(fits, ir.Fault(OverflowError, "a float that is no 64-bit integer", span, error), [x])
+    return ops.cast(x, type)
+
+
+def to_int(cx: "Builder", scalar: Scalar) -> Scalar:
+    """`int(scalar)`."""
+    if scalar.kind == "c" and scalar.weak:
+        cx.fail(TypeError, "int() argument must be a real number, not 'complex'")
+    if scalar.kind in "fc":
+        return python(_whole(cx, maths.fold(scalar.expr), Type.I64))
+    if scalar.dtype == np.uint64:
+        cx.check(ops.le(scalar.expr, Type.I64.high), OverflowError, TOO_LARGE)
+    return python(ops.cast(scalar.expr, Type.I64))
+
+
+def to_float(cx: "Builder", value: Value) -> Expr:
+    """What the `math` module makes of an argument."""
+    value = cx.as_number(value, "__float__", "__index__")
+    if isinstance(value, Choice):
+        value = cx.each(value, lambda option: python(to_float(cx, option)))
+    if not is_large_int(value) and (not isinstance(value, Scalar) or (value.kind == "c" and value.weak)):
+        cx.fail(TypeError, f"must be a real number, not {describe(value)}")
+    return promote(cx, value, FLOAT).expr
+
+
+def construct(cx: "Builder", value: Value, dtype: DType) -> Scalar:
+    """`dtype.type(value)`: Python's numbers are checked, and NumPy's are cast."""
+    if isinstance(value, Scalar) and not value.weak:
+        return cast(value, dtype)
+    return stored(cx, value, dtype)
+
+
+def stored(cx: "Builder", value: Value, dtype: DType) -> Scalar:
+    """What `a[i] = value` puts in an array of `dtype`."""
+    if isinstance(value, Choice):
+        value = cx.each(value, lambda option: stored(cx, option, dtype))
+    if is_large_int(value):
+        return promote(cx, value, dtype)
+    if not isinstance(value, Scalar):
+        cx.refuse(f"{describe(value)} cannot be stored as {dtype}", "store a number")
+    if value.kind == "c" and value.weak and dtype.kind not in "cb":
+        cx.fail(TypeError, f"a complex number cannot be stored as {dtype}")
+    # NumPy sends its own scalars through `int()` too on the way to a signed type, but not to an unsigned one.
+    if value.dtype != dtype and (dtype.kind == "i" or (dtype.kind == "u" and value.weak)) and value.dtype != BOOL:
+        whole = value.expr
+        if value.kind in "fc":
+            whole = _whole(cx, whole, Type.U64 if dtype == np.uint64 else Type.I64)
+        _check_range(cx, whole, dtype)
+        return Scalar((ops.cast(whole, Type.of(dtype)),), dtype)
+    return promote(cx, value, dtype)
+
+
+def to_index(cx: "Builder", value: Value, error: type[Exception] = TypeError) -> Expr:
+    """`operator.index(value)`, as an int64."""
+    value = cx.as_number(value, "__index__")
+    if isinstance(value, Choice):
+        value = cx.each(value, lambda option: python(to_index(cx, option, error)))
+    if is_large_int(value):
+        cx.fail(IndexError if error is IndexError else OverflowError, TOO_LARGE)
+    if not isinstance(value, Scalar) or not (value.kind in "iu" or (value.kind == "b" and value.weak)):
+        cx.fail(error, f"{describe(value)} cannot be interpreted as an integer")
+    return to_int(cx, value).expr if value.dtype != INT else value.expr
+
+
+def is_finite(x: Expr) -> Expr:
+    return ops.lt(ops.apply("abs", x), math.inf)
+
+
+def is_infinite(x: Expr) -> Expr:
+    return ops.eq(ops.apply("abs", x), math.inf)

@@ -1,0 +1,140 @@
+"""Which library functions, methods and attributes compile, and how.
+
+An entry is `lower(cx, *values, **values) -> Value`, whose parameters are those that it supports.
+"""
+
+import importlib
+import inspect
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cache
+from typing import Any, TypeVar
+
+from offload.rewrite.core.values import Choice, Value
+
+Entry = Callable[..., Value]
+E = TypeVar("E", bound=Entry)
+F = TypeVar("F", bound=Callable[..., Any])
+
+FUNCTIONS: dict[Hashable, Entry] = {}
+# Of arrays and NumPy scalars; the receiver is the first value.
+METHODS: dict[str, Entry] = {}
+ATTRIBUTES: dict[str, Entry] = {}
+# What syntax needs from the library:
+#   "take"(cx, view, keys), "put"(cx, view, keys, value)     indexing by masks and index arrays
+#   "subscript"(cx, constant, key)                            np.mgrid[...] and the like
+#   "ufunc"(cx, ufunc, method_name, *args, **keywords)        np.add.reduce and the like
+#   "generated NAME", "dict NAME"                             methods that dataclasses, named tuples and dicts have
+#   "set shape"(cx, view, shape)                              `a.shape = ...`
+#   "sequence NAME", "list NAME"                              methods of tuples and lists, and of lists alone
+#   "concatenate"(cx, a, b), "repeat"(cx, sequence, count)    `+` and `*` on tuples and lists
+#   "node"(cx, function, args, keywords)                      any other call of NumPy, or a refusal
+HOOKS: dict[str, Entry] = {}
+
+_TAKE_UNIONS: set[Entry] = set()
+
+_MODULES = ("python.builtins", "python.sequences", "python.maths", "python.classes", "python.narrow", "numpy")
+
+
+def register(*functions: Any, method: str | None = None) -> Callable[[E], E]:
+    def add(entry: E) -> E:
+        FUNCTIONS.update(dict.fromkeys(functions, entry))
+        if method:
+            METHODS[method] = entry
+        return entry
+
+    return add
+
+
+def takes_unions(entry: E) -> E:
+    """Mark an entry that only passes numbers on or applies operators, and so need not run for each of their types."""
+    _TAKE_UNIONS.add(entry)
+    return entry
+
+
+def _entering(table: dict[str, Entry], name: str) -> Callable[[E], E]:
+    def add(entry: E) -> E:
+        table[name] = entry
+        return entry
+
+    return add
+
+
+def attribute(name: str) -> Callable[[E], E]:
+    return _entering(ATTRIBUTES, name)
+
+
+def hook(name: str) -> Callable[[E], E]:
+    return _entering(HOOKS, name)
+
+
+def composite(*functions: Any, method: str | None = None) -> Callable[[F], F]:
+    """Register a function written in plain Python, which is compiled like a user's helper."""
+
+    def add(helper: F) -> F:
+        def entry(cx: Any, *args: Value, **keywords: Value) -> Value:
+            result: Value = cx.run(helper, *args, **keywords)
+            return result
+
+        own = inspect.signature(helper)
+        first = inspect.Parameter("cx", inspect.Parameter.POSITIONAL_ONLY)
+        entry.__signature__ = own.replace(parameters=[first, *own.parameters.values()])  # type: ignore[attr-defined]
+        register(*functions, method=method)(takes_unions(entry))
+        return helper
+
+    return add
+
+
+@cache
+def load() -> None:
+    for module in _MODULES:
+        importlib.import_module(f"offload.rewrite.library.{module}")
+
+
+def invoke(name: str, entry: Entry, cx: Any, /, *args: Value, **keywords: Value) -> Value:
+    """Run an entry, once for each thing that an argument may be; refuse arguments that it does not take."""
+    values = [*args, *keywords.values()]
+    undecided = (k for k, value in enumerate(values) if isinstance(value, Choice))
+    if (k := next((k for k in undecided if type(values[k]) is Choice or entry not in _TAKE_UNIONS), None)) is not None:
+
+        def narrowed(option: Value) -> Value:
+            chosen = [*values[:k], option, *values[k + 1 :]]
+            return invoke(name, entry, cx, *chosen[: len(args)], **dict(zip(keywords, chosen[len(args) :])))
+
+        result: Value = cx.each(values[k], narrowed)
+        return result
+    if error := mismatch(entry, args, keywords):
+        cx.refuse(
+            f"{name} cannot be compiled with these arguments: {error}",
+            "check them; docs/numpy.md lists what each NumPy function takes",
+        )
+    return entry(cx, *args, **keywords)
+
+
+def mismatch(entry: Entry, args: Sequence[Value], keywords: Mapping[str, Value]) -> str | None:
+    """Why the entry does not take these arguments."""
+    try:
+        _signature(entry).bind(None, *args, **keywords)
+    except TypeError as error:
+        return str(error)
+    return None
+
+
+_signature = cache(inspect.signature)
+
+
+def lookup(function: object) -> Entry | None:
+    try:
+        return FUNCTIONS.get(function)
+    except TypeError:
+        return None
+
+
+def is_numpy(value: object) -> bool:
+    """Whether this is one of NumPy's own functions or helper objects."""
+    home = getattr(value, "__module__", None) or type(value).__module__
+    return isinstance(home, str) and home.partition(".")[0] == "numpy" and not hasattr(value, "itemsize")
+
+
+def knows(value: object) -> bool:
+    """Whether this is the library's, and so a constant that is never looked into."""
+    return (callable(value) and lookup(value) is not None) or is_numpy(value)

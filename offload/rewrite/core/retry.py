@@ -1,0 +1,32 @@
+"""What one lowering of a call hands on to the next try."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from offload.rewrite.core.lineage import Lineage
+from offload.rewrite.core.tagged import Storage
+from offload.rewrite.core.values import Site
+
+
+class LowerAgain(Exception):
+    """What was just added to `Knowledge` changes code that is lowered already."""
+
+
+@dataclass
+class Knowledge:
+    """What earlier lowerings found out too late to use. Keys are the paths of refs."""
+
+    sharing: dict[str, tuple[str, str, bool]] = field(default_factory=dict)
+    # The arrays that are taken from one map of their whole file.
+    remapped: set[str] = field(default_factory=set)
+    # The fields of listed objects that take numbers of several types.
+    fields: dict[str, Storage] = field(default_factory=dict)
+    # The sites whose lists are written, and the types that their items take.
+    lists: dict[Site, Storage] = field(default_factory=dict)
+    lineage: Lineage = field(default_factory=Lineage)
+    # The PyTorch tensors that are written, whose elements must be views.
+    written_tensors: set[str] = field(default_factory=set)
+    # Whether an object is changed after a join, which must then not merge it with another.
+    keeps_objects_apart: bool = False
+    # The values at which globals were taken as constants; kept for the life of a section.
+    settled: dict[str, Any] = field(default_factory=dict)

@@ -1,0 +1,161 @@
+"""Products of vectors and matrices, and norms. They are loops, except for large products of float matrices."""
+
+from typing import Any
+
+import numpy as np
+
+from offload.ir import nodes as ir
+from offload.ir import ops, poly
+from offload.ir.expr import Expr
+from offload.rewrite.arrays import elementwise, memory_order
+from offload.rewrite.arrays.elementwise import Index
+from offload.rewrite.context import Context
+from offload.rewrite.core import conversions, strides, views
+from offload.rewrite.core.registry import register
+from offload.rewrite.core.values import FLOAT, NONE, Scalar, Value, View, constant
+from offload.rewrite.library.numpy import arguments, reductions, reshaping, shapes, ufunc_methods
+from offload.rewrite.library.numpy.arguments import NO, ONE, ZERO, array_from, common_length, numbers
+from offload.rewrite.library.numpy.nodes import call_library
+from offload.rewrite.library.numpy.reductions import combined, fold, identity, operation
+
+# BLAS pays for its call from this many multiply-adds in all, if no side of the matrices is shorter than this.
+_LEAST_WORK = 2**18
+_SHORTEST_SIDE = 8
+_TARGETS_WITH_BLAS = ("cpu", "cuda")
+
+
+def _multiply_into(a: Any, b: Any, out: Any) -> tuple[()]:
+    if a.ndim > b.ndim == 2 and a.flags.c_contiguous:
+        # One tall product, not a stack of short ones.
+        a, out = a.reshape(-1, a.shape[-1]), out.reshape(-1, out.shape[-1])
+    np.matmul(a, b, out=out)
+    return ()
+
+
+_BLAS = ir.Routine("matmul", "library", _multiply_into)
+
+
+@register(np.matmul, np.linalg.matmul)
+def _matmul(cx: Context, x1: Value, x2: Value, /, out: Value = NONE) -> Value:
+    return _product(cx, numbers(cx, x1), numbers(cx, x2), out, keeps_order=True)
+
+
+def _product(cx: Context, a: View, b: View, out: Value = NONE, keeps_order: bool = False) -> Value:
+    """With `keeps_order`, a stack of results lies in memory as the stacks of operands do."""
+    if not a.rank or not b.rank:
+        cx.fail(ValueError, "matmul: an input operand does not have enough dimensions")
+    left, right = shapes.with_rank(a, 2), b if b.rank > 1 else shapes.with_new_axes(b, [1])
+    depth = common_length(cx, left.shape[-1], right.shape[-2], "matmul: the inner dimensions {} and {} differ")
+    batch = elementwise.broadcast_shapes(cx, left.shape[:-2], right.shape[:-2])
+    shape = (*batch, *a.shape[-2:-1], *right.shape[-1:][: b.rank - 1])
+    rows, columns = (elementwise.stretch(cx, side, (*batch, *side.shape[-2:])) for side in (left, right))
+
+    def order(case: memory_order.Case) -> strides.Order:
+        stacks = (views.permute(side, range(len(batch))) for side in (rows, columns))
+        return [*case.iterated(*stacks), *range(len(batch), len(shape))] if keeps_order else range(len(shape))
+
+    result = memory_order.allocate(cx, np.result_type(a.dtype, b.dtype), shape, order)
+    missing = [len(batch)] * (a.rank == 1) + [len(batch) + 1] * (b.rank == 1)
+
+    def with_loops() -> None:
+        _multiply(cx, rows, columns, shapes.with_new_axes(result, missing), depth)
+
+    def with_blas() -> None:
+        cx.emit(ir.Host(_BLAS, (a.flatten(), b.flatten(), result.flatten()), writes=(result.flatten(),)))
+
+    if missing or result.dtype.kind not in "fc" or cx.parallel_depth or cx.target not in _TARGETS_WITH_BLAS:
+        with_loops()
+    else:
+        # Where the arguments settle the size, a small product leaves no call behind to keep its loop in order.
+        cx.branch(arguments.settled(cx, _is_small(shape, depth)), with_loops, with_blas)
+    return arguments.deliver(cx, result, out)
+
+
+def _is_small(shape: Index, depth: Expr) -> Expr:
+    little = ops.lt(poly.product(*shape), ops.floordiv(_LEAST_WORK, ops.maximum(depth, 1)))
+    return ops.or_(little, ops.lt(ops.minimum(ops.minimum(*shape[-2:]), depth), _SHORTEST_SIDE))
+
+
+def _multiply(cx: Context, left: View, right: View, result: View, depth: Expr) -> None:
+    dtype = result.dtype
+    plus, times = operation(np.add, dtype), operation(np.multiply, dtype)
+    assert plus and times
+
+    def entry(index: Index) -> None:
+        def term(k: Index) -> Scalar:
+            pair = views.load(cx, left, (*index[:-1], *k)), views.load(cx, right, (*index[:-2], *k, index[-1]))
+            return combined(cx, times, *(conversions.cast(x, dtype) for x in pair))
+
+        views.store(cx, result, index, fold(cx, plus, (depth,), identity(plus, dtype), term))
+
+    cx.nest(result.shape, entry)
+
+
+@register(np.dot, method="dot")
+def _dot(cx: Context, a: Value, b: Value, out: Value = NONE) -> Value:
+    left, right = numbers(cx, a), numbers(cx, b)
+    if not left.rank or not right.rank:
+        return arguments.deliver(cx, array_from(cx, np.multiply, left, right), out)
+    if right.rank > 2 and left.rank > 1:
+        # Each row of `left` meets the whole stack.
+        rows = shapes.with_new_axes(left, range(left.rank - 1, left.rank + right.rank - 2))
+        stacked = numbers(cx, _product(cx, rows, right))
+        return arguments.deliver(cx, views.permute(stacked, [*range(stacked.rank - 2), stacked.rank - 1]), out)
+    return _product(cx, left, right, out)
+
+
+@register(np.vdot)
+def _vdot(cx: Context, a: Value, b: Value, /) -> Value:
+    left, right = (reshaping.flat(cx, numbers(cx, value)) for value in (a, b))
+    return _matmul(cx, cx.run(np.conjugate, left) if left.dtype.kind == "c" else left, right)
+
+
+@register(np.outer)
+def _outer(cx: Context, a: Value, b: Value, out: Value = NONE) -> Value:
+    left, right = (reshaping.flat(cx, numbers(cx, value)) for value in (a, b))
+    return ufunc_methods.outer(np.multiply, cx, left, right, out=out)
+
+
+@register(np.trace, method="trace")
+def _trace(
+    cx: Context, a: Value, offset: Value = ZERO, axis1: Value = ZERO, axis2: Value = ONE, dtype: Value = NONE
+) -> Value:
+    return reductions.reduce(np.add, cx, shapes.diagonal(cx, a, offset, axis1, axis2), constant(-1), dtype)
+
+
+@register(np.linalg.norm)
+def _norm(cx: Context, x: Value, ord: Value = NONE, axis: Value = NONE, keepdims: Value = NO) -> Value:
+    view, order = numbers(cx, x), cx.static(ord, "`ord`")
+    view = view if view.dtype.kind in "fc" else elementwise.copy(cx, view, FLOAT)
+    count = len(arguments.axes_of(cx, axis, view.rank))
+    if count not in (1, 2) and (axis != NONE or order is not None):
+        cx.fail(ValueError, "Improper number of dimensions to norm.")
+    if order is None or order == (2 if count == 1 else "fro"):
+        squares = elementwise.elementwise(cx, reductions.squared_magnitude, view)
+        return cx.run(np.sqrt, cx.run(np.sum, squares, axis, keepdims=keepdims))
+    if count == 1 and not isinstance(order, str):
+        return cx.run(_vector_norm, cx.run(np.abs, view), constant(order), axis, keepdims)
+    if order in (1, -1, np.inf, -np.inf):
+        return cx.run(
+            _matrix_norm, cx.run(np.abs, view), constant(order), constant((0, 1)) if axis == NONE else axis, keepdims
+        )
+    return call_library(
+        cx, np.linalg.norm, (view, constant(order), axis, constant(arguments.flag(cx, keepdims, "keepdims"))), {}
+    )
+
+
+def _vector_norm(sizes: Any, order: float, axis: Any, keepdims: bool) -> Any:
+    if order == np.inf:
+        return sizes.max(axis, keepdims=keepdims, initial=0)
+    if order == -np.inf:
+        return sizes.min(axis, keepdims=keepdims)
+    if order == 0:
+        return (sizes != 0).astype(sizes.dtype).sum(axis, keepdims=keepdims)
+    if order == 1:
+        return sizes.sum(axis, keepdims=keepdims)
+    return (sizes**order).sum(axis, keepdims=keepdims) ** (1 / order)
+
+
+def _matrix_norm(sizes: Any, order: float, axes: tuple[int, int], keepdims: bool) -> Any:
+    totals = sizes.sum(axes[0] if abs(order) == 1 else axes[1], keepdims=True)
+    return totals.max(axes, keepdims=keepdims, initial=0) if order > 0 else totals.min(axes, keepdims=keepdims)

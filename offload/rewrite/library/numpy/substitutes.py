@@ -1,0 +1,260 @@
+"""Plain-Python versions of the usual calls of some library nodes, which need no call of NumPy and so run anywhere."""
+
+from collections.abc import Callable, Mapping, Sequence
+from inspect import signature
+from typing import Any
+
+import numpy as np
+
+from offload.ir import ops
+from offload.rewrite.context import Context
+from offload.rewrite.core.values import BOOL, INT, Range, Rows, Scalar, Table, Tuple, Value, View, contents
+from offload.rewrite.library.numpy.arguments import is_number
+from offload.rewrite.library.python.sequences import shell_sort, stable_order
+from offload.rewrite.scalars.prelude import insist
+
+
+def _precedes(a: Any, b: Any) -> Any:
+    """NumPy's order, in which NaN comes last."""
+    return (a < b) | ((b != b) & (a == a))
+
+
+def _bisect(a: Any, key: Any, right: bool) -> int:
+    low, high = 0, len(a)
+    while low < high:
+        middle = low + (high - low) // 2
+        if not _precedes(key, a[middle]) if right else _precedes(a[middle], key):
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+def _each(function: Callable[[Any], Any], values: Any, dtype: Any) -> Any:
+    if values.ndim == 0:
+        return dtype(function(values[()]))
+    flat = values.reshape(-1)
+    result = np.empty(len(flat), dtype)
+    for i in range(len(flat)):
+        result[i] = function(flat[i])
+    return result.reshape(values.shape)
+
+
+def searchsorted(a: Any, v: Any, side: str = "left") -> Any:
+    ordered = np.asarray(a)
+    if ordered.ndim != 1 or side not in ("left", "right"):
+        raise ValueError("searchsorted needs an array of one dimension, and a side that is 'left' or 'right'")
+    return _each(lambda key: _bisect(ordered, key, side == "right"), np.asarray(v), np.int64)
+
+
+def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
+    knots, values = np.asarray(xp, np.float64), np.asarray(fp, np.float64)
+    if knots.ndim != 1 or values.ndim != 1 or len(knots) != len(values) or len(knots) == 0:
+        raise ValueError("xp and fp must be vectors of one length, and not empty")
+
+    def at(point: Any) -> Any:
+        k = _bisect(knots, point, True) - 1
+        if point != point and len(knots) > 1:
+            return point
+        if k < 0:
+            return values[0] if left is None else left
+        if point > knots[-1]:
+            return values[-1] if right is None else right
+        if k == len(knots) - 1 or knots[k] == point:
+            return values[k]
+        slope = (values[k + 1] - values[k]) / (knots[k + 1] - knots[k])
+        result = slope * (point - knots[k]) + values[k]
+        if result != result:
+            result = slope * (point - knots[k + 1]) + values[k + 1]
+        return values[k] if result != result and values[k] == values[k + 1] else result
+
+    return _each(at, np.asarray(x, np.float64), np.float64)
+
+
+def cross(a: Any, b: Any) -> Any:
+    u, v = np.asarray(a), np.asarray(b)
+    x = u[..., 1] * v[..., 2] - u[..., 2] * v[..., 1]
+    y = u[..., 2] * v[..., 0] - u[..., 0] * v[..., 2]
+    result = np.stack((x, y, u[..., 0] * v[..., 1] - u[..., 1] * v[..., 0]), axis=-1)
+    return result.copy("C") if result.ndim > 2 else result
+
+
+def sort(a: Any) -> Any:
+    result = np.array(a)
+    for index in np.ndindex(result.shape[:-1]):
+        shell_sort(result[(*index, slice(None))], _precedes)
+    return result
+
+
+def argsort(a: Any, *, kind: Any = None, stable: Any = None) -> Any:
+    keys = np.asarray(a)
+    order = stable_order(keys, _precedes)
+    if not stable and kind not in ("stable", "mergesort"):
+        for k in range(1, len(order)):
+            cause = "`np.argsort` met equal values, whose order NumPy leaves to the processor"
+            insist(_precedes(keys[order[k - 1]], keys[order[k]]), cause, "pass `kind='stable'`")
+    return order
+
+
+def convolve(a: Any, v: Any, mode: str = "full") -> Any:
+    x, y = np.asarray(a), np.asarray(v)
+    if len(x) == 0 or len(y) == 0 or mode not in ("full", "same", "valid"):
+        raise ValueError("convolve needs vectors that are not empty, and a mode of 'full', 'same' or 'valid'")
+    short, long = min(len(x), len(y)), max(len(x), len(y))
+    first = 0 if mode == "full" else (short - 1) // 2 if mode == "same" else short - 1
+    count = long + short - 1 if mode == "full" else long if mode == "same" else long - short + 1
+    result = np.empty(count, np.result_type(x, y))
+    for k in range(count):
+        end = first + k + 1
+        low, high = max(end - len(x), 0), min(end, len(y))
+        result[k] = np.dot(x[end - high : end - low][::-1], y[low:high])
+    return result
+
+
+def average(a: Any, *, weights: Any = None) -> Any:
+    if weights is None:
+        return np.mean(a)
+    values, amounts = np.asarray(a), np.asarray(weights)
+    if values.shape != amounts.shape:
+        raise TypeError("Axis must be specified when shapes of a and weights differ.")
+    dtype = np.result_type(values, amounts, values.dtype if values.dtype.kind == "f" else np.float64)
+    total = amounts.sum(dtype=dtype)
+    if total == 0:
+        raise ZeroDivisionError("Weights sum to zero, can't be normalized")
+    return np.multiply(values, amounts, dtype=dtype).sum() / total
+
+
+def inner(a: Any, b: Any) -> Any:
+    return np.dot(a, b)
+
+
+def nanmin(a: Any, axis: Any = None) -> Any:
+    return np.fmin.reduce(a, axis)
+
+
+def nanmax(a: Any, axis: Any = None) -> Any:
+    return np.fmax.reduce(a, axis)
+
+
+def nanmean(a: Any, axis: Any = None) -> Any:
+    values = np.asarray(a)
+    if values.dtype.kind != "f":
+        return values.mean(axis)
+    return (np.nansum(values, axis) / np.sum(values == values, axis)).astype(values.dtype)
+
+
+def median(a: Any) -> Any:
+    ordered = sort(np.ravel(a))
+    middle = np.mean(ordered[(len(ordered) - 1) // 2 : len(ordered) // 2 + 1])
+    return ordered[-1] + middle if len(ordered) > 0 and ordered[-1] != ordered[-1] else middle
+
+
+def nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    values = np.array(x)
+    if values.dtype.kind == "f":
+        most = np.finfo(values.dtype).max
+        above, below = most if posinf is None else posinf, -most if neginf is None else neginf
+        values[...] = np.where(
+            values != values, nan, np.where(values == np.inf, above, np.where(values == -np.inf, below, values))
+        )
+    return values[()]
+
+
+def sinc(x: Any) -> Any:
+    angle = np.pi * np.asarray(x)
+    return np.where(angle == 0, 1.0, np.sin(angle) / angle)[()]
+
+
+def polyval(p: Any, x: Any) -> Any:
+    coefficients = np.asarray(p)
+
+    def horner(point: Any) -> Any:
+        total = np.zeros((), np.result_type(point, coefficients))[()]
+        for coefficient in coefficients:
+            total = total * point + coefficient
+        return total
+
+    points = np.asarray(x)
+    values = _each(horner, points, np.result_type(points, coefficients).type)
+    if points.ndim < 2:
+        return values
+    result = np.empty_like(points, values.dtype)
+    result[...] = values
+    return result
+
+
+def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+    dtype = np.result_type(*choicelist, default)
+    result = np.asarray(default).astype(dtype)
+    for mask, choice in zip(condlist[::-1], choicelist[::-1]):
+        result = np.where(mask, np.asarray(choice).astype(dtype), result)
+    return result.copy("C") if result.ndim > 1 else result
+
+
+def _are_plain_cases(masks: Value, choices: Value, *default: Value) -> bool:
+    """Masks and choices written out in pairs, with no Python number that NumPy would have to squeeze into an int."""
+    if not (isinstance(masks, Tuple) and isinstance(choices, Tuple) and 0 < len(masks.items) == len(choices.items)):
+        return False
+    values = [value for value in (*choices.items, *default) if isinstance(value, Scalar | View)]
+    has_weak = any(isinstance(value, Scalar) and value.weak for value in values)
+    return (
+        all(isinstance(mask, View) and mask.rank and mask.dtype == BOOL for mask in masks.items)
+        and len(values) == len(choices.items) + len(default)
+        and (not has_weak or all(value.dtype.kind in "bf" or value.dtype == INT for value in values))
+    )
+
+
+def _is_vector(value: Value) -> bool:
+    if isinstance(value, Tuple):
+        return all(isinstance(item, Scalar) for item in value.items)
+    if isinstance(value, Table):
+        return value.column.view.rank == 1 if isinstance(value.column, Rows) else bool(value.column.number_type)
+    return isinstance(value, Range) or (isinstance(value, View) and value.rank == 1)
+
+
+def _has_three_parts(cx: Context, value: Value) -> bool:
+    if isinstance(value, View):
+        return value.rank > 0 and bool(cx.decide(ops.eq(value.shape[-1], 3)))
+    return isinstance(value, Tuple) and len(value.items) == 3 and _is_vector(value)
+
+
+def _has_one_order(keys: Value, *kind: Value) -> bool:
+    """Whether a vector is likely to: equal floats are rare, and a `kind` is given to ask for a stable sort."""
+    return isinstance(keys, View) and keys.rank == 1 and (keys.dtype.kind == "f" or bool(kind))
+
+
+def _in_parallel(cx: Context, args: Sequence[Value]) -> bool:
+    return cx.parallel_depth > 0
+
+
+# Each function's substitute, and the calls that it serves. Where NumPy is faster, it runs wherever it can.
+SUBSTITUTES: dict[Any, tuple[Callable[..., Any], Callable[[Context, Sequence[Value]], bool]]] = {
+    np.argsort: (argsort, lambda cx, args: _in_parallel(cx, args) and _has_one_order(*args)),
+    np.average: (average, _in_parallel),
+    np.convolve: (convolve, lambda cx, args: _in_parallel(cx, args) and all(map(_is_vector, args[:2]))),
+    np.cross: (cross, lambda cx, args: all(_has_three_parts(cx, value) for value in args)),
+    np.inner: (inner, lambda cx, args: _in_parallel(cx, args) and _is_vector(args[1])),
+    np.interp: (interp, lambda cx, args: True),
+    np.median: (median, _in_parallel),
+    np.nanmax: (nanmax, _in_parallel),
+    np.nanmean: (nanmean, _in_parallel),
+    np.nanmin: (nanmin, _in_parallel),
+    np.nan_to_num: (nan_to_num, lambda cx, args: True),
+    np.polyval: (polyval, lambda cx, args: _is_vector(args[0])),
+    np.searchsorted: (searchsorted, lambda cx, args: True),
+    np.select: (select, lambda cx, args: _are_plain_cases(*args)),
+    np.sinc: (sinc, lambda cx, args: True),
+    np.sort: (sort, lambda cx, args: _in_parallel(cx, args) and not is_number(args[0])),
+}
+
+
+def substitute(cx: Context, function: Any, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value | None:
+    if function not in SUBSTITUTES:
+        return None
+    helper, serves = SUBSTITUTES[function]
+    try:
+        given = list(signature(helper).bind(*args, **keywords).arguments.values())
+    except TypeError:
+        return None
+    real = all(value.dtype.kind in "biuf" for value in contents(given) if isinstance(value, Scalar | View))
+    return cx.run(helper, *args, **keywords) if real and serves(cx, given) else None

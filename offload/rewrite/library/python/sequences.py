@@ -1,0 +1,177 @@
+"""Sorting and searching sequences, and the tools of `itertools`, `bisect` and `operator`."""
+
+import bisect
+import itertools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from offload.language.loops import loop
+from offload.rewrite.containers import listing
+from offload.rewrite.context import Context
+from offload.rewrite.core.registry import composite, hook, register
+from offload.rewrite.core.values import NONE, Adapter, Range, Tuple, Value, describe, python
+from offload.rewrite.objects import operators
+from offload.rewrite.scalars.prelude import insist, same_item
+
+_LAST_INT = 2**63 - 1
+
+
+@register(insist)
+def _insist(cx: Context, ok: Value, cause: Value, fix: Value) -> Value:
+    cx.refuse_unless(operators.truth(cx, ok), cx.static(cause, "the cause"), cx.static(fix, "the fix"))
+    return NONE
+
+
+register(same_item)(lambda cx, a, b: python(operators.same_item(cx, a, b)))
+
+
+def shell_sort(items: Any, precedes: Callable[[Any, Any], Any]) -> Any:
+    """Sort an array in place. For a few elements, it is an insertion sort."""
+    gap = 1
+    while gap < len(items) // 9:
+        gap = 3 * gap + 1
+    while gap > 0:
+        for i in range(gap, len(items)):
+            item, place = items[i], i
+            while place >= gap and precedes(item, items[place - gap]):
+                items[place] = items[place - gap]
+                place -= gap
+            items[place] = item
+        gap //= 3
+    return items
+
+
+def stable_order(keys: Any, precedes: Callable[[Any, Any], Any]) -> Any:
+    """The positions of the keys in sorted order, with ties as they came."""
+    return shell_sort(
+        np.arange(len(keys)), lambda i, j: not precedes(keys[j], keys[i]) if i < j else precedes(keys[i], keys[j])
+    )
+
+
+@composite(sorted)
+def _sorted(iterable: Any, /, *, key: Any = None, reverse: bool = False) -> Any:
+    items = list(iterable)
+    keys = items if key is None else [key(item) for item in items]
+    for rank in keys:
+        insist(rank == rank, "the order in which `sorted` leaves NaN cannot be compiled", "use `np.sort`")
+    return [items[k] for k in stable_order(keys, lambda a, b: b < a if reverse else a < b)]
+
+
+def _index(items: Any, wanted: Any) -> int:
+    for k, item in enumerate(items):
+        if same_item(item, wanted):
+            return k
+    raise ValueError("the value is not in the sequence")
+
+
+def _count(items: Any, wanted: Any) -> int:
+    return sum(1 for item in items if same_item(item, wanted))
+
+
+def _sort(items: Any, *, key: Any = None, reverse: bool = False) -> None:
+    items[:] = sorted(items, key=key, reverse=reverse)
+
+
+def _reverse(items: Any) -> None:
+    items[:] = items[::-1]
+
+
+hook("list copy")(listing.listed)
+hook("list sort")(lambda cx, *args, **keywords: cx.run(_sort, *args, **keywords))
+hook("list reverse")(lambda cx, *args: cx.run(_reverse, *args))
+hook("sequence index")(lambda cx, *args: cx.run(_index, *args))
+hook("sequence count")(lambda cx, *args: cx.run(_count, *args))
+
+
+def _first(items: Any, *default: Any) -> Any:
+    for item in items:
+        return item
+    if not default:
+        raise StopIteration
+    return default[0]
+
+
+@register(next)
+def _next(cx: Context, iterator: Value, *default: Value) -> Value:
+    if not isinstance(iterator, Adapter):
+        cx.refuse(f"`next` of {describe(iterator)} cannot be compiled", "use a `for` loop, or an index")
+    return cx.run(_first, iterator, *default)
+
+
+@composite(filter)
+def _filter(function: Any, items: Any, /) -> Any:
+    return (item for item in items if (item if function is None else function(item)))
+
+
+@composite(itertools.count)
+def _counter(start: int = 0) -> Any:
+    return iter(range(start, _LAST_INT))
+
+
+@composite(itertools.chain)
+def _chain(*iterables: Any) -> Any:
+    return (item for items in iterables for item in items)
+
+
+def _bisect(right: bool, items: Any, wanted: Any, low: int, high: int | None, key: Any) -> int:
+    if low < 0:
+        raise ValueError("lo must be non-negative")
+    low, high = int(low), len(items) if high is None else int(high)
+    while low < high:
+        middle = (low + high) // 2
+        rank = items[middle] if key is None else key(items[middle])
+        if not wanted < rank if right else rank < wanted:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@composite(bisect.bisect_left)
+def _bisect_left(a: Any, x: Any, lo: int = 0, hi: int | None = None, *, key: Any = None) -> int:
+    return _bisect(False, a, x, lo, hi, key)
+
+
+@composite(bisect.bisect_right)
+def _bisect_right(a: Any, x: Any, lo: int = 0, hi: int | None = None, *, key: Any = None) -> int:
+    return _bisect(True, a, x, lo, hi, key)
+
+
+def _tuples(first: Any, *others: Any) -> Any:
+    if not others:
+        return ((item,) for item in first)
+    return ((item, *rest) for item in first for rest in _tuples(*others))
+
+
+@register(itertools.product)
+def _product(cx: Context, first: Value, *others: Value, repeat: Value = python(1)) -> Value:
+    pools = [pool if isinstance(pool, Range) else listing.listed(cx, pool) for pool in (first, *others)]
+    pools *= cx.static(repeat, "`repeat`")
+    if all(isinstance(pool, Range) for pool in pools):
+        return cx.run(loop, Tuple(tuple(pools)))
+    return cx.run(_tuples, *pools)
+
+
+def _pairs(pool: Any) -> Any:
+    return ((pool[i], pool[j]) for i in range(len(pool)) for j in range(i + 1, len(pool)))
+
+
+@register(itertools.combinations)
+def _combinations(cx: Context, iterable: Value, r: Value) -> Value:
+    if cx.static(r, "`r`") != 2:
+        cx.refuse("`combinations` compiles for pairs only", "nest the loops")
+    return cx.run(_pairs, iterable if isinstance(iterable, Range) else listing.listed(cx, iterable))
+
+
+@composite(operator.itemgetter)
+def _item_getter(first: Any, *others: Any) -> Any:
+    return lambda value: tuple(value[key] for key in (first, *others)) if others else value[first]
+
+
+@composite(operator.attrgetter)
+def _attribute_getter(name: str) -> Any:
+    insist("." not in name, "`attrgetter` of a dotted name cannot be compiled", "use a `lambda`")
+    return lambda value: getattr(value, name)

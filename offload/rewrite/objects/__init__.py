@@ -1,0 +1,1 @@
+"""Python's data model: attributes and operators, and handing values back."""

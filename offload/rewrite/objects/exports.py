@@ -1,0 +1,337 @@
+"""Handing values back to Python: results, exceptions, and the arguments of host and library nodes."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from typing import Any, Literal, NoReturn
+
+import numpy as np
+
+from offload.ir import nodes as ir
+from offload.ir import ops
+from offload.ir.expr import Const, Expr, Var
+from offload.ir.types import MAX_LENGTH, Type
+from offload.rewrite.arrays import errstate
+from offload.rewrite.context import Context
+from offload.rewrite.core import unions, views
+from offload.rewrite.core.binding import Ref
+from offload.rewrite.core.builder import Unreachable
+from offload.rewrite.core.tagged import Storage, storage_of
+from offload.rewrite.core.values import (
+    NONE,
+    UNBOUND,
+    Choice,
+    Constant,
+    Dict,
+    Function,
+    Object,
+    Raised,
+    Range,
+    Row,
+    Rows,
+    Scalar,
+    Slice,
+    Table,
+    Text,
+    Tuple,
+    Union,
+    Value,
+    View,
+    call_arguments,
+    contents,
+    describe,
+    is_frozen,
+    map_contents,
+    python,
+    replaced,
+    sequence_of,
+    unknown,
+)
+from offload.rewrite.objects import attributes
+
+# The objects that the binder took from the call in progress.
+CALL_OBJECTS: ContextVar[Sequence[Any]] = ContextVar("offload objects")
+
+_MOST_ELEMENTS_RAISED = 16
+
+Rebuild = Callable[[Iterator[Any]], Any]
+
+
+class Exporter:
+    """Collects the operands that a value is made of, and gives the function that puts them together again."""
+
+    def __init__(self, cx: Context) -> None:
+        self.cx = cx
+        self.operands: list[Expr | ir.Array] = []
+
+    def __call__(self, value: Value) -> Rebuild:
+        match value:
+            case Constant(item):
+                return lambda _: item
+            case Scalar(parts):
+                self.operands += parts
+                return lambda values: value.rebuild([next(values) for _ in parts])
+            case View():
+                if any(value.base.buffer is packed.elements.buffer for packed in self.cx.inputs.packed_lists):
+                    self.cx.refuse(
+                        "an array from a long list cannot leave compiled code", "hand over a `.copy()` of it"
+                    )
+                self.operands.append(value.flatten())
+                if value.dtype.fields and not value.rank:
+                    return lambda values: next(values)[()]
+                if not (is_new := self._is_new_view(value)) and value.writable is ops.TRUE:
+                    return next
+                writable = self(python(value.writable))
+                return lambda values: _as_given(next(values), writable(values), is_new)
+            case Tuple(ref=Ref() as ref) | Dict(ref=Ref() as ref) | Table(ref=Ref() as ref):
+                # The arrays in it go along, to be up to date when Python looks at them.
+                arrays = [part for part in contents([value]) if isinstance(part, View)]
+                original, others = self.live(ref), self(Tuple(tuple(arrays)))
+                return lambda values: (others(values), original(values))[1]
+            case Tuple(items, cls):
+                return self._made(lambda *parts: sequence_of(cls, parts), items)
+            case Dict(keys, items):
+                return self._made(lambda *parts: dict(zip(keys, parts)), items)
+            case Slice(start, stop, step):
+                return self._made(slice, (start, stop, step))
+            case Range(start, stop, step):
+                return self._made(range, tuple(map(python, (start, stop, step))))
+            case Text(render, operands):
+                return self._made(render, operands)
+            case Raised(cls, args, keywords):
+                return self._made(lambda positional, named: cls(*positional, **named), (args, keywords))
+            case Object(ref=Ref() as ref) | Function(live=ref, parent=None):
+                return self.live(ref)
+            case Row(column, index):
+                rows, place = self.live(column.ref), self(python(index))
+                return lambda values: rows(values)[place(values)]
+            case Table(Rows() as rows, start, length):
+                rebuild = partial(_as_list, storage_of(rows), rows.nesting)
+                return self._made(rebuild, (python(start), python(length), *rows.views))
+            case Table(column, start, length):
+                rows, cut = self.live(column.ref), self(Slice(python(start), python(ops.add(start, length))))
+                return lambda values: rows(values)[cut(values)]
+            case Object(cls) if is_frozen(cls):
+                found = attributes.fields_of(self.cx, value)
+                return self._made(partial(_frozen, cls), [Dict.of(found)])
+            case Union(selector, options):
+                self.operands += selector, *(part for option in options for part in option.parts)
+                return partial(_active_option, options)
+            case Choice(selector, options) if not any(isinstance(option, View) for option in options):
+                return self._made(lambda k, *parts: parts[k], (python(selector), *options))
+        fix = "return its fields, or make it a named tuple or a frozen dataclass"
+        self.cx.refuse(f"{describe(value)} that was made in compiled code cannot leave it", fix)
+
+    def _is_new_view(self, view: View) -> bool:
+        """Whether it is another object than the caller's array, of which it may yet be the whole: `a[:]`."""
+        parts = view.flatten().exprs
+        return (
+            all(part.free <= self.cx.parameters for part in parts)
+            and view.base.buffer in self.cx.parameters
+            and not self.cx.inputs.origin(view)
+        )
+
+    def _made(self, make: Callable[..., Any], parts: Sequence[Value]) -> Rebuild:
+        rebuilds = [self(part) for part in parts]
+        return lambda values: make(*[rebuild(values) for rebuild in rebuilds])
+
+    def live(self, ref: Ref) -> Rebuild:
+        place = self.cx.binding.keep(ref)
+        return lambda _: CALL_OBJECTS.get()[place]
+
+    def written_fields(self) -> Rebuild:
+        """Gives the objects that were passed in the fields that the call has set so far."""
+        cx = self.cx
+        changes = [
+            (self(instance), name, self(merged(cx, value)))
+            for (instance, name), value in attributes.fields_to_write(cx).items()
+        ]
+
+        def apply(values: Iterator[Any]) -> None:
+            for instance, name, value in changes:
+                set_field(instance(values), name, value(values))
+
+        return apply
+
+
+def set_field(instance: object, name: str, value: object) -> None:
+    """A field is left alone on the paths that did not set it."""
+    if value is not UNBOUND.value:
+        object.__setattr__(instance, name, value)
+
+
+def _active_option(options: Sequence[Scalar], values: Iterator[Any]) -> Any:
+    active, numbers = next(values), [[next(values) for _ in option.parts] for option in options]
+    return options[active].rebuild(numbers[active])
+
+
+def each_export(cx: Context, value: Value, lower: Callable[[Value], Value | None]) -> Value:
+    """`lower(value)`, once for each thing that the choices in it may be, since an array cannot leave in a `Choice`."""
+    choices = (part for part in contents([value]) if type(part) is Choice)
+    choice = next((choice for choice in choices if not all(map(_is_plain, choice.options))), None)
+    if choice is None:
+        return lower(value) or NONE
+    return cx.each(choice, lambda option: each_export(cx, replaced(value, choice, option), lower))
+
+
+def _is_plain(value: Value) -> bool:
+    return isinstance(value, Scalar | Union | Constant) and not getattr(value, "enum", None)
+
+
+def merged(cx: Context, value: Value) -> Value:
+    """A result. A number whose type depends on data takes the widest, if that keeps its value, so no tag is needed."""
+
+    def widest(part: Value) -> Value:
+        if not isinstance(part, Union):
+            return replace(part) if isinstance(part, Text) else part  # text shows the type, so it is not looked into
+        is_free = all(map(cx.binding.is_decided, part.tests))
+        return part if is_free or any(option.enum for option in part.options) else unions.widest(part) or part
+
+    # A number from a host node goes back as it came.
+    return value if cx.inputs.locations.sites else map_contents(value, widest)
+
+
+def _as_given(array: Any, writable: bool, is_new: bool) -> Any:
+    """Targets know only memory: they make it writable, and give the caller's own object for all of its elements."""
+    if not isinstance(array, np.ndarray) or not (is_new or array.flags.writeable > writable):
+        return array
+    view = array.view()
+    view.flags.writeable &= writable
+    return view
+
+
+def _as_list(storage: Storage, nesting: Sequence[type], start: int, length: int, *arrays: Any) -> list[Any]:
+    def items(blocks: Sequence[Any], depth: int) -> list[Any]:
+        if depth < len(nesting):
+            cls = list if nesting[depth] is Table else nesting[depth]
+            return [sequence_of(cls, items(rows, depth + 1)) for rows in zip(*blocks)]
+        return list(blocks[0]) if blocks[0].ndim > 1 else storage.unpack(*blocks)
+
+    return items([array[start : start + length] for array in arrays], 0)
+
+
+def _frozen(cls: type, fields: Mapping[str, Any]) -> Any:
+    instance: Any = object.__new__(cls)
+    for name, value in fields.items():
+        object.__setattr__(instance, name, value)
+    return instance
+
+
+class _NumbersExporter(Exporter):
+    """Only numbers leave a `parallel_loop` or a recursive helper, so a small array goes as its elements."""
+
+    def __call__(self, value: Value) -> Rebuild:
+        if not isinstance(value, View):
+            return super().__call__(value)
+        if value.dtype.fields or not self.cx.decide(ops.le(value.size, _MOST_ELEMENTS_RAISED)):
+            self.cx.refuse("an exception cannot hold a large array", "report single elements, or the shape")
+        shape, dtype = self.cx.static(Tuple(tuple(map(python, value.shape))), "the shape"), value.dtype
+        elements = [views.load(self.cx, value, tuple(map(Const, index))) for index in np.ndindex(shape)]
+        return self._made(lambda *numbers: np.array(numbers, dtype).reshape(shape), elements)
+
+
+def raise_exception(cx: Context, value: Value) -> NoReturn:
+    if isinstance(value, Constant) and isinstance(value.value, type):
+        value = cx.call(value, ())
+    cls: Any = getattr(value, "cls", object)
+    if not issubclass(cls, BaseException):
+        cx.fail(TypeError, "exceptions must derive from BaseException")
+    ends_the_call = cx.runs_in_order and not cx.frame.function.source.internal
+    exporter = Exporter(cx) if ends_the_call and cx.recursive_at is None else _NumbersExporter(cx)
+    rebuild = exporter(value)
+    fault = ir.Fault(cls, cls.__name__, cx.span, lambda *values: rebuild(iter(values)))
+    if not ends_the_call:
+        cx.check_for(ops.FALSE, fault, [operand for operand in exporter.operands if isinstance(operand, Expr)])
+    elif cx.recursive_at is None:
+        end_call(exporter, lambda values: fault.exception(list(values)), fault)
+    else:
+        cx.emit(ir.Return(tuple(exporter.operands), fault=fault))
+    raise Unreachable
+
+
+def end_call(exporter: Exporter, outcome: Rebuild, fault: ir.Fault | None = None) -> NoReturn:
+    """Return the outcome, or with a `fault` raise it. Either way the caller's objects get their fields first."""
+    cx, count, set_fields = exporter.cx, len(exporter.operands), exporter.written_fields()
+
+    def finish(values: Iterator[Any]) -> Any:
+        own = list(islice(values, count))
+        set_fields(values)
+        made = outcome(iter(own))
+        if fault:
+            raise made
+        return made
+
+    cx.emit(ir.Return(tuple(exporter.operands), len(cx.finishes), fault))
+    cx.finishes.append(finish if fault or cx.inputs.objects else outcome)
+    raise Unreachable
+
+
+def fresh_like(cx: Context, model: Any, name: str) -> Value:
+    """New variables for a Python result like `model`: a number, an array of its dtype and rank, None, or a tuple."""
+    if model is None:
+        return NONE
+    if isinstance(model, tuple | list):
+        return Tuple(tuple(fresh_like(cx, item, name) for item in model), type(model))
+    if isinstance(model, np.ndarray):
+        shape = [Var(f"{name}_n{axis}", Type.I64, 0, MAX_LENGTH) for axis in range(model.ndim)]
+        return View.of(ir.Array.fresh(name, model.dtype, shape))
+    return unknown(name, np.dtype(type(model)), weak=not isinstance(model, np.generic))
+
+
+def _slots(value: Value) -> list[Any]:
+    if isinstance(value, Tuple):
+        return [slot for item in value.items for slot in _slots(item)]
+    return [value.base] if isinstance(value, View) else list(value.parts) if isinstance(value, Scalar) else []
+
+
+def _flatten(result: Any, expected: Value, complaint: str) -> list[Any]:
+    """The results of a `Host`, once they are seen to have the types that were compiled for."""
+    match expected:
+        case Tuple(items) if isinstance(result, tuple | list) and len(result) == len(items):
+            return [slot for part, item in zip(result, items) for slot in _flatten(part, item, complaint)]
+        case View() if getattr(result, "dtype", None) == expected.dtype and result.ndim == expected.rank:
+            return [result]
+        case Scalar() if getattr(result, "ndim", 0) == 0 and isinstance(
+            number := _number(result), int | float | complex
+        ):
+            if np.can_cast(np.dtype(type(number)), expected.dtype, "same_kind") or type(number) is int:
+                number = _number(expected.dtype.type(number))
+                return [number.real, number.imag] if expected.kind == "c" else [number]
+        case Constant(None):
+            return []
+    raise TypeError(f"{complaint}: got {result!r:.80}, expected {describe(expected)}")
+
+
+def _number(result: Any) -> Any:
+    return result.item() if hasattr(result, "item") else result
+
+
+def call_python(
+    cx: Context,
+    name: str,
+    function: Callable[..., Any],
+    args: Sequence[Value],
+    keywords: Mapping[str, Value],
+    result: Value = NONE,
+    kind: Literal["host", "library"] = "library",
+) -> Value:
+    """A `Host` statement that runs `function(*args, **keywords)`; `result` is from `fresh_like`."""
+    exporter = Exporter(cx)
+    rebuild = exporter(call_arguments(args, keywords))
+    complaint = f"`{name}` returned something else than was compiled for, at {cx.span}"
+    place = cx.span
+    function = errstate.following(function, place)
+
+    def run(*operands: Any) -> list[Any]:
+        positional, named = rebuild(iter(operands))
+        try:
+            returned = function(*positional, **named)
+        except Exception as error:
+            error.add_note(place.excerpt())
+            raise
+        return _flatten(returned, result, complaint)
+
+    cx.emit(ir.Host(ir.Routine(name, kind, run), tuple(exporter.operands), results=tuple(_slots(result))))
+    return result

@@ -1,0 +1,1 @@
+"""A function's source, before any types are known."""

@@ -1,0 +1,85 @@
+"""Syntax that no target can run, refused before any types are known."""
+
+import ast
+from collections.abc import Iterator
+
+from offload.errors import CompileError
+from offload.rewrite.source.definitions import Source
+from offload.rewrite.source.scopes import bound_names, own_nodes
+
+USE_HOST = "move this step into a `@host` function, which runs in the interpreter"
+
+_REFUSED: dict[type[ast.AST], str] = {
+    ast.Try: "`try`",
+    ast.TryStar: "`try`",
+    ast.Yield: "`yield`",
+    ast.YieldFrom: "`yield`",
+    ast.Await: "`await`",
+    ast.AsyncFunctionDef: "`async`",
+    ast.ClassDef: "a class definition",
+    ast.SetComp: "a set that grows",
+    ast.DictComp: "a dict that grows",
+    ast.MatchMapping: "a mapping pattern",
+    ast.MatchStar: "a starred pattern",
+}
+_GROWING = frozenset({"append", "extend", "insert", "pop", "remove", "clear", "add", "update", "setdefault"})
+# By the package that a callable comes from.
+_WAYS_OUT = {
+    "numba": "leave helpers undecorated, and use `parallel_loop` for `prange` and NumPy's types for Numba's",
+    "random": "draw from `offload.random.uniform`, `normal` or `integers`",
+    "itertools": "write the loops out, with `range`",
+}
+
+
+def foreign_way_out(function: object) -> str | None:
+    owner = type(getattr(function, "__self__", function))
+    homes = (getattr(part, "__module__", None) or "" for part in (function, owner))
+    return next(filter(None, (_WAYS_OUT.get(home.partition(".")[0]) for home in homes)), None)
+
+
+def check_syntax(source: Source) -> None:
+    if isinstance(source.node, ast.AsyncFunctionDef):
+        raise CompileError("`async` cannot be compiled", source.span(source.node), "call a section from the coroutine")
+    nodes = list(own_nodes(source.body))
+    containers = {
+        name
+        for node in nodes
+        if isinstance(node, ast.Assign) and isinstance(node.value, ast.List | ast.Dict | ast.Set | ast.ListComp)
+        for name in bound_names(node.targets)
+    }
+    for node in nodes:
+        match node:
+            case ast.FunctionDef() | ast.Lambda():
+                check_syntax(source.nested(node))
+            case ast.Global() if written := bound_names(source.body).intersection(node.names):
+                fix = f"return the new value, keep it in an array, or {USE_HOST}"
+                raise CompileError(f"writing the global `{min(written)}` cannot be compiled", source.span(node), fix)
+            case ast.Call(ast.Attribute(ast.Name(name), method)) if name in containers and method in _GROWING:
+                fix = f"fill an array of a known size, or {USE_HOST}"
+                raise CompileError("a container that grows cannot be compiled", source.span(node), fix)
+            case ast.For(iter=ast.Call(ast.Name("parallel_loop") | ast.Attribute(attr="parallel_loop"))):
+                check_parallel_body(source, node)
+            case _ if type(node) in _REFUSED:
+                raise CompileError(f"{_REFUSED[type(node)]} cannot be compiled", source.span(node), USE_HOST)
+
+
+def check_parallel_body(source: Source, loop: ast.For) -> None:
+    returns = (node for node in own_nodes(loop.body) if isinstance(node, ast.Return))
+    for jump in (*_breaks(loop.body), *returns):
+        raise CompileError(
+            f"`{type(jump).__name__.lower()}` cannot leave a `parallel_loop`, whose iterations have no order",
+            source.span(jump),
+            "use `range`, or set a flag (`found = True`) and `continue`",
+        )
+
+
+def _breaks(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+    for stmt in body:
+        if isinstance(stmt, ast.Break):
+            yield stmt
+        elif isinstance(stmt, ast.For | ast.While):
+            yield from _breaks(stmt.orelse)
+        elif isinstance(stmt, ast.If | ast.With):
+            yield from _breaks(stmt.body + getattr(stmt, "orelse", []))
+        elif isinstance(stmt, ast.Match):
+            yield from _breaks([inner for case in stmt.cases for inner in case.body])

@@ -1,0 +1,1 @@
+"""Lowering Python's expressions and statements."""

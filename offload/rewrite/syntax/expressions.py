@@ -1,0 +1,407 @@
+"""Python's expressions, in Python's order of evaluation."""
+
+import ast
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from offload.ir import ops
+from offload.ir.expr import Expr, Var
+from offload.rewrite.arrays import elementwise
+from offload.rewrite.containers import iteration, listing, subclasses, subscripts
+from offload.rewrite.containers.iteration import Consumer
+from offload.rewrite.containers.list_writes import new_list
+from offload.rewrite.context import Context
+from offload.rewrite.core.registry import hook
+from offload.rewrite.core.values import (
+    NONE,
+    Adapter,
+    Choice,
+    Constant,
+    Dict,
+    Frame,
+    Function,
+    Row,
+    Scalar,
+    Slice,
+    State,
+    Text,
+    Tuple,
+    Value,
+    View,
+    constant,
+    contents,
+    describe,
+    is_frozen,
+    python,
+    type_of,
+)
+from offload.rewrite.objects import attributes, operators
+from offload.rewrite.source.restrictions import USE_HOST
+from offload.rewrite.source.scopes import bound_names, read_names
+from offload.rewrite.syntax import modular
+from offload.rewrite.syntax.names import read_name, write_name
+
+_DEEPEST = 24
+
+
+def locate(cx: Context, node: ast.AST) -> None:
+    source, cx.node = cx.frame.function.source, node
+    if not source.internal:
+        cx.span = source.span(node)
+
+
+def evaluate(cx: Context, node: ast.expr) -> Value:
+    locate(cx, node)
+    lower: Callable[[Context, Any], Value] | None = _LOWER.get(type(node))
+    if lower is None:
+        cx.refuse(f"a {type(node).__name__} expression cannot be compiled", USE_HOST)
+    return lower(cx, node)
+
+
+def _operands(cx: Context, parent: ast.AST, *nodes: ast.expr) -> list[Value]:
+    values = [evaluate(cx, node) for node in nodes]
+    locate(cx, parent)
+    return values
+
+
+def _binary(cx: Context, node: ast.BinOp) -> Value:
+    if leaves := modular.leaves_of(node):
+        return modular.lower(cx, node, dict(zip(leaves, _operands(cx, node, *leaves))))
+    # Long sums lean left: walk down them in a loop, to stay clear of the recursion limit.
+    chain = [node]
+    while isinstance(chain[-1].left, ast.BinOp):
+        chain.append(chain[-1].left)
+    value = evaluate(cx, chain[-1].left)
+    for link in reversed(chain):
+        value = operators.binary(
+            cx, operators.OPERATORS[type(link.op).__name__], value, *_operands(cx, link, link.right)
+        )
+        if isinstance(value, Scalar) and value.expr.depth > _DEEPEST:
+            value = replace(value, parts=tuple(cx.let("value", part) for part in value.parts))
+    return value
+
+
+def _unary(cx: Context, node: ast.UnaryOp) -> Value:
+    if isinstance(node.op, ast.Not):
+        return python(ops.not_(condition(cx, node.operand)))
+    return operators.unary(cx, operators.OPERATORS[type(node.op).__name__], *_operands(cx, node, node.operand))
+
+
+def _boolean(cx: Context, node: ast.BoolOp, first: int = 0) -> Value:
+    value = evaluate(cx, node.values[first])
+    if first == len(node.values) - 1:
+        return value
+    holds, rest = operators.truth(cx, value), partial(_boolean, cx, node, first + 1)
+    if isinstance(node.op, ast.And):
+        return cx.branch(holds, rest, lambda: value)
+    return cx.branch(holds, lambda: without_none(cx, value), rest)
+
+
+def condition(cx: Context, node: ast.expr) -> Expr:
+    """Only the truth of an expression, so that the operands of `and` and `or` need no common type."""
+    if isinstance(node, ast.BoolOp):
+        return _all_or_any(cx, node.values, isinstance(node.op, ast.And))
+    return operators.truth(cx, *_operands(cx, node, node))
+
+
+def _all_or_any(cx: Context, tests: Sequence[ast.expr], every: bool) -> Expr:
+    first = condition(cx, tests[0])
+    if len(tests) == 1:
+        return first
+
+    def rest() -> Value:
+        narrow(cx, tests[0], every)
+        return python(_all_or_any(cx, tests[1:], every))
+
+    return operators.truth(cx, cx.branch(first if every else ops.not_(first), rest, lambda: constant(not every)))
+
+
+def without_none(cx: Context, value: Value) -> Value:
+    """A value that is known here not to be None."""
+    if not isinstance(value, Choice) or NONE not in value.options:
+        return value
+    other = next(option for option in value.options if option != NONE)
+    return cx.each(value, lambda option: other if option == NONE else option)
+
+
+def narrow(cx: Context, test: ast.expr, holds: bool) -> None:
+    """Use what a test has shown of which variables are not None."""
+    for name in _not_none(test, holds, cx.frame.function.source.cells):
+        if isinstance(value := cx.state.get(cx.frame.owner, {}).get(name), Choice):
+            cx.set(cx.frame.owner, name, without_none(cx, value))
+
+
+def _not_none(test: ast.expr, holds: bool, cells: frozenset[str]) -> Iterator[str]:
+    match test:
+        case ast.Name(name) if holds:
+            yield name
+        case ast.Compare(ast.Name(name), [ast.Is() | ast.IsNot() as op], [ast.Constant(None)]):
+            yield from [name] * (isinstance(op, ast.IsNot) == holds)
+        case ast.UnaryOp(ast.Not(), operand):
+            yield from _not_none(operand, not holds, cells)
+        case ast.BoolOp(op, parts) if isinstance(op, ast.And) == holds:
+            # A later operand may have rebound the variable.
+            unsure = cells | bound_names(parts)
+            yield from (name for part in parts for name in _not_none(part, holds, cells) if name not in unsure)
+
+
+def _compare(cx: Context, node: ast.Compare, left: Value | None = None, at: int = 0) -> Value:
+    left = left or evaluate(cx, node.left)
+    (right,), op = _operands(cx, node, node.comparators[at]), node.ops[at]
+    if isinstance(op, ast.Is | ast.IsNot | ast.In | ast.NotIn):
+        identity = isinstance(op, ast.Is | ast.IsNot)
+        found = operators.identical(cx, left, right) if identity else operators.contains(cx, right, left)
+        result: Value = python(ops.not_(found) if isinstance(op, ast.IsNot | ast.NotIn) else found)
+    else:
+        result = operators.binary(cx, operators.OPERATORS[type(op).__name__], left, right)
+    if at == len(node.ops) - 1:
+        return result
+    return cx.branch(operators.truth(cx, result), lambda: _compare(cx, node, right, at + 1), lambda: result)
+
+
+def _conditional(cx: Context, node: ast.IfExp) -> Value:
+    def side(holds: bool) -> Value:
+        narrow(cx, node.test, holds)
+        return evaluate(cx, node.body if holds else node.orelse)
+
+    return cx.branch(condition(cx, node.test), partial(side, True), partial(side, False))
+
+
+def _spread(cx: Context, nodes: Sequence[ast.expr]) -> tuple[Value, ...]:
+    values: list[Value] = []
+    for node in nodes:
+        values += (
+            iteration.unpack(cx, evaluate(cx, node.value)) if isinstance(node, ast.Starred) else [evaluate(cx, node)]
+        )
+    return tuple(values)
+
+
+def _entries(cx: Context, pairs: Sequence[tuple[Any, ast.expr]]) -> dict[Any, Value]:
+    entries: dict[Any, Value] = {}
+    for key, node in pairs:
+        name = cx.static(evaluate(cx, key), "a key") if isinstance(key, ast.expr) else key
+        value = evaluate(cx, node)
+        if key is not None:
+            entries[name] = value
+        elif isinstance(mapping := subclasses.as_builtin(cx, value), Dict):
+            entries.update(cx.inputs.current(cx.state, mapping).entries)
+        else:
+            cx.refuse(f"`**` on {describe(value)} cannot be compiled", "pass the keywords one by one")
+    return entries
+
+
+def _dictionary(cx: Context, node: ast.Dict) -> Value:
+    entries = _entries(cx, list(zip(node.keys, node.values)))
+    return Dict.of(entries)
+
+
+def _call(cx: Context, node: ast.Call) -> Value:
+    method = node.func if isinstance(node.func, ast.Attribute) else None
+    callee = evaluate(cx, method.value if method else node.func)
+    name = cx.frame.function.source.mangle(method.attr) if method else None
+    # A method of one of several objects is looked up in each one's branch, with no function value in between.
+    if method and not isinstance(callee, Choice):
+        locate(cx, method)
+        callee, name = attributes.get_attribute(cx, callee, name or ""), None
+    args = _spread(cx, node.args)
+    keywords = _entries(cx, [(keyword.arg, keyword.value) for keyword in node.keywords])
+    locate(cx, node)
+    if name is None:
+        return cx.call(callee, args, keywords)
+    return cx.each(callee, lambda receiver: cx.call(attributes.get_attribute(cx, receiver, name), args, keywords))
+
+
+def _attribute(cx: Context, node: ast.Attribute) -> Value:
+    (value,) = _operands(cx, node, node.value)
+    return attributes.get_attribute(cx, value, cx.frame.function.source.mangle(node.attr))
+
+
+def _slice(cx: Context, node: ast.Slice) -> Value:
+    return Slice(*(evaluate(cx, part) if part else NONE for part in (node.lower, node.upper, node.step)))
+
+
+def _named(cx: Context, node: ast.NamedExpr) -> Value:
+    assign(cx, node.target, evaluate(cx, node.value))
+    return read_name(cx, node.target.id)
+
+
+def _formatted(cx: Context, node: ast.FormattedValue) -> Value:
+    convert: Callable[[Any], Any] = {"s": str, "r": repr, "a": ascii}.get(chr(max(node.conversion, 0)), lambda x: x)
+    operands = evaluate(cx, node.value), evaluate(cx, node.format_spec) if node.format_spec else Constant("")
+    return Text(lambda value, spec: format(convert(value), spec), operands)
+
+
+def define(cx: Context, node: ast.Lambda | ast.FunctionDef) -> Value:
+    arguments, outer = node.args, cx.frame.function
+    positional = (arguments.posonlyargs + arguments.args)[::-1]
+    pairs = [*zip(positional, arguments.defaults[::-1])][::-1] + [*zip(arguments.kwonlyargs, arguments.kw_defaults)]
+    defaults = {parameter.arg: evaluate(cx, default) for parameter, default in pairs if default}
+    return Function(outer.source.nested(node), outer.live, cx.frame, Dict.of(defaults))
+
+
+def _as_of_now(cx: Context, value: Value) -> Value:
+    """Text is made only when it is shown, so text that is kept needs its own copy of an array."""
+    if isinstance(value, Text):
+        return replace(value, operands=tuple(_as_of_now(cx, operand) for operand in value.operands))
+    if any(
+        isinstance(part, Row) or (getattr(part, "ref", None) and not is_frozen(type_of(part)))
+        for part in contents([value])
+    ):
+        cx.inputs.locations.kept_texts.append(cx.span)
+    return elementwise.copy(cx, value) if isinstance(value, View) else value
+
+
+def assign(cx: Context, target: ast.expr, value: Value) -> None:
+    locate(cx, target)
+    match target:
+        case ast.Name(name):
+            write_name(cx, name, _as_of_now(cx, value) if isinstance(value, Text) else value)
+        case ast.Attribute(owner, name):
+            (instance,) = _operands(cx, target, owner)
+            attributes.set_attribute(cx, instance, cx.frame.function.source.mangle(name), value)
+        case ast.Subscript(owner, key):
+            container, index = _operands(cx, target, owner, key)
+            subscripts.set_item(cx, container, index, value)
+        case ast.Tuple(parts) | ast.List(parts):
+            star = next((k for k, part in enumerate(parts) if isinstance(part, ast.Starred)), None)
+            items = iteration.unpack(cx, value, len(parts) if star is None else None)
+            if star is not None:
+                if len(items) < len(parts) - 1:
+                    cx.fail(ValueError, "not enough values to unpack")
+                rest = slice(star, len(items) - len(parts) + star + 1)
+                items[rest] = [new_list(cx, Tuple(tuple(items[rest])))]
+            for part, item in zip(parts, items):
+                assign(cx, part.value if isinstance(part, ast.Starred) else part, item)
+
+
+@contextmanager
+def inside(cx: Context, frame: Frame) -> Iterator[None]:
+    outer, cx.frame = (cx.frame, cx.span, cx.node), frame
+    try:
+        yield
+    finally:
+        cx.frame, cx.span, cx.node = outer
+
+
+def _generator(cx: Context, node: ast.GeneratorExp | ast.ListComp) -> Adapter:
+    return iteration.adapter(cx, node, evaluate(cx, node.generators[0].iter))
+
+
+def _list(cx: Context, node: ast.List) -> Value:
+    items = _spread(cx, node.elts)
+    locate(cx, node)
+    return new_list(cx, Tuple(items))
+
+
+def _set(cx: Context, node: ast.Set) -> Value:
+    """Python itself builds a set of literals, which settles its order and drops its repeats."""
+    if all(isinstance(part, ast.Constant | ast.UnaryOp | ast.unaryop) for elt in node.elts for part in ast.walk(elt)):
+        return cx.inputs.fixed(eval(compile(ast.Expression(node), "<set>", "eval")))
+    return Tuple(_spread(cx, node.elts), set)
+
+
+def _comprehension(cx: Context, node: ast.ListComp) -> Value:
+    generator = _generator(cx, node)
+    locate(cx, node)
+    return listing.listed(cx, generator)
+
+
+def _frame_of(generator: Adapter) -> Frame:
+    parent, targets = generator.frame, (clause.target for clause in generator.kind.generators)
+    assert parent
+    return Frame(parent.function, Var.next_serial(), bound_names(targets), parent)
+
+
+def _produce(cx: Context, generator: Adapter, emit: Callable[[Value], None], consumer: Consumer | None) -> None:
+    """Run a comprehension's loops: for `consumer`, or else unrolled."""
+    node, frame, caller = generator.kind, _frame_of(generator), cx.frame
+
+    def level(depth: int, source: Value | None = None) -> None:
+        if depth == len(node.generators):
+            value = evaluate(cx, node.elt)
+            with inside(cx, caller):
+                return emit(value)
+        clause = node.generators[depth]
+        source, own = source or evaluate(cx, clause.iter), bound_names([clause.target])
+
+        def visit(item: Value) -> None:
+            assign(cx, clause.target, item)
+            holds = _all_or_any(cx, clause.ifs, True) if clause.ifs else ops.TRUE
+            if consumer is None:
+                holds = operators.boolean(cx.static(python(holds), "this condition", "fill an array in a loop"))
+            cx.branch(holds, lambda: level(depth + 1))
+
+        def tidy(state: State) -> State:
+            kept = {name: value for name, value in state.get(frame.owner, {}).items() if name not in own}
+            return (consumer.tidy if consumer else dict)({**state, frame.owner: kept})
+
+        if consumer:
+            iteration.for_each(cx, source, replace(consumer, visit=visit, tidy=tidy, names=sorted(own)[:1]))
+        else:
+            for item in iteration.unpack(cx, source):
+                visit(item)
+
+    with inside(cx, frame):
+        level(0, generator.sources[0])
+
+
+@hook("generate")
+def _generate(cx: Context, generator: Adapter, consumer: Consumer) -> Value:
+    _produce(cx, generator, consumer.visit, consumer)
+    return NONE
+
+
+@hook("element")
+def _element(cx: Context, generator: Adapter, item: Value) -> Value:
+    """What a comprehension with one `for` and no `if` makes of one item."""
+    with inside(cx, _frame_of(generator)):
+        assign(cx, generator.kind.generators[0].target, item)
+        return evaluate(cx, generator.kind.elt)
+
+
+@hook("inner counts")
+def _inner_counts(cx: Context, generator: Adapter) -> Value:
+    """The length of each of a comprehension's loops after the first, or None unless all are known before it starts."""
+    frame, start, counts = _frame_of(generator), Var.next_serial(), list[Expr | None]()
+    sources = [clause.iter for clause in generator.kind.generators[1:]]
+    if frame.names & read_names(sources):
+        return NONE
+    with inside(cx, frame):
+        cx.attempt(lambda: counts.extend(listing.count_of(cx, evaluate(cx, source)) for source in sources), [])
+    early = [n for n in counts if n is not None and all(v.serial < start or v in cx.parameters for v in n.free)]
+    return Tuple(tuple(map(python, early))) if len(early) == len(sources) else NONE
+
+
+@hook("gather")
+def _gather(cx: Context, generator: Adapter) -> Value:
+    items: list[Value] = []
+    _produce(cx, generator, items.append, None)
+    return Tuple(tuple(items), list)
+
+
+_LOWER: dict[type, Callable[[Context, Any], Value]] = {
+    ast.Constant: lambda cx, node: constant(node.value),
+    ast.Name: lambda cx, node: read_name(cx, node.id),
+    ast.BinOp: _binary,
+    ast.UnaryOp: _unary,
+    ast.BoolOp: _boolean,
+    ast.Compare: _compare,
+    ast.IfExp: _conditional,
+    ast.Call: _call,
+    ast.Attribute: _attribute,
+    ast.Subscript: lambda cx, node: subscripts.get_item(cx, *_operands(cx, node, node.value, node.slice)),
+    ast.Slice: _slice,
+    ast.Tuple: lambda cx, node: Tuple(_spread(cx, node.elts)),
+    ast.List: _list,
+    ast.Set: _set,
+    ast.Dict: _dictionary,
+    ast.NamedExpr: _named,
+    ast.JoinedStr: lambda cx, node: Text(lambda *parts: "".join(parts), _spread(cx, node.values)),
+    ast.FormattedValue: _formatted,
+    ast.Lambda: define,
+    ast.GeneratorExp: _generator,
+    ast.ListComp: _comprehension,
+}

@@ -1,0 +1,100 @@
+"""Where a name leads: a frame, a closure, the globals or the builtins."""
+
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import NoReturn
+
+from offload.errors import UnsetError
+from offload.ir import ops
+from offload.ir.expr import Expr, Var
+from offload.ir.nodes import Fault
+from offload.rewrite.context import Context
+from offload.rewrite.core import unions
+from offload.rewrite.core.builder import Unreachable
+from offload.rewrite.core.values import UNBOUND, Frame, Rows, State, Table, Value, View, options_of
+from offload.rewrite.objects.attributes import bound
+from offload.rewrite.source.restrictions import USE_HOST
+
+# Past this depth an integer gets a variable of its own, which hides it from subscript analysis but bounds recursion.
+_DEEPEST_INTEGER = 10
+ANONYMOUS = ("element", "value", "temporary", "acc")
+
+
+def _frame_of(cx: Context, name: str) -> Frame | None:
+    frame: Frame | None = cx.frame
+    while frame and name not in frame.names:
+        frame = frame.parent
+    return frame
+
+
+def read_name(cx: Context, name: str) -> Value:
+    if frame := _frame_of(cx, name):
+        value = cx.state.get(frame.owner, {}).get(name, UNBOUND)
+        if (frame.owner, name) in cx.private and UNBOUND in options_of(value):
+            return cx.each(value, lambda option: _unset(cx, name) if option == UNBOUND else option)
+        return bound(cx, value, UnboundLocalError, f"local variable {name!r} has no value yet")
+    function, binding = cx.frame.function, cx.binding
+    live = function.live.value
+    if name in live.__code__.co_freevars:
+        place = live.__code__.co_freevars.index(name)
+        try:
+            ref = binding.read("{}.__closure__[{}].cell_contents", function.live, place)
+        except ValueError:
+            cx.inputs.locations.guard(
+                name, "{}.__closure__[{}] == {}", function.live, place, type(live.__closure__[0])()
+            )
+            cx.fail(NameError, f"free variable {name!r} has no value yet")
+        return cx.read_global(ref, name)
+    if function.source.internal:
+        return cx.inputs.fixed(live.__globals__[name] if name in live.__globals__ else live.__builtins__[name])
+    namespace = binding.read("{}.__globals__", function.live)
+    if name not in live.__globals__:
+        cx.inputs.locations.guard(name, "{} not in {}", name, namespace)
+        if name not in live.__builtins__:
+            cx.fail(NameError, f"name {name!r} is not defined")
+        namespace = binding.constant(live.__builtins__)
+    return cx.read_global(binding.read("{}[{}]", namespace, name), name)
+
+
+def _unset(cx: Context, name: str) -> NoReturn:
+    cause = f"this iteration of a parallel_loop reads `{name}`, but has not set it"
+    error = partial(
+        UnsetError, cause, cx.span, "give it a value at the top of the body, or use range to keep the order"
+    )
+    cx.check_for(ops.FALSE, Fault(UnsetError, cause, cx.span, error))
+    raise Unreachable
+
+
+def write_name(cx: Context, name: str, value: Value) -> None:
+    frame = _frame_of(cx, name)
+    if frame is None:
+        cx.refuse(f"writing `{name}`, which lives outside the section, cannot be compiled", f"return it, or {USE_HOST}")
+
+    def named(part: Expr) -> Expr:
+        part = cx.let(name, part) if part.type.is_float or part.depth > _DEEPEST_INTEGER else part
+        _rename(part, name)
+        return part
+
+    if isinstance(value, unions.Number):
+        value = unions.map_parts(value, named)
+    array = value.column.view if isinstance(value, Table) and isinstance(value.column, Rows) else value
+    if isinstance(array, View):
+        _rename(array.base.buffer, name)
+    cx.set(frame.owner, name, value)
+
+
+def _rename(expr: Expr, name: str) -> None:
+    if isinstance(expr, Var) and expr.name in ANONYMOUS:
+        expr.name = name
+
+
+def keeping(frame: Frame, live: Collection[str]) -> Callable[[State], State]:
+    """Drops a frame's other variables from a state."""
+    cells = frame.function.source.cells
+
+    def tidy(state: State) -> State:
+        variables = state.get(frame.owner, {})
+        kept = {name: value for name, value in variables.items() if name in live or name in cells}
+        return state if len(kept) == len(variables) else {**state, frame.owner: kept}
+
+    return tidy

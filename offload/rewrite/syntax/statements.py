@@ -1,0 +1,325 @@
+"""Python's statements."""
+
+import ast
+import importlib
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from offload.errors import WraparoundWarning
+from offload.ir import nodes as ir
+from offload.ir import ops
+from offload.ir.expr import Expr
+from offload.language.marks import keyword_of
+from offload.rewrite.arrays import errstate
+from offload.rewrite.arrays.tensors import indexing, operations
+from offload.rewrite.containers import iteration, subscripts
+from offload.rewrite.context import Context
+from offload.rewrite.core import unions
+from offload.rewrite.core.builder import Join, Unreachable
+from offload.rewrite.core.unions import Number
+from offload.rewrite.core.values import (
+    NONE,
+    UNBOUND,
+    Constant,
+    Row,
+    Scalar,
+    Space,
+    State,
+    Tuple,
+    Value,
+    View,
+    constant,
+    options_of,
+    python,
+    type_of,
+)
+from offload.rewrite.objects import attributes, operators
+from offload.rewrite.objects.exports import raise_exception
+from offload.rewrite.source.restrictions import USE_HOST, check_parallel_body
+from offload.rewrite.source.scopes import bound_names, own_nodes
+from offload.rewrite.syntax import privates, sums
+from offload.rewrite.syntax.expressions import assign, condition, define, evaluate, locate, narrow
+from offload.rewrite.syntax.names import keeping, read_name, write_name
+from offload.rewrite.syntax.regions import block_options, region
+
+
+@dataclass
+class Activation:
+    """Where the jumps of one inlined function lead."""
+
+    leave: Callable[[Value], Any]
+    breaks: list[Join] = field(default_factory=list)
+    continues: list[Join] = field(default_factory=list)
+
+
+def execute(cx: Context, body: Sequence[ast.stmt], jumps: Activation) -> None:
+    for node in body:
+        locate(cx, node)
+        _statement(cx, node, jumps)
+
+
+def _statement(cx: Context, node: ast.stmt, jumps: Activation) -> None:
+    match node:
+        case ast.Expr(expression):
+            evaluate(cx, expression)
+        case ast.Assign([target], ast.BinOp(left, op, right) as expression) if node in cx.sum_steps:
+            operands = operators.OPERATORS[type(op).__name__], evaluate(cx, left), evaluate(cx, right)
+            locate(cx, expression)
+            assign(cx, target, sums.step(cx, *operands) or operators.binary(cx, *operands))
+        case ast.Assign(targets, expression):
+            value = evaluate(cx, expression)
+            for target in targets:
+                assign(cx, target, value)
+        case ast.AnnAssign(target, _, given) if given:
+            assign(cx, target, evaluate(cx, given))
+        case ast.AugAssign():
+            _update(cx, node)
+        case ast.If():
+            _if(cx, node, jumps)
+        case ast.For() | ast.While():
+            _loop(cx, node, jumps)
+        case ast.Match(subject, cases):
+            _match(cx, evaluate(cx, subject), cases, node, jumps)
+        case ast.With(items, body):
+            _with(cx, items, partial(execute, cx, body, jumps), node)
+        case ast.Return(result):
+            value = evaluate(cx, result) if result else NONE
+            locate(cx, node)
+            jumps.leave(value)
+        case ast.Break():
+            cx.jump(jumps.breaks[-1])
+        case ast.Continue():
+            cx.jump(jumps.continues[-1])
+        case ast.Assert(test, message) if __debug__:
+            error = ast.Call(ast.Constant(AssertionError), [message] if message else [], [])  # type: ignore[arg-type]
+            ast.copy_location(error.func, ast.copy_location(error, node))
+            cx.branch(condition(cx, test), lambda: narrow(cx, test, True), partial(_raise, cx, error, node))
+        case ast.Raise(exception, cause) if exception and (cause is None or isinstance(cause, ast.Constant)):
+            _raise(cx, exception, node)
+        case ast.FunctionDef(name):
+            decorators = [evaluate(cx, decorator) for decorator in node.decorator_list]
+            value = define(cx, node)
+            for decorator in reversed(decorators):
+                value = cx.call(decorator, (value,))
+            write_name(cx, name, value)
+        case ast.Delete(targets) if all(isinstance(target, ast.Name) for target in targets):
+            for name in sorted(bound_names(targets)):
+                write_name(cx, name, UNBOUND)
+        case ast.Import() | ast.ImportFrom():
+            _import(cx, node)
+        case ast.Pass() | ast.Global() | ast.Nonlocal() | ast.AnnAssign() | ast.Assert():
+            pass
+        case _:
+            cx.refuse(f"this `{type(node).__name__.lower()}` statement cannot be compiled", USE_HOST)
+
+
+def _after(cx: Context, node: ast.stmt) -> Callable[[State], State]:
+    return keeping(cx.frame, cx.frame.function.source.liveness.after[node])
+
+
+def _raise(cx: Context, exception: ast.expr, node: ast.stmt) -> None:
+    value = evaluate(cx, exception)
+    locate(cx, node)
+    cx.each(value, partial(raise_exception, cx))
+
+
+def _update(cx: Context, node: ast.AugAssign) -> None:
+    target = node.target
+    read: Callable[[], Value]
+    write: Callable[[Value], None]
+    holder: Value = NONE
+    if isinstance(target, ast.Name):
+        read, write = partial(read_name, cx, target.id), partial(write_name, cx, target.id)
+    elif isinstance(target, ast.Attribute):
+        place = cx, (holder := evaluate(cx, target.value)), cx.frame.function.source.mangle(target.attr)
+        read, write = partial(attributes.get_attribute, *place), partial(attributes.set_attribute, *place)
+    else:
+        item = cx, (holder := evaluate(cx, target.value)), evaluate(cx, target.slice)
+        read, write = partial(subscripts.get_item, *item), partial(subscripts.set_item, *item)
+    locate(cx, target)
+    old = indexing.loaded(cx, read()) if isinstance(holder, View) else read()
+    operand = evaluate(cx, node.value)
+    locate(cx, node)
+    if isinstance(target, ast.Name) and cx.inputs.has_tensors:
+        operations.check_unshared(cx, target.id, cx.frame.function.source.liveness.after[node])
+    operands = operators.OPERATORS[type(node.op).__name__], old, operand
+    new = (sums.step(cx, *operands) if node in cx.sum_steps else None) or operators.in_place(cx, *operands)
+    locate(cx, target)
+    # An array that was changed in place is in its list, dict or field already.
+    in_place = all(isinstance(option, View) for option in options_of(old))
+    if not (in_place and all(isinstance(x, Row) or type_of(x) in (list, dict) for x in options_of(holder))):
+        write(new)
+
+
+def _if(cx: Context, node: ast.If, jumps: Activation) -> None:
+    def side(holds: bool) -> None:
+        narrow(cx, node.test, holds)
+        execute(cx, node.body if holds else node.orelse, jumps)
+
+    cx.branch(condition(cx, node.test), partial(side, True), partial(side, False), _after(cx, node))
+
+
+def _loop(cx: Context, node: ast.For | ast.While, jumps: Activation) -> None:
+    frame, source = cx.frame, cx.frame.function.source
+    iterable = evaluate(cx, node.iter) if isinstance(node, ast.For) else NONE
+    tidy = keeping(frame, source.liveness.head[node])
+    entry, assigned = cx.state.get(frame.owner, {}), bound_names(node.body)
+
+    def guess(state: State) -> State:
+        """Numbers that the body assigns will most likely vary, which saves a try."""
+        variables = state.get(frame.owner, {})
+        varying = {n: unions.varying(n, v) for n, v in variables.items() if n in assigned and isinstance(v, Number)}
+        return {**state, frame.owner: {**variables, **varying}}
+
+    def trip(out: Join, again: Join) -> None:
+        execute(cx, node.body, replace(jumps, breaks=[out], continues=[again]))
+
+    def whole(out: Join) -> None:
+        def body() -> None:
+            cx.joined("next", partial(trip, out), tidy)
+
+        if isinstance(node, ast.For):
+            _for(cx, node, iterable, iteration.Consumer(lambda item: None, tidy, guess), body)
+        else:
+            cx.joined("done", partial(_while, cx, node, body, tidy, guess), tidy)
+        _warn_of_wrapping(cx, node, entry)
+        execute(cx, node.orelse, jumps)
+
+    cx.joined("done", whole, _after(cx, node))
+
+
+def _for(cx: Context, node: ast.For, iterable: Value, consumer: iteration.Consumer, body: Callable[[], None]) -> None:
+    is_parallel = isinstance(iterable, Space) and iterable.parallel
+
+    def visit(item: Value) -> None:
+        with privates.iteration_of(cx, node) if is_parallel else nullcontext():
+            assign(cx, node.target, item)
+            body()
+
+    locate(cx, node.iter)
+    if is_parallel:
+        check_parallel_body(cx.frame.function.source, node)
+        cx.sum_steps |= sums.steps_of(node)
+    targets = node.target.elts if isinstance(node.target, ast.Tuple) else [node.target]
+    indices = [target.id for target in targets if isinstance(target, ast.Name)]
+    iteration.for_each(cx, iterable, replace(consumer, visit=visit, names=indices))
+
+
+def _while(
+    cx: Context,
+    node: ast.While,
+    body: Callable[[], None],
+    tidy: Callable[[State], State],
+    guess: Callable[[State], State],
+    done: Join,
+) -> None:
+    def trip() -> None:
+        cx.branch(condition(cx, node.test), lambda: narrow(cx, node.test, True), partial(cx.jump, done))
+        body()
+
+    locate(cx, node.test)
+    cx.repeat(ir.Loop(()), trip, tidy, guess(cx.state))
+    raise Unreachable
+
+
+def _warn_of_wrapping(cx: Context, loop: ast.For | ast.While, entry: Any) -> None:
+    now, source = cx.state.get(cx.frame.owner, {}), cx.frame.function.source
+    for node in own_nodes(loop.body):
+        match node:
+            case ast.AugAssign(ast.Name(name), ast.Add()) | ast.Assign([ast.Name(name)], ast.BinOp(op=ast.Add())):
+                before, after = entry.get(name), now.get(name)
+                after = unions.options(after)[-1] if isinstance(after, Number) else after
+                narrow_sum = isinstance(after, Scalar) and after.kind in "iu" and after.dtype.itemsize <= 2
+                if isinstance(before, Scalar) and before.weak and narrow_sum and isinstance(after, Scalar):
+                    text = f"`{name}` becomes {after.dtype}, as it does in NumPy, so this sum wraps"
+                    advice = "add `int(...)` of each value, or start from `np.int64(0)`"
+                    cx.report.note(source.span(node), "types", text, advice, WraparoundWarning)
+
+
+def _match(cx: Context, subject: Value, cases: Sequence[ast.match_case], node: ast.Match, jumps: Activation) -> None:
+    if not cases:
+        return
+    fits, guard = _fits(cx, subject, cases[0].pattern), cases[0].guard
+    if guard:
+        fits = operators.truth(cx, cx.branch(fits, lambda: python(condition(cx, guard)), lambda: constant(False)))
+    others = partial(_match, cx, subject, cases[1:], node, jumps)
+    cx.branch(fits, partial(execute, cx, cases[0].body, jumps), others, _after(cx, node))
+
+
+def _fits(cx: Context, subject: Value, pattern: ast.pattern) -> Expr:
+    def each(tests: Sequence[Callable[[], Expr]], every: bool) -> Expr:
+        if not tests:
+            return operators.boolean(every)
+        first, rest = tests[0](), lambda: python(each(tests[1:], every))
+        return operators.truth(cx, cx.branch(first if every else ops.not_(first), rest, lambda: constant(not every)))
+
+    locate(cx, pattern)
+    subject = cx.inputs.current(cx.state, subject)
+    match pattern:
+        case ast.MatchValue(value):
+            return operators.truth(cx, operators.binary(cx, operators.OPERATORS["Eq"], subject, evaluate(cx, value)))
+        case ast.MatchSingleton(singleton):
+            return operators.identical(cx, subject, constant(singleton))
+        case ast.MatchOr(patterns):
+            return each([partial(_fits, cx, subject, option) for option in patterns], False)
+        case ast.MatchAs(inner, name):
+            fits = _fits(cx, subject, inner) if inner else ops.TRUE
+            cx.branch(fits, lambda: write_name(cx, name, subject) if name else None)
+            return fits
+        case ast.MatchSequence(patterns) if isinstance(subject, Tuple | Scalar | Constant):
+            if not isinstance(subject, Tuple) or len(subject.items) != len(patterns):
+                return ops.FALSE
+            return each([partial(_fits, cx, item, part) for item, part in zip(subject.items, patterns)], True)
+        case ast.MatchClass(cls, positional, keys, patterns):
+            found = evaluate(cx, cls)
+            names = getattr(cx.static(found, "the class"), "__match_args__", None) if positional else ()
+
+            def field_fits(name: str | None, part: ast.pattern) -> Expr:
+                return _fits(cx, attributes.get_attribute(cx, subject, name) if name else subject, part)
+
+            parts = zip((*(names or [None])[: len(positional)], *keys), (*positional, *patterns))
+            is_one = lambda: operators.truth(cx, cx.run(isinstance, subject, found))  # noqa: E731
+            return each([is_one, *(partial(field_fits, *part) for part in parts)], True)
+    cx.refuse("this pattern cannot be compiled", "match on values, or use `if`")
+
+
+def _with(cx: Context, items: Sequence[ast.withitem], body: Callable[[], None], node: ast.With) -> None:
+    if not items:
+        return body()
+    manager, rest = items[0].context_expr, partial(_with, cx, items[1:], body, node)
+    callee = evaluate(cx, manager.func) if isinstance(manager, ast.Call) else NONE
+    locate(cx, manager)
+    kind = keyword_of(callee.value) if isinstance(callee, Constant) else None
+    if isinstance(manager, ast.Call) and callee == Constant(np.errstate):
+        with errstate.block(cx, manager.keywords, partial(evaluate, cx)):
+            return rest()
+    if kind == "launch":
+        cx.refuse("a `launch` block can only stand in a `@host` function", "use `with task():` here")
+    if kind not in ("section", "task") or not isinstance(manager, ast.Call) or items[0].optional_vars:
+        cx.refuse("only `with task():` and `with section():` can be compiled", USE_HOST)
+    args = [evaluate(cx, arg) for arg in manager.args]
+    keywords = {keyword.arg or "**": evaluate(cx, keyword.value) for keyword in manager.keywords}
+    locate(cx, manager)
+    tidy = _after(cx, node)
+
+    def lower() -> None:
+        rest()
+        cx.state = tidy(cx.state)
+
+    region(cx, block_options(cx, kind, dict(zip(("ins", "outs"), args)) | keywords), lower)
+
+
+def _import(cx: Context, node: ast.Import | ast.ImportFrom) -> None:
+    package = cx.frame.function.live.value.__globals__.get("__package__")
+    for alias in node.names:
+        if isinstance(node, ast.ImportFrom):
+            module = importlib.import_module("." * node.level + (node.module or ""), package)
+            write_name(cx, alias.asname or alias.name, attributes.get_attribute(cx, Constant(module), alias.name))
+        else:
+            module, top = importlib.import_module(alias.name), alias.name.partition(".")[0]
+            write_name(cx, alias.asname or top, Constant(module if alias.asname else importlib.import_module(top)))

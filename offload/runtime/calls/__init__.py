@@ -1,0 +1,1 @@
+"""Decorated functions, and one call of them."""

@@ -1,0 +1,217 @@
+"""`@section` and `@task`."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from importlib import import_module
+from types import FunctionType
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
+
+from offload.errors import CompileError, DeclarationError, OffloadError, Span
+from offload.ir.graph import Node
+from offload.ir.lock import COMPILING
+from offload.language.marks import Kind, Options, keyword
+from offload.rewrite.source.definitions import source_of
+from offload.rewrite.source.restrictions import check_syntax
+from offload.rewrite.source.scopes import parameter_names, read_names
+from offload.runtime.calls.compile import Specialisation
+from offload.runtime.calls.options import options_of
+from offload.runtime.calls.pickling import Portable
+from offload.runtime.calls.selection import ambient_target, checked, use
+from offload.runtime.calls.signatures import flattener
+from offload.runtime.ordering.attention import REASONS
+from offload.runtime.ordering.footprints import Footprint, everything_in
+from offload.runtime.ordering.ledger import LEDGER, take_turn
+from offload.runtime.profiling import profiles
+from offload.targets.stacks import with_room_to_compile
+
+P = ParamSpec("P")
+Q = ParamSpec("Q")
+R = TypeVar("R")
+
+# Each call tries the binders in turn, so an unbounded list would slow it and keep old code alive.
+_MOST_SPECIALISATIONS = 64
+
+
+class Section(Portable, Generic[P, R]):
+    """A decorated function. It compiles on the first call with each mix of types."""
+
+    def __init__(self, function: Callable[P, R], kind: Kind, options: Options) -> None:
+        _check(function, options)
+        super().__init__(function, kind, options)
+        self.flatten = flattener(function)
+        self._specialisations: dict[str | None, list[Specialisation]] = {}
+        self._settled: dict[str, Any] = {}
+
+    def on(self, target: str) -> Self:
+        """The same function, on `target` whatever else is set."""
+        original = self._original or self
+        pinned = object.__new__(type(self))
+        vars(pinned).update(vars(original), _original=original, _target=checked(target))
+        pinned.options = replace(original.options, target=pinned._target or original.options.target)
+        return pinned
+
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        target = self._target or ambient_target()
+        if REASONS or (target or self.options.target) == "python":
+            return self._call_in_turn(target, args, kwargs)
+        specialisation, bound = self.prepare(target, self.flatten(*args, **kwargs))
+        return specialisation.run(*bound)  # type: ignore[no-any-return]
+
+    def _call_in_turn(self, target: str | None, args: Sequence[Any], kwargs: Mapping[str, Any]) -> R:
+        """A call that may have to wait for jobs, be profiled, or be interpreted."""
+        LEDGER.wait_for_fields(self, args, kwargs)
+        if self.is_interpreted(target):
+            if LEDGER.lists_others():
+                take_turn(self.footprint_in_python(args, kwargs))
+            return self.interpret(args, kwargs)
+        specialisation, bound = self.prepare(target, self.flatten(*args, **kwargs))
+        if LEDGER.lists_others():
+            take_turn(specialisation.footprint(*bound))
+        return specialisation.run_watched(*bound)  # type: ignore[no-any-return]
+
+    def chosen_target(self) -> str | None:
+        """The target that overrides all hints here and now, if one is set."""
+        return self._target or ambient_target()
+
+    def is_interpreted(self, target: str | None) -> bool:
+        return (target or self.options.target) == "python"
+
+    def interpret(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> R:
+        code = self.function.__code__
+        span = Span(code.co_filename, code.co_firstlineno)
+        with use("python"), profiles.timing(self.options.name or code.co_name, "call", "python", span):
+            return self.function(*args, **kwargs)  # type: ignore[no-any-return]
+
+    def footprint_in_python(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Footprint:
+        """As for compiled code, so that jobs wait and fail alike on every target."""
+        try:
+            specialisation, bound = self.prepare("cpu", self.flatten(*args, **kwargs))
+        except (OffloadError, TypeError):
+            return everything_in(args, kwargs)
+        return specialisation.footprint(*bound)
+
+    def prepare(self, target: str | None, arguments: Sequence[Any]) -> tuple[Specialisation, Any]:
+        """The specialisation that serves a call, compiled if need be, and what its binder takes from the call."""
+        known = self._specialisations.get(target, ())
+        for specialisation in known:
+            if bound := specialisation.bind(*arguments):
+                return specialisation, bound
+        return self._specialise(target, arguments, known)
+
+    @with_room_to_compile
+    def _specialise(self, target: str | None, arguments: Sequence[Any], known: Any) -> tuple[Specialisation, Any]:
+        with COMPILING:
+            if self._specialisations.get(target, ()) is known:
+                added = Specialisation(self, arguments, target, self._settled)
+                self._specialisations[target] = [added, *known][:_MOST_SPECIALISATIONS]
+                if bound := added.bind(*arguments):
+                    return added, bound
+                cause = "something that this section reads changes each time that it is looked at"
+                raise CompileError(cause, added.program.span, "pass plain values as arguments")
+        return self.prepare(target, arguments)
+
+    @property
+    def graph(self) -> Node:
+        """The node graph, from the source alone."""
+        from offload.rewrite.graph import graph_of
+
+        return graph_of(self)
+
+    def explain(self, /, *args: Any, **kwargs: Any) -> Any:
+        """The graph; with sample arguments, also what the compiler decided. It prints, and draws in a notebook."""
+        return import_module("offload.explain").explain(self, *args, **kwargs)
+
+    @overload
+    def __get__(self, instance: None, owner: type | None = None) -> Self: ...
+    @overload
+    def __get__(
+        self: "Section[Concatenate[Any, Q], R]", instance: object, owner: type | None = None
+    ) -> "Method[Q, R]": ...
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else Method(self, instance)
+
+    def __repr__(self) -> str:
+        return f"<{self.kind} {self.function.__qualname__}{f' on {self._target}' if self._target else ''}>"
+
+
+class Method(functools.partial[R], Generic[P, R]):
+    """A section that is a method, with its instance."""
+
+    func: Section[..., R]
+
+    def on(self, target: str) -> "Method[P, R]":
+        return Method(self.func.on(target), *self.args)
+
+    def explain(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.func.explain(*self.args, *args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("__name__", "__qualname__", "graph"):
+            raise AttributeError(f"a method has no attribute {name!r}")
+        return getattr(self.func, name)
+
+    def __eq__(self, other: object) -> bool:
+        """As for Python's methods, each look-up gives a new one, which equals the last."""
+        return isinstance(other, Method) and self.func is other.func and self.args[0] is other.args[0]
+
+    def __hash__(self) -> int:
+        return hash((self.func, id(self.args[0])))
+
+
+def _check(function: object, options: Options) -> None:
+    if not isinstance(function, FunctionType):
+        code = getattr(getattr(function, "__wrapped__", function), "__code__", None)
+        place = Span(code.co_filename, code.co_firstlineno) if code else ()
+        cause = f"only a plain function can be compiled, and this is a {type(function).__name__}"
+        raise CompileError(cause, place, "put this decorator directly above the `def`, below the others")
+    source = source_of(function)
+    check_syntax(source)
+    visible = {*parameter_names(source.node.args), *read_names(source.body)}
+    for entry in (*(options.ins or ()), *(options.outs or ())):
+        if isinstance(entry, str) and entry.partition(".")[0] not in visible:
+            cause = f"`{entry}` is declared, but `{source.name}` has no such parameter"
+            raise DeclarationError(cause, source.span(source.node), "correct the name")
+
+
+class Marker(nullcontext[None]):
+    """`section(...)` or `task(...)`: a decorator, or a block, which plain Python just runs."""
+
+    def __init__(self, kind: Kind, options: Options) -> None:
+        super().__init__()
+        self._kind, self._options = kind, options
+
+    def __call__(self, function: Callable[P, R]) -> Section[P, R]:
+        return Section(function, self._kind, self._options)
+
+
+@overload
+def section(function: Callable[P, R], /, **options: Any) -> Section[P, R]: ...
+@overload
+def section(**options: Any) -> Marker: ...
+@keyword
+def section(function: Any = None, /, **options: Any) -> Any:
+    """Compile a function, or mark a block as a graph of its own.
+
+    Keywords: `target`, `domain`, `fastmath`, `example`, `name`.
+    """
+    if isinstance(function, str):
+        raise TypeError(f"section() takes its options as keywords, as in `@section(target={function!r})`")
+    marker = Marker("section", options_of("section", options))
+    return marker if function is None else marker(function)
+
+
+@overload
+def task(ins: Callable[P, R], outs: None = None, **options: Any) -> Section[P, R]: ...
+@overload
+def task(ins: Sequence[Any] | None = None, outs: Sequence[Any] | None = None, **options: Any) -> Marker: ...
+@keyword
+def task(ins: Any = None, outs: Sequence[Any] | None = None, **options: Any) -> Any:
+    """Mark a function or a block as a node. `ins` and `outs` are inferred if left out, and checked if given.
+
+    It takes `section`'s keywords too.
+    """
+    if callable(ins):
+        return task(None, outs, **options)(ins)
+    return Marker("task", options_of("task", {"ins": ins, "outs": outs, **options}))

@@ -1,0 +1,1 @@
+"""Work in the background: `launch`, and the `@host` functions that start it."""

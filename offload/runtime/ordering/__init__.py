@@ -1,0 +1,1 @@
+"""The order among calls and jobs that touch the same memory."""

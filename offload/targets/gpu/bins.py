@@ -1,0 +1,90 @@
+"""Histograms: a block gathers its updates in shared memory, and adds each bin to the array once."""
+
+from dataclasses import dataclass, replace
+
+from offload.analysis.reductions.folds import identity
+from offload.ir import nodes as ir
+from offload.ir import ops, poly, walk
+from offload.ir.expr import Const, Expr, Var
+from offload.ir.types import Type
+from offload.targets.cfamily import nodes as c
+from offload.targets.gpu.nests import Axis, Nest, flatten
+from offload.targets.gpu.survey import accesses
+
+
+@dataclass(frozen=True)
+class Bins:
+    array: ir.Array
+    op: str
+    type: Type
+    capacity: int
+
+    @property
+    def fit(self) -> Expr:
+        return ops.le(self.array.size, self.capacity)
+
+
+def candidates(loop: ir.For, room: int) -> list[Bins]:
+    """The loop's shared arrays that `room` bytes of shared memory might stand in for."""
+    inside, found = walk.defined_in([loop]), []
+    repeated = {
+        s for inner in walk.statements(loop.body) if isinstance(inner, ir.For | ir.Loop) for s in accesses([inner])
+    }
+    buffers = list(dict.fromkeys(array.buffer for array in loop.shared))
+    for buffer in buffers:
+        uses = [access for access in accesses(loop.body) if access.array.buffer is buffer]
+        updates = [use for use in uses if isinstance(use, ir.Update)]
+        if not updates or len(updates) < len(uses) or len({(update.array, update.op) for update in updates}) > 1:
+            continue
+        array, op = updates[0].array, updates[0].op
+        if not all(inside.isdisjoint(part.free) for part in array.exprs):
+            continue
+        # Counts are quickest in 32 bits, which no block's share of the iterations can outgrow.
+        counts = op == "add" and all(u.value.low >= 0 and u.value.high <= 1 and u not in repeated for u in updates)
+        type = Type.I32 if not array.type.is_float and (counts or array.type.size < 4) else array.type
+        capacity = room // len(buffers) // type.size
+        if array.size.low <= capacity:
+            found.append(Bins(array, op, type, min(capacity, array.size.high)))
+    return found
+
+
+def gather(loop: ir.For, chosen: list[Bins]) -> tuple[ir.Body, ir.Body]:
+    """What a kernel must declare, and the statements for a block that replace the loop."""
+    declared: list[ir.Stmt] = []
+    before: list[ir.Stmt] = []
+    after: list[ir.Stmt] = []
+    for bins in chosen:
+        local = ir.Array.fresh(f"{bins.array.name}_bins", bins.type.dtype, [Const(bins.capacity)])
+        slot = Var("bin", Type.I64, 0, bins.capacity)
+        clear = ir.Store(local, (slot,), identity(bins.op, bins.type))
+        declared.append(c.Declare(local, "shared"))
+        before.append(ir.For(slot, ops.ZERO, bins.array.size, (clear,), order=ir.Order.INDEPENDENT))
+        loop = replace(loop, body=_redirected(loop.body, bins, local))
+        after.append(_flush(bins, local))
+    return tuple(declared), (*before, loop, *after)
+
+
+def _slot(array: ir.Array, index: tuple[Expr, ...]) -> tuple[Expr]:
+    return (poly.total(*(poly.product(at, *array.shape[axis + 1 :]) for axis, at in enumerate(index))),)
+
+
+def _redirected(body: ir.Body, bins: Bins, local: ir.Array) -> ir.Body:
+    def change(stmt: ir.Stmt) -> ir.Stmt:
+        if isinstance(stmt, ir.Update) and stmt.array == bins.array:
+            value = ops.cast(stmt.value, bins.type)
+            return c.Atomic(local, _slot(stmt.array, stmt.index), stmt.op, value, span=stmt.span)
+        return stmt
+
+    return walk.rewrite(body, change)
+
+
+def _flush(bins: Bins, local: ir.Array) -> ir.For:
+    """Bins that nothing hit are left alone."""
+    array = bins.array
+    axes = tuple(Axis(Var("bin", Type.I64, 0, bins.capacity), ops.ZERO, length) for length in array.shape or [ops.ONE])
+    index = tuple(axis.index for axis in axes)[: len(array.shape)]
+    value = Var("gathered", bins.type)
+    hit = ops.ne(ops.bit_pattern(value), ops.bit_pattern(identity(bins.op, bins.type)))
+    update = c.Atomic(array, index, bins.op, ops.cast(value, array.type))
+    body = (ir.Load(value, local, _slot(array, index)), ir.If(hit, (update,)))
+    return flatten(Nest(axes, ir.For(axes[0].index, ops.ZERO, ops.ZERO, body, order=ir.Order.INDEPENDENT)))

@@ -1,0 +1,38 @@
+"""Copies the borders of a step's arrays in one launch, as stretches of one range: each is too short for its own."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import accumulate, groupby
+
+from offload.analysis.memory.aliasing import Aliasing
+from offload.ir import nodes as ir
+from offload.ir import ops, walk
+from offload.ir.expr import Var
+from offload.ir.report import Report
+from offload.ir.types import Type
+from offload.passes.fuse.rotate import BORDER
+from offload.targets.gpu.nests import collapse, flatten
+
+
+def join_borders(program: ir.Program, report: Report) -> ir.Program:
+    aliasing = Aliasing(program)
+
+    def visit(body: ir.Body) -> Iterator[ir.Stmt]:
+        for is_border, run in groupby(body, lambda stmt: isinstance(stmt, ir.For) and stmt.hints is BORDER):
+            if is_border:
+                yield from _joined([loop for loop in run if isinstance(loop, ir.For)], aliasing)
+            else:
+                yield from (walk.map_bodies(stmt, visit) for stmt in run)
+
+    return replace(program, body=tuple(visit(program.body)))
+
+
+def _joined(loops: list[ir.For], aliasing: Aliasing) -> ir.Body:
+    ahead: list[ir.Stmt] = []
+    parts = [flatten(collapse(loop, aliasing), ahead, in_kernel=True) for loop in loops]
+    index, ends = Var("item", Type.I64, 0), list(accumulate((part.stop for part in parts), ops.add))
+    body: ir.Body = ()
+    for part, end in zip(reversed(parts), reversed(ends)):
+        own = ir.Let(part.index, ops.sub(index, ops.sub(end, part.stop)))
+        body = (ir.If(ops.lt(index, end), (own, *part.body), body),)
+    return *ahead, replace(parts[0], index=index, stop=ends[-1], body=body, order=ir.Order.INDEPENDENT)

@@ -1,0 +1,148 @@
+"""How long a nest takes if each iteration gets a thread, or a team, as an expression for the host to work out.
+
+The figures are cycles of a large GPU, roughly. Only the order of the results matters.
+"""
+
+from dataclasses import dataclass, replace
+from functools import reduce
+
+from offload.analysis.memory.aliasing import Aliasing
+from offload.analysis.memory.effects import effects
+from offload.ir import nodes as ir
+from offload.ir import ops, walk
+from offload.ir.editing import hot_bodies
+from offload.ir.expr import Const, Expr, Var
+from offload.ir.types import Type
+from offload.targets.cpu.cost import own_cost, own_statements
+from offload.targets.gpu import survey
+from offload.targets.gpu.loop_fission import halves
+from offload.targets.gpu.nests import Nest, collapse
+
+_MULTIPROCESSORS = 132
+_RESIDENT_THREADS = _MULTIPROCESSORS * 1024
+_WARP = 32
+# What a multiprocessor spends on one instruction of a warp, and on a lane's access that no neighbour shares.
+_INSTRUCTION, _STRAY_LOAD, _STRAY_STORE = 0.4, 1.3, 3.0
+# Rows shorter than this lie so close that their accesses stray less. One that is read again and again costs little.
+_FAR_APART = 24
+_REREAD = 1 / 8
+# How long a thread waits for one instruction, for the loads of an iteration, and for its team after a shared loop.
+_LATENCY, _MEMORY, _BARRIER, _MERGE = 4.0, 150.0, 60.0, 200.0
+_MERGE_INSTRUCTIONS = 40
+_UNKNOWN_TRIPS = 16
+
+
+@dataclass(frozen=True)
+class _Time:
+    """What code takes of its multiprocessor, and how long it lasts if it has that to itself."""
+
+    busy: Expr
+    lasts: Expr
+
+    @staticmethod
+    def of(busy: float, lasts: float) -> "_Time":
+        return _Time(Const(busy, Type.F64), Const(lasts, Type.F64))
+
+    def __add__(self, other: "_Time") -> "_Time":
+        return _Time(ops.add(self.busy, other.busy), ops.add(self.lasts, other.lasts))
+
+    def times(self, count: Expr) -> "_Time":
+        return _Time(ops.mul(self.busy, count), ops.mul(self.lasts, count))
+
+
+def duration(nest: Nest, size: int, aliasing: Aliasing) -> Expr:
+    """With `size` threads for each iteration."""
+    model = _Model(nest, size, aliasing)
+    one = model.in_lanes(nest.loop.body, model.apart) if size == 1 else model.in_team(nest.loop.body)
+    count = ops.cast(nest.size, Type.F64)
+    waves = ops.maximum(ops.mul(count, size / _RESIDENT_THREADS), 1.0)
+    return ops.maximum(ops.mul(ops.mul(count, 1 / _MULTIPROCESSORS), one.busy), ops.mul(waves, one.lasts))
+
+
+class _Model:
+    def __init__(self, nest: Nest, size: int, aliasing: Aliasing) -> None:
+        self._size, self._aliasing = size, aliasing
+        self._local = walk.defined_in(nest.loop.body)
+        self.apart = survey.moved_by(nest.loop.body, nest.axes[-1].index)
+        # Takes each index to the middle of its range.
+        self._typical = walk.Substitution({axis.index: _middle(axis.start, axis.count) for axis in nest.axes})
+
+    def _trips(self, loop: ir.For | ir.Loop) -> Expr:
+        if isinstance(loop, ir.Loop):
+            return Const(_UNKNOWN_TRIPS, Type.F64)
+        start = self._typical(loop.start)
+        count = survey.trips(start, self._typical(loop.stop))
+        if not self._local.isdisjoint(count.free):
+            return Const(min(count.high, _UNKNOWN_TRIPS), Type.F64)
+        self._typical.mapping[loop.index] = _middle(start, count)
+        return ops.cast(count, Type.F64)
+
+    def _straight(self, body: ir.Body, threads: float) -> _Time:
+        """All but the loops inside, for so many threads."""
+        instructions = 2 * own_cost(body)
+        loads = [stmt for stmt in own_statements(body) if isinstance(stmt, ir.Load | ir.Update)]
+        # Loads run ahead of their iterations, unless the loop writes what they read.
+        waits = bool(loads) + any(load.array in effects(body).writes for load in loads)
+        return _Time.of(threads * instructions * _INSTRUCTION / _WARP, instructions * _LATENCY + waits * _MEMORY)
+
+    def in_lanes(self, body: ir.Body, apart: set[Var], threads: int = 1, around: ir.Stmt | None = None) -> _Time:
+        """Each thread runs all of it. The variables `apart` differ between neighbouring threads."""
+        times = [self._straight(body, threads), _Time.of(0 if around else _strays(body, apart), 0)]
+        for loop in _loops(body):
+            count = self._trips(loop)
+            distance = ops.minimum(ops.mul(count, 1 / _FAR_APART), 1)
+            strays = _Time.of(_strays(loop.body, apart, around), 0).times(distance)
+            times.append((self.in_lanes(loop.body, apart, threads, loop) + strays).times(count))
+        return reduce(_Time.__add__, times)
+
+    def in_team(self, body: ir.Body) -> _Time:
+        return reduce(_Time.__add__, map(self._team_loop, _loops(body)), self._straight(body, self._size))
+
+    def _team_loop(self, loop: ir.For | ir.Loop) -> _Time:
+        if isinstance(loop, ir.For) and survey.is_parallel(loop):
+            return self._shared(loop)
+        count = self._trips(loop)
+        if isinstance(loop, ir.For) and (parts := halves(loop, self._aliasing)):
+            values = tuple(ir.Let(var, value) for value, var in parts.passed.items())
+            head = self._shared(replace(loop, body=(*parts.head, *values), carried=(), initial=()))
+            return head + (self._in_order(parts.tail) + _Time.of(len(values) * _INSTRUCTION, 0)).times(count)
+        return self._in_order(loop.body).times(count)
+
+    def _in_order(self, body: ir.Body) -> _Time:
+        return self.in_team(body) if survey.has_parallel(body) else self.in_lanes(body, set(), _WARP)
+
+    def _shared(self, loop: ir.For) -> _Time:
+        nest = collapse(loop, self._aliasing)
+        count: Expr = Const(1.0, Type.F64)
+        for axis in nest.axes:
+            bounds = replace(loop, index=axis.index, start=axis.start, stop=ops.add(axis.start, axis.count))
+            count = ops.mul(count, self._trips(bounds))
+        turns = ops.apply("ceil", ops.mul(count, 1 / self._size))
+        one = self.in_lanes(nest.loop.body, survey.moved_by(nest.loop.body, nest.axes[-1].index))
+        # Idle lanes of a warp take their share of its instructions; idle warps take none.
+        lanes = ops.mul(ops.apply("ceil", ops.mul(count, 1 / _WARP)), float(_WARP))
+        merging = (1 + len(loop.carried)) * _MERGE_INSTRUCTIONS * _INSTRUCTION * self._size / _WARP
+        ending = _Time.of(merging, _BARRIER + _MERGE * bool(loop.carried))
+        return _Time(ops.mul(one.busy, lanes), ops.mul(one.lasts, turns)) + ending
+
+
+def _strays(body: ir.Body, apart: set[Var], around: ir.Stmt | None = None) -> float:
+    """The cost of the accesses that jump from lane to lane, in a loop that stands in the loop `around`."""
+    moved = survey.moved_by(around.body, around.index) if isinstance(around, ir.For) else None
+
+    def cost(access: ir.Access) -> float:
+        if not isinstance(access, ir.Load):
+            return _STRAY_STORE
+        return _STRAY_LOAD * (_REREAD if moved and moved.isdisjoint(walk.free_vars([access])) else 1)
+
+    return sum(cost(s) for s in own_statements(body) if isinstance(s, ir.Access) and survey.jumps(s, apart))
+
+
+def _middle(start: Expr, count: Expr) -> Expr:
+    return ops.add(start, ops.apply("shr", count, 1))
+
+
+def _loops(body: ir.Body) -> list[ir.For | ir.Loop]:
+    """Those that no other loop holds, and that most calls reach."""
+    inner = ([stmt] if isinstance(stmt, ir.For | ir.Loop) else _loops(sum(hot_bodies(stmt), ())) for stmt in body)
+    return [loop for found in inner for loop in found]

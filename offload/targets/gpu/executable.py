@@ -1,0 +1,61 @@
+"""Python's side of a call: binding the arrays, running the host program, and handing back the results."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from offload.ir import nodes as ir
+from offload.ir.expr import Expr, Var
+from offload.memory.buffers import HOST, Buffer
+from offload.memory.resident import AnyArray, Resident
+from offload.targets.base import Executable
+from offload.targets.gpu.frame import Frame, Window
+from offload.targets.gpu.requests import FRAMES, described
+from offload.targets.gpu.split import Split
+
+
+def bind(program: ir.Program, frame: Frame, scalars: Sequence[Any], arrays: Sequence[AnyArray]) -> dict[Var, Any]:
+    """Give the frame the call's buffers, and each of the program's parameters its value."""
+    groups: dict[Expr, list[int]] = {}
+    for position, array in enumerate(program.arrays):
+        groups.setdefault(array.buffer, []).append(position)
+    values: dict[Any, Any] = {}
+    for name, positions in groups.items():
+        buffer = Buffer.holding([arrays[k] for k in positions], frame.queues)
+        values[name] = frame.add(buffer)
+        for position, (_, view) in zip(positions, buffer.arguments):
+            array = program.arrays[position]
+            values[array.offset] = (view.offset - buffer.origin) // array.unit
+            for stride, actual in zip(array.strides, view.strides):
+                values.setdefault(stride, actual // array.unit)
+            values.update(zip(array.shape, view.shape))
+    values.update(zip(program.scalars, scalars))
+    return values
+
+
+class DeviceExecutable:
+    def __init__(self, program: ir.Program, parts: Split, host: Executable) -> None:
+        self._program, self._parts, self._host = program, parts, host
+        self._parameters = program.parameters
+        self._arguments = [k for k, array in enumerate(program.arrays) if array.buffer not in program.globals]
+
+    def __call__(self, scalars: Sequence[Any], arrays: Sequence[AnyArray]) -> tuple[int, Sequence[Any]]:
+        frame = Frame(self._parts.state, (array for array in arrays if isinstance(array, Resident)))
+        FRAMES[id(frame)] = frame
+        try:
+            values = bind(self._program, frame, scalars, arrays)
+            number, words = self._host((id(frame), *map(values.__getitem__, self._parameters)), ())
+            frame.raise_errors()
+            results = self._results(frame, self._parts.returns[number], words, arrays)
+            frame.finish()
+            return self._parts.returns[number].site, results
+        finally:
+            del FRAMES[id(frame)]
+            frame.report_writes()
+            frame.queues.wait()
+
+    def _results(self, frame: Frame, ending: ir.Return, words: Sequence[Any], arrays: Sequence[AnyArray]) -> list[Any]:
+        """New arrays go where the arguments live."""
+        homes = (array.target for k in self._arguments if isinstance(array := arrays[k], Resident))
+        place = next(homes, HOST)
+        values = described(frame, ending.values, iter(words))
+        return [frame.array(*v, v.buffer.home or place) if isinstance(v, Window) else v for v in values]

@@ -1,0 +1,109 @@
+"""The ways to run one parallel nest on a device. Each gives statements for the host that stand for its loop."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import reduce
+
+from offload.analysis.memory.aliasing import Aliasing
+from offload.analysis.memory.effects import effects
+from offload.ir import nodes as ir
+from offload.ir import ops
+from offload.ir.expr import Const, Expr, Var
+from offload.ir.types import Type
+from offload.targets.gpu import bins, kernels, loop_fission, reductions, rows, survey
+from offload.targets.gpu.cooperative_groups import atomically
+from offload.targets.gpu.jam import rows_together
+from offload.targets.gpu.nests import collapse, flatten
+from offload.targets.gpu.nodes import Kernel, Machine
+from offload.targets.gpu.survey import ceiling
+from offload.targets.gpu.tiles import tiled
+
+# A reduction has at most this many parts, whatever the device, so that its tree depends on its length alone.
+_MOST_PARTS = 1 << 12
+# A part is this many times as long as its bins, which it must clear and add up.
+_UPDATES_PER_BIN = 8
+
+
+@dataclass(frozen=True)
+class Mappings:
+    """`brief` asks for small code: it seldom runs."""
+
+    machine: Machine
+    aliasing: Aliasing
+    brief: bool
+
+    def in_tiles(self, loop: ir.For, square: int) -> ir.Body:
+        return _filling(tiled(collapse(loop, self.aliasing), square, self.machine), loop)
+
+    def by_threads(self, loop: ir.For) -> ir.Body:
+        if loop.carried:
+            block = self.machine.block
+            return self._in_parts(loop, block, Const(block), _MOST_PARTS, lambda part: ((), (part,)))
+        ahead: list[ir.Stmt] = []
+        nest = collapse(loop, self.aliasing)
+        flat = flatten(nest if self.brief else rows_together(nest), ahead)
+        return (*ahead, *_filling(kernels.per_thread(flat, self.machine), loop))
+
+    def by_few_threads(self, loop: ir.For) -> ir.Body:
+        ahead: list[ir.Stmt] = []
+        flat = flatten(collapse(loop, self.aliasing), ahead)
+        return (*ahead, *_filling(kernels.per_few_threads(flat, self.machine, self.aliasing), loop))
+
+    def by_teams(self, loop: ir.For, size: int, holds_rows: bool = False) -> ir.Body:
+        def for_a_team(loop: ir.For) -> tuple[ir.Body, ir.For]:
+            declared, body = tuple[ir.Stmt, ...](), loop.body
+            if holds_rows and (found := rows.find(body, self.aliasing)):
+                declared, body = rows.in_registers(body, found)
+            chunks = loop_fission.Chunks(size, kernels.block_for(size, self.machine), self.aliasing)
+            body = body if self.brief else chunks.body(body)
+            return (*declared, *chunks.declared), replace(loop, body=body)
+
+        def in_turn(part: ir.For) -> tuple[ir.Body, ir.Body]:
+            declared, part = for_a_team(part)
+            return declared, (reductions.in_order(part),)
+
+        if loop.carried:
+            return self._in_parts(loop, size, ops.ONE, 4 * _MOST_PARTS, in_turn)
+        ahead: list[ir.Stmt] = []
+        declared, flat = for_a_team(flatten(collapse(loop, self.aliasing), ahead))
+        kernel = kernels.per_team(flat, size, flat.stop, self.machine, self.aliasing, declared)
+        return (*ahead, *_filling(kernel, loop))
+
+    def with_bins(self, loop: ir.For, in_turn: bool = False) -> ir.Body:
+        """A block's threads share its iterations, or if it takes those `in_turn`, the loops inside them."""
+        block, nest = self.machine.block, collapse(loop, self.aliasing)
+        chosen = bins.candidates(nest.loop, self.machine.bin_bytes)
+        largest = reduce(ops.maximum, [ops.minimum(each.array.size, each.capacity) for each in chosen])
+        grain = ops.mul(ceiling(ops.maximum(largest, 1), block), block * _UPDATES_PER_BIN)
+        if effects(nest.loop.body).loops:
+            grain = Const(1 if in_turn else block)
+
+        def work(part: ir.For) -> tuple[ir.Body, ir.Body]:
+            return bins.gather(reductions.in_order(part) if in_turn else part, chosen)
+
+        return self._in_parts(loop, block, grain, _MOST_PARTS, work)
+
+    def _in_parts(
+        self, loop: ir.For, team: int, grain: Expr, most: int, work: Callable[[ir.For], tuple[ir.Body, ir.Body]]
+    ) -> ir.Body:
+        """Each team reduces a stretch, a multiple of `grain` long. A last loop, left for one block, merges them."""
+        out: list[ir.Stmt] = []
+        flat = flatten(collapse(loop, self.aliasing), out)
+        flat = replace(flat, body=atomically(flat))
+        length, parts = Var("part_length", Type.I64, grain.low, 1 << 50), Var("parts", Type.I64, 0, most)
+        out.append(ir.Let(length, ops.mul(ops.maximum(ceiling(flat.stop, ops.mul(grain, most)), 1), grain)))
+        out.append(ir.Let(parts, ceiling(flat.stop, length)))
+        number = Var("part", Type.I64, 0, most - 1)
+        start = ops.mul(number, length)
+        part = reductions.part(flat, start, ops.minimum(ops.add(start, length), flat.stop))
+        partials = [ir.Array.fresh(f"{var.name}_parts", var.type.dtype, [Const(most)]) for var in flat.carried]
+        declared, body = work(part)
+        stores = (ir.Store(array, (number,), var) for array, var in zip(partials, part.carried))
+        each = ir.For(number, ops.ZERO, parts, (*body, *stores), span=loop.span)
+        out += map(ir.Alloc, partials)
+        out += _filling(kernels.per_team(each, team, flat.stop, self.machine, self.aliasing, declared), loop)
+        return (*out, reductions.merging(flat, partials, parts)) if partials else tuple(out)
+
+
+def _filling(body: ir.Body, loop: ir.For) -> ir.Body:
+    return tuple(replace(stmt, fills=survey.fills(loop)) if isinstance(stmt, Kernel) else stmt for stmt in body)

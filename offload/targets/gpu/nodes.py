@@ -1,0 +1,87 @@
+"""What the device passes add to the IR, and what they know about a device."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from offload.analysis.memory.effects import communicates, pure
+from offload.ir import nodes as ir
+from offload.ir import ops
+from offload.ir.expr import Expr, Var
+from offload.ir.types import Type
+from offload.targets.cfamily.dialect import Dialect
+
+CPU = "cpu"
+# One call's error record, then its scalars that live on the device, in cells of 8 bytes.
+STATE = Var("state", Type.BUFFER)
+# Whether a launch needs 64-bit indices. It is a constant by the time the kernel is printed.
+WIDE = Var("wide", Type.BOOL)
+
+
+@dataclass(frozen=True, eq=False)
+class Machine:
+    """What schedules may count on in every device of a target."""
+
+    target: str
+    dialect: Dialect
+    warp: int | None  # threads that can shuffle values among themselves
+    block: int  # threads in a block, as a rule
+    largest_block: int
+    bin_bytes: int  # shared memory that a block may spend on bins
+    arena_bytes: int = 1 << 28  # for the arrays that one kernel's threads make
+    threaded: bool = True  # if not, the target has made `Circuit`s of its loops beforehand
+
+
+class Kernel(ir.Stmt):
+    """Runs `body` in each thread of `blocks` blocks. No thread's index reaches `extent`.
+
+    `fills` pairs buffers with a number of their bytes that the kernel is sure to overwrite.
+    """
+
+    BODIES = ("body",)
+    machine: Machine
+    threads: int
+    blocks: Expr
+    body: ir.Body
+    extent: Expr = ops.ZERO
+    fills: tuple[tuple[Expr, Expr], ...] = ()
+
+
+class Circuit(ir.Task):
+    """One work-item runs it, as its target has scheduled it. Loose statements share its kernel, unless `alone`."""
+
+    alone: bool = False
+
+
+class Strand(ir.Task):
+    """If `pays`, what follows runs on `device` beside the strands before it, until one with no `number` joins them.
+
+    Its body is empty, so it does nothing where a kernel or the CPU takes over the loop round it.
+    """
+
+    device: str = CPU
+    number: int | None = None
+    pays: Expr = ops.FALSE
+
+
+class Scratch(ir.Alloc):
+    """An allocation in a kernel, of at most `limit` bytes. Earlier ones from here may live on in `holders`."""
+
+    limit: Expr
+    holders: tuple[Var, ...] = ()
+    owner: Literal["thread", "team"] = "thread"
+
+
+@pure
+class Held(ir.Stmt):
+    """Starts the body of a loop that a team writes out: `item` counts each thread's iterations, which are few."""
+
+    DEFINES = ("item",)
+    item: Var
+
+
+@communicates
+class Flag(ir.Stmt):
+    """Records an error, and goes on."""
+
+    fault: ir.Fault
+    values: tuple[Expr, ...] = ()

@@ -1,0 +1,99 @@
+"""Changes to the whole program that come before any mapping to threads."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from offload.analysis.memory.aliasing import Aliasing
+from offload.errors import CompileError
+from offload.ir import nodes as ir
+from offload.ir import ops, poly, walk
+from offload.ir.expr import Expr, Op, Var
+from offload.ir.report import Report
+from offload.passes.simplify.lengths import unify_lengths
+from offload.targets.gpu.survey import accesses
+
+
+def refuse_recursion(program: ir.Program, report: Report) -> ir.Program:
+    for stmt in walk.statements(program.body):
+        if isinstance(stmt, ir.Call):
+            fix = 'write it as a loop, or run this section on "cpu" with NumPy arrays'
+            raise CompileError("a recursive function cannot run on a device", stmt.span, fix)
+    return replace(program, functions=())
+
+
+def access_mixed_types_by_bytes(program: ir.Program, report: Report) -> ir.Program:
+    """C may reorder accesses of different types to one place, unless they are made byte by byte."""
+    aliasing = Aliasing(program)
+    kinds: defaultdict[Var, set[tuple[bool, int]]] = defaultdict(set)
+    written: set[Var] = set()
+    for access in accesses(program.body):
+        array = access.array
+        for root in aliasing.roots(array.buffer):
+            if array.unit > 1:
+                kinds[root].add((array.type.is_float, array.unit))
+            if not isinstance(access, ir.Load):
+                written.add(root)
+    mixed = {root for root in written if len(kinds[root]) > 1}
+
+    def packed(array: ir.Array) -> ir.Array:
+        if array.unit == 1 or mixed.isdisjoint(aliasing.roots(array.buffer)):
+            return array
+        strides = tuple(poly.mul(stride, array.unit) for stride in array.strides)
+        return replace(array, offset=poly.mul(array.offset, array.unit), strides=strides, packed=True)
+
+    def change(stmt: ir.Stmt) -> ir.Stmt:
+        if isinstance(stmt, ir.For):
+            return replace(stmt, shared=tuple(map(packed, stmt.shared)))
+        return replace(stmt, array=packed(stmt.array)) if isinstance(stmt, ir.Access) else stmt
+
+    return replace(program, body=walk.rewrite(program.body, change)) if mixed else program
+
+
+def serialise_misaligned_updates(program: ir.Program, report: Report) -> ir.Program:
+    def change(stmt: ir.Stmt) -> ir.Stmt:
+        if isinstance(stmt, ir.For) and any(array.packed and array.type.size > 1 for array in stmt.shared):
+            text = "this loop runs in order: a device cannot update packed or reinterpreted elements atomically"
+            report.note(stmt.span, "sequential", text, "accumulate into an array of its own")
+            return replace(stmt, order=ir.Order.SEQUENTIAL, reductions=(), shared=())
+        return stmt
+
+    return replace(program, body=walk.rewrite(program.body, change))
+
+
+class _Fusing(walk.Substitution):
+    def __call__(self, expr: Expr) -> Expr:
+        if expr not in self.mapping and expr.args:
+            self.mapping[expr] = _fused(walk.with_args(expr, tuple(map(self, expr.args))))
+        return self.mapping.get(expr, expr)
+
+
+def _fused(expr: Expr) -> Expr:
+    if expr.type.is_float:
+        match expr:
+            case Op("add", (Op("mul", (a, b)), c)) | Op("add", (c, Op("mul", (a, b)))):
+                return ops.apply("fma", a, b, c)
+            case Op("sub", (Op("mul", (a, b)), c)):
+                return ops.apply("fma", a, b, ops.apply("neg", c))
+            case Op("sub", (c, Op("mul", (a, b)))):
+                return ops.apply("fma", ops.apply("neg", a), b, c)
+    return expr
+
+
+def fuse_multiply_adds(program: ir.Program, report: Report) -> ir.Program:
+    fuse = _Fusing()
+
+    def change(stmt: ir.Stmt) -> ir.Stmt:
+        if isinstance(stmt, ir.For) and stmt.fastmath:
+            return replace(stmt, body=walk.rewrite(stmt.body, lambda inner: walk.map_exprs(inner, fuse)))
+        return stmt
+
+    return replace(program, body=walk.rewrite(program.body, change))
+
+
+PASSES = (
+    refuse_recursion,
+    access_mixed_types_by_bytes,
+    serialise_misaligned_updates,
+    fuse_multiply_adds,
+    unify_lengths,
+)

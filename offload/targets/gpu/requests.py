@@ -1,0 +1,148 @@
+"""The `Host` statements by which a host program asks its frame for things. Their operands are all scalars."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from offload.ir import nodes as ir
+from offload.ir import ops, walk
+from offload.ir.expr import Expr, Var
+from offload.ir.types import Type
+from offload.memory.buffers import HOST, View
+from offload.targets.gpu.code import Code
+from offload.targets.gpu.frame import Frame, Window
+from offload.targets.gpu.state import read_cell
+
+# The calls in progress, by the number that a host program gets as its first parameter.
+FRAMES: dict[int, Frame] = {}
+CALL = Var("call", Type.I64)
+
+Values = Sequence[Expr | ir.Array]
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Request(ir.Routine):
+    """`subject` is what `run` knows besides its operands, for a tool that prints the host program."""
+
+    subject: Any = None
+
+
+def _request(
+    name: str, run: Callable[..., Sequence[Any]], operands: Values, results: Sequence[Any] = (), subject: Any = None
+) -> ir.Host:
+    return ir.Host(Request(name, "host", run, subject), (CALL, *walk.parts(tuple(operands))), (), tuple(results))
+
+
+def launch(code: Code, operands: Sequence[Expr]) -> ir.Host:
+    def run(call: int, *words: int) -> Sequence[Any]:
+        FRAMES[call].launch(code, words)
+        return ()
+
+    return _request(f"launch {code.name}", run, tuple(map(ops.bit_pattern, operands)), subject=code)
+
+
+def strand(target: str, number: int | None) -> ir.Host:
+    """Start the strand of this number, or with none, join all."""
+
+    def run(call: int) -> Sequence[Any]:
+        if number is None:
+            FRAMES[call].queues.join(target)
+        else:
+            FRAMES[call].start_strand(target, number)
+        return ()
+
+    return _request(f"join on {target}" if number is None else f"strand {number} on {target}", run, [])
+
+
+def allocate(array: ir.Array) -> ir.Host:
+    """Like every request that gives a buffer, it gets the live ones as further operands."""
+
+    def run(call: int, nbytes: int, *live: int) -> Sequence[Any]:
+        return (FRAMES[call].allocate(nbytes, live),)
+
+    return _request("allocate", run, [ops.mul(array.size, array.unit)], [array.buffer])
+
+
+def fetch(target: str, cells: Sequence[int], results: Sequence[Var]) -> ir.Host:
+    def run(call: int) -> Sequence[Any]:
+        snapshot = FRAMES[call].snapshot(target)
+        return [read_cell(snapshot, cell, var.type) for cell, var in zip(cells, results)]
+
+    return _request(f"fetch from {target}", run, [], results, cells)
+
+
+def acquire(buffer: Var, writes: bool) -> tuple[ir.Body, Expr]:
+    """The requests, and the buffer that they give: one that the CPU can load from and store to."""
+
+    def run(call: int, handle: int) -> Sequence[Any]:
+        return (FRAMES[call].acquire(handle, writes),)
+
+    memory = ir.Array.fresh(buffer.name, np.dtype(np.uint8), [Var("bytes", Type.I64, 0)])
+    # A host routine may keep what it is given, which is why the stores that follow are not dead.
+    kept = ir.Host(ir.Routine("keep", "host", lambda _: ()), (memory,))
+    return (_request("acquire", run, [buffer], [memory], writes), *[kept] * writes), memory.buffer
+
+
+def described(frame: Frame, values: Values, words: Iterator[Any]) -> list[Any]:
+    """The values that `words` spell out, with a `Window` for each array."""
+
+    def one(array: ir.Array) -> Window:
+        handle, offset, *rest = (next(words) for _ in array.exprs)
+        shape, strides = rest[: array.rank], rest[len(array.shape) :][: array.rank]
+        buffer, unit = frame.buffers[handle], array.unit
+        in_bytes = tuple(stride * unit for stride in strides)
+        return Window(buffer, View(array.dtype, tuple(shape), in_bytes, buffer.origin + offset * unit))
+
+    return [one(value) if isinstance(value, ir.Array) else next(words) for value in values]
+
+
+def _note_writes(frame: Frame, written: Sequence[Window], place: str) -> None:
+    for buffer, _ in written:
+        buffer.bring(place, frame.queues)
+        frame.wrote(buffer, place)
+
+
+def routine(stmt: ir.Host, target: str) -> ir.Host:
+    """The user's own `Host` statement, in code that runs on `target`."""
+    user, count = stmt.routine, len(stmt.operands)
+    on_device = user.kind == "library" and target != HOST and any(isinstance(v, ir.Array) for v in stmt.operands)
+    gives_arrays = any(isinstance(result, ir.Array) for result in stmt.results)
+    results = walk.defines(stmt)
+
+    def run(call: int, *words: Any) -> Sequence[Any]:
+        frame, rest = FRAMES[call], iter(words)
+        values = described(frame, (*stmt.operands, *stmt.writes), rest)
+        if gives_arrays:
+            frame.collect(tuple(rest))
+        frame.queues.flush()
+        frame.raise_errors()
+        if user.reach:
+            frame.share_kept(value.buffer for value in values if isinstance(value, Window))
+            for buffer in frame.reached_by(user.reach):
+                buffer.come_home(frame.queues)
+        place, given = target, None
+        if on_device and frame.queues[target].runs_libraries:
+            operands = [frame.device_array(*v, place) if isinstance(v, Window) else v for v in values[:count]]
+            given = frame.queues[target].call(user.run, operands)
+        if given is None:
+            place, shown = HOST, user.kind == "host"
+            operands = [frame.array(*v, HOST, shown) if isinstance(v, Window) else v for v in values[:count]]
+            try:
+                given = user.run(*operands)
+            except Exception:
+                # The call ends here, and its arguments must be as Python leaves them.
+                _note_writes(frame, values[count:], HOST)
+                frame.finish()
+                raise
+        _note_writes(frame, values[count:], place)
+        answers: dict[Expr, Any] = {}
+        for result, value in zip(stmt.results, given or ()):
+            if isinstance(result, ir.Array):
+                answers.update(zip((result.buffer, *result.shape), (frame.adopt(value, result.dtype), *value.shape)))
+            else:
+                answers[result] = value
+        return [answers[var] for var in results]
+
+    return _request(user.name, run, (*stmt.operands, *stmt.writes), results, stmt)

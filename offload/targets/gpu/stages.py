@@ -1,0 +1,105 @@
+"""Splits a nest whose iterations are too few for a device, so that the parallel loops inside join its range.
+
+    for j in columns:                       for j in columns, band in bands: parts[band, j] = reduce the band's rows
+        for i in rows: reduce        ->     for j in columns: merge parts[:, j]; kept[j] = the result
+        for i in rows: store                for j in columns, i in rows: store, with kept[j]
+
+The number of bands depends on the sizes alone.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+
+from offload.analysis.memory.aliasing import Aliasing
+from offload.analysis.memory.effects import effects
+from offload.ir import nodes as ir
+from offload.ir import ops, walk
+from offload.ir.expr import Expr, Var, ordered
+from offload.ir.types import Type
+from offload.targets.gpu import reductions, survey
+from offload.targets.gpu.nests import Nest, collapse, flatten, nested
+
+# There are about this many bands in all, if that leaves each at least this long.
+_BANDS = 1 << 18
+_SHORTEST_BAND = 32
+_SHORTEST_SHARED_BAND = 2048
+
+
+def joining(nest: Nest) -> list[ir.For]:
+    """The parallel loops that can join the nest's range. None, if it cannot be split."""
+    body, carried = nest.loop.body, set(nest.loop.carried)
+    varying = nest.varying
+    loops = [stmt for stmt in body if isinstance(stmt, ir.For) and survey.is_parallel(stmt)]
+    loops = [loop for loop in loops if varying.isdisjoint(loop.start.free | loop.stop.free)]
+    before_last = body[: body.index(loops[-1]) + 1] if loops else ()
+    shares_buffers = any(var.type is Type.BUFFER for stmt in body for var in survey.outlives(stmt))
+    return [] if shares_buffers or not carried.isdisjoint(walk.free_vars(before_last)) else loops
+
+
+def runs_across(loop: ir.For, nest: Nest, aliasing: Aliasing) -> bool:
+    """Whether neighbouring elements belong to neighbouring iterations of the nest, rather than of this loop in it."""
+    inner = collapse(loop, aliasing)
+    return survey.strided(inner.loop.body, inner.axes[-1].index) > survey.strided((loop,), nest.axes[-1].index)
+
+
+class Stages:
+    """`ahead` is for the host. Each of `loops` that runs over bands says whether warps should share them."""
+
+    def __init__(self, nest: Nest, aliasing: Aliasing) -> None:
+        self._nest, self._aliasing = nest, aliasing
+        self._place = tuple(ops.sub(axis.index, axis.start) for axis in nest.axes)
+        self.ahead: list[ir.Stmt] = []
+        self._joins: dict[ir.Stmt, bool | None] = {}
+        joins: dict[ir.Stmt, list[ir.Stmt]] = {loop: self._joined(loop) for loop in joining(nest)}
+        body = [new for stmt in nest.loop.body for new in joins.get(stmt, [stmt])]
+        groups = [tuple(group) for _, group in groupby(body, lambda stmt: stmt if stmt in self._joins else None)]
+        self.loops = list(self._stages(groups))
+
+    def _array(self, var: Var, *lengths: Expr) -> ir.Array:
+        array = ir.Array.fresh(var.name, var.type.dtype, [*lengths, *(axis.count for axis in self._nest.axes)])
+        self.ahead.append(ir.Alloc(array, span=self._nest.loop.span))
+        self._aliasing.learn(self.ahead[-1])
+        return array
+
+    def _joined(self, loop: ir.For) -> list[ir.Stmt]:
+        if not loop.carried:
+            self._joins[loop] = None
+            return [loop]
+        along = not runs_across(loop, self._nest, self._aliasing)
+        inner = collapse(loop, self._aliasing)
+        is_fixed = self._nest.varying.isdisjoint(inner.size.free)
+        flat = flatten(inner, self.ahead, in_kernel=True) if is_fixed else loop
+        count = survey.trips(flat.start, flat.stop)
+        least = _SHORTEST_SHARED_BAND if along else _SHORTEST_BAND
+        wanted = ops.maximum(ops.floordiv(_BANDS, ops.maximum(self._nest.size, 1)), 1)
+        length, bands = Var("band_length", Type.I64, least), Var("bands", Type.I64, 0, _BANDS)
+        self.ahead.append(ir.Let(length, ops.maximum(survey.ceiling(count, wanted), least)))
+        self.ahead.append(ir.Let(bands, survey.ceiling(count, length)))
+        partials = [self._array(var, bands) for var in flat.carried]
+        band = Var("band", Type.I64, 0, _BANDS - 1)
+        start = ops.add(flat.start, ops.mul(band, length))
+        part = reductions.part(flat, start, ops.minimum(ops.add(start, length), flat.stop))
+        stores = (ir.Store(array, (band, *self._place), var) for array, var in zip(partials, part.carried))
+        each = ir.For(band, ops.ZERO, bands, (part, *stores), order=ir.Order.INDEPENDENT, shared=flat.shared)
+        each = replace(each, span=loop.span)
+        self._joins[each] = along
+        return [each, reductions.merging(flat, partials, bands, self._place)]
+
+    def _stages(self, groups: list[ir.Body]) -> Iterator[tuple[ir.For, bool | None]]:
+        """A value that a later stage needs is kept in an array."""
+        kept: dict[Var, ir.Array] = {}
+        for position, group in enumerate(groups):
+            needed = walk.free_vars(sum(groups[position + 1 :], ()))
+            loads = [ir.Load(var, kept[var], self._place) for var in ordered(walk.free_vars(group).intersection(kept))]
+            given = {var: self._array(var) for stmt in group for var in survey.outlives(stmt) if var in needed}
+            kept.update(given)
+            stores = [ir.Store(array, self._place, var) for var, array in given.items()]
+            loop = replace(self._nest.loop, body=(*loads, *group, *stores))
+            if position + 1 < len(groups):
+                loop = replace(loop, carried=(), initial=(), reductions=())
+            if loop.carried or effects(loop.body).observable:
+                own = [*(load.var for load in loads), *(axis.index for axis in self._nest.axes)]
+                [stage] = walk.substitute_body([nested(replace(self._nest, loop=loop))], {v: v.fresh() for v in own})
+                assert isinstance(stage, ir.For)
+                yield stage, self._joins.get(group[0])

@@ -1,0 +1,172 @@
+"""Questions about statements that decide where and how they run."""
+
+from collections.abc import Callable, Iterable, Iterator, Set
+from functools import reduce
+
+from offload.analysis.integers import bounds, flow
+from offload.analysis.integers.facts import Facts
+from offload.analysis.memory.effects import effects
+from offload.ir import nodes as ir
+from offload.ir import ops, poly, walk
+from offload.ir.expr import Const, Expr, Var
+from offload.ir.types import Type
+from offload.targets.gpu.nodes import Circuit, Kernel, Scratch, Strand
+
+# The operations that are routines, not instructions.
+COSTLY = ops.MATH | {"div", "sqrt", "fmod", "floordiv", "mod"}
+_TOO_SHORT_TO_SHARE = 8
+_SHORT = 256
+# Estimates stop growing here, so that their products fit 64 bits.
+_VAST = 1 << 31
+
+
+def trips(start: Expr, stop: Expr) -> Expr:
+    low, high = poly.bounds(poly.plus(poly.terms(stop), poly.terms(start), -1))
+    if Type.I64.low <= low and high <= Type.I64.high:
+        return ops.maximum(poly.sub(stop, start), 0)
+    return ops.maximum(ops.select(ops.lt(start, stop), ops.sub(stop, start), 0), 0)
+
+
+def ceiling(dividend: Expr, divisor: Expr | int) -> Expr:
+    return ops.floordiv(ops.add(dividend, ops.sub(divisor, 1)), divisor)
+
+
+def is_parallel(stmt: ir.Stmt) -> bool:
+    """Whether this is a loop that is worth dealing out to threads."""
+    if not isinstance(stmt, ir.For) or stmt.order is not ir.Order.INDEPENDENT:
+        return False
+    return trips(stmt.start, stmt.stop).high > _TOO_SHORT_TO_SHARE or effects(stmt.body).loops
+
+
+def has_parallel(body: Iterable[ir.Stmt]) -> bool:
+    return any(map(is_parallel, walk.statements(body)))
+
+
+def accesses(body: Iterable[ir.Stmt]) -> Iterator[ir.Access]:
+    return (stmt for stmt in walk.statements(body) if isinstance(stmt, ir.Access))
+
+
+def outlives(stmt: ir.Stmt) -> list[Var]:
+    """The variables that the statement defines for those after it."""
+    return list(stmt.carried) if isinstance(stmt, ir.For) else [] if isinstance(stmt, ir.Loop) else walk.defines(stmt)
+
+
+def last_uses(body: ir.Body) -> dict[Var, int]:
+    return {var: position for position, stmt in enumerate(body) for var in walk.free_vars([stmt])}
+
+
+def is_notice(stmt: ir.Stmt) -> bool:
+    return isinstance(stmt, ir.Host) and stmt.routine.kind == "notice"
+
+
+def forks(stmt: ir.Stmt) -> bool:
+    """Whether this is a task with strands, under no loop or branch."""
+    return isinstance(stmt, Strand) or (isinstance(stmt, ir.Task) and any(map(forks, stmt.body)))
+
+
+def needs_host(stmt: ir.Stmt, target: str) -> bool:
+    """Whether the statement holds a step that only the host program can take, if the rest runs on `target`."""
+    return any(
+        isinstance(inner, Kernel | Circuit)
+        or (isinstance(inner, ir.Host) and not is_notice(inner))
+        or (isinstance(inner, ir.Task) and inner.target not in (None, target))
+        for inner in walk.statements([stmt])
+    )
+
+
+def self_contained(stmt: ir.Stmt, target: str, live: Iterable[Var]) -> bool:
+    """Whether the statement can run on `target` from start to end, and hand nothing but scalars to `live`."""
+    gives_buffer = any(var.type is Type.BUFFER for var in live)
+    return not (gives_buffer or effects(stmt).leaves or needs_host(stmt, target))
+
+
+def allocates_freely(stmt: ir.Stmt) -> bool:
+    return any(isinstance(s, ir.Alloc) and not isinstance(s, Scratch) for s in walk.statements([stmt]))
+
+
+def sweeps_its_arrays(stmt: ir.Stmt) -> bool:
+    """Whether long loops nest as deep as the arrays have long axes, so that the work outweighs moving them."""
+
+    def depth(stmt: ir.Stmt) -> int:
+        long = isinstance(stmt, ir.Loop) or (isinstance(stmt, ir.For) and trips(stmt.start, stmt.stop).high > _SHORT)
+        return long + max((depth(inner) for body in walk.bodies(stmt) for inner in body), default=0)
+
+    ranks = (sum(length.high > _SHORT for length in access.array.shape) for access in accesses([stmt]))
+    return depth(stmt) >= max([1, *ranks])
+
+
+def limit(facts: Facts, value: Expr, inside: Set[Var]) -> Expr | None:
+    """An upper bound that does not mention the variables `inside`, if there is a useful one."""
+    found = bounds.upper(facts, value, inside)
+    if found is value:
+        return value
+    if isinstance(found, Const) and found.low >= Type.I32.high // 2:
+        return None
+    return ops.select(bounds.computable(found), found, Type.I64.high)
+
+
+def widest_step(
+    stmt: ir.Stmt, body: ir.Body, facts: Facts, unknown: int, also: Callable[[ir.Stmt], bool] = lambda _: False
+) -> Expr:
+    """An estimate, from before `stmt`, of the most iterations that any parallel loop in its `body` has in all.
+
+    Other loops count as parallel if `also` says so.
+    """
+    inside = walk.defined_in([stmt])
+
+    def widest(body: ir.Body, facts: Facts, parallel: bool) -> Expr:
+        found: list[Expr] = [ops.ONE]
+        for inner in body:
+            counts = parallel or is_parallel(inner) or also(inner)
+            for child, known in zip(walk.bodies(inner), flow.inside(facts, inner)):
+                size = widest(child, known, counts)
+                if counts and isinstance(inner, ir.For):
+                    most = limit(facts, trips(inner.start, inner.stop), inside) or Const(unknown)
+                    size = ops.minimum(ops.mul(size, ops.minimum(ops.maximum(most, 0), _VAST)), _VAST)
+                found.append(size)
+            facts = flow.after(facts, inner)
+        return reduce(ops.maximum, dict.fromkeys(found))
+
+    return widest(body, facts, False)
+
+
+def moved_by(body: ir.Body, index: Var) -> set[Var]:
+    """The variables that may change when `index` moves by one."""
+    moved = {index}
+    for stmt in walk.statements(body):
+        if isinstance(stmt, ir.Let | ir.Load) and not moved.isdisjoint(walk.free_vars([stmt])):
+            moved.add(stmt.var)
+        elif isinstance(stmt, ir.For) and not moved.isdisjoint(stmt.start.free):
+            moved.add(stmt.index)
+    return moved
+
+
+def jumps(access: ir.Access, moved: Set[Var]) -> bool:
+    moving = (stride for at, stride in zip(access.index, access.array.strides) if not at.free.isdisjoint(moved))
+    return any(not (isinstance(stride, Const) and abs(stride.low) <= 2) for stride in moving)
+
+
+def strided(body: ir.Body, index: Var) -> int:
+    """How many accesses jump about in memory when `index` moves by one."""
+    moved = moved_by(body, index)
+    return sum(jumps(access, moved) for access in accesses(body))
+
+
+def fills(loop: ir.For) -> tuple[tuple[Expr, Expr], ...]:
+    """Buffers, and how many of their bytes the nest is sure to store to."""
+    inside = walk.defined_in([loop])
+    found: dict[Expr, Expr] = {}
+
+    def visit(stmt: ir.Stmt, indices: tuple[Var, ...], count: Expr) -> None:
+        if isinstance(stmt, ir.For) and inside.isdisjoint(stmt.start.free | stmt.stop.free):
+            if not effects(stmt.body).leaves:
+                for inner in stmt.body:
+                    visit(inner, (*indices, stmt.index), ops.mul(count, trips(stmt.start, stmt.stop)))
+        elif isinstance(stmt, ir.Store) and isinstance(stmt.array.buffer, Var) and stmt.array.buffer not in inside:
+            array = stmt.array
+            fixed = all(inside.isdisjoint(part.free) for part in array.exprs)
+            if fixed and not array.overlaps_itself and all(index in stmt.index for index in indices):
+                found.setdefault(array.buffer, ops.mul(count, array.type.size))
+
+    visit(loop, (), ops.ONE)
+    return tuple(found.items())
