@@ -5,15 +5,15 @@ from pathlib import Path
 from types import ModuleType
 
 TESTS = Path(__file__).parent.parent / "tests"
-sys.path.append(str(TESTS / "acceptance"))
+sys.path.append(str(TESTS / "support"))
 
 import kit  # noqa: E402
 import plain  # noqa: E402
 
 FOLDERS = {
-    "programs": TESTS / "acceptance" / "programs",
-    "kernels": TESTS / "kernels",
-    "workloads": TESTS / "workloads",
+    "programs": TESTS / "programs" / "applications",
+    "kernels": TESTS / "programs" / "kernels",
+    "workloads": TESTS / "programs" / "workloads",
 }
 
 

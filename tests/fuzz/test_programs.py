@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from kit import difference
-from programs import programs
+from random_programs import programs
 
 import offload
 

@@ -19,9 +19,10 @@ HERE = Path(__file__).parent
 TESTS = HERE.parent
 EXPECTED = HERE / "expected"
 DIGESTS = EXPECTED / "digests.txt"
-sys.path.append(str(TESTS / "acceptance"))
+sys.path.append(str(TESTS / "support"))
 
 import kit  # noqa: E402
+import paths  # noqa: E402
 
 from offload import CompileError  # noqa: E402
 from offload.explain.compilation import compile_call  # noqa: E402
@@ -29,8 +30,7 @@ from offload.ir.printer import show  # noqa: E402
 from offload.targets import cpu  # noqa: E402
 from offload.targets.cpu.machine import AVX2, AVX512  # noqa: E402
 
-FOLDERS = [TESTS / "acceptance" / "programs", TESTS / "kernels", TESTS / "workloads"]
-PROGRAMS = {f"{folder.name}/{path.stem}": path for folder in FOLDERS for path in sorted(folder.glob("*.py"))}
+PROGRAMS = {f"{path.parent.name}/{path.stem}": path for path in paths.SAMPLES}
 # The suffix of each text, its target, and the processor that it is made for.
 OUTPUTS = {"avx2.ll": ("cpu", AVX2), "avx512.ll": ("cpu", AVX512), "cu": ("cuda", AVX2), "aoc.cl": ("fpga", AVX2)}
 LONGEST_KEPT = 4000

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from device_kit import agree, on_devices, transfers
+from gpu_kit import agree, on_devices, transfers
 
 import offload
 from offload import host, launch, parallel_loop, section, task, to_device, to_host

@@ -276,4 +276,6 @@ def test_a_library_error_names_the_line():
 
 
 def test_the_reference_page_is_current():
-    assert numpy_reference.PAGE.read_text(encoding="utf-8") == numpy_reference.page(), "run tests/numpy_reference.py"
+    assert numpy_reference.PAGE.read_text(encoding="utf-8") == numpy_reference.page(), (
+        "run tests/support/numpy_reference.py"
+    )

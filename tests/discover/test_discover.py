@@ -5,8 +5,8 @@ import re
 import subprocess
 import sys
 import textwrap
-from pathlib import Path
 
+import paths
 import pytest
 
 from offload.discover import report
@@ -21,7 +21,7 @@ from offload.discover.runs.tracing import Tracer
 from offload.discover.tasks import find_tasks
 from offload.explain import formats
 
-CORPUS = sorted((Path(__file__).parent / "discover_corpus").glob("*.py"))
+CORPUS = sorted((paths.PROGRAMS / "discover").glob("*.py"))
 
 
 def traced(path, folder, *args, budget=DEFAULT_BUDGET):
@@ -250,7 +250,7 @@ def test_long_statements_still_conflict_by_single_elements(tmp_path):
 
 
 def test_instrumented_code_does_what_the_plain_code_does(script, tmp_path, capfd):
-    path = Path(__file__).parent / "discover_corpus" / "syntax" / "everything.py"
+    path = paths.PROGRAMS / "discover" / "syntax" / "everything.py"
     plain = script("")(str(path)).output()
     traced(path, tmp_path)
     assert capfd.readouterr().err.strip() == plain

@@ -6,9 +6,9 @@ import math
 
 import numpy as np
 import pytest
-from device_kit import on_devices
+from gpu_kit import on_devices
 from maths_kit import WITH_BOUNDS, compiled, errors, exact, inputs, variables
-from test_device_operations import run
+from test_gpu_operations import run
 
 from offload import parallel_loop, section
 from offload.ir import maths, ops

@@ -7,7 +7,7 @@ import random
 import kit
 import numpy as np
 import pytest
-from device_kit import on_devices
+from gpu_kit import on_devices
 
 from offload import section
 from offload.targets.gpu import grids

@@ -1,6 +1,6 @@
 """Random loops of steps that update grids in place, or that fill a work array, for the passes that move such arrays.
 
-They work on integers. `python tests/random_steps.py FIRST LAST [TARGET]` tries a range of seeds.
+They work on integers. `python tests/support/random_steps.py FIRST LAST [TARGET]` tries a range of seeds.
 """
 
 import random
@@ -81,9 +81,7 @@ def program(seed):
 
 if __name__ == "__main__":
     import sys
-    from pathlib import Path
 
-    sys.path.append(str(Path(__file__).parent / "acceptance"))
     from snippets import assert_as_numpy
 
     for number in range(int(sys.argv[1]), int(sys.argv[2])):

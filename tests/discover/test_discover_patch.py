@@ -3,8 +3,8 @@
 import json
 import re
 import subprocess
-from pathlib import Path
 
+import paths
 import pytest
 
 from offload.discover.__main__ import main
@@ -17,7 +17,7 @@ from offload.discover.runs.tracing import Tracer
 from offload.discover.suggestions import Suggester
 from offload.errors import Span
 
-PROGRAMS = Path(__file__).parent / "acceptance" / "programs"
+PROGRAMS = paths.PROGRAMS / "applications"
 
 BEFORE = '''\
 """Größen."""

@@ -8,15 +8,16 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import paths
 import pytest
-from device_kit import launches
+from gpu_kit import launches
 from kit import difference, load
 
 import offload
 from offload.emit import project, write
 from offload.targets import fpga
 
-EXAMPLES = Path(__file__).parent.parent / "examples" / "fpga"
+EXAMPLES = paths.ROOT / "examples" / "fpga"
 NAMES = ("insertion_sort", "gemm", "fir", "blur_sobel", "knn", "smith_waterman")
 
 

@@ -12,7 +12,7 @@ from offload import host, loop, parallel_loop, section, task, use
 from offload.explain.outline import outline
 from offload.rewrite.graph import graph_of, parts_of
 
-TESTS = Path(__file__).parent
+TESTS = Path(__file__).parents[1] / "programs"
 SHARED = np.zeros(4)
 
 
@@ -97,7 +97,7 @@ def test_multiply_accumulate_nests_across_functions_defined_later():
 
 
 def test_tasks_of_another_module():
-    other = load(TESTS / "acceptance/programs/edge_detection.py")
+    other = load(TESTS / "applications/edge_detection.py")
 
     @section
     def run(picture, soft, bends, slopes):
@@ -329,7 +329,7 @@ def test_several_calls_in_one_statement():
     assert order(run) == [[], [], [0, 1]]
 
 
-PROGRAMS = sorted([*TESTS.glob("kernels/*.py"), *TESTS.glob("acceptance/programs/*.py")])
+PROGRAMS = sorted([*TESTS.glob("kernels/*.py"), *TESTS.glob("applications/*.py")])
 
 
 @pytest.mark.parametrize("path", PROGRAMS, ids=lambda path: path.stem)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from device_kit import agree, compile_without_gpu, launches, on_devices
+from gpu_kit import agree, compile_without_gpu, launches, on_devices
 
 import offload
 from offload import parallel_loop, section

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from device_kit import launches, on_devices, transfers
+from gpu_kit import launches, on_devices, transfers
 
 from offload import host, parallel_loop, section, task, to_device, to_host
 from offload.memory.resident import resident

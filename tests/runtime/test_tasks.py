@@ -1,10 +1,10 @@
 import _thread
 import copy
 import threading
-from pathlib import Path
 
 import kit
 import numpy as np
+import paths
 import pytest
 
 import offload
@@ -299,7 +299,7 @@ def test_examples_agree_with_plain_python(name, tmp_path, monkeypatch):
     """Each script compares its own result."""
     pytest.importorskip("PIL")
     monkeypatch.chdir(tmp_path)
-    kit.load(Path(__file__).parent.parent / "examples" / f"{name}.py").main()
+    kit.load(paths.ROOT / "examples" / f"{name}.py").main()
     assert name == "mac" or any(tmp_path.glob(f"{name}.*"))
 
 

@@ -1,12 +1,11 @@
 """Fusion keeps NumPy's results, and leaves the arrays and the sweeps that one would write by hand."""
 
-from pathlib import Path
-
 import numpy as np
+import paths
 import pytest
 import random_arrays
 import random_steps
-from device_kit import agree
+from gpu_kit import agree
 from kit import load
 from snippets import assert_as_numpy, function_of, run
 
@@ -96,7 +95,7 @@ def test_arrays_and_sweeps_that_remain(text, arrays, loops):
     ],
 )
 def test_programs_are_as_written_by_hand(name, arrays, loops):
-    program = load(Path(__file__).parent / "acceptance" / "programs" / f"{name}.py")
+    program = load(paths.PROGRAMS / "applications" / f"{name}.py")
     body, _ = fused(program.main, program.inputs("small"))
     assert (ranks(body), sweeps(body)) == (arrays, loops)
 

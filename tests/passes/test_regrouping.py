@@ -6,7 +6,7 @@ import warnings
 
 import numpy as np
 import pytest
-from device_kit import compile_without_gpu
+from gpu_kit import compile_without_gpu
 
 import offload
 from offload import parallel_loop, section

@@ -1,6 +1,6 @@
 """Random programs of array statements, dense in the overlaps and reuses that fusion must respect.
 
-They work on integers, so that any two results must be equal. `python tests/random_arrays.py FIRST LAST [TARGET]`
+They work on integers, so that any two results must be equal. `python tests/support/random_arrays.py FIRST LAST [TARGET]`
 tries a range of seeds.
 """
 
@@ -117,9 +117,7 @@ def program(seed):
 
 if __name__ == "__main__":
     import sys
-    from pathlib import Path
 
-    sys.path.append(str(Path(__file__).parent / "acceptance"))
     from snippets import assert_as_numpy
 
     for seed in range(int(sys.argv[1]), int(sys.argv[2])):

@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 import pytest
 from cpu_kit import array, length, parallel
-from device_kit import compile_without_gpu, on_devices
+from gpu_kit import compile_without_gpu, on_devices
 from test_cpu_operations import expressions, samples
 
 from offload.errors import Span

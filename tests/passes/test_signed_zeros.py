@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
-from device_kit import compile_without_gpu
+from gpu_kit import compile_without_gpu
 
 from offload import PerformanceWarning, parallel_loop, section
 from offload.ir.report import Report

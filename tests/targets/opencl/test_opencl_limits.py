@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from device_kit import agree, launches, on_devices
+from gpu_kit import agree, launches, on_devices
 
 from offload import TargetUnavailable, launch, parallel_loop, section, task, to_device, to_host
 from offload.targets import load
