@@ -12,7 +12,7 @@ from gpu_kit import compile_without_gpu
 from offload.runtime.calls import compile
 
 TESTS = Path(__file__).parent
-MODULES = {
+MODULES = {path: kit.load(path, plain) for kind in ("cases", "applications") for path in sorted(TESTS.glob(f"{kind}/*.py"))}
     path: kit.load(path, plain) for path in sorted([*TESTS.glob("cases/*.py"), *TESTS.glob("applications/*.py")])
 }
 CASES = {f"{path.stem}:{name}": (path, name) for path, module in MODULES.items() for name in check.cases(module)}

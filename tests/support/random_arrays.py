@@ -1,6 +1,7 @@
 """Random programs of array statements, dense in the overlaps and reuses that fusion must respect.
 
-They work on integers, so that any two results must be equal. `python tests/support/random_arrays.py FIRST LAST [TARGET]`
+They work on integers, so that any two results must be equal.
+`python tests/support/random_arrays.py FIRST LAST [TARGET]`
 tries a range of seeds.
 """
 
