@@ -12,9 +12,8 @@ from gpu_kit import compile_without_gpu
 from offload.runtime.calls import compile
 
 TESTS = Path(__file__).parent
-MODULES = {path: kit.load(path, plain) for kind in ("cases", "applications") for path in sorted(TESTS.glob(f"{kind}/*.py"))}
-    path: kit.load(path, plain) for path in sorted([*TESTS.glob("cases/*.py"), *TESTS.glob("applications/*.py")])
-}
+FILES = sorted([*TESTS.glob("cases/*.py"), *TESTS.glob("applications/*.py")])
+MODULES = {path: kit.load(path, plain) for path in FILES}
 CASES = {f"{path.stem}:{name}": (path, name) for path, module in MODULES.items() for name in check.cases(module)}
 ON_FPGA = {"core", "narrow", "knn_hamming", *(p.stem for p, m in MODULES.items() if getattr(m, "STYLE", "") == "loops")}
 PROGRAMS = sorted([*TESTS.glob("workloads/*.py"), *TESTS.glob("kernels/*.py")])
