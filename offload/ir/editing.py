@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from offload.ir import nodes as ir
-from offload.ir import poly, walk
-from offload.ir.expr import Expr, Op, Var
+from offload.ir import walk
+from offload.ir.expr import Const, Expr, Op, Var
 
 Node = TypeVar("Node", bound=ir.Stmt | ir.Function | ir.Program)
 
@@ -80,8 +80,7 @@ def map_hot_bodies(stmt: ir.Stmt, change: Callable[[ir.Body], Iterable[ir.Stmt]]
 
 def trip_count(loop: ir.For) -> int | None:
     """The number of iterations, if that is a constant."""
-    count = poly.plus(poly.terms(loop.stop), poly.terms(loop.start), -1)
-    return None if any(count) else max(count.get((), 0), 0)
+    return count.low if loop.start.free == loop.stop.free and isinstance(count := loop.trips, Const) else None
 
 
 def is_short(loop: ir.Stmt) -> bool:

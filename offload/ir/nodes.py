@@ -281,6 +281,10 @@ class For(Stmt):
     is_users: bool = False
 
     @property
+    def trips(self) -> Expr:
+        return ops.trips(self.start, self.stop)
+
+    @property
     def seeds(self) -> tuple[Expr, ...]:
         """Those of its reductions, in the order of `carried`."""
         found = {var: seed for reduction in self.reductions for var, seed in zip(reduction.vars, reduction.seeds)}

@@ -330,3 +330,18 @@ def and_(*conditions: Expr) -> Expr:
 
 def or_(*conditions: Expr) -> Expr:
     return reduce(_named("or"), conditions) if conditions else FALSE
+
+
+def trips(start: Expr, stop: Expr) -> Expr:
+    """`len(range(start, stop))`."""
+    low, high = poly.bounds(_exact_terms("sub", stop, start))
+    fits = Type.I64.low <= low and high <= Type.I64.high
+    return maximum(poly.sub(stop, start) if fits else sub(maximum(stop, start), start), 0)
+
+
+def ceiling(count: Expr, size: Expr | int) -> Expr:
+    """How many pieces of `size` cover `count`."""
+    spare = sub(size, 1)
+    if count.high + spare.high <= count.type.high:
+        return floordiv(add(count, spare), size)
+    return add(floordiv(sub(count, 1), size), 1)

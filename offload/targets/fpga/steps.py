@@ -6,7 +6,6 @@ from offload.ir import nodes as ir
 from offload.ir import poly
 from offload.ir.expr import Expr, Op, Var
 from offload.targets.fpga.scaled import Scaler
-from offload.targets.gpu.survey import trips
 
 Interval = tuple[int, int]
 
@@ -36,7 +35,7 @@ class Steps:
         """Bounds on all that its loop adds to a carried variable, in units of `2**exponent`."""
         loop = self._loops[var]
         step = _hull(self._of_float(value, var, exponent) for value in self._inputs[var][1:])
-        count = trips(loop.start, loop.stop).high
+        count = loop.trips.high
         return step and (count * min(step[0], 0), count * max(step[1], 0))
 
     def _of_float(self, value: Expr, base: Var, exponent: int) -> Interval | None:

@@ -15,7 +15,6 @@ from offload.targets.fpga.dialect import VENDOR_MATHS
 from offload.targets.fpga.nodes import Channel, Launch, Memory, Unit, is_rolled, is_unrolled
 from offload.targets.fpga.printer import HardwarePrinter, channel_names, channels_of, fits_int, signature
 from offload.targets.fpga.scaled import width
-from offload.targets.gpu.survey import trips
 
 _FLOATS = {Type.F32: "float", Type.F64: "double"}
 _TYPES = {type: _FLOATS.get(type, f"{type.value}_t") for type in Type if type.is_int or type.is_float}
@@ -104,7 +103,7 @@ class _VitisPrinter(HardwarePrinter):
             yield f"PIPELINE II={loop.hints.pipeline or 1}"
         if loop.hints.unroll:
             yield f"UNROLL factor={loop.hints.unroll}"
-        if trip_count(loop) is None and fits_int(count := trips(loop.start, loop.stop)):
+        if trip_count(loop) is None and fits_int(count := loop.trips):
             yield f"LOOP_TRIPCOUNT max={count.high}"
         if loop.schedule.flushes:
             yield "LOOP_FLATTEN off"

@@ -21,7 +21,7 @@ from offload.targets.gpu.nests import collapse, flatten
 from offload.targets.gpu.nodes import Flag, Held, Scratch
 from offload.targets.gpu.reductions import Values, like, serialise
 from offload.targets.gpu.rows import written_out
-from offload.targets.gpu.survey import ceiling, has_parallel, is_notice, is_parallel, outlives
+from offload.targets.gpu.survey import has_parallel, is_notice, is_parallel, outlives
 
 _FOLD = 16
 # The shared memory through which a block merges its threads' results. More results than fit take turns.
@@ -174,7 +174,7 @@ class Team:
             items = items_per_thread(loop.body) if self.streams else 1
             mine = reductions.in_order(reductions.part(loop, self.lane, loop.stop), self.size)
         else:
-            items, length = 1, ceiling(loop.stop, self.size)
+            items, length = 1, ops.ceiling(loop.stop, self.size)
             start = ops.mul(self.lane, length)
             mine = reductions.in_order(reductions.part(loop, start, ops.minimum(ops.add(start, length), loop.stop)))
         values = self._survive(out, _overlapped(mine, items), mine.carried)

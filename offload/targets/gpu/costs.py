@@ -71,7 +71,7 @@ class _Model:
         if isinstance(loop, ir.Loop):
             return Const(_UNKNOWN_TRIPS, Type.F64)
         start = self._typical(loop.start)
-        count = survey.trips(start, self._typical(loop.stop))
+        count = ops.trips(start, self._typical(loop.stop))
         if not self._local.isdisjoint(count.free):
             return Const(min(count.high, _UNKNOWN_TRIPS), Type.F64)
         self._typical.mapping[loop.index] = _middle(start, count)

@@ -13,7 +13,7 @@ from offload.ir.expr import Expr, Op, Var
 from offload.ir.types import MAX_LENGTH
 from offload.targets.cfamily.nodes import Strided
 from offload.targets.gpu.nests import Axis, Nest
-from offload.targets.gpu.survey import COSTLY, ceiling, trips
+from offload.targets.gpu.survey import COSTLY
 
 _LIGHT_BODY = 40
 _LARGEST_STENCIL = 160
@@ -108,7 +108,7 @@ def look_ahead(body: ir.Body, far: Aliasing | None = None) -> ir.Body:
             head = tuple(takewhile(lambda s: not any(far.may_touch(a.buffer, written) for a in effects(s).reads), head))
             loads = sum(isinstance(stmt, ir.Load) for stmt in head)
             count = _LOADS_IN_FLIGHT // loads if 0 < loads <= _LOADS_IN_FLIGHT else 1
-        if count == 1 or trips(loop.start, loop.stop).high < count:
+        if count == 1 or loop.trips.high < count:
             return (loop,)
         strided = Strided(loop.index, loop.start, loop.stop, loop.body, loop.carried, loop.initial, span=loop.span)
         return _heads_together(strided, head, count)
@@ -191,7 +191,7 @@ def rows_together(nest: Nest) -> Nest:
     ragged = ir.For(rows.index, first, stop, body, hints=ir.Hints(unroll=1))
     whole = ops.le(poly.add(first, _ITEMS_PER_THREAD), stop)
     turn = ir.If(whole, jam(body, copies, [ops.TRUE] * len(copies)), (ragged,))
-    bands = Axis(band, ops.ZERO, ceiling(rows.count, _ITEMS_PER_THREAD))
+    bands = Axis(band, ops.ZERO, ops.ceiling(rows.count, _ITEMS_PER_THREAD))
     return Nest((*nest.axes[:-2], bands, nest.axes[-1]), replace(nest.loop, body=(turn,)))
 
 

@@ -14,7 +14,7 @@ from offload.targets.gpu.cooperative_groups import Team, atomically
 from offload.targets.gpu.jam import items_per_thread, jam, look_ahead
 from offload.targets.gpu.nodes import Kernel, Machine
 from offload.targets.gpu.reductions import serialise
-from offload.targets.gpu.survey import ceiling, has_parallel
+from offload.targets.gpu.survey import has_parallel
 
 # Blocks take further turns at what is left.
 _MOST_BLOCKS = 1 << 22
@@ -68,7 +68,7 @@ def per_thread(loop: ir.For, machine: Machine) -> ir.Body:
     """Neighbouring threads take neighbouring iterations of a loop from 0."""
     grid, body = Grid.of(machine, machine.block), look_ahead(serialise(atomically(loop)))
     items = items_per_thread(body)
-    tiles = ceiling(loop.stop, items * grid.threads)
+    tiles = ops.ceiling(loop.stop, items * grid.threads)
     if items == 1:
         return grid.launch((grid.turns(loop.index, loop.stop, body, 1, loop.span),), tiles, loop.stop, 1, loop.stop)
     tile = Var("tile", Type.I64, 0, 1 << 50)
@@ -89,7 +89,7 @@ def per_few_threads(loop: ir.For, machine: Machine, aliasing: Aliasing) -> ir.Bo
     number = ops.add(ops.mul(grid.block, active), grid.thread)
     turns = c.Strided(loop.index, number, loop.stop, work, step=ops.mul(grid.blocks, active), span=loop.span)
     body = (ir.If(ops.lt(grid.thread, active), (turns,), span=loop.span),)
-    return ahead, *grid.launch(body, ceiling(loop.stop, active), loop.stop, 1, loop.stop, number)
+    return ahead, *grid.launch(body, ops.ceiling(loop.stop, active), loop.stop, 1, loop.stop, number)
 
 
 def block_for(team_size: int, machine: Machine) -> int:
@@ -103,7 +103,9 @@ def per_team(
     grid = Grid.of(machine, block_for(size, machine))
     team = Team(size, ops.mod(grid.thread, size), machine.warp, aliasing, streams=True)
     body = team.together((grid.turns(loop.index, loop.stop, atomically(loop), size, loop.span),))
-    return grid.launch((*declared, *team.declarations, *body), ceiling(loop.stop, grid.threads // size), extent, size)
+    return grid.launch(
+        (*declared, *team.declarations, *body), ops.ceiling(loop.stop, grid.threads // size), extent, size
+    )
 
 
 def solo(body: ir.Body, machine: Machine, aliasing: Aliasing) -> ir.Body:

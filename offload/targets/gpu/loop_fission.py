@@ -18,7 +18,7 @@ from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 from offload.targets.cfamily import nodes as c
 from offload.targets.gpu.reductions import like
-from offload.targets.gpu.survey import ceiling, is_parallel, trips
+from offload.targets.gpu.survey import is_parallel
 
 _SHORTEST = 32
 _MOST_ITEMS = 4
@@ -41,7 +41,7 @@ def halves(loop: ir.Stmt, aliasing: Aliasing) -> Halves | None:
     if type(loop) is not ir.For or loop.order is not ir.Order.SEQUENTIAL or loop.hints.unroll:
         return None
     done = effects(loop)
-    if done.leaves or done.allocates or trips(loop.start, loop.stop).high < _SHORTEST:
+    if done.leaves or done.allocates or loop.trips.high < _SHORTEST:
         return None
     found = _Splitter(done.writes, aliasing).split(loop.body, set(loop.carried))
     types = [value.type for value in found.passed]
@@ -148,7 +148,7 @@ class Chunks:
         return [shared[key] for key in keys]
 
     def _in_chunks(self, loop: ir.For, parts: Halves, arrays: list[ir.Array], length: int) -> ir.For:
-        team, total = ops.floordiv(self._thread, self._size), trips(loop.start, loop.stop)
+        team, total = ops.floordiv(self._thread, self._size), loop.trips
         chunk, count = Var("chunk", Type.I64, 0, total.high // length), Var("count", Type.I64, 1, length)
         first = ops.add(loop.start, ops.mul(chunk, length))
         slot, turn = Var("slot", Type.I64, 0, length - 1), Var("turn", Type.I64, 0, length - 1)
@@ -164,4 +164,4 @@ class Chunks:
             ir.For(turn, ops.ZERO, count, tail, carried, loop.carried, hints=ir.Hints(unroll=8), span=loop.span),
         )
         body_with_results = with_assignment(body, loop.carried, carried)
-        return replace(loop, index=chunk, start=ops.ZERO, stop=ceiling(total, length), body=body_with_results)
+        return replace(loop, index=chunk, start=ops.ZERO, stop=ops.ceiling(total, length), body=body_with_results)

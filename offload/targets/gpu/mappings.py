@@ -15,7 +15,6 @@ from offload.targets.gpu.cooperative_groups import atomically
 from offload.targets.gpu.jam import rows_together
 from offload.targets.gpu.nests import collapse, flatten
 from offload.targets.gpu.nodes import Kernel, Machine
-from offload.targets.gpu.survey import ceiling
 from offload.targets.gpu.tiles import tiled
 
 # A reduction has at most this many parts, whatever the device, so that its tree depends on its length alone.
@@ -74,7 +73,7 @@ class Mappings:
         block, nest = self.machine.block, collapse(loop, self.aliasing)
         chosen = bins.candidates(nest.loop, self.machine.bin_bytes)
         largest = reduce(ops.maximum, [ops.minimum(each.array.size, each.capacity) for each in chosen])
-        grain = ops.mul(ceiling(ops.maximum(largest, 1), block), block * _UPDATES_PER_BIN)
+        grain = ops.mul(ops.ceiling(ops.maximum(largest, 1), block), block * _UPDATES_PER_BIN)
         if effects(nest.loop.body).loops:
             grain = Const(1 if in_turn else block)
 
@@ -91,8 +90,8 @@ class Mappings:
         flat = flatten(collapse(loop, self.aliasing), out)
         flat = replace(flat, body=atomically(flat))
         length, parts = Var("part_length", Type.I64, grain.low, 1 << 50), Var("parts", Type.I64, 0, most)
-        out.append(ir.Let(length, ops.mul(ops.maximum(ceiling(flat.stop, ops.mul(grain, most)), 1), grain)))
-        out.append(ir.Let(parts, ceiling(flat.stop, length)))
+        out.append(ir.Let(length, ops.mul(ops.maximum(ops.ceiling(flat.stop, ops.mul(grain, most)), 1), grain)))
+        out.append(ir.Let(parts, ops.ceiling(flat.stop, length)))
         number = Var("part", Type.I64, 0, most - 1)
         start = ops.mul(number, length)
         part = reductions.part(flat, start, ops.minimum(ops.add(start, length), flat.stop))

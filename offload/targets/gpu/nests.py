@@ -11,7 +11,7 @@ from offload.ir.editing import with_assignment, without_assignment
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 from offload.targets.gpu.nodes import WIDE
-from offload.targets.gpu.survey import strided, trips
+from offload.targets.gpu.survey import strided
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Nest:
 
 
 def single(loop: ir.For) -> Nest:
-    return Nest((Axis(loop.index, loop.start, trips(loop.start, loop.stop)),), loop)
+    return Nest((Axis(loop.index, loop.start, loop.trips),), loop)
 
 
 def collapse(loop: ir.For, aliasing: Aliasing) -> Nest:
@@ -74,7 +74,7 @@ def _absorb(nest: Nest, aliasing: Aliasing) -> Nest | None:
     joined = _joined(outer, (*prefix, *inner.body), inner, ending)
     if joined is None or not varying.isdisjoint(start.free | stop.free):
         return None
-    count, inner = trips(start, stop), joined
+    count, inner = ops.trips(start, stop), joined
     if before.checks and count.low == 0:
         # The checks must run even if the inner loop is empty.
         inner, count = _only_if(ops.lt(start, stop), inner), ops.maximum(count, 1)

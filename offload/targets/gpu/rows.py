@@ -55,7 +55,7 @@ def find(body: ir.Body, aliasing: Aliasing) -> Rows | None:
         if passes > 1 and ITEMS * row[0].unit <= room and _is_alone(row[0], accesses, body, aliasing):
             rows.append(row)
             room -= ITEMS * row[0].unit
-    return Rows(loops, survey.trips(loops[0].start, loops[0].stop), rows) if rows else None
+    return Rows(loops, loops[0].trips, rows) if rows else None
 
 
 def _is_pass(loop: ir.For) -> bool:

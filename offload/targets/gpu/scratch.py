@@ -115,7 +115,7 @@ def provide(kernel: Kernel, thread: Expr, team: Expr, team_size: int, most_threa
         blocks = ops.minimum(blocks, ops.maximum(affordable, 1))
     for owner in used:
         count = ops.mul(blocks, per_block[owner])
-        count = ops.minimum(count, ops.mul(survey.ceiling(most_threads, width), width)) if most_threads else count
+        count = ops.minimum(count, ops.mul(ops.ceiling(most_threads, width), width)) if most_threads else count
         arena = ir.Array.fresh("arena", np.dtype(np.uint8), [_times(count, strides[owner])])
         ahead.append(ir.Alloc(replace(arena, buffer=arenas[owner]), span=kernel.span))
     return (*ahead, replace(kernel, body=body, blocks=blocks))

@@ -70,12 +70,12 @@ class Stages:
         inner = collapse(loop, self._aliasing)
         is_fixed = self._nest.varying.isdisjoint(inner.size.free)
         flat = flatten(inner, self.ahead, in_kernel=True) if is_fixed else loop
-        count = survey.trips(flat.start, flat.stop)
+        count = flat.trips
         least = _SHORTEST_SHARED_BAND if along else _SHORTEST_BAND
         wanted = ops.maximum(ops.floordiv(_BANDS, ops.maximum(self._nest.size, 1)), 1)
         length, bands = Var("band_length", Type.I64, least), Var("bands", Type.I64, 0, _BANDS)
-        self.ahead.append(ir.Let(length, ops.maximum(survey.ceiling(count, wanted), least)))
-        self.ahead.append(ir.Let(bands, survey.ceiling(count, length)))
+        self.ahead.append(ir.Let(length, ops.maximum(ops.ceiling(count, wanted), least)))
+        self.ahead.append(ir.Let(bands, ops.ceiling(count, length)))
         partials = [self._array(var, bands) for var in flat.carried]
         band = Var("band", Type.I64, 0, _BANDS - 1)
         start = ops.add(flat.start, ops.mul(band, length))

@@ -7,7 +7,7 @@ from offload.analysis.integers import bounds, flow
 from offload.analysis.integers.facts import Facts
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
-from offload.ir import ops, poly, walk
+from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 from offload.targets.gpu.nodes import Circuit, Kernel, Scratch, Strand
@@ -20,22 +20,11 @@ _SHORT = 256
 _VAST = 1 << 31
 
 
-def trips(start: Expr, stop: Expr) -> Expr:
-    low, high = poly.bounds(poly.plus(poly.terms(stop), poly.terms(start), -1))
-    if Type.I64.low <= low and high <= Type.I64.high:
-        return ops.maximum(poly.sub(stop, start), 0)
-    return ops.maximum(ops.select(ops.lt(start, stop), ops.sub(stop, start), 0), 0)
-
-
-def ceiling(dividend: Expr, divisor: Expr | int) -> Expr:
-    return ops.floordiv(ops.add(dividend, ops.sub(divisor, 1)), divisor)
-
-
 def is_parallel(stmt: ir.Stmt) -> bool:
     """Whether this is a loop that is worth dealing out to threads."""
     if not isinstance(stmt, ir.For) or stmt.order is not ir.Order.INDEPENDENT:
         return False
-    return trips(stmt.start, stmt.stop).high > _TOO_SHORT_TO_SHARE or effects(stmt.body).loops
+    return stmt.trips.high > _TOO_SHORT_TO_SHARE or effects(stmt.body).loops
 
 
 def has_parallel(body: Iterable[ir.Stmt]) -> bool:
@@ -88,7 +77,7 @@ def sweeps_its_arrays(stmt: ir.Stmt) -> bool:
     """Whether long loops nest as deep as the arrays have long axes, so that the work outweighs moving them."""
 
     def depth(stmt: ir.Stmt) -> int:
-        long = isinstance(stmt, ir.Loop) or (isinstance(stmt, ir.For) and trips(stmt.start, stmt.stop).high > _SHORT)
+        long = isinstance(stmt, ir.Loop) or (isinstance(stmt, ir.For) and stmt.trips.high > _SHORT)
         return long + max((depth(inner) for body in walk.bodies(stmt) for inner in body), default=0)
 
     ranks = (sum(length.high > _SHORT for length in access.array.shape) for access in accesses([stmt]))
@@ -121,7 +110,7 @@ def widest_step(
             for child, known in zip(walk.bodies(inner), flow.inside(facts, inner)):
                 size = widest(child, known, counts)
                 if counts and isinstance(inner, ir.For):
-                    most = limit(facts, trips(inner.start, inner.stop), inside) or Const(unknown)
+                    most = limit(facts, inner.trips, inside) or Const(unknown)
                     size = ops.minimum(ops.mul(size, ops.minimum(ops.maximum(most, 0), _VAST)), _VAST)
                 found.append(size)
             facts = flow.after(facts, inner)
@@ -161,7 +150,7 @@ def fills(loop: ir.For) -> tuple[tuple[Expr, Expr], ...]:
         if isinstance(stmt, ir.For) and inside.isdisjoint(stmt.start.free | stmt.stop.free):
             if not effects(stmt.body).leaves:
                 for inner in stmt.body:
-                    visit(inner, (*indices, stmt.index), ops.mul(count, trips(stmt.start, stmt.stop)))
+                    visit(inner, (*indices, stmt.index), ops.mul(count, stmt.trips))
         elif isinstance(stmt, ir.Store) and isinstance(stmt.array.buffer, Var) and stmt.array.buffer not in inside:
             array = stmt.array
             fixed = all(inside.isdisjoint(part.free) for part in array.exprs)

@@ -15,7 +15,7 @@ from offload.targets.gpu.kernels import Grid
 from offload.targets.gpu.nests import Axis, Nest, flatten
 from offload.targets.gpu.nodes import Machine
 from offload.targets.gpu.reductions import like, serialise
-from offload.targets.gpu.survey import ceiling, strided
+from offload.targets.gpu.survey import strided
 
 _LARGEST_BODY = 24
 # A block is a square of threads. Each takes its rows, and its columns, in runs that one instruction can load.
@@ -87,7 +87,7 @@ def tiled(nest: Nest, square: int, machine: Machine) -> ir.Body:
         walk.Substitution({var: value for side, slot in cell for var, value in _names(side, slot)}) for cell in cells
     ]
     inside = [ops.and_(*(ops.lt(side.offset(slot), side.axis.count) for side, slot in cell)) for cell in cells]
-    axes = (*nest.axes[:-2], *(Axis(side.tile, ops.ZERO, ceiling(side.axis.count, length)) for side in sides))
+    axes = (*nest.axes[:-2], *(Axis(side.tile, ops.ZERO, ops.ceiling(side.axis.count, length)) for side in sides))
     ahead: list[ir.Stmt] = []
     loop = flatten(Nest(axes, replace(nest.loop, body=jam(body, copies, inside))), ahead)
     turns = grid.turns(loop.index, loop.stop, loop.body, grid.threads, loop.span)

@@ -18,7 +18,7 @@ from offload.ir.expr import Const
 from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
-from offload.targets.cpu.schedule.loops import bind, counter, is_independent, may_change, piece, pieces, trips
+from offload.targets.cpu.schedule.loops import bind, counter, is_independent, may_change, piece, pieces
 from offload.targets.cpu.schedule.reductions import Reducer
 from offload.targets.cpu.variance import step_along
 
@@ -32,8 +32,8 @@ def reduce_in_bands(program: ir.Program, report: Report) -> ir.Program:
         rows = _column_reduction(stmt, aliasing)
         if rows is None:
             return stmt
-        size = ops.mul(*(ops.cast(trips(loop), Type.F64) for loop in (stmt, rows)))
-        large = ops.and_(ops.ge(trips(rows), 2 << tuning.BAND_ROWS_LOG2), ops.ge(size, float(tuning.BANDED_ELEMENTS)))
+        size = ops.mul(*(ops.cast(loop.trips, Type.F64) for loop in (stmt, rows)))
+        large = ops.and_(ops.ge(rows.trips, 2 << tuning.BAND_ROWS_LOG2), ops.ge(size, float(tuning.BANDED_ELEMENTS)))
         if large is ops.FALSE:
             return stmt
         report.note(rows.span, "mapping", "on a large array, reduces a band of rows at a time")
@@ -68,8 +68,8 @@ def _walks_a_matrix(load: ir.Load, columns: ir.For, rows: ir.For) -> bool:
 def _banded(columns: ir.For, rows: ir.For) -> ir.Body:
     code: list[ir.Stmt] = []
     reducer, height = Reducer([], rows), Const(tuning.BAND_ROWS_LOG2)
-    count = bind(code, "bands", pieces(trips(rows), height), 0)
-    results = [ir.Array.fresh(var.name, var.type.dtype, [count, trips(columns)]) for var in rows.carried]
+    count = bind(code, "bands", pieces(rows.trips, height), 0)
+    results = [ir.Array.fresh(var.name, var.type.dtype, [count, columns.trips]) for var in rows.carried]
     code += (ir.Alloc(array, span=rows.span) for array in results)
     position, column = columns.body.index(rows), ops.sub(columns.index, columns.start)
 

@@ -8,7 +8,7 @@ from offload.ir.editing import map_program
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
 from offload.ir.types import MAX_LENGTH, Type
-from offload.targets.cpu.schedule.loops import is_independent, trips
+from offload.targets.cpu.schedule.loops import is_independent
 from offload.targets.cpu.variance import step_along
 
 
@@ -44,7 +44,7 @@ def _flatten(outer: ir.For) -> ir.For | None:
     inner = _inner(outer)
     if inner is None:
         return None
-    indices, row, size = {outer.index, inner.index}, trips(inner), poly.mul(trips(outer), trips(inner))
+    indices, row, size = {outer.index, inner.index}, inner.trips, poly.mul(outer.trips, inner.trips)
     local = walk.defined_in(inner.body) | {*outer.carried, *inner.carried}
     index = Var(inner.index.name, Type.I64, 0, MAX_LENGTH - 1)
     walkers: list[ir.Stmt] = []

@@ -21,7 +21,7 @@ from offload.targets.cpu.cost import (
 )
 from offload.targets.cpu.machine import Machine
 from offload.targets.cpu.schedule.latency import latency, odds
-from offload.targets.cpu.schedule.loops import is_ragged, trips
+from offload.targets.cpu.schedule.loops import is_ragged
 from offload.targets.cpu.stores import store_groups
 from offload.targets.cpu.variance import Variance, is_usually_a_run
 
@@ -31,7 +31,7 @@ def typical_trips(loop: ir.For | ir.Loop) -> int:
         # A `while` that stores and has no loop inside mostly shifts a few elements.
         inside = effects(loop.body)
         return tuning.FEW_TRIPS if inside.writes and not inside.loops else tuning.TYPICAL_TRIPS
-    count = trips(loop)
+    count = loop.trips
     if isinstance(count, Const):
         return count.high
     if is_ragged(loop):

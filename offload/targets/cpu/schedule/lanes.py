@@ -15,7 +15,7 @@ from offload.targets.cpu import tuning
 from offload.targets.cpu.machine import Machine
 from offload.targets.cpu.schedule.interleave import can_interleave, private_arrays
 from offload.targets.cpu.schedule.lane_cost import StripCost, scalar_cost, typical_trips
-from offload.targets.cpu.schedule.loops import is_independent, trips
+from offload.targets.cpu.schedule.loops import is_independent
 from offload.targets.cpu.schedule.pack import pack_panels
 from offload.targets.cpu.schedule.strips import Strips
 from offload.targets.cpu.schedule.tiles import tile_registers
@@ -74,7 +74,7 @@ class LaneChooser:
 
     def _refusal(self, loop: ir.For) -> str | None:
         inside = list(walk.statements(loop.body))
-        if trips(loop).high < 2:
+        if loop.trips.high < 2:
             return "it has one iteration"
         if not all(reduction.commutative for reduction in loop.reductions):
             return "its reduction must keep its order"

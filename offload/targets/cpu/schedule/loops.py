@@ -7,19 +7,12 @@ from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.expr import Expr, Op, Poly, Var
+from offload.ir.expr import Expr, Op, Var
 from offload.ir.types import Type
 
 
 def is_independent(stmt: ir.Stmt) -> bool:
     return isinstance(stmt, ir.For) and stmt.order is ir.Order.INDEPENDENT
-
-
-def trips(loop: ir.For) -> Expr:
-    difference = ops.sub(loop.stop, loop.start)
-    if isinstance(difference, Poly) or not difference.args or loop.start is ops.ZERO:
-        return ops.maximum(difference, 0)
-    return ops.sub(ops.maximum(loop.stop, loop.start), loop.start)
 
 
 def is_ragged(loop: ir.For) -> bool:
@@ -43,11 +36,6 @@ def bind(code: list[ir.Stmt], name: str, value: Expr, low: int | None = None, hi
 
 def bit_length(value: Expr) -> Expr:
     return ops.sub(64, ops.apply("clz", value))
-
-
-def ceiling(count: Expr, size: Expr | int) -> Expr:
-    """How many pieces of `size` cover `count`."""
-    return ops.add(ops.floordiv(ops.sub(count, 1), size), 1)
 
 
 def pieces(count: Expr, size_log2: Expr) -> Expr:

@@ -12,7 +12,7 @@ from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Var
-from offload.targets.cpu.schedule.loops import may_change, trips
+from offload.targets.cpu.schedule.loops import may_change
 from offload.targets.cpu.variance import Variance, step_along
 
 
@@ -67,7 +67,7 @@ class _Packer:
         return self._variance.step(position) is not ops.ONE or not isinstance(leap, Const)
 
     def _pack(self, load: ir.Load, sweep: ir.For) -> ir.Load:
-        panel = ir.Array.fresh(load.array.name, load.var.type.dtype, [trips(sweep)])
+        panel = ir.Array.fresh(load.array.name, load.var.type.dtype, [sweep.trips])
         index, value = sweep.index.fresh(), Var(load.var.name, load.var.type)
         (read,) = walk.substitute_body((load,), {sweep.index: index, load.var: value})
         fill = ir.For(index, sweep.start, sweep.stop, (read, ir.Store(panel, (poly.sub(index, sweep.start),), value)))

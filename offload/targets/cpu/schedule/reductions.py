@@ -12,7 +12,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Var
 from offload.targets.cpu import tuning
-from offload.targets.cpu.schedule.loops import bind, bit_length, counter, piece, pieces, trips
+from offload.targets.cpu.schedule.loops import bind, bit_length, counter, piece, pieces
 from offload.targets.cpu.statements import Lanes
 
 Values = tuple[Expr, ...]
@@ -35,7 +35,7 @@ class Reducer:
         if self.rounds:
             length: Expr = Const(tuning.RUN_LOG2)
             if effects(loop.body).loops:
-                spare = ops.sub(bit_length(trips(loop)), strip_log2(loop) + tuning.HEAVY_RUNS_LOG2)
+                spare = ops.sub(bit_length(loop.trips), strip_log2(loop) + tuning.HEAVY_RUNS_LOG2)
                 length = ops.minimum(ops.maximum(spare, 0), length)
             self.run_log2 = bind(code, "run", ops.add(self.run_log2, length))
 
@@ -45,9 +45,9 @@ class Reducer:
         def run(inner: list[ir.Stmt], number: Expr) -> Values:
             return self._from_seeds(inner, piece(inner, loop, number, self.run_log2))
 
-        if not self.rounds or trips(loop).high <= 1 << self.run_log2.low:
+        if not self.rounds or loop.trips.high <= 1 << self.run_log2.low:
             return self._from_seeds(code, loop)
-        return self.tree(code, bind(code, "runs", pieces(trips(loop), self.run_log2), 0), run)
+        return self.tree(code, bind(code, "runs", pieces(loop.trips, self.run_log2), 0), run)
 
     def _from_seeds(self, code: list[ir.Stmt], loop: ir.For) -> Values:
         fresh = self.variables()

@@ -9,7 +9,7 @@ from offload.ir.types import Type
 from offload.targets.cpu import tuning
 from offload.targets.cpu.cost import computed, is_maths_call, lane_type, own_cost, own_statements
 from offload.targets.cpu.machine import Machine
-from offload.targets.cpu.schedule.loops import may_change, trips
+from offload.targets.cpu.schedule.loops import may_change
 from offload.targets.cpu.statements import MOST_LANES, Lanes
 from offload.targets.cpu.variance import Variance, step_along
 
@@ -33,7 +33,7 @@ class Strips:
         width = self.width
         if width > tuning.MOST_STRIP_REGISTERS * self._register_lanes:
             return Lanes(width, 2 * self._register_lanes, self._element)
-        if masks_are_cheap or trips(self._loop).high < width:
+        if masks_are_cheap or self._loop.trips.high < width:
             return Lanes(width, width, self._element, whole_strips=False)
         if len(self._loops) > 1:
             return Lanes(width, width, self._element)
@@ -57,7 +57,7 @@ class Strips:
         if self._gathers():
             # Each lane of a gather needs a register for its address.
             width = min(width, max(self._register_lanes, tuning.GATHER_LANES))
-        count = trips(self._loop)
+        count = self._loop.trips
         longest = 1 << count.high.bit_length() - 1 if isinstance(count, Const) else 1 << (count.high - 1).bit_length()
         return min(width, longest)
 

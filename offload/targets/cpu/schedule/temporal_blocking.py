@@ -21,7 +21,7 @@ from offload.ir.expr import Const, Expr, Var
 from offload.ir.report import Report
 from offload.ir.types import MAX_LENGTH
 from offload.targets.cpu import tuning
-from offload.targets.cpu.schedule.loops import bind, ceiling, counter, is_independent, trips
+from offload.targets.cpu.schedule.loops import bind, counter, is_independent
 from offload.targets.cpu.schedule.stages import Stage, Step, read_step
 from offload.targets.cpu.statements import thread_count
 
@@ -62,7 +62,7 @@ class _Blocker:
         self._rows = bind(code, "rows", ops.minimum(ops.maximum(ops.sub(bottom, self._top), 1), MAX_LENGTH))
         self._threads = thread_count(code)
         self._band = bind(
-            code, "band", ceiling(self._rows, ops.mul(self._threads, tuning.BANDS_PER_THREAD)), 1, MAX_LENGTH
+            code, "band", ops.ceiling(self._rows, ops.mul(self._threads, tuning.BANDS_PER_THREAD)), 1, MAX_LENGTH
         )
 
     def choose(self) -> None:
@@ -73,7 +73,7 @@ class _Blocker:
         depth = ops.minimum(ops.sub(cached, 2 * step.reach + 1), ops.floordiv(self._band, 2))
         steps = bind(code, "steps", ops.minimum(ops.floordiv(depth, self._lag), tuning.MOST_BLOCK_STEPS))
         pays = ops.and_(
-            ops.le(2, ops.mul(ops.minimum(steps, trips(loop)), len(step.stages))),
+            ops.le(2, ops.mul(ops.minimum(steps, loop.trips), len(step.stages))),
             ops.le(tuning.LEAST_ROW_BYTES, row_bytes),
             ops.lt(ops.mul(cached, self._threads), self._rows),
             # Waves visit every row from the top to the bottom, also those that lie between the stages' ranges.
@@ -90,7 +90,7 @@ class _Blocker:
 
     def _blocks(self, steps: Expr) -> ir.Body:
         loop, code = self._loop, list[ir.Stmt]()
-        count, state = ceiling(trips(loop), steps), tuple(var.fresh() for var in loop.carried)
+        count, state = ops.ceiling(loop.trips, steps), tuple(var.fresh() for var in loop.carried)
         block = counter("block", count)
         first = bind(code, "first", ops.add(loop.start, ops.mul(block, steps)), loop.index.low, loop.index.high)
         end = bind(code, "end", ops.add(first, ops.minimum(ops.sub(loop.stop, first), steps)))
@@ -104,7 +104,7 @@ class _Blocker:
 
     def _phases(self, times: ir.For, steps: Expr) -> ir.For:
         phase = counter("phase", Const(2))
-        bands = ops.add(ceiling(self._rows, self._band), phase)
+        bands = ops.add(ops.ceiling(self._rows, self._band), phase)
         height = ops.select(ops.eq(phase, 0), self._band, ops.mul(steps, 2 * self._lag))
         band, front = counter("band", bands), counter("front", height)
         level = ops.mul(ops.sub(times.index, times.start), len(self._step.stages))
@@ -125,7 +125,7 @@ class _Blocker:
 
 
 def _height(stage: Stage) -> Expr:
-    return ops.minimum(trips(ir.For(counter("row", stage.stop), stage.start, stage.stop, ())), MAX_LENGTH)
+    return ops.minimum(ops.trips(stage.start, stage.stop), MAX_LENGTH)
 
 
 def _run_row(stage: Stage, row: Expr, is_due: Expr) -> ir.If:

@@ -24,7 +24,6 @@ from offload.targets.cpu.schedule.loops import (
     only_child,
     piece,
     pieces,
-    trips,
 )
 from offload.targets.cpu.schedule.reductions import Reducer, Values, strip_log2
 from offload.targets.cpu.schedule.work import estimate
@@ -69,7 +68,7 @@ class _Threads:
             self._report.note(
                 loop.span, "mapping", "runs on one thread, as the array that it adds into cannot be copied"
             )
-        is_short = trips(loop).high <= tuning.SHORT_LOOP
+        is_short = loop.trips.high <= tuning.SHORT_LOOP
         inner_forks = (
             work is not None and (shared is None or (is_short and not shared)) and not isinstance(loop, LaneLoop)
         )
@@ -172,7 +171,7 @@ def _cut(code: list[ir.Stmt], nest: list[ir.For], outer_grain_log2: Expr, wanted
     cuts: list[_Cut] = []
     spare = ops.sub(bit_length(wanted), 1)
     for loop in nest:
-        count = bind(code, "count", trips(loop))
+        count = bind(code, "count", loop.trips)
         whole = bit_length(ops.maximum(ops.sub(count, 1), 0))
         grain = Const(strip_log2(loop)) if cuts else outer_grain_log2
         size_log2 = bind(code, "size", ops.minimum(ops.maximum(ops.sub(whole, spare), grain), 62), 0)

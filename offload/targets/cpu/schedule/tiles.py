@@ -19,7 +19,7 @@ from offload.ir.expr import Expr, Var
 from offload.targets.cpu import tuning
 from offload.targets.cpu.cost import own_cost
 from offload.targets.cpu.machine import Machine
-from offload.targets.cpu.schedule.loops import bind, ceiling, counter, only_child, trips
+from offload.targets.cpu.schedule.loops import bind, counter, only_child
 from offload.targets.cpu.schedule.pack import pack_panels
 from offload.targets.cpu.statements import LaneLoop
 from offload.targets.cpu.variance import Variance
@@ -39,18 +39,18 @@ def tile_registers(outer: ir.For, machine: Machine, aliasing: Aliasing) -> tuple
     if sweep is None or not _can_jam(body, by_row):
         return None
     room = (machine.registers - _SPARE_REGISTERS) // (tuning.TILE_REGISTERS * max(len(sweep.carried), 1))
-    rows = min(room, tuning.MOST_TILE_ROWS, trips(outer).high)
+    rows = min(room, tuning.MOST_TILE_ROWS, outer.trips.high)
     if rows < 2:
         return None
-    height, count = rows * tuning.TILE_GROUPS, trips(outer)
-    tiles = ceiling(count, height)
+    height, count = rows * tuning.TILE_GROUPS, outer.trips
+    tiles = ops.ceiling(count, height)
     tile, group = counter("tile", tiles), Var("group", count.type, 0, tuning.TILE_GROUPS - 1)
     code: list[ir.Stmt] = []
     first = ops.add(outer.start, ops.add(ops.mul(tile, height), ops.mul(group, rows)))
     last, bounds = ops.sub(outer.stop, 1), (outer.index.low, outer.index.high)
     indices = [bind(code, outer.index.name, ops.minimum(ops.add(first, row), last), *bounds) for row in range(rows)]
     code += _Jam(outer.index, indices, by_row).body(body)
-    groups = ceiling(ops.minimum(ops.sub(count, ops.mul(tile, height)), height), rows)
+    groups = ops.ceiling(ops.minimum(ops.sub(count, ops.mul(tile, height)), height), rows)
 
     width = min(lanes.schedule.width, tuning.TILE_REGISTERS * machine.lanes(lanes.schedule.element))
     plan = replace(lanes.schedule, width=width, tail=min(lanes.schedule.tail, width))

@@ -1,7 +1,7 @@
 """An estimate of a loop's cost that is cheap to compute just before it runs."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
@@ -10,7 +10,6 @@ from offload.ir.expr import Const, Expr
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
 from offload.targets.cpu.cost import own_cost
-from offload.targets.cpu.schedule.loops import trips
 from offload.targets.cpu.statements import Lanes
 
 
@@ -45,7 +44,7 @@ class Estimate:
 
     def loop(self, loop: ir.For, scale: float) -> Work:
         start, stop = self._typical(loop.start), self._typical(loop.stop)
-        count = trips(replace(loop, start=start, stop=stop))
+        count = ops.trips(start, stop)
         if self._local.isdisjoint(count.free):
             times = Work(ops.cast(count, Type.F64), count.high)
             self._typical.mapping[loop.index] = ops.add(start, ops.apply("shr", count, 1))
