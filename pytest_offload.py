@@ -70,7 +70,8 @@ def _parameters(mark: pytest.Mark) -> Sequence[str]:
 @pytest.fixture
 def offload_target(request: pytest.FixtureRequest) -> Iterator[str]:
     """Runs the test once for each target, under `offload.use`, and gives the target's name."""
-    from offload.runtime.calls.selection import checked, use, why_missing
+    from offload.runtime.calls.selection import checked, use
+    from offload.targets import why_missing
 
     if not hasattr(request, "param"):
         pytest.fail("`offload_target` repeats a test, so it must be a parameter of a test function or fixture", False)

@@ -1,5 +1,7 @@
 """Compile the Python functions you already have, for every CPU core, GPUs and FPGAs."""
 
+from typing import Any as _Any
+
 from offload.errors import (
     CompileError,
     DeclarationError,
@@ -15,6 +17,7 @@ from offload.language import random
 from offload.language.loops import loop, parallel_loop
 from offload.language.narrow import Fixed, Int, UFixed, UInt, bits
 from offload.language.variants import variant
+from offload.runtime.calls.sections import Section as _Section
 from offload.runtime.calls.sections import section, task
 from offload.runtime.calls.selection import available_targets, use
 from offload.runtime.jobs.hosts import host
@@ -55,3 +58,13 @@ __all__ = [
     "use",
     "variant",
 ]
+
+
+def _explain(self: _Section[..., _Any], /, *args: _Any, **kwargs: _Any) -> _Any:
+    """The graph; with sample arguments, also what the compiler decided. It prints, and draws in a notebook."""
+    from offload.explain import explain
+
+    return explain(self, *args, **kwargs)
+
+
+_Section.explain = _explain

@@ -7,8 +7,8 @@ from importlib.metadata import version
 
 from offload import __version__, cache
 from offload.language.marks import TARGETS
-from offload.runtime.calls.selection import ambient_target, why_missing
-from offload.targets import fpga
+from offload.runtime.calls.selection import ambient_target
+from offload.targets import fpga, why_missing
 from offload.targets.cpu import native
 from offload.targets.cpu.machine import host_machine
 from offload.tooling.command import UsageError, short_errors

@@ -13,11 +13,12 @@ import operator
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
+from offload.driver import Compilation
 from offload.errors import CompileError
 from offload.ir import nodes as ir
 from offload.ir.expr import Expr
@@ -26,11 +27,11 @@ from offload.ir.printer import show
 from offload.ir.report import Report
 from offload.memory.buffers import Buffer, Bytes, View, as_bytes
 from offload.memory.resident import Resident, address
-from offload.passes.pipeline import optimise
 from offload.passes.tasks.partition import Piece, cut, may_call_hosts
 from offload.rewrite.objects.exports import CALL_OBJECTS
 from offload.runtime.calls import pickling
-from offload.runtime.calls.compile import Specialisation, build, warn
+from offload.runtime.calls.compile import Specialisation, warn
+from offload.runtime.calls.cores import keep_to_share
 from offload.runtime.jobs import workers
 from offload.runtime.jobs.hosts import HostFunction
 from offload.runtime.jobs.launches import as_section, unwrapped
@@ -253,10 +254,11 @@ class _Plan:
 
     def executable(self, number: int) -> Executable:
         if number not in self._executables:
-            report = Report()
-            program = optimise(self.pieces[number].program, report)
-            self._executables[number] = build(program, self._specialisation.target, report)
-            warn(report)
+            piece = replace(self._specialisation.compilation.lowered, program=self.pieces[number].program)
+            compilation = Compilation(piece, Report())
+            keep_to_share()
+            self._executables[number] = compilation.build()
+            warn(compilation.report)
         return self._executables[number]
 
 

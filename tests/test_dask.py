@@ -189,16 +189,18 @@ def test_submit_says_what_it_cannot_take(client):
 
 
 def test_independent_tasks_do_not_wait_for_each_other():
+    from compiling import lower_call
+
     from offload.passes.tasks.partition import cut
-    from offload.runtime.calls.compile import lower_call
 
     pieces = cut(lower_call(graph, np.ones(4), np.ones(4), np.ones(4), 0))
     assert [piece.after for piece in pieces if piece.name == "running_sum"] == [(), ()]
 
 
 def test_tasks_that_may_raise_stay_apart():
+    from compiling import lower_call
+
     from offload.passes.tasks.partition import cut
-    from offload.runtime.calls.compile import lower_call
 
     @task
     def checked(a):

@@ -9,13 +9,11 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from offload import targets
+from offload import driver
 from offload.emit.host import HostProgram
 from offload.emit.vectors import Vectors
 from offload.ir.lock import COMPILING
-from offload.ir.report import Remark, Report
-from offload.passes.pipeline import optimise
-from offload.rewrite.lower import Lowered, lower
+from offload.ir.report import Remark
 from offload.targets.fpga.design import Design
 from offload.targets.fpga.printer import signature
 from offload.targets.fpga.vitis import VITIS_CPP, VitisSource
@@ -38,24 +36,25 @@ def project(section: AnySection, arguments: Sequence[Any], target: str = "fpga",
     """It needs no device. For an FPGA, plain Python runs once to make the test vectors; what it writes is put back."""
     if target not in TARGETS or vendor not in VENDORS:
         raise ValueError(f"the target is one of {TARGETS}, and the vendor one of {VENDORS}")
-    report = Report()
+    call = driver.start(section, section.flatten(*arguments), target)
+    report = call.report
+    if target != "fpga":
+        return {**call.sources(), _REPORT: f"{_HEADING}\n{_report(report.remarks)}"}
     with COMPILING:
-        lowered = lower(section, section.flatten(*arguments), target, report)
-        program = optimise(lowered.program, report)
-        if target != "fpga":
-            return {**targets.load(target).sources(program, report), _REPORT: f"{_HEADING}\n{_report(report.remarks)}"}
-        files = _for_fpga(Design(program, report), vendor, section, arguments, lowered)
+        files = _for_fpga(Design(call.optimise(), report), vendor, section, arguments, call)
     remarks = [remark for remark in report.remarks if remark.topic == "hardware"]
     return {**files, _REPORT: f"{_HEADING}{_ESTIMATES}\n{_report(remarks)}"}
 
 
-def _for_fpga(design: Design, vendor: str, section: AnySection, arguments: Sequence[Any], lowered: Lowered) -> Files:
+def _for_fpga(
+    design: Design, vendor: str, section: AnySection, arguments: Sequence[Any], call: driver.Compilation
+) -> Files:
     host = HostProgram(design, one_kernel_a_launch=vendor == "amd")
     given = inspect.signature(section).bind(*arguments)
     given.apply_defaults()
     before = Snapshot(owner for owner, _ in reach(section, given.arguments))
     try:
-        vectors = Vectors(design, section, arguments, lowered)
+        vectors = Vectors(design, section, arguments, call)
     finally:
         before.restore()
     if vendor == "intel":

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from offload.driver import Compilation
 from offload.emit.host import gathered, quoted
 from offload.ir import walk
 from offload.ir.expr import Const, Var
 from offload.ir.types import Type
-from offload.rewrite.lower import Lowered
 from offload.targets.cfamily.expressions import Speller
 from offload.targets.cfamily.names import Names
 from offload.targets.cfamily.support import Support
@@ -40,14 +40,14 @@ def _leaves(result: Any) -> Iterator[np.ndarray[Any, Any]]:
 class Vectors:
     """`checker` is the C++ function that makes the call and compares; `limits` say what it leaves unchecked."""
 
-    def __init__(self, design: Design, section: AnySection, arguments: Sequence[Any], lowered: Lowered) -> None:
+    def __init__(self, design: Design, section: AnySection, arguments: Sequence[Any], compilation: Compilation) -> None:
         self.files: dict[str, bytes] = {}
         self.limits: list[str] = []
         self._design, self._names = design, Names(frozenset())
-        self._tolerance = tolerance_for([lowered.program], arguments)
+        self._tolerance = tolerance_for([compilation], arguments)
         self._lines = [f"device.allocate({design.parts.state.nbytes});  // Device::STATE"]
         flat = section.flatten(*arguments)
-        bound = lowered.bind(*flat)
+        bound = compilation.lowered.bind(*flat)
         assert bound, "the call was lowered from these arguments"
         self._values = self._inputs(*bound[:2])
         call = f"run({', '.join(['device', *map(self._literal, design.program.parameters)])})"
@@ -59,7 +59,7 @@ class Vectors:
             self._lines += f"Results results = {call};", "bool same = true;"
             self._results(list(_leaves(result)))
             # Bound afresh, as the fields of objects travel in arrays that are copies.
-            if after := lowered.bind(*flat):
+            if after := compilation.lowered.bind(*flat):
                 self._outputs(after[1])
             self._lines.append("return same;")
         body = "".join(f"    {line}\n" for line in self._lines)

@@ -4,15 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from offload import targets
+from offload import driver
 from offload.ir import nodes as ir
 from offload.ir.graph import distinct
-from offload.ir.lock import COMPILING
 from offload.ir.report import Remark, Report
-from offload.passes.pipeline import optimise
-from offload.rewrite.lower import lower
-from offload.runtime.calls.compile import targets_of
-from offload.targets import fpga, gpu
 from offload.tooling.loading import AnySection
 
 
@@ -40,11 +35,6 @@ def compile_call(
     """With no `target`, hints and the arguments choose it, as in a call."""
     stages: dict[str, ir.Program] = {}
     report = _EveryStage(stages=stages)
-    with COMPILING:
-        lowered = lower(section, section.flatten(*args, **kwargs), target, report)
-        program = optimise(lowered.program, report)
-        if len(used := targets_of(program, lowered.target)) > 1:
-            sources = (fpga if "fpga" in used else gpu).sources(program, report, lowered.target)
-        else:
-            sources = targets.load(lowered.target).sources(program, report)
-    return Compilation(lowered.target, program, stages, report.remarks, sources)
+    call = driver.start(section, section.flatten(*args, **kwargs), target, report)
+    sources = call.sources()
+    return Compilation(call.target, call.optimise(), stages, report.remarks, sources)

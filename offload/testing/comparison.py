@@ -7,8 +7,9 @@ from typing import Any, Literal
 
 from offload.errors import CompileError, Span, TargetUnavailable
 from offload.language.marks import TARGETS, Marked
-from offload.runtime.calls.selection import checked, require, why_missing
+from offload.runtime.calls.selection import checked
 from offload.runtime.jobs.launches import as_section, unwrapped
+from offload.targets import require, why_missing
 from offload.testing.divergence import first_diverging
 from offload.testing.tolerance import Tolerance
 from offload.testing.trials import Outcome, Trial, difference

@@ -9,13 +9,11 @@ import numpy as np
 
 from offload.analysis.joins import all_statements
 from offload.analysis.memory.effects import effects
+from offload.driver import Compilation
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Op
-from offload.ir.lock import COMPILING
-from offload.ir.report import Report
 from offload.ir.types import Type
-from offload.passes.pipeline import optimise
 from offload.testing.values import reachable
 
 # A few ulp in one operation grow through those that follow, so these leave room for that.
@@ -46,10 +44,10 @@ class Tolerance:
         return self.atol + self.rtol * size + self.of_largest * size.max(initial=0)
 
 
-def tolerance_for(programs: Iterable[ir.Program], arguments: object) -> Tolerance:
-    """For lowered programs. The largest array among the `arguments` stands for the length of their sums."""
+def tolerance_for(compilations: Iterable[Compilation], arguments: object) -> Tolerance:
+    """The largest array among the `arguments` stands for the length of their sums."""
     elements = max((item.size for item in reachable(arguments) if isinstance(item, np.ndarray)), default=0)
-    found = [cause for program in programs for cause in _causes(program)]
+    found = [cause for compilation in compilations for cause in _causes(compilation)]
     bounds = [
         max(_FOR_SUMS[type], min(elements * float(np.finfo(type.dtype).eps), _MOST_DRIFT))
         if reason == _SUMS
@@ -60,11 +58,9 @@ def tolerance_for(programs: Iterable[ir.Program], arguments: object) -> Toleranc
 
 
 @lru_cache(maxsize=64)
-def _causes(program: ir.Program) -> frozenset[tuple[str, Type]]:
-    with COMPILING:
-        optimised = optimise(program, Report())
-    found = [cause for stmt in all_statements(program) for cause in _as_written(stmt)]
-    loops = (stmt for stmt in all_statements(optimised) if isinstance(stmt, ir.For))
+def _causes(compilation: Compilation) -> frozenset[tuple[str, Type]]:
+    found = [cause for stmt in all_statements(compilation.lowered.program) for cause in _as_written(stmt)]
+    loops = (stmt for stmt in all_statements(compilation.optimise()) if isinstance(stmt, ir.For))
     found += [(_SUMS, type) for loop in loops for type in _reduced_in_parallel(loop)]
     return frozenset((reason, type) for reason, type in found if type.is_float)
 

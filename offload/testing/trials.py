@@ -12,8 +12,8 @@ from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
 
+from offload.driver import Compilation
 from offload.errors import InternalError
-from offload.ir.nodes import Program
 from offload.runtime.calls.sections import Section
 from offload.runtime.calls.selection import use
 from offload.testing.differences import Differences
@@ -39,7 +39,7 @@ class Outcome:
     seen: dict[str, object] = field(default_factory=dict)
     before: dict[str, object] = field(default_factory=dict)
     error: Exception | None = None
-    programs: dict[Program, None] = field(default_factory=dict)
+    programs: dict[Compilation, None] = field(default_factory=dict)
 
     @property
     def result(self) -> Any:
@@ -132,7 +132,7 @@ def _noting_programs() -> AbstractContextManager[object]:
     def noting(section: Section[..., Any], target: str | None, arguments: Sequence[Any]) -> Any:
         specialisation, bound = prepare(section, target, arguments)
         if outcome := CURRENT.get():
-            outcome.programs[specialisation.program] = None
+            outcome.programs[specialisation.compilation] = None
         return specialisation, bound
 
     return patch.object(Section, "prepare", noting)

@@ -3,10 +3,9 @@
 import os
 import sysconfig
 from functools import cache
+from pathlib import Path
 
-import offload
-
-_LIBRARIES = (sysconfig.get_path("stdlib") + os.sep, os.path.dirname(offload.__file__) + os.sep)
+_LIBRARIES = (sysconfig.get_path("stdlib") + os.sep, str(Path(__file__).parents[1]) + os.sep)
 
 
 @cache

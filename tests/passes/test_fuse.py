@@ -5,6 +5,7 @@ import paths
 import pytest
 import random_arrays
 import random_steps
+from compiling import lower_call
 from gpu_kit import agree
 from kit import load
 from snippets import assert_as_numpy, function_of, run
@@ -16,7 +17,6 @@ from offload.ir.report import Report
 from offload.passes.fuse import fuse
 from offload.passes.fuse.rotate import BORDER
 from offload.passes.simplify.simplifier import simplify
-from offload.runtime.calls.compile import lower_call
 
 
 def fused(function, arguments):

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
+from compiling import lower_call
 
 from offload import parallel_loop, section
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.report import Report
 from offload.passes.pipeline import optimise
-from offload.runtime.calls.compile import lower_call
 from offload.testing import compare
 
 

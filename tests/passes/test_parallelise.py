@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from compiling import lower_call
 from shuffler import check, define
 
 from offload import RaceError
@@ -9,7 +10,6 @@ from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.report import Report
 from offload.passes.pipeline import optimise
-from offload.runtime.calls.compile import lower_call
 
 N = 10
 

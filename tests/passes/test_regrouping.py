@@ -6,6 +6,7 @@ import warnings
 
 import numpy as np
 import pytest
+from compiling import lower_call
 from gpu_kit import compile_without_gpu
 
 import offload
@@ -13,7 +14,6 @@ from offload import parallel_loop, section
 from offload.explain.compilation import compile_call
 from offload.ir.report import Report
 from offload.passes.pipeline import optimise
-from offload.runtime.calls.compile import lower_call
 
 TARGETS = [target for target in ("cpu", "opencl", "cuda") if target in offload.available_targets()]
 LENGTH = 20_000

@@ -4,12 +4,12 @@ import warnings
 
 import numpy as np
 import pytest
+from compiling import lower_call
 from gpu_kit import compile_without_gpu
 
 from offload import PerformanceWarning, parallel_loop, section
 from offload.ir.report import Report
 from offload.passes.pipeline import optimise
-from offload.runtime.calls.compile import lower_call
 
 N, BINS = 40_000, 500
 

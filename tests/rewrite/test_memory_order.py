@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
+from compiling import lower_call
 from snippets import assert_as_numpy, function_of, run
 
 from offload import CompileError, host, section
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.rewrite.library.numpy import nodes
-from offload.runtime.calls.compile import lower_call
 
 
 @pytest.mark.parametrize(

@@ -21,14 +21,12 @@ from typing import Any
 import numpy as np
 
 import offload
+from offload import driver
 from offload.discover.patches import Editor
 from offload.discover.records import Annotation, Candidate, Replay
 from offload.discover.runs.script import Script
 from offload.errors import CompileError, Span
-from offload.ir.lock import COMPILING
-from offload.ir.report import Remark, Report
-from offload.passes.pipeline import optimise
-from offload.rewrite.lower import lower
+from offload.ir.report import Remark
 from offload.runtime.calls.sources import keep_source
 from offload.testing.tolerance import Tolerance
 from offload.testing.trials import Outcome, Trial, difference
@@ -157,10 +155,9 @@ class _Call:
         return FunctionType(code, namespace, closure=cells)
 
     def _remarks(self, section: AnySection) -> list[Remark]:
-        report = Report()
-        with COMPILING:
-            optimise(lower(section, section.flatten(*self._args, **self._keywords), "cpu", report).program, report)
-        return report.remarks
+        call = driver.start(section, section.flatten(*self._args, **self._keywords), "cpu")
+        call.optimise()
+        return call.report.remarks
 
     def examine(self, watched: _Watched) -> None:
         replay = watched.replay

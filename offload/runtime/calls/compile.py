@@ -1,31 +1,26 @@
 """From one call to a specialisation that serves every call like it."""
 
 import warnings
-from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
-from offload import targets
+from offload import driver
 from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.lock import COMPILING
 from offload.ir.report import Report
-from offload.language.marks import Marked, Options
-from offload.passes.pipeline import optimise
-from offload.passes.tasks.overlap import issue_devices_first
+from offload.language.marks import Marked
 from offload.passes.tasks.task_dependences import roots
-from offload.rewrite.lower import Lowered, lower
 from offload.rewrite.objects.exports import CALL_OBJECTS
 from offload.runtime.calls.cores import keep_to_share
-from offload.runtime.calls.selection import require
-from offload.runtime.calls.signatures import flattener
 from offload.runtime.ordering.footprints import Footprint, keyed, objects_in
 from offload.runtime.profiling import profiles
 from offload.runtime.profiling.recording import Instrumented
+from offload.targets import require
 from offload.targets.base import Executable
-from offload.targets.gpu import build_mixed
 from offload.targets.stacks import with_room_to_compile
 
 
@@ -35,12 +30,11 @@ class Specialisation:
     def __init__(self, marked: Marked, arguments: Sequence[Any], target: str | None, settled: dict[str, Any]) -> None:
         if target:
             require(target)
-        self._report = Report()
-        self._lowered = lowered = lower(marked, arguments, target, self._report, settled)
+        self.compilation = driver.start(marked, arguments, target, settled=settled)
+        lowered = self.compilation.lowered
         self.program, self.target = lowered.program, lowered.target
         self.bind, self._finishes = lowered.bind, lowered.finishes
         self._execute: Executable = self._build_and_execute
-        self._optimised: ir.Program | None = None
         self._instrumented: Instrumented | None = None
 
     def run(
@@ -67,8 +61,7 @@ class Specialisation:
         with COMPILING:
             if self._instrumented is None:
                 with profiles.timing(self.program.name, "compile", self.target, self.program.span):
-                    build = partial(_build, lowered=self._lowered, report=Report())
-                    self._instrumented = Instrumented(self._optimise(), self.target, build)
+                    self._instrumented = Instrumented(self.compilation.optimise(), self.target, self._build)
 
     def _build_and_execute(self, scalars: Sequence[Any], arrays: Sequence[Any]) -> tuple[int, Sequence[Any]]:
         self._build_once()
@@ -78,21 +71,18 @@ class Specialisation:
     def _build_once(self) -> None:
         with COMPILING:
             if self._execute == self._build_and_execute:
-                program, report = self._optimise(), Report()
-                execute = _build(program, self._lowered, report)
-                warn(report)
-                self._execute = execute
+                self._execute = self._build()
 
-    def _optimise(self) -> ir.Program:
-        if self._optimised is None:
-            program = optimise(self.program, self._report)
-            warn(self._report)
-            self._optimised = program
-        return self._optimised
+    def _build(self, optimised: ir.Program | None = None) -> Executable:
+        keep_to_share()
+        execute = self.compilation.build(optimised)
+        if self._instrumented is None and self._execute == self._build_and_execute:
+            warn(self.compilation.report)
+        return execute
 
     @cached_property
     def targets(self) -> list[str]:
-        return targets_of(self.program, self.target)
+        return driver.targets_of(self.program, self.target)
 
     @cached_property
     def calls_the_user(self) -> bool:
@@ -118,36 +108,3 @@ def warn(report: Report) -> None:
         if remark.warning:
             text = f"{remark.text}; {remark.advice}" if remark.advice else remark.text
             warnings.warn_explicit(text, remark.warning, remark.span.file, remark.span.line)
-
-
-def targets_of(program: ir.Program, default: str) -> list[str]:
-    hinted = (stmt.target for stmt in walk.statements(program.body) if isinstance(stmt, ir.Task) and stmt.target)
-    return sorted({default, *hinted})
-
-
-def _build(program: ir.Program, lowered: Lowered, report: Report) -> Executable:
-    return build(program, lowered.target, report, lowered.on_devices)
-
-
-def build(program: ir.Program, target: str, report: Report, on_devices: bool = False) -> Executable:
-    """For a program that has been through the common passes. `on_devices` says that some of its arrays live there."""
-    used = targets_of(program, target)
-    for name in used:
-        require(name)
-    keep_to_share()
-    if len(used) > 1:
-        program = issue_devices_first(program, report, target)
-        report.record("issue_devices_first", program)
-    elif not on_devices or target != "cpu":
-        return targets.load(target).build(program, report)
-    if "fpga" in used:
-        from offload.targets import fpga  # it loads numba, which `import offload` must not
-
-        return fpga.build(program, report, target)
-    return build_mixed(program, report, target)
-
-
-def lower_call(function: Callable[..., Any], *args: Any, target: str = "cpu", **keywords: Any) -> ir.Program:
-    """The IR of one call, before any pass."""
-    marked = function if isinstance(function, Marked) else Marked(function, "section", Options())
-    return lower(marked, flattener(marked.function)(*args, **keywords), target, Report()).program

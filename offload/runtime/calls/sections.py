@@ -4,9 +4,8 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from importlib import import_module
 from types import FunctionType
-from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
+from typing import Any, ClassVar, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
 from offload.errors import CompileError, DeclarationError, OffloadError, Span
 from offload.ir.graph import Node
@@ -36,6 +35,9 @@ _MOST_SPECIALISATIONS = 64
 
 class Section(Portable, Generic[P, R]):
     """A decorated function. It compiles on the first call with each mix of types."""
+
+    # The package supplies it, as the tools are built on the run-time.
+    explain: ClassVar[Callable[..., Any]]
 
     def __init__(self, function: Callable[P, R], kind: Kind, options: Options) -> None:
         _check(function, options)
@@ -118,10 +120,6 @@ class Section(Portable, Generic[P, R]):
         from offload.rewrite.graph import graph_of
 
         return graph_of(self)
-
-    def explain(self, /, *args: Any, **kwargs: Any) -> Any:
-        """The graph; with sample arguments, also what the compiler decided. It prints, and draws in a notebook."""
-        return import_module("offload.explain").explain(self, *args, **kwargs)
 
     @overload
     def __get__(self, instance: None, owner: type | None = None) -> Self: ...

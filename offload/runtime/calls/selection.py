@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
 
-from offload import targets
 from offload.errors import TargetUnavailable
 from offload.language.marks import TARGETS
+from offload.targets import require, why_missing
 
 _chosen: ContextVar[str | None] = ContextVar("offload target", default=None)
 # `os.environ.get` raises and catches for a name that is not set, which would be a fifth of a small call's time.
@@ -38,15 +38,6 @@ def use(target: str) -> Iterator[None]:
 def ambient_target() -> str | None:
     """The target that `use` or `OFFLOAD_TARGET` sets."""
     return _chosen.get() or (checked(os.environ["OFFLOAD_TARGET"]) if _look_up_target() else None)
-
-
-def why_missing(target: str) -> str | None:
-    return None if target == "python" else targets.load(target).missing()
-
-
-def require(target: str) -> None:
-    if reason := why_missing(target):
-        raise TargetUnavailable(f"the target {target!r} cannot run here: {reason}")
 
 
 def available_targets() -> list[str]:

@@ -14,13 +14,12 @@ from offload.memory.streams import current_streams
 from offload.runtime.calls.cores import cpu_pool
 from offload.runtime.calls.options import options_of
 from offload.runtime.calls.sections import Section
-from offload.runtime.calls.selection import require
 from offload.runtime.jobs import workers
 from offload.runtime.jobs.declarations import host_footprint
 from offload.runtime.jobs.workers import Job
 from offload.runtime.ordering.footprints import everything_in
 from offload.runtime.ordering.ledger import LEDGER
-from offload.targets import load
+from offload.targets import load, require
 from offload.targets.gpu.driver import DeviceTarget
 
 P = ParamSpec("P")

@@ -35,7 +35,7 @@ def sources(program: Program, report: Report) -> dict[str, str]:
 
 
 def build(program: Program, report: Report) -> Executable:
-    return gpu.build_mixed(program, report, MACHINE.target)
+    return gpu.build(program, report, MACHINE.target)
 
 
 def open_queue(near: Resident | None) -> Queue:

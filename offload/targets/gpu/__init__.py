@@ -12,7 +12,7 @@ def sources(program: Program, report: Report, default_target: str) -> dict[str, 
     return pipeline.sources(program, report, default_target)
 
 
-def build_mixed(program: Program, report: Report, default_target: str) -> Executable:
+def build(program: Program, report: Report, default_target: str) -> Executable:
     """Tasks run where their hints say, and the rest on `default_target`. Arguments may live anywhere."""
     from offload.targets.gpu import pipeline
 
