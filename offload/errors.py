@@ -2,6 +2,8 @@
 
 import linecache
 import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 
@@ -103,6 +105,19 @@ class TargetUnavailable(OffloadError):
 
 class InternalError(OffloadError):
     """A fault in offload itself, never in the user's code."""
+
+
+class MissingExtra(OffloadError, ImportError):
+    """A tool needs a package that only the `tools` extra installs."""
+
+
+@contextmanager
+def from_tools_extra(purpose: str) -> Iterator[None]:
+    """Goes round the imports of such packages."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtra(f'{purpose} needs {error.name}: in offload\'s checkout, pip install ".[tools]"') from error
 
 
 class PerformanceWarning(UserWarning):

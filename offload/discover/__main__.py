@@ -7,13 +7,16 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from offload.discover import report
-from offload.discover.discovery import DEFAULT_BUDGET, Discovery, Settings, discover
-from offload.discover.graphs import execution_tree
-from offload.discover.patches import patch_for
 from offload.discover.runs.script import Script
+from offload.errors import from_tools_extra
 from offload.explain import formats
 from offload.tooling.command import UsageError, short_errors
+
+with short_errors(), from_tools_extra("offload.discover"):
+    from offload.discover import report
+    from offload.discover.discovery import DEFAULT_BUDGET, Discovery, Settings, discover
+    from offload.discover.graphs import execution_tree
+    from offload.discover.patches import patch_for
 
 _DESCRIPTION = """Find the loops and tasks of a plain Python program that can run in parallel.
 The script runs more than once (timed, instrumented, to record calls, and once or twice to try a patch), with all its

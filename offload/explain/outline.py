@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from offload.errors import from_tools_extra
 from offload.ir.graph import Lines
 from offload.rewrite.graph.callees import Callee
 from offload.rewrite.graph.parts import Part
@@ -110,7 +111,7 @@ def _printed(function: ast.stmt) -> str:
     """astor wraps long lines, but predates `match`, and the f-strings of newer Pythons."""
     if any(isinstance(node, ast.Match | ast.JoinedStr) for node in ast.walk(function)):
         return ast.unparse(function)
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), from_tools_extra("the rewritten Python"):
         import astor
 
         return str(astor.to_source(copy.deepcopy(function))).rstrip()

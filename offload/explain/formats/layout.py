@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
-from fast_sugiyama import from_edges
 from rich.cells import cell_len, set_cell_size
 
+from offload.errors import from_tools_extra
 from offload.explain.formats import captions
 from offload.ir.graph import Node
 
@@ -67,6 +67,9 @@ def _clipped(line: str, longest: int = _LONGEST) -> str:
 
 def _components(node: Node) -> list[tuple[dict[int, Point], list[tuple[int, int]]]]:
     """Each connected set of children, by index, on a grid. A negative index is a bend in a long edge."""
+    with from_tools_extra("drawing the graph"):
+        from fast_sugiyama import from_edges
+
     index = {inner.name: k for k, inner in enumerate(node.nodes)}
     edges = [(index[source], k) for k, inner in enumerate(node.nodes) for source in inner.after]
     # The library numbers its bends after the nodes that it is given, so those must have no gaps.

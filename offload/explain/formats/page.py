@@ -1,5 +1,6 @@
 """One self-contained web page, and the picture for a notebook."""
 
+import html
 import linecache
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,9 +9,7 @@ from itertools import groupby, zip_longest
 from pathlib import Path
 from typing import Any
 
-import jinja2
-
-from offload.errors import Span
+from offload.errors import MissingExtra, Span, from_tools_extra
 from offload.explain.formats import captions, layout
 from offload.ir.graph import Lines, Node
 
@@ -31,7 +30,10 @@ class Listing:
 
 
 @cache
-def _templates() -> jinja2.Environment:
+def _templates() -> Any:
+    with from_tools_extra("drawing the graph"):
+        import jinja2
+
     loader = jinja2.PackageLoader(__package__)
     templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
     templates.globals.update(captions=captions, layout=layout)
@@ -40,11 +42,14 @@ def _templates() -> jinja2.Environment:
 
 def render(graphs: Sequence[Node], code: Sequence[Sequence[Listing]] = ()) -> str:
     views = [_view(graph, f"n{k}", listings or ()) for k, (graph, listings) in enumerate(zip_longest(graphs, code))]
-    return _templates().get_template("page.html").render(views=views)
+    return str(_templates().get_template("page.html").render(views=views))
 
 
 def notebook_cell(graph: Node, text: str) -> str:
-    return _templates().get_template("cell.html").render(box=layout.lay_out(graph, "n"), text=text)
+    try:
+        return str(_templates().get_template("cell.html").render(box=layout.lay_out(graph, "n"), text=text))
+    except MissingExtra as error:
+        return f"<div><pre>{html.escape(text)}</pre><small>{html.escape(str(error))}</small></div>"
 
 
 def _view(graph: Node, key: str, generated: Sequence[Listing]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import CodeType, FunctionType
 from typing import Any, Self
 
+from offload.errors import from_tools_extra
 from offload.language.marks import Kind, Marked, Options
 from offload.runtime.calls.sources import keep_source
 
@@ -25,28 +26,31 @@ class Portable(Marked):
         self._original: Self | None = None
         self._target: str | None = None
         # A pickler treats this as it would the plain function: `pickle` looks it up, cloudpickle may copy it.
-        self._carrier = _carrying(_Parcel(self))
+        self._carrier = _carrying(_ByValue(self))
 
     def __reduce__(self) -> tuple[Any, ...]:
         original = self._original or self
         return _unpack, (original._carrier if _has_a_name(original) else original._carrier(), self._target)
 
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
 
-class _Parcel:
+
+class _ByValue:
     """Pickles as the bytes of a function with all that it needs, so that a process unpacks equal ones only once."""
 
     def __init__(self, content: Portable) -> None:
         self.content = content
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _parcel_from, (dumps(self.content),)
+        return _unpickled, (dumps(self.content),)
 
 
-def _carrying(parcel: _Parcel) -> Callable[[], _Parcel]:
-    def carrier() -> _Parcel:
-        return parcel
+def _carrying(packed: _ByValue) -> Callable[[], _ByValue]:
+    def carrier() -> _ByValue:
+        return packed
 
-    function = parcel.content.function
+    function = packed.content.function
     carrier.__module__, carrier.__qualname__ = function.__module__, f"{getattr(function, '__qualname__', '')}._carrier"
     return carrier
 
@@ -58,19 +62,20 @@ def _has_a_name(original: Portable) -> bool:
     return found is original._carrier
 
 
-def _unpack(sent: _Parcel | Callable[[], _Parcel], target: str | None) -> Any:
+def _unpack(sent: _ByValue | Callable[[], _ByValue], target: str | None) -> Any:
     content: Any = (sent() if callable(sent) else sent).content
     return content.on(target) if target else content
 
 
 @functools.lru_cache(maxsize=32)
-def _parcel_from(data: bytes) -> _Parcel:
-    return _Parcel(loads(data))
+def _unpickled(data: bytes) -> _ByValue:
+    return _ByValue(loads(data))
 
 
 def dumps(value: object, persistent_id: Callable[[object], Any] | None = None) -> bytes:
     """As cloudpickle's, with the source of each function that goes by value."""
-    import cloudpickle
+    with from_tools_extra("pickling a function by value"):
+        import cloudpickle
 
     files: dict[str, str] = {}
 

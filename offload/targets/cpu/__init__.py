@@ -1,4 +1,4 @@
-"""The `cpu` target: threads and SIMD, compiled by numba's code generator. `docs/cpu.md` describes it."""
+"""The `cpu` target: threads and SIMD, compiled by LLVM. `docs/cpu.md` describes it."""
 
 from offload.ir.nodes import Program
 from offload.ir.report import Report

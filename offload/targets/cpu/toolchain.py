@@ -1,16 +1,14 @@
-"""All contact with numba, whose code generator turns LLVM's text into machine code."""
+"""LLVM's text to machine code, through llvmlite. numba's settings choose the processor, and its lock guards LLVM."""
 
 import functools
 import hashlib
-import marshal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import llvmlite
-import numba
 from llvmlite import binding as llvm
-from numba.core.codegen import JITCodeLibrary, JITCPUCodegen
+from numba import config
 from numba.core.compiler_lock import global_compiler_lock
 
 from offload import cache
@@ -18,39 +16,38 @@ from offload import cache
 # Stands in a source for a name that no other source in the process has.
 UNIQUE = "offload.unique"
 
-# Held for all use of LLVM. It is re-entrant.
+# Held for all use of LLVM, whose state the user's own numba shares. It is re-entrant, and numba does not document it.
 lock = global_compiler_lock
 
-_addresses: dict[tuple[str, str], int] = {}
-
-
-class _Library(JITCodeLibrary):  # type: ignore[misc]
-    """Runs one pipeline in place of numba's three. The code arrives vectorised and unrolled."""
-
-    def _optimize_functions(self, module: Any) -> None:
-        pass
-
-    def _optimize_final_module(self) -> None:
-        options = llvm.create_pipeline_tuning_options(speed_level=2)
-        options.loop_vectorization = options.slp_vectorization = False
-        options.loop_unrolling = options.loop_interleaving = False
-        builder = llvm.create_pass_builder(self._codegen._tm, options)
-        builder.getModulePassManager().run(self._final_module, builder)
-
-
-class _Codegen(JITCPUCodegen):  # type: ignore[misc]
-    _library_class = _Library
+_loaded: set[str] = set()
 
 
 @functools.cache
-def _codegen() -> Any:
-    return _Codegen("offload")
+def _host() -> tuple[str, str, str]:
+    """The triple, the processor's name and its features, after `NUMBA_CPU_NAME` and the like."""
+    found = llvm.get_host_cpu_features()
+    found.update({name: False for name in found if name.startswith("avx") and not config.ENABLE_AVX})
+    name = llvm.get_host_cpu_name() if config.CPU_NAME is None else config.CPU_NAME
+    return llvm.get_process_triple(), name, found.flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
+
+
+@functools.cache
+def _machine() -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    triple, name, features = _host()
+    relocation = {"x86": "static", "pow": "pic", "ppc": "pic"}.get(triple[:3], "default")
+    return llvm.Target.from_triple(triple).create_target_machine(name, features, config.OPT, relocation, jit=True)
+
+
+@functools.cache
+def _engine() -> Any:
+    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
 
 
 def processor() -> tuple[str, frozenset[str]]:
     """The target triple, and the features that code may use."""
-    with lock:
-        triple, _, features = _codegen().magic_tuple()
+    triple, _, features = _host()
     return triple, frozenset(feature[1:] for feature in features.split(",") if feature.startswith("+"))
 
 
@@ -58,19 +55,24 @@ def load(source: str, function: str) -> int:
     """The address of one of the source's functions. It stays loaded, and later sources may call into it."""
     name = "offload." + hashlib.sha256(source.encode()).hexdigest()[:32]
     with lock:
-        if (name, function) not in _addresses:
-            library = _cached(source.replace(UNIQUE, name), name)
-            _addresses[name, function] = library.get_pointer_to_function(function.replace(UNIQUE, name))
-        return _addresses[name, function]
+        if name not in _loaded:
+            inputs = source, llvmlite.__version__, str(config.OPT), *_host()
+            code = cache.cached(inputs, lambda: _object_code(source.replace(UNIQUE, name)))
+            _engine().add_object_file(llvm.ObjectFileRef.from_data(code))
+            _engine().finalize_object()
+            _loaded.add(name)
+        return int(_engine().get_function_address(function.replace(UNIQUE, name)))
 
 
 def assembly(source: str) -> str:
     """The machine code of a source, for people."""
-    with lock:
-        library = _unoptimised(source, "assembly")
-        library._optimize_final_module()
-        with _without_guessed_branches():
-            return str(library.get_asm_str())
+    with lock, _without_guessed_branches():
+        return str(_machine().emit_assembly(_optimised(source)))
+
+
+def _object_code(source: str) -> bytes:
+    with _without_guessed_branches():
+        return bytes(_machine().emit_object(_optimised(source)))
 
 
 @contextmanager
@@ -86,25 +88,14 @@ def _without_guessed_branches() -> Iterator[None]:
         llvm.set_option("offload", "-x86-cmov-converter=true")
 
 
-def _unoptimised(source: str, name: str) -> Any:
-    library = _codegen().create_library(name)
-    module = llvm.parse_assembly(str(library.create_ir_module(name)) + source)
+def _optimised(source: str) -> Any:
+    """After LLVM's `-O2`, less its loop transformations: the code arrives vectorised and unrolled."""
+    header = f'target triple = "{_host()[0]}"\ntarget datalayout = "{_machine().target_data}"\n'
+    module = llvm.parse_assembly(header + source)
     module.verify()
-    library.add_llvm_module(module)
-    return library
-
-
-def _cached(source: str, name: str) -> Any:
-    library = None
-
-    def build() -> bytes:
-        nonlocal library
-        library = _unoptimised(source, name)
-        library.enable_object_caching()
-        with _without_guessed_branches():
-            library.finalize()
-        return marshal.dumps(library.serialize_using_object_code())
-
-    versions = numba.__version__, llvmlite.__version__, str(numba.config.OPT)
-    stored = cache.cached((source, *versions, *_codegen().magic_tuple()), build)
-    return library or _codegen().unserialize_library(marshal.loads(stored))
+    options = llvm.create_pipeline_tuning_options(speed_level=2)
+    options.loop_vectorization = options.slp_vectorization = False
+    options.loop_unrolling = options.loop_interleaving = False
+    builder = llvm.create_pass_builder(_machine(), options)
+    builder.getModulePassManager().run(module, builder)
+    return module
