@@ -16,9 +16,9 @@ PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python
 # The extras that each job needs, and its command.
 JOBS = {
     "example": ("examples", ["examples/mandelbrot.py"]),
-    "test": ("test", ["-m", "pytest", "-n", "auto"]),
-    "golden": ("test", ["tests/golden/golden.py"]),
-    "benchmark": ("benchmarks", ["-m", "benchmarks"]),
+    "test": ("test,tools", ["-m", "pytest", "-n", "auto"]),
+    "golden": ("test,tools", ["tests/golden/golden.py"]),
+    "benchmark": ("benchmarks,tools", ["-m", "benchmarks"]),
 }
 
 
