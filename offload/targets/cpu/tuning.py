@@ -30,11 +30,15 @@ MANY_TRIPS = 1000
 FEW_TRIPS = 4
 # The loops inside an independent loop of at most this length fork too.
 SHORT_LOOP = 16
+# The most loops of one nest that are cut into parts.
+FORKED_LEVELS = 3
 # A loop that runs often, and whose iterations cost no more than this, has an inline copy for when it is short.
 INLINE_COST = 12
 # Filling and merging one element of a thread's copy of a shared array, and the most bytes in all copies.
 COPY_COST = 3
 COPY_BYTES = 1 << 28
+# Elements between two copies, which keep them off each other's cache lines.
+COPY_GAP = 128
 # Each lane sums 2 ** this many values in a row, and a tree joins those sums.
 RUN_LOG2 = 5
 # A loop whose iterations hold loops sums in shorter runs, until it has 2 ** this many to share out.
@@ -96,8 +100,9 @@ MATHS_REGISTERS = 2
 GATHER_LANES = 8
 # Beyond this many calls of maths functions, a program inlines no more, so that it compiles quickly.
 MOST_INLINED_MATHS = 24
-# A body that costs more than this has enough to do while it waits.
+# A body that costs more than this, or carries more variables, has enough to do while it waits.
 CHAIN_COST = 150
+MOST_CHAINS = 16
 # A loop has no unmasked copy if masks add less than this share to its cost.
 MASK_TOLERANCE = 0.05
 # How many more iterations lanes run than one would, when their loops differ in length or end early.
@@ -108,6 +113,8 @@ EARLY_EXIT_WASTE = 1.5
 TILE_REGISTERS = 2
 MOST_TILE_ROWS = 8
 TILE_GROUPS = 16
+# The registers left for what is loaded, and for products.
+SPARE_REGISTERS = 4
 # An inner loop that costs more than this gains little from sharing its loads.
 TILE_COST = 12
 

@@ -8,14 +8,7 @@ import cupy
 from cupy_backends.cuda.api import driver
 
 from offload.targets.cuda.graphs import Graph, Launch, ParameterBuffer
-
-# Launches that go straight out after the host has waited for the device, which would otherwise stand idle.
-_EAGER = 6
-# Many loop periods divide this, so most loops repeat a single batch.
-_BATCH = 48
-# A launch with this many blocks outlasts its overhead, and counts as several when the host limits its lead.
-_MANY_BLOCKS = 1 << 13
-_WEIGHT_OF_MANY_BLOCKS = 8
+from offload.targets.gpu import tuning
 
 
 class _Batch:
@@ -40,20 +33,20 @@ class Launcher:
     def launch(self, launch: Launch) -> None:
         self._held.append(launch)
         self._started += 1
-        if launch[1] >= _MANY_BLOCKS:
-            self._lead += _WEIGHT_OF_MANY_BLOCKS
+        if launch[1] >= tuning.MANY_BLOCKS:
+            self._lead += tuning.WEIGHT_OF_MANY_BLOCKS
             self.flush()
-        elif self._started <= _EAGER or len(self._held) == _BATCH:
+        elif self._started <= tuning.EAGER_LAUNCHES or len(self._held) == tuning.BATCH:
             self.flush()
 
     def flush(self) -> None:
         held, self._held = self._held, []
-        if len(held) == _BATCH:
+        if len(held) == tuning.BATCH:
             self._replay(tuple(held))
         else:
             self._start(held)
         self._lead += len(held)
-        if self._lead >= _BATCH:
+        if self._lead >= tuning.BATCH:
             # Never far ahead of the device, so that Ctrl-C finds no long backlog.
             earlier, self._milestone = self._milestone, self._stream.record(cupy.cuda.Event(disable_timing=True))
             self._lead = 0

@@ -24,7 +24,7 @@ from offload.targets.cuda.graphs import Launch
 from offload.targets.cuda.launcher import Launcher
 from offload.targets.cuda.nvrtc import compile_cuda, why_too_old
 from offload.targets.cuda.side_streams import so_far
-from offload.targets.gpu import forking
+from offload.targets.gpu import forking, tuning
 from offload.targets.gpu.driver import Limits, integer_code
 
 # Of every GPU from Volta on: its static shared memory, and its parameters since CUDA 12.1.
@@ -100,7 +100,7 @@ class CudaQueue:
         self.launch, self.flush, self.wait = self._launcher.launch, self._launcher.flush, self._launcher.wait
 
     def limits(self) -> Limits:
-        return _LIMITS
+        return _LIMITS._replace(multiprocessors=cupy.cuda.Device(self._device).attributes["MultiProcessorCount"])
 
     def side(self, number: int) -> "CudaQueue":
         if number not in self._sides:
@@ -138,14 +138,14 @@ class CudaQueue:
         return (cupy.from_dlpack(exportable(theirs)) if hasattr(theirs, "__dlpack__") else cupy.asarray(theirs)).data
 
     def upload(self, region: Region, source: Bytes) -> None:
-        if source.size >= staging.LARGE:
+        if source.size >= tuning.STAGED_BYTES:
             self.wait()
             staging.upload(self._device, _address(region), source)
         else:
             self._copy(_address(region), source.ctypes.data, source.size, runtime.memcpyHostToDevice)
 
     def download(self, region: Region, destination: Bytes) -> None:
-        if destination.size >= staging.LARGE:
+        if destination.size >= tuning.STAGED_BYTES:
             self.wait()
             staging.download(self._device, _address(region), destination)
         else:

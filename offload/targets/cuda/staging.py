@@ -10,10 +10,7 @@ from cupy.cuda import runtime
 
 from offload.memory.buffers import Bytes
 from offload.targets.cpu import native
-
-LARGE = 1 << 23
-_PIECE = 1 << 22
-_MOST_THREADS = 8
+from offload.targets.gpu import tuning
 
 
 class _Lane:
@@ -21,18 +18,25 @@ class _Lane:
 
     def __init__(self) -> None:
         self.streams = [cupy.cuda.Stream(non_blocking=True) for _ in range(2)]
-        self.pieces = [np.frombuffer(cupy.cuda.alloc_pinned_memory(_PIECE), np.uint8, _PIECE) for _ in range(2)]
+        self.pieces = [
+            np.frombuffer(cupy.cuda.alloc_pinned_memory(tuning.PINNED_BYTES), np.uint8, tuning.PINNED_BYTES)
+            for _ in range(2)
+        ]
 
     def upload(self, address: int, host: Bytes, starts: Sequence[int]) -> None:
         for turn, start in enumerate(starts):
-            stream, piece, part = self.streams[turn % 2], self.pieces[turn % 2], host[start : start + _PIECE]
+            stream, piece, part = (
+                self.streams[turn % 2],
+                self.pieces[turn % 2],
+                host[start : start + tuning.PINNED_BYTES],
+            )
             stream.synchronize()
             piece[: part.size] = part
             runtime.memcpyAsync(address + start, piece.ctypes.data, part.size, runtime.memcpyHostToDevice, stream.ptr)
 
     def download(self, address: int, host: Bytes, starts: Sequence[int]) -> None:
         def ask(turn: int) -> None:
-            size, pinned = min(_PIECE, host.size - starts[turn]), self.pieces[turn % 2].ctypes.data
+            size, pinned = min(tuning.PINNED_BYTES, host.size - starts[turn]), self.pieces[turn % 2].ctypes.data
             stream = self.streams[turn % 2].ptr
             runtime.memcpyAsync(pinned, address + starts[turn], size, runtime.memcpyDeviceToHost, stream)
 
@@ -41,7 +45,7 @@ class _Lane:
             if turn + 1 < len(starts):
                 ask(turn + 1)
             self.streams[turn % 2].synchronize()
-            part = host[start : start + _PIECE]
+            part = host[start : start + tuning.PINNED_BYTES]
             part[:] = self.pieces[turn % 2][: part.size]
 
 
@@ -58,8 +62,8 @@ def download(device: int, address: int, host: Bytes) -> None:
 
 def _copy(move: Callable[[_Lane, int, Bytes, Sequence[int]], None], device: int, address: int, host: Bytes) -> None:
     """The device must be done with the memory beforehand."""
-    starts = range(0, host.size, _PIECE)
-    count = min(native.pool().threads, _MOST_THREADS, len(starts))
+    starts = range(0, host.size, tuning.PINNED_BYTES)
+    count = min(native.pool().threads, tuning.COPY_THREADS, len(starts))
     errors: list[Exception] = []
 
     def work(share: Sequence[int]) -> None:

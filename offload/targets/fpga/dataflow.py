@@ -10,13 +10,12 @@ from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.editing import with_assignment, without_assignment
 from offload.ir.expr import Const, Expr, Var
+from offload.targets.fpga import tuning
 from offload.targets.fpga.kernels import Builder, can_fall_back, usual_path
 from offload.targets.fpga.memories import Arrays
 from offload.targets.fpga.nodes import FPGA, Attempt, Channel, Send
 from offload.targets.fpga.windows import Nest, Range, Window, locate, nest_of, windows_of
 from offload.targets.gpu import survey
-
-_DEPTH = 64
 
 
 @dataclass(frozen=True)
@@ -150,7 +149,7 @@ class ChainFinder:
         private = bool(spared) and filler is not None
         if not private and not self._aliasing.is_whole(store.array):
             return False
-        channel = Channel(store.array.name, store.array.type, _DEPTH)
+        channel = Channel(store.array.name, store.array.type, tuning.CHANNEL_DEPTH)
         chain.links.append(Link(channel, buffer, box, filler if private else None))
         chain.steps.append(step)
         chain.ahead += skipped

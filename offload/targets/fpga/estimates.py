@@ -14,7 +14,8 @@ from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Op, Poly, Var
 from offload.ir.report import Report
-from offload.targets.fpga.memories import PORTS_PER_BANK, step_of, within_loops
+from offload.targets.fpga import tuning
+from offload.targets.fpga.memories import step_of, within_loops
 from offload.targets.fpga.nodes import Memory, Receive, Send, copies
 
 FLOAT_ADD = 8
@@ -160,7 +161,11 @@ def _limits(
             ports[buffer, False] += elements * (1 + isinstance(access, ir.Update))
     for (buffer, _), count in ports.items():
         if buffer in on_chip:
-            yield count / (PORTS_PER_BANK * on_chip[buffer].banks), f"the ports of {_name(buffer)} on the chip", ""
+            yield (
+                count / (tuning.PORTS_PER_BANK * on_chip[buffer].banks),
+                f"the ports of {_name(buffer)} on the chip",
+                "",
+            )
         else:
             yield count, f"the global-memory port of {_name(buffer)}", ""
 

@@ -18,14 +18,12 @@ from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.passes.simplify.simplifier import simplify
 from offload.passes.simplify.value_ranges import narrow_integers
+from offload.targets.fpga import tuning
 from offload.targets.fpga.conversions import convert_by_bits
 from offload.targets.fpga.memories import passed_around
 from offload.targets.fpga.scaled import Form, Scaled, Scaler
 from offload.targets.fpga.steps import Steps
 from offload.targets.gpu.survey import accesses
-
-# A form that has grown so often goes on in whole bits, until a cast stops it or it outgrows the mantissa.
-_EXACT_CHANGES = 3
 
 
 def scale_to_integers(program: ir.Program, report: Report) -> ir.Program:
@@ -111,7 +109,7 @@ class _Forms:
         joined = known.joined(form) if known and form else None
         if joined and joined != known and holder in self._repeated:
             self._changes[holder] += 1
-            joined = joined.in_whole_bits() if self._changes[holder] > _EXACT_CHANGES else joined
+            joined = joined.in_whole_bits() if self._changes[holder] > tuning.EXACT_CHANGES else joined
         type = self.arrays[holder].type if holder in self.arrays else holder.type
         self.of[holder] = joined if joined and joined.fits(type) else None
 

@@ -12,16 +12,11 @@ from offload.ir import ops, walk
 from offload.ir.editing import has_fallback, is_short, lets, size, trip_count, without_assignment
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
-from offload.targets.fpga import memories
+from offload.targets.fpga import memories, tuning
 from offload.targets.fpga.nodes import Memory, copies, is_rolled
 from offload.targets.fpga.windows import Nest, Sweep, Window, nest_of, windows_of
 from offload.targets.gpu import survey
 from offload.targets.gpu.scratch import bound_allocations
-
-# In statements: the most that a short loop is unrolled to, unasked.
-_UNROLLING_BUDGET = 200
-# A longer loop that stores to global memory is a row of its own, to be streamed.
-_WIDEST_STORE = 9
 
 
 def inlined(stmt: ir.Task | ir.If) -> ir.Body:
@@ -67,9 +62,9 @@ def unroll_short_loops(body: ir.Body, on_chip: Set[Expr], in_loop: bool = False)
         count, inner = trip_count(stmt) or 1, list(walk.statements(stmt.body))
         weight = count * (len(inner) + sum((copies(s) - 1) * size(walk.bodies(s)[0]) for s in inner if copies(s) > 1))
         if (
-            weight > _UNROLLING_BUDGET
+            weight > tuning.UNROLLING_BUDGET
             or any(map(is_rolled, inner))
-            or (count > _WIDEST_STORE and _fills_memory(stmt, on_chip))
+            or (count > tuning.WIDEST_STORE and _fills_memory(stmt, on_chip))
         ):
             return stmt
         return replace(stmt, hints=replace(stmt.hints, unroll=count))

@@ -18,11 +18,10 @@ from offload.ir.editing import has_fallback, with_assignment, without_assignment
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
 from offload.ir.types import Type
-from offload.targets.fpga import memories
+from offload.targets.fpga import memories, tuning
 from offload.targets.fpga.dataflow import Chain, ChainFinder, stage_bodies
 from offload.targets.fpga.kernels import Builder, can_fall_back, inlined, usual_path
 from offload.targets.fpga.nodes import FPGA, Dataflow, Stage
-from offload.targets.fpga.windows import USUAL_LINE
 from offload.targets.gpu import survey
 from offload.targets.gpu.nodes import CPU, Circuit
 from offload.targets.gpu.scratch import bound_allocations
@@ -50,7 +49,7 @@ def _on_cpu(body: ir.Body, results: tuple[Var, ...]) -> ir.Body:
 def _too_wide(span: Span) -> ir.Host:
     def run() -> tuple[()]:
         text = (
-            f"these rows are longer than the FPGA's line buffers ({USUAL_LINE}), so the CPU runs this loop\n"
+            f"these rows are longer than the FPGA's line buffers ({tuning.USUAL_LINE}), so the CPU runs this loop\n"
             f"{span.excerpt()}\n  fix: `assert` the greatest width, which then sizes the buffers"
         )
         warnings.warn_explicit(text, PerformanceWarning, span.file, span.line, registry=shown)

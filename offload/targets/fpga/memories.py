@@ -14,14 +14,9 @@ from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.report import Report
 from offload.ir.types import Type
+from offload.targets.fpga import tuning
 from offload.targets.fpga.nodes import Memory, copies, is_rolled, is_unrolled, on_chip
 from offload.targets.gpu.nodes import Scratch
-
-_MOST_ON_CHIP_BYTES = 1 << 18
-_MOST_TABLE_BYTES = 1 << 16
-_MOST_ELIMINATIONS = 3
-PORTS_PER_BANK = 2
-_MOST_REGISTERS, _MOST_MULTIPLEXED = 1024, 16
 
 
 class Arrays(Aliasing):
@@ -42,8 +37,8 @@ class Arrays(Aliasing):
 def greatest(value: Expr, facts: Facts) -> int:
     """A constant bound, by way of those on loops' ranges and then on lengths."""
     most = value.high
-    for _ in range(_MOST_ELIMINATIONS):
-        if value.free and most > _MOST_MULTIPLEXED:
+    for _ in range(tuning.MOST_ELIMINATIONS):
+        if value.free and most > tuning.MOST_MULTIPLEXED:
             value = bounds.upper(facts, value, value.free)
             most = min(most, value.high)
     return most
@@ -52,7 +47,7 @@ def greatest(value: Expr, facts: Facts) -> int:
 def on_chip_length(array: ir.Array, facts: Facts) -> int | None:
     """How many units of on-chip memory always hold the array, if that much is to be had."""
     length = math.prod(max(greatest(extent, facts), 0) for extent in array.shape)
-    return length if length * array.unit <= _MOST_ON_CHIP_BYTES else None
+    return length if length * array.unit <= tuning.MOST_ON_CHIP_BYTES else None
 
 
 def passed_around(body: ir.Body) -> set[Var]:
@@ -157,7 +152,7 @@ def cache_tables(body: ir.Body, facts: Facts, aliasing: Arrays, report: Report) 
     for array, accesses in tables:
         reach = [[greatest(at, known[access]) + 1 for at in access.index] for access in accesses]
         shape = [max(min(max(along), length.high), 1) for along, length in zip(zip(*reach), array.shape)]
-        if math.prod(shape) * array.unit > _MOST_TABLE_BYTES:
+        if math.prod(shape) * array.unit > tuning.MOST_TABLE_BYTES:
             continue
         copy = on_chip(f"{array.name}_copy", array.type, shape)
         before += copy, *_copying(array, copy.array)
@@ -202,7 +197,7 @@ def partition(body: ir.Body, report: Report) -> ir.Body:
         array, used = stmt.array, sites[stmt.array.buffer]
         length = array.size.low
         wired = sum(math.prod(map(copies, loops)) for access, loops in used if loops and _is_wired(access, loops))
-        if length <= _MOST_MULTIPLEXED or (wired > PORTS_PER_BANK and length <= _MOST_REGISTERS):
+        if length <= tuning.MOST_MULTIPLEXED or (wired > tuning.PORTS_PER_BANK and length <= tuning.MOST_REGISTERS):
             return replace(stmt, registers=True)
         banks = min(max((_banks(*site) for site in used), default=1), 1 << length.bit_length() - 1)
         if banks == 1:

@@ -15,12 +15,9 @@ from offload.ir.editing import without_assignment
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
 from offload.targets.cfamily.nodes import Strided
-from offload.targets.fpga import estimates, memories, sums
+from offload.targets.fpga import estimates, memories, sums, tuning
 from offload.targets.fpga.nodes import Memory, Pipeline, copies, is_rolled, is_unrolled
 from offload.targets.gpu.nodes import Circuit
-
-# Comparing accesses takes time that grows with the square of their number.
-_MOST_PAIRS = 200
 
 
 def build_pipelines(program: ir.Program, report: Report) -> ir.Program:
@@ -85,7 +82,7 @@ class _Planner:
             if all(found[buffer] == 1 for buffer in buffers):
                 continue
             near = [1]
-            if count < _MOST_PAIRS:
+            if count < tuning.MOST_PAIRS:
                 verdict = dependences.between(a, b)
                 if isinstance(verdict, Independent) and all(map(facts.proves, verdict.guards)):
                     continue

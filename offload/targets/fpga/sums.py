@@ -7,15 +7,12 @@ from offload.ir import walk
 from offload.ir.editing import lets, without_assignment
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
+from offload.targets.fpga import tuning
 from offload.targets.fpga.estimates import FLOAT_ADD
 from offload.targets.fpga.nodes import copies, is_rolled, is_unrolled
 from offload.targets.gpu import reductions
 from offload.targets.gpu.nests import flatten, single
 from offload.targets.gpu.survey import is_notice
-
-_MOST_PARTS = 64
-# So many terms are summed before they join the total, which keeps a long sum from drifting.
-_RUN = 1024
 
 
 def serialise(body: ir.Body, report: Report) -> ir.Body:
@@ -27,10 +24,10 @@ def serialise(body: ir.Body, report: Report) -> ir.Body:
         if is_unrolled(stmt) or not any(reduction.rounds for reduction in stmt.reductions):
             return (replace(stmt, order=ir.Order.SEQUENTIAL, reductions=(), shared=()),)
         whole = flatten(single(stmt))
-        runs = reductions.in_order(whole, run=_RUN)
+        runs = reductions.in_order(whole, run=tuning.SUM_RUN)
         if any(map(is_rolled, walk.statements(stmt.body))):
             return (runs,)
-        parts = min(FLOAT_ADD * copies(stmt), _MOST_PARTS)
+        parts = min(FLOAT_ADD * copies(stmt), tuning.MOST_PARTS)
         report.note(
             stmt.span, "hardware", f"its float reduction goes round a shift register of {parts} partial results"
         )

@@ -17,12 +17,10 @@ from offload.ir import ops, poly, walk
 from offload.ir.editing import lets, with_assignment, without_assignment
 from offload.ir.expr import Const, Expr, Op, Var
 from offload.ir.types import Type
+from offload.targets.fpga import tuning
 from offload.targets.fpga.memories import greatest
 from offload.targets.fpga.nodes import Channel, Memory, Receive, is_rolled, on_chip, unrolled_loop
 
-# The length of a line buffer where the program does not bound its rows, and the longest that a bound may ask for.
-USUAL_LINE, _LONGEST_LINE = 4096, 1 << 16
-_LARGEST_WINDOW, _MOST_ROWS = 256, 16
 # Within this, no sum of a bound, a subscript and a halo overflows.
 _FAR = 1 << 60
 
@@ -139,7 +137,9 @@ class Window:
 
     @property
     def fits(self) -> bool:
-        small = math.prod(self.shape) <= _LARGEST_WINDOW and all(rows <= _MOST_ROWS for rows in self.shape[:-1])
+        small = math.prod(self.shape) <= tuning.LARGEST_WINDOW and all(
+            rows <= tuning.MOST_WINDOW_ROWS for rows in self.shape[:-1]
+        )
         return small and max(map(abs, self.low)) <= _FAR
 
     @property
@@ -173,7 +173,7 @@ class Sweep:
         has_lines = any(window.has_lines for window in windows)
         self.width = ops.sub(stop, start) if has_lines else ops.ZERO
         widest = greatest(self.width, facts)
-        self.line = max(widest, 1) if widest <= _LONGEST_LINE else USUAL_LINE
+        self.line = max(widest, 1) if widest <= tuning.LONGEST_LINE else tuning.USUAL_LINE
 
     def _range(self, depth: int, facts: Facts) -> Range:
         """The loop's range, widened by the halos and to take all that a channel brings."""

@@ -15,17 +15,13 @@ from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 from offload.targets.cfamily import nodes as c
-from offload.targets.gpu import reductions
+from offload.targets.gpu import reductions, tuning
 from offload.targets.gpu.jam import items_per_thread, loads_first, look_ahead
 from offload.targets.gpu.nests import collapse, flatten
 from offload.targets.gpu.nodes import Flag, Held, Scratch
 from offload.targets.gpu.reductions import Values, like, serialise
 from offload.targets.gpu.rows import written_out
 from offload.targets.gpu.survey import has_parallel, is_notice, is_parallel, outlives
-
-_FOLD = 16
-# The shared memory through which a block merges its threads' results. More results than fit take turns.
-_EXCHANGE_BYTES = 8 << 10
 
 
 def atomically(loop: ir.For) -> ir.Body:
@@ -138,8 +134,8 @@ class Team:
         if results and self.scope == "warp":
             values = self._shuffled(out, values, ops.ZERO)
         elif results:
-            cells = self._publish(out, values, ops.eq(self.lane, 0), ops.ZERO, 1)
-            values = self._fetch(out, cells, ops.ZERO)
+            slots = self._publish(out, values, ops.eq(self.lane, 0), ops.ZERO, 1)
+            values = self._fetch(out, slots, ops.ZERO)
             out.append(self._barrier())
         return (*out, *map(ir.Let, results, values))
 
@@ -204,8 +200,8 @@ class Team:
         start = 0
         for last in range(1, len(loop.reductions)):
             batch = only(start, last + 1)
-            cells = {*self._shared, *_cells((*batch.carried, *_flags(batch)), self.size // (self.warp or 1))}
-            if sum(length * type.size for length, type, _ in cells) > _EXCHANGE_BYTES:
+            slots = {*self._shared, *_slots((*batch.carried, *_flags(batch)), self.size // (self.warp or 1))}
+            if sum(length * type.size for length, type, _ in slots) > tuning.EXCHANGE_BYTES:
                 yield only(start, last)
                 start = last
         yield only(start, len(loop.reductions))
@@ -219,12 +215,12 @@ class Team:
                 return self._shuffled(out, values, ops.ZERO)
             leads = ops.eq(ops.mod(self.lane, group), 0)
         else:
-            group, leads = _FOLD, ops.eq(ops.mod(self.lane, _FOLD), 0)
-            cells = self._publish(out, values, ops.TRUE, self.lane, self.size)
-            values = self._fold(out, loop, cells, self.lane, ops.select(leads, _FOLD, 0))
+            group, leads = tuning.FOLD, ops.eq(ops.mod(self.lane, tuning.FOLD), 0)
+            slots = self._publish(out, values, ops.TRUE, self.lane, self.size)
+            values = self._fold(out, loop, slots, self.lane, ops.select(leads, tuning.FOLD, 0))
         groups = self.size // group
-        cells = self._publish(out, values, leads, ops.floordiv(self.lane, group), groups)
-        values = self._fold(out, loop, cells, ops.ZERO, Const(groups))
+        slots = self._publish(out, values, leads, ops.floordiv(self.lane, group), groups)
+        values = self._fold(out, loop, slots, ops.ZERO, Const(groups))
         out.append(self._barrier())
         return values
 
@@ -235,31 +231,31 @@ class Team:
 
     def _publish(self, out: list[ir.Stmt], values: Values, condition: Expr, at: Expr, length: int) -> list[ir.Array]:
         """Put values in shared arrays, which the next barrier but one frees for other uses."""
-        cells = []
-        for key, value in zip(_cells(values, length), values):
+        slots = []
+        for key, value in zip(_slots(values, length), values):
             if key not in self._shared:
                 self._shared[key] = ir.Array.fresh("exchange", value.type.dtype, [Const(length)])
-            cells.append(self._shared[key])
-        stores = tuple(ir.Store(array, (at,), value) for array, value in zip(cells, values))
+            slots.append(self._shared[key])
+        stores = tuple(ir.Store(array, (at,), value) for array, value in zip(slots, values))
         out += stores if condition is ops.TRUE else [ir.If(condition, stores)]
         out.append(self._barrier())
-        return cells
+        return slots
 
-    def _fetch(self, out: list[ir.Stmt], cells: list[ir.Array], at: Expr) -> Values:
-        values = tuple(Var("part", array.type) for array in cells)
-        out += (ir.Load(var, array, (at,)) for var, array in zip(values, cells))
+    def _fetch(self, out: list[ir.Stmt], slots: list[ir.Array], at: Expr) -> Values:
+        values = tuple(Var("part", array.type) for array in slots)
+        out += (ir.Load(var, array, (at,)) for var, array in zip(values, slots))
         return values
 
-    def _fold(self, out: list[ir.Stmt], loop: ir.For, cells: list[ir.Array], first: Expr, count: Expr) -> Values:
-        initial = self._fetch(out, cells, first)
+    def _fold(self, out: list[ir.Stmt], loop: ir.For, slots: list[ir.Array], first: Expr, count: Expr) -> Values:
+        initial = self._fetch(out, slots, first)
         offset, carried = Var("k", Type.I64, 0, self.size), like(initial)
         body: list[ir.Stmt] = []
-        merged = _merge(body, loop, carried, self._fetch(body, cells, ops.add(first, offset)))
+        merged = _merge(body, loop, carried, self._fetch(body, slots, ops.add(first, offset)))
         out.append(ir.For(offset, ops.ONE, count, (*body, ir.Assign(carried, merged)), carried, initial))
         return carried
 
 
-def _cells(values: Values, length: int) -> list[tuple[int, Type, int]]:
+def _slots(values: Values, length: int) -> list[tuple[int, Type, int]]:
     """The key of the shared array through which each value passes."""
     return [(length, value.type, sum(v.type is value.type for v in values[:k])) for k, value in enumerate(values)]
 

@@ -14,22 +14,10 @@ from offload.ir.editing import hot_bodies
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 from offload.targets.cpu.cost import own_cost, own_statements
-from offload.targets.gpu import survey
-from offload.targets.gpu.loop_fission import halves
+from offload.targets.gpu import survey, tuning
+from offload.targets.gpu.loop_fission import fission
 from offload.targets.gpu.nests import Nest, collapse
-
-_MULTIPROCESSORS = 132
-_RESIDENT_THREADS = _MULTIPROCESSORS * 1024
-_WARP = 32
-# What a multiprocessor spends on one instruction of a warp, and on a lane's access that no neighbour shares.
-_INSTRUCTION, _STRAY_LOAD, _STRAY_STORE = 0.4, 1.3, 3.0
-# Rows shorter than this lie so close that their accesses stray less. One that is read again and again costs little.
-_FAR_APART = 24
-_REREAD = 1 / 8
-# How long a thread waits for one instruction, for the loads of an iteration, and for its team after a shared loop.
-_LATENCY, _MEMORY, _BARRIER, _MERGE = 4.0, 150.0, 60.0, 200.0
-_MERGE_INSTRUCTIONS = 40
-_UNKNOWN_TRIPS = 16
+from offload.targets.gpu.nodes import Machine
 
 
 @dataclass(frozen=True)
@@ -50,13 +38,13 @@ class _Time:
         return _Time(ops.mul(self.busy, count), ops.mul(self.lasts, count))
 
 
-def duration(nest: Nest, size: int, aliasing: Aliasing) -> Expr:
+def duration(nest: Nest, size: int, machine: Machine, aliasing: Aliasing) -> Expr:
     """With `size` threads for each iteration."""
     model = _Model(nest, size, aliasing)
     one = model.in_lanes(nest.loop.body, model.apart) if size == 1 else model.in_team(nest.loop.body)
     count = ops.cast(nest.size, Type.F64)
-    waves = ops.maximum(ops.mul(count, size / _RESIDENT_THREADS), 1.0)
-    return ops.maximum(ops.mul(ops.mul(count, 1 / _MULTIPROCESSORS), one.busy), ops.mul(waves, one.lasts))
+    waves = ops.maximum(ops.mul(count, size / (machine.multiprocessors * tuning.RESIDENT_THREADS)), 1.0)
+    return ops.maximum(ops.mul(ops.mul(count, 1 / machine.multiprocessors), one.busy), ops.mul(waves, one.lasts))
 
 
 class _Model:
@@ -69,11 +57,11 @@ class _Model:
 
     def _trips(self, loop: ir.For | ir.Loop) -> Expr:
         if isinstance(loop, ir.Loop):
-            return Const(_UNKNOWN_TRIPS, Type.F64)
+            return Const(tuning.FEW_TRIPS, Type.F64)
         start = self._typical(loop.start)
         count = ops.trips(start, self._typical(loop.stop))
         if not self._local.isdisjoint(count.free):
-            return Const(min(count.high, _UNKNOWN_TRIPS), Type.F64)
+            return Const(min(count.high, tuning.FEW_TRIPS), Type.F64)
         self._typical.mapping[loop.index] = _middle(start, count)
         return ops.cast(count, Type.F64)
 
@@ -83,14 +71,17 @@ class _Model:
         loads = [stmt for stmt in own_statements(body) if isinstance(stmt, ir.Load | ir.Update)]
         # Loads run ahead of their iterations, unless the loop writes what they read.
         waits = bool(loads) + any(load.array in effects(body).writes for load in loads)
-        return _Time.of(threads * instructions * _INSTRUCTION / _WARP, instructions * _LATENCY + waits * _MEMORY)
+        return _Time.of(
+            threads * instructions * tuning.INSTRUCTION / tuning.WARP,
+            instructions * tuning.LATENCY + waits * tuning.MEMORY_WAIT,
+        )
 
     def in_lanes(self, body: ir.Body, apart: set[Var], threads: int = 1, around: ir.Stmt | None = None) -> _Time:
         """Each thread runs all of it. The variables `apart` differ between neighbouring threads."""
         times = [self._straight(body, threads), _Time.of(0 if around else _strays(body, apart), 0)]
         for loop in _loops(body):
             count = self._trips(loop)
-            distance = ops.minimum(ops.mul(count, 1 / _FAR_APART), 1)
+            distance = ops.minimum(ops.mul(count, 1 / tuning.FAR_APART), 1)
             strays = _Time.of(_strays(loop.body, apart, around), 0).times(distance)
             times.append((self.in_lanes(loop.body, apart, threads, loop) + strays).times(count))
         return reduce(_Time.__add__, times)
@@ -102,14 +93,14 @@ class _Model:
         if isinstance(loop, ir.For) and survey.is_parallel(loop):
             return self._shared(loop)
         count = self._trips(loop)
-        if isinstance(loop, ir.For) and (parts := halves(loop, self._aliasing)):
+        if isinstance(loop, ir.For) and (parts := fission(loop, self._aliasing)):
             values = tuple(ir.Let(var, value) for value, var in parts.passed.items())
-            head = self._shared(replace(loop, body=(*parts.head, *values), carried=(), initial=()))
-            return head + (self._in_order(parts.tail) + _Time.of(len(values) * _INSTRUCTION, 0)).times(count)
+            ahead = self._shared(replace(loop, body=(*parts.parallel, *values), carried=(), initial=()))
+            return ahead + (self._in_order(parts.serial) + _Time.of(len(values) * tuning.INSTRUCTION, 0)).times(count)
         return self._in_order(loop.body).times(count)
 
     def _in_order(self, body: ir.Body) -> _Time:
-        return self.in_team(body) if survey.has_parallel(body) else self.in_lanes(body, set(), _WARP)
+        return self.in_team(body) if survey.has_parallel(body) else self.in_lanes(body, set(), tuning.WARP)
 
     def _shared(self, loop: ir.For) -> _Time:
         nest = collapse(loop, self._aliasing)
@@ -120,9 +111,9 @@ class _Model:
         turns = ops.apply("ceil", ops.mul(count, 1 / self._size))
         one = self.in_lanes(nest.loop.body, survey.moved_by(nest.loop.body, nest.axes[-1].index))
         # Idle lanes of a warp take their share of its instructions; idle warps take none.
-        lanes = ops.mul(ops.apply("ceil", ops.mul(count, 1 / _WARP)), float(_WARP))
-        merging = (1 + len(loop.carried)) * _MERGE_INSTRUCTIONS * _INSTRUCTION * self._size / _WARP
-        ending = _Time.of(merging, _BARRIER + _MERGE * bool(loop.carried))
+        lanes = ops.mul(ops.apply("ceil", ops.mul(count, 1 / tuning.WARP)), float(tuning.WARP))
+        merging = (1 + len(loop.carried)) * tuning.MERGE_INSTRUCTIONS * tuning.INSTRUCTION * self._size / tuning.WARP
+        ending = _Time.of(merging, tuning.BARRIER_WAIT + tuning.MERGE_WAIT * bool(loop.carried))
         return _Time(ops.mul(one.busy, lanes), ops.mul(one.lasts, turns)) + ending
 
 
@@ -132,8 +123,8 @@ def _strays(body: ir.Body, apart: set[Var], around: ir.Stmt | None = None) -> fl
 
     def cost(access: ir.Access) -> float:
         if not isinstance(access, ir.Load):
-            return _STRAY_STORE
-        return _STRAY_LOAD * (_REREAD if moved and moved.isdisjoint(walk.free_vars([access])) else 1)
+            return tuning.STRAY_STORE
+        return tuning.STRAY_LOAD * (tuning.REREAD if moved and moved.isdisjoint(walk.free_vars([access])) else 1)
 
     return sum(cost(s) for s in own_statements(body) if isinstance(s, ir.Access) and survey.jumps(s, apart))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 
@@ -13,6 +14,7 @@ from offload.memory.buffers import Memory, Region, View
 from offload.memory.resident import Resident
 from offload.memory.watching import Moment
 from offload.targets import load
+from offload.targets.gpu import tuning
 
 if TYPE_CHECKING:
     from offload.targets.cfamily.dialect import Dialect
@@ -29,6 +31,7 @@ class Limits(NamedTuple):
 
     shared_bytes: int
     parameter_bytes: int
+    multiprocessors: int = tuning.MULTIPROCESSORS
 
 
 class Queue(Memory, Protocol):
@@ -100,6 +103,14 @@ def _module(target: str) -> DeviceTarget:
 
 def machine(target: str) -> Machine:
     return _module(target).MACHINE
+
+
+def present_machine(target: str) -> Machine:
+    """With the size of the device that is here, if there is one."""
+    usual = machine(target)
+    if not usual.threaded or _module(target).missing():
+        return usual
+    return replace(usual, multiprocessors=open_queue(target).limits().multiprocessors)
 
 
 def open_queue(target: str, near: Resident | None = None) -> Queue:

@@ -12,14 +12,11 @@ from offload.memory.resident import Resident, resident
 from offload.memory.tensors import note_written
 from offload.memory.watching import WATCHER
 from offload.targets.cfamily.printer import Promises
+from offload.targets.gpu import tuning
 from offload.targets.gpu.code import Code
 from offload.targets.gpu.queues import Queues
 from offload.targets.gpu.state import State
 
-# Dead buffers wait for an allocation of their size, so that a loop's launches repeat exactly.
-_MOST_SPARE_BYTES = 1 << 27
-_MOST_SPARES = 32
-_MOST_PREPARED = 1 << 12
 _NARROW = 1 << 30
 
 _Prepared = tuple[Any, list[Buffer], list[Buffer]]
@@ -97,9 +94,9 @@ class Frame:
 
     def _trim(self) -> None:
         spares = self._spares.values()
-        if len(spares) > _MOST_SPARES or sum(spare.nbytes for spare in spares) > _MOST_SPARE_BYTES:
+        if len(spares) > tuning.MOST_SPARES or sum(spare.nbytes for spare in spares) > tuning.MOST_SPARE_BYTES:
             self.queues.flush()
-            self.queues.wait_for_strands()
+            self.queues.wait_for_chains()
             self._spares.clear()
             self._bound.clear()
             self._prepared.clear()
@@ -121,7 +118,7 @@ class Frame:
             self._shown.remove(buffer)
             buffer.valid.discard(HOST)
             return False
-        self.queues.wait_for_strands()
+        self.queues.wait_for_chains()
         buffer.host = as_bytes(kept)
         buffer.bring(HOST, self.queues)
         return True
@@ -143,8 +140,8 @@ class Frame:
         for buffer in needed:
             if target not in buffer.valid:
                 if buffer.home == target:
-                    # This upload rewrites the gaps of a strided argument, which may be another strand's elements.
-                    self.queues.wait_for_strands()
+                    # This upload rewrites the gaps of a strided argument, which may be another chain's elements.
+                    self.queues.wait_for_chains()
                 buffer.bring(target, self.queues)
         for buffer in written:
             buffer.valid = {target}
@@ -154,13 +151,13 @@ class Frame:
         else:
             self._watcher.launched(code.name, code.span, target, *self.queues[target].launch_timed(prepared))
 
-    def start_strand(self, target: str, number: int) -> None:
-        # All strands share the state, so it is cleared ahead of them.
+    def start_chain(self, target: str, number: int) -> None:
+        # All chains share the state, so it is cleared ahead of them.
         self._state_on(target)
-        self.queues.start_strand(target, number)
+        self.queues.start_chain(target, number)
 
     def _prepare(self, code: Code, operands: tuple[int, ...]) -> _Prepared:
-        if len(self._prepared) > _MOST_PREPARED:
+        if len(self._prepared) > tuning.MOST_PREPARED:
             self._prepared.clear()
         values: list[Any] = list(operands[2 + len(code.fills) :])
         short = operands[1] < 2 * _NARROW
@@ -201,7 +198,7 @@ class Frame:
     def snapshot(self, target: str) -> Bytes:
         """A device's state after all kernels so far. Raises the error that one of them recorded."""
         if target not in self._snapshots:
-            self.queues.wait_for_strands()
+            self.queues.wait_for_chains()
             snapshot = np.empty(self._state.nbytes, np.uint8)
             self.queues[target].download(self._state_on(target), snapshot)
             if error := self._state.error(snapshot):

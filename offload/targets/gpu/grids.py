@@ -11,28 +11,12 @@ from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
-from offload.targets.gpu import bins, costs, loop_fission, rows, stages, survey
+from offload.targets.gpu import bins, costs, loop_fission, rows, stages, survey, tuning
 from offload.targets.gpu.mappings import Mappings
 from offload.targets.gpu.nests import Nest, collapse
 from offload.targets.gpu.nodes import Machine
 from offload.targets.gpu.tiles import is_like_matmul
 from offload.targets.gpu.versions import Way, first_of
-
-# Enough threads, teams, and the largest blocks, to keep a large GPU busy.
-_ENOUGH_THREADS = 1 << 16
-_ENOUGH_BLOCKS = 1 << 9
-_ENOUGH_TEAMS = 1 << 11
-_SMALLEST_TEAM = 64
-_LONG_ROW = 1 << 13
-# The inner iterations, in all, that pay for a few more launches.
-_WORTH_STAGES = 1 << 19
-_TYPICAL_ROW = 64
-# The least iterations for each thread of a block. With many more, the rows in flight overflow the cache.
-_SHARE, _SHARE_OF_FEW = 7, 2
-# A block is worth that share if it seems no slower than this, beside the best way.
-_TOLERANCE = 1.5
-# Outputs from which each thread takes a square of this side.
-_TILES = ((1 << 22, 8), (1 << 16, 4))
 
 Ways = list[tuple[Expr, Way[ir.For]]]
 
@@ -52,10 +36,10 @@ class Grids:
         ways: Ways = [*self._tiles(nest)]
         chosen = bins.candidates(nest.loop, self.machine.bin_bytes)
         fit = ops.and_(*(each.fit for each in chosen))
-        if survey.has_parallel(nest.loop.body) or self._holds_head(nest):
+        if survey.has_parallel(nest.loop.body) or self._holds_fission(nest):
             inside = _within(facts, loop, nest)
             ways = ways if self.brief else [*self._too_few(loop, nest, facts, in_stages), *ways]
-            width = survey.widest_step(loop, nest.loop.body, inside, _TYPICAL_ROW, self._has_head)
+            width = survey.widest_step(loop, nest.loop.body, inside, tuning.TYPICAL_ROW, self._can_fission)
             teams = self._teams(nest, width)
             if chosen and survey.has_parallel(nest.loop.body):
                 by_blocks = ops.and_(fit, ops.ge(width, self.machine.block), ops.or_(*(pays for pays, _ in teams)))
@@ -66,7 +50,9 @@ class Grids:
             self._note(loop, f"each block gathers its updates of {names} in shared memory, if they fit there")
             ways.append((fit, self._mappings.with_bins))
         if effects(nest.loop.body).loops and not loop.carried and not self.brief:
-            ways.append((ops.lt(nest.size, _ENOUGH_THREADS // 2), self._mappings.by_few_threads))
+            ways.append(
+                (ops.lt(nest.size, self.machine.filled_by(tuning.RUNNING_THREADS)), self._mappings.by_few_threads)
+            )
         ways.append((ops.TRUE, self._mappings.by_threads))
         self._note(loop, _describe(nest))
         return first_of(loop, live, [(condition, partial(self._knowing, way)) for condition, way in ways])
@@ -75,25 +61,26 @@ class Grids:
         self.aliasing.learn(copy)
         return way(copy)
 
-    def _has_head(self, stmt: ir.Stmt) -> bool:
-        return not self.brief and loop_fission.halves(stmt, self.aliasing) is not None
+    def _can_fission(self, stmt: ir.Stmt) -> bool:
+        return not self.brief and loop_fission.fission(stmt, self.aliasing) is not None
 
-    def _holds_head(self, nest: Nest) -> bool:
-        return any(map(self._has_head, walk.statements(nest.loop.body)))
+    def _holds_fission(self, nest: Nest) -> bool:
+        return any(map(self._can_fission, walk.statements(nest.loop.body)))
 
     def _too_few(self, loop: ir.For, nest: Nest, facts: Facts, in_stages: bool) -> Ways:
         """For iterations that could not fill the device even with a team each, or not without jumping about."""
         joining, inside = stages.joining(nest), _within(facts, loop, nest)
         if not joining:
-            width = survey.widest_step(loop, nest.loop.body, inside, _TYPICAL_ROW)
-            few = ops.and_(ops.le(nest.size, _SMALLEST_TEAM), ops.ge(width, 1 << 17))
+            width = survey.widest_step(loop, nest.loop.body, inside, tuning.TYPICAL_ROW)
+            few = ops.and_(ops.le(nest.size, tuning.SMALLEST_TEAM), ops.ge(width, tuning.VERY_LONG_ROW))
             if few is not ops.FALSE:
                 self._note(loop, "if its iterations are few and very long, they run in turn, each on the whole device")
             return [(few, self.stepwise)]
-        width = survey.widest_step(loop, tuple(joining), inside, _TYPICAL_ROW)
+        width = survey.widest_step(loop, tuple(joining), inside, tuning.TYPICAL_ROW)
         across = any(stages.runs_across(inner, nest, self.aliasing) for inner in joining)
-        most, shortest = (_ENOUGH_THREADS, _SMALLEST_TEAM) if across else (_ENOUGH_BLOCKS, _LONG_ROW)
-        is_worth_it = ops.ge(ops.mul(nest.size, width), _WORTH_STAGES)
+        most = self.machine.filled_by(tuning.ENOUGH_THREADS if across else tuning.ENOUGH_BLOCKS)
+        shortest = tuning.SMALLEST_TEAM if across else tuning.LONG_ROW
+        is_worth_it = ops.ge(ops.mul(nest.size, width), tuning.WORTH_STAGES)
         few = ops.and_(ops.lt(nest.size, most), ops.ge(width, shortest), is_worth_it)
         if not in_stages or few is ops.FALSE:
             return []
@@ -118,7 +105,7 @@ class Grids:
 
     @property
     def _warp(self) -> int:
-        return self.machine.warp or _SMALLEST_TEAM
+        return self.machine.warp or tuning.SMALLEST_TEAM
 
     def _note(self, loop: ir.For, text: str) -> None:
         self.report.note(loop.span, "mapping", f"on {self.machine.target}: {text}")
@@ -127,21 +114,22 @@ class Grids:
         if self.brief or nest.loop.carried or not is_like_matmul(nest):
             return []
         self._note(nest.loop, "if it is large, results are tiled in registers, and their operands in shared memory")
-        broad = ops.and_(*(ops.ge(axis.count, _SMALLEST_TEAM) for axis in nest.axes[-2:]))
+        broad = ops.and_(*(ops.ge(axis.count, tuning.SMALLEST_TEAM) for axis in nest.axes[-2:]))
         return [
             (ops.and_(broad, ops.ge(nest.size, size)), partial(self._mappings.in_tiles, square=square))
-            for size, square in _TILES
+            for size, square in tuning.TILES
         ]
 
     def _teams(self, nest: Nest, width: Expr) -> Ways:
         """When a warp or a block should take each iteration, and share the loops of `width` inside."""
         blocks = () if self.brief else dict.fromkeys((self.machine.largest_block, self.machine.block // 2))
-        times = {size: costs.duration(nest, size, self.aliasing) for size in (*blocks, self._warp, 1)}
+        times = {size: costs.duration(nest, size, self.machine, self.aliasing) for size in (*blocks, self._warp, 1)}
         # While one thread of a block runs a loop in order, the other warps stand idle.
-        in_order = self._holds_head(nest)
-        near_best = ops.mul(reduce(ops.minimum, times.values()), _TOLERANCE)
-        near_best = ops.minimum(near_best, ops.div(times[self._warp], _TOLERANCE)) if in_order else near_best
-        share = ops.select(ops.lt(nest.size, _ENOUGH_TEAMS), _SHARE_OF_FEW, _SHARE)
+        in_order = self._holds_fission(nest)
+        near_best = ops.mul(reduce(ops.minimum, times.values()), tuning.TOLERANCE)
+        near_best = ops.minimum(near_best, ops.div(times[self._warp], tuning.TOLERANCE)) if in_order else near_best
+        few = ops.lt(nest.size, self.machine.filled_by(tuning.ENOUGH_TEAMS))
+        share = ops.select(few, tuning.SHARE_OF_FEW, tuning.SHARE)
         self._note(nest.loop, "if its inner loops are long, a warp or a block shares each iteration")
         pays = {size: ops.and_(ops.ge(width, ops.mul(share, size)), ops.le(times[size], near_best)) for size in blocks}
         pays[self._warp] = ops.lt(times[self._warp], times[1])
@@ -152,7 +140,7 @@ class Grids:
         names = ", ".join(dict.fromkeys(array.name for array, _ in found.rows))
         self._note(nest.loop, f"a team keeps its row of {names} in registers, if it fits there")
         sizes = sorted({self._warp, self.machine.block // 2, self.machine.block, self.machine.largest_block})
-        fit = {size: ops.and_(ops.or_(*pays.values()), ops.le(found.length, size * rows.ITEMS)) for size in sizes}
+        fit = {size: ops.and_(ops.or_(*pays.values()), ops.le(found.length, size * tuning.ROW_ITEMS)) for size in sizes}
         return [*((fit[size], partial(self._mappings.by_teams, size=size, holds_rows=True)) for size in sizes), *ways]
 
 

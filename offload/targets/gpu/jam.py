@@ -12,14 +12,9 @@ from offload.ir.editing import without_assignment
 from offload.ir.expr import Expr, Op, Var
 from offload.ir.types import MAX_LENGTH
 from offload.targets.cfamily.nodes import Strided
+from offload.targets.gpu import tuning
 from offload.targets.gpu.nests import Axis, Nest
 from offload.targets.gpu.survey import COSTLY
-
-_LIGHT_BODY = 40
-_LARGEST_STENCIL = 160
-_ITEMS_PER_THREAD = 4
-_SHARING_ITERATIONS = 8
-_LOADS_IN_FLIGHT = 16
 
 
 class Once(ir.Stmt):
@@ -101,13 +96,19 @@ def look_ahead(body: ir.Body, far: Aliasing | None = None) -> ir.Body:
         if type(loop) is not ir.For or loop.hints.unroll or not _is_plain(loop):
             return (loop,)
         head = _head(loop, (ir.Let, ir.Load, ir.Check, ir.For))
-        count = _SHARING_ITERATIONS if _shares_loads(head, loop.index) else _ITEMS_PER_THREAD if _gathers(head) else 1
+        count = (
+            tuning.SHARING_ITERATIONS
+            if _shares_loads(head, loop.index)
+            else tuning.ITEMS_PER_THREAD
+            if _gathers(head)
+            else 1
+        )
         count = 1 if effects(loop).writes else count
-        if far and count == 1 and _weight(loop.body) <= _LIGHT_BODY and not effects(loop.body).loops:
+        if far and count == 1 and _weight(loop.body) <= tuning.LIGHT_BODY and not effects(loop.body).loops:
             written = effects(loop).writes
             head = tuple(takewhile(lambda s: not any(far.may_touch(a.buffer, written) for a in effects(s).reads), head))
             loads = sum(isinstance(stmt, ir.Load) for stmt in head)
-            count = _LOADS_IN_FLIGHT // loads if 0 < loads <= _LOADS_IN_FLIGHT else 1
+            count = tuning.LOADS_IN_FLIGHT // loads if 0 < loads <= tuning.LOADS_IN_FLIGHT else 1
         if count == 1 or loop.trips.high < count:
             return (loop,)
         strided = Strided(loop.index, loop.start, loop.stop, loop.body, loop.carried, loop.initial, span=loop.span)
@@ -118,7 +119,7 @@ def look_ahead(body: ir.Body, far: Aliasing | None = None) -> ir.Body:
 
 def _is_plain(loop: ir.For) -> bool:
     done = effects(loop)
-    small = sum(1 for _ in walk.statements(loop.body)) <= _LIGHT_BODY
+    small = sum(1 for _ in walk.statements(loop.body)) <= tuning.LIGHT_BODY
     # Indices a few steps past either end must not wrap.
     bounded = max(loop.start.high, -loop.stop.low) < MAX_LENGTH << 2
     return small and bounded and not (done.leaves or done.allocates or done.may_not_end)
@@ -171,7 +172,7 @@ def rows_together(nest: Nest) -> Nest:
     """If the nest is a stencil, one whose iterations take several rows each. Those load much the same elements."""
     body = nest.loop.body
     done, everything = effects(body), list(walk.statements(body))
-    if len(nest.axes) < 2 or done.loops or done.allocates or len(everything) > _LARGEST_STENCIL:
+    if len(nest.axes) < 2 or done.loops or done.allocates or len(everything) > tuning.LARGEST_STENCIL:
         return nest
     # Several copies of a long routine need so many registers that few threads can run at once.
     own = walk.defined_in(body)
@@ -186,12 +187,12 @@ def rows_together(nest: Nest) -> Nest:
     if len(subscripts) == len({(array, axis) for array, axis, _ in subscripts}):
         return nest
     band = Var("band", rows.index.type, 0, MAX_LENGTH)
-    first, stop = poly.add(rows.start, poly.mul(band, _ITEMS_PER_THREAD)), poly.add(rows.start, rows.count)
-    copies = [walk.Substitution({rows.index: poly.add(first, k)}) for k in range(_ITEMS_PER_THREAD)]
+    first, stop = poly.add(rows.start, poly.mul(band, tuning.ITEMS_PER_THREAD)), poly.add(rows.start, rows.count)
+    copies = [walk.Substitution({rows.index: poly.add(first, k)}) for k in range(tuning.ITEMS_PER_THREAD)]
     ragged = ir.For(rows.index, first, stop, body, hints=ir.Hints(unroll=1))
-    whole = ops.le(poly.add(first, _ITEMS_PER_THREAD), stop)
+    whole = ops.le(poly.add(first, tuning.ITEMS_PER_THREAD), stop)
     turn = ir.If(whole, jam(body, copies, [ops.TRUE] * len(copies)), (ragged,))
-    bands = Axis(band, ops.ZERO, ops.ceiling(rows.count, _ITEMS_PER_THREAD))
+    bands = Axis(band, ops.ZERO, ops.ceiling(rows.count, tuning.ITEMS_PER_THREAD))
     return Nest((*nest.axes[:-2], bands, nest.axes[-1]), replace(nest.loop, body=(turn,)))
 
 
@@ -204,7 +205,7 @@ def items_per_thread(body: ir.Body) -> int:
     done = effects(body)
     if done.loops or done.allocates or not done.reads:
         return 1
-    return _ITEMS_PER_THREAD if _weight(body) <= _LIGHT_BODY else 1
+    return tuning.ITEMS_PER_THREAD if _weight(body) <= tuning.LIGHT_BODY else 1
 
 
 def _weight(body: ir.Body) -> int:

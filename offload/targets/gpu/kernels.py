@@ -9,17 +9,12 @@ from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 from offload.targets.cfamily import nodes as c
-from offload.targets.gpu import scratch
+from offload.targets.gpu import scratch, tuning
 from offload.targets.gpu.cooperative_groups import Team, atomically
 from offload.targets.gpu.jam import items_per_thread, jam, look_ahead
 from offload.targets.gpu.nodes import Kernel, Machine
 from offload.targets.gpu.reductions import serialise
 from offload.targets.gpu.survey import has_parallel
-
-# Blocks take further turns at what is left.
-_MOST_BLOCKS = 1 << 22
-_LEAST_BLOCKS = 1 << 8
-_WARP = 32
 
 
 @dataclass(frozen=True)
@@ -32,7 +27,10 @@ class Grid:
 
     @staticmethod
     def of(machine: Machine, threads: int) -> "Grid":
-        block, blocks = Var("block", Type.I64, 0, _MOST_BLOCKS - 1), Var("blocks", Type.I64, 1, _MOST_BLOCKS)
+        block, blocks = (
+            Var("block", Type.I64, 0, tuning.MOST_BLOCKS - 1),
+            Var("blocks", Type.I64, 1, tuning.MOST_BLOCKS),
+        )
         return Grid(machine, threads, Var("thread", Type.I64, 0, threads - 1), block, blocks)
 
     def number(self, team_size: int) -> Expr:
@@ -58,7 +56,7 @@ class Grid:
             c.Position(self.block, "block"),
             c.Position(self.blocks, "blocks"),
         )
-        blocks = ops.minimum(blocks, _MOST_BLOCKS)
+        blocks = ops.minimum(blocks, tuning.MOST_BLOCKS)
         span = next((stmt.span for stmt in walk.statements(body) if stmt.span is not NOWHERE), NOWHERE)
         kernel = Kernel(self.machine, self.threads, blocks, positions + body, extent, span=span)
         return scratch.provide(kernel, number or self.number(1), self.number(team_size), team_size, most)
@@ -83,9 +81,9 @@ def per_thread(loop: ir.For, machine: Machine) -> ir.Body:
 def per_few_threads(loop: ir.For, machine: Machine, aliasing: Aliasing) -> ir.Body:
     """Only a block's first warps take iterations, so that they reach every multiprocessor, and each loads far ahead."""
     grid, work = Grid.of(machine, machine.block), look_ahead(serialise(atomically(loop)), aliasing)
-    active = Var("active", Type.I64, _WARP, grid.threads)
-    warps = ops.maximum(ops.floordiv(loop.stop, _WARP * _LEAST_BLOCKS), 1)
-    ahead = ir.Let(active, ops.mul(ops.minimum(warps, grid.threads // _WARP), _WARP))
+    active = Var("active", Type.I64, tuning.WARP, grid.threads)
+    warps = ops.maximum(ops.floordiv(loop.stop, machine.filled_by(tuning.RUNNING_BLOCKS) * tuning.WARP), 1)
+    ahead = ir.Let(active, ops.mul(ops.minimum(warps, grid.threads // tuning.WARP), tuning.WARP))
     number = ops.add(ops.mul(grid.block, active), grid.thread)
     turns = c.Strided(loop.index, number, loop.stop, work, step=ops.mul(grid.blocks, active), span=loop.span)
     body = (ir.If(ops.lt(grid.thread, active), (turns,), span=loop.span),)

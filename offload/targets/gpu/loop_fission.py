@@ -1,8 +1,11 @@
-"""Shares out among a team what a sequential loop does without its earlier iterations, and keeps the rest in order.
+"""Loop fission: a team shares out what a sequential loop does without its earlier iterations, a chunk at a time.
 
-for j in range(n):                  for each chunk of the range:
-    total += exp(a[i, j])    ->         for j in parallel: passed[j] = exp(a[i, j])
-                                        for j in order: total += passed[j]
+    for j in range(n):                  for each chunk of the range:
+        total += exp(a[i, j])    ->         for j in parallel: passed[j] = exp(a[i, j])
+                                            for j in order: total += passed[j]
+
+A statement may go in the parallel loop if it writes nothing, reads nothing that the loop writes or carries, and
+overtakes no check.
 """
 
 from collections import Counter
@@ -17,35 +20,29 @@ from offload.ir.editing import map_hot_bodies, with_assignment
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 from offload.targets.cfamily import nodes as c
+from offload.targets.gpu import tuning
 from offload.targets.gpu.reductions import like
 from offload.targets.gpu.survey import is_parallel
 
-_SHORTEST = 32
-_MOST_ITEMS = 4
-# For one iteration, and for all the loops of a block.
-_MOST_PASSED_BYTES = 40
-_SHARED_BYTES = 20 << 10
-_PREFERRED_BYTES = 8 << 10
-
 
 @dataclass(frozen=True)
-class Halves:
-    """`head` computes the values in `passed`, which `tail` knows as the variables there."""
+class Fission:
+    """`parallel` computes the values in `passed`, which `serial` knows as the variables there."""
 
-    head: ir.Body
+    parallel: ir.Body
     passed: dict[Expr, Var]
-    tail: ir.Body
+    serial: ir.Body
 
 
-def halves(loop: ir.Stmt, aliasing: Aliasing) -> Halves | None:
+def fission(loop: ir.Stmt, aliasing: Aliasing) -> Fission | None:
     if type(loop) is not ir.For or loop.order is not ir.Order.SEQUENTIAL or loop.hints.unroll:
         return None
     done = effects(loop)
-    if done.leaves or done.allocates or loop.trips.high < _SHORTEST:
+    if done.leaves or done.allocates or loop.trips.high < tuning.SHORTEST_FISSION:
         return None
     found = _Splitter(done.writes, aliasing).split(loop.body, set(loop.carried))
     types = [value.type for value in found.passed]
-    fits = Type.BUFFER not in types and sum(type.size for type in types) <= _MOST_PASSED_BYTES
+    fits = Type.BUFFER not in types and sum(type.size for type in types) <= tuning.MOST_PASSED_BYTES
     return found if found.passed and fits else None
 
 
@@ -55,23 +52,23 @@ class _Splitter:
         # Nothing overtakes a check, which may be what makes it safe.
         self._may_overtake = True
 
-    def split(self, body: ir.Body, late: set[Var]) -> Halves:
-        """`late` are the variables of the tail, to which it adds."""
-        head: list[ir.Stmt] = []
-        tail: list[ir.Stmt] = []
+    def split(self, body: ir.Body, late: set[Var]) -> Fission:
+        """`late` are the variables of the serial part, to which it adds."""
+        parallel: list[ir.Stmt] = []
+        serial: list[ir.Stmt] = []
         for stmt in body:
             if self._is_early(stmt, late):
-                head.append(stmt)
+                parallel.append(stmt)
             elif self._may_overtake and isinstance(stmt, ir.If) and late.isdisjoint(stmt.condition.free):
                 first, second = self._branch(stmt, late)
-                head.append(first)
-                tail.append(second)
+                parallel.append(first)
+                serial.append(second)
             else:
-                tail.append(stmt)
+                serial.append(stmt)
                 self._may_overtake &= not (effects(stmt).checks or effects(stmt).leaves or effects(stmt).may_not_end)
-            late |= walk.defined_in(tail[-1:])
-        passed = _passed(tail, walk.defined_in(head), late)
-        return Halves(tuple(head), passed, walk.substitute_body(tail, passed))
+            late |= walk.defined_in(serial[-1:])
+        passed = _passed(serial, walk.defined_in(parallel), late)
+        return Fission(tuple(parallel), passed, walk.substitute_body(serial, passed))
 
     def _is_early(self, stmt: ir.Stmt, late: set[Var]) -> bool:
         done = effects(stmt)
@@ -83,23 +80,23 @@ class _Splitter:
     def _branch(self, branch: ir.If, late: set[Var]) -> tuple[ir.If, ir.If]:
         sides = [self.split(body, late) for body in walk.bodies(branch)]
         handed = tuple(var for side in sides for var in side.passed.values())
-        heads = []
+        arms = []
         for side in sides:
             own = {var: value for value, var in side.passed.items()}
-            heads.append(with_assignment(side.head, handed, (own.get(var, Const(0, var.type)) for var in handed)))
+            arms.append(with_assignment(side.parallel, handed, (own.get(var, Const(0, var.type)) for var in handed)))
         late.difference_update(handed)
-        first = ir.If(branch.condition, heads[0], heads[1], handed, span=branch.span)
-        return first, replace(branch, then=sides[0].tail, orelse=sides[1].tail)
+        first = ir.If(branch.condition, arms[0], arms[1], handed, span=branch.span)
+        return first, replace(branch, then=sides[0].serial, orelse=sides[1].serial)
 
 
-def _passed(tail: Sequence[ir.Stmt], from_head: set[Var], late: set[Var]) -> dict[Expr, Var]:
-    """The largest parts of the tail's expressions that the head can compute, and must."""
+def _passed(serial: Sequence[ir.Stmt], early: set[Var], late: set[Var]) -> dict[Expr, Var]:
+    """The largest parts of the serial part's expressions that the parallel part can compute, and must."""
     found: dict[Expr, Var] = {}
-    pending = [expr for stmt in walk.statements(tail) for expr in walk.uses(stmt)]
+    pending = [expr for stmt in walk.statements(serial) for expr in walk.uses(stmt)]
     seen: set[Expr] = set()
     while pending:
         expr = pending.pop()
-        if expr not in seen and not expr.free.isdisjoint(from_head):
+        if expr not in seen and not expr.free.isdisjoint(early):
             seen.add(expr)
             if expr.free.isdisjoint(late):
                 found[expr] = Var("passed", expr.type)
@@ -127,9 +124,9 @@ class Chunks:
     def _statement(self, stmt: ir.Stmt) -> ir.Stmt:
         if is_parallel(stmt):
             return stmt
-        if isinstance(stmt, ir.For) and (parts := halves(stmt, self._aliasing)):
+        if isinstance(stmt, ir.For) and (parts := fission(stmt, self._aliasing)):
             size = self._threads * sum(value.type.size for value in parts.passed)
-            length = self._size * min(max(_PREFERRED_BYTES // size, 1), _MOST_ITEMS)
+            length = self._size * min(max(tuning.CHUNK_BYTES // size, 1), tuning.CHUNK_ITEMS)
             if arrays := self._arrays([value.type for value in parts.passed], length):
                 return self._in_chunks(stmt, parts, arrays, length)
         return map_hot_bodies(stmt, self.body)
@@ -142,26 +139,26 @@ class Chunks:
             counts[type] += 1
             shape = [Const(self._threads // self._size), Const(length)]
             shared.setdefault(keys[-1], ir.Array.fresh("passed", type.dtype, shape))
-        if sum(array.size.high * array.unit for array in shared.values()) > _SHARED_BYTES:
+        if sum(array.size.high * array.unit for array in shared.values()) > tuning.MOST_CHUNK_BYTES:
             return []
         self._shared = shared
         return [shared[key] for key in keys]
 
-    def _in_chunks(self, loop: ir.For, parts: Halves, arrays: list[ir.Array], length: int) -> ir.For:
+    def _in_chunks(self, loop: ir.For, parts: Fission, arrays: list[ir.Array], length: int) -> ir.For:
         team, total = ops.floordiv(self._thread, self._size), loop.trips
         chunk, count = Var("chunk", Type.I64, 0, total.high // length), Var("count", Type.I64, 1, length)
         first = ops.add(loop.start, ops.mul(chunk, length))
         slot, turn = Var("slot", Type.I64, 0, length - 1), Var("turn", Type.I64, 0, length - 1)
         stores = (ir.Store(array, (team, slot), value) for array, value in zip(arrays, parts.passed))
-        head, _ = walk.clone((ir.Let(loop.index, ops.add(first, slot)), *parts.head, *stores))
+        parallel, _ = walk.clone((ir.Let(loop.index, ops.add(first, slot)), *parts.parallel, *stores))
         loads = (ir.Load(var, array, (team, turn)) for array, var in zip(arrays, parts.passed.values()))
         carried = like(loop.carried)
-        tail = (ir.Let(loop.index, ops.add(first, turn)), *loads, *parts.tail)
-        tail = walk.substitute_body(tail, dict(zip(loop.carried, carried)))
+        serial = (ir.Let(loop.index, ops.add(first, turn)), *loads, *parts.serial)
+        serial = walk.substitute_body(serial, dict(zip(loop.carried, carried)))
         body = (
             ir.Let(count, ops.minimum(ops.sub(loop.stop, first), length)),
-            ir.For(slot, ops.ZERO, count, head, order=ir.Order.INDEPENDENT, span=loop.span),
-            ir.For(turn, ops.ZERO, count, tail, carried, loop.carried, hints=ir.Hints(unroll=8), span=loop.span),
+            ir.For(slot, ops.ZERO, count, parallel, order=ir.Order.INDEPENDENT, span=loop.span),
+            ir.For(turn, ops.ZERO, count, serial, carried, loop.carried, hints=ir.Hints(unroll=8), span=loop.span),
         )
         body_with_results = with_assignment(body, loop.carried, carried)
         return replace(loop, index=chunk, start=ops.ZERO, stop=ops.ceiling(total, length), body=body_with_results)

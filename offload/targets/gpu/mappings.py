@@ -10,17 +10,12 @@ from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
-from offload.targets.gpu import bins, kernels, loop_fission, reductions, rows, survey
+from offload.targets.gpu import bins, kernels, loop_fission, reductions, rows, survey, tuning
 from offload.targets.gpu.cooperative_groups import atomically
 from offload.targets.gpu.jam import rows_together
 from offload.targets.gpu.nests import collapse, flatten
 from offload.targets.gpu.nodes import Kernel, Machine
 from offload.targets.gpu.tiles import tiled
-
-# A reduction has at most this many parts, whatever the device, so that its tree depends on its length alone.
-_MOST_PARTS = 1 << 12
-# A part is this many times as long as its bins, which it must clear and add up.
-_UPDATES_PER_BIN = 8
 
 
 @dataclass(frozen=True)
@@ -37,7 +32,7 @@ class Mappings:
     def by_threads(self, loop: ir.For) -> ir.Body:
         if loop.carried:
             block = self.machine.block
-            return self._in_parts(loop, block, Const(block), _MOST_PARTS, lambda part: ((), (part,)))
+            return self._in_parts(loop, block, Const(block), tuning.MOST_PARTS, lambda part: ((), (part,)))
         ahead: list[ir.Stmt] = []
         nest = collapse(loop, self.aliasing)
         flat = flatten(nest if self.brief else rows_together(nest), ahead)
@@ -62,7 +57,7 @@ class Mappings:
             return declared, (reductions.in_order(part),)
 
         if loop.carried:
-            return self._in_parts(loop, size, ops.ONE, 4 * _MOST_PARTS, in_turn)
+            return self._in_parts(loop, size, ops.ONE, 4 * tuning.MOST_PARTS, in_turn)
         ahead: list[ir.Stmt] = []
         declared, flat = for_a_team(flatten(collapse(loop, self.aliasing), ahead))
         kernel = kernels.per_team(flat, size, flat.stop, self.machine, self.aliasing, declared)
@@ -73,14 +68,14 @@ class Mappings:
         block, nest = self.machine.block, collapse(loop, self.aliasing)
         chosen = bins.candidates(nest.loop, self.machine.bin_bytes)
         largest = reduce(ops.maximum, [ops.minimum(each.array.size, each.capacity) for each in chosen])
-        grain = ops.mul(ops.ceiling(ops.maximum(largest, 1), block), block * _UPDATES_PER_BIN)
+        grain = ops.mul(ops.ceiling(ops.maximum(largest, 1), block), block * tuning.UPDATES_PER_BIN)
         if effects(nest.loop.body).loops:
             grain = Const(1 if in_turn else block)
 
         def work(part: ir.For) -> tuple[ir.Body, ir.Body]:
             return bins.gather(reductions.in_order(part) if in_turn else part, chosen)
 
-        return self._in_parts(loop, block, grain, _MOST_PARTS, work)
+        return self._in_parts(loop, block, grain, tuning.MOST_PARTS, work)
 
     def _in_parts(
         self, loop: ir.For, team: int, grain: Expr, most: int, work: Callable[[ir.For], tuple[ir.Body, ir.Body]]

@@ -1,5 +1,6 @@
 """What the device passes add to the IR, and what they know about a device."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,9 +10,10 @@ from offload.ir import ops
 from offload.ir.expr import Expr, Var
 from offload.ir.types import Type
 from offload.targets.cfamily.dialect import Dialect
+from offload.targets.gpu import tuning
 
 CPU = "cpu"
-# One call's error record, then its scalars that live on the device, in cells of 8 bytes.
+# One call's error record, then its scalars that live on the device, in slots of 8 bytes.
 STATE = Var("state", Type.BUFFER)
 # Whether a launch needs 64-bit indices. It is a constant by the time the kernel is printed.
 WIDE = Var("wide", Type.BOOL)
@@ -29,6 +31,11 @@ class Machine:
     bin_bytes: int  # shared memory that a block may spend on bins
     arena_bytes: int = 1 << 28  # for the arrays that one kernel's threads make
     threaded: bool = True  # if not, the target has made `Circuit`s of its loops beforehand
+    multiprocessors: int = tuning.MULTIPROCESSORS
+
+    def filled_by(self, each: int) -> int:
+        """So many for each multiprocessor, whose number is rounded to a power of two, as array sizes often are."""
+        return each << round(math.log2(self.multiprocessors))
 
 
 class Kernel(ir.Stmt):
@@ -52,8 +59,8 @@ class Circuit(ir.Task):
     alone: bool = False
 
 
-class Strand(ir.Task):
-    """If `pays`, what follows runs on `device` beside the strands before it, until one with no `number` joins them.
+class Chain(ir.Task):
+    """If `pays`, a chain of tasks starts here on `device`, beside earlier ones. With no `number`, they all join.
 
     Its body is empty, so it does nothing where a kernel or the CPU takes over the loop round it.
     """

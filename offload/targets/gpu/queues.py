@@ -4,10 +4,8 @@ from collections.abc import Iterable
 
 from offload.memory.buffers import Buffer
 from offload.memory.resident import Resident
+from offload.targets.gpu import tuning
 from offload.targets.gpu.driver import Queue, open_queue
-
-# Further strands take turns on these.
-_SIDE_QUEUES = 4
 
 
 class Queues(dict[str, Queue]):
@@ -18,7 +16,7 @@ class Queues(dict[str, Queue]):
         self.forked = False
         # The main queue of the fork, and then its side queues.
         self._fork: list[Queue] = []
-        # The buffers that the fork's kernels use, and those of them that an earlier strand may still be using.
+        # The buffers that the fork's kernels use, and those of them that an earlier chain may still be using.
         self.used: set[Buffer] = set()
         self.busy: set[Buffer] = set()
 
@@ -26,27 +24,27 @@ class Queues(dict[str, Queue]):
         queue = self[target] = open_queue(target, self._near.get(target))
         return queue
 
-    def start_strand(self, target: str, number: int) -> None:
-        """Work from here on follows what came before strand 0, but not the strands before this one."""
+    def start_chain(self, target: str, number: int) -> None:
+        """Work from here on follows what came before chain 0, but not the chains before this one."""
         self[target].flush()
         if not self.forked:
             self._fork, self.forked = [self[target]], True
-        if number < _SIDE_QUEUES:
+        if number < tuning.SIDE_QUEUES:
             main = self._fork[0]
             self._fork.append(main.side(number))
             self._fork[-1].follow(main)
-        self[target] = self._fork[1 + number % _SIDE_QUEUES]
+        self[target] = self._fork[1 + number % tuning.SIDE_QUEUES]
         self.busy |= self.used
 
     def join(self, target: str) -> None:
-        """Work from here on follows all strands. The host does not wait."""
+        """Work from here on follows all chains. The host does not wait."""
         main, *sides = self._fork
         for side in sides:
             main.follow(side)
         self[target], self._fork, self.forked = main, [], False
         self.used, self.busy = set(), set()
 
-    def wait_for_strands(self) -> None:
+    def wait_for_chains(self) -> None:
         """For the host to call before a step that is safe only in the order of a single queue."""
         for queue in self._fork:
             queue.wait()
@@ -57,6 +55,6 @@ class Queues(dict[str, Queue]):
             queue.flush()
 
     def wait(self) -> None:
-        self.wait_for_strands()
+        self.wait_for_chains()
         for queue in self.values():
             queue.wait()

@@ -8,12 +8,9 @@ from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 from offload.targets.cfamily.nodes import Strided
+from offload.targets.gpu import tuning
 from offload.targets.gpu.nests import flatten, single
 from offload.targets.gpu.survey import is_notice
-
-# A thread adds no more than this many floats in a row, at each of the inner levels of its tree.
-_RUN = 128
-_LEVELS = 2
 
 Values = tuple[Expr, ...]
 
@@ -57,11 +54,11 @@ def merging(loop: ir.For, partials: Sequence[ir.Array], count: Expr, place: Valu
     return replace(loop, index=number, start=ops.ZERO, stop=count, body=body, shared=(), hints=ir.Hints())
 
 
-def in_order(loop: ir.For, step: int = 1, run: int = _RUN) -> ir.For:
+def in_order(loop: ir.For, step: int = 1, run: int = tuning.SUM_RUN) -> ir.For:
     """An independent loop for one thread, which takes every `step`th index. Long float sums become trees."""
     rounding = {var for reduction in loop.reductions if reduction.rounds for var in reduction.vars}
     count = loop.trips.high
-    levels = sum(count > step * run**level for level in range(1, _LEVELS + 1)) if rounding else 0
+    levels = sum(count > step * run**level for level in range(1, tuning.SUM_LEVELS + 1)) if rounding else 0
 
     def level(depth: int, start: Expr, stop: Expr, carried: tuple[Var, ...], initial: Values) -> ir.For:
         stride = step * run**depth

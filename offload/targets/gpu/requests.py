@@ -13,7 +13,7 @@ from offload.ir.types import Type
 from offload.memory.buffers import HOST, View
 from offload.targets.gpu.code import Code
 from offload.targets.gpu.frame import Frame, Window
-from offload.targets.gpu.state import read_cell
+from offload.targets.gpu.state import read_slot
 
 # The calls in progress, by the number that a host program gets as its first parameter.
 FRAMES: dict[int, Frame] = {}
@@ -43,17 +43,17 @@ def launch(code: Code, operands: Sequence[Expr]) -> ir.Host:
     return _request(f"launch {code.name}", run, tuple(map(ops.bit_pattern, operands)), subject=code)
 
 
-def strand(target: str, number: int | None) -> ir.Host:
-    """Start the strand of this number, or with none, join all."""
+def chain(target: str, number: int | None) -> ir.Host:
+    """Start the chain of this number, or with none, join all."""
 
     def run(call: int) -> Sequence[Any]:
         if number is None:
             FRAMES[call].queues.join(target)
         else:
-            FRAMES[call].start_strand(target, number)
+            FRAMES[call].start_chain(target, number)
         return ()
 
-    return _request(f"join on {target}" if number is None else f"strand {number} on {target}", run, [])
+    return _request(f"join on {target}" if number is None else f"chain {number} on {target}", run, [])
 
 
 def allocate(array: ir.Array) -> ir.Host:
@@ -65,12 +65,12 @@ def allocate(array: ir.Array) -> ir.Host:
     return _request("allocate", run, [ops.mul(array.size, array.unit)], [array.buffer])
 
 
-def fetch(target: str, cells: Sequence[int], results: Sequence[Var]) -> ir.Host:
+def fetch(target: str, slots: Sequence[int], results: Sequence[Var]) -> ir.Host:
     def run(call: int) -> Sequence[Any]:
         snapshot = FRAMES[call].snapshot(target)
-        return [read_cell(snapshot, cell, var.type) for cell, var in zip(cells, results)]
+        return [read_slot(snapshot, slot, var.type) for slot, var in zip(slots, results)]
 
-    return _request(f"fetch from {target}", run, [], results, cells)
+    return _request(f"fetch from {target}", run, [], results, slots)
 
 
 def acquire(buffer: Var, writes: bool) -> tuple[ir.Body, Expr]:

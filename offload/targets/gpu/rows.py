@@ -15,14 +15,10 @@ from offload.ir.editing import iteration, with_assignment
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 from offload.targets.cfamily import nodes as c
-from offload.targets.gpu import survey
+from offload.targets.gpu import survey, tuning
 from offload.targets.gpu.nodes import Held
 from offload.targets.gpu.reductions import like
 
-# The elements of a row that one thread holds, and its registers for all rows.
-ITEMS = 16
-_MOST_BYTES = 24 * ITEMS
-_RUN = 4
 _COLUMN = Var("column", Type.I64)
 
 _Row = tuple[ir.Array, tuple[Expr, ...]]
@@ -49,12 +45,12 @@ def find(body: ir.Body, aliasing: Aliasing) -> Rows | None:
     for loop in loops:
         for access in _certain(loop):
             users.setdefault(_row(access, loop), []).append(access)
-    rows, room = [], _MOST_BYTES
+    rows, room = [], tuning.ROW_BYTES
     for row, accesses in users.items():
         passes = sum(any(access in loop.body for access in accesses) for loop in loops)
-        if passes > 1 and ITEMS * row[0].unit <= room and _is_alone(row[0], accesses, body, aliasing):
+        if passes > 1 and tuning.ROW_ITEMS * row[0].unit <= room and _is_alone(row[0], accesses, body, aliasing):
             rows.append(row)
-            room -= ITEMS * row[0].unit
+            room -= tuning.ROW_ITEMS * row[0].unit
     return Rows(loops, loops[0].trips, rows) if rows else None
 
 
@@ -89,13 +85,15 @@ def _is_alone(array: ir.Array, accesses: list[ir.Access], body: ir.Body, aliasin
 
 def in_registers(body: ir.Body, found: Rows) -> tuple[ir.Body, ir.Body]:
     """What the kernel must declare, and the new body."""
-    held = {row: ir.Array.fresh(f"{row[0].name}_held", row[0].type.dtype, [Const(ITEMS)]) for row in found.rows}
+    held = {
+        row: ir.Array.fresh(f"{row[0].name}_held", row[0].type.dtype, [Const(tuning.ROW_ITEMS)]) for row in found.rows
+    }
     last_store = {_row(x, loop): x for loop in found.loops for x in _certain(loop) if isinstance(x, ir.Store)}
     own = {stmt.array.buffer for stmt in body if isinstance(stmt, ir.Alloc)}
     present: set[_Row] = set()
 
     def passing(loop: ir.For) -> ir.Body:
-        item, certain = Var("item", Type.I64, 0, ITEMS - 1), _certain(loop)
+        item, certain = Var("item", Type.I64, 0, tuning.ROW_ITEMS - 1), _certain(loop)
         fetching: list[ir.Stmt] = []
         work: list[ir.Stmt] = []
         for stmt in loop.body:
@@ -127,8 +125,8 @@ def written_out(loop: ir.For, item: Var, lane: Expr, size: int) -> ir.For:
 
     The team takes them in runs. Only the last run tests each one, as tests between loads would make them wait.
     """
-    run = Var("run", Type.I64, 0, ITEMS // _RUN - 1)
-    length = ops.minimum(loop.stop, ITEMS * size)
+    run = Var("run", Type.I64, 0, tuning.ROW_ITEMS // tuning.ROW_RUN - 1)
+    length = ops.minimum(loop.stop, tuning.ROW_ITEMS * size)
 
     def reaches(position: Expr, start: Expr = ops.ZERO) -> Expr:
         """With a constant on one side, the test needs no register for each position."""
@@ -146,16 +144,16 @@ def written_out(loop: ir.For, item: Var, lane: Expr, size: int) -> ir.For:
         return (ir.For(index, ops.ZERO, Const(count), body, carried, initial, hints=hints),), carried
 
     def one_run(carried: tuple[Var, ...], tested: bool) -> _Done:
-        within = Var("within", Type.I64, 0, _RUN - 1)
-        number = ops.add(ops.mul(run, _RUN), within)
+        within = Var("within", Type.I64, 0, tuning.ROW_RUN - 1)
+        number = ops.add(ops.mul(run, tuning.ROW_RUN), within)
         index = ops.add(ops.mul(number, size), lane)
         work = partial(iteration, replace(loop, body=walk.substitute_body(loop.body, {item: number})), index)
         inside = reaches(ops.mul(number, size), lane)
         return repeat(within, carried, partial(when, inside, then=work) if tested else work)
 
-    first = ops.mul(run, _RUN * size)
+    first = ops.mul(run, tuning.ROW_RUN * size)
     ragged = partial(when, reaches(first), then=partial(one_run, tested=True))
-    whole = reaches(ops.add(first, _RUN * size - 1))
+    whole = reaches(ops.add(first, tuning.ROW_RUN * size - 1))
     body, values = when(whole, loop.carried, partial(one_run, tested=False), ragged)
     body, hints = with_assignment(body, loop.carried, values), ir.Hints(unroll=run.high + 1)
     return ir.For(run, ops.ZERO, Const(run.high + 1), body, loop.carried, loop.initial, hints=hints)

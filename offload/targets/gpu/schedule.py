@@ -19,16 +19,11 @@ from offload.ir.editing import has_fallback
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
 from offload.passes.parallelise.sizes import measure
-from offload.targets.gpu import survey
+from offload.targets.gpu import survey, tuning
 from offload.targets.gpu.grids import Grids
 from offload.targets.gpu.nodes import CPU, Circuit, Machine, Scratch
 from offload.targets.gpu.scratch import bound_allocations
 from offload.targets.gpu.versions import Way, copied, first_of
-
-# The iterations in one step of a sequential loop below which the CPU is quicker, and one block beats a launch.
-_TINY_STEP = 24
-_SMALL_STEP = 1 << 14
-_TYPICAL_STEP = 256
 
 
 def schedule(program: ir.Program, report: Report, target: str, machines: Callable[[str], Machine]) -> ir.Program:
@@ -125,8 +120,11 @@ class _Scheduler:
     def parallel(self, loop: ir.For, live: Sequence[Var], facts: Facts) -> ir.Body:
         if not survey.allocates_freely(loop):
             stepwise = partial(replace(self, brief=True).inside, facts=facts)
-            grids = Grids(self.machines(self.target), self.aliasing, self.report, stepwise, self.brief)
-            return grids.schedule(loop, live, facts)
+            machine, loops = self.machines(self.target), walk.statements([loop])
+            # The mapping groups a float sum, whose bits must be the same on every device.
+            if any(reduction.rounds for inner in loops if isinstance(inner, ir.For) for reduction in inner.reductions):
+                machine = replace(machine, multiprocessors=tuning.MULTIPROCESSORS)
+            return Grids(machine, self.aliasing, self.report, stepwise, self.brief).schedule(loop, live, facts)
         alloc = next(stmt for stmt in walk.statements([loop]) if survey.allocates_freely(stmt) and not stmt.BODIES)
         text = f"nothing bounds the size of this array before its loop starts, so the loop cannot run on {self.target}"
         advice = "allocate the largest size that it needs, and take a slice"
@@ -135,9 +133,9 @@ class _Scheduler:
 
     def steps(self, stmt: ir.Stmt, live: Sequence[Var], facts: Facts) -> ir.Body:
         """A sequential loop round parallel ones."""
-        width = survey.widest_step(stmt, (stmt,), facts, _TYPICAL_STEP)
+        width = survey.widest_step(stmt, (stmt,), facts, tuning.MANY_TRIPS)
         movable = survey.sweeps_its_arrays(stmt) and not _holds_verbatim(stmt)
-        tiny, small = ops.le(width, _TINY_STEP) if movable else ops.FALSE, ops.le(width, _SMALL_STEP)
+        tiny, small = ops.le(width, tuning.TINY_STEP) if movable else ops.FALSE, ops.le(width, tuning.SMALL_STEP)
         if small is not ops.FALSE:
             self.note(stmt, "if its steps are small, one block runs this whole loop, with barriers between them")
         if tiny is not ops.FALSE:

@@ -14,13 +14,10 @@ from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import MAX_LENGTH, Type
 from offload.targets.cfamily import nodes as c
-from offload.targets.gpu import survey
+from offload.targets.gpu import survey, tuning
 from offload.targets.gpu.nodes import Kernel, Scratch
 
-_MOST_PRIVATE_BYTES = 512
 _ALIGNMENT = 16
-# Up to so many threads' arrays are interleaved, element by element, so that a warp's accesses are neighbours.
-_WOVEN = 32
 
 
 def _times(a: Expr, b: Expr | int) -> Expr:
@@ -76,8 +73,10 @@ def provide(kernel: Kernel, thread: Expr, team: Expr, team_size: int, most_threa
     strides = {owner: Var("arena_stride", Type.I64, 0) for owner in owners}
     used: dict[str, Expr] = {}
     woven = _interleavable(kernel.body, passed_around)
-    width = Var("woven", Type.I64, 1, _WOVEN)
-    ahead: list[ir.Stmt] = [ir.Let(width, ops.maximum(ops.minimum(most_threads or Const(kernel.threads), _WOVEN), 1))]
+    width = Var("woven", Type.I64, 1, tuning.WARP)
+    ahead: list[ir.Stmt] = [
+        ir.Let(width, ops.maximum(ops.minimum(most_threads or Const(kernel.threads), tuning.WARP), 1))
+    ]
 
     def place(stmt: ir.Stmt) -> ir.Body:
         if isinstance(stmt, ir.Access) and stmt.array.buffer in woven:
@@ -122,7 +121,11 @@ def provide(kernel: Kernel, thread: Expr, team: Expr, team_size: int, most_threa
 
 
 def _is_on_chip(made: Scratch, passed_around: set[Var]) -> bool:
-    return made.owner == "thread" and made.limit.high <= _MOST_PRIVATE_BYTES and made.array.buffer not in passed_around
+    return (
+        made.owner == "thread"
+        and made.limit.high <= tuning.MOST_PRIVATE_BYTES
+        and made.array.buffer not in passed_around
+    )
 
 
 def _interleavable(body: ir.Body, passed_around: set[Var]) -> set[Expr]:

@@ -1,7 +1,7 @@
 """Splits a scheduled program into kernels, and a host program that has only control flow and scalars.
 
 Neighbouring statements that touch memory outside any kernel become one kernel of a single block. The scalars that they
-define stay on the device, in cells, until the host program itself needs one.
+define stay on the device, in slots, until the host program itself needs one.
 """
 
 from collections import defaultdict
@@ -19,7 +19,7 @@ from offload.ir.types import Type
 from offload.targets.cfamily.nodes import Barrier
 from offload.targets.gpu import kernels, requests, survey
 from offload.targets.gpu.code import Code, hoisted
-from offload.targets.gpu.nodes import CPU, STATE, WIDE, Circuit, Kernel, Machine, Strand
+from offload.targets.gpu.nodes import CPU, STATE, WIDE, Chain, Circuit, Kernel, Machine
 from offload.targets.gpu.state import State
 
 
@@ -149,8 +149,8 @@ class _Sequence:
             case Kernel():
                 self.flush()
                 self.launch(stmt)
-            case Strand():
-                self.strand(stmt)
+            case Chain():
+                self.chain(stmt)
             case ir.Assign(variables, values):
                 if on_host := self.assign(variables, values):
                     self.out.append(ir.Assign(*zip(*on_host), span=stmt.span))
@@ -172,11 +172,11 @@ class _Sequence:
             case _:
                 self.on_device(stmt)
 
-    def strand(self, mark: Strand) -> None:
+    def chain(self, mark: Chain) -> None:
         """No fork is worth waiting for the device, to learn whether it pays."""
         if mark.pays.free.isdisjoint(self.homes):
             self.flush()
-            self.out.append(ir.If(mark.pays, (requests.strand(mark.device, mark.number),), span=mark.span))
+            self.out.append(ir.If(mark.pays, (requests.chain(mark.device, mark.number),), span=mark.span))
 
     def is_self_contained(self, stmt: ir.Stmt) -> bool:
         live = (var for var in survey.outlives(stmt) if var in self.last_use)
@@ -254,15 +254,15 @@ class _Sequence:
         self.flush()
         if isinstance(stmt, ir.If | ir.Block | ir.Task):
             for body in walk.bodies(stmt):
-                self.share_cells(body, stmt.results)
+                self.share_slots(body, stmt.results)
         bodies = iter(walk.bodies(stmt))
         heading = replace(heading, target=None) if isinstance(heading, ir.Task) else heading
         self.out.append(
             walk.map_bodies(heading, lambda _: _Sequence(self.shared, target, self.fetched, acquired).run(next(bodies)))
         )
 
-    def share_cells(self, body: ir.Body, results: tuple[Var, ...]) -> None:
-        """A value that only becomes a result is written straight to that result's cell, which saves a launch."""
+    def share_slots(self, body: ir.Body, results: tuple[Var, ...]) -> None:
+        """A value that only becomes a result is written straight to that result's slot, which saves a launch."""
         own = {var for stmt in body for var in survey.outlives(stmt)}
         if body and isinstance(last := body[-1], ir.Assign):
             for var, value in zip(results, last.values):
@@ -270,11 +270,11 @@ class _Sequence:
                     self.state.share(value, var)
 
     def is_stored(self, var: Var, value: Expr) -> bool:
-        """Whether the variable's cell holds the value already."""
+        """Whether the variable's slot holds the value already."""
         if not isinstance(value, Var) or self.homes.get(value) != self.homes[var]:
             return False
         launched = all(value not in survey.outlives(stmt) for stmt in self.waiting)
-        return launched and self.state.cell(value) == self.state.cell(var)
+        return launched and self.state.slot(value) == self.state.slot(var)
 
     def assign(
         self, variables: Sequence[Var], values: Sequence[Expr], needed_from: int | None = None
@@ -331,7 +331,7 @@ class _Sequence:
             self.flush()
         for home in dict.fromkeys(self.homes[var] for var in wanted):
             copies = {var: var.fresh() for var in wanted if self.homes[var] == home}
-            self.out.append(requests.fetch(home, [self.state.cell(var) for var in copies], list(copies.values())))
+            self.out.append(requests.fetch(home, [self.state.slot(var) for var in copies], list(copies.values())))
             self.fetched.update(copies)
 
     def on_host(self, stmt: walk.S) -> walk.S:

@@ -17,13 +17,8 @@ from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Expr, Var, ordered
 from offload.ir.types import Type
-from offload.targets.gpu import reductions, survey
+from offload.targets.gpu import reductions, survey, tuning
 from offload.targets.gpu.nests import Nest, collapse, flatten, nested
-
-# There are about this many bands in all, if that leaves each at least this long.
-_BANDS = 1 << 18
-_SHORTEST_BAND = 32
-_SHORTEST_SHARED_BAND = 2048
 
 
 def joining(nest: Nest) -> list[ir.For]:
@@ -71,13 +66,13 @@ class Stages:
         is_fixed = self._nest.varying.isdisjoint(inner.size.free)
         flat = flatten(inner, self.ahead, in_kernel=True) if is_fixed else loop
         count = flat.trips
-        least = _SHORTEST_SHARED_BAND if along else _SHORTEST_BAND
-        wanted = ops.maximum(ops.floordiv(_BANDS, ops.maximum(self._nest.size, 1)), 1)
-        length, bands = Var("band_length", Type.I64, least), Var("bands", Type.I64, 0, _BANDS)
+        least = tuning.SHORTEST_WARP_PART if along else tuning.SHORTEST_PART
+        wanted = ops.maximum(ops.floordiv(tuning.STAGE_PARTS, ops.maximum(self._nest.size, 1)), 1)
+        length, bands = Var("band_length", Type.I64, least), Var("bands", Type.I64, 0, tuning.STAGE_PARTS)
         self.ahead.append(ir.Let(length, ops.maximum(ops.ceiling(count, wanted), least)))
         self.ahead.append(ir.Let(bands, ops.ceiling(count, length)))
         partials = [self._array(var, bands) for var in flat.carried]
-        band = Var("band", Type.I64, 0, _BANDS - 1)
+        band = Var("band", Type.I64, 0, tuning.STAGE_PARTS - 1)
         start = ops.add(flat.start, ops.mul(band, length))
         part = reductions.part(flat, start, ops.minimum(ops.add(start, length), flat.stop))
         stores = (ir.Store(array, (band, *self._place), var) for array, var in zip(partials, part.carried))

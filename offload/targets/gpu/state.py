@@ -11,35 +11,35 @@ from offload.memory.buffers import Bytes
 from offload.targets.cfamily import nodes as c
 from offload.targets.gpu.nodes import STATE, Flag
 
-_CELL = 8
+_SLOT_BYTES = 8
 
 
-def read_cell(snapshot: Bytes, cell: int, type: Type) -> Any:
-    return snapshot[cell * _CELL :][: type.size].view(type.dtype).item()
+def read_slot(snapshot: Bytes, slot: int, type: Type) -> Any:
+    return snapshot[slot * _SLOT_BYTES :][: type.size].view(type.dtype).item()
 
 
 class State:
-    """Cell 0 holds the number of the first fault, the next ones that fault's values, and the rest a scalar each."""
+    """Slot 0 holds the number of the first fault, the next ones that fault's values, and the rest a scalar each."""
 
     def __init__(self, program: ir.Program) -> None:
         checks = (stmt for stmt in walk.statements(program.body) if isinstance(stmt, ir.Check | Flag))
         self._reserved = 1 + max((len(check.values) for check in checks), default=0)
-        self._cells: dict[Var, int] = {}
+        self._slots: dict[Var, int] = {}
         self._codes: dict[tuple[ir.Fault, tuple[Type, ...]], int] = {}
 
     @property
     def nbytes(self) -> int:
-        return _CELL * (self._reserved + len(self._cells))
+        return _SLOT_BYTES * (self._reserved + len(self._slots))
 
-    def cell(self, var: Var) -> int:
-        return self._cells.setdefault(var, self._reserved + len(self._cells))
+    def slot(self, var: Var) -> int:
+        return self._slots.setdefault(var, self._reserved + len(self._slots))
 
     def share(self, var: Var, owner: Var) -> None:
-        """Let a variable that has no cell yet use another's."""
-        self._cells.setdefault(var, self.cell(owner))
+        """Let a variable that has no slot yet use another's."""
+        self._slots.setdefault(var, self.slot(owner))
 
     def array(self, var: Var) -> ir.Array:
-        return _at(self.cell(var), var.type)
+        return _at(self.slot(var), var.type)
 
     def number_faults(self, body: Iterable[ir.Stmt]) -> None:
         for stmt in walk.statements(body):
@@ -50,11 +50,11 @@ class State:
         return self._codes.setdefault((stmt.fault, tuple(value.type for value in stmt.values)), len(self._codes) + 1)
 
     def error(self, snapshot: Bytes) -> BaseException | None:
-        code: int = read_cell(snapshot, 0, Type.I32)
+        code: int = read_slot(snapshot, 0, Type.I32)
         if not code:
             return None
         fault, types = list(self._codes)[code - 1]
-        return fault.exception([read_cell(snapshot, cell, type) for cell, type in enumerate(types, 1)])
+        return fault.exception([read_slot(snapshot, slot, type) for slot, type in enumerate(types, 1)])
 
     def with_errors_recorded(self, body: ir.Body) -> ir.Body:
         """A kernel's last form, once all faults are numbered. It does nothing if an earlier kernel failed."""
@@ -80,5 +80,5 @@ class State:
         return (*test, ir.If(failed, (c.Leave(),)), *walk.rewrite(body, record))
 
 
-def _at(cell: int, type: Type) -> ir.Array:
-    return ir.Array("state", type, type.dtype, STATE, Const(cell * _CELL // type.size), (), ())
+def _at(slot: int, type: Type) -> ir.Array:
+    return ir.Array("state", type, type.dtype, STATE, Const(slot * _SLOT_BYTES // type.size), (), ())

@@ -19,16 +19,11 @@ from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.passes.tasks.task_dependences import Together, is_preparation, peel, plan
 from offload.targets.cpu.schedule.work import Estimate, Work, estimate
-from offload.targets.gpu import survey
-from offload.targets.gpu.nodes import CPU, Strand
-
-# The operations in a row from which a chain outlasts a fork, and about how many threads a large GPU runs at once.
-_LONG = 1 << 14
-_THREADS = 1 << 15
-_UNKNOWN_TRIPS = 256
+from offload.targets.gpu import survey, tuning
+from offload.targets.gpu.nodes import CPU, Chain
 
 
-def mark_strands(program: ir.Program, report: Report, target: str) -> ir.Program:
+def assign_streams(program: ir.Program, report: Report, target: str) -> ir.Program:
     if sum(map(_is_task, walk.statements(program.body))) < 2:
         return program
     return replace(program, body=_Marker(Aliasing(program), report).body(program.body, target, ops.FALSE))
@@ -60,16 +55,16 @@ class _Marker:
             return stmt
         return map_hot_bodies(stmt, partial(self.body, target=target_inside(stmt, target), forked=forked))
 
-    def fork(self, strands: Sequence[ir.Body], device: str, target: str, forked: Expr) -> Iterator[ir.Stmt]:
-        long = (ops.cast(ops.ge(_duration(strand).value, float(_LONG)), Type.I64) for strand in strands)
+    def fork(self, chains: Sequence[ir.Body], device: str, target: str, forked: Expr) -> Iterator[ir.Stmt]:
+        long = (ops.cast(ops.ge(_duration(chain).value, float(tuning.LONG_CHAIN)), Type.I64) for chain in chains)
         pays = ops.and_(ops.not_(forked), ops.ge(reduce(ops.add, long), 2))
-        for number, strand in enumerate(strands):
-            span = strand[0].span
+        for number, chain in enumerate(chains):
+            span = chain[0].span
             self.report.note(span, "mapping", f"on {device}: overlaps with independent tasks if they are long")
-            yield Strand(f"strand {number}", (), device=device, number=number, pays=pays, span=span)
-            for stmt in strand:
+            yield Chain(f"chain {number}", (), device=device, number=number, pays=pays, span=span)
+            for stmt in chain:
                 yield self.inside(stmt, target, ops.or_(forked, pays))
-        yield Strand("join", (), device=device, number=None, pays=pays, span=span)
+        yield Chain("join", (), device=device, number=None, pays=pays, span=span)
 
 
 def _is_task(stmt: ir.Stmt) -> bool:
@@ -101,16 +96,18 @@ def _goes_ahead(stmt: ir.Stmt) -> bool:
 def _may_be_long(stmt: ir.Stmt) -> bool:
     if not _is_task(stmt) or (not survey.has_parallel([stmt]) and survey.sweeps_its_arrays(stmt)):
         return False
-    return _duration((stmt,)).most >= _LONG
+    return _duration((stmt,)).most >= tuning.LONG_CHAIN
 
 
 def _duration(body: ir.Body) -> Work:
     """In operations of one thread: its longest chain of them, and its share of all."""
     once = ir.For(Var("once", Type.I64, 0, 0), ops.ZERO, ops.ONE, body)
-    return _Chain(once, _UNKNOWN_TRIPS).loop(once, 1.0) + estimate(once, _UNKNOWN_TRIPS) * Work.of(1 / _THREADS)
+    return _CriticalPath(once, tuning.MANY_TRIPS).loop(once, 1.0) + estimate(once, tuning.MANY_TRIPS) * Work.of(
+        1 / tuning.CHAIN_THREADS
+    )
 
 
-class _Chain(Estimate):
+class _CriticalPath(Estimate):
     """Counts one iteration of each parallel loop."""
 
     def loop(self, loop: ir.For, scale: float) -> Work:

@@ -10,12 +10,11 @@ from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
-from offload.targets.gpu.nodes import Circuit, Kernel, Scratch, Strand
+from offload.targets.gpu import tuning
+from offload.targets.gpu.nodes import Chain, Circuit, Kernel, Scratch
 
 # The operations that are routines, not instructions.
 COSTLY = ops.MATH | {"div", "sqrt", "fmod", "floordiv", "mod"}
-_TOO_SHORT_TO_SHARE = 8
-_SHORT = 256
 # Estimates stop growing here, so that their products fit 64 bits.
 _VAST = 1 << 31
 
@@ -24,7 +23,7 @@ def is_parallel(stmt: ir.Stmt) -> bool:
     """Whether this is a loop that is worth dealing out to threads."""
     if not isinstance(stmt, ir.For) or stmt.order is not ir.Order.INDEPENDENT:
         return False
-    return stmt.trips.high > _TOO_SHORT_TO_SHARE or effects(stmt.body).loops
+    return stmt.trips.high > tuning.TOO_SHORT_TO_SHARE or effects(stmt.body).loops
 
 
 def has_parallel(body: Iterable[ir.Stmt]) -> bool:
@@ -49,8 +48,8 @@ def is_notice(stmt: ir.Stmt) -> bool:
 
 
 def forks(stmt: ir.Stmt) -> bool:
-    """Whether this is a task with strands, under no loop or branch."""
-    return isinstance(stmt, Strand) or (isinstance(stmt, ir.Task) and any(map(forks, stmt.body)))
+    """Whether this is a task with chains, under no loop or branch."""
+    return isinstance(stmt, Chain) or (isinstance(stmt, ir.Task) and any(map(forks, stmt.body)))
 
 
 def needs_host(stmt: ir.Stmt, target: str) -> bool:
@@ -77,10 +76,10 @@ def sweeps_its_arrays(stmt: ir.Stmt) -> bool:
     """Whether long loops nest as deep as the arrays have long axes, so that the work outweighs moving them."""
 
     def depth(stmt: ir.Stmt) -> int:
-        long = isinstance(stmt, ir.Loop) or (isinstance(stmt, ir.For) and stmt.trips.high > _SHORT)
+        long = isinstance(stmt, ir.Loop) or (isinstance(stmt, ir.For) and stmt.trips.high > tuning.SHORT_AXIS)
         return long + max((depth(inner) for body in walk.bodies(stmt) for inner in body), default=0)
 
-    ranks = (sum(length.high > _SHORT for length in access.array.shape) for access in accesses([stmt]))
+    ranks = (sum(length.high > tuning.SHORT_AXIS for length in access.array.shape) for access in accesses([stmt]))
     return depth(stmt) >= max([1, *ranks])
 
 

@@ -10,19 +10,13 @@ from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 from offload.targets.cfamily import nodes as c
+from offload.targets.gpu import tuning
 from offload.targets.gpu.jam import Once, jam
 from offload.targets.gpu.kernels import Grid
 from offload.targets.gpu.nests import Axis, Nest, flatten
 from offload.targets.gpu.nodes import Machine
 from offload.targets.gpu.reductions import like, serialise
 from offload.targets.gpu.survey import strided
-
-_LARGEST_BODY = 24
-# A block is a square of threads. Each takes its rows, and its columns, in runs that one instruction can load.
-_LANES = 16
-_RUN = 4
-_STEP_BYTES = 64
-_SHARED_BYTES = 24 << 10
 
 
 def is_like_matmul(nest: Nest) -> bool:
@@ -32,7 +26,7 @@ def is_like_matmul(nest: Nest) -> bool:
     """
     body = nest.loop.body
     everything = list(walk.statements(body))
-    if len(nest.axes) < 2 or len(everything) > _LARGEST_BODY:
+    if len(nest.axes) < 2 or len(everything) > tuning.LARGEST_TILED_BODY:
         return False
     if not all(isinstance(s, ir.Let | ir.Load | ir.Store | ir.For | ir.Assign) for s in everything):
         return False
@@ -68,25 +62,25 @@ class _Side:
         return ops.add(self.axis.start, ops.minimum(self.offset(slot), ops.sub(self.axis.count, 1)))
 
     def slots(self, lane: Expr) -> list[Expr]:
-        starts = range(0, self.length, _LANES * _RUN)
-        return [ops.add(ops.mul(lane, _RUN), start + k) for start in starts for k in range(_RUN)]
+        starts = range(0, self.length, tuning.TILE_THREADS * tuning.TILE_RUN)
+        return [ops.add(ops.mul(lane, tuning.TILE_RUN), start + k) for start in starts for k in range(tuning.TILE_RUN)]
 
 
 def tiled(nest: Nest, square: int, machine: Machine) -> ir.Body:
     """Each thread takes `square` by `square` iterations of the last two axes."""
-    grid, length = Grid.of(machine, _LANES * _LANES), square * _LANES
+    grid, length = Grid.of(machine, tuning.TILE_THREADS * tuning.TILE_THREADS), square * tuning.TILE_THREADS
     sides = [
         _Side(axis, length, Var(f"{axis.index.name}_tile", Type.I64, 0, 1 << 50), Var("slot", Type.I64, 0, length - 1))
         for axis in nest.axes[-2:]
     ]
     stager = _Stager(grid, sides)
     body = walk.rewrite(serialise(nest.loop.body), stager.staged)
-    lanes = ops.floordiv(grid.thread, _LANES), ops.mod(grid.thread, _LANES)
-    cells = [list(zip(sides, slots)) for slots in product(*map(_Side.slots, sides, lanes))]
+    lanes = ops.floordiv(grid.thread, tuning.TILE_THREADS), ops.mod(grid.thread, tuning.TILE_THREADS)
+    points = [list(zip(sides, slots)) for slots in product(*map(_Side.slots, sides, lanes))]
     copies = [
-        walk.Substitution({var: value for side, slot in cell for var, value in _names(side, slot)}) for cell in cells
+        walk.Substitution({var: value for side, slot in point for var, value in _names(side, slot)}) for point in points
     ]
-    inside = [ops.and_(*(ops.lt(side.offset(slot), side.axis.count) for side, slot in cell)) for cell in cells]
+    inside = [ops.and_(*(ops.lt(side.offset(slot), side.axis.count) for side, slot in point)) for point in points]
     axes = (*nest.axes[:-2], *(Axis(side.tile, ops.ZERO, ops.ceiling(side.axis.count, length)) for side in sides))
     ahead: list[ir.Stmt] = []
     loop = flatten(Nest(axes, replace(nest.loop, body=jam(body, copies, inside))), ahead)
@@ -102,14 +96,14 @@ class _Stager:
     def __init__(self, grid: Grid, sides: list[_Side]) -> None:
         self.grid, self.sides = grid, sides
         self.declarations: list[ir.Stmt] = []
-        self._room = _SHARED_BYTES
+        self._room = tuning.PANEL_BYTES
 
     def staged(self, loop: ir.Stmt) -> ir.Stmt:
         """An innermost loop in steps, before each of which the block loads what its rows and columns share."""
         if not isinstance(loop, ir.For) or isinstance(loop, c.Strided) or effects(loop.body).loops:
             return loop
         loads = [stmt for stmt in loop.body if isinstance(stmt, ir.Load)]
-        depth = _STEP_BYTES // max([4, *(load.var.type.size for load in loads)])
+        depth = tuning.PANEL_STEP_BYTES // max([4, *(load.var.type.size for load in loads)])
         step, within = Var("step", Type.I64, loop.index.low, loop.index.high), Var("within", Type.I64, 0, depth - 1)
         filling: list[ir.Stmt] = []
         replaced: dict[ir.Stmt, ir.Stmt] = {}
@@ -133,7 +127,7 @@ class _Stager:
 
     def _panel(self, load: ir.Load, depth: int) -> ir.Array | None:
         # The padding spreads a column of the panel over the memory banks.
-        shape = [Const(depth), Const(self.sides[0].length + _RUN)]
+        shape = [Const(depth), Const(self.sides[0].length + tuning.TILE_RUN)]
         panel = ir.Array.fresh(f"{load.array.name}_panel", load.var.type.dtype, shape)
         self._room -= panel.size.high * panel.unit
         if self._room < 0:

@@ -25,13 +25,11 @@ from offload.memory.buffers import Bytes, Region, View
 from offload.memory.resident import Resident
 from offload.memory.watching import Moment
 from offload.targets.cfamily.printer import Source
-from offload.targets.gpu import forking
+from offload.targets.gpu import forking, tuning
 from offload.targets.gpu.driver import BuildFailure, Limits, integer_code
 from offload.targets.gpu.parameters import WORD, SourceWithTable
 from offload.targets.opencl.dialect import OPENCL_C, POCL_C
 
-# The host waits for the device after this many launches, so that Ctrl-C does not find a long backlog.
-_LAUNCHES_AHEAD = 16
 _PADDING = 16
 # A kernel object holds its arguments from when they are set until it is enqueued.
 _arguments_lock = threading.Lock()
@@ -97,7 +95,10 @@ class OpenCLQueue:
         self._milestone: Any = None
 
     def limits(self) -> Limits:
-        return Limits(self._device.local_mem_size, self._device.max_parameter_size)
+        limits = Limits(self._device.local_mem_size, self._device.max_parameter_size)
+        # A CPU's core is no measure of a multiprocessor.
+        is_gpu = self._device.type & cl.device_type.GPU
+        return limits._replace(multiprocessors=self._device.max_compute_units) if is_gpu else limits
 
     def side(self, number: int) -> "OpenCLQueue":
         return OpenCLQueue(None, self.context, number)
@@ -213,7 +214,7 @@ class OpenCLQueue:
                 function.set_arg(position, argument)
             event = self._enqueue(cl.enqueue_nd_range_kernel, function, everyone, group)
         self._launches += 1
-        if self._launches % _LAUNCHES_AHEAD == 0:
+        if self._launches % tuning.LAUNCHES_AHEAD == 0:
             earlier, self._milestone = self._milestone, event
             if earlier is not None:
                 earlier.wait()

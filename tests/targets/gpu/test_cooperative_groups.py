@@ -10,7 +10,7 @@ import pytest
 from gpu_kit import on_devices
 
 from offload import section
-from offload.targets.gpu import grids
+from offload.targets.gpu import tuning
 
 PROGRAMS = int(os.environ.get("OFFLOAD_FUZZ_TEAMS", 2))
 
@@ -78,8 +78,8 @@ def outcome(fn, args):
 @pytest.mark.parametrize("seed", range(PROGRAMS))
 def test_random_team_code(target, seed, tmp_path, monkeypatch):
     if seed % 3 == 1:
-        monkeypatch.setattr(grids, "_WORTH_STAGES", 1)
-        monkeypatch.setattr(grids, "_LONG_ROW", 1)
+        monkeypatch.setattr(tuning, "WORTH_STAGES", 1)
+        monkeypatch.setattr(tuning, "LONG_ROW", 1)
     path = tmp_path / "team.py"
     path.write_text(Generator(seed).source())
     main, rng = kit.load(path).main, np.random.default_rng(seed)

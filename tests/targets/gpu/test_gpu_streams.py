@@ -10,7 +10,7 @@ from gpu_kit import agree, on_devices, transfers
 import offload
 from offload import host, launch, parallel_loop, section, task, to_device, to_host
 from offload.targets import load
-from offload.targets.gpu import frame, streams
+from offload.targets.gpu import frame, tuning
 from offload.targets.gpu.queues import Queues
 
 on_cuda = pytest.mark.skipif(bool(load("cuda").missing()), reason="no cuda device")
@@ -23,21 +23,21 @@ LONG, SLOW = 50_000, 400_000
 
 @pytest.fixture
 def forks(monkeypatch):
-    """Collects the number of each strand that starts."""
-    seen, start = [], Queues.start_strand
+    """Collects the number of each chain that starts."""
+    seen, start = [], Queues.start_chain
 
     def record(queues, target, number):
         seen.append(number)
         start(queues, target, number)
 
-    monkeypatch.setattr(Queues, "start_strand", record)
+    monkeypatch.setattr(Queues, "start_chain", record)
     return seen
 
 
 @pytest.fixture
 def eager(monkeypatch, forks):
     """Forks however little work there is, so that plain Python can keep up."""
-    monkeypatch.setattr(streams, "_LONG", 0)
+    monkeypatch.setattr(tuning, "LONG_CHAIN", 0)
     return forks
 
 
@@ -149,14 +149,14 @@ def test_forked_graphs_do_what_python_does(target, graph, eager):
 @on_devices
 @pytest.mark.parametrize("graph", [diamond, chains, with_temporaries])
 @pytest.mark.parametrize("resident", [False, True])
-def test_slow_strands_do_not_race(target, graph, resident, forks):
+def test_slow_chains_do_not_race(target, graph, resident, forks):
     agree_with_cpu(target, graph, *arrays(4), SLOW, put=(lambda a: to_device(a, target)) if resident else np.copy)
     assert forks == [0, 1, 0, 1]
 
 
 @on_devices
 def test_memory_that_is_given_up_in_a_fork_is_not_in_use(target, forks, monkeypatch):
-    monkeypatch.setattr(frame, "_MOST_SPARE_BYTES", 0)
+    monkeypatch.setattr(tuning, "MOST_SPARE_BYTES", 0)
     agree_with_cpu(target, with_temporaries, *arrays(4), SLOW)
     assert forks == [0, 1, 0, 1]
 
@@ -181,7 +181,7 @@ def test_forks_in_a_loop_reuse_their_temporaries(target, eager, monkeypatch):
 
 
 @on_devices
-def test_strand_of_many_launches(target, eager):
+def test_chain_of_many_launches(target, eager):
     @task
     def steps(x, count):
         for _ in range(count):

@@ -9,7 +9,7 @@ from gpu_kit import agree, launches, on_devices
 
 from offload import TargetUnavailable, launch, parallel_loop, section, task, to_device, to_host
 from offload.targets import load
-from offload.targets.gpu import streams
+from offload.targets.gpu import tuning
 from offload.targets.gpu.driver import Limits, open_queue
 
 on_opencl = pytest.mark.skipif(bool(load("opencl").missing()), reason="no opencl device")
@@ -120,7 +120,7 @@ def test_tasks_jobs_and_threads_use_one_command_queue(monkeypatch):
 
     queues, enqueue = set(), cl.enqueue_nd_range_kernel
     monkeypatch.setattr(cl, "enqueue_nd_range_kernel", lambda q, *a, **k: queues.add(q) or enqueue(q, *a, **k))
-    monkeypatch.setattr(streams, "_LONG", 0)
+    monkeypatch.setattr(tuning, "LONG_CHAIN", 0)
     a, compiled = to_device(np.ones(600), "opencl"), section(run)
     with ThreadPoolExecutor(1) as pool:
         waits = launch(compiled, a[:100], a[100:200]), pool.submit(compiled, a[200:300], a[300:400])

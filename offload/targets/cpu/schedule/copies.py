@@ -11,9 +11,6 @@ from offload.targets.cpu import tuning
 from offload.targets.cpu.schedule.loops import bind, counter
 from offload.targets.cpu.schedule.work import estimate
 
-# Elements between two copies, which keep them off each other's cache lines.
-_GAP = 128
-
 
 @dataclass(frozen=True)
 class Shared:
@@ -39,7 +36,7 @@ def shared_arrays(loop: ir.For) -> list[Shared] | None:
 
 def affordable_seats(loop: ir.For, arrays: list[Shared]) -> Expr:
     """As a float64. The loop's time falls with more copies, and the time to fill and merge them rises."""
-    elements = ops.add(ops.cast(poly.total(*(shared.array.size for shared in arrays)), Type.F64), _GAP)
+    elements = ops.add(ops.cast(poly.total(*(shared.array.size for shared in arrays)), Type.F64), tuning.COPY_GAP)
     balanced = ops.apply("sqrt", ops.div(estimate(loop, tuning.FEW_TRIPS).value, ops.mul(elements, tuning.COPY_COST)))
     return ops.minimum(balanced, ops.add(ops.div(tuning.COPY_BYTES / 8, elements), 1))
 
@@ -47,7 +44,7 @@ def affordable_seats(loop: ir.For, arrays: list[Shared]) -> Expr:
 class Copies:
     def __init__(self, code: list[ir.Stmt], shared: Shared, seats: Expr) -> None:
         self._shared, array = shared, shared.array
-        self._count, self._spacing = ops.sub(seats, 1), poly.add(array.size, _GAP)
+        self._count, self._spacing = ops.sub(seats, 1), poly.add(array.size, tuning.COPY_GAP)
         self._memory = ir.Array.fresh(array.name, array.type.dtype, [poly.mul(self._count, self._spacing)])
         (length,) = self._memory.shape
         position = counter("position", length)

@@ -7,9 +7,6 @@ from offload.ir.expr import Expr, Op, Var
 from offload.targets.cpu import tuning
 from offload.targets.cpu.cost import operation_cost, own_statements
 
-# A loop that carries more has enough to do while it waits.
-_MOST_CHAINS = 16
-
 
 def odds(condition: Expr) -> float:
     """A guess at how often a condition holds."""
@@ -25,7 +22,7 @@ def odds(condition: Expr) -> float:
 
 def latency(loop: ir.For | ir.Loop, *, in_lanes: bool) -> float:
     """The longest chain of operations by which a carried variable feeds itself."""
-    return max((_cycle(loop, var, in_lanes) for var in loop.carried[:_MOST_CHAINS]), default=0.0)
+    return max((_cycle(loop, var, in_lanes) for var in loop.carried[: tuning.MOST_CHAINS]), default=0.0)
 
 
 def _cycle(loop: ir.For | ir.Loop, carried: Var, in_lanes: bool) -> float:

@@ -29,8 +29,6 @@ from offload.targets.cpu.schedule.reductions import Reducer, Values, strip_log2
 from offload.targets.cpu.schedule.work import estimate
 from offload.targets.cpu.statements import Fork, LaneLoop, thread_count
 
-# The most loops of one nest that are cut.
-_LEVELS = 3
 _MOST_PARTS = 1 << 20
 
 
@@ -97,7 +95,11 @@ class _Threads:
 
     def _levels(self, loop: ir.For) -> int:
         levels, inner = 1, loop
-        while levels < _LEVELS and not isinstance(inner, LaneLoop) and (child := only_child(inner, self._aliasing)):
+        while (
+            levels < tuning.FORKED_LEVELS
+            and not isinstance(inner, LaneLoop)
+            and (child := only_child(inner, self._aliasing))
+        ):
             if not walk.defined_in((loop,)).isdisjoint(child.start.free | child.stop.free):
                 break
             levels, inner = levels + 1, child

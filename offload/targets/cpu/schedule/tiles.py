@@ -24,9 +24,6 @@ from offload.targets.cpu.schedule.pack import pack_panels
 from offload.targets.cpu.statements import LaneLoop
 from offload.targets.cpu.variance import Variance
 
-# Registers for what is loaded, and for products.
-_SPARE_REGISTERS = 4
-
 
 def tile_registers(outer: ir.For, machine: Machine, aliasing: Aliasing) -> tuple[ir.For, int] | None:
     """The tiled nest and the rows in a group, if the rows share loads."""
@@ -38,7 +35,7 @@ def tile_registers(outer: ir.For, machine: Machine, aliasing: Aliasing) -> tuple
     sweep = _sharing_loop(lanes, by_row)
     if sweep is None or not _can_jam(body, by_row):
         return None
-    room = (machine.registers - _SPARE_REGISTERS) // (tuning.TILE_REGISTERS * max(len(sweep.carried), 1))
+    room = (machine.registers - tuning.SPARE_REGISTERS) // (tuning.TILE_REGISTERS * max(len(sweep.carried), 1))
     rows = min(room, tuning.MOST_TILE_ROWS, outer.trips.high)
     if rows < 2:
         return None
