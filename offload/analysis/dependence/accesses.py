@@ -1,6 +1,6 @@
 """The reads and writes of arrays in a loop's body, with what is known wherever each one runs."""
 
-from collections.abc import Set
+from collections.abc import Iterator, Set
 from dataclasses import dataclass, replace
 
 from offload.analysis.memory.aliasing import Aliasing
@@ -12,6 +12,9 @@ from offload.ir.expr import Expr, Op, Var
 
 # Deeper values keep their names, as no subscript worth solving is so long.
 _DEEPEST = 16
+
+# The loops and tasks round a statement, outermost first.
+Around = tuple[ir.Stmt, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,14 +28,14 @@ class Range:
 class Context:
     """The loops, from the one in question inwards, and the conditions that hold. If `exact`, those are enough.
 
-    `checked` are the conditions of earlier `Check`s, and `innermost` is the nearest inner loop of either kind.
+    `checked` are the conditions of earlier `Check`s.
     """
 
-    ranges: tuple[Range, ...]
+    ranges: tuple[Range, ...] = ()
     conditions: tuple[Expr, ...] = ()
     checked: tuple[Expr, ...] = ()
     exact: bool = True
-    innermost: ir.Stmt | None = None
+    around: Around = ()
 
     def given(self, condition: Expr) -> "Context":
         return replace(self, conditions=(*self.conditions, condition))
@@ -40,21 +43,35 @@ class Context:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Access:
-    """One element, with the body's names replaced by their values; without an `index`, any elements."""
+    """A read or a write of one element; without an `index`, of any. `position` rises in source order."""
 
     stmt: ir.Stmt
     array: ir.Array
     index: tuple[Expr, ...] | None
     writes: bool
     context: Context
+    position: int
+
+    @property
+    def around(self) -> Around:
+        return self.context.around
 
     @property
     def span(self) -> Span:
         return self.stmt.span
 
 
+def accesses_of(stmt: ir.Stmt, context: Context, position: int) -> Iterator[Access]:
+    """Those that a statement without bodies makes."""
+    if isinstance(stmt, ir.Access):
+        yield Access(stmt, stmt.array, stmt.index, not isinstance(stmt, ir.Load), context, position)
+    elif isinstance(stmt, ir.Call | ir.Host | ir.Return):
+        for arrays, writes in ((effects(stmt).reads, False), (effects(stmt).writes, True)):
+            yield from (Access(stmt, array, None, writes, context, position) for array in arrays)
+
+
 class Accesses:
-    """Those to arrays that outlive an iteration, in source order.
+    """Those to arrays that outlive an iteration, in source order, with the body's names replaced by their values.
 
     `inside` is all that the loop defines, and `varying` the part of it that may differ between iterations.
     `loads` are the elements read from arrays that the loop never writes.
@@ -70,7 +87,7 @@ class Accesses:
         self._unchanged: dict[Expr, bool] = {}
         self.loads: dict[tuple[ir.Array, tuple[Expr, ...]], Var] = {}
         self._scan(loop.body, Context((Range(loop.index, loop.start, loop.stop),)))
-        self.position = {access.stmt: position for position, access in enumerate(self.all)}
+        self.of = {access.stmt: access for access in self.all}
 
     def may_share(self, a: Expr, b: Expr) -> bool:
         """Whether one buffer in one iteration may be the other in another."""
@@ -129,21 +146,19 @@ class Accesses:
                 self._name(stmt.var, self.value(stmt.value))
             case ir.Check():
                 return replace(context, checked=(*context.checked, self.value(stmt.ok)))
-            case ir.Load() | ir.Store() | ir.Update():
-                self._element(stmt, context)
-            case ir.Call() | ir.Host():
-                for arrays, writes in ((effects(stmt).reads, False), (effects(stmt).writes, True)):
-                    for array in arrays:
-                        self._add(Access(stmt, walk.map_parts(array, self.value), None, writes, context))
+            case ir.Load() | ir.Store() | ir.Update() | ir.Call() | ir.Host():
+                for access in accesses_of(stmt, context, len(self.all)):
+                    self._add(access)
             case ir.If():
                 return self._branch(stmt, context)
             case ir.For():
                 span = Range(stmt.index, self.value(stmt.start), self.value(stmt.stop))
                 exact = context.exact and not effects(stmt).leaves
-                self._scan(stmt.body, replace(context, ranges=(*context.ranges, span), exact=exact, innermost=stmt))
-            case ir.Loop():
-                self._scan(stmt.body, replace(context, innermost=stmt))
-            case ir.Block() | ir.Task():
+                ranges, around = (*context.ranges, span), (*context.around, stmt)
+                self._scan(stmt.body, replace(context, ranges=ranges, exact=exact, around=around))
+            case ir.Loop() | ir.Task():
+                self._scan(stmt.body, replace(context, around=(*context.around, stmt)))
+            case ir.Block():
                 self._scan(stmt.body, context)
         return replace(context, exact=False) if stmt.BODIES and effects(stmt).leaves else context
 
@@ -170,15 +185,11 @@ class Accesses:
         elif self.is_uniform(value):
             self.varying.discard(var)
 
-    def _element(self, stmt: ir.Access, context: Context) -> None:
-        array, index = walk.map_parts(stmt.array, self.value), walk.map_parts(stmt.index, self.value)
-        if not isinstance(stmt, ir.Load) or not self.unchanged(array):
-            self._add(Access(stmt, array, index, not isinstance(stmt, ir.Load), context))
-            return
-        self.value.mapping[stmt.var] = self.loads.setdefault((array, index), stmt.var)
-        if self.is_uniform(*array.exprs, *index):
-            self.varying.discard(stmt.var)
-
     def _add(self, access: Access) -> None:
-        if not self.is_private(access.array.buffer):
-            self.all.append(access)
+        array, index = walk.map_parts((access.array, access.index), self.value)
+        if isinstance(load := access.stmt, ir.Load) and index is not None and self.unchanged(array):
+            self.value.mapping[load.var] = self.loads.setdefault((array, index), load.var)
+            if self.is_uniform(*array.exprs, *index):
+                self.varying.discard(load.var)
+        elif not self.is_private(array.buffer):
+            self.all.append(replace(access, array=array, index=index))

@@ -11,6 +11,7 @@ from itertools import combinations_with_replacement, islice
 from offload.analysis.dependence.accesses import Access, Accesses
 from offload.analysis.dependence.collisions import Collision
 from offload.analysis.dependence.guards import Guards, can_all_fail, usually
+from offload.analysis.dependence.overlap import comparable, is_injective, never_equal
 from offload.analysis.dependence.shifts import shift
 from offload.analysis.dependence.slice_bounds import has_corners, without_corners
 from offload.analysis.integers import inequalities as iq
@@ -20,7 +21,7 @@ from offload.analysis.integers.inequalities import Inequality
 from offload.analysis.memory.aliasing import Aliasing
 from offload.ir import nodes as ir
 from offload.ir import ops, poly
-from offload.ir.expr import Const, Expr, Op, Poly, Var
+from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 
 # Limits on the search, for one pair of accesses and for a whole loop.
@@ -128,9 +129,7 @@ class Dependences:
 
     def alike(self, a: Access, b: Access) -> bool:
         """Whether the two can be compared subscript by subscript."""
-        x, y = a.array, b.array
-        same = x.geometry == y.geometry and x.dtype.itemsize == y.dtype.itemsize
-        return same and not (x.overlaps_itself or y.overlaps_itself) and self.accesses.is_uniform(*x.exprs)
+        return comparable(a.array, b.array) and self.accesses.is_uniform(*a.array.exprs)
 
     def _axes(self, group: Sequence[Access]) -> list[tuple[Expr, ...]]:
         """For each axis on which the accesses can be compared, their subscripts."""
@@ -149,7 +148,7 @@ class Dependences:
 
     def _is_harmless(self, a: Access, b: Access) -> bool:
         fixed = (axis for axis in self._axes((a, b)) if self.accesses.is_uniform(*axis))
-        distinct = any(ops.eq(*axis) is ops.FALSE for axis in fixed)
+        distinct = any(never_equal(*axis) for axis in fixed)
         return distinct or self._plainly_apart(a, b) or self._store_the_same(a, b)
 
     def _plainly_apart(self, *group: Access) -> bool:
@@ -162,22 +161,9 @@ class Dependences:
             spread = max(gap.low for gap in gaps) - min(gap.low for gap in gaps)
             # As in `a[3*i]`, `a[3*i + 2]`: all lie within one step.
             step = abs(poly.terms(first).get((self.accesses.loop.index,), 1))
-            if spread < step and self._differs_each_iteration(first):
+            if spread < step and is_injective(first, self.accesses.loop.index, self.accesses.varying.__contains__):
                 return True
         return False
-
-    def _differs_each_iteration(self, value: Expr) -> bool:
-        moving = [arg for arg in value.args if not self.accesses.is_uniform(arg)]
-        if len(moving) != 1:
-            return value is self.accesses.loop.index
-        match value:
-            case Poly():
-                one_to_one = list(iq.split(poly.terms(value), moving[0])[0]) == [()]
-            case Op("cast", (inner,)):
-                one_to_one = inner.type.is_int and (value.low, value.high) == (inner.low, inner.high)
-            case _:
-                one_to_one = isinstance(value, Op) and value.op in ("add", "sub", "neg", "xor", "not")
-        return one_to_one and value.type.is_int and self._differs_each_iteration(moving[0])
 
     def _store_the_same(self, a: Access, b: Access) -> bool:
         """Then their order does not matter."""

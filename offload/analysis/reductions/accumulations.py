@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from offload.analysis.dependence.accesses import Access, Accesses
+from offload.analysis.dependence.overlap import disjoint
 from offload.analysis.floats import may_be_negative_zero
 from offload.analysis.reductions import folds, selections
 from offload.analysis.reductions.dataflow import Dataflow, Use
 from offload.analysis.reductions.recognition import is_harmless
 from offload.ir import nodes as ir
 from offload.ir import ops
-from offload.ir.expr import Const, Expr, Var
+from offload.ir.expr import Expr, Var
 
 Ties = Literal["-0.0", "any zero"] | None
 
@@ -55,9 +56,9 @@ def _accumulation(
 ) -> Accumulation | None:
     assert isinstance(load.stmt, ir.Load)
     var, results = load.stmt.var, [use for use in users if not isinstance(use.stmt, ir.Check)]
-    if not all(isinstance(use.stmt, ir.Store) and use.stmt in accesses.position for use in results):
+    if not all(isinstance(use.stmt, ir.Store) and use.stmt in accesses.of for use in results):
         return None
-    stores = tuple(accesses.all[accesses.position[use.stmt]] for use in results)
+    stores = tuple(accesses.of[use.stmt] for use in results)
     if any(store.array != load.array for store in stores):
         return None
     values = [_stored(flow, var, use) for use in results]
@@ -87,14 +88,13 @@ def _can_share(accesses: Accesses, array: ir.Array) -> bool:
 
 def _completes(accesses: Accesses, load: Access, store: Access) -> bool:
     """Whether the store puts back the loaded element, at most once, with no other write to it in between."""
-    if (load.array, load.index, load.context.innermost) != (store.array, store.index, store.context.innermost):
+    if (load.array, load.index, load.around) != (store.array, store.index, store.around):
         return False
-    for other in accesses.all[accesses.position[load.stmt] + 1 : accesses.position[store.stmt]]:
+    for other in accesses.all[load.position + 1 : store.position]:
         if other.writes and accesses.may_share(other.array.buffer, store.array.buffer):
             excluded = any(ops.not_(condition) in store.context.conditions for condition in other.context.conditions)
-            subscripts = zip(other.index or (), store.index or ())
-            elsewhere = any(isinstance(gap := ops.sub(a, b), Const) and gap.value for a, b in subscripts)
-            if not excluded and not (elsewhere and other.array == store.array and not store.array.overlaps_itself):
+            elsewhere = other.index and store.index and disjoint((other.array, other.index), (store.array, store.index))
+            if not excluded and not elsewhere:
                 return False
     return True
 

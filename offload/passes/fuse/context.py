@@ -1,20 +1,18 @@
-"""What the steps of fusion share: whether two accesses can meet, and the remarks."""
+"""What the steps of fusion share: the analyses of the program, and the remarks."""
 
-import math
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from offload.analysis.elements import whole_arrays
+from offload.analysis.dependence.accesses import Access
+from offload.analysis.dependence.survey import Survey, covered_axes, unclamped
 from offload.analysis.integers.facts import Facts
 from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
+from offload.analysis.memory.elements import whole_arrays
 from offload.errors import Span
 from offload.ir import nodes as ir
-from offload.ir import ops, poly, walk
-from offload.ir.expr import Expr, Var, ordered
+from offload.ir import walk
 from offload.ir.report import Report
-from offload.passes.fuse.survey import Access, Survey, Varies, covered_axes, tells_apart, unclamped
 from offload.passes.simplify.lengths import equal_lengths
 
 NO_TEMPORARY = "computed where it is used, with no temporary array"
@@ -57,46 +55,6 @@ class Context:
         """Whether the loops round a store, from this depth in, are sure to make it for every element of its array."""
         loops = store.around[depth:]
         inner = (*loops[1:], store.stmt)
-        direct = all(survey.places[stmt].siblings is walk.bodies(loop)[0] for loop, stmt in zip(loops, inner))
+        direct = all(survey.sites[stmt].siblings is walk.bodies(loop)[0] for loop, stmt in zip(loops, inner))
         whole = covered_axes(store.array, store.index or (), loops, lambda length: self.canonical(unclamped(length)))
         return direct and whole is not None and not any(effects(loop).leaves for loop in loops)
-
-    def never_meet(self, a: Access, b: Access, varies: Varies) -> bool:
-        """Whether the two name different elements, whatever values the variables that vary have for each."""
-        if not _comparable(a, b):
-            return False
-        assert a.index is not None and b.index is not None
-        loops = [loop for loop in b.around if isinstance(loop, ir.For)]
-        mentioned = (e for loop in loops for e in (loop.index, loop.start, loop.stop))
-        own = {var for expr in (*b.index, *mentioned) for var in expr.free if varies(var)}
-        other = walk.Substitution({var: var.fresh() for var in ordered(own)})
-        pairs = [(x, other(y)) for x, y in zip(a.index, b.index) if x is not y]
-        if any(_interleave(x, y) for x, y in pairs):
-            return True
-        facts = self.facts
-        for loop in a.around:
-            facts = facts.within(loop) if isinstance(loop, ir.For) else facts
-        for loop in loops:
-            facts = facts.assume(other(ops.le(loop.start, loop.index)), other(ops.lt(loop.index, loop.stop)))
-        return any(facts.proves(ops.ne(x, y)) for x, y in pairs)
-
-
-def meet_only_in_step(a: Access, b: Access, indices: Sequence[Var], varies: Varies) -> bool:
-    """Whether the two can name one element only when each of these loop indices has the same value for both."""
-    if not _comparable(a, b):
-        return False
-    assert a.index is not None and b.index is not None
-    equal: list[Expr] = [x for x, y in zip(a.index, b.index) if x is y]
-    return all(any(tells_apart(subscript, index, varies) for subscript in equal) for index in indices)
-
-
-def _interleave(x: Expr, y: Expr) -> bool:
-    """Whether two subscripts step past each other, as `2 * i` and `2 * j + 1` do."""
-    difference = poly.plus(poly.terms(x), poly.terms(y), -1)
-    gap, step = difference.pop((), 0), math.gcd(*difference.values())
-    return gap % step != 0 if step else gap != 0
-
-
-def _comparable(a: Access, b: Access) -> bool:
-    known = a.index is not None and b.index is not None
-    return known and a.array.geometry == b.array.geometry and not a.array.overlaps_itself

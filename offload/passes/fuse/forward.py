@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from offload.analysis.memory.effects import effects
+from offload.analysis.memory.elements import Index
 from offload.ir import nodes as ir
 from offload.ir import poly, walk
 from offload.ir.expr import Const, Expr, Var
 from offload.passes.fuse.context import Context
-from offload.passes.fuse.survey import Index
 
 _Element = tuple[ir.Array, Index]
 _MOST_KNOWN = 64

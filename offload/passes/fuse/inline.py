@@ -10,13 +10,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
+from offload.analysis.dependence.accesses import Access
+from offload.analysis.dependence.overlap import loop_independent, never_meet
+from offload.analysis.dependence.survey import common_loops
 from offload.analysis.memory.effects import effects
+from offload.analysis.memory.elements import Index
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Expr
-from offload.passes.fuse.context import NO_TEMPORARY, Context, meet_only_in_step
+from offload.passes.fuse.context import NO_TEMPORARY, Context
 from offload.passes.fuse.producer import UNBOUNDED, Producer, find_producer
-from offload.passes.fuse.survey import Access, Index, shared_prefix
 
 # What it costs to move one element to or from memory, in the units of `Producer.cost`.
 _STREAM = 10
@@ -58,7 +61,7 @@ class _Inliner:
         self.gained: defaultdict[ir.Stmt, set[Expr]] = defaultdict(set)
 
     def decide(self) -> None:
-        for producer in sorted(self.producers.values(), key=lambda producer: -producer.place.start):
+        for producer in sorted(self.producers.values(), key=lambda producer: -producer.site.start):
             uses = self._uses(producer)
             moved = {load.stmt: [_moved(load, producer, use) for use in uses] for load in producer.loads}
             reason = self.objection(producer, uses, [load for loads in moved.values() for load in loads])
@@ -80,14 +83,14 @@ class _Inliner:
         return _expand(self.body, self.inlined, dropped, ChainMap())
 
     def objection(self, producer: Producer, uses: list[Access], loads: list[Access]) -> str | None:
-        between = [stmt for use in uses for stmt in use.around[len(producer.place.around) :]]
+        between = [stmt for use in uses for stmt in use.around[len(producer.site.around) :]]
         if any(isinstance(stmt, ir.Task) for stmt in between):
             return "another task uses it"
         if any(isinstance(stmt, ir.For) and stmt.fastmath != producer.nest[-1].fastmath for stmt in between):
             return "it is used under another setting of fastmath"
         if len(uses) > _MOST_COPIES or not self._is_worthwhile(producer, uses):
             return "computing its elements again at each use would cost more"
-        first, depth = dict[Expr, Access](), len(producer.place.around)
+        first, depth = dict[Expr, Access](), len(producer.site.around)
         for load in loads:
             writes = () if load.array.buffer in first else self.writes_before(producer, load)
             if write := next((write for write in writes if not self._is_harmless(write, load, depth)), None):
@@ -99,20 +102,18 @@ class _Inliner:
 
     def writes_before(self, producer: Producer, load: Access) -> Iterator[Access]:
         """The writes to a load's memory that may come between the producer and the load's new place."""
-        loops = load.around[len(producer.place.around) :]
-        end = max(load.position, self.survey.places[loops[0]].end) if loops else load.position
+        loops = load.around[len(producer.site.around) :]
+        end = max(load.position, self.survey.sites[loops[0]].end) if loops else load.position
         for buffer, writes in self.overwrites.items():
-            first, last = (bisect_right(writes, limit, key=lambda w: w.position) for limit in (producer.place.end, end))
+            first, last = (bisect_right(writes, limit, key=lambda w: w.position) for limit in (producer.site.end, end))
             if first < last and self.context.aliasing.may_alias(buffer, load.array.buffer):
                 yield from writes[first:last]
 
     def _is_harmless(self, write: Access, load: Access, depth: int) -> bool:
         varies = self.survey.varies_below(depth)
-        loops = shared_prefix(write.around, load.around)[depth:]
-        indices = [loop.index for loop in loops if isinstance(loop, ir.For)]
-        reads_first = load.position < write.position and len(indices) == len(loops)
-        in_step = reads_first and meet_only_in_step(load, write, indices, varies)
-        return in_step or self.context.never_meet(load, write, varies)
+        loops = common_loops(write, load)[depth:]
+        reads_first = load.position < write.position and loop_independent(load, write, loops, varies)
+        return reads_first or never_meet(load, write, varies, self.context.facts)
 
     def _uses(self, producer: Producer) -> list[Access]:
         """Where the array's elements are needed, once for each element and loop nest, at the last such place."""
@@ -127,7 +128,7 @@ class _Inliner:
     def _is_worthwhile(self, producer: Producer, uses: list[Access]) -> bool:
         if producer.is_trivial:
             return True
-        loops = [stmt for use in uses for stmt in use.around[len(producer.place.around) :]]
+        loops = [stmt for use in uses for stmt in use.around[len(producer.site.around) :]]
         if producer.cost > _MOST_IN_ORDER and not all(map(_may_be_parallel, loops)):
             return False
         evaluations = sum(_repeats(producer, use) for use in uses)
@@ -154,21 +155,21 @@ class _Absorber(_Inliner):
         if len(uses) != 1 or _repeats(producer, uses[0]) != 1 or _consumer(producer, uses[0]) not in self.producers:
             return "it is needed more than once"
         # Moving past a store would also move the loads of the producers that this one reads.
-        end = self.survey.places[_consumer(producer, uses[0])].end
-        if bisect_right(self.overwritten_at, producer.place.end) < bisect_right(self.overwritten_at, end):
+        end = self.survey.sites[_consumer(producer, uses[0])].end
+        if bisect_right(self.overwritten_at, producer.site.end) < bisect_right(self.overwritten_at, end):
             return "its inputs may change before it is used"
         return super().objection(producer, uses, [])
 
 
 def _moved(load: Access, producer: Producer, use: Access) -> Access:
     change = walk.Substitution(producer.at(use.index or ()))
-    inner = load.around[len(producer.place.around) + len(producer.nest) :]
+    inner = load.around[len(producer.site.around) + len(producer.nest) :]
     index = tuple(map(change, load.index or ()))
-    return replace(load, index=index, around=(*use.around, *inner), position=use.position)
+    return replace(load, index=index, context=replace(use.context, around=(*use.around, *inner)), position=use.position)
 
 
 def _consumer(producer: Producer, use: Access) -> ir.Stmt:
-    depth = len(producer.place.around)
+    depth = len(producer.site.around)
     return use.around[depth] if len(use.around) > depth else use.stmt
 
 
@@ -180,7 +181,7 @@ def _repeats(producer: Producer, use: Access) -> int:
     """How often a use loads each element: every loop that has no axis to itself repeats it."""
     unclaimed = list(use.index or ())
     count = 1
-    for loop in use.around[len(producer.place.around) :]:
+    for loop in use.around[len(producer.site.around) :]:
         if not isinstance(loop, ir.For):
             return UNBOUNDED
         subscript = next((e for e in unclaimed if loop.index in e.free), None)

@@ -7,6 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
+from offload.analysis.dependence.accesses import Access, Around
+from offload.analysis.dependence.overlap import loop_independent, never_meet
+from offload.analysis.dependence.survey import Survey, unclamped
 from offload.analysis.integers import flow
 from offload.analysis.integers.facts import Facts
 from offload.analysis.memory.effects import effects
@@ -14,8 +17,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.editing import raising_branch
 from offload.ir.expr import Const, Expr, Var
-from offload.passes.fuse.context import Context, meet_only_in_step
-from offload.passes.fuse.survey import Access, Around, Survey, unclamped
+from offload.passes.fuse.context import Context
 
 # These bound the search, and with it the compile time, and keep loop bodies within the registers and prefetchers.
 _FARTHEST = 48
@@ -176,7 +178,7 @@ class _Merger:
         rename = walk.Substitution({b.index: a.index})
         for x, y in self._conflicts(first, second):
             aligned = replace(y, index=y.index and tuple(map(rename, y.index)))
-            if not meet_only_in_step(x, aligned, [a.index], varies) and not self.context.never_meet(x, y, varies):
+            if not loop_independent(x, aligned, [a], varies) and not never_meet(x, y, varies, self.context.facts):
                 return None
         (head, before), (tail, after) = _split(a), _split(replace(b, body=walk.substitute_body(b.body, rename.mapping)))
         carried = a.carried + b.carried

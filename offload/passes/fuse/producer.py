@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
+from offload.analysis.dependence.accesses import Access
+from offload.analysis.dependence.survey import Site, Survey, covered_axes
 from offload.analysis.memory.effects import effects
+from offload.analysis.memory.elements import Index
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Op, Var
-from offload.passes.fuse.survey import Access, Index, Place, Survey, covered_axes
 
 # Costs are for each element, in vectorised additions.
 UNBOUNDED = 1000
@@ -19,7 +21,7 @@ _COSTS = {"div": 6, "sqrt": 10, "floordiv": 20, "mod": 20, "fmod": 40, "likely":
 class Producer:
     alloc: ir.Alloc
     nest: tuple[ir.For, ...]
-    place: Place
+    site: Site
     # The axis that each loop of the nest runs over.
     axes: tuple[int, ...]
     # Computes `values`: one for a real element, two for a complex one.
@@ -73,24 +75,20 @@ def find_producer(alloc: ir.Alloc, survey: Survey) -> Producer | None:
     stores = [access for access in accesses if access.writes]
     if not stores or array.packed or not survey.is_plain(array):
         return None
-    home = survey.places[alloc]
+    home = survey.sites[alloc]
     nest = tuple(loop for loop in stores[0].around[len(home.around) :] if isinstance(loop, ir.For))
-    if not nest or stores[0].around != (*home.around, *nest) or survey.places[nest[0]].siblings is not home.siblings:
+    if not nest or stores[0].around != (*home.around, *nest) or survey.sites[nest[0]].siblings is not home.siblings:
         return None
-    place = survey.places[nest[0]]
+    site = survey.sites[nest[0]]
     values = _stored_values(array, stores, nest[-1])
     axes = covered_axes(array, stores[0].index or (), nest)
-    if values is None or axes is None or any(not a.writes and a.position <= place.end for a in accesses):
+    if values is None or axes is None or any(not a.writes and a.position <= site.end for a in accesses):
         return None
     element = _element(nest, [store.stmt for store in stores])
     if element is None:
         return None
-    loads = (
-        Access(s, s.array, s.index, False, survey.places[s].around, survey.places[s].start)
-        for s in walk.statements(element)
-        if isinstance(s, ir.Load)
-    )
-    return Producer(alloc, nest, place, tuple(axes), element, values, tuple(loads))
+    loads = (s for s in walk.statements(element) if isinstance(s, ir.Load))
+    return Producer(alloc, nest, site, tuple(axes), element, values, tuple(survey.of[load] for load in loads))
 
 
 def _stored_values(array: ir.Array, stores: list[Access], inner: ir.For) -> tuple[Expr, ...] | None:

@@ -14,7 +14,8 @@ from functools import cache
 
 import numpy as np
 
-from offload.analysis import elements
+from offload.analysis.dependence.survey import perfect_nest, unclamped
+from offload.analysis.memory import elements
 from offload.analysis.memory.effects import effects, variables_of
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
@@ -23,7 +24,6 @@ from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import MAX_LENGTH, Type
 from offload.passes.fuse.context import Context
 from offload.passes.fuse.inline import inline_producers, obstructing_stores
-from offload.passes.fuse.survey import perfect_nest, unclamped
 from offload.passes.scalar_replacement.mem2reg import Promoter
 
 # Marks the loops that copy borders. They touch different elements, and fusion leaves them apart from the real work.

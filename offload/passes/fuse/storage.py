@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from offload.analysis.dependence.accesses import Access
+from offload.analysis.dependence.overlap import Varies, is_injective, loop_independent
+from offload.analysis.dependence.survey import Survey, common_loops, covered_axes, perfect_nest
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.expr import Expr, Var
-from offload.passes.fuse.context import NO_TEMPORARY, Context, meet_only_in_step
-from offload.passes.fuse.survey import Access, Survey, Varies, covered_axes, perfect_nest, shared_prefix, tells_apart
+from offload.passes.fuse.context import NO_TEMPORARY, Context
 
 _Edits = dict[ir.Stmt, ir.Body]
 # An iteration's array of up to this many elements is faster to work on than the memory that it is copied to.
@@ -32,11 +34,11 @@ def drop_dead_fills(body: ir.Body, context: Context) -> ir.Body:
 
 def _sweeps(alloc: ir.Alloc, survey: Survey, context: Context) -> Iterator[ir.For]:
     """The first statements to touch the array, for as long as each is a nest that stores all of it and reads none."""
-    array, home = alloc.array, survey.places[alloc]
+    array, home = alloc.array, survey.sites[alloc]
     accesses = survey.accesses[array.buffer]
     escape = min(survey.escapes[array.buffer], default=len(survey.statements))
     while accesses and not array.packed and isinstance(nest := survey.holder(accesses[0], home.siblings), ir.For):
-        end = survey.places[nest].end
+        end = survey.sites[nest].end
         own = [access for access in accesses if access.position <= end]
         jumps = any(isinstance(s, ir.Exit | ir.Return) for s in survey.statements[home.start : end + 1])
         if escape <= end or jumps or not all(isinstance(a.stmt, ir.Store) and a.array == array for a in own):
@@ -53,7 +55,7 @@ def drop_unread(body: ir.Body, context: Context) -> ir.Body:
     """Drop the arrays that nothing reads, or only loops that write nothing else."""
     survey, edits = context.survey(body), _Edits()
     for alloc in reversed(survey.allocs):
-        home = survey.places[alloc]
+        home = survey.sites[alloc]
         accesses = [a for a in survey.accesses[alloc.array.buffer] if not any(loop in edits for loop in a.around)]
         if survey.escapes[alloc.array.buffer] or any(_is_claimed(access, len(home.around)) for access in accesses):
             continue
@@ -96,14 +98,14 @@ def forward_copies(body: ir.Body, context: Context) -> ir.Body:
 
 
 def _suits_registers(alloc: ir.Alloc, survey: Survey) -> bool:
-    return bool(survey.places[alloc].around) and alloc.array.size.high <= _MOST_ON_CHIP
+    return bool(survey.sites[alloc].around) and alloc.array.size.high <= _MOST_ON_CHIP
 
 
 def _final_copy(alloc: ir.Alloc, survey: Survey, context: Context) -> tuple[ir.For, ir.Load, ir.Store] | None:
     array, accesses = alloc.array, survey.accesses[alloc.array.buffer]
     if not accesses or any(a.array != array for a in accesses) or survey.escapes[array.buffer]:
         return None
-    copy = survey.holder(accesses[-1], survey.places[alloc].siblings)
+    copy = survey.holder(accesses[-1], survey.sites[alloc].siblings)
     if not isinstance(copy, ir.For) or copy.order is not ir.Order.TRUSTED or array.rank != len(array.shape):
         return None
     nest = perfect_nest(copy)
@@ -111,7 +113,7 @@ def _final_copy(alloc: ir.Alloc, survey: Survey, context: Context) -> tuple[ir.F
         case [ir.Load() as load, ir.Store() as store] if load is accesses[-1].stmt and store.value is load.var:
             indices = [loop.index for loop in nest]
             whole = covered_axes(array, load.index, nest, context.canonical) is not None and len(nest) == array.rank
-            distinct = all(any(tells_apart(e, i, indices.__contains__) for e in store.index) for i in indices)
+            distinct = all(any(is_injective(e, i, indices.__contains__) for e in store.index) for i in indices)
             same_order = load.index[-1] in store.index[-1].free
             return (copy, load, store) if whole and distinct and same_order else None
     return None
@@ -119,11 +121,11 @@ def _final_copy(alloc: ir.Alloc, survey: Survey, context: Context) -> tuple[ir.F
 
 def _is_free_for(store: ir.Store, alloc: ir.Alloc, copy: ir.For, survey: Survey, context: Context) -> bool:
     """Whether the copy's target may be written from the allocation on: it is known, in bounds, and unobserved."""
-    home, end = survey.places[alloc], survey.places[copy].start
+    home, end = survey.sites[alloc], survey.sites[copy].start
     named = (var for expr in (*store.array.exprs, *store.index) for var in expr.free)
     if store.array.overlaps_itself or any(home.start <= survey.definitions.get(var, -1) < end for var in named):
         return False
-    between = [stmt for stmt in home.siblings if home.start < survey.places[stmt].start < end]
+    between = [stmt for stmt in home.siblings if home.start < survey.sites[stmt].start < end]
     done = effects(between)
     if done.leaves or any(effects(stmt).checks and not isinstance(stmt, ir.For) for stmt in between):
         return False
@@ -151,7 +153,7 @@ def update_carried_in_place(body: ir.Body, context: Context) -> ir.Body:
     for loop in survey.statements:
         if not isinstance(loop, ir.For) or not loop.carried or not isinstance(last := loop.body[-1], ir.Assign):
             continue
-        place = survey.places[loop]
+        place = survey.sites[loop]
         for var, first, following in zip(loop.carried, loop.initial, last.values):
             start, step = allocs.get(first), allocs.get(following)
             if start is None or step is None or step not in loop.body or start not in place.siblings:
@@ -173,16 +175,16 @@ def reuse_buffers(body: ir.Body, context: Context) -> ir.Body:
     dying: dict[ir.Stmt | None, list[ir.Alloc]] = {}
     for alloc in survey.allocs:
         if (accesses := survey.accesses[alloc.array.buffer]) and not survey.escapes[alloc.array.buffer]:
-            dying.setdefault(survey.holder(accesses[-1], survey.places[alloc].siblings), []).append(alloc)
+            dying.setdefault(survey.holder(accesses[-1], survey.sites[alloc].siblings), []).append(alloc)
     heirs: dict[ir.Alloc, ir.Alloc] = {}
     renamed: dict[Expr, Expr] = {}
     for alloc in survey.allocs:
-        accesses, home = survey.accesses[alloc.array.buffer], survey.places[alloc]
+        accesses, home = survey.accesses[alloc.array.buffer], survey.sites[alloc]
         nest = survey.holder(accesses[0], home.siblings) if accesses else None
-        if nest is None or any(at <= survey.places[nest].end for at in survey.escapes[alloc.array.buffer]):
+        if nest is None or any(at <= survey.sites[nest].end for at in survey.escapes[alloc.array.buffer]):
             continue
         for old in dying.get(nest, ()):
-            earlier = survey.places[old].start < home.start and old not in heirs
+            earlier = survey.sites[old].start < home.start and old not in heirs
             if (
                 earlier
                 and _fits(old.array, alloc.array)
@@ -201,17 +203,15 @@ def _fits(old: ir.Array, new: ir.Array) -> bool:
 
 def _can_follow(old: list[Access], alloc: ir.Alloc, survey: Survey) -> bool:
     """Whether each element's last access under its old name comes before its first under the new."""
-    new, depth = survey.accesses[alloc.array.buffer], len(survey.places[alloc].around)
+    new, depth = survey.accesses[alloc.array.buffer], len(survey.sites[alloc].around)
     if not new or (old and old[-1].position >= new[0].position):
         return False
     for a in old:
         a = replace(a, array=replace(a.array, buffer=alloc.array.buffer))
         for b in new:
-            loops = shared_prefix(a.around, b.around)[depth:]
-            if not loops:
+            if not (loops := common_loops(a, b)[depth:]):
                 break
-            indices = [loop.index for loop in loops if isinstance(loop, ir.For)]
-            if len(indices) < len(loops) or not meet_only_in_step(a, b, indices, survey.varies_below(depth)):
+            if not loop_independent(a, b, loops, survey.varies_below(depth)):
                 return False
     return True
 
@@ -221,11 +221,11 @@ def contract(body: ir.Body, context: Context) -> ir.Body:
     survey, edits = context.survey(body), _Edits()
     entering: dict[Var, list[ir.Stmt]] = {}
     for alloc in survey.allocs:
-        accesses, depth = survey.accesses[alloc.array.buffer], len(survey.places[alloc].around)
+        accesses, depth = survey.accesses[alloc.array.buffer], len(survey.sites[alloc].around)
         if not accesses or not survey.is_plain(alloc.array):
             continue
         axes, home = list(range(len(alloc.array.shape))), None
-        for loop in shared_prefix(accesses[0].around, accesses[-1].around)[depth:]:
+        for loop in common_loops(accesses[0], accesses[-1])[depth:]:
             axis = _own_axis(loop, accesses, survey.varies_below(depth))
             if axis is None or axis >= alloc.array.rank or not isinstance(loop, ir.For):
                 break
@@ -253,7 +253,9 @@ def _own_axis(loop: ir.Stmt, accesses: list[Access], varies: Varies) -> int | No
     if not isinstance(loop, ir.For) or loop.order is not ir.Order.TRUSTED:
         return None
     for axis, subscript in enumerate(accesses[0].index or ()):
-        if tells_apart(subscript, loop.index, varies) and all(a.index and a.index[axis] is subscript for a in accesses):
+        if is_injective(subscript, loop.index, varies) and all(
+            a.index and a.index[axis] is subscript for a in accesses
+        ):
             return axis
     return None
 

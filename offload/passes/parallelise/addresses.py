@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from offload.analysis import joins
 from offload.analysis.dependence.accesses import Accesses
 from offload.analysis.memory.effects import effects
+from offload.analysis.memory.elements import inside_shape
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Expr, Var
@@ -23,10 +24,6 @@ class Touch:
 
 # The statements for one touch, given those that end the iteration as a failure.
 Visit = Callable[[Touch, ir.Body], ir.Body]
-
-
-def inside_shape(array: ir.Array, index: tuple[Expr, ...]) -> Expr:
-    return ops.and_(*(ops.and_(ops.le(0, subscript), ops.lt(subscript, n)) for subscript, n in zip(index, array.shape)))
 
 
 class AddressSlice:

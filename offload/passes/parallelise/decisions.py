@@ -5,12 +5,12 @@ from functools import cached_property, partial
 
 from offload.analysis.dependence.accesses import Accesses
 from offload.analysis.dependence.verdicts import Dependences, Dependent
-from offload.analysis.elements import whole_arrays
 from offload.analysis.floats import FloatBounds
 from offload.analysis.integers import flow
 from offload.analysis.integers.facts import Facts
 from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects, variables_of
+from offload.analysis.memory.elements import whole_arrays
 from offload.analysis.reductions.recognition import Obstacle, continuations, reductions
 from offload.errors import Span
 from offload.ir import nodes as ir

@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 from offload.analysis.dependence.accesses import Access, Accesses
 from offload.analysis.dependence.verdicts import Dependences, Independent
-from offload.analysis.elements import Element, differ
 from offload.analysis.memory.effects import effects
+from offload.analysis.memory.elements import Element, differ, inside_shape
 from offload.analysis.reductions import folds
 from offload.analysis.reductions.recognition import LAST_VALUE, Obstacle, reductions
 from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Const, Expr, Var
-from offload.passes.parallelise.addresses import inside_shape
 from offload.passes.scalar_replacement.mem2reg import promote_loop
 
 _MOST_CELLS = 16

@@ -3,20 +3,20 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from offload.analysis.elements import (
-    Element,
-    always_accessed,
-    conditions_to_exist,
-    differ,
-    loads_if,
-    may_overlap,
-    whole_arrays,
-)
+from offload.analysis.dependence.overlap import may_overlap
 from offload.analysis.integers import flow
 from offload.analysis.integers.bounds import computable
 from offload.analysis.integers.facts import Facts
 from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects, variables_of
+from offload.analysis.memory.elements import (
+    Element,
+    always_accessed,
+    differ,
+    exists,
+    loads_if,
+    whole_arrays,
+)
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.editing import in_branches, lets, map_program, updated
@@ -80,8 +80,7 @@ class _Hoister:
     def _if_they_exist(self, loads: Iterable[ir.Load], facts: Facts) -> Iterator[ir.Stmt]:
         for load in loads:
             element = load.array, load.index
-            exists = ops.and_(*conditions_to_exist(element))
-            yield from (load,) if self._in_bounds(element, facts) else loads_if(exists, [load])
+            yield from (load,) if self._in_bounds(element, facts) else loads_if(exists(element), [load])
 
     def _for(self, loop: ir.For, facts: Facts) -> ir.Body:
         fixed = self._fixed_elements(loop) if loop.order in self._orders else {}
@@ -118,7 +117,7 @@ class _Hoister:
         return (*checks, *self._for(rest, facts)) if checks else promoted
 
     def _in_bounds(self, element: Element, facts: Facts) -> bool:
-        return element[0] in self._whole and all(map(facts.proves, conditions_to_exist(element)))
+        return element[0] in self._whole and facts.proves(exists(element))
 
     def _is_closed(self, stmt: ir.Stmt) -> bool:
         """Whether no access may move past it: its own are hidden, or it may run on a device."""

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from offload.analysis import joins
-from offload.analysis.elements import Element
 from offload.analysis.memory.effects import effects
+from offload.analysis.memory.elements import Element
 from offload.errors import Span
 from offload.ir import nodes as ir
 from offload.ir import ops, walk

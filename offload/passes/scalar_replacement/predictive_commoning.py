@@ -5,9 +5,10 @@ The trip through memory would be most of the time that such a loop takes.
 
 from dataclasses import replace
 
-from offload.analysis.elements import always_accessed, loads_if, may_overlap
+from offload.analysis.dependence.overlap import may_overlap
 from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects, variables_of
+from offload.analysis.memory.elements import always_accessed, loads_if
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.editing import map_program, with_assignment, without_assignment

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
-from offload.analysis.elements import Element, may_overlap
+from offload.analysis.dependence.overlap import may_overlap
 from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
+from offload.analysis.memory.elements import Element
 from offload.ir import nodes as ir
 from offload.ir.expr import Expr
 

@@ -1,33 +1,19 @@
-"""Where each buffer is allocated, read, written and passed on."""
+"""Def-use information for buffers: where each is allocated, read, written and passed on."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from offload.analysis.memory.effects import effects
+from offload.analysis.dependence.accesses import Access, Around, Context, accesses_of
+from offload.analysis.dependence.overlap import Varies
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Op, Var
 from offload.ir.types import MAX_LENGTH, Type
 
-Index = tuple[Expr, ...]
-# The loops and tasks round a statement, outermost first.
-Around = tuple[ir.Stmt, ...]
-Varies = Callable[[Var], bool]
-
 
 @dataclass(frozen=True, slots=True)
-class Access:
-    stmt: ir.Stmt
-    array: ir.Array
-    index: Index | None  # None: any element
-    writes: bool
-    around: Around
-    position: int
-
-
-@dataclass(frozen=True, slots=True)
-class Place:
+class Site:
     """Statements are numbered in source order. One at `start` holds all those up to `end`."""
 
     start: int
@@ -40,14 +26,15 @@ class Survey:
     def __init__(self, body: ir.Body, around: Around = ()) -> None:
         self.statements: list[ir.Stmt] = []
         self.allocs: list[ir.Alloc] = []
-        self.places: dict[ir.Stmt, Place] = {}
+        self.sites: dict[ir.Stmt, Site] = {}
         self.accesses: defaultdict[Expr, list[Access]] = defaultdict(list)
         # Where a buffer is used other than as the array of an access: from there on it may have other names.
         self.escapes: defaultdict[Expr, list[int]] = defaultdict(list)
         # How many loops and tasks lie round each variable's definition. A loop lies round its own variables.
         self.depths: dict[Var, int] = {}
         self.definitions: dict[Var, int] = {}
-        self._scan(body, around)
+        self._scan(body, Context(around=around))
+        self.of = {access.stmt: access for accesses in self.accesses.values() for access in accesses}
 
     def varies_below(self, depth: int) -> Varies:
         return lambda var: self.depths.get(var, 0) > depth
@@ -60,40 +47,32 @@ class Survey:
 
     def holder(self, access: Access, siblings: ir.Body) -> ir.Stmt | None:
         """The outermost loop round the access that stands in this list."""
-        return next((stmt for stmt in access.around if self.places[stmt].siblings is siblings), None)
+        return next((stmt for stmt in access.around if self.sites[stmt].siblings is siblings), None)
 
-    def _scan(self, body: ir.Body, around: Around) -> None:
+    def _scan(self, body: ir.Body, context: Context) -> None:
         for stmt in body:
             start = len(self.statements)
             self.statements.append(stmt)
-            inside = (*around, stmt) if isinstance(stmt, ir.For | ir.Loop | ir.Task) else around
+            inside = (
+                Context(around=(*context.around, stmt)) if isinstance(stmt, ir.For | ir.Loop | ir.Task) else context
+            )
             for var in walk.defines(stmt):
-                self.depths[var], self.definitions[var] = len(inside), start
-            self._record(stmt, around, start)
+                self.depths[var], self.definitions[var] = len(inside.around), start
+            for access in accesses_of(stmt, context, start):
+                self.accesses[access.array.buffer].append(access)
+            if isinstance(stmt, ir.Alloc):
+                self.allocs.append(stmt)
+            elif not (isinstance(stmt, ir.Host) and stmt.routine.kind == "library"):
+                passed_on = stmt.array.buffer.args if isinstance(stmt, ir.Access) else walk.uses(stmt)
+                for var in {var for expr in passed_on for var in expr.free if var.type is Type.BUFFER}:
+                    self.escapes[var].append(start)
             for inner in walk.bodies(stmt):
                 self._scan(inner, inside)
-            self.places[stmt] = Place(start, len(self.statements) - 1, around, body)
-
-    def _record(self, stmt: ir.Stmt, around: Around, position: int) -> None:
-        passed_on: Iterable[Expr] = ()
-        if isinstance(stmt, ir.Alloc):
-            self.allocs.append(stmt)
-        elif isinstance(stmt, ir.Access):
-            access = Access(stmt, stmt.array, stmt.index, not isinstance(stmt, ir.Load), around, position)
-            self.accesses[stmt.array.buffer].append(access)
-            passed_on = stmt.array.buffer.args
-        elif not (isinstance(stmt, ir.Host) and stmt.routine.kind == "library"):
-            passed_on = walk.uses(stmt)
-        if isinstance(stmt, ir.Host | ir.Call | ir.Return):
-            done = effects(stmt)
-            for array in dict.fromkeys((*done.reads, *done.writes)):
-                self.accesses[array.buffer].append(Access(stmt, array, None, array in done.writes, around, position))
-        for var in {var for expr in passed_on for var in expr.free if var.type is Type.BUFFER}:
-            self.escapes[var].append(position)
+            self.sites[stmt] = Site(start, len(self.statements) - 1, context.around, body)
 
 
-def shared_prefix(a: Around, b: Around) -> Around:
-    return a[: next((depth for depth, (x, y) in enumerate(zip(a, b)) if x is not y), min(len(a), len(b)))]
+def common_loops(a: Access, b: Access) -> Around:
+    return tuple(x for x, y in zip(a.around, b.around) if x is y)
 
 
 def perfect_nest(loop: ir.For) -> list[ir.For]:
@@ -104,7 +83,10 @@ def perfect_nest(loop: ir.For) -> list[ir.For]:
 
 
 def covered_axes(
-    array: ir.Array, index: Index, loops: Sequence[ir.Stmt], canonical: Callable[[Expr], Expr] = lambda length: length
+    array: ir.Array,
+    index: tuple[Expr, ...],
+    loops: Sequence[ir.Stmt],
+    canonical: Callable[[Expr], Expr] = lambda length: length,
 ) -> list[int] | None:
     """The axis that each loop runs over, if together they visit every element of the array just once."""
     axes: list[int] = []
@@ -123,10 +105,3 @@ def unclamped(length: Expr) -> Expr:
     while isinstance(length, Op) and (length.op, length.args[-1]) in (("max", ops.ZERO), ("min", Const(MAX_LENGTH))):
         length = length.args[0]
     return length
-
-
-def tells_apart(subscript: Expr, index: Var, varies: Varies) -> bool:
-    """Whether the subscript has another value for each value of the index."""
-    terms = poly.terms(subscript)
-    others = (var for monomial in terms if monomial != (index,) for atom in monomial for var in atom.free)
-    return (index,) in terms and not any(var is index or varies(var) for var in others)

@@ -1,35 +1,27 @@
 """Single array elements, for the passes that keep them in variables."""
 
-from collections.abc import Iterator
-
 from offload.analysis.integers.bounds import computable
 from offload.analysis.joins import all_statements
-from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr
 
-Element = tuple[ir.Array, tuple[Expr, ...]]
-
-
-def may_overlap(aliasing: Aliasing, one: Element, other: Element) -> bool:
-    """Whether two elements, named at one place, may share memory."""
-    (array, index), (other_array, other_index) = one, other
-    if not aliasing.may_alias(array.buffer, other_array.buffer):
-        return False
-    if array != other_array or array.packed or array.overlaps_itself:
-        return True
-    return not any(a is not b and ops.eq(a, b) is ops.FALSE for a, b in zip(index, other_index))
+Index = tuple[Expr, ...]
+Element = tuple[ir.Array, Index]
 
 
 def differ(a: Expr, b: Expr) -> Expr:
     return ops.ne(ops.bit_pattern(a), ops.bit_pattern(b))
 
 
-def conditions_to_exist(element: Element) -> Iterator[Expr]:
-    array, index = element
-    return (ops.and_(computable(i), ops.le(0, i), ops.lt(i, n)) for i, n in zip(index, array.shape))
+def inside_shape(array: ir.Array, index: Index) -> Expr:
+    return ops.and_(*(ops.and_(ops.le(0, subscript), ops.lt(subscript, n)) for subscript, n in zip(index, array.shape)))
+
+
+def exists(element: Element) -> Expr:
+    """`inside_shape` for a place ahead of the access, where the subscripts need not even fit 64 bits."""
+    return ops.and_(*map(computable, element[1]), inside_shape(*element))
 
 
 def always_accessed(loop: ir.For) -> dict[Element, bool]:
