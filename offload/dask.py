@@ -257,7 +257,7 @@ class _Plan:
             piece = replace(self._specialisation.compilation.lowered, program=self.pieces[number].program)
             compilation = Compilation(piece, Report())
             keep_to_share()
-            self._executables[number] = compilation.build()
+            self._executables[number] = compilation.generate(to_run=True).link()
             warn(compilation.report)
         return self._executables[number]
 

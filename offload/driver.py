@@ -6,7 +6,6 @@ a call -> lowering -> the common passes -> overlap of devices -> a target's sche
 from collections.abc import Sequence
 from typing import Any
 
-from offload import targets
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.lock import COMPILING
@@ -15,8 +14,8 @@ from offload.language.marks import Marked
 from offload.passes.pipeline import optimise
 from offload.passes.tasks.overlap import issue_devices_first
 from offload.rewrite.lower import Lowered, lower
-from offload.targets import gpu
-from offload.targets.base import Executable
+from offload.targets import require
+from offload.targets.base import TargetCode
 
 
 class Compilation:
@@ -32,32 +31,28 @@ class Compilation:
             self._optimised = self._optimised or optimise(self.lowered.program, self.report)
             return self._optimised
 
-    def sources(self) -> dict[str, str]:
-        """The generated code, by file name. It needs no device."""
+    def generate(self, optimised: ir.Program | None = None, *, to_run: bool = False) -> TargetCode:
+        """Unless it is `to_run`, it needs no device. The profiler gives its own version of the `optimised` program."""
+        program, target, report = optimised or self.optimise(), self.target, self.report
+        used = targets_of(program, target)
         with COMPILING:
-            program, back_end = self._placed(self.optimise())
-            if back_end:
-                return back_end.sources(program, self.report, self.target)  # type: ignore[no-any-return]
-            return targets.load(self.target).sources(program, self.report)
+            for name in used if to_run else ():
+                require(name)
+            if len(used) > 1:
+                program = issue_devices_first(program, report, target)
+                report.record("issue_devices_first", program)
+            # The back ends are slow to import, so each loads on first use.
+            if "fpga" in used:
+                from offload.targets.fpga import design
 
-    def build(self, optimised: ir.Program | None = None) -> Executable:
-        """The profiler gives its own version of the `optimised` program."""
-        with COMPILING:
-            for name in targets_of(self.optimise(), self.target):
-                targets.require(name)
-            program, back_end = self._placed(optimised or self.optimise())
-            if back_end:
-                return back_end.build(program, self.report, self.target)  # type: ignore[no-any-return]
-            return targets.load(self.target).build(program, self.report)
+                return design.generate(program, report, target, to_run)
+            if used != ["cpu"] or self.lowered.on_devices:
+                from offload.targets.gpu import pipeline
 
-    def _placed(self, program: ir.Program) -> tuple[ir.Program, Any]:
-        used = targets_of(program, self.target)
-        if len(used) > 1:
-            program = issue_devices_first(program, self.report, self.target)
-            self.report.record("issue_devices_first", program)
-        elif not self.lowered.on_devices or self.target != "cpu":
-            return program, None
-        return program, targets.load("fpga") if "fpga" in used else gpu
+                return pipeline.generate(program, report, target, to_run)
+            from offload.targets import cpu
+
+            return cpu.generate(program, report)
 
 
 def start(

@@ -14,7 +14,7 @@ from offload.emit.host import HostProgram
 from offload.emit.vectors import Vectors
 from offload.ir.lock import COMPILING
 from offload.ir.report import Remark
-from offload.targets.fpga.design import Design
+from offload.targets.fpga.design import Design, FpgaCode
 from offload.targets.fpga.printer import signature
 from offload.targets.fpga.vitis import VITIS_CPP, VitisSource
 from offload.tooling.loading import AnySection
@@ -37,11 +37,11 @@ def project(section: AnySection, arguments: Sequence[Any], target: str = "fpga",
     if target not in TARGETS or vendor not in VENDORS:
         raise ValueError(f"the target is one of {TARGETS}, and the vendor one of {VENDORS}")
     call = driver.start(section, section.flatten(*arguments), target)
-    report = call.report
-    if target != "fpga":
-        return {**call.sources(), _REPORT: f"{_HEADING}\n{_report(report.remarks)}"}
+    code, report = call.generate(), call.report
     with COMPILING:
-        files = _for_fpga(Design(call.optimise(), report), vendor, section, arguments, call)
+        if not isinstance(code, FpgaCode):
+            return {**code.sources(), _REPORT: f"{_HEADING}\n{_report(report.remarks)}"}
+        files = _for_fpga(code.design, vendor, section, arguments, call)
     remarks = [remark for remark in report.remarks if remark.topic == "hardware"]
     return {**files, _REPORT: f"{_HEADING}{_ESTIMATES}\n{_report(remarks)}"}
 

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from offload import driver
+from offload.errors import Span
 from offload.ir import nodes as ir
 from offload.ir.graph import distinct
+from offload.ir.lock import COMPILING
 from offload.ir.report import Remark, Report
+from offload.targets.gpu.executable import DeviceCode
 from offload.tooling.loading import AnySection
 
 
@@ -20,6 +23,7 @@ class Compilation:
     stages: Mapping[str, ir.Program]
     remarks: Sequence[Remark]
     sources: Mapping[str, str]
+    kernels: Mapping[str, Span]
 
 
 class _EveryStage(Report):
@@ -36,5 +40,8 @@ def compile_call(
     stages: dict[str, ir.Program] = {}
     report = _EveryStage(stages=stages)
     call = driver.start(section, section.flatten(*args, **kwargs), target, report)
-    sources = call.sources()
-    return Compilation(call.target, call.optimise(), stages, report.remarks, sources)
+    code = call.generate()
+    with COMPILING:
+        sources = code.sources()
+    kernels = {each.name: each.span for each in code.parts.codes} if isinstance(code, DeviceCode) else {}
+    return Compilation(call.target, call.optimise(), stages, report.remarks, sources, kernels)

@@ -1,16 +1,14 @@
 """Generated code, with the user's lines that each of its lines comes from."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import takewhile
 
 from offload.errors import Span
 from offload.explain.compilation import Compilation
 from offload.explain.formats.page import Line, Listing
 from offload.explain.outline import Outline
 from offload.ir import nodes as ir
-from offload.ir.lock import COMPILING
 from offload.ir.printer import Printer
-from offload.ir.report import Report
-from offload.targets.gpu.pipeline import partition
 
 
 def joined(sources: Mapping[str, str]) -> str:
@@ -30,22 +28,16 @@ def of_outline(outline: Outline) -> Listing:
 
 
 def of_compilation(compilation: Compilation) -> list[Listing]:
-    scheduled = [program for name, program in compilation.stages.items() if name != "host_program"][-1]
+    *_, last = takewhile(lambda name: name != "host_program", compilation.stages)
+    scheduled = compilation.stages[last]
     printer = _TracingPrinter()
     program = Listing("scheduled IR", [Line(text, printer.enclosing) for text in printer.program(scheduled)])
-    kernels, whole = _kernel_spans(compilation), compilation.program.span
+    kernels, whole = compilation.kernels, compilation.program.span
     listings = [program]
     for name, text in compilation.sources.items():
         origin = next((span for kernel, span in kernels.items() if name.startswith(f"{kernel}_kernel")), whole)
         listings.append(Listing(name, [Line(line, (origin,)) for line in text.splitlines()]))
     return listings
-
-
-def _kernel_spans(compilation: Compilation) -> dict[str, Span]:
-    if "map_to_threads" not in compilation.stages:
-        return {}
-    with COMPILING:
-        return {code.name: code.span for code in partition(compilation.program, Report(), compilation.target).codes}
 
 
 class _TracingPrinter(Printer):

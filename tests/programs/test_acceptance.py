@@ -9,7 +9,7 @@ import plain
 import pytest
 from gpu_kit import compile_without_gpu
 
-from offload.runtime.calls import compile
+from offload.driver import Compilation
 
 TESTS = Path(__file__).parent
 FILES = sorted([*TESTS.glob("cases/*.py"), *TESTS.glob("applications/*.py")])
@@ -25,11 +25,11 @@ def target(offload_target, path, monkeypatch):
     if offload_target == "python" or (offload_target == "fpga" and path.stem not in ON_FPGA):
         pytest.skip("the reference itself, or not a program for hardware")
     monkeypatch.setenv("OFFLOAD_TARGET", offload_target)  # for the threads that a case starts
-    with mock.patch.object(compile, "build", wraps=compile.build) as build:
+    with mock.patch.object(Compilation, "generate", autospec=True, side_effect=Compilation.generate) as generate:
         yield offload_target
-    for call in build.call_args_list if offload_target == "cpu" else ():
-        if not call.args[0].functions:
-            compile_without_gpu(call.args[0])
+    for call in [*generate.call_args_list] if offload_target == "cpu" else ():
+        if not (program := call.args[0].optimise()).functions:
+            compile_without_gpu(program)
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -12,7 +12,7 @@ from offload.ir.report import Report
 from offload.ir.types import MAX_LENGTH, Type
 from offload.targets.cpu import machine, native, tuning
 from offload.targets.cpu.emit.program import emit
-from offload.targets.cpu.executable import link
+from offload.targets.cpu.executable import CpuCode
 from offload.targets.cpu.schedule import schedule
 
 # LLVM lowers vectors of any width, so this processor runs the code for others.
@@ -34,7 +34,7 @@ def parallel(index, stop, *body, **fields):
 def build(program, on="host", force_lanes=False, report=None):
     with mock.patch.object(tuning, "LANES_GAIN", np.inf if force_lanes else tuning.LANES_GAIN):
         scheduled = schedule(program, MACHINES[on], report or Report())
-    return link(program, emit(scheduled, MACHINES[on]))
+    return CpuCode(program.scalars, program.arrays, emit(scheduled, MACHINES[on])).link()
 
 
 @contextmanager

@@ -27,7 +27,7 @@ on_devices = pytest.mark.parametrize(
 def compile_without_gpu(program, promises=None):
     """Build each CUDA kernel of a program that has been through the common passes. Gives their sources."""
     nvrtc = pytest.importorskip("offload.targets.cuda.nvrtc")
-    sources = pipeline.sources(program, Report(), "cuda", promises)
+    sources = pipeline.generate(program, Report(), "cuda").sources(promises)
     for name, text in sources.items():
         if name.endswith(".cu"):
             assert nvrtc.compile_cuda(text).startswith(b"\x7fELF")

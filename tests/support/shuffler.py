@@ -121,12 +121,17 @@ def shuffled(function, outcome=None):
     """The function as a section that the `Shuffler` runs."""
     outcome, compiled = outcome or Outcome(), section(function)
 
-    def build(compilation, _):
+    def generate(compilation, _, to_run):
         outcome.program = program = compilation.optimise()
-        return lambda *inputs: Shuffler(program, *inputs, outcome.parallel, outcome.sequential).run()
+        return mock.Mock(
+            link=lambda: lambda *inputs: Shuffler(program, *inputs, outcome.parallel, outcome.sequential).run()
+        )
 
     def call(*arguments):
-        with mock.patch("offload.driver.Compilation.build", build), warnings.catch_warnings(record=True) as caught:
+        with (
+            mock.patch("offload.driver.Compilation.generate", generate),
+            warnings.catch_warnings(record=True) as caught,
+        ):
             warnings.simplefilter("always")
             try:
                 return compiled(*arguments)

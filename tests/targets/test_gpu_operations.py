@@ -15,7 +15,7 @@ from offload.ir import ops, walk
 from offload.ir.expr import Const, Var
 from offload.ir.report import Report
 from offload.ir.types import Type
-from offload.targets import load
+from offload.targets.gpu.pipeline import generate
 
 TYPES = [Type.BOOL, Type.I8, Type.U16, Type.I32, Type.I64, Type.U64, Type.F32, Type.F64]
 
@@ -32,7 +32,7 @@ def elementwise(exprs, variables, span=None):
 
 def run(target, exprs, variables, columns, span=None):
     results = [np.empty(len(columns[0]), expr.type.dtype) for expr in exprs]
-    load(target).build(elementwise(exprs, variables, span), Report())([], [*columns, *results])
+    generate(elementwise(exprs, variables, span), Report(), target).link()([], [*columns, *results])
     return results
 
 
@@ -113,7 +113,7 @@ UFUNCS = {
 @pytest.mark.parametrize("dtype, op", UPDATES)
 def test_shared_updates_in_bins_and_in_place(target, dtype, op):
     program, rng = histogram(Type.of(np.dtype(dtype)), op, length("bins")), np.random.default_rng(0)
-    executable = load(target).build(program, Report())
+    executable = generate(program, Report(), target).link()
     for bins in (7, 20_001):
         where = rng.integers(0, bins, 30_000).astype("u2")
         values = (rng.integers(-50, 50, where.size) * 2 + 1).astype(dtype)

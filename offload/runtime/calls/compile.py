@@ -75,7 +75,7 @@ class Specialisation:
 
     def _build(self, optimised: ir.Program | None = None) -> Executable:
         keep_to_share()
-        execute = self.compilation.build(optimised)
+        execute = self.compilation.generate(optimised, to_run=True).link()
         if self._instrumented is None and self._execute == self._build_and_execute:
             warn(self.compilation.report)
         return execute

@@ -2,9 +2,8 @@
 
 from offload.ir.nodes import Program
 from offload.ir.report import Report
-from offload.targets.base import Executable
-from offload.targets.cpu.emit.program import Emitted, emit
-from offload.targets.cpu.executable import link
+from offload.targets.cpu.emit.program import emit
+from offload.targets.cpu.executable import CpuCode
 from offload.targets.cpu.machine import host_machine
 from offload.targets.cpu.schedule import schedule
 
@@ -13,14 +12,6 @@ def missing() -> str | None:
     return None
 
 
-def sources(program: Program, report: Report) -> dict[str, str]:
-    return {"program.ll": _generate(program, report).source}
-
-
-def build(program: Program, report: Report) -> Executable:
-    return link(program, _generate(program, report))
-
-
-def _generate(program: Program, report: Report) -> Emitted:
+def generate(program: Program, report: Report) -> CpuCode:
     machine = host_machine()
-    return emit(schedule(program, machine, report), machine)
+    return CpuCode(program.scalars, program.arrays, emit(schedule(program, machine, report), machine))

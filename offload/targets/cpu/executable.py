@@ -4,6 +4,7 @@ import ctypes
 import functools
 import itertools
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from offload.ir import nodes as ir
@@ -30,14 +31,27 @@ class _StackTooSmall(Exception):
     """Nothing has run."""
 
 
-def link(program: ir.Program, emitted: Emitted) -> Executable:
+@dataclass(frozen=True)
+class CpuCode:
+    scalars: Sequence[Expr]
+    arrays: Sequence[ir.Array]
+    emitted: Emitted
+
+    def sources(self) -> dict[str, str]:
+        return {"program.ll": self.emitted.source}
+
+    def link(self) -> Executable:
+        return _link(self, self.emitted)
+
+
+def _link(code: CpuCode, emitted: Emitted) -> Executable:
     native.pool()
     entry = _Entry(toolchain.load(emitted.source, toolchain.UNIQUE))
-    pack = layout([*types_of(program.scalars), *[Type.U64] * len(program.arrays)]).pack
+    pack = layout([*types_of(code.scalars), *[Type.U64] * len(code.arrays)]).pack
     handlers = [_handler(service) for service in emitted.services]
     endings = {number: _ending(outcome) for number, outcome in enumerate(emitted.outcomes, 1)}
     endings[0] = _lack_room
-    parameters = program.arrays
+    parameters = code.arrays
 
     def call_alone(scalars: Sequence[Any], arrays: Sequence[Any]) -> tuple[int, Sequence[Any]]:
         words = entry(pack(*scalars, *map(id, arrays)), None)
@@ -50,19 +64,19 @@ def link(program: ir.Program, emitted: Emitted) -> Executable:
 
     returns_arrays = any(isinstance(value, ir.Array) for outcome in emitted.outcomes for value in outcome.values)
     call = call_and_serve if handlers or returns_arrays else call_alone
-    return _on_any_stack(call, program, emitted.for_small_stacks) if emitted.for_small_stacks else call
+    return _on_any_stack(call, code, emitted.for_small_stacks) if emitted.for_small_stacks else call
 
 
 def _lack_room(blocks: Blocks, words: bytes) -> tuple[int, Sequence[Any]]:
     raise _StackTooSmall
 
 
-def _on_any_stack(usual: Executable, program: ir.Program, emit_for_small_stacks: Callable[[], Emitted]) -> Executable:
+def _on_any_stack(usual: Executable, code: CpuCode, emit_for_small_stacks: Callable[[], Emitted]) -> Executable:
     @functools.cache
     @with_room_to_compile
     def for_small_stacks() -> Executable:
         with COMPILING:
-            return link(program, emit_for_small_stacks())
+            return _link(code, emit_for_small_stacks())
 
     def call(scalars: Sequence[Any], arrays: Sequence[Any]) -> tuple[int, Sequence[Any]]:
         try:

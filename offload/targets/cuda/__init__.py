@@ -4,11 +4,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from functools import cache
 
-from offload.ir.nodes import Program
-from offload.ir.report import Report
 from offload.memory.resident import Resident
-from offload.targets import gpu
-from offload.targets.base import Executable
 from offload.targets.cuda.dialect import CUDA_C
 from offload.targets.gpu import forking
 from offload.targets.gpu.driver import Queue
@@ -28,14 +24,6 @@ def _not_installed() -> str | None:
     except ImportError:
         return 'the cuda target needs CuPy: in offload\'s checkout, pip install ".[cuda13]" (or ".[cuda12]")'
     return why_no_device()
-
-
-def sources(program: Program, report: Report) -> dict[str, str]:
-    return gpu.sources(program, report, MACHINE.target)
-
-
-def build(program: Program, report: Report) -> Executable:
-    return gpu.build(program, report, MACHINE.target)
 
 
 def open_queue(near: Resident | None) -> Queue:

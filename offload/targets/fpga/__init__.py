@@ -7,11 +7,8 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
 from offload.errors import TargetUnavailable
-from offload.ir.nodes import Program
-from offload.ir.report import Report
 from offload.memory.resident import Resident
-from offload.targets import cpu, load, opencl
-from offload.targets.base import Executable
+from offload.targets import opencl
 from offload.targets.fpga.dialect import INTEL_OPENCL
 from offload.targets.gpu import forking
 from offload.targets.gpu.nodes import Machine
@@ -42,28 +39,6 @@ def runs_on() -> str:
     from offload.targets.fpga.devices import runner
 
     return str(runner())
-
-
-def sources(program: Program, report: Report, default_target: str = MACHINE.target) -> dict[str, str]:
-    """The Intel kernels in one file, after those of any tasks that are hinted to other devices."""
-    from offload.targets.fpga.design import Design
-
-    return Design(program, report, default_target).sources
-
-
-def build(program: Program, report: Report, default_target: str = MACHINE.target) -> Executable:
-    """Tasks run where their hints say, and the rest on `default_target`."""
-    from offload.targets.fpga.design import Design
-    from offload.targets.fpga.devices import runner
-    from offload.targets.gpu.executable import DeviceExecutable
-
-    chosen = runner()
-    report.note(program.span, "hardware", f"the kernels run on the {chosen}")
-    parts = Design(program, report, default_target, channels=chosen.kind != "opencl").parts
-    for target in dict.fromkeys(code.machine.target for code in parts.codes):
-        if reason := load(target).missing():
-            raise TargetUnavailable(reason)
-    return DeviceExecutable(program, parts, cpu.build(parts.host, report))
 
 
 def open_queue(near: Resident | None) -> Queue:

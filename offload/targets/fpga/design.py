@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import combinations
 
@@ -29,12 +29,36 @@ from offload.targets.fpga.stores import merge_stores
 from offload.targets.gpu import prepare, requests
 from offload.targets.gpu.code import Code
 from offload.targets.gpu.driver import Queue, machine
+from offload.targets.gpu.executable import DeviceCode, host_code, printed
 from offload.targets.gpu.nodes import STATE, WIDE, Circuit, Kernel
 from offload.targets.gpu.parameters import WORD
 from offload.targets.gpu.returns import return_after_loops
 from offload.targets.gpu.schedule import schedule
 from offload.targets.gpu.split import split
 from offload.targets.gpu.state import State
+
+
+def generate(program: ir.Program, report: Report, default_target: str, to_run: bool = False) -> "FpgaCode":
+    """Code that is only to be read is made as for a board. Code `to_run` suits what runs the kernels here."""
+    channels = True
+    if to_run:
+        from offload.targets.fpga.devices import runner
+
+        chosen = runner()
+        report.note(program.span, "hardware", f"the kernels run on the {chosen}")
+        channels = chosen.kind != "opencl"
+    design = Design(program, report, default_target, channels)
+    return FpgaCode(program, design.parts, host_code(design.parts, report, default_target), design)
+
+
+@dataclass(frozen=True)
+class FpgaCode(DeviceCode):
+    design: "Design"
+
+    def sources(self, promises: Promises | None = None) -> dict[str, str]:
+        """The Intel kernels in one file, after those of any tasks that are hinted to other devices."""
+        others = (code for code in self.parts.codes if not isinstance(code, CircuitCode))
+        return printed(others, promises) | {f"{self.design.name}.cl": self.design.image.text}
 
 
 class Design:
@@ -61,15 +85,6 @@ class Design:
     @cached_property
     def image(self) -> Source:
         return intel_image(self.launches)
-
-    @property
-    def sources(self) -> dict[str, str]:
-        others = (code for code in self.parts.codes if not isinstance(code, CircuitCode))
-        printed = ((code.source(Promises()), code.machine.dialect.suffix) for code in others)
-        return {
-            **{f"{source.name}.{suffix}": source.text for source, suffix in printed},
-            f"{self.name}.cl": self.image.text,
-        }
 
     @cached_property
     def shifted(self) -> set[Expr]:

@@ -1,13 +1,18 @@
 """Python's side of a call: binding the arrays, running the host program, and handing back the results."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from offload.ir import nodes as ir
 from offload.ir.expr import Expr, Var
+from offload.ir.report import Report
 from offload.memory.buffers import HOST, Buffer
 from offload.memory.resident import AnyArray, Resident
-from offload.targets.base import Executable
+from offload.targets import cpu, require
+from offload.targets.base import Executable, TargetCode
+from offload.targets.cfamily.printer import Promises
+from offload.targets.gpu.code import Code
 from offload.targets.gpu.frame import Frame, Window
 from offload.targets.gpu.requests import FRAMES, described
 from offload.targets.gpu.split import Split
@@ -30,6 +35,34 @@ def bind(program: ir.Program, frame: Frame, scalars: Sequence[Any], arrays: Sequ
             values.update(zip(array.shape, view.shape))
     values.update(zip(program.scalars, scalars))
     return values
+
+
+def host_code(parts: Split, report: Report, default_target: str) -> TargetCode:
+    """On a device, the CPU's loops are only spare copies of kernels, so remarks about them would mislead."""
+    return cpu.generate(parts.host, report if default_target == HOST else replace(report, remarks=[]))
+
+
+def printed(codes: Iterable[Code], promises: Promises | None) -> dict[str, str]:
+    """Each version of each kernel, as a file that compiles alone."""
+    sources = [(code.source(promises or Promises()), code.machine.dialect.suffix) for code in codes]
+    return {f"{source.name}.{suffix}": source.text for source, suffix in sources}
+
+
+@dataclass(frozen=True)
+class DeviceCode:
+    """Kernels, and the host program that launches them. Only the parameters of `program` matter."""
+
+    program: ir.Program
+    parts: Split
+    host: TargetCode
+
+    def sources(self, promises: Promises | None = None) -> dict[str, str]:
+        return printed(self.parts.codes, promises) or self.host.sources()
+
+    def link(self) -> Executable:
+        for target in dict.fromkeys(code.machine.target for code in self.parts.codes):
+            require(target)
+        return DeviceExecutable(self.program, self.parts, self.host.link())
 
 
 class DeviceExecutable:

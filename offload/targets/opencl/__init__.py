@@ -4,11 +4,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 
-from offload.ir.nodes import Program
-from offload.ir.report import Report
 from offload.memory.resident import Resident
-from offload.targets import gpu
-from offload.targets.base import Executable
 from offload.targets.gpu import forking
 from offload.targets.gpu.driver import Queue
 from offload.targets.gpu.nodes import Machine
@@ -33,14 +29,6 @@ def _not_installed() -> str | None:
             "(apt install pocl-opencl-icd, or conda install -c conda-forge pocl)"
         )
     return None
-
-
-def sources(program: Program, report: Report) -> dict[str, str]:
-    return gpu.sources(program, report, MACHINE.target)
-
-
-def build(program: Program, report: Report) -> Executable:
-    return gpu.build(program, report, MACHINE.target)
 
 
 def open_queue(near: Resident | None) -> Queue:

@@ -196,7 +196,7 @@ def test_schedules_keep_the_result(function):
 
 def test_the_source_is_the_same_each_time():
     programs = [optimise(lower_call(product, *arguments(product, 9, 11)), Report()) for _ in range(2)]
-    assert cpu.sources(programs[0], Report()) == cpu.sources(programs[1], Report())
+    assert cpu.generate(programs[0], Report()).sources() == cpu.generate(programs[1], Report()).sources()
 
 
 def column_statistics(a, weights):

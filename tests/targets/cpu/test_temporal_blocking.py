@@ -74,7 +74,7 @@ def test_blocks_keep_the_result(function, is_blocked, monkeypatch):
     for name, value in {"WAVE_BYTES": 12000, "LEAST_ROW_BYTES": 0, "SEAT_WORK": 100, "PART_WORK": 10}.items():
         monkeypatch.setattr(tuning, name, value)
     rng, report, compiled = np.random.default_rng(0), Report(), section(function)
-    cpu.sources(optimise(lower_call(function, *rng.random((2, 9, 7)), 3), report), report)
+    cpu.generate(optimise(lower_call(function, *rng.random((2, 9, 7)), 3), report), report)
     assert any("several steps" in remark.text for remark in report.remarks) == is_blocked
     for rows, steps, count in [(5, 4, 1), (130, 0, 1), (130, 3, 1), (131, 21, 1), (407, 10, 2), (523, 19, 3)]:
         found = rng.random((2, rows, 7))
