@@ -12,7 +12,8 @@ import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
 
 from offload.discover.records import Annotation
-from offload.discover.source.survey import bindings, survey
+from offload.discover.source.survey import survey
+from offload.rewrite.source.scopes import bindings
 
 _NAMES = ("parallel_loop", "section", "task")
 

@@ -9,10 +9,10 @@ from itertools import combinations
 import networkx as nx
 
 from offload.discover.records import BlockTrace, Dependence
-from offload.discover.source.survey import Function, Loop, Owner, Scope, bindings
+from offload.discover.source.survey import Function, Loop, Owner, Scope
 from offload.discover.source.variables import Flow, carried_by, may_call_the_user, targets
 from offload.ir.graph import Conflict
-from offload.rewrite.source.scopes import own_nodes
+from offload.rewrite.source.scopes import bindings, bound_names, own_nodes
 
 # Statements, by their positions in the block.
 Group = frozenset[int]
@@ -36,7 +36,7 @@ class Block:
 
     def __init__(self, scope: Scope, owner: Owner | Loop, trace: BlockTrace) -> None:
         self.scope, self.owner, self.body, self._trace = scope, owner, owner.body, trace
-        self._flows = [Flow(scope, [stmt]) for stmt in self.body]
+        self._flows = [Flow(scope, [stmt], bound_names([stmt])) for stmt in self.body]
         self._positions = [k for k, stmt in enumerate(self.body) if _does_work(stmt)]
         self._values = dict(self._through_variables())
         self.edges = {pair: found for pair, found in (trace.within | self._values).items() if self._holds(pair)}

@@ -9,51 +9,11 @@ from pathlib import Path
 
 from offload.errors import Span
 from offload.ir.graph import Lines
-from offload.rewrite.source.scopes import own_nodes, parameter_names
+from offload.rewrite.source.scopes import Names, bindings, bound_names, local_names, own_nodes, reads
 
 Loop = ast.For | ast.While
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Owner = ast.Module | ast.ClassDef | Function
-COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
-
-
-def bindings(nodes: Iterable[ast.AST]) -> Iterator[tuple[str, ast.AST]]:
-    """Each name that these nodes bind in their own scope, and the node that does it."""
-    for node in own_nodes(nodes):
-        match node:
-            case ast.Name(name, ast.Store() | ast.Del()):
-                yield name, node
-            case ast.alias(name, alias):
-                yield alias or name.partition(".")[0], node
-            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
-                yield node.name, node
-            case ast.ExceptHandler(name=str(name)) | ast.MatchAs(name=str(name)) | ast.MatchStar(name=str(name)):
-                yield name, node
-
-
-def reads(node: ast.AST) -> Iterator[ast.Name]:
-    """The names that a node reads from the scope round it, now or when a function in it is called."""
-    if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
-        yield node
-    elif isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
-        yield node.target
-    inner, outer = _own_names(node), set[ast.AST]()
-    if isinstance(node, COMPREHENSIONS):
-        outer = set(ast.walk(node.generators[0].iter))
-    elif isinstance(node, Function | ast.Lambda):
-        outer = set(ast.walk(node.args))
-    for child in ast.iter_child_nodes(node):
-        yield from (name for name in reads(child) if name.id not in inner or name in outer)
-
-
-def _own_names(node: ast.AST) -> set[str]:
-    if isinstance(node, COMPREHENSIONS):
-        return {name for name, _ in bindings(generator.target for generator in node.generators)}
-    if not isinstance(node, Function | ast.Lambda):
-        return set()
-    body = node.body if isinstance(node.body, list) else [node.body]
-    names = {*parameter_names(node.args), *(name for name, _ in bindings(body))}
-    return names - _declared(own_nodes(body), ast.Global, ast.Nonlocal)
 
 
 def _declared(nodes: Iterable[ast.AST], *kinds: type[ast.Global | ast.Nonlocal]) -> set[str]:
@@ -122,11 +82,11 @@ class Scope:
         return [node for node in own_nodes(self.node.body) if isinstance(node, Loop)]
 
     @cached_property
-    def locals(self) -> set[str]:
-        return _own_names(self.node) if isinstance(self.node, Function) else {n for n, _ in bindings(self.node.body)}
+    def locals(self) -> Names:
+        return local_names(self.node) if isinstance(self.node, Function) else bound_names(self.node.body)
 
     @cached_property
-    def variables(self) -> set[str]:
+    def variables(self) -> Names:
         """Its locals, less modules, functions and classes."""
         return self.locals - self.imports - {child.name for child in self.children}
 

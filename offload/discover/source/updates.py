@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from offload.discover.source.survey import bindings, reads
+from offload.rewrite.source.scopes import bindings, reads
 
 _OPERATORS = {ast.Add: "+", ast.Sub: "+", ast.Mult: "*", ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^"}
 _EXTREMES = {"min": "min", "minimum": "min", "max": "max", "maximum": "max"}

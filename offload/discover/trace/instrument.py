@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from offload.discover.records import CALLED, READ, REWRITE, WRITE, Site
-from offload.discover.source.survey import Loop, Owner, Scope, bindings, survey, suspends
+from offload.discover.source.survey import Loop, Owner, Scope, survey, suspends
 from offload.discover.source.updates import update_in
 from offload.discover.source.variables import carried_by
 from offload.discover.trace.hooks import Hooks
@@ -15,7 +15,7 @@ from offload.discover.trace.introspection import (
     MARK,
     PREFIX,
 )
-from offload.rewrite.source.scopes import own_nodes
+from offload.rewrite.source.scopes import bindings, own_nodes
 
 N = TypeVar("N", bound=ast.AST)
 

@@ -157,7 +157,7 @@ class _Cutter:
 
     def _outputs(self, footprint: Footprint, last: ast.stmt) -> frozenset[str]:
         liveness, span = self._source.liveness, self._source.span(last)
-        live = liveness.after[last] | self._source.cells
+        live = self._source.cells.union(liveness.after[last])
         if footprint.jumps - {"return"}:
             live = live.union(*(head for loop, head in liveness.head.items() if span in self._lines(loop, loop)))
         return live.intersection(footprint.binds)

@@ -14,7 +14,8 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from offload.errors import CompileError, Span
-from offload.rewrite.source.scopes import Liveness, captured_names, local_names, parameter_names, read_names
+from offload.rewrite.source.liveness import Liveness
+from offload.rewrite.source.scopes import captured_names, local_names, parameter_names, read_names
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 

@@ -1,11 +1,12 @@
-"""Which names a piece of syntax binds, captures and still needs."""
+"""Which names a piece of syntax binds, reads and captures."""
 
 import ast
 from collections.abc import Iterable, Iterator, Sequence
 
 Names = frozenset[str]
 
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
+NESTED_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
+COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
 def own_nodes(roots: Iterable[ast.AST]) -> Iterator[ast.AST]:
@@ -16,27 +17,51 @@ def own_nodes(roots: Iterable[ast.AST]) -> Iterator[ast.AST]:
         yield node
         if isinstance(node, ast.comprehension):
             pending += [*node.ifs, node.iter]
-        elif not isinstance(node, _FUNCTIONS):
+        elif not isinstance(node, NESTED_SCOPES):
             pending += list(ast.iter_child_nodes(node))[::-1]
 
 
+def bindings(nodes: Iterable[ast.AST]) -> Iterator[tuple[str, ast.AST]]:
+    """Each name that these nodes bind in their own scope, and the node that does it."""
+    for node in own_nodes(nodes):
+        match node:
+            case ast.Name(name, ast.Store() | ast.Del()):
+                yield name, node
+            case ast.alias(name, alias):
+                yield alias or name.partition(".")[0], node
+            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+                yield node.name, node
+            case ast.ExceptHandler(name=str(name)) | ast.MatchAs(name=str(name)) | ast.MatchStar(name=str(name)):
+                yield name, node
+
+
 def bound_names(roots: Iterable[ast.AST]) -> Names:
-    names: set[str] = set()
-    for node in own_nodes(roots):
-        if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
-            names.add(node.id)
-        elif isinstance(node, ast.alias):
-            names.add(node.asname or node.name.partition(".")[0])
-        elif isinstance(node, ast.FunctionDef | ast.MatchAs | ast.MatchStar) and node.name:
-            names.add(node.name)
-    return frozenset(names)
+    return frozenset(name for name, _ in bindings(roots))
+
+
+def reads(root: ast.AST) -> Iterator[ast.Name]:
+    """The names that a node reads from the scope round it, now or when a function in it is called."""
+    pending = [(root, Names())]
+    while pending:
+        node, hidden = pending.pop()
+        inner = hidden
+        match node:
+            case ast.Name(name, ast.Load()) if name not in hidden:
+                yield node
+            case ast.AugAssign(ast.Name(name) as target) if name not in hidden:
+                yield target
+            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.Lambda():
+                inner = hidden | local_names(node)
+            case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
+                inner = hidden | bound_names(generator.target for generator in node.generators)
+                # The first iterable is evaluated outside, as a function's defaults are.
+                pending.append((node.generators[0].iter, hidden))
+        children = list(ast.iter_child_nodes(node))[::-1]
+        pending += ((child, hidden if isinstance(child, ast.arguments) else inner) for child in children)
 
 
 def read_names(roots: Iterable[ast.AST]) -> Names:
-    nodes = [node for root in roots for node in ast.walk(root)]
-    updated = [node.target for node in nodes if isinstance(node, ast.AugAssign)]
-    read = [node for node in nodes if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Store)]
-    return frozenset(node.id for node in (*read, *updated) if isinstance(node, ast.Name))
+    return frozenset(name.id for root in roots for name in reads(root))
 
 
 def parameter_names(arguments: ast.arguments) -> list[str]:
@@ -58,69 +83,4 @@ def captured_names(body: Sequence[ast.AST]) -> Names:
             names |= {n.id for n in ast.walk(node) if isinstance(n, ast.Name)} - local_names(node)
         elif isinstance(node, ast.Assign | ast.Return) and isinstance(node.value, ast.GeneratorExp):
             names |= read_names([node.value])
-    return frozenset(names)
-
-
-class Liveness:
-    """The names that may still be read: `after` a statement, and at the `head` of each trip round a loop.
-
-    Joins drop the others, so a loop carries only what it must.
-    """
-
-    def __init__(self, body: Sequence[ast.stmt]) -> None:
-        self.after: dict[ast.stmt, Names] = {}
-        self.head: dict[ast.stmt, Names] = {}
-        self._jumps: list[tuple[Names, Names]] = []
-        self._exposed: dict[ast.stmt, Names] = {}
-        self._block(body, frozenset())
-
-    def _block(self, body: Sequence[ast.stmt], live: Names) -> Names:
-        for stmt in reversed(body):
-            self.after[stmt] = live
-            live = self._statement(stmt, live)
-        return live
-
-    def _statement(self, stmt: ast.stmt, live: Names) -> Names:
-        match stmt:
-            case ast.If():
-                return read_names([stmt.test]) | self._block(stmt.body, live) | self._block(stmt.orelse, live)
-            case ast.For() | ast.While():
-                return self._loop(stmt, live)
-            case ast.With():
-                return read_names(stmt.items) | self._block(stmt.body, live)
-            case ast.Match():
-                tests = [stmt.subject, *(c.pattern for c in stmt.cases), *(c.guard for c in stmt.cases if c.guard)]
-                return live.union(read_names(tests), *(self._block(case.body, live) for case in stmt.cases))
-            case ast.Break() | ast.Continue():
-                return self._jumps[-1][isinstance(stmt, ast.Continue)]
-            case ast.Return() | ast.Raise():
-                return read_names([stmt])
-            case ast.Assign():
-                return live - _plain_names(stmt.targets) | read_names([stmt])
-            case ast.AnnAssign() if stmt.value:
-                return live - _plain_names([stmt.target]) | read_names([stmt])
-        return live | read_names([stmt])
-
-    def _loop(self, loop: ast.For | ast.While, live: Names) -> Names:
-        killed = _plain_names([loop.target]) if isinstance(loop, ast.For) else frozenset()
-        if loop not in self._exposed:
-            # What a trip reads before it writes does not depend on what follows the loop.
-            self._jumps.append((frozenset(), frozenset()))
-            self._exposed[loop] = self._block(loop.body, frozenset()) - killed
-            self._jumps.pop()
-        tested = read_names([loop.target if isinstance(loop, ast.For) else loop.test])
-        head = self.head[loop] = live | self._block(loop.orelse, live) | self._exposed[loop] | tested
-        self._jumps.append((live, head))
-        self._block(loop.body, head)
-        self._jumps.pop()
-        return head | read_names([loop.iter]) if isinstance(loop, ast.For) else head
-
-
-def _plain_names(targets: Iterable[ast.expr]) -> Names:
-    names: set[str] = set()
-    for target in targets:
-        if isinstance(target, ast.Name):
-            names.add(target.id)
-        elif isinstance(target, ast.Tuple | ast.List):
-            names |= _plain_names(target.elts)
     return frozenset(names)

@@ -19,7 +19,7 @@ _Position = tuple[int, int]
 def iteration_of(cx: Context, loop: ast.For) -> Iterator[None]:
     """Round the lowering of the body. After it, a variable that it did not set has its earlier value again."""
     owner, source = cx.frame.owner, cx.frame.function.source
-    candidates = (bound_names(loop.body) & source.liveness.head[loop] & cx.frame.names) - source.cells
+    candidates = bound_names(loop.body).intersection(source.liveness.head[loop], cx.frame.names) - source.cells
     names = [
         name for name in sorted(candidates) if _is_set_first(name, loop) and not _comes_in(name, loop, source.node)
     ]

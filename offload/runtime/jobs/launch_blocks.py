@@ -16,12 +16,12 @@ from offload.errors import CompileError, Span
 from offload.language.marks import Options, keyword_of
 from offload.memory.holdings import closure_of, global_names
 from offload.memory.resident import resident
-from offload.rewrite.source.definitions import Source, remember, source_of
+from offload.rewrite.source.definitions import FunctionNode, Source, remember, source_of
+from offload.rewrite.source.liveness import Liveness
 from offload.rewrite.source.restrictions import check_syntax
-from offload.rewrite.source.scopes import bound_names, own_nodes, read_names
+from offload.rewrite.source.scopes import bound_names, own_nodes, reads
 from offload.runtime.calls.sections import Section, task
 from offload.runtime.jobs.launches import LaunchBlock, launch
-from offload.runtime.jobs.reaching import Reaching
 from offload.runtime.jobs.workers import Job
 
 _START = "__offload_start__"
@@ -81,9 +81,8 @@ class _Block:
         self._refuse_escapes()
         self._checked_body = _declared(call, node)
         variables = {*source.locals, *host.__code__.co_freevars}
-        exposed = Reaching(name for name in read_names(self._checked_body) if {name, source.mangle(name)} & variables)
-        exposed.run(*self._checked_body)
-        self._captures = list(exposed.reads)
+        exposed = Liveness(self._checked_body).exposed
+        self._captures = [name for name in exposed if {name, source.mangle(name)} & variables]
         check_syntax(Source(self._definition(self._captures, node.body), source.file, source.class_name))
         self._used_later = _later_reads(source, node)
         # `a += 1` changes an array in place, so whether that is an assignment shows only at the launch.
@@ -148,25 +147,15 @@ def _declared(call: ast.Call, node: ast.With) -> list[ast.stmt]:
     return [ast.copy_location(ast.With([item], node.body), node)]
 
 
-def _later_reads(source: Source, block: ast.With) -> dict[str, ast.Name]:
-    """Where the host may read what the block assigned."""
-    assigned = bound_names(block.body)
-
-    class Host(Reaching):
-        def visit_With(self, node: ast.With) -> None:
-            self.generic_visit(node)
-            if node is block:
-                self.marked |= assigned
-
-    host = Host()
-    host.run(*source.body)
-    # A nested function may be called at any time.
+def _later_reads(source: Source, block: ast.With) -> dict[str, ast.AST]:
+    """Where the host, or the block when it runs again, may read what the block assigned."""
     inside = set(own_nodes(block.body))
-    for node in own_nodes(source.body):
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) and node not in inside:
-            host.marked = assigned
-            host.run(node)
-    return host.reads
+    # A nested function may be called at any time.
+    nested = (n for n in own_nodes(source.body) if isinstance(n, FunctionNode) and n not in inside)
+    found: dict[str, ast.AST] = {name.id: name for function in nested for name in reads(function)}
+    for name, places in source.liveness.after[block].items():
+        found[name] = min(places, key=lambda place: (place in inside, source.span(place).line))
+    return {name: found[name] for name in sorted(bound_names(block.body) & found.keys())}
 
 
 def _without_blocks(source: Source, blocks: Sequence[ast.With]) -> ast.stmt:

@@ -1,7 +1,7 @@
 """Operators on tensors, with their library's type promotion."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -60,13 +60,13 @@ def update(cx: Context, function: Callable[..., Any], target: Scalar | View, ope
     return target
 
 
-def check_unshared(cx: Context, name: str, live: frozenset[str]) -> None:
+def check_unshared(cx: Context, name: str, live: Iterable[str]) -> None:
     """Before `name op= ...`. A number is not changed in place, so another name for it would miss the change."""
     variables = cx.state.get(cx.frame.owner, {})
     value = variables.get(name)
     options = value.options if isinstance(value, Choice) else [value]
     if any(isinstance(option, Scalar) and option.tensor == Kind(TORCH) for option in options):
-        for other in sorted(live - {name}):
+        for other in sorted(set(live) - {name}):
             if variables.get(other) == value:
                 cause = f"`{name}` and `{other}` are one tensor, so in PyTorch this changes both"
                 cx.refuse(cause, f"write `{name} = {name} + ...`, which makes a new tensor")
