@@ -3,7 +3,7 @@
 import textwrap
 
 import pytest
-from test_discover import trace_text
+from discover_kit import trace_text
 
 from offload.discover.discovery import discover
 from offload.discover.runs.script import Script

@@ -1,18 +1,16 @@
 """Random programs with subclasses, operator classes and host nodes, against plain Python.
 
-The variables of `test_programs.py` set the length and the seed of a run.
+`fuzz_kit` describes longer runs.
 """
 
 import textwrap
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, Phase, given, note, seed, settings
+from fuzz_kit import SHARDS, program_count, seeded
+from hypothesis import given, note
 from hypothesis import strategies as st
-from kit import difference, load
-from test_programs import LONG, SEED, SHARDS
-
-import offload
+from kit import assert_same, load
 
 QUICK = {"cpu": 16, "opencl": 3, "cuda": 3}
 
@@ -203,8 +201,8 @@ class Writer:
         return HEADER + "\n".join(lines) + "\n"
 
 
-def outcomes(path, target):
-    """Two calls in a row, of which the second starts from what the first left."""
+def two_calls(path, target):
+    """The second starts from what the first left."""
     module, seen = load(path), []
     for _ in range(2):
         arguments = module.arguments()
@@ -219,24 +217,13 @@ def outcomes(path, target):
 @pytest.mark.parametrize("shard", range(SHARDS))
 @pytest.mark.parametrize("target", QUICK)
 def test_random_objects(target, shard, tmp_path):
-    if target not in offload.available_targets():
-        pytest.skip(f"{target} does not run here")
-
-    @seed(1000 * SEED + shard)
-    @settings(
-        max_examples=LONG or QUICK[target],
-        deadline=None,
-        database=None,
-        suppress_health_check=list(HealthCheck),
-        phases=[Phase.generate],
-        report_multiple_bugs=False,
-    )
+    @seeded(shard, program_count(target, QUICK))
     @given(st.randoms(use_true_random=True))
     def check(random):
         path = tmp_path / f"program_{len(list(tmp_path.iterdir()))}.py"
         path.write_text(source := Writer(random).program())
         note(source)
         with np.errstate(all="ignore"):
-            assert difference(outcomes(path, target), outcomes(path, "python"), 0.0) is None
+            assert_same(two_calls(path, target), two_calls(path, "python"))
 
     check()

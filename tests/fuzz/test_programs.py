@@ -1,36 +1,26 @@
-"""Random programs against plain Python.
+"""Random programs against plain Python. `fuzz_kit` describes longer runs."""
 
-The quick mode is seeded. For a long run, set OFFLOAD_FUZZ_EXAMPLES to the number of programs in each of the
-OFFLOAD_FUZZ_SHARDS tests, and run those side by side with `pytest -n`.
-"""
-
-import os
 import runpy
-import warnings
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, Phase, given, seed, settings
-from kit import difference
+from fuzz_kit import SHARDS, program_count, seeded
+from hypothesis import given
+from kit import difference, outcome
 from random_programs import programs
 
 import offload
 
-LONG = int(os.environ.get("OFFLOAD_FUZZ_EXAMPLES", 0))
-SHARDS = int(os.environ.get("OFFLOAD_FUZZ_SHARDS", 1))
-SEED = int(os.environ.get("OFFLOAD_FUZZ_SEED", 0))
 QUICK = {"cpu": 60, "opencl": 10, "cuda": 10}
 PROGRAM_ERRORS = (ArithmeticError, IndexError, TypeError, ValueError)
 
 
-def outcome(function, program, inputs):
+@np.errstate(all="ignore")
+def run(function, program, inputs):
+    """In place of the arguments, the outcome has the whole buffers that they are views of."""
     arguments, buffers = program.arguments(*inputs)
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
-        try:
-            return (function(*arguments), buffers), None
-        except (*PROGRAM_ERRORS, offload.RaceError) as error:
-            return None, error
+    return replace(outcome(function, arguments, (*PROGRAM_ERRORS, offload.RaceError), quiet=True), arguments=buffers)
 
 
 def hold_against_python(program, target, folder):
@@ -38,8 +28,8 @@ def hold_against_python(program, target, folder):
     path.write_text(program.source)
     main = runpy.run_path(str(path))["main"]
     for inputs in program.inputs:
-        want, expected = outcome(main.on("python"), program, inputs)
-        got, error = outcome(main.on(target), program, inputs)
+        want, got = run(main.on("python"), program, inputs), run(main.on(target), program, inputs)
+        expected, error = want.error, got.error
         if isinstance(error, offload.RaceError):
             assert program.may_race, error
         elif expected:
@@ -53,18 +43,7 @@ def hold_against_python(program, target, folder):
 @pytest.mark.parametrize("shard", range(SHARDS))
 @pytest.mark.parametrize("target", QUICK)
 def test_random_programs(target, shard, tmp_path):
-    if target not in offload.available_targets():
-        pytest.skip(f"{target} does not run here")
-
-    @seed(1000 * SEED + shard)
-    @settings(
-        max_examples=LONG or QUICK[target],
-        deadline=None,
-        database=None,
-        suppress_health_check=list(HealthCheck),
-        phases=[Phase.generate, *[Phase.shrink] * (target == "cpu")],
-        report_multiple_bugs=False,
-    )
+    @seeded(shard, program_count(target, QUICK), shrink=target == "cpu")
     @given(programs())
     def check(program):
         hold_against_python(program, target, tmp_path)

@@ -1,29 +1,26 @@
 """Random programs on arrays large enough for threads, lanes and blocks of time steps, against plain Python.
 
 Some raise at a random step, after which memory must be Python's. Others reduce values near the limits of their type.
-The OFFLOAD_FUZZ_* variables work as in `test_programs.py`.
+`fuzz_kit` describes longer runs.
 """
 
-import os
 import random
 import runpy
-import warnings
 from collections import Counter
 from contextlib import nullcontext
 
 import numpy as np
 import pytest
 from cpu_kit import threads
+from fuzz_kit import LONG, SEED, SHARDS, program_count
+from kit import outcome
 from random_steps import indented
 
-import offload
 from offload.explain.compilation import compile_call
 from offload.targets.cpu import tuning
 
-LONG = int(os.environ.get("OFFLOAD_FUZZ_EXAMPLES", 0))
-SHARDS = int(os.environ.get("OFFLOAD_FUZZ_SHARDS", 1))
-SEED = int(os.environ.get("OFFLOAD_FUZZ_SEED", 0))
 QUICK = {"cpu": 6, "opencl": 2, "cuda": 3}
+ERRORS = AssertionError, ValueError
 THREADS = 2
 # One grid alone has rows long enough for blocks of time steps, and more of them than the threads' caches hold.
 COLUMNS = tuning.LEAST_ROW_BYTES // 8 + 5
@@ -138,30 +135,25 @@ def reduction(rng):
 KINDS = [lambda rng: steps(solver, rng), reduction, lambda rng: steps(stencil, rng)]
 
 
-def outcome(function, arguments):
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            return "returned", function(*arguments) or (), arguments
-        except (AssertionError, ValueError) as error:
-            return type(error), error.args, arguments
+def values(ended):
+    """Memory counts after an error too."""
+    return *(ended.error.args if ended.error else ended.result or ()), *ended.arguments
 
 
-def assert_same(got, want):
+def assert_close(got, want):
     """Beside a term near the largest float, the ordinary ones are lost to rounding, in whichever order."""
-    assert got[0] == want[0]
-    x = want[2][0]
+    assert type(got.error) is type(want.error)
+    x = want.arguments[0]
     is_rounded = x.dtype.kind == "f" and (abs(x[np.isfinite(x)]) > np.finfo(x.dtype).max / 4).any()
-    for ours, theirs in zip((*got[1], *got[2]), (*want[1], *want[2]), strict=True):
+    for ours, theirs in zip(values(got), values(want), strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=TERMS * is_rounded)
 
 
 @pytest.mark.parametrize("shard", range(SHARDS))
 @pytest.mark.parametrize("target", QUICK)
 def test_random_schedules(target, shard, tmp_path):
-    if target not in offload.available_targets():
-        pytest.skip(f"{target} does not run here")
     reached = Counter()
-    for number in range(count := LONG or QUICK[target]):
+    for number in range(count := program_count(target, QUICK)):
         lines, calls = KINDS[number % len(KINDS)](random.Random(f"{SEED} {shard} {number}"))
         path = tmp_path / f"program_{number}.py"
         path.write_text(source := HEADER + "\n".join(lines) + "\n")
@@ -169,9 +161,9 @@ def test_random_schedules(target, shard, tmp_path):
         try:
             for make in calls:
                 with threads(THREADS) if target == "cpu" else nullcontext():
-                    got = outcome(main.on(target), make())
-                assert_same(got, outcome(main.on("python"), make()))
-                reached[got[0]] += 1
+                    got = outcome(main.on(target), make(), ERRORS, quiet=True)
+                assert_close(got, outcome(main.on("python"), make(), ERRORS, quiet=True))
+                reached[type(got.error)] += 1
         except Exception as error:
             error.add_note(f"program {number}, call {calls.index(make)}:\n{source}")
             raise

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from kit import difference
+from kit import difference, outcome
 
 import offload
 from offload import host, parallel_loop, section, task
@@ -271,13 +271,12 @@ ON_THE_CPU = {
 }
 
 
-def outcome(function, start, last):
+def aftermath(function, start, last):
     state, LOG[:] = copy.deepcopy(start), 5
-    try:
-        ending = function(state, last)
-    except (Stop, AssertionError, ValueError) as error:
+    ending = outcome(function, (state, last), (Stop, AssertionError, ValueError)).ending
+    if isinstance(ending, Exception):
         # pytest adds its own lines to the message of an `assert`.
-        ending = type(error).__name__, [] if isinstance(error, AssertionError) else error.args
+        ending = type(ending).__name__, [] if isinstance(ending, AssertionError) else ending.args
     objects = state if isinstance(state, list) else [state]
     return ending, [vars(x) if hasattr(x, "__dict__") else x for x in objects], LOG.copy()
 
@@ -292,7 +291,7 @@ def outcome(function, start, last):
 def test_memory_is_as_python_leaves_it(function, target):
     compiled, start = section(function).on(target), (CASES | ON_THE_CPU)[function]
     for last in (2, 3, 40):
-        assert difference(outcome(compiled, start, last), outcome(function, start, last), 0.0) is None, last
+        assert difference(aftermath(compiled, start, last), aftermath(function, start, last), 0.0) is None, last
 
 
 def test_the_first_failure_is_reported():

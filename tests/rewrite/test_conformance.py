@@ -18,6 +18,7 @@ import numpy as np
 import numpy_calls
 import pytest
 from interpreter import Interpreter
+from kit import outcome
 from snippets import function_from
 
 from offload import CompileError, available_targets, section
@@ -131,14 +132,6 @@ def interpreted(function, *args):
         CALL_OBJECTS.reset(token)
 
 
-def outcome(function, args):
-    try:
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-            return function(*args)
-    except Exception as error:
-        return error
-
-
 def leaves(result):
     return [leaf for item in result for leaf in leaves(item)] if isinstance(result, tuple | list) else [result]
 
@@ -161,7 +154,8 @@ def traits(result, args):
                 yield "contiguous", (leaf.flags.c_contiguous, leaf.flags.f_contiguous)
 
 
-def difference(got, got_args, want, want_args):
+def nonconformity(got, got_args, want, want_args):
+    """Beyond values, it looks at layout, at identity, and at what shares memory with the arguments."""
     if isinstance(got, CompileError):
         return (
             None
@@ -200,18 +194,23 @@ def described(args):
     return ", ".join(map(one, args))
 
 
+@np.errstate(all="ignore")
+def ending(function, args):
+    return outcome(function, args, Exception, quiet=True).ending
+
+
 def faults(call, draws, run=interpreted):
     function, names = function_from(call, NAMES)
     for draw in draws:
         # Most draws do not suit a call. Errors matter too, so one in four is taken whatever NumPy says to it.
         for attempt in range(12):
             seed = f"{call} {draw} {attempt}"
-            want = outcome(function, want_args := arguments(seed, names))
+            want = ending(function, want_args := arguments(seed, names))
             if not isinstance(want, Exception) or random.Random(f"{call} {draw}").random() < 0.25:
                 break
-        got = outcome(functools.partial(run, function), got_args := arguments(seed, names))
+        got = ending(functools.partial(run, function), got_args := arguments(seed, names))
         with warnings.catch_warnings(action="ignore"):
-            found = difference(got, got_args, want, want_args)
+            found = nonconformity(got, got_args, want, want_args)
         if found:
             yield f"{call} on {described(got_args)} (draw {draw}): {found}"
 

@@ -13,7 +13,7 @@ from multiprocessing.shared_memory import SharedMemory
 
 import numpy as np
 import pytest
-from kit import load
+from kit import load, outcome
 from snippets import function_of
 
 from offload import CompileError, host, section
@@ -220,17 +220,12 @@ def reordered():
     return entries
 
 
-def outcome(function, *args):
-    try:
-        return repr(function(*args))
-    except (TypeError, ValueError, LookupError, AttributeError) as error:
-        return type(error)
-
-
 def both(text, *args):
     """What the snippet gives on `p` and `q`, compiled and in Python."""
     function = snippet(text, len(args))
-    return outcome(section(function).on("cpu"), *args), outcome(function, *args)
+    errors = TypeError, ValueError, LookupError, AttributeError
+    outcomes = (outcome(version, args, errors) for version in (section(function).on("cpu"), function))
+    return [type(each.error) if each.error else repr(each.result) for each in outcomes]
 
 
 def snippet(text, count):

@@ -4,10 +4,10 @@ import cmath
 import itertools
 import math
 import os
-import warnings
 
 import numpy as np
 import pytest
+from kit import outcome
 
 from offload import section
 
@@ -46,15 +46,6 @@ def samples(kind):
         return [kind(x) for x in {"b": [False, True], "f": FLOATS, "c": COMPLEXES}[dtype.kind]]
 
 
-def outcome(function, *args):
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return function(*args)
-    except (ArithmeticError, ValueError, TypeError) as error:
-        return error
-
-
 def agrees(got, want, ulps):
     if isinstance(want, tuple) and isinstance(got, tuple):
         return all(agrees(g, w, ulps) for g, w in zip(got, want, strict=True))
@@ -73,8 +64,11 @@ def agrees(got, want, ulps):
 
 
 def differences(function, cases, ulps=lambda *args: 0, excused=lambda *args: False):
+    def ending(version, args):
+        return outcome(version, args, (ArithmeticError, ValueError, TypeError), quiet=True).ending
+
     with np.errstate(all="ignore"):
-        results = ((args, outcome(function, *args), outcome(function.function, *args)) for args in cases)
+        results = ((args, ending(function, args), ending(function.function, args)) for args in cases)
         return [(a, g, w) for a, g, w in results if not agrees(g, w, ulps(*a)) and not excused(g, w, *a)][:8]
 
 

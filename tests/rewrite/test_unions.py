@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from kit import assert_same, outcome
 from optimised import Optimised
 from snippets import function_of
 
@@ -68,14 +69,6 @@ PROGRAMS = [
 ]
 
 
-def outcome(function, arguments):
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return function(*arguments)
-    except (ArithmeticError, IndexError, TypeError) as error:
-        return type(error)
-
-
 def exactly(text):
     """Prints the last line's value inside the section, where a number cannot take a merged type."""
     *steps, last = text.split("\n")
@@ -89,7 +82,9 @@ def exactly(text):
 )
 def test_each_path_has_pythons_types(text):
     function, arguments = function_of(exactly(text))
-    assert outcome(section(function), arguments) == outcome(function, function_of(exactly(text))[1])
+    errors = ArithmeticError, IndexError, TypeError
+    got = outcome(section(function), arguments, errors, quiet=True)
+    assert_same(got, outcome(*function_of(exactly(text)), errors, quiet=True))
 
 
 def least_from_infinity(t):

@@ -1,5 +1,4 @@
 import _thread
-import copy
 import threading
 
 import kit
@@ -7,6 +6,7 @@ import numpy as np
 import paths
 import pytest
 from compiling import lower_call
+from kit import assert_agree
 
 import offload
 from offload import host, parallel_loop, section, task
@@ -55,8 +55,7 @@ def arrays(count, n=1000):
 
 
 def same_as_python(function, *args):
-    theirs = copy.deepcopy(args)
-    np.testing.assert_equal((function(*args), args), (function.on("python")(*theirs), theirs))
+    assert_agree(function, function.on("python"), args)
 
 
 def strands(function, *args):

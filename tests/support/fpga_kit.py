@@ -11,13 +11,14 @@ from pathlib import Path
 import paths
 import pytest
 from gpu_kit import launches
-from kit import difference, load
+from kit import assert_agree, load
 
 import offload
 from offload.emit import project, write
 from offload.targets import fpga
 
 EXAMPLES = paths.ROOT / "examples" / "fpga"
+ERRORS = IndexError, ZeroDivisionError, ValueError, OverflowError, AssertionError
 NAMES = ("insertion_sort", "gemm", "fir", "blur_sobel", "knn", "smith_waterman")
 
 
@@ -60,20 +61,11 @@ def kernels(fn, *args, vendor="intel"):
     return re.sub(r"//.*", "", next(iter(files.values())))
 
 
-def outcome(fn, args):
-    try:
-        return fn(*args), args
-    except (IndexError, ZeroDivisionError, ValueError, OverflowError, AssertionError) as error:
-        return type(error).__name__
-
-
 def agree(fn, *calls, rtol=0.0):
     """Each call returns, writes or raises what it does in plain Python. Gives how many launches there were."""
     section = as_section(fn)
     with launches() as seen:
-        for args in calls:
-            ours, theirs = (outcome(section.on(target), copy.deepcopy(args)) for target in ("fpga", "python"))
-            assert difference(ours, theirs, rtol) is None
+        assert_agree(section.on("fpga"), section.on("python"), *calls, rtol=rtol, errors=ERRORS)
     return len(seen)
 
 

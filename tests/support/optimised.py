@@ -3,8 +3,8 @@
 import copy
 
 import numpy as np
-import pytest
 from interpreter import Interpreter
+from kit import outcome
 
 from offload.ir import walk
 from offload.ir.report import Report
@@ -34,14 +34,11 @@ class Optimised:
 
     def agrees(self, *args):
         """Hold one call against plain Python. Gives the number of checks made, or None if both raise."""
-        expected, mine = copy.deepcopy(args), copy.deepcopy(args)
-        try:
-            with np.errstate(all="ignore"):
-                wanted = self.function(*expected)
-        except ERRORS:
-            with pytest.raises(ERRORS):
-                self.run(*mine)
+        with np.errstate(all="ignore"):
+            want = outcome(self.function, copy.deepcopy(args), ERRORS)
+        got = outcome(self.run, copy.deepcopy(args), ERRORS if want.error else ())
+        if got.error:
             return None
-        np.testing.assert_equal(self.run(*mine), wanted)
-        np.testing.assert_equal(mine, expected)
+        # Unlike `kit.difference`, this tells a result of 0.0 from -0.0.
+        np.testing.assert_equal(vars(got), vars(want))
         return self.interpreter.checks

@@ -7,6 +7,8 @@ tries a range of seeds.
 
 import random
 
+from snippets import try_seeds
+
 PRELUDE = """\
 p = (s * 9).astype(np.int64)
 q = (r * 9).astype(np.int64)
@@ -117,12 +119,4 @@ def program(seed):
 
 
 if __name__ == "__main__":
-    import sys
-
-    from snippets import assert_as_numpy
-
-    for seed in range(int(sys.argv[1]), int(sys.argv[2])):
-        try:
-            assert_as_numpy(program(seed), *sys.argv[3:])
-        except Exception as error:
-            print(f"seed {seed}: {error!r:.300}", flush=True)
+    try_seeds(program)

@@ -5,6 +5,8 @@ They work on integers. `python tests/support/random_steps.py FIRST LAST [TARGET]
 
 import random
 
+from snippets import try_seeds
+
 PRELUDE = [
     "p = (a * 9).astype(np.int64)",
     "q = (b * 9).astype(np.int64)",
@@ -80,12 +82,4 @@ def program(seed):
 
 
 if __name__ == "__main__":
-    import sys
-
-    from snippets import assert_as_numpy
-
-    for number in range(int(sys.argv[1]), int(sys.argv[2])):
-        try:
-            assert_as_numpy(program(number), *sys.argv[3:])
-        except Exception as error:
-            print(f"seed {number}: {error!r}\n{program(number)}")
+    try_seeds(program)

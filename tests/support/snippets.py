@@ -2,10 +2,10 @@
 
 import ast
 import linecache
-import warnings
+import sys
 
 import numpy as np
-from kit import difference
+from kit import assert_same, outcome
 
 from offload import parallel_loop, section
 
@@ -68,15 +68,23 @@ def run(text, target="cpu"):
 
 def assert_as_numpy(text, target="cpu", rtol=1e-13):
     """The same result, the same arguments afterwards, or the same kind of error."""
+    want = outcome(*function_of(text), (ValueError, IndexError, TypeError, ArithmeticError), quiet=True)
     function, arguments = function_of(text)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            want = function(*arguments), arguments
-    except (ValueError, IndexError, TypeError, ArithmeticError) as error:
-        kind = next(kind for kind in type(error).__mro__ if not kind.__name__.startswith(("_", "UFunc")))
+    got = outcome(section(function).on(target), arguments, public_type(want.error) if want.error else ())
+    if not got.error:
+        assert_same(got, want, rtol)
+
+
+def public_type(error):
+    """NumPy raises private subclasses of Python's exceptions."""
+    return next(kind for kind in type(error).__mro__ if not kind.__name__.startswith(("_", "UFunc")))
+
+
+def try_seeds(program):
+    """The command line of a generator of snippets: FIRST LAST [TARGET]."""
+    first, last, *target = sys.argv[1:]
+    for seed in range(int(first), int(last)):
         try:
-            run(text, target)
-        except kind:
-            return
-        raise AssertionError(f"NumPy raises {error!r}") from None
-    assert difference(run(text, target), want, rtol) is None, difference(run(text, target), want, rtol)
+            assert_as_numpy(program(seed), *target)
+        except Exception as error:
+            print(f"seed {seed}: {error!r:.300}\n{program(seed)}", flush=True)

@@ -4,7 +4,7 @@ from unittest import mock
 
 import pytest
 from llvmlite import binding as llvm
-from test_cpu_lanes import Generator
+from random_lanes import Generator
 
 from offload.ir.report import Report
 from offload.targets.cpu import machine, native, toolchain

@@ -1,6 +1,5 @@
 """Random code for a warp or a block: shared loops under branches, loops, exits and checks, against plain Python."""
 
-import copy
 import os
 import random
 
@@ -65,15 +64,6 @@ def indented(lines):
     return [f"    {line}" for line in lines]
 
 
-def outcome(fn, args):
-    args = copy.deepcopy(args)
-    try:
-        fn(*args)
-    except IndexError:
-        return None
-    return [array.tolist() for array in args[:3]]
-
-
 @on_devices
 @pytest.mark.parametrize("seed", range(PROGRAMS))
 def test_random_team_code(target, seed, tmp_path, monkeypatch):
@@ -82,9 +72,10 @@ def test_random_team_code(target, seed, tmp_path, monkeypatch):
         monkeypatch.setattr(tuning, "LONG_ROW", 1)
     path = tmp_path / "team.py"
     path.write_text(Generator(seed).source())
+    print(path.read_text())
     main, rng = kit.load(path).main, np.random.default_rng(seed)
     compiled = section(main).on(target)
     for width in (71, 601) if seed % 2 else (71,):
         arrays = np.zeros(7, np.int64), rng.integers(0, 1000, (7, width)), rng.integers(0, 1000, (7, width))
         for reach in (width, width + 1):
-            assert outcome(compiled, (*arrays, reach)) == outcome(main, (*arrays, reach)), path.read_text()
+            kit.assert_agree(compiled, main, (*arrays, reach), errors=IndexError)
