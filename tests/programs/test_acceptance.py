@@ -1,5 +1,6 @@
 """The acceptance cases, realistic programs and textbook NumPy kernels, against plain Python on each target."""
 
+from functools import cache
 from pathlib import Path
 from unittest import mock
 
@@ -38,13 +39,14 @@ def test_case(path, name, target):
     assert check.verdict(path, name, target) is None
 
 
+@cache
+def in_python(path):
+    program = kit.load(path)
+    return kit.outcome(program.main.on("python"), program.inputs("small"))
+
+
 @pytest.mark.filterwarnings("ignore::offload.PerformanceWarning")
 @pytest.mark.parametrize("path", PROGRAMS, ids=lambda path: f"{path.parent.name}:{path.stem}")
 def test_program(path, target):
     program = kit.load(path)
-
-    def outcome(target):
-        arguments = program.inputs("small")
-        return program.main.on(target)(*arguments), arguments
-
-    assert kit.difference(outcome(target), outcome("python"), program.RTOL) is None
+    kit.assert_same(kit.outcome(program.main.on(target), program.inputs("small")), in_python(path), program.RTOL)

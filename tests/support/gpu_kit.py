@@ -1,11 +1,10 @@
 """Helpers for the tests of the cuda and opencl targets."""
 
-import copy
 from contextlib import ExitStack, contextmanager
 from unittest import mock
 
 import pytest
-from kit import difference
+from kit import assert_agree
 
 import offload
 from offload.ir.report import Report
@@ -36,10 +35,7 @@ def compile_without_gpu(program, promises=None):
 
 def agree(target, fn, *calls, rtol=0.0):
     """Each call, a tuple of arguments, returns and writes what it does in plain Python."""
-    compiled = offload.section(fn).on(target)
-    for args in calls:
-        ours, theirs = copy.deepcopy(args), copy.deepcopy(args)
-        assert difference((compiled(*ours), ours), (fn(*theirs), theirs), rtol) is None
+    assert_agree(offload.section(fn).on(target), fn, *calls, rtol=rtol)
 
 
 @contextmanager

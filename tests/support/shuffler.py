@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from unittest import mock
 
+import kit
 import numpy as np
 from interpreter import Interpreter
 
@@ -141,11 +142,7 @@ def shuffled(function, outcome=None):
     return call
 
 
-def outcome_of(call, arguments):
-    try:
-        return call(*arguments), arguments
-    except (IndexError, ArithmeticError, ValueError):
-        return "raised"
+ERRORS = IndexError, ArithmeticError, ValueError
 
 
 def exactly(value):
@@ -161,7 +158,7 @@ def check(function, *inputs):
     compiled = shuffled(function, outcome)
     for arguments in inputs:
         fresh = arguments if callable(arguments) else partial(copy.deepcopy, arguments)
-        with warnings.catch_warnings(action="ignore"):
-            want = outcome_of(function, fresh())
-        assert exactly(outcome_of(compiled, fresh())) == exactly(want)
+        want, got = kit.outcome(function, fresh(), ERRORS, quiet=True), kit.outcome(compiled, fresh(), ERRORS)
+        assert bool(got.error) == bool(want.error), (got, want)
+        assert want.error or exactly([got.result, got.arguments]) == exactly([want.result, want.arguments])
     return outcome

@@ -1,27 +1,18 @@
 """Each operation of the IR, in scalar code and in lanes, against the constant folder."""
 
 import itertools
-import math
+from functools import partial
 
 import numpy as np
 import pytest
 from cpu_kit import array, build, length, parallel
+from operations_kit import assert_as_folded, expressions, samples
 
 from offload import section
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Var
 from offload.ir.types import Type
-
-NUMBERS = [type for type in Type if type.is_int or type.is_float]
-FLOATS = [0.0, -0.0, 1.0, -1.5, 2.5, 3.5, 1e-40, -1e30, 7e9, math.inf, -math.inf, math.nan]
-
-
-def samples(type):
-    if type.is_float:
-        return FLOATS
-    values = (type.low, type.low + 1, -7, -1, 0, 1, 2, 5, 100, type.high - 1, type.high)
-    return sorted({value for value in values if type.low <= value <= type.high})
 
 
 def run(exprs, variables, columns, lanes):
@@ -36,40 +27,13 @@ def run(exprs, variables, columns, lanes):
     return results
 
 
-def expressions(a, b):
-    type, names = a.type, [*sorted(ops.COMPARISONS)]
-    if type is Type.BOOL:
-        return [ops.apply(name, a, b) for name in (*names, "and", "or", "xor")] + [ops.cast(a, t) for t in NUMBERS]
-    names += ["add", "sub", "mul", "min", "max"]
-    exprs = [ops.apply("neg", a), ops.apply("abs", a), ops.select(ops.lt(a, b), a, b)]
-    if type.is_float:
-        names += ["div", "copysign", "fmod", "nextafter"]
-        exprs += [ops.apply(name, a) for name in ("sqrt", "floor", "ceil", "trunc", "rint")]
-        exprs += [ops.cast(a, other) for other in (Type.F32, Type.F64, Type.BOOL)]
-    else:
-        names += ["floordiv", "mod", "and", "or", "xor", *(sorted(ops.FITS) if type is Type.I64 else ())]
-        exprs += [ops.apply(name, a) for name in ("not", "popcount", "clz")]
-        exprs += [ops.apply(name, a, ops.apply("and", b, type.bits - 1)) for name in ("shl", "shr")]
-        exprs += [ops.apply(name, a, divisor) for name in ("floordiv", "mod") for divisor in (4, 7, -3, -1)]
-        exprs += [ops.cast(a, other) for other in NUMBERS]
-        exprs += [ops.cast(ops.apply("shr", a, type.bits // 4), other) for other in (Type.F32, Type.F64)]
-    return exprs + [ops.apply(name, a, b) for name in names]
-
-
 @pytest.mark.parametrize("lanes", [False, True])
 @pytest.mark.parametrize(
     "type", [Type.BOOL, Type.I8, Type.U16, Type.I32, Type.I64, Type.U64, Type.F32, Type.F64], ids=str
 )
 def test_exact_operations(type, lanes):
     a, b = Var("a", type), Var("b", type)
-    exprs = expressions(a, b)
-    pairs = list(itertools.product(samples(type), repeat=2))
-    columns = [np.array(column, type.dtype) for column in zip(*pairs)]
-    for expr, found in zip(exprs, run(exprs, (a, b), columns, lanes)):
-        expected = np.array([walk.evaluate(expr, {a: x, b: y}) for x, y in pairs], expr.type.dtype)
-        np.testing.assert_array_equal(found, expected, err_msg=repr(expr))
-        if expr.type.is_float and getattr(expr, "op", "") not in ("min", "max"):
-            np.testing.assert_array_equal(np.signbit(found[found == 0]), np.signbit(expected[found == 0]), repr(expr))
+    assert_as_folded(partial(run, lanes=lanes), expressions(a, b), a, b)
 
 
 def test_int64_operations_that_fit_32_bits():

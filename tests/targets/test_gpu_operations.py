@@ -1,39 +1,22 @@
 """Each operation of the IR as C, against the constant folder."""
 
-import itertools
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 import pytest
 from cpu_kit import array, length, parallel
 from gpu_kit import compile_without_gpu, on_devices
-from test_cpu_operations import expressions, samples
+from operations_kit import assert_as_folded, elementwise, expressions, run_on, samples
 
 from offload.errors import Span
 from offload.ir import nodes as ir
-from offload.ir import ops, walk
+from offload.ir import ops
 from offload.ir.expr import Const, Var
 from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.targets.gpu.pipeline import generate
 
 TYPES = [Type.BOOL, Type.I8, Type.U16, Type.I32, Type.I64, Type.U64, Type.F32, Type.F64]
-
-
-def elementwise(exprs, variables, span=None):
-    n, i = length(), length("i")
-    inputs = [array(var.name, var.type.dtype, n) for var in variables]
-    outputs = [array("out", expr.type.dtype, n) for expr in exprs]
-    body = [ir.Load(var, source, (i,)) for var, source in zip(variables, inputs)]
-    body += [ir.Store(out, (i,), expr) for out, expr in zip(outputs, exprs)]
-    loop = parallel(i, n, *body, **({"span": span} if span else {}))
-    return ir.Program("p", (), (*inputs, *outputs), (loop, ir.Return()))
-
-
-def run(target, exprs, variables, columns, span=None):
-    results = [np.empty(len(columns[0]), expr.type.dtype) for expr in exprs]
-    generate(elementwise(exprs, variables, span), Report(), target).link()([], [*columns, *results])
-    return results
 
 
 def with_constants(a, b):
@@ -44,14 +27,7 @@ def with_constants(a, b):
 @pytest.mark.parametrize("type", TYPES, ids=str)
 def test_exact_operations(target, type):
     a, b = Var("a", type), Var("b", type)
-    exprs = with_constants(a, b)
-    pairs = list(itertools.product(samples(type), repeat=2))
-    columns = [np.array(column, type.dtype) for column in zip(*pairs)]
-    for expr, found in zip(exprs, run(target, exprs, (a, b), columns)):
-        expected = np.array([walk.evaluate(expr, {a: x, b: y}) for x, y in pairs], expr.type.dtype)
-        np.testing.assert_array_equal(found, expected, err_msg=repr(expr))
-        if expr.type.is_float and getattr(expr, "op", "") not in ("min", "max"):
-            np.testing.assert_array_equal(np.signbit(found[found == 0]), np.signbit(expected[found == 0]), repr(expr))
+    assert_as_folded(partial(run_on, target), with_constants(a, b), a, b)
 
 
 @pytest.mark.parametrize("type", TYPES, ids=str)
@@ -65,7 +41,7 @@ def test_nvrtc_takes_every_operation(type):
 def test_multiply_and_add_round_separately(target):
     a, b = Var("a", Type.F32), Var("b", Type.F32)
     x = np.random.default_rng(0).standard_normal(1000, np.float32)
-    [found] = run(target, [ops.add(ops.mul(a, a), b)], (a, b), [x, -(x * x)])
+    [found] = run_on(target, [ops.add(ops.mul(a, a), b)], (a, b), [x, -(x * x)])
     assert not found.any()
 
 
@@ -77,7 +53,7 @@ def test_any_name_and_any_line_stay_text(target, tmp_path):
     variables = [Var(name, Type.I64) for name in names]
     exprs = [reduce(ops.minimum, variables)]
     columns = [np.arange(5) + k for k in range(len(names), 0, -1)]
-    assert run(target, exprs, variables, columns, Span(str(source), 1))[0].tolist() == [1, 2, 3, 4, 5]
+    assert run_on(target, exprs, variables, columns, Span(str(source), 1))[0].tolist() == [1, 2, 3, 4, 5]
     assert compile_without_gpu(elementwise(exprs, variables, Span(str(source), 1)))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from gpu_kit import on_devices
 from maths_kit import WITH_BOUNDS, compiled, errors, exact, inputs, variables
-from test_gpu_operations import run
+from operations_kit import run_on
 
 from offload import parallel_loop, section
 from offload.ir import maths, ops
@@ -67,7 +67,7 @@ def test_a_shortcut_gives_the_bits_of_the_long_way(name, type):
 def test_devices_give_the_bits_of_the_cpu(target, type, arity):
     names = [name for name in sorted(ops.MATH) if len(variables(name, type)) == arity]
     given, columns = variables(names[0], type), inputs(names[0], type, 500)
-    for name, found in zip(names, run(target, [ops.apply(name, *given) for name in names], given, columns)):
+    for name, found in zip(names, run_on(target, [ops.apply(name, *given) for name in names], given, columns)):
         assert_same_bits(found, in_lanes(name, type)(*columns), name)
 
 
