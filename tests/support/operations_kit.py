@@ -10,6 +10,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.report import Report
 from offload.ir.types import Type
+from offload.targets.gpu.pipeline import generate
 
 NUMBERS = [type for type in Type if type.is_int or type.is_float]
 FLOATS = [0.0, -0.0, 1.0, -1.5, 2.5, 3.5, 1e-40, -1e30, 7e9, math.inf, -math.inf, math.nan]
@@ -61,7 +62,7 @@ def run_on(target, exprs, variables, columns, span=None):
 def assert_as_folded(run, exprs, a, b):
     """`run` gives, for all pairs of samples, what the constant folder does."""
     pairs = list(itertools.product(samples(a.type), repeat=2))
-    columns = [np.array(column, type.dtype) for column in zip(*pairs)]
+    columns = [np.array(column, a.type.dtype) for column in zip(*pairs)]
     for expr, found in zip(exprs, run(exprs, (a, b), columns)):
         expected = np.array([walk.evaluate(expr, {a: x, b: y}) for x, y in pairs], expr.type.dtype)
         np.testing.assert_array_equal(found, expected, err_msg=repr(expr))
