@@ -8,8 +8,6 @@ from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Const, Expr, Op, Var
 
-_NEVER_NEGATIVE = frozenset({"abs", "exp", "exp2", "hypot", "cosh"})
-
 
 class FloatBounds:
     """A bound never exceeds the value, but the value may be NaN, and -0.0 counts as 0."""
@@ -57,7 +55,7 @@ class FloatBounds:
 
     def _of_operation(self, value: Expr) -> float:
         match value:
-            case Op(op) if op in _NEVER_NEGATIVE:
+            case Op() if value.operation.never_negative:
                 return 0.0
             case Op("mul", (a, b)) if a is b:
                 return 0.0
@@ -97,7 +95,7 @@ def may_be_negative_zero(value: Expr) -> bool:
             return a.type.is_float and (a.type.size > value.type.size or may_be_negative_zero(a))
         case Op("sqrt" | "select" | "min" | "max", operands):
             return any(map(may_be_negative_zero, operands[-2:]))
-    return not (isinstance(value, Op) and value.op in _NEVER_NEGATIVE)
+    return not (isinstance(value, Op) and value.operation.never_negative)
 
 
 def _folded(op: str, like: Expr, *bounds: float) -> float:

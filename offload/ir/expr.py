@@ -11,6 +11,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from offload.ir.operations import OPERATIONS, Operation
 from offload.ir.types import Type
 
 Number = bool | int | float
@@ -92,17 +93,20 @@ class Var(Expr):
 
 
 class Op(Expr):
-    """One of the operations that `offload.ir.ops` lists."""
+    """One of the operations that `offload.ir.operations` lists. `op` is its name, which patterns match."""
 
-    __slots__ = ("op",)
+    __slots__ = ("op", "operation")
     __match_args__ = ("op", "args")
     op: str
+    operation: Operation
 
     def __new__(cls, op: str, args: tuple[Expr, ...], type: Type, bounds: tuple[int, int] | None = None) -> "Op":
         self: Op | None = _interned.get((op, args, type))
         if self is None:
+            operation = OPERATIONS[op]
+            assert len(args) == operation.arity and args[-1].type.dtype.kind in operation.kinds, f"{op}{args}"
             self = _interned[op, args, type] = object.__new__(cls)
-            self.op = op
+            self.op, self.operation = op, operation
             self._fill(type, args, *(bounds or (type.low, type.high)), (2, op, type.name, *(a.key for a in args)))
         return self
 

@@ -9,10 +9,6 @@ from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Op, Poly, Var
 from offload.ir.types import Type
 
-_INFIX = {
-    "add": "+", "sub": "-", "mul": "*", "div": "/", "floordiv": "//", "mod": "%", "and": "&", "or": "|", "xor": "^",
-    "shl": "<<", "shr": ">>", "lt": "<", "le": "<=", "eq": "==", "ne": "!=",
-}  # fmt: skip
 # Shared operands are spelt out at each use, which could take exponential space.
 _LONGEST = 400
 
@@ -40,7 +36,7 @@ class Printer:
         return self._texts[expr]
 
     def _operand(self, expr: Expr) -> str:
-        compound = isinstance(expr, Poly) or (isinstance(expr, Op) and expr.op in _INFIX)
+        compound = isinstance(expr, Poly) or (isinstance(expr, Op) and expr.operation.symbol)
         return f"({self.expr(expr)})" if compound else self.expr(expr)
 
     def _spell(self, expr: Expr) -> str:
@@ -53,8 +49,8 @@ class Printer:
                 text += (" - " if c < 0 else " + ") + "*".join(factors)
             return text[3:] if text[1] == "+" else "-" + text[3:]
         assert isinstance(expr, Op)
-        if expr.op in _INFIX:
-            return f" {_INFIX[expr.op]} ".join(map(self._operand, expr.args))
+        if expr.operation.symbol:
+            return f" {expr.operation.symbol} ".join(map(self._operand, expr.args))
         return f"{expr.type if expr.op == 'cast' else expr.op}({self.values(expr.args)})"
 
     def values(self, values: Iterable[object]) -> str:

@@ -139,7 +139,9 @@ def evaluator(expr):
     if expr.op == "select":
         return lambda values: args[1 if args[0](values) else 2](values)
     if expr.op in ops.MATH:
-        return lambda values: getattr(np, expr.op)(*(expr.type.dtype.type(arg(values)) for arg in args)).item()
+        return lambda values: float(
+            (expr.operation.ufunc or expr.operation.function)(*(expr.type.dtype.type(arg(values)) for arg in args))
+        )
     if expr.op == "bitcast":
         return lambda values: expr.args[0].type.dtype.type(args[0](values)).view(expr.type.dtype).item()
     types = [arg.type for arg in expr.args]

@@ -1,19 +1,12 @@
 """Values that are only ever combined with others by one associative operation."""
 
-import math
-
 from offload.analysis.integers import inequalities as iq
 from offload.analysis.reductions.dataflow import Dataflow, State, traces_back
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Op, Poly, Var
 from offload.ir.types import Type
 
-_FAMILIES = {"sub": "add", "fma": "add", **{op: op for op in ("add", "mul", "and", "or", "xor", "min", "max")}}
-
-
-def identity(op: str, type: Type) -> Const:
-    low, high = (-math.inf, math.inf) if type.is_float else (type.low, type.high)
-    return Const({"add": -0.0, "mul": 1, "and": -1, "or": 0, "xor": 0, "min": high, "max": low}[op], type)
+identity = ops.identity
 
 
 def fold(flow: Dataflow, origin: Var, value: Expr) -> str | None:
@@ -61,8 +54,10 @@ def _last_step(flow: Dataflow, value: Expr, watched: set[Var]) -> tuple[str, Exp
             return "xor", operand
         case Op("neg"):
             return "mul", operand
-        case Op(op, args) if op in _FAMILIES and operand is {"sub": args[0], "fma": args[-1]}.get(op, operand):
-            return _FAMILIES[op], operand
+        case Op("sub", (total, _)) | Op("fma", (_, _, total)) if operand is total:
+            return "add", operand
+        case Op(op) if value.operation.reduces:
+            return op, operand
     return None
 
 

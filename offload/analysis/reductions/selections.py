@@ -12,7 +12,7 @@ from offload.ir.types import Type
 # Stand-ins for (candidate, held) in each way that they can compare, in the order of `Rule`'s fields.
 _NAN = float("nan")
 _RELATIONS = ((0.0, 1.0), (1.0, 1.0), (1.0, 0.0), (_NAN, 0.0), (0.0, _NAN), (_NAN, _NAN))
-_TESTS = {"lt": float.__lt__, "le": float.__le__, "eq": float.__eq__, "ne": float.__ne__}
+
 _MOST_BRANCHES = 8
 
 
@@ -176,7 +176,7 @@ def _rule(
         for test in _comparisons(taken):
             a, b = (values.get(_widened_from(operand)) for operand in test.args)
             if a is not None and b is not None:
-                known[test] = ops.TRUE if _TESTS[test.op](a, b) else ops.FALSE
+                known[test] = ops.apply(test.op, Const(a, Type.F64), b)
         outcomes.append(walk.substitute(taken, known))
     filters = set(outcomes) - {ops.FALSE}
     if len(filters) != 1 or any(flow.depends(rest, watched) for rest in filters):

@@ -8,34 +8,26 @@ import math
 
 from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Op, Var
-from offload.ir.maths import exponentials, logarithms, powers, special, terms, trigonometry
-from offload.ir.maths.routines import Formula, Routine, trace
+from offload.ir.maths import exponentials, logarithms, powers, special, trigonometry
+from offload.ir.maths.routines import Routine, trace
 from offload.ir.maths.terms import Term
+from offload.ir.operations import OPERATIONS
 from offload.ir.types import Type
 
 __all__ = ["Routine", "fold", "length", "routine"]
 
-_FORMULAS: dict[str, Formula] = {
-    **{name: getattr(exponentials, name) for name in ("exp", "exp2", "expm1", "sinh", "cosh", "tanh")},
-    **{name: getattr(logarithms, name) for name in ("log", "log2", "log10", "log1p", "asinh", "acosh", "atanh")},
-    **{name: getattr(trigonometry, name) for name in ("sin", "cos", "tan", "asin", "acos", "atan", "atan2")},
-    **{"pow": powers.power, "cbrt": powers.cbrt, "hypot": powers.hypot},
-}
-_DOUBLE_ONLY: dict[str, Formula] = {
-    "erf": special.erf,
-    "erfc": special.erfc,
-    "tgamma": special.gamma,
-    "lgamma": special.lgamma,
-}
+# Each defines formulas under the names of their operations. Those of `special` are for float64 only.
+_MODULES = exponentials, logarithms, powers, trigonometry, special
 
 
 @functools.cache
 def routine(op: str, type: Type) -> Routine:
-    def widened(x: Term) -> Term:
-        return Term(ops.cast(terms.apply(op, Term(ops.cast(x.expr, Type.F64))).expr, type))
+    def widened(*args: Term) -> Term:
+        return Term(ops.cast(ops.apply(op, *(ops.cast(x.expr, Type.F64) for x in args)), type))
 
-    formula = _FORMULAS.get(op) or (_DOUBLE_ONLY[op] if type is Type.F64 else widened)
-    names = "ab" if op in ("pow", "hypot", "atan2") else "x"
+    home = next(module for module in _MODULES if hasattr(module, op))
+    formula = widened if home is special and type is not Type.F64 else getattr(home, op)
+    names = "x" if OPERATIONS[op].arity == 1 else "abc"[: OPERATIONS[op].arity]
     return trace(f"{op}_{type}", formula, tuple(Var(name, type) for name in names))
 
 

@@ -75,7 +75,7 @@ def _extreme_power(x: Term, y: Term) -> Term:
     return _signed(where(is_one, 1.0, k.scale_safely(m.value)), x, y)
 
 
-def power(x: Term, y: Term) -> Cases:
+def pow(x: Term, y: Term) -> Cases:
     exponent = precise_log(*split(abs(x))) * y
     k, m = precise_exp(exponent.high, exponent.low)
     # Zeros are common, as in the gamma correction of a picture.

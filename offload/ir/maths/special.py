@@ -96,7 +96,7 @@ def _gamma(x: Term, *, reflected: bool) -> Term:
     return (value + error * value) * power * again
 
 
-def gamma(x: Term) -> Cases:
+def tgamma(x: Term) -> Cases:
     def factorial(x: Term) -> Term:
         wholes = range(2, _LAST_EXACT + 1)
         return reduce(lambda rest, n: where(x.equals(n), float(math.factorial(n - 1)), rest), wholes, x)

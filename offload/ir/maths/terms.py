@@ -83,6 +83,10 @@ class Term:
         return ~self.equals(self)
 
     @property
+    def floor(self) -> "Term":
+        return apply("floor", self)
+
+    @property
     def bits(self) -> "Term":
         return Term(ops.bit_pattern(self.expr))
 

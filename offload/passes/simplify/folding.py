@@ -10,10 +10,8 @@ from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Op, Var
 from offload.ir.types import Type
 
-_WRAPPING = frozenset({"add", "sub", "mul", "neg"})
-_NEED_FACTS = frozenset({"min", "max", "abs", "mod", "floordiv", "and"}) | _WRAPPING
-# Done in float64 on float32 operands and rounded again, these give what float32 itself does.
-_ROUND_ONCE = frozenset({"add", "sub", "mul", "div", "neg", "abs", "sqrt", "floor", "ceil", "trunc", "rint"})
+# Those that `Folder._integer` has a rule for, besides the polynomial ones.
+_NEED_FACTS = frozenset({"min", "max", "abs", "mod", "floordiv", "and"})
 
 
 class Folder:
@@ -83,9 +81,9 @@ class Folder:
                 return self._division(expr, a, b)
             case "and" if is_low_mask(b) and holds(iq.terms(a)) and holds(iq.at_most(a, b)):
                 return a
-            case op if op in _WRAPPING and expr.type is Type.I64:
+            case _ if expr.operation.is_polynomial and expr.type is Type.I64:
                 return self._exact(expr) or expr
-            case "cast" if expr.type is Type.I64 and isinstance(a, Op) and a.op in _WRAPPING:
+            case "cast" if expr.type is Type.I64 and isinstance(a, Op) and a.operation.is_polynomial:
                 return self._exact(a) or expr
         return expr
 
@@ -107,13 +105,13 @@ class Folder:
         match expr:
             case Op("div", (a, Const(divisor))) if abs(math.frexp(divisor)[0]) == 0.5 and 1e-30 < abs(divisor) < 1e30:
                 return ops.mul(a, 1 / divisor)
-            case Op("cast", (Op("cast", (real,)) as whole,)) if whole.type is Type.I64 and real.type.is_float:
-                # Few vector units convert int64. Adding zero turns -0.0 into 0.0, as the integer did.
-                is_whole = isinstance(real, Op) and real.op in ("floor", "ceil", "trunc", "rint")
-                return ops.add(ops.cast(real if is_whole else ops.apply("trunc", real), expr.type), 0.0)
             case Op("cast", (wide,)) if expr.type is Type.F32:
                 wide = self._definitions.get(wide, wide)
-                if isinstance(wide, Op) and wide.op in _ROUND_ONCE and (narrow := self._as_float32(*wide.args)):
+                if (
+                    isinstance(wide, Op)
+                    and wide.operation.survives_widening
+                    and (narrow := self._as_float32(*wide.args))
+                ):
                     return ops.apply(wide.op, *narrow)
         return expr
 
@@ -137,4 +135,5 @@ def is_low_mask(value: Expr) -> bool:
 
 
 def _needs_facts(expr: Expr) -> bool:
-    return expr.type is Type.BOOL or (isinstance(expr, Op) and expr.type.is_int and expr.op in _NEED_FACTS)
+    has_rule = isinstance(expr, Op) and expr.type.is_int and (expr.op in _NEED_FACTS or expr.operation.is_polynomial)
+    return has_rule or expr.type is Type.BOOL

@@ -13,22 +13,13 @@ import numpy as np
 
 from offload.ir import ops
 from offload.ir.expr import Const, Expr, Op, Poly, Var
+from offload.ir.operations import spelled
 from offload.ir.types import Type
 
 # Gives the scalars, the arrays and the objects of a call, or None if the call needs another specialisation.
 Binder = Callable[..., tuple[Sequence[Any], Sequence[Any], Sequence[Any]] | None]
 
 _VARIABLE = re.compile(r"\b[av]\d+\b")
-_INFIX = {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "and": "&", "or": "|", "xor": "^"}
-_SPELLINGS = {
-    **{op: f"{{}} {symbol} {{}}" for op, symbol in _INFIX.items()},
-    "floordiv": "{1} and {0} // {1}",
-    "mod": "{1} and {0} % {1}",
-    "select": "{1} if {0} else {2}",
-    "min": "min({}, {})",
-    "max": "max({}, {})",
-    "likely": "{}",
-}
 
 
 @dataclass(frozen=True)
@@ -142,8 +133,8 @@ class Binding:
     def is_decided(self, expr: Expr) -> bool:
         """Whether the binder can evaluate the expression."""
         if isinstance(expr, Op):
-            exact = expr.op == "cast" and expr.type is Type.I64 and expr.args[0].type is not Type.U64
-            if not (exact or expr.op in _SPELLINGS or (expr.op == "not" and expr.type is Type.BOOL)):
+            may_wrap = expr.op == "cast" and (expr.type is not Type.I64 or expr.args[0].type is Type.U64)
+            if may_wrap or not spelled(expr.operation.python, expr.type):
                 return False
         if isinstance(expr, Var):
             return expr in self._spellings
@@ -159,7 +150,7 @@ class Binding:
             place = {atom: f"{{{k}}}" for k, atom in enumerate(expr.args)}
             return self.read(" + ".join("*".join([str(c), *(place[a] for a in m)]) for m, c in expr.terms), *args)
         assert isinstance(expr, Op)
-        return self.read(_SPELLINGS.get(expr.op) or ("not {}" if expr.op == "not" else "int({})"), *args)
+        return self.read(spelled(expr.operation.python, expr.type), *args)
 
     def assume(self, condition: Expr) -> None:
         if condition is not ops.TRUE:

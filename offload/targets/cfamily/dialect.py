@@ -37,8 +37,8 @@ class Dialect:
     buffer_offsets: bool
     coordinates: Mapping[Coordinate, str]
     barriers: Mapping[Scope, str]
-    # Operations by name and operand type: `popcount` and `clz` on u32 and u64, `mul_high` on i64.
-    intrinsics: Mapping[tuple[str, Type], str]
+    # The function that gives the upper half of a product of two i64.
+    mul_high: str
     # By source and result type. Truncation goes from each float to i32, i64 and u64, and is defined for any value.
     bitcasts: Mapping[tuple[Type, Type], str]
     truncations: Mapping[tuple[Type, Type], str]
@@ -52,8 +52,8 @@ class Dialect:
     rare_function: str = "static"
     # What stands before an array of a maths function's doubles, if reading them beats spelling them out.
     constant_array: str = ""
-    # The maths functions that the toolchain supplies in place of ours.
-    vendor_maths: frozenset[str] = frozenset()
+    # Whether the toolchain supplies maths functions in place of ours.
+    vendor_maths: bool = False
     unroll: str = "#pragma unroll {}"
     phases: Phases | None = None
     keywords: frozenset[str] = field(default_factory=frozenset)

@@ -9,14 +9,11 @@ import numpy as np
 
 from offload.ir import maths, ops, poly
 from offload.ir.expr import Const, Expr, Op, Poly
+from offload.ir.operations import spelled
 from offload.ir.types import Type
 from offload.targets.cfamily.routines import define_routine
 from offload.targets.cfamily.support import Support, unsigned, wrapping
 
-_INFIX = {
-    "add": "+", "sub": "-", "mul": "*", "div": "/", "and": "&", "or": "|", "xor": "^",
-    "lt": "<", "le": "<=", "eq": "==", "ne": "!=",
-}  # fmt: skip
 _LOGICAL = {"and": "&&", "or": "||", "xor": "!="}
 _BRACKETS = re.compile(r"[()\[\]]| ")
 
@@ -54,9 +51,9 @@ class Speller:
             case "bitcast":
                 return self._support.bitcast(self._text(expr.args[0]), expr.args[0].type, expr.type)
             case op if op in ops.COMPARISONS:
-                return f" {_INFIX[op]} ".join(map(self._plain, expr.args))
-            case op if op in ops.FITS:
-                return self._helper(expr)
+                return f" {expr.operation.symbol} ".join(map(self._plain, expr.args))
+            case _ if expr.operation.gives_bool:
+                return self._function(expr)
         if expr.type is Type.BOOL:
             operands = [self._operand(arg) for arg in expr.args]
             return f"!{operands[0]}" if expr.op == "not" else f" {_LOGICAL[expr.op]} ".join(operands)
@@ -79,8 +76,11 @@ class Speller:
     def _call(self, function: str, expr: Op) -> str:
         return f"{function}({', '.join(map(self._text, expr.args))})"
 
-    def _helper(self, expr: Op) -> str:
-        return self._call(self._support.binary(expr.op, expr.args[0].type, expr.type), expr)
+    def _function(self, expr: Op) -> str:
+        """A call of the function that the table names, or whose body it has."""
+        type = expr.args[0].type
+        text = spelled(expr.operation.c, type)
+        return self._call(text if text.isidentifier() else self._support.helper(expr.op, type), expr)
 
     def _constant(self, const: Const) -> str:
         value, type = const.value, const.type
@@ -123,32 +123,30 @@ class Speller:
         return text if through is type else self._as(type, text)
 
     def _on_floats(self, expr: Op) -> str:
-        if expr.op in _INFIX:
-            return f" {_INFIX[expr.op]} ".join(map(self._operand, expr.args))
+        if expr.operation.symbol:
+            return f" {expr.operation.symbol} ".join(map(self._operand, expr.args))
         if expr.op == "neg":
             return f"-{self._operand(expr.args[0])}"
-        if expr.op in ("min", "max"):
-            return self._helper(expr)
         if expr.op in ops.MATH and isinstance(folded := maths.fold(expr), Const):
             return self._constant(folded)
-        if expr.op in ops.MATH - self._dialect.vendor_maths:
+        if expr.op in ops.MATH and not (self._dialect.vendor_maths and expr.operation.c):
             routine = maths.routine(expr.op, expr.type)
             return self._call(define_routine(self._support, routine, partial(Speller, self._support)), expr)
-        return self._call("fabs" if expr.op == "abs" else expr.op, expr)
+        return self._function(expr)
 
     def _on_integers(self, expr: Op) -> str:
         op, type, a, b = expr.op, expr.type, expr.args[0], expr.args[-1]
-        wide = wrapping(type)
+        wide, symbol = wrapping(type), expr.operation.symbol
         match op:
             case "add" | "sub" | "mul":
-                return self._wrapped(type, f"{self._converted(a, wide)} {_INFIX[op]} {self._plain_as(b, wide)}")
+                return self._wrapped(type, f"{self._converted(a, wide)} {symbol} {self._plain_as(b, wide)}")
             case "neg":
                 return self._wrapped(type, f"0 - {self._converted(a, wide)}")
             case "abs":
                 negated = self._wrapped(type, f"0 - {self._converted(a, wide)}")
                 return f"{self._operand(a)} < 0 ? {operand(negated)} : {self._operand(a)}"
             case "and" | "or" | "xor":
-                return f"{self._operand(a)} {_INFIX[op]} {self._plain(b)}"
+                return f"{self._operand(a)} {symbol} {self._plain(b)}"
             case "not":
                 return self._as(type, f"~{self._operand(a)}")
             case "shl" | "shr":
@@ -158,8 +156,9 @@ class Speller:
                 if op == "shr":
                     return f"{self._operand(a)} >> {count}"
                 return self._wrapped(type, f"{self._converted(a, wide)} << {count}")
-            case "popcount" | "clz":
-                counted = self._dialect.intrinsics[op, wide].format(self._as(wide, self._converted(a, unsigned(type))))
+            case _ if builtin := expr.operation.builtins.get(self._dialect.suffix):
+                words = ", ".join(self._as(wide, self._converted(arg, unsigned(type))) for arg in expr.args)
+                counted = f"{builtin.format(ll='ll' * (wide.bits == 64))}({words})"
                 padding = wide.bits - type.bits if op == "clz" else 0
                 return self._as(type, f"{counted} - {padding}" if padding else counted)
             case "floordiv" | "mod" if a.low >= 0 and b.low > 0:
@@ -168,7 +167,7 @@ class Speller:
             case "floordiv" | "mod" if isinstance(b, Const) and b.low > 0 and b.low.bit_count() == 1:
                 shift = f">> {b.low.bit_length() - 1}"
                 return f"{self._operand(a)} {shift if op == 'floordiv' else '& ' + self._plain(Const(b.low - 1, type))}"
-        return self._helper(expr)
+        return self._function(expr)
 
     def _plain_as(self, expr: Expr, type: Type) -> str:
         return self._plain(Const(expr.value, type)) if isinstance(expr, Const) else self._converted(expr, type)

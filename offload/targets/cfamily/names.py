@@ -5,7 +5,8 @@ import os
 import re
 
 from offload.errors import Span
-from offload.ir import ops
+from offload.ir.operations import OPERATIONS, spelled
+from offload.ir.types import Type
 
 _C_AND_CPP = """
     alignas alignof and and_eq asm assert auto bitand bitor bool break case catch char class compl complex concept const
@@ -14,9 +15,9 @@ _C_AND_CPP = """
     long main mutable namespace new noexcept not not_eq nullptr operator or or_eq private protected public register
     reinterpret_cast requires restrict return short signed sizeof static static_assert static_cast struct switch
     template this thread_local throw true try typedef typeid typename typeof union unix unsigned using virtual void
-    volatile while xor xor_eq fabs fma
+    volatile while xor xor_eq
 """
-_RESERVED = frozenset(_C_AND_CPP.split()) | ops.MATH | ops.EXACT_MATH
+_RESERVED = frozenset(_C_AND_CPP.split()) | {spelled(row.c, Type.F64) for row in OPERATIONS.values()}
 # Macros, vector and short type names, and the toolchains' and the printer's own prefixes.
 _RISKY = re.compile(
     r"[A-Z][A-Z0-9_]{2,}|[iuf](8|16|32|64)|(u?(char|short|int|long)|bool|half|float|double)\d*(x\d+)?|\w*_t"

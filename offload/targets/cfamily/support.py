@@ -2,28 +2,12 @@
 
 from collections.abc import Sequence
 
+from offload.ir.operations import OPERATIONS, spelled
 from offload.ir.types import Type
 from offload.targets.cfamily.dialect import Dialect
 from offload.targets.cfamily.nodes import Space
 
 _UNSIGNED = {1: Type.U8, 2: Type.U16, 4: Type.U32, 8: Type.U64}
-
-# Bodies in `a` and `b`, of type {T}. {U} is an unsigned type in which {T}'s arithmetic wraps.
-_SIGNED = {
-    "floordiv": "if (b == 0) return 0;\nif (b == -1) return ({T})(0 - ({U})a);\n"
-    "return a / b - (a % b != 0 && (a < 0) != (b < 0));",
-    "mod": "if (b == 0 || b == -1) return 0;\n{T} r = a % b;\nreturn r != 0 && (r < 0) != (b < 0) ? r + b : r;",
-    "add_fits": "{T} r = ({T})(({U})a + ({U})b);\nreturn ((a ^ r) & (b ^ r)) >= 0;",
-    "sub_fits": "{T} r = ({T})(({U})a - ({U})b);\nreturn ((a ^ b) & (a ^ r)) >= 0;",
-    "mul_fits": "return {high} == (({T})(({U})a * ({U})b) >> 63);",
-}
-_INTEGERS = {
-    "floordiv": "return b == 0 ? 0 : a / b;",
-    "mod": "return b == 0 ? 0 : a % b;",
-    "min": "return a < b ? a : b;",
-    "max": "return a > b ? a : b;",
-}
-_FLOATS = {"min": "return a <= b || a != a ? a : b;", "max": "return a >= b || a != a ? a : b;"}
 
 
 def unsigned(type: Type) -> Type:
@@ -78,12 +62,17 @@ class Support:
     def defined(self, name: str) -> str | None:
         return f"ol_{name}" if name in self._functions else None
 
-    def binary(self, op: str, type: Type, result: Type) -> str:
-        """An operation that C lacks, or defines for fewer operands than the IR does."""
-        body = _FLOATS[op] if type.is_float else _SIGNED[op] if type.is_signed and op in _SIGNED else _INTEGERS[op]
-        name, high = self.type(type), self.dialect.intrinsics["mul_high", Type.I64].format("a", "b")
-        body = body.format(T=name, U=self.type(wrapping(type)), high=high)
-        return self.define(f"{op}_{type}", self.type(result), f"{name} a, {name} b", body)
+    def helper(self, op: str, type: Type) -> str:
+        """An operation that C lacks, or defines for fewer operands than the IR does, from its body in the table.
+
+        The operands are `a`, `b` and `c`, of type {T}, which has {bits}. Its arithmetic wraps in the unsigned type {U}.
+        """
+        operation, name = OPERATIONS[op], self.type(type)
+        names = {"T": name, "U": self.type(wrapping(type)), "bits": type.bits, "mul_high": self.dialect.mul_high}
+        body = spelled(operation.c, type).format(**names)
+        assert body, f"{op} on {type} has no spelling in C"
+        parameters = ", ".join(f"{name} {parameter}" for parameter in "abc"[: operation.arity])
+        return self.define(f"{op}_{type}", "bool" if operation.gives_bool else name, parameters, body)
 
     def bitcast(self, text: str, source: Type, result: Type) -> str:
         if source.is_float == result.is_float:

@@ -44,13 +44,7 @@ CUDA_C = Dialect(
     buffer_offsets=False,
     coordinates={"thread": "threadIdx.x", "block": "blockIdx.x", "blocks": "gridDim.x"},
     barriers={"warp": "__syncwarp();", "block": "__syncthreads();"},
-    intrinsics={
-        ("popcount", Type.U32): "__popc({})",
-        ("popcount", Type.U64): "__popcll({})",
-        ("clz", Type.U32): "__clz({})",
-        ("clz", Type.U64): "__clzll({})",
-        ("mul_high", Type.I64): "__mul64hi({}, {})",
-    },
+    mul_high="__mul64hi",
     bitcasts={
         (Type.F32, Type.U32): "__float_as_uint({})",
         (Type.U32, Type.F32): "__uint_as_float({})",

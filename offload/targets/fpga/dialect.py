@@ -2,11 +2,7 @@
 
 from dataclasses import replace
 
-from offload.ir import ops
 from offload.targets.opencl.dialect import OPENCL_C
-
-# A vendor's cores take far less area than a chain of fused multiply-adds. The gamma functions must follow CPython.
-VENDOR_MATHS = ops.MATH - {"tgamma", "lgamma"}
 
 _PRELUDE = """\
 // Single-work-item kernels for the Intel FPGA SDK for OpenCL, written by offload.
@@ -21,5 +17,6 @@ INTEL_OPENCL = replace(
     kernel=_KERNEL,
     keywords=OPENCL_C.keywords | _KEYWORDS,
     rare_function=OPENCL_C.function,
-    vendor_maths=VENDOR_MATHS,
+    # A vendor's cores take far less area than a chain of fused multiply-adds.
+    vendor_maths=True,
 )

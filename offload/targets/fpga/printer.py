@@ -52,7 +52,7 @@ class NarrowSpeller(Speller):
                 reach = sum(abs(c) * math.prod(max(-a.low, a.high, 1) for a in monomial) for monomial, c in terms)
                 return self.narrow(expr) if reach <= Type.I32.high else super().__call__(expr)
             case Op("min" | "max" as op, (a, b)) if fits_int(a) and fits_int(b):
-                return f"{self._printer.support.binary(op, Type.I32, Type.I32)}({text(a)}, {text(b)})"
+                return f"{self._printer.support.helper(op, Type.I32)}({text(a)}, {text(b)})"
             case Op("abs", (a,)) if fits_int(a):
                 return f"{self._printer.support.define('abs', 'int', 'int a', 'return a < 0 ? -a : a;')}({text(a)})"
             case Op("floordiv" | "mod" as op, (a, b)) if a.low >= 0 and b.low > 0:

@@ -11,7 +11,6 @@ from offload.ir.types import Type
 from offload.targets.cfamily.dialect import Dialect
 from offload.targets.cfamily.names import Names
 from offload.targets.cfamily.support import Support
-from offload.targets.fpga.dialect import VENDOR_MATHS
 from offload.targets.fpga.nodes import Channel, Launch, Memory, Unit, is_rolled, is_unrolled
 from offload.targets.fpga.printer import HardwarePrinter, channel_names, channels_of, fits_int, signature
 from offload.targets.fpga.scaled import width
@@ -40,10 +39,7 @@ VITIS_CPP = Dialect(
     buffer_offsets=False,
     coordinates={},
     barriers={},
-    intrinsics={
-        **{(op, type): f"ol_{op}({{}})" for op in ("popcount", "clz") for type in (Type.U32, Type.U64)},
-        ("mul_high", Type.I64): "ol_mul_high({}, {})",
-    },
+    mul_high="ol_mul_high",
     bitcasts={
         (source, result): f"ol_bitcast<{_TYPES[result]}, {_TYPES[source]}>({{}})"
         for pair in ((Type.F32, Type.U32), (Type.F64, Type.U64))
@@ -57,7 +53,7 @@ VITIS_CPP = Dialect(
     compare_and_swap={},
     atomics={},
     votes={},
-    vendor_maths=VENDOR_MATHS,
+    vendor_maths=True,
     keywords=frozenset({"ap_int", "ap_uint", "hls", "std", "stdin", "stdout", "stderr", "device", "major", "minor"}),
 )
 

@@ -43,10 +43,7 @@ OPENCL_C = Dialect(
     buffer_offsets=True,
     coordinates={"thread": "get_local_id(0)", "block": "get_group_id(0)", "blocks": "get_num_groups(0)"},
     barriers={"block": "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);"},
-    intrinsics={
-        **{(op, type): f"{op}({{}})" for op in ("popcount", "clz") for type in (Type.U32, Type.U64)},
-        ("mul_high", Type.I64): "mul_hi({}, {})",
-    },
+    mul_high="mul_hi",
     bitcasts={
         (source, result): f"as_{_TYPES[result]}({{}})"
         for pair in ((Type.F32, Type.U32), (Type.F64, Type.U64))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from offload.ir import maths, ops
 from offload.ir.expr import Const, Expr, Op, Var
+from offload.ir.operations import OPERATIONS, spelled
 from offload.ir.types import Type
 from offload.targets.cpu.cost import wraps_an_index
 from offload.targets.cpu.emit import wide
@@ -11,8 +12,8 @@ from offload.targets.cpu.emit.llvm import PURE, Builder, Value, constant, spell,
 from offload.targets.cpu.emit.routines import Routines
 from offload.targets.cpu.machine import Machine
 
-_INTRINSICS = {name: name for name in ("sqrt", "floor", "ceil", "trunc", "rint", "copysign", "fma")} | {"abs": "fabs"}
-_FLOAT_PREDICATES = {"lt": "olt", "le": "ole", "eq": "oeq", "ne": "une"}
+# These take a flag, for whether the least integer or zero gives poison.
+_FLAGGED = ("llvm.abs", "llvm.ctlz")
 
 
 class Operations:
@@ -37,8 +38,6 @@ class Operations:
                 return self._wrapped_once(a, b, expr)
             case "floordiv" | "mod":
                 return self._divide(op, a, b, *expr.args)
-            case _ if op in ops.COMPARISONS:
-                return self._compare(op, a, b)
             case _ if op in ops.FITS:
                 return self._fits(op[:3], a, b)
             case _ if op in ops.MATH:
@@ -51,27 +50,31 @@ class Operations:
         return self._routines.call(maths.routine(expr.op, expr.type), args, inline=inline)
 
     def arithmetic(self, op: str, args: Sequence[Value]) -> Value:
-        return self._on_floats(op, args) if args[0].type.is_float else self._on_integers(op, args[0], args[-1])
-
-    def _compare(self, op: str, a: Value, b: Value) -> Value:
-        if a.type.is_float:
-            return self._out.compare(_FLOAT_PREDICATES[op], a, b)
-        return self._out.compare(op if op in ("eq", "ne") else "us"[a.type.is_signed] + op, a, b)
-
-    def _on_floats(self, op: str, args: Sequence[Value]) -> Value:
         out, a, b = self._out, args[0], args[-1]
+        text = spelled(OPERATIONS[op].llvm, a.type)
         match op:
-            case "add" | "sub" | "mul" | "div":
-                return out.binary(f"f{op} contract" if self.fuses else f"f{op}", a, b)
-            case "neg":
+            case "neg" if a.type.is_float:
                 return out.pure(a.type, a.width, f"fneg {a}")
-            case "min" | "max":
+            case "neg":
+                return out.binary("sub", constant(0, a.type, a.width), a)
+            case "not":
+                return out.binary("xor", a, -1)
+            case "abs" if not text:
+                return a
+            case "min" | "max" if a.type.is_float:
                 # In this form the inner choice is one instruction on x86.
                 ordinary = out.select(out.compare("olt" if op == "min" else "ogt", b, a), b, a)
                 return out.select(out.compare("uno", b, b), b, ordinary)
-            case _ if op in _INTRINSICS:
-                return out.intrinsic(_INTRINSICS[op], *args)
-        return self._library(op, args)
+            case "shl" | "shr":
+                b = out.binary("and", b, a.type.bits - 1)
+        assert text, f"{op} on {a.type} has no spelling in LLVM"
+        if text.startswith("llvm."):
+            return out.intrinsic(text.removeprefix("llvm."), *args, *[constant(False, Type.BOOL)] * (text in _FLAGGED))
+        if text.startswith("@"):
+            return self._library(text[1:], args)
+        if OPERATIONS[op].gives_bool:
+            return out.compare(text, a, b)
+        return out.binary(f"{text} contract" if self.fuses and a.type.is_float else text, a, b)
 
     def _library(self, function: str, args: Sequence[Value]) -> Value:
         """An exact function of the C library, for one lane at a time."""
@@ -81,25 +84,6 @@ class Operations:
         # As a builtin, LLVM takes `fmod` of anything that is never infinite to be no NaN.
         name = function + "f" * (type is Type.F32)
         return out.pure(type, 1, out.invocation(spell(type), name, args, f"nobuiltin {PURE}"))
-
-    def _on_integers(self, op: str, a: Value, b: Value) -> Value:
-        out, signed = self._out, a.type.is_signed
-        match op:
-            case "neg":
-                return out.binary("sub", constant(0, a.type, a.width), a)
-            case "not":
-                return out.binary("xor", a, -1)
-            case "min" | "max":
-                return out.intrinsic("us"[signed] + op, a, b)
-            case "abs":
-                return out.intrinsic("abs", a, constant(False, Type.BOOL)) if signed else a
-            case "shl" | "shr":
-                return out.binary(op if op == "shl" else "la"[signed] + op, a, out.binary("and", b, a.type.bits - 1))
-            case "popcount":
-                return out.intrinsic("ctpop", a)
-            case "clz":
-                return out.intrinsic("ctlz", a, constant(False, Type.BOOL))
-        return out.binary(op, a, b)
 
     def _fits(self, op: str, a: Value, b: Value) -> Value:
         out, pair = self._out, f"{{ {a.spelling}, {spell(Type.BOOL, a.width)} }}"

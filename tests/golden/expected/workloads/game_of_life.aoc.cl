@@ -38,8 +38,8 @@ __kernel void main_kernel(
             u8 board_at_8 = board[t_8 * board_n1 + t_6];
             // game_of_life.py:23: following[i, j] = 1 if alive == 3 or (alive == 2 and board[i, j] == 1) else 0
             bool value;
-            u8 t_9 = (u8)((u32)(u8)((u32)(u8)((u32)(u8)((u32)0 + (u32)board_at) + (u32)board_at_2) + (u32)board_at_3) + (u32)board_at_4);
-            u8 t_10 = (u8)((u32)(u8)((u32)(u8)((u32)(u8)((u32)t_9 + (u32)board_at_5) + (u32)board_at_6) + (u32)board_at_7) + (u32)board_at_8);
+            u8 t_9 = (u8)((u32)(u8)((u32)(u8)((u32)(u8)((u32)board_at + (u32)board_at_2) + (u32)board_at_3) + (u32)board_at_4) + (u32)board_at_5);
+            u8 t_10 = (u8)((u32)(u8)((u32)(u8)((u32)t_9 + (u32)board_at_6) + (u32)board_at_7) + (u32)board_at_8);
             if (t_10 != 3) {
                 bool value_2;
                 if (t_10 == 2) {
@@ -60,4 +60,4 @@ __kernel void main_kernel(
 // By this name the host knows that an image was built from these kernels.
 __attribute__((max_global_work_dim(0)))
 __attribute__((uses_global_work_offset(0)))
-__kernel void ol_design_9906a68faef7() {}
+__kernel void ol_design_5643203da02b() {}
