@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.expr import Const, Expr, Op, Var
+from offload.ir.types import Type
 
 Node = TypeVar("Node", bound=ir.Stmt | ir.Function | ir.Program)
 
@@ -94,3 +95,20 @@ def target_inside(stmt: ir.Stmt, around: str) -> str:
 
 def size(body: Iterable[ir.Stmt]) -> int:
     return sum(1 for _ in walk.statements(body))
+
+
+def counter(name: str, stop: Expr) -> Var:
+    return Var(name, Type.I64, 0, max(stop.high - 1, 0))
+
+
+def bind(code: list[ir.Stmt], name: str, value: Expr, low: int | None = None, high: int | None = None) -> Expr:
+    """Give a compound value a name. The caller may know tighter bounds."""
+    if not value.args:
+        return value
+    var = Var(name, value.type, value.low if low is None else low, value.high if high is None else high)
+    code.append(ir.Let(var, value))
+    return var
+
+
+def is_independent(stmt: ir.Stmt) -> bool:
+    return isinstance(stmt, ir.For) and stmt.order is ir.Order.INDEPENDENT

@@ -1,8 +1,7 @@
-"""Reorders the loops of a nest: parallel ones outside sequential ones, and the one with unit stride innermost."""
+"""Chooses which loops to interchange: parallel ones go outside sequential ones, and a unit stride goes innermost."""
 
 from dataclasses import replace
 
-from offload.analysis.dependence.verdicts import Independent, dependence
 from offload.analysis.integers import flow
 from offload.analysis.integers import inequalities as iq
 from offload.analysis.integers.facts import Facts
@@ -10,15 +9,17 @@ from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import poly, walk
-from offload.ir.editing import map_program
+from offload.ir.editing import is_independent, map_program
 from offload.ir.expr import Var
 from offload.ir.report import Report
+from offload.transforms.interchange import interchange
+from offload.transforms.nest import Illegal, Nest, nest_of
 
 # A loop this short is better unrolled where it stands.
 _SHORT = 8
 
 
-def interchange(program: ir.Program, report: Report) -> ir.Program:
+def interchange_loops(program: ir.Program, report: Report) -> ir.Program:
     """Follows `parallelise`. No element sees its operations in another order, so no result changes."""
     swapper = _Swapper(program, report)
     return map_program(program, lambda body: swapper.body(Facts.of(program), body))
@@ -36,51 +37,37 @@ class _Swapper:
 
     def _sunk(self, outer: ir.For, facts: Facts) -> ir.For:
         """The nest with its first loop moved as far in as pays."""
-        swapped = _swapped(outer)
-        if swapped is None:
+        nest = nest_of(outer, self._aliasing, facts, 2, _can_move)
+        if len(nest.loops) < 2:
             return outer
-        if outer.order is ir.Order.INDEPENDENT:
-            if _unit_strides(outer.body, outer.index) <= max(_unit_strides(outer.body, x) for x in _levels(outer)):
+        why = "the parallel loop starts once, not at each step"
+        if is_independent(outer):
+            deep = nest_of(outer, self._aliasing, wanted=lambda deeper: is_independent(deeper.loops[-1]))
+            own, *others = (_unit_strides(outer.body, loop.index) for loop in deep.loops)
+            if nest.prologue or own <= max(others):
                 return outer
             why = "memory is read in the order in which it lies"
-        elif dependence(swapped, facts, self._aliasing) == Independent():
-            why = "the parallel loop starts once, not at each step"
-        else:
+        try:
+            swapped, moved = interchange(nest).loops
+        except Illegal:
+            return outer
+        if not is_independent(swapped):
             return outer
         text = f"the loop over `{outer.index.name}` is moved inside that over `{swapped.index.name}`, so {why}"
         self._report.note(outer.span, "mapping", text)
-        (moved,) = swapped.body
-        assert isinstance(moved, ir.For)
         return replace(swapped, body=(self._sunk(moved, facts.within(swapped)),))
 
 
+def _can_move(nest: Nest) -> bool:
+    """The prologue will be repeated, so it must be cheap."""
+    cheap = all(isinstance(stmt, ir.Let | ir.Load) for stmt in nest.prologue)
+    return cheap and is_independent(nest.loops[1]) and nest.is_rectangular and all(map(_is_plain, nest.loops))
+
+
 def _is_plain(loop: ir.For) -> bool:
-    """Whether it can move: it carries and shares nothing, and the user has not tuned it."""
+    """Whether it is long, and the user has not tuned it."""
     tuned = replace(loop.hints, name=None) != ir.Hints()
-    return not (loop.carried or loop.shared or tuned or loop.stop.high - loop.start.low <= _SHORT)
-
-
-def _swapped(outer: ir.For) -> ir.For | None:
-    """The nest with its first two loops exchanged, if the second is independent and its range is fixed."""
-    if not outer.body or not isinstance(inner := outer.body[-1], ir.For) or inner.order is not ir.Order.INDEPENDENT:
-        return None
-    # What stands between the two loops is repeated by the new inner one.
-    between = outer.body[:-1]
-    if not (_is_plain(outer) and _is_plain(inner) and all(isinstance(stmt, ir.Let | ir.Load) for stmt in between)):
-        return None
-    if not (inner.start.free | inner.stop.free).isdisjoint({outer.index, *walk.defined_in(between)}):
-        return None
-    if outer.order is ir.Order.INDEPENDENT and between:
-        return None
-    return replace(inner, body=(replace(outer, body=(*between, *inner.body)),))
-
-
-def _levels(loop: ir.For) -> list[Var]:
-    """The indices of the independent loops nested directly in this one."""
-    match loop.body:
-        case [*_, ir.For(order=ir.Order.INDEPENDENT) as inner]:
-            return [inner.index, *_levels(inner)]
-    return []
+    return not (tuned or loop.stop.high - loop.start.low <= _SHORT)
 
 
 def _unit_strides(body: ir.Body, index: Var) -> int:

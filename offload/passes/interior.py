@@ -1,4 +1,7 @@
-"""Splits a loop into its borders and an interior, in which clamps, wraps and tests of the index fold away.
+"""Chooses where to peel a loop's borders, so that clamps, wraps and tests of the index fold away in its interior.
+
+    for i in range(n):                        for i in (0,): b[i] = a[max(i - 1, 0)]
+        b[i] = a[max(i - 1, 0)]       ->      for i in range(1, n): b[i] = a[i - 1]
 
 The cuts are only a guess at where conditions change. It is `simplify` that proves them constant in the interior.
 """
@@ -19,8 +22,8 @@ from offload.ir.editing import is_short, map_hot_bodies, map_program, size
 from offload.ir.expr import Const, Expr, Op, Var
 from offload.ir.report import Report
 from offload.ir.types import Type
-from offload.passes.borders import with_borders
 from offload.passes.simplify.folding import is_low_mask
+from offload.transforms.peel import interior, peel
 
 _LONGEST_BODY = 1500
 _WIDEST_BORDER = 2**12
@@ -184,19 +187,10 @@ class _Cuts:
 
 def _split(loop: ir.For, cuts: _Cuts, in_parallel: bool) -> ir.Body:
     usable = ops.and_(*map(computable, (*cuts.lows, *cuts.highs)))
-    low, high = _extreme("max", loop.start, *cuts.lows), _extreme("min", loop.stop, *cuts.highs)
+    low, high = interior(loop, cuts.lows, cuts.highs)
     brief = in_parallel or (is_short(replace(loop, stop=low)) and is_short(replace(loop, start=high)))
 
     def border(part: ir.For) -> ir.For:
         return replace(part, order=ir.Order.SEQUENTIAL, reductions=(), shared=()) if brief else part
 
-    return with_borders(loop, low, high, usable, border, lambda part: (part,))
-
-
-def _extreme(op: str, *values: Expr) -> Expr:
-    """Values that differ by a constant meet first, and so fold."""
-    groups: dict[object, Expr] = {}
-    for value in values:
-        key = iq.direction(poly.terms(value))
-        groups[key] = ops.apply(op, groups.get(key, value), value)
-    return reduce(lambda a, b: ops.apply(op, a, b), groups.values())
+    return peel(loop, cuts.lows, cuts.highs, usable, border, lambda part: (part,))

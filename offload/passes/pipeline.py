@@ -4,7 +4,7 @@ from offload.ir.nodes import Program
 from offload.ir.report import Pass, Report
 from offload.passes.checks import hoist_checks, merge_checks
 from offload.passes.fuse import fuse
-from offload.passes.interchange import interchange
+from offload.passes.interchange import interchange_loops
 from offload.passes.interior import split_interiors
 from offload.passes.parallelise.decisions import parallelise
 from offload.passes.parallelise.huge_terms import defer_huge_terms
@@ -33,7 +33,7 @@ COMMON: list[Pass] = [
     inspect_raises,
     simplify,
     parallelise,
-    interchange,
+    interchange_loops,
     defer_huge_terms,
     # These follow `parallelise`, which must see each race and each reduction as the user wrote it.
     unroll,

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from offload.analysis.dependence.accesses import Accesses
-from offload.analysis.dependence.verdicts import Dependences, Dependent, Independent, Unknown, dependence
+from offload.analysis.dependence.verdicts import Dependences, Dependent, Distance, Independent, Unknown, dependence
 from offload.analysis.integers.facts import Facts
 from offload.analysis.memory.aliasing import Aliasing
 from offload.ir import nodes as ir
@@ -178,7 +178,7 @@ def test_distance():
     loop = over(i, 4, n, copy(i, linear(-4, i=1)))
     dependences = Dependences(Accesses(loop, Aliasing(ir.Program("p", (), (LINE,), (loop,)))), Facts())
     load, store = dependences.accesses.all
-    assert (dependences.distance(store, load), dependences.distance(load, store)) == (4, None)
+    assert (dependences.distance(store, load, i), dependences.distance(load, store, i)) == (Distance(4, 4), None)
 
 
 def test_overlapping_arguments():

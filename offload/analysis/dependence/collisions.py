@@ -41,8 +41,7 @@ class Collision:
         self._later = walk.Substitution()
         self._copy(second)
 
-        self.distance = poly.plus(iq.terms(self._later(accesses.loop.index)), iq.terms(accesses.loop.index), -1)
-        limits = [iq.shifted(self.distance, -gap)]
+        limits = [iq.shifted(self.distance(accesses.loop.index), -gap)]
         sides = (first, walk.Substitution()), (second, self._later)
         for access, rename in sides:
             for span in access.context.ranges:
@@ -56,6 +55,10 @@ class Collision:
             self._conditions(access, rename, data, alike)
         for atom in sorted(self._extremes, key=lambda atom: -atom.depth):
             self._reach_extreme(atom)
+
+    def distance(self, index: Var) -> Coefficients:
+        """How much greater the index of a loop round both accesses is at `second`."""
+        return iq.at_most(index, self._later(index))
 
     def is_unknown(self, atom: Expr) -> bool:
         return not (atom.free.isdisjoint(self._accesses.inside) and atom.free.isdisjoint(self._made))

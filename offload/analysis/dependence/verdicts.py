@@ -7,6 +7,7 @@ not memory: see `offload.analysis.reductions.recognition`.
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement, islice
+from math import inf
 
 from offload.analysis.dependence.accesses import Access, Accesses
 from offload.analysis.dependence.collisions import Collision
@@ -51,6 +52,14 @@ class Unknown:
     first: Access
     second: Access
     reason: str
+
+
+@dataclass(frozen=True)
+class Distance:
+    """Bounds on a number of iterations. Either may be infinite."""
+
+    low: float
+    high: float
 
 
 Conflict = Dependent | Unknown
@@ -105,21 +114,25 @@ class Dependences:
             return verdict
         return replace(verdict, first=a, second=b) if verdict.first is asked else replace(verdict, first=b, second=a)
 
-    def distance(self, first: Access, second: Access) -> int | None:
-        """At least how many iterations after `first` `second` can touch its element; None if it never does."""
+    def distance(self, first: Access, second: Access, index: Var) -> Distance | None:
+        """If `second` touches the element of `first` in a later iteration, how far an index has moved by then.
+
+        The index is the loop's, or that of an inner loop round both. None if that never happens.
+        """
+        anywhere = Distance(1 if index is self.accesses.loop.index else -inf, inf)
         if first.index is None or second.index is None:
-            return 1
+            return anywhere
         collision, distance = Collision(self.accesses, first, second, self.alike(first, second)), Var("d", Type.I64)
         if collision.wraps:
-            return 1
-        collision.required &= System((poly.plus(collision.distance, {(distance,): -1}),))
+            return anywhere
+        collision.required &= System((poly.plus(collision.distance(index), {(distance,): -1}),))
         try:
             residues = [residue for residue in self._residues(collision) if not self._guards.refuted(residue)]
         except OutOfEffort:
-            return 1
-        rising = iq.direction({(distance,): 1})
-        least = ([-x.get((), 0) for x in r.inequalities if iq.direction(x) == rising] for r in residues)
-        return min((max(limits, default=1) for limits in least), default=None)
+            return anywhere
+        cases = [{iq.direction(x): x.get((), 0) for x in residue.inequalities} for residue in residues]
+        below, above = ([case.get(iq.direction({(distance,): sign}), inf) for case in cases] for sign in (1, -1))
+        return Distance(max(-max(below), anywhere.low), max(above)) if cases else None
 
     def _is_affine(self, access: Access) -> bool:
         context = access.context

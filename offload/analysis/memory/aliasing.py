@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.expr import Const, Expr, Op, Var
@@ -140,3 +141,8 @@ class Aliasing:
             together = self._time[early] == self._time[late]
             for edge in self._edges[self._time[late]]:
                 yield edge.get(early, early) if together else early, edge.get(late, late)
+
+
+def may_change(aliasing: Aliasing, array: ir.Array, code: ir.Stmt | Iterable[ir.Stmt]) -> bool:
+    roots = aliasing.roots(array.buffer)
+    return any(not roots.isdisjoint(aliasing.roots(written.buffer)) for written in effects(code).writes)

@@ -18,16 +18,16 @@ from offload.ir import ops, walk
 from offload.ir.editing import has_fallback, in_branches, updated
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
-from offload.passes.borders import with_borders
 from offload.passes.parallelise import diagnostics
 from offload.passes.parallelise.plans import Plan, interior
 from offload.passes.parallelise.positions import with_reductions
 from offload.passes.parallelise.ranges import guard_ranges, is_in_a_matrix_product, is_reach
 from offload.passes.parallelise.shifts import with_exact_shifts
-from offload.passes.parallelise.versions import Version, in_phases, versions, with_updates
+from offload.passes.parallelise.versions import Version, versions, with_updates
 from offload.passes.parallelise.zeros import tying, without_ties
 from offload.passes.scalar_replacement.element_reductions import accumulates_sometimes, hold_cells
 from offload.passes.tasks.task_dependences import roots
+from offload.transforms.peel import isolate, peel
 
 # Each guard doubles the code under it, so only so many may be nested.
 _MOST_NESTED_GUARDS = 2
@@ -173,7 +173,7 @@ class _Decider:
         self._speaker.ends_apart(loop)
         usable = ops.lt(loop.start, loop.stop)
         middle = partial(self._loop, facts=facts.assume(usable), place=place, splits=False)
-        return with_borders(loop, inner.start, inner.stop, usable, end, middle)
+        return peel(loop, [inner.start], [inner.stop], usable, end, middle)
 
     def _versioned(
         self, loop: ir.For, ways: list[tuple[Version, ir.For]], facts: Facts, place: _Place, plan: Plan
@@ -228,7 +228,7 @@ class _Decider:
 
         def nest(place: _Place) -> ir.Body:
             done = self._inside(replace(loop, order=ir.Order.INDEPENDENT), facts, place)
-            return (done if version.pivot is None else in_phases(done, version.pivot),)
+            return (done if version.pivot is None else isolate(done, version.pivot),)
 
         if place.hoisted or not effects(loop.body).loops:
             return nest(inner)

@@ -7,8 +7,7 @@ from offload.analysis.reductions import folds
 from offload.analysis.reductions.accumulations import Accumulation, accumulations
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.expr import Const, Expr, Var
-from offload.ir.types import Type
+from offload.ir.expr import Expr
 from offload.passes.parallelise.inspectors import Inspector, inspector
 from offload.passes.parallelise.plans import Plan, pivot, plan, plan_with_updates, trusted_plan
 
@@ -146,16 +145,3 @@ def with_updates(loop: ir.For, version: Version) -> ir.For:
                 changes[stmt] = (ir.Update(store.array, stmt.index, item.op, stmt.value, span=stmt.span),)
     body = walk.substitute_body(walk.rewrite(loop.body, lambda stmt: changes.get(stmt, stmt)), identities)
     return replace(loop, body=body, shared=version.shared)
-
-
-def in_phases(loop: ir.For, middle: Expr) -> ir.For:
-    """Runs a loop that carries nothing three times: up to the middle iteration, for that, and from there on."""
-    phase = Var("phase", Type.I64, 0, 2)
-    before = ops.minimum(ops.maximum(middle, loop.start), loop.stop)
-    after = ops.select(ops.lt(before, loop.stop), ops.add(before, 1), before)
-
-    def bound(*choices: Expr) -> Expr:
-        return ops.select(ops.eq(phase, 0), choices[0], ops.select(ops.eq(phase, 1), *choices[1:]))
-
-    part = replace(loop, start=bound(loop.start, before, after), stop=bound(before, after, loop.stop))
-    return ir.For(phase, ops.ZERO, Const(3), (part,), span=loop.span)

@@ -14,8 +14,9 @@ from offload.targets.fpga import tuning
 from offload.targets.fpga.kernels import Builder, can_fall_back, usual_path
 from offload.targets.fpga.memories import Arrays
 from offload.targets.fpga.nodes import FPGA, Attempt, Channel, Send
-from offload.targets.fpga.windows import Nest, Range, Window, locate, nest_of, windows_of
+from offload.targets.fpga.windows import Range, Window, locate, sweepable, windows_of
 from offload.targets.gpu import survey
+from offload.transforms.nest import Nest
 
 
 @dataclass(frozen=True)
@@ -141,8 +142,9 @@ class ChainFinder:
         depth = len(store.index)
         if depth not in (1, 2) or (chain.links and depth != chain.depth) or store.array.overlaps_itself:
             return False
-        box = _box(store, nest_of(producer.loop, depth, facts), facts)
-        if box is None or not _in_one_window(read, store.array, nest_of(step.loop, depth, facts), facts):
+        writer, reader = (sweepable(each.loop, depth, facts, self._aliasing) for each in (producer, step))
+        box = _box(store, writer, facts)
+        if box is None or not _in_one_window(read, store.array, reader, facts):
             return False
         spared = self._setting_up(buffer, producer.stmt, step.stmt)
         filler = _filler(spared[-1], store.array, facts) if len(spared) > 1 else Const(0, store.array.type)
@@ -215,7 +217,7 @@ def stage_bodies(chain: Chain, builder: Builder) -> list[ir.Body] | None:
     bodies = []
     for position, step in enumerate(chain.steps):
         [loop] = builder.with_arrays((step.loop,), chain.facts)
-        nest = nest_of(loop, chain.depth, chain.facts)
+        nest = sweepable(loop, chain.depth, chain.facts, builder.aliasing)
         if nest is None:
             return None
         nest = _keeping_count(nest, links.get(position))

@@ -14,9 +14,10 @@ from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
 from offload.targets.fpga import memories, tuning
 from offload.targets.fpga.nodes import Memory, copies, is_rolled
-from offload.targets.fpga.windows import Nest, Sweep, Window, nest_of, windows_of
+from offload.targets.fpga.windows import Sweep, Window, sweepable, windows_of
 from offload.targets.gpu import survey
 from offload.targets.gpu.scratch import bound_allocations
+from offload.transforms.nest import Nest
 
 
 def inlined(stmt: ir.Task | ir.If) -> ir.Body:
@@ -103,7 +104,7 @@ class Builder:
 
     def _windowed(self, stmt: ir.Stmt, facts: Facts) -> ir.Body:
         for depth in (2, 1):
-            nest = nest_of(stmt, depth, facts)
+            nest = sweepable(stmt, depth, facts, self.aliasing)
             if nest and (windows := self.stencils(nest, facts)) and (swept := self.swept(nest, windows, facts)):
                 return swept
         return (flow.map_bodies(facts, stmt, self._with_windows),)

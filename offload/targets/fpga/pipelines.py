@@ -88,7 +88,7 @@ class _Planner:
                     continue
                 # A strided loop's index moves further than its iterations do.
                 if not isinstance(loop, Strided):
-                    near = [max(d, 1) for pair in ((a, b), (b, a)) if (d := dependences.distance(*pair)) is not None]
+                    near = [int(d.low) for pair in ((a, b), (b, a)) if (d := dependences.distance(*pair, loop.index))]
             for buffer in buffers:
                 found[buffer] = min([*near, *filter(None, [found[buffer]])], default=None)
         return found

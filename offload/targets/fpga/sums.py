@@ -11,8 +11,9 @@ from offload.targets.fpga import tuning
 from offload.targets.fpga.estimates import FLOAT_ADD
 from offload.targets.fpga.nodes import copies, is_rolled, is_unrolled
 from offload.targets.gpu import reductions
-from offload.targets.gpu.nests import flatten, single
+from offload.targets.gpu.spaces import flatten
 from offload.targets.gpu.survey import is_notice
+from offload.transforms.collapse import single
 
 
 def serialise(body: ir.Body, report: Report) -> ir.Body:

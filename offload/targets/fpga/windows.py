@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from offload.analysis.integers import flow
 from offload.analysis.integers import inequalities as iq
 from offload.analysis.integers.facts import Facts
+from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
@@ -20,6 +21,7 @@ from offload.ir.types import Type
 from offload.targets.fpga import tuning
 from offload.targets.fpga.memories import greatest
 from offload.targets.fpga.nodes import Channel, Memory, Receive, is_rolled, on_chip, unrolled_loop
+from offload.transforms.nest import Nest, nest_of
 
 # Within this, no sum of a bound, a subscript and a halo overflows.
 _FAR = 1 << 60
@@ -27,45 +29,13 @@ _FAR = 1 << 60
 Range = tuple[Expr, Expr]
 
 
-@dataclass(frozen=True)
-class Nest:
-    """One loop, or two with a rectangular range of which the outer does nothing but run the inner."""
-
-    loops: tuple[ir.For, ...]
-
-    @property
-    def body(self) -> ir.Body:
-        return self.loops[-1].body
-
-    @property
-    def ranges(self) -> list[Range]:
-        return [(loop.start, loop.stop) for loop in self.loops]
-
-    def with_body(self, body: ir.Body) -> "Nest":
-        inner = replace(self.loops[-1], body=body)
-        return Nest((*(replace(outer, body=(inner, *outer.body[1:])) for outer in self.loops[:-1]), inner))
-
-
-def nest_of(loop: ir.Stmt, depth: int, facts: Facts) -> Nest | None:
-    if not isinstance(loop, ir.For) or not is_rolled(loop) or effects(loop.body).leaves:
+def sweepable(loop: ir.Stmt, depth: int, facts: Facts, aliasing: Aliasing) -> Nest | None:
+    """A perfect nest of `depth` loops that run to the end of a rectangle."""
+    if not isinstance(loop, ir.For) or effects(loop.body).leaves:
         return None
-    if not _is_near(loop.start, facts):
-        return None
-    if depth == 1:
-        return Nest((loop,))
-    body, values = without_assignment(loop.body)
-    if not body or not all(isinstance(stmt, ir.Let) for stmt in body[:-1]) or not nest_of(body[-1], 1, facts):
-        return None
-    inner = body[-1]
-    assert isinstance(inner, ir.For)
-    varying = walk.defined_in(body[:-1]) | {loop.index, *loop.carried}
-    passed_on = dict(zip(inner.carried, inner.initial))
-    if varying & (inner.start.free | inner.stop.free) or len(inner.carried) != len(loop.carried):
-        return None
-    if tuple(passed_on.get(value) for value in values) != loop.carried:  # type: ignore[call-overload]
-        return None
-    inner = replace(inner, body=(*body[:-1], *inner.body))
-    return Nest((replace(loop, body=(inner, *loop.body[len(body) :])), inner))
+    nest = nest_of(loop, aliasing, facts, depth)
+    plain = len(nest.loops) == depth and nest.is_rectangular and all(isinstance(s, ir.Let) for s in nest.prologue)
+    return nest.perfect() if plain and all(is_rolled(x) and _is_near(x.start, facts) for x in nest.loops) else None
 
 
 def _is_near(value: Expr, facts: Facts) -> bool:

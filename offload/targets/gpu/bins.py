@@ -8,8 +8,9 @@ from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 from offload.targets.cfamily import nodes as c
-from offload.targets.gpu.nests import Axis, Nest, flatten
+from offload.targets.gpu.spaces import flatten
 from offload.targets.gpu.survey import accesses
+from offload.transforms.collapse import Axis, IterationSpace
 
 
 @dataclass(frozen=True)
@@ -87,4 +88,4 @@ def _flush(bins: Bins, local: ir.Array) -> ir.For:
     hit = ops.ne(ops.bit_pattern(value), ops.bit_pattern(identity(bins.op, bins.type)))
     update = c.Atomic(array, index, bins.op, ops.cast(value, array.type))
     body = (ir.Load(value, local, _slot(array, index)), ir.If(hit, (update,)))
-    return flatten(Nest(axes, ir.For(axes[0].index, ops.ZERO, ops.ZERO, body, order=ir.Order.INDEPENDENT)))
+    return flatten(IterationSpace(axes, ir.For(axes[0].index, ops.ZERO, ops.ZERO, body, order=ir.Order.INDEPENDENT)))

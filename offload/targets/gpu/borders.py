@@ -11,7 +11,7 @@ from offload.ir.expr import Var
 from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.passes.fuse.rotate import BORDER
-from offload.targets.gpu.nests import collapse, flatten
+from offload.targets.gpu.spaces import flatten, thread_space
 
 
 def join_borders(program: ir.Program, report: Report) -> ir.Program:
@@ -29,7 +29,7 @@ def join_borders(program: ir.Program, report: Report) -> ir.Program:
 
 def _joined(loops: list[ir.For], aliasing: Aliasing) -> ir.Body:
     ahead: list[ir.Stmt] = []
-    parts = [flatten(collapse(loop, aliasing), ahead, in_kernel=True) for loop in loops]
+    parts = [flatten(thread_space(loop, aliasing), ahead, in_kernel=True) for loop in loops]
     index, ends = Var("item", Type.I64, 0), list(accumulate((part.stop for part in parts), ops.add))
     body: ir.Body = ()
     for part, end in zip(reversed(parts), reversed(ends)):

@@ -17,10 +17,10 @@ from offload.ir.types import Type
 from offload.targets.cfamily import nodes as c
 from offload.targets.gpu import reductions, tuning
 from offload.targets.gpu.jam import items_per_thread, loads_first, look_ahead
-from offload.targets.gpu.nests import collapse, flatten
 from offload.targets.gpu.nodes import Flag, Held, Scratch
 from offload.targets.gpu.reductions import Values, like, serialise
 from offload.targets.gpu.rows import written_out
+from offload.targets.gpu.spaces import flatten, thread_space
 from offload.targets.gpu.survey import has_parallel, is_notice, is_parallel, outlives
 
 
@@ -162,7 +162,7 @@ class Team:
         out: list[ir.Stmt] = []
         held = original.body[0] if original.body else None
         loop = replace(original, body=original.body[1:]) if isinstance(held, Held) else original
-        loop = flatten(collapse(loop, self.aliasing), out, in_kernel=True)
+        loop = flatten(thread_space(loop, self.aliasing), out, in_kernel=True)
         loop = replace(loop, body=look_ahead(serialise(atomically(loop))))
         if isinstance(held, Held):
             items, mine = 1, written_out(reductions.part(loop, ops.ZERO, loop.stop), held.item, self.lane, self.size)

@@ -16,8 +16,9 @@ from offload.ir.types import Type
 from offload.targets.cpu.cost import own_cost, own_statements
 from offload.targets.gpu import survey, tuning
 from offload.targets.gpu.loop_fission import fission
-from offload.targets.gpu.nests import Nest, collapse
 from offload.targets.gpu.nodes import Machine
+from offload.targets.gpu.spaces import thread_space
+from offload.transforms.collapse import IterationSpace
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class _Time:
         return _Time(ops.mul(self.busy, count), ops.mul(self.lasts, count))
 
 
-def duration(nest: Nest, size: int, machine: Machine, aliasing: Aliasing) -> Expr:
+def duration(nest: IterationSpace, size: int, machine: Machine, aliasing: Aliasing) -> Expr:
     """With `size` threads for each iteration."""
     model = _Model(nest, size, aliasing)
     one = model.in_lanes(nest.loop.body, model.apart) if size == 1 else model.in_team(nest.loop.body)
@@ -48,7 +49,7 @@ def duration(nest: Nest, size: int, machine: Machine, aliasing: Aliasing) -> Exp
 
 
 class _Model:
-    def __init__(self, nest: Nest, size: int, aliasing: Aliasing) -> None:
+    def __init__(self, nest: IterationSpace, size: int, aliasing: Aliasing) -> None:
         self._size, self._aliasing = size, aliasing
         self._local = walk.defined_in(nest.loop.body)
         self.apart = survey.moved_by(nest.loop.body, nest.axes[-1].index)
@@ -103,7 +104,7 @@ class _Model:
         return self.in_team(body) if survey.has_parallel(body) else self.in_lanes(body, set(), tuning.WARP)
 
     def _shared(self, loop: ir.For) -> _Time:
-        nest = collapse(loop, self._aliasing)
+        nest = thread_space(loop, self._aliasing)
         count: Expr = Const(1.0, Type.F64)
         for axis in nest.axes:
             bounds = replace(loop, index=axis.index, start=axis.start, stop=ops.add(axis.start, axis.count))

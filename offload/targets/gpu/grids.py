@@ -13,10 +13,11 @@ from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
 from offload.targets.gpu import bins, costs, loop_fission, rows, stages, survey, tuning
 from offload.targets.gpu.mappings import Mappings
-from offload.targets.gpu.nests import Nest, collapse
 from offload.targets.gpu.nodes import Machine
+from offload.targets.gpu.spaces import thread_space
 from offload.targets.gpu.tiles import is_like_matmul
 from offload.targets.gpu.versions import Way, first_of
+from offload.transforms.collapse import IterationSpace
 
 Ways = list[tuple[Expr, Way[ir.For]]]
 
@@ -32,7 +33,7 @@ class Grids:
     brief: bool
 
     def schedule(self, loop: ir.For, live: Sequence[Var], facts: Facts, in_stages: bool = True) -> ir.Body:
-        nest = collapse(loop, self.aliasing)
+        nest = thread_space(loop, self.aliasing)
         ways: Ways = [*self._tiles(nest)]
         chosen = bins.candidates(nest.loop, self.machine.bin_bytes)
         fit = ops.and_(*(each.fit for each in chosen))
@@ -64,10 +65,10 @@ class Grids:
     def _can_fission(self, stmt: ir.Stmt) -> bool:
         return not self.brief and loop_fission.fission(stmt, self.aliasing) is not None
 
-    def _holds_fission(self, nest: Nest) -> bool:
+    def _holds_fission(self, nest: IterationSpace) -> bool:
         return any(map(self._can_fission, walk.statements(nest.loop.body)))
 
-    def _too_few(self, loop: ir.For, nest: Nest, facts: Facts, in_stages: bool) -> Ways:
+    def _too_few(self, loop: ir.For, nest: IterationSpace, facts: Facts, in_stages: bool) -> Ways:
         """For iterations that could not fill the device even with a team each, or not without jumping about."""
         joining, inside = stages.joining(nest), _within(facts, loop, nest)
         if not joining:
@@ -88,12 +89,12 @@ class Grids:
         return [(few, partial(self._in_stages, facts=facts))]
 
     def _in_stages(self, loop: ir.For, facts: Facts) -> ir.Body:
-        nest = collapse(loop, self.aliasing)
+        nest = thread_space(loop, self.aliasing)
         parts = stages.Stages(nest, self.aliasing)
         out = list(parts.ahead)
         for stage, by_warps in parts.loops:
             if by_warps is None:
-                deeper = len(collapse(stage, self.aliasing).axes) > len(nest.axes)
+                deeper = len(thread_space(stage, self.aliasing).axes) > len(nest.axes)
                 out += self.schedule(stage, stage.carried, facts, in_stages=deeper)
             else:
                 out += self._mappings.by_teams(stage, self._warp) if by_warps else self._mappings.by_threads(stage)
@@ -110,7 +111,7 @@ class Grids:
     def _note(self, loop: ir.For, text: str) -> None:
         self.report.note(loop.span, "mapping", f"on {self.machine.target}: {text}")
 
-    def _tiles(self, nest: Nest) -> Ways:
+    def _tiles(self, nest: IterationSpace) -> Ways:
         if self.brief or nest.loop.carried or not is_like_matmul(nest):
             return []
         self._note(nest.loop, "if it is large, results are tiled in registers, and their operands in shared memory")
@@ -120,7 +121,7 @@ class Grids:
             for size, square in tuning.TILES
         ]
 
-    def _teams(self, nest: Nest, width: Expr) -> Ways:
+    def _teams(self, nest: IterationSpace, width: Expr) -> Ways:
         """When a warp or a block should take each iteration, and share the loops of `width` inside."""
         blocks = () if self.brief else dict.fromkeys((self.machine.largest_block, self.machine.block // 2))
         times = {size: costs.duration(nest, size, self.machine, self.aliasing) for size in (*blocks, self._warp, 1)}
@@ -144,13 +145,13 @@ class Grids:
         return [*((fit[size], partial(self._mappings.by_teams, size=size, holds_rows=True)) for size in sizes), *ways]
 
 
-def _within(facts: Facts, loop: ir.For, nest: Nest) -> Facts:
+def _within(facts: Facts, loop: ir.For, nest: IterationSpace) -> Facts:
     indices = {axis.index for axis in nest.axes}
     levels = (stmt for stmt in walk.statements([loop]) if isinstance(stmt, ir.For) and stmt.index in indices)
     return reduce(Facts.within, levels, facts)
 
 
-def _describe(nest: Nest) -> str:
+def _describe(nest: IterationSpace) -> str:
     names = [axis.index.name for axis in nest.axes]
     text = f"threads share out {', '.join(names)}, with neighbouring threads on neighbouring {names[-1]}"
     if nest.loop.carried:

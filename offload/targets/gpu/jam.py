@@ -13,8 +13,8 @@ from offload.ir.expr import Expr, Op, Var
 from offload.ir.types import MAX_LENGTH
 from offload.targets.cfamily.nodes import Strided
 from offload.targets.gpu import tuning
-from offload.targets.gpu.nests import Axis, Nest
 from offload.targets.gpu.survey import COSTLY
+from offload.transforms.collapse import Axis, IterationSpace
 
 
 class Once(ir.Stmt):
@@ -168,7 +168,7 @@ def _heads_together(loop: Strided, head: ir.Body, count: int) -> ir.Body:
     return replace(whole, hints=once, span=loop.span), replace(loop, start=following, initial=carried, hints=once)
 
 
-def rows_together(nest: Nest) -> Nest:
+def rows_together(nest: IterationSpace) -> IterationSpace:
     """If the nest is a stencil, one whose iterations take several rows each. Those load much the same elements."""
     body = nest.loop.body
     done, everything = effects(body), list(walk.statements(body))
@@ -193,7 +193,7 @@ def rows_together(nest: Nest) -> Nest:
     whole = ops.le(poly.add(first, tuning.ITEMS_PER_THREAD), stop)
     turn = ir.If(whole, jam(body, copies, [ops.TRUE] * len(copies)), (ragged,))
     bands = Axis(band, ops.ZERO, ops.ceiling(rows.count, tuning.ITEMS_PER_THREAD))
-    return Nest((*nest.axes[:-2], bands, nest.axes[-1]), replace(nest.loop, body=(turn,)))
+    return IterationSpace((*nest.axes[:-2], bands, nest.axes[-1]), replace(nest.loop, body=(turn,)))
 
 
 def _operations(statements: Iterable[ir.Stmt]) -> Iterator[Expr]:

@@ -13,8 +13,8 @@ from offload.ir.types import Type
 from offload.targets.gpu import bins, kernels, loop_fission, reductions, rows, survey, tuning
 from offload.targets.gpu.cooperative_groups import atomically
 from offload.targets.gpu.jam import rows_together
-from offload.targets.gpu.nests import collapse, flatten
 from offload.targets.gpu.nodes import Kernel, Machine
+from offload.targets.gpu.spaces import flatten, thread_space
 from offload.targets.gpu.tiles import tiled
 
 
@@ -27,20 +27,20 @@ class Mappings:
     brief: bool
 
     def in_tiles(self, loop: ir.For, square: int) -> ir.Body:
-        return _filling(tiled(collapse(loop, self.aliasing), square, self.machine), loop)
+        return _filling(tiled(thread_space(loop, self.aliasing), square, self.machine), loop)
 
     def by_threads(self, loop: ir.For) -> ir.Body:
         if loop.carried:
             block = self.machine.block
             return self._in_parts(loop, block, Const(block), tuning.MOST_PARTS, lambda part: ((), (part,)))
         ahead: list[ir.Stmt] = []
-        nest = collapse(loop, self.aliasing)
+        nest = thread_space(loop, self.aliasing)
         flat = flatten(nest if self.brief else rows_together(nest), ahead)
         return (*ahead, *_filling(kernels.per_thread(flat, self.machine), loop))
 
     def by_few_threads(self, loop: ir.For) -> ir.Body:
         ahead: list[ir.Stmt] = []
-        flat = flatten(collapse(loop, self.aliasing), ahead)
+        flat = flatten(thread_space(loop, self.aliasing), ahead)
         return (*ahead, *_filling(kernels.per_few_threads(flat, self.machine, self.aliasing), loop))
 
     def by_teams(self, loop: ir.For, size: int, holds_rows: bool = False) -> ir.Body:
@@ -59,13 +59,13 @@ class Mappings:
         if loop.carried:
             return self._in_parts(loop, size, ops.ONE, 4 * tuning.MOST_PARTS, in_turn)
         ahead: list[ir.Stmt] = []
-        declared, flat = for_a_team(flatten(collapse(loop, self.aliasing), ahead))
+        declared, flat = for_a_team(flatten(thread_space(loop, self.aliasing), ahead))
         kernel = kernels.per_team(flat, size, flat.stop, self.machine, self.aliasing, declared)
         return (*ahead, *_filling(kernel, loop))
 
     def with_bins(self, loop: ir.For, in_turn: bool = False) -> ir.Body:
         """A block's threads share its iterations, or if it takes those `in_turn`, the loops inside them."""
-        block, nest = self.machine.block, collapse(loop, self.aliasing)
+        block, nest = self.machine.block, thread_space(loop, self.aliasing)
         chosen = bins.candidates(nest.loop, self.machine.bin_bytes)
         largest = reduce(ops.maximum, [ops.minimum(each.array.size, each.capacity) for each in chosen])
         grain = ops.mul(ops.ceiling(ops.maximum(largest, 1), block), block * tuning.UPDATES_PER_BIN)
@@ -82,7 +82,7 @@ class Mappings:
     ) -> ir.Body:
         """Each team reduces a stretch, a multiple of `grain` long. A last loop, left for one block, merges them."""
         out: list[ir.Stmt] = []
-        flat = flatten(collapse(loop, self.aliasing), out)
+        flat = flatten(thread_space(loop, self.aliasing), out)
         flat = replace(flat, body=atomically(flat))
         length, parts = Var("part_length", Type.I64, grain.low, 1 << 50), Var("parts", Type.I64, 0, most)
         out.append(ir.Let(length, ops.mul(ops.maximum(ops.ceiling(flat.stop, ops.mul(grain, most)), 1), grain)))

@@ -9,8 +9,9 @@ from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 from offload.targets.cfamily.nodes import Strided
 from offload.targets.gpu import tuning
-from offload.targets.gpu.nests import flatten, single
+from offload.targets.gpu.spaces import flatten
 from offload.targets.gpu.survey import is_notice
+from offload.transforms.collapse import single
 
 Values = tuple[Expr, ...]
 

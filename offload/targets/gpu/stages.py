@@ -18,10 +18,11 @@ from offload.ir import ops, walk
 from offload.ir.expr import Expr, Var, ordered
 from offload.ir.types import Type
 from offload.targets.gpu import reductions, survey, tuning
-from offload.targets.gpu.nests import Nest, collapse, flatten, nested
+from offload.targets.gpu.spaces import flatten, nested, thread_space
+from offload.transforms.collapse import IterationSpace
 
 
-def joining(nest: Nest) -> list[ir.For]:
+def joining(nest: IterationSpace) -> list[ir.For]:
     """The parallel loops that can join the nest's range. None, if it cannot be split."""
     body, carried = nest.loop.body, set(nest.loop.carried)
     varying = nest.varying
@@ -32,16 +33,16 @@ def joining(nest: Nest) -> list[ir.For]:
     return [] if shares_buffers or not carried.isdisjoint(walk.free_vars(before_last)) else loops
 
 
-def runs_across(loop: ir.For, nest: Nest, aliasing: Aliasing) -> bool:
+def runs_across(loop: ir.For, nest: IterationSpace, aliasing: Aliasing) -> bool:
     """Whether neighbouring elements belong to neighbouring iterations of the nest, rather than of this loop in it."""
-    inner = collapse(loop, aliasing)
+    inner = thread_space(loop, aliasing)
     return survey.strided(inner.loop.body, inner.axes[-1].index) > survey.strided((loop,), nest.axes[-1].index)
 
 
 class Stages:
     """`ahead` is for the host. Each of `loops` that runs over bands says whether warps should share them."""
 
-    def __init__(self, nest: Nest, aliasing: Aliasing) -> None:
+    def __init__(self, nest: IterationSpace, aliasing: Aliasing) -> None:
         self._nest, self._aliasing = nest, aliasing
         self._place = tuple(ops.sub(axis.index, axis.start) for axis in nest.axes)
         self.ahead: list[ir.Stmt] = []
@@ -62,7 +63,7 @@ class Stages:
             self._joins[loop] = None
             return [loop]
         along = not runs_across(loop, self._nest, self._aliasing)
-        inner = collapse(loop, self._aliasing)
+        inner = thread_space(loop, self._aliasing)
         is_fixed = self._nest.varying.isdisjoint(inner.size.free)
         flat = flatten(inner, self.ahead, in_kernel=True) if is_fixed else loop
         count = flat.trips

@@ -13,13 +13,14 @@ from offload.targets.cfamily import nodes as c
 from offload.targets.gpu import tuning
 from offload.targets.gpu.jam import Once, jam
 from offload.targets.gpu.kernels import Grid
-from offload.targets.gpu.nests import Axis, Nest, flatten
 from offload.targets.gpu.nodes import Machine
 from offload.targets.gpu.reductions import like, serialise
+from offload.targets.gpu.spaces import flatten
 from offload.targets.gpu.survey import strided
+from offload.transforms.collapse import Axis, IterationSpace
 
 
-def is_like_matmul(nest: Nest) -> bool:
+def is_like_matmul(nest: IterationSpace) -> bool:
     """Whether an inner loop loads values that a whole row of iterations shares, and others that a column does.
 
     A tile's edge repeats iterations without storing, so what they load must not steer an access.
@@ -66,7 +67,7 @@ class _Side:
         return [ops.add(ops.mul(lane, tuning.TILE_RUN), start + k) for start in starts for k in range(tuning.TILE_RUN)]
 
 
-def tiled(nest: Nest, square: int, machine: Machine) -> ir.Body:
+def tiled(nest: IterationSpace, square: int, machine: Machine) -> ir.Body:
     """Each thread takes `square` by `square` iterations of the last two axes."""
     grid, length = Grid.of(machine, tuning.TILE_THREADS * tuning.TILE_THREADS), square * tuning.TILE_THREADS
     sides = [
@@ -83,7 +84,7 @@ def tiled(nest: Nest, square: int, machine: Machine) -> ir.Body:
     inside = [ops.and_(*(ops.lt(side.offset(slot), side.axis.count) for side, slot in point)) for point in points]
     axes = (*nest.axes[:-2], *(Axis(side.tile, ops.ZERO, ops.ceiling(side.axis.count, length)) for side in sides))
     ahead: list[ir.Stmt] = []
-    loop = flatten(Nest(axes, replace(nest.loop, body=jam(body, copies, inside))), ahead)
+    loop = flatten(IterationSpace(axes, replace(nest.loop, body=jam(body, copies, inside))), ahead)
     turns = grid.turns(loop.index, loop.stop, loop.body, grid.threads, loop.span)
     return (*ahead, *grid.launch((*stager.declarations, turns), loop.stop, nest.size, 1))
 

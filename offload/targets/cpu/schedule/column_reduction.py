@@ -9,16 +9,16 @@ The bands depend on the number of rows alone. Threads share them out, which serv
 
 from dataclasses import replace
 
-from offload.analysis.memory.aliasing import Aliasing
+from offload.analysis.memory.aliasing import Aliasing, may_change
 from offload.analysis.memory.effects import effects, variables_of
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.editing import in_branches, is_short, map_hot_bodies, map_program
+from offload.ir.editing import bind, counter, in_branches, is_independent, is_short, map_hot_bodies, map_program
 from offload.ir.expr import Const
 from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
-from offload.targets.cpu.schedule.loops import bind, counter, is_independent, may_change, piece, pieces
+from offload.targets.cpu.schedule.loops import piece, pieces
 from offload.targets.cpu.schedule.reductions import Reducer
 from offload.targets.cpu.variance import step_along
 

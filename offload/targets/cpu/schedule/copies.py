@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from offload.analysis.reductions.folds import identity
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
+from offload.ir.editing import bind, counter
 from offload.ir.expr import Expr, Var
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
-from offload.targets.cpu.schedule.loops import bind, counter
 from offload.targets.cpu.schedule.work import estimate
 
 

@@ -7,7 +7,7 @@ from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects, variables_of
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.editing import has_fallback, in_branches, map_program
+from offload.ir.editing import has_fallback, in_branches, is_independent, map_program
 from offload.ir.expr import Expr
 from offload.ir.report import Report
 from offload.ir.types import Type
@@ -15,7 +15,6 @@ from offload.targets.cpu import tuning
 from offload.targets.cpu.machine import Machine
 from offload.targets.cpu.schedule.interleave import can_interleave, private_arrays
 from offload.targets.cpu.schedule.lane_cost import StripCost, scalar_cost, typical_trips
-from offload.targets.cpu.schedule.loops import is_independent
 from offload.targets.cpu.schedule.pack import pack_panels
 from offload.targets.cpu.schedule.strips import Strips
 from offload.targets.cpu.schedule.tiles import tile_registers

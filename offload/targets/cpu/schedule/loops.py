@@ -1,37 +1,20 @@
 """What the scheduling passes ask about loops, and small pieces of IR that they build."""
 
-from collections.abc import Iterable
-from dataclasses import replace
-
 from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
-from offload.ir import ops, walk
+from offload.ir import ops
+from offload.ir.editing import is_independent
 from offload.ir.expr import Expr, Op, Var
-from offload.ir.types import Type
-
-
-def is_independent(stmt: ir.Stmt) -> bool:
-    return isinstance(stmt, ir.For) and stmt.order is ir.Order.INDEPENDENT
+from offload.targets.cpu.statements import LaneLoop
+from offload.transforms.nest import Nest, nest_of
+from offload.transforms.split import strip
 
 
 def is_ragged(loop: ir.For) -> bool:
     """Whether its bounds seem to come from data, as those of a sparse matrix's row do: they are two bare variables."""
     bounds = (x.args[0] if isinstance(x, Op) and x.op == "cast" else x for x in (loop.start, loop.stop))
     return len({bound for bound in bounds if isinstance(bound, Var)}) == 2
-
-
-def counter(name: str, stop: Expr) -> Var:
-    return Var(name, Type.I64, 0, max(stop.high - 1, 0))
-
-
-def bind(code: list[ir.Stmt], name: str, value: Expr, low: int | None = None, high: int | None = None) -> Expr:
-    """Give a compound value a name. The caller may know tighter bounds."""
-    if not value.args:
-        return value
-    var = Var(name, value.type, value.low if low is None else low, value.high if high is None else high)
-    code.append(ir.Let(var, value))
-    return var
 
 
 def bit_length(value: Expr) -> Expr:
@@ -45,29 +28,15 @@ def pieces(count: Expr, size_log2: Expr) -> Expr:
 
 def piece(code: list[ir.Stmt], loop: ir.For, number: Expr, size_log2: Expr) -> ir.For:
     """The loop over one of those pieces of its range, which must not be empty."""
-    first = ops.add(loop.start, ops.apply("shl", number, size_log2))
-    start = bind(code, "first", first, loop.index.low, loop.index.high)
-    end = ops.add(start, ops.minimum(ops.sub(loop.stop, start), ops.apply("shl", ops.ONE, size_log2)))
-    return replace(loop, start=start, stop=bind(code, "end", end, loop.index.low, loop.index.high + 1))
+    return strip(code, loop, ops.apply("shl", number, size_log2), ops.apply("shl", ops.ONE, size_log2))
 
 
-def may_change(aliasing: Aliasing, array: ir.Array, code: ir.Stmt | Iterable[ir.Stmt]) -> bool:
-    roots = aliasing.roots(array.buffer)
-    return any(not roots.isdisjoint(aliasing.roots(written.buffer)) for written in effects(code).writes)
+def parallel_nest(loop: ir.For, aliasing: Aliasing, depth: int) -> Nest:
+    """Independent loops that span a rectangle, which may be cut along any side. Lanes end it."""
 
+    def can_be_cut(nest: Nest) -> bool:
+        plain = all(is_independent(each) and not each.carried and not each.shared for each in nest.loops)
+        plain = plain and not isinstance(nest.loops[-2], LaneLoop) and not effects(nest.prologue).observable
+        return plain and nest.is_rectangular and nest.is_repeatable
 
-def only_child(loop: ir.For, aliasing: Aliasing) -> ir.For | None:
-    """The independent loop that ends the body, if neither carries nor shares, and the two span a rectangle.
-
-    What comes before it may be repeated at any point of it.
-    """
-    *before, inner = loop.body or (loop,)
-    if inner is loop or not isinstance(inner, ir.For) or not is_independent(inner):
-        return None
-    if loop.carried or loop.shared or inner.carried or inner.shared:
-        return None
-    found = effects(before)
-    if found.observable or found.allocates or found.loops or any(may_change(aliasing, a, loop) for a in found.reads):
-        return None
-    local = {loop.index, *walk.defined_in(before)}
-    return inner if local.isdisjoint(inner.start.free | inner.stop.free) else None
+    return nest_of(loop, aliasing, depth=depth, wanted=can_be_cut)

@@ -12,13 +12,12 @@ from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.editing import hot_bodies, is_short, map_hot_bodies
+from offload.ir.editing import bind, counter, hot_bodies, is_independent, is_short, map_hot_bodies
 from offload.ir.expr import Const, Expr, Var, ordered
 from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.passes.tasks.task_dependences import Step, Together, plan
 from offload.targets.cpu import tuning
-from offload.targets.cpu.schedule.loops import bind, counter, is_independent
 from offload.targets.cpu.schedule.work import Estimate, Work, estimate
 from offload.targets.cpu.statements import Fork, ThreadCount
 

@@ -7,12 +7,11 @@ for c in centres:                       for d in dims: panel[d] = points[i, d]
 
 from dataclasses import replace
 
-from offload.analysis.memory.aliasing import Aliasing
+from offload.analysis.memory.aliasing import Aliasing, may_change
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Var
-from offload.targets.cpu.schedule.loops import may_change
 from offload.targets.cpu.variance import Variance, step_along
 
 

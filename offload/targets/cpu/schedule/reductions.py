@@ -10,9 +10,10 @@ from dataclasses import replace
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
+from offload.ir.editing import bind, counter
 from offload.ir.expr import Const, Expr, Var
 from offload.targets.cpu import tuning
-from offload.targets.cpu.schedule.loops import bind, bit_length, counter, piece, pieces
+from offload.targets.cpu.schedule.loops import bit_length, piece, pieces
 from offload.targets.cpu.statements import Lanes
 
 Values = tuple[Expr, ...]

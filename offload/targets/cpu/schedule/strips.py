@@ -1,6 +1,6 @@
 """How many lanes a loop gets, and how its last iterations run."""
 
-from offload.analysis.memory.aliasing import Aliasing
+from offload.analysis.memory.aliasing import Aliasing, may_change
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
@@ -9,7 +9,6 @@ from offload.ir.types import Type
 from offload.targets.cpu import tuning
 from offload.targets.cpu.cost import computed, is_maths_call, lane_type, own_cost, own_statements
 from offload.targets.cpu.machine import Machine
-from offload.targets.cpu.schedule.loops import may_change
 from offload.targets.cpu.statements import MOST_LANES, Lanes
 from offload.targets.cpu.variance import Variance, step_along
 

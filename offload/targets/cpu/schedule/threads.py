@@ -9,25 +9,18 @@ from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
-from offload.ir.editing import map_program
+from offload.ir.editing import bind, counter, is_independent, map_program
 from offload.ir.expr import Const, Expr
 from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
 from offload.targets.cpu.cost import own_cost
 from offload.targets.cpu.schedule.copies import Copies, Shared, affordable_seats, shared_arrays
-from offload.targets.cpu.schedule.loops import (
-    bind,
-    bit_length,
-    counter,
-    is_independent,
-    only_child,
-    piece,
-    pieces,
-)
+from offload.targets.cpu.schedule.loops import bit_length, parallel_nest, piece, pieces
 from offload.targets.cpu.schedule.reductions import Reducer, Values, strip_log2
 from offload.targets.cpu.schedule.work import estimate
 from offload.targets.cpu.statements import Fork, LaneLoop, thread_count
+from offload.transforms.nest import Nest
 
 _MOST_PARTS = 1 << 20
 
@@ -70,7 +63,7 @@ class _Threads:
         inner_forks = (
             work is not None and (shared is None or (is_short and not shared)) and not isinstance(loop, LaneLoop)
         )
-        levels = 1 if work is None or inner_forks else self._levels(loop)
+        levels = 1 if work is None or inner_forks else tuning.FORKED_LEVELS
         loop = replace(loop, body=self.body(loop.body, inner_forks, repeats=True))
         reducer = Reducer(code, loop)
         if work is None or shared is None:
@@ -93,18 +86,6 @@ class _Threads:
         self._report.note(loop.span, "mapping", "runs on one thread, as it is too short for more to pay")
         return None
 
-    def _levels(self, loop: ir.For) -> int:
-        levels, inner = 1, loop
-        while (
-            levels < tuning.FORKED_LEVELS
-            and not isinstance(inner, LaneLoop)
-            and (child := only_child(inner, self._aliasing))
-        ):
-            if not walk.defined_in((loop,)).isdisjoint(child.start.free | child.stop.free):
-                break
-            levels, inner = levels + 1, child
-        return levels
-
     def _fork_if_long(
         self, code: list[ir.Stmt], loop: ir.For, reducer: Reducer, work: Expr, shared: list[Shared]
     ) -> Values:
@@ -122,13 +103,9 @@ class _Threads:
         self, code: list[ir.Stmt], loop: ir.For, reducer: Reducer, work: Expr, shared: list[Shared], levels: int
     ) -> Values:
         self._note_fork(loop, reducer, shared)
-        nest = [loop]
-        for _ in range(levels - 1):
-            inner = nest[-1].body[-1]
-            assert isinstance(inner, ir.For)
-            nest.append(inner)
+        nest = parallel_nest(loop, self._aliasing, levels)
         seats, wanted = _seats_and_parts(code, loop, bind(code, "work", work), shared)
-        cuts = _cut(code, nest, reducer.run_log2, wanted)
+        cuts = _cut(code, nest.loops, reducer.run_log2, wanted)
         parts = bind(code, "parts", poly.product(*(cut.count for cut in cuts)), 0, _MOST_PARTS)
         seats = bind(code, "seats", ops.maximum(ops.minimum(seats, parts), 1))
         copies = [Copies(code, array, seats) for array in shared]
@@ -168,11 +145,11 @@ def _at_most(amount: Expr, limit: Expr) -> Expr:
     return ops.select(ops.lt(amount, ops.cast(limit, Type.F64)), ops.cast(amount, Type.I64), limit)
 
 
-def _cut(code: list[ir.Stmt], nest: list[ir.For], outer_grain_log2: Expr, wanted: Expr) -> list[_Cut]:
+def _cut(code: list[ir.Stmt], loops: tuple[ir.For, ...], outer_grain_log2: Expr, wanted: Expr) -> list[_Cut]:
     """Inner loops are cut only if the outer ones give too few parts."""
     cuts: list[_Cut] = []
     spare = ops.sub(bit_length(wanted), 1)
-    for loop in nest:
+    for loop in loops:
         count = bind(code, "count", loop.trips)
         whole = bit_length(ops.maximum(ops.sub(count, 1), 0))
         grain = Const(strip_log2(loop)) if cuts else outer_grain_log2
@@ -182,11 +159,10 @@ def _cut(code: list[ir.Stmt], nest: list[ir.For], outer_grain_log2: Expr, wanted
     return cuts
 
 
-def _part(code: list[ir.Stmt], nest: list[ir.For], cuts: list[_Cut], number: Expr) -> ir.For:
+def _part(code: list[ir.Stmt], nest: Nest, cuts: list[_Cut], number: Expr) -> ir.For:
     """The nest over one part."""
-    loop, cut = nest[-1], cuts[-1]
-    if len(nest) == 1:
-        return piece(code, loop, number, cut.size_log2)
-    inner = piece(code, loop, ops.mod(number, cut.count), cut.size_log2)
-    outer = replace(nest[-2], body=(*nest[-2].body[:-1], inner))
-    return _part(code, [*nest[:-2], outer], cuts[:-1], ops.floordiv(number, cut.count))
+    inner: list[ir.For] = []
+    for loop, cut in zip(nest.loops[:0:-1], reversed(cuts)):
+        inner.insert(0, piece(code, loop, ops.mod(number, cut.count), cut.size_log2))
+        number = ops.floordiv(number, cut.count)
+    return nest.with_loops(piece(code, nest.loops[0], number, cuts[0].size_log2), *inner).loops[0]

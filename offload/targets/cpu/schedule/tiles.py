@@ -15,11 +15,12 @@ from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
+from offload.ir.editing import bind, counter
 from offload.ir.expr import Expr, Var
 from offload.targets.cpu import tuning
 from offload.targets.cpu.cost import own_cost
 from offload.targets.cpu.machine import Machine
-from offload.targets.cpu.schedule.loops import bind, counter, only_child
+from offload.targets.cpu.schedule.loops import parallel_nest
 from offload.targets.cpu.schedule.pack import pack_panels
 from offload.targets.cpu.statements import LaneLoop
 from offload.targets.cpu.variance import Variance
@@ -27,7 +28,7 @@ from offload.targets.cpu.variance import Variance
 
 def tile_registers(outer: ir.For, machine: Machine, aliasing: Aliasing) -> tuple[ir.For, int] | None:
     """The tiled nest and the rows in a group, if the rows share loads."""
-    lanes = only_child(outer, aliasing)
+    lanes = parallel_nest(outer, aliasing, 2).loops[-1]
     if not isinstance(lanes, LaneLoop) or not effects(lanes.body).loops:
         return None
     body = (*outer.body[:-1], *lanes.body)

@@ -1,17 +1,20 @@
-"""Reads the body of a loop over time steps as a series of sweeps over rows, each of which touches nearby rows only."""
+"""The dependence distance, in rows, of a loop over time steps whose body is a series of sweeps.
+
+Such a nest is not perfect, and its steps may swap their arrays, so it has no distance vectors. Its sweeps are aligned
+by the first subscript instead, and arrays that may take each other's place count as one.
+"""
 
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from offload.analysis.memory.aliasing import Aliasing
+from offload.analysis.memory.aliasing import Aliasing, may_change
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
+from offload.ir.editing import is_independent
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
-from offload.targets.cpu import tuning
-from offload.targets.cpu.schedule.loops import is_independent, may_change
 
 
 @dataclass(frozen=True)
@@ -39,19 +42,25 @@ class Stage:
 class Step:
     """The statements between the stages touch nothing that the loop changes, so they may run any number of times.
 
-    Two rows conflict only if they are at most `reach` apart. `scratch` may be allocated once for all steps.
+    No dependence spans more than `distance` rows. `scratch` may be allocated once for all steps.
     """
 
     parts: tuple[Stage | ir.Stmt, ...]
     scratch: tuple[ir.Alloc, ...]
-    reach: int
+    distance: int
 
     @property
     def stages(self) -> list[Stage]:
         return [part for part in self.parts if isinstance(part, Stage)]
 
+    @property
+    def skew(self) -> int:
+        """By how many rows a step must trail the one before it."""
+        return self.distance * len(self.stages)
 
-def read_step(loop: ir.For, aliasing: Aliasing) -> Step | None:
+
+def read_step(loop: ir.For, aliasing: Aliasing, most_stages: int) -> Step | None:
+    """None unless every dependence has a constant distance in rows."""
     found = effects(loop.body)
     if not found.loops or found.host or found.leaves or found.may_not_end:
         return None
@@ -74,12 +83,12 @@ def read_step(loop: ir.For, aliasing: Aliasing) -> Step | None:
             if stage is None or not local.isdisjoint(stage.start.free | stage.stop.free):
                 return None
             parts.append(stage)
-            if sum(isinstance(part, Stage) for part in parts) > tuning.MOST_STEP_REACH:
+            if sum(isinstance(part, Stage) for part in parts) > most_stages:
                 return None
             del rest[1:length]
         del rest[0]
-    reach = _reach([part for part in parts if isinstance(part, Stage)], local, loop, aliasing)
-    return None if reach is None else Step(tuple(parts), tuple(scratch), reach)
+    distance = _greatest_distance([part for part in parts if isinstance(part, Stage)], local, loop, aliasing)
+    return None if distance is None else Step(tuple(parts), tuple(scratch), distance)
 
 
 def _preparations(loop: ir.For, aliasing: Aliasing) -> tuple[list[ir.Stmt], list[ir.Stmt]]:
@@ -113,7 +122,7 @@ def _stage(code: ir.Body, loop: ir.For, aliasing: Aliasing) -> Stage | None:
     return None if effects(code).checks else Stage(row, row, ops.add(row, 1), code)
 
 
-def _reach(stages: list[Stage], local: set[Var], loop: ir.For, aliasing: Aliasing) -> int | None:
+def _greatest_distance(stages: list[Stage], local: set[Var], loop: ir.For, aliasing: Aliasing) -> int | None:
     # For each array that changes, the offsets at which it is accessed, and whether that writes.
     uses = dict.fromkeys(
         (access.array, offset, not isinstance(access, ir.Load))
@@ -121,12 +130,12 @@ def _reach(stages: list[Stage], local: set[Var], loop: ir.For, aliasing: Aliasin
         for access, offset in stage.offsets()
         if may_change(aliasing, access.array, loop)
     )
-    reach = 0
+    distance = 0
     for (written, here, writes), (array, there, _) in itertools.product(uses, uses):
         if writes and not aliasing.roots(written.buffer).isdisjoint(aliasing.roots(array.buffer)):
             if here is None or there is None or array.overlaps_itself or array.geometry[1:] != written.geometry[1:]:
                 return None
             if any(not local.isdisjoint(expr.free) for expr in array.exprs[1:]):
                 return None
-            reach = max(reach, abs(here - there))
-    return reach
+            distance = max(distance, abs(here - there))
+    return distance
