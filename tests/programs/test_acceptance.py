@@ -29,7 +29,7 @@ def target(offload_target, path, monkeypatch):
     with mock.patch.object(Compilation, "generate", autospec=True, side_effect=Compilation.generate) as generate:
         yield offload_target
     for call in [*generate.call_args_list] if offload_target == "cpu" else ():
-        if not (program := call.args[0].optimise()).functions:
+        if (program := call.args[0]._optimised) and not program.functions:
             compile_without_gpu(program)
 
 
