@@ -14,6 +14,7 @@ from offload.rewrite.boundary.inputs import Inputs
 from offload.rewrite.core import unions
 from offload.rewrite.core.binding import Ref
 from offload.rewrite.core.builder import Builder
+from offload.rewrite.core.emitter import DynamicScope
 from offload.rewrite.core.values import (
     Constant,
     DType,
@@ -36,30 +37,19 @@ from offload.rewrite.core.values import (
 class Context(Builder):
     frame: Frame
 
-    def __init__(self, inputs: Inputs, report: Report, target: str, follows_hints: bool) -> None:
-        super().__init__(inputs.binding, report, target)
-        self.inputs, self.parameters = inputs, inputs.parameters
-        self.keeps_objects_apart = inputs.knowledge.keeps_objects_apart
-        # Where the code being lowered will run.
-        self.follows_hints = follows_hints
-        # How many `parallel_loop`s are around it.
-        self.parallel_depth = 0
-        # Within a recursive helper, how many of those are around its call; otherwise None.
-        self.recursive_at: int | None = None
+    def __init__(self, inputs: Inputs, report: Report, scope: DynamicScope) -> None:
+        super().__init__(inputs.binding, scope, inputs)
+        self.inputs, self.report = inputs, report
         # For each `Return` of the program, what makes the call's outcome from its values.
         self.finishes: list[Callable[[Iterator[Any]], Any]] = []
-        # The variables, by frame, that are private to the iterations of those loops.
+        # The variables, by frame, that are private to the iterations of the `parallel_loop`s around the code.
         self.private: frozenset[tuple[int, str]] = frozenset()
         # The syntax being lowered, which unlike `span` may be the library's own.
         self.node: ast.AST | None = None
-        # The helpers under `lru_cache` that are being lowered, and the dtypes that each was first called with.
-        self.memoising: list[Any] = []
+        # The statements that are steps of a sum over a `parallel_loop`.
+        self.sum_steps: frozenset[object] = frozenset()
+        # The dtypes that each helper under `lru_cache` was first called with.
         self.memoised_dtypes: dict[object, list[DType]] = {}
-
-    @property
-    def runs_in_order(self) -> bool:
-        """Whether no `parallel_loop` of this function of the IR is around the code."""
-        return self.parallel_depth == (self.recursive_at or 0)
 
     def site(self) -> Site:
         return Site(self.node, self._places())
@@ -72,16 +62,9 @@ class Context(Builder):
         return self.inputs.locations.read(self.state, ref, name, value)
 
     def refuse_if_memoised(self, deed: str) -> None:
-        if self.memoising:
-            name = self.memoising[-1].__name__
+        if self.scope.memoising:
+            name = self.scope.memoising[-1].__name__
             self.refuse(f"the cached `{name}` {deed}", f"call `{name}.__wrapped__`, which keeps no results")
-
-    def is_input(self, owner: int) -> bool:
-        return owner in self.inputs.objects or owner in self.inputs.locations.variables
-
-    def initial(self, owner: int, name: str) -> Value:
-        variable = self.inputs.locations.variables.get(owner)
-        return variable.value({}) if variable else self.inputs.field(owner, name)
 
     def repeat(self, *args: Any, **keywords: Any) -> None:
         with self.inputs.locations.repeating():
@@ -122,6 +105,3 @@ class Context(Builder):
             case Scalar(parts):
                 return replace(value, parts=tuple(map(self.inputs.specialise, parts)))
         return value
-
-    def settle(self, expr: Expr, limit: float) -> Expr:
-        return self.inputs.settle(expr, limit)

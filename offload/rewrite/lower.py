@@ -16,7 +16,8 @@ from offload.rewrite.boundary.packed_arrays import write_backs
 from offload.rewrite.calls.dispatch import Lowering
 from offload.rewrite.core import registry
 from offload.rewrite.core.binding import Binder, Binding
-from offload.rewrite.core.builder import Unreachable, resolve
+from offload.rewrite.core.builder import resolve
+from offload.rewrite.core.emitter import DynamicScope, Unreachable
 from offload.rewrite.core.retry import Knowledge, LowerAgain
 from offload.rewrite.core.values import Function, Value
 from offload.rewrite.objects.exports import Exporter, each_export, end_call, merged
@@ -49,7 +50,7 @@ def lower(
     chosen = target or hint or "cpu"
     while True:
         inputs = Inputs(Binding(arguments), knowledge, chosen == "fpga")
-        cx = Lowering(inputs, report, chosen, target is None)
+        cx = Lowering(inputs, report, DynamicScope(chosen, target is None, marked.options.fastmath))
         inputs.span = lambda cx=cx: cx.span  # type: ignore[misc]
         try:
             _lower_body(cx, marked)
@@ -69,7 +70,6 @@ def _lower_body(cx: Lowering, marked: Marked) -> None:
     cx.span = replace(source.span(source.node), end_column=None)
     cx.frame = None  # type: ignore[assignment]
     inputs.domain = None if options.domain is None else Domain(options.domain)
-    cx.fastmath = options.fastmath
     names = parameter_names(source.node.args)
     arguments = {name: inputs.indirect(ref, name) for name, ref in zip(names, cx.binding.arguments)}
     declares = options.ins is not None or options.outs is not None
@@ -112,7 +112,7 @@ def _assemble(cx: Lowering, marked: Marked) -> Lowered:
     cx.report.record("lower", program)
     bind = binding.binder()
     binding.release()
-    return Lowered(program, cx.target, bool(inputs.devices), bind, finishes)
+    return Lowered(program, cx.scope.target, bool(inputs.devices), bind, finishes)
 
 
 def _body_of(cx: Lowering) -> tuple[ir.Body, tuple[ir.Function, ...]]:

@@ -13,8 +13,8 @@ from offload.ir.expr import Const, Expr, Op
 from offload.ir.types import Type
 from offload.rewrite.arrays import memory_order
 from offload.rewrite.context import Context
-from offload.rewrite.core import conversions, strides, views
-from offload.rewrite.core.builder import Unreachable
+from offload.rewrite.core import casts, conversions, strides, views
+from offload.rewrite.core.emitter import Unreachable
 from offload.rewrite.core.tagged import Storage, storage_of
 from offload.rewrite.core.unions import NumberType
 from offload.rewrite.core.values import (
@@ -127,7 +127,7 @@ def copy(cx: Context, view: View, dtype: DType | None = None, order: Sequence[in
         result = views.allocate_in(cx, dtype, view.shape, order)
         fill(cx, result, view)
         return result
-    return _tabulate_from(cx, view.shape, lambda x: conversions.cast(x, dtype), [view], order)
+    return _tabulate_from(cx, view.shape, lambda x: casts.cast(x, dtype), [view], order)
 
 
 def scratch_copy(cx: Context, view: View) -> View:
@@ -396,7 +396,7 @@ def assign(cx: Context, target: View, source: Value) -> None:
     if _is_record(source, target.dtype):
         fill(cx, target, source)
     elif isinstance(source, View) and not source.rank and not source.dtype.fields:
-        fill(cx, target, conversions.cast(views.load(cx, source), target.dtype))
+        fill(cx, target, casts.cast(views.load(cx, source), target.dtype))
     elif source != target:
         fill(cx, target, _spread(cx, source, target))
 

@@ -9,7 +9,7 @@ import numpy as np
 from offload.ir import ops
 from offload.rewrite.arrays import elementwise
 from offload.rewrite.context import Context
-from offload.rewrite.core import conversions, registry, unions
+from offload.rewrite.core import casts, conversions, registry, unions
 from offload.rewrite.core.unions import NumberType
 from offload.rewrite.core.values import (
     FLOAT,
@@ -128,7 +128,7 @@ def _as_arrays(cx: Context, table: Table) -> Value:
         wider = types[count - 1].dtype if found is None else np.result_type(found, types[count - 1].dtype)
         if found is not None and wider == found:
             return narrower(count - 1, found)
-        present = conversions.truth(scalar(cx.run(np.any, cx.run(np.equal, tags, count - 1))))
+        present = casts.truth(scalar(cx.run(np.any, cx.run(np.equal, tags, count - 1))))
         present = ops.or_(present, ops.eq(tags.size, 0)) if wider == FLOAT else present
         return cx.branch(present, lambda: narrower(count - 1, wider), lambda: narrower(count - 1, found))
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from enum import Enum
 from functools import cached_property, partial
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -18,17 +18,15 @@ from offload.ir.types import MAX_LENGTH, Type
 from offload.language.marks import Marked
 from offload.memory.resident import resident
 from offload.rewrite.boundary.packed_arrays import PackedArrays
+from offload.rewrite.boundary.parameters import Parameters
 from offload.rewrite.core import unions
 from offload.rewrite.core.binding import Ref
+from offload.rewrite.core.builder import Builder
 from offload.rewrite.core.retry import LowerAgain
 from offload.rewrite.core.tagged import Storage
 from offload.rewrite.core.unions import Number, NumberType
 from offload.rewrite.core.values import PYTHON_TYPES, Row, Table, Tuple, Value, View, is_supported
 from offload.rewrite.core.views import load
-
-if TYPE_CHECKING:
-    from offload.rewrite.boundary.inputs import Inputs
-    from offload.rewrite.context import Context
 
 _SHORT = 32
 _FEW_ARRAYS = 8
@@ -85,7 +83,7 @@ def _starts(lists: Sequence[Sequence[Any]]) -> np.ndarray[Any, Any]:
 class Column:
     """A Python list that the binder reaches through `ref`."""
 
-    def __init__(self, inputs: "Inputs", ref: Ref, name: str, root: "Column | None" = None) -> None:
+    def __init__(self, inputs: Parameters, ref: Ref, name: str, root: "Column | None" = None) -> None:
         self.inputs, self.binding, self.ref, self.name = inputs, inputs.binding, ref, name
         self.written = False
         # The list that the user's code named, and whether compiled code has a copy of it that shares these columns.
@@ -116,7 +114,7 @@ class Column:
         """Whether some item is more than a value: a list, an array or an object."""
         return any(cls and not issubclass(cls, (*_NUMBERS, tuple)) for cls, _ in self.kinds)
 
-    def _load(self, cx: "Context", ref: Ref, row: Expr, low: int, high: int) -> Expr:
+    def _load(self, cx: Builder, ref: Ref, row: Expr, low: int, high: int) -> Expr:
         var = Var(self.name, Type.I64, low, high)
         cx.emit(ir.Load(var, self.inputs.array(ref, self.name).base, (row,)))
         return var
@@ -125,7 +123,7 @@ class Column:
     def kinds(self) -> list[Any]:
         return list(dict.fromkeys(map(_kind, self.ref.value)))
 
-    def item(self, cx: "Context", row: Expr) -> Value:
+    def item(self, cx: Builder, row: Expr) -> Value:
         self.inputs.locations.note_list(self.root)
         binding, domain, kinds = self.binding, self.inputs.domain, self.kinds
         if self.storage:
@@ -155,7 +153,7 @@ class Column:
     def _holds_objects(kind: tuple[Any, Any]) -> bool:
         return kind[0] is not None and kind[0] is not list and not issubclass(kind[0], (*_NUMBERS, tuple, np.ndarray))
 
-    def _item_of_kind(self, cx: "Context", kind: tuple[Any, Any], row: Expr) -> Value:
+    def _item_of_kind(self, cx: Builder, kind: tuple[Any, Any], row: Expr) -> Value:
         cls, detail = kind
         if cls is None:
             return self.inputs.fixed(detail[1])
@@ -180,10 +178,10 @@ class Column:
         item = "x[{}]" if cls.__getitem__ is tuple.__getitem__ else "tuple.__getitem__(x, {})"
         return self._child(k, self.name, f"[{item} for x in {{}}]", k, self.ref)
 
-    def _one_of_the_arrays(self, cx: "Context", row: Expr) -> Value:
+    def _one_of_the_arrays(self, cx: Builder, row: Expr) -> Value:
         count = len(self.ref.value)
         if count > _SHORT:
-            self.packed_arrays = self.packed_arrays or PackedArrays(cx, self.ref, self.name)
+            self.packed_arrays = self.packed_arrays or PackedArrays(cx, self.inputs, self.ref, self.name)
             return self.packed_arrays.item(cx, row)
         self.binding.guard("len({}) == {}", self.ref, count)
         views = [self.inputs.take(self.binding.read("{}[{}]", self.ref, k), self.name) for k in range(count)]
@@ -195,7 +193,7 @@ class Column:
         cls = self.kinds[0][0] if len(self.kinds) == 1 else None
         return cls if cls in NUMBER_TYPES else None
 
-    def numbers(self, cx: "Context") -> View:
+    def numbers(self, cx: Builder) -> View:
         """A view of the items as one array."""
         self.inputs.locations.note_list(self.root)
         cls = self.number_type
@@ -205,13 +203,13 @@ class Column:
         self.packed = self._read_numbers(cx, "{}({}, {})", np.array, self.ref, np.dtype(cls))
         return self.inputs.array(self.packed, self.name)
 
-    def _read_numbers(self, cx: "Context", template: str, *operands: Any) -> Ref:
+    def _read_numbers(self, cx: Builder, template: str, *operands: Any) -> Ref:
         try:
             return self.binding.read(template, *operands)
         except OverflowError:
             raise OverflowError(f"an int in `{self.name}` needs more than 64 bits\n{cx.span.excerpt()}") from None
 
-    def stacked(self, cx: "Context") -> View:
+    def stacked(self, cx: Builder) -> View:
         """Nested or mixed numbers as one array, as `np.array` would make it."""
         self.inputs.locations.note_list(self.root)
         packed = self.binding.read("{}({})", np.array, self.ref)
@@ -237,7 +235,7 @@ class Column:
             self._children[getattr, name] = Column(self.inputs, values, name, self.root)
         return self._children[getattr, name]
 
-    def store(self, cx: "Context", row: Expr, value: Value) -> None:
+    def store(self, cx: Builder, row: Expr, value: Value) -> None:
         """Set one item of a field's column."""
         kind = self.kinds[0] if len(self.kinds) == 1 else (None, None)
         if isinstance(value, Tuple) and kind == (value.cls, len(value.items)):
@@ -256,7 +254,7 @@ class Column:
             )
         self.written = True
 
-    def _store_number(self, cx: "Context", row: Expr, value: Number) -> None:
+    def _store_number(self, cx: Builder, row: Expr, value: Number) -> None:
         held = (NumberType(np.dtype(cls), not issubclass(cls, np.generic)) for cls, _ in self.kinds)
         types = [*held, *unions.types_of([value]), *(self.storage.types if self.storage else ())]
         needed = sum((Storage((type,)) for type in types), Storage())
@@ -265,7 +263,7 @@ class Column:
             raise LowerAgain
         needed.store(cx, self._tagged(cx) if self.storage else [self.numbers(cx)], (row,), value, first=False)
 
-    def _tagged(self, cx: "Context") -> list[View]:
+    def _tagged(self, cx: Builder) -> list[View]:
         assert self.storage
         self.packed = self._read_numbers(cx, "{}.pack({})", self.storage, self.ref)
         parts = (self.binding.read("{}[{}]", self.packed, k) for k in range(len(self.storage.dtypes)))

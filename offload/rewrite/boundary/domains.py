@@ -2,17 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from types import FunctionType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from offload.errors import DomainError, Span
 from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Expr
 from offload.language.marks import Marked
+from offload.rewrite.core.builder import Builder
 from offload.rewrite.core.values import Choice, Native, Scalar, Value, python
-
-if TYPE_CHECKING:
-    from offload.rewrite.context import Context
 
 
 class Domain:
@@ -37,7 +35,7 @@ class Domain:
         options = (*map(take, self.functions), Native(self._reject, (python(tag),)))
         return Choice(ops.minimum(tag, len(self.functions)), options)
 
-    def _reject(self, cx: "Context", tag: Scalar, *args: Value, **keywords: Value) -> Value:
+    def _reject(self, cx: Builder, tag: Scalar, *args: Value, **keywords: Value) -> Value:
         def error(tag: int) -> DomainError:
             return outside_domain(self._strangers[tag - len(self.functions)], span)
 

@@ -5,25 +5,21 @@ import functools
 import inspect
 import operator
 import sys
-from collections.abc import Callable
 from dataclasses import replace
 from types import (
     BuiltinFunctionType,
     FunctionType,
     MemberDescriptorType,
-    MethodDescriptorType,
     MethodType,
     ModuleType,
-    WrapperDescriptorType,
 )
 from typing import Any, TypeVar
 
 import numpy as np
 
-from offload.errors import NOWHERE, CompileError, Span
-from offload.ir import nodes as ir
-from offload.ir import ops, walk
-from offload.ir.expr import Const, Expr, Var, ordered
+from offload.errors import NOWHERE, CompileError
+from offload.ir import ops
+from offload.ir.expr import Expr, Var
 from offload.ir.types import MAX_LENGTH, Type
 from offload.language.marks import Marked, keyword_of
 from offload.language.narrow import Fixed, Int
@@ -32,11 +28,11 @@ from offload.memory.tensors import is_torch_dtype
 from offload.rewrite.boundary import file_maps, layouts
 from offload.rewrite.boundary.columns import NUMBER_TYPES, Column, suits_a_table
 from offload.rewrite.boundary.domains import Domain
-from offload.rewrite.boundary.locations import Locations
-from offload.rewrite.boundary.packed_arrays import PackedArrays
+from offload.rewrite.boundary.parameters import Parameters
 from offload.rewrite.boundary.tensor_libraries import kind_of, typing_rules
 from offload.rewrite.core import registry
 from offload.rewrite.core.binding import Binding, Ref
+from offload.rewrite.core.registry import C_METHODS
 from offload.rewrite.core.retry import Knowledge
 from offload.rewrite.core.values import (
     UNBOUND,
@@ -52,7 +48,6 @@ from offload.rewrite.core.values import (
     Table,
     Tuple,
     Value,
-    View,
     constant,
     is_supported,
     unknown,
@@ -65,7 +60,6 @@ _MOST_CONSTANTS = 256
 MEMOISED = type(functools.cache(len))
 _BY_VALUE = (str, bytes, np.dtype, Int, Fixed)
 _SINGLETONS = (type(None), type(...), type(NotImplemented), type(sys.float_info))
-C_METHODS = (MethodDescriptorType, WrapperDescriptorType)
 _BY_IDENTITY = (*_SINGLETONS, *C_METHODS, type, ModuleType, BuiltinFunctionType, np.ufunc, enum.Enum, Marked, MEMOISED)
 
 
@@ -83,34 +77,24 @@ def stored_field(instance: object, name: str) -> Any:
         return ABSENT
 
 
-class Inputs:
+class Inputs(Parameters):
     def __init__(self, binding: Binding, knowledge: Knowledge, constant_globals: bool) -> None:
         """With `constant_globals`, a global's number or shape is compiled in, as hardware wants."""
+        super().__init__(binding, knowledge)
         self._constant_globals = constant_globals
-        self.binding, self.knowledge = binding, knowledge
-        self.span: Callable[[], Span] = lambda: NOWHERE
-        self.parameters: set[Var] = set()
-        self.arrays: list[ir.Array] = []
         self.globals: list[Expr] = []
         self.objects: dict[int, Object] = {}
-        self.tables: list[Column] = []
-        self.packed_lists: list[PackedArrays] = []
-        self.constants: dict[Var, Const] = {}
-        self.locations = Locations(binding)
+        self.sealed: set[int] = set()
+        self.keeps_objects_apart, self.keeps_containers_apart = knowledge.keeps_objects_apart, False
         # For each view of a dict that was passed in, the dict and the method that gave it.
         self._dict_views: dict[Ref, tuple[Dict, str]] = {}
         self._names: dict[Ref, str] = {}
-        self.devices: set[str] = set()
         # Whether anything is PyTorch's or JAX's, and the PyTorch tensors whose elements were taken as numbers.
         self.has_tensors = False
         self.loaded_tensors: set[str] = set()
-        self.domain: Domain | None = None
         self._taken: dict[Ref, Value] = {}
         self.users_arrays: list[Ref] = []
-        self._buffers: dict[str, Var] = {}
         self._originals: dict[Ref, Ref] = {}
-        self._twins: dict[str, ir.Array] = {}
-        self._steady: set[Var] = set()
 
     def fixed(self, value: Any) -> Value:
         """An object that is the same on every call."""
@@ -168,14 +152,6 @@ class Inputs:
             return value
         items = tuple(self.all_current(state, item) for item in value.items)
         return value if all(map(operator.is_, items, value.items)) else replace(value, items=items)
-
-    def check_tuple_class(self, cls: type) -> None:
-        """Much of the library takes a tuple's items as they are stored."""
-        if inspect.getattr_static(cls, "__iter__") is not tuple.__iter__:
-            raise self._refuse(f"the tuple `{cls.__name__}` has an `__iter__` of its own", "pass `tuple(...)` of it")
-
-    def _refuse(self, cause: str, fix: str) -> CompileError:
-        return CompileError(cause, self.span(), fix)
 
     def _take(self, ref: Ref, name: str, is_global: bool) -> Value:
         value, binding = ref.value, self.binding
@@ -236,14 +212,6 @@ class Inputs:
             return Tuple(items, type(value), ref if isinstance(value, list) else None)
         return self._object(ref)
 
-    def scalar(self, ref: Ref, var: Var) -> Var:
-        """Make `var` a parameter, whose value `ref` gives as a Python number."""
-        if not var.type.is_float:
-            self.binding.define(var, lambda: ref)
-        self.binding.scalars[var] = ref
-        self.parameters.add(var)
-        return var
-
     def _number(self, ref: Ref, name: str, is_global: bool) -> Value:
         value, binding = ref.value, self.binding
         model = constant(value)
@@ -265,33 +233,6 @@ class Inputs:
         if is_global and self._constant_globals:
             return replace(scalar, parts=tuple(map(self.specialise, scalar.parts)))
         return scalar
-
-    def specialise(self, expr: Expr) -> Expr:
-        """Compile for the present value of an expression in the parameters, if it is one."""
-        if expr in self.binding.scalars and isinstance(expr, Var):
-            ref = self.binding.scalars[expr]
-            self.binding.guard("repr({}) == {}" if expr.type.is_float else "{} == {}", ref, _exactly(ref.value))
-            return self.constants.setdefault(expr, Const(ref.value, expr.type))
-        if not expr.free or not self.binding.is_decided(expr):
-            return expr
-        value = Const(self.binding.evaluate(expr).value, expr.type)
-        self.binding.assume(ops.eq(expr, value))
-        return value
-
-    def settle(self, expr: Expr, limit: float) -> Expr:
-        if not expr.free or not expr.free <= self._steady:
-            return expr
-        refs = {var: self.binding.scalars[var] for var in ordered(expr.free)}
-        value = walk.substitute(expr, {var: Const(ref.value, var.type) for var, ref in refs.items()})
-        if not isinstance(value, Const) or not abs(value.value) <= limit:
-            return expr
-        for ref in refs.values():
-            if self.knowledge.settled.setdefault(ref.path, ref.value) != ref.value:
-                self.knowledge.settled[ref.path] = None
-                return expr
-        for var in refs:
-            self.specialise(var)
-        return value
 
     def _array(self, ref: Ref, name: str, is_global: bool) -> Value:
         value = ref.value
@@ -328,18 +269,6 @@ class Inputs:
             self.has_tensors = True
             self.binding.guard("{}({}) == {}", typing_rules, ref, typing_rules(ref.value))
         return described
-
-    def array(self, ref: Ref, name: str) -> View:
-        found = layouts.guard_layout(self.binding, ref)
-        group, twin, packed = self.knowledge.sharing.get(ref.path, (None, ref.path, False))
-        if twin not in self._twins:
-            shared = self._buffers.setdefault(group, Var(name, Type.BUFFER)) if group else None
-            array = self._twins[twin] = layouts.describe_array(self.binding, ref, name, found, shared, packed)
-            self.arrays.append(array)
-            self.binding.arrays.append(ref)
-            self.parameters.update(var for expr in array.exprs for var in expr.free)
-        self.devices.update(filter(None, [found.device]))
-        return View.of(self._twins[twin], Const(found.writable, Type.BOOL))
 
     def _function(self, ref: Ref) -> Value:
         function = ref.value
@@ -391,6 +320,13 @@ class Inputs:
             return UNBOUND
         return self.indirect(self.binding.read("{}({}, {})", object.__getattribute__, ref, name), name)
 
+    def is_input(self, owner: int) -> bool:
+        return owner in self.objects or owner in self.locations.variables
+
+    def initial(self, owner: int, name: str) -> Value:
+        variable = self.locations.variables.get(owner)
+        return variable.value({}) if variable else self.field(owner, name)
+
     def origin(self, value: Value) -> Ref | None:
         """Where a value came from, if it is an input just as it was taken."""
         return next((ref for ref, taken in self._taken.items() if taken is value), None)
@@ -414,8 +350,3 @@ def _member(member: enum.Enum) -> Value:
     number = constant(int.__int__(member)) if isinstance(member, int) else None
     number = constant(float.__float__(member)) if isinstance(member, float) else number
     return replace(number, enum=type(member)) if isinstance(number, Scalar) else Constant(member)
-
-
-def _exactly(number: Any) -> Any:
-    """Floats are compared as text, which tells 0.0 from -0.0 and finds NaN equal to itself."""
-    return repr(number) if isinstance(number, float) else number

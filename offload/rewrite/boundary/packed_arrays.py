@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,11 +15,10 @@ from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import MAX_LENGTH, Type
 from offload.memory.resident import extent
 from offload.rewrite.boundary import compact
+from offload.rewrite.boundary.parameters import Parameters
 from offload.rewrite.core.binding import Ref
+from offload.rewrite.core.builder import Builder
 from offload.rewrite.core.values import View, is_supported
-
-if TYPE_CHECKING:
-    from offload.rewrite.context import Context
 
 NDArray = np.ndarray[Any, Any]
 
@@ -59,7 +58,7 @@ def _copies(arrays: Sequence[NDArray], elements: NDArray, rows: NDArray) -> Iter
 
 
 class PackedArrays:
-    def __init__(self, cx: "Context", ref: Ref, name: str) -> None:
+    def __init__(self, cx: Builder, inputs: Parameters, ref: Ref, name: str) -> None:
         self.ref, self.name, self.binding = ref, name, cx.binding
         forms = _forms(ref.value)
         cls, dtype, self.rank = next(iter(forms))
@@ -71,12 +70,10 @@ class PackedArrays:
         self._dense = _are_dense(ref.value)
         cx.binding.guard("{}({}) is {}", _are_dense, ref, self._dense)
         self.packed = cx.binding.read("{}({})", _pack, ref)
-        self.elements, self._rows = (
-            cx.inputs.array(cx.binding.read("{}[{}]", self.packed, k), name).base for k in (0, 1)
-        )
-        cx.inputs.packed_lists.append(self)
+        self.elements, self._rows = (inputs.array(cx.binding.read("{}[{}]", self.packed, k), name).base for k in (0, 1))
+        inputs.packed_lists.append(self)
 
-    def item(self, cx: "Context", row: Expr) -> View:
+    def item(self, cx: Builder, row: Expr) -> View:
         count = 2 + self.rank * (1 if self._dense else 2)
         start, writable, *rest = numbers = [Var(self.name, Type.I64, 0, MAX_LENGTH) for _ in range(count)]
         for column, var in enumerate(numbers):

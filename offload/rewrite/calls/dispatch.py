@@ -27,7 +27,8 @@ from offload.rewrite.containers import subclasses
 from offload.rewrite.context import Context
 from offload.rewrite.core import registry, views
 from offload.rewrite.core.binding import Ref
-from offload.rewrite.core.builder import Join, Unreachable
+from offload.rewrite.core.builder import Join
+from offload.rewrite.core.emitter import Unreachable
 from offload.rewrite.core.values import (
     NONE,
     Bound,
@@ -126,7 +127,7 @@ class Lowering(Context):
             errstate.require_quiet(self)
             args = [subclasses.for_numpy(self, enums.for_numpy(value)) for value in args]
             if entry and not isinstance(item, type) and registry.mismatch(entry, args, keywords):
-                return registry.HOOKS["node"](self, item, args, keywords)
+                return registry.MEMBERS[np.ndarray.__array_function__](self, item, args, keywords)
         if entry:
             return registry.invoke(name, entry, self, *args, **keywords)
         if entry := registry.lookup(type(item).__call__):
@@ -134,7 +135,7 @@ class Lowering(Context):
         if isinstance(item, Marked):
             return self._marked(item, args, keywords)
         if registry.is_numpy(item) or getattr(item, "__objclass__", object).__module__ == "numpy":
-            return registry.HOOKS["node"](self, item, args, keywords)
+            return registry.MEMBERS[np.ndarray.__array_function__](self, item, args, keywords)
         if way_out := foreign_way_out(item):
             self.refuse(f"{name} cannot be compiled", way_out)
         if isinstance(item, type):
@@ -156,15 +157,15 @@ class Lowering(Context):
         assert isinstance(function, Function)
         options = replace(marked.options, name=marked.options.name or function.source.name)
         # Inside a loop that is parallel already, a task with nothing to check or to set is just a helper.
-        plain = self.parallel_depth and options == Options(name=options.name, example=options.example)
+        plain = self.scope.parallel_depth and options == Options(name=options.name, example=options.example)
         return self._helper(function, args, keywords, None if plain else partial(region, self, options))
 
     def _helper(self, function: Function, args: Sequence[Value], keywords: Keywords, wrap: Wrap | None = None) -> Value:
         live = function.live.value
         if function.parent is None and not function.source.internal:
-            tuned = variant_for(live, self.target)
+            tuned = variant_for(live, self.scope.target)
             self.binding.guard(
-                "{}({}, {}) is {}", variant_for, function.live, self.target, self.binding.constant(tuned)
+                "{}({}, {}) is {}", variant_for, function.live, self.scope.target, self.binding.constant(tuned)
             )
             if tuned and not any(active.live.value is tuned.function for active, _ in self._active):
                 if tuned.source is not None:
@@ -274,7 +275,7 @@ class Lowering(Context):
                     raise
                 locations.be_stricter()
             del self.body[start:], self.finishes[:]
-            self.state, self.recursion, self.keeps_containers_apart = entry, Recursion(self), True
+            self.state, self.recursion, self.inputs.keeps_containers_apart = entry, Recursion(self), True
 
     def _inline(
         self, function: Function, arguments: Keywords, wrap: Wrap | None, leave: Callable[[Value], Any] | None

@@ -67,7 +67,7 @@ def call_host(cx: Context, marked: Marked, args: Sequence[Value], keywords: Mapp
     function, options = marked.function, marked.options
     name = options.name or function.__name__
     cx.refuse_if_memoised(f"calls `{name}`, which a result that was kept would skip")
-    if cx.parallel_depth:
+    if cx.scope.parallel_depth:
         cx.refuse("a `@host` function cannot be called inside a `parallel_loop`", "call it before or after the loop")
     try:
         given = inspect.signature(function).bind(*args, **keywords).arguments
@@ -202,7 +202,7 @@ def _watched(
     """The locations to read again, the forms that each may have, and the arrays that may have moved among them."""
     locations = cx.inputs.locations
     _note_other_arrays(cx, site, assignments)
-    values = {each: each.value(cx.state) for each in locations if each.initial and cx.recursive_at is None}
+    values = {each: each.value(cx.state) for each in locations if each.initial and cx.scope.recursive_at is None}
     assigned = [each for each, value in values.items() if host_results.is_assigned(each, value, assignments)]
     movable = [each for each in assigned if isinstance(values[each], View)]
     watched = list(dict.fromkeys((*site.read_later, *site.written)))

@@ -24,19 +24,16 @@ def call(cx: Context, wrapper: Any, args: Sequence[Value], keywords: Mapping[str
         if cx.memoised_dtypes.setdefault((wrapper, len(dtypes)), dtypes) != dtypes:
             cause = f"the cached `{name}` is called with numbers of different types, which would share their results"
             cx.refuse(cause, "give the cache `typed=True`, or pass one type")
-    if wrapper in cx.memoising and not (wrapper is cx.memoising[-1] and _recurs_once(function, name)):
+    if wrapper in cx.scope.memoising and not (wrapper is cx.scope.memoising[-1] and _recurs_once(function, name)):
         cause = f"`{name}` needs its cache to recur in good time, and compiled code keeps no results"
         cx.refuse(cause, "fill a table in a loop")
-    cx.memoising.append(wrapper)
-    try:
+    with cx.within(memoising=(*cx.scope.memoising, wrapper)):
         for value in filterfalse(_never_changes, given):
             cx.refuse_if_memoised(f"takes {describe(value)}, which may have changed since a result was kept")
         result = cx.call(function, args, keywords)
         for value in filterfalse(_never_changes, contents([result])):
             cx.refuse_if_memoised(f"returns {describe(value)}, which all its callers would share")
         return result
-    finally:
-        cx.memoising.pop()
 
 
 @register(functools.lru_cache, functools.cache)

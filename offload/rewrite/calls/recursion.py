@@ -13,7 +13,8 @@ from offload.rewrite.calls import recursion_abi
 from offload.rewrite.calls.unwinding import Unwinding
 from offload.rewrite.context import Context
 from offload.rewrite.core import views
-from offload.rewrite.core.builder import Pending, Unreachable, resolve
+from offload.rewrite.core.builder import Pending, resolve
+from offload.rewrite.core.emitter import Unreachable
 from offload.rewrite.core.merge import Merger
 from offload.rewrite.core.values import (
     NONE,
@@ -91,7 +92,7 @@ class Recursion:
         return self._unwinding.unwind(body, functions)
 
     def _generalise(self, values: Sequence[Value], pool: dict[Any, Any]) -> tuple[Merger, Value]:
-        merger = Merger(self.cx, [self.cx.state] * len(values), 0, pool)
+        merger = Merger(self.cx.inputs, self.cx.decide, [self.cx.state] * len(values), 0, pool)
         merger.keep_scalars = False
         return merger, merger.value(values, ())
 
@@ -102,8 +103,8 @@ class Recursion:
 
     def call(self, function: Function, arguments: Mapping[str, Value], inline: Callable[..., Value]) -> Value:
         cx = self.cx
-        if cx.target != "cpu":
-            cx.refuse(f"recursion does not run on {cx.target!r}", "write it as a loop, or run it on 'cpu'")
+        if cx.scope.target != "cpu":
+            cx.refuse(f"recursion does not run on {cx.scope.target!r}", "write it as a loop, or run it on 'cpu'")
         passed = Tuple((function, recursion_abi.pack(cx, itself, Dict.of(arguments))))
         for instance in self._instances:
             merger, general = self._generalise_call(passed, instance.pool)
@@ -128,7 +129,7 @@ class Recursion:
         made = tuple(view.base for view in outputs)
         args = (*given.values(), *(array.buffer for array in made))
         self._unwinding.learn(each.function for each in self._instances if each.function)
-        status = self._unwinding.status() if cx.runs_in_order and cx.recursive_at is None else ()
+        status = self._unwinding.status() if cx.scope.runs_in_order and cx.scope.recursive_at is None else ()
         cx.emit(ir.Call(instance.name, args, (*results.inputs, *status), arrays, arrays + made))
         self._unwinding.end_if_raised(cx, status)
         return recursion_abi.unpack(cx, outputs, False, value)
@@ -144,7 +145,7 @@ class Recursion:
 
         def see(part: Object | View) -> Value:
             if isinstance(part, Object):
-                if (part.owner in cx.sealed or part.owner in owners) and not is_frozen(part.cls):
+                if (part.owner in cx.inputs.sealed or part.owner in owners) and not is_frozen(part.cls):
                     cx.refuse("a recursive helper cannot return an object that has another name", "build a new one")
                 owners.add(part.owner)
                 return part
@@ -169,7 +170,7 @@ class Recursion:
         cx, output = self.cx, View.of(instance.outputs[position])
         cause = "the arrays that a recursive helper returns need one dtype, and a shape that its arguments decide"
         fix = "pass in an array for it to fill"
-        known = cx.parameters.union(instance.parameters)
+        known = cx.inputs.parameters.union(instance.parameters)
         if (view.dtype, view.rank) != (output.dtype, output.rank) or not all(n.free <= known for n in output.shape):
             cx.refuse(cause, fix)
         cx.refuse_unless(ops.and_(*map(ops.eq, view.shape, output.shape)), cause, fix)
@@ -192,12 +193,10 @@ class Recursion:
             raise Unreachable
 
         def lower() -> None:
-            cx.state, outer, cx.recursive_at = instance.state, cx.recursive_at, cx.parallel_depth
-            try:
+            cx.state = instance.state
+            with cx.within(recursive_at=cx.scope.parallel_depth):
                 arguments = map(partial(recursion_abi.unpack, cx, [], True), named.items)
                 inline(dict(zip(named.keys, arguments)), leave=leave)
-            finally:
-                cx.recursive_at = outer
 
         for _ in range(_MOST_TRIES):
             del returns[:], self._instances[count:]

@@ -59,6 +59,6 @@ def unpack(cx: Context, outputs: list[View], sealed: bool, value: Value) -> Valu
             made = Object(cls, Var.next_serial())
             items = [unpack(cx, outputs, sealed, item) for item in fields.items]
             cx.state = {**cx.state, made.owner: dict(zip(fields.keys, items))}
-            cx.sealed.update([made.owner] * sealed)
+            cx.inputs.sealed.update([made.owner] * sealed)
             return made
     return _map(partial(unpack, cx, outputs, sealed), value)

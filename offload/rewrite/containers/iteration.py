@@ -1,6 +1,7 @@
 """Looping over anything: ranges, arrays, tuples, lists, adapters and generator expressions."""
 
 import ast
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import EnumType
@@ -14,7 +15,7 @@ from offload.ir.expr import Const, Expr, Var
 from offload.rewrite.arrays.tensors import indexing as tensors
 from offload.rewrite.containers import lists
 from offload.rewrite.context import Context
-from offload.rewrite.core import registry, views
+from offload.rewrite.core import views
 from offload.rewrite.core.builder import keep_all
 from offload.rewrite.core.conversions import to_index
 from offload.rewrite.core.values import (
@@ -70,8 +71,35 @@ class Items:
         return self.item(poly.add(self.start, k))
 
 
+@dataclass(frozen=True)
+class Comprehension(ABC):
+    """The clauses of a comprehension or generator expression, which is the `kind` of its `Adapter`."""
+
+    node: ast.GeneratorExp | ast.ListComp
+
+    @property
+    def is_nested(self) -> bool:
+        return len(self.node.generators) > 1
+
+    @property
+    def maps_one_to_one(self) -> bool:
+        return not (self.is_nested or self.node.generators[0].ifs)
+
+    @abstractmethod
+    def produce(self, cx: Context, generator: Adapter, emit: Callable[[Value], None], loop: Consumer | None) -> None:
+        """Run its loops: as `loop` says, or else unrolled."""
+
+    @abstractmethod
+    def element(self, cx: Context, generator: Adapter, item: Value) -> Value:
+        """What it makes of one item, if it maps one to one."""
+
+    @abstractmethod
+    def inner_counts(self, cx: Context, generator: Adapter) -> list[Expr] | None:
+        """The length of each loop after the first, or None unless all are known before it starts."""
+
+
 def adapter(cx: Context, kind: object, *sources: Value) -> Adapter:
-    made = Adapter(kind, sources, Var.next_serial(), cx.frame if isinstance(kind, ast.AST) else None)
+    made = Adapter(kind, sources, Var.next_serial(), cx.frame if isinstance(kind, Comprehension) else None)
     cx.set(made.owner, "unused", NONE)
     return made
 
@@ -118,11 +146,11 @@ def items_of(cx: Context, value: Value) -> Items:
             return items_of(cx, list_of_bytes(cx, data))
         case Constant(EnumType() as members):
             return items_of(cx, Tuple(tuple(map(cx.inputs.fixed, members))))
-        case Adapter(ast.GeneratorExp() | ast.ListComp() as node) if maps_one_to_one(node):
+        case Adapter(Comprehension(maps_one_to_one=True) as clauses):
             _use(cx, value)
             source = items_of(cx, value.sources[0])
-            return replace(source, item=lambda k: registry.HOOKS["element"](cx, value, source.item(k)))
-        case Adapter(kind) if not isinstance(kind, ast.AST):
+            return replace(source, item=lambda k: clauses.element(cx, value, source.item(k)))
+        case Adapter(kind) if not isinstance(kind, Comprehension):
             _use(cx, value)
             return _adapted(cx, value)
         case Text():
@@ -134,10 +162,6 @@ def items_of(cx: Context, value: Value) -> Items:
     if special_method(cx, value, "__getitem__") or hasattr(getattr(value, "value", None), "__iter__"):
         cx.refuse(f"looping over {describe(value)} cannot be compiled", "loop over `range(len(...))`")
     cx.fail(TypeError, f"{describe(value)} is not iterable")
-
-
-def maps_one_to_one(node: ast.GeneratorExp | ast.ListComp) -> bool:
-    return len(node.generators) == 1 and not node.generators[0].ifs
 
 
 def list_of_bytes(cx: Context, data: bytes) -> Table:
@@ -169,10 +193,10 @@ def for_each(cx: Context, value: Value, consumer: Consumer) -> None:
     if isinstance(value, Choice):
         cx.each(value, lambda option: for_each(cx, option, consumer))
     elif isinstance(value, Space):
-        registry.HOOKS["space"](cx, value, consumer)
-    elif isinstance(value, Adapter) and isinstance(value.kind, ast.AST):
+        value.run(cx, value, consumer)
+    elif isinstance(value, Adapter) and isinstance(value.kind, Comprehension):
         _use(cx, value)
-        registry.HOOKS["generate"](cx, value, consumer)
+        value.kind.produce(cx, value, consumer.visit, consumer)
     else:
         run_items(cx, items_of(cx, value), consumer)
 
@@ -196,9 +220,11 @@ def _visit(consumer: Consumer, items: Items, k: Expr) -> None:
 
 def unpack(cx: Context, value: Value, count: int | None = None) -> list[Value]:
     """All the items, whose number is `count` if given, and must otherwise be known when compiling."""
-    if isinstance(value, Adapter) and isinstance(value.kind, ast.AST):
+    if isinstance(value, Adapter) and isinstance(value.kind, Comprehension):
         _use(cx, value)
-        value = registry.HOOKS["gather"](cx, value)
+        made: list[Value] = []
+        value.kind.produce(cx, value, made.append, None)
+        value = Tuple(tuple(made), list)
     if isinstance(value, Choice):
         value = cx.each(value, lambda option: Tuple(tuple(unpack(cx, option, count))))
     items = items_of(cx, value)

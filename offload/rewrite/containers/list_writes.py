@@ -6,12 +6,12 @@ arrays for it, which hold every type that its items take.
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from offload.ir import poly
 from offload.ir.expr import Const, Expr
 from offload.rewrite.arrays import elementwise
 from offload.rewrite.containers import lists
+from offload.rewrite.context import Context
 from offload.rewrite.core import conversions, unions, views
 from offload.rewrite.core.retry import LowerAgain
 from offload.rewrite.core.tagged import Storage, storage_of
@@ -19,14 +19,11 @@ from offload.rewrite.core.unions import Number
 from offload.rewrite.core.values import Rows, Site, Table, Tuple, Value, describe, python
 from offload.rewrite.source.restrictions import USE_HOST
 
-if TYPE_CHECKING:
-    from offload.rewrite.context import Context
-
 # Up to this length, a copy of a list has its items as values of their own.
 SHORT = 16
 
 
-def new_list(cx: "Context", items: Tuple | Table) -> Tuple | Table:
+def new_list(cx: Context, items: Tuple | Table) -> Tuple | Table:
     """A list that Python would make here, and that holds what `items` holds now."""
     if isinstance(items, Table) and lists.is_written(items):
         items = _snapshot(cx, items)
@@ -37,7 +34,7 @@ def new_list(cx: "Context", items: Tuple | Table) -> Tuple | Table:
     return written or replace(items, cls=list, ref=None, site=site)
 
 
-def _snapshot(cx: "Context", table: Table) -> Tuple | Table:
+def _snapshot(cx: Context, table: Table) -> Tuple | Table:
     if isinstance(table.length, Const) and table.length.value <= SHORT:
         return Tuple(tuple(lists.item(cx, table, Const(k)) for k in range(table.length.high)))
     copies = [elementwise.copy(cx, elementwise.window_of(table, view)) for view in table.column.views]
@@ -48,7 +45,7 @@ def _number(value: Value) -> Number | None:
     return value if isinstance(value, Number) and not any(x.enum for x in unions.options(value)) else None
 
 
-def _as_written(cx: "Context", items: Tuple | Table, site: Site) -> Table | None:
+def _as_written(cx: Context, items: Tuple | Table, site: Site) -> Table | None:
     if isinstance(items, Tuple):
         length: Expr = Const(len(items.items))
         samples = items.items
@@ -74,7 +71,7 @@ def _as_written(cx: "Context", items: Tuple | Table, site: Site) -> Table | None
     return lists.of_rows(storage.rows(arrays, sites=frozenset([site])))
 
 
-def _widen(cx: "Context", sites: Iterable[Site], stored: Storage) -> None:
+def _widen(cx: Context, sites: Iterable[Site], stored: Storage) -> None:
     """Note what the lists of these sites may hold. The code that follows cannot tell them apart."""
     known = cx.inputs.knowledge.lists
     old = {site: known[site] for site in sites}
@@ -84,7 +81,7 @@ def _widen(cx: "Context", sites: Iterable[Site], stored: Storage) -> None:
         raise LowerAgain
 
 
-def set_item(cx: "Context", items: Tuple | Table, key: Value, value: Value) -> None:
+def set_item(cx: Context, items: Tuple | Table, key: Value, value: Value) -> None:
     table = _writable(cx, items)
     place = poly.add(table.start, views.position(cx, conversions.to_index(cx, key), table.length))
     if (number := _number(value)) is None:
@@ -93,7 +90,7 @@ def set_item(cx: "Context", items: Tuple | Table, key: Value, value: Value) -> N
     storage_of(table.column).store(cx, table.column.views, (place,), number, first=False)
 
 
-def _writable(cx: "Context", items: Tuple | Table) -> Table:
+def _writable(cx: Context, items: Tuple | Table) -> Table:
     if isinstance(items, Table) and lists.is_written(items):
         return items
     if items.site is None:

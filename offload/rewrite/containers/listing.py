@@ -1,6 +1,5 @@
 """Making lists: `list(...)`, comprehensions, `+` and `*`. Their items are values of their own, or rows of an array."""
 
-import ast
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,21 +12,21 @@ from offload.ir.expr import Const, Expr, Var
 from offload.rewrite.containers import lists
 from offload.rewrite.containers.iteration import (
     LONGEST_UNROLLED,
+    Comprehension,
     Consumer,
     Items,
     check_few,
     for_each,
     items_of,
-    maps_one_to_one,
     run_items,
     unpack,
 )
 from offload.rewrite.containers.list_writes import SHORT, new_list
 from offload.rewrite.context import Context
-from offload.rewrite.core import registry, views
-from offload.rewrite.core.builder import Unreachable
+from offload.rewrite.core import views
 from offload.rewrite.core.conversions import to_index
-from offload.rewrite.core.registry import hook
+from offload.rewrite.core.emitter import Unreachable
+from offload.rewrite.core.registry import member
 from offload.rewrite.core.values import (
     Adapter,
     Choice,
@@ -51,20 +50,20 @@ def listed(cx: Context, value: Value) -> Value:
     """`list(value)`. A few items are values of their own, and so are any that cannot be the rows of an array."""
     if isinstance(value, Choice):
         return cx.each(value, partial(listed, cx))
-    if isinstance(value, Adapter) and isinstance(value.kind, ast.GeneratorExp | ast.ListComp):
+    if isinstance(value, Adapter) and isinstance(value.kind, Comprehension):
         if isinstance(source := value.sources[0], Choice):
             return cx.each(source, lambda option: listed(cx, replace(value, sources=(option,))))
-        if len(value.kind.generators) > 1:
+        if value.kind.is_nested:
             return new_list(cx, _of_nested_loops(cx, value))
     return new_list(cx, _as_rows(cx, value) or Tuple(tuple(unpack(cx, value))))
 
 
 def _of_nested_loops(cx: Context, comprehension: Adapter) -> Tuple | Table:
     """Separate items if they are few and no condition depends on data, and else rows."""
-    first, others = count_of(cx, comprehension.sources[0]), registry.HOOKS["inner counts"](cx, comprehension)
-    if first is None or not isinstance(others, Tuple):
+    first, others = count_of(cx, comprehension.sources[0]), comprehension.kind.inner_counts(cx, comprehension)
+    if first is None or others is None:
         return Tuple(tuple(unpack(cx, comprehension)))
-    most = poly.product(*views.checked_shape(cx, [first, *(to_index(cx, count) for count in others.items)]))
+    most = poly.product(*views.checked_shape(cx, [first, *others]))
     if cx.decide(ops.le(most, LONGEST_UNROLLED)):
         with suppress(CompileError):
             body: list[ir.Stmt] = []
@@ -82,10 +81,10 @@ def _as_rows(cx: Context, value: Value) -> Table | None:
     if isinstance(value, Table):
         return value if isinstance(value.column, Rows) or value.cls is list else None
     source, filters = value, False
-    while isinstance(source, Adapter) and isinstance(node := source.kind, ast.GeneratorExp | ast.ListComp):
-        if len(node.generators) > 1:
+    while isinstance(source, Adapter) and isinstance(clauses := source.kind, Comprehension):
+        if clauses.is_nested:
             return None
-        source, filters = source.sources[0], filters or not maps_one_to_one(node)
+        source, filters = source.sources[0], filters or not clauses.maps_one_to_one
     most = count_of(cx, source)
     if most is None or (not filters and cx.decide(ops.le(most, _FEW_ITEMS))):
         return None
@@ -97,7 +96,7 @@ def count_of(cx: Context, value: Value) -> Expr | None:
     """The number of items, without using any up. None if it takes more than an expression to know it."""
     if isinstance(value, Choice | Object | Row) or (isinstance(value, Space) and value.tuples):
         return None
-    if isinstance(value, Adapter) and isinstance(node := value.kind, ast.GeneratorExp) and not maps_one_to_one(node):
+    if isinstance(value, Adapter) and isinstance(value.kind, Comprehension) and not value.kind.maps_one_to_one:
         return None
     counts: list[Expr] = []
     body: list[ir.Stmt] = []
@@ -126,7 +125,7 @@ def _put_some(cx: Context, value: Value, most: Expr, put: lists.Put) -> Expr:
         return ops.minimum(ops.maximum(to_index(cx, cx.state[counter]["count"]), 0), most)
 
     def append(item: Value) -> None:
-        if isinstance(value, Adapter) and len(getattr(value.kind, "generators", ())) > 1:
+        if isinstance(value, Adapter) and isinstance(value.kind, Comprehension) and value.kind.is_nested:
             cx.refuse_unless(ops.lt(count(), most), "this comprehension lengthens its own loops", "fill an array")
         put(count(), item)
         cx.set(counter, "count", python(poly.add(count(), 1)))
@@ -144,7 +143,7 @@ def _like(cx: Context, model: Tuple | Table, items: Sequence[Value]) -> Value:
     return new_list(cx, Tuple(tuple(items))) if model.cls is list else Tuple(tuple(items))
 
 
-@hook("concatenate")
+@member(list.__add__)
 def _concatenated(cx: Context, a: Tuple | Table, b: Tuple | Table) -> Value:
     if (a.cls is list) != (b.cls is list):
         cx.fail(TypeError, f"cannot concatenate {describe(a)} and {describe(b)}")
@@ -164,9 +163,9 @@ def _concatenated(cx: Context, a: Tuple | Table, b: Tuple | Table) -> Value:
     return _like(cx, a, [*unpack(cx, a), *unpack(cx, b)])
 
 
-@hook("repeat")
+@member(list.__mul__)
 def _repeated(cx: Context, sequence: Tuple | Table, times: Value) -> Value:
-    count = ops.maximum(cx.settle(to_index(cx, times), SHORT), 0)
+    count = ops.maximum(cx.inputs.settle(to_index(cx, times), SHORT), 0)
     items = sequence.items if isinstance(sequence, Tuple) else ()
     is_short = isinstance(count, Const) and count.value <= SHORT
     if sequence.cls is list and len(items) == 1 and isinstance(items[0], Scalar | Union) and not is_short:

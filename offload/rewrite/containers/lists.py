@@ -2,19 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Var
 from offload.rewrite.arrays import elementwise, memory_order
+from offload.rewrite.context import Context
 from offload.rewrite.core import strides, views
 from offload.rewrite.core.tagged import Storage, storage_of
 from offload.rewrite.core.unions import Number, NumberType
 from offload.rewrite.core.values import Rows, Site, Table, Tuple, Value, View
-
-if TYPE_CHECKING:
-    from offload.rewrite.context import Context
 
 Put = Callable[[Expr, Value], None]
 
@@ -32,14 +30,14 @@ def is_written(table: Table) -> bool:
     return isinstance(table.column, Rows) and bool(table.column.sites) and not table.column.nesting
 
 
-def item(cx: "Context", table: Table, k: Expr) -> Value:
+def item(cx: Context, table: Table, k: Expr) -> Value:
     """The item at a position that is known to be in bounds."""
     place = poly.add(table.start, k)
     found: Value = _row(cx, table.column, place) if isinstance(table.column, Rows) else table.column.item(cx, place)
     return found
 
 
-def _row(cx: "Context", rows: Rows, k: Expr) -> Value:
+def _row(cx: Context, rows: Rows, k: Expr) -> Value:
     inner = replace(rows.with_views(lambda view: views.at(view, (k,))), nesting=rows.nesting[1:])
     if not rows.nesting:
         storage = storage_of(rows)
@@ -61,7 +59,7 @@ class _Form(NamedTuple):
     is_array: bool = False
 
 
-def gather(cx: "Context", most: Expr, produce: Callable[[Put], Expr], types: Storage | None = None) -> Table | None:
+def gather(cx: Context, most: Expr, produce: Callable[[Put], Expr], types: Storage | None = None) -> Table | None:
     """The list that `produce(put)` fills, with `put(position, item)`; it gives their number, which is at most `most`.
 
     None, with nothing emitted, unless the items are numbers, new arrays, or sequences of those, all of one shape.
@@ -71,7 +69,7 @@ def gather(cx: "Context", most: Expr, produce: Callable[[Put], Expr], types: Sto
 
     def put(position: Expr, value: Value) -> None:
         form, own = _form(cx, value)
-        if any(var.serial > start and var not in cx.parameters for length in form.shape for var in length.free):
+        if any(var.serial > start and var not in cx.inputs.parameters for length in form.shape for var in length.free):
             raise _NotRows
         storage = own + types if types and not (form.sites or form.is_array) else own
         rows = made.setdefault((form, storage), _rows_for(value, form, storage, most))
@@ -97,7 +95,7 @@ def gather(cx: "Context", most: Expr, produce: Callable[[Put], Expr], types: Sto
     return Table(rows, ops.ZERO, lengths[0])
 
 
-def _form(cx: "Context", value: Value) -> tuple[_Form, Storage]:
+def _form(cx: Context, value: Value) -> tuple[_Form, Storage]:
     match value:
         case View() if value.rank and not value.dtype.fields and _is_new(cx, value):
             return _Form(value.shape, is_array=True), Storage((NumberType(value.dtype, tensor=value.tensor),))
@@ -127,7 +125,7 @@ def _rows_for(item: Value, form: _Form, storage: Storage, most: Expr) -> Rows:
     return storage.rows(arrays, nesting=form.nesting, sites=form.sites, innermost=innermost, uniform=uniform)
 
 
-def _fill(cx: "Context", storage: Storage, arrays: list[View], value: Value) -> None:
+def _fill(cx: Context, storage: Storage, arrays: list[View], value: Value) -> None:
     match value:
         case View():
             memory_order.copied(cx, arrays[0], value)
@@ -143,6 +141,6 @@ def _fill(cx: "Context", storage: Storage, arrays: list[View], value: Value) -> 
             storage.store(cx, arrays, (), value, first=True)
 
 
-def _is_new(cx: "Context", view: View) -> bool:
+def _is_new(cx: Context, view: View) -> bool:
     """Whether this iteration made the array, so that nothing can tell it from a copy."""
     return any(isinstance(stmt, ir.Alloc) and stmt.array.buffer is view.base.buffer for stmt in cx.body)

@@ -112,8 +112,8 @@ def get_item(cx: Context, container: Value, key: Value) -> Value:
             return look_up(cx, container, key)
         case Indexable():
             return container.get(cx, key)
-        case Constant(item) if registry.is_numpy(item):
-            return registry.HOOKS["subscript"](cx, item, key)
+        case Constant(item) if registry.is_numpy(item) and (entry := registry.member_of(type(item), "__getitem__")):
+            return entry(cx, item, key)
         case Constant(item) if isinstance(item, type) and issubclass(item, Enum):
             return look_up(cx, Dict.of({name: cx.inputs.fixed(m) for name, m in item.__members__.items()}), key)
         case Constant(str(text) | bytes(text)) if isinstance(key, Slice):
@@ -137,7 +137,7 @@ def _of_array(cx: Context, view: View, key: Value) -> Value:
         return views.element(cx, views.record_field(cx, view, name))
     keys = _keys(cx, key)
     if not views.is_basic(keys):
-        return registry.HOOKS["take"](cx, view, keys)
+        return registry.MEMBERS[np.ndarray.__getitem__](cx, view, keys)
     result = views.subview(cx, view, keys)
     return result if views.ELLIPSIS in keys else views.element(cx, result)
 
@@ -222,7 +222,7 @@ def _set_in_array(cx: Context, view: View, key: Value, value: Value) -> None:
     if name := _field_name(cx, view, key):
         elementwise.assign(cx, views.record_field(cx, view, name), value)
     elif not views.is_basic(keys):
-        registry.HOOKS["put"](cx, view, keys, value)
+        registry.MEMBERS[np.ndarray.__setitem__](cx, view, keys, value)
     else:
         target = views.subview(cx, view, keys)
         whole = target.rank or target.dtype.fields or views.ELLIPSIS in keys

@@ -1,29 +1,23 @@
-"""Emitting structured IR while keeping track of what each Python variable holds."""
+"""Emitting branches and loops while keeping track of what each Python variable holds."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
 from typing import Any, NoReturn
 
-from offload.errors import NOWHERE, CompileError, Span
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Var
-from offload.ir.report import Report
 from offload.rewrite.core import unions
 from offload.rewrite.core.binding import Binding
-from offload.rewrite.core.merge import Merger, Path
+from offload.rewrite.core.emitter import DynamicScope, Emitter, Unreachable
+from offload.rewrite.core.merge import Merger, Origins, Path
 from offload.rewrite.core.values import NONE, Choice, Scalar, State, Union, Value, map_unions, options_of
 
 _MOST_TRIES = 12
 _MOST_GROWTH = 8
 _FEW_ITERATIONS = 9
-
-
-class Unreachable(Exception):
-    """Control does not get past what was just emitted."""
 
 
 class Pending(ir.Stmt):
@@ -52,108 +46,20 @@ def keep_all(state: State) -> State:
     return state
 
 
-class Builder:
-    def __init__(self, binding: Binding, report: Report, target: str) -> None:
-        self.binding, self.report, self.target = binding, report, target
-        self.body: list[ir.Stmt] = []
+class Builder(Emitter):
+    def __init__(self, binding: Binding, scope: DynamicScope, origins: Origins) -> None:
+        super().__init__(binding, scope)
+        self.origins = origins
         self.state: State = {}
-        self.span = NOWHERE
-        # The calls that led to `span`, outermost first.
-        self.callers: list[Span] = []
-        self.parameters: set[Var] = set()
-        self.assumptions: dict[Expr, None] = {}
-        self.sealed: set[int] = set()
-        self.allocated: set[Expr] = set()
-        # The statements that are steps of a sum over a `parallel_loop`.
-        self.sum_steps: frozenset[object] = frozenset()
-        self.fastmath = self.keeps_objects_apart = False
-        # Whether a host node may change a list or dict that was passed in, which then must not merge with another.
-        self.keeps_containers_apart = False
         self._joins: list[Join] = []
-        self._tolerant = False
         self._tasks = 0
-
-    def is_input(self, owner: int) -> bool:
-        """Whether `owner` is an object that was passed in, whose unwritten fields `initial` gives."""
-        raise NotImplementedError
-
-    def initial(self, owner: int, name: str) -> Value:
-        raise NotImplementedError
 
     def as_number(self, value: Value, *methods: str) -> Value:
         """The number in a 0-d array, or what an object's first of these `methods` gives; else the value itself."""
         raise NotImplementedError
 
-    def settle(self, expr: Expr, limit: float) -> Expr:
-        """A constant in place of a number up to `limit` that only globals decide, until one is seen to change."""
-        raise NotImplementedError
-
-    def emit(self, stmt: ir.Stmt) -> None:
-        if isinstance(stmt, ir.Alloc):
-            self.allocated.add(stmt.array.buffer)
-        self.body.append(stmt if stmt.span is not NOWHERE else replace(stmt, span=self.span))
-
-    @contextmanager
-    def collecting(self, body: list[ir.Stmt], tolerant: bool = False) -> Iterator[list[ir.Stmt]]:
-        """Emit into another list. If `tolerant`, lowering goes on past a check that always fails."""
-        outer, self.body, self._tolerant = (self.body, self._tolerant), body, tolerant
-        try:
-            yield body
-        finally:
-            self.body, self._tolerant = outer
-
-    def let(self, name: str, value: Expr) -> Expr:
-        if not value.args:
-            return value
-        var = Var(name, value.type, value.low, value.high)
-        self.emit(ir.Let(var, value))
-        return var
-
     def set(self, owner: int, name: str, value: Value) -> None:
         self.state = {**self.state, owner: {**self.state.get(owner, {}), name: value}}
-
-    def refuse(self, cause: str, fix: str) -> NoReturn:
-        """Give up on code that is valid Python."""
-        raise CompileError(cause, self._places(), fix)
-
-    def refuse_unless(self, ok: Expr, cause: str, fix: str) -> None:
-        """As `refuse`, at run time, for data on which the code would not do what Python does."""
-        if ok is not ops.TRUE:
-            error = partial(CompileError, cause, self._places(), fix)
-            self.check_for(ok, ir.Fault(CompileError, cause, self.span, error))
-
-    def _places(self) -> tuple[Span, ...]:
-        return tuple(dict.fromkeys([self.span, *reversed(self.callers)]))
-
-    def check(self, ok: Expr, kind: type[BaseException], text: str, *values: Expr) -> None:
-        """Raise the program's own error at run time unless `ok`. Each `{}` in `text` takes one of `values`."""
-        if ok is not ops.TRUE:
-            self.check_for(ok, ir.Fault(kind, text, self.span), values)
-
-    def check_for(self, ok: Expr, fault: ir.Fault, values: Sequence[Expr] = ()) -> None:
-        self.emit(ir.Check(ok, fault, tuple(values)))
-        if ok is ops.FALSE and not self._tolerant:
-            raise Unreachable
-
-    def fail(self, kind: type[BaseException], message: str) -> NoReturn:
-        """Python raises here whenever it gets here."""
-        self.check(ops.FALSE, kind, message.replace("{", "{{").replace("}", "}}"))
-        raise Unreachable
-
-    def decide(self, condition: Expr) -> bool | None:
-        """Settle a condition on the arguments for this specialisation; None if it depends on anything else.
-
-        A call on which it comes out the other way is compiled afresh, so use it only for what seldom changes.
-        """
-        if isinstance(condition, Const):
-            return bool(condition.value)
-        if not self.binding.is_decided(condition):
-            return None
-        holds = bool(self.binding.evaluate(condition).value)
-        fact = condition if holds else ops.not_(condition)
-        self.binding.assume(fact)
-        self.assumptions[fact] = None
-        return holds
 
     def attempt(self, lower: Callable[[], Value | None], body: list[ir.Stmt]) -> Edge | None:
         """Lower one path into `body`. Gives its end, if it has one, and leaves the state as it was."""
@@ -233,7 +139,7 @@ class Builder:
     def _merge(
         self, edges: Sequence[Edge], start: int, choose: Callable[[list[Expr]], Expr] | None = None
     ) -> tuple[tuple[Var, ...], Value]:
-        merger = Merger(self, [edge.state for edge in edges], start)
+        merger = Merger(self.origins, self.decide, [edge.state for edge in edges], start)
         merger.choose = choose
         self.state = merger.merge_state(self.state)
         value = merger.value([edge.value for edge in edges], ())
@@ -295,16 +201,18 @@ class Builder:
         start, entry, pool = Var.next_serial(), tidy(self.state), dict[Path, Any]()
         start = min(start, loop.index.serial) if isinstance(loop, ir.For) else start
         marks = [(join, len(join.edges)) for join in self._joins]
-        head = Merger(self, [entry, tidy(guess)], start, pool).merge_state(entry)
+        head = Merger(self.origins, self.decide, [entry, tidy(guess)], start, pool).merge_state(entry)
         largest = 0
         for tries in count():
             self.state, body = head, list[ir.Stmt]()
             end = self.attempt(lower, body)
             states = entry, head, tidy(end.state) if end else head
-            merger = Merger(self, states if tries else _without_wrong_guesses(*states), start, pool)
-            widened, sealed = merger.merge_state(entry), len(self.sealed)
+            merger = Merger(
+                self.origins, self.decide, states if tries else _without_wrong_guesses(*states), start, pool
+            )
+            widened, sealed = merger.merge_state(entry), len(self.origins.sealed)
             merger.finish(NONE)
-            if widened == head and merger.states == states and sealed == len(self.sealed):
+            if widened == head and merger.states == states and sealed == len(self.origins.sealed):
                 break
             head = widened
             # A value that holds its own last value twice, as `s = s + s` does, doubles on each try.
@@ -323,9 +231,9 @@ class Builder:
         """A `For` that still lacks its body."""
         index = Var(name, start.type, start.low, stop.high - 1)
         # Hardware streams through a loop of more than a few iterations, so it must not be written out early.
-        hints = ir.Hints(literal=self.target == "fpga" and stop.low - start.high > _FEW_ITERATIONS)
-        reorder = reorder or self.fastmath
-        return ir.For(index, start, stop, (), order=order, reorder=reorder, fastmath=self.fastmath, hints=hints)
+        hints = ir.Hints(literal=self.scope.target == "fpga" and stop.low - start.high > _FEW_ITERATIONS)
+        reorder = reorder or self.scope.fastmath
+        return ir.For(index, start, stop, (), order=order, reorder=reorder, fastmath=self.scope.fastmath, hints=hints)
 
     def loop(
         self,

@@ -1,8 +1,6 @@
-"""Changing a number's type, in each of the ways that Python and NumPy do."""
+"""Changing a number's type, with the checks that Python and NumPy make."""
 
 import math
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,52 +8,21 @@ from offload.ir import maths, ops
 from offload.ir import nodes as ir
 from offload.ir.expr import Const, Expr
 from offload.ir.types import Type
+from offload.rewrite.core.builder import Builder
+from offload.rewrite.core.casts import cast
 from offload.rewrite.core.values import BOOL, FLOAT, INT, Choice, Constant, DType, Scalar, Value, describe, python
-
-if TYPE_CHECKING:
-    from offload.rewrite.core.builder import Builder
 
 TOO_LARGE = "this Python int needs more than 64 bits"
 
 
-def common_type(scalars: Sequence[Scalar]) -> DType:
-    """NumPy's, with Python scalars weak."""
-    return np.result_type(*(scalar.python_type(0) if scalar.weak else scalar.dtype for scalar in scalars))
-
-
-def truth(scalar: Scalar) -> Expr:
-    return ops.or_(*(ops.cast(part, Type.BOOL) for part in scalar.parts))
-
-
-def cast(scalar: Scalar, dtype: DType) -> Scalar:
-    """`astype`: nothing is checked."""
-    type = Type.of(dtype)
-    if dtype.kind == "b":
-        return Scalar((truth(scalar),), dtype)
-    if scalar.kind in "fc" and type.is_int:
-        return Scalar((_truncate(scalar.expr, type),), dtype)
-    parts = [ops.cast(part, type) for part in scalar.parts]
-    return Scalar((*parts, Const(0.0, type))[: 1 + (dtype.kind == "c")], dtype)
-
-
-def _truncate(x: Expr, type: Type) -> Expr:
-    """NumPy leaves values out of range to the processor; these are x86's answers, on every target."""
-    if type is Type.U64:
-        high = ops.apply("xor", ops.cast(_truncate(ops.sub(x, 2.0**63), Type.I64), type), 1 << 63)
-        return ops.select(ops.ge(x, 2.0**63), high, ops.cast(_truncate(x, Type.I64), type))
-    wide = Type.I64 if type in (Type.I64, Type.U32) else Type.I32
-    fits = ops.lt(ops.apply("abs", x), float(-wide.low))
-    return ops.cast(ops.select(fits, ops.cast(x, wide), wide.low), type)
-
-
-def _check_range(cx: "Builder", value: Expr, dtype: DType) -> None:
+def _check_range(cx: Builder, value: Expr, dtype: DType) -> None:
     type = Type.of(dtype)
     low, high = max(type.low, value.type.low), min(type.high, value.type.high)
     for ok in (ops.le(low, value), ops.le(value, high)):
         cx.check(ok, OverflowError, f"Python integer {{}} out of bounds for {dtype}", value)
 
 
-def promote(cx: "Builder", value: Value, dtype: DType) -> Scalar:
+def promote(cx: Builder, value: Value, dtype: DType) -> Scalar:
     """Make an operand of `dtype`, which is no lower a kind. A Python int must fit."""
     if isinstance(value, Constant):
         return _large_int(cx, value.value, dtype)
@@ -68,7 +35,7 @@ def promote(cx: "Builder", value: Value, dtype: DType) -> Scalar:
     return cast(value, dtype)
 
 
-def _large_int(cx: "Builder", number: int, dtype: DType) -> Scalar:
+def _large_int(cx: Builder, number: int, dtype: DType) -> Scalar:
     if dtype == np.uint64 and 0 <= number <= Type.U64.high:
         return Scalar((Const(number, Type.U64),), dtype)
     if dtype.kind in "iu" or number.bit_length() > 1023:
@@ -80,7 +47,7 @@ def is_large_int(value: Value) -> bool:
     return isinstance(value, Constant) and type(value.value) is int
 
 
-def _whole(cx: "Builder", x: Expr, type: Type) -> Expr:
+def _whole(cx: Builder, x: Expr, type: Type) -> Expr:
     """`int(x)`, in one of the 64-bit types."""
     span = cx.span
 
@@ -94,7 +61,7 @@ def _whole(cx: "Builder", x: Expr, type: Type) -> Expr:
     return ops.cast(x, type)
 
 
-def to_int(cx: "Builder", scalar: Scalar) -> Scalar:
+def to_int(cx: Builder, scalar: Scalar) -> Scalar:
     """`int(scalar)`."""
     if scalar.kind == "c" and scalar.weak:
         cx.fail(TypeError, "int() argument must be a real number, not 'complex'")
@@ -105,7 +72,7 @@ def to_int(cx: "Builder", scalar: Scalar) -> Scalar:
     return python(ops.cast(scalar.expr, Type.I64))
 
 
-def to_float(cx: "Builder", value: Value) -> Expr:
+def to_float(cx: Builder, value: Value) -> Expr:
     """What the `math` module makes of an argument."""
     value = cx.as_number(value, "__float__", "__index__")
     if isinstance(value, Choice):
@@ -115,14 +82,14 @@ def to_float(cx: "Builder", value: Value) -> Expr:
     return promote(cx, value, FLOAT).expr
 
 
-def construct(cx: "Builder", value: Value, dtype: DType) -> Scalar:
+def construct(cx: Builder, value: Value, dtype: DType) -> Scalar:
     """`dtype.type(value)`: Python's numbers are checked, and NumPy's are cast."""
     if isinstance(value, Scalar) and not value.weak:
         return cast(value, dtype)
     return stored(cx, value, dtype)
 
 
-def stored(cx: "Builder", value: Value, dtype: DType) -> Scalar:
+def stored(cx: Builder, value: Value, dtype: DType) -> Scalar:
     """What `a[i] = value` puts in an array of `dtype`."""
     if isinstance(value, Choice):
         value = cx.each(value, lambda option: stored(cx, option, dtype))
@@ -142,7 +109,7 @@ def stored(cx: "Builder", value: Value, dtype: DType) -> Scalar:
     return promote(cx, value, dtype)
 
 
-def to_index(cx: "Builder", value: Value, error: type[Exception] = TypeError) -> Expr:
+def to_index(cx: Builder, value: Value, error: type[Exception] = TypeError) -> Expr:
     """`operator.index(value)`, as an int64."""
     value = cx.as_number(value, "__index__")
     if isinstance(value, Choice):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import reduce
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr, Var
@@ -41,9 +41,6 @@ from offload.rewrite.core.values import (
     options_of,
 )
 
-if TYPE_CHECKING:
-    from offload.rewrite.core.builder import Builder
-
 T = TypeVar("T")
 Path = tuple[Hashable, ...]
 # One entry for each path; None where that path never looks at it.
@@ -65,6 +62,24 @@ _PARTS: dict[type, tuple[str, ...]] = {
 }
 
 
+class Origins(Protocol):
+    """What a join must know of the call's inputs."""
+
+    parameters: set[Var]
+    # The objects that can no longer be written.
+    sealed: set[int]
+    # Whether objects, or lists and dicts that a host node may change, must not merge with others.
+    keeps_objects_apart: bool
+    keeps_containers_apart: bool
+
+    def is_input(self, owner: int) -> bool:
+        """Whether `owner` is an object that was passed in, whose unwritten fields `initial` gives."""
+
+    def initial(self, owner: int, name: str) -> Value: ...
+
+    def settle(self, expr: Expr, limit: float) -> Expr: ...
+
+
 class Merger:
     """Merges one state for each path. Variables with a serial below `start` are in scope after the join.
 
@@ -72,8 +87,15 @@ class Merger:
     passes the same `pool` on each try, so that a state that has stopped changing compares equal.
     """
 
-    def __init__(self, builder: "Builder", states: Sequence[State], start: int, pool: dict[Path, Any] | None = None):
-        self.builder, self.states, self.start = builder, states, start
+    def __init__(
+        self,
+        origins: Origins,
+        decide: Callable[[Expr], bool | None],
+        states: Sequence[State],
+        start: int,
+        pool: dict[Path, Any] | None = None,
+    ) -> None:
+        self.origins, self.decide, self.states, self.start = origins, decide, states, start
         self.pool = {} if pool is None else pool
         self.bounded = pool is None
         self.inputs: dict[Var, list[Expr]] = {}
@@ -90,13 +112,13 @@ class Merger:
             if all(state.get(owner) is before.get(owner) for state in self.states):
                 self.state[owner] = before[owner]
         for owner in owners:
-            if owner < self.start or self.builder.is_input(owner):
+            if owner < self.start or self.origins.is_input(owner):
                 self._scope(owner, [owner] * len(self.states), before.get(owner, {}))
         return self.state
 
     def merge_inputs(self) -> None:
         """Take along the fields and globals that have changed since the call began."""
-        for owner in filter(self.builder.is_input, self.states[0]):
+        for owner in filter(self.origins.is_input, self.states[0]):
             self._scope(owner, [owner] * len(self.states))
 
     def finish(self, result: Value) -> None:
@@ -104,7 +126,7 @@ class Merger:
         for sources, merged in self._objects.items():
             others = {owner for key in self._objects if key != sources for owner in key}
             if shared := (others | self._named_objects(result)).intersection(sources) - {None, merged}:
-                self.builder.sealed.update({merged, *filter(None, shared)})
+                self.origins.sealed.update({merged, *filter(None, shared)})
 
     def _named_objects(self, result: Value) -> set[int | None]:
         values = [result, *(value for scope in self.state.values() for value in scope.values())]
@@ -116,8 +138,8 @@ class Merger:
         scope = self.state[owner] = {}
         found = [None if source is None else state.get(source) for source, state in zip(sources, self.states)]
         for name in dict.fromkeys(name for variables in found for name in variables or ()):
-            if self.builder.is_input(owner):
-                values: Column[Value] = [(v or {}).get(name) or self.builder.initial(owner, name) for v in found]
+            if self.origins.is_input(owner):
+                values: Column[Value] = [(v or {}).get(name) or self.origins.initial(owner, name) for v in found]
             else:
                 values = [None if variables is None else variables.get(name, UNBOUND) for variables in found]
             earlier = before.get(name) if before else None
@@ -144,7 +166,7 @@ class Merger:
         return all(e is exprs[0] for e in exprs) and self.in_scope(exprs[0])
 
     def in_scope(self, *exprs: Expr) -> bool:
-        return all(v.serial < self.start or v in self.builder.parameters for e in exprs for v in e.free)
+        return all(v.serial < self.start or v in self.origins.parameters for e in exprs for v in e.free)
 
     def value(self, values: Column[Value], path: Path, earlier: Value | None = None) -> Value:
         """`earlier` is what the same variable held before the paths parted."""
@@ -168,9 +190,9 @@ class Merger:
 
     def _stay_apart(self, a: Value, b: Value) -> bool:
         """Whether a change through the join's value must reach an object that is older than the join."""
-        if self.builder.keeps_containers_apart and isinstance(a, Tuple | Dict) and isinstance(b, Tuple | Dict):
+        if self.origins.keeps_containers_apart and isinstance(a, Tuple | Dict) and isinstance(b, Tuple | Dict):
             return a.ref != b.ref
-        if not (self.builder.keeps_objects_apart and isinstance(a, Object) and isinstance(b, Object)):
+        if not (self.origins.keeps_objects_apart and isinstance(a, Object) and isinstance(b, Object)):
             return False
         return a.owner != b.owner and min(a.owner, b.owner) < self.start and not is_frozen(a.cls)
 
@@ -228,8 +250,8 @@ class Merger:
         if sources not in self._objects:
             self._objects[sources] = self.pool.setdefault((*path, Object), Var.next_serial())
             self._scope(self._objects[sources], sources)
-        if self.builder.sealed.intersection(sources):
-            self.builder.sealed.add(self._objects[sources])
+        if self.origins.sealed.intersection(sources):
+            self.origins.sealed.add(self._objects[sources])
         return Object(first.cls, self._objects[sources])
 
     def _numbers(self, numbers: Column[Any], path: Path, earlier: Value | None = None) -> Number:
@@ -263,14 +285,14 @@ class Merger:
         """Without the options that the arguments rule out, such as the `0` of a sum over a row that is not empty."""
         if not isinstance(number, Union):
             return number
-        holds = [self.builder.decide(test) for test in number.tests]
+        holds = [self.decide(test) for test in number.tests]
         tests = [test if known is None else Const(known, Type.BOOL) for test, known in zip(number.tests, holds)]
         return unions.union(number.options, tests)
 
     def _settled(self, option: Scalar, types: Sequence[NumberType]) -> Scalar:
         """A global such as `INF`, beside Python ints, is as good as a constant."""
         beside_ints = option.python_type is float and NumberType(INT, weak=True) in types
-        return replace(option, parts=(self.builder.settle(option.expr, math.inf),)) if beside_ints else option
+        return replace(option, parts=(self.origins.settle(option.expr, math.inf),)) if beside_ints else option
 
     def _scalars(self, scalars: Column[Scalar], type: NumberType, path: Path) -> Scalar:
         columns = [[s.parts[k] if s else None for s in scalars] for k in range(1 + (type.dtype.kind == "c"))]
@@ -282,7 +304,7 @@ class Merger:
             lengths = [None if shape is None else shape[axis] for shape in shapes]
             first, *rest = (n for n in lengths if n is not None)
             # Arrays that take turns in one variable nearly always have one shape, and then it need not be carried.
-            same = self.in_scope(first) and all(self.builder.decide(ops.eq(first, n)) for n in rest)
+            same = self.in_scope(first) and all(self.decide(ops.eq(first, n)) for n in rest)
             keep = self.keep_scalars or isinstance(first, Const)
             merged.append(first if same and keep else self.leaf(lengths, (*path, axis), (0, MAX_LENGTH), keep))
         return tuple(merged)

@@ -6,7 +6,8 @@ An entry is `lower(cx, *values, **values) -> Value`, whose parameters are those 
 import importlib
 import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
+from types import FunctionType, MethodDescriptorType, WrapperDescriptorType
 from typing import Any, TypeVar
 
 from offload.rewrite.core.values import Choice, Value
@@ -15,20 +16,16 @@ Entry = Callable[..., Value]
 E = TypeVar("E", bound=Entry)
 F = TypeVar("F", bound=Callable[..., Any])
 
+C_METHODS = (MethodDescriptorType, WrapperDescriptorType)
+
 FUNCTIONS: dict[Hashable, Entry] = {}
 # Of arrays and NumPy scalars; the receiver is the first value.
 METHODS: dict[str, Entry] = {}
 ATTRIBUTES: dict[str, Entry] = {}
-# What syntax needs from the library:
-#   "take"(cx, view, keys), "put"(cx, view, keys, value)     indexing by masks and index arrays
-#   "subscript"(cx, constant, key)                            np.mgrid[...] and the like
-#   "ufunc"(cx, ufunc, method_name, *args, **keywords)        np.add.reduce and the like
-#   "generated NAME", "dict NAME"                             methods that dataclasses, named tuples and dicts have
-#   "set shape"(cx, view, shape)                              `a.shape = ...`
-#   "sequence NAME", "list NAME"                              methods of tuples and lists, and of lists alone
-#   "concatenate"(cx, a, b), "repeat"(cx, sequence, count)    `+` and `*` on tuples and lists
-#   "node"(cx, function, args, keywords)                      any other call of NumPy, or a refusal
-HOOKS: dict[str, Entry] = {}
+# Methods of built-in types, by their descriptors, such as `list.sort`. Syntax finds here what it needs of the library.
+MEMBERS: dict[object, Entry] = {}
+# Methods that `dataclass` and `namedtuple` write; the class that has the method is the first value.
+GENERATED: dict[str, Entry] = {}
 
 _TAKE_UNIONS: set[Entry] = set()
 
@@ -51,20 +48,20 @@ def takes_unions(entry: E) -> E:
     return entry
 
 
-def _entering(table: dict[str, Entry], name: str) -> Callable[[E], E]:
+def _entering(table: dict[Any, Entry], *keys: object) -> Callable[[E], E]:
     def add(entry: E) -> E:
-        table[name] = entry
+        table.update(dict.fromkeys(keys, entry))
         return entry
 
     return add
 
 
-def attribute(name: str) -> Callable[[E], E]:
-    return _entering(ATTRIBUTES, name)
+attribute, member, generated = (partial(_entering, table) for table in (ATTRIBUTES, MEMBERS, GENERATED))
 
 
-def hook(name: str) -> Callable[[E], E]:
-    return _entering(HOOKS, name)
+def member_of(cls: type, name: str) -> Entry | None:
+    descriptor = getattr(cls, name, None)
+    return MEMBERS.get(descriptor) if isinstance(descriptor, (*C_METHODS, FunctionType)) else None
 
 
 def composite(*functions: Any, method: str | None = None) -> Callable[[F], F]:

@@ -20,7 +20,7 @@ import numpy as np
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Op, Poly, Var
 from offload.ir.types import Type
-from offload.rewrite.core import conversions
+from offload.rewrite.core import casts
 from offload.rewrite.core.values import FLOAT, PYTHON_TYPES, DType, Scalar, Union
 
 Number = Scalar | Union
@@ -89,8 +89,8 @@ def at_most(number: Number, type: NumberType) -> Expr:
 
 def _promoted(scalar: Scalar, type: NumberType) -> Scalar:
     if scalar.weak and scalar.kind == "i" and type.dtype.kind in "fc":
-        scalar = conversions.cast(scalar, FLOAT)
-    return type.holding(conversions.cast(scalar, type.dtype).parts)
+        scalar = casts.cast(scalar, FLOAT)
+    return type.holding(casts.cast(scalar, type.dtype).parts)
 
 
 def is_constant(scalar: Scalar) -> bool:
@@ -118,7 +118,7 @@ def is_exact(number: Number, type: NumberType) -> bool:
 
 
 def _fits(scalar: Scalar, dtype: DType) -> bool:
-    held = conversions.cast(scalar, dtype).expr
+    held = casts.cast(scalar, dtype).expr
     if scalar.kind not in "fc":
         most = _LARGEST_EXACT[held.type.size] if held.type.is_float else held.type.high
         return (-most if held.type.is_float else held.type.low) <= scalar.expr.low and scalar.expr.high <= most

@@ -295,6 +295,8 @@ class Space(Value):
     tuples: bool
     parallel: bool
     options: Dict
+    # Lowers a loop over it.
+    run: Callable[..., Value]
 
 
 class Adapter(Value):

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,7 +10,9 @@ from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Poly, Var
 from offload.ir.types import MAX_LENGTH, Type
-from offload.rewrite.core.conversions import cast, is_large_int, to_index
+from offload.rewrite.core.builder import Builder
+from offload.rewrite.core.casts import cast
+from offload.rewrite.core.conversions import is_large_int, to_index
 from offload.rewrite.core.strides import stretch_factors
 from offload.rewrite.core.values import (
     INT,
@@ -27,13 +28,10 @@ from offload.rewrite.core.values import (
     unknown,
 )
 
-if TYPE_CHECKING:
-    from offload.rewrite.core.builder import Builder
-
 ELLIPSIS = Constant(...)
 
 
-def load(cx: "Builder", view: View, index: Sequence[Expr] = ()) -> Scalar:
+def load(cx: Builder, view: View, index: Sequence[Expr] = ()) -> Scalar:
     """The element at an index that is known to be in bounds."""
     scalar = unknown("element", view.dtype)
     for part, var in enumerate(scalar.parts):
@@ -50,29 +48,29 @@ def _with_selects(subscript: Expr) -> Expr:
     return subscript
 
 
-def store(cx: "Builder", view: View, index: Sequence[Expr], value: Scalar) -> None:
+def store(cx: Builder, view: View, index: Sequence[Expr], value: Scalar) -> None:
     """Cast and store at an index that is known to be in bounds, in a view that is known to be writable."""
     for part, expr in enumerate(cast(value, view.dtype).parts):
         cx.emit(ir.Store(view.base, view.subscript(index, part), expr))
 
 
-def check_writable(cx: "Builder", view: View) -> None:
+def check_writable(cx: Builder, view: View) -> None:
     cx.check(view.writable, ValueError, "assignment destination is read-only")
 
 
-def allocate(cx: "Builder", dtype: DType, shape: Sequence[Expr], name: str = "temporary") -> View:
+def allocate(cx: Builder, dtype: DType, shape: Sequence[Expr], name: str = "temporary") -> View:
     """A new array, for a shape that is known to be valid."""
     array = ir.Array.fresh(name, dtype, shape)
     cx.emit(ir.Alloc(array))
     return View.of(array)
 
 
-def allocate_in(cx: "Builder", dtype: DType, shape: Sequence[Expr], order: Sequence[int]) -> View:
+def allocate_in(cx: Builder, dtype: DType, shape: Sequence[Expr], order: Sequence[int]) -> View:
     """As `allocate`, with the axes lying in memory in this order."""
     return unpermute(allocate(cx, dtype, [shape[axis] for axis in order]), order)
 
 
-def checked_shape(cx: "Builder", lengths: Sequence[Expr]) -> tuple[Expr, ...]:
+def checked_shape(cx: Builder, lengths: Sequence[Expr]) -> tuple[Expr, ...]:
     """Raise as NumPy would for a shape that no array can have; the result has the bounds of a valid one."""
     size: Expr = Const(1.0, Type.F64)
     for n in lengths:
@@ -84,7 +82,7 @@ def checked_shape(cx: "Builder", lengths: Sequence[Expr]) -> tuple[Expr, ...]:
     return tuple(ops.minimum(ops.maximum(n, 0), MAX_LENGTH) for n in lengths)
 
 
-def position(cx: "Builder", index: Expr, length: Expr, axis: int | None = None) -> Expr:
+def position(cx: Builder, index: Expr, length: Expr, axis: int | None = None) -> Expr:
     """Check an index, and wrap a negative one."""
     text = "index {} is out of bounds for " + (f"axis {axis} with size {{}}" if axis is not None else "length {}")
     cx.check(ops.le(poly.sub(0, length), index), IndexError, text, index, length)
@@ -103,7 +101,7 @@ def trip_count(start: Expr, stop: Expr, step: Expr) -> Expr:
     return ops.minimum(count, max(distance.high, 0))
 
 
-def resolve_slice(cx: "Builder", key: Slice, length: Expr) -> tuple[Expr, Expr, Expr]:
+def resolve_slice(cx: Builder, key: Slice, length: Expr) -> tuple[Expr, Expr, Expr]:
     """Start, step and length. The start of an empty slice is never used, so it is left unclamped where that helps."""
     step = _unless_none(cx, key.step, ops.ONE, partial(_slice_bound, cx))
     cx.check(ops.ne(step, 0), ValueError, "slice step cannot be zero")
@@ -133,13 +131,13 @@ def resolve_slice(cx: "Builder", key: Slice, length: Expr) -> tuple[Expr, Expr, 
     return start, step, ops.minimum(trip_count(start, stop, step), MAX_LENGTH)
 
 
-def _unless_none(cx: "Builder", value: Value, default: Expr, otherwise: Callable[[Value], Expr]) -> Expr:
+def _unless_none(cx: Builder, value: Value, default: Expr, otherwise: Callable[[Value], Expr]) -> Expr:
     if NONE not in options_of(value):
         return otherwise(value)
     return to_index(cx, cx.each(value, lambda option: python(default if option == NONE else otherwise(option))))
 
 
-def _slice_bound(cx: "Builder", value: Value) -> Expr:
+def _slice_bound(cx: Builder, value: Value) -> Expr:
     """A bound, cut down to where sums of it cannot overflow."""
     far = 16 * MAX_LENGTH
     if isinstance(value, Constant) and is_large_int(value):
@@ -152,7 +150,7 @@ def is_basic(keys: Sequence[Value]) -> bool:
     return all(isinstance(key, Slice | Constant) or (isinstance(key, Scalar) and key.kind != "b") for key in keys)
 
 
-def expand_keys(cx: "Builder", keys: Sequence[Value], rank: int, consumed: int) -> list[Value]:
+def expand_keys(cx: Builder, keys: Sequence[Value], rank: int, consumed: int) -> list[Value]:
     """Spell out `...` and the axes left at the end, given how many axes the keys themselves consume."""
     if consumed > rank:
         cx.fail(IndexError, f"too many indices for array: array is {rank}-dimensional, but {consumed} were indexed")
@@ -162,7 +160,7 @@ def expand_keys(cx: "Builder", keys: Sequence[Value], rank: int, consumed: int) 
     return [*keys[:at], *[Slice()] * (rank - consumed), *keys[at + 1 :]]
 
 
-def subview(cx: "Builder", view: View, keys: Sequence[Value]) -> View:
+def subview(cx: Builder, view: View, keys: Sequence[Value]) -> View:
     """`view[keys]` for integers, slices, None and `...`. An element is a view of rank 0."""
     first: list[Expr] = []
     shape: list[Expr] = []
@@ -200,7 +198,7 @@ def complex_part(view: View, part: int) -> View:
     return replace(view, dtype=view.base.type.dtype, origin=view.subscript((), part))
 
 
-def record_field(cx: "Builder", view: View, name: str) -> View:
+def record_field(cx: Builder, view: View, name: str) -> View:
     fields = dict(view.dtype.fields or {})
     if name not in fields:
         cx.fail(ValueError if fields else IndexError, f"no field of name {name}")
@@ -218,11 +216,11 @@ def record_field(cx: "Builder", view: View, name: str) -> View:
     )
 
 
-def unwrapped(cx: "Builder", value: Value) -> Value:
+def unwrapped(cx: Builder, value: Value) -> Value:
     """A 0-d array as its number, and anything else as it is."""
     return element(cx, value) if isinstance(value, View) else value
 
 
-def element(cx: "Builder", view: View) -> Value:
+def element(cx: Builder, view: View) -> Value:
     """What indexing gives for a view: a number at rank 0, unless it is a record."""
     return view if view.rank or view.dtype.fields else load(cx, view)

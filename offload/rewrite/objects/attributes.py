@@ -17,11 +17,12 @@ from offload.ir import walk
 from offload.language.marks import Marked
 from offload.rewrite.arrays import errstate, promotion
 from offload.rewrite.arrays.tensors import methods as tensors
-from offload.rewrite.boundary.inputs import C_METHODS, MEMOISED, stored_field
+from offload.rewrite.boundary.inputs import MEMOISED, stored_field
 from offload.rewrite.boundary.locations import Location
 from offload.rewrite.context import Context
 from offload.rewrite.core import registry
-from offload.rewrite.core.builder import Unreachable
+from offload.rewrite.core.emitter import Unreachable
+from offload.rewrite.core.registry import C_METHODS
 from offload.rewrite.core.retry import LowerAgain
 from offload.rewrite.core.values import (
     NONE,
@@ -128,7 +129,7 @@ def is_generated(member: object) -> bool:
 
 
 def _generated_method(name: str, member: object, instance: Value | None, classes: Sequence[type]) -> Value | None:
-    entry = registry.HOOKS.get(f"generated {name}")
+    entry = registry.GENERATED.get(name)
     if entry is None or not isinstance(member, FunctionType):
         return Native(lambda cx, *args: NONE) if name == "__init__" and member is object.__init__ else None
     home = Constant(next(cls for cls in classes if name in vars(cls)))
@@ -180,23 +181,17 @@ def find_attribute(cx: Context, value: Value, name: str) -> Value | None:
         case Slice() | Range() if name in ("start", "stop", "step"):
             part = getattr(value, name)
             return part if isinstance(part, Value) else python(part)
-        case Dict() if entry := registry.HOOKS.get(f"dict {name}"):
-            return Native(entry, (value,))
         case Tuple(items, cls) if name in getattr(cls, "_fields", ()) and not isinstance(getattr(cls, name), property):
             position: int = cls._fields.index(name)  # type: ignore[attr-defined]
             return items[position]
-        case Tuple(cls=cls) | Table(cls=cls) if f"sequence {name}" in registry.HOOKS and isinstance(
-            getattr(cls, name, None), C_METHODS
-        ):
-            return Native(registry.HOOKS[f"sequence {name}"], (value,))
-        case Tuple(cls=cls) | Table(cls=cls) if cls is list and f"list {name}" in registry.HOOKS:
-            return Native(registry.HOOKS[f"list {name}"], (value,))
+        case Dict() | Tuple() | Table() if entry := registry.member_of(type_of(value), name):
+            return Native(entry, (value,))
     return _of_instance(cx, value, name) if _is_instance(value) else None
 
 
 def _of_constant(cx: Context, item: Any, name: str) -> Value | None:
     home = item.__name__ if isinstance(item, ModuleType) else getattr(item, "__module__", None) or ""
-    if isinstance(item, np.ufunc) and name in ("reduce", "accumulate", "outer", "at", "reduceat"):
+    if isinstance(item, np.ufunc) and registry.member_of(np.ufunc, name):
         return Native(_ufunc_method, (Constant(item), Constant(name)))
     if isinstance(item, Marked) and name == "on":
         return Native(lambda cx, target: Constant(item.on(cx.static(target, "the target"))))  # type: ignore[attr-defined]
@@ -215,7 +210,7 @@ def _of_constant(cx: Context, item: Any, name: str) -> Value | None:
 
 def _ufunc_method(cx: Context, ufunc: Constant, name: Constant, *args: Value, **keywords: Value) -> Value:
     def lower(args: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
-        return registry.HOOKS["ufunc"](cx, ufunc.value, name.value, *args, **keywords)
+        return registry.MEMBERS[getattr(np.ufunc, name.value)](cx, ufunc.value, name.value, *args, **keywords)
 
     return promotion.call(cx, None, args, keywords, lower)
 
@@ -300,7 +295,7 @@ def unless_absent(cx: Context, name: str, find: Callable[[], Value | None]) -> V
 def location_of(cx: Context, instance: Object, name: str) -> Location:
     """A field of an object that was passed in."""
     text = cx.binding.spell("{}({}, {})", stored_field, instance.ref, name)
-    return cx.inputs.locations.field(text, instance.owner, name, cx.initial(instance.owner, name))
+    return cx.inputs.locations.field(text, instance.owner, name, cx.inputs.initial(instance.owner, name))
 
 
 def fields_to_write(cx: Context) -> dict[tuple[Object, str], Value]:
@@ -322,7 +317,7 @@ def _read_field(cx: Context, instance: Object, name: str) -> Value:
 
 def own_field(cx: Context, instance: Object, name: str) -> Value:
     written = cx.state.get(instance.owner, {}).get(name)
-    return written or (cx.initial(instance.owner, name) if instance.ref else UNBOUND)
+    return written or (cx.inputs.initial(instance.owner, name) if instance.ref else UNBOUND)
 
 
 def bound(cx: Context, value: Value, error: type[Exception], message: str) -> Value:
@@ -341,7 +336,7 @@ def set_attribute(cx: Context, target: Value, name: str, value: Value) -> None:
     if isinstance(target, View) and name in ("real", "imag") and target.dtype.kind == "c":
         cx.run(np.copyto, get_attribute(cx, target, name), value)
     elif isinstance(target, View) and name == "shape":
-        registry.HOOKS["set shape"](cx, target, value)
+        registry.MEMBERS[np.ndarray.shape](cx, target, value)
     elif isinstance(target, Tuple | Scalar) or target == NONE or (isinstance(member, property) and member.fset is None):
         cx.fail(AttributeError, f"cannot set attribute {name!r}")
     elif not isinstance(target, Object | Row):
@@ -364,8 +359,8 @@ def set_attribute(cx: Context, target: Value, name: str, value: Value) -> None:
 def set_field(cx: Context, target: Object | Row, name: str, value: Value) -> None:
     if isinstance(target, Row):
         target.column.field(name).store(cx, target.index, value)
-    elif target.owner in cx.sealed:
-        if not cx.keeps_objects_apart:
+    elif target.owner in cx.inputs.sealed:
+        if not cx.inputs.keeps_objects_apart:
             cx.inputs.knowledge.keeps_objects_apart = True
             raise LowerAgain
         cx.refuse(

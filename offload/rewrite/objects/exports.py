@@ -17,7 +17,7 @@ from offload.rewrite.arrays import errstate
 from offload.rewrite.context import Context
 from offload.rewrite.core import unions, views
 from offload.rewrite.core.binding import Ref
-from offload.rewrite.core.builder import Unreachable
+from offload.rewrite.core.emitter import Unreachable
 from offload.rewrite.core.tagged import Storage, storage_of
 from offload.rewrite.core.values import (
     NONE,
@@ -128,8 +128,8 @@ class Exporter:
         """Whether it is another object than the caller's array, of which it may yet be the whole: `a[:]`."""
         parts = view.flatten().exprs
         return (
-            all(part.free <= self.cx.parameters for part in parts)
-            and view.base.buffer in self.cx.parameters
+            all(part.free <= self.cx.inputs.parameters for part in parts)
+            and view.base.buffer in self.cx.inputs.parameters
             and not self.cx.inputs.origin(view)
         )
 
@@ -238,13 +238,13 @@ def raise_exception(cx: Context, value: Value) -> NoReturn:
     cls: Any = getattr(value, "cls", object)
     if not issubclass(cls, BaseException):
         cx.fail(TypeError, "exceptions must derive from BaseException")
-    ends_the_call = cx.runs_in_order and not cx.frame.function.source.internal
-    exporter = Exporter(cx) if ends_the_call and cx.recursive_at is None else _NumbersExporter(cx)
+    ends_the_call = cx.scope.runs_in_order and not cx.frame.function.source.internal
+    exporter = Exporter(cx) if ends_the_call and cx.scope.recursive_at is None else _NumbersExporter(cx)
     rebuild = exporter(value)
     fault = ir.Fault(cls, cls.__name__, cx.span, lambda *values: rebuild(iter(values)))
     if not ends_the_call:
         cx.check_for(ops.FALSE, fault, [operand for operand in exporter.operands if isinstance(operand, Expr)])
-    elif cx.recursive_at is None:
+    elif cx.scope.recursive_at is None:
         end_call(exporter, lambda values: fault.exception(list(values)), fault)
     else:
         cx.emit(ir.Return(tuple(exporter.operands), fault=fault))

@@ -17,7 +17,7 @@ from offload.ir.types import Type
 from offload.rewrite.arrays import elementwise, promotion
 from offload.rewrite.arrays.tensors import operations as tensors
 from offload.rewrite.context import Context
-from offload.rewrite.core import conversions, registry, views
+from offload.rewrite.core import casts, conversions, registry, views
 from offload.rewrite.core.values import (
     FLOAT,
     Bound,
@@ -107,12 +107,12 @@ def truth(cx: Context, value: Value) -> Expr:
         return truth(cx, cx.run(len, value))
     match value:
         case Scalar():
-            return conversions.truth(value)
+            return casts.truth(value)
         case Choice():
             return scalar(cx.each(value, lambda option: python(truth(cx, option)))).expr
         case View():
             cx.check(ops.eq(value.size, 1), ValueError, "the truth value of an array of {} is ambiguous", value.size)
-            return conversions.truth(views.load(cx, value, (ops.ZERO,) * value.rank))
+            return casts.truth(views.load(cx, value, (ops.ZERO,) * value.rank))
         case Constant(item):
             return boolean(item)
         case Text():
@@ -276,7 +276,7 @@ def _on_numpy(cx: Context, op: Operator, a: Value, b: Value) -> Value:
     if op.name in ("eq", "ne") and any(isinstance(x, View) and x.dtype.fields for x in (a, b)):
         cx.refuse("comparing records cannot be compiled", "compare their fields")
     if op.ufunc is np.power and isinstance(b, Scalar):
-        b = replace(b, parts=tuple(cx.settle(part, 64) for part in b.parts))
+        b = replace(b, parts=tuple(cx.inputs.settle(part, 64) for part in b.parts))
         if isinstance(a, View) and not a.dtype.fields:
             return _array_power(cx, a, b, _SHORT_CUTS)
     return cx.run(op.ufunc, a, b)
@@ -308,14 +308,14 @@ def _built_in(cx: Context, op: Operator, a: Value, b: Value) -> Value:
     """What Python does for operands that have no method of the user's."""
     if isinstance(a, Tuple | Table) and isinstance(b, Tuple | Table) and (op.mirror or op.name == "add"):
         if not op.mirror:
-            return registry.HOOKS["concatenate"](cx, a, b)
+            return registry.MEMBERS[list.__add__](cx, a, b)
         if op.name in ("eq", "ne") and a.cls is b.cls and Table in (type(a), type(b)):
             same = truth(cx, cx.run(prelude.are_equal, a, b))
             return python(same if op.name == "eq" else ops.not_(same))
         return _compare_sequences(cx, op, _itemised(cx, a), _itemised(cx, b))
     sequence, other = (a, b) if elementwise.is_array_like(a) and not isinstance(a, View) else (b, a)
     if isinstance(sequence, Tuple | Table) and isinstance(other, Scalar) and other.kind in "biu" and op.name == "mul":
-        return registry.HOOKS["repeat"](cx, sequence, other)
+        return registry.MEMBERS[list.__mul__](cx, sequence, other)
     if elementwise.is_array_like(sequence) and _is_numeric(other) and not numbers.is_python_number(other):
         return cx.run(op.ufunc, a, b)
     if any(isinstance(x, Text) or (isinstance(x, Constant) and isinstance(x.value, str)) for x in (a, b)):
@@ -448,7 +448,7 @@ def _identity(cx: Context, a: Value, b: Value) -> Expr | None:
             return ops.FALSE
         case Row(), Row() if a.column is b.column:
             return ops.eq(a.index, b.index)
-        case Object(), Object() if a.owner == b.owner or cx.sealed.isdisjoint((a.owner, b.owner)):
+        case Object(), Object() if a.owner == b.owner or cx.inputs.sealed.isdisjoint((a.owner, b.owner)):
             return boolean(a.owner == b.owner)
         case _ if type_of(a) is not type_of(b):
             return ops.FALSE

@@ -13,7 +13,8 @@ from offload.ir.maths.terms import Term
 from offload.ir.types import Type
 from offload.rewrite.context import Context
 from offload.rewrite.core import conversions
-from offload.rewrite.core.conversions import cast, is_finite, is_infinite, is_large_int, truth
+from offload.rewrite.core.casts import cast, truth
+from offload.rewrite.core.conversions import is_finite, is_infinite, is_large_int
 from offload.rewrite.core.values import (
     BOOL,
     COMPLEX,

@@ -9,7 +9,7 @@ from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr, Op
 from offload.ir.types import Type
 from offload.rewrite.context import Context
-from offload.rewrite.core import conversions
+from offload.rewrite.core import casts, conversions
 from offload.rewrite.core.conversions import TOO_LARGE, is_finite, is_large_int, to_float
 from offload.rewrite.core.values import COMPLEX, Constant, Scalar, Value, constant, python
 from offload.rewrite.scalars import prelude
@@ -119,7 +119,7 @@ def _on_ints(cx: Context, name: str, a: Expr, b: Expr) -> Expr:
     if name in _BITWISE:
         return ops.apply(_BITWISE[name], a, b)
     if name == "power":
-        return _integer_power(cx, a, cx.settle(b, 64))
+        return _integer_power(cx, a, cx.inputs.settle(b, 64))
     if name in ("left_shift", "right_shift"):
         cx.check(ops.le(0, b), ValueError, "negative shift count")
         return _shift_left(cx, a, b) if name == "left_shift" else ops.apply("shr", a, _clamp(b, 0, 63))
@@ -128,7 +128,7 @@ def _on_ints(cx: Context, name: str, a: Expr, b: Expr) -> Expr:
         small = ops.apply("likely", ops.and_(_fits_float(a), _fits_float(b)))
         quick = python(ops.div(ops.cast(a, Type.F64), ops.cast(b, Type.F64)))
         return scalar(cx.branch(small, lambda: quick, lambda: cx.run(prelude.long_division, python(a), python(b)))).expr
-    b = cx.settle(b, _SETTLED_OPERANDS)
+    b = cx.inputs.settle(b, _SETTLED_OPERANDS)
     if name == "remainder":
         return ops.mod(a, b)
     cx.check(ops.or_(ops.ne(a, Type.I64.low), ops.ne(b, -1)), OverflowError, TOO_LARGE)
@@ -200,9 +200,9 @@ def _on_complex(cx: Context, ufunc: np.ufunc, a: Value, b: Value) -> Value:
         cx.fail(TypeError, f"unsupported operand type for {ufunc.__name__}: 'complex'")
     x, y = (conversions.promote(cx, value, COMPLEX) for value in (a, b))
     if ufunc is np.divide:
-        cx.check(conversions.truth(y), ZeroDivisionError, "complex division by zero")
+        cx.check(casts.truth(y), ZeroDivisionError, "complex division by zero")
     if ufunc is np.power:
-        undefined = ops.and_(ops.not_(conversions.truth(x)), ops.or_(ops.lt(y.parts[0], 0), ops.ne(y.parts[1], 0)))
+        undefined = ops.and_(ops.not_(casts.truth(x)), ops.or_(ops.lt(y.parts[0], 0), ops.ne(y.parts[1], 0)))
         cx.check(ops.not_(undefined), ZeroDivisionError, "0 to a negative or complex power")
     result = apply_ufunc(cx, ufunc, x, y)
     if ufunc is np.power:

@@ -14,7 +14,6 @@ from offload.rewrite.containers import iteration, listing, subclasses, subscript
 from offload.rewrite.containers.iteration import Consumer
 from offload.rewrite.containers.list_writes import new_list
 from offload.rewrite.context import Context
-from offload.rewrite.core.registry import hook
 from offload.rewrite.core.values import (
     NONE,
     Adapter,
@@ -287,7 +286,7 @@ def inside(cx: Context, frame: Frame) -> Iterator[None]:
 
 
 def _generator(cx: Context, node: ast.GeneratorExp | ast.ListComp) -> Adapter:
-    return iteration.adapter(cx, node, evaluate(cx, node.generators[0].iter))
+    return iteration.adapter(cx, _Clauses(node), evaluate(cx, node.generators[0].iter))
 
 
 def _list(cx: Context, node: ast.List) -> Value:
@@ -310,76 +309,57 @@ def _comprehension(cx: Context, node: ast.ListComp) -> Value:
 
 
 def _frame_of(generator: Adapter) -> Frame:
-    parent, targets = generator.frame, (clause.target for clause in generator.kind.generators)
+    parent, targets = generator.frame, (clause.target for clause in generator.kind.node.generators)
     assert parent
     return Frame(parent.function, Var.next_serial(), bound_names(targets), parent)
 
 
-def _produce(cx: Context, generator: Adapter, emit: Callable[[Value], None], consumer: Consumer | None) -> None:
-    """Run a comprehension's loops: for `consumer`, or else unrolled."""
-    node, frame, caller = generator.kind, _frame_of(generator), cx.frame
+class _Clauses(iteration.Comprehension):
+    def produce(self, cx: Context, generator: Adapter, emit: Callable[[Value], None], loop: Consumer | None) -> None:
+        node, frame, caller = self.node, _frame_of(generator), cx.frame
 
-    def level(depth: int, source: Value | None = None) -> None:
-        if depth == len(node.generators):
-            value = evaluate(cx, node.elt)
-            with inside(cx, caller):
-                return emit(value)
-        clause = node.generators[depth]
-        source, own = source or evaluate(cx, clause.iter), bound_names([clause.target])
+        def level(depth: int, source: Value | None = None) -> None:
+            if depth == len(node.generators):
+                value = evaluate(cx, node.elt)
+                with inside(cx, caller):
+                    return emit(value)
+            clause = node.generators[depth]
+            source, own = source or evaluate(cx, clause.iter), bound_names([clause.target])
 
-        def visit(item: Value) -> None:
-            assign(cx, clause.target, item)
-            holds = _all_or_any(cx, clause.ifs, True) if clause.ifs else ops.TRUE
-            if consumer is None:
-                holds = operators.boolean(cx.static(python(holds), "this condition", "fill an array in a loop"))
-            cx.branch(holds, lambda: level(depth + 1))
+            def visit(item: Value) -> None:
+                assign(cx, clause.target, item)
+                holds = _all_or_any(cx, clause.ifs, True) if clause.ifs else ops.TRUE
+                if loop is None:
+                    holds = operators.boolean(cx.static(python(holds), "this condition", "fill an array in a loop"))
+                cx.branch(holds, lambda: level(depth + 1))
 
-        def tidy(state: State) -> State:
-            kept = {name: value for name, value in state.get(frame.owner, {}).items() if name not in own}
-            return (consumer.tidy if consumer else dict)({**state, frame.owner: kept})
+            def tidy(state: State) -> State:
+                kept = {name: value for name, value in state.get(frame.owner, {}).items() if name not in own}
+                return (loop.tidy if loop else dict)({**state, frame.owner: kept})
 
-        if consumer:
-            iteration.for_each(cx, source, replace(consumer, visit=visit, tidy=tidy, names=sorted(own)[:1]))
-        else:
-            for item in iteration.unpack(cx, source):
-                visit(item)
+            if loop:
+                iteration.for_each(cx, source, replace(loop, visit=visit, tidy=tidy, names=sorted(own)[:1]))
+            else:
+                for item in iteration.unpack(cx, source):
+                    visit(item)
 
-    with inside(cx, frame):
-        level(0, generator.sources[0])
+        with inside(cx, frame):
+            level(0, generator.sources[0])
 
+    def element(self, cx: Context, generator: Adapter, item: Value) -> Value:
+        with inside(cx, _frame_of(generator)):
+            assign(cx, self.node.generators[0].target, item)
+            return evaluate(cx, self.node.elt)
 
-@hook("generate")
-def _generate(cx: Context, generator: Adapter, consumer: Consumer) -> Value:
-    _produce(cx, generator, consumer.visit, consumer)
-    return NONE
-
-
-@hook("element")
-def _element(cx: Context, generator: Adapter, item: Value) -> Value:
-    """What a comprehension with one `for` and no `if` makes of one item."""
-    with inside(cx, _frame_of(generator)):
-        assign(cx, generator.kind.generators[0].target, item)
-        return evaluate(cx, generator.kind.elt)
-
-
-@hook("inner counts")
-def _inner_counts(cx: Context, generator: Adapter) -> Value:
-    """The length of each of a comprehension's loops after the first, or None unless all are known before it starts."""
-    frame, start, counts = _frame_of(generator), Var.next_serial(), list[Expr | None]()
-    sources = [clause.iter for clause in generator.kind.generators[1:]]
-    if frame.names & read_names(sources):
-        return NONE
-    with inside(cx, frame):
-        cx.attempt(lambda: counts.extend(listing.count_of(cx, evaluate(cx, source)) for source in sources), [])
-    early = [n for n in counts if n is not None and all(v.serial < start or v in cx.parameters for v in n.free)]
-    return Tuple(tuple(map(python, early))) if len(early) == len(sources) else NONE
-
-
-@hook("gather")
-def _gather(cx: Context, generator: Adapter) -> Value:
-    items: list[Value] = []
-    _produce(cx, generator, items.append, None)
-    return Tuple(tuple(items), list)
+    def inner_counts(self, cx: Context, generator: Adapter) -> list[Expr] | None:
+        frame, start, counts = _frame_of(generator), Var.next_serial(), list[Expr | None]()
+        sources, parameters = [clause.iter for clause in self.node.generators[1:]], cx.inputs.parameters
+        if frame.names & read_names(sources):
+            return None
+        with inside(cx, frame):
+            cx.attempt(lambda: counts.extend(listing.count_of(cx, evaluate(cx, source)) for source in sources), [])
+        early = [n for n in counts if n is not None and all(v.serial < start or v in parameters for v in n.free)]
+        return early if len(early) == len(sources) else None
 
 
 _LOWER: dict[type, Callable[[Context, Any], Value]] = {

@@ -61,7 +61,7 @@ def lower(cx: Context, node: ast.BinOp, values: Mapping[ast.expr, Value]) -> Val
 
 def _mask(cx: Context, node: ast.BinOp, right: Value) -> int | None:
     try:
-        number: int = known(python(cx.settle(right.expr, Type.I64.high)) if isinstance(right, Scalar) else right)
+        number: int = known(python(cx.inputs.settle(right.expr, Type.I64.high)) if isinstance(right, Scalar) else right)
     except NotConstant:
         return None
     mask = number - isinstance(node.op, ast.Mod)

@@ -10,7 +10,7 @@ from offload.ir.expr import Expr, Var
 from offload.ir.nodes import Fault
 from offload.rewrite.context import Context
 from offload.rewrite.core import unions
-from offload.rewrite.core.builder import Unreachable
+from offload.rewrite.core.emitter import Unreachable
 from offload.rewrite.core.values import UNBOUND, Frame, Rows, State, Table, Value, View, options_of
 from offload.rewrite.objects.attributes import bound
 from offload.rewrite.source.restrictions import USE_HOST

@@ -15,7 +15,7 @@ from offload.rewrite.boundary.domains import Domain
 from offload.rewrite.containers import iteration
 from offload.rewrite.containers.iteration import Consumer
 from offload.rewrite.context import Context
-from offload.rewrite.core.registry import composite, hook, register
+from offload.rewrite.core.registry import composite, register
 from offload.rewrite.core.values import (
     NONE,
     Constant,
@@ -93,19 +93,19 @@ def region(cx: Context, options: Options, lower: Callable[[], Value | None], hin
     """Lower code as a `Task`, under its options."""
     if options.target not in (None, "auto", *TARGETS):
         cx.refuse(f"there is no target {options.target!r}", f"choose from {', '.join(TARGETS)}")
-    follows = hinted and cx.follows_hints and options.target != "auto" and not cx.parallel_depth
+    follows = hinted and cx.scope.follows_hints and options.target != "auto" and not cx.scope.parallel_depth
     target = options.target if follows else None
     if target == "python":
         cx.refuse("part of a compiled section cannot run on the target 'python'", "make it a `@host` function")
     task = ir.Task(options.name or "task", (), (), target, _declared(cx, options.ins), _declared(cx, options.outs))
-    outer = cx.target, cx.fastmath, cx.inputs.domain
-    cx.target, cx.fastmath = target or cx.target, cx.fastmath or options.fastmath
-    if options.domain is not None and (outer[2] is None or outer[2].functions != list(options.domain)):
-        cx.inputs.domain = Domain([*options.domain, *(outer[2].functions if outer[2] else ())])
+    outer = cx.inputs.domain
+    if options.domain is not None and (outer is None or outer.functions != list(options.domain)):
+        cx.inputs.domain = Domain([*options.domain, *(outer.functions if outer else ())])
     try:
-        return cx.task(replace(task, span=cx.span), lower)
+        with cx.within(target=target or cx.scope.target, fastmath=cx.scope.fastmath or options.fastmath):
+            return cx.task(replace(task, span=cx.span), lower)
     finally:
-        cx.target, cx.fastmath, cx.inputs.domain = outer
+        cx.inputs.domain = outer
 
 
 def _space(parallel: bool, cx: Context, *bounds: Value, **options: Value) -> Value:
@@ -117,7 +117,7 @@ def _space(parallel: bool, cx: Context, *bounds: Value, **options: Value) -> Val
     else:
         made = [cx.run(range, *bounds)]
     ranges = tuple(span for span in made if isinstance(span, Range))
-    return Space(ranges, tuples, parallel, Dict.of(options))
+    return Space(ranges, tuples, parallel, Dict.of(options), _run_space)
 
 
 register(parallel_loop)(partial(_space, True))
@@ -134,7 +134,6 @@ def _enumerated(array: Any) -> Any:
     return ((index, array[index]) for index in np.ndindex(array.shape))
 
 
-@hook("space")
 def _run_space(cx: Context, space: Space, consumer: Consumer) -> Value:
     given = space.options.entries
     name, tile, unroll, pipeline, trusted = (cx.static(given.get(k, NONE), f"`{k}`") for k in (*_HINTS, "trusted"))
@@ -148,17 +147,14 @@ def _run_space(cx: Context, space: Space, consumer: Consumer) -> Value:
             return consumer.visit(Tuple(index) if space.tuples else index[0])
         hints = ir.Hints(name, tiles[depth] if depth < len(tiles) else None)
         if depth == len(dimensions) - 1:
-            literal = cx.target == "fpga" and bool(unroll or pipeline)
+            literal = cx.scope.target == "fpga" and bool(unroll or pipeline)
             hints = replace(hints, unroll=unroll, pipeline=pipeline, literal=literal)
         inner = replace(consumer, visit=lambda i: level((*index, i)), names=consumer.names[depth:])
         iteration.run_items(cx, dimensions[depth], inner, order, hints)
 
     def run() -> None:
-        cx.parallel_depth += space.parallel
-        try:
+        with cx.within(parallel_depth=cx.scope.parallel_depth + space.parallel):
             level(())
-        finally:
-            cx.parallel_depth -= space.parallel
 
     marks = {key: value for key, value in given.items() if key in ("ins", "outs", "target")}
     if marks:

@@ -20,7 +20,8 @@ from offload.rewrite.arrays.tensors import indexing, operations
 from offload.rewrite.containers import iteration, subscripts
 from offload.rewrite.context import Context
 from offload.rewrite.core import unions
-from offload.rewrite.core.builder import Join, Unreachable
+from offload.rewrite.core.builder import Join
+from offload.rewrite.core.emitter import Unreachable
 from offload.rewrite.core.unions import Number
 from offload.rewrite.core.values import (
     NONE,

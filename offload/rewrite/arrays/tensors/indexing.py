@@ -28,7 +28,7 @@ def _name(cx: Context, tensor: Scalar | View) -> str:
     buffer = tensor.base.buffer
     return (
         str(getattr(buffer, "name", _ANY))
-        if buffer in cx.parameters
+        if buffer in cx.inputs.parameters
         else _TEMPORARY
         if buffer in cx.allocated
         else _ANY

@@ -13,7 +13,7 @@ from offload.memory.tensors import is_torch_dtype, numpy_dtype
 from offload.rewrite.arrays import elementwise
 from offload.rewrite.boundary.tensor_libraries import TORCH, Kind, dtype_of, kind_of
 from offload.rewrite.context import Context
-from offload.rewrite.core import conversions, views
+from offload.rewrite.core import casts, views
 from offload.rewrite.core.values import (
     INT,
     Choice,
@@ -72,7 +72,7 @@ def marked(cx: Context, value: Value, kind: Kind) -> Value:
 
 def converted(cx: Context, value: Value, dtype: DType) -> Value:
     if isinstance(value, Scalar):
-        return conversions.cast(value, dtype)
+        return casts.cast(value, dtype)
     return elementwise.copy(cx, value, dtype) if isinstance(value, View) and value.dtype != dtype else value
 
 

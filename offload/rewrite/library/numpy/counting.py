@@ -11,7 +11,7 @@ from offload.ir.types import MAX_LENGTH, Type
 from offload.rewrite.arrays import elementwise
 from offload.rewrite.arrays.elementwise import Index
 from offload.rewrite.context import Context
-from offload.rewrite.core import conversions, views
+from offload.rewrite.core import casts, conversions, views
 from offload.rewrite.core.registry import register
 from offload.rewrite.core.values import (
     FLOAT,
@@ -45,8 +45,8 @@ def _tally(cx: Context, bins: View, length: Expr, weights: View | None, dtype: D
         cx.fail(ValueError, "weights should have the same shape as the values")
 
     def add(index: Index) -> None:
-        place = conversions.cast(views.load(cx, bins, index), INT).parts
-        weight = conversions.cast(views.load(cx, weights, index) if weights else scalar(ONE), dtype)
+        place = casts.cast(views.load(cx, bins, index), INT).parts
+        weight = casts.cast(views.load(cx, weights, index) if weights else scalar(ONE), dtype)
         views.store(cx, totals, place, combined(cx, "add", views.load(cx, totals, place), weight))
 
     in_order(cx, bins.shape, add, reorder=True)
@@ -131,10 +131,8 @@ def _is_below(cx: Context, x: Scalar, y: Scalar, ufunc: np.ufunc = np.less) -> E
 
 def _even_bin(cx: Context, x: Scalar, edges: View, count: Expr) -> Expr:
     """Estimate by scaling, then correct by one where rounding has crossed an edge."""
-    x = conversions.cast(x, edges.dtype)
-    first, last, here = (
-        conversions.cast(v, FLOAT).expr for v in (_edge(cx, edges, ops.ZERO), _edge(cx, edges, count), x)
-    )
+    x = casts.cast(x, edges.dtype)
+    first, last, here = (casts.cast(v, FLOAT).expr for v in (_edge(cx, edges, ops.ZERO), _edge(cx, edges, count), x))
     scaled = ops.mul(ops.sub(here, first), ops.div(ops.cast(count, Type.F64), ops.sub(last, first)))
     top = poly.sub(count, 1)
     guess = cx.let("bin", ops.minimum(ops.maximum(ops.cast(scaled, Type.I64), 0), top))

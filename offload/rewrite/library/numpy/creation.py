@@ -15,8 +15,8 @@ from offload.rewrite.arrays.elementwise import Index, Shape, as_array, tabulate
 from offload.rewrite.containers import lists
 from offload.rewrite.containers.list_writes import new_list
 from offload.rewrite.context import Context
-from offload.rewrite.core import conversions, strides, views
-from offload.rewrite.core.registry import hook, register
+from offload.rewrite.core import casts, conversions, strides, views
+from offload.rewrite.core.registry import member, register
 from offload.rewrite.core.values import (
     BOOL,
     FLOAT,
@@ -53,7 +53,7 @@ def filled(cx: Context, shape: Shape, dtype: DType, value: Value | None, order: 
     """`order` lists the axes as they are to lie in memory."""
     result = views.allocate_in(cx, dtype, shape, range(len(shape)) if order is None else order)
     if isinstance(value, Scalar) and not dtype.fields and not (value.weak and value.kind == "i"):
-        value = conversions.cast(value, dtype)
+        value = casts.cast(value, dtype)
     if value is not None:
         elementwise.assign(cx, result, value)
     return result
@@ -193,7 +193,7 @@ def _astype(
     if isinstance(x, Scalar | View):
         arguments.check_cast(cx, x.dtype, wanted, casting)
     if isinstance(x, Scalar):
-        return conversions.cast(x, wanted)
+        return casts.cast(x, wanted)
     return _array(cx, x, Constant(wanted), copy=YES if flag(cx, copy, "copy") else NONE, order=order)
 
 
@@ -205,9 +205,9 @@ def arange(cx: Context, start: Value = ZERO, stop: Value = NONE, step: Value = N
     wanted = dtype_of(cx, dtype) or natural
     if "c" in (natural.kind, wanted.kind) or wanted == BOOL:
         cx.refuse(f"`np.arange` of {wanted} cannot be compiled", "make a real range and convert it")
-    cx.check(conversions.truth(stride), ZeroDivisionError, "division by zero")
+    cx.check(casts.truth(stride), ZeroDivisionError, "division by zero")
     if natural == INT:
-        span = cx.run(range, *(conversions.cast(value, INT) for value in (first, last, stride)))
+        span = cx.run(range, *(casts.cast(value, INT) for value in (first, last, stride)))
         assert isinstance(span, Range)
         if wanted == INT:
             return as_array(cx, span)
@@ -216,7 +216,7 @@ def arange(cx: Context, start: Value = ZERO, stop: Value = NONE, step: Value = N
         count = _steps_between(cx, first, last, stride)
     # NumPy stores the first two values, and goes on by their difference.
     pair = first, scalar(cx.run(operator.add, first, stride))
-    base, second = (conversions.cast(value, wanted).expr for value in pair)
+    base, second = (casts.cast(value, wanted).expr for value in pair)
 
     def element(index: Index) -> Scalar:
         further = ops.add(base, ops.mul(ops.cast(index[0], base.type), ops.sub(second, base)))
@@ -227,7 +227,7 @@ def arange(cx: Context, start: Value = ZERO, stop: Value = NONE, step: Value = N
 
 def _steps_between(cx: Context, start: Scalar, stop: Scalar, step: Scalar) -> Expr:
     ratio = scalar(cx.run(operator.truediv, cx.run(operator.sub, stop, start), step))
-    count = ops.apply("ceil", conversions.cast(ratio, FLOAT).expr)
+    count = ops.apply("ceil", casts.cast(ratio, FLOAT).expr)
     cx.check(ops.le(count, MAX_LENGTH), ValueError, "arange: cannot compute length")
     return ops.cast(ops.maximum(count, 0), Type.I64)
 
@@ -245,7 +245,7 @@ def linspace(
     if not (arguments.is_number(start) and arguments.is_number(stop)):
         return call_library(cx, np.linspace, (start, stop, num, endpoint, retstep, dtype), {})
     ends = number(cx, start), number(cx, stop)
-    exact = conversions.common_type([*ends, python(Const(0.0, Type.F64))])
+    exact = casts.common_type([*ends, python(Const(0.0, Type.F64))])
     wanted = dtype_of(cx, dtype) or exact
     first, last = (conversions.promote(cx, end, exact) for end in ends)
     (count,), closed = shape_of(cx, num), flag(cx, endpoint, "endpoint")
@@ -255,23 +255,23 @@ def linspace(
     step = compute(np.divide, span, parts)
 
     def element(index: Index) -> Scalar:
-        place = conversions.cast(numpy(index[0]), exact)
+        place = casts.cast(numpy(index[0]), exact)
         # A step too small to represent is applied in two stages.
         tiny = compute(np.multiply, compute(np.divide, place, parts), span)
-        value = compute(np.add, chosen(conversions.truth(step), compute(np.multiply, place, step), tiny), first)
+        value = compute(np.add, chosen(casts.truth(step), compute(np.multiply, place, step), tiny), first)
         value = chosen(ops.and_(ops.eq(index[0], gaps), ops.lt(0, gaps)), last, value) if closed else value
-        return conversions.cast(compute(np.floor, value) if wanted.kind in "iu" else value, wanted)
+        return casts.cast(compute(np.floor, value) if wanted.kind in "iu" else value, wanted)
 
     values = tabulate(cx, (count,), element)
     if flag(cx, retstep, "retstep"):
-        return Tuple((values, chosen(ops.lt(0, gaps), step, conversions.cast(scalar(constant(np.nan)), exact))))
+        return Tuple((values, chosen(ops.lt(0, gaps), step, casts.cast(scalar(constant(np.nan)), exact))))
     return values
 
 
 def _banded(cx: Context, test: str, rows: Value, columns: Value, k: Value, dtype: Value) -> View:
     shape, offset = shape_of(cx, Tuple((rows, rows if columns == NONE else columns))), arguments.offset(cx, k)
     wanted = dtype_of(cx, dtype) or FLOAT
-    return tabulate(cx, shape, lambda i: conversions.cast(numpy(ops.apply(test, i[1], poly.add(i[0], offset))), wanted))
+    return tabulate(cx, shape, lambda i: casts.cast(numpy(ops.apply(test, i[1], poly.add(i[0], offset))), wanted))
 
 
 @register(np.eye)
@@ -323,7 +323,7 @@ def _fromfunction(cx: Context, function: Value, shape: Value, *, dtype: Value = 
     return cx.call(function, [elementwise.dense_copy(cx, grid) for grid in _full_mesh(cx, axes)])
 
 
-@hook("subscript")
+@member(*(type(maker).__getitem__ for maker in (np.s_, np.r_, np.mgrid)))
 def _grid(cx: Context, maker: Any, key: Value) -> Value:
     """`np.mgrid[...]` and `np.ogrid[...]`."""
     if maker is np.s_:

@@ -9,7 +9,7 @@ from offload.ir import ops
 from offload.rewrite.arrays import elementwise, memory_order
 from offload.rewrite.arrays.elementwise import Index
 from offload.rewrite.context import Context
-from offload.rewrite.core import conversions, strides, views
+from offload.rewrite.core import casts, strides, views
 from offload.rewrite.core.registry import register
 from offload.rewrite.core.values import Constant, Scalar, Value, View
 from offload.rewrite.library.numpy import shapes
@@ -56,7 +56,7 @@ def _contract(cx: Context, factors: list[View], inputs: list[str], kept: str) ->
 
     def entry(index: Index) -> Scalar:
         def term(summed: Index) -> Scalar:
-            values = (conversions.cast(views.load(cx, view, (*index, *summed)), dtype) for view in factors)
+            values = (casts.cast(views.load(cx, view, (*index, *summed)), dtype) for view in factors)
             return reduce(lambda a, b: combined(cx, times, a, b), values)
 
         return fold(cx, plus, shape[len(kept) :], identity(plus, dtype), term)

@@ -12,8 +12,8 @@ from offload.ir.expr import Expr
 from offload.rewrite.arrays import elementwise, memory_order
 from offload.rewrite.arrays.elementwise import Index, Shape, as_array
 from offload.rewrite.context import Context
-from offload.rewrite.core import conversions, views
-from offload.rewrite.core.registry import hook, register
+from offload.rewrite.core import casts, conversions, views
+from offload.rewrite.core.registry import member, register
 from offload.rewrite.core.values import BOOL, INT, NONE, Scalar, Slice, Tuple, Value, View, numpy, python
 from offload.rewrite.core.views import ELLIPSIS
 from offload.rewrite.library.numpy import arguments, masks, packed, reshaping
@@ -129,10 +129,10 @@ def select(cx: Context, view: View, keys: Sequence[Value]) -> Selection:
 
 
 def _position(cx: Context, length: Expr, index: Scalar) -> Scalar:
-    return numpy(views.position(cx, conversions.cast(index, INT).expr, length))
+    return numpy(views.position(cx, casts.cast(index, INT).expr, length))
 
 
-@hook("take")
+@member(np.ndarray.__getitem__)
 def _picked(cx: Context, view: View, keys: Sequence[Value]) -> Value:
     selection = select(cx, view, keys)
     make = partial(_gathered, cx, selection)
@@ -159,12 +159,12 @@ def _gathered(cx: Context, selection: Selection, order: Sequence[int]) -> View:
     return result
 
 
-@hook("put")
+@member(np.ndarray.__setitem__)
 def _put(cx: Context, view: View, keys: Sequence[Value], value: Value) -> Value:
     keys = [_key(cx, key) for key in keys]
     advanced = [key for key in keys if isinstance(key, View | Scalar)]
     if isinstance(value, Scalar) and not view.dtype.fields:
-        value = conversions.stored(cx, value, view.dtype) if value.weak else conversions.cast(value, view.dtype)
+        value = conversions.stored(cx, value, view.dtype) if value.weak else casts.cast(value, view.dtype)
         if len(advanced) == 1 and _is_mask(advanced[0]):
             _fill_under(cx, _sliced(cx, view, keys)[0], as_array(cx, advanced[0]), value)
             return NONE

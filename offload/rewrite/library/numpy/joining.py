@@ -114,7 +114,7 @@ def _rolled(cx: Context, view: View, shifts: Sequence[Expr]) -> View:
         source = [_unrolled(*parts) for parts in zip(index, shifts, view.shape)]
         return views.load(cx, view, (*source[:-1], index[-1]) if pieces else source)
 
-    if shifts[-1] is ops.ZERO or cx.target != "cpu":
+    if shifts[-1] is ops.ZERO or cx.scope.target != "cpu":
         return tabulate(cx, view.shape, element)
     # SIMD needs a subscript that steps evenly, so each row moves in two pieces.
     result, kept = views.allocate(cx, view.dtype, view.shape), ops.maximum(poly.sub(view.shape[-1], shifts[-1]), 0)

@@ -11,7 +11,7 @@ from offload.ir.types import MAX_LENGTH
 from offload.rewrite.arrays import memory_order
 from offload.rewrite.arrays.elementwise import Index, tabulate
 from offload.rewrite.context import Context
-from offload.rewrite.core import conversions, views
+from offload.rewrite.core import casts, views
 from offload.rewrite.core.registry import register
 from offload.rewrite.core.values import INT, Scalar, Tuple, Value, View, numpy
 from offload.rewrite.library.numpy import reshaping, scans, shapes
@@ -57,7 +57,7 @@ def _search(cx: Context, mask: View, interleaved: bool = False) -> tuple[View, .
         return shapes.window(views.at(mask, index[:-1]), 0, start, ops.minimum(poly.sub(length, start), _BLOCK))
 
     def is_set(part: View, index: Index) -> Expr:
-        return conversions.truth(views.load(cx, part, index))
+        return casts.truth(views.load(cx, part, index))
 
     def count(index: Index) -> Scalar:
         part = block(index)

@@ -21,7 +21,7 @@ from offload.rewrite.arrays import elementwise, memory_order
 from offload.rewrite.boundary import compact
 from offload.rewrite.context import Context
 from offload.rewrite.core import strides
-from offload.rewrite.core.registry import hook, lookup, register
+from offload.rewrite.core.registry import lookup, member, register
 from offload.rewrite.core.values import (
     NONE,
     Constant,
@@ -55,7 +55,7 @@ _VIEW = "`{}` gives a view here, but a call of NumPy must give a new array"
 Operand = Expr | ir.Array
 
 
-@hook("node")
+@member(np.ndarray.__array_function__)
 def _node(cx: Context, function: Any, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
     if not isinstance(function, np.ufunc) and function not in catalogue.library_functions() and not lookup(function):
         cx.refuse(f"`{catalogue.name_of(function)}` cannot be compiled", catalogue.way_out(function))

@@ -13,7 +13,7 @@ from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Var
 from offload.rewrite.arrays.elementwise import Index
 from offload.rewrite.context import Context
-from offload.rewrite.core import builder, conversions, views
+from offload.rewrite.core import builder, casts, views
 from offload.rewrite.core.values import View
 
 
@@ -143,7 +143,7 @@ def _emit_under_mask(cx: Context, loop: ir.For, search: Search, full: dict[ir.Ar
         results = tuple(Var("element", store.value.type) for store in stores)
         then = (*body[: -len(stores)], ir.Assign(results, tuple(store.value for store in stores)))
         orelse = (ir.Assign(results, tuple(Const(0, result.type) for result in results)),)
-        cx.emit(ir.If(conversions.truth(views.load(cx, search.mask, index)), then, orelse, results, span=loop.span))
+        cx.emit(ir.If(casts.truth(views.load(cx, search.mask, index)), then, orelse, results, span=loop.span))
         for store, result in zip(stores, results):
             cx.emit(replace(store, value=result))
 

@@ -10,7 +10,7 @@ from offload.ir.expr import Expr
 from offload.rewrite.arrays import elementwise, memory_order
 from offload.rewrite.arrays.elementwise import Index
 from offload.rewrite.context import Context
-from offload.rewrite.core import conversions, strides, views
+from offload.rewrite.core import casts, strides, views
 from offload.rewrite.core.registry import register
 from offload.rewrite.core.values import FLOAT, NONE, Scalar, Value, View, constant
 from offload.rewrite.library.numpy import arguments, reductions, reshaping, shapes, ufunc_methods
@@ -63,7 +63,7 @@ def _product(cx: Context, a: View, b: View, out: Value = NONE, keeps_order: bool
     def with_blas() -> None:
         cx.emit(ir.Host(_BLAS, (a.flatten(), b.flatten(), result.flatten()), writes=(result.flatten(),)))
 
-    if missing or result.dtype.kind not in "fc" or cx.parallel_depth or cx.target not in _TARGETS_WITH_BLAS:
+    if missing or result.dtype.kind not in "fc" or cx.scope.parallel_depth or cx.scope.target not in _TARGETS_WITH_BLAS:
         with_loops()
     else:
         # Where the arguments settle the size, a small product leaves no call behind to keep its loop in order.
@@ -84,7 +84,7 @@ def _multiply(cx: Context, left: View, right: View, result: View, depth: Expr) -
     def entry(index: Index) -> None:
         def term(k: Index) -> Scalar:
             pair = views.load(cx, left, (*index[:-1], *k)), views.load(cx, right, (*index[:-2], *k, index[-1]))
-            return combined(cx, times, *(conversions.cast(x, dtype) for x in pair))
+            return combined(cx, times, *(casts.cast(x, dtype) for x in pair))
 
         views.store(cx, result, index, fold(cx, plus, (depth,), identity(plus, dtype), term))
 

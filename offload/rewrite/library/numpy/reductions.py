@@ -12,7 +12,7 @@ from offload.ir.types import Type
 from offload.rewrite.arrays import elementwise, memory_order
 from offload.rewrite.arrays.elementwise import Index, Shape, tabulate_by
 from offload.rewrite.context import Context
-from offload.rewrite.core import conversions, strides, views
+from offload.rewrite.core import casts, conversions, strides, views
 from offload.rewrite.core.registry import register
 from offload.rewrite.core.values import (
     BOOL,
@@ -61,7 +61,7 @@ def identity(op: str, dtype: DType) -> Scalar:
     type = Type.of(dtype)
     low, high = (-math.inf, math.inf) if type.is_float else (type.low, type.high)
     value = {"mul": 1, "and": -1, "min": high, "max": low}.get(op, 0)
-    return conversions.cast(numpy(Const(value, type)), dtype)
+    return casts.cast(numpy(Const(value, type)), dtype)
 
 
 def combined(cx: Context, op: str, a: Scalar, b: Scalar) -> Scalar:
@@ -87,7 +87,7 @@ def carry(
 
 def fold(cx: Context, op: str, shape: Shape, seed: Scalar, element: Callable[[Index], Scalar]) -> Scalar:
     def step(index: Index, held: tuple[Expr, ...]) -> Sequence[Expr]:
-        return combined(cx, op, Scalar(held, seed.dtype), conversions.cast(element(index), seed.dtype)).parts
+        return combined(cx, op, Scalar(held, seed.dtype), casts.cast(element(index), seed.dtype)).parts
 
     return Scalar(tuple(carry(cx, shape, seed.parts, step)), seed.dtype)
 
@@ -197,10 +197,10 @@ def _in_order(cx: Context, ufunc: np.ufunc, view: View, axes: Sequence[int], dty
 
     def along(outer: Index, shape: Shape) -> Scalar:
         def step(index: Index, held: tuple[Expr, ...]) -> Sequence[Expr]:
-            x = conversions.cast(views.load(cx, moved, (*outer, *index)), dtype)
+            x = casts.cast(views.load(cx, moved, (*outer, *index)), dtype)
             first = ops.and_(*(ops.eq(i, 0) for i in index)) if start == NONE else ops.FALSE
             value = cx.branch(first, lambda: x, partial(apply_ufunc, cx, ufunc, Scalar(held, dtype), x))
-            return conversions.cast(scalar(value), dtype).parts
+            return casts.cast(scalar(value), dtype).parts
 
         return Scalar(tuple(carry(cx, shape, seed.parts, step)), dtype)
 
@@ -265,7 +265,7 @@ def _position(op: str, cx: Context, a: Value, axis: Value = NONE, out: Value = N
 
     def search(outer: Index, shape: Shape) -> Scalar:
         def step(index: Index, held: tuple[Expr, ...]) -> Sequence[Expr]:
-            x, best = conversions.cast(views.load(cx, moved, (*outer, *index)), dtype).expr, held[0]
+            x, best = casts.cast(views.load(cx, moved, (*outer, *index)), dtype).expr, held[0]
             first_nan = ops.and_(ops.ne(x, x), ops.eq(best, best))
             wins = ops.or_(ops.lt(x, best) if op == "min" else ops.lt(best, x), first_nan)
             place = poly.total(*(poly.product(i, *shape[k + 1 :]) for k, i in enumerate(index)))
@@ -287,7 +287,7 @@ def _average(cx: Context, view: View, axes: Sequence[int], dtype: DType, lost: V
     totals = _folded(cx, "add", view, axes, identity("add", dtype))
     return numbers(
         cx,
-        elementwise.elementwise(cx, lambda x: conversions.cast(apply_ufunc(cx, np.divide, x, divisor), dtype), totals),
+        elementwise.elementwise(cx, lambda x: casts.cast(apply_ufunc(cx, np.divide, x, divisor), dtype), totals),
     )
 
 

@@ -13,7 +13,7 @@ from offload.rewrite.arrays import elementwise, memory_order
 from offload.rewrite.arrays.elementwise import Shape, as_array
 from offload.rewrite.context import Context
 from offload.rewrite.core import strides, views
-from offload.rewrite.core.registry import hook, register
+from offload.rewrite.core.registry import member, register
 from offload.rewrite.core.values import NONE, Constant, Tuple, Value, View, contents
 from offload.rewrite.library.numpy import arguments
 
@@ -36,7 +36,7 @@ def _reshape_method(cx: Context, a: Value, *shape: Value, order: Value = C_ORDER
     return _reshape(cx, a, shape[0] if len(shape) == 1 else Tuple(shape), order)
 
 
-@hook("set shape")
+@member(np.ndarray.shape)
 def _set_shape(cx: Context, view: View, shape: Value) -> Value:
     """It changes the array object, which can be followed only if this call made it and one variable holds it."""
     holders = [
@@ -62,7 +62,7 @@ def _may_be(cx: Context, other: View, view: View) -> bool:
     if other.base == view.base:
         return not any(ops.ne(a, b) is ops.TRUE for a, b in zip(other.origin, view.origin))
     buffer = other.base.buffer
-    return buffer is view.base.buffer or not (buffer in cx.allocated or buffer in cx.parameters)
+    return buffer is view.base.buffer or not (buffer in cx.allocated or buffer in cx.inputs.parameters)
 
 
 @register(np.ravel, method="ravel")

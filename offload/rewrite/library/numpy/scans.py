@@ -12,7 +12,7 @@ from offload.ir.expr import Const, Expr
 from offload.rewrite.arrays import memory_order
 from offload.rewrite.arrays.elementwise import Index, tabulate
 from offload.rewrite.context import Context
-from offload.rewrite.core import conversions, views
+from offload.rewrite.core import casts, views
 from offload.rewrite.core.registry import register
 from offload.rewrite.core.values import INT, NONE, DType, Scalar, Value, View, numpy
 from offload.rewrite.library.numpy import arguments, reshaping, shapes
@@ -66,7 +66,7 @@ def offsets(cx: Context, counts: View) -> tuple[View, Expr]:
     views.store(cx, starts, (ops.ZERO,), identity("add", INT))
     ends = shapes.window(starts, 0, ops.ONE, length)
     # Counts are far fewer than what they count, so only a device gains by scanning them in blocks.
-    if cx.target == "cpu":
+    if cx.scope.target == "cpu":
         _scan(cx, "add", counts, ends, identity("add", INT))
     else:
         _scan_vector(cx, "add", counts, ends)
@@ -85,7 +85,7 @@ def _seed(op: str, dtype: DType) -> Scalar:
 
 def _scan(cx: Context, op: str, source: View, target: View, seed: Scalar) -> None:
     def step(k: Expr, held: tuple[Expr, ...]) -> Sequence[Expr]:
-        value = conversions.cast(views.load(cx, source, (k,)), seed.dtype)
+        value = casts.cast(views.load(cx, source, (k,)), seed.dtype)
         value = combined(cx, op, Scalar(held, seed.dtype), value)
         views.store(cx, target, (k,), value)
         return value.parts
@@ -96,7 +96,7 @@ def _scan(cx: Context, op: str, source: View, target: View, seed: Scalar) -> Non
 def _scan_vector(cx: Context, op: str, source: View, target: View) -> None:
     """Total each block but the last, scan those totals, and scan each block from the total before it."""
     seed, (length,) = _seed(op, target.dtype), source.shape
-    if cx.parallel_depth or length.high <= _BLOCK:
+    if cx.scope.parallel_depth or length.high <= _BLOCK:
         _scan(cx, op, source, target, seed)
         return
     if op == "add" and target.dtype.kind in "fc":
@@ -132,7 +132,7 @@ def _sum_floats(cx: Context, source: View, target: View) -> None:
         terms, results = _block(source, index), _block(target, index)
 
         def step(k: Expr, held: tuple[Expr, ...]) -> Sequence[Expr]:
-            term = conversions.cast(views.load(cx, terms, (k,)), seed.dtype)
+            term = casts.cast(views.load(cx, terms, (k,)), seed.dtype)
             views.store(cx, results, (k,), total := combined(cx, "add", Scalar(held[1:], seed.dtype), term))
             finite = (ops.select(ops.lt(size := ops.apply("abs", x), math.inf), size, 0.0) for x in term.parts)
             return ops.add(held[0], reduce(ops.add, finite)), *total.parts
@@ -163,9 +163,9 @@ def _scan_in_order(cx: Context, ufunc: np.ufunc, source: View, target: View) -> 
     """For a ufunc with no identity, the first element starts the scan."""
 
     def step(k: Expr, held: tuple[Expr, ...]) -> Sequence[Expr]:
-        x = conversions.cast(views.load(cx, source, (k,)), target.dtype)
+        x = casts.cast(views.load(cx, source, (k,)), target.dtype)
         following = partial(apply_ufunc, cx, ufunc, Scalar(held, x.dtype), x)
-        value = conversions.cast(scalar(cx.branch(ops.eq(k, 0), lambda: x, following)), x.dtype)
+        value = casts.cast(scalar(cx.branch(ops.eq(k, 0), lambda: x, following)), x.dtype)
         views.store(cx, target, (k,), value)
         return value.parts
 

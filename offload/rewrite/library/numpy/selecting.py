@@ -11,7 +11,7 @@ from offload.ir.types import Type
 from offload.rewrite.arrays import elementwise
 from offload.rewrite.arrays.elementwise import Index
 from offload.rewrite.context import Context
-from offload.rewrite.core import conversions, views
+from offload.rewrite.core import casts, conversions, views
 from offload.rewrite.core.registry import register
 from offload.rewrite.core.values import BOOL, NONE, Scalar, Value, View, python
 from offload.rewrite.library.numpy import arguments, masks, shapes
@@ -32,8 +32,8 @@ def _where(cx: Context, condition: Value, x: Value = NONE, y: Value = NONE, /) -
         cx.fail(ValueError, "either both or neither of x and y should be given")
 
     def choose(test: Scalar, *sides: Scalar) -> Scalar:
-        dtype = conversions.common_type(sides)
-        return chosen(conversions.truth(test), *(conversions.cast(side, dtype) for side in sides))
+        dtype = casts.common_type(sides)
+        return chosen(casts.truth(test), *(casts.cast(side, dtype) for side in sides))
 
     operands = (value if isinstance(value, Scalar) else numbers(cx, value) for value in (condition, x, y))
     return elementwise.as_array(cx, elementwise.elementwise(cx, choose, *operands))
@@ -56,7 +56,7 @@ def _clip(
     keeps_ties = len(limits) == 2 and all(map(arguments.is_number, limits.values()))
 
     def clip(x: Scalar, *bounds: Scalar) -> Scalar:
-        x = conversions.cast(x, conversions.common_type([conversions.cast(x, x.dtype), *bounds]))
+        x = casts.cast(x, casts.common_type([casts.cast(x, x.dtype), *bounds]))
         for ufunc, bound in zip(limits, bounds):
             if x.kind in "iu" and bound.weak and bound.kind == "i":
                 # A Python int beyond the dtype's range is no limit at all.
@@ -98,7 +98,7 @@ def _triangle(lower: bool, cx: Context, m: Value, k: Value = ZERO) -> View:
 
     def element(index: Index) -> Scalar:
         inside = (ops.le if lower else ops.ge)(index[-1], poly.add(index[-2], offset))
-        return chosen(inside, views.load(cx, view, index), conversions.cast(scalar(ZERO), view.dtype))
+        return chosen(inside, views.load(cx, view, index), casts.cast(scalar(ZERO), view.dtype))
 
     # NumPy chooses by a mask, which is a matrix in C order.
     mask = elementwise.stretch(cx, View.of(ir.Array.fresh("mask", BOOL, view.shape[-2:])), view.shape)

@@ -224,7 +224,7 @@ def _has_one_order(keys: Value, *kind: Value) -> bool:
 
 
 def _in_parallel(cx: Context, args: Sequence[Value]) -> bool:
-    return cx.parallel_depth > 0
+    return cx.scope.parallel_depth > 0
 
 
 # Each function's substitute, and the calls that it serves. Where NumPy is faster, it runs wherever it can.

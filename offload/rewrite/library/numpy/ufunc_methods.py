@@ -9,7 +9,7 @@ from offload.rewrite.arrays import elementwise
 from offload.rewrite.arrays.elementwise import Index
 from offload.rewrite.context import Context
 from offload.rewrite.core import views
-from offload.rewrite.core.registry import hook
+from offload.rewrite.core.registry import member
 from offload.rewrite.core.values import NONE, Tuple, Value, View
 from offload.rewrite.library.numpy import indexing, reductions, scans, shapes
 from offload.rewrite.library.numpy.arguments import NO, ZERO, numbers
@@ -73,7 +73,7 @@ METHODS: dict[str, Callable[..., Value]] = {
 }
 
 
-@hook("ufunc")
+@member(np.ufunc.reduce, np.ufunc.accumulate, np.ufunc.outer, np.ufunc.at, np.ufunc.reduceat)
 def _call(cx: Context, ufunc: np.ufunc, method: str, /, *args: Value, **keywords: Value) -> Value:
     name = f"np.{ufunc.__name__}.{method}"
     if method == "reduceat" or (method in METHODS and method != "at" and ufunc not in UFUNCS):

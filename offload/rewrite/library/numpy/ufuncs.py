@@ -10,7 +10,7 @@ import numpy as np
 from offload.ir import ops
 from offload.rewrite.arrays import elementwise, memory_order
 from offload.rewrite.context import Context
-from offload.rewrite.core import conversions, views
+from offload.rewrite.core import casts, conversions, views
 from offload.rewrite.core.registry import attribute, register
 from offload.rewrite.core.values import FLOAT, NONE, Constant, DType, Scalar, Tuple, Value, View, is_supported, python
 from offload.rewrite.scalars import prelude
@@ -56,10 +56,10 @@ def call_ufunc(
         result = apply(*values)
         if not np.can_cast(result.dtype, target.dtype, rule):
             cx.fail(TypeError, f"Cannot cast ufunc {ufunc.__name__!r} output from {result.dtype} to {target.dtype}")
-        return conversions.cast(result, target.dtype)
+        return casts.cast(result, target.dtype)
 
     def masked(old: Scalar, mask: Scalar, *values: Value) -> Scalar:
-        return scalar(cx.branch(conversions.truth(mask), lambda: converted(*values), lambda: old))
+        return scalar(cx.branch(casts.truth(mask), lambda: converted(*values), lambda: old))
 
     if where == NONE:
         elementwise.update(cx, target, converted, *operands)
@@ -92,7 +92,7 @@ def _divmod(cx: Context, a: Value, b: Value, first: Value = NONE, second: Value 
 
 def _as_floats(cx: Context, x: Value) -> Value:
     """In the type that `modf` and `frexp` work in, which is that of `np.fabs`."""
-    return elementwise.elementwise(cx, lambda x: conversions.cast(x, loop_types(cx, np.fabs, (x,), None)[0]), x)
+    return elementwise.elementwise(cx, lambda x: casts.cast(x, loop_types(cx, np.fabs, (x,), None)[0]), x)
 
 
 @register(np.modf)
@@ -100,7 +100,7 @@ def _modf(cx: Context, x: Value) -> Value:
     whole = cx.run(np.trunc, _as_floats(cx, x))
 
     def fraction(x: Scalar, whole: Scalar) -> Scalar:
-        x = conversions.cast(x, whole.dtype)
+        x = casts.cast(x, whole.dtype)
         rest = ops.select(conversions.is_infinite(x.expr), 0, ops.sub(x.expr, whole.expr))
         return Scalar((ops.apply("copysign", rest, x.expr),), whole.dtype)
 
@@ -110,9 +110,9 @@ def _modf(cx: Context, x: Value) -> Value:
 @register(np.frexp)
 def _frexp(cx: Context, x: Value) -> Value:
     def part(k: int, x: Scalar) -> Scalar:
-        pair = cx.run(prelude.frexp, conversions.cast(x, FLOAT))
+        pair = cx.run(prelude.frexp, casts.cast(x, FLOAT))
         assert isinstance(pair, Tuple)
-        return conversions.cast(scalar(pair.items[k]), np.dtype("int32") if k else x.dtype)
+        return casts.cast(scalar(pair.items[k]), np.dtype("int32") if k else x.dtype)
 
     return Tuple(tuple(elementwise.elementwise(cx, partial(part, k), _as_floats(cx, x)) for k in (0, 1)))
 

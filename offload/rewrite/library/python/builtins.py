@@ -15,9 +15,9 @@ from offload.ir.expr import Const, Expr
 from offload.ir.types import Type
 from offload.rewrite.containers import iteration, listing, subscripts
 from offload.rewrite.context import Context
-from offload.rewrite.core import conversions, unions, views
+from offload.rewrite.core import casts, conversions, unions, views
 from offload.rewrite.core.binding import Ref
-from offload.rewrite.core.registry import composite, hook, register, takes_unions
+from offload.rewrite.core.registry import composite, member, register, takes_unions
 from offload.rewrite.core.unions import Number, NumberType
 from offload.rewrite.core.values import (
     COMPLEX,
@@ -84,10 +84,10 @@ register(ord)(lambda cx, character: constant(ord(cx.static(character, "the chara
 register(dict)(lambda cx, /, **items: Dict.of(items))
 register(slice)(lambda cx, *parts: Slice(*((NONE, *parts) if len(parts) == 1 else parts)))
 register(functools.partial)(lambda cx, f, /, *args, **named: Bound(f, args, Dict.of(named)))
-hook("dict get")(lambda cx, table, key, default=NONE: subscripts.look_up(cx, table, key, lambda: default))
-hook("dict keys")(lambda cx, table: Tuple(tuple(map(cx.inputs.fixed, table.keys)), is_view=True))
-hook("dict values")(lambda cx, table: cx.inputs.dict_view(table, "values"))
-hook("dict items")(lambda cx, table: cx.inputs.dict_view(table, "items"))
+member(dict.get)(lambda cx, table, key, default=NONE: subscripts.look_up(cx, table, key, lambda: default))
+member(dict.keys)(lambda cx, table: Tuple(tuple(map(cx.inputs.fixed, table.keys)), is_view=True))
+member(dict.values)(lambda cx, table: cx.inputs.dict_view(table, "values"))
+member(dict.items)(lambda cx, table: cx.inputs.dict_view(table, "items"))
 for _render in (str, repr, format):
     register(_render)(takes_unions(lambda cx, *operands, _render=_render: Text(_render, operands)))
 
@@ -124,9 +124,9 @@ def _range(cx: Context, first: Value, second: Value | None = None, third: Value 
     given = (python(0), first, third) if second is None else (first, second, third)
     start, stop, step = (conversions.to_index(cx, bound) for bound in given)
     cx.check(ops.ne(step, 0), ValueError, "range() arg 3 must not be zero")
-    if (start.free | stop.free) <= cx.parameters:
-        start, stop = (cx.settle(bound, _LONGEST_SETTLED_RANGE) for bound in (start, stop))
-    return Range(start, stop, cx.settle(step, _LONGEST_SETTLED_RANGE))
+    if (start.free | stop.free) <= cx.inputs.parameters:
+        start, stop = (cx.inputs.settle(bound, _LONGEST_SETTLED_RANGE) for bound in (start, stop))
+    return Range(start, stop, cx.inputs.settle(step, _LONGEST_SETTLED_RANGE))
 
 
 @register(len)
@@ -175,11 +175,11 @@ def _float(cx: Context, value: Value = python(0)) -> Value:
 def _complex(cx: Context, real: Value = python(0), imag: Value | None = None) -> Value:
     real = views.unwrapped(cx, real)
     first = scalar(_converted(cx, complex, real) or real)
-    a, b = conversions.cast(first, COMPLEX).parts
+    a, b = casts.cast(first, COMPLEX).parts
     if imag is not None:
         imag = views.unwrapped(cx, imag)
         second = scalar(_converted(cx, complex, imag) or imag)
-        c, d = conversions.cast(second, COMPLEX).parts
+        c, d = casts.cast(second, COMPLEX).parts
         a, b = ops.sub(a, d) if second.kind == "c" else a, ops.add(b, c) if first.kind == "c" else c
     return Scalar((a, b), COMPLEX, weak=True)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from offload.ir.expr import Var
 from offload.rewrite.context import Context
-from offload.rewrite.core.registry import hook, register
+from offload.rewrite.core.registry import generated, register
 from offload.rewrite.core.values import NONE, Constant, Dict, Object, Raised, Row, Tuple, Value, is_frozen, type_of
 from offload.rewrite.objects import attributes, operators
 from offload.rewrite.scalars import enums
@@ -58,7 +58,7 @@ def _member_with(cls: Any, value: Any) -> Any:
     raise ValueError(f"{value!r} is not a valid {cls.__name__}")
 
 
-@hook("generated __init__")
+@generated("__init__")
 def _initialise(cx: Context, home: Constant, instance: Object, /, *args: Value, **keywords: Value) -> Value:
     given = _bind(cx, home.value.__init__, args, keywords)
     for field in dataclasses.fields(home.value):
@@ -81,10 +81,10 @@ def _compare(op: operators.Operator, cx: Context, home: Constant, a: Value, b: V
 
 
 for _op in map(operators.OPERATORS.__getitem__, ("Eq", "Lt", "LtE", "Gt", "GtE")):
-    hook(f"generated __{_op.name}__")(partial(_compare, _op))
+    generated(f"__{_op.name}__")(partial(_compare, _op))
 
 
-@hook("generated _replace")
+@generated("_replace")
 def _replace(cx: Context, home: Constant, instance: Tuple, /, **changes: Value) -> Value:
     items = tuple(changes.pop(name, item) for name, item in zip(home.value._fields, instance.items))
     if changes:
@@ -92,7 +92,7 @@ def _replace(cx: Context, home: Constant, instance: Tuple, /, **changes: Value) 
     return Tuple(items, instance.cls)
 
 
-@hook("generated _asdict")
+@generated("_asdict")
 def _as_dict(cx: Context, home: Constant, instance: Tuple) -> Value:
     return Dict(home.value._fields, instance.items)
 

@@ -12,7 +12,7 @@ import numpy as np
 from offload.ir import maths, ops
 from offload.ir.expr import Expr
 from offload.rewrite.context import Context
-from offload.rewrite.core import conversions
+from offload.rewrite.core import casts, conversions
 from offload.rewrite.core.conversions import is_finite, is_infinite, to_float
 from offload.rewrite.core.registry import composite, register
 from offload.rewrite.core.values import COMPLEX, NotConstant, Scalar, Value, constant, known, numpy, python
@@ -180,7 +180,7 @@ def _ulp(x: float) -> float:
 
 def _complex(ufunc: np.ufunc, cx: Context, value: Value) -> Value:
     z = scalar(cx.run(complex, value))
-    result = apply_ufunc(cx, ufunc, conversions.cast(z, COMPLEX))
+    result = apply_ufunc(cx, ufunc, casts.cast(z, COMPLEX))
     if result.kind == "c":
         is_number = [ops.and_(*(ops.eq(part, part) for part in number.parts)) for number in (z, result)]
         cx.check(ops.or_(ops.not_(is_number[0]), is_number[1]), ValueError, _DOMAIN)

@@ -9,7 +9,7 @@ from offload.ir.types import Type
 from offload.language.narrow import Fixed, Int, UFixed, UInt, bits
 from offload.rewrite.containers import subscripts
 from offload.rewrite.context import Context
-from offload.rewrite.core import conversions
+from offload.rewrite.core import casts, conversions
 from offload.rewrite.core.conversions import TOO_LARGE, is_large_int
 from offload.rewrite.core.registry import register
 from offload.rewrite.core.values import NONE, Constant, Scalar, Slice, Value, View, describe, numpy, python
@@ -50,7 +50,7 @@ class Bits(subscripts.Indexable):
             ops.apply("and", word, ops.apply("not", mask)),
             ops.apply("and", ops.apply("shl", new, place), mask),
         )
-        merged = conversions.cast(numpy(ops.apply("or", kept, placed)), self.value.dtype)
+        merged = casts.cast(numpy(ops.apply("or", kept, placed)), self.value.dtype)
         subscripts.set_item(cx, self.value, self.index, merged)
 
 
@@ -67,7 +67,7 @@ def _field(cx: Context, key: Value) -> tuple[Expr, Expr]:
     """The lowest bit and the width."""
 
     def bound(value: Value) -> Expr:
-        return cx.settle(scalar(cx.run(int, value)).expr, 128)
+        return cx.inputs.settle(scalar(cx.run(int, value)).expr, 128)
 
     low = (
         ops.ZERO

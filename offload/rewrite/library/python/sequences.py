@@ -11,7 +11,7 @@ import numpy as np
 from offload.language.loops import loop
 from offload.rewrite.containers import listing
 from offload.rewrite.context import Context
-from offload.rewrite.core.registry import composite, hook, register
+from offload.rewrite.core.registry import composite, member, register
 from offload.rewrite.core.values import NONE, Adapter, Range, Tuple, Value, describe, python
 from offload.rewrite.objects import operators
 from offload.rewrite.scalars.prelude import insist, same_item
@@ -79,11 +79,11 @@ def _reverse(items: Any) -> None:
     items[:] = items[::-1]
 
 
-hook("list copy")(listing.listed)
-hook("list sort")(lambda cx, *args, **keywords: cx.run(_sort, *args, **keywords))
-hook("list reverse")(lambda cx, *args: cx.run(_reverse, *args))
-hook("sequence index")(lambda cx, *args: cx.run(_index, *args))
-hook("sequence count")(lambda cx, *args: cx.run(_count, *args))
+member(list.copy)(listing.listed)
+member(list.sort)(lambda cx, *args, **keywords: cx.run(_sort, *args, **keywords))
+member(list.reverse)(lambda cx, *args: cx.run(_reverse, *args))
+member(list.index, tuple.index)(lambda cx, *args: cx.run(_index, *args))
+member(list.count, tuple.count)(lambda cx, *args: cx.run(_count, *args))
 
 
 def _first(items: Any, *default: Any) -> Any:

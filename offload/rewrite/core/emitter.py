@@ -1,0 +1,123 @@
+"""Emitting statements one after another: values, run-time checks and refusals."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NoReturn
+
+from offload.errors import NOWHERE, CompileError, Span
+from offload.ir import nodes as ir
+from offload.ir import ops
+from offload.ir.expr import Const, Expr, Var
+from offload.rewrite.core.binding import Binding
+
+
+class Unreachable(Exception):
+    """Control does not get past what was just emitted."""
+
+
+@dataclass(frozen=True)
+class DynamicScope:
+    """What follows from the blocks, loops and calls around the code that is being lowered."""
+
+    target: str
+    # Whether a task's own `target` counts.
+    follows_hints: bool
+    fastmath: bool = False
+    # How many `parallel_loop`s are around the code.
+    parallel_depth: int = 0
+    # Within a recursive helper, how many of those are around its call; otherwise None.
+    recursive_at: int | None = None
+    # The helpers under `lru_cache` that led here.
+    memoising: tuple[Any, ...] = ()
+
+    @property
+    def runs_in_order(self) -> bool:
+        """Whether no `parallel_loop` of this function of the IR is around the code."""
+        return self.parallel_depth == (self.recursive_at or 0)
+
+
+class Emitter:
+    def __init__(self, binding: Binding, scope: DynamicScope) -> None:
+        self.binding, self.scope = binding, scope
+        self.body: list[ir.Stmt] = []
+        self.span = NOWHERE
+        # The calls that led to `span`, outermost first.
+        self.callers: list[Span] = []
+        self.assumptions: dict[Expr, None] = {}
+        self.allocated: set[Expr] = set()
+        self._tolerant = False
+
+    @contextmanager
+    def within(self, **changes: Any) -> Iterator[None]:
+        """Lower some code with these fields of the scope changed."""
+        outer, self.scope = self.scope, replace(self.scope, **changes)
+        try:
+            yield
+        finally:
+            self.scope = outer
+
+    def emit(self, stmt: ir.Stmt) -> None:
+        if isinstance(stmt, ir.Alloc):
+            self.allocated.add(stmt.array.buffer)
+        self.body.append(stmt if stmt.span is not NOWHERE else replace(stmt, span=self.span))
+
+    @contextmanager
+    def collecting(self, body: list[ir.Stmt], tolerant: bool = False) -> Iterator[list[ir.Stmt]]:
+        """Emit into another list. If `tolerant`, lowering goes on past a check that always fails."""
+        outer, self.body, self._tolerant = (self.body, self._tolerant), body, tolerant
+        try:
+            yield body
+        finally:
+            self.body, self._tolerant = outer
+
+    def let(self, name: str, value: Expr) -> Expr:
+        if not value.args:
+            return value
+        var = Var(name, value.type, value.low, value.high)
+        self.emit(ir.Let(var, value))
+        return var
+
+    def refuse(self, cause: str, fix: str) -> NoReturn:
+        """Give up on code that is valid Python."""
+        raise CompileError(cause, self._places(), fix)
+
+    def refuse_unless(self, ok: Expr, cause: str, fix: str) -> None:
+        """As `refuse`, at run time, for data on which the code would not do what Python does."""
+        if ok is not ops.TRUE:
+            error = partial(CompileError, cause, self._places(), fix)
+            self.check_for(ok, ir.Fault(CompileError, cause, self.span, error))
+
+    def _places(self) -> tuple[Span, ...]:
+        return tuple(dict.fromkeys([self.span, *reversed(self.callers)]))
+
+    def check(self, ok: Expr, kind: type[BaseException], text: str, *values: Expr) -> None:
+        """Raise the program's own error at run time unless `ok`. Each `{}` in `text` takes one of `values`."""
+        if ok is not ops.TRUE:
+            self.check_for(ok, ir.Fault(kind, text, self.span), values)
+
+    def check_for(self, ok: Expr, fault: ir.Fault, values: Sequence[Expr] = ()) -> None:
+        self.emit(ir.Check(ok, fault, tuple(values)))
+        if ok is ops.FALSE and not self._tolerant:
+            raise Unreachable
+
+    def fail(self, kind: type[BaseException], message: str) -> NoReturn:
+        """Python raises here whenever it gets here."""
+        self.check(ops.FALSE, kind, message.replace("{", "{{").replace("}", "}}"))
+        raise Unreachable
+
+    def decide(self, condition: Expr) -> bool | None:
+        """Settle a condition on the arguments for this specialisation; None if it depends on anything else.
+
+        A call on which it comes out the other way is compiled afresh, so use it only for what seldom changes.
+        """
+        if isinstance(condition, Const):
+            return bool(condition.value)
+        if not self.binding.is_decided(condition):
+            return None
+        holds = bool(self.binding.evaluate(condition).value)
+        fact = condition if holds else ops.not_(condition)
+        self.binding.assume(fact)
+        self.assumptions[fact] = None
+        return holds
