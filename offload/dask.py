@@ -79,13 +79,13 @@ def submit(client: Any, function: Callable[P, R], /, *args: P.args, **kwargs: P.
     with COMPILING:
         pieces = cut(specialisation.program, hosts_together=bool(owners))
     recipe = pickling.dumps((section, arguments, target, owners), memory.stand_in)
-    call = _Call(recipe, _fingerprint(specialisation.program), tuple(scalars), memory.places)
+    call = _Call(recipe, _fingerprint(specialisation.program), tuple(scalars), memory.parts)
     execute = functools.partial(_execute, client, call, pieces, memory, owners)
     work = functools.partial(specialisation.run, scalars, arrays, objects, execute)
     return workers.start(specialisation.program.name, specialisation.footprint(*bound), work, workers.on_own_thread)
 
 
-class _Place(NamedTuple):
+class _Part(NamedTuple):
     """An array in the buffer that has this number among the parameters' buffers."""
 
     buffer: int
@@ -94,12 +94,12 @@ class _Place(NamedTuple):
 
 @dataclass(frozen=True)
 class _Call:
-    """All that a worker needs but the contents of arrays. It has a place for each of the program's arrays."""
+    """All that a worker needs but the contents of arrays. It has a part for each of the program's arrays."""
 
     recipe: bytes
     fingerprint: str
     scalars: tuple[Any, ...]
-    places: tuple[_Place, ...]
+    parts: tuple[_Part, ...]
 
 
 def _buffer_numbers(program: ir.Program) -> dict[Expr, int]:
@@ -124,16 +124,16 @@ class _Memory:
         self.numbers, self._arrays = _buffer_numbers(program), arrays
         pairs = list(zip(program.arrays, arrays))
         self.buffers = [Buffer.holding([a for p, a in pairs if p.buffer is name], {}) for name in self.numbers]
-        found = {id(a): _Place(k, view) for k, buffer in enumerate(self.buffers) for a, view in buffer.arguments}
-        self.places = tuple(found[id(array)] for array in arrays)
+        found = {id(a): _Part(k, view) for k, buffer in enumerate(self.buffers) for a, view in buffer.arguments}
+        self.parts = tuple(found[id(array)] for array in arrays)
         # Host nodes may read globals for themselves, so those are pickled with their contents.
         self._blanks = {_elements(a): found[id(a)] for p, a in pairs if p.buffer not in program.globals}
 
-    def stand_in(self, value: Any) -> tuple[_Place, int, int, bool] | None:
-        if not isinstance(value, np.ndarray) or (place := self._blanks.get(_elements(value))) is None:
+    def stand_in(self, value: Any) -> tuple[_Part, int, int, bool] | None:
+        if not isinstance(value, np.ndarray) or (part := self._blanks.get(_elements(value))) is None:
             return None
-        memory = self.buffers[place.buffer].on_host()
-        return place, memory.size, address(memory) % _ALIGNMENT if memory.size else 0, value.flags.writeable
+        memory = self.buffers[part.buffer].on_host()
+        return part, memory.size, address(memory) % _ALIGNMENT if memory.size else 0, value.flags.writeable
 
     def holds(self, value: object) -> bool:
         return isinstance(value, np.ndarray) and any(np.may_share_memory(value, array) for array in self._arrays)
@@ -144,11 +144,11 @@ class _Memory:
             if array.flags.writeable:
                 array[...] = view.of(contents)
 
-    def array(self, place: _Place) -> Any:
-        for array, own in zip(self._arrays, self.places):
-            if own.buffer == place.buffer and own.view.same_elements(place.view):
+    def array(self, part: _Part) -> Any:
+        for array, own in zip(self._arrays, self.parts):
+            if own.buffer == part.buffer and own.view.same_elements(part.view):
                 return array
-        return place.view.of(self.buffers[place.buffer].on_host())
+        return part.view.of(self.buffers[part.buffer].on_host())
 
 
 def _sent_owners(section: object, arguments: Sequence[Any], memory: _Memory) -> list[Any]:
@@ -171,10 +171,10 @@ def _execute(
     for number, final in contents.items():
         memory.update(number, final)
     for changes in (ending.changes for ending in endings if ending.changes):
-        for position, new in pickling.loads(changes, lambda k: memory.array(k) if isinstance(k, _Place) else owners[k]):
+        for position, new in pickling.loads(changes, lambda k: memory.array(k) if isinstance(k, _Part) else owners[k]):
             put_contents(owners[position], new)
     values = endings[-1].values
-    return endings[-1].site, [memory.array(value) if isinstance(value, _Place) else value for value in values]
+    return endings[-1].site, [memory.array(value) if isinstance(value, _Part) else value for value in values]
 
 
 class _Ending(NamedTuple):
@@ -238,11 +238,11 @@ class _Plan:
         self.pieces = cut(specialisation.program, hosts_together=bool(self.owners))
         self._executables: dict[int, Executable] = {}
 
-    def _stand_in(self, key: tuple[_Place, int, int, bool]) -> Any:
-        place, nbytes, skew, writable = key
+    def _stand_in(self, key: tuple[_Part, int, int, bool]) -> Any:
+        part, nbytes, skew, writable = key
         if key not in self._stand_ins:
-            memory = self._blanks.setdefault(place.buffer, np.empty(skew + nbytes, np.uint8)[skew:])
-            self._stand_ins[key] = array = place.view.of(memory)
+            memory = self._blanks.setdefault(part.buffer, np.empty(skew + nbytes, np.uint8)[skew:])
+            self._stand_ins[key] = array = part.view.of(memory)
             array.flags.writeable = writable
         return self._stand_ins[key]
 
@@ -282,7 +282,7 @@ def _run_piece(call: _Call, number: int, inputs: Sequence[Any], _after: Sequence
             plan = _Plan(call.recipe, call.fingerprint, present)
         execute = plan.executable(number)
     before = Snapshot(plan.owners if changes_objects else ())
-    arrays = [view.of(present[k]) if k in present else blank for (k, view), blank in zip(call.places, plan.arrays)]
+    arrays = [view.of(present[k]) if k in present else blank for (k, view), blank in zip(call.parts, plan.arrays)]
     token = CALL_OBJECTS.set(plan.objects)
     try:
         scalars = (*call.scalars, *(values[var] for var in piece.scalars))
@@ -292,14 +292,14 @@ def _run_piece(call: _Call, number: int, inputs: Sequence[Any], _after: Sequence
     changed = [values[var] for var in piece.writes]
     changes = plan.pickled_changes(before) if changes_objects else b""
     if number == len(plan.pieces) - 1:
-        return [_Ending(changes, site, [_placed(value, present) for value in returned]), *changed]
+        return [_Ending(changes, site, [_located(value, present) for value in returned]), *changed]
     return [_Ending(changes), *changed, *(as_bytes(v) if isinstance(v, np.ndarray) else v for v in returned)]
 
 
-def _placed(value: Any, buffers: Mapping[int, Bytes]) -> Any:
+def _located(value: Any, buffers: Mapping[int, Bytes]) -> Any:
     """A result that is a view of an argument must be one for the caller too."""
     if isinstance(value, np.ndarray):
         for number, memory in buffers.items():
             if np.may_share_memory(value, memory):
-                return _Place(number, View(value.dtype, value.shape, value.strides, address(value) - address(memory)))
+                return _Part(number, View(value.dtype, value.shape, value.strides, address(value) - address(memory)))
     return value

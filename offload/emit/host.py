@@ -94,10 +94,10 @@ class HostProgram(Printer):
                 self._launch(code, operands[len(operands) - len(code.parameters) :])
             case "allocate", None:
                 self.define(results[0], f"device.allocate({self.text(operands[0])})")
-            case "fetch", [*cells]:
-                self.emit("fail(device.cell<int64_t>(0));")
-                for var, cell in zip(results, cells):
-                    self.define(var, f"device.cell<{self.support.stored(var.type)}>({cell})")
+            case "fetch", [*words]:
+                self.emit("fail(device.word<int64_t>(0));")
+                for var, word in zip(results, words):
+                    self.define(var, f"device.word<{self.support.stored(var.type)}>({word})")
             case "acquire", bool(writes):
                 [memory] = stmt.results
                 assert isinstance(memory, ir.Array) and isinstance(memory.buffer, Var)

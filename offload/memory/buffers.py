@@ -171,7 +171,8 @@ class Buffer:
         start = time.perf_counter_ns()
         yield
         if watcher := WATCHER.get():
-            watcher.moved(self, source, destination, start, time.perf_counter_ns())
+            memory = self.host if self.home == HOST else None
+            watcher.moved([array for array, _ in self.arguments], memory, self.nbytes, (source, destination), start)
 
     def _download(self, region: Region, device: Memory) -> None:
         if self.home != HOST or self._is_all_ours:

@@ -13,6 +13,7 @@ from types import (
     FunctionType,
     GeneratorType,
     MappingProxyType,
+    MemberDescriptorType,
     MethodType,
     ModuleType,
     SimpleNamespace,
@@ -23,6 +24,7 @@ import numpy as np
 
 from offload.language.marks import Marked
 from offload.memory.resident import resident
+from offload.search import reachable
 
 _ATOMS = (bool, int, float, complex, str, bytes, type(None), np.number, np.bool_, ModuleType)
 _OPAQUE_HOLDERS = (deque, property, staticmethod, classmethod, BuiltinMethodType, GeneratorType, MappingProxyType)
@@ -101,10 +103,17 @@ def _held_by(value: Any) -> Iterable[object]:
 def _fields(value: object) -> Iterable[object]:
     if type(value) in (tuple, list, dict) or not is_users_object(value):
         return ()
-    slots = (name for cls in type(value).__mro__ for name in getattr(cls, "__slots__", ()))
-    return *(vars(value).values() if type(value).__dictoffset__ else ()), *(
-        getattr(value, name, None) for name in slots
-    )
+    return fields_of(value).values()
+
+
+def slots_of(kind: type) -> dict[str, MemberDescriptorType]:
+    own = (vars(cls).items() for cls in kind.__mro__ if "__slots__" in vars(cls))
+    return {name: slot for members in own for name, slot in members if type(slot) is MemberDescriptorType}
+
+
+def fields_of(value: object) -> dict[str, object]:
+    slots = {name: getattr(value, name) for name in slots_of(type(value)) if hasattr(value, name)}
+    return {**slots, **(vars(value) if type(value).__dictoffset__ else {})}
 
 
 def _named_by(function: Any, packages: Collection[str]) -> Iterator[object]:
@@ -126,10 +135,12 @@ def _named_by(function: Any, packages: Collection[str]) -> Iterator[object]:
 
 def global_names(code: CodeType) -> Iterator[str]:
     """The globals and attributes that the code names, in nested functions too."""
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from global_names(constant)
+    return (name for inner in code_objects(code) for name in inner.co_names)
+
+
+def code_objects(code: CodeType) -> Iterator[CodeType]:
+    """The code, and that of the functions and classes in it at any depth."""
+    return reachable([code], lambda outer: [c for c in reversed(outer.co_consts) if isinstance(c, CodeType)], key=id)
 
 
 def closure_of(function: FunctionType) -> dict[str, object]:

@@ -10,10 +10,11 @@ from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
 
+from offload import search
 from offload.language.marks import Marked
+from offload.memory.holdings import fields_of
 from offload.memory.resident import address, extent, resident
 from offload.targets.gpu.transfer import to_host
-from offload.tooling.snapshots import fields_of
 
 T = TypeVar("T")
 Array = np.ndarray[Any, Any]
@@ -45,13 +46,7 @@ def _can_be_rebuilt(value: object) -> bool:
 
 
 def reachable(value: object) -> Iterator[object]:
-    seen, pending = set(), [value]
-    while pending:
-        item = pending.pop()
-        if id(item) not in seen:
-            seen.add(id(item))
-            yield item
-            pending += (members(item) or {}).values()
+    return search.reachable([value], lambda item: (members(item) or {}).values(), key=id)
 
 
 def copied(value: T) -> T:

@@ -16,9 +16,9 @@ from typing import Any
 import numpy as np
 
 from offload.language.marks import Marked
-from offload.memory.holdings import global_names
+from offload.memory.holdings import fields_of, global_names
 from offload.tooling.files import is_users
-from offload.tooling.snapshots import GENERATORS, SEQUENCES, Variable, fields_of
+from offload.tooling.snapshots import GENERATORS, SEQUENCES, Variable
 
 _ATOMS = frozenset({bool, int, float, complex, str, bytes, type(None)})
 _LIBRARIES = frozenset({*sys.stdlib_module_names, "numpy", "scipy", "offload"})

@@ -5,12 +5,14 @@ import random
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass
 from operator import delitem, is_, setitem
-from types import CellType, MemberDescriptorType
+from types import CellType
 from typing import Any
 
 import numpy as np
+
+from offload.memory.holdings import fields_of
 
 SEQUENCES = (list, deque, set, bytearray)
 GENERATORS = (random.Random, np.random.RandomState, np.random.BitGenerator)
@@ -39,13 +41,6 @@ class Variable:
             put(home, name, *values)
         else:
             remove(home, name)
-
-
-def fields_of(value: object) -> dict[str, object]:
-    slots = [n for cls in type(value).__mro__ for n, v in vars(cls).items() if type(v) is MemberDescriptorType]
-    declares_slots = hasattr(value, "__slots__") or is_dataclass(value)
-    names = [name for name in slots if declares_slots and not name.startswith("__") and hasattr(value, name)]
-    return {**{name: getattr(value, name) for name in names}, **(vars(value) if type(value).__dictoffset__ else {})}
 
 
 def contents_of(owner: Any) -> Any:

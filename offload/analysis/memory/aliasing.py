@@ -8,6 +8,7 @@ from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.expr import Const, Expr, Op, Var
 from offload.ir.types import Type
+from offload.search import reachable
 
 _Pair = tuple[Expr, Expr]
 
@@ -63,11 +64,7 @@ class Aliasing:
     def roots(self, buffer: Expr) -> frozenset[Var]:
         """The buffers of parameters, `Alloc`s and `Host` results that this one may name."""
         if buffer not in self._roots:
-            seen, pending = {buffer}, [buffer]
-            while pending:
-                inputs = set(self._inputs(pending.pop())) - seen
-                seen |= inputs
-                pending += inputs
+            seen = reachable([buffer], self._inputs)
             found = (var for var in seen if isinstance(var, Var) and (var in self._fresh or var not in self._time))
             self._roots[buffer] = frozenset(found)
         return self._roots[buffer]
@@ -108,15 +105,7 @@ class Aliasing:
 
     def _search(self, a: Expr, b: Expr) -> bool:
         """Follow both back to where they were set. A pair met again adds no way for them to be equal."""
-        seen, pending = {(a, b)}, [(a, b)]
-        while pending:
-            for pair in self._origins(*pending.pop()):
-                if pair[0] is pair[1]:
-                    return True
-                if pair not in seen:
-                    seen.add(pair)
-                    pending.append(pair)
-        return False
+        return any(x is y for x, y in reachable([(a, b)], lambda pair: self._origins(*pair)))
 
     def _origins(self, a: Expr, b: Expr) -> Iterator[_Pair]:
         """Pairs of which one must have been equal for these two to be."""

@@ -27,6 +27,7 @@ from offload.discover.records import Annotation, Candidate, Replay
 from offload.discover.runs.script import Script
 from offload.errors import CompileError, Span
 from offload.ir.report import Remark
+from offload.memory.holdings import code_objects
 from offload.runtime.calls.sources import keep_source
 from offload.testing.tolerance import Tolerance
 from offload.testing.trials import Outcome, Trial, difference
@@ -222,13 +223,6 @@ def _attempt(annotation: Annotation, original: CodeType) -> _Attempt:
     text = decode_source(editor.annotated([annotation]))
     file = f"{original.co_filename} (patched {len(linecache.cache)})"
     keep_source(file, text)
-    alike = (code for code in _codes(compile(text, file, "exec")) if code.co_qualname == original.co_qualname)
+    alike = (code for code in code_objects(compile(text, file, "exec")) if code.co_qualname == original.co_qualname)
     code = min((c for c in alike if c.co_firstlineno >= original.co_firstlineno), key=lambda c: c.co_firstlineno)
     return _Attempt(annotation, code, editor.names)
-
-
-def _codes(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _codes(constant)

@@ -10,6 +10,7 @@ from pathlib import Path
 from offload.errors import Span
 from offload.ir.graph import Lines
 from offload.rewrite.source.scopes import Names, bindings, bound_names, local_names, own_nodes, reads
+from offload.search import reachable
 
 Loop = ast.For | ast.While
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -110,13 +111,9 @@ class Scope:
     def captured_implicitly(self) -> set[str]:
         """Those of `captured` that may be read with no call in sight: by operators, properties and generators."""
         functions = [scope.node for scope in self.walk() if scope is not self and isinstance(scope.node, Function)]
-        names: set[str] = set()
-        pending = [function for function in functions if _runs_implicitly(function)]
-        while pending:
-            new = {name.id for name in reads(pending.pop())} - names
-            names |= new
-            pending += [function for function in functions if function.name in new]
-        return names & self.captured
+        names = {function: {name.id for name in reads(function)} for function in functions}
+        run = reachable(filter(_runs_implicitly, functions), lambda f: (g for g in functions if g.name in names[f]))
+        return {name for function in run for name in names[function]} & self.captured
 
     @cached_property
     def functions(self) -> set[str]:

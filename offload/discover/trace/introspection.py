@@ -15,7 +15,6 @@ from types import (
     BuiltinFunctionType,
     FunctionType,
     MappingProxyType,
-    MemberDescriptorType,
     MethodType,
     ModuleType,
     NoneType,
@@ -23,6 +22,8 @@ from types import (
 from typing import Any, TypeVar
 
 import numpy as np
+
+from offload.memory import holdings
 
 T = TypeVar("T")
 
@@ -82,10 +83,7 @@ def behind(window: Any) -> list[Any]:
     return list(fields_in(window).get("maps", ())) or [fields_in(window).get("data")]
 
 
-@_per_class
-def slots_of(kind: type) -> dict[str, MemberDescriptorType]:
-    own = (vars(cls).items() for cls in kind.__mro__ if "__slots__" in vars(cls))
-    return {name: slot for members in own for name, slot in members if type(slot) is MemberDescriptorType}
+slots_of = _per_class(holdings.slots_of)
 
 
 def dictionary_of(value: object) -> Any:

@@ -40,7 +40,7 @@ struct Argument {
 // Keeps each buffer's copies up to date. As it stands the device's memory is the host's, which suits C simulation.
 class Device {
 public:
-    // The handle of the kernels' error record and scalars, in cells of 8 bytes.
+    // The handle of the kernels' error record and scalars, in words of 8 bytes.
     static const i64 STATE = 0;
 
     virtual ~Device() {}
@@ -86,7 +86,7 @@ public:
     }
 
     template <typename T>
-    T cell(int number) {
+    T word(int number) {
         T value;
         std::memcpy(&value, on_host(STATE, false) + 8 * number, sizeof value);
         return value;

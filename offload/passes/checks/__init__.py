@@ -1,4 +1,4 @@
-"""Takes checks out of hot loops: `early` raises before the loop, `versions` guards a bare copy of it."""
+"""Bounds-check elimination: `early` hoists checks out of loops, and `versions` makes copies without them."""
 
 from offload.passes.checks.remaining import merge_checks
 from offload.passes.checks.versions import hoist_checks

@@ -1,4 +1,10 @@
-"""Moves a check in front of its loop, where it fails there just if it would have failed in some iteration."""
+"""Check hoisting: a check that every iteration makes is made once, at the ends of the range.
+
+    for i in range(n):                  check n <= 0 or n - 1 < len(a)
+        check i < len(a); ...    ->     for i in range(n): ...
+
+Legal when the condition is monotonic in the index, and nothing but a failed check can end the loop early.
+"""
 
 from collections.abc import Iterator
 

@@ -23,7 +23,7 @@ _LONGEST_TABLE = 2**16
 
 
 @dataclass(frozen=True)
-class Place:
+class Path:
     """Where a statement stands in a nest."""
 
     # Those of loops and branches. What checks establish is left out, since they may go.
@@ -43,7 +43,7 @@ class Candidate:
     condition: Expr
     # The value that a `likely` steers, else the condition.
     user: Expr
-    place: Place
+    path: Path
 
     @property
     def is_check(self) -> bool:
@@ -66,32 +66,32 @@ class Nest:
         self.loop, self._outside = loop, facts
         self._inner = variables_of(loop)
         self._data = computed_in(loop)
-        self._guards: dict[tuple[Expr, Place], Guard | None] = {}
+        self._guards: dict[tuple[Expr, Path], Guard | None] = {}
         self._steered: dict[Expr, tuple[tuple[Expr, Expr], ...]] = {}
 
     def candidates(self) -> list[Candidate]:
-        return list(self._scan((self.loop,), Place(self._outside)))
+        return list(self._scan((self.loop,), Path(self._outside)))
 
-    def _scan(self, body: ir.Body, place: Place) -> Iterator[Candidate]:
+    def _scan(self, body: ir.Body, path: Path) -> Iterator[Candidate]:
         for stmt in body:
             if (fails := raising_branch(stmt)) is not None:
-                if not place.erratic and self._is_meant_to_pass(stmt, fails):
-                    yield Candidate(stmt, ops.not_(fails), fails, place)
+                if not path.erratic and self._is_meant_to_pass(stmt, fails):
+                    yield Candidate(stmt, ops.not_(fails), fails, path)
                 continue
             if isinstance(stmt, ir.Check):
-                yield Candidate(stmt, stmt.ok, stmt.ok, place)
+                yield Candidate(stmt, stmt.ok, stmt.ok, path)
             if stmt is not self.loop:
                 used = [stmt.ok] if isinstance(stmt, ir.Check) else walk.uses(stmt)
                 for condition, user in dict.fromkeys(pair for expr in used for pair in self._likelies(expr)):
-                    yield Candidate(stmt, condition, user, place)
+                    yield Candidate(stmt, condition, user, path)
             for position, inner in enumerate(walk.bodies(stmt)):
-                yield from self._scan(inner, self._entering(stmt, position, place))
+                yield from self._scan(inner, self._entering(stmt, position, path))
             if isinstance(stmt, ir.If) and not stmt.orelse and not walk.falls_through(stmt.then):
-                place = self._entering(stmt, 1, place)
+                path = self._entering(stmt, 1, path)
             elif stmt.BODIES and _may_jump(stmt):
-                place = replace(place, erratic=True)
+                path = replace(path, erratic=True)
             elif isinstance(stmt, ir.If) and stmt.results:
-                place = replace(place, facts=flow.short_circuits(place.facts, stmt))
+                path = replace(path, facts=flow.short_circuits(path.facts, stmt))
 
     def _is_meant_to_pass(self, branch: ir.Stmt, fails: Expr) -> bool:
         """`if t == last: raise Done` is how ordinary calls end, and they must not get the slow version."""
@@ -115,54 +115,52 @@ class Nest:
             self._steered[expr] = tuple(dict.fromkeys(found))
         return self._steered[expr]
 
-    def _entering(self, stmt: ir.Stmt, position: int, place: Place) -> Place:
+    def _entering(self, stmt: ir.Stmt, position: int, path: Path) -> Path:
         if isinstance(stmt, ir.If):
             condition = ops.not_(stmt.condition) if position else stmt.condition
-            place = replace(place, facts=place.facts.assume(condition))
+            path = replace(path, facts=path.facts.assume(condition))
             for part in iq.conjuncts(condition):
                 if part.free.isdisjoint(self._inner):
-                    place = replace(
-                        place, unreached=ops.or_(place.unreached, ops.and_(computable(part), ops.not_(part)))
-                    )
+                    path = replace(path, unreached=ops.or_(path.unreached, ops.and_(computable(part), ops.not_(part))))
                 elif not part.free.isdisjoint(self._data) or not _is_range(part):
-                    place = replace(place, erratic=True)
+                    path = replace(path, erratic=True)
         elif isinstance(stmt, ir.For | ir.Loop):
-            erratic = place.erratic or _may_jump(stmt)
-            place = Place(flow.inside(place.facts, stmt)[0], (*place.loops, stmt), place.unreached, erratic)
-        return place
+            erratic = path.erratic or _may_jump(stmt)
+            path = Path(flow.inside(path.facts, stmt)[0], (*path.loops, stmt), path.unreached, erratic)
+        return path
 
     def guard(self, candidate: Candidate) -> Guard | None:
-        key = candidate.condition, candidate.place
+        key = candidate.condition, candidate.path
         if key not in self._guards:
-            found = self._sufficient(iq.plain(candidate.condition), candidate.place)
-            self._guards[key] = found and replace(found, condition=ops.or_(candidate.place.unreached, found.condition))
+            found = self._sufficient(iq.plain(candidate.condition), candidate.path)
+            self._guards[key] = found and replace(found, condition=ops.or_(candidate.path.unreached, found.condition))
         return self._guards[key]
 
-    def _sufficient(self, condition: Expr, place: Place) -> Guard | None:
+    def _sufficient(self, condition: Expr, path: Path) -> Guard | None:
         if condition.free.isdisjoint(self._inner):
             guard = ops.and_(computable(condition), condition)
             return None if self._outside.proves(ops.not_(guard)) else Guard(guard)
         match condition:
             case Op("and", args):
-                return _all([self._sufficient(iq.plain(arg), place) for arg in args])
+                return _all([self._sufficient(iq.plain(arg), path) for arg in args])
             case Op("or", args):
                 # A length that varies in the nest is seldom one that only broadcasts.
-                return _any([self._sufficient(iq.plain(arg), place) for arg in args if not _asks_for_one(arg)])
+                return _any([self._sufficient(iq.plain(arg), path) for arg in args if not _asks_for_one(arg)])
             case Op("ne", (a, b)) if iq.is_integer(a) and iq.is_integer(b):
-                return _any([self._at_least_zero(iq.at_most(x, y, 1), place) for x, y in ((a, b), (b, a))])
+                return _any([self._at_least_zero(iq.at_most(x, y, 1), path) for x, y in ((a, b), (b, a))])
         goals = iq.inequalities(condition)
-        return None if goals is None else _all([self._at_least_zero(goal, place) for goal in goals])
+        return None if goals is None else _all([self._at_least_zero(goal, path) for goal in goals])
 
-    def _at_least_zero(self, goal: Inequality, place: Place) -> Guard | None:
+    def _at_least_zero(self, goal: Inequality, path: Path) -> Guard | None:
         # The `n` of `i * n` has no sign until the guard asks for one.
         factors = (atom for monomial in goal if self._varies(monomial) for atom in monomial)
         signs = [iq.terms(atom) for atom in dict.fromkeys(factors) if atom.free.isdisjoint(self._inner)]
-        signs = [sign for sign in signs if not place.facts.holds(sign)]
+        signs = [sign for sign in signs if not path.facts.holds(sign)]
         from_data = any(not atom.free.isdisjoint(self._data) for monomial in goal for atom in monomial)
         ways: list[Guard | None] = []
-        for way in eliminate(place.facts.given(*signs), goal, self._inner):
+        for way in eliminate(path.facts.given(*signs), goal, self._inner):
             way = [part for part in way if not self._outside.holds(part)]
-            if all(self._is_plausible(part, from_data or place.erratic) for part in way):
+            if all(self._is_plausible(part, from_data or path.erratic) for part in way):
                 hopeful = from_data and any(_is_least_length(part) for part in way)
                 ways.append(Guard(ops.and_(*map(as_condition, signs + way)), hopeful))
         return _any(ways)

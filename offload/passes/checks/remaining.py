@@ -1,4 +1,9 @@
-"""Makes the checks that stay in loops cheap, and says why they stay."""
+"""Check merging, for the checks that stay in loops. It also tells the user why they stay.
+
+    check -n <= k; check k < n    ->    check unsigned(k if 0 <= k else k + n) < n
+
+Legal for neighbouring checks that raise the same error.
+"""
 
 from offload.analysis.memory.effects import computed_in
 from offload.ir import nodes as ir

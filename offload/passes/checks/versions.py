@@ -1,4 +1,11 @@
-"""Gives a nest a bare version, for the calls whose ranges and shapes show that its checks would all pass."""
+"""Loop versioning: a nest gets a copy without checks, for the calls in which they would all pass.
+
+    for i in range(n):                      if n <= len(a): for i in range(n): if p[i]: a[i] = 0
+        if p[i]:                     ->     else: the loop as it was
+            check i < len(a); a[i] = 0
+
+Always legal, as the guard implies each check that is dropped. `guards` finds it.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -82,7 +89,7 @@ def _is_costly(candidate: Candidate, hot_faults: set[ir.Fault]) -> bool:
 
 def _is_hot(candidate: Candidate) -> bool:
     """Whether a `select` is made anew in a long inner loop, or hides from a parallel loop what it accesses."""
-    loops = [loop for loop in candidate.place.loops if _is_long(loop)]
+    loops = [loop for loop in candidate.path.loops if _is_long(loop)]
     start = next((position for position, loop in enumerate(loops) if _is_parallel(loop)), len(loops) - 1)
     return bool(loops) and not candidate.user.free.isdisjoint(variables_of(loops[start]))
 

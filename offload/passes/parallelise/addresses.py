@@ -1,4 +1,4 @@
-"""The part of a loop's body that works out where some of its accesses go."""
+"""Program slicing: the part of a loop's body that computes the subscripts of some of its accesses."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
@@ -11,6 +11,7 @@ from offload.analysis.memory.elements import inside_shape
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Expr, Var
+from offload.search import reachable
 
 
 @dataclass(frozen=True)
@@ -42,14 +43,14 @@ class AddressSlice:
         for var, inputs in self._inputs.items():
             for other in inputs:
                 users[other].add(var)
-        self._unknown = _reachable(hidden, users)
+        self._unknown = set(reachable(hidden, users.__getitem__))
         wanted = _variables(part for touch in touches.values() for part in touch.index)
         self.is_complete = self._unknown.isdisjoint(wanted)
         for stmt in statements:
             if stmt.BODIES and self._unknown.isdisjoint(control := _control(stmt)):
                 steers = isinstance(stmt, ir.If) and any(inner in touches for inner in walk.statements([stmt]))
                 wanted |= control if steers or effects(stmt).leaves else set()
-        self._needed = _reachable(wanted, self._inputs)
+        self._needed = set(reachable(wanted, self._inputs.__getitem__))
 
     def _link(self, stmt: ir.Stmt) -> list[Var]:
         """Record what the statement's variables need, and give those that cannot be known before the loop runs."""
@@ -86,16 +87,6 @@ def _variables(values: Iterable[Expr]) -> set[Var]:
 def _control(stmt: ir.Stmt) -> set[Var]:
     """What must be known to follow a branch or a loop."""
     return set(stmt.condition.free) if isinstance(stmt, ir.If) else {stmt.index} if isinstance(stmt, ir.For) else set()
-
-
-def _reachable(start: Iterable[Var], edges: Mapping[Var, set[Var]]) -> set[Var]:
-    seen = set(start)
-    pending = list(seen)
-    while pending:
-        found = edges.get(pending.pop(), set()) - seen
-        seen |= found
-        pending += found
-    return seen
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,10 @@
-"""Decides for every loop whether its iterations may run in any order, and tells the user why."""
+"""Automatic parallelisation: decides whether each loop's iterations may run in any order, and tells the user why.
+
+    for i in range(n):              if k >= n: for i in parallel: a[i + k] = a[i]
+        a[i + k] = a[i]      ->     else: the loop as it was
+
+Legal when every dependence that the loop carries is a reduction, or is ruled out by a guard or an inspector.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -37,8 +43,8 @@ def parallelise(program: ir.Program, report: Report) -> ir.Program:
     """Make each `For` sequential or independent, or both with a test to choose. Raises `RaceError`."""
     decider, facts = _Decider(program, report), Facts.of(program)
     # Any loop may call a function.
-    functions = tuple(updated(f, body=decider.body(f.body, facts, _Place(nested=True))) for f in program.functions)
-    return updated(program, body=decider.body(program.body, facts, _Place()), functions=functions)
+    functions = tuple(updated(f, body=decider.body(f.body, facts, _Scope(nested=True))) for f in program.functions)
+    return updated(program, body=decider.body(program.body, facts, _Scope()), functions=functions)
 
 
 @dataclass(frozen=True)
@@ -58,7 +64,7 @@ class _Steps:
 
 
 @dataclass(frozen=True)
-class _Place:
+class _Scope:
     nested: bool = False  # inside an independent loop
     indices: tuple[Var, ...] = ()  # those of the independent loops round it
     cold: bool = False  # in a copy that runs only if a likely condition fails
@@ -79,78 +85,78 @@ class _Decider:
     def _aliasing(self) -> Aliasing:
         return Aliasing(self._program)
 
-    def body(self, body: ir.Body, facts: Facts, place: _Place) -> ir.Body:
+    def body(self, body: ir.Body, facts: Facts, scope: _Scope) -> ir.Body:
         if not effects(body).loops:
             return body
-        return tuple(new for stmt, known in flow.along(facts, body) for new in self._statement(stmt, known, place))
+        return tuple(new for stmt, known in flow.along(facts, body) for new in self._statement(stmt, known, scope))
 
-    def _statement(self, stmt: ir.Stmt, facts: Facts, place: _Place) -> ir.Body:
+    def _statement(self, stmt: ir.Stmt, facts: Facts, scope: _Scope) -> ir.Body:
         match stmt:
             case ir.For() if stmt.order is not ir.Order.INDEPENDENT:
-                return self._loop(stmt, facts, place)
+                return self._loop(stmt, facts, scope)
             case ir.Loop():
-                return self._repeated(stmt, facts, place)
+                return self._repeated(stmt, facts, scope)
             case ir.If(condition, then, orelse) if has_fallback(stmt):
                 # The cold copy does not assume the opposite, so that it gets the verdicts of the source as written.
-                then = self.body(then, facts.assume(condition), place)
-                return (updated(stmt, then=then, orelse=self.body(orelse, facts, replace(place, cold=True))),)
-        return (self._inside(stmt, facts, replace(place, nested=True) if isinstance(stmt, ir.For) else place),)
+                then = self.body(then, facts.assume(condition), scope)
+                return (updated(stmt, then=then, orelse=self.body(orelse, facts, replace(scope, cold=True))),)
+        return (self._inside(stmt, facts, replace(scope, nested=True) if isinstance(stmt, ir.For) else scope),)
 
-    def _inside(self, stmt: walk.S, facts: Facts, place: _Place) -> walk.S:
+    def _inside(self, stmt: walk.S, facts: Facts, scope: _Scope) -> walk.S:
         if not effects(stmt).loops:
             return stmt
-        return flow.map_bodies(facts, stmt, lambda known, body: self.body(body, known, place))
+        return flow.map_bodies(facts, stmt, lambda known, body: self.body(body, known, scope))
 
-    def _repeated(self, loop: ir.For | ir.Loop, facts: Facts, place: _Place) -> ir.Body:
+    def _repeated(self, loop: ir.For | ir.Loop, facts: Facts, scope: _Scope) -> ir.Body:
         steps = _Steps(loop, [])
-        done = self._inside(loop, facts, replace(place, steps=place.steps or steps))
+        done = self._inside(loop, facts, replace(scope, steps=scope.steps or steps))
         return *steps.inspections, done
 
-    def _inspection(self, body: ir.Body, place: _Place) -> ir.Body:
+    def _inspection(self, body: ir.Body, scope: _Scope) -> ir.Body:
         """What must run here of an inspector's statements: none, if every step would get the same answer."""
-        if place.steps is None or effects(place.steps.loop).host:
+        if scope.steps is None or effects(scope.steps.loop).host:
             return body
-        if not walk.free_vars(body).isdisjoint(variables_of(place.steps.loop)):
+        if not walk.free_vars(body).isdisjoint(variables_of(scope.steps.loop)):
             return body
         tables = set(effects(body).reads).difference(effects(body).writes)
-        written = roots(effects(place.steps.loop).writes, self._aliasing)
+        written = roots(effects(scope.steps.loop).writes, self._aliasing)
         if not tables <= whole_arrays(self._program) or not written.isdisjoint(roots(tables, self._aliasing)):
             return body
-        place.steps.inspections.extend(body)
+        scope.steps.inspections.extend(body)
         return ()
 
-    def _loop(self, loop: ir.For, facts: Facts, place: _Place, splits: bool = True) -> ir.Body:
+    def _loop(self, loop: ir.For, facts: Facts, scope: _Scope, splits: bool = True) -> ir.Body:
         loop = updated(loop, reorder=loop.reorder or loop.order is not ir.Order.SEQUENTIAL)
         accesses = Accesses(loop, self._aliasing)
-        if (loop.order is ir.Order.CLAIMED or place.nested) and (checked := with_exact_shifts(accesses)):
+        if (loop.order is ir.Order.CLAIMED or scope.nested) and (checked := with_exact_shifts(accesses)):
             loop, accesses = checked, Accesses(checked, self._aliasing)
         dependences = Dependences(accesses, facts)
         obstacle = self._control_obstacle(loop)
         worth_holding = not obstacle and (
-            loop.order is not ir.Order.SEQUENTIAL or not place.nested or accumulates_sometimes(loop)
+            loop.order is not ir.Order.SEQUENTIAL or not scope.nested or accumulates_sometimes(loop)
         )
         if worth_holding and (held := hold_cells(dependences)):
-            return *held.before, *self._loop(held.loop, facts, place, splits), *held.after
-        carried = obstacle or reductions(loop, accesses.unchanged, place.regrouped)
+            return *held.before, *self._loop(held.loop, facts, scope, splits), *held.after
+        carried = obstacle or reductions(loop, accesses.unchanged, scope.regrouped)
         if isinstance(carried, Obstacle) and loop.order is not ir.Order.CLAIMED:
-            return self._in_order(loop, facts, place, carried)
-        ways, plan = versions(dependences, place.nested, frugal=place.cold or place.guards >= _MOST_NESTED_GUARDS)
+            return self._in_order(loop, facts, scope, carried)
+        ways, plan = versions(dependences, scope.nested, frugal=scope.cold or scope.guards >= _MOST_NESTED_GUARDS)
         for conflict in plan.conflicts if loop.order is ir.Order.CLAIMED else ():
             if isinstance(conflict, Dependent):
                 raise diagnostics.race(loop, conflict)
         if isinstance(carried, Obstacle):
-            return self._in_order(loop, facts, place, carried)
+            return self._in_order(loop, facts, scope, carried)
         if splits and not plan.is_unconditional and (inner := interior(dependences)):
-            return self._without_its_ends(loop, inner, facts, place)
-        unguarded = [found for found in carried if not place.regrouped.issuperset(found.vars)]
-        if ways and (guarded := guard_ranges(accesses, unguarded, self._floats, not (place.nested or place.steps))):
+            return self._without_its_ends(loop, inner, facts, scope)
+        unguarded = [found for found in carried if not scope.regrouped.issuperset(found.vars)]
+        if ways and (guarded := guard_ranges(accesses, unguarded, self._floats, not (scope.nested or scope.steps))):
             if isinstance(guarded, Obstacle):
-                return self._in_order(loop, facts, place, guarded)
-            if is_in_a_matrix_product(loop, place.indices):
+                return self._in_order(loop, facts, scope, guarded)
+            if is_in_a_matrix_product(loop, scope.indices):
                 reason = Obstacle("that needs no test for overflow, so the loops round it can be tiled", "", loop.span)
-                return self._in_order(loop, facts, replace(place, settled=place.settled | {loop.span}), reason)
+                return self._in_order(loop, facts, replace(scope, settled=scope.settled | {loop.span}), reason)
             self._speaker.guarded(loop)
-            exempt = replace(place, regrouped=place.regrouped | guarded.exempt)
+            exempt = replace(scope, regrouped=scope.regrouped | guarded.exempt)
             return *self._loop(guarded.loop, facts, exempt, splits=False), *guarded.after
         if ways:
             plan = replace(plan, ties=tying(loop, ways[-1]))
@@ -161,39 +167,39 @@ class _Decider:
 
         parallel = [(way, ready) for way in ways if (ready := prepare(way))]
         if len(parallel) < len(ways):
-            return self._in_order(loop, facts, place, diagnostics.untraceable(loop))
-        if ways and not place.cold:
+            return self._in_order(loop, facts, scope, diagnostics.untraceable(loop))
+        if ways and not scope.cold:
             self._speaker.parallel(loop, [found for found in carried if not is_reach(found)], ways[0])
-        return self._versioned(loop, parallel, facts, place, plan)
+        return self._versioned(loop, parallel, facts, scope, plan)
 
-    def _without_its_ends(self, loop: ir.For, inner: ir.For, facts: Facts, place: _Place) -> ir.Body:
+    def _without_its_ends(self, loop: ir.For, inner: ir.For, facts: Facts, scope: _Scope) -> ir.Body:
         def end(part: ir.For) -> ir.For:
-            return self._inside(replace(part, order=ir.Order.SEQUENTIAL), facts, replace(place, cold=True))
+            return self._inside(replace(part, order=ir.Order.SEQUENTIAL), facts, replace(scope, cold=True))
 
         self._speaker.ends_apart(loop)
         usable = ops.lt(loop.start, loop.stop)
-        middle = partial(self._loop, facts=facts.assume(usable), place=place, splits=False)
+        middle = partial(self._loop, facts=facts.assume(usable), scope=scope, splits=False)
         return peel(loop, [inner.start], [inner.stop], usable, end, middle)
 
     def _versioned(
-        self, loop: ir.For, ways: list[tuple[Version, ir.For]], facts: Facts, place: _Place, plan: Plan
+        self, loop: ir.For, ways: list[tuple[Version, ir.For]], facts: Facts, scope: _Scope, plan: Plan
     ) -> ir.Body:
         """The first of the ways that applies, or else the loop in order."""
         if not ways:
-            return self._in_order(loop, facts, place, diagnostics.obstacle(loop, plan))
+            return self._in_order(loop, facts, scope, diagnostics.obstacle(loop, plan))
         (version, parallel), others = ways[0], ways[1:]
         only_guarded = version.guards and not version.inspector
-        if place.hoisted and only_guarded and version.condition.free.isdisjoint(place.hoisted.inside):
-            if place.hoisted.guards is None:
-                return self._versioned(loop, others, facts, place, plan)
-            place.hoisted.guards.extend(version.guards)
+        if scope.hoisted and only_guarded and version.condition.free.isdisjoint(scope.hoisted.inside):
+            if scope.hoisted.guards is None:
+                return self._versioned(loop, others, facts, scope, plan)
+            scope.hoisted.guards.extend(version.guards)
         elif not version.is_certain:
-            place = replace(place, guards=place.guards + 1)
-            first = self._in_parallel(loop, parallel, version, facts, place)
-            second = self._versioned(loop, others, facts, replace(place, cold=True), plan)
-            prelude = self._inspection(version.inspector.body, place) if version.inspector else ()
+            scope = replace(scope, guards=scope.guards + 1)
+            first = self._in_parallel(loop, parallel, version, facts, scope)
+            second = self._versioned(loop, others, facts, replace(scope, cold=True), plan)
+            prelude = self._inspection(version.inspector.body, scope) if version.inspector else ()
             return *prelude, in_branches(loop, ops.apply("likely", version.condition), first, second)
-        return self._in_parallel(loop, parallel, version, facts, place)
+        return self._in_parallel(loop, parallel, version, facts, scope)
 
     def _control_obstacle(self, loop: ir.For) -> Obstacle | None:
         if effects(loop).leaves:
@@ -213,24 +219,24 @@ class _Decider:
                 return Obstacle("it holds a task with a target of its own", "", stmt.span)
         return None
 
-    def _in_order(self, loop: ir.For, facts: Facts, place: _Place, obstacle: Obstacle) -> ir.Body:
-        notice = self._speaker.sequential(loop, obstacle, place.cold, warn=loop.span not in place.settled)
+    def _in_order(self, loop: ir.For, facts: Facts, scope: _Scope, obstacle: Obstacle) -> ir.Body:
+        notice = self._speaker.sequential(loop, obstacle, scope.cold, warn=loop.span not in scope.settled)
         if loop.order is ir.Order.CLAIMED:
-            place = replace(place, settled=place.settled | {loop.span})
-        in_order = self._repeated(updated(loop, order=ir.Order.SEQUENTIAL), facts, place)
-        return in_order if place.nested else (*notice, *in_order)
+            scope = replace(scope, settled=scope.settled | {loop.span})
+        in_order = self._repeated(updated(loop, order=ir.Order.SEQUENTIAL), facts, scope)
+        return in_order if scope.nested else (*notice, *in_order)
 
-    def _in_parallel(self, source: ir.For, loop: ir.For, version: Version, facts: Facts, place: _Place) -> ir.Body:
+    def _in_parallel(self, source: ir.For, loop: ir.For, version: Version, facts: Facts, scope: _Scope) -> ir.Body:
         """The loop as an independent one. The guards of loops within go before it, which keeps the nest whole."""
         facts = facts.assume(*version.guards)
-        inner = replace(place, nested=True, settled=place.settled | {loop.span}, regrouped=continuations(loop))
-        inner = replace(inner, indices=(*place.indices, loop.index))
+        inner = replace(scope, nested=True, settled=scope.settled | {loop.span}, regrouped=continuations(loop))
+        inner = replace(inner, indices=(*scope.indices, loop.index))
 
-        def nest(place: _Place) -> ir.Body:
-            done = self._inside(replace(loop, order=ir.Order.INDEPENDENT), facts, place)
+        def nest(scope: _Scope) -> ir.Body:
+            done = self._inside(replace(loop, order=ir.Order.INDEPENDENT), facts, scope)
             return (done if version.pivot is None else isolate(done, version.pivot),)
 
-        if place.hoisted or not effects(loop.body).loops:
+        if scope.hoisted or not effects(loop.body).loops:
             return nest(inner)
         inside, guards = frozenset(walk.defined_in([loop])), list[Expr]()
         hopeful = nest(replace(inner, hoisted=_Hoisted(inside, guards)))

@@ -49,7 +49,7 @@ def _deferring(loop: ir.For, updates: list[ir.Stmt], program: ir.Program) -> ir.
     huge = {stmt: _is_huge(stmt.value) for stmt in updates if isinstance(stmt, ir.Update)}
     aliasing = Aliasing(replace(program, body=(*program.body, loop)))
     again = replay(Accesses(loop, aliasing), writes={stmt: ir.If(test, (stmt,)) for stmt, test in huge.items()})
-    cell, met = ir.Array.fresh("met_huge", np.dtype(np.bool_), []), Var("met_huge", Type.BOOL)
+    flag, met = ir.Array.fresh("met_huge", np.dtype(np.bool_), []), Var("met_huge", Type.BOOL)
 
     def guarded(stmt: ir.Stmt) -> ir.Body:
         if stmt not in huge:
@@ -58,13 +58,13 @@ def _deferring(loop: ir.For, updates: list[ir.Stmt], program: ir.Program) -> ir.
             return ir.Check(ops.not_(huge[stmt]), too_large(loop), span=stmt.span), stmt
         assert isinstance(stmt, ir.Update)
         rest = replace(stmt, value=ops.select(huge[stmt], -0.0, stmt.value))
-        return ir.If(huge[stmt], (ir.Store(cell, (), ops.TRUE, span=stmt.span),), span=stmt.span), rest
+        return ir.If(huge[stmt], (ir.Store(flag, (), ops.TRUE, span=stmt.span),), span=stmt.span), rest
 
     fast = walk.rewrite((loop,), guarded)
     if again is None:
         return fast
-    before = ir.Alloc(cell, span=loop.span), ir.Store(cell, (), ops.FALSE, span=loop.span)
-    after = ir.Load(met, cell, (), span=loop.span), ir.If(ops.apply("likely", ops.not_(met)), (), again, span=loop.span)
+    before = ir.Alloc(flag, span=loop.span), ir.Store(flag, (), ops.FALSE, span=loop.span)
+    after = ir.Load(met, flag, (), span=loop.span), ir.If(ops.apply("likely", ops.not_(met)), (), again, span=loop.span)
     return *before, *fast, *after
 
 

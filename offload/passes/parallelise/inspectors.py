@@ -1,7 +1,14 @@
-"""Code that runs before a loop and finds out, from its index arrays alone, whether iterations touch one element."""
+"""Inspector and executor: a first loop reads the index arrays, to see whether two iterations touch one element.
 
-from collections.abc import Callable, Iterable, Set
+    for i in range(n):              if no two i have the same k[i]: for i in parallel: a[k[i]] = f(i)
+        a[k[i]] = f(i)       ->     else: the loop as it was
+
+Legal when the subscripts need nothing that the loop writes or carries.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -78,6 +85,15 @@ def for_all(loop: ir.For, initial: Expr, test: Callable[[ir.Body], ir.Body]) -> 
     )
     body, renamed = walk.clone((every,))
     return body, renamed(apart)
+
+
+def search_for(accesses: Accesses, conditions: Mapping[ir.Stmt, Expr]) -> Callable[[ir.Body], ir.Body] | None:
+    """A test for `for_all`: no condition holds at its statement. None if that cannot be known before the loop."""
+    # The slice works out subscripts, so each condition poses as one.
+    outcomes = ir.Array.fresh("outcomes", np.dtype(np.bool_), [Const(2)])
+    touches = {stmt: Touch(outcomes, (ops.cast(test, Type.I64),), False) for stmt, test in conditions.items()}
+    found = AddressSlice(accesses, touches)
+    return partial(found.code, lambda x, fail: (ir.If(ops.ne(x.index[0], 0), fail),)) if found.is_complete else None
 
 
 def _segments(accesses: Accesses, group: list[Access]) -> Inspector | None:

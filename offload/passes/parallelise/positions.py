@@ -1,6 +1,11 @@
-"""Makes reductions whose ties go by order commutative, by carrying the iteration that set their value."""
+"""Makes a reduction such as argmin commutative, by carrying the iteration that set its value.
 
-from collections.abc import Callable, Set
+    if a[i] < best: best, x = a[i], b[i]    ->    if a[i] < best: best, x, position = a[i], b[i], i
+
+Partial results that tie are then merged by `position`, so any order of merging gives Python's answer.
+"""
+
+from collections.abc import Callable, Iterable, Set
 from dataclasses import replace
 
 from offload.analysis import joins
@@ -11,6 +16,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Op, Var
 from offload.ir.types import Type
+from offload.search import reachable
 
 # What a part of a reduction that restarts at NaN has met.
 _NOTHING, _NUMBERS, _NAN = map(Const, range(3))
@@ -159,13 +165,9 @@ class _Restarts(_Shadow):
 def _feeding(loop: ir.For, guide: Var, moves: Callable[[Expr], bool]) -> Set[Var]:
     """The variables through which the guide's value passes on its way round the loop."""
     inputs = joins.inputs(walk.statements(loop.body))
-    seen: set[Expr] = {guide}
-    pending: list[Expr] = [guide]
-    while pending:
-        value = pending.pop()
+
+    def sources(value: Expr) -> Iterable[Expr]:
         operands = value.args[1:] if isinstance(value, Op) and value.op == "select" else value.args
-        sources = inputs.get(value, ()) if isinstance(value, Var) else operands
-        found = [other for other in sources if other not in seen and moves(other)]
-        seen.update(found)
-        pending += found
-    return {var for var in seen if isinstance(var, Var)}
+        return filter(moves, inputs.get(value, ()) if isinstance(value, Var) else operands)
+
+    return {var for var in reachable(list[Expr]([guide]), sources) if isinstance(var, Var)}

@@ -11,8 +11,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
 
-import numpy as np
-
 from offload.analysis.dependence.accesses import Accesses
 from offload.analysis.dependence.verdicts import Dependences
 from offload.analysis.integers import flow
@@ -23,11 +21,10 @@ from offload.analysis.reductions.recognition import Obstacle, reductions
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.editing import has_fallback, in_branches, is_short, raising_branch, updated
-from offload.ir.expr import Const, Expr
+from offload.ir.expr import Expr
 from offload.ir.report import Report
 from offload.ir.types import Type
-from offload.passes.parallelise.addresses import AddressSlice, Touch
-from offload.passes.parallelise.inspectors import for_all
+from offload.passes.parallelise.inspectors import for_all, search_for
 from offload.passes.parallelise.plans import plan
 
 
@@ -55,31 +52,26 @@ def inspect_raises(program: ir.Program, report: Report) -> ir.Program:
 
 def _inspected(loop: ir.For, facts: Facts, aliasing: Aliasing) -> ir.Body:
     """The inspector and the choice between the loop's two versions, or nothing if that gains no parallel loop."""
-    # The slice works out subscripts, so each condition poses as one.
-    outcomes, touches = ir.Array.fresh("raises", np.dtype(np.bool_), [Const(2)]), dict[ir.Stmt, Touch]()
+    conditions: dict[ir.Stmt, Expr] = {}
 
     def marked(stmt: ir.Stmt) -> ir.Stmt:
         if (condition := raising_branch(stmt)) is None:
             return stmt
         mark = ir.If(condition, ())
-        touches[mark] = Touch(outcomes, (ops.cast(condition, Type.I64),), False)
+        conditions[mark] = condition
         return mark
 
     bare = replace(loop, body=walk.rewrite(loop.body, marked))
     if is_short(loop) or effects(bare).leaves or effects(bare).host:
         return ()
     accesses = Accesses(bare, aliasing)
-    conditions = AddressSlice(accesses, touches)
-    if not conditions.is_complete or isinstance(reductions(bare, accesses.unchanged), Obstacle):
+    search = search_for(accesses, conditions)
+    if not search or isinstance(reductions(bare, accesses.unchanged), Obstacle):
         return ()
     if (modest := _is_within_its_arrays(accesses)) is ops.FALSE or plan(Dependences(accesses, facts), False).conflicts:
         return ()
-
-    def visit(touch: Touch, fail: ir.Body) -> ir.Body:
-        return (ir.If(ops.ne(touch.index[0], 0), fail),)
-
     inspected = replace(bare, stop=ops.select(modest, loop.stop, loop.start))
-    body, passed = for_all(inspected, modest, lambda fail: conditions.code(visit, fail))
+    body, passed = for_all(inspected, modest, search)
     return *body, in_branches(loop, ops.apply("likely", passed), (bare,), (loop,))
 
 

@@ -1,4 +1,4 @@
-"""Checks that let `analysis.shifts` tell the iterations of a loop apart."""
+"""Overflow checks on subscripts, which let `analysis.dependence.shifts` tell the iterations of a loop apart."""
 
 from dataclasses import replace
 

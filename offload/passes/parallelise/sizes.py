@@ -1,4 +1,4 @@
-"""Finds, before a parallel loop starts, the most that its private arrays will need where data decide their sizes."""
+"""An inspector that finds, before a parallel loop, the most that its private arrays need where data decide that."""
 
 from dataclasses import dataclass
 

@@ -1,17 +1,17 @@
-"""Keeps a float `min` or `max` into array elements exact: 0.0 and -0.0 tie, so their order decides which is kept."""
+"""An inspector for a float `min` or `max` into array elements. 0.0 and -0.0 tie, so order decides which is kept.
+
+for i in range(n):                          if no x[i] is a zero that could tie: the loop in parallel
+    h[k[i]] = min(h[k[i]], x[i])     ->     else: the loop as it was
+"""
 
 from dataclasses import replace
-
-import numpy as np
 
 from offload.analysis.dependence.accesses import Accesses
 from offload.analysis.reductions.accumulations import Accumulation
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr
-from offload.ir.types import Type
-from offload.passes.parallelise.addresses import AddressSlice, Touch
-from offload.passes.parallelise.inspectors import Inspector, for_all
+from offload.passes.parallelise.inspectors import Inspector, for_all, search_for
 from offload.passes.parallelise.versions import Version, with_updates
 
 
@@ -27,22 +27,12 @@ def without_ties(accesses: Accesses, version: Version) -> Version | None:
     arrays = {item.stores[0].array for item in items}
     either_sign = {item.stores[0].array for item in items if item.ties == "any zero"}
     loop = with_updates(accesses.loop, version)
-    # The slice works out subscripts, so each test poses as one.
-    outcomes = ir.Array.fresh("ties", np.dtype(np.bool_), [Const(2)])
-    touches: dict[ir.Stmt, Touch] = {
-        stmt: Touch(outcomes, (ops.cast(_may_tie(stmt.value, stmt.array in either_sign), Type.I64),), False)
-        for stmt in walk.statements(loop.body)
-        if isinstance(stmt, ir.Update) and stmt.array in arrays
-    }
-    candidates = AddressSlice(Accesses(loop, accesses.aliasing), touches)
-    if not candidates.is_complete:
+    updates = (stmt for stmt in walk.statements(loop.body) if isinstance(stmt, ir.Update) and stmt.array in arrays)
+    ties: dict[ir.Stmt, Expr] = {stmt: _may_tie(stmt.value, stmt.array in either_sign) for stmt in updates}
+    if not (search := search_for(Accesses(loop, accesses.aliasing), ties)):
         return None
-
-    def visit(touch: Touch, fail: ir.Body) -> ir.Body:
-        return (ir.If(ops.ne(touch.index[0], 0), fail),)
-
     earlier = version.inspector or Inspector((), ops.TRUE, "")
-    body, passed = for_all(loop, earlier.passed, lambda fail: candidates.code(visit, fail))
+    body, passed = for_all(loop, earlier.passed, search)
     text = " and ".join(filter(None, (earlier.text, "no `min` or `max` is offered zeros that tie")))
     return replace(version, inspector=Inspector((*earlier.body, *body), passed, text))
 

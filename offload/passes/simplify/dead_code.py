@@ -10,6 +10,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.editing import map_program, updated
 from offload.ir.expr import Expr, Var
+from offload.search import reachable
 
 # Any other statement stays: it may raise, call Python, or never end.
 _REMOVABLE = (ir.Let, ir.Load, ir.Alloc, ir.Verbatim, ir.Assign, ir.If, ir.Block, ir.Exit, ir.For, ir.Task)
@@ -25,15 +26,10 @@ class _Needs:
     def __init__(self, program: ir.Program) -> None:
         self._aliasing = Aliasing(program)
         self._needs: defaultdict[object, list[object]] = defaultdict(list)
-        self._pending: list[object] = [item for array in program.arrays for item in self._contents(array)]
+        self._roots: list[object] = [item for array in program.arrays for item in self._contents(array)]
         for body in (program.body, *(function.body for function in program.functions)):
             self._scan(body, None)
-        self._live: set[object] = set()
-        while self._pending:
-            item = self._pending.pop()
-            if item not in self._live:
-                self._live.add(item)
-                self._pending += self._needs.get(item, ())
+        self._live = set(reachable(self._roots, self._needs.__getitem__))
 
     def _contents(self, array: ir.Array) -> list[object]:
         return [("contents", root) for root in self._aliasing.roots(array.buffer)]
@@ -52,11 +48,11 @@ class _Needs:
                     self._needs[contents].append(stmt)
                 # It may be a race, which `parallelise` has yet to report.
                 if claimed and stmt.array.buffer.free.isdisjoint(variables_of(claimed)):
-                    self._pending.append(stmt)
+                    self._roots.append(stmt)
             elif not stmt.BODIES:
                 needs += (item for array in effects(stmt).reads for item in self._contents(array))
             if not isinstance(stmt, (*_REMOVABLE, ir.Store, ir.Update)):
-                self._pending.append(stmt)
+                self._roots.append(stmt)
             self._control(stmt)
             for inner in walk.bodies(stmt):
                 self._scan(
@@ -80,7 +76,7 @@ class _Needs:
                     self._needs[var].append(reduction)
                 self._needs[reduction] += _variables((*reduction.vars, *reduction.seeds, *reduction.merged))
                 if reduction.fits is not ops.TRUE:
-                    self._pending.append(reduction)
+                    self._roots.append(reduction)
 
     def sweep(self, body: ir.Body) -> list[ir.Stmt]:
         return [self._trim(walk.map_bodies(stmt, self.sweep)) for stmt in body if stmt in self._live]

@@ -8,9 +8,10 @@ from offload.analysis.memory.effects import effects
 from offload.errors import DeclarationError
 from offload.ir import nodes as ir
 from offload.ir import walk
-from offload.ir.expr import Expr, Op, Var
+from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
 from offload.ir.types import Type
+from offload.search import reachable
 
 
 def check_declarations(program: ir.Program, report: Report) -> ir.Program:
@@ -58,16 +59,12 @@ class _Declaration:
 
     def _origins(self, buffer: Expr) -> list[Expr]:
         """Follow a buffer back through the task's branches and swaps, leaving out those that it allocates."""
-        seen, pending, found = {buffer}, [buffer], list[Expr]()
-        while pending:
-            value = pending.pop()
-            if isinstance(value, Var) and value not in self._own:
-                found.append(value)
-            elif isinstance(value, Var | Op):
-                inputs = self._inputs.get(value, ()) if isinstance(value, Var) else value.args
-                pending += [other for other in inputs if other.type is Type.BUFFER and other not in seen]
-                seen.update(inputs)
-        return found
+        values = reachable([buffer], self._sources)
+        return [value for value in values if isinstance(value, Var) and value not in self._own]
+
+    def _sources(self, value: Expr) -> list[Expr]:
+        inputs = self._inputs.get(value, ()) if isinstance(value, Var) and value in self._own else value.args
+        return [other for other in inputs if other.type is Type.BUFFER]
 
     def _error(self, stmt: ir.Stmt, array: ir.Array, verb: str, fault: str, remedy: str) -> DeclarationError:
         cause = f"task `{self._task.name}` ({self._task.span}) {verb} `{array.name}`, which {fault}"

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from offload.analysis.joins import all_statements
 from offload.analysis.memory.aliasing import Aliasing
 from offload.ir import nodes as ir
 from offload.ir import walk
@@ -17,10 +18,7 @@ from offload.passes.tasks.task_dependences import roots
 
 def expose_arrays(program: ir.Program, report: Report) -> ir.Program:
     """Follows `check_declarations`, which holds a task only to what its host nodes are given."""
-    bodies = program.body, *(function.body for function in program.functions)
-    hosts = [
-        stmt for body in bodies for stmt in walk.statements(body) if isinstance(stmt, ir.Host) and stmt.routine.reach
-    ]
+    hosts = [stmt for stmt in all_statements(program) if isinstance(stmt, ir.Host) and stmt.routine.reach]
     if not hosts:
         return program
     given = roots((x for stmt in hosts for x in stmt.operands if isinstance(x, ir.Array)), Aliasing(program))

@@ -1,4 +1,9 @@
-"""Lets tasks on different devices overlap. Kernels run behind the host's back, so they must be issued first."""
+"""List scheduling of tasks across devices. A launch does not block, so the CPU can work while kernels run.
+
+    task on the CPU; task on a GPU    ->    task on a GPU; task on the CPU
+
+Legal for tasks that do not depend on each other.
+"""
 
 from dataclasses import replace
 

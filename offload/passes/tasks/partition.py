@@ -1,4 +1,9 @@
-"""Cuts a program at its top-level tasks into programs that can run in different processes."""
+"""Program partitioning: cuts a program at its top-level tasks, into pieces that can run in different processes.
+
+    task f(a); task g(b); return h(a, b)    ->    0: f(a)    1: g(b)    2, after 0 and 1: return h(a, b)
+
+A piece follows those that it depends on. From where the program may return or swap arrays, the rest is one piece.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""Marks the nodes of a program for the profiler. It follows the common passes, so it changes none of their choices."""
+"""Instrumentation for the profiler. It runs after the common passes, so it changes none of their choices."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

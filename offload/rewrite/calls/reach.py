@@ -8,7 +8,7 @@ from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 from offload.language.marks import Marked
-from offload.memory.holdings import global_names, is_own, packages_of, parts
+from offload.memory.holdings import code_objects, global_names, is_own, packages_of, parts
 
 _STORES = ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR")
 _BY_ANY_NAME = frozenset({"setattr", "__setattr__", "__dict__", "vars", "globals", "exec", "cell_contents"})
@@ -41,8 +41,8 @@ class Assignments:
     @staticmethod
     def of(roots: Sequence[object]) -> "Assignments":
         found = Assignments()
-        for function in _callable_from(roots):
-            found._add(function.__code__)
+        for code in (code for function in _callable_from(roots) for code in code_objects(function.__code__)):
+            found._add(code)
         return found
 
     def _add(self, code: CodeType) -> None:
@@ -54,9 +54,6 @@ class Assignments:
             self.any_item |= step.opname in ("STORE_SUBSCR", "STORE_SLICE")
         self.any_name |= not _BY_ANY_NAME.isdisjoint(code.co_names)
         self.any_item |= not _BY_ANY_KEY.isdisjoint(code.co_names)
-        for constant in code.co_consts:
-            if isinstance(constant, CodeType):
-                self._add(constant)
 
 
 def returns_a_value(function: object) -> bool:

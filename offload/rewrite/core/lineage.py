@@ -13,6 +13,7 @@ from offload.ir import walk
 from offload.ir.expr import Expr
 from offload.ir.types import Type
 from offload.rewrite.core.values import Site
+from offload.search import reachable
 
 
 class Lineage:
@@ -37,13 +38,8 @@ class Lineage:
         if not guessed:
             return True
         self._read(*program())
-        reached: set[Expr | Site] = {*self.shown}
-        pending = list(reached)
-        while pending:
-            node = pending.pop()
-            found = self._sources[node].union(node.free if isinstance(node, Expr) else ()) - reached
-            reached |= found
-            pending += found
+        shown: set[Expr | Site] = {*self.shown}
+        reached = set(reachable(shown, lambda node: self._sources[node].union(getattr(node, "free", ()))))
         self.exact.update(site for site in reached if isinstance(site, Site))
         return guessed.isdisjoint(reached)
 

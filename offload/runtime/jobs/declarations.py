@@ -9,6 +9,7 @@ from typing import Any
 from offload.errors import DeclarationError, Span
 from offload.language.marks import Marked, Options
 from offload.memory.holdings import closure_of, global_names
+from offload.rewrite.core.values import is_frozen
 from offload.runtime.ordering.footprints import Footprint, arrays_in, objects_in
 
 
@@ -34,12 +35,8 @@ def host_footprint(host: Marked, args: Sequence[Any], kwargs: Mapping[str, Any])
         ins, outs = ([_path(entry, variables) for entry in side or ()] for side in (options.ins, options.outs))
         read = [*read, *(path[-1] for path in (*ins, *outs))]
         written, owners = [path[-1] for path in outs], [value for path in outs for value in path[-2:]]
-    settable = {key: value for key, value in objects_in(*owners).items() if not _is_frozen(value)}
+    settable = {key: x for key, x in objects_in(*owners).items() if not (isinstance(x, Enum) or is_frozen(type(x)))}
     return Footprint(arrays_in(*read), arrays_in(*written), settable, objects_in(*read), on_host=True)
-
-
-def _is_frozen(value: object) -> bool:
-    return isinstance(value, Enum) or getattr(getattr(type(value), "__dataclass_params__", None), "frozen", False)
 
 
 def _variables(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, object]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from offload.errors import Span
 from offload.ir import nodes as ir
-from offload.memory.buffers import HOST, Buffer
+from offload.memory.buffers import HOST
 from offload.memory.resident import address
 from offload.memory.watching import WATCHER, Moment
 from offload.passes.tasks.probes import add_probes
@@ -59,19 +59,14 @@ class _Recording:
         # Each with the times at which it was issued, and then those of the device.
         self._kernels: list[tuple[Record, Moment, Moment]] = []
 
-    def moved(self, buffer: Buffer, source: str, destination: str, start: int, end: int) -> None:
-        name = ", ".join(self._names[id(array)] for array, _ in buffer.arguments if id(array) in self._names)
-        record = Record(name or "a temporary", "transfer", destination, self._lane, start / 1e9, end / 1e9)
-        contents = None
-        if name and buffer.home == HOST:
-            memory = buffer.on_host()
-            contents = (
-                source if destination == HOST else destination,
-                address(memory),
-                memory.size,
-                zlib.crc32(memory.data),
-            )
-        self._transfers.append((replace(record, bytes=buffer.nbytes), contents))
+    def moved(self, arrays: Sequence[Any], memory: Any, size: int, route: tuple[str, str], start: int) -> None:
+        name = ", ".join(self._names[id(array)] for array in arrays if id(array) in self._names)
+        source, destination = route
+        record = Record(name or "a temporary", "transfer", destination, self._lane, start / 1e9, now())
+        device, contents = source if destination == HOST else destination, None
+        if name and memory is not None:
+            contents = device, address(memory), memory.size, zlib.crc32(memory.data)
+        self._transfers.append((replace(record, bytes=size), contents))
 
     def launched(self, name: str, span: Span, target: str, queue: int, start: Moment, end: Moment) -> None:
         issued = now()

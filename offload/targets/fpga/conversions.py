@@ -1,4 +1,9 @@
-"""Shifters in place of floating-point units, where fixed-point code reads and writes arrays of floats."""
+"""Strength reduction of conversions, where fixed-point code reads and writes arrays of floats.
+
+    int(floor(a[i] * 256))    ->    the mantissa of a[i], shifted by its exponent
+
+The bits are the same, and a shifter is much smaller than a floating-point unit.
+"""
 
 import math
 from collections.abc import Iterator

@@ -1,4 +1,10 @@
-"""Nests that run at once, each sending the array that it writes to the next through a channel."""
+"""Task-level pipelining (dataflow): nests run at once, and each streams its output to the next through a channel.
+
+    for i: t[i] = f(a[i])    ->    stage 1: for i: send(f(a[i]))
+    for i: b[i] = g(t[i])          stage 2: for i: b[i] = g(receive())
+
+Legal when the nests conflict in that array alone, the first writes it in order, and the second reads it by one window.
+"""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence

@@ -153,7 +153,7 @@ class CircuitCode(Code):
             later = Channel(f"{name}_fault", Type.I64, length) if not is_last and (reports or self._rewrites) else None
             if reports or later:
                 body = faults.with_faults_reported(body, self._state, length, earlier, later)
-            body = faults.with_whole_cells(body)
+            body = faults.with_whole_words(body)
             units.append(self._unit(name, body))
             earlier = later
         return Launch(self.name, tuple(units))

@@ -1,5 +1,7 @@
 """Checks in hardware. A kernel keeps its first fault in registers, and reports it as it ends.
 
+    check ok; work    ->    if not ok: fault = its number and values; else: work
+
 A stage that has failed skips its work but keeps its channels going. It hands its fault to the next stage, so the
 last one reports the earliest: what later stages made of the zeros that it sent does not count.
 """
@@ -15,23 +17,23 @@ from offload.targets.gpu.nodes import STATE
 from offload.targets.gpu.state import State
 
 
-def _cell(number: int) -> tuple[ir.Array, tuple[Expr, ...]]:
+def _word(number: int) -> tuple[ir.Array, tuple[Expr, ...]]:
     return ir.Array("state", Type.I64, Type.I64.dtype, STATE, Const(number), (), ()), ()
 
 
-def with_whole_cells(body: ir.Body) -> ir.Body:
+def with_whole_words(body: ir.Body) -> ir.Body:
     """Read and write the state in int64s, so that its port has one type."""
 
     def change(stmt: ir.Stmt) -> ir.Body:
         if not isinstance(stmt, ir.Access) or stmt.array.buffer is not STATE or stmt.array.type is Type.I64:
             return (stmt,)
         type = stmt.array.type
-        cell = _cell(stmt.array.offset.low * type.size // Type.I64.size)
+        element = _word(stmt.array.offset.low * type.size // Type.I64.size)
         if not isinstance(stmt, ir.Load):
-            return (ir.Store(*cell, ops.cast(ops.bit_pattern(stmt.value), Type.I64)),)
-        word = Var("cell", Type.I64)
+            return (ir.Store(*element, ops.cast(ops.bit_pattern(stmt.value), Type.I64)),)
+        word = Var("word", Type.I64)
         value = ops.cast(word, unsigned(type))
-        return ir.Load(word, *cell), ir.Let(stmt.var, (ops.bitcast if type.is_float else ops.cast)(value, type))
+        return ir.Load(word, *element), ir.Let(stmt.var, (ops.bitcast if type.is_float else ops.cast)(value, type))
 
     return walk.rewrite(body, change)
 
@@ -79,5 +81,5 @@ def with_faults_reported(
     if later:
         body += tuple(Send(later, var) for var in found)
     else:
-        body += (ir.If(ops.ne(found[0], 0), tuple(ir.Store(*_cell(k), var) for k, var in enumerate(found))),)
+        body += (ir.If(ops.ne(found[0], 0), tuple(ir.Store(*_word(k), var) for k, var in enumerate(found))),)
     return (memory, *noting([ops.ZERO] * length), *body)

@@ -1,8 +1,10 @@
-"""Turns float arithmetic that never rounds into integer arithmetic, as wide as its values need.
+"""Float to fixed-point conversion: float arithmetic that never rounds becomes integer arithmetic.
+
+    y = (p / 16) * (q / 4) + 0.5    ->    Y = p * q + 32, where y = Y / 64
 
 `Fixed` casts and integers give floats that are small multiples of a power of two. Sums and products of those are
 exact while they fit the mantissa, so integers give the same answers. Each such variable and local array gets an
-integer twin; the floats that nothing needs any more are then dead.
+integer twin, as wide as its values need. The floats that nothing needs any more are then dead.
 """
 
 from collections import Counter

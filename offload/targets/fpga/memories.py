@@ -1,4 +1,4 @@
-"""Where a kernel's arrays live: its own on the chip or in scratch memory, and copies of small tables."""
+"""Memory allocation and array partitioning: which arrays and tables lie on the chip, in registers or in banks."""
 
 import math
 from collections import defaultdict

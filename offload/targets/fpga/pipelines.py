@@ -1,4 +1,4 @@
-"""Decides how each loop of a kernel is pipelined. What it claims about dependences, it has proven."""
+"""Loop pipelining and coalescing: chooses the directives of each loop. It claims only what it has proven."""
 
 from collections import defaultdict
 from dataclasses import dataclass, replace

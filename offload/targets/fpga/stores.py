@@ -1,4 +1,9 @@
-"""One store after a branch, in place of one in each side: a single port to memory, or a single write to a channel."""
+"""Store sinking: one store after a branch needs a single port to memory, or a single write to a channel.
+
+    if p: a[i] = x; else: a[i] = y    ->    a[i] = x if p else y
+
+Legal when both sides end by storing to the same element.
+"""
 
 from dataclasses import replace
 

@@ -16,6 +16,7 @@ from offload.ir import ops, walk
 from offload.ir.editing import target_inside
 from offload.ir.expr import Const, Expr, Var, ordered
 from offload.ir.types import Type
+from offload.search import reachable
 from offload.targets.cfamily.nodes import Barrier
 from offload.targets.gpu import kernels, requests, survey
 from offload.targets.gpu.code import Code, hoisted
@@ -57,7 +58,7 @@ def split(program: ir.Program, target: str, machines: Callable[[str], Machine], 
 
 def _loaded(body: ir.Body, target: str) -> set[Var]:
     """The variables whose values come from a device's memory."""
-    pending: list[Var] = []
+    starts: list[Var] = []
     flows: defaultdict[Var, list[Var]] = defaultdict(list)
 
     def link(variables: Iterable[Var], values: Iterable[Expr]) -> None:
@@ -68,7 +69,7 @@ def _loaded(body: ir.Body, target: str) -> set[Var]:
     def scan(body: ir.Body, target: str) -> None:
         for stmt in body:
             if target != CPU and _uses_device(stmt) and survey.self_contained(stmt, target, ()):
-                pending.extend(var for var in survey.outlives(stmt) if var.type is not Type.BUFFER)
+                starts.extend(var for var in survey.outlives(stmt) if var.type is not Type.BUFFER)
             elif isinstance(stmt, ir.Let):
                 link([stmt.var], [stmt.value])
             elif isinstance(stmt, ir.Assign) and target != CPU:
@@ -79,12 +80,7 @@ def _loaded(body: ir.Body, target: str) -> set[Var]:
                 scan(inner, target_inside(stmt, target))
 
     scan(body, target)
-    found = set(pending)
-    while pending:
-        reached = {var for var in flows[pending.pop()] if var.type is not Type.BUFFER} - found
-        found |= reached
-        pending += reached
-    return found
+    return set(reachable(starts, lambda source: (var for var in flows[source] if var.type is not Type.BUFFER)))
 
 
 def _uses_device(stmt: ir.Stmt) -> bool:

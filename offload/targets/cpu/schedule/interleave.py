@@ -1,4 +1,9 @@
-"""Gives the arrays that a lane loop's body allocates a last axis of lanes, so that an element's copies are a vector."""
+"""Array expansion: an array that a vectorised loop allocates gets a last axis of lanes, so an element is a vector.
+
+    for i in lanes: t = empty(3); t[k] = x[i]    ->    t = empty((3, width)); t[k, lane] = x[i]
+
+Legal when no access may be to such an array on one path and to another array on the next.
+"""
 
 from dataclasses import replace
 

@@ -1,4 +1,9 @@
-"""Picks the loop of each nest whose iterations run in SIMD lanes, if any pays."""
+"""Loop vectorisation, of outer loops too: picks the loop of each nest that runs in SIMD lanes, if any pays.
+
+    for i in parallel: y[i] = f(x[i])    ->    for i in range(0, n, width): y[i : i + width] = f(x[i : i + width])
+
+Legal for an independent loop whose reductions commute. Where lanes take different branches, the emitter masks them.
+"""
 
 from dataclasses import replace
 from functools import reduce

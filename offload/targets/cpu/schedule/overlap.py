@@ -1,4 +1,6 @@
-"""Runs independent chains of sequential work at once, as the iterations of one `Fork`.
+"""Task parallelism (fork and join): independent chains of sequential work become the iterations of one `Fork`.
+
+    f(a); g(b)    ->    for k in threads: (f(a) if k == 0 else g(b))
 
 A parallel loop fills the cores by itself, and would lose its workers to a neighbour. So the fork takes more than one
 thread only if an estimate, made as it starts, says that this beats running the chains in turn.

@@ -1,8 +1,10 @@
-"""Copies what a lane loop's inner loops read again and again into a private array, where it is one run of vectors.
+"""Packing (the copy optimisation): what a vectorised loop reads again and again goes into a contiguous array.
 
-for c in centres:                       for d in dims: panel[d] = points[i, d]
-    for d in dims:              ->      for c in centres:
-        ... points[i, d] ...                for d in dims: ... panel[d] ...
+    for c in centres:                       for d in dims: panel[d] = points[i, d]
+        for d in dims:              ->      for c in centres:
+            ... points[i, d] ...                for d in dims: ... panel[d] ...
+
+Legal when the repeating loop runs to its end, and does not write the array.
 """
 
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""How many lanes a loop gets, and how its last iterations run."""
+"""Strip mining for SIMD: how many lanes a loop gets, and how its remainder runs."""
 
 from offload.analysis.memory.aliasing import Aliasing, may_change
 from offload.analysis.memory.effects import effects
