@@ -187,14 +187,14 @@ def _comparison(name: str, symbol: str, llvm: Spelling) -> Operation:
 
 def _exact(name: str, arity: int = 1, **more: Any) -> Operation:
     """A function of C's library that is correctly rounded, and has the same name in NumPy and `math`."""
-    known = {"llvm": f"llvm.{name}", "c": name, "ufunc": getattr(np, name), "function": getattr(math, name, None)}
-    return Operation(name, "f", arity, getattr(np, name), **known | more)
+    more = {"llvm": f"llvm.{name}", "c": name, "function": getattr(math, name, None)} | more
+    return Operation(name, "f", arity, getattr(np, name), ufunc=getattr(np, name), **more)
 
 
 def _maths(name: str, arity: int = 1, **more: Any) -> Operation:
     """A function that is rounded as its formula does. Only an FPGA calls `c`, its vendor's, if there is one."""
-    known = {"c": name, "ufunc": getattr(np, name, None), "function": getattr(math, name, None)}
-    return Operation(name, "f", arity, has_formula=True, float_cost=LIBRARY_CALL, **known | more)
+    more = {"c": name, "ufunc": getattr(np, name, None), "function": getattr(math, name, None)} | more
+    return Operation(name, "f", arity, has_formula=True, float_cost=LIBRARY_CALL, **more)
 
 
 _ROWS = (

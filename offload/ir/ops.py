@@ -36,8 +36,7 @@ def apply(op: str, *operands: Operand) -> Expr:
     if op in COMPARISONS:
         return _compare(op, *args)
     if op in FITS:
-        low, high = poly.bounds(_exact_terms(op[:3], *args))
-        return TRUE if type.low <= low and high <= type.high else Op(op, args, Type.BOOL)
+        return TRUE if poly.fits(poly.unwrapped(op[:3], *args)) else Op(op, args, Type.BOOL)
     if constants and operation.identity is not None:
         if args[1] is identity(op, type):
             return args[0]
@@ -65,18 +64,13 @@ def identity(op: str, type: Type) -> Const:
     return Const(value if type.is_float or math.isfinite(value) else type.high if value > 0 else type.low, type)
 
 
-def _exact_terms(op: str, a: Expr, b: Expr) -> poly.Coefficients:
-    left, right = poly.terms(a), poly.terms(b)
-    return poly.times(left, right) if op == "mul" else poly.plus(left, right, 1 if op == "add" else -1)
-
-
 def _difference(a: Expr, b: Expr) -> tuple[int, int]:
     """Bounds on the true value of a - b."""
     if a is b:
         return 0, 0
     low, high = a.low - b.high, a.high - b.low
     if a.type is Type.I64 and low <= 0 <= high and not a.free.isdisjoint(b.free):
-        least, most = poly.bounds(_exact_terms("sub", a, b))
+        least, most = poly.bounds(poly.unwrapped("sub", a, b))
         return max(low, least), min(high, most)
     return low, high
 
@@ -141,9 +135,8 @@ def _on_bools(op: str, a: Expr, b: Expr = FALSE) -> Expr:
 def _on_integers(operation: Operation, args: tuple[Expr, ...], type: Type) -> Expr:
     op, a, b = operation.name, args[0], args[-1]
     if type is Type.I64 and operation.is_polynomial:
-        exact = _exact_terms("sub", ZERO, a) if op == "neg" else _exact_terms(op, a, b)
-        low, high = poly.bounds(exact)
-        if type.low <= low and high <= type.high and poly.representable(exact):
+        exact = poly.unwrapped(op, *args)
+        if poly.fits(exact) and poly.representable(exact):
             return poly.build(exact)
     if op in ("min", "max"):
         low, high = _difference(a, b)
@@ -257,8 +250,7 @@ def or_(*conditions: Expr) -> Expr:
 
 def trips(start: Expr, stop: Expr) -> Expr:
     """`len(range(start, stop))`."""
-    low, high = poly.bounds(_exact_terms("sub", stop, start))
-    fits = Type.I64.low <= low and high <= Type.I64.high
+    fits = poly.fits(poly.unwrapped("sub", stop, start))
     return maximum(poly.sub(stop, start) if fits else sub(maximum(stop, start), start), 0)
 
 

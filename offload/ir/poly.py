@@ -1,6 +1,7 @@
 """Exact int64 arithmetic, kept as polynomials so that equal index expressions are one object."""
 
 from collections.abc import Mapping
+from functools import partial, reduce
 
 from offload.ir.expr import Const, Expr, Monomial, Op, Poly
 from offload.ir.types import Type
@@ -70,36 +71,31 @@ def build(coefficients: Coefficients) -> Expr:
     return Poly(tuple(items), bounds(coefficients))
 
 
-def _exact(op: str, a: Expr | int, b: Expr | int, result: Coefficients) -> Expr:
+def unwrapped(op: str, a: Expr | int, b: Expr | int = 0) -> dict[Monomial, int]:
+    """The true result of `add`, `sub`, `mul` or `neg`."""
+    left, right = (terms(b), terms(a)) if op == "neg" else (terms(a), terms(b))
+    return times(left, right) if op == "mul" else plus(left, right, 1 if op == "add" else -1)
+
+
+def fits(coefficients: Coefficients) -> bool:
+    low, high = bounds(coefficients)
+    return Type.I64.low <= low and high <= Type.I64.high
+
+
+def exact(op: str, a: Expr | int, b: Expr | int) -> Expr:
+    result = unwrapped(op, a, b)
     if representable(result):
         return build(result)
     # Too large to normalise: wrapping arithmetic gives the same value, as an atom.
-    low, high = bounds(result)
-    fits = Type.I64.low <= low and high <= Type.I64.high
-    return Op(op, (build(terms(a)), build(terms(b))), Type.I64, (low, high) if fits else None)
+    return Op(op, (build(terms(a)), build(terms(b))), Type.I64, bounds(result) if fits(result) else None)
 
 
-def add(a: Expr | int, b: Expr | int) -> Expr:
-    return _exact("add", a, b, plus(terms(a), terms(b)))
-
-
-def sub(a: Expr | int, b: Expr | int) -> Expr:
-    return _exact("sub", a, b, plus(terms(a), terms(b), -1))
-
-
-def mul(a: Expr | int, b: Expr | int) -> Expr:
-    return _exact("mul", a, b, times(terms(a), terms(b)))
+add, sub, mul = partial(exact, "add"), partial(exact, "sub"), partial(exact, "mul")
 
 
 def total(*values: Expr | int) -> Expr:
-    result: Expr = Const(0)
-    for value in values:
-        result = add(result, value)
-    return result
+    return reduce(add, values, build({}))
 
 
 def product(*values: Expr | int) -> Expr:
-    result: Expr = Const(1)
-    for value in values:
-        result = mul(result, value)
-    return result
+    return reduce(mul, values, build({(): 1}))

@@ -43,11 +43,8 @@ def between_multiples(value: Expr, unit: Expr, low: int, high: int) -> list[Ineq
 
 
 def unwrapped(op: str, args: tuple[Expr, ...]) -> Inequality:
-    """The true result of `add`, `sub`, `mul` or `neg`."""
-    if op == "neg":
-        return poly.plus({}, terms(args[0]), -1)
-    a, b = map(terms, args)
-    return poly.times(a, b) if op == "mul" else poly.plus(a, b, 1 if op == "add" else -1)
+    """The true result of `add`, `sub`, `mul` or `neg` on integers of any width."""
+    return poly.unwrapped(op, *(ops.cast(arg, Type.I64) for arg in args))
 
 
 def inequalities(condition: Expr) -> list[Inequality] | None:

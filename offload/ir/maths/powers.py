@@ -1,6 +1,7 @@
 """Powers, cube roots and lengths."""
 
 import math
+import operator
 from collections.abc import Callable
 from functools import reduce
 
@@ -81,7 +82,7 @@ def pow(x: Term, y: Term) -> Cases:
     # Zeros are common, as in the gamma correction of a picture.
     is_zero = x.equals(0) & (y > 0)
     is_ordinary = is_positive_normal(abs(x)) & (abs(exponent.high) < normal_limit(x))
-    is_short = reduce(Term.__or__, map(y.equals, SHORT_POWERS))
+    is_short = reduce(operator.or_, map(y.equals, SHORT_POWERS))
     cases = Cases(_signed(where(is_zero, 0.0, k.scale(m.value)), x, y))
     return cases.unless(~(is_ordinary | is_zero), _extreme_power).unless(is_short, _short_power)
 
@@ -126,7 +127,7 @@ def length(*sides: Term) -> Term:
     k, _ = split_safely(longest)
     down = nearest(-k)
     value = nearest(k).scale_safely(_length([down.scale_safely(side) for side in sides]))
-    return where(reduce(Term.__or__, (abs(side).equals(math.inf) for side in sides)), math.inf, value)
+    return where(reduce(operator.or_, (abs(side).equals(math.inf) for side in sides)), math.inf, value)
 
 
 def hypot(x: Term, y: Term) -> Cases:

@@ -1,6 +1,6 @@
 """IR expressions with Python's operators, so that a formula reads as one. A plain number takes its neighbour's type."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,29 +13,25 @@ from offload.ir.types import Type
 Table = Mapping[int, Sequence[float]]
 
 
+def _method(op: str, *, reflected: bool = False) -> Callable[["Term", "Operand"], "Term"]:
+    return (lambda a, b: apply(op, b, a)) if reflected else (lambda a, b: apply(op, a, b))
+
+
 @dataclass(frozen=True, eq=False)
 class Term:
     """A float, the unsigned integer with its bits, or a condition. Each operator is one operation of the IR."""
 
     expr: Expr
 
-    def __add__(self, other: "Operand") -> "Term":
-        return apply("add", self, other)
-
-    def __sub__(self, other: "Operand") -> "Term":
-        return apply("sub", self, other)
-
-    def __rsub__(self, other: float) -> "Term":
-        return apply("sub", other, self)
-
-    def __mul__(self, other: "Operand") -> "Term":
-        return apply("mul", self, other)
-
-    def __truediv__(self, other: "Operand") -> "Term":
-        return apply("div", self, other)
-
-    def __rtruediv__(self, other: float) -> "Term":
-        return apply("div", other, self)
+    __add__ = __radd__ = _method("add")
+    __mul__ = __rmul__ = _method("mul")
+    __sub__, __rsub__ = _method("sub"), _method("sub", reflected=True)
+    __truediv__, __rtruediv__ = _method("div"), _method("div", reflected=True)
+    __lt__, __gt__ = _method("lt"), _method("lt", reflected=True)
+    __le__, __ge__ = _method("le"), _method("le", reflected=True)
+    __and__, __or__, __xor__ = _method("and"), _method("or"), _method("xor")
+    __lshift__, __rshift__ = _method("shl"), _method("shr")
+    equals = _method("eq")
 
     def __neg__(self) -> "Term":
         return apply("neg", self)
@@ -43,40 +39,8 @@ class Term:
     def __abs__(self) -> "Term":
         return apply("abs", self)
 
-    def __lt__(self, other: "Operand") -> "Term":
-        return apply("lt", self, other)
-
-    def __le__(self, other: "Operand") -> "Term":
-        return apply("le", self, other)
-
-    def __gt__(self, other: "Operand") -> "Term":
-        return apply("lt", other, self)
-
-    def __ge__(self, other: "Operand") -> "Term":
-        return apply("le", other, self)
-
-    def __and__(self, other: "Operand") -> "Term":
-        return apply("and", self, other)
-
-    def __or__(self, other: "Operand") -> "Term":
-        return apply("or", self, other)
-
-    def __xor__(self, other: "Operand") -> "Term":
-        return apply("xor", self, other)
-
     def __invert__(self) -> "Term":
         return apply("not", self)
-
-    def __lshift__(self, count: int) -> "Term":
-        return apply("shl", self, count)
-
-    def __rshift__(self, count: int) -> "Term":
-        return apply("shr", self, count)
-
-    __radd__, __rmul__ = __add__, __mul__
-
-    def equals(self, other: "Operand") -> "Term":
-        return apply("eq", self, other)
 
     @property
     def is_nan(self) -> "Term":

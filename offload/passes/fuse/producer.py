@@ -4,17 +4,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
+from offload.analysis.cost.code import in_additions
 from offload.analysis.dependence.accesses import Access
 from offload.analysis.dependence.survey import Site, Survey, covered_axes
 from offload.analysis.memory.effects import effects
 from offload.analysis.memory.elements import Index
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.expr import Const, Expr, Op, Var
+from offload.ir.expr import Const, Expr, Var
 
 # Costs are for each element, in vectorised additions.
 UNBOUNDED = 1000
-_COSTS = {"div": 6, "sqrt": 10, "floordiv": 20, "mod": 20, "fmod": 40, "likely": 0} | dict.fromkeys(ops.MATH, 40)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,13 +38,13 @@ class Producer:
         return {loop.index: index[axis] for loop, axis in zip(self.nest, self.axes)}
 
     @cached_property
-    def cost(self) -> int:
+    def cost(self) -> float:
         if effects(self.element).loops:
             return UNBOUNDED
         computed = [e for s in walk.statements(self.element) if not isinstance(s, ir.Load) for e in walk.uses(s)]
         indices = {loop.index for loop in self.nest}.union(walk.defined_in(self.element))
         work = (e for e in walk.subexpressions(*self.values, *computed) if not e.free.isdisjoint(indices))
-        return len(self.loads) + sum(_COSTS.get(e.op, 1) for e in work if isinstance(e, Op))
+        return len(self.loads) + in_additions(work)
 
     @cached_property
     def streams(self) -> frozenset[Expr]:

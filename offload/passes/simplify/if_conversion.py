@@ -1,5 +1,6 @@
 """Turns jumps into branches, and branches into `select`s."""
 
+from offload.analysis.cost.code import in_additions
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
@@ -9,9 +10,10 @@ from offload.ir.expr import Expr, Op
 # A long run of early returns stays flat: compilers downstream limit nesting.
 _DEEPEST = 10
 _LONGEST_COPIED_TAIL = 4
-# Roughly in additions: what a branch may compute in vain.
-_SPECULATION_BUDGET = 48
-_COSTS = dict.fromkeys(ops.MATH, 25) | dict.fromkeys(("sqrt", "floordiv", "mod", "fmod"), 6) | {"div": 20}
+# In additions: what a branch may compute in vain. A maths function counts for less than it costs, so that one fits.
+_SPECULATION_BUDGET, _DEAREST = 48, 25
+# Float divisions queue for one unit, which the rest of a loop may need too.
+_DIVISION_PENALTY = 12
 
 _Ending = tuple[ir.Body, tuple[Expr, ...]]
 
@@ -58,8 +60,8 @@ def as_selects(branch: ir.If) -> list[ir.Let] | None:
         return None
     values = *(let.value for let in computed), *then_values, *else_values
     anyway = set(walk.subexpressions(branch.condition))
-    work = (e for e in walk.subexpressions(*values) if e not in anyway)
-    if sum(_COSTS.get(e.op, 1) for e in work if isinstance(e, Op)) > _SPECULATION_BUDGET:
+    work = [e for e in walk.subexpressions(*values) if isinstance(e, Op) and e not in anyway]
+    if sum(min(in_additions([e]), _DEAREST) + _DIVISION_PENALTY * (e.op == "div") for e in work) > _SPECULATION_BUDGET:
         return None
     chosen = (ops.select(branch.condition, a, b) for a, b in zip(then_values, else_values))
     return [*computed, *map(ir.Let, branch.results, chosen)]

@@ -1,6 +1,6 @@
 """What differs between the languages of the C family. Texts with `{}` fields are templates for `str.format`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from offload.ir.types import Type
@@ -39,9 +39,9 @@ class Dialect:
     barriers: Mapping[Scope, str]
     # The function that gives the upper half of a product of two i64.
     mul_high: str
-    # By source and result type. Truncation goes from each float to i32, i64 and u64, and is defined for any value.
-    bitcasts: Mapping[tuple[Type, Type], str]
-    truncations: Mapping[tuple[Type, Type], str]
+    # From source and result type. Truncation goes from each float to i32, i64 and u64, and is defined for any value.
+    bitcast: Callable[[Type, Type], str]
+    truncation: Callable[[Type, Type], str]
     # On u32 and u64: (pointer, expected, new) gives the old value.
     compare_and_swap: Mapping[Type, str]
     # Updates that need no compare-and-swap loop: a statement in `p` and `v`. It may go on to that loop or `return`.

@@ -119,7 +119,7 @@ class Speller:
         if not value.type.is_float or type.is_float:
             return self._converted(value, type)
         through = Type.U64 if type is Type.U64 else Type.I64 if type.high > Type.I32.high else Type.I32
-        text = self._dialect.truncations[value.type, through].format(self._text(value))
+        text = self._dialect.truncation(value.type, through).format(self._text(value))
         return text if through is type else self._as(type, text)
 
     def _on_floats(self, expr: Op) -> str:

@@ -78,8 +78,8 @@ class Support:
         if source.is_float == result.is_float:
             return text if source is result else f"({self.type(result)})({text})"
         if source.is_float:
-            return self.bitcast(self.dialect.bitcasts[source, unsigned(source)].format(text), unsigned(source), result)
-        return self.dialect.bitcasts[unsigned(result), result].format(self.bitcast(text, source, unsigned(result)))
+            return self.bitcast(self.dialect.bitcast(source, unsigned(source)).format(text), unsigned(source), result)
+        return self.dialect.bitcast(unsigned(result), result).format(self.bitcast(text, source, unsigned(result)))
 
     def misaligned_load(self, type: Type, space: Space) -> str:
         body = f"{self._bytes(type)}\nfor (int k = 0; k < {type.size}; k++) u.bytes[k] = p[k];\nreturn u.value;"

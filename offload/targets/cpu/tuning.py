@@ -118,26 +118,14 @@ SPARE_REGISTERS = 4
 # An inner loop that costs more than this gains little from sharing its loads.
 TILE_COST = 12
 
-# What one operation costs on one register. Those not listed cost `OPERATION`.
+# Costs besides those of `analysis.cost`: a step that lanes add, on one register, and a wrong guess at a branch.
 OPERATION = 0.5
-OPERATIONS = {"div": 4.0, "sqrt": 7.0, "floordiv": 8.0, "mod": 8.0, "likely": 0.0, "bitcast": 0.0}
-MATHS_CALL = 30.0
-# A division by a constant is a multiplication and some shifts.
-CONSTANT_DIVISION = 3.0
-CONVERSION = 2.0
-ACCESS = 0.75
-BRANCH = 0.5
-CALL = 20.0
 MISPREDICTION = 3.0
 # How often two integers are equal.
 RARE = 0.05
-# What a float operation adds to its cost when the next one waits for it.
-LATENCY = 3.0
 # The wait for a load, and for the processor to start again after a wrong guess at a branch.
 LOAD_LATENCY = 8.0
 RESTART_LATENCY = 24.0
-# The wait for an integer division, as a multiple of its cost.
-DIVISION_WAIT = 3.5
 # Moving one element into or out of a vector.
 LANE_MOVE = 1.0
 MASKED_ACCESS = 1.0

@@ -15,6 +15,13 @@ _ATOMICS = {
     # The instruction flushes subnormals to zero, which cannot show beside an addend of this size.
     ("add", Type.F32): "if (fabs(v) >= 1e-30f) { atomicAdd(p, v); return; }",
 }
+_BITCASTS_FROM = {
+    Type.F32: "__float_as_uint({})",
+    Type.U32: "__uint_as_float({})",
+    Type.F64: "(unsigned long long)__double_as_longlong({})",
+    Type.U64: "__longlong_as_double({})",
+}
+_IN_CONVERSIONS = {Type.F32: "float", Type.F64: "double", Type.I32: "int", Type.I64: "ll", Type.U64: "ull"}
 
 CUDA_C = Dialect(
     suffix="cu",
@@ -45,17 +52,8 @@ CUDA_C = Dialect(
     coordinates={"thread": "threadIdx.x", "block": "blockIdx.x", "blocks": "gridDim.x"},
     barriers={"warp": "__syncwarp();", "block": "__syncthreads();"},
     mul_high="__mul64hi",
-    bitcasts={
-        (Type.F32, Type.U32): "__float_as_uint({})",
-        (Type.U32, Type.F32): "__uint_as_float({})",
-        (Type.F64, Type.U64): "(unsigned long long)__double_as_longlong({})",
-        (Type.U64, Type.F64): "__longlong_as_double({})",
-    },
-    truncations={
-        (source, result): f"__{source_name}2{result_name}_rz({{}})"
-        for source, source_name in ((Type.F32, "float"), (Type.F64, "double"))
-        for result, result_name in ((Type.I32, "int"), (Type.I64, "ll"), (Type.U64, "ull"))
-    },
+    bitcast=lambda source, result: _BITCASTS_FROM[source],
+    truncation=lambda source, result: f"__{_IN_CONVERSIONS[source]}2{_IN_CONVERSIONS[result]}_rz({{}})",
     compare_and_swap={Type.U32: "atomicCAS({}, {}, {})", Type.U64: "atomicCAS({}, {}, {})"},
     atomics=_ATOMICS,
     votes={"warp": "__any_sync(0xffffffffu, {})", "block": "__syncthreads_or({})"},

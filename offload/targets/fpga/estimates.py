@@ -8,116 +8,36 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
+from offload.analysis.cost.recurrences import Recurrences
 from offload.analysis.memory.effects import effects
 from offload.errors import NOWHERE
 from offload.ir import nodes as ir
-from offload.ir import ops, walk
-from offload.ir.expr import Const, Expr, Op, Poly, Var
+from offload.ir import walk
+from offload.ir.expr import Expr, Var
+from offload.ir.operations import OPERATIONS, Cost
 from offload.ir.report import Report
 from offload.targets.fpga import tuning
 from offload.targets.fpga.memories import step_of, within_loops
 from offload.targets.fpga.nodes import Memory, Receive, Send, copies
 
-FLOAT_ADD = 8
-_ON_FLOATS = {"add": FLOAT_ADD, "sub": FLOAT_ADD, "mul": 6, "fma": 12, "div": 30, "sqrt": 30, "fmod": 60, "cast": 4}
-_ON_INTEGERS = {"mul": 3, "floordiv": 30, "mod": 30, "cast": 0, "bitcast": 0, "likely": 0}
-_MATH, _LOGIC = 50, 0.15
+FLOAT_ADD = int(OPERATIONS["add"].float_cost.fpga_latency)
 _RAM, _GLOBAL = 1, 100
 
-# The longest path to a value from each carried variable, and from each buffer that has a dependence.
-Paths = dict[Expr, float]
 
-
-def _latency(expr: Expr) -> float:
-    if isinstance(expr, Poly):
-        multiplies = any(len(monomial) > 1 for monomial, _ in expr.terms)
-        return _ON_INTEGERS["mul"] * multiplies + _LOGIC
-    assert isinstance(expr, Op)
-    if expr.op in ops.MATH:
-        return _MATH
-    if any(value.type.is_float for value in (expr, *expr.args)) and expr.op in _ON_FLOATS:
-        return _ON_FLOATS[expr.op]
-    by_constant = expr.op in ("floordiv", "mod") and isinstance(expr.args[1], Const)
-    return _ON_INTEGERS["mul"] if by_constant else _ON_INTEGERS.get(expr.op, _LOGIC)
-
-
-def _latest(inputs: Iterable[Paths], delay: float = 0) -> Paths:
-    found: Paths = {}
-    for paths in inputs:
-        for source, time in paths.items():
-            found[source] = max(found.get(source, 0), time + delay)
-    return found
-
-
-class _Recurrences:
-    """Follows one copy of a loop's body. `to` has the paths to each variable's next value and each buffer's stores."""
-
+class _Pipeline(Recurrences):
     def __init__(self, loop: ir.For | ir.Loop, dependent: Iterable[Expr], on_chip: Mapping[Expr, Memory]) -> None:
-        self._on_chip, self._carried = on_chip, loop.carried
-        self.to: dict[Expr, Paths] = {source: {} for source in (*loop.carried, *dependent)}
-        self._vars: dict[Expr, Paths] = {var: {var: 0} for var in loop.carried}
-        self._exits = effects(loop.body).exits
-        self._follow(loop.body, {}, {})
+        self._on_chip = on_chip
+        super().__init__(loop, loop.carried, dependent)
 
-    def _paths(self, values: Iterable[Expr], known: dict[Expr, Paths]) -> Paths:
-        values = tuple(values)
-        for expr in walk.subexpressions(*values):
-            if expr not in known:
-                inputs = (known[arg] for arg in expr.args)
-                known[expr] = _latest(inputs, _latency(expr)) if expr.args else self._vars.get(expr, {})
-        return _latest(known[value] for value in values)
+    def latency(self, cost: Cost) -> float:
+        return cost.fpga_latency
 
-    def _access_time(self, array: ir.Array) -> float:
+    def access_time(self, array: ir.Array) -> float:
         memory = self._on_chip.get(array.buffer)
         return _GLOBAL if memory is None else 0 if memory.registers else _RAM
 
-    def _follow(self, body: ir.Body, control: Paths, known: dict[Expr, Paths]) -> None:
-        for stmt in body:
-            match stmt:
-                case ir.Let(var, value):
-                    self._vars[var] = self._paths([value], known)
-                case ir.Load() | ir.Store() | ir.Update():
-                    self._access(stmt, control, known)
-                case ir.Assign(variables, values):
-                    arriving = [_latest([control, self._paths([value], known)]) for value in values]
-                    for var, paths in zip(variables, arriving):
-                        table = self.to if var in self._carried else self._vars
-                        table[var] = _latest([table.get(var, {}), paths])
-                case ir.Exit(label) if label in self._exits:
-                    # The next iteration cannot start until it is known to be wanted.
-                    self.to.update({var: _latest([self.to[var], control]) for var in self._carried})
-                case ir.For():
-                    self._vars.update({var: self._paths([x], known) for var, x in zip(stmt.carried, stmt.initial)})
-                    for _ in range(copies(stmt) if stmt.carried else 1):
-                        self._follow(stmt.body, control, {})
-                case _:
-                    inner = (
-                        _latest([control, self._paths([stmt.condition], known)]) if isinstance(stmt, ir.If) else control
-                    )
-                    for branch in walk.bodies(stmt):
-                        self._follow(branch, inner, known)
-
-    def _access(self, stmt: ir.Access, control: Paths, known: dict[Expr, Paths]) -> None:
-        buffer, delay = stmt.array.buffer, self._access_time(stmt.array)
-        own: Paths = {buffer: 0} if buffer in self.to and not isinstance(stmt, ir.Store) else {}
-        loaded = _latest([own, self._paths(stmt.index, known)], delay)
-        if isinstance(stmt, ir.Load):
-            self._vars[stmt.var] = loaded
-        elif buffer in self.to:
-            if isinstance(stmt, ir.Update):
-                loaded = _latest([loaded], _latency(Op(stmt.op, (stmt.value, stmt.value), stmt.value.type)))
-            self.to[buffer] = _latest([self.to[buffer], control, loaded, self._paths([stmt.value], known)])
-
-    def cycle(self, source: Expr) -> float:
-        """The most cycles for each iteration that a value takes to come round to `source` again."""
-        worst, reached = 0.0, {source: 0.0}
-        for steps in range(1, len(self.to) + 1):
-            reached = _latest({origin: time} for end, at in reached.items() for origin, time in self._into(end, at))
-            worst = max(worst, reached.get(source, 0) / steps)
-        return worst
-
-    def _into(self, end: Expr, later: float) -> Iterable[tuple[Expr, float]]:
-        return _latest([self.to[end]], later).items()
+    def passes(self, loop: ir.For | ir.Loop) -> int:
+        return copies(loop) if loop.carried else 1
 
 
 def _name(source: Expr) -> str:
@@ -142,7 +62,7 @@ def _limits(
     """Lower bounds on the initiation interval, each with its cause and what might lift it."""
     written = (array.buffer for array in effects(loop.body).writes)
     dependent = {buffer: gap for buffer in written if (gap := distances.get(buffer, isinstance(loop, ir.Loop)))}
-    recurrences = _Recurrences(loop, dependent, on_chip)
+    recurrences = _Pipeline(loop, dependent, on_chip)
     for source in recurrences.to:
         cycles = recurrences.cycle(source) * copies(loop) / dependent.get(source, 1)
         if source in dependent:

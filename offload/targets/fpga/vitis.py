@@ -40,16 +40,8 @@ VITIS_CPP = Dialect(
     coordinates={},
     barriers={},
     mul_high="ol_mul_high",
-    bitcasts={
-        (source, result): f"ol_bitcast<{_TYPES[result]}, {_TYPES[source]}>({{}})"
-        for pair in ((Type.F32, Type.U32), (Type.F64, Type.U64))
-        for source, result in (pair, pair[::-1])
-    },
-    truncations={
-        (source, result): f"ol_truncate<{_TYPES[result]}>({{}})"
-        for source in _FLOATS
-        for result in (Type.I32, Type.I64, Type.U64)
-    },
+    bitcast=lambda source, result: f"ol_bitcast<{_TYPES[result]}, {_TYPES[source]}>({{}})",
+    truncation=lambda source, result: f"ol_truncate<{_TYPES[result]}>({{}})",
     compare_and_swap={},
     atomics={},
     votes={},

@@ -44,16 +44,8 @@ OPENCL_C = Dialect(
     coordinates={"thread": "get_local_id(0)", "block": "get_group_id(0)", "blocks": "get_num_groups(0)"},
     barriers={"block": "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);"},
     mul_high="mul_hi",
-    bitcasts={
-        (source, result): f"as_{_TYPES[result]}({{}})"
-        for pair in ((Type.F32, Type.U32), (Type.F64, Type.U64))
-        for source, result in (pair, pair[::-1])
-    },
-    truncations={
-        (source, result): f"convert_{_TYPES[result]}_sat({{}})"
-        for source in (Type.F32, Type.F64)
-        for result in (Type.I32, Type.I64, Type.U64)
-    },
+    bitcast=lambda source, result: f"as_{_TYPES[result]}({{}})",
+    truncation=lambda source, result: f"convert_{_TYPES[result]}_sat({{}})",
     compare_and_swap={Type.U32: "atomic_cmpxchg({}, {}, {})", Type.U64: "atom_cmpxchg({}, {}, {})"},
     atomics={
         **{

@@ -3,22 +3,14 @@
 import math
 from collections.abc import Callable
 
+from offload.analysis.cost.code import BRANCH, computed, cost_of, own_statements, statement_cost, throughput
 from offload.analysis.memory.effects import effects, variables_of
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Op
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
-from offload.targets.cpu.cost import (
-    computed,
-    is_maths_call,
-    is_narrow,
-    lane_type,
-    operation_cost,
-    own_statements,
-    statement_cost,
-    wraps_an_index,
-)
+from offload.targets.cpu.cost import is_maths_call, is_narrow, lane_type, wraps_an_index
 from offload.targets.cpu.machine import Machine
 from offload.targets.cpu.schedule.latency import latency, odds
 from offload.targets.cpu.schedule.loops import is_ragged
@@ -57,7 +49,7 @@ def scalar_cost(loop: ir.For | ir.Loop, inner_cost: Callable[[ir.Stmt], float]) 
         for stmt in body:
             fresh = [expr for expr in walk.subexpressions(*computed(stmt)) if expr not in seen]
             seen.update(fresh)
-            total += statement_cost(stmt) + sum(map(operation_cost, fresh))
+            total += statement_cost(stmt) + throughput(fresh)
             if isinstance(stmt, ir.For | ir.Loop):
                 total += inner_cost(stmt)
             elif isinstance(stmt, ir.If):
@@ -68,7 +60,7 @@ def scalar_cost(loop: ir.For | ir.Loop, inner_cost: Callable[[ir.Stmt], float]) 
                 total += sum(map(cost, walk.bodies(stmt)))
         return total
 
-    return typical_trips(loop) * max(tuning.BRANCH + cost(loop.body), latency(loop, in_lanes=False))
+    return typical_trips(loop) * max(BRANCH + cost(loop.body), latency(loop, in_lanes=False))
 
 
 class StripCost:
@@ -87,7 +79,7 @@ class StripCost:
 
     def _iteration(self, loop: ir.For | ir.Loop, masked: bool) -> float:
         self._seen |= _invariants(loop)
-        return max(tuning.BRANCH + self._body(loop.body, masked), latency(loop, in_lanes=True))
+        return max(BRANCH + self._body(loop.body, masked), latency(loop, in_lanes=True))
 
     def _registers(self, type: Type) -> int:
         return math.ceil(self._width / self._machine.lanes(type))
@@ -119,7 +111,7 @@ class StripCost:
             # An arm runs unless all lanes skip it.
             taken, voters = odds(stmt.condition), self._width if divergent else 1
             arms = (1 - (1 - taken) ** voters, stmt.then), (1 - taken**voters, stmt.orelse)
-            return tuning.BRANCH * (1 + divergent) + sum(
+            return BRANCH * (1 + divergent) + sum(
                 share * self._body(body, masked or divergent) for share, body in arms if share
             )
         return statement_cost(stmt) + sum(self._body(body, masked) for body in walk.bodies(stmt))
@@ -137,7 +129,7 @@ class StripCost:
         if abs(stride) == 1 and maskable:
             return registers * (plain + tuning.MASKED_ACCESS * masked + tuning.OPERATION * (stride < 0))
         if maskable and is_usually_a_run(self._variance, array, array.position(stmt.index)):
-            return registers * (plain + tuning.MASKED_ACCESS * masked) + self._registers(Type.I64) + tuning.BRANCH
+            return registers * (plain + tuning.MASKED_ACCESS * masked) + self._registers(Type.I64) + BRANCH
         if stmt in self._grouped and not masked:
             return registers * (plain + 2 * tuning.OPERATION)
         if isinstance(stmt, ir.Load) and not masked and 1 < stride <= tuning.SHUFFLED_STRIDE:
@@ -149,7 +141,7 @@ class StripCost:
         return self._width * (plain + tuning.LANE_MOVE * (1 + extracts))
 
     def _operation(self, expr: Expr) -> float:
-        plain = operation_cost(expr)
+        plain = cost_of(expr).throughput
         if not plain or self._variance.step(expr) is not None:
             return plain
         type = max(map(lane_type, (expr, *expr.args)), key=lambda type: type.size)

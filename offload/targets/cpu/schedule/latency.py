@@ -1,11 +1,10 @@
 """How long an iteration waits for the one before. Lanes share that wait, which is why they speed up a chain."""
 
+from offload.analysis.cost.recurrences import Recurrences
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
-from offload.ir import walk
-from offload.ir.expr import Expr, Op, Var
+from offload.ir.expr import Expr, Op
 from offload.targets.cpu import tuning
-from offload.targets.cpu.cost import operation_cost, own_statements
 
 
 def odds(condition: Expr) -> float:
@@ -22,47 +21,19 @@ def odds(condition: Expr) -> float:
 
 def latency(loop: ir.For | ir.Loop, *, in_lanes: bool) -> float:
     """The longest chain of operations by which a carried variable feeds itself."""
-    return max((_cycle(loop, var, in_lanes) for var in loop.carried[: tuning.MOST_CHAINS]), default=0.0)
+    chains = _Processor(loop, in_lanes).to
+    return max((paths.get(var, 0.0) for var, paths in chains.items()), default=0.0)
 
 
-def _cycle(loop: ir.For | ir.Loop, carried: Var, in_lanes: bool) -> float:
-    ready: dict[Expr, float] = {carried: 0.0}
-    longest = 0.0
+class _Processor(Recurrences):
+    def __init__(self, loop: ir.For | ir.Loop, in_lanes: bool) -> None:
+        self._in_lanes = in_lanes
+        super().__init__(loop, loop.carried[: tuning.MOST_CHAINS])
 
-    def waits_for(*values: Expr) -> list[float]:
-        for expr in walk.subexpressions(*values):
-            if waits := [ready[arg] for arg in expr.args if arg in ready]:
-                ready[expr] = max(waits) + _delay(expr)
-        return [ready[value] for value in values if value in ready]
+    def access_time(self, array: ir.Array) -> float:
+        return tuning.LOAD_LATENCY * (1 + self._in_lanes)
 
-    def define(var: Expr, value: Expr, delay: float = 0.0) -> None:
-        for wait in waits_for(value):
-            ready[var] = max(ready.get(var, 0.0), wait + delay)
-
-    for stmt in own_statements(loop.body):
-        match stmt:
-            case ir.Let():
-                define(stmt.var, stmt.value)
-            case ir.Load():
-                for subscript in stmt.index:
-                    define(stmt.var, subscript, tuning.LOAD_LATENCY * (1 + in_lanes))
-            case ir.If() if not effects(stmt).exits:
-                # A branch on the chain cannot be foreseen, and a wrong guess shows only when the chain gets there.
-                wrong = 0.0 if in_lanes else min(odds(stmt.condition), 1 - odds(stmt.condition))
-                for var in stmt.results:
-                    define(var, stmt.condition, wrong * tuning.RESTART_LATENCY)
-            case ir.Assign():
-                for var, value in zip(stmt.vars, stmt.values):
-                    if var is carried:
-                        longest = max([longest, *waits_for(value)])
-                    elif var not in loop.carried:
-                        define(var, value)
-    return longest
-
-
-def _delay(expr: Expr) -> float:
-    if any(part.type.is_float for part in (expr, *expr.args)):
-        return operation_cost(expr) + tuning.LATENCY
-    if isinstance(expr, Op) and expr.op in ("floordiv", "mod"):
-        return tuning.DIVISION_WAIT * operation_cost(expr)
-    return operation_cost(expr)
+    def branch_time(self, branch: ir.If) -> float | None:
+        """A branch on the chain cannot be foreseen, and a wrong guess shows only when the chain gets there."""
+        wrong = 0.0 if self._in_lanes else min(odds(branch.condition), 1 - odds(branch.condition))
+        return None if effects(branch).exits else wrong * tuning.RESTART_LATENCY

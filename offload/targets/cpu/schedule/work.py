@@ -3,12 +3,12 @@
 import math
 from dataclasses import dataclass
 
+from offload.analysis.cost.code import CALL
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.editing import has_fallback
 from offload.ir.expr import Const, Expr
 from offload.ir.types import Type
-from offload.targets.cpu import tuning
 from offload.targets.cpu.cost import own_cost
 from offload.targets.cpu.statements import Lanes
 
@@ -69,7 +69,7 @@ class Estimate:
                 case ir.Loop():
                     found.append(self._unknown * self._body(stmt.body, scale))
                 case ir.Call():
-                    found.append(self._unknown * Work.of(tuning.CALL))
+                    found.append(self._unknown * Work.of(CALL))
                 case ir.If() if has_fallback(stmt):
                     found += self._loops(stmt.then, scale)
                 case _:

@@ -1,0 +1,1 @@
+"""How long code takes, roughly. Targets and passes keep their own thresholds."""

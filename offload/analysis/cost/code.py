@@ -1,0 +1,78 @@
+"""The cost of operations, from their table, and of straight-line code. Times are in a processor's cycles."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from offload.ir import nodes as ir
+from offload.ir import walk
+from offload.ir.expr import Const, Expr, Op, Poly
+from offload.ir.operations import FREE, INTEGER_DIVISION, LOGIC, OPERATIONS, Cost
+
+ACCESS, BRANCH, CALL = 0.75, 0.5, 20.0
+# A division by a constant is a multiplication and some shifts.
+_CONSTANT_DIVISION = Cost(3, 10.5, 3)
+_CONVERSION = Cost(2, 5, 4)
+
+
+def cost_of(expr: Expr) -> Cost:
+    """Its last operation alone."""
+    if isinstance(expr, Poly):
+        return OPERATIONS["mul"].cost if any(len(monomial) > 1 for monomial, _ in expr.terms) else LOGIC
+    if not isinstance(expr, Op):
+        return FREE
+    operation, last = expr.operation, expr.args[-1]
+    if expr.op == "cast" and expr.type.is_float != last.type.is_float:
+        return _CONVERSION
+    if operation.cost is INTEGER_DIVISION and isinstance(last, Const):
+        return LOGIC if last.low.bit_count() == 1 else _CONSTANT_DIVISION
+    return operation.float_cost if expr.type.is_float or last.type.is_float else operation.cost
+
+
+def throughput(exprs: Iterable[Expr]) -> float:
+    return sum(cost_of(expr).throughput for expr in exprs)
+
+
+def in_additions(exprs: Iterable[Expr]) -> float:
+    """For passes that run before a target is chosen. They take addresses to be free, and conversions to be cheap."""
+    costs = (cost_of(expr) for expr in exprs if isinstance(expr, Op))
+    return sum(1 if cost is _CONVERSION else cost.throughput / LOGIC.throughput for cost in costs)
+
+
+def own_statements(body: Sequence[ir.Stmt]) -> Iterator[ir.Stmt]:
+    """The statements at any depth, but not those inside loops."""
+    for stmt in body:
+        yield stmt
+        if not isinstance(stmt, ir.For | ir.Loop):
+            for inner in walk.bodies(stmt):
+                yield from own_statements(inner)
+
+
+def computed(stmt: ir.Stmt) -> Sequence[Expr]:
+    """What a statement spends time on. Addresses are left out, as they move by an addition or not at all."""
+    match stmt:
+        case ir.Load():
+            return [atom for subscript in stmt.index for atom in subscript.args]
+        case ir.Store() | ir.Update():
+            return [stmt.value, *(atom for subscript in stmt.index for atom in subscript.args)]
+        case ir.Check():
+            return [stmt.ok]
+    return walk.uses(stmt)
+
+
+def statement_cost(stmt: ir.Stmt) -> float:
+    match stmt:
+        case ir.Load() | ir.Store():
+            return ACCESS
+        case ir.Update():
+            return 3 * ACCESS
+        case ir.Check() | ir.If() | ir.For() | ir.Loop():
+            return BRANCH
+        case ir.Host() | ir.Call() | ir.Alloc():
+            return CALL
+    return 0.0
+
+
+def own_cost(body: Sequence[ir.Stmt]) -> int:
+    """One pass through all of the statements, without the iterations of their loops."""
+    own = list(own_statements(body))
+    exprs = walk.subexpressions(*(expr for stmt in own for expr in computed(stmt)))
+    return 1 + int(sum(map(statement_cost, own)) + throughput(exprs))
