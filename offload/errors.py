@@ -4,17 +4,25 @@ import linecache
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    """A stretch of one source line. Columns count UTF-8 bytes, as `ast` does."""
+    """A stretch of one source line. Columns count UTF-8 bytes, as `ast` does.
+
+    In a helper that is inlined, `callers` are the calls that led there, outermost first.
+    """
 
     file: str
     line: int
     column: int = 0
     end_column: int | None = None
+    callers: tuple["Span", ...] = field(default=(), compare=False, repr=False)
+
+    @property
+    def chain(self) -> tuple["Span", ...]:
+        return *self.callers, self
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"

@@ -10,7 +10,7 @@ from offload.explain import formats
 from offload.explain.explanation import Explanation, explain_call, render
 from offload.explain.formats import text
 from offload.language.marks import TARGETS
-from offload.rewrite.graph import parts_of
+from offload.rewrite.graph.parts import parts_of
 from offload.tooling.command import UsageError, short_errors
 from offload.tooling.loading import AnySection, load_sections, sample_arguments
 
@@ -46,8 +46,8 @@ def main(argv: Sequence[str] | None = None) -> None:
 def _outermost(sections: Sequence[AnySection]) -> list[AnySection]:
     """A task that a section calls shows inside that section, so it is not listed again."""
     parts = [parts_of(section) for section in sections]
-    called = {lines for part in parts if part.kind == "section" for lines in part.footprint.callees}
-    return [s for s, part in zip(sections, parts) if s.kind == "section" or part.lines not in called]
+    called = {callee for part in parts if part.kind == "section" for callee in part.names.reached(part.code)}
+    return [s for s, part in zip(sections, parts) if s.kind == "section" or part.callee not in called]
 
 
 def _explained(section: AnySection, options: argparse.Namespace, refusals: list[CompileError]) -> Explanation:

@@ -7,9 +7,11 @@ from typing import Any
 from offload import driver
 from offload.errors import Span
 from offload.ir import nodes as ir
-from offload.ir.graph import distinct
+from offload.ir.graph import Node, distinct
 from offload.ir.lock import COMPILING
-from offload.ir.report import Remark, Report
+from offload.ir.report import Remark, Report, Trace
+from offload.passes.tasks.typed_graph import typed_graph
+from offload.rewrite.graph.parts import parts_of
 from offload.targets.gpu.executable import DeviceCode
 from offload.tooling.loading import AnySection
 
@@ -18,6 +20,7 @@ from offload.tooling.loading import AnySection
 class Compilation:
     """`program` is what the target was given. `stages` has the IR after each pass, in order."""
 
+    graph: Node
     target: str
     program: ir.Program
     stages: Mapping[str, ir.Program]
@@ -38,10 +41,11 @@ def compile_call(
 ) -> Compilation:
     """With no `target`, hints and the arguments choose it, as in a call."""
     stages: dict[str, ir.Program] = {}
-    report = _EveryStage(stages=stages)
+    report = _EveryStage(stages=stages, trace=(trace := Trace()))
     call = driver.start(section, section.flatten(*args, **kwargs), target, report)
     code = call.generate()
     with COMPILING:
         sources = code.sources()
     kernels = {each.name: each.span for each in code.parts.codes} if isinstance(code, DeviceCode) else {}
-    return Compilation(call.target, call.optimise(), stages, report.remarks, sources, kernels)
+    graph = typed_graph(parts_of(section, trace.callees), call.lowered.program, trace)
+    return Compilation(graph, call.target, call.optimise(), stages, report.remarks, sources, kernels)

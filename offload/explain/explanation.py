@@ -1,9 +1,9 @@
 """One section, explained."""
 
-import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
+from offload.errors import CompileError
 from offload.explain import formats, listings
 from offload.explain.compilation import Compilation, compile_call
 from offload.explain.formats.page import Listing, notebook_cell
@@ -11,8 +11,8 @@ from offload.explain.outline import outline
 from offload.explain.remarks import attach, certain_errors, transfers
 from offload.ir.graph import Node
 from offload.ir.printer import show
-from offload.rewrite.graph import graph_of, parts_of
-from offload.rewrite.graph.parts import Part
+from offload.rewrite.graph.names import graph_of
+from offload.rewrite.graph.parts import Part, parts_of
 from offload.tooling.command import UsageError
 from offload.tooling.loading import AnySection, sample_arguments
 
@@ -75,14 +75,14 @@ def explain_call(section: AnySection, args: Sequence[Any] | None, kwargs: Mappin
     """With `args` of None, the graph alone."""
     if args is None:
         return Explanation(section, graph_of(section))
-    samples = inspect.signature(section.function).bind(*args, **kwargs)
-    samples.apply_defaults()
-    graph, target = graph_of(section, samples.arguments), section.chosen_target()
-    if section.is_interpreted(target):
-        return Explanation(section, graph)
+    if section.is_interpreted(target := section.chosen_target()):
+        try:
+            return Explanation(section, compile_call(section, args, kwargs, "cpu").graph)
+        except CompileError:
+            return Explanation(section, graph_of(section))
     compilation = compile_call(section, args, kwargs, target)
     remarks = [*compilation.remarks, *transfers(compilation), *certain_errors(compilation)]
-    return Explanation(section, attach(graph, compilation.target, remarks), compilation)
+    return Explanation(section, attach(compilation.graph, compilation.target, remarks), compilation)
 
 
 def render(explanations: Sequence[Explanation], format: str) -> str:

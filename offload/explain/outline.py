@@ -12,7 +12,8 @@ from offload.errors import from_tools_extra
 from offload.ir.graph import Lines
 from offload.rewrite.graph.callees import Callee
 from offload.rewrite.graph.parts import Part
-from offload.rewrite.source.scopes import own_nodes, read_names
+from offload.rewrite.source.liveness import Liveness
+from offload.rewrite.source.scopes import bound_names, own_nodes, read_names
 
 
 @dataclass(frozen=True)
@@ -60,12 +61,12 @@ class _Outliner:
     def _node(self, part: Part, owner: Callee) -> Sequence[ast.stmt]:
         if part.callee:
             self.define(part)
-            return part.statements
+            return () if part.call else part.statements
         body = self._statements(part, owner)
         if not _can_move(part, owner):
             return body
         name = self._name(f"{owner.source.name}_{part.name}")
-        parameters = ", ".join(sorted(_parameters(part, owner)))
+        parameters = ", ".join(sorted(part.inputs & owner.source.locals))
         results = ", ".join(sorted(part.outputs))
         header, call, ending = ast.parse(f"lambda {parameters}: 0\n{name}({parameters})\nreturn {results}").body
         assert isinstance(header, ast.Expr) and isinstance(header.value, ast.Lambda)
@@ -93,18 +94,12 @@ class _Outliner:
         return name
 
 
-def _parameters(part: Part, owner: Callee) -> frozenset[str]:
-    return part.footprint.uses & owner.source.locals
-
-
 def _can_move(part: Part, owner: Callee) -> bool:
     """Jumps, closures and variables that it only may assign keep a part where it is."""
-    done = part.footprint
-    inside = (node for node in own_nodes(part.statements) if isinstance(node, ast.Name))
-    shares = not owner.source.cells.isdisjoint({*done.binds, *done.uses, *(name.id for name in inside)})
-    optional = any(done.may_keep(name) and name not in done.uses for name in part.outputs)
+    shares = not owner.source.cells.isdisjoint({*part.inputs, *bound_names(part.statements)})
+    optional = part.outputs - part.inputs - Liveness(part.statements, part.outputs).assigned
     defines = any(isinstance(node, ast.FunctionDef) for node in own_nodes(part.statements))
-    return not (done.jumps or shares or optional or defines)
+    return not (part.jumps or shares or optional or defines)
 
 
 def _printed(function: ast.stmt) -> str:

@@ -13,7 +13,7 @@ Hazard = Literal["write-read", "read-write", "write-write", "order"]
 
 @dataclass(frozen=True)
 class Conflict:
-    """Why one node follows another. An "order" has no variable: both run on the host, or the first may jump."""
+    """Why one node follows another. An "order" has no variable: one calls Python or may jump, or is checked."""
 
     hazard: Hazard
     variable: str = ""
@@ -48,6 +48,7 @@ class Node:
     """`ins` and `outs` are spelt as in the parent.
 
     A call node has the `definition` of its function; `callees` are those of all functions that it may reach.
+    A `note` says what the whole graph takes for granted.
     """
 
     name: str
@@ -62,6 +63,7 @@ class Node:
     definition: Lines | None = None
     callees: tuple[Lines, ...] = ()
     remarks: tuple[Remark, ...] = ()
+    note: str = ""
 
     @property
     def line(self) -> int:

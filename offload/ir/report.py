@@ -1,11 +1,13 @@
 """What the compiler decided about one program, and why: the material of `explain` and of warnings."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
 from offload.errors import Span
+from offload.ir.expr import Expr
 from offload.ir.nodes import Program
 from offload.ir.verify import verify
 
@@ -26,11 +28,23 @@ class Remark:
 Pass = Callable[[Program, "Report"], Program]
 
 
+class Trace:
+    """What lowering found in the source. A statement goes by its `Span.chain`, and a field is spelt `self.x`."""
+
+    def __init__(self) -> None:
+        # The functions that each call reached.
+        self.callees: defaultdict[Span, list[object]] = defaultdict(list)
+        # The buffers and numbers that variables hold before or after each statement, and the variables that it changed.
+        self.held: defaultdict[tuple[Span, ...], set[tuple[str, Expr]]] = defaultdict(set)
+        self.changed: defaultdict[tuple[Span, ...], set[str]] = defaultdict(set)
+
+
 @dataclass
 class Report:
     remarks: list[Remark] = field(default_factory=list)
     # The program after each pass, by the pass's name; None where nobody will look.
     stages: dict[str, Program] | None = None
+    trace: Trace | None = None
 
     def note(self, span: Span, topic: Topic, text: str, advice: str = "", warning: type[Warning] | None = None) -> None:
         remark = Remark(span, topic, text, advice, warning)

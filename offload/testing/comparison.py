@@ -67,8 +67,8 @@ class Comparison:
             return "ok", ""
         lines = [found] if got.error or want.error else [found, f"tolerance: {tolerance}"]
         if path := first_diverging(trial, target, tolerance):
-            place, part = " > ".join(name for name, _ in path), path[-1][1]
-            lines.append(f"first node that diverged: {place}\n  {_heading(part.lines.file, part.lines.first)}")
+            place, last = " > ".join(node.name for node in path), path[-1].lines
+            lines.append(f"first node that diverged: {place}\n  {_heading(last.file, last.first)}")
         return "differs", "\n".join(f"  {line}" for line in lines)
 
     def fails(self, verdict: Verdict) -> bool:

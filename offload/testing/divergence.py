@@ -2,7 +2,6 @@
 
 import ast
 import copy
-import inspect
 import textwrap
 import zlib
 from collections.abc import Iterator, Sequence
@@ -12,10 +11,12 @@ from types import CodeType, FunctionType
 from typing import Any
 from unittest.mock import patch
 
+from offload import driver
 from offload.errors import OffloadError
-from offload.ir.graph import distinct
-from offload.rewrite.graph import parts_of
-from offload.rewrite.graph.parts import Part
+from offload.ir.graph import Node
+from offload.ir.report import Report, Trace
+from offload.passes.tasks.typed_graph import typed_graph
+from offload.rewrite.graph.parts import Part, parts_of
 from offload.rewrite.source.definitions import Source, source_of
 from offload.runtime.calls.sections import Section
 from offload.runtime.calls.sources import keep_source
@@ -27,13 +28,18 @@ from offload.testing.values import copied
 _REACHED = "offload probe"
 
 
-def first_diverging(trial: Trial, target: str, tolerance: Tolerance) -> list[tuple[str, Part]]:
-    """The node and those round it, outermost first, each after its name. Of a loop it looks at the first trip."""
+def first_diverging(trial: Trial, target: str, tolerance: Tolerance) -> list[Node]:
+    """The node and those round it, outermost first. Of a loop it looks at the first trip."""
     section = trial.function
     if not isinstance(section, Section):
         return []
-    samples = inspect.signature(section).bind(*trial.args, **trial.kwargs).arguments
-    return _Search(trial, section, target, tolerance).among(parts_of(section, samples).parts)
+    trace = Trace()
+    try:
+        call = driver.start(section, section.flatten(*trial.args, **trial.kwargs), target, Report(trace=trace))
+    except OffloadError:  # a task that compiles only as part of its caller
+        return []
+    root = parts_of(section, trace.callees)
+    return _Search(trial, section, target, tolerance).inside(root, typed_graph(root, call.lowered.program, trace))
 
 
 class _Search:
@@ -41,15 +47,15 @@ class _Search:
         self._trial, self._section, self._target, self._tolerance = trial, section, target, tolerance
         self._source = source_of(section.function)  # type: ignore[arg-type]
 
-    def among(self, parts: Sequence[Part]) -> list[tuple[str, Part]]:
-        for name, part in zip(distinct(part.name for part in parts), parts):
-            if part.statements and self._differs_after(part):
-                return [(name, part), *self._inside(part)]
+    def inside(self, parent: Part, graph: Node) -> list[Node]:
+        for part, node in zip(parent.parts, graph.nodes):
+            if not part.call and self._differs_after(part, node):
+                return [node, *self._below(part, node)]
         return []
 
-    def _inside(self, part: Part) -> list[tuple[str, Part]]:
+    def _below(self, part: Part, node: Node) -> list[Node]:
         if part.callee is None:
-            return [] if part.kind == "parallel_loop" else self.among(part.parts)
+            return [] if part.kind == "parallel_loop" else self.inside(part, node)
         with _last_call_of(part.callee.function) as calls:
             self._probe(part, ()).run("python")
         if not calls:
@@ -58,14 +64,14 @@ class _Search:
         inner = replace(self._trial, function=section, args=args, kwargs=kwargs)
         return first_diverging(inner, self._target, self._tolerance)
 
-    def _differs_after(self, part: Part) -> bool:
-        written = {place.root for place in part.footprint.writes if not place.identity}
+    def _differs_after(self, part: Part, node: Node) -> bool:
+        written = {name.partition(".")[0] for name in node.outs}
         # Not every value can be returned; then the arguments alone must tell.
         for names in (sorted((part.outputs | written) & self._source.locals), []):
             probe = self._probe(part, names)
             want, got = probe.run("python"), probe.run(self._target)
             if not isinstance(got.error, OffloadError) and not isinstance(want.error, NameError):
-                ends_here = _reached(want) or bool(want.error) or "return" in part.footprint.jumps
+                ends_here = _reached(want) or bool(want.error) or ast.Return in part.jumps
                 return ends_here and difference(got, want, self._tolerance) is not None
         return False
 

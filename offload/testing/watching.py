@@ -11,7 +11,6 @@ from unittest.mock import patch
 import numpy as np
 
 from offload.errors import OffloadError
-from offload.rewrite.graph import parts_of
 from offload.runtime.calls.sections import Section
 from offload.runtime.jobs import launches
 from offload.runtime.jobs.hosts import HostFunction
@@ -54,9 +53,9 @@ def watching(comparison: Comparison, record: Callable[[Verdict], None]) -> Itera
     def launch(self: Section[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         """Other jobs may be at work, so one that has host nodes or writes globals is not compared."""
         twin = _twin(self._original or self)
-        if not (_in_a_call.get() or CURRENT.get() or parts_of(self).footprint.on_host):
+        if not (_in_a_call.get() or CURRENT.get()):
             trial = Trial.of(twin, args, kwargs, runs_hosts=False)
-            if not _may_write(twin, args, kwargs, [owner for owner, _ in trial.outside.saved]):
+            if not _reaches_outside(twin, args, kwargs, [owner for owner, _ in trial.outside.saved]):
                 judge(replace(trial, outside=Snapshot(()), names={}))
         return launch_section(self, args, kwargs)
 
@@ -77,13 +76,19 @@ def watching(comparison: Comparison, record: Callable[[Verdict], None]) -> Itera
         yield
 
 
-def _may_write(section: Section[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], owners: list[Any]) -> bool:
-    """Whether the call may write any of the owners, other than by way of its arguments, which are copied."""
+def _reaches_outside(
+    section: Section[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], owners: list[Any]
+) -> bool:
+    """Whether the call may run host nodes, or write any of the owners. Its arguments are copied, so do not count."""
     args, kwargs = copied((args, kwargs))
-    footprint = section.footprint_in_python(args, kwargs)
+    try:
+        specialisation, bound = section.prepare("cpu", section.flatten(*args, **kwargs))
+    except (OffloadError, TypeError):
+        return True  # nothing tells, and the job itself fails with this error
+    footprint = specialisation.footprint(*bound)
     arrays = [owner for owner in owners if isinstance(owner, np.ndarray)]
     writes_array = any(np.may_share_memory(a, b) for a in footprint.writes.values() for b in arrays)
-    return writes_array or any(id(owner) in footprint.objects for owner in owners)
+    return specialisation.calls_the_user or writes_array or any(id(owner) in footprint.objects for owner in owners)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from kit import difference, load
 
 from offload import host, loop, parallel_loop, section, task, use
 from offload.explain.outline import outline
-from offload.rewrite.graph import graph_of, parts_of
+from offload.rewrite.graph.parts import parts_of
 
 TESTS = Path(__file__).parents[1] / "programs"
 SHARED = np.zeros(4)
@@ -24,9 +24,9 @@ def sides(node):
     return " ".join(node.ins), " ".join(node.outs)
 
 
-def order(function, **samples):
+def order(function):
     """For each top-level node, the positions of those that it waits for."""
-    nodes = graph_of(function, samples).nodes
+    nodes = function.graph.nodes
     return [[[n.name for n in nodes].index(name) for name in node.after] for node in nodes]
 
 
@@ -153,39 +153,17 @@ def test_views_count_as_their_base_inside_blocks_too():
     assert edges(run.graph.nodes[1]) == {"fill": [], "scale": ["fill"], "total": ["scale"]}
 
 
-def test_swapped_buffers_stay_apart_but_joined_ones_do_not():
+def test_names_are_distinct_arrays_unless_one_is_assigned_from_another():
     @section
-    def run(a, b, n):
+    def run(a, b, c, n):
         for _ in range(n):
             fill(a)
             fill(b)
-            spare = a
-            a = b
-            b = spare
-        for _ in range(n):
-            fill(a)
-            fill(b)
-            a = b
+            fill(c)
+            a, b = b, a
 
-    swapping, joining = run.graph.nodes
-    assert swapping["fill#2"].after == ()
-    assert joining["fill#2"].after == ("fill",)
-
-
-def test_one_array_under_two_names():
-    @section
-    def both(x, y):
-        fill(x)
-        fill(y)
-
-    @section
-    def run(a):
-        both(a, a[1:])
-
-    a = np.zeros(4)
-    assert run.graph["both"]["fill#2"].after == ("fill",)
-    assert order(both, x=a, y=a[::-1]) == [[], [0]]
-    assert order(both, x=a[:2], y=a[2:]) == order(both) == [[], []]
+    assert [node.after for node in run.graph.nodes[0].nodes[:3]] == [(), ("fill",), ()]
+    assert "assume distinct arrays" in run.explain()
 
 
 def add_to(x, y):
@@ -198,23 +176,10 @@ def countdown(n, out):
         out[n] = 0
 
 
-def ping(n, x, y):
-    return pong(n - 1, y, x) if n else 0
-
-
-def pong(n, x, y):
-    x[0] = 1
-    return ping(n, x, y)
-
-
-def tail(x):
-    return x[1:]
-
-
 @pytest.mark.parametrize(
     "function, expected",
     [
-        (lambda a, b: np.add(b, 1, out=a), ("a b", "a")),
+        (lambda a, b: np.add(b, 1, out=a), ("b", "a")),
         (lambda a, b: [np.add(b, 1, a), None][1], ("a b", "a")),
         (lambda a, b: np.add.at(a, b, 1), ("a b", "a")),
         (lambda a, b: np.copyto(a, b), ("b", "a")),
@@ -222,9 +187,8 @@ def tail(x):
         (lambda a, b: np.sort(a) + np.zeros_like(b), ("a", "")),
         (lambda a, b: add_to(a.T, b), ("a b", "a")),
         (lambda a, b: add_to(a[0], b), ("a b", "")),
-        (lambda a, b: countdown(a, b), ("a", "b")),
-        (lambda a, b: ping(3, a, b), ("", "a b")),
-        (lambda a, b: fill(tail(a), b[0]), ("a b", "a")),
+        (lambda a, b: countdown(len(a), b), ("", "b")),
+        (lambda a, b: fill(a[1:], b[0]), ("b", "a")),
         (lambda a, b: sum(x * b[0] for x in a), ("a b", "")),
         (lambda a, b: fill(SHARED), ("", "SHARED")),
         (lambda a, b: a(b), ("b", "b")),
@@ -232,16 +196,6 @@ def tail(x):
 )
 def test_reads_and_writes(function, expected):
     assert sides(section(function).graph) == expected
-
-
-def test_samples_tell_a_row_from_an_element():
-    @section
-    def run(a):
-        x = a[0]
-        x += 1
-
-    assert graph_of(run, {"a": np.zeros(3)}).outs == ()
-    assert graph_of(run, {"a": np.zeros((3, 3))}).outs == ("a",)
 
 
 def test_closures_and_domains():
@@ -257,7 +211,7 @@ def test_closures_and_domains():
         with task(domain=[peek], name="block"):
             inner()
 
-    assert sides(run.graph) == ("a", "c")
+    assert sides(run.graph["block"]) == ("", "c")
     assert run.graph.domain == (peek.__qualname__,)
     assert run.graph["block"].domain == (peek.__qualname__,)
 
@@ -283,7 +237,7 @@ def test_fields_are_apart():
     assert sides(World.step.graph["damp"]) == ("self.v", "self.v")
 
 
-def test_host_nodes_keep_their_order():
+def test_nothing_moves_across_a_host_node():
     @host(ins=["x"], outs=[])
     def look(x):
         pass
@@ -299,7 +253,7 @@ def test_host_nodes_keep_their_order():
         anything(b)
         print(c[0])
 
-    assert order(run) == [[], [], [0], [2]]
+    assert order(run) == [[], [0], [1], [2]]
     assert [sides(node) for node in run.graph.nodes[::2]] == [("a", ""), ("b", "b")]
 
 
@@ -338,8 +292,7 @@ def test_outlined_nodes_give_the_same_result_in_another_order_that_the_edges_all
     function, args = module.main, module.inputs("small")
     want = function.on("python")(*args), args
     args = module.inputs("small")
-    root = parts_of(function, dict(zip(function.function.__code__.co_varnames, args)))
-    definition = ast.parse(outline(root).text).body
+    definition = ast.parse(outline(parts_of(function)).text).body
     definition[-1].body = latest_first(definition[-1].body, function.graph)
     namespace = dict(function.function.__globals__)
     exec(compile(ast.Module(definition, []), "<outline>", "exec"), namespace)

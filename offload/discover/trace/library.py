@@ -22,6 +22,7 @@ from offload.discover.trace.introspection import (
     length_of,
 )
 from offload.discover.trace.memory import Memory
+from offload.rewrite.graph.names import MAY_GIVE_VIEWS
 
 
 def _names(text: str) -> frozenset[str]:
@@ -51,10 +52,6 @@ _MUTATORS = frozenset(f"__{name}__" for name in _IN_PLACE) | _names(
     "fill put partition resize setfield byteswap fromlist frombytes fromunicode __setitem__ __delitem__ __init__"
 )
 _LOOK_AT_NO_ITEM = _names("len isinstance type id callable shape ndim size empty_like zeros_like ones_like view keys")
-_MAY_GIVE_VIEWS = _names(
-    "ravel reshape squeeze diagonal asarray asanyarray ascontiguousarray atleast_1d atleast_2d expand_dims moveaxis "
-    "broadcast_to flip real imag sliding_window_view transpose swapaxes"
-)
 _TOUCH_ONE_ITEM = _names("append pop get setdefault getattr hasattr setattr")
 _GROWING = (list, dict, set, deque, bytearray, array.array)
 _CONTAINERS = (np.ndarray, *_GROWING)
@@ -95,7 +92,7 @@ class Library:
         while isinstance(function, partial):
             function, args, keywords = function.func, (*function.args, *args), {**function.keywords, **keywords}
         memory, name = self._memory, getattr(function, "__name__", "")
-        if name in _MAY_GIVE_VIEWS and _gives_view(function, args, keywords):
+        if name in MAY_GIVE_VIEWS and _gives_view(function, args, keywords):
             return
         receiver = getattr(function, "__self__", None)
         if type(receiver) is ModuleType:

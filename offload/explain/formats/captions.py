@@ -19,7 +19,7 @@ def first_line(node: Node) -> str:
 
 def data(node: Node) -> list[str]:
     sides = (("in", node.ins), ("out", node.outs), ("domain", node.domain))
-    return [f"{side}: {', '.join(names)}" for side, names in sides if names]
+    return [f"{side}: {', '.join(names)}" for side, names in sides if names] + [f"({node.note})"] * bool(node.note)
 
 
 def verdict(node: Node) -> str:

@@ -31,5 +31,6 @@ def record(node: Node) -> dict[str, Any]:
             {"topic": r.topic, "text": r.text, "advice": r.advice, "file": r.span.file, "line": r.span.line}
             for r in node.remarks
         ],
+        "note": node.note or None,
         "nodes": [record(inner) for inner in node.nodes],
     }

@@ -11,6 +11,7 @@ from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.editing import with_assignment, without_assignment
 from offload.ir.expr import Var
+from offload.ir.graph import Hazard
 
 
 @dataclass(frozen=True)
@@ -21,13 +22,15 @@ class Together:
 
 
 Step = ir.Stmt | Together
+# The position of an earlier statement, why it comes first, and the buffer or the value that links the two.
+Dependence = tuple[int, Hazard, Var | None]
 Test = Callable[[ir.Stmt], bool]
 
 
 def is_preparation(stmt: ir.Stmt) -> bool:
     """Whether the statement only computes, checks or allocates: it is quick, and touches no element."""
     done = effects(stmt)
-    return not (done.reads or done.writes or done.loops or done.may_not_end or _is_fixed(stmt))
+    return not (done.reads or done.writes or done.loops or done.may_not_end or is_fixed(stmt))
 
 
 def plan(body: ir.Body, aliasing: Aliasing, starts: Test, early: Test = is_preparation) -> Sequence[Step]:
@@ -36,7 +39,7 @@ def plan(body: ir.Body, aliasing: Aliasing, starts: Test, early: Test = is_prepa
     Nothing moves across a call of Python or a jump. The strands themselves are not planned. `early` is for `peel`.
     """
     steps: list[Step] = []
-    for fixed, group in groupby(body, _is_fixed):
+    for fixed, group in groupby(body, is_fixed):
         run = tuple(group)
         if fixed or sum(map(starts, run)) < 2:
             steps += run
@@ -47,7 +50,8 @@ def plan(body: ir.Body, aliasing: Aliasing, starts: Test, early: Test = is_prepa
     return steps
 
 
-def _is_fixed(stmt: ir.Stmt) -> bool:
+def is_fixed(stmt: ir.Stmt) -> bool:
+    """Whether nothing may move across the statement."""
     done = effects(stmt)
     return isinstance(stmt, ir.Assign) or done.host or done.leaves or not walk.falls_through((stmt,))
 
@@ -78,8 +82,13 @@ def _peel(task: ir.Task, early: Test) -> ir.Body:
 
 def waits(body: Sequence[ir.Stmt], aliasing: Aliasing) -> list[set[int]]:
     """For each statement, the positions of the earlier ones that it must follow directly."""
-    found: list[set[int]] = []
-    givers: defaultdict[Var, set[int]] = defaultdict(set)
+    return [{position for position, _, _ in found} for found in dependences(body, aliasing)]
+
+
+def dependences(body: Sequence[ir.Stmt], aliasing: Aliasing) -> Iterator[list[Dependence]]:
+    """Each statement's flow, anti and output dependences. It follows checks and calls of Python in "order"."""
+    giver: dict[Var, int] = {}
+    checkers: defaultdict[Var, set[int]] = defaultdict(set)
     writer: dict[Var, int] = {}
     readers: defaultdict[Var, set[int]] = defaultdict(set)
     last_guard: set[int] = set()
@@ -88,18 +97,23 @@ def waits(body: Sequence[ir.Stmt], aliasing: Aliasing) -> list[set[int]]:
         done = effects(stmt)
         reads, writes = roots(done.reads, aliasing), roots(done.writes, aliasing)
         ordered = done.host and any(_keeps_order(inner) for inner in walk.statements([stmt]))
-        earlier = {writer[root] for root in reads | writes if root in writer}
-        earlier.update(last_guard, last_host if ordered else (), *(readers.pop(root, ()) for root in writes))
-        earlier.update(*(givers[var] for var in walk.free_vars([stmt])))
-        found.append(earlier)
+        used = walk.free_vars([stmt])
+        in_order = last_guard.union(last_host if ordered else (), *(checkers[var] for var in used))
+        yield [
+            *((giver[var], "write-read", var) for var in used if var in giver),
+            *((writer[root], "write-read", root) for root in reads if root in writer),
+            *((writer[root], "write-write", root) for root in writes if root in writer),
+            *((reader, "read-write", root) for root in writes for reader in readers.pop(root, ())),
+            *((earlier, "order", None) for earlier in in_order),
+        ]
         writer.update(dict.fromkeys(writes, position))
         for root in reads - writes:
             readers[root].add(position)
-        for var in (*walk.defines(stmt), *_vouched_for([stmt])):
-            givers[var].add(position)
+        giver.update(dict.fromkeys(walk.defines(stmt), position))
+        for var in _vouched_for([stmt]):
+            checkers[var].add(position)
         last_guard = {position} if _is_guard(stmt) else last_guard
         last_host = {position} if ordered else last_host
-    return found
 
 
 def roots(arrays: Iterable[ir.Array], aliasing: Aliasing) -> set[Var]:

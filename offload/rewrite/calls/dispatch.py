@@ -56,6 +56,7 @@ from offload.rewrite.objects import attributes
 from offload.rewrite.scalars import enums
 from offload.rewrite.source.restrictions import USE_HOST, check_syntax, foreign_way_out
 from offload.rewrite.source.scopes import parameter_names
+from offload.rewrite.syntax import tracing
 from offload.rewrite.syntax.expressions import inside
 from offload.rewrite.syntax.names import keeping, write_name
 from offload.rewrite.syntax.regions import region
@@ -73,6 +74,7 @@ class Lowering(Context):
 
     def call(self, function: Value, args: Sequence[Value], keywords: Keywords | None = None) -> Value:
         keywords = keywords or {}
+        tracing.note_call(self, function)
         match function:
             case Function():
                 return self._helper(function, args, keywords)

@@ -3,22 +3,24 @@
 import ast
 import builtins
 import inspect
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from offload.errors import CompileError
+from offload.errors import CompileError, Span
 from offload.ir.graph import Lines
 from offload.language.marks import Marked, Options
-from offload.rewrite.graph.ranks import subscripts
 from offload.rewrite.source.definitions import Source, source_of
 from offload.rewrite.source.scopes import own_nodes, parameter_names
 
 UNKNOWN: Any = object()
+
+# The functions that lowering found each call to reach.
+Typed = Mapping[Span, Collection[object]]
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Callee:
     function: FunctionType
     source: Source
     marked: Marked | None = None
-    outer: tuple[Source, ...] = ()
+    outer: tuple[Source, ...] = field(default=(), compare=False)
 
     @property
     def options(self) -> Options:
@@ -62,19 +64,11 @@ def _is_library(function: FunctionType) -> bool:
     return (function.__module__ or "").partition(".")[0] in ("numpy", "offload")
 
 
-@dataclass(frozen=True)
-class Reached:
-    """A callee, and the arguments that come before those written in the call."""
-
-    callee: Callee
-    leading: tuple[ast.expr, ...] = ()
-
-
 class Namespace:
-    """The names that one function sees. `samples` are values for its parameters."""
+    """The names that one function sees."""
 
-    def __init__(self, callee: Callee, samples: Mapping[str, object]) -> None:
-        self._callee, self._samples = callee, samples
+    def __init__(self, callee: Callee, typed: Typed) -> None:
+        self.callee, self._typed = callee, typed
         self._scopes = (*callee.outer, callee.source)
         self._nested = {
             name: Callee(callee.function, scope.nested(node), None, self._scopes[: depth + 1])
@@ -82,14 +76,17 @@ class Namespace:
             for name, node in _definitions(scope)
         }
 
+    def of(self, callee: Callee) -> "Namespace":
+        return Namespace(callee, self._typed)
+
     def is_local(self, name: str) -> bool:
         return any(name in scope.locals for scope in self._scopes)
 
     def value(self, expr: ast.expr) -> Any:
-        """The value of a global, a sample, or a field of one, found without running the user's code."""
+        """The value of a global, or of a field of one, found without running the user's code."""
         match expr:
             case ast.Name(name):
-                return self._samples.get(name, UNKNOWN) if self.is_local(name) else self._global(name)
+                return UNKNOWN if self.is_local(name) else self._global(name)
             case ast.Constant(constant):
                 return constant
             case ast.Call(ast.Attribute(pinned, "on")) if isinstance(self.value(pinned), Marked):
@@ -100,7 +97,7 @@ class Namespace:
         return UNKNOWN
 
     def _global(self, name: str) -> Any:
-        function = self._callee.function
+        function = self.callee.function
         cells = dict(zip(function.__code__.co_freevars, function.__closure__ or ()))
         if name not in cells:
             return function.__globals__.get(name, getattr(builtins, name, UNKNOWN))
@@ -109,38 +106,54 @@ class Namespace:
         except ValueError:
             return UNKNOWN
 
-    def direct(self, function: ast.expr) -> Reached | None:
-        """The one function of the user's that this expression names."""
+    def direct(self, call: ast.Call) -> Callee | None:
+        """The function of the user's that a call reaches, if there is just one."""
+        found = self._candidates(call)
+        return found[0] if len(found) == 1 else None
+
+    def _candidates(self, call: ast.Call) -> list[Callee]:
+        function = call.func
         if isinstance(function, ast.Name) and function.id in self._nested:
-            return Reached(self._nested[function.id])
-        if isinstance(function, ast.Attribute) and (owner := self._class_of(function.value)):
-            member = inspect.getattr_static(owner, function.attr, None)
-            on_class = isinstance(self.value(function.value), type) and not isinstance(member, classmethod)
-            if found := _method(member, () if on_class else (function.value,)):
-                return found
-        callee = callee_of(self.value(function))
-        return Reached(callee) if callee else None
+            return [self._nested[function.id]]
+        values: Iterable[object] = self._typed.get(self.callee.source.span(call), ())
+        if (value := self.value(function)) is not UNKNOWN:
+            values = [value]
+        elif not values and isinstance(function, ast.Attribute):
+            values = [inspect.getattr_static(cls, function.attr, None) for cls in self._classes(function.value)]
+        members = (value.__func__ if isinstance(value, staticmethod | classmethod) else value for value in values)
+        return list(dict.fromkeys(filter(None, map(callee_of, members))))
 
-    def _class_of(self, expr: ast.expr) -> type | None:
-        value, outermost = self.value(expr), self._scopes[0]
-        if value is UNKNOWN and isinstance(expr, ast.Name) and [expr.id] == parameter_names(outermost.node.args)[:1]:
-            value = self._global(outermost.class_name or "")
-        return None if value is UNKNOWN else value if isinstance(value, type) else type(value)
+    def _classes(self, receiver: ast.expr) -> list[type]:
+        """The class of `self`, if it can be found by its name."""
+        method = self._scopes[0]
+        is_self = isinstance(receiver, ast.Name) and [receiver.id] == parameter_names(method.node.args)[:1]
+        return [cls for cls in [self._global(method.class_name or "")] if is_self and isinstance(cls, type)]
 
-    def indirect(self, function: ast.expr, domain: Sequence[object]) -> list[Reached]:
-        """What a call through a variable, a table or an object of unknown class may reach; none if that is open."""
-        if isinstance(function, ast.Attribute):
-            classes = [value for value in self._callee.function.__globals__.values() if isinstance(value, type)]
-            listed = [member for member in domain if getattr(member, "__name__", None) == function.attr]
-            members = listed or [vars(owner).get(function.attr) for owner in classes]
-            return [found for member in members if (found := _method(member, (function.value,)))]
-        candidates = domain or list(_table_entries(self.value(subscripts(function)[0])))
-        return [Reached(callee) for callee in map(callee_of, candidates) if callee]
+    def reached(self, code: Iterable[ast.AST]) -> list[Callee]:
+        """The functions that the code calls, at any depth."""
+        found: dict[Callee, None] = {}
+        pending = [(self, code)]
+        while pending:
+            names, roots = pending.pop()
+            for call in (node for root in roots for node in ast.walk(root) if isinstance(node, ast.Call)):
+                for callee in (callee for callee in names._candidates(call) if callee not in found):
+                    found[callee] = None
+                    pending.append((self.of(callee), () if callee.kind == "host" else callee.source.body))
+        return list(found)
 
-
-def _method(member: object, receiver: tuple[ast.expr, ...]) -> Reached | None:
-    callee = callee_of(member.__func__ if isinstance(member, staticmethod | classmethod) else member)
-    return Reached(callee, () if isinstance(member, staticmethod) else receiver) if callee else None
+    def arguments(self, call: ast.Call, callee: Callee) -> dict[str, list[ast.expr]]:
+        """The expressions that each of the callee's parameters may get."""
+        spec, given = callee.source.node.args, list(call.args)
+        if isinstance(call.func, ast.Attribute) and callee.source.class_name:
+            marks = [ast.unparse(mark) for mark in getattr(callee.source.node, "decorator_list", ())]
+            on_class = isinstance(self.value(call.func.value), type) and "classmethod" not in marks
+            given = given if on_class or "staticmethod" in marks else [call.func.value, *given]
+        positional = [parameter.arg for parameter in spec.posonlyargs + spec.args]
+        known = next((k for k, arg in enumerate(given) if isinstance(arg, ast.Starred)), len(positional))
+        bound = {name: [arg] for name, arg in zip(positional[:known], given)}
+        bound |= {keyword.arg: [keyword.value] for keyword in call.keywords if keyword.arg}
+        rest = [*given[known:], *(keyword.value for keyword in call.keywords if not keyword.arg)]
+        return {name: bound.get(name, rest) for name in parameter_names(spec)}
 
 
 def _definitions(source: Source) -> Iterator[tuple[str, ast.FunctionDef | ast.Lambda]]:
@@ -150,11 +163,3 @@ def _definitions(source: Source) -> Iterator[tuple[str, ast.FunctionDef | ast.La
                 yield name, node
             case ast.Assign([ast.Name(name)], ast.Lambda() as function):
                 yield name, function
-
-
-def _table_entries(table: object) -> Iterator[object]:
-    if isinstance(table, tuple | list | dict):
-        for entry in table.values() if isinstance(table, dict) else table:
-            yield from _table_entries(entry)
-    else:
-        yield table

@@ -6,7 +6,7 @@ import ast
 import dis
 import linecache
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 from pathlib import Path
 from types import CodeType, FunctionType
@@ -61,9 +61,9 @@ class Source:
     def nested(self, node: FunctionNode) -> "Source":
         return self._nested.setdefault(node, Source(node, self.file, self.class_name))
 
-    def span(self, node: Any) -> Span:
+    def span(self, node: Any, callers: Iterable[Span] = ()) -> Span:
         end = node.end_col_offset if node.end_lineno == node.lineno else None
-        return Span(self.file, node.lineno, node.col_offset, end)
+        return Span(self.file, node.lineno, node.col_offset, end, tuple(callers))
 
     def mangle(self, name: str) -> str:
         private = self.class_name and name.startswith("__") and not name.endswith("__")

@@ -31,7 +31,8 @@ class Liveness:
         self.after: dict[ast.stmt, Live] = {}
         self.head: dict[ast.stmt, Live] = {}
         self._at_end: Live = dict.fromkeys(at_end, _LATER)
-        self._at_break = self._at_continue = self._at_end
+        self._at_break: Live = self._at_end
+        self._at_continue: Live = self._at_end
         self._at_raise: Live = {}
         self._steps: dict[ast.AST, tuple[Live, Names]] = {}
         self._trips: dict[ast.stmt, Live] = {}

@@ -49,7 +49,7 @@ _DEEPEST = 24
 def locate(cx: Context, node: ast.AST) -> None:
     source, cx.node = cx.frame.function.source, node
     if not source.internal:
-        cx.span = source.span(node)
+        cx.span = source.span(node, cx.callers)
 
 
 def evaluate(cx: Context, node: ast.expr) -> Value:

@@ -43,7 +43,7 @@ from offload.rewrite.objects import attributes, operators
 from offload.rewrite.objects.exports import raise_exception
 from offload.rewrite.source.restrictions import USE_HOST, check_parallel_body
 from offload.rewrite.source.scopes import bound_names, own_nodes
-from offload.rewrite.syntax import privates, sums
+from offload.rewrite.syntax import privates, sums, tracing
 from offload.rewrite.syntax.expressions import assign, condition, define, evaluate, locate, narrow
 from offload.rewrite.syntax.names import keeping, read_name, write_name
 from offload.rewrite.syntax.regions import block_options, region
@@ -61,7 +61,8 @@ class Activation:
 def execute(cx: Context, body: Sequence[ast.stmt], jumps: Activation) -> None:
     for node in body:
         locate(cx, node)
-        _statement(cx, node, jumps)
+        with tracing.statement(cx):
+            _statement(cx, node, jumps)
 
 
 def _statement(cx: Context, node: ast.stmt, jumps: Activation) -> None:

@@ -116,8 +116,8 @@ class Section(Portable, Generic[P, R]):
 
     @property
     def graph(self) -> Node:
-        """The node graph, from the source alone."""
-        from offload.rewrite.graph import graph_of
+        """The node graph, from the source alone. That of `explain(*args)` has the exact edges of a call."""
+        from offload.rewrite.graph.names import graph_of
 
         return graph_of(self)
 
