@@ -13,7 +13,6 @@ from offload.ir.expr import Const, Expr, Number, Op
 from offload.ir.operations import OPERATIONS, Operation
 from offload.ir.types import Type
 
-EXACT_MATH = frozenset({"sqrt", "floor", "ceil", "trunc", "rint", "copysign", "fmod", "nextafter"})
 MATH = frozenset(name for name, row in OPERATIONS.items() if row.has_formula)
 COMPARISONS = frozenset(name for name, row in OPERATIONS.items() if row.gives_bool and row.symbol)
 FITS = frozenset(name for name in OPERATIONS if name.endswith("_fits"))

@@ -1,6 +1,6 @@
 """The cost of operations, from their table, and of straight-line code. Times are in a processor's cycles."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from offload.ir import nodes as ir
 from offload.ir import walk
@@ -37,13 +37,14 @@ def in_additions(exprs: Iterable[Expr]) -> float:
     return sum(1 if cost is _CONVERSION else cost.throughput / LOGIC.throughput for cost in costs)
 
 
-def own_statements(body: Sequence[ir.Stmt]) -> Iterator[ir.Stmt]:
+def own_statements(
+    body: Sequence[ir.Stmt], bodies: Callable[[ir.Stmt], list[ir.Body]] = walk.bodies
+) -> Iterator[ir.Stmt]:
     """The statements at any depth, but not those inside loops."""
     for stmt in body:
         yield stmt
-        if not isinstance(stmt, ir.For | ir.Loop):
-            for inner in walk.bodies(stmt):
-                yield from own_statements(inner)
+        if stmt.BODIES and not isinstance(stmt, ir.For | ir.Loop):
+            yield from own_statements(sum(bodies(stmt), ()), bodies)
 
 
 def computed(stmt: ir.Stmt) -> Sequence[Expr]:

@@ -166,7 +166,7 @@ def _ties_are_free(loop: ir.For) -> bool:
 
 
 def _folded(loop: ir.For, var: Var, op: str) -> ir.Reduction | None:
-    seed = folds.identity(op, var.type)
+    seed = ops.identity(op, var.type)
     if op in ("min", "max"):
         if var.type.is_float and not _ties_are_free(loop):
             return None

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 from offload.analysis.dependence.verdicts import Conflict, Dependences, Dependent
-from offload.analysis.reductions import folds
 from offload.analysis.reductions.accumulations import Accumulation, accumulations
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
@@ -139,7 +138,7 @@ def with_updates(loop: ir.For, version: Version) -> ir.For:
     identities: dict[Expr, Expr] = {}
     for item in version.accumulations:
         if item.load and isinstance(load := item.load.stmt, ir.Load):
-            changes[load], identities[load.var] = (), folds.identity(item.op, load.var.type)
+            changes[load], identities[load.var] = (), ops.identity(item.op, load.var.type)
         for store in item.stores:
             if isinstance(stmt := store.stmt, ir.Store):
                 changes[stmt] = (ir.Update(store.array, stmt.index, item.op, stmt.value, span=stmt.span),)

@@ -10,6 +10,7 @@ from offload.ir import ops
 from offload.ir.expr import Const, Expr
 from offload.ir.maths.powers import SHORT_POWERS
 from offload.ir.maths.terms import Term
+from offload.ir.operations import OPERATIONS
 from offload.ir.types import Type
 from offload.rewrite.context import Context
 from offload.rewrite.core import conversions
@@ -47,6 +48,11 @@ _LOGICAL = {"logical_and": "and", "logical_or": "or", "logical_xor": "xor", "log
 
 def _op(name: str) -> Rule:
     return lambda cx, *args: ops.apply(name, *args)
+
+
+def _operations(kind: str) -> dict[str, Rule]:
+    """The ufuncs that are one operation of the IR, for operands of this kind."""
+    return {row.ufunc.__name__: _op(name) for name, row in OPERATIONS.items() if row.ufunc and kind in row.kinds}
 
 
 def _rule(function: Callable[..., Expr | Parts]) -> Rule:
@@ -198,40 +204,39 @@ def _complex_extreme(name: str) -> Callable[..., Parts]:
 
 _ORDERED: dict[str, Rule] = {
     **{name: _rule(compare) for name, compare in COMPARISONS.items()},
-    **{"add": _op("add"), "subtract": _op("sub"), "multiply": _op("mul"), "negative": _op("neg")},
-    **{"maximum": _op("max"), "minimum": _op("min"), "absolute": _op("abs"), "sign": _rule(_sign)},
+    "sign": _rule(_sign),
     **{"positive": _rule(_same), "conjugate": _rule(_same), "square": _rule(lambda x: ops.mul(x, x))},
 }
 _EXACT: dict[str, Rule] = {
-    **{"bitwise_and": _op("and"), "bitwise_or": _op("or"), "bitwise_xor": _op("xor"), "invert": _op("not")},
     **dict.fromkeys(("floor", "ceil", "trunc"), _rule(_same)),
     **{name: _rule(lambda x: ops.FALSE) for name in ("isnan", "isinf")},
     "isfinite": _rule(lambda x: ops.TRUE),
 }
 _ON_BOOLS: dict[str, Rule] = {
+    **_operations("b"),
     **_EXACT,
     **dict.fromkeys(("add", "maximum", "fmax"), _op("or")),
     **dict.fromkeys(("multiply", "minimum", "fmin"), _op("and")),
     "absolute": _rule(_same),
 }
 _ON_INTEGERS: dict[str, Rule] = {
+    **_operations("i"),
     **_ORDERED,
     **_EXACT,
-    **{"floor_divide": _op("floordiv"), "remainder": _op("mod"), "fmod": _rule(_truncating_remainder)},
+    "fmod": _rule(_truncating_remainder),
     **{"fmax": _op("max"), "fmin": _op("min"), "gcd": _helper(prelude.gcd), "lcm": _helper(prelude.lcm)},
     **{"left_shift": _rule(_shift("shl")), "right_shift": _rule(_shift("shr")), "power": _integer_power},
     "reciprocal": _rule(lambda x: cast(numpy(ops.div(1.0, ops.cast(x, Type.F64))), x.type.dtype).expr),
     "bitwise_count": _rule(lambda x: ops.apply("popcount", ops.apply("abs", x))),
 }
 _ON_FLOATS: dict[str, Rule] = {
+    **_operations("f"),
     **_ORDERED,
-    **{name: _op(name) for name in ops.EXACT_MATH | ops.MATH if hasattr(np, name) and name != "pow"},
-    **{f"arc{name[1:]}": _op(name) for name in ("asin", "acos", "atan", "atan2", "asinh", "acosh", "atanh")},
     **dict.fromkeys(("power", "float_power"), _rule(float_power)),
     **dict.fromkeys(("radians", "deg2rad"), _rule(_scaled(math.pi, 180.0))),
     **dict.fromkeys(("degrees", "rad2deg"), _rule(_scaled(180.0, math.pi))),
     **{"isnan": _rule(_is_nan), "isinf": _rule(is_infinite), "isfinite": _rule(is_finite)},
-    **{"divide": _op("div"), "fabs": _op("abs"), "reciprocal": _rule(lambda x: ops.div(1.0, x)), "ldexp": _ldexp},
+    **{"fabs": _op("abs"), "reciprocal": _rule(lambda x: ops.div(1.0, x)), "ldexp": _ldexp},
     **{"maximum": _rule(_later_on_a_tie("max")), "minimum": _rule(_later_on_a_tie("min"))},
     **{"fmax": _rule(_skipping_nan("max")), "fmin": _rule(_skipping_nan("min"))},
     "floor_divide": _rule(lambda a, b: float_divmod(a, b)[0]),
@@ -261,7 +266,8 @@ _ON_COMPLEX: dict[str, Rule] = {
 }
 _RULES = {"b": _ON_BOOLS, "i": _ON_INTEGERS, "u": _ON_INTEGERS, "f": _ON_FLOATS, "c": _ON_COMPLEX}
 
-UFUNCS = {getattr(np, name) for name in set(_LOGICAL).union(*_RULES.values())}
+_FROM_TABLE = {row.ufunc.__name__: row.ufunc for row in OPERATIONS.values() if row.ufunc}
+UFUNCS = {_FROM_TABLE.get(name) or getattr(np, name) for name in set(_LOGICAL).union(*_RULES.values())}
 
 
 def compare_integers(name: str, a: Value, b: Value) -> Expr:

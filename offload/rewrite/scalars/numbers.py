@@ -39,7 +39,7 @@ def _kind(value: Value) -> str:
 def exact(cx: Context, op: str, a: Expr, b: Expr) -> Expr:
     """`add`, `sub` or `mul` on Python ints."""
     cx.check(ops.apply(f"{op}_fits", a, b), OverflowError, TOO_LARGE)
-    return {"add": poly.add, "sub": poly.sub, "mul": poly.mul}[op](a, b)
+    return poly.exact(op, a, b)
 
 
 def binary(cx: Context, ufunc: np.ufunc, a: Value, b: Value) -> Value:

@@ -1,5 +1,6 @@
 """The statements that schedules add to the IR."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -28,6 +29,11 @@ class Lanes:
     element: Type
     whole_strips: bool = True
     steps_back: bool = False
+
+    @property
+    def speedup(self) -> float:
+        """Lanes seldom gain their full width."""
+        return math.sqrt(2 * self.width)
 
 
 class LaneLoop(ir.For):

@@ -6,6 +6,8 @@ The figures are cycles of a large GPU, roughly. Only the order of the results ma
 from dataclasses import dataclass, replace
 from functools import reduce
 
+from offload.analysis.cost.code import own_cost, own_statements
+from offload.analysis.cost.work import Estimate
 from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
@@ -13,7 +15,6 @@ from offload.ir import ops, walk
 from offload.ir.editing import hot_bodies
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
-from offload.targets.cpu.cost import own_cost, own_statements
 from offload.targets.gpu import survey, tuning
 from offload.targets.gpu.loop_fission import fission
 from offload.targets.gpu.nodes import Machine
@@ -51,20 +52,10 @@ def duration(nest: IterationSpace, size: int, machine: Machine, aliasing: Aliasi
 class _Model:
     def __init__(self, nest: IterationSpace, size: int, aliasing: Aliasing) -> None:
         self._size, self._aliasing = size, aliasing
-        self._local = walk.defined_in(nest.loop.body)
         self.apart = survey.moved_by(nest.loop.body, nest.axes[-1].index)
-        # Takes each index to the middle of its range.
-        self._typical = walk.Substitution({axis.index: _middle(axis.start, axis.count) for axis in nest.axes})
-
-    def _trips(self, loop: ir.For | ir.Loop) -> Expr:
-        if isinstance(loop, ir.Loop):
-            return Const(tuning.FEW_TRIPS, Type.F64)
-        start = self._typical(loop.start)
-        count = ops.trips(start, self._typical(loop.stop))
-        if not self._local.isdisjoint(count.free):
-            return Const(min(count.high, tuning.FEW_TRIPS), Type.F64)
-        self._typical.mapping[loop.index] = _middle(start, count)
-        return ops.cast(count, Type.F64)
+        self._estimate = Estimate(nest.loop.body, tuning.FEW_TRIPS)
+        for axis in nest.axes:
+            self._estimate.centre(axis.index, axis.start, axis.count)
 
     def _straight(self, body: ir.Body, threads: float) -> _Time:
         """All but the loops inside, for so many threads."""
@@ -81,7 +72,7 @@ class _Model:
         """Each thread runs all of it. The variables `apart` differ between neighbouring threads."""
         times = [self._straight(body, threads), _Time.of(0 if around else _strays(body, apart), 0)]
         for loop in _loops(body):
-            count = self._trips(loop)
+            count = self._estimate.trips(loop).value
             distance = ops.minimum(ops.mul(count, 1 / tuning.FAR_APART), 1)
             strays = _Time.of(_strays(loop.body, apart, around), 0).times(distance)
             times.append((self.in_lanes(loop.body, apart, threads, loop) + strays).times(count))
@@ -93,7 +84,7 @@ class _Model:
     def _team_loop(self, loop: ir.For | ir.Loop) -> _Time:
         if isinstance(loop, ir.For) and survey.is_parallel(loop):
             return self._shared(loop)
-        count = self._trips(loop)
+        count = self._estimate.trips(loop).value
         if isinstance(loop, ir.For) and (parts := fission(loop, self._aliasing)):
             values = tuple(ir.Let(var, value) for value, var in parts.passed.items())
             ahead = self._shared(replace(loop, body=(*parts.parallel, *values), carried=(), initial=()))
@@ -108,7 +99,7 @@ class _Model:
         count: Expr = Const(1.0, Type.F64)
         for axis in nest.axes:
             bounds = replace(loop, index=axis.index, start=axis.start, stop=ops.add(axis.start, axis.count))
-            count = ops.mul(count, self._trips(bounds))
+            count = ops.mul(count, self._estimate.trips(bounds).value)
         turns = ops.apply("ceil", ops.mul(count, 1 / self._size))
         one = self.in_lanes(nest.loop.body, survey.moved_by(nest.loop.body, nest.axes[-1].index))
         # Idle lanes of a warp take their share of its instructions; idle warps take none.
@@ -130,11 +121,6 @@ def _strays(body: ir.Body, apart: set[Var], around: ir.Stmt | None = None) -> fl
     return sum(cost(s) for s in own_statements(body) if isinstance(s, ir.Access) and survey.jumps(s, apart))
 
 
-def _middle(start: Expr, count: Expr) -> Expr:
-    return ops.add(start, ops.apply("shr", count, 1))
-
-
 def _loops(body: ir.Body) -> list[ir.For | ir.Loop]:
     """Those that no other loop holds, and that most calls reach."""
-    inner = ([stmt] if isinstance(stmt, ir.For | ir.Loop) else _loops(sum(hot_bodies(stmt), ())) for stmt in body)
-    return [loop for found in inner for loop in found]
+    return [stmt for stmt in own_statements(body, hot_bodies) if isinstance(stmt, ir.For | ir.Loop)]

@@ -9,16 +9,16 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import groupby
 
+from offload.analysis.cost.work import Estimate, Work
 from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.editing import map_hot_bodies, target_inside
-from offload.ir.expr import Expr, Var
+from offload.ir.expr import Expr
 from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.passes.tasks.task_dependences import Together, is_preparation, peel, plan
-from offload.targets.cpu.schedule.work import Estimate, Work, estimate
 from offload.targets.gpu import survey, tuning
 from offload.targets.gpu.nodes import CPU, Chain
 
@@ -101,10 +101,8 @@ def _may_be_long(stmt: ir.Stmt) -> bool:
 
 def _duration(body: ir.Body) -> Work:
     """In operations of one thread: its longest chain of them, and its share of all."""
-    once = ir.For(Var("once", Type.I64, 0, 0), ops.ZERO, ops.ONE, body)
-    return _CriticalPath(once, tuning.MANY_TRIPS).loop(once, 1.0) + estimate(once, tuning.MANY_TRIPS) * Work.of(
-        1 / tuning.CHAIN_THREADS
-    )
+    chain, whole = _CriticalPath(body, tuning.MANY_TRIPS).total(), Estimate(body, tuning.MANY_TRIPS).total()
+    return chain + whole * Work.of(1 / tuning.CHAIN_THREADS)
 
 
 class _CriticalPath(Estimate):

@@ -1,13 +1,12 @@
 """Reductions along axes: a nest over the axes that stay, round loops that carry the result."""
 
-import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
 
 from offload.ir import ops, poly
-from offload.ir.expr import Const, Expr
+from offload.ir.expr import Expr
 from offload.ir.types import Type
 from offload.rewrite.arrays import elementwise, memory_order
 from offload.rewrite.arrays.elementwise import Index, Shape, tabulate_by
@@ -58,10 +57,8 @@ def operation(ufunc: np.ufunc, dtype: DType) -> str | None:
 
 
 def identity(op: str, dtype: DType) -> Scalar:
-    type = Type.of(dtype)
-    low, high = (-math.inf, math.inf) if type.is_float else (type.low, type.high)
-    value = {"mul": 1, "and": -1, "min": high, "max": low}.get(op, 0)
-    return casts.cast(numpy(Const(value, type)), dtype)
+    """NumPy starts a sum from 0.0, and not from -0.0."""
+    return conversions.cast(numpy(ops.ZERO if op == "add" else ops.identity(op, Type.of(dtype))), dtype)
 
 
 def combined(cx: Context, op: str, a: Scalar, b: Scalar) -> Scalar:

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from offload.ir import maths, ops
-from offload.ir.expr import Expr
+from offload.ir.maths.terms import Term
+from offload.ir.operations import OPERATIONS
 from offload.rewrite.context import Context
 from offload.rewrite.core import casts, conversions
 from offload.rewrite.core.conversions import is_finite, is_infinite, to_float
@@ -21,35 +22,6 @@ from offload.rewrite.scalars import prelude
 from offload.rewrite.scalars.arithmetic import apply_ufunc, float_power, scalar
 
 _DOMAIN = "math domain error"
-
-
-def _outside(x: Expr, low: float, high: float) -> Expr:
-    return ops.or_(ops.lt(x, low), ops.gt(x, high))
-
-
-def _is_pole(x: Expr) -> Expr:
-    return ops.and_(ops.le(x, 0), ops.eq(ops.apply("floor", x), x))
-
-
-# Where each function raises ValueError. Testing the argument, not the result, keeps the test off the slow path.
-_UNDEFINED: dict[str, Callable[..., Expr]] = {
-    "sqrt": lambda x: ops.lt(x, 0),
-    **dict.fromkeys(("log", "log2", "log10"), lambda x: ops.le(x, 0)),
-    **dict.fromkeys(("sin", "cos", "tan"), is_infinite),
-    **dict.fromkeys(("asin", "acos"), lambda x: _outside(x, -1, 1)),
-    "log1p": lambda x: ops.le(x, -1),
-    "acosh": lambda x: ops.lt(x, 1),
-    "atanh": lambda x: ops.ge(ops.apply("abs", x), 1),
-    "tgamma": _is_pole,
-    "lgamma": lambda x: ops.and_(_is_pole(x), is_finite(x)),
-    "fmod": lambda x, y: ops.and_(ops.eq(x, x), ops.eq(y, y), ops.or_(is_infinite(x), ops.eq(y, 0))),
-    "pow": lambda x, y: ops.and_(
-        is_finite(x),
-        is_finite(y),
-        ops.or_(ops.and_(ops.eq(x, 0), ops.lt(y, 0)), ops.and_(ops.lt(x, 0), ops.lt(ops.apply("floor", y), y))),
-    ),
-}
-_OVERFLOWING = frozenset({"exp", "exp2", "expm1", "sinh", "cosh", "tgamma", "lgamma", "pow"})
 
 
 def _folding(function: Callable[..., Any], *, exact: bool = True) -> Callable[[Callable[..., Value]], None]:
@@ -77,21 +49,22 @@ def _folding(function: Callable[..., Any], *, exact: bool = True) -> Callable[[C
 
 
 def _real(name: str, cx: Context, *args: Value) -> Scalar:
-    operands = [to_float(cx, arg) for arg in args]
-    if len(operands) != 1 + (name in ("pow", "fmod", "atan2", "copysign", "nextafter")):
+    operation, operands = OPERATIONS[name], [to_float(cx, arg) for arg in args]
+    if len(operands) != operation.arity:
         cx.fail(TypeError, f"wrong number of arguments for {name}")
-    if name in _UNDEFINED:
-        cx.check(ops.not_(_UNDEFINED[name](*operands)), ValueError, _DOMAIN)
+    # Testing the argument, not the result, keeps the test off the slow path.
+    if operation.undefined:
+        cx.check(ops.not_(operation.undefined(*map(Term, operands)).expr), ValueError, _DOMAIN)
     result = float_power(*operands) if name == "pow" else ops.apply(name, *operands)
-    if name in _OVERFLOWING:
+    if operation.overflows:
         overflows = maths.fold(ops.and_(is_infinite(result), *map(is_finite, operands)))
         cx.check(ops.not_(overflows), OverflowError, "math range error")
     return python(result)
 
 
-for _name in sorted(ops.MATH - {"log", "hypot"} | {"sqrt", "fmod", "copysign", "nextafter"}):
-    _folding(getattr(math, _name.replace("tgamma", "gamma")), exact=_name not in ops.MATH)(partial(_real, _name))
-_folding(math.fabs)(partial(_real, "abs"))
+for _name, _row in OPERATIONS.items():
+    if _row.function:
+        _folding(_row.function, exact=not _row.has_formula)(partial(_real, _name))
 
 
 def _log(cx: Context, x: Value, base: Value | None = None) -> Value:
@@ -118,6 +91,7 @@ def _as_python(ufunc: np.ufunc, cx: Context, x: Value) -> Value:
     return replace(apply_ufunc(cx, ufunc, numpy(to_float(cx, x))), weak=True)
 
 
+# These two take more arguments than their operations do.
 _folding(math.log, exact=False)(_log)
 _folding(math.hypot, exact=False)(_hypot)
 for _name in ("floor", "ceil", "trunc"):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from offload.analysis.cost.code import own_cost
 from offload.analysis.memory.effects import effects
 from offload.errors import InternalError
 from offload.ir import nodes as ir
@@ -10,7 +11,6 @@ from offload.ir import ops
 from offload.ir.expr import Expr, Op, Var
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
-from offload.targets.cpu.cost import own_cost
 from offload.targets.cpu.emit.access import Element
 from offload.targets.cpu.emit.allocation import Allocator
 from offload.targets.cpu.emit.frame import Frame

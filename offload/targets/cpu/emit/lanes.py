@@ -6,13 +6,13 @@ Lanes that part run one after another under masks. Whatever touches memory or ma
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from offload.analysis.cost.code import own_cost
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Expr, Op, Var
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
-from offload.targets.cpu.cost import own_cost
 from offload.targets.cpu.emit.control import Control
 from offload.targets.cpu.emit.frame import Frame
 from offload.targets.cpu.emit.llvm import Builder, Slot, Value, constant, vector

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from offload.analysis.cost.code import own_cost
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import walk
@@ -11,7 +12,6 @@ from offload.ir.expr import Expr, Var, ordered
 from offload.ir.types import Type
 from offload.passes.tasks.probes import Timed
 from offload.targets.cpu import blocks
-from offload.targets.cpu.cost import own_cost
 from offload.targets.cpu.emit.control import Control
 from offload.targets.cpu.emit.frame import PARAMETERS, STACK_FLOOR, THREAD, Frame
 from offload.targets.cpu.emit.lanes import emit_lane_loop

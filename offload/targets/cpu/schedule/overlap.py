@@ -10,6 +10,7 @@ from collections.abc import Sequence, Set
 from dataclasses import replace
 from functools import partial, reduce
 
+from offload.analysis.cost.work import Estimate, Work
 from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
@@ -20,7 +21,6 @@ from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.passes.tasks.task_dependences import Step, Together, plan
 from offload.targets.cpu import tuning
-from offload.targets.cpu.schedule.work import Estimate, Work, estimate
 from offload.targets.cpu.statements import Fork, ThreadCount
 
 
@@ -93,7 +93,7 @@ def _is_worth_a_thread(stmt: ir.Stmt, repeats: bool) -> bool:
     """An unmarked loop counts only if it runs once, and makes no arrays, which a fork cannot take from NumPy."""
     if (repeats or effects(stmt).allocates) and not isinstance(stmt, ir.Task):
         return False
-    return _has_sequential_work(stmt) and estimate(_once((stmt,)), _unknown_trips(repeats)).most >= tuning.SEAT_WORK
+    return _has_sequential_work(stmt) and Estimate((stmt,), _unknown_trips(repeats)).total().most >= tuning.SEAT_WORK
 
 
 def _has_sequential_work(stmt: ir.Stmt) -> bool:
@@ -109,21 +109,17 @@ def _unknown_trips(repeats: bool) -> int:
     return tuning.MANY_TRIPS if repeats else 2 * tuning.SEAT_WORK
 
 
-def _once(body: ir.Body) -> ir.For:
-    return ir.For(counter("once", ops.ONE), ops.ZERO, ops.ONE, body)
-
-
 def _seats(code: list[ir.Stmt], strands: Sequence[ir.Body], repeats: bool) -> Expr:
     """Side by side, a strand may find no worker free. In turn, each has them all."""
     threads = Var("threads", Type.I64, 1)
     code.append(ThreadCount(threads))
-    loops, unknown = [_once(strand) for strand in strands], _unknown_trips(repeats)
-    works = [estimate(loop, unknown).value for loop in loops]
+    unknown = _unknown_trips(repeats)
+    works = [Estimate(strand, unknown).total().value for strand in strands]
     longest, total = reduce(ops.maximum, works), reduce(ops.add, works)
     # With too few threads, the longest may start last.
     queued = ops.div(ops.sub(total, longest), ops.cast(threads, Type.F64))
     side_by_side = ops.add(longest, ops.select(ops.lt(threads, len(strands)), queued, 0.0))
-    in_turn = reduce(ops.add, (_WithAllThreads(loop, unknown, threads).loop(loop, 1.0).value for loop in loops))
+    in_turn = reduce(ops.add, (_WithAllThreads(strand, unknown, threads).total().value for strand in strands))
     pays = ops.le(ops.add(side_by_side, tuning.SEAT_WORK), in_turn)
     return bind(code, "seats", ops.select(pays, ops.minimum(threads, len(strands)), 1))
 
@@ -131,8 +127,8 @@ def _seats(code: list[ir.Stmt], strands: Sequence[ir.Body], repeats: bool) -> Ex
 class _WithAllThreads(Estimate):
     """The time that a nest takes if its outermost independent loops get as many threads as pay."""
 
-    def __init__(self, loop: ir.For, unknown_trips: int, threads: Expr) -> None:
-        super().__init__(loop, unknown_trips)
+    def __init__(self, body: ir.Body, unknown_trips: int, threads: Expr) -> None:
+        super().__init__(body, unknown_trips)
         self._threads, self._forked = ops.cast(threads, Type.F64), False
 
     def loop(self, loop: ir.For, scale: float) -> Work:

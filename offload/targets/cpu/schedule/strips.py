@@ -1,5 +1,6 @@
 """Strip mining for SIMD: how many lanes a loop gets, and how its remainder runs."""
 
+from offload.analysis.cost.code import computed, own_cost, own_statements
 from offload.analysis.memory.aliasing import Aliasing, may_change
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
@@ -7,7 +8,7 @@ from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Op
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
-from offload.targets.cpu.cost import computed, is_maths_call, lane_type, own_cost, own_statements
+from offload.targets.cpu.cost import is_maths_call, lane_type
 from offload.targets.cpu.machine import Machine
 from offload.targets.cpu.statements import MOST_LANES, Lanes
 from offload.targets.cpu.variance import Variance, step_along
