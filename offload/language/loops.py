@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from numbers import Integral
 from typing import Any, SupportsIndex, overload
 
 Dimensions = tuple[SupportsIndex | range, ...]
@@ -27,7 +28,7 @@ def parallel_loop(
 
     It takes `range`'s arguments, or one tuple with an int or a range for each dimension.
     """
-    return _iterate(bounds, unknown)
+    return _iterate(bounds, tile, unknown)
 
 
 @overload
@@ -43,12 +44,24 @@ def loop(
     **unknown: Any,
 ) -> range | Iterator[tuple[int, ...]]:
     """`range`, with a name and hints."""
-    return _iterate(bounds, unknown)
+    return _iterate(bounds, tile, unknown)
 
 
-def _iterate(bounds: tuple[Any, ...], unknown: dict[str, Any]) -> range | Iterator[tuple[int, ...]]:
+def _iterate(bounds: tuple[Any, ...], tile: Any, unknown: dict[str, Any]) -> range | Iterator[tuple[int, ...]]:
     if unknown:
         raise TypeError(f"unexpected loop option {next(iter(unknown))!r}")
-    if len(bounds) == 1 and isinstance(bounds[0], tuple):
+    is_nest = len(bounds) == 1 and isinstance(bounds[0], tuple)
+    tile_sizes(tile, len(bounds[0]) if is_nest else 1)
+    if is_nest:
         return itertools.product(*(d if isinstance(d, range) else range(d) for d in bounds[0]))
     return range(*bounds)
+
+
+def tile_sizes(tile: Any, rank: int) -> tuple[int, ...]:
+    """One for each of a loop's dimensions, or none."""
+    sizes = () if tile is None else tile if isinstance(tile, tuple) else (tile,) * rank
+    if not all(isinstance(size, Integral) and not isinstance(size, bool) for size in sizes):
+        raise TypeError(f"`tile` must be an int, or a tuple with an int for each dimension, not {tile!r}")
+    if tile is not None and (len(sizes) != rank or not all(0 < size < 2**63 for size in sizes)):
+        raise ValueError(f"`tile` needs a size from 1 to 2**63 - 1 for each of {rank} dimension(s), not {tile!r}")
+    return tuple(map(int, sizes))

@@ -18,6 +18,7 @@ from offload.passes.simplify.strength_reduction import avoid_divisions
 from offload.passes.simplify.value_ranges import narrow_integers
 from offload.passes.tasks.declarations import check_declarations
 from offload.passes.tasks.exposure import expose_arrays
+from offload.passes.tiling import tile_hinted_loops
 from offload.passes.unroll import unroll
 
 COMMON: list[Pass] = [
@@ -34,6 +35,7 @@ COMMON: list[Pass] = [
     simplify,
     parallelise,
     interchange_loops,
+    tile_hinted_loops,
     defer_huge_terms,
     # These follow `parallelise`, which must see each race and each reduction as the user wrote it.
     unroll,

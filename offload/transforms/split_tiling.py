@@ -42,7 +42,7 @@ def split_tile(loop: ir.For, step: Step, top: Expr, rows: Expr, height: Expr, st
     phase = counter("phase", Const(2))
     tiles = ops.add(ops.ceiling(rows, height), phase)
     fronts = ops.select(ops.eq(phase, 0), height, ops.mul(steps, 2 * step.skew))
-    tile, front = counter("band", tiles), counter("front", fronts)
+    tile, front = counter("tile", tiles), counter("front", fronts)
     level = ops.mul(ops.sub(loop.index, block.start), len(step.stages))
     body: list[ir.Stmt] = []
     for part in step.parts:

@@ -35,4 +35,4 @@ def tile(nest: Nest, sizes: Sequence[int]) -> Nest:
         [part] = (stmt for stmt in strips.body if isinstance(stmt, ir.For))
         start, stop = ops.maximum(part.start, loop.start), ops.minimum(part.stop, loop.stop)
         points.append(part if whole is loop else replace(loop, start=start, stop=stop))
-    return nest.with_loops(*tiles, *points)
+    return nest.with_inner(0, nest.with_loops(*tiles, *points).loops[0], added=len(tiles))

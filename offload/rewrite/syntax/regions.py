@@ -9,7 +9,7 @@ import numpy as np
 
 from offload.errors import DeclarationError
 from offload.ir import nodes as ir
-from offload.language.loops import loop, parallel_loop
+from offload.language.loops import loop, parallel_loop, tile_sizes
 from offload.language.marks import TARGETS, Options
 from offload.rewrite.boundary.domains import Domain
 from offload.rewrite.containers import iteration
@@ -139,13 +139,19 @@ def _run_space(cx: Context, space: Space, consumer: Consumer) -> Value:
     name, tile, unroll, pipeline, trusted = (cx.static(given.get(k, NONE), f"`{k}`") for k in (*_HINTS, "trusted"))
     order = ir.Order.SEQUENTIAL if not space.parallel else ir.Order.TRUSTED if trusted else ir.Order.CLAIMED
     dimensions = [iteration.items_of(cx, span) for span in space.ranges]
-    tiles = tile if isinstance(tile, tuple) else (tile,) * len(dimensions)
+    try:
+        tiles = tile_sizes(tile, len(dimensions))
+    except (TypeError, ValueError) as error:
+        cx.fail(type(error), str(error))
+    if tiles and cx.scope.target != "cpu":
+        cx.report.note(cx.span, "mapping", f"is not tiled, as {cx.scope.target} arranges iterations in its own way")
+        tiles = ()
 
     def level(index: tuple[Value, ...]) -> None:
         depth = len(index)
         if depth == len(dimensions):
             return consumer.visit(Tuple(index) if space.tuples else index[0])
-        hints = ir.Hints(name, tiles[depth] if depth < len(tiles) else None)
+        hints = ir.Hints(name, tiles[depth] if tiles else None)
         if depth == len(dimensions) - 1:
             literal = cx.scope.target == "fpga" and bool(unroll or pipeline)
             hints = replace(hints, unroll=unroll, pipeline=pipeline, literal=literal)

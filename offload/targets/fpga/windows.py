@@ -43,7 +43,7 @@ def _is_near(value: Expr, facts: Facts) -> bool:
 
 
 @dataclass(frozen=True)
-class Place:
+class AccessPattern:
     """A subscript, less its offsets: loop `k` of the nest runs along `axes[k]`, and `origin` does not vary in it."""
 
     array: ir.Array
@@ -57,7 +57,7 @@ class Place:
 
 def locate(
     access: ir.Load | ir.Store, nest: Nest, inside: Set[Var], facts: Facts
-) -> tuple[Place, tuple[Expr, ...]] | None:
+) -> tuple[AccessPattern, tuple[Expr, ...]] | None:
     """The access's place and its offset along each loop, if it keeps near the nest's indices. `facts` hold at it."""
     if not all(inside.isdisjoint(part.free) for part in access.array.exprs):
         return None
@@ -77,7 +77,7 @@ def locate(
         axes.append(axis)
     if not all(inside.isdisjoint(base.free) for base in origin):
         return None
-    return Place(access.array, tuple(axes), tuple(origin)), tuple(offsets)
+    return AccessPattern(access.array, tuple(axes), tuple(origin)), tuple(offsets)
 
 
 @dataclass
@@ -87,7 +87,7 @@ class Window:
     The others are all `filler`, or if that is None, in memory.
     """
 
-    place: Place
+    place: AccessPattern
     offsets: dict[ir.Load, tuple[Expr, ...]] = field(default_factory=dict)
     channel: Channel | None = None
     box: Sequence[Range] = ()
@@ -119,7 +119,7 @@ class Window:
 
 def windows_of(nest: Nest, loads: Sequence[ir.Load], facts: Facts) -> list[Window]:
     inside, known = walk.defined_in(nest.loops[:1]), dict(flow.everywhere(facts, nest.loops[:1] if loads else ()))
-    found: dict[Place, Window] = {}
+    found: dict[AccessPattern, Window] = {}
     for load in loads:
         if located := locate(load, nest, inside, known[load]):
             found.setdefault(located[0], Window(located[0])).offsets[load] = located[1]
@@ -167,11 +167,11 @@ class Sweep:
             if math.prod(window.shape) == 1:
                 reads.update({load: ir.Let(load.var, newest, span=load.span) for load in window.offsets})
                 continue
-            cells, *lines = self._memories(window)
-            declared += (cells, _cleared(cells.array), *lines)
-            shifts += self._shift(cells.array, [line.array for line in lines], newest)
+            registers, *lines = self._memories(window)
+            declared += (registers, _cleared(registers.array), *lines)
+            shifts += self._shift(registers.array, [line.array for line in lines], newest)
             for load, offsets in window.offsets.items():
-                reads[load] = replace(load, array=cells.array, index=tuple(map(poly.sub, offsets, window.low)))
+                reads[load] = replace(load, array=registers.array, index=tuple(map(poly.sub, offsets, window.low)))
         body = walk.rewrite(self._nest.body, lambda stmt: reads.get(stmt, stmt))
         loop = self._scanning(-1, (*shifts, *self._when_in_range(body)))
         if len(self._nest.loops) > 1:
@@ -216,22 +216,22 @@ class Sweep:
         for row in range(math.prod(window.shape[:-1]) - 1):
             yield on_chip(f"{name}_line{row}", type, [self.line])
 
-    def _shift(self, cells: ir.Array, lines: Sequence[ir.Array], newest: Var) -> Iterator[ir.Stmt]:
+    def _shift(self, registers: ir.Array, lines: Sequence[ir.Array], newest: Var) -> Iterator[ir.Stmt]:
         """Move each row of the window left, and the column under its right edge up by one line."""
-        columns, place = cells.shape[-1].low, (poly.sub(self._scans[-1], self._ranges[-1][0]),)
-        column = [*(Var("above", cells.type) for _ in lines), newest]
+        columns, place = registers.shape[-1].low, (poly.sub(self._scans[-1], self._ranges[-1][0]),)
+        column = [*(Var("above", registers.type) for _ in lines), newest]
         yield from (ir.Load(var, line, place) for var, line in zip(column, lines))
         yield from (ir.Store(line, place, var) for var, line in zip(column[1:], lines))
-        rows = [(Const(row),)[: len(cells.shape) - 1] for row in range(len(column))]
+        rows = [(Const(row),)[: len(registers.shape) - 1] for row in range(len(column))]
 
         def move(tap: Var) -> ir.Body:
-            moved = [Var("next", cells.type) for _ in rows]
-            loads = (ir.Load(var, cells, (*row, poly.add(tap, 1))) for var, row in zip(moved, rows))
-            return (*loads, *(ir.Store(cells, (*row, tap), var) for var, row in zip(moved, rows)))
+            moved = [Var("next", registers.type) for _ in rows]
+            loads = (ir.Load(var, registers, (*row, poly.add(tap, 1))) for var, row in zip(moved, rows))
+            return (*loads, *(ir.Store(registers, (*row, tap), var) for var, row in zip(moved, rows)))
 
         if columns > 1:
             yield unrolled_loop("tap", columns - 1, move)
-        yield from (ir.Store(cells, (*row, Const(columns - 1)), var) for var, row in zip(column, rows))
+        yield from (ir.Store(registers, (*row, Const(columns - 1)), var) for var, row in zip(column, rows))
 
 
 def _either(var: Var, condition: Expr, then: Callable[[Var], ir.Body], orelse: Callable[[Var], ir.Body]) -> ir.Body:
@@ -250,7 +250,7 @@ def _either(var: Var, condition: Expr, then: Callable[[Var], ir.Body], orelse: C
     return (ir.If(condition, side(then), side(orelse), (var,)),)
 
 
-def _cleared(cells: ir.Array) -> ir.For:
-    """Intel's compiler infers a shift register only where all its cells start alike."""
-    flat = replace(cells, shape=(cells.size,), strides=(ops.ONE,))
-    return unrolled_loop("cell", cells.size.low, lambda cell: (ir.Store(flat, (cell,), Const(0, cells.type)),))
+def _cleared(registers: ir.Array) -> ir.For:
+    """Intel's compiler infers a shift register only where all its elements start alike."""
+    flat = replace(registers, shape=(registers.size,), strides=(ops.ONE,))
+    return unrolled_loop("cell", registers.size.low, lambda cell: (ir.Store(flat, (cell,), Const(0, registers.type)),))

@@ -50,7 +50,7 @@ def _block(code: list[ir.Stmt], loop: ir.For, step: Step) -> None:
     bottom = reduce(ops.maximum, (stage.stop for stage in step.stages))
     rows = bind(code, "rows", ops.minimum(ops.maximum(ops.sub(bottom, top), 1), MAX_LENGTH))
     threads = thread_count(code)
-    height = bind(code, "band", ops.ceiling(rows, ops.mul(threads, tuning.BANDS_PER_THREAD)), 1, MAX_LENGTH)
+    height = bind(code, "height", ops.ceiling(rows, ops.mul(threads, tuning.BANDS_PER_THREAD)), 1, MAX_LENGTH)
     row_bytes = bind(code, "bytes", ops.maximum(_row_bytes(loop, step), 1))
     cached = bind(code, "cached", ops.floordiv(tuning.WAVE_BYTES, row_bytes))
     fitting = most_steps(step, height, ops.sub(cached, 2 * step.distance + 1))
