@@ -8,6 +8,7 @@ from cpu_kit import array, length, parallel
 
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
+from offload.ir.operations import OPERATIONS
 from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.targets.gpu.pipeline import generate
@@ -24,23 +25,21 @@ def samples(type):
 
 
 def expressions(a, b):
-    type, names = a.type, [*sorted(ops.COMPARISONS)]
+    """Each exact operation of the table that takes this type, and some special forms."""
+    type, kind = a.type, a.type.dtype.kind
+    apart = {"select", "shl", "shr", "likely", *(ops.FITS if type is not Type.I64 else ())}
+    apart |= {"min", "max"} if type is Type.BOOL else set()
+    rows = [row for row in OPERATIONS.values() if row.evaluate and kind in row.kinds and row.name not in apart]
+    exprs = [ops.apply(row.name, *(a, b, a)[: row.arity]) for row in rows]
     if type is Type.BOOL:
-        return [ops.apply(name, a, b) for name in (*names, "and", "or", "xor")] + [ops.cast(a, t) for t in NUMBERS]
-    names += ["add", "sub", "mul", "min", "max"]
-    exprs = [ops.apply("neg", a), ops.apply("abs", a), ops.select(ops.lt(a, b), a, b)]
+        return exprs + [ops.cast(a, other) for other in NUMBERS]
+    exprs += [ops.select(ops.lt(a, b), a, b)]
     if type.is_float:
-        names += ["div", "copysign", "fmod", "nextafter"]
-        exprs += [ops.apply(name, a) for name in ("sqrt", "floor", "ceil", "trunc", "rint")]
-        exprs += [ops.cast(a, other) for other in (Type.F32, Type.F64, Type.BOOL)]
-    else:
-        names += ["floordiv", "mod", "and", "or", "xor", *(sorted(ops.FITS) if type is Type.I64 else ())]
-        exprs += [ops.apply(name, a) for name in ("not", "popcount", "clz")]
-        exprs += [ops.apply(name, a, ops.apply("and", b, type.bits - 1)) for name in ("shl", "shr")]
-        exprs += [ops.apply(name, a, divisor) for name in ("floordiv", "mod") for divisor in (4, 7, -3, -1)]
-        exprs += [ops.cast(a, other) for other in NUMBERS]
-        exprs += [ops.cast(ops.apply("shr", a, type.bits // 4), other) for other in (Type.F32, Type.F64)]
-    return exprs + [ops.apply(name, a, b) for name in names]
+        return exprs + [ops.cast(a, other) for other in (Type.F32, Type.F64, Type.BOOL)]
+    exprs += [ops.apply(name, a, ops.apply("and", b, type.bits - 1)) for name in ("shl", "shr")]
+    exprs += [ops.apply(name, a, divisor) for name in ("floordiv", "mod") for divisor in (4, 7, -3, -1)]
+    exprs += [ops.cast(a, other) for other in NUMBERS]
+    return exprs + [ops.cast(ops.apply("shr", a, type.bits // 4), other) for other in (Type.F32, Type.F64)]
 
 
 def elementwise(exprs, variables, span=None):
@@ -66,5 +65,5 @@ def assert_as_folded(run, exprs, a, b):
     for expr, found in zip(exprs, run(exprs, (a, b), columns)):
         expected = np.array([walk.evaluate(expr, {a: x, b: y}) for x, y in pairs], expr.type.dtype)
         np.testing.assert_array_equal(found, expected, err_msg=repr(expr))
-        if expr.type.is_float and getattr(expr, "op", "") not in ("min", "max"):
+        if expr.type.is_float:
             np.testing.assert_array_equal(np.signbit(found[found == 0]), np.signbit(expected[found == 0]), repr(expr))

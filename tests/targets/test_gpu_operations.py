@@ -12,6 +12,7 @@ from offload.errors import Span
 from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Const, Var
+from offload.ir.operations import OPERATIONS
 from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.targets.gpu.pipeline import generate
@@ -33,7 +34,7 @@ def test_exact_operations(target, type):
 @pytest.mark.parametrize("type", TYPES, ids=str)
 def test_nvrtc_takes_every_operation(type):
     a, b = Var("a", type), Var("b", type)
-    maths = [ops.apply(op, *[a] * (1 + (op in ("pow", "hypot", "atan2")))) for op in sorted(ops.MATH) if type.is_float]
+    maths = [ops.apply(op, *[a] * OPERATIONS[op].arity) for op in sorted(ops.MATH) if type.is_float]
     assert compile_without_gpu(elementwise(with_constants(a, b) + maths, (a, b)))
 
 
