@@ -121,16 +121,21 @@ def _named_by(function: Any, packages: Collection[str]) -> Iterator[object]:
     if _package(function) == "offload":
         return
     names, namespace, own = set(global_names(function.__code__)), function.__globals__, is_own(function, packages)
-    found = list(namespace.values()) if own and names & _ANY_GLOBAL else [namespace.get(name) for name in names]
+    found: list[object] = _globals_in(namespace) if own and names & _ANY_GLOBAL else [*map(namespace.get, names)]
     found += *closure_of(function).values(), *(map(sys.modules.get, names) if own else ())
     yield from (function.__defaults__, function.__kwdefaults__, vars(function), *found)
     modules = [module for module in found if isinstance(module, ModuleType)]
     for module in modules:
         if _package(module) not in ("numpy", "offload"):
             mine = own and is_own(module, packages)
-            inner = list(vars(module).values() if mine and names & _ANY_ATTRIBUTE else map(vars(module).get, names))
+            inner = _globals_in(vars(module)) if mine and names & _ANY_ATTRIBUTE else [*map(vars(module).get, names)]
             modules += [each for each in inner if mine and isinstance(each, ModuleType) and each not in modules]
             yield from inner
+
+
+def _globals_in(namespace: dict[str, object]) -> list[object]:
+    """Not the module's loader, which under pytest leads to every test."""
+    return [value for name, value in namespace.items() if name not in ("__loader__", "__spec__")]
 
 
 def global_names(code: CodeType) -> Iterator[str]:

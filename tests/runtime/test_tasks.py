@@ -58,10 +58,10 @@ def same_as_python(function, *args):
     assert_agree(function, function.on("python"), args)
 
 
-def strands(function, *args):
-    """The names of the tasks in each strand of each fork of tasks, outermost first."""
+def chains(function, *args):
+    """The names of the tasks in each chain of each fork of tasks, outermost first."""
     program = schedule(optimise(lower_call(function, *args), Report()), host_machine(), Report())
-    forks = (stmt for stmt in walk.statements(program.body) if isinstance(stmt, Fork) and stmt.index.name == "strand")
+    forks = (stmt for stmt in walk.statements(program.body) if isinstance(stmt, Fork) and stmt.index.name == "chain")
     return [[[s.name for s in walk.statements([arm]) if isinstance(s, ir.Task)] for arm in f.body] for f in forks]
 
 
@@ -100,10 +100,10 @@ def test_small_tasks_and_parallel_ones_stay_on_the_calling_thread():
         for _ in range(20):
             pair(*arrays(2, 10), 1)
     assert len({record.lane for record in profile.records}) == 1
-    assert strands(parallel, *arrays(2)) == []
+    assert chains(parallel, *arrays(2)) == []
 
 
-def test_a_chain_is_one_strand_and_may_branch():
+def test_a_chain_stays_on_one_thread_and_may_branch():
     @section
     def graph(a, b, c, d):
         with task(name="source"):
@@ -119,7 +119,7 @@ def test_a_chain_is_one_strand_and_may_branch():
         with task(name="join"):
             return churn(d, 1) + b[-1] + c[-1]
 
-    found = [[[n for n in names if n != "churn"] for names in fork] for fork in strands(graph, *arrays(4))]
+    found = [[[n for n in names if n != "churn"] for names in fork] for fork in chains(graph, *arrays(4))]
     assert found == [[["source", "left", "right"], ["aside"]], [["left"], ["right"]]]
     same_as_python(graph, *arrays(4, 5000))
 
@@ -129,7 +129,7 @@ def test_arrays_that_tasks_make_outlive_them():
     def both(a, b):
         return prefix_sums(a), prefix_sums(b)[::2]
 
-    assert strands(both, *arrays(2)) == [[["prefix_sums"], ["prefix_sums"]]]
+    assert chains(both, *arrays(2)) == [[["prefix_sums"], ["prefix_sums"]]]
     same_as_python(both, *arrays(2, 30_000))
 
 
@@ -142,7 +142,7 @@ def test_tasks_overlap_inside_a_loop_that_swaps_their_arrays():
             a, a2, b, b2 = a2, a, b2, b
         return total
 
-    assert strands(steps, *arrays(4)) == [[["churn"], ["churn"]]]
+    assert chains(steps, *arrays(4)) == [[["churn"], ["churn"]]]
     same_as_python(steps, *arrays(4, 5000))
 
 
@@ -156,7 +156,7 @@ def test_unmarked_sequential_loops_overlap_too():
             y += 0.1 + b[int(y)] % 2
         return x, y
 
-    assert strands(two_recurrences, *arrays(2)) == [[[], []]]
+    assert chains(two_recurrences, *arrays(2)) == [[[], []]]
     same_as_python(two_recurrences, *arrays(2, 20_000))
 
 
@@ -169,7 +169,7 @@ def test_a_task_that_picks_its_array_runs_alone():
     def run(a, b, c):
         return kept(a), churn(b, 2), churn(c, 2)
 
-    assert strands(run, *arrays(3)) == [[["churn"], ["churn"]]]
+    assert chains(run, *arrays(3)) == [[["churn"], ["churn"]]]
     same_as_python(run, *arrays(3, 5000))
 
 
@@ -185,7 +185,7 @@ def test_a_view_is_not_used_before_the_task_that_checks_it():
         churn(row(a, table, k), 5)
 
     args = *arrays(1), np.zeros((2, 1000), int)
-    assert strands(run, *args, 1) == []
+    assert chains(run, *args, 1) == []
     with pytest.raises(IndexError):
         run(*args, 10**9)
 
@@ -302,7 +302,7 @@ def test_examples_agree_with_plain_python(name, tmp_path, monkeypatch):
     assert name == "mac" or any(tmp_path.glob(f"{name}.*"))
 
 
-def test_a_value_leaves_a_strand_that_forks_again():
+def test_a_value_leaves_a_chain_that_forks_again():
     @section
     def nested(a, b, c):
         size = churn(a, 2)

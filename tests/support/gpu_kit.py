@@ -26,9 +26,12 @@ on_devices = pytest.mark.parametrize(
 def compile_without_gpu(program, promises=None):
     """Build each CUDA kernel of a program that has been through the common passes. Gives their sources."""
     nvrtc = pytest.importorskip("offload.targets.cuda.nvrtc")
-    sources = pipeline.generate(program, Report(), "cuda").sources(promises)
-    for name, text in sources.items():
-        if name.endswith(".cu"):
+    files = pipeline.generate(program, Report(), "cuda").sources(promises)
+    sources = {name: text for name, text in files.items() if name.endswith(".cu")}
+    # Nothing runs these binaries, and without its optimisations NVRTC takes half the time.
+    quick = ["--Ofast-compile=max"] if nvrtc.nvrtc.nvrtcVersion()[1:] >= (12, 9) else []
+    with mock.patch.object(nvrtc, "_OPTIONS", (*nvrtc._OPTIONS, *quick)):
+        for text in sources.values():
             assert nvrtc.compile_cuda(text).startswith(b"\x7fELF")
     return sources
 

@@ -190,8 +190,8 @@ class Hooks(Watch):
         if kind is list and type(key) is int and key >= 0:
             store = self._objects.get(id(container)) or self.stores.of(container)
             self.reads[store.whole + 1 + key] = site
-        elif kind is ndarray and type(value) in NUMBERS and (cell := self._element(container, key)):
-            self.reads[cell] = site
+        elif kind is ndarray and type(value) in NUMBERS and (address := self._element(container, key)):
+            self.reads[address] = site
             return value
         elif issubclass(kind, ndarray) and isinstance(value, ndarray) and container.dtype != object:
             self._part(container, key, value, site)
@@ -218,7 +218,7 @@ class Hooks(Watch):
         return value
 
     def _element(self, array: Any, key: Any) -> int | None:
-        """The cell of the commonest subscripts, quickly."""
+        """The address of the commonest subscripts, quickly."""
         start, shape, strides = self._arrays.get(id(array)) or self.stores.region(array)
         try:
             if len(shape) == 1 == array.ndim and type(key) is not bool and type(key) is not ndarray:
@@ -249,15 +249,15 @@ class Hooks(Watch):
             # Sums that are cut to integers at each step depend on their order.
             is_cut = kind is ndarray and isinstance(value, _FLOATS) and container.dtype.kind in "biu"
             mode = WRITE if is_cut else self.mode(value, site)
-        cells = self.writes if mode is WRITE else self.footprint[mode].single
+        addresses = self.writes if mode is WRITE else self.footprint[mode].single
         if kind is list and type(key) is int:
             container[key] = value
             store = self._objects.get(id(container)) or self.stores.of(container)
-            cells[store.whole + 1 + key % len(container)] = site
+            addresses[store.whole + 1 + key % len(container)] = site
         elif kind is ndarray:
             container[key] = value
-            if type(value) in NUMBERS and (cell := self._element(container, key)):
-                cells[cell] = site
+            if type(value) in NUMBERS and (address := self._element(container, key)):
+                addresses[address] = site
             else:
                 self._stored(value, container, key, mode, site)
         else:
@@ -294,7 +294,7 @@ class Hooks(Watch):
         fields = dictionary_of(owner)
         if fields and name in fields and (mode is READ or (type(fields[name]) in NUMBERS and mode is not REWRITE)):
             store = self._objects.get(id(owner)) or self.stores.of(owner)
-            self.footprint[mode].single[store.keys.get(name) or store.cell(name)] = site
+            self.footprint[mode].single[store.keys.get(name) or store.address(name)] = site
         elif issubclass(kind, ndarray):
             if mode is not READ:
                 self.whole(owner, WRITE, site)

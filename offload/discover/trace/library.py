@@ -77,7 +77,7 @@ class Library:
         self._known: dict[object, _Behaviour] = {}
 
     def act_outside(self, site: int) -> None:
-        """All of the outside world is one cell."""
+        """All of the outside world is one address."""
         self._memory.writes[self._outside] = site
 
     def call(self, function: Any, args: Sequence[Any], keywords: Mapping[str, Any], site: int) -> None:

@@ -31,7 +31,7 @@ _DEEPEST = 4
 
 
 class Memory:
-    """`reads` and `writes` are the single cells of `footprint`, which the hooks fill directly."""
+    """`reads` and `writes` are the single addresses of `footprint`, which the hooks fill directly."""
 
     def __init__(self) -> None:
         self.stores = Stores()
@@ -48,20 +48,20 @@ class Memory:
 
     def field(self, owner: object, key: object, mode: str, site: int) -> None:
         store = self.stores.objects.get(id(owner)) or self.stores.of(owner)
-        self.footprint[mode].single[store.keys.get(key) or store.cell(key)] = site
+        self.footprint[mode].single[store.keys.get(key) or store.address(key)] = site
 
     def region(self, region: Region, mode: str, site: int) -> None:
         start, shape, strides = region
-        cells = self.footprint[mode]
+        addresses = self.footprint[mode]
         if math.prod(shape) > _MOST_CELLS_LISTED:
-            cells.regions[region] = site
+            addresses.regions[region] = site
         elif not shape:
-            cells.single[start] = site
+            addresses.single[start] = site
         elif len(shape) == 1:
             for position in range(shape[0]):
-                cells.single[start + position * strides[0]] = site
+                addresses.single[start + position * strides[0]] = site
         else:
-            cells.single.update({start + sum(map(mul, at, strides)): site for at in product(*map(range, shape))})
+            addresses.single.update({start + sum(map(mul, at, strides)): site for at in product(*map(range, shape))})
 
     def whole(self, value: Any, mode: str, site: int, deep: int = _DEEPEST) -> None:
         """All of a value. Unless `deep` is 0, a read takes in all that it holds too."""
@@ -81,14 +81,14 @@ class Memory:
                         pending.append((item, self._surface(item, READ, site), deep))
 
     def _surface(self, value: Any, mode: str, site: int) -> Iterable[Any]:
-        """Note a value's own cells, and give what they hold. It calls no method that a subclass may have replaced."""
+        """Note a value's addresses, and give what they hold. It calls no method that a subclass may have replaced."""
         kind: type = type(value)
         match nature_of(kind):
             case "array":
                 self.region(self.stores.region(value), mode, site)
                 return np.asarray(value).flat if value.dtype == object else (dictionary_of(value) or {}).values()
             case "sequence":
-                self._cells(self.stores.of(value).whole, length_of(value) + 1, mode, site)
+                self._addresses(self.stores.of(value).whole, length_of(value) + 1, mode, site)
                 return list.__iter__(value) if issubclass(kind, list) else ()
             case "tuple":
                 return items_of(value)
@@ -113,9 +113,9 @@ class Memory:
     def _keyed(self, value: Any, keys: Collection[Any], mode: str, site: int) -> None:
         store = self.stores.of(value)
         for key in list(keys) if len(keys) != store.listed else ():
-            store.cell(key)
+            store.address(key)
         store.listed = len(keys)
-        self._cells(store.whole, len(store.keys) + 1, mode, site)
+        self._addresses(store.whole, len(store.keys) + 1, mode, site)
 
     def extent(self, value: Any, site: int) -> None:
         """A read of a container's length or keys, or of all of an array."""
@@ -128,7 +128,7 @@ class Memory:
         elif nature != "tuple":
             self.state(value, READ, site)
 
-    def _cells(self, first: int, count: int, mode: str, site: int) -> None:
+    def _addresses(self, first: int, count: int, mode: str, site: int) -> None:
         if count > _MOST_CELLS_LISTED:
             self.footprint[mode].regions[first, (count,), (1,)] = site
         else:

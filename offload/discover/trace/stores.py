@@ -1,4 +1,4 @@
-"""Numbering the cells of live objects. No number is used twice, so what an iteration allocates is its own."""
+"""Numbering the addresses of live objects. No number is used twice, so what an iteration allocates is its own."""
 
 import array as arrays
 import math
@@ -19,23 +19,23 @@ _STEP = 648_391
 
 
 class Store:
-    """The cells of one object. `whole` stands for its length or hidden state, and the items follow it."""
+    """The addresses of one object. `whole` stands for its length or hidden state, and the items follow it."""
 
     __slots__ = ("keys", "listed", "whole")
 
     def __init__(self, whole: int) -> None:
         self.whole = whole
         self.keys: dict[object, int] = {}
-        # How many keys the object had when each was last given a cell.
+        # How many keys the object had when each was last given an address.
         self.listed = 0
 
-    def cell(self, key: object) -> int:
+    def address(self, key: object) -> int:
         """Of an attribute, a variable or a dictionary's key."""
         return self.keys.setdefault(key, self.whole + 1 + len(self.keys))
 
 
 class Stores:
-    """`objects` and `arrays` go by `id`. An array's region has an extra axis if an element takes several cells."""
+    """`objects` and `arrays` go by `id`. An array's region has an extra axis if an element takes several addresses."""
 
     def __init__(self) -> None:
         self.objects: dict[int, Store] = {}
@@ -60,7 +60,7 @@ class Stores:
         return store
 
     def share(self, owner: object, fields: dict[str, object]) -> None:
-        """Let an object's `__dict__` have the same cells as its attributes."""
+        """Let an object's `__dict__` have the same addresses as its attributes."""
         if id(fields) not in self.objects:
             self.objects[id(fields)] = self.of(owner)
             self._pin(fields)
@@ -85,7 +85,7 @@ class Stores:
             owner = base if isinstance(base, np.ndarray) else owner
             base = base.obj if isinstance(base, memoryview) else getattr(base, "base", None)
         if isinstance(last, bytearray | arrays.array):
-            # Its own items are the cells, since they can be touched without NumPy.
+            # Its own items are the addresses, since they can be touched without NumPy.
             owner = np.asarray(last)
             first, origin, unit = self.of(last).whole + 1, owner.ctypes.data, owner.itemsize
         else:
@@ -146,7 +146,7 @@ def sliced(region: Region, key: Any) -> Region | None:
 
 
 def selected(region: Region, shape: tuple[int, ...], key: Any) -> list[int]:
-    """The cells that any subscript picks from an array."""
+    """The addresses that any subscript picks from an array."""
     start, extents, strides = region
     steps = [np.arange(n) * stride for n, stride in zip(extents, strides)]
     along = (np.broadcast_to(step, shape)[key] for step in np.ix_(*steps[: len(shape)]))

@@ -6,7 +6,7 @@ from types import FrameType
 from typing import Any
 
 from offload.discover.records import READ, WRITE, BlockTrace, Dependence, LoopTrace, Site
-from offload.discover.trace.footprints import Cells, Footprint
+from offload.discover.trace.footprints import Addresses, Footprint
 from offload.discover.trace.memory import Memory
 from offload.ir.graph import Hazard
 
@@ -42,9 +42,9 @@ class LoopRun:
         self._watch, self._trace, self._spare = watch, trace, spare
         self._clashes = int(is_sequential)
         self._now, self._earlier = Footprint(), Footprint()
-        self._lanes: list[tuple[Cells, Cells, list[Callable[[Any], bool]]]] = []
+        self._lanes: list[tuple[Addresses, Addresses, list[Callable[[Any], bool]]]] = []
         self._totals = self._earlier[READ].single, self._earlier[WRITE].single
-        self._tests = [cells.keys().isdisjoint for cells in self._totals]
+        self._tests = [addresses.keys().isdisjoint for addresses in self._totals]
         self._has_regions = False
         self.items: Iterable[Any] = ()
         self.length = 0
@@ -76,8 +76,8 @@ class LoopRun:
         watch.enter(self._outer)
         self._outer.add(self._earlier)
         del self._outer  # or the spare run would keep it alive
-        for cells in self._earlier.values():
-            cells.clear()
+        for addresses in self._earlier.values():
+            addresses.clear()
         self._has_regions = False
         self._spare.append(self)
 
@@ -141,12 +141,12 @@ class LoopRun:
         self._next_stop = min(self._limit, self._prune_at)
 
     def _lay_lanes(self) -> None:
-        """For each mode: its cells now and earlier, and the quick tests against the modes that it conflicts with."""
+        """For each mode: its addresses now and earlier, and quick tests against the modes that it conflicts with."""
         known = self._trace.reductions
         apart = {mode: self._earlier[mode].single.keys().isdisjoint for mode in self._now}
         self._lanes = [
-            (cells, self._earlier[mode], [apart[m] for m in apart if m != mode or mode not in (READ, *known.values())])
-            for mode, cells in self._now.items()
+            (now, self._earlier[mode], [apart[m] for m in apart if m != mode or mode not in (READ, *known.values())])
+            for mode, now in self._now.items()
         ]
 
     def _compare(self) -> None:
@@ -168,8 +168,8 @@ class LoopRun:
         watch, size = self._watch, self._earlier.size()
         if watch.stores.deaths * _WINDOW > size:
             live = watch.stores.live()
-            for cells in self._earlier.values():
-                cells.keep_only(live)
+            for addresses in self._earlier.values():
+                addresses.keep_only(live)
         self._prune_at = watch.work + max(_FEWEST_TO_PRUNE, self._earlier.size(), len(watch.stores.objects))
 
     def _sample(self) -> None:
@@ -204,11 +204,11 @@ class BlockPass:
     def _end_statement(self) -> None:
         if self._position is not None:
             footprint = self._footprints[self._position]
-            regions = (region for cells in footprint.values() for region in cells.regions)
+            regions = (region for addresses in footprint.values() for region in addresses.regions)
             in_bulk = sum(math.prod(shape) for _, shape, _ in regions) // _PERIOD
             self._trace.work[self._position] += self._watch.work - self._work + in_bulk
-            for cells in footprint.values():
-                cells.compact()
+            for addresses in footprint.values():
+                addresses.compact()
 
     def __exit__(self, *_: object) -> None:
         self._end_statement()

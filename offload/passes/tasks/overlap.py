@@ -32,13 +32,13 @@ def issue_devices_first(program: ir.Program, report: Report, default_target: str
     def in_turn(step: ir.Stmt | Together, target: str) -> ir.Body:
         if not isinstance(step, Together):
             return (step,)
-        # Each strand's opening run of device work goes ahead of everything that keeps the CPU busy.
+        # Each chain's opening run of device work goes ahead of everything that keeps the CPU busy.
         ahead: list[ir.Stmt] = []
         behind: list[ir.Stmt] = []
-        for strand in step.strands:
-            cut = next((k for k, stmt in enumerate(strand) if _keeps_cpu_busy(stmt, target)), len(strand))
-            ahead += strand[:cut]
-            behind += strand[cut:]
+        for chain in step.chains:
+            cut = next((k for k, stmt in enumerate(chain) if _keeps_cpu_busy(stmt, target)), len(chain))
+            ahead += chain[:cut]
+            behind += chain[cut:]
         if ahead and behind:
             report.note(behind[0].span, "mapping", "the CPU runs this while a device works on an independent task")
         return (*ahead, *behind)

@@ -18,7 +18,7 @@ from offload.ir.graph import Hazard
 class Together:
     """Lists of statements that conflict in nothing. Each sees only what is defined before all of them."""
 
-    strands: tuple[ir.Body, ...]
+    chains: tuple[ir.Body, ...]
 
 
 Step = ir.Stmt | Together
@@ -36,7 +36,7 @@ def is_preparation(stmt: ir.Stmt) -> bool:
 def plan(body: ir.Body, aliasing: Aliasing, starts: Test, early: Test = is_preparation) -> Sequence[Step]:
     """The list, rearranged so that chains of statements stand side by side. `starts` says which are worth that.
 
-    Nothing moves across a call of Python or a jump. The strands themselves are not planned. `early` is for `peel`.
+    Nothing moves across a call of Python or a jump. The chains themselves are not planned. `early` is for `peel`.
     """
     steps: list[Step] = []
     for fixed, group in groupby(body, is_fixed):
@@ -157,39 +157,39 @@ def _only_raises(body: ir.Body) -> bool:
 def _arrange(body: ir.Body, follows: Sequence[Set[int]], starts: Sequence[bool]) -> Iterator[Step]:
     pending = list(range(len(body)))
     while sum(starts[position] for position in pending) > 1:
-        first, strands = _strands(pending, follows, starts)
+        first, chains = _chains(pending, follows, starts)
         yield from (body[position] for position in first)
-        if len(strands) == 1:
-            # The rest of the chain may branch.
-            del strands[0][1:]
-            yield body[strands[0][0]]
+        if len(chains) == 1:
+            # The rest of it may branch.
+            del chains[0][1:]
+            yield body[chains[0][0]]
         else:
-            yield Together(tuple(tuple(body[position] for position in strand) for strand in strands))
-        placed = set(first).union(*strands)
+            yield Together(tuple(tuple(body[position] for position in chain) for chain in chains))
+        placed = set(first).union(*chains)
         pending = [position for position in pending if position not in placed]
     yield from (body[position] for position in pending)
 
 
-def _strands(
+def _chains(
     pending: Sequence[int], follows: Sequence[Set[int]], starts: Sequence[bool]
 ) -> tuple[list[int], list[list[int]]]:
-    """What goes ahead of all strands, and the strands: each grows until it would have to wait for another."""
+    """What goes ahead of all chains, and the chains: each grows until it would have to wait for another."""
     first: list[int] = []
-    strands: list[list[int]] = []
-    # The strand of each statement that is not ahead of them all; None if it comes after them.
-    strand_of: dict[int, int | None] = {}
+    chains: list[list[int]] = []
+    # The chain of each statement that is not ahead of them all; None if it comes after them.
+    chain_of: dict[int, int | None] = {}
     for position in pending:
-        joined = {strand_of[earlier] for earlier in follows[position] if earlier in strand_of}
+        joined = {chain_of[earlier] for earlier in follows[position] if earlier in chain_of}
         if not joined and not starts[position]:
             first.append(position)
             continue
         if not joined:
-            joined.add(len(strands))
-            strands.append([])
-        strand = strand_of[position] = joined.pop() if len(joined) == 1 else None
-        if strand is not None:
-            strands[strand].append(position)
-    for members in strands:
+            joined.add(len(chains))
+            chains.append([])
+        chain = chain_of[position] = joined.pop() if len(joined) == 1 else None
+        if chain is not None:
+            chains[chain].append(position)
+    for members in chains:
         while not starts[members[-1]]:
             members.pop()
-    return first, strands
+    return first, chains

@@ -15,6 +15,7 @@ import numpy as np
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.language.marks import Marked
+from offload.memory.holdings import slots_of
 from offload.rewrite.arrays import errstate, promotion
 from offload.rewrite.arrays.tensors import methods as tensors
 from offload.rewrite.boundary.inputs import MEMOISED, stored_field
@@ -389,8 +390,6 @@ def fields_of(cx: Context, instance: Object) -> Mapping[str, Value]:
     """The fields of an object that hold numbers, arrays and objects of the user's own, or that compiled code set."""
     names = dict.fromkeys(cx.state.get(instance.owner, ()))
     if instance.ref:
-        members = (member for cls in instance.cls.__mro__ if "__slots__" in vars(cls) for member in vars(cls).items())
-        slots = [name for name, member in members if isinstance(member, MemberDescriptorType)]
-        present = [*getattr(instance.ref.value, "__dict__", ()), *slots]
+        present = [*getattr(instance.ref.value, "__dict__", ()), *slots_of(instance.cls)]
         names |= dict.fromkeys(name for name in present if _is_data(getattr(instance.ref.value, name, None)))
     return {name: value for name in names if (value := own_field(cx, instance, name)) != UNBOUND}

@@ -14,6 +14,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from offload.errors import CompileError, Span
+from offload.memory.holdings import code_objects
 from offload.rewrite.source.liveness import Liveness
 from offload.rewrite.source.scopes import captured_names, local_names, parameter_names, read_names
 
@@ -153,19 +154,12 @@ def _is_at(node: FunctionNode, code: CodeType) -> bool:
 
 
 def _compiles_to(top: ast.stmt, file: str, live: CodeType) -> bool:
-    if any("@pytest_ar" in code.co_names for code in _code_objects(live)):
+    if any("@pytest_ar" in code.co_names for code in code_objects(live)):
         return True  # pytest rewrote its assertions, so nothing compiles to it
     flags = live.co_flags & __future__.annotations.compiler_flag | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
     compiled = compile(ast.Module([top], []), file, "exec", flags, dont_inherit=True)
-    twins = [c for c in _code_objects(compiled) if (c.co_name, c.co_firstlineno) == (live.co_name, live.co_firstlineno)]
+    twins = [c for c in code_objects(compiled) if (c.co_name, c.co_firstlineno) == (live.co_name, live.co_firstlineno)]
     return live in twins or _meaning(live) in map(_meaning, twins)
-
-
-def _code_objects(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _code_objects(constant)
 
 
 def _meaning(code: CodeType) -> list[object]:

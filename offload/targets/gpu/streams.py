@@ -45,7 +45,7 @@ class _Marker:
             free = ours and device != CPU and not _needs_stopping(run)
             for step in plan(run, self.aliasing, _may_be_long, _goes_ahead) if free else run:
                 if isinstance(step, Together):
-                    out += self.fork(step.strands, device, target, forked)
+                    out += self.fork(step.chains, device, target, forked)
                 else:
                     out.append(self.inside(step, target, forked))
         return tuple(out)

@@ -38,7 +38,7 @@ class _Overlap:
         code: list[ir.Stmt] = []
         for step in steps:
             if isinstance(step, Together):
-                self._together(code, step.strands, used, repeats)
+                self._together(code, step.chains, used, repeats)
             elif is_independent(step):
                 code.append(step)
             else:
@@ -46,47 +46,47 @@ class _Overlap:
                 code.append(map_hot_bodies(step, partial(self.body, repeats=again)))
         return tuple(code)
 
-    def _together(self, code: list[ir.Stmt], strands: Sequence[ir.Body], used: Set[Var], repeats: bool) -> None:
+    def _together(self, code: list[ir.Stmt], chains: Sequence[ir.Body], used: Set[Var], repeats: bool) -> None:
         forked = []
-        for strand in strands:
-            if any(var.type is Type.BUFFER for var in _results(strand, used)):
+        for chain in chains:
+            if any(var.type is Type.BUFFER for var in _results(chain, used)):
                 text = "overlaps no other node, as its work decides which array it leaves behind, or how large"
-                self._report.note(strand[0].span, "mapping", text, "fill an array that is made before it")
-                code += self.body(strand, repeats, used)
+                self._report.note(chain[0].span, "mapping", text, "fill an array that is made before it")
+                code += self.body(chain, repeats, used)
             else:
-                forked.append(strand)
+                forked.append(chain)
         if len(forked) > 1:
             self._fork(code, forked, used, repeats)
         elif forked:
             code += self.body(forked[0], repeats, used)
 
-    def _fork(self, code: list[ir.Stmt], strands: Sequence[ir.Body], used: Set[Var], repeats: bool) -> None:
-        seats, count = _seats(code, strands, repeats), Const(len(strands))
-        number, seat = counter("strand", count), counter("seat", seats)
+    def _fork(self, code: list[ir.Stmt], chains: Sequence[ir.Body], used: Set[Var], repeats: bool) -> None:
+        seats, count = _seats(code, chains, repeats), Const(len(chains))
+        number, seat = counter("chain", count), counter("seat", seats)
         arms: list[ir.Stmt] = []
         fetches: list[ir.Stmt] = []
-        for k, strand in enumerate(strands):
-            self._report.note(strand[0].span, "mapping", "overlaps with independent nodes when that saves time")
-            # Scalars leave a strand through memory, as nothing else leaves a fork.
-            cells = {var: ir.Array.fresh(var.name, var.type.dtype, ()) for var in _results(strand, used)}
-            code += map(ir.Alloc, cells.values())
-            fetches += (ir.Load(var, cell, ()) for var, cell in cells.items())
-            stores = (ir.Store(cell, (), var) for var, cell in cells.items())
-            inner = self.body(strand, repeats, used)
-            arm = walk.substitute_body((*inner, *stores), {var: var.fresh() for var in cells})
+        for k, chain in enumerate(chains):
+            self._report.note(chain[0].span, "mapping", "overlaps with independent nodes when that saves time")
+            # Scalars leave a chain through memory, as nothing else leaves a fork.
+            slots = {var: ir.Array.fresh(var.name, var.type.dtype, ()) for var in _results(chain, used)}
+            code += map(ir.Alloc, slots.values())
+            fetches += (ir.Load(var, slot, ()) for var, slot in slots.items())
+            stores = (ir.Store(slot, (), var) for var, slot in slots.items())
+            inner = self.body(chain, repeats, used)
+            arm = walk.substitute_body((*inner, *stores), {var: var.fresh() for var in slots})
             arms.append(ir.If(ops.eq(number, k), arm))
-        order, span = ir.Order.INDEPENDENT, strands[0][0].span
+        order, span = ir.Order.INDEPENDENT, chains[0][0].span
         code += Fork(number, ops.ZERO, count, tuple(arms), order=order, seats=seats, seat=seat, span=span), *fetches
 
 
 def _passed_on(steps: Sequence[Step]) -> set[Var]:
-    """The variables that some statement or strand takes from outside itself."""
-    parts = (part for step in steps for part in (step.strands if isinstance(step, Together) else [(step,)]))
+    """The variables that some statement or chain takes from outside itself."""
+    parts = (part for step in steps for part in (step.chains if isinstance(step, Together) else [(step,)]))
     return set().union(*map(walk.free_vars, parts))
 
 
-def _results(strand: ir.Body, used: Set[Var]) -> list[Var]:
-    return ordered(var for stmt in strand for var in walk.defines(stmt) if var in used)
+def _results(chain: ir.Body, used: Set[Var]) -> list[Var]:
+    return ordered(var for stmt in chain for var in walk.defines(stmt) if var in used)
 
 
 def _is_worth_a_thread(stmt: ir.Stmt, repeats: bool) -> bool:
@@ -109,19 +109,19 @@ def _unknown_trips(repeats: bool) -> int:
     return tuning.MANY_TRIPS if repeats else 2 * tuning.SEAT_WORK
 
 
-def _seats(code: list[ir.Stmt], strands: Sequence[ir.Body], repeats: bool) -> Expr:
-    """Side by side, a strand may find no worker free. In turn, each has them all."""
+def _seats(code: list[ir.Stmt], chains: Sequence[ir.Body], repeats: bool) -> Expr:
+    """Side by side, a chain may find no worker free. In turn, each has them all."""
     threads = Var("threads", Type.I64, 1)
     code.append(ThreadCount(threads))
     unknown = _unknown_trips(repeats)
-    works = [Estimate(strand, unknown).total().value for strand in strands]
+    works = [Estimate(chain, unknown).total().value for chain in chains]
     longest, total = reduce(ops.maximum, works), reduce(ops.add, works)
     # With too few threads, the longest may start last.
     queued = ops.div(ops.sub(total, longest), ops.cast(threads, Type.F64))
-    side_by_side = ops.add(longest, ops.select(ops.lt(threads, len(strands)), queued, 0.0))
-    in_turn = reduce(ops.add, (_WithAllThreads(strand, unknown, threads).total().value for strand in strands))
+    side_by_side = ops.add(longest, ops.select(ops.lt(threads, len(chains)), queued, 0.0))
+    in_turn = reduce(ops.add, (_WithAllThreads(chain, unknown, threads).total().value for chain in chains))
     pays = ops.le(ops.add(side_by_side, tuning.SEAT_WORK), in_turn)
-    return bind(code, "seats", ops.select(pays, ops.minimum(threads, len(strands)), 1))
+    return bind(code, "seats", ops.select(pays, ops.minimum(threads, len(chains)), 1))
 
 
 class _WithAllThreads(Estimate):
