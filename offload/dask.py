@@ -22,15 +22,15 @@ from offload.driver import Compilation
 from offload.errors import CompileError
 from offload.ir import nodes as ir
 from offload.ir.expr import Expr
+from offload.ir.generated import CALL_OBJECTS
 from offload.ir.lock import COMPILING
 from offload.ir.printer import show
 from offload.ir.report import Report
 from offload.memory.buffers import Buffer, Bytes, View, as_bytes
 from offload.memory.resident import Resident, address
 from offload.passes.tasks.partition import Piece, cut, may_call_hosts
-from offload.rewrite.objects.exports import CALL_OBJECTS
 from offload.runtime.calls import pickling
-from offload.runtime.calls.compile import Specialisation, warn
+from offload.runtime.calls.compile import Specialisation
 from offload.runtime.calls.cores import keep_to_share
 from offload.runtime.jobs import workers
 from offload.runtime.jobs.hosts import HostFunction
@@ -255,10 +255,8 @@ class _Plan:
     def executable(self, number: int) -> Executable:
         if number not in self._executables:
             piece = replace(self._specialisation.compilation.lowered, program=self.pieces[number].program)
-            compilation = Compilation(piece, Report())
             keep_to_share()
-            self._executables[number] = compilation.generate(to_run=True).link()
-            warn(compilation.report)
+            self._executables[number] = Compilation(piece, Report()).artifact().link().execute
         return self._executables[number]
 
 

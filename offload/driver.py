@@ -1,11 +1,12 @@
 """The one pipeline, which the run-time and every tool call.
 
-a call -> lowering -> the common passes -> overlap of devices -> a target's schedule -> code
+a call -> lowering -> the common passes -> overlap of devices -> a target's schedule -> code -> an artifact
 """
 
 from collections.abc import Sequence
 from typing import Any
 
+from offload.artifact import Artifact
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.lock import COMPILING
@@ -31,8 +32,14 @@ class Compilation:
             self._optimised = self._optimised or optimise(self.lowered.program, self.report)
             return self._optimised
 
+    def artifact(self, optimised: ir.Program | None = None) -> Artifact:
+        """For this machine. The profiler gives its own version of the `optimised` program."""
+        code = self.generate(optimised, to_run=True)
+        warnings = [remark for remark in self.report.remarks if remark.warning]
+        return Artifact(self.lowered.guards, code, self.lowered.results, warnings)
+
     def generate(self, optimised: ir.Program | None = None, *, to_run: bool = False) -> TargetCode:
-        """Unless it is `to_run`, it needs no device. The profiler gives its own version of the `optimised` program."""
+        """Unless it is `to_run`, it needs no device."""
         program, target, report = optimised or self.optimise(), self.target, self.report
         used = targets_of(program, target)
         with COMPILING:

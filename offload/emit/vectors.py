@@ -47,7 +47,7 @@ class Vectors:
         self._tolerance = tolerance_for([compilation], arguments)
         self._lines = [f"device.allocate({design.parts.state.nbytes});  // Device::STATE"]
         flat = section.flatten(*arguments)
-        bound = compilation.lowered.bind(*flat)
+        bound = compilation.lowered.guards(*flat)
         assert bound, "the call was lowered from these arguments"
         self._values = self._inputs(*bound[:2])
         call = f"run({', '.join(['device', *map(self._literal, design.program.parameters)])})"
@@ -59,7 +59,7 @@ class Vectors:
             self._lines += f"Results results = {call};", "bool same = true;"
             self._results(list(_leaves(result)))
             # Bound afresh, as the fields of objects travel in arrays that are copies.
-            if after := compilation.lowered.bind(*flat):
+            if after := compilation.lowered.guards(*flat):
                 self._outputs(after[1])
             self._lines.append("return same;")
         body = "".join(f"    {line}\n" for line in self._lines)

@@ -63,6 +63,9 @@ class Const(Expr):
     def __repr__(self) -> str:
         return repr(self.value)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Const, (self.value, self.type)
+
 
 def _to_float32(value: Number) -> float:
     with np.errstate(over="ignore"):
@@ -82,6 +85,17 @@ class Var(Expr):
 
     def __repr__(self) -> str:
         return f"{self.name}.{self.serial}"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Var._loaded, (self.name, self.type, self.low, self.high, self.serial)
+
+    @staticmethod
+    def _loaded(name: str, type: Type, low: int, high: int, serial: int) -> "Var":
+        """Normal forms depend on the order of the serials, so a copy keeps its own, and later variables follow it."""
+        var = Var(name, type, low, high)
+        Var._serials = itertools.count(max(var.serial, serial) + 1)
+        var.serial, var.key = serial, (1, serial)
+        return var
 
     def fresh(self) -> "Var":
         return Var(self.name, self.type, self.low, self.high)
@@ -113,6 +127,9 @@ class Op(Expr):
     def __repr__(self) -> str:
         return f"{self.op}({', '.join(map(repr, self.args))})"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Op, (self.op, self.args, self.type, (self.low, self.high))
+
 
 class Poly(Expr):
     """An int64 sum of products, in normal form; `args` are its atoms.
@@ -136,6 +153,9 @@ class Poly(Expr):
 
     def __repr__(self) -> str:
         return "(" + " + ".join("*".join(map(repr, (c, *m))) for m, c in self.terms) + ")"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Poly, (self.terms, (self.low, self.high))
 
 
 def ordered(variables: Iterable[Var]) -> list[Var]:

@@ -114,6 +114,10 @@ class Routine:
     reach: Callable[[], Sequence[object]] | None = field(default=None, kw_only=True)
 
 
+# It does nothing, but as a host routine may keep what it is given, stores to its operands are never dead.
+KEEP = Routine("keep", "host", lambda _: ())
+
+
 class Order(Enum):
     SEQUENTIAL = "range"  # in order, unless proven independent
     CLAIMED = "claimed"  # a `parallel_loop`, not yet checked

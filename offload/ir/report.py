@@ -1,8 +1,10 @@
 """What the compiler decided about one program, and why: the material of `explain` and of warnings."""
 
 import os
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -23,6 +25,17 @@ class Remark:
     text: str
     advice: str = ""
     warning: type[Warning] | None = None
+
+    def warn(self) -> None:
+        text = f"{self.text}; {self.advice}" if self.advice else self.text
+        warnings.warn_explicit(text, self.warning or UserWarning, self.span.file, self.span.line)
+
+    def warn_once(self, ticket: list[None]) -> tuple[()]:
+        """What a notice runs. Of those that share a `ticket`, only the first to take its one item warns."""
+        with suppress(IndexError):
+            ticket.pop()
+            self.warn()
+        return ()
 
 
 Pass = Callable[[Program, "Report"], Program]

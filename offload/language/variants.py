@@ -1,14 +1,12 @@
 """`@variant`: a tuned version of a helper, for one target."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from offload.language.marks import TARGETS, F, Marked
 
 
-@dataclass(frozen=True, eq=False)
-class Variant:
+class Variant(NamedTuple):
     function: Callable[..., Any]
     source: str | None
 

@@ -2,7 +2,7 @@
 
 import ast
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from types import ModuleType
 from typing import Any
@@ -41,7 +41,8 @@ class Context(Builder):
         super().__init__(inputs.binding, scope, inputs)
         self.inputs, self.report = inputs, report
         # For each `Return` of the program, what makes the call's outcome from its values.
-        self.finishes: list[Callable[[Iterator[Any]], Any]] = []
+        # For each `Return`, the lines of Python that end the call.
+        self.finishes: list[list[str]] = []
         # The variables, by frame, that are private to the iterations of the `parallel_loop`s around the code.
         self.private: frozenset[tuple[int, str]] = frozenset()
         # The syntax being lowered, which unlike `span` may be the library's own.

@@ -1,6 +1,6 @@
 """One call of a section, lowered to a program and the binder that says which calls it serves."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 from offload.errors import CompileError, Span
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
+from offload.ir.generated import Generated
 from offload.ir.report import Report
 from offload.language.marks import Marked
 from offload.rewrite.boundary.domains import Domain
@@ -15,7 +16,7 @@ from offload.rewrite.boundary.inputs import Inputs
 from offload.rewrite.boundary.packed_arrays import write_backs
 from offload.rewrite.calls.dispatch import Lowering
 from offload.rewrite.core import registry
-from offload.rewrite.core.binding import Binder, Binding
+from offload.rewrite.core.binding import Binding
 from offload.rewrite.core.builder import resolve
 from offload.rewrite.core.emitter import DynamicScope, Unreachable
 from offload.rewrite.core.retry import Knowledge, LowerAgain
@@ -25,19 +26,17 @@ from offload.rewrite.source.scopes import parameter_names
 from offload.rewrite.syntax.names import ANONYMOUS
 from offload.rewrite.syntax.regions import region
 
-Finish = Callable[[Iterator[Any]], Any]
-
 
 @dataclass(frozen=True)
 class Lowered:
-    """`finishes[site]` makes the call's result from the values of a `Return`. It needs `CALL_OBJECTS` to be set."""
+    """`guards` and `results` are those of the `Artifact`."""
 
     program: ir.Program
     target: str
     # Whether any array of the call lives on a device.
     on_devices: bool
-    bind: Binder
-    finishes: Sequence[Finish]
+    guards: Generated
+    results: Sequence[Generated]
 
 
 def lower(
@@ -92,7 +91,8 @@ def _leave(cx: Lowering, value: Value) -> None:
 
 def _assemble(cx: Lowering, marked: Marked) -> Lowered:
     inputs, binding = cx.inputs, cx.binding
-    finishes = _with_tables_written_back(cx, cx.finishes)
+    copies = _table_write_backs(cx)
+    results = [binding.generate([*copies, *lines]) for lines in cx.finishes]
     body, functions = _body_of(cx)
     assumptions = (walk.substitute(fact, inputs.constants) for fact in cx.assumptions)
     if inputs.constants:
@@ -110,9 +110,9 @@ def _assemble(cx: Lowering, marked: Marked) -> Lowered:
         Span(code.co_filename, code.co_firstlineno),
     )
     cx.report.record("lower", program)
-    bind = binding.binder()
+    guards = binding.binder()
     binding.release()
-    return Lowered(program, cx.scope.target, bool(inputs.devices), bind, finishes)
+    return Lowered(program, cx.scope.target, bool(inputs.devices), guards, results)
 
 
 def _body_of(cx: Lowering) -> tuple[ir.Body, tuple[ir.Function, ...]]:
@@ -126,23 +126,14 @@ def _named(stmt: ir.Stmt) -> ir.Stmt:
     return stmt
 
 
-def _with_tables_written_back(cx: Lowering, finishes: list[Finish]) -> list[Finish]:
+def _table_write_backs(cx: Lowering) -> list[str]:
     tables = cx.inputs.tables
     refs = [ref for table in tables for ref in table.write_backs()]
     if refs:
         _keep_routes_apart(cx)
     if cx.inputs.packed_lists:
         refs += write_backs(cx.inputs.packed_lists, cx.inputs.users_arrays, cx.span)
-    if not refs:
-        return finishes
-    copies = [Exporter(cx).live(ref) for ref in refs]
-
-    def then_copy(finish: Finish, values: Iterator[Any]) -> Any:
-        for copy in copies:
-            copy(values)()
-        return finish(values)
-
-    return [partial(then_copy, finish) for finish in finishes]
+    return [f"{Exporter(cx).live(ref)}()" for ref in refs]
 
 
 def _keep_routes_apart(cx: Lowering) -> None:

@@ -51,7 +51,7 @@ def test_checks_leave_inner_loops(name):
     few, many = (optimised.agrees(*arguments(n)) for n in (6, 12))
     assert many <= few * (2.2 if name in ("wavefront", "tiled") else 1)  # once for each diagonal or tile
     for args in [arguments(2), arguments(3), *shortened(arguments(5))]:
-        if optimised.lowered.bind(*args):
+        if optimised.lowered.guards(*args):
             optimised.agrees(*args)
 
 

@@ -24,12 +24,12 @@ from snippets import function_from
 from offload import CompileError, available_targets, section
 from offload.ir import nodes as ir
 from offload.ir.expr import Var
+from offload.ir.generated import CALL_OBJECTS
 from offload.ir.report import Report
 from offload.language.marks import Marked, Options
 from offload.rewrite.core import registry
 from offload.rewrite.library.numpy import ufunc_methods
 from offload.rewrite.lower import lower
-from offload.rewrite.objects.exports import CALL_OBJECTS
 from offload.rewrite.objects.operators import OPERATORS
 from offload.targets.cpu.blocks import Blocks
 
@@ -123,11 +123,11 @@ class SharingInterpreter(Interpreter):
 
 def interpreted(function, *args):
     lowered = lower(Marked(function, "section", Options()), args, "cpu", Report())
-    scalars, arrays, objects = lowered.bind(*args)
+    scalars, arrays, objects = lowered.guards(*args)
     token = CALL_OBJECTS.set(objects)
     try:
         site, values = SharingInterpreter(lowered.program, scalars, arrays).run()
-        return lowered.finishes[site](iter(values))
+        return lowered.results[site](*values)
     finally:
         CALL_OBJECTS.reset(token)
 

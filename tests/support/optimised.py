@@ -27,10 +27,10 @@ class Optimised:
         return [stmt for stmt in walk.statements(self.program.body) if isinstance(stmt, kind)]
 
     def run(self, *args):
-        scalars, arrays, _ = self.lowered.bind(*args)
+        scalars, arrays, _ = self.lowered.guards(*args)
         self.interpreter = Interpreter(self.program, scalars, arrays)
         site, values = self.interpreter.run()
-        return self.lowered.finishes[site](iter(values))
+        return self.lowered.results[site](*values)
 
     def agrees(self, *args):
         """Hold one call against plain Python. Gives the number of checks made, or None if both raise."""

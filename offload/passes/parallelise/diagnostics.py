@@ -1,8 +1,7 @@
 """The words for what `parallelise` decides: remarks, warnings and `RaceError`."""
 
-import threading
-import warnings
 from collections.abc import Iterable
+from functools import partial
 
 from offload.analysis.dependence.accesses import Access
 from offload.analysis.dependence.verdicts import Conflict, Dependent
@@ -12,7 +11,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Expr
 from offload.ir.printer import show
-from offload.ir.report import Report
+from offload.ir.report import Remark, Report
 from offload.passes.parallelise.plans import Plan
 from offload.passes.parallelise.versions import Version
 from offload.passes.parallelise.zeros import tying
@@ -87,7 +86,7 @@ class Speaker:
     def __init__(self, report: Report) -> None:
         self._report = report
         self._warned: set[Span] = set()
-        self._once: dict[Span, threading.Lock] = {}
+        self._tickets: dict[Span, list[None]] = {}
 
     def parallel(self, loop: ir.For, reductions: list[Found], version: Version) -> None:
         details = [f"{found.kind} of {_names(var.name for var in found.vars)}" for found in reductions]
@@ -132,11 +131,5 @@ class Speaker:
         return (ir.If(ops.lt(1, ops.sub(loop.stop, loop.start)), (notice,), span=loop.span),)
 
     def _notice(self, span: Span, text: str, advice: str) -> ir.Routine:
-        once = self._once.setdefault(span, threading.Lock())
-
-        def run() -> tuple[()]:
-            if once.acquire(blocking=False):
-                warnings.warn_explicit(f"{text}; {advice}", PerformanceWarning, span.file, span.line)
-            return ()
-
-        return ir.Routine("in_order", "notice", run)
+        remark = Remark(span, "sequential", text, advice, PerformanceWarning)
+        return ir.Routine("in_order", "notice", partial(remark.warn_once, self._tickets.setdefault(span, [None])))

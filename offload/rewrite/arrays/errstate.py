@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Se
 from contextlib import contextmanager, nullcontext
 from contextvars import Context as Variables
 from contextvars import ContextVar
-from functools import lru_cache, wraps
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -57,20 +57,22 @@ def enter_library(cx: Context, arguments: Iterable[Value]) -> None:
 
 
 def following(function: Callable[..., Any], span: Span) -> Callable[..., Any]:
-    """Python code that compiled code calls here, under the blocks around it. It may not leave a state that acts."""
-    modes = _MODES.get()
+    """Python code that compiled code calls here, under the blocks around it. It takes the arguments and keywords."""
+    return partial(_follow, function, span, dict(_MODES.get()))
 
-    @wraps(function, ("__annotations__",), ())
-    def call(*args: Any, **keywords: Any) -> Any:
+
+def _follow(function: Callable[..., Any], span: Span, modes: Mapping[str, Any], args: Any, keywords: Any) -> Any:
+    try:
         with np.errstate(**modes) if modes else nullcontext():
             before = _STATE.get(None)
             result = function(*args, **keywords)
             if _STATE.get(None) is not before and (setting := acting()):
                 cause = f"this call set NumPy's error state to {setting}, which compiled code cannot follow"
                 raise CompileError(cause, span, "set it in a `with np.errstate(...)` block inside the host function")
-        return result
-
-    return call
+    except Exception as error:
+        error.add_note(span.excerpt())
+        raise
+    return result
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """The `domain` of indirect calls: which function is called becomes a number, so a changed table compiles nothing."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from types import FunctionType
 from typing import Any
 
@@ -36,12 +37,12 @@ class Domain:
         return Choice(ops.minimum(tag, len(self.functions)), options)
 
     def _reject(self, cx: Builder, tag: Scalar, *args: Value, **keywords: Value) -> Value:
-        def error(tag: int) -> DomainError:
-            return outside_domain(self._strangers[tag - len(self.functions)], span)
-
-        span = cx.span
+        span, error = cx.span, partial(self._error, cx.span)
         cx.check_for(ops.FALSE, ir.Fault(DomainError, "a call outside the domain", span, error), [tag.expr])
         raise AssertionError
+
+    def _error(self, span: Span, tag: int) -> DomainError:
+        return outside_domain(self._strangers[tag - len(self.functions)], span)
 
 
 def outside_domain(name: str, span: Span) -> DomainError:

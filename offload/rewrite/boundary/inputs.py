@@ -20,6 +20,7 @@ import numpy as np
 from offload.errors import NOWHERE, CompileError
 from offload.ir import ops
 from offload.ir.expr import Expr, Var
+from offload.ir.generated import KnownCode
 from offload.ir.types import MAX_LENGTH, Type
 from offload.language.marks import Marked, keyword_of
 from offload.language.narrow import Fixed, Int
@@ -272,7 +273,7 @@ class Inputs(Parameters):
 
     def _function(self, ref: Ref) -> Value:
         function = ref.value
-        self.binding.guard("{}.__code__ is {}", ref, function.__code__)
+        self.binding.guard("{0}.__code__ is {1}.code or {1}.adopts({0}.__code__)", ref, KnownCode(function.__code__))
         try:
             source = source_of(function)
         except CompileError as error:

@@ -150,7 +150,7 @@ class Lowering(Context):
         try:
             return self.inputs.fixed(method(*map(known, args), **{key: known(v) for key, v in keywords.items()}))
         except NotConstant:
-            return Text(lambda positional, named: method(*positional, **named), call_arguments(args, keywords).items)
+            return Text(partial(_apply, method), call_arguments(args, keywords).items)
 
     def _marked(self, marked: Marked, args: Sequence[Value], keywords: Keywords) -> Value:
         if marked.kind == "host":
@@ -167,7 +167,7 @@ class Lowering(Context):
         if function.parent is None and not function.source.internal:
             tuned = variant_for(live, self.scope.target)
             self.binding.guard(
-                "{}({}, {}) is {}", variant_for, function.live, self.scope.target, self.binding.constant(tuned)
+                "{}({}, {}) == {}", variant_for, function.live, self.scope.target, self.binding.constant(tuned)
             )
             if tuned and not any(active.live.value is tuned.function for active, _ in self._active):
                 if tuned.source is not None:
@@ -307,3 +307,7 @@ class Lowering(Context):
         finally:
             self._active.pop()
             self.callers = callers
+
+
+def _apply(method: Callable[..., str], args: Sequence[Any], keywords: dict[str, Any]) -> str:
+    return method(*args, **keywords)

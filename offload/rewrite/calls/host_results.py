@@ -7,6 +7,7 @@ import typing
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, Flag
+from functools import partial
 from typing import Any, cast
 from weakref import WeakValueDictionary
 
@@ -38,7 +39,6 @@ _ADMITTED: dict[type, tuple[tuple[type, ...], str]] = {
     complex: ((int, float, np.float64), "c"),
 }
 UNANNOTATED = "returns a value, but has no return annotation", "add `-> float`, say; write arrays into an argument"
-_KEEP = ir.Routine("keep", "host", lambda _: ())
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def _with_twins(classes: Iterable[type]) -> list[type]:
 def result_form(cx: Context, function: Callable[..., Any], arrays: Sequence[View]) -> Form:
     """What the function's annotation admits. NumPy's narrow numbers count if one of `arrays` holds them."""
     if _statement_of(cx, ast.Expr):
-        return replies.known(NONE, lambda found, run: True)
+        return replies.known(NONE)
     annotations = getattr(function, "__annotations__", {})
     if (
         "return" not in annotations
@@ -96,7 +96,7 @@ def result_form(cx: Context, function: Callable[..., Any], arrays: Sequence[View
                 "annotate it with a number type or a tuple of them; write arrays into an argument",
             )
         classes = dict.fromkeys(cls for each in numbers for cls in admitted(each))
-        nothing = [replies.known(NONE, lambda found, run: found is None)] * (len(numbers) < len(kinds))
+        nothing = [_just(None)] * (len(numbers) < len(kinds))
         return replies.one_of(cx, name, [*(replies.number(name, cls) for cls in classes), *nothing])
 
     return form(annotation, bool(is_unpacked))
@@ -117,7 +117,11 @@ def is_assigned(location: Location, value: Value, assignments: Assignments) -> b
 
 
 def unchanged(value: Value, position: int) -> Form:
-    return replies.known(value, lambda found, run: same(found, run.before[position]))
+    return replies.known(value, partial(_is_unchanged, position))
+
+
+def _is_unchanged(position: int, found: Any, run: Run) -> bool:
+    return same(found, run.before[position])
 
 
 def location_form(
@@ -132,9 +136,9 @@ def location_form(
         forms += _values_like(cx, name, value, assigned and leniency is Leniency.RELATED_TYPES)
     if not is_read and not any(isinstance(part, View) for part in contents([value])):
         # Nothing reads it again, so it is enough not to write it back.
-        forms.append(replies.known(UNBOUND, lambda found, run: True))
+        forms.append(replies.known(UNBOUND))
     elif not is_read and not location.is_written:
-        forms.append(replies.known(value, lambda found, run: True))
+        forms.append(replies.known(value))
     return replies.one_of(cx, name, forms)
 
 
@@ -166,7 +170,11 @@ def _values_like(cx: Context, name: str, value: Value, related: bool) -> list[Fo
 
 
 def _just(constant: object) -> Form:
-    return replies.known(Constant(constant), lambda found, run: found is constant)
+    return replies.known(Constant(constant), partial(_is_just, constant))
+
+
+def _is_just(constant: object, found: Any, run: Run) -> bool:
+    return found is constant
 
 
 def _arrays_like(cx: Context, name: str, view: View, arrays: Sequence[View]) -> list[Form]:
@@ -176,26 +184,26 @@ def _arrays_like(cx: Context, name: str, view: View, arrays: Sequence[View]) -> 
 
     new = cast(View, fresh_like(cx, np.empty((0,) * view.rank, view.dtype), name))
 
-    def known(k: int) -> Form:
-        return replies.known(arrays[k], lambda found, run: _has_same_elements(found, run.arrays[k]))
-
-    def encode(found: Any, run: Run) -> list[Any] | None:
-        if type(found) is not np.ndarray or (found.dtype, found.ndim) != (view.dtype, view.rank):
-            return None
-        if not (found.flags.owndata and found.flags.carray) or id(found) in run.used:
-            return None
-        run.used[id(found)] = found
-        return [found]
-
     def adopted() -> Value:
-        # Python holds the array too, so stores to it are never dead.
-        cx.emit(ir.Host(_KEEP, (new.base,)))
+        # Python holds the array too.
+        cx.emit(ir.Host(ir.KEEP, (new.base,)))
         return new
 
     alike = [k for k, other in enumerate(arrays) if (other.dtype, other.rank) == (view.dtype, view.rank)]
-    return [*map(known, alike), Form((new.base,), encode, adopted)]
+    known = (replies.known(arrays[k], partial(_has_same_elements, k)) for k in alike)
+    return [*known, Form((new.base,), partial(_encode_new_array, view.dtype, view.rank), adopted)]
 
 
-def _has_same_elements(a: Any, b: Any) -> bool:
+def _encode_new_array(dtype: np.dtype[Any], rank: int, found: Any, run: Run) -> list[Any] | None:
+    if type(found) is not np.ndarray or (found.dtype, found.ndim) != (dtype, rank):
+        return None
+    if not (found.flags.owndata and found.flags.carray) or id(found) in run.used:
+        return None
+    run.used[id(found)] = found
+    return [found]
+
+
+def _has_same_elements(position: int, a: Any, run: Run) -> bool:
+    b = run.arrays[position]
     alike = type(a) is type(b) and (a.dtype, a.shape, a.strides) == (b.dtype, b.shape, b.strides)
     return alike and address(a) == address(b) and a.flags.writeable == b.flags.writeable

@@ -16,6 +16,7 @@ import numpy as np
 
 from offload.errors import CompileError, Span
 from offload.ir import nodes as ir
+from offload.ir.generated import CALL_OBJECTS, Generated
 from offload.language.marks import Marked
 from offload.memory.resident import resident
 from offload.rewrite.arrays import errstate
@@ -48,7 +49,7 @@ from offload.rewrite.core.values import (
     is_frozen,
 )
 from offload.rewrite.objects import attributes
-from offload.rewrite.objects.exports import CALL_OBJECTS, Exporter, call_python, set_field
+from offload.rewrite.objects.exports import Exporter, call_python, set_field
 from offload.rewrite.syntax.regions import arrays_in
 
 _DESCRIPTOR = operator.attrgetter("shape", "strides", "dtype")
@@ -60,7 +61,7 @@ def _print(cx: Context, *args: Value, **keywords: Value) -> Value:
     passed = call_arguments(args, keywords)
     if not any(_live_refs(passed)):
         return call_python(cx, "print", print, args, keywords, kind="host")
-    return _host_node(cx, "print", print, passed, replies.known(NONE, lambda found, run: True), [])
+    return _host_node(cx, "print", print, passed, replies.known(NONE), [])
 
 
 def call_host(cx: Context, marked: Marked, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
@@ -159,7 +160,8 @@ def _host_node(
 
     exporter = Exporter(cx)
     shown = Tuple(tuple(Tuple((instance, Constant(key), value)) for (instance, key), value in fields.items()))
-    rebuild = exporter(Tuple((passed, shown, Tuple(tuple(moved)))))
+    made = exporter(Tuple((passed, shown, Tuple(tuple(moved)))))
+    rebuild = binding.generate([f"return *{made}, iter(values[{len(exporter.operands)}:])"])
     exporter.operands += (view.base for _, views in lists for view in views)
     # These go along only to be up to date when Python looks at them.
     exporter.operands += (view.flatten() for view in (*arrays_in(cx, passed), *adopted))
@@ -168,8 +170,8 @@ def _host_node(
         peek = binding.deferred("(" + "".join(f"{location.text}, " for location in watched) + ")")
         shared = binding.keep(binding.read_all([peek, binding.read_all(ref for ref, _ in lists), used]))
     labels = [each.label for each in watched]
-    function_here = errstate.following(function, cx.span)
-    call = _Call(name, function_here, cx.span, rebuild, kinds_in(passed), shared, result, labels, forms)
+    run, annotated = errstate.following(function, cx.span), "return" in getattr(function, "__annotations__", {})
+    call = _Call(name, run, annotated, cx.span, rebuild, kinds_in(passed), shared, result, labels, forms)
     given_arrays = {view.flatten() for view in arrays_in(cx, passed)}
     exposed = tuple(x for x in exporter.operands if isinstance(x, ir.Array) and x not in given_arrays)
     written = (*writes, *set_arrays, *adopted, *(view for _, views in lists for view in views))
@@ -228,8 +230,8 @@ def _code_of(cx: Context, function: object, roots: Sequence[Ref], given: Sequenc
     whole = {instance.ref for instance in given if not issubclass(instance.cls, attributes.CONTAINERS)}
     refs = [ref for ref in roots if ref not in whole] + [cx.binding.constant(instance.cls) for instance in given]
     with cx.binding.aside():
-        place = cx.binding.keep(cx.binding.deferred(cx.binding.read_all(refs).name))
-    return lambda: CALL_OBJECTS.get()[place]()
+        found = Exporter(cx).live(cx.binding.deferred(cx.binding.read_all(refs).name))
+    return cx.binding.generate([f"return {found}()"])
 
 
 def _owners(*arrays: Any) -> WeakValueDictionary[int, Any]:
@@ -243,8 +245,9 @@ class _Call:
 
     name: str
     function: Callable[..., Any]
+    is_annotated: bool
     span: Span
-    rebuild: Callable[[Iterator[Any]], Any]
+    rebuild: Generated
     tensor_kinds: Any
     # The place among the call's objects of what the binder prepared for this node.
     shared: int
@@ -258,7 +261,7 @@ class _Call:
     def __call__(self, *operands: Any) -> list[Any]:
         objects = CALL_OBJECTS.get()
         peek, lists, used = objects[self.shared]
-        passed, fields, arrays = self.rebuild(rest := iter(operands))
+        passed, fields, arrays, rest = self.rebuild.function(*operands)
         args, keywords = as_tensors(self.tensor_kinds, passed)
         if used is not None:
             used.update(_owners(*operands))
@@ -267,11 +270,7 @@ class _Call:
         copied, shown, run = _items_of(copies), [each.show() for each in lists], Run(self._read(peek), arrays, used)
         described = [x for x in (*operands, *run.before) if isinstance(x, np.ndarray)]
         descriptors = list(map(_DESCRIPTOR, described))
-        try:
-            returned = self.function(*args, **keywords)
-        except Exception as error:
-            error.add_note(self.span.excerpt())
-            raise
+        returned = self.function(args, keywords)
         after = self._read(peek)
         if descriptors != list(map(_DESCRIPTOR, described)):
             raise self._error("changed an array's shape or dtype in place", "make a view, with `.reshape` or `.view`")
@@ -298,7 +297,7 @@ class _Call:
     def _encode_result(self, returned: Any, run: Run) -> list[Any]:
         if (words := self.result.encode(returned, run)) is not None:
             return words
-        if "return" not in getattr(self.function, "__annotations__", {}):
+        if not self.is_annotated:
             raise self._error(*host_results.UNANNOTATED)
         cause = f"returned {returned!r:.60}, of type `{type(returned).__name__}`, which its annotation does not give"
         raise self._error(cause, "convert the result, or annotate it with its own type")

@@ -29,10 +29,18 @@ class Form(NamedTuple):
         """What the results hold when the value has another form."""
         return [0 if isinstance(each, Var) else np.empty((0,) * each.rank, each.dtype) for each in self.results]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """An artifact has no use for `value`, which holds the whole lowering."""
+        return Form, (self.results, self.encode, None)
 
-def known(value: Value, fits: Callable[[Any, Any], bool]) -> Form:
-    """Something that compiled code has already."""
-    return Form((), lambda found, run: [] if fits(found, run) else None, lambda: value)
+
+def known(value: Value, fits: Callable[[Any, Any], bool] | None = None) -> Form:
+    """Something that compiled code has already. Without `fits`, it stands for anything."""
+    return Form((), partial(_encode_known, fits), lambda: value)
+
+
+def _encode_known(fits: Callable[[Any, Any], bool] | None, found: Any, run: Any) -> list[Any] | None:
+    return [] if fits is None or fits(found, run) else None
 
 
 def number(name: str, cls: Any) -> Form:
@@ -40,40 +48,43 @@ def number(name: str, cls: Any) -> Form:
     base: Any = cls if issubclass(cls, np.generic) else next(t for t in PYTHON_TYPES.values() if issubclass(cls, t))
     fresh = unknown(name, np.dtype(base), weak=base in PYTHON_TYPES.values())
     scalar = Scalar(fresh.parts, fresh.dtype, fresh.weak, None if cls is base else cls)
-
-    def encode(found: Any, run: Any) -> list[Any] | None:
-        if type(found) is not cls or (base is int and not Type.I64.low <= found <= Type.I64.high):
-            return None
-        plain = base(found) if fresh.weak else found.item()
-        return [plain.real, plain.imag] if fresh.kind == "c" else [plain]
-
+    encode = partial(_encode_number, cls, base if fresh.weak else None)
     return Form(tuple(part for part in fresh.parts if isinstance(part, Var)), encode, lambda: scalar)
+
+
+def _encode_number(cls: Any, python_type: Any, found: Any, run: Any) -> list[Any] | None:
+    if type(found) is not cls or (python_type is int and not Type.I64.low <= found <= Type.I64.high):
+        return None
+    plain = python_type(found) if python_type else found.item()
+    return [plain.real, plain.imag] if type(plain) is complex else [plain]
 
 
 def sequence(cls: type, items: Sequence[Form], any_class: bool = False) -> Form:
     """A tuple of class `cls`, or with `any_class`, a tuple or list that will only be unpacked."""
-
-    def encode(found: Any, run: Any) -> list[Any] | None:
-        if not (isinstance(found, tuple | list) if any_class else type(found) is cls) or len(found) != len(items):
-            return None
-        parts = [form.encode(item, run) for form, item in zip(items, found)]
-        return None if None in parts else [word for part in parts for word in part or ()]
-
+    encode = partial(_encode_sequence, None if any_class else cls, [form.encode for form in items])
     results = tuple(result for form in items for result in form.results)
     return Form(results, encode, lambda: Tuple(tuple(form.value() for form in items), cls))
+
+
+def _encode_sequence(cls: type | None, items: Sequence[Encode], found: Any, run: Any) -> list[Any] | None:
+    if not (type(found) is cls if cls else isinstance(found, tuple | list)) or len(found) != len(items):
+        return None
+    parts = [encode(item, run) for encode, item in zip(items, found)]
+    return None if None in parts else [word for part in parts for word in part or ()]
 
 
 def one_of(cx: Context, name: str, forms: Sequence[Form]) -> Form:
     """The first form that fits, with a tag that says which."""
     if len(forms) == 1:
         return forms[0]
-    tag, blanks = Var(name, Type.I64, 0, len(forms) - 1), [form.blank for form in forms]
-
-    def encode(found: Any, run: Any) -> list[Any] | None:
-        for k, form in enumerate(forms):
-            if (words := form.encode(found, run)) is not None:
-                return [k, *(word for part in (*blanks[:k], words, *blanks[k + 1 :]) for word in part)]
-        return None
-
+    tag = Var(name, Type.I64, 0, len(forms) - 1)
+    encode = partial(_encode_first, [form.encode for form in forms], [form.blank for form in forms])
     results = (tag, *(result for form in forms for result in form.results))
     return Form(results, encode, partial(cx.switch, tag, [form.value for form in forms]))
+
+
+def _encode_first(options: Sequence[Encode], blanks: Sequence[list[Any]], found: Any, run: Any) -> list[Any] | None:
+    for k, encode in enumerate(options):
+        if (words := encode(found, run)) is not None:
+            return [k, *(word for part in (*blanks[:k], words, *blanks[k + 1 :]) for word in part)]
+    return None

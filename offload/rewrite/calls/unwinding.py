@@ -9,7 +9,6 @@ the number of the fault or 0, and the bits of its values.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 from offload.rewrite.context import Context
+from offload.rewrite.core.values import python
 from offload.rewrite.objects.exports import Exporter, end_call
 
 
@@ -39,8 +39,7 @@ class Unwinding:
     def end_if_raised(self, cx: Context, status: Sequence[Var]) -> None:
         def end() -> None:
             exporter = Exporter(cx)
-            exporter.operands += status
-            end_call(exporter, lambda values: self._error(*islice(values, len(status))), self._fault)
+            end_call(exporter, exporter.call(self._error, *map(python, status)), self._fault)
 
         cx.branch(ops.ne(status[0], 0) if status else ops.FALSE, end)
 

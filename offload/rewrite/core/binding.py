@@ -13,13 +13,12 @@ import numpy as np
 
 from offload.ir import ops
 from offload.ir.expr import Const, Expr, Op, Poly, Var
+from offload.ir.generated import Generated
 from offload.ir.operations import spelled
 from offload.ir.types import Type
 
-# Gives the scalars, the arrays and the objects of a call, or None if the call needs another specialisation.
-Binder = Callable[..., tuple[Sequence[Any], Sequence[Any], Sequence[Any]] | None]
-
 _VARIABLE = re.compile(r"\b[av]\d+\b")
+_CONSTANT = re.compile(r"\bc\d+\b")
 
 
 @dataclass(frozen=True)
@@ -182,26 +181,28 @@ class Binding:
         function = self.constant(self._function(given, steps, groups))
         return self.deferred(f"{function.name}({', '.join(given)})")
 
-    def binder(self) -> Binder:
+    def binder(self) -> Generated:
+        """It gives the scalars, the arrays and the objects of a call, or None if it needs another specialisation."""
         arguments = [ref.name for ref in self.arguments]
         return self._function(arguments, self._lines, (self.scalars.values(), self.arrays, self.objects))
 
     def _function(
         self, parameters: Iterable[str], steps: dict[str, Ref | None], groups: Iterable[Iterable[Ref]]
-    ) -> Callable[..., Any]:
+    ) -> Generated:
         results = ", ".join("(" + "".join(f"{ref.name}, " for ref in group) + ")" for group in groups)
         lines = [
-            f"def bind({', '.join(parameters)}):",
-            " try:",
-            *(f"  {ref.name} = {text}" if ref else f"  {text}" for text, ref in steps.items()),
-            f"  return {results}",
-            " except (AttributeError, LookupError, ValueError, OverflowError):",
-            "  return None",
+            "try:",
+            *(f" {ref.name} = {text}" if ref else f" {text}" for text, ref in steps.items()),
+            f" return {results}",
+            "except (AttributeError, LookupError, ValueError, OverflowError):",
+            " return None",
         ]
-        namespace = {ref.name: ref.value for ref in self._constants.values()}
-        exec("\n".join(lines), namespace)
-        function: Callable[..., Any] = namespace.pop("bind")
-        return function
+        return self.generate(lines, ", ".join(parameters))
+
+    def generate(self, lines: Iterable[str], parameters: str = "*values") -> Generated:
+        """A function with this body, which may name constants."""
+        text = "\n ".join([f"def run({parameters}):", *lines])
+        return Generated(text, {name: self._values[name] for name in _CONSTANT.findall(text) if name in self._values})
 
     def release(self) -> None:
         """Let go of the first call's data, which refs in a kept program would otherwise hold."""

@@ -1,9 +1,11 @@
 """Changing a number's type, with the checks that Python and NumPy make."""
 
 import math
+from functools import partial
 
 import numpy as np
 
+from offload.errors import Span
 from offload.ir import maths, ops
 from offload.ir import nodes as ir
 from offload.ir.expr import Const, Expr
@@ -49,16 +51,19 @@ def is_large_int(value: Value) -> bool:
 
 def _whole(cx: Builder, x: Expr, type: Type) -> Expr:
     """`int(x)`, in one of the 64-bit types."""
-    span = cx.span
-
-    def error(value: float) -> Exception:
-        kind = ValueError if math.isnan(value) else OverflowError
-        return kind(f"cannot convert float {value} to an integer of 64 bits\n{span.excerpt()}")
-
     above = ops.gt(x, -1.0) if type is Type.U64 else ops.ge(x, float(type.low))
     if (fits := ops.and_(above, ops.lt(x, float(type.high + 1)))) is not ops.TRUE:
-        cx.check_for(fits, ir.Fault(OverflowError, "a float that is no 64-bit integer", span, error), [x])
+        cx.check_for(
+            fits,
+            ir.Fault(OverflowError, "a float that is no 64-bit integer", cx.span, partial(_not_whole, cx.span)),
+            [x],
+        )
     return ops.cast(x, type)
+
+
+def _not_whole(span: Span, value: float) -> Exception:
+    kind = ValueError if math.isnan(value) else OverflowError
+    return kind(f"cannot convert float {value} to an integer of 64 bits\n{span.excerpt()}")
 
 
 def to_int(cx: Builder, scalar: Scalar) -> Scalar:

@@ -86,8 +86,8 @@ def same_constant(a: object, b: object) -> bool:
 
 
 NONE = Constant(None)
-# What a variable holds on a path that never assigned it.
-UNBOUND = Constant(object())
+# What a variable holds on a path that never assigned it. The object has a name so that artifacts can refer to it.
+UNBOUND = Constant(_NO_VALUE := object())
 
 
 class Site(NamedTuple):

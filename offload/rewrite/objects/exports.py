@@ -1,10 +1,8 @@
 """Handing values back to Python: results, exceptions, and the arguments of host and library nodes."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextvars import ContextVar
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from typing import Any, Literal, NoReturn
 
 import numpy as np
@@ -12,6 +10,7 @@ import numpy as np
 from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Const, Expr, Var
+from offload.ir.generated import CALL_OBJECTS, Generated
 from offload.ir.types import MAX_LENGTH, Type
 from offload.rewrite.arrays import errstate
 from offload.rewrite.context import Context
@@ -51,76 +50,71 @@ from offload.rewrite.core.values import (
 )
 from offload.rewrite.objects import attributes
 
-# The objects that the binder took from the call in progress.
-CALL_OBJECTS: ContextVar[Sequence[Any]] = ContextVar("offload objects")
-
 _MOST_ELEMENTS_RAISED = 16
-
-Rebuild = Callable[[Iterator[Any]], Any]
 
 
 class Exporter:
-    """Collects the operands that a value is made of, and gives the function that puts them together again."""
+    """Collects the operands that a value is made of, and gives the Python that makes it again from their `values`."""
 
     def __init__(self, cx: Context) -> None:
         self.cx = cx
         self.operands: list[Expr | ir.Array] = []
 
-    def __call__(self, value: Value) -> Rebuild:
+    def __call__(self, value: Value) -> str:
         match value:
             case Constant(item):
-                return lambda _: item
+                return self.cx.binding.constant(item).name
             case Scalar(parts):
-                self.operands += parts
-                return lambda values: value.rebuild([next(values) for _ in parts])
+                number = ", ".join(map(self.operand, parts))
+                cls = self(Constant(value.enum or value.python_type))
+                return f"{cls}(complex({number}))" if value.kind == "c" else f"{cls}({number})"
             case View():
                 if any(value.base.buffer is packed.elements.buffer for packed in self.cx.inputs.packed_lists):
                     self.cx.refuse(
                         "an array from a long list cannot leave compiled code", "hand over a `.copy()` of it"
                     )
-                self.operands.append(value.flatten())
+                array = self.operand(value.flatten())
                 if value.dtype.fields and not value.rank:
-                    return lambda values: next(values)[()]
+                    return f"{array}[()]"
                 if not (is_new := self._is_new_view(value)) and value.writable is ops.TRUE:
-                    return next
-                writable = self(python(value.writable))
-                return lambda values: _as_given(next(values), writable(values), is_new)
+                    return array
+                return f"{self(Constant(_as_given))}({array}, {self(python(value.writable))}, {is_new})"
             case Tuple(ref=Ref() as ref) | Dict(ref=Ref() as ref) | Table(ref=Ref() as ref):
+                original = self.live(ref)
                 # The arrays in it go along, to be up to date when Python looks at them.
-                arrays = [part for part in contents([value]) if isinstance(part, View)]
-                original, others = self.live(ref), self(Tuple(tuple(arrays)))
-                return lambda values: (others(values), original(values))[1]
+                self(Tuple(tuple(part for part in contents([value]) if isinstance(part, View))))
+                return original
+            case Tuple(items, cls) if cls is tuple:
+                return self.spell("(" + "{}, " * len(items) + ")", *items)
             case Tuple(items, cls):
-                return self._made(lambda *parts: sequence_of(cls, parts), items)
+                return self.call(partial(tuple.__new__, cls) if issubclass(cls, tuple) else cls, Tuple(items))
             case Dict(keys, items):
-                return self._made(lambda *parts: dict(zip(keys, parts)), items)
+                return "{" + ", ".join(self.spell("{}: {}", Constant(k), item) for k, item in zip(keys, items)) + "}"
             case Slice(start, stop, step):
-                return self._made(slice, (start, stop, step))
+                return self.call(slice, start, stop, step)
             case Range(start, stop, step):
-                return self._made(range, tuple(map(python, (start, stop, step))))
+                return self.call(range, *map(python, (start, stop, step)))
             case Text(render, operands):
-                return self._made(render, operands)
+                return self.call(render, *operands)
             case Raised(cls, args, keywords):
-                return self._made(lambda positional, named: cls(*positional, **named), (args, keywords))
+                return self.spell("{}(*{}, **{})", Constant(cls), args, keywords)
             case Object(ref=Ref() as ref) | Function(live=ref, parent=None):
                 return self.live(ref)
             case Row(column, index):
-                rows, place = self.live(column.ref), self(python(index))
-                return lambda values: rows(values)[place(values)]
+                return f"{self.live(column.ref)}[{self(python(index))}]"
             case Table(Rows() as rows, start, length):
                 rebuild = partial(_as_list, storage_of(rows), rows.nesting)
-                return self._made(rebuild, (python(start), python(length), *rows.views))
+                return self.call(rebuild, python(start), python(length), *rows.views)
             case Table(column, start, length):
-                rows, cut = self.live(column.ref), self(Slice(python(start), python(ops.add(start, length))))
-                return lambda values: rows(values)[cut(values)]
+                return f"{self.live(column.ref)}[{self(Slice(python(start), python(ops.add(start, length))))}]"
             case Object(cls) if is_frozen(cls):
-                found = attributes.fields_of(self.cx, value)
-                return self._made(partial(_frozen, cls), [Dict.of(found)])
+                return self.call(_frozen, Constant(cls), Dict.of(attributes.fields_of(self.cx, value)))
             case Union(selector, options):
-                self.operands += selector, *(part for option in options for part in option.parts)
-                return partial(_active_option, options)
+                # Only the active option is made: the number of another may be no member of its enum.
+                active, (*others, last) = self.operand(selector), map(self, options)
+                return "(" + "".join(f"{each} if {active} == {k} else " for k, each in enumerate(others)) + f"{last})"
             case Choice(selector, options) if not any(isinstance(option, View) for option in options):
-                return self._made(lambda k, *parts: parts[k], (python(selector), *options))
+                return self.spell("{1}[{0}]", python(selector), Tuple(options))
         fix = "return its fields, or make it a named tuple or a frozen dataclass"
         self.cx.refuse(f"{describe(value)} that was made in compiled code cannot leave it", fix)
 
@@ -133,38 +127,28 @@ class Exporter:
             and not self.cx.inputs.origin(view)
         )
 
-    def _made(self, make: Callable[..., Any], parts: Sequence[Value]) -> Rebuild:
-        rebuilds = [self(part) for part in parts]
-        return lambda values: make(*[rebuild(values) for rebuild in rebuilds])
+    def operand(self, operand: Expr | ir.Array) -> str:
+        self.operands.append(operand)
+        return f"values[{len(self.operands) - 1}]"
 
-    def live(self, ref: Ref) -> Rebuild:
-        place = self.cx.binding.keep(ref)
-        return lambda _: CALL_OBJECTS.get()[place]
+    def spell(self, template: str, *parts: Value) -> str:
+        return template.format(*map(self, parts))
 
-    def written_fields(self) -> Rebuild:
-        """Gives the objects that were passed in the fields that the call has set so far."""
-        cx = self.cx
-        changes = [
-            (self(instance), name, self(merged(cx, value)))
-            for (instance, name), value in attributes.fields_to_write(cx).items()
-        ]
+    def call(self, function: Callable[..., Any], *parts: Value) -> str:
+        return f"{self(Constant(function))}({', '.join(map(self, parts))})"
 
-        def apply(values: Iterator[Any]) -> None:
-            for instance, name, value in changes:
-                set_field(instance(values), name, value(values))
+    def live(self, ref: Ref) -> str:
+        return f"{self(Constant(CALL_OBJECTS))}.get()[{self.cx.binding.keep(ref)}]"
 
-        return apply
+    def function(self, value: Value) -> Generated:
+        """It makes the value from the operands."""
+        return self.cx.binding.generate([f"return {self(value)}"])
 
 
 def set_field(instance: object, name: str, value: object) -> None:
     """A field is left alone on the paths that did not set it."""
     if value is not UNBOUND.value:
         object.__setattr__(instance, name, value)
-
-
-def _active_option(options: Sequence[Scalar], values: Iterator[Any]) -> Any:
-    active, numbers = next(values), [[next(values) for _ in option.parts] for option in options]
-    return options[active].rebuild(numbers[active])
 
 
 def each_export(cx: Context, value: Value, lower: Callable[[Value], Value | None]) -> Value:
@@ -222,14 +206,14 @@ def _frozen(cls: type, fields: Mapping[str, Any]) -> Any:
 class _NumbersExporter(Exporter):
     """Only numbers leave a `parallel_loop` or a recursive helper, so a small array goes as its elements."""
 
-    def __call__(self, value: Value) -> Rebuild:
+    def __call__(self, value: Value) -> str:
         if not isinstance(value, View):
             return super().__call__(value)
         if value.dtype.fields or not self.cx.decide(ops.le(value.size, _MOST_ELEMENTS_RAISED)):
             self.cx.refuse("an exception cannot hold a large array", "report single elements, or the shape")
         shape, dtype = self.cx.static(Tuple(tuple(map(python, value.shape))), "the shape"), value.dtype
         elements = [views.load(self.cx, value, tuple(map(Const, index))) for index in np.ndindex(shape)]
-        return self._made(lambda *numbers: np.array(numbers, dtype).reshape(shape), elements)
+        return self.call(np.array, Tuple(tuple(elements)), Constant(dtype)) + f".reshape({shape})"
 
 
 def raise_exception(cx: Context, value: Value) -> NoReturn:
@@ -240,31 +224,23 @@ def raise_exception(cx: Context, value: Value) -> NoReturn:
         cx.fail(TypeError, "exceptions must derive from BaseException")
     ends_the_call = cx.scope.runs_in_order and not cx.frame.function.source.internal
     exporter = Exporter(cx) if ends_the_call and cx.scope.recursive_at is None else _NumbersExporter(cx)
-    rebuild = exporter(value)
-    fault = ir.Fault(cls, cls.__name__, cx.span, lambda *values: rebuild(iter(values)))
+    fault = ir.Fault(cls, cls.__name__, cx.span, exporter.function(value))
     if not ends_the_call:
         cx.check_for(ops.FALSE, fault, [operand for operand in exporter.operands if isinstance(operand, Expr)])
     elif cx.scope.recursive_at is None:
-        end_call(exporter, lambda values: fault.exception(list(values)), fault)
+        end_call(exporter, f"{exporter(Constant(fault))}.exception(values[:{len(exporter.operands)}])", fault)
     else:
         cx.emit(ir.Return(tuple(exporter.operands), fault=fault))
     raise Unreachable
 
 
-def end_call(exporter: Exporter, outcome: Rebuild, fault: ir.Fault | None = None) -> NoReturn:
+def end_call(exporter: Exporter, outcome: str, fault: ir.Fault | None = None) -> NoReturn:
     """Return the outcome, or with a `fault` raise it. Either way the caller's objects get their fields first."""
-    cx, count, set_fields = exporter.cx, len(exporter.operands), exporter.written_fields()
-
-    def finish(values: Iterator[Any]) -> Any:
-        own = list(islice(values, count))
-        set_fields(values)
-        made = outcome(iter(own))
-        if fault:
-            raise made
-        return made
-
+    cx = exporter.cx
+    fields = attributes.fields_to_write(cx).items()
+    lines = [exporter.call(set_field, owner, Constant(name), merged(cx, value)) for (owner, name), value in fields]
     cx.emit(ir.Return(tuple(exporter.operands), len(cx.finishes), fault))
-    cx.finishes.append(finish if fault or cx.inputs.objects else outcome)
+    cx.finishes.append([*lines, f"{'raise' if fault else 'return'} {outcome}"])
     raise Unreachable
 
 
@@ -319,19 +295,12 @@ def call_python(
 ) -> Value:
     """A `Host` statement that runs `function(*args, **keywords)`; `result` is from `fresh_like`."""
     exporter = Exporter(cx)
-    rebuild = exporter(call_arguments(args, keywords))
+    arguments = exporter.function(call_arguments(args, keywords))
     complaint = f"`{name}` returned something else than was compiled for, at {cx.span}"
-    place = cx.span
-    function = errstate.following(function, place)
-
-    def run(*operands: Any) -> list[Any]:
-        positional, named = rebuild(iter(operands))
-        try:
-            returned = function(*positional, **named)
-        except Exception as error:
-            error.add_note(place.excerpt())
-            raise
-        return _flatten(returned, result, complaint)
-
+    run = partial(_run, errstate.following(function, cx.span), arguments, result, complaint)
     cx.emit(ir.Host(ir.Routine(name, kind, run), tuple(exporter.operands), results=tuple(_slots(result))))
     return result
+
+
+def _run(call: Callable[..., Any], arguments: Generated, result: Value, complaint: str, *operands: Any) -> list[Any]:
+    return _flatten(call(*arguments.function(*operands)), result, complaint)

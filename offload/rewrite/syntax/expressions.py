@@ -228,9 +228,9 @@ def _named(cx: Context, node: ast.NamedExpr) -> Value:
 
 
 def _formatted(cx: Context, node: ast.FormattedValue) -> Value:
-    convert: Callable[[Any], Any] = {"s": str, "r": repr, "a": ascii}.get(chr(max(node.conversion, 0)), lambda x: x)
-    operands = evaluate(cx, node.value), evaluate(cx, node.format_spec) if node.format_spec else Constant("")
-    return Text(lambda value, spec: format(convert(value), spec), operands)
+    value, spec = evaluate(cx, node.value), evaluate(cx, node.format_spec) if node.format_spec else Constant("")
+    convert: Any = {"s": str, "r": repr, "a": ascii}.get(chr(max(node.conversion, 0)))
+    return Text(format, (Text(convert, (value,)) if convert else value, spec))
 
 
 def define(cx: Context, node: ast.Lambda | ast.FunctionDef) -> Value:
@@ -245,6 +245,8 @@ def _as_of_now(cx: Context, value: Value) -> Value:
     """Text is made only when it is shown, so text that is kept needs its own copy of an array."""
     if isinstance(value, Text):
         return replace(value, operands=tuple(_as_of_now(cx, operand) for operand in value.operands))
+    if isinstance(value, Tuple | Dict) and not value.ref:
+        return replace(value, items=tuple(_as_of_now(cx, item) for item in value.items))
     if any(
         isinstance(part, Row) or (getattr(part, "ref", None) and not is_frozen(type_of(part)))
         for part in contents([value])
@@ -379,7 +381,7 @@ _LOWER: dict[type, Callable[[Context, Any], Value]] = {
     ast.Set: _set,
     ast.Dict: _dictionary,
     ast.NamedExpr: _named,
-    ast.JoinedStr: lambda cx, node: Text(lambda *parts: "".join(parts), _spread(cx, node.values)),
+    ast.JoinedStr: lambda cx, node: Text("".join, (Tuple(_spread(cx, node.values)),)),
     ast.FormattedValue: _formatted,
     ast.Lambda: define,
     ast.GeneratorExp: _generator,

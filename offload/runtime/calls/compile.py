@@ -1,20 +1,19 @@
 """From one call to a specialisation that serves every call like it."""
 
-import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from offload import driver
 from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
+from offload.artifact import Runner
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.lock import COMPILING
-from offload.ir.report import Report
 from offload.language.marks import Marked
 from offload.passes.tasks.task_dependences import roots
-from offload.rewrite.objects.exports import CALL_OBJECTS
 from offload.runtime.calls.cores import keep_to_share
 from offload.runtime.ordering.footprints import Footprint, keyed, objects_in
 from offload.runtime.profiling import profiles
@@ -24,7 +23,7 @@ from offload.targets.base import Executable
 from offload.targets.stacks import with_room_to_compile
 
 
-class Specialisation:
+class Specialisation(Runner):
     """It is lowered at once, which tells what it reads and writes, and built by whichever thread first runs it."""
 
     def __init__(self, marked: Marked, arguments: Sequence[Any], target: str | None, settled: dict[str, Any]) -> None:
@@ -33,20 +32,8 @@ class Specialisation:
         self.compilation = driver.start(marked, arguments, target, settled=settled)
         lowered = self.compilation.lowered
         self.program, self.target = lowered.program, lowered.target
-        self.bind, self._finishes = lowered.bind, lowered.finishes
-        self._execute: Executable = self._build_and_execute
+        super().__init__(lowered.guards, self._build_and_execute, lowered.results)
         self._instrumented: Instrumented | None = None
-
-    def run(
-        self, scalars: Sequence[Any], arrays: Sequence[Any], objects: Sequence[Any], execute: Executable | None = None
-    ) -> Any:
-        token = CALL_OBJECTS.set(objects) if objects else None
-        try:
-            site, values = (execute or self._execute)(scalars, arrays)
-            return self._finishes[site](iter(values))
-        finally:
-            if token:
-                CALL_OBJECTS.reset(token)
 
     def run_watched(self, scalars: Sequence[Any], arrays: Sequence[Any], objects: Sequence[Any]) -> Any:
         """As `run`, but for the profiles that are open here, if any."""
@@ -65,20 +52,19 @@ class Specialisation:
 
     def _build_and_execute(self, scalars: Sequence[Any], arrays: Sequence[Any]) -> tuple[int, Sequence[Any]]:
         self._build_once()
-        return self._execute(scalars, arrays)
+        return self.execute(scalars, arrays)
 
     @with_room_to_compile
     def _build_once(self) -> None:
         with COMPILING:
-            if self._execute == self._build_and_execute:
-                self._execute = self._build()
+            if self.execute == self._build_and_execute:
+                self.execute = self._build()
 
     def _build(self, optimised: ir.Program | None = None) -> Executable:
         keep_to_share()
-        execute = self.compilation.generate(optimised, to_run=True).link()
-        if self._instrumented is None and self._execute == self._build_and_execute:
-            warn(self.compilation.report)
-        return execute
+        artifact = self.compilation.artifact(optimised)
+        has_warned = self._instrumented or self.execute != self._build_and_execute
+        return (replace(artifact, warnings=()) if has_warned else artifact).link().execute
 
     @cached_property
     def targets(self) -> list[str]:
@@ -101,10 +87,3 @@ class Specialisation:
     def footprint(self, scalars: Sequence[Any], arrays: Sequence[Any], objects: Sequence[Any]) -> Footprint:
         reads, writes = (keyed(arrays[k] for k in positions) for positions in self._touched)
         return Footprint(reads, writes, objects_in(*objects))
-
-
-def warn(report: Report) -> None:
-    for remark in report.remarks:
-        if remark.warning:
-            text = f"{remark.text}; {remark.advice}" if remark.advice else remark.text
-            warnings.warn_explicit(text, remark.warning, remark.span.file, remark.span.line)

@@ -4,7 +4,6 @@ The chip holds only the usual version of each nest. The host's CPU runs the vers
 raise, wrap a subscript or pass overlapping arrays, and those whose rows outgrow the line buffers.
 """
 
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -13,10 +12,10 @@ from offload.analysis.integers.facts import Facts
 from offload.analysis.memory.effects import effects
 from offload.errors import CompileError, PerformanceWarning, Span
 from offload.ir import nodes as ir
-from offload.ir import ops, walk
+from offload.ir import notices, ops, walk
 from offload.ir.editing import has_fallback, with_assignment, without_assignment
 from offload.ir.expr import Expr, Var
-from offload.ir.report import Report
+from offload.ir.report import Remark, Report
 from offload.ir.types import Type
 from offload.targets.fpga import memories, tuning
 from offload.targets.fpga.dataflow import Chain, ChainFinder, stage_bodies
@@ -47,16 +46,12 @@ def _on_cpu(body: ir.Body, results: tuple[Var, ...]) -> ir.Body:
 
 
 def _too_wide(span: Span) -> ir.Host:
-    def run() -> tuple[()]:
-        text = (
-            f"these rows are longer than the FPGA's line buffers ({tuning.USUAL_LINE}), so the CPU runs this loop\n"
-            f"{span.excerpt()}\n  fix: `assert` the greatest width, which then sizes the buffers"
-        )
-        warnings.warn_explicit(text, PerformanceWarning, span.file, span.line, registry=shown)
-        return ()
-
-    shown: dict[str | tuple[str, type[Warning], int], int] = {}
-    return ir.Host(ir.Routine("too_wide", "notice", run), span=span)
+    text = (
+        f"these rows are longer than the FPGA's line buffers ({tuning.USUAL_LINE}), so the CPU runs this loop\n"
+        f"{span.excerpt()}\n  fix: `assert` the greatest width, which then sizes the buffers"
+    )
+    remark = Remark(span, "hardware", text, warning=PerformanceWarning)
+    return ir.Host(notices.once("too_wide", remark, [None]), span=span)
 
 
 def _swaps_arrays(stmt: ir.Stmt) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from offload.ir import nodes as ir
@@ -62,33 +63,26 @@ class DeviceCode:
     def link(self) -> Executable:
         for target in dict.fromkeys(code.machine.target for code in self.parts.codes):
             require(target)
-        return DeviceExecutable(self.program, self.parts, self.host.link())
+        arguments = [k for k, array in enumerate(self.program.arrays) if array.buffer not in self.program.globals]
+        return partial(self._run, self.host.link(), self.program.parameters, arguments)
 
-
-class DeviceExecutable:
-    def __init__(self, program: ir.Program, parts: Split, host: Executable) -> None:
-        self._program, self._parts, self._host = program, parts, host
-        self._parameters = program.parameters
-        self._arguments = [k for k, array in enumerate(program.arrays) if array.buffer not in program.globals]
-
-    def __call__(self, scalars: Sequence[Any], arrays: Sequence[AnyArray]) -> tuple[int, Sequence[Any]]:
-        frame = Frame(self._parts.state, (array for array in arrays if isinstance(array, Resident)))
+    def _run(
+        self, host: Executable, parameters: Sequence[Var], arguments: Sequence[int], scalars: Any, arrays: Any
+    ) -> tuple[int, Sequence[Any]]:
+        frame = Frame(self.parts.state, (array for array in arrays if isinstance(array, Resident)))
         FRAMES[id(frame)] = frame
         try:
-            values = bind(self._program, frame, scalars, arrays)
-            number, words = self._host((id(frame), *map(values.__getitem__, self._parameters)), ())
+            values = bind(self.program, frame, scalars, arrays)
+            number, words = host((id(frame), *map(values.__getitem__, parameters)), ())
             frame.raise_errors()
-            results = self._results(frame, self._parts.returns[number], words, arrays)
+            # New arrays go where the arguments live.
+            place = next((array.target for k in arguments if isinstance(array := arrays[k], Resident)), HOST)
+            ending = self.parts.returns[number]
+            found = described(frame, ending.values, iter(words))
+            results = [frame.array(*v, v.buffer.home or place) if isinstance(v, Window) else v for v in found]
             frame.finish()
-            return self._parts.returns[number].site, results
+            return ending.site, results
         finally:
             del FRAMES[id(frame)]
             frame.report_writes()
             frame.queues.wait()
-
-    def _results(self, frame: Frame, ending: ir.Return, words: Sequence[Any], arrays: Sequence[AnyArray]) -> list[Any]:
-        """New arrays go where the arguments live."""
-        homes = (array.target for k in self._arguments if isinstance(array := arrays[k], Resident))
-        place = next(homes, HOST)
-        values = described(frame, ending.values, iter(words))
-        return [frame.array(*v, v.buffer.home or place) if isinstance(v, Window) else v for v in values]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -36,53 +37,55 @@ def _request(
 
 
 def launch(code: Code, operands: Sequence[Expr]) -> ir.Host:
-    def run(call: int, *words: int) -> Sequence[Any]:
-        FRAMES[call].launch(code, words)
-        return ()
+    return _request(f"launch {code.name}", partial(_launch, code), tuple(map(ops.bit_pattern, operands)), subject=code)
 
-    return _request(f"launch {code.name}", run, tuple(map(ops.bit_pattern, operands)), subject=code)
+
+def _launch(code: Code, call: int, *words: int) -> Sequence[Any]:
+    FRAMES[call].launch(code, words)
+    return ()
 
 
 def chain(target: str, number: int | None) -> ir.Host:
     """Start the chain of this number, or with none, join all."""
+    name = f"join on {target}" if number is None else f"chain {number} on {target}"
+    return _request(name, partial(_chain, target, number), [])
 
-    def run(call: int) -> Sequence[Any]:
-        if number is None:
-            FRAMES[call].queues.join(target)
-        else:
-            FRAMES[call].start_chain(target, number)
-        return ()
 
-    return _request(f"join on {target}" if number is None else f"chain {number} on {target}", run, [])
+def _chain(target: str, number: int | None, call: int) -> Sequence[Any]:
+    if number is None:
+        FRAMES[call].queues.join(target)
+    else:
+        FRAMES[call].start_chain(target, number)
+    return ()
 
 
 def allocate(array: ir.Array) -> ir.Host:
     """Like every request that gives a buffer, it gets the live ones as further operands."""
+    return _request("allocate", _allocate, [ops.mul(array.size, array.unit)], [array.buffer])
 
-    def run(call: int, nbytes: int, *live: int) -> Sequence[Any]:
-        return (FRAMES[call].allocate(nbytes, live),)
 
-    return _request("allocate", run, [ops.mul(array.size, array.unit)], [array.buffer])
+def _allocate(call: int, nbytes: int, *live: int) -> Sequence[Any]:
+    return (FRAMES[call].allocate(nbytes, live),)
 
 
 def fetch(target: str, slots: Sequence[int], results: Sequence[Var]) -> ir.Host:
-    def run(call: int) -> Sequence[Any]:
-        snapshot = FRAMES[call].snapshot(target)
-        return [read_slot(snapshot, slot, var.type) for slot, var in zip(slots, results)]
+    return _request(f"fetch from {target}", partial(_fetch, target, slots, results), [], results, slots)
 
-    return _request(f"fetch from {target}", run, [], results, slots)
+
+def _fetch(target: str, slots: Sequence[int], results: Sequence[Var], call: int) -> Sequence[Any]:
+    snapshot = FRAMES[call].snapshot(target)
+    return [read_slot(snapshot, slot, var.type) for slot, var in zip(slots, results)]
 
 
 def acquire(buffer: Var, writes: bool) -> tuple[ir.Body, Expr]:
     """The requests, and the buffer that they give: one that the CPU can load from and store to."""
-
-    def run(call: int, handle: int) -> Sequence[Any]:
-        return (FRAMES[call].acquire(handle, writes),)
-
     memory = ir.Array.fresh(buffer.name, np.dtype(np.uint8), [Var("bytes", Type.I64, 0)])
-    # A host routine may keep what it is given, which is why the stores that follow are not dead.
-    kept = ir.Host(ir.Routine("keep", "host", lambda _: ()), (memory,))
-    return (_request("acquire", run, [buffer], [memory], writes), *[kept] * writes), memory.buffer
+    request = _request("acquire", partial(_acquire, writes), [buffer], [memory], writes)
+    return (request, *[ir.Host(ir.KEEP, (memory,))] * writes), memory.buffer
+
+
+def _acquire(writes: bool, call: int, handle: int) -> Sequence[Any]:
+    return (FRAMES[call].acquire(handle, writes),)
 
 
 def described(frame: Frame, values: Values, words: Iterator[Any]) -> list[Any]:
@@ -106,43 +109,42 @@ def _note_writes(frame: Frame, written: Sequence[Window], place: str) -> None:
 
 def routine(stmt: ir.Host, target: str) -> ir.Host:
     """The user's own `Host` statement, in code that runs on `target`."""
-    user, count = stmt.routine, len(stmt.operands)
-    on_device = user.kind == "library" and target != HOST and any(isinstance(v, ir.Array) for v in stmt.operands)
-    gives_arrays = any(isinstance(result, ir.Array) for result in stmt.results)
     results = walk.defines(stmt)
+    run = partial(_routine, stmt, target, results)
+    return _request(stmt.routine.name, run, (*stmt.operands, *stmt.writes), results, stmt)
 
-    def run(call: int, *words: Any) -> Sequence[Any]:
-        frame, rest = FRAMES[call], iter(words)
-        values = described(frame, (*stmt.operands, *stmt.writes), rest)
-        if gives_arrays:
-            frame.collect(tuple(rest))
-        frame.queues.flush()
-        frame.raise_errors()
-        if user.reach:
-            frame.share_kept(value.buffer for value in values if isinstance(value, Window))
-            for buffer in frame.reached_by(user.reach):
-                buffer.come_home(frame.queues)
-        place, given = target, None
-        if on_device and frame.queues[target].runs_libraries:
-            operands = [frame.device_array(*v, place) if isinstance(v, Window) else v for v in values[:count]]
-            given = frame.queues[target].call(user.run, operands)
-        if given is None:
-            place, shown = HOST, user.kind == "host"
-            operands = [frame.array(*v, HOST, shown) if isinstance(v, Window) else v for v in values[:count]]
-            try:
-                given = user.run(*operands)
-            except Exception:
-                # The call ends here, and its arguments must be as Python leaves them.
-                _note_writes(frame, values[count:], HOST)
-                frame.finish()
-                raise
-        _note_writes(frame, values[count:], place)
-        answers: dict[Expr, Any] = {}
-        for result, value in zip(stmt.results, given or ()):
-            if isinstance(result, ir.Array):
-                answers.update(zip((result.buffer, *result.shape), (frame.adopt(value, result.dtype), *value.shape)))
-            else:
-                answers[result] = value
-        return [answers[var] for var in results]
 
-    return _request(user.name, run, (*stmt.operands, *stmt.writes), results, stmt)
+def _routine(stmt: ir.Host, target: str, results: Sequence[Var], call: int, *words: Any) -> Sequence[Any]:
+    frame, rest, user, count = FRAMES[call], iter(words), stmt.routine, len(stmt.operands)
+    values = described(frame, (*stmt.operands, *stmt.writes), rest)
+    if any(isinstance(result, ir.Array) for result in stmt.results):
+        frame.collect(tuple(rest))
+    frame.queues.flush()
+    frame.raise_errors()
+    if user.reach:
+        frame.share_kept(value.buffer for value in values if isinstance(value, Window))
+        for buffer in frame.reached_by(user.reach):
+            buffer.come_home(frame.queues)
+    place, given = target, None
+    on_device = user.kind == "library" and target != HOST and any(isinstance(v, Window) for v in values[:count])
+    if on_device and frame.queues[target].runs_libraries:
+        operands = [frame.device_array(*v, place) if isinstance(v, Window) else v for v in values[:count]]
+        given = frame.queues[target].call(user.run, operands)
+    if given is None:
+        place, shown = HOST, user.kind == "host"
+        operands = [frame.array(*v, HOST, shown) if isinstance(v, Window) else v for v in values[:count]]
+        try:
+            given = user.run(*operands)
+        except Exception:
+            # The call ends here, and its arguments must be as Python leaves them.
+            _note_writes(frame, values[count:], HOST)
+            frame.finish()
+            raise
+    _note_writes(frame, values[count:], place)
+    answers: dict[Expr, Any] = {}
+    for result, value in zip(stmt.results, given or ()):
+        if isinstance(result, ir.Array):
+            answers.update(zip((result.buffer, *result.shape), (frame.adopt(value, result.dtype), *value.shape)))
+        else:
+            answers[result] = value
+    return [answers[var] for var in results]

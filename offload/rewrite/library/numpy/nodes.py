@@ -189,14 +189,14 @@ def _sample(operand: Operand, length: int, integer: int) -> Any:
 
 def _probe(cx: Context, name: str, function: Callable[..., Any], arguments: Value) -> Any:
     exporter = exports.Exporter(cx)
-    rebuild, operands = exporter(arguments), exporter.operands
+    rebuild, operands = exporter.function(arguments), exporter.operands
     arrays = (operand for operand in operands if isinstance(operand, ir.Array))
     fixed = [n.high for array in arrays for n in array.shape if isinstance(n, Const) and n.high <= _LONGEST_SAMPLE]
     errors: list[Exception] = []
     for length in dict.fromkeys((*_SAMPLE_LENGTHS, *fixed)):
         for integer in _SAMPLE_INTEGERS:
             samples = [_sample(operand, length, integer) for operand in operands]
-            args, keywords = rebuild(iter(samples))
+            args, keywords = rebuild(*samples)
             try:
                 with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
                     result = function(*args, **keywords)
