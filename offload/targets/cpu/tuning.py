@@ -49,10 +49,10 @@ HEAVY_RUNS_LOG2 = 9
 # The cache that one thread's wave may fill, and the shortest row, over all arrays, that is worth its tests.
 WAVE_BYTES = 1 << 20
 LEAST_ROW_BYTES = 4 << 10
-BANDS_PER_THREAD = 2
+TIME_TILES_PER_THREAD = 2
 MOST_BLOCK_STEPS = 8
 # The most rows by which a step may lag behind the one before. 0 turns blocks off.
-MOST_STEP_REACH = 24
+MOST_STEP_SKEW = 24
 
 # Bands of rows
 

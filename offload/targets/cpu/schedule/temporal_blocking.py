@@ -38,8 +38,8 @@ def block_time_steps(program: ir.Program, report: Report) -> ir.Program:
 
 
 def _stencil(loop: ir.For, aliasing: Aliasing) -> Step | None:
-    step = read_step(loop, aliasing, tuning.MOST_STEP_REACH)
-    if step is None or not 0 < step.skew <= tuning.MOST_STEP_REACH:
+    step = read_step(loop, aliasing, tuning.MOST_STEP_SKEW)
+    if step is None or not 0 < step.skew <= tuning.MOST_STEP_SKEW:
         return None
     return step if any(stage.is_sweep and effects(stage.body).loops for stage in step.stages) else None
 
@@ -50,7 +50,7 @@ def _block(code: list[ir.Stmt], loop: ir.For, step: Step) -> None:
     bottom = reduce(ops.maximum, (stage.stop for stage in step.stages))
     rows = bind(code, "rows", ops.minimum(ops.maximum(ops.sub(bottom, top), 1), MAX_LENGTH))
     threads = thread_count(code)
-    height = bind(code, "height", ops.ceiling(rows, ops.mul(threads, tuning.BANDS_PER_THREAD)), 1, MAX_LENGTH)
+    height = bind(code, "height", ops.ceiling(rows, ops.mul(threads, tuning.TIME_TILES_PER_THREAD)), 1, MAX_LENGTH)
     row_bytes = bind(code, "bytes", ops.maximum(_row_bytes(loop, step), 1))
     cached = bind(code, "cached", ops.floordiv(tuning.WAVE_BYTES, row_bytes))
     fitting = most_steps(step, height, ops.sub(cached, 2 * step.distance + 1))
