@@ -6,13 +6,14 @@ raise, wrap a subscript or pass overlapping arrays, and those whose rows outgrow
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from offload.analysis.integers import flow
 from offload.analysis.integers.facts import Facts
 from offload.analysis.memory.effects import effects
 from offload.errors import CompileError, PerformanceWarning, Span
 from offload.ir import nodes as ir
-from offload.ir import notices, ops, walk
+from offload.ir import ops, walk
 from offload.ir.editing import has_fallback, with_assignment, without_assignment
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Remark, Report
@@ -51,7 +52,7 @@ def _too_wide(span: Span) -> ir.Host:
         f"{span.excerpt()}\n  fix: `assert` the greatest width, which then sizes the buffers"
     )
     remark = Remark(span, "hardware", text, warning=PerformanceWarning)
-    return ir.Host(notices.once("too_wide", remark, [None]), span=span)
+    return ir.Host(ir.Routine("too_wide", "notice", partial(remark.warn_once, [None])), span=span)
 
 
 def _swaps_arrays(stmt: ir.Stmt) -> bool:
