@@ -41,6 +41,17 @@ def lets(variables: Iterable[Var], values: Iterable[Expr]) -> ir.Body:
     return tuple(map(ir.Let, variables, values))
 
 
+def inlined(stmt: ir.Task | ir.If) -> ir.Body:
+    """The statement's first body, standing in its place."""
+    body, values = without_assignment(walk.bodies(stmt)[0])
+    return (*body, *lets(stmt.results, values))
+
+
+def without_declarations(stmt: ir.Stmt) -> ir.Stmt:
+    """Once a task's `ins` and `outs` have been checked, they would only count as uses of their arrays."""
+    return replace(stmt, ins=None, outs=None) if isinstance(stmt, ir.Task) else stmt
+
+
 def iteration(loop: ir.For, index: Expr, carried: Iterable[Expr]) -> tuple[ir.Body, tuple[Expr, ...]]:
     """A copy of the loop's body for one iteration, and the values that it carries to the next."""
     body, values = without_assignment(loop.body)

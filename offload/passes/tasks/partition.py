@@ -15,7 +15,7 @@ from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.editing import lets, without_assignment
+from offload.ir.editing import inlined, without_declarations
 from offload.ir.expr import Expr, Var, ordered
 from offload.ir.report import Report
 from offload.ir.types import MAX_LENGTH, Type
@@ -91,11 +91,7 @@ def _raise_by_checks(program: ir.Program, report: Report) -> ir.Program:
 
 
 def _expose_allocations(program: ir.Program, report: Report) -> ir.Program:
-    return replace(program, body=peel(_opened(walk.rewrite(program.body, _undeclared))))
-
-
-def _undeclared(stmt: ir.Stmt) -> ir.Stmt:
-    return replace(stmt, ins=None, outs=None) if isinstance(stmt, ir.Task) else stmt
+    return replace(program, body=peel(_opened(walk.rewrite(program.body, without_declarations))))
 
 
 def _opened(body: ir.Body) -> ir.Body:
@@ -153,10 +149,7 @@ def _piece(
 
 def _inlined(stmt: ir.Stmt) -> ir.Body:
     """A task's temporaries now stand before it, and can be fused away only if no boundary lies between."""
-    if not isinstance(stmt, ir.Task) or stmt.target or not walk.falls_through(stmt.body):
-        return (stmt,)
-    body, values = without_assignment(stmt.body)
-    return *body, *lets(stmt.results, values)
+    return inlined(stmt) if isinstance(stmt, ir.Task) and not stmt.target and walk.falls_through(stmt.body) else (stmt,)
 
 
 def _recurses(body: ir.Body) -> bool:

@@ -11,6 +11,7 @@ from offload.analysis.memory.effects import effects
 from offload.errors import NOWHERE
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
+from offload.ir.editing import inlined, without_declarations
 from offload.ir.expr import Expr, Var, ordered
 from offload.ir.report import Report
 from offload.ir.types import Type
@@ -21,7 +22,6 @@ from offload.targets.cfamily.printer import Promises, Source
 from offload.targets.fpga import faults
 from offload.targets.fpga.fixed_point import scale_to_integers
 from offload.targets.fpga.intel import Part, intel_image
-from offload.targets.fpga.kernels import inlined
 from offload.targets.fpga.mapping import map_to_kernels
 from offload.targets.fpga.nodes import FPGA, Channel, Dataflow, Launch, Port, Stage, Unit
 from offload.targets.fpga.pipelines import build_pipelines
@@ -68,7 +68,7 @@ class Design:
         self.program, self.names = program, Names(frozenset())
         # `aoc` reserves some file names, and a project has its own uses for others.
         self.name = Names(frozenset({"kernel", "Verilog", "host", "testbench", "vectors"})).fresh(program.name)
-        program = replace(program, body=walk.rewrite(program.body, _without_declarations))
+        program = replace(program, body=walk.rewrite(program.body, without_declarations))
         program = report.run((*prepare.PASSES, scale_to_integers, return_after_loops, merge_stores), program)
         program = map_to_kernels(program, report, target, channels)
         report.record("map_to_kernels", program)
@@ -92,11 +92,6 @@ class Design:
         holders = Counter(array.buffer for array in self.program.arrays)
         backwards = (array for array in self.program.arrays if any(stride.low < 0 for stride in array.strides))
         return {buffer for buffer, count in holders.items() if count > 1} | {array.buffer for array in backwards}
-
-
-def _without_declarations(stmt: ir.Stmt) -> ir.Stmt:
-    """They have been checked, and would count as uses of their arrays."""
-    return replace(stmt, ins=None, outs=None) if isinstance(stmt, ir.Task) else stmt
 
 
 def _without_shape(stmt: ir.Stmt) -> ir.Stmt:

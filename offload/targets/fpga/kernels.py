@@ -9,7 +9,13 @@ from offload.analysis.integers.facts import Facts
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.editing import has_fallback, is_short, lets, size, trip_count, without_assignment
+from offload.ir.editing import (
+    has_fallback,
+    inlined,
+    is_short,
+    size,
+    trip_count,
+)
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
 from offload.targets.fpga import memories, tuning
@@ -18,12 +24,6 @@ from offload.targets.fpga.windows import Sweep, Window, sweepable, windows_of
 from offload.targets.gpu import survey
 from offload.targets.gpu.scratch import bound_allocations
 from offload.transforms.nest import Nest
-
-
-def inlined(stmt: ir.Task | ir.If) -> ir.Body:
-    """The statement's first body, standing in its place."""
-    body, values = without_assignment(walk.bodies(stmt)[0])
-    return (*body, *lets(stmt.results, values))
 
 
 def usual_path(body: ir.Body) -> tuple[list[Expr], ir.Body]:

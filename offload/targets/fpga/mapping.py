@@ -1,4 +1,4 @@
-"""Decides what becomes a kernel, and what is left to the host.
+"""Hardware/software partitioning: decides what becomes a kernel, and what is left to the host.
 
 The chip holds only the usual version of each nest. The host's CPU runs the versions for rare calls: those that
 raise, wrap a subscript or pass overlapping arrays, and those whose rows outgrow the line buffers.
@@ -14,13 +14,13 @@ from offload.analysis.memory.effects import effects
 from offload.errors import CompileError, PerformanceWarning, Span
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.editing import has_fallback, with_assignment, without_assignment
+from offload.ir.editing import has_fallback, inlined, with_assignment, without_assignment
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Remark, Report
 from offload.ir.types import Type
 from offload.targets.fpga import memories, tuning
 from offload.targets.fpga.dataflow import Chain, ChainFinder, stage_bodies
-from offload.targets.fpga.kernels import Builder, can_fall_back, inlined, usual_path
+from offload.targets.fpga.kernels import Builder, can_fall_back, usual_path
 from offload.targets.fpga.nodes import FPGA, Dataflow, Stage
 from offload.targets.gpu import survey
 from offload.targets.gpu.nodes import CPU, Circuit
