@@ -4,7 +4,6 @@ import math
 import operator
 from collections.abc import Callable
 from functools import cache, reduce
-from typing import Any
 
 import numpy as np
 
@@ -31,7 +30,11 @@ def apply(op: str, *operands: Operand) -> Expr:
     result_type = Type.BOOL if operation.gives_bool else type
     constants = [a.value for a in args if isinstance(a, Const)]
     if len(constants) == len(args) and operation.evaluate:
-        return Const(evaluate(operation, type, *constants), result_type)
+        width = (type.bits,) if operation.takes_bits else ()
+        if not type.is_float:
+            return Const(operation.evaluate(*width, *constants), result_type)
+        with np.errstate(all="ignore"):
+            return Const(operation.evaluate(*width, *map(type.dtype.type, constants)), result_type)
     if op in COMPARISONS:
         return _compare(op, *args)
     if op in FITS:
@@ -44,16 +47,6 @@ def apply(op: str, *operands: Operand) -> Expr:
     if type.is_float or result_type is not type:
         return Op(op, args, result_type)
     return _on_bools(op, *args) if type is Type.BOOL else _on_integers(operation, args, type)
-
-
-def evaluate(operation: Operation, type: Type, *values: Number) -> Any:
-    """The result for operands of this type, before an integer wraps."""
-    assert operation.evaluate, f"{operation.name} does not fold"
-    width = (type.bits,) if operation.takes_bits else ()
-    if not type.is_float:
-        return operation.evaluate(*width, *values)
-    with np.errstate(all="ignore"):
-        return operation.evaluate(*width, *map(type.dtype.type, values))
 
 
 @cache
@@ -77,14 +70,10 @@ def _difference(a: Expr, b: Expr) -> tuple[int, int]:
 def _compare(op: str, a: Expr, b: Expr) -> Expr:
     if not a.type.is_float:
         low, high = _difference(a, b)
-        always, never = {
-            "lt": (high < 0, low >= 0),
-            "le": (high <= 0, low > 0),
-            "eq": (low == high == 0, low > 0 or high < 0),
-            "ne": (low > 0 or high < 0, low == high == 0),
-        }[op]
-        if always or never:
-            return TRUE if always else FALSE
+        # The outcome changes only where the difference passes zero.
+        holds = getattr(operator, op)
+        if holds(low, 0) == holds(high, 0) == holds(min(max(0, low), high), 0):
+            return TRUE if holds(low, 0) else FALSE
     elif op in ("lt", "le") and (on_integers := _integer_threshold(op, a, b)):
         return on_integers
     if op in ("eq", "ne") and a.key < b.key:
@@ -179,9 +168,9 @@ def cast(value: Expr, type: Type) -> Expr:
         return ne(value, 0)
     if isinstance(value, Const):
         return Const(value.value if type.is_float or math.isfinite(value.value) else 0, type)
-    if isinstance(value, Op) and value.op == "cast" and _keeps_value(value.args[0], value.type):
-        return cast(value.args[0], type)
     match value:
+        case Op("cast", (source,)) if _keeps_value(source, value.type):
+            return cast(source, type)
         case Op("cast", (source,)) if value.type is Type.I64 and type.is_float and source.type.is_float:
             # From a float and back; few processors convert 64-bit integers in vectors. The sum turns -0.0 into 0.0.
             is_whole = isinstance(source, Op) and source.operation.gives_whole

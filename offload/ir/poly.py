@@ -10,6 +10,8 @@ Coefficients = Mapping[Monomial, int]
 
 _MOST_TERMS = 16
 _HIGHEST_DEGREE = 5
+_ZERO: Expr = Const(0)
+_ONE: Expr = Const(1)
 
 
 def terms(value: Expr | int) -> dict[Monomial, int]:
@@ -94,8 +96,8 @@ add, sub, mul = partial(exact, "add"), partial(exact, "sub"), partial(exact, "mu
 
 
 def total(*values: Expr | int) -> Expr:
-    return reduce(add, values, build({}))
+    return reduce(add, values, _ZERO)
 
 
 def product(*values: Expr | int) -> Expr:
-    return reduce(mul, values, build({(): 1}))
+    return reduce(mul, values, _ONE)

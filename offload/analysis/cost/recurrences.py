@@ -6,8 +6,8 @@ from offload.analysis.cost.code import cost_of
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import walk
-from offload.ir.expr import Expr, Op, Var
-from offload.ir.operations import Cost
+from offload.ir.expr import Expr, Var
+from offload.ir.operations import OPERATIONS, Cost
 
 # The longest path to a value from each source that it depends on.
 Paths = dict[Expr, float]
@@ -85,7 +85,8 @@ class Recurrences:
             self._vars[stmt.var] = loaded
         elif buffer in self.to:
             if isinstance(stmt, ir.Update):
-                loaded = _latest([loaded], self.latency(cost_of(Op(stmt.op, (stmt.value,) * 2, stmt.value.type))))
+                row = OPERATIONS[stmt.op]
+                loaded = _latest([loaded], self.latency(row.float_cost if stmt.value.type.is_float else row.cost))
             self.to[buffer] = _latest([self.to[buffer], control, loaded, self._paths(stmt.value)])
 
     def cycle(self, source: Expr) -> float:
