@@ -193,9 +193,9 @@ def substitute_body(body: Iterable[Stmt], mapping: Mapping[Any, Expr]) -> Body:
     return rewrite(body, lambda stmt: map_exprs(stmt, change))
 
 
-def clone(body: Body, mapping: Mapping[Any, Expr] | None = None) -> tuple[Body, Substitution]:
+def clone(body: Body, mapping: Mapping[Any, Expr] | Substitution | None = None) -> tuple[Body, Substitution]:
     """A copy with its own variables and labels, and the substitution that carries expressions over to it."""
-    change = Substitution(mapping)
+    change = mapping if isinstance(mapping, Substitution) else Substitution(mapping)
     labels: dict[Label, Label] = {}
     for stmt in statements(body):
         change.mapping.update({var: var.fresh() for var in defines(stmt)})

@@ -5,10 +5,10 @@ from functools import partial
 
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
-from offload.ir import ops, poly, walk
-from offload.ir.editing import is_short, iteration, lets, map_hot_bodies, map_program, trip_count
-from offload.ir.expr import Expr
+from offload.ir import ops, walk
+from offload.ir.editing import is_short, map_hot_bodies, map_program, trip_count
 from offload.ir.report import Report
+from offload.transforms.unroll_and_jam import unroll as write_out
 
 # In operations and statements: for a loop written out unasked, and for one with an `unroll=` hint.
 _BUDGET, _HINTED_BUDGET = 700, 3000
@@ -22,7 +22,7 @@ def unroll(program: ir.Program, report: Report) -> ir.Program:
             stmt = map_hot_bodies(stmt, partial(visit, in_loop=in_loop or isinstance(stmt, ir.For | ir.Loop)))
             if isinstance(stmt, ir.For) and in_loop and _pays(stmt):
                 report.note(stmt.span, "mapping", f"its {trip_count(stmt)} iterations are written out")
-                yield from _written_out(stmt)
+                yield from write_out(stmt, trip_count(stmt) or 0)
             else:
                 yield stmt
 
@@ -45,17 +45,3 @@ def _weight(loop: ir.For) -> int:
     assigned = (value for stmt in statements if isinstance(stmt, ir.Assign) for value in stmt.values)
     operations = [getattr(expr, "op", "") for expr in walk.subexpressions(*values, *assigned) if expr.args]
     return len(statements) + sum(20 if op in ops.MATH else 1 for op in operations)
-
-
-def _written_out(loop: ir.For) -> Iterator[ir.Stmt]:
-    values: tuple[Expr, ...] = loop.initial
-    for step in range(trip_count(loop) or 0):
-        body, values = iteration(loop, poly.add(loop.start, step), values)
-        yield from body
-        if not walk.falls_through(body):
-            return
-        # Names keep the expressions of a long run of sums shallow.
-        names = tuple(var.fresh() for var in loop.carried)
-        yield from lets(names, values)
-        values = names
-    yield from lets(loop.carried, values)

@@ -5,7 +5,6 @@ which a tree joins, and its last few terms are added to that. With no recursion 
 top, and finished left halves wait in a stack.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from offload.ir import nodes as ir
@@ -13,6 +12,7 @@ from offload.ir import ops, walk
 from offload.ir.editing import iteration, lets, without_assignment
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import MAX_LENGTH, Type
+from offload.transforms.split_reduction import Partials, like, merge_pairwise
 
 _WAYS, _LONGEST_RUN = 8, 128
 _DEEPEST = MAX_LENGTH.bit_length()
@@ -20,40 +20,38 @@ _DEEPEST = MAX_LENGTH.bit_length()
 
 def sum_pairwise(nest: ir.For) -> ir.Body:
     """Sequential code for a nest over an array's axes, which only adds to the variables that it carries."""
-    loop = _coalesced(nest)
-    ways, stack = (_arrays(loop, length) for length in (_WAYS, _DEEPEST))
-    start, done, totals = _count("start"), ir.Label("summed"), _like(loop.carried)
+    loop, code, others = _coalesced(nest), list[ir.Stmt](), like(nest.carried)
+    zeros, sums = tuple(Const(-0.0, var.type) for var in others), tuple(map(ops.add, loop.carried, others))
+    loop = replace(loop, reductions=(ir.Reduction(loop.carried, zeros, others, sums, rounds=True),))
+    ways, stack = (Partials(code, loop, Const(length), suffix="_parts") for length in (_WAYS, _DEEPEST))
+    start, done, totals = _count("start"), ir.Label("summed"), like(loop.carried)
     find, (length, depth, finished) = _run_at(start, loop.stop)
     whole = ops.sub(length, ops.mod(length, _WAYS))
     body: list[ir.Stmt] = [find]
     for way in range(_WAYS):
-        body += _store(ways, Const(way), [Const(-0.0, var.type) for var in loop.carried])
+        body += ways.stores(zeros, Const(way))
 
     k, turn = _count("k"), list[ir.Stmt]()
-    step, values = iteration(loop, ops.add(start, k), _load(turn, ways, ops.mod(k, _WAYS)))
-    body.append(ir.For(k, ops.ZERO, whole, (*turn, *step, *_store(ways, ops.mod(k, _WAYS), values))))
-    parts = [_load(body, ways, Const(way)) for way in range(_WAYS)]
-    while len(parts) > 1:
-        parts = [tuple(map(ops.add, left, right)) for left, right in zip(parts[::2], parts[1::2])]
+    step, values = iteration(loop, ops.add(start, k), ways.load(turn, ops.mod(k, _WAYS)))
+    body.append(ir.For(k, ops.ZERO, whole, (*turn, *step, *ways.stores(values, ops.mod(k, _WAYS)))))
+    joined = merge_pairwise(loop, [ways.load(body, Const(way)) for way in range(_WAYS)])
 
-    k, run = _count("k"), _like(loop.carried)
+    k, run = _count("k"), like(loop.carried)
     step, values = iteration(loop, ops.add(start, k), run)
-    body.append(ir.For(k, whole, length, (*step, ir.Assign(run, values)), run, parts[0]))
+    body.append(ir.For(k, whole, length, (*step, ir.Assign(run, values)), run, joined))
 
-    k, joined, turn = _count("k"), _like(loop.carried), []
-    values = tuple(map(ops.add, _load(turn, stack, ops.sub(depth, k)), joined))
-    body.append(ir.For(k, ops.ZERO, finished, (*turn, ir.Assign(joined, values)), joined, run))
+    joined = stack.pop(body, depth, finished, run)
     body.append(ir.If(ops.eq(finished, depth), (ir.Assign(totals, joined), ir.Exit(done))))
-    body += *_store(stack, ops.sub(depth, finished), joined), ir.Assign((start,), (ops.add(start, length),))
+    body += *stack.stores(joined, ops.sub(depth, finished)), ir.Assign((start,), (ops.add(start, length),))
 
     summing = ir.Block(done, (ir.Loop(tuple(body), (start,), (ops.ZERO,)),), totals)
-    return *map(ir.Alloc, (*ways, *stack)), summing, *lets(nest.carried, map(ops.add, nest.initial, totals))
+    return *code, summing, *lets(nest.carried, map(ops.add, nest.initial, totals))
 
 
 def _run_at(start: Var, count: Expr) -> tuple[ir.Block, tuple[Var, ...]]:
     """The length of the run that starts there, how many cuts lead to it, and how many right halves end with it."""
     first, length, depth, finished = held = tuple(map(_count, ("first", "length", "depth", "finished")))
-    found, label = _like(held[1:]), ir.Label("run")
+    found, label = tuple(var.fresh() for var in held[1:]), ir.Label("run")
     half = ops.mul(ops.floordiv(length, 2 * _WAYS), _WAYS)
     left = first, half, ops.add(depth, 1), ops.ZERO
     right = ops.add(first, half), ops.sub(length, half), ops.add(depth, 1), ops.add(finished, 1)
@@ -81,21 +79,3 @@ def _coalesced(loop: ir.For) -> ir.For:
 
 def _count(name: str) -> Var:
     return Var(name, Type.I64, 0, MAX_LENGTH)
-
-
-def _like(variables: Sequence[Var]) -> tuple[Var, ...]:
-    return tuple(var.fresh() for var in variables)
-
-
-def _arrays(loop: ir.For, length: int) -> list[ir.Array]:
-    return [ir.Array.fresh("partial_sums", var.type.dtype, [Const(length)]) for var in loop.carried]
-
-
-def _load(code: list[ir.Stmt], arrays: Sequence[ir.Array], at: Expr) -> tuple[Expr, ...]:
-    loads = [ir.Load(Var("part", array.type), array, (at,)) for array in arrays]
-    code += loads
-    return tuple(load.var for load in loads)
-
-
-def _store(arrays: Sequence[ir.Array], at: Expr, values: Sequence[Expr]) -> ir.Body:
-    return tuple(ir.Store(array, (at,), value) for array, value in zip(arrays, values))

@@ -1,6 +1,7 @@
-"""Histograms: a block gathers its updates in shared memory, and adds each bin to the array once."""
+"""Privatised histograms: a block gathers its updates in shared memory, and adds each bin to the array once."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
 from offload.analysis.reductions.folds import identity
 from offload.ir import nodes as ir
@@ -11,12 +12,11 @@ from offload.targets.cfamily import nodes as c
 from offload.targets.gpu.spaces import flatten
 from offload.targets.gpu.survey import accesses
 from offload.transforms.collapse import Axis, IterationSpace
+from offload.transforms.split_reduction import ArrayReduction, array_reductions
 
 
 @dataclass(frozen=True)
-class Bins:
-    array: ir.Array
-    op: str
+class Bins(ArrayReduction):
     type: Type
     capacity: int
 
@@ -27,30 +27,27 @@ class Bins:
 
 def candidates(loop: ir.For, room: int) -> list[Bins]:
     """The loop's shared arrays that `room` bytes of shared memory might stand in for."""
-    inside, found = walk.defined_in([loop]), []
+    found = []
     repeated = {
         s for inner in walk.statements(loop.body) if isinstance(inner, ir.For | ir.Loop) for s in accesses([inner])
     }
-    buffers = list(dict.fromkeys(array.buffer for array in loop.shared))
-    for buffer in buffers:
-        uses = [access for access in accesses(loop.body) if access.array.buffer is buffer]
-        updates = [use for use in uses if isinstance(use, ir.Update)]
-        if not updates or len(updates) < len(uses) or len({(update.array, update.op) for update in updates}) > 1:
-            continue
-        array, op = updates[0].array, updates[0].op
-        if not all(inside.isdisjoint(part.free) for part in array.exprs):
+    for reduction in array_reductions(loop):
+        array, op = reduction.array, reduction.op
+        uses = [access for access in accesses(loop.body) if access.array.buffer is array.buffer]
+        updates = [use for use in uses if isinstance(use, ir.Update) and use.array == array]
+        if len(updates) < len(uses) or not reduction.can_privatise(loop):
             continue
         # Counts are quickest in 32 bits, which no block's share of the iterations can outgrow.
         counts = op == "add" and all(u.value.low >= 0 and u.value.high <= 1 and u not in repeated for u in updates)
         type = Type.I32 if not array.type.is_float and (counts or array.type.size < 4) else array.type
-        capacity = room // len(buffers) // type.size
+        capacity = room // len({each.buffer for each in loop.shared}) // type.size
         if array.size.low <= capacity:
             found.append(Bins(array, op, type, min(capacity, array.size.high)))
     return found
 
 
-def gather(loop: ir.For, chosen: list[Bins]) -> tuple[ir.Body, ir.Body]:
-    """What a kernel must declare, and the statements for a block that replace the loop."""
+def gather(body: ir.Body, chosen: list[Bins]) -> tuple[ir.Body, ir.Body]:
+    """What a kernel must declare, and the statements for a block that replace these."""
     declared: list[ir.Stmt] = []
     before: list[ir.Stmt] = []
     after: list[ir.Stmt] = []
@@ -60,23 +57,18 @@ def gather(loop: ir.For, chosen: list[Bins]) -> tuple[ir.Body, ir.Body]:
         clear = ir.Store(local, (slot,), identity(bins.op, bins.type))
         declared.append(c.Declare(local, "shared"))
         before.append(ir.For(slot, ops.ZERO, bins.array.size, (clear,), order=ir.Order.INDEPENDENT))
-        loop = replace(loop, body=_redirected(loop.body, bins, local))
+        body = bins.redirect(body, partial(_to_bins, local=local))
         after.append(_flush(bins, local))
-    return tuple(declared), (*before, loop, *after)
+    return tuple(declared), (*before, *body, *after)
 
 
 def _slot(array: ir.Array, index: tuple[Expr, ...]) -> tuple[Expr]:
     return (poly.total(*(poly.product(at, *array.shape[axis + 1 :]) for axis, at in enumerate(index))),)
 
 
-def _redirected(body: ir.Body, bins: Bins, local: ir.Array) -> ir.Body:
-    def change(stmt: ir.Stmt) -> ir.Stmt:
-        if isinstance(stmt, ir.Update) and stmt.array == bins.array:
-            value = ops.cast(stmt.value, bins.type)
-            return c.Atomic(local, _slot(stmt.array, stmt.index), stmt.op, value, span=stmt.span)
-        return stmt
-
-    return walk.rewrite(body, change)
+def _to_bins(update: ir.Update, local: ir.Array) -> ir.Stmt:
+    slot, value = _slot(update.array, update.index), ops.cast(update.value, local.type)
+    return c.Atomic(local, slot, update.op, value, span=update.span)
 
 
 def _flush(bins: Bins, local: ir.Array) -> ir.For:

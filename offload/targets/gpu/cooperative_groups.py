@@ -6,6 +6,7 @@ inside one skips the rest of its share, and the team then leaves together, so no
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 
 from offload.analysis.memory.aliasing import Aliasing
@@ -15,13 +16,14 @@ from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 from offload.targets.cfamily import nodes as c
-from offload.targets.gpu import reductions, tuning
+from offload.targets.gpu import tuning
 from offload.targets.gpu.jam import items_per_thread, loads_first, look_ahead
 from offload.targets.gpu.nodes import Flag, Held, Scratch
-from offload.targets.gpu.reductions import Values, like, serialise
+from offload.targets.gpu.reductions import in_order, serialise
 from offload.targets.gpu.rows import written_out
 from offload.targets.gpu.spaces import flatten, thread_space
 from offload.targets.gpu.survey import has_parallel, is_notice, is_parallel, outlives
+from offload.transforms.split_reduction import Values, can_split, from_seeds, like, merge, overflows, part
 
 
 def atomically(loop: ir.For) -> ir.Body:
@@ -101,7 +103,7 @@ class Team:
             if not done.writes:
                 return (*self._wait(done), *_team_owned(serialise((stmt,))))
         if isinstance(stmt, ir.For) and stmt.order is ir.Order.INDEPENDENT:
-            stmt = reductions.in_order(stmt)
+            [stmt] = in_order(stmt)
         before = self._read, self._wrote
         after = self._read or bool(done.reads), self._wrote or bool(done.writes)
 
@@ -165,18 +167,18 @@ class Team:
         loop = flatten(thread_space(loop, self.aliasing), out, in_kernel=True)
         loop = replace(loop, body=look_ahead(serialise(atomically(loop))))
         if isinstance(held, Held):
-            items, mine = 1, written_out(reductions.part(loop, ops.ZERO, loop.stop), held.item, self.lane, self.size)
-        elif all(reduction.commutative for reduction in loop.reductions):
+            mine = from_seeds(loop, interleaved=True)
+            work: ir.Body = (written_out(mine, held.item, self.lane, self.size),)
+        elif can_split(loop, interleaved=True):
+            mine = replace(from_seeds(loop, interleaved=True), start=self.lane)
             items = items_per_thread(loop.body) if self.streams else 1
-            mine = reductions.in_order(reductions.part(loop, self.lane, loop.stop), self.size)
+            work = in_order(mine, self.size, innermost=partial(loads_first, count=items))
         else:
-            items, length = 1, ops.ceiling(loop.stop, self.size)
-            start = ops.mul(self.lane, length)
-            mine = reductions.in_order(reductions.part(loop, start, ops.minimum(ops.add(start, length), loop.stop)))
-        values = self._survive(out, _overlapped(mine, items), mine.carried)
+            work = in_order(mine := part(loop, self.lane, ops.ceiling(loop.stop, self.size)))
+        values = self._survive(out, work, mine.carried)
         if loop.carried:
             total = _merge(out, loop, (*loop.initial, *_flags(loop)), self._total(out, loop, values))
-            out += reductions.overflows(loop, total[len(loop.carried) :])
+            out += overflows(loop, total[len(loop.carried) :])
             out += map(ir.Let, loop.carried, total)
         return tuple(out)
 
@@ -265,18 +267,10 @@ def _flags(loop: ir.For) -> Values:
     return (ops.TRUE,) * sum(reduction.overflow is not None for reduction in loop.reductions)
 
 
-def _overlapped(loop: ir.For, items: int) -> ir.Body:
-    def change(stmt: ir.Stmt) -> ir.Body:
-        return loads_first(stmt, items) if isinstance(stmt, c.Strided) and stmt.index is index else (stmt,)
-
-    index = [stmt.index for stmt in walk.statements([loop]) if isinstance(stmt, ir.For)][-1]
-    return walk.rewrite([loop], change) if items > 1 else (loop,)
-
-
 def _merge(out: list[ir.Stmt], loop: ir.For, earlier: Values, later: Values) -> Values:
     """Merge results that are followed by their flags of having fitted so far."""
     count = len(loop.carried)
-    merged, fits = reductions.merge(loop, earlier[:count], later[:count])
+    merged, fits = merge(loop, earlier[:count], later[:count])
     values = (*merged, *map(ops.and_, fits, earlier[count:], later[count:]))
     named = (*like(loop.carried), *like(fits, "fits"))
     out += map(ir.Let, named, values)

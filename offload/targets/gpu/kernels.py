@@ -11,10 +11,11 @@ from offload.ir.types import Type
 from offload.targets.cfamily import nodes as c
 from offload.targets.gpu import scratch, tuning
 from offload.targets.gpu.cooperative_groups import Team, atomically
-from offload.targets.gpu.jam import items_per_thread, jam, look_ahead
+from offload.targets.gpu.jam import items_per_thread, look_ahead
 from offload.targets.gpu.nodes import Kernel, Machine
 from offload.targets.gpu.reductions import serialise
 from offload.targets.gpu.survey import has_parallel
+from offload.transforms.unroll_and_jam import unroll_and_jam
 
 
 @dataclass(frozen=True)
@@ -71,10 +72,8 @@ def per_thread(loop: ir.For, machine: Machine) -> ir.Body:
         return grid.launch((grid.turns(loop.index, loop.stop, body, 1, loop.span),), tiles, loop.stop, 1, loop.stop)
     tile = Var("tile", Type.I64, 0, 1 << 50)
     first = ops.add(ops.mul(tile, items * grid.threads), grid.thread)
-    indices = [ops.add(first, k * grid.threads) for k in range(items)]
-    full = jam(body, [walk.Substitution({loop.index: index}) for index in indices], [ops.TRUE] * items)
-    ragged = c.Strided(loop.index, first, loop.stop, body, step=Const(grid.threads), hints=ir.Hints(unroll=1))
-    turn = ir.If(ops.lt(indices[-1], loop.stop), full, (ragged,))
+    own = c.Strided(loop.index, first, loop.stop, body, order=loop.order, step=Const(grid.threads))
+    turn = unroll_and_jam(own, [ops.add(first, k * grid.threads) for k in range(items)])
     return grid.launch((grid.turns(tile, tiles, (turn,), grid.threads, loop.span),), tiles, loop.stop, 1)
 
 

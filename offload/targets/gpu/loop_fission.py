@@ -21,8 +21,8 @@ from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 from offload.targets.cfamily import nodes as c
 from offload.targets.gpu import tuning
-from offload.targets.gpu.reductions import like
 from offload.targets.gpu.survey import is_parallel
+from offload.transforms.split_reduction import like
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,14 @@ from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
-from offload.targets.gpu import bins, kernels, loop_fission, reductions, rows, survey, tuning
+from offload.targets.gpu import bins, kernels, loop_fission, rows, survey, tuning
 from offload.targets.gpu.cooperative_groups import atomically
 from offload.targets.gpu.jam import rows_together
 from offload.targets.gpu.nodes import Kernel, Machine
+from offload.targets.gpu.reductions import in_order
 from offload.targets.gpu.spaces import flatten, thread_space
 from offload.targets.gpu.tiles import tiled
+from offload.transforms.split_reduction import Partials, part
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class Mappings:
 
         def in_turn(part: ir.For) -> tuple[ir.Body, ir.Body]:
             declared, part = for_a_team(part)
-            return declared, (reductions.in_order(part),)
+            return declared, in_order(part)
 
         if loop.carried:
             return self._in_parts(loop, size, ops.ONE, 4 * tuning.MOST_PARTS, in_turn)
@@ -73,7 +75,7 @@ class Mappings:
             grain = Const(1 if in_turn else block)
 
         def work(part: ir.For) -> tuple[ir.Body, ir.Body]:
-            return bins.gather(reductions.in_order(part) if in_turn else part, chosen)
+            return bins.gather(in_order(part) if in_turn else (part,), chosen)
 
         return self._in_parts(loop, block, grain, tuning.MOST_PARTS, work)
 
@@ -88,15 +90,11 @@ class Mappings:
         out.append(ir.Let(length, ops.mul(ops.maximum(ops.ceiling(flat.stop, ops.mul(grain, most)), 1), grain)))
         out.append(ir.Let(parts, ops.ceiling(flat.stop, length)))
         number = Var("part", Type.I64, 0, most - 1)
-        start = ops.mul(number, length)
-        part = reductions.part(flat, start, ops.minimum(ops.add(start, length), flat.stop))
-        partials = [ir.Array.fresh(f"{var.name}_parts", var.type.dtype, [Const(most)]) for var in flat.carried]
-        declared, body = work(part)
-        stores = (ir.Store(array, (number,), var) for array, var in zip(partials, part.carried))
-        each = ir.For(number, ops.ZERO, parts, (*body, *stores), span=loop.span)
-        out += map(ir.Alloc, partials)
+        own, partials = part(flat, number, length), Partials(out, flat, Const(most), suffix="_parts")
+        declared, body = work(own)
+        each = ir.For(number, ops.ZERO, parts, (*body, *partials.stores(own.carried, number)), span=loop.span)
         out += _filling(kernels.per_team(each, team, flat.stop, self.machine, self.aliasing, declared), loop)
-        return (*out, reductions.merging(flat, partials, parts)) if partials else tuple(out)
+        return (*out, partials.merging(parts)) if flat.carried else tuple(out)
 
 
 def _filling(body: ir.Body, loop: ir.For) -> ir.Body:

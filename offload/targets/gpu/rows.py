@@ -17,7 +17,7 @@ from offload.ir.types import Type
 from offload.targets.cfamily import nodes as c
 from offload.targets.gpu import survey, tuning
 from offload.targets.gpu.nodes import Held
-from offload.targets.gpu.reductions import like
+from offload.transforms.split_reduction import like
 
 _COLUMN = Var("column", Type.I64)
 

@@ -24,6 +24,7 @@ from offload.targets.gpu.grids import Grids
 from offload.targets.gpu.nodes import CPU, Circuit, Machine, Scratch
 from offload.targets.gpu.scratch import bound_allocations
 from offload.targets.gpu.versions import Way, copied, first_of
+from offload.transforms.split_reduction import rounds
 
 
 def schedule(program: ir.Program, report: Report, target: str, machines: Callable[[str], Machine]) -> ir.Program:
@@ -120,9 +121,9 @@ class _Scheduler:
     def parallel(self, loop: ir.For, live: Sequence[Var], facts: Facts) -> ir.Body:
         if not survey.allocates_freely(loop):
             stepwise = partial(replace(self, brief=True).inside, facts=facts)
-            machine, loops = self.machines(self.target), walk.statements([loop])
+            machine = self.machines(self.target)
             # The mapping groups a float sum, whose bits must be the same on every device.
-            if any(reduction.rounds for inner in loops if isinstance(inner, ir.For) for reduction in inner.reductions):
+            if any(map(rounds, walk.statements([loop]))):
                 machine = replace(machine, multiprocessors=tuning.MULTIPROCESSORS)
             return Grids(machine, self.aliasing, self.report, stepwise, self.brief).schedule(loop, live, facts)
         alloc = next(stmt for stmt in walk.statements([loop]) if survey.allocates_freely(stmt) and not stmt.BODIES)

@@ -1,10 +1,10 @@
-"""Splits a nest whose iterations are too few for a device, so that the parallel loops inside join its range.
+"""Loop distribution for a nest with too few iterations: the parallel loops inside it then join its range.
 
-    for j in columns:                       for j in columns, band in bands: parts[band, j] = reduce the band's rows
-        for i in rows: reduce        ->     for j in columns: merge parts[:, j]; kept[j] = the result
+    for j in columns:                       for j in columns, p in parts: partial[p, j] = reduce part p of the rows
+        for i in rows: reduce        ->     for j in columns: merge partial[:, j]; kept[j] = the result
         for i in rows: store                for j in columns, i in rows: store, with kept[j]
 
-The number of bands depends on the sizes alone.
+Legal as the nest's iterations are independent, if no array passes from one stage to the next.
 """
 
 from collections.abc import Iterator
@@ -15,11 +15,12 @@ from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.expr import Expr, Var, ordered
+from offload.ir.expr import Var, ordered
 from offload.ir.types import Type
-from offload.targets.gpu import reductions, survey, tuning
+from offload.targets.gpu import survey, tuning
 from offload.targets.gpu.spaces import flatten, nested, thread_space
 from offload.transforms.collapse import IterationSpace
+from offload.transforms.split_reduction import Partials, part
 
 
 def joining(nest: IterationSpace) -> list[ir.For]:
@@ -40,7 +41,7 @@ def runs_across(loop: ir.For, nest: IterationSpace, aliasing: Aliasing) -> bool:
 
 
 class Stages:
-    """`ahead` is for the host. Each of `loops` that runs over bands says whether warps should share them."""
+    """`ahead` is for the host. Each of `loops` that runs over parts says whether warps should share them."""
 
     def __init__(self, nest: IterationSpace, aliasing: Aliasing) -> None:
         self._nest, self._aliasing = nest, aliasing
@@ -51,11 +52,12 @@ class Stages:
         body = [new for stmt in nest.loop.body for new in joins.get(stmt, [stmt])]
         groups = [tuple(group) for _, group in groupby(body, lambda stmt: stmt if stmt in self._joins else None)]
         self.loops = list(self._stages(groups))
+        for stmt in self.ahead:
+            aliasing.learn(stmt)
 
-    def _array(self, var: Var, *lengths: Expr) -> ir.Array:
-        array = ir.Array.fresh(var.name, var.type.dtype, [*lengths, *(axis.count for axis in self._nest.axes)])
+    def _array(self, var: Var) -> ir.Array:
+        array = ir.Array.fresh(var.name, var.type.dtype, [axis.count for axis in self._nest.axes])
         self.ahead.append(ir.Alloc(array, span=self._nest.loop.span))
-        self._aliasing.learn(self.ahead[-1])
         return array
 
     def _joined(self, loop: ir.For) -> list[ir.Stmt]:
@@ -69,18 +71,16 @@ class Stages:
         count = flat.trips
         least = tuning.SHORTEST_WARP_PART if along else tuning.SHORTEST_PART
         wanted = ops.maximum(ops.floordiv(tuning.STAGE_PARTS, ops.maximum(self._nest.size, 1)), 1)
-        length, bands = Var("band_length", Type.I64, least), Var("bands", Type.I64, 0, tuning.STAGE_PARTS)
+        length, parts = Var("part_length", Type.I64, least), Var("parts", Type.I64, 0, tuning.STAGE_PARTS)
         self.ahead.append(ir.Let(length, ops.maximum(ops.ceiling(count, wanted), least)))
-        self.ahead.append(ir.Let(bands, ops.ceiling(count, length)))
-        partials = [self._array(var, bands) for var in flat.carried]
-        band = Var("band", Type.I64, 0, tuning.STAGE_PARTS - 1)
-        start = ops.add(flat.start, ops.mul(band, length))
-        part = reductions.part(flat, start, ops.minimum(ops.add(start, length), flat.stop))
-        stores = (ir.Store(array, (band, *self._place), var) for array, var in zip(partials, part.carried))
-        each = ir.For(band, ops.ZERO, bands, (part, *stores), order=ir.Order.INDEPENDENT, shared=flat.shared)
-        each = replace(each, span=loop.span)
+        self.ahead.append(ir.Let(parts, ops.ceiling(count, length)))
+        partials = Partials(self.ahead, flat, parts, *(axis.count for axis in self._nest.axes))
+        number = Var("part", Type.I64, 0, tuning.STAGE_PARTS - 1)
+        own = part(flat, number, length)
+        body = own, *partials.stores(own.carried, number, *self._place)
+        each = ir.For(number, ops.ZERO, parts, body, order=ir.Order.INDEPENDENT, shared=flat.shared, span=loop.span)
         self._joins[each] = along
-        return [each, reductions.merging(flat, partials, bands, self._place)]
+        return [each, partials.merging(parts, *self._place)]
 
     def _stages(self, groups: list[ir.Body]) -> Iterator[tuple[ir.For, bool | None]]:
         """A value that a later stage needs is kept in an array."""

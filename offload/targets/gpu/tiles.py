@@ -1,5 +1,12 @@
-"""Nests shaped like a matrix product. Each thread keeps a square of results in registers, and its block passes the
-operands through shared memory. Every result still sees its own operations in source order."""
+"""Register and shared-memory tiling of nests shaped like a matrix product.
+
+    for i, j:                           for each block's tile, and each thread's square of it:
+        for k: s += a[i, k] * b[k, j] ->    for step in steps of k:
+                                                the block copies a[tile, step] and b[step, tile] to shared memory
+                                                for k in step: the square's sums, unrolled and jammed
+
+Legal as the iterations of the nest are independent. Every result sees its own operations in source order.
+"""
 
 from dataclasses import dataclass, replace
 from itertools import product
@@ -7,17 +14,19 @@ from itertools import product
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
+from offload.ir.editing import with_assignment
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 from offload.targets.cfamily import nodes as c
 from offload.targets.gpu import tuning
-from offload.targets.gpu.jam import Once, jam
 from offload.targets.gpu.kernels import Grid
 from offload.targets.gpu.nodes import Machine
-from offload.targets.gpu.reductions import like, serialise
+from offload.targets.gpu.reductions import serialise
 from offload.targets.gpu.spaces import flatten
 from offload.targets.gpu.survey import strided
 from offload.transforms.collapse import Axis, IterationSpace
+from offload.transforms.split_reduction import like
+from offload.transforms.unroll_and_jam import jam
 
 
 def is_like_matmul(nest: IterationSpace) -> bool:
@@ -121,10 +130,8 @@ class _Stager:
         body = walk.substitute_body((replaced.get(stmt, stmt) for stmt in loop.body), names)
         count = ops.minimum(ops.sub(loop.stop, step), depth)
         inner = ir.For(within, ops.ZERO, count, body, carried, loop.carried, hints=ir.Hints(unroll=4))
-        turn = (Once((c.Barrier("block"), *filling, c.Barrier("block"))), inner, ir.Assign(loop.carried, carried))
-        return c.Strided(
-            step, loop.start, loop.stop, turn[: 3 if carried else 2], loop.carried, loop.initial, step=Const(depth)
-        )
+        turn = with_assignment((c.Barrier("block"), *filling, c.Barrier("block"), inner), loop.carried, carried)
+        return c.Strided(step, loop.start, loop.stop, turn, loop.carried, loop.initial, step=Const(depth))
 
     def _panel(self, load: ir.Load, depth: int) -> ir.Array | None:
         # The padding spreads a column of the panel over the memory banks.

@@ -5,7 +5,7 @@ from offload.ir.report import Report
 from offload.passes.pipeline import FOR_SIMD
 from offload.passes.simplify.lengths import unify_lengths
 from offload.targets.cpu.machine import Machine
-from offload.targets.cpu.schedule.column_reduction import reduce_in_bands
+from offload.targets.cpu.schedule.column_reduction import split_column_reductions
 from offload.targets.cpu.schedule.flatten import flatten_nests
 from offload.targets.cpu.schedule.interleave import interleave_private_arrays
 from offload.targets.cpu.schedule.lanes import LaneChooser
@@ -18,5 +18,5 @@ def schedule(program: Program, machine: Machine, report: Report) -> Program:
     def assign_lanes(program: Program, report: Report) -> Program:
         return LaneChooser(program, machine, report).run()
 
-    lanes = (*FOR_SIMD, unify_lengths, reduce_in_bands, flatten_nests, assign_lanes)
+    lanes = (*FOR_SIMD, unify_lengths, split_column_reductions, flatten_nests, assign_lanes)
     return report.run((block_time_steps, *lanes, overlap_tasks, assign_threads, interleave_private_arrays), program)

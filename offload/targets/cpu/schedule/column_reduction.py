@@ -1,10 +1,11 @@
-"""Reduces down the columns of a large array a band of rows at a time, so that memory is read in order.
+"""Splits a reduction down the columns of a large array, and interchanges its parts, so that memory is read in order.
 
-for j in columns:                       for band in bands:
-    for i in rows: ... a[i, j]    ->        for j in columns: for i in band: ... a[i, j]; keep the result
-    ...                                 for j in columns: merge the bands' results; ...
+    for j in columns:                       for p in parts:
+        for i in rows: ... a[i, j]    ->        for j in columns: for i in part p: ... a[i, j]; keep the result
+        ...                                 for j in columns: merge the parts' results; ...
 
-The bands depend on the number of rows alone. Threads share them out, which serves an array with few columns too.
+Legal if both loops are independent, and nothing writes what the reduction reads. The parts depend on the number of rows
+alone. Threads share them out, which serves an array with few columns too.
 """
 
 from dataclasses import replace
@@ -19,11 +20,11 @@ from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
 from offload.targets.cpu.schedule.loops import piece, pieces
-from offload.targets.cpu.schedule.reductions import Reducer
 from offload.targets.cpu.variance import step_along
+from offload.transforms.split_reduction import Partials, from_seeds, rounds
 
 
-def reduce_in_bands(program: ir.Program, report: Report) -> ir.Program:
+def split_column_reductions(program: ir.Program, report: Report) -> ir.Program:
     aliasing = Aliasing(program)
 
     def visit(stmt: ir.Stmt) -> ir.Stmt:
@@ -37,7 +38,7 @@ def reduce_in_bands(program: ir.Program, report: Report) -> ir.Program:
         if large is ops.FALSE:
             return stmt
         report.note(rows.span, "mapping", "on a large array, reduces a band of rows at a time")
-        return in_branches(stmt, large, _banded(stmt, rows), (stmt,))
+        return in_branches(stmt, large, _in_parts(stmt, rows), (stmt,))
 
     return map_program(program, lambda body: map(visit, body))
 
@@ -59,31 +60,25 @@ def _column_reduction(columns: ir.For, aliasing: Aliasing) -> ir.For | None:
 
 
 def _walks_a_matrix(load: ir.Load, columns: ir.For, rows: ir.For) -> bool:
-    """Each loop has an axis of its own, so the bands' results are a small part of the array."""
+    """Each loop has an axis of its own, so the parts' results are a small part of the array."""
     steps = {(step_along(rows, subscript), step_along(columns, subscript)) for subscript in load.index}
     dense = step_along(columns, load.array.position(load.index)) is ops.ONE
     return dense and steps >= {(ops.ONE, ops.ZERO), (ops.ZERO, ops.ONE)} and not load.array.overlaps_itself
 
 
-def _banded(columns: ir.For, rows: ir.For) -> ir.Body:
-    code: list[ir.Stmt] = []
-    reducer, height = Reducer([], rows), Const(tuning.BAND_ROWS_LOG2)
-    count = bind(code, "bands", pieces(rows.trips, height), 0)
-    results = [ir.Array.fresh(var.name, var.type.dtype, [count, columns.trips]) for var in rows.carried]
-    code += (ir.Alloc(array, span=rows.span) for array in results)
+def _in_parts(columns: ir.For, rows: ir.For) -> ir.Body:
+    code, height = list[ir.Stmt](), Const(tuning.BAND_ROWS_LOG2)
+    count = bind(code, "parts", pieces(rows.trips, height), 0)
+    results = Partials(code, rows, count, columns.trips)
     position, column = columns.body.index(rows), ops.sub(columns.index, columns.start)
 
-    band, each = counter("band", count), list[ir.Stmt]()
-    part = replace(piece(each, rows, band, height), initial=reducer.seeds)
-    if reducer.rounds:
+    number, each = counter("part", count), list[ir.Stmt]()
+    part = from_seeds(piece(each, rows, number, height))
+    if rounds(rows):
         part = replace(part, order=ir.Order.SEQUENTIAL, reductions=())
-    stores = (ir.Store(array, (band, column), var) for array, var in zip(results, rows.carried))
-    sweep = ir.For(columns.index, columns.start, columns.stop, (*columns.body[:position], part, *stores))
-    each += walk.clone((replace(sweep, order=ir.Order.INDEPENDENT, span=columns.span),))[0]
-    code.append(ir.For(band, ops.ZERO, count, tuple(each), order=ir.Order.INDEPENDENT, span=rows.span))
-
-    band, values = counter("band", count), reducer.variables()
-    loads = (ir.Load(var, array, (band, column)) for var, array in zip(values, results))
-    merging = (*loads, ir.Assign(rows.carried, reducer.merge([], rows.carried, values)))
-    merged = replace(rows, index=band, start=ops.ZERO, stop=count, body=merging)
-    return *code, replace(columns, body=tuple(merged if stmt is rows else stmt for stmt in columns.body))
+    body = *columns.body[:position], part, *results.stores(part.carried, number, column)
+    sweep = ir.For(columns.index, columns.start, columns.stop, body, order=ir.Order.INDEPENDENT, span=columns.span)
+    each += walk.clone((sweep,))[0]
+    code.append(ir.For(number, ops.ZERO, count, tuple(each), order=ir.Order.INDEPENDENT, span=rows.span))
+    merging = results.merging(count, column)
+    return *code, replace(columns, body=tuple(merging if stmt is rows else stmt for stmt in columns.body))

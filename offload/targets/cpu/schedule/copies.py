@@ -1,40 +1,19 @@
-"""Gives each thread but the first a copy of the arrays that a loop accumulates into, and merges the copies after it."""
+"""Array privatisation: each thread but the first accumulates into a copy, and the copies are merged after the loop."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from offload.analysis.reductions.folds import identity
 from offload.ir import nodes as ir
-from offload.ir import ops, poly, walk
+from offload.ir import ops, poly
 from offload.ir.editing import bind, counter
 from offload.ir.expr import Expr, Var
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
 from offload.targets.cpu.schedule.work import estimate
+from offload.transforms.split_reduction import ArrayReduction
 
 
-@dataclass(frozen=True)
-class Shared:
-    array: ir.Array
-    op: str
-
-
-def shared_arrays(loop: ir.For) -> list[Shared] | None:
-    """None if one cannot be copied before the loop."""
-    if not loop.shared:
-        return []
-    local, found = walk.defined_in((loop,)), dict[object, Shared]()
-    geometries = {array.geometry for array in loop.shared}
-    for stmt in walk.statements(loop.body):
-        if isinstance(stmt, ir.Update) and stmt.array.geometry in geometries:
-            array, shared = stmt.array, Shared(stmt.array, stmt.op)
-            if array.packed or any(not local.isdisjoint(expr.free) for expr in array.exprs):
-                return None
-            if found.setdefault(array.geometry, shared) != shared:
-                return None
-    return list(found.values())
-
-
-def affordable_seats(loop: ir.For, arrays: list[Shared]) -> Expr:
+def affordable_seats(loop: ir.For, arrays: list[ArrayReduction]) -> Expr:
     """As a float64. The loop's time falls with more copies, and the time to fill and merge them rises."""
     elements = ops.add(ops.cast(poly.total(*(shared.array.size for shared in arrays)), Type.F64), tuning.COPY_GAP)
     balanced = ops.apply("sqrt", ops.div(estimate(loop, tuning.FEW_TRIPS).value, ops.mul(elements, tuning.COPY_COST)))
@@ -42,7 +21,7 @@ def affordable_seats(loop: ir.For, arrays: list[Shared]) -> Expr:
 
 
 class Copies:
-    def __init__(self, code: list[ir.Stmt], shared: Shared, seats: Expr) -> None:
+    def __init__(self, code: list[ir.Stmt], shared: ArrayReduction, seats: Expr) -> None:
         self._shared, array = shared, shared.array
         self._count, self._spacing = ops.sub(seats, 1), poly.add(array.size, tuning.COPY_GAP)
         self._memory = ir.Array.fresh(array.name, array.type.dtype, [poly.mul(self._count, self._spacing)])
@@ -71,11 +50,7 @@ class Copies:
             offset=choose(original.offset, copy.offset),
             strides=tuple(map(choose, original.strides, copy.strides)),
         )
-
-        def visit(stmt: ir.Stmt) -> ir.Stmt:
-            return replace(stmt, array=own) if isinstance(stmt, ir.Update) and stmt.array == original else stmt
-
-        return (*code, *walk.rewrite(body, visit))
+        return (*code, *self._shared.redirect(body, lambda update: replace(update, array=own)))
 
     def merge(self) -> ir.Stmt:
         array, number = self._shared.array, counter("copy", self._count)

@@ -15,12 +15,14 @@ from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
 from offload.targets.cpu.cost import own_cost
-from offload.targets.cpu.schedule.copies import Copies, Shared, affordable_seats, shared_arrays
+from offload.targets.cpu.schedule.copies import Copies, affordable_seats
 from offload.targets.cpu.schedule.loops import bit_length, parallel_nest, piece, pieces
-from offload.targets.cpu.schedule.reductions import Reducer, Values, strip_log2
+from offload.targets.cpu.schedule.reductions import run_log2, strip_log2, total
 from offload.targets.cpu.schedule.work import estimate
 from offload.targets.cpu.statements import Fork, LaneLoop, thread_count
+from offload.transforms import split_reduction
 from offload.transforms.nest import Nest
+from offload.transforms.split_reduction import ArrayReduction, Partials, Values, like, rounds
 
 _MOST_PARTS = 1 << 20
 
@@ -54,29 +56,26 @@ class _Threads:
 
     def _loop(self, code: list[ir.Stmt], loop: ir.For, may_fork: bool, repeats: bool) -> None:
         work = self._work_to_share(loop) if may_fork else None
-        shared = shared_arrays(loop) if work is not None else []
-        if shared is None:
-            self._report.note(
-                loop.span, "mapping", "runs on one thread, as the array that it adds into cannot be copied"
-            )
+        shared = split_reduction.array_reductions(loop) if work is not None else []
+        if stays := not all(array.can_privatise(loop) for array in shared):
+            text = "runs on one thread, as the array that it adds into cannot be copied"
+            self._report.note(loop.span, "mapping", text)
         is_short = loop.trips.high <= tuning.SHORT_LOOP
-        inner_forks = (
-            work is not None and (shared is None or (is_short and not shared)) and not isinstance(loop, LaneLoop)
-        )
+        inner_forks = work is not None and (stays or (is_short and not shared)) and not isinstance(loop, LaneLoop)
         levels = 1 if work is None or inner_forks else tuning.FORKED_LEVELS
         loop = replace(loop, body=self.body(loop.body, inner_forks, repeats=True))
-        reducer = Reducer(code, loop)
-        if work is None or shared is None:
-            if not reducer.rounds:
+        run = run_log2(code, loop)
+        if work is None or stays:
+            if not rounds(loop):
                 code.append(loop)
                 return
-            totals = reducer.total(code, loop)
+            totals = total(code, loop, run)
         elif repeats and not effects(loop.body).loops and own_cost(loop.body) <= tuning.INLINE_COST:
-            totals = self._fork_if_long(code, loop, reducer, work, shared)
+            totals = self._fork_if_long(code, loop, run, work, shared)
         else:
-            totals = self._fork(code, loop, reducer, work, shared, levels)
-        if loop.initial != reducer.seeds:
-            totals = reducer.merge(code, loop.initial, totals)
+            totals = self._fork(code, loop, run, work, shared, levels)
+        if loop.initial != loop.seeds:
+            totals = split_reduction.merge_checked(code, loop, loop.initial, totals)
         code += map(ir.Let, loop.carried, totals)
 
     def _work_to_share(self, loop: ir.For) -> Expr | None:
@@ -87,42 +86,46 @@ class _Threads:
         return None
 
     def _fork_if_long(
-        self, code: list[ir.Stmt], loop: ir.For, reducer: Reducer, work: Expr, shared: list[Shared]
+        self, code: list[ir.Stmt], loop: ir.For, run: Expr, work: Expr, shared: list[ArrayReduction]
     ) -> Values:
-        results, inline, forked = reducer.variables(), list[ir.Stmt](), list[ir.Stmt]()
+        results, inline, forked = like(loop.carried), list[ir.Stmt](), list[ir.Stmt]()
         copy, _ = walk.copy_of(loop)
         for arm, totals in (
-            (inline, reducer.total(inline, copy)),
-            (forked, self._fork(forked, loop, reducer, work, shared, 1)),
+            (inline, total(inline, copy, run)),
+            (forked, self._fork(forked, loop, run, work, shared, 1)),
         ):
             arm += [ir.Assign(results, totals)] if results else []
         code.append(ir.If(ops.lt(work, 2 * tuning.SEAT_WORK), tuple(inline), tuple(forked), results, span=loop.span))
         return results
 
     def _fork(
-        self, code: list[ir.Stmt], loop: ir.For, reducer: Reducer, work: Expr, shared: list[Shared], levels: int
+        self, code: list[ir.Stmt], loop: ir.For, run: Expr, work: Expr, shared: list[ArrayReduction], levels: int
     ) -> Values:
-        self._note_fork(loop, reducer, shared)
+        self._note_fork(loop, shared)
         nest = parallel_nest(loop, self._aliasing, levels)
         seats, wanted = _seats_and_parts(code, loop, bind(code, "work", work), shared)
-        cuts = _cut(code, nest.loops, reducer.run_log2, wanted)
+        cuts = _cut(code, nest.loops, run, wanted)
         parts = bind(code, "parts", poly.product(*(cut.count for cut in cuts)), 0, _MOST_PARTS)
         seats = bind(code, "seats", ops.maximum(ops.minimum(seats, parts), 1))
         copies = [Copies(code, array, seats) for array in shared]
-        results = reducer.table(code, parts)
+        results = Partials(code, loop, parts)
 
         part, seat, body = counter("part", parts), counter("seat", seats), list[ir.Stmt]()
-        results.store(body, part, reducer.total(body, _part(body, nest, cuts, part)))
-        redirected = tuple(body)
+        totals = total(body, _part(body, nest, cuts, part), run)
+        redirected = (*body, *results.stores(totals, part))
         for copy in copies:
             redirected = copy.redirect(redirected, seat)
         code.append(Fork(part, ops.ZERO, parts, redirected, order=loop.order, seats=seats, seat=seat, span=loop.span))
         code += (copy.merge() for copy in copies)
-        return reducer.join(code, parts, results.load) if loop.carried else ()
+        if rounds(loop):
+            return split_reduction.in_tree(code, loop, parts, results.load)
+        merging = replace(split_reduction.from_seeds(results.merging(parts)), order=ir.Order.SEQUENTIAL, reductions=())
+        code += [merging] if loop.carried else []
+        return merging.carried
 
-    def _note_fork(self, loop: ir.For, reducer: Reducer, shared: list[Shared]) -> None:
+    def _note_fork(self, loop: ir.For, shared: list[ArrayReduction]) -> None:
         notes = ["is shared among threads when it has enough work"]
-        notes += ["sums in a fixed tree, so the result is the same for any number of threads"] * reducer.rounds
+        notes += ["sums in a fixed tree, so the result is the same for any number of threads"] * rounds(loop)
         notes += [
             f"gives each thread a copy of `{array.array.name}`, and uses fewer if it is large" for array in shared
         ]
@@ -130,7 +133,7 @@ class _Threads:
             self._report.note(loop.span, "mapping", text)
 
 
-def _seats_and_parts(code: list[ir.Stmt], loop: ir.For, work: Expr, shared: list[Shared]) -> tuple[Expr, Expr]:
+def _seats_and_parts(code: list[ir.Stmt], loop: ir.For, work: Expr, shared: list[ArrayReduction]) -> tuple[Expr, Expr]:
     """How many threads pay, and into how many parts to cut the work, at most."""
     threads = thread_count(code)
     useful = ops.mul(work, 1 / tuning.SEAT_WORK)
