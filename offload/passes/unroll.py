@@ -1,4 +1,9 @@
-"""Writes out short inner loops, so that their subscripts are constants and the loop round them is innermost."""
+"""Full loop unrolling of short inner loops. Their subscripts become constants, and the loop round them innermost.
+
+    for k in range(3): s += a[i, k]    ->    s += a[i, 0]; s += a[i, 1]; s += a[i, 2]
+
+Legal for any loop with a constant trip count.
+"""
 
 from collections.abc import Iterator
 from functools import partial

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
+from offload.analysis.memory.elements import differ
 from offload.analysis.reductions.folds import identity
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
@@ -77,7 +78,7 @@ def _flush(bins: Bins, local: ir.Array) -> ir.For:
     axes = tuple(Axis(Var("bin", Type.I64, 0, bins.capacity), ops.ZERO, length) for length in array.shape or [ops.ONE])
     index = tuple(axis.index for axis in axes)[: len(array.shape)]
     value = Var("gathered", bins.type)
-    hit = ops.ne(ops.bit_pattern(value), ops.bit_pattern(identity(bins.op, bins.type)))
+    hit = differ(value, identity(bins.op, bins.type))
     update = c.Atomic(array, index, bins.op, ops.cast(value, array.type))
     body = (ir.Load(value, local, _slot(array, index)), ir.If(hit, (update,)))
     return flatten(IterationSpace(axes, ir.For(axes[0].index, ops.ZERO, ops.ZERO, body, order=ir.Order.INDEPENDENT)))

@@ -19,6 +19,7 @@ from offload.ir import ops, walk
 from offload.ir.editing import map_hot_bodies, with_assignment
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
+from offload.search import reachable
 from offload.targets.cfamily import nodes as c
 from offload.targets.gpu import tuning
 from offload.targets.gpu.survey import is_parallel
@@ -91,18 +92,9 @@ class _Splitter:
 
 def _passed(serial: Sequence[ir.Stmt], early: set[Var], late: set[Var]) -> dict[Expr, Var]:
     """The largest parts of the serial part's expressions that the parallel part can compute, and must."""
-    found: dict[Expr, Var] = {}
-    pending = [expr for stmt in walk.statements(serial) for expr in walk.uses(stmt)]
-    seen: set[Expr] = set()
-    while pending:
-        expr = pending.pop()
-        if expr not in seen and not expr.free.isdisjoint(early):
-            seen.add(expr)
-            if expr.free.isdisjoint(late):
-                found[expr] = Var("passed", expr.type)
-            else:
-                pending += expr.args
-    return found
+    used = (expr for stmt in walk.statements(serial) for expr in walk.uses(stmt))
+    parts = reachable(used, lambda expr: () if expr.free.isdisjoint(late) else expr.args)
+    return {expr: Var("passed", expr.type) for expr in parts if expr.free & early and expr.free.isdisjoint(late)}
 
 
 class Chunks:

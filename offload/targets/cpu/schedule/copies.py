@@ -1,4 +1,10 @@
-"""Array privatisation: each thread but the first accumulates into a copy, and the copies are merged after the loop."""
+"""Array privatisation for reductions: each thread but the first accumulates into a copy of the array.
+
+    for i in parallel: h[k[i]] += w[i]    ->    for i in parallel: copies[thread][k[i]] += w[i]
+                                                for copy in copies: h += copy
+
+Legal when the loop only updates the array, with one associative operation.
+"""
 
 from dataclasses import replace
 

@@ -1,4 +1,7 @@
-"""Cuts the outermost independent loops into parts for threads, and gives every rounding reduction its tree.
+"""Work sharing: cuts the outermost independent loops into parts for threads, and gives float reductions their tree.
+
+    for i in parallel: s += x[i]    ->    for part in threads: sums[part] = sum(x[i] for i in part)
+                                          s += tree(sums)
 
 How many threads and parts there are is decided when the loop starts, from an estimate of its work.
 """
