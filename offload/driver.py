@@ -12,7 +12,7 @@ from offload.ir import walk
 from offload.ir.lock import COMPILING
 from offload.ir.report import Report
 from offload.language.marks import Marked
-from offload.passes.pipeline import optimise
+from offload.passes.pipeline import COMMON
 from offload.passes.tasks.overlap import issue_devices_first
 from offload.rewrite.lower import Lowered, lower
 from offload.targets import require
@@ -29,7 +29,7 @@ class Compilation:
     def optimise(self) -> ir.Program:
         """The program after the common passes, which run once."""
         with COMPILING:
-            self._optimised = self._optimised or optimise(self.lowered.program, self.report)
+            self._optimised = self._optimised or self.report.run(COMMON, self.lowered.program)
             return self._optimised
 
     def artifact(self, optimised: ir.Program | None = None) -> Artifact:

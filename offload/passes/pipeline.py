@@ -1,7 +1,6 @@
 """The passes that every target's program goes through, in order."""
 
-from offload.ir.nodes import Program
-from offload.ir.report import Pass, Report
+from offload.ir.report import Pass
 from offload.passes.checks import hoist_checks, merge_checks
 from offload.passes.fuse import fuse
 from offload.passes.interchange import interchange_loops
@@ -58,7 +57,3 @@ FOR_SIMD: list[Pass] = [
     carry_recurrences,
     simplify,
 ]
-
-
-def optimise(program: Program, report: Report) -> Program:
-    return report.run(COMMON, program)

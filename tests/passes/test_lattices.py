@@ -2,13 +2,12 @@
 
 import numpy as np
 import pytest
-from compiling import lower_call
+from compiling import lower_call, optimise
 
 from offload import parallel_loop, section
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.report import Report
-from offload.passes.pipeline import optimise
 from offload.testing import compare
 
 

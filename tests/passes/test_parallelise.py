@@ -2,14 +2,13 @@
 
 import numpy as np
 import pytest
-from compiling import lower_call
+from compiling import lower_call, optimise
 from shuffler import check, define
 
 from offload import RaceError
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.report import Report
-from offload.passes.pipeline import optimise
 
 N = 10
 

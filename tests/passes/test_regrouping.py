@@ -6,14 +6,13 @@ import warnings
 
 import numpy as np
 import pytest
-from compiling import lower_call
+from compiling import lower_call, optimise
 from gpu_kit import compile_without_gpu
 
 import offload
 from offload import parallel_loop, section
 from offload.explain.compilation import compile_call
 from offload.ir.report import Report
-from offload.passes.pipeline import optimise
 
 TARGETS = [target for target in ("cpu", "opencl", "cuda") if target in offload.available_targets()]
 LENGTH = 20_000

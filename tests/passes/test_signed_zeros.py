@@ -4,12 +4,11 @@ import warnings
 
 import numpy as np
 import pytest
-from compiling import lower_call
+from compiling import lower_call, optimise
 from gpu_kit import compile_without_gpu
 
 from offload import PerformanceWarning, parallel_loop, section
 from offload.ir.report import Report
-from offload.passes.pipeline import optimise
 
 N, BINS = 40_000, 500
 

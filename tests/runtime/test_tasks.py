@@ -5,7 +5,7 @@ import kit
 import numpy as np
 import paths
 import pytest
-from compiling import lower_call
+from compiling import lower_call, optimise
 from kit import assert_agree
 
 import offload
@@ -13,7 +13,6 @@ from offload import host, parallel_loop, section, task
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.report import Report
-from offload.passes.pipeline import optimise
 from offload.runtime.calls.cores import cpu_pool
 from offload.targets.cpu.machine import host_machine
 from offload.targets.cpu.schedule import schedule

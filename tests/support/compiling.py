@@ -2,7 +2,12 @@
 
 from offload import driver
 from offload.language.marks import Marked, Options
+from offload.passes.pipeline import COMMON
 from offload.runtime.calls.signatures import flattener
+
+
+def optimise(program, report):
+    return report.run(COMMON, program)
 
 
 def lower_call(function, *args, target="cpu", **keywords):

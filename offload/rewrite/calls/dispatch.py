@@ -150,7 +150,7 @@ class Lowering(Context):
         try:
             return self.inputs.fixed(method(*map(known, args), **{key: known(v) for key, v in keywords.items()}))
         except NotConstant:
-            return Text(partial(_apply, method), call_arguments(args, keywords).items)
+            return Text(errstate.following(method, self.span), call_arguments(args, keywords).items)
 
     def _marked(self, marked: Marked, args: Sequence[Value], keywords: Keywords) -> Value:
         if marked.kind == "host":
@@ -307,7 +307,3 @@ class Lowering(Context):
         finally:
             self._active.pop()
             self.callers = callers
-
-
-def _apply(method: Callable[..., str], args: Sequence[Any], keywords: dict[str, Any]) -> str:
-    return method(*args, **keywords)

@@ -4,7 +4,7 @@ import ctypes
 import functools
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from offload.ir import nodes as ir
@@ -41,30 +41,25 @@ class CpuCode:
         return {"program.ll": self.emitted.source}
 
     def link(self) -> Executable:
-        return _link(self, self.emitted)
+        native.pool()
+        entry = _Entry(toolchain.load(self.emitted.source, toolchain.UNIQUE))
+        pack = layout([*types_of(self.scalars), *[Type.U64] * len(self.arrays)]).pack
+        handlers = [_handler(service) for service in self.emitted.services]
+        endings = {number: _ending(outcome) for number, outcome in enumerate(self.emitted.outcomes, 1)}
+        endings[0] = _lack_room
 
+        def call_alone(scalars: Sequence[Any], arrays: Sequence[Any]) -> tuple[int, Sequence[Any]]:
+            words = entry(pack(*scalars, *map(id, arrays)), None)
+            return endings[_first_word(words)[0]](None, words)
 
-def _link(code: CpuCode, emitted: Emitted) -> Executable:
-    native.pool()
-    entry = _Entry(toolchain.load(emitted.source, toolchain.UNIQUE))
-    pack = layout([*types_of(code.scalars), *[Type.U64] * len(code.arrays)]).pack
-    handlers = [_handler(service) for service in emitted.services]
-    endings = {number: _ending(outcome) for number, outcome in enumerate(emitted.outcomes, 1)}
-    endings[0] = _lack_room
-    parameters = code.arrays
+        def call_and_serve(scalars: Sequence[Any], arrays: Sequence[Any]) -> tuple[int, Sequence[Any]]:
+            blocks, given = Blocks(self.arrays, arrays), pack(*scalars, *map(id, arrays))
+            words = entry(given, lambda asked: handlers[_first_word(asked)[0]](blocks, asked))
+            return endings[_first_word(words)[0]](blocks, words)
 
-    def call_alone(scalars: Sequence[Any], arrays: Sequence[Any]) -> tuple[int, Sequence[Any]]:
-        words = entry(pack(*scalars, *map(id, arrays)), None)
-        return endings[_first_word(words)[0]](None, words)
-
-    def call_and_serve(scalars: Sequence[Any], arrays: Sequence[Any]) -> tuple[int, Sequence[Any]]:
-        blocks = Blocks(parameters, arrays)
-        words = entry(pack(*scalars, *map(id, arrays)), lambda asked: handlers[_first_word(asked)[0]](blocks, asked))
-        return endings[_first_word(words)[0]](blocks, words)
-
-    returns_arrays = any(isinstance(value, ir.Array) for outcome in emitted.outcomes for value in outcome.values)
-    call = call_and_serve if handlers or returns_arrays else call_alone
-    return _on_any_stack(call, code, emitted.for_small_stacks) if emitted.for_small_stacks else call
+        returns_arrays = any(isinstance(value, ir.Array) for each in self.emitted.outcomes for value in each.values)
+        call = call_and_serve if handlers or returns_arrays else call_alone
+        return _on_any_stack(call, self, self.emitted.for_small_stacks) if self.emitted.for_small_stacks else call
 
 
 def _lack_room(blocks: Blocks, words: bytes) -> tuple[int, Sequence[Any]]:
@@ -76,7 +71,7 @@ def _on_any_stack(usual: Executable, code: CpuCode, emit_for_small_stacks: Calla
     @with_room_to_compile
     def for_small_stacks() -> Executable:
         with COMPILING:
-            return _link(code, emit_for_small_stacks())
+            return replace(code, emitted=emit_for_small_stacks()).link()
 
     def call(scalars: Sequence[Any], arrays: Sequence[Any]) -> tuple[int, Sequence[Any]]:
         try:

@@ -14,6 +14,7 @@ from offload.memory.buffers import Memory, Region, View
 from offload.memory.resident import Resident
 from offload.memory.watching import Moment
 from offload.targets import load
+from offload.targets.base import Target
 from offload.targets.gpu import tuning
 
 if TYPE_CHECKING:
@@ -79,12 +80,10 @@ class Queue(Memory, Protocol):
         """Run NumPy code on such arrays, if the library can. Array results are dense, and their own."""
 
 
-class DeviceTarget(Protocol):
-    """The module of a target that this pipeline serves. It is a `Target` too."""
+class DeviceTarget(Target, Protocol):
+    """The module of a target that this pipeline serves."""
 
     MACHINE: Machine
-
-    def missing(self) -> str | None: ...
 
     def open_queue(self, near: Resident | None) -> Queue:
         """A queue on the device that holds `near`, or else on the usual one."""

@@ -2,14 +2,13 @@
 
 import numpy as np
 import pytest
-from compiling import lower_call
+from compiling import lower_call, optimise
 from cpu_kit import MACHINES, threads
 
 from offload import parallel_loop, section
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.report import Report
-from offload.passes.pipeline import optimise
 from offload.targets import cpu
 from offload.targets.cpu import tuning
 from offload.targets.cpu.schedule import schedule

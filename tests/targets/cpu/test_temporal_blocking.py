@@ -4,12 +4,11 @@ import math
 
 import numpy as np
 import pytest
-from compiling import lower_call
+from compiling import lower_call, optimise
 from cpu_kit import threads
 
 from offload import parallel_loop, section
 from offload.ir.report import Report
-from offload.passes.pipeline import optimise
 from offload.targets import cpu
 from offload.targets.cpu import tuning
 

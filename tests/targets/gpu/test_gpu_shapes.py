@@ -4,13 +4,12 @@ import math
 
 import numpy as np
 import pytest
-from compiling import lower_call
+from compiling import lower_call, optimise
 from gpu_kit import agree, compile_without_gpu, launched_arrays, on_devices
 
 import offload
 from offload import parallel_loop, section
 from offload.ir.report import Report
-from offload.passes.pipeline import optimise
 
 rng = np.random.default_rng(0)
 
