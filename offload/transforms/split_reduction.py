@@ -142,7 +142,7 @@ def interleave(loop: ir.For, original: ir.For, count: int) -> ir.Body:
         newer = [Var(f"{first.name}_part{k}", first.type) for k in range(1, count) if var in split]
         initial.update(dict.fromkeys(newer, seed))
         following.update(zip((first, *newer), (*newer, value)))
-        columns.append((first, *(newer or [seed] * (count - 1))))
+        columns.append((first, *newer) if newer else (first, *[seed] * (count - 1)))
     merged = merge_pairwise(original, list(zip(*columns)))
     totals = (total if var in split else own for var, total, own in zip(original.carried, merged, oldest))
     body = (*body, ir.Assign(tuple(initial), tuple(following[var] for var in initial)))

@@ -53,12 +53,14 @@ TIME_TILES_PER_THREAD = 2
 MOST_BLOCK_STEPS = 8
 # The most rows by which a step may lag behind the one before. 0 turns blocks off.
 MOST_STEP_SKEW = 24
+# Tiles also visit the rows that no stage sweeps, so there may be at most this many for each swept one.
+MOST_ROWS_PER_SWEPT = 4
 
-# Bands of rows
+# Reductions down columns
 
-# A band has 2 ** this many rows. Smaller arrays than this stay in the cache, and are reduced a column at a time.
-BAND_ROWS_LOG2 = 5
-BANDED_ELEMENTS = 1 << 16
+# A part has 2 ** this many rows. Smaller arrays than this stay in the cache, and are reduced a column at a time.
+PART_ROWS_LOG2 = 5
+SPLIT_ELEMENTS = 1 << 16
 
 # Memory
 

@@ -1,4 +1,9 @@
-"""Privatised histograms: a block gathers its updates in shared memory, and adds each bin to the array once."""
+"""Array privatisation for histograms: a block gathers its updates in shared memory.
+
+    for i: h[k[i]] += 1     ->      clear bins; for i in the block's part: bins[k[i]] += 1; h += bins
+
+Legal if the loop only updates the array, with one operation.
+"""
 
 from dataclasses import dataclass
 from functools import partial

@@ -1,4 +1,7 @@
-"""Copies the borders of a step's arrays in one launch, as stretches of one range: each is too short for its own."""
+"""Horizontal fusion of the loops that copy an array's borders: each is too short for a launch of its own.
+
+for i in range(n): A; for j in range(m): B      ->      for k in range(n + m): A if k < n else B
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,4 +1,8 @@
-"""Moves each `return` and `raise` out of its loop, so that a kernel can hold the loop while the host ends the call."""
+"""Gives a loop a single exit, so that a kernel can hold the loop while the host ends the call. Always legal.
+
+for i: if c: return x       ->      for i: if c: returned = True; saved = x; break
+                                    if returned: return saved
+"""
 
 from dataclasses import replace
 

@@ -1,6 +1,9 @@
-"""Keeps a row in its team's registers while several loops pass over it, so that memory sees it once.
+"""Scalar replacement of a row: a team keeps it in registers while several loops pass over it.
 
-Each thread takes the same elements in every loop, and holds them in a small array of its own.
+    for j: m = max(m, a[i, j])      ->      for j: held[item] = a[i, j]; m = max(m, held[item])
+    for j: s += a[i, j] - m                 for j: s += held[item] - m
+
+Each thread takes the same elements in every loop. Legal if no other access can change the row, or miss a change to it.
 """
 
 from collections.abc import Callable

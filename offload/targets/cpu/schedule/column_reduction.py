@@ -34,7 +34,7 @@ def split_column_reductions(program: ir.Program, report: Report) -> ir.Program:
         if rows is None:
             return stmt
         size = ops.mul(*(ops.cast(loop.trips, Type.F64) for loop in (stmt, rows)))
-        large = ops.and_(ops.ge(rows.trips, 2 << tuning.BAND_ROWS_LOG2), ops.ge(size, float(tuning.BANDED_ELEMENTS)))
+        large = ops.and_(ops.ge(rows.trips, 2 << tuning.PART_ROWS_LOG2), ops.ge(size, float(tuning.SPLIT_ELEMENTS)))
         if large is ops.FALSE:
             return stmt
         report.note(rows.span, "mapping", "on a large array, reduces a band of rows at a time")
@@ -67,7 +67,7 @@ def _walks_a_matrix(load: ir.Load, columns: ir.For, rows: ir.For) -> bool:
 
 
 def _in_parts(columns: ir.For, rows: ir.For) -> ir.Body:
-    code, height = list[ir.Stmt](), Const(tuning.BAND_ROWS_LOG2)
+    code, height = list[ir.Stmt](), Const(tuning.PART_ROWS_LOG2)
     count = bind(code, "parts", pieces(rows.trips, height), 0)
     results = Partials(code, rows, count, columns.trips)
     position, column = columns.body.index(rows), ops.sub(columns.index, columns.start)

@@ -15,8 +15,6 @@ from offload.targets.cpu import tuning
 from offload.targets.cpu.statements import thread_count
 from offload.transforms.split_tiling import most_steps, split_tile
 
-_MOST_ROWS_PER_SWEPT = 4
-
 
 def block_time_steps(program: ir.Program, report: Report) -> ir.Program:
     aliasing = Aliasing(program)
@@ -60,8 +58,7 @@ def _block(code: list[ir.Stmt], loop: ir.For, step: Step) -> None:
         ops.le(2, ops.mul(ops.minimum(steps, loop.trips), len(step.stages))),
         ops.le(tuning.LEAST_ROW_BYTES, row_bytes),
         ops.lt(ops.mul(cached, threads), rows),
-        # Tiles visit every row from the top to the bottom, also those that lie between the stages' ranges.
-        ops.le(rows, ops.mul(reduce(ops.maximum, swept), _MOST_ROWS_PER_SWEPT)),
+        ops.le(rows, ops.mul(reduce(ops.maximum, swept), tuning.MOST_ROWS_PER_SWEPT)),
     )
     code.append(in_branches(loop, pays, split_tile(loop, step, top, rows, height, ops.maximum(steps, 1)), (loop,)))
 
