@@ -75,13 +75,6 @@ def common_loops(a: Access, b: Access) -> Around:
     return tuple(x for x, y in zip(a.around, b.around) if x is y)
 
 
-def perfect_nest(loop: ir.For) -> list[ir.For]:
-    nest = [loop]
-    while len(nest[-1].body) == 1 and isinstance(nest[-1].body[0], ir.For):
-        nest.append(nest[-1].body[0])
-    return nest
-
-
 def covered_axes(
     array: ir.Array,
     index: tuple[Expr, ...],

@@ -1,18 +1,14 @@
-"""Single array elements, for the passes that keep them in variables."""
+"""Single array elements, and whether they may be read ahead of the program's own access."""
 
 from offload.analysis.integers.bounds import computable
 from offload.analysis.joins import all_statements
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
-from offload.ir import ops, walk
-from offload.ir.expr import Const, Expr
+from offload.ir import ops
+from offload.ir.expr import Expr
 
 Index = tuple[Expr, ...]
 Element = tuple[ir.Array, Index]
-
-
-def differ(a: Expr, b: Expr) -> Expr:
-    return ops.ne(ops.bit_pattern(a), ops.bit_pattern(b))
 
 
 def inside_shape(array: ir.Array, index: Index) -> Expr:
@@ -38,15 +34,6 @@ def always_accessed(loop: ir.For) -> dict[Element, bool]:
         else:
             checked |= effects(stmt).checks
     return found
-
-
-def loads_if(condition: Expr, loads: list[ir.Load]) -> ir.Body:
-    """The loads, made only under the condition. Their variables are zero otherwise."""
-    results = tuple(load.var for load in loads)
-    copies, change = walk.clone(tuple(loads))
-    loaded, zeros = tuple(map(change, results)), tuple(Const(0, var.type) for var in results)
-    branch = ir.If(condition, (*copies, ir.Assign(results, loaded)), (ir.Assign(results, zeros),), results)
-    return (branch,) if loads else ()
 
 
 def whole_arrays(program: ir.Program) -> set[ir.Array]:

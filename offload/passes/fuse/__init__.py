@@ -1,4 +1,4 @@
-"""Fusion: fewer sweeps over memory, and fewer temporary arrays, with every value computed as before."""
+"""Loop fusion and the removal of temporary arrays, for array statements. Every value is computed as before."""
 
 from dataclasses import replace
 
@@ -6,22 +6,21 @@ from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.report import Report
 from offload.passes.fuse import storage
-from offload.passes.fuse.context import Context
-from offload.passes.fuse.forward import forward_values
+from offload.passes.fuse.context import NO_TEMPORARY, Context
 from offload.passes.fuse.inline import absorb_operands, inline_producers
-from offload.passes.fuse.merge import merge_loops
+from offload.passes.fuse.loop_fusion import fuse_loops
+from offload.passes.fuse.privatisation import contract, drop_dead_fills, privatise
 from offload.passes.fuse.rotate import rotate_buffers
-from offload.passes.fuse.scratch import privatise
 from offload.passes.simplify.simplifier import simplify
 
-# Subscripts are compared as expressions, so a stage that changes anything ends with a `simplify`. An unread array
-# may be all that keeps a scalar, and through it another array, alive; so those are dropped twice.
+# Subscripts are compared as expressions, so a stage that changes anything ends with a `simplify`. That also forwards
+# values within the fused loops, and drops the arrays that are then unread.
 _STAGES = (
-    (storage.drop_unread, privatise),
-    (storage.drop_unread, storage.drop_dead_fills, absorb_operands, inline_producers),
+    (privatise,),
+    (drop_dead_fills, absorb_operands, inline_producers),
     (rotate_buffers,),
-    (storage.forward_copies, merge_loops, forward_values, storage.drop_unread),
-    (storage.update_carried_in_place, storage.reuse_buffers, storage.contract),
+    (storage.forward_copies, fuse_loops),
+    (storage.update_carried_in_place, storage.reuse_buffers, contract),
 )
 
 
@@ -37,10 +36,17 @@ def fuse(program: ir.Program, report: Report) -> ir.Program:
         if body != program.body:
             program = simplify(replace(program, body=body), report)
             context = Context(program, report, reasons)
-    for stmt in walk.statements(program.body):
-        if isinstance(stmt, ir.Alloc) and stmt.array in reasons:
-            report.note(stmt.span, "fusion", f"a temporary array remains: {reasons[stmt.array]}")
+            for alloc in _allocs(body):
+                if alloc.array.buffer not in context.survey(program.body).definitions:
+                    context.note(alloc.span, NO_TEMPORARY)
+    for alloc in _allocs(program.body):
+        if alloc.array in reasons:
+            report.note(alloc.span, "fusion", f"a temporary array remains: {reasons[alloc.array]}")
     return program
+
+
+def _allocs(body: ir.Body) -> list[ir.Alloc]:
+    return [stmt for stmt in walk.statements(body) if isinstance(stmt, ir.Alloc)]
 
 
 def _comes_from_array_code(stmt: ir.Stmt) -> bool:

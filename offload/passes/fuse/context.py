@@ -3,11 +3,9 @@
 from dataclasses import replace
 from functools import cached_property
 
-from offload.analysis.dependence.accesses import Access
-from offload.analysis.dependence.survey import Survey, covered_axes, unclamped
+from offload.analysis.dependence.survey import Survey
 from offload.analysis.integers.facts import Facts
 from offload.analysis.memory.aliasing import Aliasing
-from offload.analysis.memory.effects import effects
 from offload.analysis.memory.elements import whole_arrays
 from offload.errors import Span
 from offload.ir import nodes as ir
@@ -16,6 +14,8 @@ from offload.ir.report import Report
 from offload.passes.simplify.lengths import equal_lengths
 
 NO_TEMPORARY = "computed where it is used, with no temporary array"
+
+Edits = dict[ir.Stmt, ir.Body]
 
 
 class Context:
@@ -51,10 +51,11 @@ class Context:
             self._noted.add((str(span), text))
             self._report.note(span, "fusion", text)
 
-    def always_covers(self, store: Access, depth: int, survey: Survey) -> bool:
-        """Whether the loops round a store, from this depth in, are sure to make it for every element of its array."""
-        loops = store.around[depth:]
-        inner = (*loops[1:], store.stmt)
-        direct = all(survey.sites[stmt].siblings is walk.bodies(loop)[0] for loop, stmt in zip(loops, inner))
-        whole = covered_axes(store.array, store.index or (), loops, lambda length: self.canonical(unclamped(length)))
-        return direct and whole is not None and not any(effects(loop).leaves for loop in loops)
+
+def edited(body: ir.Body, edits: Edits, before: Edits | None = None) -> ir.Body:
+    """With statements replaced at any depth, and others put `before` some."""
+    result: list[ir.Stmt] = []
+    for stmt in body if edits else ():
+        result += before.get(stmt, ()) if before else ()
+        result += edits[stmt] if stmt in edits else [walk.map_bodies(stmt, lambda inner: edited(inner, edits, before))]
+    return tuple(result) if edits else body

@@ -1,5 +1,9 @@
-"""Computes the elements of a temporary array where they are loaded.
+"""Producer inlining (deforestation): the elements of a temporary array are computed where they are loaded.
 
+    for i in ...: t[i] = a[i] * 2
+    for i in ...: b[i] = t[i] + t[i + 1]      ->      for i in ...: b[i] = a[i] * 2 + a[i + 1] * 2
+
+Legal when the producer is pure, and nothing overwrites its inputs before the last use.
 Temporaries are decided from last to first, so that each sees where its loads end up. The program is then rewritten
 once, which copies each computation once for each place that needs it, however long the chain of temporaries.
 """

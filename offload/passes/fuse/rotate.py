@@ -1,21 +1,19 @@
-"""Lets the steps of a loop write in turn to an array and to a spare, where they would fill a temporary and copy it.
+"""Double buffering: the steps of a loop write in turn to an array and a spare, not to a temporary that is copied.
 
     for _ in steps:                         for _ in steps:
         new = f(u)                    ->        other[1:-1] = f(current), and the border as it is
         u[1:-1] = new                           current, other = other, current
                                             if current is the spare: u[:] = current
 
-Here only the stores move. With nothing left to overwrite its inputs, `inline_producers` then removes the temporary.
+Legal when only the loop's own subscripts reach the array. Here only the stores move. With nothing left to overwrite
+its inputs, `inline_producers` then removes the temporary.
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
-import numpy as np
-
-from offload.analysis.dependence.survey import perfect_nest, unclamped
-from offload.analysis.memory import elements
+from offload.analysis.dependence.survey import unclamped
 from offload.analysis.memory.effects import effects, variables_of
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
@@ -24,7 +22,8 @@ from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import MAX_LENGTH, Type
 from offload.passes.fuse.context import Context
 from offload.passes.fuse.inline import inline_producers, obstructing_stores
-from offload.passes.scalar_replacement.mem2reg import Promoter
+from offload.passes.scalar_replacement.promotion import Values, promote, variable
+from offload.transforms.nest import nest_of
 
 # Marks the loops that copy borders. They touch different elements, and fusion leaves them apart from the real work.
 BORDER = ir.Hints(name="border")
@@ -87,7 +86,7 @@ def _sweeps(
 
 
 def _as_sweep(outer: ir.For, context: Context) -> _Sweep | None:
-    nest = perfect_nest(outer)
+    nest = nest_of(outer, context.aliasing, wanted=lambda nest: not nest.prologue).loops
     *work, store = nest[-1].body or (outer,)
     if not isinstance(store, ir.Store) or len(nest) != len(store.index) or effects(work).observable:
         return None
@@ -125,15 +124,15 @@ class _Rotation:
         self._scope, self._loop = scope, loop
         self._sweeps: dict[ir.Stmt, _Sweep] = {sweep.nest: sweep for sweep in sweeps}
         self._spares = {sweep.store.array: _spare(sweep.store.array) for sweep in sweeps}
-        self._flags = {array: ir.Array.fresh("in_spare", np.dtype(np.bool_), []) for array in self._spares}
+        self._flags = {array: variable("in_spare", Type.BOOL) for array in self._spares}
 
     def code(self) -> ir.Body:
         before: list[ir.Stmt] = [ir.Alloc(spare, span=self._loop.span) for spare in self._spares.values()]
         flags: dict[ir.Array, Expr] = {}
         body: list[ir.Stmt] = []
-        for array, cell in self._flags.items():
-            flags[array] = flag = Var(cell.name, Type.BOOL)
-            body.append(ir.Load(flag, cell, ()))
+        for array, in_spare in self._flags.items():
+            flags[array] = flag = Var("in_spare", Type.BOOL)
+            body.append(ir.Load(flag, *in_spare))
         for stmt in self._loop.body:
             [moved] = walk.substitute_body([stmt], {a.buffer: self._current(a, f).buffer for a, f in flags.items()})
             if sweep := self._sweeps.get(stmt):
@@ -144,22 +143,22 @@ class _Rotation:
                     before += _border(sweep, array, self._spares[array])
                 else:
                     body += _border(sweep, old, new)
-                body += (*_storing_to(moved, new), ir.Store(self._flags[array], (), flags[array]))
+                body += (*_storing_to(moved, new), ir.Store(*self._flags[array], flags[array]))
             else:
                 body.append(moved)
         loop = replace(self._loop, body=tuple(body))
         scope: ir.Stmt = loop
         if self._scope is not self._loop:
             scope = walk.map_bodies(self._scope, lambda inner: (loop if s is self._loop else s for s in inner))
-        values: dict[elements.Element, Expr] = {(cell, ()): ops.FALSE for cell in self._flags.values()}
+        values: Values = dict.fromkeys(self._flags.values(), ops.FALSE)
         leaving = walk.rewrite([scope], lambda stmt: (*self._back(), stmt) if isinstance(stmt, ir.Return) else stmt)
-        return *before, *Promoter({}).promote((*leaving, *self._back()), values)
+        return *before, *promote((*leaving, *self._back()), values)
 
     def _back(self) -> Iterator[ir.Stmt]:
         """Give each array its values back, as every way out of the loop must."""
-        for array, cell in self._flags.items():
-            flag = Var(cell.name, Type.BOOL)
-            yield ir.Load(flag, cell, ())
+        for array, in_spare in self._flags.items():
+            flag = Var("in_spare", Type.BOOL)
+            yield ir.Load(flag, *in_spare)
             yield ir.If(flag, (_copy(self._spares[array], array, _everything(array), self._loop, ir.Hints()),))
 
     def _current(self, array: ir.Array, flag: Expr) -> ir.Array:

@@ -31,7 +31,7 @@ from offload.passes.parallelise.ranges import guard_ranges, is_in_a_matrix_produ
 from offload.passes.parallelise.shifts import with_exact_shifts
 from offload.passes.parallelise.versions import Version, versions, with_updates
 from offload.passes.parallelise.zeros import tying, without_ties
-from offload.passes.scalar_replacement.element_reductions import accumulates_sometimes, hold_cells
+from offload.passes.scalar_replacement.element_reductions import reduce_elements
 from offload.passes.tasks.task_dependences import roots
 from offload.transforms.peel import isolate, peel
 
@@ -132,11 +132,9 @@ class _Decider:
             loop, accesses = checked, Accesses(checked, self._aliasing)
         dependences = Dependences(accesses, facts)
         obstacle = self._control_obstacle(loop)
-        worth_holding = not obstacle and (
-            loop.order is not ir.Order.SEQUENTIAL or not scope.nested or accumulates_sometimes(loop)
-        )
-        if worth_holding and (held := hold_cells(dependences)):
-            return *held.before, *self._loop(held.loop, facts, scope, splits), *held.after
+        if not obstacle and (held := reduce_elements(dependences, scope.nested)):
+            before, reduction, after = held
+            return *before, *self._loop(reduction, facts, scope, splits), *after
         carried = obstacle or reductions(loop, accesses.unchanged, scope.regrouped)
         if isinstance(carried, Obstacle) and loop.order is not ir.Order.CLAIMED:
             return self._in_order(loop, facts, scope, carried)

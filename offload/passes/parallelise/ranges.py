@@ -25,7 +25,7 @@ from offload.ir.expr import Const, Expr, Op, Var
 from offload.ir.types import Type
 from offload.passes.parallelise.pairwise import sum_pairwise
 from offload.passes.parallelise.replay import replay
-from offload.passes.scalar_replacement.mem2reg import Promoter, Values
+from offload.passes.scalar_replacement.promotion import Values, promote, variable
 
 _REACH = "_reach"
 
@@ -67,12 +67,12 @@ def guard_ranges(
         reason = f"a part of the product `{product.vars[0].name}` might overflow or underflow where the whole does not"
         return Obstacle(reason, "work out the product in a loop that overwrites none of its inputs", source.span)
 
-    reaches: Values = {(chain.cell, ()): chain.size(*chain.initial) for chain in chains}
+    reaches: Values = {chain.reach: chain.size(*chain.initial) for chain in chains}
     body = walk.rewrite(source.body, lambda stmt: (*(new for chain in chains for new in chain.updates(stmt)), stmt))
     fast = {var: var.fresh() for var in variables}
-    (loop,) = walk.substitute_body(Promoter({}).promote((replace(source, body=body),), reaches), fast)
+    (loop,) = walk.substitute_body(promote((replace(source, body=body),), reaches), fast)
     assert isinstance(loop, ir.For)
-    safe = ops.and_(*(ops.le(reaches[chain.cell, ()], chain.limit) for chain in chains))
+    safe = ops.and_(*(ops.le(reaches[chain.reach], chain.limit) for chain in chains))
     exempt = frozenset(loop.carried).difference(source.carried)
     if again is None:
         check = ir.Check(safe, too_large(source), span=source.span)
@@ -101,7 +101,7 @@ def too_large(loop: ir.For) -> ir.Fault:
 
 
 class _Chain:
-    """The steps by which one reduction's value goes round the loop. `cell` holds its reach until that is promoted."""
+    """The steps by which one reduction's value goes round the loop."""
 
     def __init__(self, flow: Dataflow, found: Found) -> None:
         loop = flow.loop
@@ -113,7 +113,7 @@ class _Chain:
         self._links = [value for value in walk.subexpressions(*values) if self._moves(value)]
         self._type = min((link.type for link in self._links), key=lambda type: type.size)
         self._neutral = Const(self.op == "mul", self._type)
-        self.cell = ir.Array.fresh(found.vars[0].name + _REACH, self._type.dtype, [])
+        self.reach = variable(found.vars[0].name + _REACH, self._type)
         info = np.finfo(self._type.dtype)
         self.limit = float(info.max) / (4 if self.op == "add" else 8)
         self._reach = cache(self._reach_of)
@@ -139,7 +139,7 @@ class _Chain:
         """What the reach gains from the values that this statement hands on."""
         for value in self._passed_on(stmt):
             if (reach := self._reach(value)) is not self._neutral:
-                yield ir.Update(self.cell, (), self.op, reach, span=stmt.span)
+                yield ir.Update(*self.reach, self.op, reach, span=stmt.span)
 
     def size(self, *parts: Expr) -> Expr:
         """What a term or factor counts for. A term that is not finite, or a factor of 0, acts alike in any order."""

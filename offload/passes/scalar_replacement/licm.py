@@ -1,6 +1,13 @@
-"""Takes accesses to one fixed element out of a loop: loads move in front, and an accumulator is stored after."""
+"""Loop-invariant code motion (LICM) for array elements.
 
-from collections.abc import Iterable, Iterator
+    for k in range(n):              t = out[i]
+        out[i] += a[k]      ->      for k in range(n): t += a[k]
+                                    out[i] = t
+
+Legal when nothing else in the loop may touch `out[i]`. Runs after `parallelise`, which must see the original stores.
+"""
+
+from collections.abc import Iterator
 from dataclasses import replace
 
 from offload.analysis.dependence.overlap import may_overlap
@@ -8,22 +15,15 @@ from offload.analysis.integers import flow
 from offload.analysis.integers.bounds import computable
 from offload.analysis.integers.facts import Facts
 from offload.analysis.memory.aliasing import Aliasing
-from offload.analysis.memory.effects import effects, variables_of
-from offload.analysis.memory.elements import (
-    Element,
-    always_accessed,
-    differ,
-    exists,
-    loads_if,
-    whole_arrays,
-)
+from offload.analysis.memory.effects import effects
+from offload.analysis.memory.elements import Element, always_accessed, exists, whole_arrays
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.editing import in_branches, lets, map_program, updated
-from offload.ir.expr import Op, Var
+from offload.ir.expr import Expr, Op, Var
 from offload.ir.report import Report
 from offload.passes.checks.early import raise_early
-from offload.passes.scalar_replacement.mem2reg import Promoter, Values
+from offload.passes.scalar_replacement.promotion import Groups, hold, invariant_elements
 
 # Beyond this, values that a loop holds no longer fit in registers.
 _MOST_ELEMENTS = 64
@@ -69,52 +69,57 @@ class _Hoister:
 
     def _while(self, loop: ir.Loop, facts: Facts) -> ir.Body:
         """Nothing says beforehand whether it gets as far as a load, so that is made if its element exists."""
-        chosen = {
-            element: accesses
-            for element, accesses in self._fixed_elements(loop).items()
-            if not _writes(accesses) and accesses[0] in loop.body and element[0] in self._whole
-        }
-        loads, promoted, _ = self._holding(loop, chosen)
-        return (*self._if_they_exist(loads, facts), *promoted)
-
-    def _if_they_exist(self, loads: Iterable[ir.Load], facts: Facts) -> Iterator[ir.Stmt]:
-        for load in loads:
-            element = load.array, load.index
-            yield from (load,) if self._in_bounds(element, facts) else loads_if(exists(element), [load])
+        loaded = {e: group for e, group in self._alone(loop).items() if not effects(group).writes}
+        chosen = {e: group for e, group in loaded.items() if group[0] in loop.body and e[0] in self._whole}
+        before, held, _ = hold(loop, chosen, lambda e: ops.TRUE if self._in_bounds(e, facts) else exists(e))
+        return *before, held
 
     def _for(self, loop: ir.For, facts: Facts) -> ir.Body:
-        fixed = self._fixed_elements(loop) if loop.order in self._orders else {}
-        certain = always_accessed(loop) if fixed else {}
-        chosen = {
-            element: accesses
-            for element, accesses in fixed.items()
-            if element in certain
-            or self._in_bounds(element, facts)
-            or (_writes(accesses) and element[0] in self._whole)
-            if _can_hold(loop, element, accesses, certain)
-        }
+        alone = self._alone(loop) if loop.order in self._orders else {}
+        certain = always_accessed(loop) if alone else {}
+        chosen = {e: group for e, group in alone.items() if self._can_hold(loop, group, certain, facts)}
         if not chosen:
             return (loop,)
-        loads, promoted, stores = self._holding(loop, chosen)
+        stored = [group[-1] for group in chosen.values() if effects(group).writes]
+        for last in stored:
+            text = f"this element of `{last.array.name}` stays in a register through the loop"
+            self._report.note(last.span, "mapping", text)
         runs = ops.lt(loop.start, loop.stop)
-        promoted = self._checked_early(promoted, {load.var for load in loads}, facts)
-        if stores or facts.proves(runs):
-            sure = [load for load in loads if (load.array, load.index) in certain]
-            before = *sure, *self._if_they_exist((load for load in loads if load not in sure), facts)
-            body = *before, *promoted, *_written_back(stores, loads, certain)
-            return body if facts.proves(runs) else (in_branches(loop, runs, body, lets(loop.carried, loop.initial)),)
-        safe = [load for load in loads if self._in_bounds((load.array, load.index), facts)]
-        return (*safe, *loads_if(runs, [load for load in loads if load not in safe]), *promoted)
+        runs = ops.TRUE if facts.proves(runs) else runs
 
-    def _checked_early(self, promoted: ir.Body, loaded: set[Var], facts: Facts) -> ir.Body:
+        def guard(element: Element) -> Expr:
+            if (stored and element in certain) or self._in_bounds(element, facts):
+                return ops.TRUE
+            return runs if element in certain else exists(element)
+
+        before, held, after = hold(loop, chosen, guard, [element for element in certain if certain[element]])
+        body = *before, *self._checked_early(held, walk.defined_in(before), facts), *after
+        if not stored or runs is ops.TRUE:
+            return body
+        return (in_branches(loop, runs, body, lets(loop.carried, loop.initial)),)
+
+    def _can_hold(self, loop: ir.For, group: list[ir.Access], certain: dict[Element, bool], facts: Facts) -> bool:
+        element = array, _ = group[0].array, group[0].index
+        if not effects(group).writes:
+            return element in certain or self._in_bounds(element, facts)
+        if (
+            loop.order is not ir.Order.SEQUENTIAL
+            or effects(loop).leaves
+            or any(isinstance(s, ir.Update) for s in group)
+        ):
+            return False
+        if not certain.get(element) and not (_accumulates(group) and (element in certain or array in self._whole)):
+            return False
+        loops = (s for s in walk.statements(loop.body) if isinstance(s, ir.For))
+        return all(inner.order is ir.Order.SEQUENTIAL or array not in effects(inner).writes for inner in loops)
+
+    def _checked_early(self, loop: ir.For, loaded: set[Var], facts: Facts) -> ir.Body:
         """The checks on what was loaded follow it out, as with `p[rows[n], k]`. That may free more loads."""
-        (loop,) = promoted
-        assert isinstance(loop, ir.For)
         copies = {stmt.var: stmt.value for stmt in loop.body if isinstance(stmt, ir.Let) and stmt.value in loaded}
         body = (stmt for stmt in loop.body if not (isinstance(stmt, ir.Let) and stmt.var in copies))
         *checks, rest = raise_early(facts, replace(loop, body=walk.substitute_body(body, copies)))
         assert isinstance(rest, ir.For)
-        return (*checks, *self._for(rest, facts)) if checks else promoted
+        return (*checks, *self._for(rest, facts)) if checks else (loop,)
 
     def _in_bounds(self, element: Element, facts: Facts) -> bool:
         return element[0] in self._whole and facts.proves(exists(element))
@@ -123,45 +128,20 @@ class _Hoister:
         """Whether no access may move past it: its own are hidden, or it may run on a device."""
         return isinstance(stmt, ir.Host | ir.Call) or (isinstance(stmt, ir.For) and stmt.order not in self._orders)
 
-    def _fixed_elements(self, loop: ir.For | ir.Loop) -> dict[Element, list[ir.Access]]:
+    def _alone(self, loop: ir.For | ir.Loop) -> Groups:
         """The elements that are the same in every iteration, and that no access under another name conflicts with."""
         statements = list(walk.statements(loop.body))
         if any(map(self._is_closed, statements)):
             return {}
-        inner = variables_of(loop)
-        groups: dict[Element, list[ir.Access]] = {}
-        for stmt in statements:
-            if isinstance(stmt, ir.Access):
-                groups.setdefault((stmt.array, stmt.index), []).append(stmt)
-        written = [element for element, accesses in groups.items() if _writes(accesses)]
-        return {
-            element: accesses
-            for element, accesses in groups.items()
-            if all(expr.free.isdisjoint(inner) for expr in walk.parts(element))
-            and not any(self._conflict(element, other) for other in (groups if _writes(accesses) else written))
-        }
+        touched = {(s.array, s.index) for s in statements if isinstance(s, ir.Access)}
+        written = {(s.array, s.index) for s in statements if isinstance(s, ir.Store | ir.Update)}
 
-    def _conflict(self, element: Element, other: Element) -> bool:
-        return element != other and may_overlap(self._aliasing, element, other)
+        def is_alone(element: Element) -> bool:
+            others = touched if element in written else written
+            return not any(may_overlap(self._aliasing, element, other) and element != other for other in others)
 
-    def _holding(
-        self, loop: ir.For | ir.Loop, chosen: dict[Element, list[ir.Access]]
-    ) -> tuple[list[ir.Load], ir.Body, list[ir.Store]]:
-        chosen = dict(list(chosen.items())[:_MOST_ELEMENTS])
-        values: Values = {}
-        loads: list[ir.Load] = []
-        for (array, index), accesses in chosen.items():
-            values[array, index] = var = Var(array.name, array.type)
-            loads.append(ir.Load(var, array, index, span=accesses[0].span))
-        written = [(element, accesses[-1].span) for element, accesses in chosen.items() if _writes(accesses)]
-        promoted = Promoter({}).promote((loop,), values)
-        for (array, _), span in written:
-            self._report.note(span, "mapping", f"this element of `{array.name}` stays in a register through the loop")
-        return loads, promoted, [ir.Store(*element, values[element], span=span) for element, span in written]
-
-
-def _writes(accesses: list[ir.Access]) -> bool:
-    return not all(isinstance(access, ir.Load) for access in accesses)
+        groups = invariant_elements(loop, statements).items()
+        return dict([(element, group) for element, group in groups if is_alone(element)][:_MOST_ELEMENTS])
 
 
 def _accumulates(accesses: list[ir.Access]) -> bool:
@@ -170,24 +150,3 @@ def _accumulates(accesses: list[ir.Access]) -> bool:
     values = [access.value for access in accesses if isinstance(access, ir.Store)]
     choices = (expr for expr in walk.subexpressions(*values) if isinstance(expr, Op) and expr.op == "select")
     return all(value.free & read for value in values) and not any(choice.free & read for choice in choices)
-
-
-def _written_back(stores: list[ir.Store], loads: list[ir.Load], certain: dict[Element, bool]) -> Iterator[ir.Stmt]:
-    """Where the loop may have made no store, only a change is stored: the element may be another thread's otherwise."""
-    first = {(load.array, load.index): load.var for load in loads}
-    for store in stores:
-        element = store.array, store.index
-        yield store if certain.get(element) else ir.If(differ(first[element], store.value), (store,), span=store.span)
-
-
-def _can_hold(loop: ir.For, element: Element, accesses: list[ir.Access], certain: dict[Element, bool]) -> bool:
-    if not _writes(accesses):
-        return True
-    if loop.order is not ir.Order.SEQUENTIAL or effects(loop).leaves:
-        return False
-    if not certain.get(element) and not _accumulates(accesses):
-        return False
-    parallel = (s for s in walk.statements(loop.body) if isinstance(s, ir.For) and s.order is not ir.Order.SEQUENTIAL)
-    return not any(isinstance(access, ir.Update) for access in accesses) and not any(
-        element[0] in effects(inner).writes for inner in parallel
-    )

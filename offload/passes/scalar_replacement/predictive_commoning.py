@@ -1,6 +1,9 @@
-"""Hands what one iteration stores to the next in a variable, as in `row[j] = min(row[j - 1] + 1, ...)`.
+"""Predictive commoning: what one iteration stores reaches the next in a variable, not through memory.
 
-The trip through memory would be most of the time that such a loop takes.
+    for j in range(1, n):                       t = row[0]
+        row[j] = row[j - 1] + x[j]      ->      for j in range(1, n): row[j] = t = t + x[j]
+
+Legal when every iteration makes the load and the store, and no other store may touch either element.
 """
 
 from dataclasses import replace
@@ -8,12 +11,13 @@ from dataclasses import replace
 from offload.analysis.dependence.overlap import may_overlap
 from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects, variables_of
-from offload.analysis.memory.elements import always_accessed, loads_if
+from offload.analysis.memory.elements import always_accessed
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.editing import map_program, with_assignment, without_assignment
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
+from offload.passes.scalar_replacement.promotion import loads_if
 
 
 def carry_recurrences(program: ir.Program, report: Report) -> ir.Program:

@@ -1,4 +1,10 @@
-"""Turns `if p and q:` into one `if` inside another where `q` loads, so that a store is seen beside the load."""
+"""Jump threading: `if p and q:` becomes one `if` inside another where `q` loads, so that a store is beside the load.
+
+    t = a[k] < x if p else False
+    if t: a[k] = x                    ->      if p: (if a[k] < x: a[k] = x)
+
+Always legal. It is done only where the branch need not be copied into both sides.
+"""
 
 from dataclasses import replace
 

@@ -1,4 +1,9 @@
-"""Folds the parts of expressions that facts decide. Every rule keeps the bits of the result."""
+"""Constant folding and algebraic simplification, by the facts that hold at a place.
+
+    min(i, n - 1), i % n      ->      i, i      # where 0 <= i < n
+
+Every rule keeps the bits of the result.
+"""
 
 import math
 

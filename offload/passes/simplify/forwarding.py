@@ -1,53 +1,90 @@
-"""The values that array elements are known to hold, as `simplify` walks forward."""
+"""Store-to-load forwarding, and the elimination of redundant loads and dead stores.
 
-from collections.abc import Iterable
+    a[i] = x
+    y = a[i]                  ->      y = x
+    if c: a[i] = y + 1                a[i] = y + 1 if c else x
+
+A load is replaced if nothing between may write its element. A store is dead if its element is stored again before
+anything may read it, and before any jump or call of Python. Until `parallelise` has run, the elements that iterations
+may share keep their stores, and each `a[k] += x` its own load, so that races and reductions show as they were written.
+"""
 
 from offload.analysis.dependence.overlap import may_overlap
 from offload.analysis.memory.aliasing import Aliasing
-from offload.analysis.memory.effects import effects
+from offload.analysis.memory.effects import effects, variables_of
 from offload.analysis.memory.elements import Element
 from offload.ir import nodes as ir
-from offload.ir.expr import Expr
+from offload.ir import poly
+from offload.ir.expr import Const, Expr
 
 # Each store looks at all that are known, so their number is capped.
 _MOST_ELEMENTS = 96
 
 
 class Contents:
-    def __init__(self, aliasing: Aliasing, known: Iterable[tuple[Element, tuple[Expr, bool]]] = ()) -> None:
-        self._aliasing = aliasing
-        # Each element's value, and whether a load found it.
-        self._known = dict(known)
+    """What is known of memory at one place in a list of statements."""
 
-    def copy(self) -> "Contents":
-        return Contents(self._aliasing, self._known.items())
+    def __init__(self, aliasing: Aliasing, unchecked: tuple[ir.For, ...] = ()) -> None:
+        self._aliasing = aliasing
+        # The parallel loops round this place that `parallelise` has yet to look at.
+        self._unchecked = unchecked
+        # The access that gave each element's value.
+        self._known: dict[Element, ir.Load | ir.Store] = {}
+        # The known stores that nothing can have seen yet.
+        self.unread: dict[Element, ir.Store] = {}
+
+    def inside(self, stmt: ir.Stmt) -> "Contents":
+        """At the start of one of the statement's bodies."""
+        is_unchecked = isinstance(stmt, ir.For) and stmt.order in (ir.Order.CLAIMED, ir.Order.TRUSTED)
+        inner = Contents(self._aliasing, (*self._unchecked, stmt) if is_unchecked else self._unchecked)
+        inner._known, inner.unread = dict(self._known), dict(self.unread if isinstance(stmt, ir.If) else {})
+        return inner
 
     def value(self, load: ir.Load) -> Expr | None:
-        found = self._known.get((load.array, load.index))
-        return found and found[0]
+        source = self._known.get((load.array, load.index))
+        return source and (source.var if isinstance(source, ir.Load) else source.value)
 
-    def loaded(self, load: ir.Load) -> None:
-        self._remember((load.array, load.index), load.var, True)
+    def run(self, stmt: ir.Stmt) -> ir.Store | None:
+        """Move past the statement. Gives the earlier store that it makes dead."""
+        if isinstance(stmt, ir.Store):
+            return self._store(stmt)
+        if isinstance(stmt, ir.Load):
+            element = stmt.array, stmt.index
+            self.unread = {e: s for e, s in self.unread.items() if not may_overlap(self._aliasing, element, e)}
+            self._remember(element, stmt)
+        elif self._known and not isinstance(stmt, ir.Let):
+            done, touches = effects(stmt), self._aliasing.may_touch
+            if done.host or done.writes:
+                kept = () if done.host else self._known.items()
+                self._known = {e: source for e, source in kept if not touches(e[0].buffer, done.writes)}
+            unseen = () if done.leaves or done.may_not_end or done.communicates else self.unread.items()
+            self.unread = {e: s for e, s in unseen if e in self._known and not touches(e[0].buffer, done.reads)}
+        return None
 
-    def stored(self, store: ir.Store, keep_updates_apart: bool) -> None:
-        """With `keep_updates_apart`, each `a[k] += x` keeps its own load, as a reduction must to be recognised."""
+    def _store(self, store: ir.Store) -> ir.Store | None:
         element = store.array, store.index
-        is_update = self._known.get(element, (None, False))[1]
-        self._known = {k: v for k, v in self._known.items() if not may_overlap(self._aliasing, element, k)}
-        if not (is_update and keep_updates_apart):
-            self._remember(element, store.value, False)
+        dead, is_update = self.unread.get(element), isinstance(self._known.get(element), ir.Load)
+        for other in [other for other in self._known if may_overlap(self._aliasing, element, other)]:
+            self._forget(other)
+        if not self._may_be_shared(store):
+            self.unread[element] = store
+        if element in self.unread or not is_update:
+            self._remember(element, store)
+        return dead
 
-    def forget_writes(self, stmt: ir.Stmt) -> None:
-        if not self._known:
-            return
-        done = effects(stmt)
-        if done.host:
-            self._known = {}
-        elif done.writes:
-            touches = self._aliasing.may_touch
-            self._known = {k: v for k, v in self._known.items() if not touches(k[0].buffer, done.writes)}
+    def _may_be_shared(self, store: ir.Store) -> bool:
+        def is_own(loop: ir.For) -> bool:
+            moves = any(loop.index in x.free and isinstance(poly.sub(x, loop.index), Const) for x in store.index)
+            return moves or self._aliasing.roots(store.array.buffer) <= variables_of(loop)
 
-    def _remember(self, element: Element, value: Expr, loaded: bool) -> None:
+        loops = self._unchecked
+        return bool(loops) and (loops[-1].order is ir.Order.CLAIMED or not all(map(is_own, loops)))
+
+    def _remember(self, element: Element, source: ir.Load | ir.Store) -> None:
         if len(self._known) == _MOST_ELEMENTS:
-            del self._known[next(iter(self._known))]
-        self._known[element] = value, loaded
+            self._forget(next(iter(self._known)))
+        self._known[element] = source
+
+    def _forget(self, element: Element) -> None:
+        del self._known[element]
+        self.unread.pop(element, None)

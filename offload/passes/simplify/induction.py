@@ -1,4 +1,9 @@
-"""Replaces the carried variables of a loop whose values are known in advance."""
+"""Induction-variable substitution: carried variables whose values are known in advance leave the loop.
+
+    for i in range(n): out[k] = x[i]; k += 2      ->      for i in range(n): out[k + 2 * i] = x[i]
+
+Legal when the step is the same in every iteration, and the sum cannot wrap.
+"""
 
 from offload.analysis.memory.effects import variables_of
 from offload.ir import nodes as ir

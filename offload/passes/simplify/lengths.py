@@ -1,4 +1,9 @@
-"""One name for the lengths that are equal on every call, so that rows and strides match."""
+"""Copy propagation for array lengths: those that are equal on every call get one name, so that strides match.
+
+    a[i * a_n1 + j] + b[i * b_n1 + j]      ->      a[i * a_n1 + j] + b[i * a_n1 + j]
+
+Legal because each call checks the program's assumptions.
+"""
 
 from offload.ir import nodes as ir
 from offload.ir import walk

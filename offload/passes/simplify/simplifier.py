@@ -1,4 +1,10 @@
-"""Tidies a program: one walk forward with what is known so far, then the removal of dead code."""
+"""The simplifier: constant and copy propagation, value numbering, and the clean-ups of this package, in one walk.
+
+    n = 4; y = x * x
+    if n > 0: z = x * x + y      ->      y = x * x; z = y + y
+
+It walks forward with what is known so far, and then removes dead code. Every result keeps its bits.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -9,9 +15,10 @@ from offload.analysis.integers import flow
 from offload.analysis.integers.facts import Facts
 from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects, variables_of
+from offload.analysis.memory.elements import Element
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.editing import iteration, lets, map_program, trip_count, updated, without_assignment
+from offload.ir.editing import iteration, lets, map_program, trip_count, updated, with_assignment, without_assignment
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
 from offload.ir.types import Type
@@ -50,8 +57,6 @@ class _Path:
 
     facts: Facts
     contents: Contents
-    # Whether this is inside a parallel loop in which `parallelise` has yet to look for reductions.
-    unchecked: bool = False
     names: dict[Expr, Var] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -59,15 +64,42 @@ class _Path:
         self.ended = False
 
     def add(self, stmt: ir.Stmt) -> None:
+        if dead := self.contents.run(stmt):
+            self._drop(dead)
         self.statements.append(stmt)
         self.ended = not walk.falls_through((stmt,))
 
-    def fork(self, facts: Facts) -> "_Path":
-        return _Path(facts, self.contents.copy(), self.unchecked, dict(self.names))
+    def _drop(self, store: ir.Store) -> None:
+        """One object may stand in the list twice, or only in the list round this one."""
+        for position in reversed(range(len(self.statements))):
+            if self.statements[position] is store:
+                del self.statements[position]
+                return
+
+    def sink(self, stores: Iterable[Element], results: tuple[Var, ...]) -> None:
+        """End one side of a branch by giving the values of these unread stores too, in place of making them."""
+        sunk = [self.contents.unread[element] for element in stores]
+        for store in sunk:
+            self._drop(store)
+        body, values = without_assignment(self.body)
+        self.statements = list(with_assignment(body, results, (*values, *(store.value for store in sunk))))
+
+    def fork(self, stmt: ir.Stmt, facts: Facts) -> "_Path":
+        return _Path(facts, self.contents.inside(stmt), dict(self.names))
 
     @property
     def body(self) -> ir.Body:
         return tuple(self.statements)
+
+
+def _stored_again(path: _Path, sides: list[_Path]) -> dict[ir.Store, Var]:
+    """A branch's stores over unread ones, if they can follow the branch instead, each with a result for its value."""
+    found = {}
+    for element, store in path.contents.unread.items():
+        last = [side.contents.unread.get(element) for side in sides]
+        if None not in last and (new := next((other for other in last if other is not store), None)):
+            found[new] = Var(store.array.name, store.array.type)
+    return found
 
 
 class _Simplifier:
@@ -107,7 +139,7 @@ class _Simplifier:
                 self._load(updated(stmt, array=self._array(array), index=self._values(index, path)), path)
             case ir.Store(array, index, value) | ir.Update(array, index, _, value):
                 index, value = self._values(index, path), self._value(value, path)
-                self._effect(updated(stmt, array=self._array(array), index=index, value=value), path)
+                path.add(updated(stmt, array=self._array(array), index=index, value=value))
             case ir.Assign(_, values):
                 path.add(updated(stmt, values=self._values(values, path)))
             case ir.Check(ok, _, values):
@@ -124,8 +156,8 @@ class _Simplifier:
                 self._loop(updated(stmt, initial=self._values(initial, path)), path)
             case _:
                 stmt = walk.map_exprs(stmt, self._rename)
-                stmt = walk.map_bodies(stmt, lambda body: self._walk(body, path.fork(path.facts)).body)
-                self._effect(stmt, path)
+                stmt = walk.map_bodies(stmt, lambda body: self._walk(body, path.fork(stmt, path.facts)).body)
+                path.add(stmt)
                 if isinstance(stmt, ir.Task):
                     self._propagate_results(stmt, stmt.results)
 
@@ -152,15 +184,7 @@ class _Simplifier:
         if known := path.contents.value(load):
             self._let(ir.Let(load.var, known, span=load.span), path)
         else:
-            path.contents.loaded(load)
             path.add(load)
-
-    def _effect(self, stmt: ir.Stmt, path: _Path) -> None:
-        if isinstance(stmt, ir.Store):
-            path.contents.stored(stmt, keep_updates_apart=path.unchecked)
-        else:
-            path.contents.forget_writes(stmt)
-        path.add(stmt)
 
     def _inline(self, body: ir.Body, results: tuple[Var, ...], path: _Path) -> None:
         body, values = without_assignment(body)
@@ -171,6 +195,7 @@ class _Simplifier:
         body, values = without_assignment(inner.body)
         path.statements += body
         path.facts, path.contents, path.names, path.ended = inner.facts, inner.contents, inner.names, inner.ended
+        path.contents.unread.clear()
         for let in map(ir.Let, results, values):
             self._let(let, path)
 
@@ -180,33 +205,42 @@ class _Simplifier:
             self._inline(stmt.then if condition is ops.TRUE else stmt.orelse, stmt.results, path)
             return
         tests = condition, ops.not_(condition)
-        sides = [self._walk(body, path.fork(path.facts.assume(test))) for test, body in zip(tests, walk.bodies(stmt))]
+        sides = [
+            self._walk(body, path.fork(stmt, path.facts.assume(test))) for test, body in zip(tests, walk.bodies(stmt))
+        ]
         for test, side, other in zip(tests, sides, reversed(sides)):
             if side.ended:
                 leaving = updated(stmt, condition=test, then=side.body, orelse=(), results=())
                 path.statements += if_conversion.as_check(test, side.body) or (leaving,)
                 self._continue_with(other, stmt.results, path)
                 return
+        sunk = _stored_again(path, sides)
+        if sunk:
+            stmt = updated(stmt, results=(*stmt.results, *sunk.values()))
+            for side in sides:
+                side.sink(((store.array, store.index) for store in sunk), stmt.results)
         first = 0 if sides[0].statements else 1
         stmt = updated(stmt, condition=tests[first], then=sides[first].body, orelse=sides[1 - first].body)
         if (selects := if_conversion.as_selects(stmt)) is not None:
             self._merge(selects, path)
         else:
-            self._effect(stmt, path)
+            path.add(stmt)
             self._propagate_results(stmt, stmt.results)
             path.facts = flow.after(path.facts, stmt)
+        for store, value in sunk.items():
+            path.add(updated(store, value=self._rename(value)))
 
     def _block(self, stmt: ir.Block, path: _Path) -> None:
         if (branches := if_conversion.without_exits(stmt)) is not None:
             self._walk(branches, path)
             return
-        inner = self._walk(stmt.body, path.fork(path.facts))
+        inner = self._walk(stmt.body, path.fork(stmt, path.facts))
         if stmt.label not in effects(inner.statements).exits:
             self._continue_with(inner, stmt.results, path)
             return
         stmt = updated(stmt, body=inner.body)
         self.unfinished |= if_conversion.without_exits(stmt) is not None
-        self._effect(stmt, path)
+        path.add(stmt)
         self._propagate_results(stmt, stmt.results)
 
     def _propagate_results(self, stmt: ir.Stmt, results: tuple[Var, ...]) -> None:
@@ -232,9 +266,8 @@ class _Simplifier:
             self._loop(walk.map_exprs(stmt, self._rename), path)
 
     def _loop(self, stmt: ir.For | ir.Loop, path: _Path) -> None:
-        path.contents.forget_writes(stmt)
-        inner = path.fork(flow.inside(path.facts, stmt)[0])
-        inner.unchecked |= isinstance(stmt, ir.For) and stmt.order in (ir.Order.CLAIMED, ir.Order.TRUSTED)
+        path.contents.run(stmt)
+        inner = path.fork(stmt, flow.inside(path.facts, stmt)[0])
         stmt = updated(stmt, body=self._walk(stmt.body, inner).body)
         stmt, finals = without_predictable(stmt)
         path.add(stmt)

@@ -1,4 +1,9 @@
-"""Replaces integer divisions: `(i + 1) % n` by a comparison, and those by a power of two by bit operations."""
+"""Strength reduction of integer division.
+
+    a[(i + 1) % n], k // 8, k % 8      ->      a[i + 1 if i + 1 < n else i + 1 - n], k >> 3, k & 7
+
+The comparison is legal where facts prove that the value wraps at most once.
+"""
 
 from collections.abc import Iterator
 from functools import partial

@@ -1,4 +1,10 @@
-"""Gives static bounds to integers that come out of branches and go round loops, which folds their checks."""
+"""Value-range propagation: static bounds for integers that come out of branches and go round loops.
+
+    k = 0                                   k: 0 .. 2**55
+    while p(): a[k]; k += 1      ->         so `k` is never negative, and `k + 1` cannot overflow
+
+It changes only the bounds of variables; `simplify` then folds their checks.
+"""
 
 from offload.analysis import joins
 from offload.analysis.integers.counters import movement

@@ -1,6 +1,10 @@
-"""Merges neighbouring trusted loops, so that one sweep does the work of several.
+"""Loop fusion, for the loops of array statements.
 
-Outer loops merge first; their bodies are then a list in which the inner loops are neighbours.
+    for i in ...: t[i] = f(a[i])
+    for i in ...: b[i] = g(t[i])      ->      for i in ...: t[i] = f(a[i]); b[i] = g(t[i])
+
+Legal when each dependence between the two loops stays within one iteration. Outer loops are fused first; their bodies
+are then a list in which the inner loops are neighbours.
 """
 
 from collections.abc import Iterator
@@ -15,7 +19,7 @@ from offload.analysis.integers.facts import Facts
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
-from offload.ir.editing import raising_branch
+from offload.ir.editing import raising_branch, with_assignment, without_assignment
 from offload.ir.expr import Const, Expr, Var
 from offload.passes.fuse.context import Context
 
@@ -28,7 +32,7 @@ _MOST_MISSING = 8
 _MOST_GUARDED_ACCESSES = 6
 
 
-def merge_loops(body: ir.Body, context: Context) -> ir.Body:
+def fuse_loops(body: ir.Body, context: Context) -> ir.Body:
     return _merge_list(body, context, (), context.facts)
 
 
@@ -55,7 +59,7 @@ def _passing(facts: Facts, stmt: ir.Stmt) -> Facts:
 
 def _is_mergeable(loop: ir.For) -> bool:
     done = effects(loop)
-    if loop.order is not ir.Order.TRUSTED or loop.hints != ir.Hints():
+    if loop.order is not ir.Order.TRUSTED or loop.hints != ir.Hints() or not walk.falls_through(loop.body):
         return False
     return (loop.reorder or not loop.carried) and not (done.leaves or done.host or done.may_not_end)
 
@@ -180,12 +184,12 @@ class _Merger:
             aligned = replace(y, index=y.index and tuple(map(rename, y.index)))
             if not loop_independent(x, aligned, [a], varies) and not never_meet(x, y, varies, self.context.facts):
                 return None
-        (head, before), (tail, after) = _split(a), _split(replace(b, body=walk.substitute_body(b.body, rename.mapping)))
+        ours, before = without_assignment(a.body)
+        theirs, after = without_assignment(walk.substitute_body(b.body, rename.mapping))
         carried = a.carried + b.carried
-        assign = (ir.Assign(carried, before + after, span=b.span),) if carried else ()
         return replace(
             a,
-            body=(*head, *tail, *assign),
+            body=with_assignment((*ours, *theirs), carried, before + after),
             carried=carried,
             initial=a.initial + b.initial,
             reorder=a.reorder or b.reorder,
@@ -222,12 +226,6 @@ class _Merger:
         return (wide, narrow) if wide is first else (narrow, wide)
 
 
-def _split(loop: ir.For) -> tuple[ir.Body, tuple[Expr, ...]]:
-    """A loop's body without the assignment of its carried variables, and the values of that."""
-    last = loop.body[-1] if loop.carried else None
-    return (loop.body[:-1], last.values) if isinstance(last, ir.Assign) else (loop.body, loop.carried)
-
-
 def _guarded(condition: Expr, body: ir.Body, index: Var) -> ir.Body:
     """Puts the guard innermost, so that inner loops can merge in their turn."""
     match body:
@@ -247,19 +245,19 @@ def _pays(first: _Item, second: _Item, context: Context) -> bool:
         return effects(a.body).loops or not effects(b.body).loops
     # With nothing in common, merging saves only the start of a loop; that must cost the bodies nothing.
     plain = not (first.effects.checks or second.effects.checks or a.carried or b.carried)
-    boxes = _boxes(a, context) | _boxes(b, context)
+    domains = _domains(a, context) | _domains(b, context)
     few = len(ours.keys() | theirs.keys()) <= _MOST_UNRELATED_ARRAYS
-    return plain and few and len(boxes) == 1 and None not in boxes
+    return plain and few and len(domains) == 1 and None not in domains
 
 
-def _boxes(stmt: ir.Stmt, context: Context) -> set[tuple[Expr, ...] | None]:
+def _domains(stmt: ir.Stmt, context: Context) -> set[tuple[Expr, ...] | None]:
     """The bounds on each way down to an innermost loop, or None where loops stand among other statements."""
     if not isinstance(stmt, ir.For) or stmt.carried:
         return {None}
     bounds = stmt.start, context.canonical(stmt.stop)
     if not effects(stmt.body).loops:
         return {bounds}
-    return {box and (*bounds, *box) for inner in stmt.body for box in _boxes(inner, context)}
+    return {rest and (*bounds, *rest) for inner in stmt.body for rest in _domains(inner, context)}
 
 
 def _swept(item: _Item) -> dict[Expr, set[int]]:
