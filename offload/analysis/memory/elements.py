@@ -11,6 +11,10 @@ Index = tuple[Expr, ...]
 Element = tuple[ir.Array, Index]
 
 
+def differ(a: Expr, b: Expr) -> Expr:
+    return ops.ne(ops.bit_pattern(a), ops.bit_pattern(b))
+
+
 def inside_shape(array: ir.Array, index: Index) -> Expr:
     return ops.and_(*(ops.and_(ops.le(0, subscript), ops.lt(subscript, n)) for subscript, n in zip(index, array.shape)))
 

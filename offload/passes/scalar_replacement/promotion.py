@@ -12,7 +12,7 @@ from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import replace
 
 from offload.analysis.memory.effects import effects, variables_of
-from offload.analysis.memory.elements import Element
+from offload.analysis.memory.elements import Element, differ
 from offload.analysis.reductions import folds
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
@@ -134,8 +134,9 @@ def hold(
         if effects(group).writes:
             op, value, span = update_of(group), last[element], group[-1].span
             store = ir.Update(*element, op, value, span=span) if op else ir.Store(*element, value, span=span)
-            differs = ops.ne(ops.bit_pattern(first[element]), ops.bit_pattern(value))
-            changed = ops.and_(guard(element), last[flags[element]] if element in flags else differs)
+            changed = ops.and_(
+                guard(element), last[flags[element]] if element in flags else differ(first[element], value)
+            )
             stores.append(store if element in always_stored else ir.If(changed, (store,), span=span))
     return tuple(stmt for test, some in loads.items() for stmt in loads_if(test, some)), held, tuple(stores)
 
