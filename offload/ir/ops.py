@@ -236,6 +236,10 @@ def or_(*conditions: Expr) -> Expr:
     return reduce(_named("or"), conditions) if conditions else FALSE
 
 
+def bit_length(value: Expr) -> Expr:
+    return sub(value.type.bits, cast(apply("clz", value), Type.I64))
+
+
 def trips(start: Expr, stop: Expr) -> Expr:
     """`len(range(start, stop))`."""
     fits = poly.fits(poly.unwrapped("sub", stop, start))

@@ -152,6 +152,12 @@ def uses(stmt: Stmt) -> list[Expr]:
     return [expr for name in names for expr in parts(getattr(stmt, name))]
 
 
+def operations(statements: Iterable[Stmt]) -> Iterator[Op]:
+    """Each distinct one that the statements compute, but not the statements inside them."""
+    used = subexpressions(*(expr for stmt in statements for expr in uses(stmt)))
+    return (expr for expr in used if isinstance(expr, Op))
+
+
 def defined_in(body: Iterable[Stmt]) -> set[Var]:
     return {var for stmt in statements(body) for var in defines(stmt)}
 

@@ -12,7 +12,6 @@ from offload.analysis.memory.effects import effects
 from offload.driver import Compilation
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.expr import Op
 from offload.ir.types import Type
 from offload.testing.values import reachable
 
@@ -67,7 +66,7 @@ def _causes(compilation: Compilation) -> frozenset[tuple[str, Type]]:
 
 def _as_written(stmt: ir.Stmt) -> Iterator[tuple[str, Type]]:
     # As written, only a small power or a `hypot` holds a fused multiply-add.
-    yield from (("maths functions", op.type) for op in _operations([stmt]) if op.op in ops.MATH or op.op == "fma")
+    yield from (("maths functions", op.type) for op in walk.operations([stmt]) if op.op in ops.MATH or op.op == "fma")
     match stmt:
         case ir.Load(array=array) | ir.Store(array=array) if array.dtype.kind == "c":
             yield "complex arithmetic", array.type
@@ -76,7 +75,7 @@ def _as_written(stmt: ir.Stmt) -> Iterator[tuple[str, Type]]:
         case ir.Host(routine) if routine.kind == "library":
             yield from ((_SUMS, result.type) for result in stmt.results)
         case ir.For() if stmt.fastmath or _is_numpy_reduction(stmt):
-            yield from ((_SUMS, op.type) for op in _operations(walk.statements(stmt.body)) if op.op in _ROUNDING)
+            yield from ((_SUMS, op.type) for op in walk.operations(walk.statements(stmt.body)) if op.op in _ROUNDING)
 
 
 def _is_numpy_reduction(loop: ir.For) -> bool:
@@ -92,8 +91,3 @@ def _reduced_in_parallel(loop: ir.For) -> Iterator[Type]:
     if loop.shared:
         updates = (stmt for stmt in walk.statements(loop.body) if isinstance(stmt, ir.Update))
         yield from (update.array.type for update in updates if update.op in _ROUNDING)
-
-
-def _operations(statements: Iterable[ir.Stmt]) -> Iterator[Op]:
-    used = (expr for stmt in statements for expr in walk.uses(stmt))
-    return (expr for expr in walk.subexpressions(*used) if isinstance(expr, Op))

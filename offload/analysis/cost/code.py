@@ -27,6 +27,11 @@ def cost_of(expr: Expr) -> Cost:
     return operation.float_cost if expr.type.is_float or last.type.is_float else operation.cost
 
 
+def is_costly(expr: Op) -> bool:
+    """Whether it takes at least a division's time, which on a GPU means a routine and not an instruction."""
+    return max(expr.operation.cost, expr.operation.float_cost) >= OPERATIONS["div"].float_cost
+
+
 def throughput(exprs: Iterable[Expr]) -> float:
     return sum(cost_of(expr).throughput for expr in exprs)
 

@@ -1,8 +1,5 @@
 """How SIMD lanes compute an operation."""
 
-from offload.analysis.cost.code import computed as computed
-from offload.analysis.cost.code import own_cost as own_cost
-from offload.analysis.cost.code import own_statements as own_statements
 from offload.ir.expr import Const, Expr, Op, Poly
 from offload.ir.operations import LIBRARY_CALL, OPERATIONS
 from offload.ir.types import Type

@@ -26,11 +26,10 @@ _FURTHEST = 60
 
 
 def convert_by_bits(program: ir.Program) -> ir.Program:
-    statements = list(walk.statements(program.body))
-    used = dict.fromkeys(walk.subexpressions(*(expr for stmt in statements for expr in walk.uses(stmt))))
+    used = dict.fromkeys(walk.operations(walk.statements(program.body)))
     logic = walk.Substitution()
     for expr in used:
-        if isinstance(expr, Op) and expr.op == "floor" and expr.type is Type.F64:
+        if expr.op == "floor" and expr.type is Type.F64:
             pairs = dict(_in_integers(expr.args[0]))
             if any(cast in used for cast in pairs if cast.type is Type.I64):
                 # Inner casts come first, so those in the new logic are replaced as well.

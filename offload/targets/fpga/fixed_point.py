@@ -15,7 +15,7 @@ from offload.analysis import joins
 from offload.errors import Span
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.expr import Expr, Op, Var
+from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.passes.simplify.simplifier import simplify
@@ -30,9 +30,8 @@ from offload.targets.gpu.survey import accesses
 
 def scale_to_integers(program: ir.Program, report: Report) -> ir.Program:
     statements = list(walk.statements(program.body))
-    used = walk.subexpressions(*(expr for stmt in statements for expr in walk.uses(stmt)))
     # Every fixed-point cast rounds down at some point. Other programs are left as they were written.
-    if not any(isinstance(expr, Op) and expr.op == "floor" for expr in used):
+    if not any(expr.op == "floor" for expr in walk.operations(statements)):
         return program
     forms = _Forms(program, statements)
     program = replace(program, body=walk.rewrite(program.body, _Twins(forms, report).statement))

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import partial
 
 from offload.analysis.memory.elements import differ
-from offload.analysis.reductions.folds import identity
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Var
@@ -60,7 +59,7 @@ def gather(body: ir.Body, chosen: list[Bins]) -> tuple[ir.Body, ir.Body]:
     for bins in chosen:
         local = ir.Array.fresh(f"{bins.array.name}_bins", bins.type.dtype, [Const(bins.capacity)])
         slot = Var("bin", Type.I64, 0, bins.capacity)
-        clear = ir.Store(local, (slot,), identity(bins.op, bins.type))
+        clear = ir.Store(local, (slot,), ops.identity(bins.op, bins.type))
         declared.append(c.Declare(local, "shared"))
         before.append(ir.For(slot, ops.ZERO, bins.array.size, (clear,), order=ir.Order.INDEPENDENT))
         body = bins.redirect(body, partial(_to_bins, local=local))
@@ -83,7 +82,7 @@ def _flush(bins: Bins, local: ir.Array) -> ir.For:
     axes = tuple(Axis(Var("bin", Type.I64, 0, bins.capacity), ops.ZERO, length) for length in array.shape or [ops.ONE])
     index = tuple(axis.index for axis in axes)[: len(array.shape)]
     value = Var("gathered", bins.type)
-    hit = differ(value, identity(bins.op, bins.type))
+    hit = differ(value, ops.identity(bins.op, bins.type))
     update = c.Atomic(array, index, bins.op, ops.cast(value, array.type))
     body = (ir.Load(value, local, _slot(array, index)), ir.If(hit, (update,)))
     return flatten(IterationSpace(axes, ir.For(axes[0].index, ops.ZERO, ops.ZERO, body, order=ir.Order.INDEPENDENT)))

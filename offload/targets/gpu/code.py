@@ -4,12 +4,13 @@ from collections.abc import Hashable, Set
 from functools import cached_property
 from typing import Any
 
+from offload.analysis.cost.code import is_costly
 from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
 from offload.errors import CompileError, InternalError, TargetUnavailable
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.expr import Expr, Op, Var, ordered
+from offload.ir.expr import Expr, Var, ordered
 from offload.ir.lock import COMPILING
 from offload.ir.types import Type
 from offload.targets.cfamily.dialect import Dialect
@@ -20,14 +21,13 @@ from offload.targets.gpu.driver import BuildFailure, Queue
 from offload.targets.gpu.nodes import STATE, WIDE, Kernel
 from offload.targets.gpu.parameters import WORD, bytes_needed, print_with_table
 from offload.targets.gpu.state import State
-from offload.targets.gpu.survey import COSTLY
 
 
 def hoisted(body: ir.Body, known: Set[Var]) -> tuple[ir.Body, dict[Var, Expr]]:
     """The body with a variable for each costly expression, or choice of buffer, in `known` ones: the host's work."""
     costly: dict[Expr, Expr] = {}
-    for expr in walk.subexpressions(*(expr for stmt in walk.statements(body) for expr in walk.uses(stmt))):
-        if isinstance(expr, Op) and (expr.op in COSTLY or expr.type is Type.BUFFER) and expr.free <= known:
+    for expr in walk.operations(walk.statements(body)):
+        if (is_costly(expr) or expr.type is Type.BUFFER) and expr.free <= known:
             costly[expr] = Var("fixed", expr.type, expr.low, expr.high)
     if not costly:
         return body, {}

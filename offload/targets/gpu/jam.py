@@ -3,20 +3,19 @@
 In a sequential loop, only a prefix of the body is jammed: one that needs nothing from the iteration before.
 """
 
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import dropwhile, takewhile
 
+from offload.analysis.cost.code import is_costly
 from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.editing import without_assignment
-from offload.ir.expr import Expr, Op, Var
+from offload.ir.expr import Expr, Var
 from offload.ir.types import MAX_LENGTH
 from offload.targets.cfamily.nodes import Strided
 from offload.targets.gpu import tuning
-from offload.targets.gpu.survey import COSTLY
 from offload.transforms.collapse import Axis, IterationSpace
 from offload.transforms.unroll_and_jam import jam, unroll_and_jam
 
@@ -114,7 +113,7 @@ def rows_together(nest: IterationSpace) -> IterationSpace:
         return nest
     # Several copies of a long routine need so many registers that few threads can run at once.
     own = walk.defined_in(body)
-    routines = (e for e in _operations(everything) if isinstance(e, Op) and e.op in COSTLY and e.type.is_float)
+    routines = (e for e in walk.operations(everything) if e.type.is_float and is_costly(e))
     if sum(not own.isdisjoint(routine.free) for routine in routines) > 1:
         return nest
     rows = nest.axes[-2]
@@ -132,10 +131,6 @@ def rows_together(nest: IterationSpace) -> IterationSpace:
     return IterationSpace((*nest.axes[:-2], strips, nest.axes[-1]), replace(nest.loop, body=(turn,)))
 
 
-def _operations(statements: Iterable[ir.Stmt]) -> Iterator[Expr]:
-    return walk.subexpressions(*(expr for stmt in statements for expr in walk.uses(stmt)))
-
-
 def items_per_thread(body: ir.Body) -> int:
     """A short body spends its time waiting for memory, which several iterations can do at once."""
     done = effects(body)
@@ -146,4 +141,4 @@ def items_per_thread(body: ir.Body) -> int:
 
 def _weight(body: ir.Body) -> int:
     everything = list(walk.statements(body))
-    return len(everything) + sum(10 for expr in _operations(everything) if getattr(expr, "op", "") in ops.MATH)
+    return len(everything) + sum(10 for expr in walk.operations(everything) if expr.operation.has_formula)

@@ -9,13 +9,10 @@ from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Var
-from offload.ir.operations import OPERATIONS
 from offload.ir.types import Type
 from offload.targets.gpu import tuning
 from offload.targets.gpu.nodes import Chain, Circuit, Kernel, Scratch
 
-# The operations that are routines, not instructions.
-COSTLY = {name for name, row in OPERATIONS.items() if max(row.cost, row.float_cost) >= OPERATIONS["div"].float_cost}
 # Estimates stop growing here, so that their products fit 64 bits.
 _VAST = 1 << 31
 

@@ -151,7 +151,7 @@ def _searched_bin(cx: Context, x: Scalar, edges: View, count: Expr) -> Expr:
             "shr", step, 1
         )
 
-    bits = ops.sub(64, ops.apply("clz", count))
+    bits = ops.bit_length(count)
     return cx.loop(ops.ZERO, bits, halve, (ops.ZERO, ops.apply("shl", ops.ONE, ops.sub(bits, 1))), ir.Order.SEQUENTIAL)[
         0
     ]

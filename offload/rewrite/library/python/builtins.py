@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from offload.ir import ops
-from offload.ir.expr import Const, Expr
+from offload.ir.expr import Expr
 from offload.ir.types import Type
 from offload.rewrite.containers import iteration, listing, subscripts
 from offload.rewrite.context import Context
@@ -295,8 +295,7 @@ def _bit_count(cx: Context, value: Value) -> Value:
 
 @register(int.bit_length, method="bit_length")
 def _bit_length(cx: Context, value: Value) -> Value:
-    size = _magnitude(cx, value)
-    return python(ops.sub(Const(size.type.bits), ops.cast(ops.apply("clz", size), Type.I64)))
+    return python(ops.bit_length(_magnitude(cx, value)))
 
 
 @register(method="is_integer")

@@ -308,7 +308,6 @@ def _is_harmless(body: Sequence[ir.Stmt]) -> bool:
     """Whether the statements may run with no lane active, and cost less than the branch that would skip them."""
     kinds = ir.Let | ir.Assign | ir.Exit | ir.If | ir.Block
     inside = list(walk.statements(body))
-    exprs = walk.subexpressions(*(expr for stmt in inside for expr in walk.uses(stmt)))
     # Divisions queue for one unit, which the rest of the loop may need too.
-    divisions = sum(isinstance(expr, Op) and expr.op == "div" for expr in exprs)
+    divisions = sum(expr.op == "div" for expr in walk.operations(inside))
     return all(isinstance(s, kinds) for s in inside) and own_cost(body) <= tuning.UNGUARDED_COST and divisions < 2

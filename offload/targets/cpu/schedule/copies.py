@@ -8,14 +8,13 @@ Legal when the loop only updates the array, with one associative operation.
 
 from dataclasses import replace
 
-from offload.analysis.reductions.folds import identity
+from offload.analysis.cost.work import estimate
 from offload.ir import nodes as ir
 from offload.ir import ops, poly
 from offload.ir.editing import bind, counter
 from offload.ir.expr import Expr, Var
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
-from offload.targets.cpu.schedule.work import estimate
 from offload.transforms.split_reduction import ArrayReduction
 
 
@@ -34,9 +33,8 @@ class Copies:
         (length,) = self._memory.shape
         position = counter("position", length)
         code.append(ir.Alloc(self._memory))
-        code.append(
-            ir.For(position, ops.ZERO, length, (ir.Store(self._memory, (position,), identity(shared.op, array.type)),))
-        )
+        neutral = ops.identity(shared.op, array.type)
+        code.append(ir.For(position, ops.ZERO, length, (ir.Store(self._memory, (position,), neutral),)))
 
     def _copy(self, number: Expr) -> ir.Array:
         array = self._shared.array

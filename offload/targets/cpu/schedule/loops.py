@@ -17,10 +17,6 @@ def is_ragged(loop: ir.For) -> bool:
     return len({bound for bound in bounds if isinstance(bound, Var)}) == 2
 
 
-def bit_length(value: Expr) -> Expr:
-    return ops.sub(64, ops.apply("clz", value))
-
-
 def pieces(count: Expr, size_log2: Expr) -> Expr:
     """How many pieces of `2 ** size_log2` cover `count`."""
     return ops.add(ops.apply("shr", ops.sub(count, 1), size_log2), 1)

@@ -10,7 +10,7 @@ from offload.ir import ops
 from offload.ir.editing import bind
 from offload.ir.expr import Const, Expr
 from offload.targets.cpu import tuning
-from offload.targets.cpu.schedule.loops import bit_length, piece, pieces
+from offload.targets.cpu.schedule.loops import piece, pieces
 from offload.targets.cpu.statements import Lanes
 from offload.transforms.split_reduction import Values, from_seeds, in_tree, rounds
 
@@ -24,7 +24,7 @@ def run_log2(code: list[ir.Stmt], loop: ir.For) -> Expr:
         return Const(strip_log2(loop))
     length: Expr = Const(tuning.RUN_LOG2)
     if effects(loop.body).loops:
-        spare = ops.sub(bit_length(loop.trips), strip_log2(loop) + tuning.HEAVY_RUNS_LOG2)
+        spare = ops.sub(ops.bit_length(loop.trips), strip_log2(loop) + tuning.HEAVY_RUNS_LOG2)
         length = ops.minimum(ops.maximum(spare, 0), length)
     return bind(code, "run", ops.add(strip_log2(loop), length))
 

@@ -8,6 +8,8 @@ How many threads and parts there are is decided when the loop starts, from an es
 
 from dataclasses import dataclass, replace
 
+from offload.analysis.cost.code import own_cost
+from offload.analysis.cost.work import estimate
 from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
@@ -17,11 +19,9 @@ from offload.ir.expr import Const, Expr
 from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
-from offload.targets.cpu.cost import own_cost
 from offload.targets.cpu.schedule.copies import Copies, affordable_seats
-from offload.targets.cpu.schedule.loops import bit_length, parallel_nest, piece, pieces
+from offload.targets.cpu.schedule.loops import parallel_nest, piece, pieces
 from offload.targets.cpu.schedule.reductions import run_log2, strip_log2, total
-from offload.targets.cpu.schedule.work import estimate
 from offload.targets.cpu.statements import Fork, LaneLoop, thread_count
 from offload.transforms import split_reduction
 from offload.transforms.nest import Nest
@@ -154,10 +154,10 @@ def _at_most(amount: Expr, limit: Expr) -> Expr:
 def _cut(code: list[ir.Stmt], loops: tuple[ir.For, ...], outer_grain_log2: Expr, wanted: Expr) -> list[_Cut]:
     """Inner loops are cut only if the outer ones give too few parts."""
     cuts: list[_Cut] = []
-    spare = ops.sub(bit_length(wanted), 1)
+    spare = ops.sub(ops.bit_length(wanted), 1)
     for loop in loops:
         count = bind(code, "count", loop.trips)
-        whole = bit_length(ops.maximum(ops.sub(count, 1), 0))
+        whole = ops.bit_length(ops.maximum(ops.sub(count, 1), 0))
         grain = Const(strip_log2(loop)) if cuts else outer_grain_log2
         size_log2 = bind(code, "size", ops.minimum(ops.maximum(ops.sub(whole, spare), grain), 62), 0)
         cuts.append(_Cut(size_log2, bind(code, "pieces", pieces(count, size_log2), 0, _MOST_PARTS)))

@@ -8,6 +8,7 @@ for i:                              for tile:
 
 from dataclasses import replace
 
+from offload.analysis.cost.code import own_cost
 from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
@@ -15,7 +16,6 @@ from offload.ir import ops
 from offload.ir.editing import counter
 from offload.ir.expr import Var
 from offload.targets.cpu import tuning
-from offload.targets.cpu.cost import own_cost
 from offload.targets.cpu.machine import Machine
 from offload.targets.cpu.schedule.loops import parallel_nest
 from offload.targets.cpu.schedule.pack import pack_panels
