@@ -8,12 +8,12 @@ from offload.passes.interior import split_interiors
 from offload.passes.parallelise.decisions import parallelise
 from offload.passes.parallelise.huge_terms import defer_huge_terms
 from offload.passes.parallelise.raises import inspect_raises
-from offload.passes.scalar_replacement.licm import hoist_invariants, hoist_invariants_from_parallel_loops
-from offload.passes.scalar_replacement.mem2reg import scalarise_arrays
-from offload.passes.scalar_replacement.predictive_commoning import carry_recurrences
-from offload.passes.simplify.conditions import nest_conditions
+from offload.passes.scalar_replacement.licm import licm, licm_in_parallel_loops
+from offload.passes.scalar_replacement.mem2reg import mem2reg
+from offload.passes.scalar_replacement.predictive_commoning import predictive_commoning
+from offload.passes.simplify.jump_threading import jump_threading
 from offload.passes.simplify.simplifier import simplify
-from offload.passes.simplify.strength_reduction import avoid_divisions
+from offload.passes.simplify.strength_reduction import strength_reduction
 from offload.passes.simplify.value_ranges import narrow_integers
 from offload.passes.tasks.declarations import check_declarations
 from offload.passes.tasks.exposure import expose_arrays
@@ -24,7 +24,7 @@ COMMON: list[Pass] = [
     check_declarations,
     expose_arrays,
     simplify,
-    nest_conditions,
+    jump_threading,
     narrow_integers,
     simplify,
     fuse,
@@ -38,22 +38,22 @@ COMMON: list[Pass] = [
     defer_huge_terms,
     # These follow `parallelise`, which must see each race and each reduction as the user wrote it.
     unroll,
-    scalarise_arrays,
+    mem2reg,
     simplify,
-    avoid_divisions,
-    hoist_invariants,
-    carry_recurrences,
+    strength_reduction,
+    licm,
+    predictive_commoning,
     simplify,
     merge_checks,
 ]
 
 # For a target that runs inner loops in SIMD lanes to put before its own passes.
 FOR_SIMD: list[Pass] = [
-    hoist_invariants_from_parallel_loops,
+    licm_in_parallel_loops,
     simplify,
     split_interiors,
     simplify,
     unroll,
-    carry_recurrences,
+    predictive_commoning,
     simplify,
 ]

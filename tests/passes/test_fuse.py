@@ -15,7 +15,7 @@ from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.report import Report
 from offload.passes.fuse import fuse
-from offload.passes.fuse.rotate import BORDER
+from offload.passes.fuse.double_buffering import BORDER
 from offload.passes.simplify.simplifier import simplify
 
 

@@ -7,10 +7,10 @@ from offload.ir import walk
 from offload.ir.report import Report
 from offload.passes.fuse import storage
 from offload.passes.fuse.context import NO_TEMPORARY, Context
+from offload.passes.fuse.double_buffering import double_buffer
 from offload.passes.fuse.inline import absorb_operands, inline_producers
 from offload.passes.fuse.loop_fusion import fuse_loops
 from offload.passes.fuse.privatisation import contract, drop_dead_fills, privatise
-from offload.passes.fuse.rotate import rotate_buffers
 from offload.passes.simplify.simplifier import simplify
 
 # Subscripts are compared as expressions, so a stage that changes anything ends with a `simplify`. That also forwards
@@ -18,7 +18,7 @@ from offload.passes.simplify.simplifier import simplify
 _STAGES = (
     (privatise,),
     (drop_dead_fills, absorb_operands, inline_producers),
-    (rotate_buffers,),
+    (double_buffer,),
     (storage.forward_copies, fuse_loops),
     (storage.update_carried_in_place, storage.reuse_buffers, contract),
 )

@@ -29,12 +29,12 @@ from offload.passes.scalar_replacement.promotion import Groups, hold, invariant_
 _MOST_ELEMENTS = 64
 
 
-def hoist_invariants(program: ir.Program, report: Report) -> ir.Program:
+def licm(program: ir.Program, report: Report) -> ir.Program:
     """Out of sequential loops only: a load in front of a device's parallel loop would be the host's to make."""
     return _Hoister(program, report, (ir.Order.SEQUENTIAL,)).run()
 
 
-def hoist_invariants_from_parallel_loops(program: ir.Program, report: Report) -> ir.Program:
+def licm_in_parallel_loops(program: ir.Program, report: Report) -> ir.Program:
     """Out of independent loops too, for a target that runs everything in one memory."""
     return _Hoister(program, report, (ir.Order.SEQUENTIAL, ir.Order.INDEPENDENT)).run()
 

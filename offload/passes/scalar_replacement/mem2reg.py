@@ -17,7 +17,7 @@ from offload.passes.scalar_replacement.promotion import Values, promote
 _MOST_ELEMENTS = 64
 
 
-def scalarise_arrays(program: ir.Program, report: Report) -> ir.Program:
+def mem2reg(program: ir.Program, report: Report) -> ir.Program:
     def change(body: ir.Body) -> ir.Body:
         if not any(map(_is_small, walk.statements(body))):
             return body

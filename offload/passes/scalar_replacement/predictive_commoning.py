@@ -20,7 +20,7 @@ from offload.ir.report import Report
 from offload.passes.scalar_replacement.promotion import loads_if
 
 
-def carry_recurrences(program: ir.Program, report: Report) -> ir.Program:
+def predictive_commoning(program: ir.Program, report: Report) -> ir.Program:
     aliasing = Aliasing(program)
 
     def change(stmt: ir.Stmt) -> ir.Body:

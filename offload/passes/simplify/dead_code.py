@@ -1,4 +1,9 @@
-"""Removes what no result, output or error depends on."""
+"""Dead-code elimination, by mark and sweep: removes what no result, output or error depends on.
+
+    t = np.empty(n); t[:] = f(a); return x      ->      return x
+
+An array's contents count as one value, so an array that nothing reads goes with all its stores.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable

@@ -1,4 +1,10 @@
-"""Turns jumps into branches, and branches into `select`s."""
+"""If-conversion: jumps become branches, and branches become `select`s.
+
+    if p: y = a * 2
+    else: y = b          ->      y = select(p, a * 2, b)
+
+Legal when neither side has an effect, or a load. It is done where computing both sides costs little.
+"""
 
 from offload.analysis.cost.code import in_additions
 from offload.analysis.memory.effects import effects

@@ -21,7 +21,7 @@ from offload.ir.types import Type
 from offload.passes.simplify.folding import is_low_mask
 
 
-def avoid_divisions(program: ir.Program, report: Report) -> ir.Program:
+def strength_reduction(program: ir.Program, report: Report) -> ir.Program:
     """Follows `parallelise`, which can tell that `(i + 1) % n` never repeats."""
     operands = (expr for stmt in all_statements(program) for expr in walk.uses(stmt))
     divisions = [e for e in walk.subexpressions(*operands) if isinstance(e, Op) and e.op in ("mod", "floordiv")]

@@ -13,7 +13,7 @@ from offload.ir import ops, walk
 from offload.ir.expr import Var
 from offload.ir.report import Report
 from offload.ir.types import Type
-from offload.passes.fuse.rotate import BORDER
+from offload.passes.fuse.double_buffering import BORDER
 from offload.targets.gpu.spaces import flatten, thread_space
 
 

@@ -42,7 +42,7 @@ class _Sweep:
     counts: tuple[Expr, ...]
 
 
-def rotate_buffers(body: ir.Body, context: Context) -> ir.Body:
+def double_buffer(body: ir.Body, context: Context) -> ir.Body:
     obstructing = cache(lambda: obstructing_stores(body, context))
 
     def visit(statements: ir.Body) -> ir.Body:

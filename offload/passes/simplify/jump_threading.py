@@ -16,7 +16,7 @@ from offload.ir.expr import Const
 from offload.ir.report import Report
 
 
-def nest_conditions(program: ir.Program, report: Report) -> ir.Program:
+def jump_threading(program: ir.Program, report: Report) -> ir.Program:
     return map_program(program, _nested)
 
 
