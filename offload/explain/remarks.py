@@ -57,7 +57,7 @@ def transfers(compilation: Compilation) -> Iterator[Remark]:
     for target in dict.fromkeys(kernel.machine.target for kernel in kernels):
         there = [kernel for kernel in kernels if kernel.machine.target == target]
         done, filled = effects(there), {buffer for kernel in there for buffer, _ in kernel.fills}
-        read, written = ({r for a in side for r in aliasing.roots(a.buffer)} for side in (done.reads, done.writes))
+        read, written = aliasing.roots_of(done.reads), aliasing.roots_of(done.writes)
         groups: dict[str, list[str]] = {}
         for array in program.arrays:
             if array.buffer in read | written:

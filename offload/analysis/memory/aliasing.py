@@ -69,6 +69,9 @@ class Aliasing:
             self._roots[buffer] = frozenset(found)
         return self._roots[buffer]
 
+    def roots_of(self, arrays: Iterable[ir.Array]) -> set[Var]:
+        return {root for array in arrays for root in self.roots(array.buffer)}
+
     def _define(self, variables: Iterable[Var]) -> list[Var]:
         buffers = [var for var in variables if var.type is Type.BUFFER]
         self._time.update(dict.fromkeys(buffers, len(self._time)))
@@ -133,5 +136,4 @@ class Aliasing:
 
 
 def may_change(aliasing: Aliasing, array: ir.Array, code: ir.Stmt | Iterable[ir.Stmt]) -> bool:
-    roots = aliasing.roots(array.buffer)
-    return any(not roots.isdisjoint(aliasing.roots(written.buffer)) for written in effects(code).writes)
+    return not aliasing.roots(array.buffer).isdisjoint(aliasing.roots_of(effects(code).writes))

@@ -32,7 +32,6 @@ from offload.passes.parallelise.shifts import with_exact_shifts
 from offload.passes.parallelise.versions import Version, versions, with_updates
 from offload.passes.parallelise.zeros import tying, without_ties
 from offload.passes.scalar_replacement.element_reductions import reduce_elements
-from offload.passes.tasks.task_dependences import roots
 from offload.transforms.peel import isolate, peel
 
 # Each guard doubles the code under it, so only so many may be nested.
@@ -119,8 +118,8 @@ class _Decider:
         if not walk.free_vars(body).isdisjoint(variables_of(scope.steps.loop)):
             return body
         tables = set(effects(body).reads).difference(effects(body).writes)
-        written = roots(effects(scope.steps.loop).writes, self._aliasing)
-        if not tables <= whole_arrays(self._program) or not written.isdisjoint(roots(tables, self._aliasing)):
+        written = self._aliasing.roots_of(effects(scope.steps.loop).writes)
+        if not tables <= whole_arrays(self._program) or not written.isdisjoint(self._aliasing.roots_of(tables)):
             return body
         scope.steps.inspections.extend(body)
         return ()

@@ -13,7 +13,6 @@ from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.editing import map_program
 from offload.ir.report import Report
-from offload.passes.tasks.task_dependences import roots
 
 
 def expose_arrays(program: ir.Program, report: Report) -> ir.Program:
@@ -21,7 +20,7 @@ def expose_arrays(program: ir.Program, report: Report) -> ir.Program:
     hosts = [stmt for stmt in all_statements(program) if isinstance(stmt, ir.Host) and stmt.routine.reach]
     if not hosts:
         return program
-    given = roots((x for stmt in hosts for x in stmt.operands if isinstance(x, ir.Array)), Aliasing(program))
+    given = Aliasing(program).roots_of(x for stmt in hosts for x in stmt.operands if isinstance(x, ir.Array))
 
     def exposing(body: ir.Body, arrays: tuple[ir.Array, ...]) -> Iterator[ir.Stmt]:
         for stmt in body:

@@ -21,7 +21,7 @@ from offload.ir.report import Report
 from offload.ir.types import MAX_LENGTH, Type
 from offload.passes.simplify.simplifier import simplify
 from offload.passes.tasks.declarations import check_declarations
-from offload.passes.tasks.task_dependences import is_preparation, peel, roots, waits
+from offload.passes.tasks.task_dependences import is_preparation, peel, waits
 
 
 @dataclass(frozen=True)
@@ -136,7 +136,7 @@ def _piece(
     scalars = tuple(var for var in inputs if var not in parameters and var.type is not Type.BUFFER)
     buffers = tuple(var for var in inputs if var not in parameters and var.type is Type.BUFFER)
     touched = tuple(var for var in ordered(walk.free_vars(everything) & parameters) if var.type is Type.BUFFER)
-    written = roots(effects(everything).writes, aliasing)
+    written = aliasing.roots_of(effects(everything).writes)
     given = {var: value for var, value in _defined(own) if var in later}
     body = tuple(part for stmt in body for part in _inlined(stmt))
     if walk.falls_through(body):

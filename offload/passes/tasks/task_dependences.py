@@ -95,7 +95,7 @@ def dependences(body: Sequence[ir.Stmt], aliasing: Aliasing) -> Iterator[list[De
     last_host: set[int] = set()
     for position, stmt in enumerate(body):
         done = effects(stmt)
-        reads, writes = roots(done.reads, aliasing), roots(done.writes, aliasing)
+        reads, writes = aliasing.roots_of(done.reads), aliasing.roots_of(done.writes)
         ordered = done.host and any(_keeps_order(inner) for inner in walk.statements([stmt]))
         used = walk.free_vars([stmt])
         in_order = last_guard.union(last_host if ordered else (), *(checkers[var] for var in used))
@@ -114,10 +114,6 @@ def dependences(body: Sequence[ir.Stmt], aliasing: Aliasing) -> Iterator[list[De
             checkers[var].add(position)
         last_guard = {position} if _is_guard(stmt) else last_guard
         last_host = {position} if ordered else last_host
-
-
-def roots(arrays: Iterable[ir.Array], aliasing: Aliasing) -> set[Var]:
-    return {root for array in arrays for root in aliasing.roots(array.buffer)}
 
 
 def _keeps_order(stmt: ir.Stmt) -> bool:

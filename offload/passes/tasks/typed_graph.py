@@ -19,7 +19,7 @@ from offload.ir.expr import Expr, Var
 from offload.ir.graph import Conflict, Node
 from offload.ir.report import Trace
 from offload.ir.types import Type
-from offload.passes.tasks.task_dependences import dependences, is_fixed, is_preparation, peel, roots
+from offload.passes.tasks.task_dependences import dependences, is_fixed, is_preparation, peel
 from offload.rewrite.graph.parts import Part
 
 
@@ -116,7 +116,7 @@ class _Typing:
     def _arrays(self, arrays: Iterable[ir.Array], variables: dict[str, set[Expr]], own: set[Var]) -> Iterator[str]:
         """Their names. One that no variable here holds, such as a helper's global, goes by its own."""
         buffers = [(name, expr) for name, exprs in variables.items() for expr in exprs if expr.type is Type.BUFFER]
-        for array in (array for array in arrays if not roots([array], self._aliasing) <= own):
+        for array in (array for array in arrays if not self._aliasing.roots_of([array]) <= own):
             yield from (
                 [name for name, buffer in buffers if buffer is array.buffer]
                 or [name for name, buffer in buffers if self._aliasing.may_alias(buffer, array.buffer)]

@@ -13,7 +13,6 @@ from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.lock import COMPILING
 from offload.language.marks import Marked
-from offload.passes.tasks.task_dependences import roots
 from offload.runtime.calls.cores import keep_to_share
 from offload.runtime.ordering.footprints import Footprint, keyed, objects_in
 from offload.runtime.profiling import profiles
@@ -81,7 +80,7 @@ class Specialisation(Runner):
         program = self.program
         aliasing = Aliasing(program)
         done = effects(stmt for part in (program, *program.functions) for stmt in part.body)  # type: ignore[attr-defined]
-        touched = roots(done.reads, aliasing), roots(done.writes, aliasing)
+        touched = aliasing.roots_of(done.reads), aliasing.roots_of(done.writes)
         return [[k for k, array in enumerate(program.arrays) if array.buffer in buffers] for buffers in touched]
 
     def footprint(self, scalars: Sequence[Any], arrays: Sequence[Any], objects: Sequence[Any]) -> Footprint:

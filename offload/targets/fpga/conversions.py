@@ -115,7 +115,7 @@ def _with_integer_ports(program: ir.Program) -> ir.Program:
 
     everything = list(accesses(program.body))
     wanted = (access for access in everything if access.array.dtype.kind != "f" or wants_float(access))
-    kept = {root for access in wanted for root in aliasing.roots(access.array.buffer)}
+    kept = aliasing.roots_of(access.array for access in wanted)
     # A root that shares a variable with a kept one must stay too, or it would be accessed in two types.
     shared = (aliasing.roots(access.array.buffer) for access in everything)
     kept.update(root for group in shared if len(group) > 1 for root in group)

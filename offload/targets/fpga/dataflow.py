@@ -117,13 +117,10 @@ class ChainFinder:
                 break
         return chain if chain.links else None
 
-    def _roots(self, arrays: Sequence[ir.Array]) -> set[Var]:
-        return {root for array in arrays for root in self._aliasing.roots(array.buffer)}
-
     def _conflicts(self, stmt: ir.Stmt, others: Sequence[ir.Stmt]) -> set[Var]:
-        mine, theirs = effects(stmt), effects(others)
-        touched = self._roots((*theirs.reads, *theirs.writes))
-        return self._roots(mine.writes) & touched | self._roots(mine.reads) & self._roots(theirs.writes)
+        mine, theirs, roots = effects(stmt), effects(others), self._aliasing.roots_of
+        touched = roots((*theirs.reads, *theirs.writes))
+        return roots(mine.writes) & touched | roots(mine.reads) & roots(theirs.writes)
 
     def _may_overtake(self, stmt: ir.Stmt, chain: Chain) -> bool:
         done, steps = effects(stmt), [step.stmt for step in chain.steps]

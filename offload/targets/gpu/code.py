@@ -50,9 +50,7 @@ class Code:
         self.fills = {self.parameters.index(b): count for b, count in kernel.fills if b in self.parameters}
 
         aliasing, done = Aliasing(ir.Program(name, self.parameters, (), body)), effects(body)
-        read, written = (
-            {root for a in arrays for root in aliasing.roots(a.buffer)} for arrays in (done.reads, done.writes)
-        )
+        read, written = aliasing.roots_of(done.reads), aliasing.roots_of(done.writes)
         self.reads = [k for k in self.buffers if self.parameters[k] in read]
         self.writes = [k for k in self.buffers if self.parameters[k] in written]
         units = (array.unit for array in (*done.reads, *done.writes) if array.buffer is not STATE)

@@ -218,7 +218,7 @@ class _Sequence:
 
     def acquire(self, stmt: ir.Stmt) -> dict[Var, Expr]:
         aliasing, acquired = self.shared.aliasing, dict(self.acquired)
-        written = {root for array in effects(stmt).writes for root in aliasing.roots(array.buffer)}
+        written = aliasing.roots_of(effects(stmt).writes)
         for buffer in ordered(walk.free_vars([stmt])):
             if buffer.type is Type.BUFFER and buffer not in acquired:
                 asking, memory = requests.acquire(buffer, not written.isdisjoint(aliasing.roots(buffer)))
