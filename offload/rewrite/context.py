@@ -43,8 +43,6 @@ class Context(Builder):
         # For each `Return` of the program, what makes the call's outcome from its values.
         # For each `Return`, the lines of Python that end the call.
         self.finishes: list[list[str]] = []
-        # The variables, by frame, that are private to the iterations of the `parallel_loop`s around the code.
-        self.private: frozenset[tuple[int, str]] = frozenset()
         # The syntax being lowered, which unlike `span` may be the library's own.
         self.node: ast.AST | None = None
         # The statements that are steps of a sum over a `parallel_loop`.

@@ -11,6 +11,7 @@ from offload.ir import ops, walk
 from offload.ir.generated import Generated
 from offload.ir.report import Report
 from offload.language.marks import Marked
+from offload.rewrite.boundary import short_axes
 from offload.rewrite.boundary.domains import Domain
 from offload.rewrite.boundary.inputs import Inputs
 from offload.rewrite.boundary.packed_arrays import write_backs
@@ -93,6 +94,7 @@ def _assemble(cx: Lowering, marked: Marked) -> Lowered:
     inputs, binding = cx.inputs, cx.binding
     copies = _table_write_backs(cx)
     results = [binding.generate([*copies, *lines]) for lines in cx.finishes]
+    short_axes.guard(binding)
     body, functions = _body_of(cx)
     assumptions = (walk.substitute(fact, inputs.constants) for fact in cx.assumptions)
     if inputs.constants:

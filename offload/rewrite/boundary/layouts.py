@@ -1,7 +1,7 @@
 """Describing the arrays of a call: their layouts, and which of them overlap."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache, partial
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -19,7 +19,6 @@ from offload.rewrite.core.strides import Nested
 
 # C_CONTIGUOUS, ALIGNED and WRITEABLE, as `ndarray.flags.num` has them.
 _USUAL_FLAGS = 0x501
-_THIN, _LARGE = 4, 4096
 _OVERLAP_EFFORT = 10_000
 
 
@@ -33,8 +32,6 @@ class Layout(NamedTuple):
     overlaps_itself: bool
     writable: bool
     device: str | None
-    # The length of the last axis of a large, dense array of points or pixels; else None.
-    width: int | None
 
 
 class Sharing(NamedTuple):
@@ -75,10 +72,7 @@ def _layout(
     reach, overlaps = itemsize, False
     for stride, n in sorted((abs(stride), n) for stride, n in axes):
         overlaps, reach = overlaps or stride < reach, reach + stride * (n - 1)
-    thin = order == "C" and len(shape) > 1 and 1 < shape[-1] <= _THIN and math.prod(shape) >= _LARGE
-    width = shape[-1] if thin else None
-    nested = _by_stride(shape, strides, order)
-    return Layout(dtype, len(shape), order, nested, packed, overlaps, writable, device, width)
+    return Layout(dtype, len(shape), order, _by_stride(shape, strides, order), packed, overlaps, writable, device)
 
 
 def _by_stride(shape: Sequence[int], strides: Sequence[int], order: str) -> tuple[int, ...]:
@@ -103,30 +97,26 @@ def guard_layout(binding: Binding, ref: Ref) -> Layout:
     if type(ref.value) is np.ndarray and ref.value.flags.num & _USUAL_FLAGS == _USUAL_FLAGS:
         test = "{0}.dtype == {1} and {0}.ndim == {2} and {0}.flags.num & {3} == {3}"
         binding.guard(test, ref, found.dtype, found.rank, _USUAL_FLAGS)
-        if found.width:
-            binding.guard("{}.shape[-1] == {}", ref, found.width)
-        elif found.rank > 1:
-            binding.guard("{0}.size < {1} or not 1 < {0}.shape[-1] <= {2}", ref, _LARGE, _THIN)
     else:
         binding.guard("{}({}) == {}", layout, ref, found)
     return found
 
 
-def describe_array(binding: Binding, ref: Ref, name: str, found: Layout, shared: Expr | None, packed: bool) -> ir.Array:
-    """The parameter for an array. `shared` is the buffer that it has in common with others."""
+def describe_array(
+    binding: Binding, ref: Ref, name: str, found: Layout, shared: Expr | None, packed: bool, known: Mapping[int, int]
+) -> ir.Array:
+    """The parameter for an array. `shared` is the buffer that it has in common with others; `known` has lengths."""
     dtype, packed = found.dtype, packed or found.packed
     type = Type.U8 if dtype.kind == "V" else Type.of(dtype)
     element = Const(dtype.itemsize // (1 if packed else type.size))
-    shape: list[Expr] = []
-    for axis in range(found.rank):
-        shape.append(length := Var(f"{name}_n{axis}", Type.I64, 0, MAX_LENGTH))
+    lengths = [Var(f"{name}_n{axis}", Type.I64, 0, MAX_LENGTH) for axis in range(found.rank)]
+    for axis, length in enumerate(lengths):
         binding.define(length, partial(binding.read, "{}.shape[{}]", ref, axis))
-    if found.width:
-        shape[-1] = Const(found.width)
+    shape = [Const(known[axis]) if axis in known else length for axis, length in enumerate(lengths)]
     strides: list[Expr] = [Nested(f"{name}_s{k}", found.axes.index(k)) for k in range(found.rank)]
     if found.order in ("C", "F"):
         faster = (shape[axis + 1 :] if found.order == "C" else shape[:axis] for axis in range(found.rank))
-        strides = [poly.product(element, *lengths) for lengths in faster]
+        strides = [poly.product(element, *inner) for inner in faster]
     elif found.order != "any":
         strides[-1 if found.order == "rows" else 0] = element
     for axis, stride in enumerate(strides):

@@ -13,8 +13,9 @@ from offload.ir.types import Type
 from offload.rewrite.boundary import layouts
 from offload.rewrite.boundary.domains import Domain
 from offload.rewrite.boundary.locations import Locations
+from offload.rewrite.boundary.short_axes import is_large, short_axes
 from offload.rewrite.core.binding import Binding, Ref
-from offload.rewrite.core.retry import Knowledge
+from offload.rewrite.core.retry import Knowledge, LowerAgain
 from offload.rewrite.core.values import Value, View
 
 
@@ -79,10 +80,15 @@ class Parameters(ABC):
 
     def array(self, ref: Ref, name: str) -> View:
         found = layouts.guard_layout(self.binding, ref)
+        if not self.knowledge.is_large and is_large(ref.value.shape):
+            self.knowledge.is_large = True
+            if any(short_axes(earlier.value.shape) for earlier in self.binding.arrays):
+                raise LowerAgain
         group, twin, packed = self.knowledge.sharing.get(ref.path, (None, ref.path, False))
         if twin not in self._twins:
             shared = self._buffers.setdefault(group, Var(name, Type.BUFFER)) if group else None
-            array = self._twins[twin] = layouts.describe_array(self.binding, ref, name, found, shared, packed)
+            known = short_axes(ref.value.shape) if self.knowledge.is_large else {}
+            array = self._twins[twin] = layouts.describe_array(self.binding, ref, name, found, shared, packed, known)
             self.arrays.append(array)
             self.binding.arrays.append(ref)
             self.parameters.update(var for expr in array.exprs for var in expr.free)

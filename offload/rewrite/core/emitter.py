@@ -29,6 +29,8 @@ class DynamicScope:
     parallel_depth: int = 0
     # Within a recursive helper, how many of those are around its call; otherwise None.
     recursive_at: int | None = None
+    # The variables, by frame, that are private to the iterations of those loops.
+    private: frozenset[tuple[int, str]] = frozenset()
     # The helpers under `lru_cache` that led here.
     memoising: tuple[Any, ...] = ()
 

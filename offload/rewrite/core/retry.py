@@ -26,6 +26,8 @@ class Knowledge:
     lineage: Lineage = field(default_factory=Lineage)
     # The PyTorch tensors that are written, whose elements must be views.
     written_tensors: set[str] = field(default_factory=set)
+    # Whether the call has a large array: see `short_axes`.
+    is_large: bool = False
     # Whether an object is changed after a join, which must then not merge it with another.
     keeps_objects_apart: bool = False
     # The values at which globals were taken as constants; kept for the life of a section.

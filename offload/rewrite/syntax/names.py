@@ -30,7 +30,7 @@ def _frame_of(cx: Context, name: str) -> Frame | None:
 def read_name(cx: Context, name: str) -> Value:
     if frame := _frame_of(cx, name):
         value = cx.state.get(frame.owner, {}).get(name, UNBOUND)
-        if (frame.owner, name) in cx.private and UNBOUND in options_of(value):
+        if (frame.owner, name) in cx.scope.private and UNBOUND in options_of(value):
             return cx.each(value, lambda option: _unset(cx, name) if option == UNBOUND else option)
         return bound(cx, value, UnboundLocalError, f"local variable {name!r} has no value yet")
     function, binding = cx.frame.function, cx.binding

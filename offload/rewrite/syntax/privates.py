@@ -26,11 +26,8 @@ def iteration_of(cx: Context, loop: ast.For) -> Iterator[None]:
     earlier = {name: cx.state.get(owner, {}).get(name, UNBOUND) for name in names}
     for name in names:
         cx.set(owner, name, UNBOUND)
-    outer, cx.private = cx.private, cx.private | {(owner, name) for name in names}
-    try:
+    with cx.within(private=cx.scope.private | {(owner, name) for name in names}):
         yield
-    finally:
-        cx.private = outer
     for name, old in earlier.items():
         new = cx.state.get(owner, {}).get(name, UNBOUND)
         cx.set(owner, name, cx.each(new, lambda option: old if option == UNBOUND else option))  # noqa: B023
