@@ -25,6 +25,7 @@ from offload.rewrite.core.values import (
     Site,
     Slice,
     Table,
+    Text,
     Tuple,
     Union,
     Value,
@@ -47,6 +48,9 @@ class Context(Builder):
         self.node: ast.AST | None = None
         # The statements that are steps of a sum over a `parallel_loop`.
         self.sum_steps: frozenset[object] = frozenset()
+        # The texts that have been shown, and the serial at the last change to one of the caller's objects.
+        self.shown: list[Text] = []
+        self.last_change = 0
         # The dtypes that each helper under `lru_cache` was first called with.
         self.memoised_dtypes: dict[object, list[DType]] = {}
 

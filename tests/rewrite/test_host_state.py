@@ -515,7 +515,7 @@ def test_kept_text_of_an_object_that_changes_is_refused(capsys):
 
     section(show)(Body(0.0), None)
     assert capsys.readouterr().out == "Body(x=0.0, v=1.0)\n"
-    with pytest.raises(CompileError, match="kept in a variable"):
+    with pytest.raises(CompileError, match="what it shows may change"):
         section(show)(Body(0.0), True)
 
 

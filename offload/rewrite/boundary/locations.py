@@ -14,9 +14,7 @@ from enum import IntEnum
 from itertools import count
 from typing import Any
 
-from offload.errors import CompileError, Span
 from offload.ir.expr import Var
-from offload.language.marks import Marked
 from offload.rewrite.core.binding import Binding, Ref
 from offload.rewrite.core.values import State, Value
 
@@ -85,8 +83,6 @@ class Locations:
         # Whether a host node may put a new array in a location.
         self.adopts = False
         self.leniency = Leniency.RELATED_TYPES
-        # Where a variable gets text that shows one of the caller's objects or containers.
-        self.kept_texts: list[Span] = []
 
     def __iter__(self) -> Iterator[Location]:
         return iter(self._by_text.values())
@@ -146,14 +142,6 @@ class Locations:
         site = self.sites.setdefault(place, HostSite(start))
         site.start = start if site.start is None else min(site.start, start)
         return site
-
-    def check_kept_texts(self) -> None:
-        """Text is made only when it is shown, by which time the object in it must not have changed."""
-        is_written = any(each.is_written for each in self)
-        has_hosts = any(isinstance(root.value, Marked) for root in self.roots)
-        if self.kept_texts and (is_written or has_hosts or any(root.is_written_back for root in self.lists_read_at)):
-            cause = "this text is kept in a variable, while what it shows may change"
-            raise CompileError(cause, self.kept_texts[0], "put the numbers themselves in it, or print it at once")
 
     def be_stricter(self) -> None:
         self.leniency = Leniency(self.leniency - 1)

@@ -43,7 +43,6 @@ from offload.rewrite.core.values import (
     Row,
     Scalar,
     State,
-    Text,
     Tuple,
     Value,
     call_arguments,
@@ -52,7 +51,7 @@ from offload.rewrite.core.values import (
     unknown,
 )
 from offload.rewrite.library.python import classes
-from offload.rewrite.objects import attributes
+from offload.rewrite.objects import attributes, texts
 from offload.rewrite.scalars import enums
 from offload.rewrite.source.restrictions import USE_HOST, check_syntax, foreign_way_out
 from offload.rewrite.source.scopes import parameter_names
@@ -102,6 +101,10 @@ class Lowering(Context):
             )
         self.fail(TypeError, f"{describe(function)} is not callable")
 
+    def repeat(self, *args: Any, **keywords: Any) -> None:
+        with texts.repeating(self):
+            super().repeat(*args, **keywords)
+
     def as_number(self, value: Value, *methods: str) -> Value:
         method = next(filter(None, (attributes.special_method(self, value, name) for name in methods)), None)
         return self.call(method, ()) if method else views.unwrapped(self, value)
@@ -150,7 +153,7 @@ class Lowering(Context):
         try:
             return self.inputs.fixed(method(*map(known, args), **{key: known(v) for key, v in keywords.items()}))
         except NotConstant:
-            return Text(errstate.following(method, self.span), call_arguments(args, keywords).items)
+            return texts.make(self, errstate.following(method, self.span), *call_arguments(args, keywords).items)
 
     def _marked(self, marked: Marked, args: Sequence[Value], keywords: Keywords) -> Value:
         if marked.kind == "host":
@@ -177,7 +180,7 @@ class Lowering(Context):
         if function.source.internal:
             errstate.enter_library(self, arguments.values())
         if self.recursion.applies(function, arguments, self._active):
-            with self.inputs.locations.recurring():
+            with self.inputs.locations.recurring(), texts.repeating(self):
                 return self.recursion.call(function, arguments, partial(self.inline, function, wrap=wrap))
         try:
             return self.inline(function, arguments, wrap)
@@ -270,7 +273,6 @@ class Lowering(Context):
                     lower()
                 packing = (len(host_lists.packed_arrays(self, root)) for root in locations.lists_read_at)
                 if not locations.sites or locations.learn(packing):
-                    locations.check_kept_texts()
                     raise Unreachable
             except CompileError:
                 if not locations.sites or locations.leniency is Leniency.FLOATS_ONLY:

@@ -16,6 +16,7 @@ import numpy as np
 
 from offload.errors import CompileError, Span
 from offload.ir import nodes as ir
+from offload.ir.expr import Var
 from offload.ir.generated import CALL_OBJECTS, Generated
 from offload.language.marks import Marked
 from offload.memory.resident import resident
@@ -84,7 +85,9 @@ def call_host(cx: Context, marked: Marked, args: Sequence[Value], keywords: Mapp
     passed = call_arguments(args, keywords)
     result = host_results.result_form(cx, function, [*arrays_in(cx, passed), *map(View.of, cx.inputs.arrays)])
     assert callable(marked)
-    return _host_node(cx, name, marked, passed, result, writes)
+    value = _host_node(cx, name, marked, passed, result, writes)
+    cx.last_change = cx.last_write = Var.next_serial()
+    return value
 
 
 def _named(cx: Context, entries: Iterable[object], given: Mapping[str, Any]) -> list[Any]:
@@ -160,8 +163,8 @@ def _host_node(
 
     exporter = Exporter(cx)
     shown = Tuple(tuple(Tuple((instance, Constant(key), value)) for (instance, key), value in fields.items()))
-    made = exporter(Tuple((passed, shown, Tuple(tuple(moved)))))
-    rebuild = binding.generate([f"return *{made}, iter(values[{len(exporter.operands)}:])"])
+    made = exporter.spell("lambda: {}, {}, {}", passed, shown, Tuple(tuple(moved)))
+    rebuild = binding.generate([f"return {made}, iter(values[{len(exporter.operands)}:])"])
     exporter.operands += (view.base for _, views in lists for view in views)
     # These go along only to be up to date when Python looks at them.
     exporter.operands += (view.flatten() for view in (*arrays_in(cx, passed), *adopted))
@@ -261,13 +264,14 @@ class _Call:
     def __call__(self, *operands: Any) -> list[Any]:
         objects = CALL_OBJECTS.get()
         peek, lists, used = objects[self.shared]
-        passed, fields, arrays, rest = self.rebuild.function(*operands)
-        args, keywords = as_tensors(self.tensor_kinds, passed)
+        make_arguments, fields, arrays, rest = self.rebuild.function(*operands)
         if used is not None:
             used.update(_owners(*operands))
-        replaced = _set_fields(fields)
+        replaced, shown = _set_fields(fields), [each.show() for each in lists]
+        # Only now, as text among the arguments may show those fields and lists.
+        args, keywords = as_tensors(self.tensor_kinds, make_arguments())
         copies = list(_copies_in([*args, *keywords.values(), *(value for _, _, value in fields)], objects))
-        copied, shown, run = _items_of(copies), [each.show() for each in lists], Run(self._read(peek), arrays, used)
+        copied, run = _items_of(copies), Run(self._read(peek), arrays, used)
         described = [x for x in (*operands, *run.before) if isinstance(x, np.ndarray)]
         descriptors = list(map(_DESCRIPTOR, described))
         returned = self.function(args, keywords)

@@ -49,6 +49,8 @@ class Emitter:
         self.callers: list[Span] = []
         self.assumptions: dict[Expr, None] = {}
         self.allocated: set[Expr] = set()
+        # The serial at the last write to any array, and to one that compiled code did not make.
+        self.last_write = self.last_store = 0
         self._tolerant = False
 
     @contextmanager
@@ -63,6 +65,9 @@ class Emitter:
     def emit(self, stmt: ir.Stmt) -> None:
         if isinstance(stmt, ir.Alloc):
             self.allocated.add(stmt.array.buffer)
+        for array in (stmt.array,) if isinstance(stmt, ir.Store) else stmt.writes if isinstance(stmt, ir.Host) else ():
+            self.last_write = Var.next_serial()
+            self.last_store = self.last_store if array.buffer in self.allocated else self.last_write
         self.body.append(stmt if stmt.span is not NOWHERE else replace(stmt, span=self.span))
 
     @contextmanager

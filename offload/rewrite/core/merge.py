@@ -56,7 +56,7 @@ _PARTS: dict[type, tuple[str, ...]] = {
     Row: ("index",),
     Space: ("ranges",),
     Adapter: ("sources",),
-    Text: ("operands",),
+    Text: ("operands", "origins"),
     Native: ("held",),
     Bound: ("function", "args", "keywords"),
 }

@@ -23,6 +23,8 @@ class Knowledge:
     fields: dict[str, Storage] = field(default_factory=dict)
     # The sites whose lists are written, and the types that their items take.
     lists: dict[Site, Storage] = field(default_factory=dict)
+    # The sites whose text is shown after a write to memory.
+    kept_texts: set[Site] = field(default_factory=set)
     lineage: Lineage = field(default_factory=Lineage)
     # The PyTorch tensors that are written, whose elements must be views.
     written_tensors: set[str] = field(default_factory=set)

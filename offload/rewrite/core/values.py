@@ -313,6 +313,8 @@ class Text(Value):
 
     render: Callable[..., str]
     operands: tuple[Value, ...]
+    # Where and when it was made: see `texts`.
+    origins: frozenset[tuple[Site, int]] = field(compare=False)
 
 
 class Raised(Value):

@@ -14,6 +14,7 @@ import numpy as np
 
 from offload.ir import nodes as ir
 from offload.ir import walk
+from offload.ir.expr import Var
 from offload.language.marks import Marked
 from offload.memory.holdings import slots_of
 from offload.rewrite.arrays import errstate, promotion
@@ -358,6 +359,8 @@ def set_attribute(cx: Context, target: Value, name: str, value: Value) -> None:
 
 
 def set_field(cx: Context, target: Object | Row, name: str, value: Value) -> None:
+    if isinstance(target, Row) or target.ref:
+        cx.last_change = Var.next_serial()
     if isinstance(target, Row):
         target.column.field(name).store(cx, target.index, value)
     elif target.owner in cx.inputs.sealed:

@@ -48,7 +48,7 @@ from offload.rewrite.core.values import (
     sequence_of,
     unknown,
 )
-from offload.rewrite.objects import attributes
+from offload.rewrite.objects import attributes, texts
 
 _MOST_ELEMENTS_RAISED = 16
 
@@ -95,6 +95,7 @@ class Exporter:
             case Range(start, stop, step):
                 return self.call(range, *map(python, (start, stop, step)))
             case Text(render, operands):
+                texts.show(self.cx, value)
                 return self.call(render, *operands)
             case Raised(cls, args, keywords):
                 return self.spell("{}(*{}, **{})", Constant(cls), args, keywords)

@@ -46,6 +46,7 @@ from offload.rewrite.core.values import (
     tensor_kind,
     type_of,
 )
+from offload.rewrite.objects import texts
 from offload.rewrite.objects.attributes import CONTAINERS, is_extended, special_method
 from offload.rewrite.scalars import enums, numbers, prelude
 from offload.rewrite.scalars.arithmetic import float_power, scalar
@@ -320,7 +321,7 @@ def _built_in(cx: Context, op: Operator, a: Value, b: Value) -> Value:
         return cx.run(op.ufunc, a, b)
     if any(isinstance(x, Text) or (isinstance(x, Constant) and isinstance(x.value, str)) for x in (a, b)):
         if op.name in ("add", "mul", "mod"):
-            return Text(op.python, (a, b))
+            return texts.make(cx, op.python, a, b)
         if isinstance(a, Text) or isinstance(b, Text):
             refuse_text(cx)
     if op.name in ("eq", "ne") and not isinstance(a, View) and not isinstance(b, View):

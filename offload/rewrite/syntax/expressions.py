@@ -9,7 +9,6 @@ from typing import Any
 
 from offload.ir import ops
 from offload.ir.expr import Expr, Var
-from offload.rewrite.arrays import elementwise
 from offload.rewrite.containers import iteration, listing, subclasses, subscripts
 from offload.rewrite.containers.iteration import Consumer
 from offload.rewrite.containers.list_writes import new_list
@@ -22,22 +21,16 @@ from offload.rewrite.core.values import (
     Dict,
     Frame,
     Function,
-    Row,
     Scalar,
     Slice,
     State,
-    Text,
     Tuple,
     Value,
-    View,
     constant,
-    contents,
     describe,
-    is_frozen,
     python,
-    type_of,
 )
-from offload.rewrite.objects import attributes, operators
+from offload.rewrite.objects import attributes, operators, texts
 from offload.rewrite.source.restrictions import USE_HOST
 from offload.rewrite.source.scopes import bound_names, read_names
 from offload.rewrite.syntax import modular
@@ -230,7 +223,7 @@ def _named(cx: Context, node: ast.NamedExpr) -> Value:
 def _formatted(cx: Context, node: ast.FormattedValue) -> Value:
     value, spec = evaluate(cx, node.value), evaluate(cx, node.format_spec) if node.format_spec else Constant("")
     convert: Any = {"s": str, "r": repr, "a": ascii}.get(chr(max(node.conversion, 0)))
-    return Text(format, (Text(convert, (value,)) if convert else value, spec))
+    return texts.make(cx, format, texts.make(cx, convert, value) if convert else value, spec)
 
 
 def define(cx: Context, node: ast.Lambda | ast.FunctionDef) -> Value:
@@ -241,25 +234,11 @@ def define(cx: Context, node: ast.Lambda | ast.FunctionDef) -> Value:
     return Function(outer.source.nested(node), outer.live, cx.frame, Dict.of(defaults))
 
 
-def _as_of_now(cx: Context, value: Value) -> Value:
-    """Text is made only when it is shown, so text that is kept needs its own copy of an array."""
-    if isinstance(value, Text):
-        return replace(value, operands=tuple(_as_of_now(cx, operand) for operand in value.operands))
-    if isinstance(value, Tuple | Dict) and not value.ref:
-        return replace(value, items=tuple(_as_of_now(cx, item) for item in value.items))
-    if any(
-        isinstance(part, Row) or (getattr(part, "ref", None) and not is_frozen(type_of(part)))
-        for part in contents([value])
-    ):
-        cx.inputs.locations.kept_texts.append(cx.span)
-    return elementwise.copy(cx, value) if isinstance(value, View) else value
-
-
 def assign(cx: Context, target: ast.expr, value: Value) -> None:
     locate(cx, target)
     match target:
         case ast.Name(name):
-            write_name(cx, name, _as_of_now(cx, value) if isinstance(value, Text) else value)
+            write_name(cx, name, value)
         case ast.Attribute(owner, name):
             (instance,) = _operands(cx, target, owner)
             attributes.set_attribute(cx, instance, cx.frame.function.source.mangle(name), value)
@@ -381,7 +360,7 @@ _LOWER: dict[type, Callable[[Context, Any], Value]] = {
     ast.Set: _set,
     ast.Dict: _dictionary,
     ast.NamedExpr: _named,
-    ast.JoinedStr: lambda cx, node: Text("".join, (Tuple(_spread(cx, node.values)),)),
+    ast.JoinedStr: lambda cx, node: texts.make(cx, "".join, Tuple(_spread(cx, node.values))),
     ast.FormattedValue: _formatted,
     ast.Lambda: define,
     ast.GeneratorExp: _generator,

@@ -58,7 +58,7 @@ def operation(ufunc: np.ufunc, dtype: DType) -> str | None:
 
 def identity(op: str, dtype: DType) -> Scalar:
     """NumPy starts a sum from 0.0, and not from -0.0."""
-    return conversions.cast(numpy(ops.ZERO if op == "add" else ops.identity(op, Type.of(dtype))), dtype)
+    return casts.cast(numpy(ops.ZERO if op == "add" else ops.identity(op, Type.of(dtype))), dtype)
 
 
 def combined(cx: Context, op: str, a: Scalar, b: Scalar) -> Scalar:

@@ -45,7 +45,7 @@ from offload.rewrite.core.values import (
     python,
     type_of,
 )
-from offload.rewrite.objects import attributes, operators
+from offload.rewrite.objects import attributes, operators, texts
 from offload.rewrite.objects.operators import OPERATORS
 from offload.rewrite.scalars import enums, numbers, prelude
 from offload.rewrite.scalars.arithmetic import scalar
@@ -89,7 +89,7 @@ member(dict.keys)(lambda cx, table: Tuple(tuple(map(cx.inputs.fixed, table.keys)
 member(dict.values)(lambda cx, table: cx.inputs.dict_view(table, "values"))
 member(dict.items)(lambda cx, table: cx.inputs.dict_view(table, "items"))
 for _render in (str, repr, format):
-    register(_render)(takes_unions(lambda cx, *operands, _render=_render: Text(_render, operands)))
+    register(_render)(takes_unions(lambda cx, *operands, _render=_render: texts.make(cx, _render, *operands)))
 
 
 def _can_call(value: Value) -> bool:
