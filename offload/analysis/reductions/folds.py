@@ -6,8 +6,6 @@ from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Op, Poly, Var
 from offload.ir.types import Type
 
-identity = ops.identity
-
 
 def fold(flow: Dataflow, origin: Var, value: Expr) -> str | None:
     """The one operation by which `value` comes from `origin`, under no condition that looks at it."""

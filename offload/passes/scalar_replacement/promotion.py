@@ -13,7 +13,6 @@ from dataclasses import replace
 
 from offload.analysis.memory.effects import effects, variables_of
 from offload.analysis.memory.elements import Element, differ
-from offload.analysis.reductions import folds
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.editing import without_assignment
@@ -115,7 +114,7 @@ def hold(
     for element, group in groups.items():
         array, op = element[0], update_of(group)
         var = Var(array.name, array.type)
-        first[element] = folds.identity(op, array.type) if op else var
+        first[element] = ops.identity(op, array.type) if op else var
         if not op:
             loads.setdefault(guard(element), []).append(ir.Load(var, *element, span=group[0].span))
     # An element that the loop never reads may be uninitialised, which C and LLVM take for anything in a comparison.
