@@ -91,9 +91,7 @@ class Accesses:
 
     def may_share(self, a: Expr, b: Expr) -> bool:
         """Whether one buffer in one iteration may be the other in another."""
-        if self.is_fixed(a, b):
-            return self.aliasing.may_alias(a, b)
-        return not self.aliasing.roots(a).isdisjoint(self.aliasing.roots(b))
+        return self.aliasing.may_share(a, b, self.inside)
 
     def unchanged(self, array: ir.Array) -> bool:
         """Whether the loop never writes the array's buffer."""

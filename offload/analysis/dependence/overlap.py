@@ -21,13 +21,13 @@ Varies = Callable[[Var], bool]
 
 def comparable(a: ir.Array, b: ir.Array) -> bool:
     """Whether different subscripts of the two name different elements."""
-    same = a.geometry == b.geometry and a.dtype.itemsize == b.dtype.itemsize
+    same = a is b or (a.geometry == b.geometry and a.dtype.itemsize == b.dtype.itemsize)
     return same and not (a.overlaps_itself or b.overlaps_itself)
 
 
 def never_equal(x: Expr, y: Expr) -> bool:
     """By their bounds (`i` and `i + 1`), or because they step past each other (`2 * i` and `2 * j + 1`)."""
-    if x is y or ops.eq(x, y) is ops.FALSE:
+    if x is y or x.high < y.low or y.high < x.low or ops.eq(x, y) is ops.FALSE:
         return x is not y
     difference = poly.plus(poly.terms(x), poly.terms(y), -1)
     return difference.pop((), 0) % (math.gcd(*difference.values()) or 1) != 0

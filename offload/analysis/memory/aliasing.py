@@ -1,7 +1,7 @@
 """Which buffer expressions may name the same memory."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
@@ -50,13 +50,19 @@ class Aliasing:
     def may_alias(self, a: Expr, b: Expr) -> bool:
         """Whether two buffers may be one, at a place where both are in scope.
 
-        To compare across the iterations of a loop that defines either, or after it, intersect their `roots`.
+        To compare across the iterations of a loop that defines either, or after it, use `may_share`.
         """
         if a is b:
             return True
         if (a, b) not in self._answers:
             self._answers[a, b] = self._answers[b, a] = self._search(a, b)
         return self._answers[a, b]
+
+    def may_share(self, a: Expr, b: Expr, inside: Set[Var]) -> bool:
+        """Whether two buffers are ever one, while statements that define `inside` run."""
+        if inside.isdisjoint(a.free | b.free):
+            return self.may_alias(a, b)
+        return not self.roots(a).isdisjoint(self.roots(b))
 
     def may_touch(self, buffer: Expr, arrays: Iterable[ir.Array]) -> bool:
         return any(self.may_alias(buffer, array.buffer) for array in arrays)

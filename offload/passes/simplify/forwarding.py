@@ -35,14 +35,15 @@ class Contents:
 
     def inside(self, stmt: ir.Stmt) -> "Contents":
         """At the start of one of the statement's bodies."""
-        is_unchecked = isinstance(stmt, ir.For) and stmt.order in (ir.Order.CLAIMED, ir.Order.TRUSTED)
-        inner = Contents(self._aliasing, (*self._unchecked, stmt) if is_unchecked else self._unchecked)
+        inner = Contents(self._aliasing, self._unchecked)
+        if isinstance(stmt, ir.For) and stmt.order in (ir.Order.CLAIMED, ir.Order.TRUSTED):
+            inner._unchecked += (stmt,)
         inner._known, inner.unread = dict(self._known), dict(self.unread if isinstance(stmt, ir.If) else {})
         return inner
 
     def value(self, load: ir.Load) -> Expr | None:
         source = self._known.get((load.array, load.index))
-        return source and (source.var if isinstance(source, ir.Load) else source.value)
+        return source.var if isinstance(source, ir.Load) else source.value if source else None
 
     def run(self, stmt: ir.Stmt) -> ir.Store | None:
         """Move past the statement. Gives the earlier store that it makes dead."""

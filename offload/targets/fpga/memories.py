@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from offload.analysis.integers import bounds, flow
@@ -94,13 +94,6 @@ def within_loops(body: ir.Body, loops: tuple[ir.Stmt, ...] = ()) -> Iterator[tup
             yield from within_loops(inner, (*loops, stmt) if isinstance(stmt, ir.For | ir.Loop) else loops)
 
 
-def _may_share(a: Expr, b: Expr, inside: Set[Var], aliasing: Aliasing) -> bool:
-    """Whether two buffers are ever one, while statements that define `inside` run."""
-    if aliasing.roots(a).isdisjoint(aliasing.roots(b)):
-        return False
-    return not inside.isdisjoint(a.free | b.free) or aliasing.may_alias(a, b)
-
-
 def read_only_loads(body: ir.Body, aliasing: Arrays) -> list[ir.Load]:
     """The loads from arrays that the statements neither make nor write."""
     inside, done = walk.defined_in(body), effects(body)
@@ -109,7 +102,7 @@ def read_only_loads(body: ir.Body, aliasing: Arrays) -> list[ir.Load]:
         for array in done.reads
         if inside.isdisjoint(array.buffer.free)
         and aliasing.is_whole(array)
-        and not any(_may_share(array.buffer, other.buffer, inside, aliasing) for other in done.writes)
+        and not any(aliasing.may_share(array.buffer, other.buffer, inside) for other in done.writes)
     }
     return [stmt for stmt in walk.statements(body) if isinstance(stmt, ir.Load) and stmt.array in unchanged]
 
@@ -136,9 +129,7 @@ def _tables(body: ir.Body, aliasing: Arrays) -> Iterator[tuple[ir.Array, list[ir
         others = (other for other in everything if other != array)
         if accesses[0] in constant:
             yield array, accesses
-        elif not array.overlaps_itself and not any(
-            _may_share(array.buffer, o.buffer, inside, aliasing) for o in others
-        ):
+        elif not array.overlaps_itself and not any(aliasing.may_share(array.buffer, o.buffer, inside) for o in others):
             yield array, everything[array]
 
 
