@@ -8,6 +8,7 @@ from offload.analysis.integers.facts import Effort, Facts
 from offload.analysis.integers.inequalities import Inequality
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Expr, Monomial, Poly, Var
+from offload.ir.nodes import Array
 from offload.ir.types import Type
 
 # Holds if, for any one of the lists, all its inequalities do.
@@ -126,6 +127,15 @@ def as_condition(inequality: Inequality) -> Expr:
         return ops.FALSE
     a, b = poly.build(less), poly.build(more)
     return ops.and_(computable(a), computable(b), ops.lt(a, b) if constant == -1 else ops.le(a, b))
+
+
+def inside_shape(array: Array, index: tuple[Expr, ...]) -> Expr:
+    return ops.and_(*(ops.and_(ops.le(0, subscript), ops.lt(subscript, n)) for subscript, n in zip(index, array.shape)))
+
+
+def exists(element: tuple[Array, tuple[Expr, ...]]) -> Expr:
+    """`inside_shape` for a place ahead of the access, where the subscripts need not even fit 64 bits."""
+    return ops.and_(*map(computable, element[1]), inside_shape(*element))
 
 
 def computable(value: Expr) -> Expr:

@@ -1,6 +1,5 @@
 """Single array elements, and whether they may be read ahead of the program's own access."""
 
-from offload.analysis.integers.bounds import computable
 from offload.analysis.joins import all_statements
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
@@ -13,15 +12,6 @@ Element = tuple[ir.Array, Index]
 
 def differ(a: Expr, b: Expr) -> Expr:
     return ops.ne(ops.bit_pattern(a), ops.bit_pattern(b))
-
-
-def inside_shape(array: ir.Array, index: Index) -> Expr:
-    return ops.and_(*(ops.and_(ops.le(0, subscript), ops.lt(subscript, n)) for subscript, n in zip(index, array.shape)))
-
-
-def exists(element: Element) -> Expr:
-    """`inside_shape` for a place ahead of the access, where the subscripts need not even fit 64 bits."""
-    return ops.and_(*map(computable, element[1]), inside_shape(*element))
 
 
 def always_accessed(loop: ir.For) -> dict[Element, bool]:

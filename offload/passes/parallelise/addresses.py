@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from offload.analysis import joins
 from offload.analysis.dependence.accesses import Accesses
+from offload.analysis.integers.bounds import inside_shape
 from offload.analysis.memory.effects import effects
-from offload.analysis.memory.elements import inside_shape
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Expr, Var

@@ -14,8 +14,7 @@ import numpy as np
 
 from offload.analysis.dependence.accesses import Access, Accesses
 from offload.analysis.dependence.verdicts import Conflict, Dependences
-from offload.analysis.integers.bounds import computable
-from offload.analysis.memory.elements import inside_shape
+from offload.analysis.integers.bounds import computable, inside_shape
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Op, Var

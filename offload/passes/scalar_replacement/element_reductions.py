@@ -9,8 +9,8 @@ Legal when the exact dependence test finds that no other access reaches the elem
 
 from offload.analysis.dependence.accesses import Accesses
 from offload.analysis.dependence.verdicts import Dependences, Independent
+from offload.analysis.integers.bounds import exists
 from offload.analysis.memory.effects import effects
-from offload.analysis.memory.elements import exists
 from offload.analysis.reductions.recognition import LAST_VALUE, Obstacle, reductions
 from offload.ir import nodes as ir
 from offload.passes.scalar_replacement.promotion import Groups, hold, invariant_elements, update_of

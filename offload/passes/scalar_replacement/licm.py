@@ -12,11 +12,11 @@ from dataclasses import replace
 
 from offload.analysis.dependence.overlap import may_overlap
 from offload.analysis.integers import flow
-from offload.analysis.integers.bounds import computable
+from offload.analysis.integers.bounds import computable, exists
 from offload.analysis.integers.facts import Facts
 from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
-from offload.analysis.memory.elements import Element, always_accessed, exists, whole_arrays
+from offload.analysis.memory.elements import Element, always_accessed, whole_arrays
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.editing import in_branches, lets, map_program, updated
