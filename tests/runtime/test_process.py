@@ -14,8 +14,7 @@ import numpy as np
 import pytest
 
 import offload
-from offload import cache, parallel_loop, section
-from offload.runtime.calls import compile as compiling
+from offload import cache, driver, parallel_loop, section
 
 SUM = """
     import numpy as np
@@ -36,9 +35,9 @@ SUM_OF_SQUARES = "332833500.0"
 
 @pytest.fixture
 def compilations(monkeypatch):
-    seen, original = [], compiling.optimise
+    seen, original = [], driver.optimise
     monkeypatch.setattr(
-        compiling, "optimise", lambda program, report: seen.append(program.name) or original(program, report)
+        driver, "optimise", lambda program, report: seen.append(program.name) or original(program, report)
     )
     return seen
 

@@ -182,7 +182,8 @@ SERIES_CALLS = split("""
     line(s, x)  add(v, i)  sub(v, i)  mul(v, i)  div(v, [1, 2])  mulx(v)  pow(v, n)  val(a, v)  der(a)  int(a)
     fromroots(v)  vander(a, n)  fit(i + [0, 2, 4], v, 1)  trim(v)  roots([x, 1, 2])  companion([x, 1, 2])
     val2d(a, b, q)  grid2d(v, v, q)  val3d(v, v, v, a)  grid3d(v, v, v, a)  vander2d(a, b, (1, 1))
-    vander3d(v, v, v, (1, 1, 1))  valfromroots(a, v)  gauss(n)  weight(a / 9)  pts1(n)  pts2(n)  2poly(v)
+    vander3d(v, v, v, (1, 1, 1))  valnd((a, b), q)  valfromroots(a, v)
+    gauss(n)  weight(a / 9)  pts1(n)  pts2(n)  2poly(v)
 """)
 
 
