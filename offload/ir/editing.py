@@ -47,6 +47,53 @@ def inlined(stmt: ir.Task | ir.If) -> ir.Body:
     return (*body, *lets(stmt.results, values))
 
 
+def as_body(body: ir.Body, results: tuple[Var, ...]) -> ir.Body:
+    """A copy of statements that define `results`, which ends by assigning those instead."""
+    copy, change = walk.clone(body)
+    return with_assignment(copy, results, map(change, results))
+
+
+def keeping(stmt: ir.Stmt, is_wanted: Callable[[Var], bool]) -> ir.Stmt:
+    """The statement with only some of the variables that it assigns, gives as results or carries."""
+
+    def kept(variables: tuple[Var, ...], items: tuple[Expr, ...]) -> tuple[Expr, ...]:
+        return tuple(item for var, item in zip(variables, items) if is_wanted(var))
+
+    match stmt:
+        case ir.Assign(variables, values):
+            return updated(stmt, vars=kept(variables, variables), values=kept(variables, values))
+        case ir.If(results=results) | ir.Block(results=results) | ir.Task(results=results):
+            return updated(stmt, results=kept(results, results))
+        case ir.For(carried=carried, initial=initial) | ir.Loop(carried=carried, initial=initial):
+            return updated(stmt, carried=kept(carried, carried), initial=kept(carried, initial))
+    return stmt
+
+
+def hoisted(body: Iterable[ir.Stmt], may_move: Callable[[ir.Stmt], bool]) -> tuple[list[ir.Stmt], list[ir.Stmt]]:
+    """The statements that `may_move` and use no variable of one that stays, and those that stay."""
+    moved: list[ir.Stmt] = []
+    staying: list[ir.Stmt] = []
+    late: set[Var] = set()
+    for stmt in body:
+        if may_move(stmt) and late.isdisjoint(walk.free_vars([stmt])):
+            moved.append(stmt)
+        else:
+            staying.append(stmt)
+            late.update(walk.defines(stmt))
+    return moved, staying
+
+
+def join_neighbours(body: ir.Body, join: Callable[[ir.Stmt, ir.Stmt], ir.Stmt | None]) -> ir.Body:
+    """Replace two statements in a row by the one that `join` gives, at any depth, for as long as it gives one."""
+    result: list[ir.Stmt] = []
+    for stmt in body:
+        while result and (joined := join(result[-1], stmt)):
+            stmt = joined
+            result.pop()
+        result.append(stmt)
+    return tuple(walk.map_bodies(stmt, lambda inner: join_neighbours(inner, join)) for stmt in result)
+
+
 def without_declarations(stmt: ir.Stmt) -> ir.Stmt:
     """Once a task's `ins` and `outs` have been checked, they would only count as uses of their arrays."""
     return replace(stmt, ins=None, outs=None) if isinstance(stmt, ir.Task) else stmt
@@ -62,9 +109,7 @@ def iteration(loop: ir.For, index: Expr, carried: Iterable[Expr]) -> tuple[ir.Bo
 def in_branches(loop: ir.For | ir.Loop, condition: Expr, then: ir.Body, orelse: ir.Body) -> ir.If:
     """A choice between two lists that each stand for the loop, and define the variables that it leaves behind."""
     results = loop.carried if isinstance(loop, ir.For) else ()
-    copies = [walk.clone(body) for body in (then, orelse)]
-    then, orelse = (with_assignment(body, results, map(change, results)) for body, change in copies)
-    return ir.If(condition, then, orelse, results, span=loop.span)
+    return ir.If(condition, as_body(then, results), as_body(orelse, results), results, span=loop.span)
 
 
 def has_fallback(stmt: ir.Stmt) -> bool:

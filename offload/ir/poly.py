@@ -26,14 +26,15 @@ def terms(value: Expr | int) -> dict[Monomial, int]:
     return {(value,): 1}
 
 
-def bounds(coefficients: Coefficients) -> tuple[int, int]:
-    """The least and greatest true value, which may lie outside 64 bits."""
+def bounds(coefficients: Coefficients, magnitude: int = 0) -> tuple[int, int]:
+    """The least and greatest true value, which may lie outside 64 bits. No atom exceeds `magnitude`, if it is given."""
     low = high = 0
     for monomial, coefficient in coefficients.items():
         least = most = coefficient
         for atom in monomial:
-            corners = least * atom.low, least * atom.high, most * atom.low, most * atom.high
-            least, most = min(corners), max(corners)
+            a, b = (max(atom.low, -magnitude), min(atom.high, magnitude)) if magnitude else (atom.low, atom.high)
+            products = least * a, least * b, most * a, most * b
+            least, most = min(products), max(products)
         low, high = low + least, high + most
     return low, high
 
@@ -79,8 +80,8 @@ def unwrapped(op: str, a: Expr | int, b: Expr | int = 0) -> dict[Monomial, int]:
     return times(left, right) if op == "mul" else plus(left, right, 1 if op == "add" else -1)
 
 
-def fits(coefficients: Coefficients) -> bool:
-    low, high = bounds(coefficients)
+def fits(coefficients: Coefficients, magnitude: int = 0) -> bool:
+    low, high = bounds(coefficients, magnitude)
     return Type.I64.low <= low and high <= Type.I64.high
 
 

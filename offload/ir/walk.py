@@ -41,6 +41,10 @@ def subexpressions(*roots: Expr) -> Iterator[Expr]:
             pending.extend((arg, False) for arg in reversed(expr.args))
 
 
+def variables(exprs: Iterable[Expr]) -> set[Var]:
+    return {var for expr in exprs for var in expr.free}
+
+
 def with_args(expr: Expr, args: tuple[Expr, ...]) -> Expr:
     """`expr` on other operands, folded afresh."""
     if args == expr.args:

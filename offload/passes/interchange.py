@@ -6,10 +6,9 @@ from offload.analysis.integers import flow
 from offload.analysis.integers import inequalities as iq
 from offload.analysis.integers.facts import Facts
 from offload.analysis.memory.aliasing import Aliasing
-from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import poly, walk
-from offload.ir.editing import is_independent, map_program
+from offload.ir.editing import is_independent
 from offload.ir.expr import Var
 from offload.ir.report import Report
 from offload.transforms.interchange import interchange
@@ -21,28 +20,16 @@ _SHORT = 8
 
 def interchange_loops(program: ir.Program, report: Report) -> ir.Program:
     """Follows `parallelise`. No element sees its operations in another order, so no result changes."""
-    swapper = _Swapper(program, report)
-    return map_program(program, lambda body: swapper.body(Facts.of(program), body))
+    aliasing = Aliasing(program)
 
-
-class _Swapper:
-    def __init__(self, program: ir.Program, report: Report) -> None:
-        self._aliasing, self._report = Aliasing(program), report
-
-    def body(self, facts: Facts, body: ir.Body) -> ir.Body:
-        if not effects(body).loops:
-            return body
-        inner = ((flow.map_bodies(known, stmt, self.body), known) for stmt, known in flow.along(facts, body))
-        return tuple(self._sunk(stmt, known) if isinstance(stmt, ir.For) else stmt for stmt, known in inner)
-
-    def _sunk(self, outer: ir.For, facts: Facts) -> ir.For:
+    def sunk(outer: ir.For, facts: Facts) -> ir.For:
         """The nest with its first loop moved as far in as pays."""
-        nest = nest_of(outer, self._aliasing, facts, 2, _can_move)
+        nest = nest_of(outer, aliasing, facts, 2, _can_move)
         if len(nest.loops) < 2:
             return outer
         why = "the parallel loop starts once, not at each step"
         if is_independent(outer):
-            deep = nest_of(outer, self._aliasing, wanted=lambda deeper: is_independent(deeper.loops[-1]))
+            deep = nest_of(outer, aliasing, wanted=lambda deeper: is_independent(deeper.loops[-1]))
             own, *others = (_unit_strides(outer.body, loop.index) for loop in deep.loops)
             if nest.prologue or own <= max(others):
                 return outer
@@ -54,8 +41,10 @@ class _Swapper:
         if not is_independent(swapped):
             return outer
         text = f"the loop over `{outer.index.name}` is moved inside that over `{swapped.index.name}`, so {why}"
-        self._report.note(outer.span, "mapping", text)
-        return replace(swapped, body=(self._sunk(moved, facts.within(swapped)),))
+        report.note(outer.span, "mapping", text)
+        return replace(swapped, body=(sunk(moved, facts.within(swapped)),))
+
+    return flow.rewrite_loops(program, lambda loop, facts: (sunk(loop, facts) if isinstance(loop, ir.For) else loop,))
 
 
 def _can_move(nest: Nest) -> bool:

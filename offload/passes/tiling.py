@@ -2,6 +2,7 @@
 
 from offload.analysis.integers import flow
 from offload.analysis.integers.facts import Facts
+from offload.analysis.joins import all_statements
 from offload.analysis.memory.aliasing import Aliasing
 from offload.errors import Span
 from offload.ir import nodes as ir
@@ -13,8 +14,7 @@ from offload.transforms.tile import tile
 
 
 def tile_hinted_loops(program: ir.Program, report: Report) -> ir.Program:
-    everything = (*program.body, *(stmt for function in program.functions for stmt in function.body))
-    if not any(map(_is_hinted, walk.statements(everything))):
+    if not any(map(_is_hinted, all_statements(program))):
         return program
     aliasing, facts = Aliasing(program), dict(flow.everywhere(Facts.of(program), program.body))
 

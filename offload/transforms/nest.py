@@ -96,8 +96,7 @@ class Nest:
         done = effects(self.body)
         require(not any(loop.carried or loop.shared for loop in self.loops), "its iterations build up one result")
         require(not done.leaves, "it may stop early")
-        in_order = self.loops[-1].order is not ir.Order.INDEPENDENT
-        calls = in_order and any(isinstance(stmt, ir.Call) for stmt in walk.statements(self.body))
+        calls = done.recurses and self.loops[-1].order is not ir.Order.INDEPENDENT
         require(not (done.host or done.communicates or calls), "it calls Python, or a recursive function")
 
 

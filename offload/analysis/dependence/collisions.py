@@ -71,7 +71,7 @@ class Collision:
         context = access.context
         bounds = (bound for span in context.ranges for bound in (span.index, span.start, span.stop))
         values = (*access.array.exprs, *(access.index or ()), *bounds, *context.conditions, *context.checked)
-        for var in ordered({var for value in values for var in value.free} & self._accesses.varying):
+        for var in ordered(walk.variables(values) & self._accesses.varying):
             self._later.mapping[var] = copy = var.fresh()
             self._made.add(copy)
             if var in self._indices:

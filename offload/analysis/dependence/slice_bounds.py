@@ -1,4 +1,4 @@
-"""Subscripts without the corner cases of slicing: negative bounds, and bounds so large that they are clamped."""
+"""Subscripts without the edge cases of slicing: negative bounds, and bounds so large that they are clamped."""
 
 from dataclasses import replace
 
@@ -11,7 +11,7 @@ from offload.ir.expr import Const, Expr, Op, Poly
 from offload.ir.types import MAX_LENGTH
 
 
-def has_corners(access: Access) -> bool:
+def has_edge_cases(access: Access) -> bool:
     """Whether it is a slice that moves by a run-time step. Any other is cheap to solve as it stands."""
     ranges = access.context.ranges
     bounds = [bound for span in ranges[1:] for bound in (span.start, span.stop)]
@@ -26,7 +26,7 @@ def has_corners(access: Access) -> bool:
     return any(len(monomial) > 1 and span.index in monomial for monomial, _ in terms for span in ranges)
 
 
-def without_corners(accesses: Accesses, access: Access, typical: Facts) -> tuple[Access, list[Expr]]:
+def without_edge_cases(accesses: Accesses, access: Access, typical: Facts) -> tuple[Access, list[Expr]]:
     """A simpler access, and the guards under which it is the same. `typical` inputs must be able to meet them."""
     ranges = access.context.ranges
     simpler, guards = walk.Substitution(), []

@@ -12,7 +12,7 @@ from offload.analysis.memory.aliasing import Aliasing, may_change
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
-from offload.ir.editing import is_independent
+from offload.ir.editing import hoisted, is_independent
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 
@@ -66,7 +66,7 @@ def read_step(loop: ir.For, aliasing: Aliasing, most_stages: int) -> Step | None
         return None
     local = walk.defined_in((loop,))
     kept = frozenset().union(*map(aliasing.roots, (var for var in loop.carried if var.type is Type.BUFFER)))
-    ahead, rest = _preparations(loop, aliasing)
+    ahead, rest = hoisted(loop.body, lambda stmt: _is_preparation(stmt, loop, aliasing))
     parts: list[Stage | ir.Stmt] = [*ahead]
     scratch: list[ir.Alloc] = []
     while rest:
@@ -91,19 +91,10 @@ def read_step(loop: ir.For, aliasing: Aliasing, most_stages: int) -> Step | None
     return None if distance is None else Step(tuple(parts), tuple(scratch), distance)
 
 
-def _preparations(loop: ir.For, aliasing: Aliasing) -> tuple[list[ir.Stmt], list[ir.Stmt]]:
-    """The values and checks that need nothing of what the steps compute, and the other statements."""
-    ahead: list[ir.Stmt] = []
-    rest: list[ir.Stmt] = []
-    computed: set[Var] = set()
-    for stmt in loop.body:
-        fixed = isinstance(stmt, ir.Load) and not may_change(aliasing, stmt.array, loop)
-        if (fixed or isinstance(stmt, ir.Let | ir.Check)) and computed.isdisjoint(walk.free_vars([stmt])):
-            ahead.append(stmt)
-        else:
-            rest.append(stmt)
-            computed.update(walk.defines(stmt))
-    return ahead, rest
+def _is_preparation(stmt: ir.Stmt, loop: ir.For, aliasing: Aliasing) -> bool:
+    """Whether it is a value or a check that needs nothing of what the steps store."""
+    is_fixed = isinstance(stmt, ir.Load) and not may_change(aliasing, stmt.array, loop)
+    return is_fixed or isinstance(stmt, ir.Let | ir.Check)
 
 
 def _stage(code: ir.Body, loop: ir.For, aliasing: Aliasing) -> Stage | None:

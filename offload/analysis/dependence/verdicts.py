@@ -14,7 +14,7 @@ from offload.analysis.dependence.collisions import Collision
 from offload.analysis.dependence.guards import Guards, can_all_fail, usually
 from offload.analysis.dependence.overlap import comparable, is_injective, never_equal
 from offload.analysis.dependence.shifts import shift
-from offload.analysis.dependence.slice_bounds import has_corners, without_corners
+from offload.analysis.dependence.slice_bounds import has_edge_cases, without_edge_cases
 from offload.analysis.integers import inequalities as iq
 from offload.analysis.integers.facts import Effort, Facts
 from offload.analysis.integers.fourier_motzkin import OutOfEffort, Residue, System, project
@@ -195,7 +195,7 @@ class Dependences:
         ways: list[Expr] = []
         verdict: Verdict = Unknown(a, b, "a recursive function may touch any element")
         for condition, other, alike in self._readings(a, b):
-            compare = self._compare_slices if has_corners(a) or has_corners(other) else self._compare
+            compare = self._compare_slices if has_edge_cases(a) or has_edge_cases(other) else self._compare
             verdict = compare(a, other, alike, gap)
             if isinstance(verdict, Independent):
                 if condition is ops.TRUE and not verdict.guards:
@@ -262,7 +262,7 @@ class Dependences:
 
     def _compare_slices(self, a: Access, b: Access, alike: bool, gap: int) -> Verdict:
         typical = self._guards.typical(a, b, alike)
-        (x, these), (y, those) = (without_corners(self.accesses, access, typical) for access in (a, b))
+        (x, these), (y, those) = (without_edge_cases(self.accesses, access, typical) for access in (a, b))
         verdict = self._compare(x, y, alike, gap)
         if not isinstance(verdict, Independent):
             return replace(verdict, first=a, second=b) if verdict.first is x else replace(verdict, first=b, second=a)

@@ -142,22 +142,9 @@ def computable(value: Expr) -> Expr:
     """A condition, true for all values of ordinary size, under which each polynomial in `value` fits 64 bits."""
     limits: list[Expr] = []
     for part in walk.subexpressions(value):
-        if isinstance(part, Poly) and not _fits(part, Type.I64.high + 1):
-            bits = next((bits for bits in range(62, 0, -1) if _fits(part, 1 << bits)), None)
+        if isinstance(part, Poly) and not poly.fits(terms := poly.terms(part)):
+            bits = next((bits for bits in range(62, 0, -1) if poly.fits(terms, 1 << bits)), None)
             if bits is None:
                 return ops.FALSE
             limits += (ops.and_(ops.le(-(1 << bits), atom), ops.le(atom, 1 << bits)) for atom in part.args)
     return ops.and_(*dict.fromkeys(limits))
-
-
-def _fits(polynomial: Poly, magnitude: int) -> bool:
-    """Whether the polynomial fits 64 bits when no atom is larger than `magnitude`."""
-    low = high = 0
-    for monomial, coefficient in polynomial.terms:
-        least = most = coefficient
-        for atom in monomial:
-            ends = max(atom.low, -magnitude), min(atom.high, magnitude)
-            corners = [x * y for x in (least, most) for y in ends]
-            least, most = min(corners), max(corners)
-        low, high = low + least, high + most
-    return Type.I64.low <= low and high <= Type.I64.high

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from offload.analysis.integers.counters import monotonic
 from offload.analysis.integers.facts import Facts
 from offload.analysis.integers.inequalities import conjuncts
-from offload.analysis.memory.effects import variables_of
+from offload.analysis.memory.effects import effects, variables_of
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
+from offload.ir.editing import map_program
 
 
 def inside(facts: Facts, stmt: ir.Stmt) -> list[Facts]:
@@ -71,3 +72,17 @@ def map_bodies(facts: Facts, stmt: walk.S, change: Callable[[Facts, ir.Body], It
     """`walk.map_bodies`, with the facts at the top of each body."""
     known = iter(inside(facts, stmt))
     return walk.map_bodies(stmt, lambda body: change(next(known), body))
+
+
+def rewrite_loops(program: ir.Program, change: Callable[[ir.For | ir.Loop, Facts], ir.Body]) -> ir.Program:
+    """Replace each loop by what `change` gives for it and the facts before it, inner loops first."""
+
+    def visit(facts: Facts, body: ir.Body) -> Iterator[ir.Stmt]:
+        if not effects(body).loops:
+            yield from body
+            return
+        for stmt, known in along(facts, body):
+            stmt = map_bodies(known, stmt, visit)
+            yield from change(stmt, known) if isinstance(stmt, ir.For | ir.Loop) else (stmt,)
+
+    return map_program(program, lambda body: visit(Facts.of(program), body))

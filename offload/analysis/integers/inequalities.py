@@ -5,6 +5,7 @@ from math import gcd
 from offload.ir import ops, poly
 from offload.ir.expr import Expr, Monomial, Op
 from offload.ir.types import Type
+from offload.search import reachable
 
 # Stands for `polynomial >= 0`.
 Inequality = dict[Monomial, int]
@@ -105,35 +106,21 @@ def replaced(polynomial: poly.Coefficients, atom: Expr, value: poly.Coefficients
     return poly.plus(rest, poly.times(factor, value))
 
 
-def negation(condition: Expr) -> Expr:
-    """`not condition`, with the `not` moved inside `and`, `or` and `likely`."""
-    match condition:
-        case Op("likely", (inner,)):
-            return negation(inner)
-        case Op("and" | "or" as op, (a, b)):
-            return ops.apply("or" if op == "and" else "and", ops.not_(a), ops.not_(b))
-    return ops.not_(condition)
-
-
 def plain(condition: Expr) -> Expr:
     """The same condition, with no `likely` on top, and a `not` there only if it cannot move inside."""
     match condition:
         case Op("likely", (inner,)):
             return plain(inner)
-        case Op("not", (Op("and" | "or" | "likely") as inner,)):
-            return plain(negation(inner))
+        case Op("not", (Op("likely", (inner,)),)):
+            return plain(ops.not_(inner))
+        case Op("not", (Op("and" | "or" as op, (a, b)),)):
+            return plain(ops.apply("or" if op == "and" else "and", ops.not_(a), ops.not_(b)))
     return condition
 
 
 def conjuncts(condition: Expr) -> list[Expr]:
     """Conditions, none of them an `and`, that together mean the same."""
-    found: dict[Expr, None] = {}
-    pending = [condition]
-    while pending:
-        part = plain(pending.pop())
-        if part not in found:
-            found[part] = None
-            pending += reversed(part.args) if _is_and(part) else ()
+    found = reachable([plain(condition)], lambda part: map(plain, reversed(part.args)) if _is_and(part) else ())
     return [part for part in found if not _is_and(part)]
 
 

@@ -19,6 +19,8 @@ class Effects:
     writes: tuple[ir.Array, ...] = ()
     checks: bool = False  # a `Check`, or a `Call`, which may hold one
     host: bool = False  # a `Host` of any kind
+    ordered: bool = False  # a `Host` of the kind that keeps its order
+    recurses: bool = False  # a `Call`
     communicates: bool = False  # with another thread, another kernel, or the record of errors
     allocates: bool = False
     loops: bool = False  # a `For` or a `Loop`
@@ -101,9 +103,9 @@ def _of_simple(stmt: ir.Stmt) -> Effects:
         case ir.Host():
             made = _arrays(stmt.results)
             reads, writes = _arrays((*stmt.operands, *stmt.exposed)), _arrays((*stmt.writes, *stmt.exposed, *made))
-            return Effects(reads, writes, host=True, allocates=bool(made))
+            return Effects(reads, writes, host=True, ordered=stmt.routine.kind == "host", allocates=bool(made))
         case ir.Call():
-            return Effects(_arrays(stmt.reads), _arrays(stmt.writes), checks=True, may_not_end=True)
+            return Effects(_arrays(stmt.reads), _arrays(stmt.writes), checks=True, recurses=True, may_not_end=True)
     if type(stmt) not in _FIXED:
         raise InternalError(f"no rule says what a `{type(stmt).__name__}` statement does")
     return _FIXED[type(stmt)]
@@ -134,6 +136,8 @@ def _union(parts: list[Effects]) -> Effects:
         writes=_arrays(array for part in parts for array in part.writes),
         checks=any(part.checks for part in parts),
         host=any(part.host for part in parts),
+        ordered=any(part.ordered for part in parts),
+        recurses=any(part.recurses for part in parts),
         communicates=any(part.communicates for part in parts),
         allocates=any(part.allocates for part in parts),
         loops=any(part.loops for part in parts),

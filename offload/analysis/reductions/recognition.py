@@ -120,7 +120,7 @@ def _candidates(flow: Dataflow, group: tuple[Var, ...]) -> Iterator[Found]:
         yield from _single(flow, *group)
     for parts in ((group[0], group[1]), (group[1], group[0])) if len(group) == 2 else ():
         if folds.is_complex_product(flow, parts):
-            seeds, others = (Const(1.0, parts[0].type), Const(0.0, parts[0].type)), _others(parts)
+            seeds, others = (Const(1.0, parts[0].type), Const(0.0, parts[0].type)), (parts[0].fresh(), parts[1].fresh())
             merged = folds.complex_product(parts, others)
             yield Found(parts, "product", ir.Reduction(parts, seeds, others, merged, rounds=True))
     for key in (var for var in group if var.type is not Type.BOOL and var in flow.sources(flow.next[var])):
@@ -148,10 +148,6 @@ def _single(flow: Dataflow, var: Var) -> Iterator[Found]:
             initial = flow.loop.initial[flow.loop.carried.index(var)]
             yield _from_initial(flow, var, "flag", lambda a, b: ops.select(ops.ne(b, initial), b, a))
         yield Found((var,), LAST_VALUE)
-
-
-def _others(variables: tuple[Var, ...]) -> tuple[Var, ...]:
-    return tuple(var.fresh() for var in variables)
 
 
 def _from_initial(flow: Dataflow, var: Var, kind: str, merge: Callable[[Expr, Expr], Expr]) -> Found:

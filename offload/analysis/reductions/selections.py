@@ -3,6 +3,7 @@
 from collections.abc import Set
 from dataclasses import dataclass
 
+from offload.analysis.integers.inequalities import conjuncts
 from offload.analysis.memory.effects import variables_of
 from offload.analysis.reductions.dataflow import Dataflow, State, choices, sides, traces_back
 from offload.ir import ops, walk
@@ -185,16 +186,10 @@ def _rule(
     if rule.restarts and not (rule.both_nan and filters == {ops.TRUE}):
         return None
     if first is not None:
-        needed, asked = _conjuncts(filters.pop()), _conjuncts(first)
+        needed, asked = (set(conjuncts(test)) - {ops.TRUE} for test in (filters.pop(), first))
         if not needed <= asked or not all(_is_bar(flow, test, candidate, rule.smaller) for test in asked - needed):
             return None
     return rule if rule.smaller != rule.larger else None
-
-
-def _conjuncts(condition: Expr) -> set[Expr]:
-    if isinstance(condition, Op) and condition.op == "and":
-        return set().union(*map(_conjuncts, condition.args))
-    return {condition} - {ops.TRUE}
 
 
 def _is_bar(flow: Dataflow, test: Expr, candidate: Expr, smaller: bool) -> bool:

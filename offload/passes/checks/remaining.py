@@ -7,29 +7,18 @@ Legal for neighbouring checks that raise the same error.
 
 from offload.analysis.memory.effects import computed_in
 from offload.ir import nodes as ir
-from offload.ir import ops, poly, walk
-from offload.ir.editing import hot_bodies, map_program, updated
+from offload.ir import ops, poly
+from offload.ir.editing import hot_bodies, join_neighbours, map_program, updated
 from offload.ir.expr import Op, Var
 from offload.ir.report import Report
 from offload.ir.types import Type
 
 
 def merge_checks(program: ir.Program, report: Report) -> ir.Program:
-    program = map_program(program, _merged)
+    program = map_program(program, lambda body: join_neighbours(body, _as_one))
     for body in (program.body, *(function.body for function in program.functions)):
         _explain(body, None, report)
     return program
-
-
-def _merged(body: ir.Body) -> list[ir.Stmt]:
-    result: list[ir.Stmt] = []
-    for stmt in body:
-        both = _as_one(result[-1], stmt) if result else None
-        if both:
-            result[-1] = both
-        else:
-            result.append(walk.map_bodies(stmt, _merged))
-    return result
 
 
 def _as_one(first: ir.Stmt, second: ir.Stmt) -> ir.Check | None:

@@ -74,8 +74,7 @@ def double_buffer(body: ir.Body, context: Context) -> ir.Body:
 def _sweeps(
     scope: ir.Stmt, loop: ir.For | ir.Loop, context: Context, obstructing: Callable[[], Collection[ir.Stmt]]
 ) -> list[_Sweep]:
-    inside = list(walk.statements([scope]))
-    if any(isinstance(s, ir.Task | ir.Call) or (isinstance(s, ir.Host) and s.routine.kind == "host") for s in inside):
+    if effects(scope).ordered or any(isinstance(stmt, ir.Task | ir.Call) for stmt in walk.statements([scope])):
         return []
     found = (_as_sweep(stmt, context) for stmt in loop.body if isinstance(stmt, ir.For))
     return [

@@ -96,11 +96,9 @@ class _Item:
     def accesses(self) -> list[Access]:
         return [access for accesses in self.survey.accesses.values() for access in accesses]
 
-    @cached_property
+    @property
     def is_barrier(self) -> bool:
-        inside = walk.statements([self.stmt]) if self.effects.host else ()
-        ordered = any(isinstance(stmt, ir.Host) and stmt.routine.kind == "host" for stmt in inside)
-        return ordered or self.effects.leaves or self.effects.may_not_end or isinstance(self.stmt, ir.Task)
+        return self.effects.ordered or self.effects.leaves or self.effects.may_not_end or isinstance(self.stmt, ir.Task)
 
     @property
     def is_guard(self) -> bool:

@@ -66,16 +66,15 @@ def _final_copy(alloc: ir.Alloc, survey: Survey, context: Context) -> tuple[ir.F
 def _is_free_for(store: ir.Store, alloc: ir.Alloc, copy: ir.For, survey: Survey, context: Context) -> bool:
     """Whether the copy's target may be written from the allocation on: it is known, in bounds, and unobserved."""
     home, end = survey.sites[alloc], survey.sites[copy].start
-    named = (var for expr in (*store.array.exprs, *store.index) for var in expr.free)
+    named = walk.variables((*store.array.exprs, *store.index))
     if store.array.overlaps_itself or any(home.start <= survey.definitions.get(var, -1) < end for var in named):
         return False
     between = [stmt for stmt in home.siblings if home.start < survey.sites[stmt].start < end]
     done = effects(between)
     if done.leaves or any(effects(stmt).checks and not isinstance(stmt, ir.For) for stmt in between):
         return False
-    for stmt in walk.statements(between):
-        if isinstance(stmt, ir.Task) or (isinstance(stmt, ir.Host) and stmt.routine.kind == "host"):
-            return False
+    if done.ordered or any(isinstance(stmt, ir.Task) for stmt in walk.statements(between)):
+        return False
     return not context.aliasing.may_touch(store.array.buffer, (*done.reads, *done.writes))
 
 

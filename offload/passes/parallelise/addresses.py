@@ -10,6 +10,7 @@ from offload.analysis.integers.bounds import inside_shape
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
+from offload.ir.editing import keeping
 from offload.ir.expr import Expr, Var
 from offload.search import reachable
 
@@ -44,7 +45,7 @@ class AddressSlice:
             for other in inputs:
                 users[other].add(var)
         self._unknown = set(reachable(hidden, users.__getitem__))
-        wanted = _variables(part for touch in touches.values() for part in touch.index)
+        wanted = walk.variables(part for touch in touches.values() for part in touch.index)
         self.is_complete = self._unknown.isdisjoint(wanted)
         for stmt in statements:
             if stmt.BODIES and self._unknown.isdisjoint(control := _control(stmt)):
@@ -61,7 +62,7 @@ class AddressSlice:
             case ir.Let() | ir.Assign():
                 pass
             case ir.Load() if self._accesses.unchanged(stmt.array):
-                needs = _variables(walk.uses(stmt))
+                needs = walk.variables(walk.uses(stmt))
             case ir.If() | ir.Block() | ir.Task() | ir.For() if not effects(stmt).may_not_end:
                 jumps = (inner for inner in walk.statements([stmt]) if inner.BODIES and effects(inner).leaves)
                 needs = needs.union(*map(_control, jumps))
@@ -69,7 +70,7 @@ class AddressSlice:
                 return walk.defines(stmt)
         for var in walk.defines(stmt):
             is_index = isinstance(stmt, ir.For) and var is stmt.index
-            self._inputs[var] |= _variables(walk.uses(stmt)[:2]) if is_index else needs
+            self._inputs[var] |= walk.variables(walk.uses(stmt)[:2]) if is_index else needs
         return []
 
     def code(self, visit: Visit, fail: ir.Body) -> ir.Body:
@@ -78,10 +79,6 @@ class AddressSlice:
     def _has(self, variables: Iterable[Var]) -> bool:
         inside, index = self._accesses.inside, self._accesses.loop.index
         return all(var in self._needed or var is index or var not in inside for var in variables)
-
-
-def _variables(values: Iterable[Expr]) -> set[Var]:
-    return {var for value in values for var in value.free}
 
 
 def _control(stmt: ir.Stmt) -> set[Var]:
@@ -103,15 +100,12 @@ class _Writer:
     def _unless(self, ok: Expr) -> ir.Body:
         return () if ok is ops.TRUE else (ir.If(ops.not_(ok), self.fail),)
 
-    def _kept(self, variables: tuple[Var, ...], items: tuple[walk.T, ...]) -> tuple[walk.T, ...]:
-        return tuple(item for var, item in zip(variables, items) if self.has([var]))
-
     def _statement(self, stmt: ir.Stmt, exits: Mapping[ir.Label, ir.Label], visited: set[Touch]) -> ir.Body:
         if (touch := self.touches.get(stmt)) and touch not in visited:
             visited.add(touch)
             steps = self.visit(touch, self.fail)
             return (*self._unless(inside_shape(touch.array, touch.index)), *steps) if steps else ()
-        match stmt:
+        match stmt := keeping(stmt, lambda var: self.has([var])):
             case ir.Let(var) if self.has([var]):
                 return (stmt,)
             case ir.Load(var, array, index) if self.has([var]):
@@ -120,8 +114,8 @@ class _Writer:
                 return self.fail
             case ir.Check(ok) if self.has(ok.free):
                 return self._unless(ok)
-            case ir.Assign(variables, values) if kept := self._kept(variables, variables):
-                return (ir.Assign(kept, self._kept(variables, values)),)
+            case ir.Assign(variables, values) if variables:
+                return (ir.Assign(variables, values),)
             case ir.Exit(label):
                 return (ir.Exit(exits[label]),)
         return self._compound(stmt, exits, visited) if stmt.BODIES else ()
@@ -130,15 +124,12 @@ class _Writer:
         match stmt:
             case ir.If(condition, then, orelse, results) if self.has(condition.free):
                 then, orelse = self.body(then, exits, visited), self.body(orelse, exits, visited)
-                return (ir.If(condition, then, orelse, self._kept(results, results)),)
+                return (ir.If(condition, then, orelse, results),)
             case ir.Block(body=body, results=results) | ir.Task(body=body, results=results):
                 label = stmt.label if isinstance(stmt, ir.Block) else ir.Label()
-                return (
-                    ir.Block(label, self.body(body, {**exits, label: label}, visited), self._kept(results, results)),
-                )
+                return (ir.Block(label, self.body(body, {**exits, label: label}, visited), results),)
             case ir.For(index, start, stop, body, carried, initial) if self.has([index]):
-                body = self.body(body, exits, visited)
-                return (ir.For(index, start, stop, body, self._kept(carried, carried), self._kept(carried, initial)),)
+                return (ir.For(index, start, stop, self.body(body, exits, visited), carried, initial),)
         # It cannot be followed, so each body runs once, and a jump out of one only ends that body.
         labels = [ir.Label() for _ in stmt.BODIES]
         parts = (

@@ -77,7 +77,7 @@ class _Scope:
 class _Decider:
     def __init__(self, program: ir.Program, report: Report) -> None:
         self._program = program
-        self._speaker = diagnostics.Speaker(report)
+        self._reporter = diagnostics.Reporter(report)
         self._floats = FloatBounds(program)
 
     @cached_property
@@ -152,7 +152,7 @@ class _Decider:
             if is_in_a_matrix_product(loop, scope.indices):
                 reason = Obstacle("that needs no test for overflow, so the loops round it can be tiled", "", loop.span)
                 return self._in_order(loop, facts, replace(scope, settled=scope.settled | {loop.span}), reason)
-            self._speaker.guarded(loop)
+            self._reporter.guarded(loop)
             exempt = replace(scope, regrouped=scope.regrouped | guarded.exempt)
             return *self._loop(guarded.loop, facts, exempt, splits=False), *guarded.after
         if ways:
@@ -166,14 +166,14 @@ class _Decider:
         if len(parallel) < len(ways):
             return self._in_order(loop, facts, scope, diagnostics.untraceable(loop))
         if ways and not scope.cold:
-            self._speaker.parallel(loop, [found for found in carried if not is_reach(found)], ways[0])
+            self._reporter.parallel(loop, [found for found in carried if not is_reach(found)], ways[0])
         return self._versioned(loop, parallel, facts, scope, plan)
 
     def _without_its_ends(self, loop: ir.For, inner: ir.For, facts: Facts, scope: _Scope) -> ir.Body:
         def end(part: ir.For) -> ir.For:
             return self._inside(replace(part, order=ir.Order.SEQUENTIAL), facts, replace(scope, cold=True))
 
-        self._speaker.ends_apart(loop)
+        self._reporter.ends_apart(loop)
         usable = ops.lt(loop.start, loop.stop)
         middle = partial(self._loop, facts=facts.assume(usable), scope=scope, splits=False)
         return peel(loop, [inner.start], [inner.stop], usable, end, middle)
@@ -217,7 +217,7 @@ class _Decider:
         return None
 
     def _in_order(self, loop: ir.For, facts: Facts, scope: _Scope, obstacle: Obstacle) -> ir.Body:
-        notice = self._speaker.sequential(loop, obstacle, scope.cold, warn=loop.span not in scope.settled)
+        notice = self._reporter.sequential(loop, obstacle, scope.cold, warn=loop.span not in scope.settled)
         if loop.order is ir.Order.CLAIMED:
             scope = replace(scope, settled=scope.settled | {loop.span})
         in_order = self._repeated(updated(loop, order=ir.Order.SEQUENTIAL), facts, scope)

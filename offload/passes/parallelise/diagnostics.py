@@ -80,7 +80,7 @@ def _names(names: Iterable[str]) -> str:
     return ", ".join(f"`{name}`" for name in dict.fromkeys(names))
 
 
-class Speaker:
+class Reporter:
     """Sees to it that each `parallel_loop` warns once, however many copies of it there are."""
 
     def __init__(self, report: Report) -> None:

@@ -7,7 +7,7 @@ Legal when the subscripts need nothing that the loop writes or carries.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -17,6 +17,7 @@ from offload.analysis.dependence.verdicts import Conflict, Dependences
 from offload.analysis.integers.bounds import computable, inside_shape
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
+from offload.ir.editing import with_assignment
 from offload.ir.expr import Const, Expr, Op, Var
 from offload.ir.types import Type
 from offload.passes.parallelise.addresses import AddressSlice, Touch
@@ -68,22 +69,18 @@ def for_all(loop: ir.For, initial: Expr, test: Callable[[ir.Body], ir.Body]) -> 
     """A parallel loop over the same range, and whether no iteration of `test` ran the statements that it is given."""
     label, good = ir.Label("inspected"), Var("good", Type.BOOL)
     fail = ir.Assign((good,), (ops.FALSE,)), ir.Exit(label)
-    steps = test(fail)
-    block = ir.Block(label, (*steps, *[ir.Assign((good,), (ops.TRUE,))] * walk.falls_through(steps)), (good,))
-    apart, other = Var("apart", Type.BOOL), Var("apart", Type.BOOL)
-    every = ir.For(
-        loop.index,
-        loop.start,
-        loop.stop,
-        (block, ir.Assign((apart,), (ops.and_(apart, good),))),
-        (apart,),
-        (initial,),
-        ir.Order.INDEPENDENT,
-        reductions=(ir.Reduction((apart,), (ops.TRUE,), (other,), (ops.and_(apart, other),)),),
-        span=loop.span,
-    )
-    body, renamed = walk.clone((every,))
-    return body, renamed(apart)
+    block = ir.Block(label, with_assignment(test(fail), (good,), (ops.TRUE,)), (good,))
+    every = map_reduce(loop, (block,), "and", {Var("apart", Type.BOOL): good}, ops.TRUE)
+    return (replace(every, initial=(initial,)),), every.carried[0]
+
+
+def map_reduce(loop: ir.For, body: ir.Body, op: str, terms: Mapping[Var, Expr], seed: Expr) -> ir.For:
+    """A parallel loop over the same range, which runs a copy of `body` and combines each term into its variable."""
+    carried, others = tuple(terms), [var.fresh() for var in terms]
+    reductions = tuple(ir.Reduction((a,), (seed,), (b,), (ops.apply(op, a, b),)) for a, b in zip(carried, others))
+    body = with_assignment(body, carried, (ops.apply(op, var, term) for var, term in terms.items()))
+    every = ir.For(loop.index, loop.start, loop.stop, body, carried, (seed,) * len(carried), span=loop.span)
+    return walk.copy_of(replace(every, order=ir.Order.INDEPENDENT, reductions=reductions))[0]
 
 
 def search_for(accesses: Accesses, conditions: Mapping[ir.Stmt, Expr]) -> Callable[[ir.Body], ir.Body] | None:

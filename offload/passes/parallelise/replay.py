@@ -7,6 +7,7 @@ from offload.analysis.dependence.accesses import Accesses
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import walk
+from offload.ir.editing import as_body
 from offload.ir.expr import Var
 from offload.passes.simplify.dead_code import remove_dead_code
 
@@ -38,5 +39,4 @@ def replay(
         reads = effects(stmt).reads if isinstance(stmt, ir.Load | ir.Call) else ()
         if not all(accesses.unchanged(array) or accesses.is_private(array.buffer) for array in reads):
             return None
-    copy, renamed = walk.clone(tuple(needed))
-    return (*copy, ir.Assign(results, tuple(map(renamed, results)))) if results else copy
+    return as_body(tuple(needed), results)

@@ -8,6 +8,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Expr, Var
 from offload.ir.types import MAX_LENGTH, Type
+from offload.passes.parallelise.inspectors import map_reduce
 
 
 @dataclass(frozen=True)
@@ -38,18 +39,9 @@ def measure(loop: ir.For, aliasing: Aliasing) -> Measured | None:
             break
     if not lengths:
         return None
-    longest = tuple(Var("longest", Type.I64, 0, MAX_LENGTH) for _ in lengths)
-    longer = tuple(ops.maximum(var, ops.minimum(length, MAX_LENGTH)) for var, length in zip(longest, lengths))
-    reductions = tuple(
-        ir.Reduction((var,), (ops.ZERO,), (other := var.fresh(),), (ops.maximum(var, other),)) for var in longest
-    )
-    body = (*steps[:needed], ir.Assign(longest, longer))
-    zeros, order = (ops.ZERO,) * len(longest), ir.Order.INDEPENDENT
-    every = ir.For(
-        loop.index, loop.start, loop.stop, body, longest, zeros, order, reductions=reductions, span=loop.span
-    )
-    copy, _ = walk.copy_of(every)
-    return Measured(copy, dict(zip(lengths, copy.carried)))
+    longest = {Var("longest", Type.I64, 0, MAX_LENGTH): ops.minimum(length, MAX_LENGTH) for length in lengths}
+    every = map_reduce(loop, tuple(steps[:needed]), "max", longest, ops.ZERO)
+    return Measured(every, dict(zip(lengths, every.carried)))
 
 
 def _is_simple(stmt: ir.Stmt) -> bool:

@@ -7,7 +7,6 @@
 Legal when nothing else in the loop may touch `out[i]`. Runs after `parallelise`, which must see the original stores.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from offload.analysis.dependence.overlap import may_overlap
@@ -19,7 +18,7 @@ from offload.analysis.memory.effects import effects
 from offload.analysis.memory.elements import Element, always_accessed, whole_arrays
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.editing import in_branches, lets, map_program, updated
+from offload.ir.editing import in_branches, lets, updated
 from offload.ir.expr import Expr, Op, Var
 from offload.ir.report import Report
 from offload.passes.checks.early import raise_early
@@ -31,33 +30,22 @@ _MOST_ELEMENTS = 64
 
 def licm(program: ir.Program, report: Report) -> ir.Program:
     """Out of sequential loops only: a load in front of a device's parallel loop would be the host's to make."""
-    return _Hoister(program, report, (ir.Order.SEQUENTIAL,)).run()
+    return flow.rewrite_loops(program, _Hoister(program, report, (ir.Order.SEQUENTIAL,)).hoist)
 
 
 def licm_in_parallel_loops(program: ir.Program, report: Report) -> ir.Program:
     """Out of independent loops too, for a target that runs everything in one memory."""
-    return _Hoister(program, report, (ir.Order.SEQUENTIAL, ir.Order.INDEPENDENT)).run()
+    return flow.rewrite_loops(program, _Hoister(program, report, (ir.Order.SEQUENTIAL, ir.Order.INDEPENDENT)).hoist)
 
 
 class _Hoister:
     def __init__(self, program: ir.Program, report: Report, orders: tuple[ir.Order, ...]) -> None:
-        self._program, self._report, self._orders = program, report, orders
+        self._report, self._orders = report, orders
         self._aliasing = Aliasing(program)
         self._whole = whole_arrays(program)
 
-    def run(self) -> ir.Program:
-        return map_program(self._program, lambda body: self._body(Facts.of(self._program), body))
-
-    def _body(self, facts: Facts, body: ir.Body) -> Iterator[ir.Stmt]:
-        if not effects(body).loops:
-            yield from body
-            return
-        for stmt, known in flow.along(facts, body):
-            stmt = flow.map_bodies(known, stmt, self._body)
-            if isinstance(stmt, ir.For):
-                yield from self._unswitched(stmt, known)
-            else:
-                yield from self._while(stmt, known) if isinstance(stmt, ir.Loop) else (stmt,)
+    def hoist(self, loop: ir.For | ir.Loop, facts: Facts) -> ir.Body:
+        return self._unswitched(loop, facts) if isinstance(loop, ir.For) else self._while(loop, facts)
 
     def _unswitched(self, loop: ir.For, facts: Facts) -> ir.Body:
         """A test that an inner loop runs moves out too, if it is all that this loop holds."""

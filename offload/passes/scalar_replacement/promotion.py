@@ -15,7 +15,7 @@ from offload.analysis.memory.effects import effects, variables_of
 from offload.analysis.memory.elements import Element, differ
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.editing import without_assignment
+from offload.ir.editing import as_body, without_assignment
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 
@@ -145,7 +145,5 @@ def loads_if(condition: Expr, loads: list[ir.Load]) -> ir.Body:
     if condition is ops.TRUE:
         return tuple(loads)
     results = tuple(load.var for load in loads)
-    copies, change = walk.clone(tuple(loads))
-    loaded, zeros = tuple(map(change, results)), tuple(Const(0, var.type) for var in results)
-    sides = (*copies, ir.Assign(results, loaded)), (ir.Assign(results, zeros),)
-    return (ir.If(condition, *sides, results),)
+    zeros = ir.Assign(results, tuple(Const(0, var.type) for var in results))
+    return (ir.If(condition, as_body(tuple(loads), results), (zeros,), results),)

@@ -13,8 +13,8 @@ from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects, variables_of
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.editing import map_program, updated
-from offload.ir.expr import Expr, Var
+from offload.ir.editing import keeping, map_program, updated
+from offload.ir.expr import Expr
 from offload.search import reachable
 
 # Any other statement stays: it may raise, call Python, or never end.
@@ -47,7 +47,7 @@ class _Needs:
                 self._needs[var] += stmt, *value.free
             for var in walk.defines(stmt):
                 self._needs[var].append(stmt)
-            needs += _variables(self._operands(stmt))
+            needs += walk.variables(self._operands(stmt))
             if isinstance(stmt, ir.Store | ir.Update):
                 for contents in self._contents(stmt.array):
                     self._needs[contents].append(stmt)
@@ -79,7 +79,7 @@ class _Needs:
             for reduction in stmt.reductions:
                 for var in reduction.vars:
                     self._needs[var].append(reduction)
-                self._needs[reduction] += _variables((*reduction.vars, *reduction.seeds, *reduction.merged))
+                self._needs[reduction] += walk.variables((*reduction.vars, *reduction.seeds, *reduction.merged))
                 if reduction.fits is not ops.TRUE:
                     self._roots.append(reduction)
 
@@ -87,22 +87,9 @@ class _Needs:
         return [self._trim(walk.map_bodies(stmt, self.sweep)) for stmt in body if stmt in self._live]
 
     def _trim(self, stmt: ir.Stmt) -> ir.Stmt:
-        match stmt:
-            case ir.Assign(variables, values):
-                return updated(stmt, vars=self._kept(variables, variables), values=self._kept(variables, values))
-            case ir.If(results=results) | ir.Block(results=results) | ir.Task(results=results):
-                return updated(stmt, results=self._kept(results, results))
-            case ir.For(carried=carried, initial=initial) | ir.Loop(carried=carried, initial=initial):
-                stmt = updated(stmt, carried=self._kept(carried, carried), initial=self._kept(carried, initial))
+        stmt = keeping(stmt, self._live.__contains__)
         if isinstance(stmt, ir.For):
             reductions = tuple(reduction for reduction in stmt.reductions if reduction in self._live)
             shared = tuple(array for array in stmt.shared if not self._live.isdisjoint(self._contents(array)))
             return updated(stmt, reductions=reductions, shared=shared)
         return stmt
-
-    def _kept(self, variables: tuple[Var, ...], items: tuple[Expr, ...]) -> tuple[Expr, ...]:
-        return tuple(item for var, item in zip(variables, items) if var in self._live)
-
-
-def _variables(exprs: Iterable[Expr]) -> frozenset[Var]:
-    return frozenset().union(*(expr.free for expr in exprs))

@@ -11,23 +11,13 @@ from dataclasses import replace
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.editing import map_program, with_assignment, without_assignment
+from offload.ir.editing import join_neighbours, map_program, with_assignment, without_assignment
 from offload.ir.expr import Const
 from offload.ir.report import Report
 
 
 def jump_threading(program: ir.Program, report: Report) -> ir.Program:
-    return map_program(program, _nested)
-
-
-def _nested(body: ir.Body) -> ir.Body:
-    result: list[ir.Stmt] = []
-    for stmt in body:
-        while result and (joined := _joined(result[-1], stmt)):
-            stmt = joined
-            result.pop()
-        result.append(stmt)
-    return tuple(walk.map_bodies(stmt, _nested) for stmt in result)
+    return map_program(program, lambda body: join_neighbours(body, _joined))
 
 
 def _joined(test: ir.Stmt, branch: ir.Stmt) -> ir.If | None:

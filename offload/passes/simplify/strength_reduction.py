@@ -23,8 +23,7 @@ from offload.passes.simplify.folding import is_low_mask
 
 def strength_reduction(program: ir.Program, report: Report) -> ir.Program:
     """Follows `parallelise`, which can tell that `(i + 1) % n` never repeats."""
-    operands = (expr for stmt in all_statements(program) for expr in walk.uses(stmt))
-    divisions = [e for e in walk.subexpressions(*operands) if isinstance(e, Op) and e.op in ("mod", "floordiv")]
+    divisions = [e for e in walk.operations(all_statements(program)) if e.op in ("mod", "floordiv")]
     if any(division.op == "mod" for division in divisions):
         program = map_program(program, partial(_body, Facts.of(program)))
     bitwise = {division: new for division in divisions if (new := _by_bits(division))}

@@ -15,7 +15,7 @@ from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.editing import inlined, without_declarations
+from offload.ir.editing import hoisted, inlined, without_declarations
 from offload.ir.expr import Expr, Var, ordered
 from offload.ir.report import Report
 from offload.ir.types import MAX_LENGTH, Type
@@ -75,7 +75,7 @@ def cut(program: ir.Program, hosts_together: bool = False) -> list[Piece]:
 
 
 def may_call_hosts(body: ir.Body) -> bool:
-    return _recurses(body) or any(isinstance(s, ir.Host) and s.routine.kind == "host" for s in walk.statements(body))
+    return effects(body).recurses or effects(body).ordered
 
 
 def _raise_by_checks(program: ir.Program, report: Report) -> ir.Program:
@@ -102,14 +102,12 @@ def _opened(body: ir.Body) -> ir.Body:
 
 def _repeatable(program: ir.Program) -> set[ir.Stmt]:
     """The computations and checks that any piece can make for itself, from the scalar parameters."""
-    known = {var for var in program.parameters if var.type is not Type.BUFFER}
-    found: set[ir.Stmt] = set()
-    for stmt in program.body[:-1]:
-        own = walk.defines(stmt)
-        if is_preparation(stmt) and walk.free_vars([stmt]) <= known and all(v.type is not Type.BUFFER for v in own):
-            found.add(stmt)
-            known.update(own)
-    return found
+
+    def is_scalar_work(stmt: ir.Stmt) -> bool:
+        named = walk.free_vars([stmt]).union(walk.defines(stmt))
+        return is_preparation(stmt) and all(var.type is not Type.BUFFER for var in named)
+
+    return set(hoisted(program.body[:-1], is_scalar_work)[0])
 
 
 def _groups(work: Sequence[ir.Stmt]) -> list[ir.Body]:
@@ -130,7 +128,7 @@ def _groups(work: Sequence[ir.Stmt]) -> list[ir.Body]:
 def _piece(
     name: str, whole: ir.Program, body: ir.Body, own: ir.Body, later: set[Var], aliasing: Aliasing, after: list[int]
 ) -> Piece:
-    everything = (*body, *(stmt for function in whole.functions for stmt in function.body if _recurses(own)))
+    everything = (*body, *(stmt for function in whole.functions if effects(own).recurses for stmt in function.body))
     inputs = ordered(walk.free_vars(body))
     parameters = set(whole.parameters)
     scalars = tuple(var for var in inputs if var not in parameters and var.type is not Type.BUFFER)
@@ -150,10 +148,6 @@ def _piece(
 def _inlined(stmt: ir.Stmt) -> ir.Body:
     """A task's temporaries now stand before it, and can be fused away only if no boundary lies between."""
     return inlined(stmt) if isinstance(stmt, ir.Task) and not stmt.target and walk.falls_through(stmt.body) else (stmt,)
-
-
-def _recurses(body: ir.Body) -> bool:
-    return any(isinstance(stmt, ir.Call) for stmt in walk.statements(body))
 
 
 def _defined(body: Iterable[ir.Stmt]) -> Iterator[tuple[Var, Var | ir.Array]]:

@@ -7,7 +7,7 @@ from typing import Literal
 from offload.errors import Span
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.editing import with_assignment
+from offload.ir.editing import as_body
 from offload.ir.expr import Expr, Var
 from offload.ir.types import Type
 
@@ -50,10 +50,11 @@ class _Probes:
         if isinstance(stmt, ir.Task):
             return self._timed(stmt, "task", around, lambda inside: self.body(stmt.body, inside, repeats))
         if isinstance(stmt, ir.Host) and stmt.routine.kind != "notice":
-            call = _as_task(stmt, stmt.routine.name, tuple(walk.defines(stmt)))
+            results = tuple(walk.defines(stmt))
+            call = ir.Task(stmt.routine.name, as_body((stmt,), results), results, span=stmt.span)
             return self._timed(call, stmt.routine.kind, around, lambda _: call.body)
         if isinstance(stmt, ir.For) and not repeats:
-            loop = _as_task(stmt, stmt.hints.name or "loop", stmt.carried)
+            loop = ir.Task(stmt.hints.name or "loop", as_body((stmt,), stmt.carried), stmt.carried, span=stmt.span)
             return self._timed(loop, "loop", around, lambda inside: self.body(loop.body, inside, repeats=True))
         if isinstance(stmt, ir.For) and stmt.order is ir.Order.INDEPENDENT:
             return stmt
@@ -69,8 +70,3 @@ class _Probes:
         return Timed(
             task.name, body((*around, site)), task.results, task.target, log=self.log, site=site, span=task.span
         )
-
-
-def _as_task(stmt: ir.Stmt, name: str, results: tuple[Var, ...]) -> ir.Task:
-    copy, change = walk.clone((stmt,))
-    return ir.Task(name, with_assignment(copy, results, map(change, results)), results, span=stmt.span)

@@ -9,7 +9,7 @@ from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import walk
-from offload.ir.editing import with_assignment, without_assignment
+from offload.ir.editing import hoisted, with_assignment, without_assignment
 from offload.ir.expr import Var
 from offload.ir.graph import Hazard
 
@@ -66,15 +66,8 @@ def _peel(task: ir.Task, early: Test) -> ir.Body:
     if done.leaves or done.host or not walk.falls_through(task.body):
         return (task,)
     body, values = without_assignment(task.body)
-    before: list[ir.Stmt] = []
-    kept: list[ir.Stmt] = []
-    inner: set[Var] = set()
-    for stmt in peel(body, early):
-        if early(stmt) and inner.isdisjoint(walk.free_vars([stmt])):
-            before.append(stmt)
-        else:
-            kept.append(stmt)
-            inner.update(walk.defines(stmt))
+    before, kept = hoisted(peel(body, early), early)
+    inner = walk.defined_in(kept)
     late = {var: value for var, value in zip(task.results, values) if not inner.isdisjoint(value.free)}
     given = (ir.Let(var, value) for var, value in zip(task.results, values) if var not in late)
     return (*before, *given, replace(task, body=with_assignment(kept, late, late.values()), results=tuple(late)))
@@ -96,9 +89,8 @@ def dependences(body: Sequence[ir.Stmt], aliasing: Aliasing) -> Iterator[list[De
     for position, stmt in enumerate(body):
         done = effects(stmt)
         reads, writes = aliasing.roots_of(done.reads), aliasing.roots_of(done.writes)
-        ordered = done.host and any(_keeps_order(inner) for inner in walk.statements([stmt]))
         used = walk.free_vars([stmt])
-        in_order = last_guard.union(last_host if ordered else (), *(checkers[var] for var in used))
+        in_order = last_guard.union(last_host if done.ordered else (), *(checkers[var] for var in used))
         yield [
             *((giver[var], "write-read", var) for var in used if var in giver),
             *((writer[root], "write-read", root) for root in reads if root in writer),
@@ -113,11 +105,7 @@ def dependences(body: Sequence[ir.Stmt], aliasing: Aliasing) -> Iterator[list[De
         for var in _vouched_for([stmt]):
             checkers[var].add(position)
         last_guard = {position} if _is_guard(stmt) else last_guard
-        last_host = {position} if ordered else last_host
-
-
-def _keeps_order(stmt: ir.Stmt) -> bool:
-    return isinstance(stmt, ir.Host) and stmt.routine.kind == "host"
+        last_host = {position} if done.ordered else last_host
 
 
 def _is_guard(stmt: ir.Stmt) -> bool:
