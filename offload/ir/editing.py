@@ -1,6 +1,6 @@
 """Small edits that many passes make. Each gives back the same object if nothing changes, which keeps caches warm."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -47,10 +47,10 @@ def inlined(stmt: ir.Task | ir.If) -> ir.Body:
     return (*body, *lets(stmt.results, values))
 
 
-def as_body(body: ir.Body, results: tuple[Var, ...]) -> ir.Body:
-    """A copy of statements that define `results`, which ends by assigning those instead."""
+def as_body(body: ir.Body, values: Sequence[Var], results: Sequence[Var] = ()) -> ir.Body:
+    """A copy of the statements that assigns the `values` that they define to `results`, or else to the originals."""
     copy, change = walk.clone(body)
-    return with_assignment(copy, results, map(change, results))
+    return with_assignment(copy, results or values, map(change, values))
 
 
 def keeping(stmt: ir.Stmt, is_wanted: Callable[[Var], bool]) -> ir.Stmt:

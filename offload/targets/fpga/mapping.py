@@ -14,7 +14,7 @@ from offload.analysis.memory.effects import effects
 from offload.errors import CompileError, PerformanceWarning, Span
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.editing import has_fallback, inlined, with_assignment, without_assignment
+from offload.ir.editing import as_body, has_fallback, inlined, with_assignment, without_assignment
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Remark, Report
 from offload.ir.types import Type
@@ -31,12 +31,6 @@ def map_to_kernels(program: ir.Program, report: Report, target: str, channels: b
     """`target` is where the code outside hinted tasks runs."""
     mapper = _Mapper(memories.Arrays(program), report, channels, target, program.name)
     return replace(program, body=mapper.body(Facts.of(program), program.body))
-
-
-def _giving(body: ir.Body, values: Sequence[Var], results: Sequence[Var] = ()) -> ir.Body:
-    """A copy of the statements that assigns the `values` that they define to `results`, or else to the originals."""
-    copy, change = walk.clone(body)
-    return with_assignment(copy, results or values, map(change, values))
 
 
 def _on_cpu(body: ir.Body, results: tuple[Var, ...]) -> ir.Body:
@@ -172,7 +166,7 @@ class _Mapper:
         guards, body = usual_path(group) if builder.may_decline else ([], group)
         body = builder.kernel(body, facts.assume(*guards))
         span = _first_loop(group).span
-        circuit = Circuit(self.name_of(group, self.name), _giving(body, live), live, span=span)
+        circuit = Circuit(self.name_of(group, self.name), as_body(body, live), live, span=span)
         return self.guarded((*builder.ahead, circuit), guards, builder.widths, group, live, span)
 
     def joined(self, chain: Chain, tasks: Sequence[str], last_use: dict[Var, int]) -> ir.Body | None:
@@ -187,7 +181,7 @@ class _Mapper:
         names = [self.name_of((loop,), task) for loop, task in zip(chain.loops, tasks)]
         stages = [Stage(name, body, span=loop.span) for name, body, loop in zip(names, bodies, chain.loops)]
         carried, inner = last.loop.carried, tuple(var.fresh() for var in last.loop.carried)
-        stages[-1] = replace(stages[-1], body=_giving(bodies[-1], carried, inner), results=inner)
+        stages[-1] = replace(stages[-1], body=as_body(bodies[-1], carried, inner), results=inner)
         span = chain.loops[0].span
         flowing = Dataflow(self.name, with_assignment(stages, carried, inner), carried, span=span)
         for link, loop in zip(chain.links, chain.loops):
@@ -207,7 +201,7 @@ class _Mapper:
         self.note_rare_calls(span)
         notice = (ir.If(ops.not_(ops.and_(*widths)), (_too_wide(span),)),) if widths else ()
         condition = ops.apply("likely", ops.and_(*dict.fromkeys((*guards, *widths))))
-        return (ir.If(condition, _giving(usual, live), (*notice, *_on_cpu(_giving(rare, live), live)), live),)
+        return (ir.If(condition, as_body(usual, live), (*notice, *_on_cpu(as_body(rare, live), live)), live),)
 
     def note_rare_calls(self, span: Span) -> None:
         text = "the host tests the sizes before it launches this kernel, and its CPU runs the calls that fail the test"
