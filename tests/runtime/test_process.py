@@ -35,9 +35,9 @@ SUM_OF_SQUARES = "332833500.0"
 
 @pytest.fixture
 def compilations(monkeypatch):
-    seen, original = [], driver.optimise
+    seen, original = [], driver.start
     monkeypatch.setattr(
-        driver, "optimise", lambda program, report: seen.append(program.name) or original(program, report)
+        driver, "start", lambda marked, *args, **keys: seen.append(marked.__name__) or original(marked, *args, **keys)
     )
     return seen
 
