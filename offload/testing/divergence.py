@@ -2,12 +2,10 @@
 
 import ast
 import copy
-import textwrap
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from types import CodeType, FunctionType
+from types import FunctionType
 from typing import Any
 from unittest.mock import patch
 
@@ -17,9 +15,10 @@ from offload.ir.graph import Node
 from offload.ir.report import Report, Trace
 from offload.passes.tasks.typed_graph import typed_graph
 from offload.rewrite.graph.parts import Part, parts_of
-from offload.rewrite.source.definitions import Source, source_of
+from offload.rewrite.source.definitions import Source, remember, source_of
 from offload.runtime.calls.sections import Section
-from offload.runtime.calls.sources import keep_source
+from offload.runtime.calls.sources import define, parsed
+from offload.search import reachable
 from offload.testing.tolerance import Tolerance
 from offload.testing.trials import Outcome, SectionCall, Trial, difference
 from offload.testing.values import copied
@@ -108,30 +107,16 @@ def _returning_after(function: Any, source: Source, last: ast.stmt, names: Seque
         return function  # type: ignore[no-any-return]
     definition, stop = copy.deepcopy((source.node, last))
     definition.decorator_list = []
-    for node in list(ast.walk(definition)):
+    # A nested task stays as it is written, since its source is looked up in the file.
+    nodes: list[ast.AST] = [definition]
+    for node in reachable(nodes, lambda n: () if getattr(n, "decorator_list", ()) else ast.iter_child_nodes(n)):
         # What an array holds before it is filled would differ by chance.
         if isinstance(node, ast.Attribute) and node.attr in ("empty", "empty_like"):
             node.attr = node.attr.replace("empty", "zeros")
         for _, body in ast.iter_fields(node):
             if isinstance(body, list) and stop in body:
-                body.insert(body.index(stop) + 1, *ast.parse(f"return {_REACHED!r}, {', '.join(names)}").body)
-    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or ()))
-    code = _compiled(ast.unparse(definition), list(cells), source.class_name)
-    closure = tuple(cells[name] for name in code.co_freevars)
-    probe = FunctionType(code, function.__globals__, None, function.__defaults__, closure)
-    probe.__kwdefaults__ = function.__kwdefaults__
+                body.insert(body.index(stop) + 1, parsed(f"return {_REACHED!r}, {', '.join(names)}", stop))
+    probe = define(definition, function, source, {})
+    probe.__defaults__, probe.__kwdefaults__ = function.__defaults__, function.__kwdefaults__
+    remember(probe, Source(definition, source.file, source.class_name))
     return probe
-
-
-def _compiled(definition: str, captured: Sequence[str], class_name: str | None) -> CodeType:
-    """The code of a `def` that captures these names, with its text where the compiler looks for source."""
-    headers = [f"def _({', '.join(captured)}):", *([f"class {class_name}:"] if class_name else [])]
-    text = definition
-    for header in reversed(headers):
-        text = f"{header}\n{textwrap.indent(text, '    ')}"
-    file = f"<offload probe {zlib.crc32(text.encode()):x}>"
-    keep_source(file, f"{text}\n")
-    code = compile(text, file, "exec", dont_inherit=True)
-    for _ in range(len(headers) + 1):
-        code = [constant for constant in code.co_consts if isinstance(constant, CodeType)][-1]
-    return code

@@ -70,6 +70,17 @@ def test_one_ulp_is_found_with_its_place_and_its_node():
     compare(run, np.arange(5.0), np.zeros(5), targets=CPU, rtol=1e-15)
 
 
+@section
+def countdown(a, n):
+    a[n] = double(a[n])
+    if n > 0:
+        countdown(a, n - 1)
+
+
+def test_the_node_is_found_in_a_section_that_calls_itself():
+    assert "first node that diverged" in failure(countdown, np.arange(4.0), 3)
+
+
 @dataclass
 class Counter:
     total: float

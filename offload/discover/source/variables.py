@@ -9,7 +9,7 @@ from offload.discover.records import Dependence
 from offload.discover.source.survey import Loop, Scope, suspends
 from offload.discover.source.updates import Update, update_in
 from offload.rewrite.source.liveness import Liveness
-from offload.rewrite.source.scopes import Names, bindings, bound_names, own_nodes, reads
+from offload.rewrite.source.scopes import Names, bindings, bound_names, jumps_out, own_nodes, reads
 
 _MAY_RUN_METHODS = (ast.Call, ast.Attribute, ast.Subscript, ast.BinOp, ast.UnaryOp, ast.Compare, ast.FormattedValue)
 
@@ -110,9 +110,8 @@ def _control_obstacle(loop: Loop) -> tuple[str, ast.AST] | None:
         return "a `while` loop learns only from one iteration whether there is another", loop
     if pause := suspends(loop.body):
         return "it hands control to its caller in each iteration", pause
-    inner = {node for other in own_nodes(loop.body) if isinstance(other, Loop) for node in own_nodes(other.body)}
-    for node in own_nodes(loop.body):
-        if isinstance(node, ast.Return) or (isinstance(node, ast.Break) and node not in inner):
+    for node in jumps_out(loop.body):
+        if not isinstance(node, ast.Continue):
             return "it may stop early", node
     return None
 

@@ -16,6 +16,7 @@ from offload.discover.trace.introspection import (
     PREFIX,
 )
 from offload.rewrite.source.scopes import bindings, own_nodes
+from offload.runtime.calls.sources import parsed
 
 N = TypeVar("N", bound=ast.AST)
 
@@ -120,14 +121,11 @@ class _Instrumenter(ast.NodeTransformer):
         body, node.body = node.body, []
         self.generic_visit(node)
         outer, self._scope = self._scope, self._scopes[node]
-        start, setup = _preamble(body), ""
+        start, added = _preamble(body), []
         if isinstance(node, ast.Module):
-            setup = f"{MARK} = __name__"
+            added = [parsed(f"{MARK} = __name__", node)]
         elif self._scope in self._tokens:
-            setup = f"{self._tokens[self._scope]} = {HOOKS}.variables()"
-        added = ast.parse(setup).body
-        for inner in (part for stmt in added for part in ast.walk(stmt)):
-            ast.copy_location(inner, node)
+            added = [parsed(f"{self._tokens[self._scope]} = {HOOKS}.variables()", node)]
         node.body = [*body[:start], *added, *self._block(node, body, start)]
         self._scope = outer
         return node

@@ -13,7 +13,7 @@ from offload.language.marks import Marked, Options, keyword_of
 from offload.rewrite.graph.callees import UNKNOWN, Callee, Namespace, Typed
 from offload.rewrite.source.definitions import Source, source_of
 from offload.rewrite.source.liveness import Liveness
-from offload.rewrite.source.scopes import bound_names, own_nodes, parameter_names
+from offload.rewrite.source.scopes import bound_names, jumps_out, own_nodes, parameter_names
 
 _COMPOUND = ast.For | ast.While | ast.With | ast.If | ast.Match
 _CHOICES = ("then", "else", "case")
@@ -83,10 +83,7 @@ class Part:
     @cached_property
     def jumps(self) -> set[type]:
         """The kinds of statement by which it may skip what follows it."""
-        nodes = list(own_nodes(self.code))
-        looped = set(own_nodes(s for node in nodes if isinstance(node, ast.For | ast.While) for s in node.body))
-        exits = (node for node in nodes if isinstance(node, ast.Break | ast.Continue) and node not in looped)
-        return {type(node) for node in (*exits, *(node for node in nodes if isinstance(node, ast.Return)))}
+        return set(map(type, jumps_out(self.code)))
 
     def node(
         self, ins: Iterable[str], outs: Iterable[str], nodes: Sequence[Node], why: Callable[[int, int], set[Conflict]]

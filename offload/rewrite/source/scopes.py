@@ -21,6 +21,14 @@ def own_nodes(roots: Iterable[ast.AST]) -> Iterator[ast.AST]:
             pending += list(ast.iter_child_nodes(node))[::-1]
 
 
+def jumps_out(roots: Iterable[ast.AST]) -> list[ast.AST]:
+    """Each `return`, and each `break` and `continue` of a loop that is round these nodes."""
+    nodes = list(own_nodes(roots))
+    looped = set(own_nodes(stmt for node in nodes if isinstance(node, ast.For | ast.While) for stmt in node.body))
+    jumps = (node for node in nodes if isinstance(node, ast.Return | ast.Break | ast.Continue))
+    return [node for node in jumps if isinstance(node, ast.Return) or node not in looped]
+
+
 def bindings(nodes: Iterable[ast.AST]) -> Iterator[tuple[str, ast.AST]]:
     """Each name that these nodes bind in their own scope, and the node that does it."""
     for node in own_nodes(nodes):

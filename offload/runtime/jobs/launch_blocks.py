@@ -1,13 +1,11 @@
 """Takes the `launch` blocks out of a `@host` function. Each becomes a section over the variables that it captures."""
 
-import __future__
-
 import ast
 import copy
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from types import CellType, CodeType, FunctionType
+from types import CellType, FunctionType
 from typing import Any
 
 import numpy as np
@@ -19,8 +17,9 @@ from offload.memory.resident import resident
 from offload.rewrite.source.definitions import FunctionNode, Source, remember, source_of
 from offload.rewrite.source.liveness import Liveness
 from offload.rewrite.source.restrictions import check_syntax
-from offload.rewrite.source.scopes import bound_names, own_nodes, reads
+from offload.rewrite.source.scopes import bound_names, jumps_out, own_nodes, reads
 from offload.runtime.calls.sections import Section, task
+from offload.runtime.calls.sources import define, parsed
 from offload.runtime.jobs.launches import LaunchBlock, launch
 from offload.runtime.jobs.workers import Job
 
@@ -46,7 +45,7 @@ def with_blocks_launched(function: FunctionType) -> FunctionType:
     def start(number: int, marker: LaunchBlock) -> Job[None]:
         return blocks[number].start(marker.options, sys._getframe(1).f_locals)
 
-    rewritten = _define(_without_blocks(source, nodes), function, source, {_START: CellType(start)})
+    rewritten = define(_without_blocks(source, nodes), function, source, {_START: CellType(start)})
     rewritten.__defaults__, rewritten.__kwdefaults__ = function.__defaults__, function.__kwdefaults__
     return rewritten
 
@@ -93,10 +92,9 @@ class _Block:
 
     def _refuse_escapes(self) -> None:
         source, body = self._source, self._node.body
-        loops = [inner for inner in own_nodes(body) if isinstance(inner, ast.For | ast.While)]
-        in_loops = {inner for loop in loops for inner in own_nodes(loop.body)}
+        jumps = jumps_out(body)
         for inner in own_nodes(body):
-            if isinstance(inner, ast.Return) or (isinstance(inner, ast.Break | ast.Continue) and inner not in in_loops):
+            if inner in jumps:
                 cause = f"`{type(inner).__name__.lower()}` cannot leave a `launch` block, as the host has moved on"
                 raise CompileError(cause, source.span(inner), "put the rest of the block under an `if`")
             if isinstance(inner, ast.Name) and not isinstance(inner.ctx, ast.Load) and inner.id not in source.locals:
@@ -123,17 +121,17 @@ class _Block:
 
     def _section(self, parameters: Sequence[str], options: Options) -> Section[..., None]:
         source = self._source
-        function = _define(self._definition(parameters, self._node.body), self._host, source, {})
+        function = define(self._definition(parameters, self._node.body), self._host, source, {})
         remember(function, Source(self._definition(parameters, self._checked_body), source.file, source.class_name))
         name = options.name or f"{source.name}_line_{self._node.lineno}"
         return Section(function, "section", replace(options, ins=None, outs=None, name=name))
 
     def _definition(self, parameters: Sequence[str], body: list[ast.stmt]) -> ast.FunctionDef:
-        definition = _parsed(f"def {_BLOCK}({', '.join(parameters)}): pass", self._node)
+        definition = parsed(f"def {_BLOCK}({', '.join(parameters)}): pass", self._node)
         assert isinstance(definition, ast.FunctionDef)
         # A variable that has no value yet is not captured, but must stay a local and not become a global.
         unbound = (name for name in self._captures if name not in parameters)
-        definition.body = [*(_parsed(f"if False: {name} = None", self._node) for name in unbound), *body]
+        definition.body = [*(parsed(f"if False: {name} = None", self._node) for name in unbound), *body]
         return definition
 
 
@@ -161,8 +159,6 @@ def _later_reads(source: Source, block: ast.With) -> dict[str, ast.AST]:
 def _without_blocks(source: Source, blocks: Sequence[ast.With]) -> ast.stmt:
     copies: dict[int, Any] = {}
     definition = copy.deepcopy(source.node, copies)
-    # The closure already holds any type parameters.
-    vars(definition)["type_params"] = []
     numbers = {copies[id(block)]: number for number, block in enumerate(blocks)}
 
     class Replace(ast.NodeTransformer):
@@ -170,39 +166,14 @@ def _without_blocks(source: Source, blocks: Sequence[ast.With]) -> ast.stmt:
             if node not in numbers:
                 return self.generic_visit(node)
             [item] = node.items
-            start: Any = _parsed(f"{_START}({numbers[node]})", item.context_expr)
+            start: Any = parsed(f"{_START}({numbers[node]})", item.context_expr)
             start.value.args.append(item.context_expr)
             if item.optional_vars:
                 start = ast.copy_location(ast.Assign([item.optional_vars], start.value), start)
             # The body stays as dead code, so that each name keeps its scope.
-            dead: Any = _parsed("if False: pass", node)
+            dead: Any = parsed("if False: pass", node)
             dead.body = node.body
             return [start, dead]
 
     rewritten: ast.stmt = Replace().visit(definition)
     return rewritten
-
-
-def _parsed(text: str, place: ast.AST) -> ast.stmt:
-    [statement] = ast.parse(text).body
-    for node in ast.walk(statement):
-        ast.copy_location(node, place)
-    return statement
-
-
-def _define(definition: ast.stmt, host: FunctionType, source: Source, more: Mapping[str, CellType]) -> FunctionType:
-    """A function with the host's globals, closure and private names. Decorators and defaults are not evaluated."""
-    code, name = host.__code__, getattr(definition, "name", "")
-    cells = {**dict(zip(code.co_freevars, host.__closure__ or ())), **more}
-    # Leading underscores do not change how a class mangles names, and keep this one from hiding the user's.
-    scope: Any = _parsed(f"def scope({', '.join(cells)}):\n class ____{source.class_name or ''}: pass", definition)
-    scope.body[0].body = [definition]
-    flags = code.co_flags & __future__.annotations.compiler_flag
-    module = compile(ast.Module([scope], []), source.file, "exec", flags, dont_inherit=True)
-    [holder] = _codes_in(*_codes_in(module))
-    made = next(inner for inner in _codes_in(holder) if inner.co_name == name).replace(co_qualname=code.co_qualname)
-    return FunctionType(made, host.__globals__, name, None, tuple(cells[name] for name in made.co_freevars))
-
-
-def _codes_in(code: CodeType) -> Iterator[CodeType]:
-    return (constant for constant in code.co_consts if isinstance(constant, CodeType))
