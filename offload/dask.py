@@ -138,12 +138,6 @@ class _Memory:
     def holds(self, value: object) -> bool:
         return isinstance(value, np.ndarray) and any(np.may_share_memory(value, array) for array in self._arrays)
 
-    def update(self, number: int, contents: Bytes) -> None:
-        for array, view in self.buffers[number].arguments:
-            assert isinstance(array, np.ndarray)
-            if array.flags.writeable:
-                array[...] = view.of(contents)
-
     def array(self, part: _Part) -> Any:
         for array, own in zip(self._arrays, self.parts):
             if own.buffer == part.buffer and own.view.same_elements(part.view):
@@ -169,7 +163,8 @@ def _execute(
 ) -> tuple[int, Sequence[Any]]:
     endings, contents = _gathered(client, call, pieces, memory)
     for number, final in contents.items():
-        memory.update(number, final)
+        buffer = memory.buffers[number]
+        buffer.copy_elements(buffer.on_host(), final)
     for changes in (ending.changes for ending in endings if ending.changes):
         for position, new in pickling.loads(changes, lambda k: memory.array(k) if isinstance(k, _Part) else owners[k]):
             put_contents(owners[position], new)

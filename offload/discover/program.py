@@ -4,12 +4,11 @@ import ast
 from collections.abc import Iterable
 from functools import cached_property
 
-import networkx as nx
-
 from offload.discover.records import Timing, Trace
 from offload.discover.source.survey import Loop, Owner, Scope, survey
 from offload.discover.units import Block
 from offload.ir.graph import Lines
+from offload.search import reachable
 
 
 class Program:
@@ -18,16 +17,14 @@ class Program:
     def __init__(self, timing: Timing, trace: Trace) -> None:
         self.timing, self.trace = timing, trace
         self.scopes = [scope for file in trace.files for scope in survey(file).walk()]
-        self._total = sum(timing.stacks.values())
+        self._total = sum(timing.values())
         self._by_code = {scope.code: scope for scope in self.scopes}
 
-    def seconds(self, *places: Lines) -> float:
-        """The time during which any of these lines was running, with all that they call."""
-        stacks = self.timing.stacks.items()
-        return sum(seconds for stack, seconds in stacks if any(line in place for line in stack for place in places))
-
     def share(self, *places: Lines) -> float:
-        return self.seconds(*places) / self._total if self._total else 0.0
+        """The part of the time during which any of these lines was running, with all that they call."""
+        stacks = self.timing.items()
+        spent = sum(seconds for stack, seconds in stacks if any(line in place for line in stack for place in places))
+        return spent / self._total if self._total else 0.0
 
     def body(self, scope: Scope, owner: Owner | Loop) -> list[Lines]:
         """The lines that run when it does, which those of the functions that it defines do not."""
@@ -40,12 +37,7 @@ class Program:
 
     def reached(self, *places: Lines) -> set[Scope]:
         """`callees`, and theirs in turn."""
-        direct = self.callees(*places)
-        return {*direct, *(scope for callee in direct for scope in nx.descendants(self._calls, callee))}
-
-    @cached_property
-    def _calls(self) -> nx.DiGraph:
-        return nx.DiGraph({scope: self.callees(*self.body(scope, scope.node)) for scope in self.scopes})
+        return set(reachable(self.callees(*places), lambda scope: self.callees(*self.body(scope, scope.node))))
 
     @cached_property
     def blocks(self) -> dict[ast.AST, Block]:

@@ -70,11 +70,8 @@ class Trace:
     files: list[str] = field(default_factory=list)
 
 
-@dataclass
-class Timing:
-    """Seconds by stack. A stack is the user's lines that were running, outermost first."""
-
-    stacks: dict[tuple[Span, ...], float] = field(default_factory=dict)
+# Seconds by stack. A stack is the user's lines that were running, outermost first.
+Timing = dict[tuple[Span, ...], float]
 
 
 @dataclass(frozen=True)

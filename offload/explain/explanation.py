@@ -46,7 +46,7 @@ class Explanation(str):
     def stage(self, name: str) -> str:
         """One of `stages()`."""
         if name == "python":
-            return outline(self._root).text
+            return "\n\n\n".join(text for _, text in outline(self._root))
         if self.compilation is None:
             fix = "give it `example=`, or pass --args, and choose a target other than python"
             raise UsageError(f"the stage `{name}` of `{self.graph.name}` needs sample arguments: {fix}")

@@ -6,8 +6,8 @@ from itertools import takewhile
 from offload.errors import Span
 from offload.explain.compilation import Compilation
 from offload.explain.formats.page import Line, Listing
-from offload.explain.outline import Outline
 from offload.ir import nodes as ir
+from offload.ir.graph import Lines
 from offload.ir.printer import Printer
 
 
@@ -18,10 +18,10 @@ def joined(sources: Mapping[str, str]) -> str:
     return "\n".join(f"// ---- {name} ----\n{text}" for name, text in sources.items())
 
 
-def of_outline(outline: Outline) -> Listing:
+def of_outline(functions: Iterable[tuple[Lines, str]]) -> Listing:
     lines = [
         Line(text, (Span(origin.file, origin.first),))
-        for origin, function in outline.functions
+        for origin, function in functions
         for text in f"{function}\n\n".splitlines()
     ]
     return Listing("rewritten Python", lines)

@@ -6,7 +6,6 @@ import keyword
 import re
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from offload.errors import from_tools_extra
 from offload.ir.graph import Lines
@@ -16,21 +15,11 @@ from offload.rewrite.source.liveness import Liveness
 from offload.rewrite.source.scopes import bound_names, own_nodes, read_names
 
 
-@dataclass(frozen=True)
-class Outline:
+def outline(root: Part) -> list[tuple[Lines, str]]:
     """The text of each function, with the source that it was made from."""
-
-    functions: Sequence[tuple[Lines, str]]
-
-    @property
-    def text(self) -> str:
-        return "\n\n\n".join(text for _, text in self.functions)
-
-
-def outline(root: Part) -> Outline:
     outliner = _Outliner()
     outliner.define(root)
-    return Outline([(lines, _printed(function)) for lines, function in outliner.functions])
+    return [(lines, _printed(function)) for lines, function in outliner.functions]
 
 
 class _Outliner:

@@ -180,14 +180,14 @@ class Buffer:
         else:
             fetched = np.empty(self.nbytes, np.uint8)
             device.download(region, fetched)
-            self._copy_elements(self.on_host(), fetched)
+            self.copy_elements(self.on_host(), fetched)
 
     def _upload(self, region: Region, device: Memory, to_home: bool) -> None:
         source = self.on_host()
         if to_home and not self._is_all_ours:
             source = np.empty(self.nbytes, np.uint8)
             device.download(region, source)
-            self._copy_elements(source, self.on_host())
+            self.copy_elements(source, self.on_host())
         device.upload(region, source)
 
     @property
@@ -195,7 +195,7 @@ class Buffer:
         """Whether every byte belongs to a writable argument. The gaps in a strided one are someone else's."""
         return any(is_writable(a) and view.nbytes == self.nbytes and view.has_no_gaps for a, view in self.arguments)
 
-    def _copy_elements(self, destination: Bytes, source: Bytes) -> None:
+    def copy_elements(self, destination: Bytes, source: Bytes) -> None:
         for array, view in self.arguments:
             if is_writable(array):
                 view.of(destination)[...] = view.of(source)

@@ -3,6 +3,7 @@
 import inspect
 import io
 import threading
+import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
@@ -33,13 +34,14 @@ SectionCall = tuple[Section[..., Any], Sequence[Any], Mapping[str, Any]]
 class Outcome:
     """`seen` has the result, each argument and changed global afterwards, and what was printed.
 
-    `before` has what those globals were at first.
+    `before` has what those globals were at first. `seconds` is the time of the call alone, without the copying.
     """
 
     seen: dict[str, object] = field(default_factory=dict)
     before: dict[str, object] = field(default_factory=dict)
     error: Exception | None = None
     programs: dict[Compilation, None] = field(default_factory=dict)
+    seconds: float = 0.0
 
     @property
     def result(self) -> Any:
@@ -79,7 +81,8 @@ class Trial:
     def run(self, target: str) -> Outcome:
         outcome, (args, kwargs) = Outcome(), copied((self.args, self.kwargs))
         function = self.function.on(target) if isinstance(self.function, Section) else self.function
-        with ONE_AT_A_TIME, self._isolated(outcome) as printed, use(target):
+        with ONE_AT_A_TIME, setting(CURRENT, outcome), self._isolated() as printed, use(target):
+            start = time.perf_counter()
             try:
                 with self.surroundings(outcome):
                     outcome.seen["the result"] = function(*args, **kwargs)
@@ -87,6 +90,7 @@ class Trial:
                 raise
             except Exception as error:
                 outcome.error = error
+            outcome.seconds = time.perf_counter() - start
             given = inspect.signature(self.function).bind(*args, **kwargs).arguments
             outcome.seen |= {f"argument {name}": value for name, value in given.items()}
             outcome.seen["the printed text"] = printed.getvalue()
@@ -103,18 +107,26 @@ class Trial:
         outcome.before = copied({self.names[k]: _shown(*pair) for k, pair in saved.items()})
 
     @contextmanager
-    def _isolated(self, outcome: Outcome) -> Iterator[io.StringIO]:
-        now, token = Snapshot(owner for owner, _ in self.outside.saved), CURRENT.set(outcome)
+    def _isolated(self) -> Iterator[io.StringIO]:
+        now = Snapshot(owner for owner, _ in self.outside.saved)
         self.outside.restore()
         try:
             with _noting_programs(), warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()) as text:
                 yield text
         finally:
-            CURRENT.reset(token)
             now.restore()
 
     def tolerance(self, outcome: Outcome) -> Tolerance:
         return tolerance_for(outcome.programs, (self.args, self.kwargs))
+
+
+@contextmanager
+def setting(variable: ContextVar[Any], value: object) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
 
 
 def _shown(owner: object, contents: Any) -> object:

@@ -15,7 +15,7 @@ from offload.runtime.calls.sections import Section
 from offload.runtime.jobs import launches
 from offload.runtime.jobs.hosts import HostFunction
 from offload.testing.comparison import Comparison, Verdict
-from offload.testing.trials import CURRENT, Outcome, Trial
+from offload.testing.trials import CURRENT, Outcome, Trial, setting
 from offload.testing.values import Array, copied, reachable
 from offload.tooling.snapshots import Snapshot
 
@@ -41,7 +41,7 @@ def watching(comparison: Comparison, record: Callable[[Verdict], None]) -> Itera
             Trial.of(_twin(self._original or self), args, kwargs, runs_hosts=False), surroundings=tape.replaying
         )
         try:
-            with _setting(_in_a_call, True), _setting(_host_calls, tape.record):
+            with setting(_in_a_call, True), setting(_host_calls, tape.record):
                 result = call_section(self, *args, **kwargs)
         except Exception as error:
             if not isinstance(error, OffloadError):
@@ -65,7 +65,7 @@ def watching(comparison: Comparison, record: Callable[[Verdict], None]) -> Itera
 
     def host(self: HostFunction[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         instead = _host_calls.get()
-        with _setting(_host_calls, None):
+        with setting(_host_calls, None):
             return instead(self, args, kwargs) if instead else call_host(self, *args, **kwargs)
 
     with (
@@ -91,15 +91,6 @@ def _reaches_outside(
     return specialisation.calls_the_user or writes_array or any(id(owner) in footprint.objects for owner in owners)
 
 
-@contextmanager
-def _setting(variable: ContextVar[Any], value: object) -> Iterator[None]:
-    token = variable.set(value)
-    try:
-        yield
-    finally:
-        variable.reset(token)
-
-
 @lru_cache(maxsize=256)
 def _twin(section: Section[..., Any]) -> Section[..., Any]:
     """The same code, compiled apart, so that the suite still sees each first call's warnings."""
@@ -123,15 +114,13 @@ class _Tape:
         self._calls: list[_Recorded] = []
 
     def record(self, host: HostFunction[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        arrays = _arrays(args, kwargs)
-        before = [array.tobytes() for array in arrays]
+        before = Snapshot(_arrays(args, kwargs))
         try:
             result = self._call(host, *args, **kwargs)
         except Exception as error:
             self._calls.append(_Recorded({}, error=error))
             raise
-        changed = {k: array.copy() for k, array in enumerate(arrays) if array.tobytes() != before[k]}
-        self._calls.append(_Recorded(changed, result))
+        self._calls.append(_Recorded(dict(before.changes()), result))
         return result
 
     def replaying(self, outcome: Outcome) -> AbstractContextManager[None]:
@@ -150,7 +139,7 @@ class _Tape:
                     array[...] = recorded.changed[k]
             return recorded.result
 
-        return _setting(_host_calls, replay)
+        return setting(_host_calls, replay)
 
 
 def _arrays(args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Array]:

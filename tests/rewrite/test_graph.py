@@ -292,7 +292,7 @@ def test_outlined_nodes_give_the_same_result_in_another_order_that_the_edges_all
     function, args = module.main, module.inputs("small")
     want = function.on("python")(*args), args
     args = module.inputs("small")
-    definition = ast.parse(outline(parts_of(function)).text).body
+    definition = ast.parse("\n".join(text for _, text in outline(parts_of(function)))).body
     definition[-1].body = latest_first(definition[-1].body, function.graph)
     namespace = dict(function.function.__globals__)
     exec(compile(ast.Module(definition, []), "<outline>", "exec"), namespace)

@@ -30,7 +30,7 @@ def test_the_scoreboard_finds_exactly_the_views_that_overlap():
     for key, view in views.items():
         board.setdefault(key, view, None)
     for key in list(views)[::5]:
-        board.remove(key)
+        del board[key]
         del views[key]
     for key, view in views.items():
         found = {other for other, _ in board.overlapping(key, view)}

@@ -96,7 +96,7 @@ def main(script: Script, observer: Observer[object], answer: Path, typed: Path |
         reply(f"exited with {status}" if status else "")
         leave(status)
 
-    observer.start(script)
+    observer.start()
     start = time.perf_counter()
     with patch.object(os, "_exit", reply_and_leave):
         reply(_ending(script))

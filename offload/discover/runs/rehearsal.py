@@ -8,7 +8,6 @@ from typing import Any
 from unittest.mock import patch
 
 from offload.discover.runs.importing import load_instead
-from offload.discover.runs.script import Script
 from offload.runtime.calls.sections import Section
 from offload.runtime.calls.sources import keep_source
 from offload.tooling.loading import AnySection
@@ -23,7 +22,7 @@ class Rehearsal:
 
     sources: Mapping[str, bytes]
 
-    def start(self, script: Script) -> None:
+    def start(self) -> None:
         self._raised: Raised = {}
         call = Section.__call__
 

@@ -8,11 +8,9 @@ import inspect
 import linecache
 import math
 import sys
-import time
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from importlib.util import decode_source
 from itertools import islice
 from types import CellType, CodeType, FrameType, FunctionType
@@ -24,7 +22,6 @@ import offload
 from offload import driver
 from offload.discover.patches import Editor
 from offload.discover.records import Annotation, Candidate, Replay
-from offload.discover.runs.script import Script
 from offload.errors import CompileError, Span
 from offload.ir.report import Remark
 from offload.memory.holdings import code_objects
@@ -93,7 +90,7 @@ class Replayer:
     candidates: Sequence[Candidate]
     least_speedup: float
 
-    def start(self, script: Script) -> None:
+    def start(self) -> None:
         self._all = {candidate.code: _Watched(candidate) for candidate in self.candidates}
         self._open = {(code.file, code.line): watched for code, watched in self._all.items()}
         sys.settrace(self._on_call)
@@ -172,9 +169,9 @@ class _Call:
                 _attempt(annotation, self._plain.__code__) for annotation in watched.candidate.annotations
             ]
         if attempts := [attempt for attempt in watched.attempts if not attempt.fault]:
-            want, seconds = _timed(Trial.of(self._plain, self._args, self._keywords), "python")
+            want = Trial.of(self._plain, self._args, self._keywords).run("python")
             replay.calls += 1
-            replay.plain_seconds += seconds
+            replay.plain_seconds += want.seconds
             for attempt in attempts:
                 attempt.fault = self._try(attempt, want)
 
@@ -194,27 +191,12 @@ class _Call:
         if not is_equal and (found := difference(got, want, trial.tolerance(got))):
             return f"its result differs: {found}"
         attempt.is_exact &= is_equal and _types(got) == _types(want)
-        attempt.seconds += min(_timed(trial, "cpu")[1] for _ in range(_WARM_CALLS))
+        attempt.seconds += min(trial.run("cpu").seconds for _ in range(_WARM_CALLS))
         return ""
 
 
 def _types(outcome: Outcome) -> set[type]:
     return set(map(type, reachable(outcome.result)))
-
-
-def _timed(trial: Trial, target: str) -> tuple[Outcome, float]:
-    """The time of the call alone, without that of copying its arguments."""
-    times = []
-
-    @contextmanager
-    def stopwatch(_: Outcome) -> Iterator[None]:
-        times.append(time.perf_counter())
-        try:
-            yield
-        finally:
-            times.append(time.perf_counter())
-
-    return replace(trial, surroundings=stopwatch).run(target), times[1] - times[0]
 
 
 def _attempt(annotation: Annotation, original: CodeType) -> _Attempt:

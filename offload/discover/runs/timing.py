@@ -5,7 +5,6 @@ import time
 from types import FrameType
 
 from offload.discover.records import Timing
-from offload.discover.runs.script import Script
 from offload.errors import Span
 from offload.tooling.files import is_users
 
@@ -13,7 +12,7 @@ _INTERVAL = 0.001
 
 
 class Timer:
-    def start(self, script: Script) -> None:
+    def start(self) -> None:
         self._stacks: dict[tuple[tuple[str, int], ...], float] = {}
         self._last = time.perf_counter()
         signal.signal(signal.SIGPROF, self._sample)
@@ -32,7 +31,7 @@ class Timer:
 
     def finish(self) -> Timing:
         signal.setitimer(signal.ITIMER_PROF, 0)
-        return Timing({tuple(Span(*line) for line in stack): seconds for stack, seconds in self._stacks.items()})
+        return {tuple(Span(*line) for line in stack): seconds for stack, seconds in self._stacks.items()}
 
 
 def _line(frame: FrameType) -> int:

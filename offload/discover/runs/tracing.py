@@ -8,7 +8,6 @@ from unittest.mock import patch
 
 from offload.discover.records import Trace
 from offload.discover.runs.importing import load_instead
-from offload.discover.runs.script import Script
 from offload.discover.trace.hooks import Hooks
 from offload.discover.trace.instrument import instrumented
 from offload.discover.trace.introspection import (
@@ -23,7 +22,7 @@ class Tracer:
 
     budget: int
 
-    def start(self, script: Script) -> None:
+    def start(self) -> None:
         hooks = self._hooks = Hooks(self.budget)
         setattr(builtins, HOOKS, hooks)
 

@@ -74,9 +74,7 @@ class Scope:
         return Lines(self.file, getattr(node, "lineno", 0), getattr(node, "end_lineno", 0))
 
     def walk(self) -> Iterator["Scope"]:
-        yield self
-        for child in self.children:
-            yield from child.walk()
+        return reachable([self], lambda scope: reversed(scope.children))
 
     @cached_property
     def loops(self) -> list[Loop]:

@@ -12,6 +12,7 @@ from typing import Any
 from offload.errors import MissingExtra, Span, from_tools_extra
 from offload.explain.formats import captions, layout
 from offload.ir.graph import Lines, Node
+from offload.search import reachable
 
 
 @dataclass(frozen=True)
@@ -54,15 +55,9 @@ def notebook_cell(graph: Node, text: str) -> str:
 
 def _view(graph: Node, key: str, generated: Sequence[Listing]) -> dict[str, Any]:
     box, sources = layout.lay_out(graph, key), _sources(graph)
-    boxes = list(_boxes(box))
+    boxes = list(reachable([box], lambda outer: reversed(outer.boxes), key=id))
     marks = {inner.key: [_marked(inner.node, listing) for listing in (*sources, *generated)] for inner in boxes}
     return {"box": box, "boxes": boxes, "sources": sources, "generated": generated, "marks": marks}
-
-
-def _boxes(box: layout.Box) -> Iterator[layout.Box]:
-    yield box
-    for inner in box.boxes:
-        yield from _boxes(inner)
 
 
 def _sources(graph: Node) -> list[Listing]:

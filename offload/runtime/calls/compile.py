@@ -36,7 +36,7 @@ class Specialisation(Runner):
 
     def run_watched(self, scalars: Sequence[Any], arrays: Sequence[Any], objects: Sequence[Any]) -> Any:
         """As `run`, but for the profiles that are open here, if any."""
-        if not profiles.is_on():
+        if not profiles.OPEN.get():
             return self.run(scalars, arrays, objects)
         if self._instrumented is None:
             self._instrument()

@@ -1,9 +1,10 @@
 """The keywords of the decorators, checked where they are written."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import fields
 from typing import Any
 
+from offload.errors import DeclarationError, Span
 from offload.language.marks import Options
 from offload.runtime.calls.selection import checked
 
@@ -26,3 +27,10 @@ def options_of(caller: str, given: Mapping[str, Any]) -> Options:
     # A lone name would be taken letter by letter.
     names = {key: [given[key]] for key in ("ins", "outs") if isinstance(given.get(key), str)}
     return Options(**{**given, **names})
+
+
+def check_declared(options: Options, known: Container[str], function: str, span: Span) -> None:
+    for entry in (*(options.ins or ()), *(options.outs or ())):
+        if isinstance(entry, str) and entry.partition(".")[0] not in known:
+            cause = f"`{entry}` is declared, but `{function}` has no such parameter"
+            raise DeclarationError(cause, span, "correct the name")

@@ -84,7 +84,7 @@ def dumps(value: object, persistent_id: Callable[[object], Any] | None = None) -
             if isinstance(item, Portable) and self.goes_by_value(item._original or item):
                 # The state comes once the object exists, since a function may name itself.
                 state = (item._original, item._target) if item._original else (item.function, item.kind, item.options)
-                return _blank, (type(item),), state, None, None, _fill
+                return object.__new__, (type(item),), state, None, None, _fill
             if isinstance(item, CodeType):
                 return _in_file, (cloudpickle.dumps(item), item.co_filename)
             reduced = super().reducer_override(item)
@@ -121,10 +121,6 @@ def _in_file(code: bytes | CodeType, file: str) -> CodeType:
     loaded: CodeType = pickle.loads(code) if isinstance(code, bytes) else code
     constants = tuple(_in_file(item, file) if isinstance(item, CodeType) else item for item in loaded.co_consts)
     return loaded.replace(co_filename=file, co_consts=constants)
-
-
-def _blank(cls: type) -> object:
-    return object.__new__(cls)
 
 
 def _fill(blank: Any, state: tuple[Any, ...]) -> None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from types import FunctionType
 from typing import Any, ClassVar, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
-from offload.errors import CompileError, DeclarationError, OffloadError, Span
+from offload.errors import CompileError, OffloadError, Span
 from offload.ir.graph import Node
 from offload.ir.lock import COMPILING
 from offload.language.marks import Kind, Options, keyword
@@ -15,7 +15,7 @@ from offload.rewrite.source.definitions import source_of
 from offload.rewrite.source.restrictions import check_syntax
 from offload.rewrite.source.scopes import parameter_names, read_names
 from offload.runtime.calls.compile import Specialisation
-from offload.runtime.calls.options import options_of
+from offload.runtime.calls.options import check_declared, options_of
 from offload.runtime.calls.pickling import Portable
 from offload.runtime.calls.selection import ambient_target, checked, use
 from offload.runtime.calls.signatures import flattener
@@ -167,10 +167,7 @@ def _check(function: object, options: Options) -> None:
     source = source_of(function)
     check_syntax(source)
     visible = {*parameter_names(source.node.args), *read_names(source.body)}
-    for entry in (*(options.ins or ()), *(options.outs or ())):
-        if isinstance(entry, str) and entry.partition(".")[0] not in visible:
-            cause = f"`{entry}` is declared, but `{source.name}` has no such parameter"
-            raise DeclarationError(cause, source.span(source.node), "correct the name")
+    check_declared(options, visible, source.name, source.span(source.node))
 
 
 class Marker(nullcontext[None]):

@@ -6,10 +6,11 @@ from enum import Enum
 from types import FunctionType
 from typing import Any
 
-from offload.errors import DeclarationError, Span
+from offload.errors import Span
 from offload.language.marks import Marked, Options
 from offload.memory.holdings import closure_of, global_names
 from offload.rewrite.core.values import is_frozen
+from offload.runtime.calls.options import check_declared
 from offload.runtime.ordering.footprints import Footprint, arrays_in, objects_in
 
 
@@ -20,10 +21,7 @@ def check_names(function: Callable[..., Any], options: Options) -> None:
         return
     code = plain.__code__
     known = {*inspect.signature(function).parameters, *global_names(code), *code.co_freevars, *plain.__globals__}
-    for entry in (*(options.ins or ()), *(options.outs or ())):
-        if isinstance(entry, str) and entry.partition(".")[0] not in known:
-            cause = f"`{entry}` is declared, but `{code.co_name}` has no such parameter"
-            raise DeclarationError(cause, Span(code.co_filename, code.co_firstlineno), "correct the name")
+    check_declared(options, known, code.co_name, Span(code.co_filename, code.co_firstlineno))
 
 
 def host_footprint(host: Marked, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Footprint:

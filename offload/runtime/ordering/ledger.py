@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import Any
 
 from offload.runtime.ordering.attention import REASONS
 from offload.runtime.ordering.footprints import Footprint, objects_in
@@ -88,7 +89,8 @@ class _Ledger:
     def reset(self) -> None:
         """Forget all jobs, as the child of a fork must."""
         self._lock = threading.RLock()
-        self._entries: dict[Entry, None] = {}
+        # Each job, with the tables and keys under which it is listed.
+        self._entries: dict[Entry, list[tuple[Any, object, _Users]]] = {}
         self._failed: list[Entry] = []
         self._readers, self._writers = Scoreboard[_Users](), Scoreboard[_Users]()
         # By an object's `id`, and whether the jobs are `@host` ones.
@@ -169,14 +171,14 @@ class _Ledger:
                 yield from table[name, on_host].entries if (name, on_host) in table else ()
 
     def _list(self, entry: Entry) -> None:
-        footprint = entry.footprint
+        footprint, listings = entry.footprint, self._entries.setdefault(entry, [])
         for board, arrays in ((self._readers, footprint.reads), (self._writers, footprint.writes)):
-            for key, array in arrays.items():
-                board.setdefault(key, array, _Users()).entries[entry] = None
+            listings += ((board, key, board.setdefault(key, array, _Users())) for key, array in arrays.items())
         for table, objects in ((self._consulters, footprint.consulted), (self._setters, footprint.objects)):
-            for name in objects:
-                table.setdefault((name, footprint.on_host), _Users()).entries[entry] = None
-        self._entries[entry] = None
+            keys = ((name, footprint.on_host) for name in objects)
+            listings += ((table, key, table.setdefault(key, _Users())) for key in keys)
+        for _, _, users in listings:
+            users.entries[entry] = None
         REASONS.add(self)
 
     def interrupt(self) -> None:
@@ -246,26 +248,13 @@ class _Ledger:
                 self._drop(entry)
 
     def _drop(self, entry: Entry) -> None:
-        footprint, entry.footprint = entry.footprint, Footprint()
-        if entry not in self._entries:
-            return
-        for board, arrays in ((self._readers, footprint.reads), (self._writers, footprint.writes)):
-            for key in arrays:
-                if _leaves_empty(board.get(key), entry):
-                    board.remove(key)
-        for table, objects in ((self._consulters, footprint.consulted), (self._setters, footprint.objects)):
-            for name in objects:
-                if _leaves_empty(table[name, footprint.on_host], entry):
-                    del table[name, footprint.on_host]
-        del self._entries[entry]
+        for table, key, users in self._entries.pop(entry, ()):
+            del users.entries[entry]
+            if not users.entries:
+                del table[key]
         if not self._entries:
             REASONS.discard(self)
-
-
-def _leaves_empty(users: _Users | None, entry: Entry) -> bool:
-    assert users
-    del users.entries[entry]
-    return not users.entries
+        entry.footprint = Footprint()
 
 
 def raise_if_interrupted() -> None:

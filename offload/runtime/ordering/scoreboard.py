@@ -51,7 +51,7 @@ class Scoreboard(Generic[T]):
             insort(self._sorted.setdefault(_Pattern.of(key).rounded(), []), key)
         return self._values[key][1]
 
-    def remove(self, key: Key) -> None:
+    def __delitem__(self, key: Key) -> None:
         pattern = _Pattern.of(key).rounded()
         keys = self._sorted[pattern]
         del self._values[key], keys[bisect_left(keys, key)]

@@ -169,10 +169,6 @@ def profile() -> Iterator[Profile]:
         OPEN.reset(token)
 
 
-def is_on() -> bool:
-    return bool(OPEN.get())
-
-
 def now() -> float:
     """By the clock that native code and devices report in."""
     return time.perf_counter_ns() / 1e9

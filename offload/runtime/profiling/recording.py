@@ -4,9 +4,8 @@ import zlib
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextvars import ContextVar
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -28,19 +27,18 @@ class Instrumented:
 
     def __init__(self, program: ir.Program, target: str, build: Callable[[ir.Program], Executable]) -> None:
         self.program, self.target = program, target
-        probed, self.sites = add_probes(program, lambda: address(_RECORDING.get().log))
+        probed, self.sites = add_probes(program, lambda: address(cast(_Recording, WATCHER.get()).log))
         self._execute = build(probed)
 
     def __call__(self, scalars: Sequence[Any], arrays: Sequence[Any]) -> tuple[int, Sequence[Any]]:
         recording = _Recording(self, arrays)
-        recording_token, watcher_token = _RECORDING.set(recording), WATCHER.set(recording)
+        token = WATCHER.set(recording)
         start = now()
         try:
             return self._execute(scalars, arrays)
         finally:
             end = now()
-            _RECORDING.reset(recording_token)
-            WATCHER.reset(watcher_token)
+            WATCHER.reset(token)
             for opened in OPEN.get():
                 recording.report(opened, start, end)
 
@@ -111,9 +109,6 @@ class _Recording:
         site = self._sites[number]
         path = (self._program.name, *(self._sites[outer].name for outer in site.around))
         return Record(site.name, site.kind, HOST, lane_of(thread), start, end, site.span, path)
-
-
-_RECORDING: ContextVar[_Recording] = ContextVar("offload recording")
 
 
 def _path_below(node: Record) -> tuple[str, ...]:
