@@ -5,6 +5,7 @@ An entry is `lower(cx, *values, **values) -> Value`, whose parameters are those 
 
 import importlib
 import inspect
+import pkgutil
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cache, partial
 from types import FunctionType, MethodDescriptorType, WrapperDescriptorType
@@ -28,8 +29,6 @@ MEMBERS: dict[object, Entry] = {}
 GENERATED: dict[str, Entry] = {}
 
 _TAKE_UNIONS: set[Entry] = set()
-
-_MODULES = ("python.builtins", "python.sequences", "python.maths", "python.classes", "python.narrow", "numpy")
 
 
 def register(*functions: Any, method: str | None = None) -> Callable[[E], E]:
@@ -83,8 +82,9 @@ def composite(*functions: Any, method: str | None = None) -> Callable[[F], F]:
 
 @cache
 def load() -> None:
-    for module in _MODULES:
-        importlib.import_module(f"offload.rewrite.library.{module}")
+    library = importlib.import_module("offload.rewrite.library")
+    for module in pkgutil.walk_packages(library.__path__, f"{library.__name__}."):
+        importlib.import_module(module.name)
 
 
 def invoke(name: str, entry: Entry, cx: Any, /, *args: Value, **keywords: Value) -> Value:
