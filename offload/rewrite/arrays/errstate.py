@@ -85,11 +85,8 @@ def block(cx: Context, keywords: Sequence[ast.keyword], evaluate: Callable[[ast.
         values |= value.entries if isinstance(value, Dict) and not keyword.arg else {keyword.arg or "**": value}
     cx.span = span
     given = {key: cx.static(value, f"`{key}`") for key, value in values.items() if key != "call"}
-    try:
-        with np.errstate(**given):
-            pass
-    except (TypeError, ValueError) as error:
-        cx.fail(type(error), str(error))
+    with cx.failing_on(TypeError, ValueError), np.errstate(**given):
+        pass
     chosen = {kind: mode for kind in _KINDS if (mode := given.get(kind) or given.get("all"))}
     for kind, mode in chosen.items():
         if mode not in _QUIET:

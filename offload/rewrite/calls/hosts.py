@@ -71,10 +71,8 @@ def call_host(cx: Context, marked: Marked, args: Sequence[Value], keywords: Mapp
     cx.refuse_if_memoised(f"calls `{name}`, which a result that was kept would skip")
     if cx.scope.parallel_depth:
         cx.refuse("a `@host` function cannot be called inside a `parallel_loop`", "call it before or after the loop")
-    try:
+    with cx.failing_on(TypeError, prefix=f"{function.__name__}: "):
         given = inspect.signature(function).bind(*args, **keywords).arguments
-    except TypeError as error:
-        cx.fail(TypeError, f"{function.__name__}: {error}")
     declared = options.ins is not None or options.outs is not None
     outs = _named(cx, options.outs or (), given) if declared else [*args, *keywords.values()]
     packed = [

@@ -8,7 +8,8 @@ from typing import Any
 
 from offload.rewrite.context import Context
 from offload.rewrite.core.registry import register
-from offload.rewrite.core.values import Choice, Constant, Function, Scalar, Tuple, Value, contents, describe, type_of
+from offload.rewrite.core.values import Choice, Constant, Function, Scalar, Tuple, Value, contents, describe
+from offload.rewrite.objects.operators import check_hashable
 
 _LOOPS = (ast.For, ast.While, ast.comprehension)
 
@@ -16,9 +17,7 @@ _LOOPS = (ast.For, ast.While, ast.comprehension)
 def call(cx: Context, wrapper: Any, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
     name, function = wrapper.__name__, cx.inputs.fixed(wrapper.__wrapped__)
     given = list(contents([*args, *keywords.values()]))
-    for value in given:
-        if type_of(value).__hash__ is None:
-            cx.fail(TypeError, f"unhashable type: {type_of(value).__name__!r}")
+    check_hashable(cx, Tuple((*args, *keywords.values())))
     if not wrapper.cache_parameters()["typed"]:
         dtypes = [value.dtype for value in given if isinstance(value, Scalar)]
         if cx.memoised_dtypes.setdefault((wrapper, len(dtypes)), dtypes) != dtypes:

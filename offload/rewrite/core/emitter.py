@@ -114,6 +114,16 @@ class Emitter:
         self.check(ops.FALSE, kind, message.replace("{", "{{").replace("}", "}}"))
         raise Unreachable
 
+    @contextmanager
+    def failing_on(self, *kinds: type[Exception], prefix: str = "") -> Iterator[None]:
+        """Round a step that Python takes for the program while compiling. These errors become the program's own."""
+        try:
+            yield
+        except kinds as error:
+            # NumPy's own classes cannot all be made from a message.
+            kind = next(cls for cls in type(error).__mro__ if not cls.__module__.startswith("numpy"))
+            self.fail(kind, f"{prefix}{error}")
+
     def decide(self, condition: Expr) -> bool | None:
         """Settle a condition on the arguments for this specialisation; None if it depends on anything else.
 

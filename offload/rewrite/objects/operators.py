@@ -139,10 +139,8 @@ def _folded(cx: Context, op: Operator, *values: Value) -> Value | None:
         return None
     if op.name in ("pow", "lshift") and isinstance(operands[1], int) and operands[1] > _LARGEST_FOLDED_EXPONENT:
         return None
-    try:
+    with cx.failing_on(ArithmeticError, TypeError, ValueError):
         result = op.python(*operands)
-    except (ArithmeticError, TypeError, ValueError) as error:
-        cx.fail(type(error), str(error))
     if op.name == "pow" and type(result) is float and all(isinstance(value, Scalar) for value in values):
         # A constant must get the value that a variable would.
         power = float_power(*(Const(operand, Type.F64) for operand in operands))
@@ -481,10 +479,8 @@ def contains(cx: Context, container: Value, item: Value) -> Expr:
         container = Tuple(cx.inputs.current(cx.state, container).items)
     if isinstance(container, Constant):
         wanted = cx.static(item, "what is looked for")
-        try:
+        with cx.failing_on(TypeError):
             return boolean(wanted in container.value)
-        except TypeError as error:
-            cx.fail(TypeError, str(error))
     if isinstance(container, View) and container.rank != 1:
         return truth(cx, cx.run(np.any, cx.run(np.equal, container, item)))
     if isinstance(container, Range) and container.step is ops.ONE and isinstance(item, Scalar) and item.kind == "i":

@@ -303,11 +303,9 @@ def loop_types(cx: Context, ufunc: np.ufunc, values: tuple[Value, ...], dtype: D
             cx.fail(TypeError, f"{ufunc.__name__} does not take {describe(value)}")
         weak = not isinstance(value, Scalar) or (value.weak and value.kind != "b")
         given.append((value.python_type if weak else value.dtype) if isinstance(value, Scalar) else int)
-    try:
+    with cx.failing_on(TypeError):
         options: Any = {"signature": (*[None] * ufunc.nin, dtype)} if dtype else {}
         types: tuple[DType, ...] = ufunc.resolve_dtypes((*given, None), **options)
-    except TypeError as error:
-        cx.fail(TypeError, str(error))
     if any(t == np.float16 for t in types):
         cx.refuse(f"`np.{ufunc.__name__}` of 8-bit values gives float16", "convert them with `np.float32` first")
     return types

@@ -139,10 +139,8 @@ def _run_space(cx: Context, space: Space, consumer: Consumer) -> Value:
     name, tile, unroll, pipeline, trusted = (cx.static(given.get(k, NONE), f"`{k}`") for k in (*_HINTS, "trusted"))
     order = ir.Order.SEQUENTIAL if not space.parallel else ir.Order.TRUSTED if trusted else ir.Order.CLAIMED
     dimensions = [iteration.items_of(cx, span) for span in space.ranges]
-    try:
+    with cx.failing_on(TypeError, ValueError):
         tiles = tile_sizes(tile, len(dimensions))
-    except (TypeError, ValueError) as error:
-        cx.fail(type(error), str(error))
     if tiles and cx.scope.target != "cpu":
         cx.report.note(cx.span, "mapping", f"is not tiled, as {cx.scope.target} arranges iterations in its own way")
         tiles = ()

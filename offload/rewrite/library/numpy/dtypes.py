@@ -26,10 +26,8 @@ def _ask(function: Any, cx: Context, *args: Value) -> Value:
             return np.zeros((1,) * value.rank, value.dtype)
         return value.python_type(0) if isinstance(value, Scalar) else cx.static(value, "a dtype")
 
-    try:
+    with cx.failing_on(TypeError, ValueError):
         return cx.inputs.fixed(function(*map(sample, args)))
-    except (TypeError, ValueError) as error:
-        cx.fail(TypeError if isinstance(error, TypeError) else ValueError, str(error))
 
 
 for _function in (np.dtype, np.finfo, np.iinfo, np.result_type, np.promote_types, np.can_cast, np.issubdtype):

@@ -137,14 +137,12 @@ def _in_memory_order(view: View, axes: Sequence[int]) -> list[int]:
 def accumulator_type(cx: Context, ufunc: np.ufunc, view: View, dtype: Value, out: Value) -> DType:
     given = dtype_of(cx, dtype)
     sink = np.empty((), out.dtype) if isinstance(out, View) and given is None else None
-    try:
+    with cx.failing_on(TypeError):
         found: DType = ufunc.resolve_dtypes(
             (None, view.dtype, None), signature=(given, None, None), casting="unsafe", reduction=True
         )[0]
         if sink is not None:
             found = ufunc.resolve_dtypes((sink.dtype, view.dtype, None), casting="unsafe", reduction=True)[0]
-    except TypeError as error:
-        cx.fail(TypeError, str(error))
     if not is_supported(found):
         cx.refuse(f"`np.{ufunc.__name__}` of {view.dtype} gives {found}", "convert it with `np.float32` first")
     return found
@@ -183,10 +181,8 @@ def reduce(
 
 def _in_order(cx: Context, ufunc: np.ufunc, view: View, axes: Sequence[int], dtype: DType, initial: Value) -> View:
     """Reduce by a ufunc that the IR cannot regroup. With no `initial` and no identity, the first element starts."""
-    try:
+    with cx.failing_on(ValueError):
         ufunc.reduce(np.ones((1,) * len(axes), dtype), axis=None)
-    except ValueError as error:
-        cx.fail(ValueError, str(error))
     start = constant(ufunc.identity) if initial == NONE else arguments.number(cx, initial)
     if start == NONE:
         _check_not_empty(cx, ufunc, _all_positive(cx, view, axes))

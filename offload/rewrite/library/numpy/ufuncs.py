@@ -21,10 +21,8 @@ def dtype_of(cx: Context, value: Value) -> DType | None:
     """A `dtype` argument."""
     if value == NONE:
         return None
-    try:
+    with cx.failing_on(TypeError):
         dtype: DType = np.dtype(cx.static(value, "`dtype`"))
-    except TypeError as error:
-        cx.fail(TypeError, str(error))
     if not is_supported(dtype):
         cx.refuse(f"dtype {dtype} cannot be compiled", "use a bool, integer, float32/64 or complex type")
     return dtype

@@ -148,10 +148,8 @@ def _converted(cx: Context, kind: type, value: Value) -> Value | None:
         if method := attributes.special_method(cx, value, name):
             return cx.run(kind, cx.call(method, ()))
     if isinstance(value, Constant) and isinstance(value.value, str | int):
-        try:
+        with cx.failing_on(ValueError, OverflowError):
             return constant(kind(value.value))
-        except (ValueError, OverflowError) as error:
-            cx.fail(type(error), str(error))
     if isinstance(value, Text):
         operators.refuse_text(cx)
     if not isinstance(value, Scalar):

@@ -18,10 +18,8 @@ from offload.rewrite.source.restrictions import USE_HOST
 
 def _bind(cx: Context, function: Any, args: Sequence[Value], keywords: Mapping[str, Value]) -> dict[str, Any]:
     """The arguments by name; a default that applies is still a Python object."""
-    try:
+    with cx.failing_on(TypeError, prefix=f"{function.__qualname__}: "):
         bound = inspect.signature(function).bind(NONE, *args, **keywords)
-    except TypeError as error:
-        cx.fail(TypeError, f"{function.__qualname__}: {error}")
     bound.apply_defaults()
     return dict(list(bound.arguments.items())[1:])
 

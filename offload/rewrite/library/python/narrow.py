@@ -157,10 +157,8 @@ def rounds_up(scaled: Expr) -> Expr:
 
 def _form(cls: type, cx: Context, *args: Value, **keywords: Value) -> Value:
     given: dict[str, Any] = {key: cx.static(value, f"`{key}`") for key, value in keywords.items()}
-    try:
+    with cx.failing_on(TypeError, ValueError):
         return Constant(cls(*(cx.static(arg, "a width") for arg in args), **given))
-    except (TypeError, ValueError) as error:
-        cx.fail(type(error), str(error))
 
 
 register(bits)(lambda cx, value: Bits(value))
