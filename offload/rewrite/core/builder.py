@@ -257,18 +257,36 @@ class Builder(Emitter):
         self.emit(replace(loop, body=tuple(body), carried=carried, initial=tuple(initial)))
         return carried
 
-    def nest(self, shape: Sequence[Expr], lower: Callable[[tuple[Expr, ...]], object]) -> None:
-        """Independent loops over every index of `shape`."""
+    def nest(
+        self,
+        shape: Sequence[Expr],
+        lower: Callable[[tuple[Expr, ...]], object],
+        order: ir.Order = ir.Order.TRUSTED,
+        reorder: bool = False,
+    ) -> None:
+        """Loops over every index of `shape`, which are independent unless `order` says otherwise."""
+        self.carry(shape, (), lambda index, _: lower(index), order, reorder)
 
-        def level(index: tuple[Expr, ...]) -> None:
+    def carry(
+        self,
+        shape: Sequence[Expr],
+        initial: Sequence[Expr],
+        step: Callable[[tuple[Expr, ...], tuple[Expr, ...]], Any],
+        order: ir.Order = ir.Order.TRUSTED,
+        reorder: bool = True,
+    ) -> Sequence[Expr]:
+        """Take values through `step(index, values)` for every index, by default in loops that may be regrouped."""
+
+        def level(index: tuple[Expr, ...], values: tuple[Expr, ...]) -> Sequence[Expr]:
             if len(index) == len(shape):
-                lower(index)
-            elif shape[len(index)] is ops.ONE:
-                level((*index, ops.ZERO))
-            else:
-                self.loop(ops.ZERO, shape[len(index)], lambda i, _: level((*index, i)))
+                return step(index, values) or ()
+            if shape[len(index)] is ops.ONE:
+                return level((*index, ops.ZERO), values)
+            return self.loop(
+                ops.ZERO, shape[len(index)], lambda i, held: level((*index, i), held), values, order, reorder
+            )
 
-        level(())
+        return level((), tuple(initial))
 
 
 def _overlaid(case: unions.Case, here: Sequence[ir.Stmt], elsewhere: Sequence[ir.Stmt]) -> list[ir.Stmt]:

@@ -30,7 +30,6 @@ from offload.rewrite.core.values import (
 from offload.rewrite.library.numpy import arguments, shapes
 from offload.rewrite.library.numpy.arguments import NO, ONE, ZERO, array_from, common_length, is_number, numbers
 from offload.rewrite.library.numpy.creation import filled
-from offload.rewrite.library.numpy.indexing import in_order
 from offload.rewrite.library.numpy.nodes import call_library
 from offload.rewrite.library.numpy.reductions import combined
 from offload.rewrite.scalars.arithmetic import apply_ufunc, scalar
@@ -49,7 +48,7 @@ def _tally(cx: Context, bins: View, length: Expr, weights: View | None, dtype: D
         weight = casts.cast(views.load(cx, weights, index) if weights else scalar(ONE), dtype)
         views.store(cx, totals, place, combined(cx, "add", views.load(cx, totals, place), weight))
 
-    in_order(cx, bins.shape, add, reorder=True)
+    cx.nest(bins.shape, add, ir.Order.SEQUENTIAL, reorder=True)
     return totals
 
 

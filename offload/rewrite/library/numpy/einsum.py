@@ -1,7 +1,6 @@
 """`np.einsum` as views, or as loops that fuse and run in parallel. Its rarer forms are library nodes."""
 
 import re
-from functools import reduce
 
 import numpy as np
 
@@ -9,13 +8,13 @@ from offload.ir import ops
 from offload.rewrite.arrays import elementwise, memory_order
 from offload.rewrite.arrays.elementwise import Index
 from offload.rewrite.context import Context
-from offload.rewrite.core import casts, strides, views
+from offload.rewrite.core import strides, views
 from offload.rewrite.core.registry import register
 from offload.rewrite.core.values import Constant, Scalar, Value, View
 from offload.rewrite.library.numpy import shapes
 from offload.rewrite.library.numpy.arguments import common_length, numbers
 from offload.rewrite.library.numpy.nodes import call_library
-from offload.rewrite.library.numpy.reductions import combined, fold, identity, operation
+from offload.rewrite.library.numpy.reductions import sum_of_products
 
 _PLAIN = re.compile(r"([a-zA-Z]*(?:,[a-zA-Z]*)*)(?:->([a-zA-Z]*))?")
 
@@ -51,15 +50,9 @@ def _contract(cx: Context, factors: list[View], inputs: list[str], kept: str) ->
     shape = elementwise.broadcast_shapes(cx, *(view.shape for view in factors))
     factors = [elementwise.stretch(cx, view, shape) for view in factors]
     dtype = np.result_type(*(view.dtype for view in factors))
-    plus, times = operation(np.add, dtype), operation(np.multiply, dtype)
-    assert plus and times
 
     def entry(index: Index) -> Scalar:
-        def term(summed: Index) -> Scalar:
-            values = (casts.cast(views.load(cx, view, (*index, *summed)), dtype) for view in factors)
-            return reduce(lambda a, b: combined(cx, times, a, b), values)
-
-        return fold(cx, plus, shape[len(kept) :], identity(plus, dtype), term)
+        return sum_of_products(cx, dtype, shape[len(kept) :], lambda k: [views.load(cx, x, index + k) for x in factors])
 
     def order(case: memory_order.Case) -> strides.Order:
         return memory_order.without(case.iterated(*factors), range(len(kept), len(axes)))

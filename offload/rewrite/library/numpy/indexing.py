@@ -1,6 +1,6 @@
 """Indexing by masks and by arrays of indices."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -186,10 +186,8 @@ def _scatter(cx: Context, selection: Selection, values: View) -> None:
         elementwise.fill(cx, selection.part(cx, index), views.at(spread, index))
 
     # Where an index repeats, the last value stays; with one value for all, the order cannot show.
-    if selection.distinct or not values.rank:
-        cx.nest(selection.picked_shape, scatter)
-    else:
-        in_order(cx, selection.picked_shape, scatter)
+    order = ir.Order.TRUSTED if selection.distinct or not values.rank else ir.Order.SEQUENTIAL
+    cx.nest(selection.picked_shape, scatter, order)
 
 
 def _fill_under(cx: Context, view: View, mask: View, source: Scalar | View) -> None:
@@ -201,18 +199,6 @@ def _fill_under(cx: Context, view: View, mask: View, source: Scalar | View) -> N
         cx.branch(views.load(cx, mask, index).expr, lambda: elementwise.fill(cx, views.at(view, index), value))
 
     cx.nest(mask.shape, visit)
-
-
-def in_order(cx: Context, shape: Shape, lower: Callable[[Index], object], reorder: bool = False) -> None:
-    """Loops over every index of `shape` whose iterations may touch the same elements."""
-
-    def level(index: Index) -> None:
-        if len(index) == len(shape):
-            lower(index)
-        else:
-            cx.loop(ops.ZERO, shape[len(index)], lambda i, _: level((*index, i)), (), ir.Order.SEQUENTIAL, reorder)
-
-    level(())
 
 
 def _integers(cx: Context, indices: Value) -> View:

@@ -10,13 +10,12 @@ from offload.ir.expr import Expr
 from offload.rewrite.arrays import elementwise, memory_order
 from offload.rewrite.arrays.elementwise import Index
 from offload.rewrite.context import Context
-from offload.rewrite.core import casts, strides, views
+from offload.rewrite.core import strides, views
 from offload.rewrite.core.registry import register
 from offload.rewrite.core.values import FLOAT, NONE, Scalar, Value, View, constant
 from offload.rewrite.library.numpy import arguments, reductions, reshaping, shapes, ufunc_methods
 from offload.rewrite.library.numpy.arguments import NO, ONE, ZERO, array_from, common_length, numbers
 from offload.rewrite.library.numpy.nodes import call_library
-from offload.rewrite.library.numpy.reductions import combined, fold, identity, operation
 
 # BLAS pays for its call from this many multiply-adds in all, if no side of the matrices is shorter than this.
 _LEAST_WORK = 2**18
@@ -77,16 +76,11 @@ def _is_small(shape: Index, depth: Expr) -> Expr:
 
 
 def _multiply(cx: Context, left: View, right: View, result: View, depth: Expr) -> None:
-    dtype = result.dtype
-    plus, times = operation(np.add, dtype), operation(np.multiply, dtype)
-    assert plus and times
-
     def entry(index: Index) -> None:
-        def term(k: Index) -> Scalar:
-            pair = views.load(cx, left, (*index[:-1], *k)), views.load(cx, right, (*index[:-2], *k, index[-1]))
-            return combined(cx, times, *(casts.cast(x, dtype) for x in pair))
+        def pair(k: Index) -> tuple[Scalar, Scalar]:
+            return views.load(cx, left, (*index[:-1], *k)), views.load(cx, right, (*index[:-2], *k, index[-1]))
 
-        views.store(cx, result, index, fold(cx, plus, (depth,), identity(plus, dtype), term))
+        views.store(cx, result, index, reductions.sum_of_products(cx, result.dtype, (depth,), pair))
 
     cx.nest(result.shape, entry)
 

@@ -1,5 +1,6 @@
 """Reductions along axes: a nest over the axes that stay, round loops that carry the result."""
 
+import functools
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -67,26 +68,21 @@ def combined(cx: Context, op: str, a: Scalar, b: Scalar) -> Scalar:
     return Scalar(tuple(map(partial(ops.apply, op), a.parts, b.parts)), a.dtype)
 
 
-def carry(
-    cx: Context, shape: Shape, initial: Sequence[Expr], step: Callable[[Index, tuple[Expr, ...]], Sequence[Expr]]
-) -> Sequence[Expr]:
-    """Take values through `step(index, values)` for every index, in loops that may be regrouped."""
-
-    def level(index: Index, values: tuple[Expr, ...]) -> Sequence[Expr]:
-        if len(index) == len(shape):
-            return step(index, values)
-        if shape[len(index)] is ops.ONE:
-            return level((*index, ops.ZERO), values)
-        return cx.loop(ops.ZERO, shape[len(index)], lambda i, held: level((*index, i), held), values, reorder=True)
-
-    return level((), tuple(initial))
-
-
 def fold(cx: Context, op: str, shape: Shape, seed: Scalar, element: Callable[[Index], Scalar]) -> Scalar:
     def step(index: Index, held: tuple[Expr, ...]) -> Sequence[Expr]:
         return combined(cx, op, Scalar(held, seed.dtype), casts.cast(element(index), seed.dtype)).parts
 
-    return Scalar(tuple(carry(cx, shape, seed.parts, step)), seed.dtype)
+    return Scalar(tuple(cx.carry(shape, seed.parts, step)), seed.dtype)
+
+
+def sum_of_products(cx: Context, dtype: DType, shape: Shape, factors: Callable[[Index], Sequence[Scalar]]) -> Scalar:
+    plus, times = operation(np.add, dtype), operation(np.multiply, dtype)
+    assert plus and times
+
+    def term(index: Index) -> Scalar:
+        return functools.reduce(partial(combined, cx, times), (casts.cast(x, dtype) for x in factors(index)))
+
+    return fold(cx, plus, shape, identity(plus, dtype), term)
 
 
 def _along(
@@ -195,7 +191,7 @@ def _in_order(cx: Context, ufunc: np.ufunc, view: View, axes: Sequence[int], dty
             value = cx.branch(first, lambda: x, partial(apply_ufunc, cx, ufunc, Scalar(held, dtype), x))
             return casts.cast(scalar(value), dtype).parts
 
-        return Scalar(tuple(carry(cx, shape, seed.parts, step)), dtype)
+        return Scalar(tuple(cx.carry(shape, seed.parts, step)), dtype)
 
     return _along(cx, view, axes, along)
 
@@ -264,7 +260,7 @@ def _position(op: str, cx: Context, a: Value, axis: Value = NONE, out: Value = N
             place = poly.total(*(poly.product(i, *shape[k + 1 :]) for k, i in enumerate(index)))
             return ops.select(wins, x, best), ops.select(wins, place, held[1])
 
-        return numpy(carry(cx, shape, (identity(op, dtype).expr, ops.ZERO), step)[1])
+        return numpy(cx.carry(shape, (identity(op, dtype).expr, ops.ZERO), step)[1])
 
     return _finished(cx, _along(cx, view, axes, search, keeps_order=False), axes, keepdims, out)
 

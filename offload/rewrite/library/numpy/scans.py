@@ -14,7 +14,7 @@ from offload.rewrite.arrays.elementwise import Index, tabulate
 from offload.rewrite.context import Context
 from offload.rewrite.core import casts, views
 from offload.rewrite.core.registry import register
-from offload.rewrite.core.values import INT, NONE, DType, Scalar, Value, View, numpy
+from offload.rewrite.core.values import INT, NONE, DType, Scalar, Value, View, constant, numpy
 from offload.rewrite.library.numpy import arguments, reshaping, shapes
 from offload.rewrite.library.numpy.arguments import ZERO, axis_of, numbers
 from offload.rewrite.library.numpy.reductions import accumulator_type, combined, fold, identity, operation
@@ -50,9 +50,8 @@ def accumulate(
 def _running(
     ufunc: np.ufunc, cx: Context, a: Value, axis: Value = NONE, dtype: Value = NONE, out: Value = NONE
 ) -> Value:
-    view = numbers(cx, a)
-    view = reshaping.flat(cx, view) if axis == NONE or not view.rank else view
-    return accumulate(ufunc, cx, view, ZERO if axis == NONE else axis, dtype, out)
+    view, along = reshaping.along(cx, numbers(cx, a), axis)
+    return accumulate(ufunc, cx, view, constant(along), dtype, out)
 
 
 register(np.cumsum, method="cumsum")(partial(_running, np.add))

@@ -1,15 +1,15 @@
 """`reduce`, `accumulate`, `outer` and `at`."""
 
 from collections.abc import Callable
-from inspect import signature
 
 import numpy as np
 
+from offload.ir import nodes as ir
 from offload.rewrite.arrays import elementwise
 from offload.rewrite.arrays.elementwise import Index
 from offload.rewrite.context import Context
 from offload.rewrite.core import views
-from offload.rewrite.core.registry import member
+from offload.rewrite.core.registry import member, mismatch
 from offload.rewrite.core.values import NONE, Tuple, Value, View
 from offload.rewrite.library.numpy import indexing, reductions, scans, shapes
 from offload.rewrite.library.numpy.arguments import NO, ZERO, numbers
@@ -61,7 +61,7 @@ def _at(ufunc: np.ufunc, cx: Context, a: Value, indices: Value, b: Value = NONE,
 
         cx.nest(part.shape, each)
 
-    indexing.in_order(cx, selection.picked_shape, update, reorder=ufunc is np.add)
+    cx.nest(selection.picked_shape, update, ir.Order.SEQUENTIAL, reorder=ufunc is np.add)
     return NONE
 
 
@@ -82,8 +82,6 @@ def _call(cx: Context, ufunc: np.ufunc, method: str, /, *args: Value, **keywords
         cx.refuse(f"`{name}` cannot be compiled", "write it as a loop")
     if method != "at" and ufunc.nin != 2:
         cx.fail(ValueError, f"{method} only supported for binary functions")
-    try:
-        signature(METHODS[method]).bind(ufunc, cx, *args, **keywords)
-    except TypeError as error:
+    if error := mismatch(METHODS[method], (NONE, *args), keywords):  # `NONE` takes the place of the ufunc
         cx.refuse(f"`{name}` cannot be compiled with these arguments: {error}", "see docs/numpy.md for those it takes")
     return METHODS[method](ufunc, cx, *args, **keywords)

@@ -139,8 +139,7 @@ def _part(part: int, cx: Context, value: Value) -> Value:
         return views.complex_part(view, part)
     if not part:
         return view
-    zeros = partial(views.allocate_in, cx, view.dtype, view.shape)
-    made = memory_order.laid_out(cx, view.shape, lambda case: case.fortran_or_c(view), zeros, range(view.rank))
+    made = memory_order.allocate(cx, view.dtype, view.shape, lambda case: case.fortran_or_c(view))
     elementwise.fill(cx, made, python(0))
     return replace(made, writable=ops.FALSE)
 

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
+from operator import truediv
 from typing import Any
 
 import numpy as np
@@ -68,11 +69,7 @@ for _name, _row in OPERATIONS.items():
 
 
 def _log(cx: Context, x: Value, base: Value | None = None) -> Value:
-    return cx.run(_ratio, _real("log", cx, x), cx.run(math.log, base)) if base else _real("log", cx, x)
-
-
-def _ratio(a: Any, b: Any) -> Any:
-    return a / b
+    return cx.run(truediv, _real("log", cx, x), cx.run(math.log, base)) if base else _real("log", cx, x)
 
 
 def _hypot(cx: Context, *args: Value) -> Value:
@@ -169,7 +166,7 @@ for _name in "sqrt exp log10 sin cos tan sinh cosh tanh asin acos atan asinh aco
 
 
 def _complex_log(cx: Context, z: Value, base: Value | None = None) -> Value:
-    return cx.run(_ratio, _complex(np.log, cx, z), _complex(np.log, cx, base)) if base else _complex(np.log, cx, z)
+    return cx.run(truediv, _complex(np.log, cx, z), _complex(np.log, cx, base)) if base else _complex(np.log, cx, z)
 
 
 _folding(cmath.log, exact=False)(_complex_log)
