@@ -153,7 +153,7 @@ class OnDevice:
 def test_cupy_answers_only_where_it_agrees_with_numpy(function, keywords, given, on_device):
     checked = nodes._Checked(nodes.catalogue.name_of(function), None, function, [(np.dtype(float), 0)], False)
     if on_device:
-        assert checked(given, **keywords) is given
+        assert checked(given, **keywords) == [given]
     else:
         with pytest.raises(NotImplementedError):
             checked(given, **keywords)

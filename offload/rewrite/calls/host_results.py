@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, Flag
 from functools import partial
-from typing import Any, cast
+from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -23,7 +23,7 @@ from offload.rewrite.calls.replies import Form
 from offload.rewrite.context import Context
 from offload.rewrite.core.binding import same
 from offload.rewrite.core.values import NONE, UNBOUND, Choice, Constant, Scalar, Tuple, Value, View, class_of, contents
-from offload.rewrite.objects.exports import fresh_like
+from offload.rewrite.objects.exports import new_array
 
 # Ordinary code passes freely from one type of a pair to the other.
 _TWINS: tuple[tuple[type, type], ...] = (
@@ -182,7 +182,7 @@ def _arrays_like(cx: Context, name: str, view: View, arrays: Sequence[View]) -> 
     if cx.inputs.devices or view.dtype.fields:
         return []
 
-    new = cast(View, fresh_like(cx, np.empty((0,) * view.rank, view.dtype), name))
+    new = View.of(new_array(name, view.dtype, view.rank))
 
     def adopted() -> Value:
         # Python holds the array too.

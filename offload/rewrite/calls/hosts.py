@@ -61,7 +61,8 @@ def _print(cx: Context, *args: Value, **keywords: Value) -> Value:
     cx.refuse_if_memoised("calls `print`, which a result that was kept would skip")
     passed = call_arguments(args, keywords)
     if not any(_live_refs(passed)):
-        return call_python(cx, "print", print, args, keywords, kind="host")
+        call_python(cx, "print", print, args, keywords, kind="host")
+        return NONE
     return _host_node(cx, "print", print, passed, replies.known(NONE), [])
 
 

@@ -11,6 +11,7 @@ from offload.ir.expr import Var
 from offload.ir.types import Type
 from offload.rewrite.context import Context
 from offload.rewrite.core.values import PYTHON_TYPES, Scalar, Tuple, Value, unknown
+from offload.rewrite.objects.exports import words_of
 
 Result = Var | ir.Array
 # Gets the value, and what else is known about this run of the node.
@@ -55,8 +56,7 @@ def number(name: str, cls: Any) -> Form:
 def _encode_number(cls: Any, python_type: Any, found: Any, run: Any) -> list[Any] | None:
     if type(found) is not cls or (python_type is int and not Type.I64.low <= found <= Type.I64.high):
         return None
-    plain = python_type(found) if python_type else found.item()
-    return [plain.real, plain.imag] if type(plain) is complex else [plain]
+    return words_of(python_type(found) if python_type else found)
 
 
 def sequence(cls: type, items: Sequence[Form], any_class: bool = False) -> Form:

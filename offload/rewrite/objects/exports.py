@@ -24,6 +24,7 @@ from offload.rewrite.core.values import (
     Choice,
     Constant,
     Dict,
+    DType,
     Function,
     Object,
     Raised,
@@ -46,7 +47,6 @@ from offload.rewrite.core.values import (
     python,
     replaced,
     sequence_of,
-    unknown,
 )
 from offload.rewrite.objects import attributes, texts
 
@@ -245,44 +245,15 @@ def end_call(exporter: Exporter, outcome: str, fault: ir.Fault | None = None) ->
     raise Unreachable
 
 
-def fresh_like(cx: Context, model: Any, name: str) -> Value:
-    """New variables for a Python result like `model`: a number, an array of its dtype and rank, None, or a tuple."""
-    if model is None:
-        return NONE
-    if isinstance(model, tuple | list):
-        return Tuple(tuple(fresh_like(cx, item, name) for item in model), type(model))
-    if isinstance(model, np.ndarray):
-        shape = [Var(f"{name}_n{axis}", Type.I64, 0, MAX_LENGTH) for axis in range(model.ndim)]
-        return View.of(ir.Array.fresh(name, model.dtype, shape))
-    return unknown(name, np.dtype(type(model)), weak=not isinstance(model, np.generic))
+def words_of(number: Any) -> list[Any]:
+    """The results of a `Host` that hold a number."""
+    plain = number.item() if hasattr(number, "item") else number
+    return [plain.real, plain.imag] if type(plain) is complex else [plain]
 
 
-def _slots(value: Value) -> list[Any]:
-    if isinstance(value, Tuple):
-        return [slot for item in value.items for slot in _slots(item)]
-    return [value.base] if isinstance(value, View) else list(value.parts) if isinstance(value, Scalar) else []
-
-
-def _flatten(result: Any, expected: Value, complaint: str) -> list[Any]:
-    """The results of a `Host`, once they are seen to have the types that were compiled for."""
-    match expected:
-        case Tuple(items) if isinstance(result, tuple | list) and len(result) == len(items):
-            return [slot for part, item in zip(result, items) for slot in _flatten(part, item, complaint)]
-        case View() if getattr(result, "dtype", None) == expected.dtype and result.ndim == expected.rank:
-            return [result]
-        case Scalar() if getattr(result, "ndim", 0) == 0 and isinstance(
-            number := _number(result), int | float | complex
-        ):
-            if np.can_cast(np.dtype(type(number)), expected.dtype, "same_kind") or type(number) is int:
-                number = _number(expected.dtype.type(number))
-                return [number.real, number.imag] if expected.kind == "c" else [number]
-        case Constant(None):
-            return []
-    raise TypeError(f"{complaint}: got {result!r:.80}, expected {describe(expected)}")
-
-
-def _number(result: Any) -> Any:
-    return result.item() if hasattr(result, "item") else result
+def new_array(name: str, dtype: DType, rank: int) -> ir.Array:
+    """The result of a `Host` that holds an array."""
+    return ir.Array.fresh(name, dtype, [Var(f"{name}_n{axis}", Type.I64, 0, MAX_LENGTH) for axis in range(rank)])
 
 
 def call_python(
@@ -291,17 +262,15 @@ def call_python(
     function: Callable[..., Any],
     args: Sequence[Value],
     keywords: Mapping[str, Value],
-    result: Value = NONE,
+    results: Sequence[Var | ir.Array] = (),
     kind: Literal["host", "library"] = "library",
-) -> Value:
-    """A `Host` statement that runs `function(*args, **keywords)`; `result` is from `fresh_like`."""
+) -> None:
+    """A `Host` statement that runs `function(*args, **keywords)`, which lists the values of any `results`."""
     exporter = Exporter(cx)
     arguments = exporter.function(call_arguments(args, keywords))
-    complaint = f"`{name}` returned something else than was compiled for, at {cx.span}"
-    run = partial(_run, errstate.following(function, cx.span), arguments, result, complaint)
-    cx.emit(ir.Host(ir.Routine(name, kind, run), tuple(exporter.operands), results=tuple(_slots(result))))
-    return result
+    run = partial(_run, errstate.following(function, cx.span), arguments)
+    cx.emit(ir.Host(ir.Routine(name, kind, run), tuple(exporter.operands), results=tuple(results)))
 
 
-def _run(call: Callable[..., Any], arguments: Generated, result: Value, complaint: str, *operands: Any) -> list[Any]:
-    return _flatten(call(*arguments.function(*operands)), result, complaint)
+def _run(call: Callable[..., Any], arguments: Generated, *operands: Any) -> list[Any]:
+    return call(*arguments.function(*operands)) or []

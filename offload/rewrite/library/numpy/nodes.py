@@ -37,6 +37,7 @@ from offload.rewrite.core.values import (
     describe,
     is_supported,
     sequence_of,
+    unknown,
 )
 from offload.rewrite.library.numpy import catalogue, substitutes
 from offload.rewrite.library.numpy.arguments import settled
@@ -116,8 +117,9 @@ def _call(cx: Context, name: str, function: Any, args: Sequence[Value], keywords
     in_c_order = all(strides.lies_in(view, range(view.rank)) for view in operands)
     guessed = not all(_is_contiguous(leaf, in_c_order) for leaf in _leaves(sample))
     exact = guessed and memory_order.shows(cx)
-    model = exports.fresh_like(cx, _map_leaves(_parts if exact else _plain, sample), name.rpartition(".")[2])
-    result = exports.call_python(cx, name, _Checked(name, cx.span, function, kinds, exact), args, keywords, model)
+    slots: list[Any] = []
+    result = _fresh_like(_map_leaves(_parts if exact else _plain, sample), name.rpartition(".")[2], slots)
+    exports.call_python(cx, name, _Checked(name, cx.span, function, kinds, exact), args, keywords, slots)
     made: dict[int, View] = {}
 
     def assembled(like: Any, value: Value) -> Value:
@@ -130,6 +132,18 @@ def _call(cx: Context, name: str, function: Any, args: Sequence[Value], keywords
         return made.setdefault(id(like), memory_order.noted(cx, view, (each.base.buffer for each in operands), guessed))
 
     return assembled(sample, result)
+
+
+def _fresh_like(model: Any, name: str, slots: list[Any]) -> Value:
+    """A value like `model`, in new variables, which are added to `slots`."""
+    if isinstance(model, tuple | list):
+        return Tuple(tuple(_fresh_like(item, name, slots) for item in model), type(model))
+    if isinstance(model, np.ndarray):
+        slots.append(array := exports.new_array(name, model.dtype, model.ndim))
+        return View.of(array)
+    number = unknown(name, np.dtype(type(model)), weak=not isinstance(model, np.generic))
+    slots += number.parts
+    return number
 
 
 def _is_contiguous(sample: Any, operands_in_c_order: bool) -> bool:
@@ -241,7 +255,7 @@ def _plain(leaf: Any) -> Any:
 
 @dataclass(frozen=True)
 class _Checked:
-    """The function, with results that are of the expected kinds and are arrays of their own."""
+    """The function, giving the results of its `Host`: of the expected kinds, and in arrays of their own."""
 
     name: str
     span: Span
@@ -249,7 +263,7 @@ class _Checked:
     kinds: list[tuple[np.dtype[Any], int]]
     keeps_order: bool
 
-    def __call__(self, /, *args: Any, **keywords: Any) -> Any:
+    def __call__(self, /, *args: Any, **keywords: Any) -> list[Any]:
         """On CuPy's arrays it raises `NotImplementedError` if NumPy must answer."""
         given = list(_leaves((args, list(keywords.values()))))
         on_device = [leaf for leaf in given if hasattr(leaf, "__cuda_array_interface__")]
@@ -266,14 +280,15 @@ class _Checked:
             raise CompileError(_VIEW.format(self.name), self.span, "use indexing")
         taken = set(map(id, given))
 
-        def own(leaf: Any) -> Any:
+        def own(leaf: Any) -> list[Any]:
             if not getattr(leaf, "ndim", 0):
-                return leaf
+                return exports.words_of(leaf)
             is_own = leaf.base is None and leaf.flags.c_contiguous and id(leaf) not in taken
             taken.add(id(leaf))
-            return leaf if is_own else leaf.copy(order="C")
+            return [leaf if is_own else leaf.copy(order="C")]
 
-        return _map_leaves(own, _map_leaves(_parts, result) if self.keeps_order else result)
+        leaves = _leaves(_map_leaves(_parts, result) if self.keeps_order else result)
+        return [word for leaf in leaves for word in own(leaf)]
 
     def _suits_cupy(self, arrays: Sequence[Any], keywords: Mapping[str, Any]) -> bool:
         """CuPy has its own memory orders, and its own ways with empty arrays."""
