@@ -1,7 +1,6 @@
 """NumPy's error state. Compiled code does not watch for floating-point errors, so it refuses to act on them."""
 
-import ast
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from contextvars import Context as Variables
 from contextvars import ContextVar
@@ -12,7 +11,7 @@ import numpy as np
 
 from offload.errors import CompileError, Span
 from offload.rewrite.context import Context
-from offload.rewrite.core.values import Dict, Scalar, Value
+from offload.rewrite.core.values import Scalar, Value
 
 _QUIET = ("ignore", "warn")
 _KINDS = tuple(np.geterr())
@@ -76,15 +75,9 @@ def _follow(function: Callable[..., Any], span: Span, modes: Mapping[str, Any], 
 
 
 @contextmanager
-def block(cx: Context, keywords: Sequence[ast.keyword], evaluate: Callable[[ast.expr], Value]) -> Iterator[None]:
+def block(cx: Context, keywords: Mapping[str, Value]) -> Iterator[None]:
     """Around the lowering of the body of `with np.errstate(**keywords)`."""
-    values: dict[str, Value] = {}
-    span = cx.span
-    for keyword in keywords:
-        value = evaluate(keyword.value)
-        values |= value.entries if isinstance(value, Dict) and not keyword.arg else {keyword.arg or "**": value}
-    cx.span = span
-    given = {key: cx.static(value, f"`{key}`") for key, value in values.items() if key != "call"}
+    given = {key: cx.static(value, f"`{key}`") for key, value in keywords.items() if key != "call"}
     with cx.failing_on(TypeError, ValueError), np.errstate(**given):
         pass
     chosen = {kind: mode for kind in _KINDS if (mode := given.get(kind) or given.get("all"))}

@@ -15,7 +15,7 @@ from weakref import WeakKeyDictionary
 
 from offload.errors import CompileError, Span
 from offload.memory.holdings import code_objects
-from offload.rewrite.source.liveness import Liveness
+from offload.rewrite.source.liveness import Liveness, end_of, start_of
 from offload.rewrite.source.scopes import captured_names, local_names, parameter_names, read_names
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
@@ -147,8 +147,7 @@ def _is_at(node: FunctionNode, code: CodeType) -> bool:
     if not isinstance(node, ast.Lambda):
         return True
     # Lambdas share lines: this one's body must hold every instruction.
-    body = node.body
-    first, last = (body.lineno, body.col_offset), (body.end_lineno or 0, body.end_col_offset or 0)
+    first, last = start_of(node.body), end_of(node.body)
     places = [i.positions for i in dis.get_instructions(code) if i.positions and i.opname != "RETURN_VALUE"]
     return all(first <= (p.lineno or 0, p.col_offset or 0) <= last for p in places if p.end_col_offset)
 

@@ -48,8 +48,8 @@ class Liveness:
     @property
     def exposed(self) -> dict[str, list[ast.AST]]:
         """The reads that may see a value from before `body`, in source order."""
-        found = {name: sorted(places - _LATER, key=_start) for name, places in self.start.items() if places != _LATER}
-        return dict(sorted(found.items(), key=lambda entry: (_start(entry[1][0]), entry[0])))
+        found = {name: sorted(places - _LATER, key=start_of) for name, places in self.start.items() if places != _LATER}
+        return dict(sorted(found.items(), key=lambda entry: (start_of(entry[1][0]), entry[0])))
 
     @property
     def assigned(self) -> Names:
@@ -138,7 +138,7 @@ class Liveness:
         named = {part.target.id: part for part in sure if isinstance(part, ast.NamedExpr)}
         used: dict[str, frozenset[ast.AST]] = {}
         for name, place in self.reads(node):
-            if name not in named or _start(place) < (named[name].end_lineno, named[name].end_col_offset):
+            if name not in named or start_of(place) < end_of(named[name]):
                 used[name] = used.get(name, frozenset()) | {place}
         return used, bound_names(part for part in sure if isinstance(part, _BINDERS))
 
@@ -160,8 +160,12 @@ def _always_run(node: ast.AST) -> Iterator[ast.AST]:
                 pending += ast.iter_child_nodes(node)
 
 
-def _start(node: ast.AST) -> tuple[int, int]:
+def start_of(node: ast.AST) -> tuple[int, int]:
     return getattr(node, "lineno", 0), getattr(node, "col_offset", 0)
+
+
+def end_of(node: ast.expr | ast.stmt) -> tuple[int, int]:
+    return node.end_lineno or node.lineno, node.end_col_offset or 0
 
 
 def _without(live: Live, names: Set[str | None]) -> Live:

@@ -190,6 +190,13 @@ def _dictionary(cx: Context, node: ast.Dict) -> Value:
     return Dict.of(entries)
 
 
+def arguments_of(cx: Context, node: ast.Call) -> tuple[Sequence[Value], dict[str, Value]]:
+    args = _spread(cx, node.args)
+    keywords = _entries(cx, [(keyword.arg, keyword.value) for keyword in node.keywords])
+    locate(cx, node)
+    return args, keywords
+
+
 def _call(cx: Context, node: ast.Call) -> Value:
     method = node.func if isinstance(node.func, ast.Attribute) else None
     callee = evaluate(cx, method.value if method else node.func)
@@ -198,9 +205,7 @@ def _call(cx: Context, node: ast.Call) -> Value:
     if method and not isinstance(callee, Choice):
         locate(cx, method)
         callee, name = attributes.get_attribute(cx, callee, name or ""), None
-    args = _spread(cx, node.args)
-    keywords = _entries(cx, [(keyword.arg, keyword.value) for keyword in node.keywords])
-    locate(cx, node)
+    args, keywords = arguments_of(cx, node)
     if name is None:
         return cx.call(callee, args, keywords)
     return cx.each(callee, lambda receiver: cx.call(attributes.get_attribute(cx, receiver, name), args, keywords))

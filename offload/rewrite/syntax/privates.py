@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 from offload.rewrite.context import Context
 from offload.rewrite.core.values import UNBOUND
+from offload.rewrite.source.liveness import end_of, start_of
 from offload.rewrite.source.scopes import bound_names, own_nodes, parameter_names
 
 _Position = tuple[int, int]
@@ -33,20 +34,12 @@ def iteration_of(cx: Context, loop: ast.For) -> Iterator[None]:
         cx.set(owner, name, cx.each(new, lambda option: old if option == UNBOUND else option))  # noqa: B023
 
 
-def _start(node: ast.expr | ast.stmt) -> _Position:
-    return node.lineno, node.col_offset
-
-
-def _end(node: ast.expr | ast.stmt) -> _Position:
-    return node.end_lineno or node.lineno, node.end_col_offset or 0
-
-
 def _is_set_first(name: str, loop: ast.For) -> bool:
     """Whether the body reads it, but only below an assignment. A reduction reads it first."""
     nodes = list(own_nodes(loop.body))
     uses = [node for node in nodes if isinstance(node, ast.Name) and node.id == name]
     updated = [node.target for node in nodes if isinstance(node, ast.AugAssign)]
-    reads = [_start(node) for node in uses if isinstance(node.ctx, ast.Load) or node in updated]
+    reads = [start_of(node) for node in uses if isinstance(node.ctx, ast.Load) or node in updated]
     if not reads or any(isinstance(node.ctx, ast.Del) for node in uses):
         return False
     return any(done <= min(reads) and name in bound_names(targets) for targets, done in _assignments(nodes))
@@ -56,9 +49,9 @@ def _assignments(nodes: Sequence[ast.AST]) -> Iterator[tuple[Sequence[ast.expr],
     for node in nodes:
         match node:
             case ast.Assign(targets):
-                yield targets, _end(node)
+                yield targets, end_of(node)
             case ast.AnnAssign(target, _, ast.expr() as value) | ast.NamedExpr(target, value) | ast.For(target, value):
-                yield [target], _end(value)
+                yield [target], end_of(value)
 
 
 def _comes_in(name: str, loop: ast.For, function: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> bool:
@@ -72,4 +65,6 @@ def _comes_in(name: str, loop: ast.For, function: ast.FunctionDef | ast.AsyncFun
         return name in bound_names([node])
 
     body: Sequence[ast.stmt] = function.body if isinstance(function.body, list) else ()
-    return name in parameter_names(function.args) or any(binds(stmt) for stmt in body if _start(stmt) <= _start(loop))
+    return name in parameter_names(function.args) or any(
+        binds(stmt) for stmt in body if start_of(stmt) <= start_of(loop)
+    )

@@ -44,7 +44,7 @@ from offload.rewrite.objects.exports import raise_exception
 from offload.rewrite.source.restrictions import USE_HOST, check_parallel_body
 from offload.rewrite.source.scopes import bound_names, own_nodes
 from offload.rewrite.syntax import privates, sums, tracing
-from offload.rewrite.syntax.expressions import assign, condition, define, evaluate, locate, narrow
+from offload.rewrite.syntax.expressions import arguments_of, assign, condition, define, evaluate, locate, narrow
 from offload.rewrite.syntax.names import keeping, read_name, write_name
 from offload.rewrite.syntax.regions import block_options, region
 
@@ -298,15 +298,13 @@ def _with(cx: Context, items: Sequence[ast.withitem], body: Callable[[], None], 
     locate(cx, manager)
     kind = keyword_of(callee.value) if isinstance(callee, Constant) else None
     if isinstance(manager, ast.Call) and callee == Constant(np.errstate):
-        with errstate.block(cx, manager.keywords, partial(evaluate, cx)):
+        with errstate.block(cx, arguments_of(cx, manager)[1]):
             return rest()
     if kind == "launch":
         cx.refuse("a `launch` block can only stand in a `@host` function", "use `with task():` here")
     if kind not in ("section", "task") or not isinstance(manager, ast.Call) or items[0].optional_vars:
         cx.refuse("only `with task():` and `with section():` can be compiled", USE_HOST)
-    args = [evaluate(cx, arg) for arg in manager.args]
-    keywords = {keyword.arg or "**": evaluate(cx, keyword.value) for keyword in manager.keywords}
-    locate(cx, manager)
+    args, keywords = arguments_of(cx, manager)
     tidy = _after(cx, node)
 
     def lower() -> None:
