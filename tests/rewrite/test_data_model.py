@@ -16,7 +16,7 @@ import pytest
 from kit import load, outcome
 from snippets import function_of
 
-from offload import CompileError, host, section
+from offload import CompileError, host, section, task
 from offload.analysis.memory.effects import effects
 from offload.errors import InternalError
 from offload.ir import nodes as ir
@@ -412,3 +412,25 @@ def test_a_statement_without_a_rule_for_its_effects_is_an_error():
 
     with pytest.raises(InternalError, match="Novel"):
         effects([Novel()])
+
+
+def test_a_kind_of_string_may_gain_a_field_between_calls():
+    class Label(str):
+        pass
+
+    label, scaled = Label("a"), section(lambda label, x: x * getattr(label, "scale", 1))
+    assert scaled(label, 3) == 3
+    label.scale = 2
+    assert scaled(label, 3) == 6
+
+
+def test_a_task_takes_its_options_from_a_dict():
+    options = {"name": "double"}
+
+    @section
+    def doubled(a):
+        with task(**options):
+            a *= 2
+        return a.sum()
+
+    assert doubled(np.ones(3)) == 6

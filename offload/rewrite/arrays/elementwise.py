@@ -170,13 +170,16 @@ def _mismatch(cx: Context, ok: Expr, text: str, *shapes: Shape) -> None:
     cx.check(ok, ValueError, text.format(*spelt), *(n for shape in shapes for n in shape))
 
 
-def broadcast_shapes(cx: Context, *shapes: Shape) -> tuple[Expr, ...]:
+def broadcast_shapes(cx: Context, *shapes: Shape, are_indices: bool = False) -> tuple[Expr, ...]:
     result = tuple(shapes[0])
     for shape in shapes[1:]:
         rank = max(len(result), len(shape))
         pairs = zip(*((ops.ONE,) * (rank - len(s)) + tuple(s) for s in (result, shape)))
         lengths, oks = zip(*(_broadcast_length(cx, a, b) for a, b in pairs)) if rank else ((), ())
-        _mismatch(cx, ops.and_(*oks), "operands could not be broadcast together with shapes {} {}", result, shape)
+        if are_indices:
+            cx.check(ops.and_(*oks), IndexError, "shape mismatch: indexing arrays could not be broadcast together")
+        else:
+            _mismatch(cx, ops.and_(*oks), "operands could not be broadcast together with shapes {} {}", result, shape)
         result = tuple(lengths)
     return result
 

@@ -228,12 +228,9 @@ class Column:
 
     def field(self, name: str) -> "Column":
         try:
-            values = self.binding.read("[getattr(x, {}) for x in {}]", name, self.ref)
+            return self._child((getattr, name), name, "[getattr(x, {}) for x in {}]", name, self.ref)
         except AttributeError as error:
             raise CompileError(str(error), self.inputs.span(), "give every object of the class this field") from None
-        if (getattr, name) not in self._children:
-            self._children[getattr, name] = Column(self.inputs, values, name, self.root)
-        return self._children[getattr, name]
 
     def store(self, cx: Builder, row: Expr, value: Value) -> None:
         """Set one item of a field's column."""
@@ -242,7 +239,7 @@ class Column:
             self.binding.guard("{}({}, {})", _all_of, self.ref, kind)
             for k, item in enumerate(value.items):
                 self._position(k, value.cls).store(cx, row, item)
-        elif isinstance(value, Number) and {cls for cls, _ in self.kinds} <= NUMBER_TYPES and _is_plain(value):
+        elif unions.is_plain(value) and {cls for cls, _ in self.kinds} <= NUMBER_TYPES:
             self._store_number(cx, row, value)
         elif isinstance(value, View):
             cause = f"`{self.name}` cannot be set to another array in one object of a list"
@@ -295,7 +292,3 @@ def _zipped(cls: type, *parts: Callable[[], Any]) -> list[Any]:
 def _assign(objects: Sequence[Any], name: str, values: Callable[[], Any]) -> None:
     for item, value in zip(objects, values()):
         setattr(item, name, value)
-
-
-def _is_plain(number: Number) -> bool:
-    return not any(option.enum for option in unions.options(number))

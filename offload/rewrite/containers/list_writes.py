@@ -15,7 +15,6 @@ from offload.rewrite.context import Context
 from offload.rewrite.core import conversions, unions, views
 from offload.rewrite.core.retry import LowerAgain
 from offload.rewrite.core.tagged import Storage, storage_of
-from offload.rewrite.core.unions import Number
 from offload.rewrite.core.values import Rows, Site, Table, Tuple, Value, describe, python
 from offload.rewrite.source.restrictions import USE_HOST
 
@@ -41,10 +40,6 @@ def _snapshot(cx: Context, table: Table) -> Tuple | Table:
     return lists.of_rows(storage_of(table.column).rows(copies))
 
 
-def _number(value: Value) -> Number | None:
-    return value if isinstance(value, Number) and not any(x.enum for x in unions.options(value)) else None
-
-
 def _as_written(cx: Context, items: Tuple | Table, site: Site) -> Table | None:
     if isinstance(items, Tuple):
         length: Expr = Const(len(items.items))
@@ -52,22 +47,16 @@ def _as_written(cx: Context, items: Tuple | Table, site: Site) -> Table | None:
     else:
         with cx.collecting([]):
             length, samples = items.length, (lists.item(cx, items, items.length),)
-    numbers = list(filter(None, map(_number, samples)))
+    numbers = list(filter(unions.is_plain, samples))
     if len(numbers) < len(samples):
         return None
     _widen(cx, [site], Storage.of(numbers or [python(0)]))
     storage = cx.inputs.knowledge.lists[site]
     arrays = [views.allocate(cx, dtype, (length,)) for dtype in storage.dtypes]
-
-    def put(index: tuple[Expr, ...], item: Value) -> None:
-        assert isinstance(item, Number)
-        storage.store(cx, arrays, index, item, first=True)
-
     if isinstance(items, Tuple):
-        for k, item in enumerate(numbers):
-            put((Const(k),), item)
+        lists.fill(cx, storage, arrays, (), items)
     else:
-        cx.nest((length,), lambda index: put(index, lists.item(cx, items, *index)))
+        cx.nest((length,), lambda index: lists.fill(cx, storage, arrays, index, lists.item(cx, items, *index)))
     return lists.of_rows(storage.rows(arrays, sites=frozenset([site])))
 
 
@@ -84,10 +73,10 @@ def _widen(cx: Context, sites: Iterable[Site], stored: Storage) -> None:
 def set_item(cx: Context, items: Tuple | Table, key: Value, value: Value) -> None:
     table = _writable(cx, items)
     place = poly.add(table.start, views.position(cx, conversions.to_index(cx, key), table.length))
-    if (number := _number(value)) is None:
+    if not unions.is_plain(value):
         cx.refuse(f"{describe(value)} cannot be stored in a list of numbers", f"store a number, or {USE_HOST}")
-    _widen(cx, table.column.sites, Storage.of([number]))
-    storage_of(table.column).store(cx, table.column.views, (place,), number, first=False)
+    _widen(cx, table.column.sites, Storage.of([value]))
+    storage_of(table.column).store(cx, table.column.views, (place,), value, first=False)
 
 
 def _writable(cx: Context, items: Tuple | Table) -> Table:

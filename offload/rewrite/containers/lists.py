@@ -1,6 +1,6 @@
 """Lists that compiled code makes, whose length is known only at run time. Their items are the rows of an array."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from offload.rewrite.arrays import elementwise, memory_order
 from offload.rewrite.context import Context
 from offload.rewrite.core import strides, views
 from offload.rewrite.core.tagged import Storage, storage_of
-from offload.rewrite.core.unions import Number, NumberType
+from offload.rewrite.core.unions import Number, NumberType, is_plain
 from offload.rewrite.core.values import Rows, Site, Table, Tuple, Value, View
 
 Put = Callable[[Expr, Value], None]
@@ -73,7 +73,7 @@ def gather(cx: Context, most: Expr, produce: Callable[[Put], Expr], types: Stora
             raise _NotRows
         storage = own + types if types and not (form.sites or form.is_array) else own
         rows = made.setdefault((form, storage), _rows_for(value, form, storage, most))
-        _fill(cx, storage, [views.at(view, (position,)) for view in rows.views], value)
+        fill(cx, storage, rows.views, (position,), value)
 
     lengths: list[Expr] = []
     try:
@@ -106,8 +106,8 @@ def _form(cx: Context, value: Value) -> tuple[_Form, Storage]:
             form, parts = _Form((Const(len(items)),), (cls,)), items
         case _:
             form, parts = _Form(()), (value,)
-    numbers = [part for part in parts if isinstance(part, Number)]
-    if len(numbers) < len(parts) or any(type.enum for type in Storage.of(numbers).types):
+    numbers = list(filter(is_plain, parts))
+    if len(numbers) < len(parts):
         raise _NotRows
     return form, Storage.of(numbers)
 
@@ -125,7 +125,9 @@ def _rows_for(item: Value, form: _Form, storage: Storage, most: Expr) -> Rows:
     return storage.rows(arrays, nesting=form.nesting, sites=form.sites, innermost=innermost, uniform=uniform)
 
 
-def _fill(cx: Context, storage: Storage, arrays: list[View], value: Value) -> None:
+def fill(cx: Context, storage: Storage, whole: Sequence[View], index: Sequence[Expr], value: Value) -> None:
+    """Give the part of a list's arrays at `index` its first value."""
+    arrays = [views.at(view, index) for view in whole]
     match value:
         case View():
             memory_order.copied(cx, arrays[0], value)
@@ -135,7 +137,7 @@ def _fill(cx: Context, storage: Storage, arrays: list[View], value: Value) -> No
             cx.nest(sources[0].shape, lambda i: storage.store(cx, arrays, i, own.load(cx, sources, i), first=True))
         case Tuple(items):
             for k, part in enumerate(items):
-                _fill(cx, storage, [views.at(view, (Const(k),)) for view in arrays], part)
+                fill(cx, storage, arrays, (Const(k),), part)
         case _:
             assert isinstance(value, Number)
             storage.store(cx, arrays, (), value, first=True)

@@ -51,7 +51,6 @@ class Emitter:
         self.allocated: set[Expr] = set()
         # The serial at the last write to any array, and to one that compiled code did not make.
         self.last_write = self.last_store = 0
-        self._tolerant = False
 
     @contextmanager
     def within(self, **changes: Any) -> Iterator[None]:
@@ -71,13 +70,13 @@ class Emitter:
         self.body.append(stmt if stmt.span is not NOWHERE else replace(stmt, span=self.span))
 
     @contextmanager
-    def collecting(self, body: list[ir.Stmt], tolerant: bool = False) -> Iterator[list[ir.Stmt]]:
-        """Emit into another list. If `tolerant`, lowering goes on past a check that always fails."""
-        outer, self.body, self._tolerant = (self.body, self._tolerant), body, tolerant
+    def collecting(self, body: list[ir.Stmt]) -> Iterator[list[ir.Stmt]]:
+        """Emit into another list."""
+        outer, self.body = self.body, body
         try:
             yield body
         finally:
-            self.body, self._tolerant = outer
+            self.body = outer
 
     def let(self, name: str, value: Expr) -> Expr:
         if not value.args:
@@ -106,7 +105,7 @@ class Emitter:
 
     def check_for(self, ok: Expr, fault: ir.Fault, values: Sequence[Expr] = ()) -> None:
         self.emit(ir.Check(ok, fault, tuple(values)))
-        if ok is ops.FALSE and not self._tolerant:
+        if ok is ops.FALSE:
             raise Unreachable
 
     def fail(self, kind: type[BaseException], message: str) -> NoReturn:

@@ -181,7 +181,8 @@ class Merger:
             places = [0 if option == UNBOUND else self._place(groups, option, k, len(values)) for option in options]
             selector: Expr | None = Const(places[-1]) if places else None
             if type(value) is Choice:
-                selector = value.selector if places == list(range(len(places))) else pick(value.selector, places)
+                tests = [ops.eq(value.selector, j) for j in range(len(places) - 1)]
+                selector = value.selector if places == list(range(len(places))) else unions.first_of(tests, places)
             selectors.append(selector)
         if len(groups) == 1:
             return self._alike(groups[0], path)
@@ -361,13 +362,6 @@ def _dense(shape: Sequence[Expr]) -> tuple[Expr, ...]:
 
 def _each(values: Column[Any], name: str) -> list[Any]:
     return [None if value is None else getattr(value, name) for value in values]
-
-
-def pick(selector: Expr, values: Sequence[int]) -> Expr:
-    result: Expr = Const(values[-1], Type.I64)
-    for k in reversed(range(len(values) - 1)):
-        result = ops.select(ops.eq(selector, k), values[k], result)
-    return result
 
 
 def _mergeable(a: Value, b: Value) -> bool:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from offload.ir import ops
-from offload.ir.expr import Const, Expr
+from offload.ir.expr import Expr
 from offload.ir.types import Type
 from offload.rewrite.core import unions, views
 from offload.rewrite.core.builder import Builder
@@ -76,9 +76,8 @@ class Storage:
     def store(self, cx: Builder, arrays: Sequence[View], index: Sequence[Expr], number: Number, first: bool) -> None:
         """Unless it is the `first` store there, what the number does not need stays as it is."""
         if self.is_tagged:
-            tag: Expr = Const(len(self.types) - 1, Type.of(TAGS))
-            for k, type in reversed(list(enumerate(self.types[:-1]))):
-                tag = ops.select(unions.at_most(number, type), k, tag)
+            tests = [unions.at_most(number, type) for type in self.types[:-1]]
+            tag = unions.first_of(tests, range(len(self.types)), Type.of(TAGS))
             if not first and tag.low == len(self.types) - 1:
                 # As a maximum, it leaves a parallel loop free to accumulate into the item.
                 tag = ops.maximum(views.load(cx, arrays[0], index).expr, tag)

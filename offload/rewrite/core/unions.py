@@ -13,7 +13,7 @@ option computes anyway. Then that option alone is used, nothing reads the tag, a
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache, reduce
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -61,6 +61,11 @@ def options(number: Number) -> tuple[Scalar, ...]:
     return number.options if isinstance(number, Union) else (number,)
 
 
+def is_plain(value: object) -> TypeGuard[Number]:
+    """Whether it is a number that arrays can hold, as they cannot a member of an enum."""
+    return isinstance(value, Number) and not any(option.enum for option in options(value))
+
+
 def types_of(numbers: Iterable[Number]) -> list[NumberType]:
     return sorted({NumberType.of(option) for number in numbers for option in options(number)}, key=lambda t: t.rank)
 
@@ -73,12 +78,15 @@ def union(scalars: Sequence[Scalar], tests: Sequence[Expr]) -> Number:
     if len(kept) == 1:
         return scalars[kept[0]]
     tests = [bounds[k + 1] for k in kept[:-1]]
-    selector = reduce(lambda rest, k: ops.select(tests[k], k, rest), reversed(range(len(tests))), _last(tests))
-    return Union(selector, tuple(scalars[k] for k in kept), tuple(tests))
+    return Union(first_of(tests, range(len(kept))), tuple(scalars[k] for k in kept), tuple(tests))
 
 
-def _last(tests: Sequence[Expr]) -> Expr:
-    return Const(len(tests))
+def first_of(tests: Sequence[Expr], numbers: Sequence[int], type: Type = Type.I64) -> Expr:
+    """The number that goes with the first test that holds. The last number has no test."""
+    result: Expr = Const(numbers[-1], type)
+    for test, number in reversed(list(zip(tests, numbers))):
+        result = ops.select(test, number, result)
+    return result
 
 
 def at_most(number: Number, type: NumberType) -> Expr:

@@ -162,13 +162,8 @@ def find_attribute(cx: Context, value: Value, name: str) -> Value | None:
         case Choice():
             return cx.each(value, lambda option: get_attribute(cx, option, name))
         case Constant(item):
-            if is_extended(value) and not isinstance(item, Enum) and name not in dir(str):
-                return (
-                    cx.read_global(cx.binding.read("getattr({}, {})", item, name), name)
-                    if hasattr(item, name)
-                    else None
-                )
-            return _of_constant(cx, item, name)
+            is_field = is_extended(value) and not isinstance(item, Enum) and name not in dir(str)
+            return _as_it_is_now(cx, item, name) if is_field else _of_constant(cx, item, name)
         case Super(cls, instance):
             classes = class_of(instance).__mro__
             return class_member(cx, classes[classes.index(cls) + 1 :], name, instance)
@@ -204,6 +199,10 @@ def _of_constant(cx: Context, item: Any, name: str) -> Value | None:
         return cx.inputs.fixed(item[name])
     if isinstance(item, type) and name != "__name__":
         return class_member(cx, item.__mro__, name, None)
+    return _as_it_is_now(cx, item, name)
+
+
+def _as_it_is_now(cx: Context, item: Any, name: str) -> Value | None:
     if not hasattr(item, name):
         cx.inputs.locations.guard(name, "not hasattr({}, {})", item, name)
         return None

@@ -28,7 +28,6 @@ from offload.rewrite.context import Context
 from offload.rewrite.core import registry
 from offload.rewrite.core.values import (
     NONE,
-    Choice,
     Constant,
     Native,
     NotConstant,
@@ -38,7 +37,6 @@ from offload.rewrite.core.values import (
     View,
     constant,
     known,
-    replaced,
     tensor_kind,
     type_of,
 )
@@ -65,7 +63,7 @@ def attribute(cx: Context, tensor: Scalar | View, name: str) -> Value | None:
         if name == "numel":
             return Native(lambda cx, x: _numpys(cx, x, "size"), (tensor,))
     if name in COMPUTED[kind.library]:
-        return Native(_computed, (Constant(name), tensor))
+        return Native(_invoke_computed, (Constant(name), tensor))
     if name in SAME[kind.library] or name in _TORCH_RENAMED:
         is_method = callable(getattr(np.ndarray, name))
         return Native(_same, (Constant(name), tensor)) if is_method else marked(cx, _numpys(cx, tensor, name), kind)
@@ -106,8 +104,6 @@ def _renamed(keywords: Keywords) -> dict[str, Value]:
 
 def _computed(cx: Context, method: Constant, tensor: Scalar | View, *args: Value, **keywords: Value) -> Value:
     name, kind = method.value, tensor.tensor
-    for choice in (value for value in (*args, *keywords.values()) if isinstance(value, Choice)):
-        return cx.each(choice, partial(_with_option, cx, method, tensor, args, keywords, choice))
     model = _model(cx, kind, lambda x, /, *rest, **named: getattr(x, name)(*rest, **named), (tensor, *args), keywords)
     if kind.library == TORCH and name in REDUCTIONS:
         args, keywords = (), _torch_reduction(cx, name, args, keywords, model)
@@ -119,11 +115,7 @@ def _computed(cx: Context, method: Constant, tensor: Scalar | View, *args: Value
     return like(cx, cx.call(_numpys(cx, tensor, name), args, keywords), model, kind.mixed)
 
 
-def _with_option(
-    cx: Context, method: Constant, tensor: Scalar | View, args: Sequence[Value], named: Keywords, old: Value, new: Value
-) -> Value:
-    keywords = {key: replaced(value, old, new) for key, value in named.items()}
-    return _computed(cx, method, tensor, *(replaced(value, old, new) for value in args), **keywords)
+_invoke_computed = partial(registry.invoke, "this method", _computed)
 
 
 def _torch_reduction(cx: Context, name: str, args: Sequence[Value], named: Keywords, model: Any) -> dict[str, Value]:

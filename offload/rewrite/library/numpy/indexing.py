@@ -117,12 +117,7 @@ def select(cx: Context, view: View, keys: Sequence[Value]) -> Selection:
                 as_array(cx, elementwise.elementwise(cx, partial(_position, cx, source.shape[len(picks)]), key))
             )
             given.append(key if isinstance(key, View) else picks[-1])
-    text = "shape mismatch: indexing arrays could not be broadcast together"
-    with cx.collecting([], tolerant=True) as checks:
-        shape = elementwise.broadcast_shapes(cx, *(pick.shape for pick in picks))
-    for check in checks:
-        assert isinstance(check, ir.Check)
-        cx.check(check.ok, IndexError, text)
+    shape = elementwise.broadcast_shapes(cx, *(pick.shape for pick in picks), are_indices=True)
     distinct = sum(map(_is_mask, advanced)) == sum(not is_number(key) for key in advanced) <= 1
     stretched, keyed = (tuple(elementwise.stretch(cx, pick, shape) for pick in each) for each in (picks, given))
     return Selection(source, stretched, place, distinct, keyed)
