@@ -1,11 +1,10 @@
 """Syntax that no target can run, refused before any types are known."""
 
 import ast
-from collections.abc import Iterator
 
 from offload.errors import CompileError
 from offload.rewrite.source.definitions import Source
-from offload.rewrite.source.scopes import bound_names, own_nodes
+from offload.rewrite.source.scopes import bound_names, jumps_out, own_nodes
 
 USE_HOST = "move this step into a `@host` function, which runs in the interpreter"
 
@@ -64,22 +63,9 @@ def check_syntax(source: Source) -> None:
 
 
 def check_parallel_body(source: Source, loop: ast.For) -> None:
-    returns = (node for node in own_nodes(loop.body) if isinstance(node, ast.Return))
-    for jump in (*_breaks(loop.body), *returns):
+    for jump in (node for kind in (ast.Break, ast.Return) for node in jumps_out(loop.body) if isinstance(node, kind)):
         raise CompileError(
             f"`{type(jump).__name__.lower()}` cannot leave a `parallel_loop`, whose iterations have no order",
             source.span(jump),
             "use `range`, or set a flag (`found = True`) and `continue`",
         )
-
-
-def _breaks(body: list[ast.stmt]) -> Iterator[ast.stmt]:
-    for stmt in body:
-        if isinstance(stmt, ast.Break):
-            yield stmt
-        elif isinstance(stmt, ast.For | ast.While):
-            yield from _breaks(stmt.orelse)
-        elif isinstance(stmt, ast.If | ast.With):
-            yield from _breaks(stmt.body + getattr(stmt, "orelse", []))
-        elif isinstance(stmt, ast.Match):
-            yield from _breaks([inner for case in stmt.cases for inner in case.body])
