@@ -9,10 +9,9 @@ from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Expr, Op, Var
 from offload.ir.types import Type
-from offload.targets.cfamily.printer import Printer, Promises
+from offload.targets.cfamily.printer import Printer, Promises, signature
 from offload.targets.fpga.design import CircuitCode, Design
 from offload.targets.fpga.nodes import Port
-from offload.targets.fpga.printer import signature
 from offload.targets.fpga.vitis import VITIS_CPP
 from offload.targets.gpu.nodes import STATE
 from offload.targets.gpu.requests import Request
@@ -68,7 +67,8 @@ class HostProgram(Printer):
             case ir.Return(_, site) if raised := self._design.parts.returns[site].fault:
                 self.emit(_thrown(raised))
             case ir.Return(words, site):
-                values = self._results(self._design.parts.returns[site].values, map(self.text, _scalars(words)))
+                texts = map(self.text, _scalars(words))
+                values = (bytes_of(value, texts) for value in self._design.parts.returns[site].values)
                 self.emit(f"return {{{', '.join(values)}}};")
             case ir.Host(Request() as request, operands):
                 self._request(stmt, request, _scalars(operands)[1:])
@@ -76,16 +76,6 @@ class HostProgram(Printer):
                 pass  # It only warns, or keeps a buffer alive for Python.
             case _:
                 super().simple(stmt)
-
-    def _results(self, values: Sequence[Expr | ir.Array], words: Iterator[str]) -> list[str]:
-        results = []
-        for value in values:
-            if isinstance(value, Expr):
-                results.append(f"bytes_of<{'double' if value.type.is_float else 'int64_t'}>({next(words)})")
-                continue
-            handle, offset, *rest = (next(words) for _ in value.exprs)
-            results.append(gathered(value, handle, offset, rest))
-        return results
 
     def _request(self, stmt: ir.Host, request: Request, operands: Sequence[Expr]) -> None:
         results = [result for result in stmt.results if isinstance(result, Var)]
@@ -144,7 +134,10 @@ def _scalars(values: Sequence[Expr | ir.Array]) -> list[Expr]:
     return [value for value in values if isinstance(value, Expr)]
 
 
-def gathered(array: ir.Array, handle: str, offset: str, layout: Sequence[str]) -> str:
-    """C++ for the bytes of the array's elements, in order. `layout` is its shape and then its strides."""
-    shape, strides = (", ".join(part) for part in (layout[: len(array.shape)], layout[len(array.shape) :]))
-    return f"device.gather({handle}, {array.unit}, {offset}, {{{shape}}}, {{{strides}}})"
+def bytes_of(value: Expr | ir.Array, words: Iterator[str]) -> str:
+    """C++ for the bytes of a number, or of an array's elements in order. It takes the `words` that spell the value."""
+    if isinstance(value, Expr):
+        return f"bytes_of<{'double' if value.type.is_float else 'int64_t'}>({next(words)})"
+    handle, offset = next(words), next(words)
+    shape, strides = (", ".join(next(words) for _ in part) for part in (value.shape, value.strides))
+    return f"device.gather({handle}, {value.unit}, {offset}, {{{shape}}}, {{{strides}}})"

@@ -14,8 +14,8 @@ from offload.emit.host import HostProgram
 from offload.emit.vectors import Vectors
 from offload.ir.lock import COMPILING
 from offload.ir.report import Remark
+from offload.targets.cfamily.printer import signature
 from offload.targets.fpga.design import Design, FpgaCode
-from offload.targets.fpga.printer import signature
 from offload.targets.fpga.vitis import VITIS_CPP, VitisSource
 from offload.tooling.loading import AnySection
 from offload.tooling.reach import reach

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from offload.driver import Compilation
-from offload.emit.host import gathered, quoted
+from offload.emit.host import bytes_of, quoted
 from offload.ir import walk
 from offload.ir.expr import Const, Var
 from offload.ir.types import Type
@@ -104,8 +104,8 @@ class Vectors:
 
     def _outputs(self, arrays: Sequence[Any]) -> None:
         for array, content in zip(self._design.program.arrays, arrays):
-            handle, offset, *layout = (
+            words = (
                 str(self._values[part] if isinstance(part, Var) else walk.evaluate(part, self._values))
                 for part in array.exprs
             )
-            self._compare(array.name, gathered(array, handle, offset, layout), content)
+            self._compare(array.name, bytes_of(array, words), content)

@@ -54,6 +54,5 @@ class Dialect:
     constant_array: str = ""
     # Whether the toolchain supplies maths functions in place of ours.
     vendor_maths: bool = False
-    unroll: str = "#pragma unroll {}"
     phases: Phases | None = None
     keywords: frozenset[str] = field(default_factory=frozenset)

@@ -1,7 +1,7 @@
 """One kernel as a complete source file."""
 
 from collections import ChainMap, Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -33,10 +33,8 @@ class Promises:
     distinct: bool = True
 
 
-def print_kernel(
-    dialect: Dialect, name: str, parameters: Sequence[Var], body: ir.Body, threads: int, promises: Promises
-) -> Source:
-    return Printer(dialect, body, promises).kernel(name, parameters, threads)
+def signature(heading: str, parameters: Sequence[str]) -> str:
+    return f"{heading}(" + ",".join(f"\n    {parameter}" for parameter in parameters) + ")"
 
 
 def print_verbatim(dialect: Dialect, call: ir.Verbatim) -> str:
@@ -64,6 +62,8 @@ def _evaluated(stmt: ir.Stmt) -> list[Expr]:
 
 
 class Printer:
+    FOREVER = "for (;;)"
+
     def __init__(self, dialect: Dialect, body: ir.Body, promises: Promises, support: Support | None = None) -> None:
         self.dialect, self.body, self.promises = dialect, body, promises
         self.support, self.names = support or Support(dialect), Names(dialect.keywords)
@@ -73,6 +73,7 @@ class Printer:
         self.cited: Span = NOWHERE
         self.texts: ChainMap[Expr, str] = ChainMap()
         self.labels: dict[ir.Label, str] = {}
+        self.jumped: set[ir.Label] = set()
         self.variants: dict[object, str] = {}
         # The buffers that are declared as pointers to their elements; the others point to global bytes.
         self.elements: dict[Expr, Type] = {}
@@ -100,9 +101,8 @@ class Printer:
                 self.statement_list(self.body)
             else:
                 self.in_phases(self.phases)
-        heading = self.dialect.kernel.format(name=name, threads=threads)
-        signature = f"{heading}(\n    " + ",\n    ".join(declared) + ")" if declared else f"{heading}()"
-        return Source(name, "\n".join([self.support.text(), "", signature, "{", *self.lines, "}", ""]))
+        heading = signature(self.dialect.kernel.format(name=name, threads=threads), declared)
+        return Source(name, "\n".join([self.support.text(), "", heading, "{", *self.lines, "}", ""]))
 
     def in_phases(self, phases: Phases) -> None:
         start = len(self.lines)
@@ -183,9 +183,11 @@ class Printer:
             else:
                 self.simple(stmt)
 
-    def nested(self, heading: str, body: ir.Body) -> None:
+    def nested(self, heading: str, body: ir.Body, directives: Iterable[str] = ()) -> None:
         self.emit(f"{heading} {{".lstrip())
         with self.indented():
+            for line in directives:
+                self.emit(line)
             self.statement_list(body)
         self.emit("}")
 
@@ -201,7 +203,8 @@ class Printer:
             case ir.Block(label, body):
                 self.labels[label] = self.names.fresh(f"after_{label.name}")
                 self.nested("", body)
-                self.emit(f"{self.labels[label]}:;")
+                if label in self.jumped:
+                    self.emit(f"{self.labels[label]}:;")
             case ir.Task(_, body):
                 self.nested("", body)
             case ir.For() | ir.Loop():
@@ -212,19 +215,35 @@ class Printer:
     def loop(self, loop: ir.For | ir.Loop) -> None:
         for var, value in zip(loop.carried, loop.initial):
             self.define(var, self.text(value))
-        heading = "for (;;)"
+        heading = self.FOREVER
         if isinstance(loop, ir.For):
             start, stop = self.text(loop.start), operand(self.text(loop.stop))
             step = f" += {self.text(loop.step)}" if isinstance(loop, c.Strided) else "++"
             index = self.name(loop.index)
-            heading = f"for ({self.declared(loop.index, index)} = {start}; {index} < {stop}; {index}{step})"
-            if loop.hints.unroll:
-                self.emit(self.dialect.unroll.format(loop.hints.unroll))
+            heading = f"for ({self.counter(loop, index)} = {start}; {index} < {stop}; {index}{step})"
+        for line in self.before_loop(loop):
+            self.emit(line)
         # Control jumps into a loop with phases. A way round it within one phase would be a cycle with two entries.
         pause = (c.Barrier("block"),) if self.phases and _waits(loop.body) else ()
         self.loops += 1
-        self.nested(heading, pause + loop.body)
+        self.nested(heading, pause + loop.body, self.inside_loop(loop))
         self.loops -= 1
+
+    def counter(self, loop: ir.For, name: str) -> str:
+        return self.declared(loop.index, name)
+
+    def before_loop(self, loop: ir.For | ir.Loop) -> Iterable[str]:
+        return [f"#pragma unroll {loop.hints.unroll}"] if isinstance(loop, ir.For) and loop.hints.unroll else ()
+
+    def inside_loop(self, loop: ir.For | ir.Loop) -> Iterable[str]:
+        return ()
+
+    def array_declaration(self, stmt: c.Declare) -> str:
+        array = stmt.array
+        assert isinstance(array.buffer, Var)
+        self.elements[array.buffer], self.spaces[array.buffer] = array.type, stmt.space
+        kind = self.dialect.declarations[stmt.space] + self.support.stored(array.type)
+        return f"{kind} {self.name(array.buffer)}[{max(array.size.high, 1)}]"
 
     def simple(self, stmt: ir.Stmt) -> None:
         match stmt:
@@ -235,6 +254,7 @@ class Printer:
             case ir.Assign(variables, values):
                 self.assign(variables, values)
             case ir.Exit(label):
+                self.jumped.add(label)
                 self.emit(f"goto {self.labels[label]};")
             case c.Leave():
                 self.emit(self.phases.leave if self.phases else "return;")
@@ -243,12 +263,9 @@ class Printer:
                 if key not in self.variants:
                     self.variants[key] = _define_verbatim(self.support, stmt, self.names.fresh(f"variant_{name}"))
                 self.define(var, f"{self.variants[key]}({', '.join(map(self.text, args))})")
-            case c.Declare(array, space):
-                assert isinstance(array.buffer, Var)
-                self.elements[array.buffer], self.spaces[array.buffer] = array.type, space
-                kind = self.dialect.declarations[space] + self.support.stored(array.type)
+            case c.Declare():
                 write = self.declarations.append if self.phases else self.emit
-                write(f"{kind} {self.name(array.buffer)}[{max(array.size.high, 1)}];")
+                write(f"{self.array_declaration(stmt)};")
             case c.Slice(var, buffer, offset):
                 self.define(var, f"{operand(self.text(buffer))} + {operand(self.text(offset))}")
             case c.Record(buffer, code, values):

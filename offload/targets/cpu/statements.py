@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
 
 from offload.analysis.memory.effects import pure
 from offload.ir import nodes as ir
@@ -67,8 +66,3 @@ def thread_count(code: list[ir.Stmt]) -> Var:
     threads = Var("threads", Type.I64, 1, MOST_THREADS)
     code.append(ThreadCount(threads))
     return threads
-
-
-def fields_of(loop: ir.For) -> dict[str, Any]:
-    """What it takes to make a loop of another class from this one."""
-    return {name: getattr(loop, name) for name in (*ir.For.__match_args__, "span")}

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from offload.analysis import joins
+from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Expr, Op, Poly, Var
@@ -77,13 +79,11 @@ class Variance:
                 total = poly.add(total, poly.product(coefficient, step, *(a for a in monomial if a is not moving[0])))
         return total
 
+    def loses_lanes(self, code: ir.Stmt | Sequence[ir.Stmt]) -> bool:
+        return not self.divergent_labels.isdisjoint(effects(code).exits)
+
     def is_private(self, buffer: Expr) -> bool:
         return not self.private.isdisjoint(buffer.free)
-
-    def _pass_buffers(self, variables: Sequence[Var], values: Sequence[Expr]) -> None:
-        self.private.update(
-            v for v, value in zip(variables, values) if v.type is Type.BUFFER and self.is_private(value)
-        )
 
     def _load(self, load: ir.Load) -> None:
         array = load.array
@@ -100,26 +100,26 @@ class Variance:
             match stmt:
                 case ir.Let():
                     self._follow(stmt.var, stmt.value)
-                    self._pass_buffers([stmt.var], [stmt.value])
                 case ir.Alloc():
                     self.private |= stmt.array.buffer.free
                 case ir.Load():
                     self._load(stmt)
                 case ir.Assign():
                     self._assign(stmt, around)
-                    self._pass_buffers(stmt.vars, stmt.values)
                 case ir.Exit():
                     self._exit(stmt.label, around)
                 case ir.If() if self.varies(stmt.condition):
                     self.divergent.add(stmt)
                 case ir.For() | ir.Loop():
                     self._enter_loop(stmt)
-            for name in stmt.BODIES:
-                self._scan(getattr(stmt, name), [*around, stmt])
+            for var, value in joins.assignments(stmt):
+                if var.type is Type.BUFFER and self.is_private(value):
+                    self.private.add(var)
+            for inner in walk.bodies(stmt):
+                self._scan(inner, [*around, stmt])
 
     def _enter_loop(self, loop: ir.For | ir.Loop) -> None:
         self.varying.update(var for var, value in zip(loop.carried, loop.initial) if self.varies(value))
-        self._pass_buffers(loop.carried, loop.initial)
         if isinstance(loop, ir.For):
             self._follow(loop.index, loop.start)
             step = self.step(loop.start)

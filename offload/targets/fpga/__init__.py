@@ -1,22 +1,15 @@
 """The `fpga` target: single-work-item kernels for high-level synthesis. `docs/fpga.md` describes it."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING
-
 from offload.errors import TargetUnavailable
 from offload.memory.resident import Resident
 from offload.targets import opencl
 from offload.targets.fpga.dialect import INTEL_OPENCL
 from offload.targets.gpu import forking
+from offload.targets.gpu.driver import Queue
 from offload.targets.gpu.nodes import Machine
 
-if TYPE_CHECKING:
-    from offload.targets.gpu.driver import Queue
-
 MACHINE = Machine("fpga", INTEL_OPENCL, warp=None, block=1, largest_block=1, bin_bytes=0, threaded=False)
+background = opencl.background
 
 
 def missing() -> str | None:
@@ -45,7 +38,3 @@ def open_queue(near: Resident | None) -> Queue:
     from offload.targets.fpga.runtime import FPGAQueue
 
     return FPGAQueue()
-
-
-def background(arrays: Sequence[Resident]) -> AbstractContextManager[None]:
-    return opencl.background(arrays)

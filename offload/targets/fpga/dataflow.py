@@ -17,10 +17,10 @@ from offload.ir import ops, poly, walk
 from offload.ir.editing import with_assignment, without_assignment
 from offload.ir.expr import Const, Expr, Var
 from offload.targets.fpga import tuning
-from offload.targets.fpga.kernels import Builder, can_fall_back, usual_path
+from offload.targets.fpga.kernels import Builder, usual_path
 from offload.targets.fpga.memories import Arrays
 from offload.targets.fpga.nodes import FPGA, Attempt, Channel, Send
-from offload.targets.fpga.windows import Range, Window, locate, sweepable, windows_of
+from offload.targets.fpga.windows import Range, Window, is_near, locate, sweepable, windows_of
 from offload.targets.gpu import survey
 from offload.transforms.nest import Nest
 
@@ -37,7 +37,7 @@ class Step:
 
 
 def _step(stmt: ir.Stmt) -> Step | None:
-    if not effects(stmt).loops or not can_fall_back((stmt,)) or not survey.self_contained(stmt, FPGA, ()):
+    if not effects(stmt).loops or not survey.can_fall_back((stmt,)) or not survey.self_contained(stmt, FPGA, ()):
         return None
     guards, body = usual_path((stmt,))
     position = next((p for p, inner in enumerate(body) if effects(inner).loops), None)
@@ -180,14 +180,13 @@ def _box(store: ir.Store, nest: Nest | None, facts: Facts) -> list[Range] | None
     located = locate(store, nest, walk.defined_in(nest.loops[:1]), facts)
     if located is None or located[0].axes != tuple(range(len(store.index))):
         return None
-    place, offsets = located
+    pattern, offsets = located
     if not all(isinstance(offset, Const) for offset in offsets):
         return None
-    shifts = map(poly.add, place.origin, offsets)
+    shifts = map(poly.add, pattern.origin, offsets)
     box = [(poly.add(start, shift), poly.add(stop, shift)) for (start, stop), shift in zip(nest.ranges, shifts)]
     # The consumer sweeps the whole box, even where another axis of it is empty.
-    near = all(facts.proves(ops.and_(ops.le(-(1 << 60), low), ops.le(low, 1 << 60))) for low, _ in box)
-    return box if near else None
+    return box if all(is_near(low, facts) for low, _ in box) else None
 
 
 def _in_one_window(accesses: Sequence[ir.Access], array: ir.Array, nest: Nest | None, facts: Facts) -> bool:
@@ -195,7 +194,7 @@ def _in_one_window(accesses: Sequence[ir.Access], array: ir.Array, nest: Nest | 
     if nest is None or len(loads) < len(accesses):
         return False
     return any(
-        len(window.offsets) == len(loads) and window.place.axes == tuple(range(len(array.shape)))
+        len(window.offsets) == len(loads) and window.pattern.axes == tuple(range(len(array.shape)))
         for window in windows_of(nest, loads, facts)
     )
 
@@ -226,7 +225,7 @@ def stage_bodies(chain: Chain, builder: Builder) -> list[ir.Body] | None:
         nest = _keeping_count(nest, links.get(position))
         fed = [_fed(nest, links[position - 1], chain.facts)] if position else []
         others = builder.stencils(nest, chain.facts)
-        windows = fed + [w for w in others if not any(w.place == each.place for each in fed)]
+        windows = fed + [w for w in others if not any(w.pattern == each.pattern for each in fed)]
         body = builder.swept(nest, windows, chain.facts) if windows else nest.loops[:1]
         if body is None:
             return None

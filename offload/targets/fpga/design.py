@@ -31,11 +31,10 @@ from offload.targets.gpu.code import Code
 from offload.targets.gpu.driver import Queue, machine
 from offload.targets.gpu.executable import DeviceCode, host_code, printed
 from offload.targets.gpu.nodes import STATE, WIDE, Circuit, Kernel
-from offload.targets.gpu.parameters import WORD
 from offload.targets.gpu.returns import return_after_loops
 from offload.targets.gpu.schedule import schedule
 from offload.targets.gpu.split import split
-from offload.targets.gpu.state import State
+from offload.targets.gpu.state import WORD, State, record_length
 
 
 def generate(program: ir.Program, report: Report, default_target: str, to_run: bool = False) -> "FpgaCode":
@@ -139,7 +138,7 @@ class CircuitCode(Code):
 
     @cached_property
     def launch(self) -> Launch:
-        stages, length = list(self._stages()), faults.record_length(self.body)
+        stages, length = list(self._stages()), record_length(self.body)
         units, earlier = [], None
         for position, (name, body) in enumerate(stages):
             # A stage that hears from the one before ends after it, so it can overwrite what that one read.

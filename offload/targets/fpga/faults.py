@@ -14,11 +14,7 @@ from offload.ir.types import Type
 from offload.targets.cfamily.support import unsigned
 from offload.targets.fpga.nodes import Attempt, Channel, Receive, Send, on_chip
 from offload.targets.gpu.nodes import STATE
-from offload.targets.gpu.state import State
-
-
-def _word(number: int) -> tuple[ir.Array, tuple[Expr, ...]]:
-    return ir.Array("state", Type.I64, Type.I64.dtype, STATE, Const(number), (), ()), ()
+from offload.targets.gpu.state import State, as_word, word_at
 
 
 def with_whole_words(body: ir.Body) -> ir.Body:
@@ -28,19 +24,14 @@ def with_whole_words(body: ir.Body) -> ir.Body:
         if not isinstance(stmt, ir.Access) or stmt.array.buffer is not STATE or stmt.array.type is Type.I64:
             return (stmt,)
         type = stmt.array.type
-        element = _word(stmt.array.offset.low * type.size // Type.I64.size)
+        element = word_at(stmt.array.offset.low * type.size // Type.I64.size, Type.I64)
         if not isinstance(stmt, ir.Load):
-            return (ir.Store(*element, ops.cast(ops.bit_pattern(stmt.value), Type.I64)),)
+            return (ir.Store(element, (), as_word(stmt.value)),)
         word = Var("word", Type.I64)
         value = ops.cast(word, unsigned(type))
-        return ir.Load(word, *element), ir.Let(stmt.var, (ops.bitcast if type.is_float else ops.cast)(value, type))
+        return ir.Load(word, element, ()), ir.Let(stmt.var, (ops.bitcast if type.is_float else ops.cast)(value, type))
 
     return walk.rewrite(body, change)
-
-
-def record_length(body: ir.Body) -> int:
-    """A fault's number, and room for the values of any of these checks."""
-    return 1 + max((len(stmt.values) for stmt in walk.statements(body) if isinstance(stmt, ir.Check)), default=0)
 
 
 def with_faults_reported(
@@ -57,7 +48,7 @@ def with_faults_reported(
         def change(stmt: ir.Stmt) -> ir.Stmt:
             if not isinstance(stmt, ir.Check):
                 return stmt
-            values = [Const(state.code(stmt)), *(ops.cast(ops.bit_pattern(value), Type.I64) for value in stmt.values)]
+            values = [Const(state.code(stmt)), *map(as_word, stmt.values)]
             return ir.If(ops.not_(stmt.ok), (*noting(values), *leaving), span=stmt.span)
 
         return walk.rewrite(body, change)
@@ -81,5 +72,6 @@ def with_faults_reported(
     if later:
         body += tuple(Send(later, var) for var in found)
     else:
-        body += (ir.If(ops.ne(found[0], 0), tuple(ir.Store(*_word(k), var) for k, var in enumerate(found))),)
+        stores = tuple(ir.Store(word_at(k, Type.I64), (), var) for k, var in enumerate(found))
+        body += (ir.If(ops.ne(found[0], 0), stores),)
     return (memory, *noting([ops.ZERO] * length), *body)

@@ -22,10 +22,9 @@ from offload.passes.simplify.simplifier import simplify
 from offload.passes.simplify.value_ranges import narrow_integers
 from offload.targets.fpga import tuning
 from offload.targets.fpga.conversions import convert_by_bits
-from offload.targets.fpga.memories import passed_around
 from offload.targets.fpga.scaled import Form, Scaled, Scaler
 from offload.targets.fpga.steps import Steps
-from offload.targets.gpu.survey import accesses
+from offload.targets.gpu.survey import accesses, passed_around
 
 
 def scale_to_integers(program: ir.Program, report: Report) -> ir.Program:

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from offload.ir import nodes as ir
-from offload.targets.cfamily.printer import Source
+from offload.targets.cfamily.printer import Source, signature
 from offload.targets.cfamily.support import Support
 from offload.targets.fpga.dialect import INTEL_OPENCL
 from offload.targets.fpga.nodes import Launch, Memory, is_unrolled
-from offload.targets.fpga.printer import HardwarePrinter, channel_names, signature
+from offload.targets.fpga.printer import HardwarePrinter, channel_names
 
 
 @dataclass(frozen=True)

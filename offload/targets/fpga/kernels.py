@@ -42,11 +42,6 @@ def usual_path(body: ir.Body) -> tuple[list[Expr], ir.Body]:
     return guards, tuple(visit(body))
 
 
-def can_fall_back(body: ir.Body) -> bool:
-    """Whether the CPU can run the statements in the FPGA's place."""
-    return not any(isinstance(stmt, ir.Verbatim) for stmt in walk.statements(body))
-
-
 def _fills_memory(loop: ir.For, on_chip: Set[Expr]) -> bool:
     stores = (access for access in survey.accesses(loop.body) if not isinstance(access, ir.Load))
     return any(s.array.buffer not in on_chip and any(loop.index in at.free for at in s.index) for s in stores)
@@ -126,7 +121,7 @@ class Builder:
         return sweep.statements()
 
     def _explain(self, nest: Nest, window: Window, line: int) -> None:
-        text = f"each element of `{window.place.array.name}` is read once"
+        text = f"each element of `{window.pattern.array.name}` is read once"
         if window.has_lines:
             rows, columns = window.shape
             text += f", into a {rows} by {columns} window with line buffers of {rows - 1} by {line} elements"

@@ -14,13 +14,13 @@ from offload.analysis.memory.effects import effects
 from offload.errors import CompileError, PerformanceWarning, Span
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.editing import as_body, has_fallback, inlined, with_assignment, without_assignment
+from offload.ir.editing import as_body, has_fallback, inlined, is_independent, with_assignment, without_assignment
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Remark, Report
 from offload.ir.types import Type
 from offload.targets.fpga import memories, tuning
 from offload.targets.fpga.dataflow import Chain, ChainFinder, stage_bodies
-from offload.targets.fpga.kernels import Builder, can_fall_back, usual_path
+from offload.targets.fpga.kernels import Builder, usual_path
 from offload.targets.fpga.nodes import FPGA, Dataflow, Stage
 from offload.targets.gpu import survey
 from offload.targets.gpu.nodes import CPU, Circuit
@@ -51,7 +51,7 @@ def _too_wide(span: Span) -> ir.Host:
 
 def _swaps_arrays(stmt: ir.Stmt) -> bool:
     """Whether a sequential loop changes which array a variable holds. A kernel's ports are best left fixed."""
-    if isinstance(stmt, ir.For) and stmt.order is ir.Order.INDEPENDENT:
+    if is_independent(stmt):
         return False
     carries = any(var.type is Type.BUFFER for var in getattr(stmt, "carried", ()))
     return carries or any(_swaps_arrays(inner) for body in walk.bodies(stmt) for inner in body)
@@ -81,7 +81,7 @@ class _Mapper:
             end = self.sharing_on_chip(body, position, known, last_use)
             group = body[position:end]
             named = replace(self, name=names.get(group[-1], self.name))
-            out += named.statements(group, _live(group, end, last_use), known) if stmt in names else group
+            out += named.statements(group, survey.used_from(end, group, last_use), known) if stmt in names else group
         return tuple(out)
 
     def with_channels(self, facts: Facts, names: dict[ir.Stmt, str]) -> ir.Body:
@@ -123,7 +123,7 @@ class _Mapper:
         group = body[start:end]
         made = [stmt.array for stmt in group if isinstance(stmt, ir.Alloc)]
         small = all(memories.on_chip_length(array, facts) is not None for array in made)
-        plain = memories.passed_around(group).isdisjoint(array.buffer for array in made)
+        plain = survey.passed_around(group).isdisjoint(array.buffer for array in made)
         ends_well = not isinstance(group[-1], ir.Assign) and walk.falls_through(group)
         fits = small and plain and ends_well and all(self.fits(s, (), facts) and not _swaps_arrays(s) for s in group)
         return end if fits and effects(group).loops else start + 1
@@ -132,14 +132,11 @@ class _Mapper:
         """Whether one kernel can hold the statement."""
         if not survey.self_contained(stmt, FPGA, live):
             return False
-        bounded = bound_allocations(stmt, facts, self.aliasing)
-        if not survey.allocates_freely(bounded):
-            return True
-        if isinstance(stmt, ir.For) and stmt.order is ir.Order.INDEPENDENT:
-            alloc = next(s for s in walk.statements([bounded]) if survey.allocates_freely(s) and not s.BODIES)
+        alloc = survey.free_allocation(bound_allocations(stmt, facts, self.aliasing))
+        if alloc and is_independent(stmt):
             cause = "on an FPGA a local array needs a constant bound, and nothing bounds the size of this one"
             raise CompileError(cause, alloc.span, "allocate the largest size that it needs, and take a slice")
-        return False
+        return not alloc
 
     def statements(self, group: ir.Body, live: tuple[Var, ...], facts: Facts) -> ir.Body:
         stmt = group[0]
@@ -148,7 +145,7 @@ class _Mapper:
         if fits and not _swaps_arrays(stmt):
             return self.kernel(group, live, facts)
         versioned = has_fallback(stmt) and effects(stmt).loops and survey.self_contained(stmt, FPGA, live)
-        if isinstance(stmt, ir.If) and versioned and can_fall_back(stmt.orelse):
+        if isinstance(stmt, ir.If) and versioned and survey.can_fall_back(stmt.orelse):
             self.note_rare_calls(stmt.span)
             usual = self.body(facts.assume(stmt.condition), stmt.then)
             return (replace(stmt, then=usual, orelse=_on_cpu(stmt.orelse, stmt.results)),)
@@ -162,7 +159,7 @@ class _Mapper:
         return (driven,)
 
     def kernel(self, group: ir.Body, live: tuple[Var, ...], facts: Facts) -> ir.Body:
-        builder = Builder(self.aliasing, self.report, walk.defined_in(group), can_fall_back(group))
+        builder = Builder(self.aliasing, self.report, walk.defined_in(group), survey.can_fall_back(group))
         guards, body = usual_path(group) if builder.may_decline else ([], group)
         body = builder.kernel(body, facts.assume(*guards))
         span = _first_loop(group).span
@@ -175,7 +172,7 @@ class _Mapper:
             return None
         builder = Builder(self.aliasing, self.report, walk.defined_in(originals), may_decline=True)
         bodies = stage_bodies(chain, builder)
-        live, last = _live(originals, chain.end, last_use), chain.steps[-1]
+        live, last = survey.used_from(chain.end, originals, last_use), chain.steps[-1]
         if bodies is None or any(var.type is Type.BUFFER for var in live):
             return None
         names = [self.name_of((loop,), task) for loop, task in zip(chain.loops, tasks)]
@@ -210,7 +207,3 @@ class _Mapper:
     def name_of(self, body: ir.Body, task: str) -> str:
         loop = _first_loop(body)
         return loop.hints.name or task if isinstance(loop, ir.For) else task
-
-
-def _live(body: ir.Body, end: int, last_use: dict[Var, int]) -> tuple[Var, ...]:
-    return tuple(var for stmt in body for var in survey.outlives(stmt) if last_use.get(var, -1) >= end)

@@ -11,12 +11,13 @@ from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
+from offload.ir.editing import counter
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.report import Report
-from offload.ir.types import Type
 from offload.targets.fpga import tuning
 from offload.targets.fpga.nodes import Memory, copies, is_rolled, is_unrolled, on_chip
 from offload.targets.gpu.nodes import Scratch
+from offload.targets.gpu.survey import passed_around
 
 
 class Arrays(Aliasing):
@@ -48,15 +49,6 @@ def on_chip_length(array: ir.Array, facts: Facts) -> int | None:
     """How many units of on-chip memory always hold the array, if that much is to be had."""
     length = math.prod(max(greatest(extent, facts), 0) for extent in array.shape)
     return length if length * array.unit <= tuning.MOST_ON_CHIP_BYTES else None
-
-
-def passed_around(body: ir.Body) -> set[Var]:
-    """The variables that are used other than as the buffer of an access."""
-    found: set[Var] = set()
-    for stmt in walk.statements(body):
-        own = stmt.array.buffer if isinstance(stmt, ir.Access) and isinstance(stmt.array.buffer, Var) else None
-        found.update(var for expr in walk.uses(stmt) if expr is not own for var in expr.free)
-    return found
 
 
 def place_arrays(body: ir.Body, facts: Facts, report: Report) -> tuple[ir.Body, ir.Body]:
@@ -159,7 +151,7 @@ def cache_tables(body: ir.Body, facts: Facts, aliasing: Arrays, report: Report) 
 def _copying(source: ir.Array, destination: ir.Array) -> ir.Body:
     """Copies the elements that both have."""
     lengths = list(map(ops.minimum, source.shape, destination.shape))
-    index = tuple(Var("entry", Type.I64, 0, max(length.high - 1, 0)) for length in lengths)
+    index = tuple(counter("entry", length) for length in lengths)
     value = Var("copied", source.type)
     body: ir.Body = (ir.Load(value, source, index), ir.Store(destination, index, value))
     for at, length in reversed(list(zip(index, lengths))):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from offload.analysis.memory.effects import communicates
 from offload.ir import nodes as ir
 from offload.ir import ops
-from offload.ir.editing import trip_count
+from offload.ir.editing import counter, trip_count
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 from offload.targets.cfamily.nodes import Declare
@@ -101,7 +101,7 @@ def is_rolled(stmt: ir.Stmt) -> bool:
 
 
 def unrolled_loop(name: str, count: int, body_of: Callable[[Var], ir.Body]) -> ir.For:
-    index = Var(name, Type.I64, 0, max(count - 1, 0))
+    index = counter(name, Const(count))
     return ir.For(index, ops.ZERO, Const(count), body_of(index), hints=ir.Hints(unroll=count))
 
 

@@ -65,27 +65,22 @@ class NarrowSpeller(Speller):
 class HardwarePrinter(Printer):
     """Prints one kernel's body. A vendor's subclass gives the text of its directives and channel operations."""
 
+    FOREVER = "while (true)"
+
     def __init__(self, dialect: Dialect, support: Support, body: ir.Body, channels: Mapping[Channel, str]) -> None:
         dialect = replace(dialect, keywords=dialect.keywords | set(channels.values()))
         super().__init__(dialect, body, Promises(narrow=False), support)
         self.channels = channels
         self.spell: NarrowSpeller = NarrowSpeller(self)
         self._short_names: set[str] = set()
-        # The block that each loop in progress is the end of, and the blocks that a `goto` leaves.
+        # The block that each loop in progress is the end of.
         self._breaks: list[ir.Label | None] = []
         self._ending: dict[ir.Stmt, ir.Label] = {}
-        self._jumped: set[ir.Label] = set()
         loads = (stmt for stmt in self.statements if isinstance(stmt, ir.Load) and stmt.var.name == "element")
         self._unnamed = {load.var: f"{load.array.name.removesuffix('_window')}_at" for load in loads}
 
-    def before_loop(self, loop: ir.For | ir.Loop) -> Iterable[str]:
-        return ()
-
-    def inside_loop(self, loop: ir.For | ir.Loop) -> Iterable[str]:
-        return ()
-
     def memory(self, memory: Memory, declaration: str) -> Iterable[str]:
-        return (f"{declaration};",)
+        raise NotImplementedError
 
     def sent(self, channel: str, value: str) -> str:
         raise NotImplementedError
@@ -139,46 +134,23 @@ class HardwarePrinter(Printer):
         return f"{self.text(array.buffer)}[{self.spell.narrow.position(array.offset, index, array.strides, False)}]"
 
     def compound(self, stmt: ir.Stmt) -> None:
-        if not isinstance(stmt, ir.Block):
-            super().compound(stmt)
-            return
-        for var in stmt.results:
-            self.define(var)
-        self.labels[stmt.label] = self.names.fresh(f"after_{stmt.label.name}")
-        self._ending.update(dict.fromkeys(stmt.body[-1:], stmt.label))
-        self.nested("", stmt.body)
-        if stmt.label in self._jumped:
-            self.emit(f"{self.labels[stmt.label]}:;")
+        if isinstance(stmt, ir.Block):
+            self._ending.update(dict.fromkeys(stmt.body[-1:], stmt.label))
+        super().compound(stmt)
 
     def loop(self, loop: ir.For | ir.Loop) -> None:
-        for var, value in zip(loop.carried, loop.initial):
-            self.define(var, self.text(value))
-        heading = self._heading(loop) if isinstance(loop, ir.For) else "while (true)"
-        for line in self.before_loop(loop):
-            self.emit(line)
-        self.emit(f"{heading} {{")
         self._breaks.append(self._ending.get(loop))
-        with self.indented():
-            for line in self.inside_loop(loop):
-                self.emit(line)
-            self.statement_list(loop.body)
+        super().loop(loop)
         self._breaks.pop()
-        self.emit("}")
 
-    def _heading(self, loop: ir.For) -> str:
-        start, stop = self.text(loop.start), operand(self.text(loop.stop))
-        step = f" += {self.text(loop.step)}" if isinstance(loop, Strided) else "++"
+    def counter(self, loop: ir.For, name: str) -> str:
         is_short = all(map(fits_int, (loop.index, loop.start, loop.stop))) and not isinstance(loop, Strided)
-        type, index = "int" if is_short else self.support.type(Type.I64), self.name(loop.index)
-        return f"for ({type} {index} = {start}; {index} < {stop}; {index}{step})"
+        return f"{'int' if is_short else self.support.type(Type.I64)} {name}"
 
     def simple(self, stmt: ir.Stmt) -> None:
         match stmt:
-            case Memory(array):
-                assert isinstance(array.buffer, Var)
-                self.elements[array.buffer], self.spaces[array.buffer] = array.type, "private"
-                text = f"{self.support.stored(array.type)} {self.name(array.buffer)}[{max(array.size.high, 1)}]"
-                for line in self.memory(stmt, text):
+            case Memory():
+                for line in self.memory(stmt, self.array_declaration(stmt)):
                     self.emit(line)
             case Send(channel, value):
                 self.emit(self.sent(self.channels[channel], self._typed(self.text(value), channel.type)))
@@ -187,10 +159,4 @@ class HardwarePrinter(Printer):
             case ir.Exit(label) if self._breaks[-1:] == [label]:
                 self.emit("break;")
             case _:
-                if isinstance(stmt, ir.Exit):
-                    self._jumped.add(stmt.label)
                 super().simple(stmt)
-
-
-def signature(heading: str, parameters: Sequence[str]) -> str:
-    return f"{heading}(" + ",".join(f"\n    {parameter}" for parameter in parameters) + ")"

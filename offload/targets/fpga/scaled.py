@@ -113,9 +113,9 @@ def _product(a: Scaled, b: Scaled) -> Scaled | None:
         return None
     zero_by_negative = any(x.raw.low <= 0 <= x.raw.high and y.raw.low < 0 for x, y in ((a, b), (b, a)))
     # As an atom, a factor that is a sum keeps its bounds, and the product is one multiplier.
-    corners = [x * y for x in (a.raw.low, a.raw.high) for y in (b.raw.low, b.raw.high)]
+    extremes = [x * y for x in (a.raw.low, a.raw.high) for y in (b.raw.low, b.raw.high)]
     simple = any(isinstance(x.raw, Const) for x in (a, b)) or all(len(poly.terms(x.raw)) == 1 for x in (a, b))
-    raw = poly.mul(a.raw, b.raw) if simple else Op("mul", (a.raw, b.raw), Type.I64, (min(corners), max(corners)))
+    raw = poly.mul(a.raw, b.raw) if simple else Op("mul", (a.raw, b.raw), Type.I64, (min(extremes), max(extremes)))
     return Scaled(raw, a.exponent + b.exponent, zero_by_negative or a.minus_zero or b.minus_zero)
 
 

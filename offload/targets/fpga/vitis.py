@@ -10,9 +10,10 @@ from offload.ir.expr import Expr, Var
 from offload.ir.types import Type
 from offload.targets.cfamily.dialect import Dialect
 from offload.targets.cfamily.names import Names
+from offload.targets.cfamily.printer import signature
 from offload.targets.cfamily.support import Support
 from offload.targets.fpga.nodes import Channel, Launch, Memory, Unit, is_rolled, is_unrolled
-from offload.targets.fpga.printer import HardwarePrinter, channel_names, channels_of, fits_int, signature
+from offload.targets.fpga.printer import HardwarePrinter, channel_names, channels_of, fits_int
 from offload.targets.fpga.scaled import width
 
 _FLOATS = {Type.F32: "float", Type.F64: "double"}
@@ -44,7 +45,6 @@ VITIS_CPP = Dialect(
     truncation=lambda source, result: f"ol_truncate<{_TYPES[result]}>({{}})",
     compare_and_swap={},
     atomics={},
-    votes={},
     vendor_maths=True,
     keywords=frozenset({"ap_int", "ap_uint", "hls", "std", "stdin", "stdout", "stderr", "device", "major", "minor"}),
 )

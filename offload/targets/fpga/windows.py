@@ -35,10 +35,10 @@ def sweepable(loop: ir.Stmt, depth: int, facts: Facts, aliasing: Aliasing) -> Ne
         return None
     nest = nest_of(loop, aliasing, facts, depth)
     plain = len(nest.loops) == depth and nest.is_rectangular and all(isinstance(s, ir.Let) for s in nest.prologue)
-    return nest.perfect() if plain and all(is_rolled(x) and _is_near(x.start, facts) for x in nest.loops) else None
+    return nest.perfect() if plain and all(is_rolled(x) and is_near(x.start, facts) for x in nest.loops) else None
 
 
-def _is_near(value: Expr, facts: Facts) -> bool:
+def is_near(value: Expr, facts: Facts) -> bool:
     return facts.proves(ops.and_(ops.le(-_FAR, value), ops.le(value, _FAR)))
 
 
@@ -58,7 +58,7 @@ class AccessPattern:
 def locate(
     access: ir.Load | ir.Store, nest: Nest, inside: Set[Var], facts: Facts
 ) -> tuple[AccessPattern, tuple[Expr, ...]] | None:
-    """The access's place and its offset along each loop, if it keeps near the nest's indices. `facts` hold at it."""
+    """The access's pattern and its offset along each loop, if it keeps near the nest's indices. `facts` hold at it."""
     if not all(inside.isdisjoint(part.free) for part in access.array.exprs):
         return None
     axes, offsets, origin = [], [], list(access.index)
@@ -87,7 +87,7 @@ class Window:
     The others are all `filler`, or if that is None, in memory.
     """
 
-    place: AccessPattern
+    pattern: AccessPattern
     offsets: dict[ir.Load, tuple[Expr, ...]] = field(default_factory=dict)
     channel: Channel | None = None
     box: Sequence[Range] = ()
@@ -123,7 +123,7 @@ def windows_of(nest: Nest, loads: Sequence[ir.Load], facts: Facts) -> list[Windo
     for load in loads:
         if located := locate(load, nest, inside, known[load]):
             found.setdefault(located[0], Window(located[0])).offsets[load] = located[1]
-    return [w for w in found.values() if w.fits and all(_is_near(w.place.origin[k], facts) for k in w.place.axes)]
+    return [w for w in found.values() if w.fits and all(is_near(w.pattern.origin[k], facts) for k in w.pattern.axes)]
 
 
 class Sweep:
@@ -151,7 +151,7 @@ class Sweep:
         start = poly.sub(first, max(window.shape[depth] for window in self._windows) - 1)
         for window in self._windows:
             if window.channel:
-                lead = poly.add(window.place.origin[window.place.axes[depth]], window.high[depth])
+                lead = poly.add(window.pattern.origin[window.pattern.axes[depth]], window.high[depth])
                 low, high = (poly.sub(end, lead) for end in window.box[depth])
                 start = start if facts.proves(ops.le(start, low)) else ops.minimum(start, low)
                 last = last if facts.proves(ops.le(high, last)) else ops.maximum(last, high)
@@ -162,7 +162,7 @@ class Sweep:
         shifts: list[ir.Stmt] = []
         reads: dict[ir.Stmt, ir.Stmt] = {}
         for window in self._windows:
-            newest = Var(f"{window.place.array.name}_in", window.place.array.type)
+            newest = Var(f"{window.pattern.array.name}_in", window.pattern.array.type)
             shifts += self._fetch(window, newest)
             if math.prod(window.shape) == 1:
                 reads.update({load: ir.Let(load.var, newest, span=load.span) for load in window.offsets})
@@ -197,7 +197,7 @@ class Sweep:
         return with_assignment([ir.If(in_range, *sides, results)], carried, results)
 
     def _fetch(self, window: Window, newest: Var) -> ir.Body:
-        array, index = window.place.array, window.place.at(list(map(poly.add, self._scans, window.high)))
+        array, index = window.pattern.array, window.pattern.at(list(map(poly.add, self._scans, window.high)))
         exists = self._within(index, [(ops.ZERO, length) for length in array.shape])
 
         def loaded(var: Var) -> ir.Body:
@@ -211,17 +211,17 @@ class Sweep:
         return _either(newest, self._within(index, window.box), lambda to: (Receive(to, channel),), loaded)
 
     def _memories(self, window: Window) -> Iterator[Memory]:
-        name, type = window.place.array.name, window.place.array.type
+        name, type = window.pattern.array.name, window.pattern.array.type
         yield on_chip(f"{name}_window", type, window.shape, registers=True)
         for row in range(math.prod(window.shape[:-1]) - 1):
             yield on_chip(f"{name}_line{row}", type, [self.line])
 
     def _shift(self, registers: ir.Array, lines: Sequence[ir.Array], newest: Var) -> Iterator[ir.Stmt]:
         """Move each row of the window left, and the column under its right edge up by one line."""
-        columns, place = registers.shape[-1].low, (poly.sub(self._scans[-1], self._ranges[-1][0]),)
+        columns, slot = registers.shape[-1].low, (poly.sub(self._scans[-1], self._ranges[-1][0]),)
         column = [*(Var("above", registers.type) for _ in lines), newest]
-        yield from (ir.Load(var, line, place) for var, line in zip(column, lines))
-        yield from (ir.Store(line, place, var) for var, line in zip(column[1:], lines))
+        yield from (ir.Load(var, line, slot) for var, line in zip(column, lines))
+        yield from (ir.Store(line, slot, var) for var, line in zip(column[1:], lines))
         rows = [(Const(row),)[: len(registers.shape) - 1] for row in range(len(column))]
 
         def move(tap: Var) -> ir.Body:

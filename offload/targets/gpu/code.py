@@ -15,12 +15,12 @@ from offload.ir.lock import COMPILING
 from offload.ir.types import Type
 from offload.targets.cfamily.dialect import Dialect
 from offload.targets.cfamily.nodes import Declare
-from offload.targets.cfamily.printer import Promises, Source, print_kernel, print_verbatim
+from offload.targets.cfamily.printer import Printer, Promises, Source, print_verbatim
 from offload.targets.gpu.cooperative_groups import votes_in_memory
 from offload.targets.gpu.driver import BuildFailure, Queue
 from offload.targets.gpu.nodes import STATE, WIDE, Kernel
-from offload.targets.gpu.parameters import WORD, bytes_needed, print_with_table
-from offload.targets.gpu.state import State
+from offload.targets.gpu.parameters import bytes_needed, print_with_table
+from offload.targets.gpu.state import WORD, State
 
 
 def hoisted(body: ir.Body, known: Set[Var]) -> tuple[ir.Body, dict[Var, Expr]]:
@@ -75,7 +75,7 @@ class Code:
 
     def source(self, promises: Promises, dialect: Dialect | None = None) -> Source:
         body = self._keeping(promises)
-        return print_kernel(dialect or self.machine.dialect, self.name, self.signature, body, self.threads, promises)
+        return Printer(dialect or self.machine.dialect, body, promises).kernel(self.name, self.signature, self.threads)
 
     def _keeping(self, promises: Promises) -> ir.Body:
         return walk.substitute_body(self._final, {WIDE: ops.FALSE if promises.narrow else ops.TRUE})

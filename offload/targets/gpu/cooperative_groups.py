@@ -202,7 +202,7 @@ class Team:
         start = 0
         for last in range(1, len(loop.reductions)):
             batch = only(start, last + 1)
-            slots = {*self._shared, *_slots((*batch.carried, *_flags(batch)), self.size // (self.warp or 1))}
+            slots = {*self._shared, *shared_keys((*batch.carried, *_flags(batch)), self.size // (self.warp or 1))}
             if sum(length * type.size for length, type, _ in slots) > tuning.EXCHANGE_BYTES:
                 yield only(start, last)
                 start = last
@@ -234,7 +234,7 @@ class Team:
     def _publish(self, out: list[ir.Stmt], values: Values, condition: Expr, at: Expr, length: int) -> list[ir.Array]:
         """Put values in shared arrays, which the next barrier but one frees for other uses."""
         slots = []
-        for key, value in zip(_slots(values, length), values):
+        for key, value in zip(shared_keys(values, length), values):
             if key not in self._shared:
                 self._shared[key] = ir.Array.fresh("exchange", value.type.dtype, [Const(length)])
             slots.append(self._shared[key])
@@ -257,7 +257,7 @@ class Team:
         return carried
 
 
-def _slots(values: Values, length: int) -> list[tuple[int, Type, int]]:
+def shared_keys(values: Values, length: int) -> list[tuple[int, Type, int]]:
     """The key of the shared array through which each value passes."""
     return [(length, value.type, sum(v.type is value.type for v in values[:k])) for k, value in enumerate(values)]
 

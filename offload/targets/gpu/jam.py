@@ -11,7 +11,7 @@ from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
-from offload.ir.editing import without_assignment
+from offload.ir.editing import size, without_assignment
 from offload.ir.expr import Expr, Var
 from offload.ir.types import MAX_LENGTH
 from offload.targets.cfamily.nodes import Strided
@@ -56,7 +56,7 @@ def look_ahead(body: ir.Body, far: Aliasing | None = None) -> ir.Body:
 
 def _is_plain(loop: ir.For) -> bool:
     done = effects(loop)
-    small = sum(1 for _ in walk.statements(loop.body)) <= tuning.LIGHT_BODY
+    small = size(loop.body) <= tuning.LIGHT_BODY
     # Indices a few steps past either end must not wrap.
     bounded = max(loop.start.high, -loop.stop.low) < MAX_LENGTH << 2
     return small and bounded and not (done.leaves or done.allocates or done.may_not_end)

@@ -8,7 +8,6 @@ A statement may go in the parallel loop if it writes nothing, reads nothing that
 overtakes no check.
 """
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -22,8 +21,9 @@ from offload.ir.types import Type
 from offload.search import reachable
 from offload.targets.cfamily import nodes as c
 from offload.targets.gpu import tuning
+from offload.targets.gpu.cooperative_groups import shared_keys
 from offload.targets.gpu.survey import is_parallel
-from offload.transforms.split_reduction import like
+from offload.transforms.split_reduction import Values, like
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ class Chunks:
     def __init__(self, size: int, threads: int, aliasing: Aliasing) -> None:
         self._size, self._threads, self._aliasing = size, threads, aliasing
         self._thread = Var("thread", Type.I64, 0, threads - 1)
-        self._shared: dict[tuple[Type, int, int], ir.Array] = {}
+        self._shared: dict[tuple[int, Type, int], ir.Array] = {}
 
     @property
     def declared(self) -> ir.Body:
@@ -119,18 +119,16 @@ class Chunks:
         if isinstance(stmt, ir.For) and (parts := fission(stmt, self._aliasing)):
             size = self._threads * sum(value.type.size for value in parts.passed)
             length = self._size * min(max(tuning.CHUNK_BYTES // size, 1), tuning.CHUNK_ITEMS)
-            if arrays := self._arrays([value.type for value in parts.passed], length):
+            if arrays := self._arrays(tuple(parts.passed), length):
                 return self._in_chunks(stmt, parts, arrays, length)
         return map_hot_bodies(stmt, self.body)
 
-    def _arrays(self, types: list[Type], length: int) -> list[ir.Array]:
+    def _arrays(self, values: Values, length: int) -> list[ir.Array]:
         """Loops run one after another, so they use the same ones. None if there is no room."""
-        shared, counts, keys = dict(self._shared), Counter[Type](), []
-        for type in types:
-            keys.append((type, counts[type], length))
-            counts[type] += 1
+        shared, keys = dict(self._shared), shared_keys(values, length)
+        for key, value in zip(keys, values):
             shape = [Const(self._threads // self._size), Const(length)]
-            shared.setdefault(keys[-1], ir.Array.fresh("passed", type.dtype, shape))
+            shared.setdefault(key, ir.Array.fresh("passed", value.type.dtype, shape))
         if sum(array.size.high * array.unit for array in shared.values()) > tuning.MOST_CHUNK_BYTES:
             return []
         self._shared = shared

@@ -11,13 +11,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from offload.ir import nodes as ir
-from offload.ir.expr import Const, Var
+from offload.ir.expr import Var
 from offload.ir.types import Type
 from offload.targets.cfamily import nodes as c
 from offload.targets.cfamily.dialect import Dialect
-from offload.targets.cfamily.printer import Promises, Source, print_kernel
-
-WORD = 8
+from offload.targets.cfamily.printer import Printer, Promises, Source
+from offload.targets.gpu.state import WORD, word_at
 
 
 @dataclass(frozen=True)
@@ -35,18 +34,14 @@ def print_with_table(
 ) -> Source:
     table = Var("parameters", Type.BUFFER)
 
-    def load(var: Var, position: int) -> ir.Load:
-        word = ir.Array("parameters", var.type, var.type.dtype, table, Const(position * WORD // var.type.size), (), ())
-        return ir.Load(var, word, ())
-
     memories: list[Var] = []
     prologue: list[ir.Stmt] = []
     for position, var in enumerate(parameters):
         if var.type is Type.BUFFER:
             memories.append(Var(f"{var.name}_memory", Type.BUFFER))
             offset = Var(f"{var.name}_offset", Type.I64)
-            prologue += load(offset, position), c.Slice(var, memories[-1], offset)
+            prologue += ir.Load(offset, word_at(position, offset.type, table), ()), c.Slice(var, memories[-1], offset)
         else:
-            prologue.append(load(var, position))
-    plain = replace(dialect, buffer_offsets=False)
-    return SourceWithTable(**vars(print_kernel(plain, name, (*memories, table), (*prologue, *body), threads, promises)))
+            prologue.append(ir.Load(var, word_at(position, var.type, table), ()))
+    printer = Printer(replace(dialect, buffer_offsets=False), (*prologue, *body), promises)
+    return SourceWithTable(**vars(printer.kernel(name, (*memories, table), threads)))

@@ -6,11 +6,12 @@ from dataclasses import replace
 from offload.analysis.memory.aliasing import Aliasing
 from offload.errors import CompileError
 from offload.ir import nodes as ir
-from offload.ir import ops, poly, walk
+from offload.ir import ops, walk
 from offload.ir.expr import Expr, Op, Var
 from offload.ir.report import Report
 from offload.passes.simplify.lengths import unify_lengths
 from offload.targets.gpu.survey import accesses
+from offload.transforms.expand import spread
 
 
 def refuse_recursion(program: ir.Program, report: Report) -> ir.Program:
@@ -38,8 +39,7 @@ def access_mixed_types_by_bytes(program: ir.Program, report: Report) -> ir.Progr
     def packed(array: ir.Array) -> ir.Array:
         if array.unit == 1 or mixed.isdisjoint(aliasing.roots(array.buffer)):
             return array
-        strides = tuple(poly.mul(stride, array.unit) for stride in array.strides)
-        return replace(array, offset=poly.mul(array.offset, array.unit), strides=strides, packed=True)
+        return replace(spread(array, array.unit), packed=True)
 
     def change(stmt: ir.Stmt) -> ir.Stmt:
         if isinstance(stmt, ir.For):

@@ -15,7 +15,7 @@ from offload.analysis.memory.effects import effects
 from offload.errors import PerformanceWarning
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.editing import has_fallback
+from offload.ir.editing import as_body, has_fallback, is_independent
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
 from offload.passes.parallelise.sizes import measure
@@ -23,7 +23,7 @@ from offload.targets.gpu import survey, tuning
 from offload.targets.gpu.grids import Grids
 from offload.targets.gpu.nodes import CPU, Circuit, Machine, Scratch
 from offload.targets.gpu.scratch import bound_allocations
-from offload.targets.gpu.versions import Way, copied, first_of
+from offload.targets.gpu.versions import Way, first_of
 from offload.transforms.split_reduction import rounds
 
 
@@ -47,10 +47,6 @@ def _is_whole_loop(stmt: ir.Stmt) -> bool:
         loops = (inner for inner in walk.statements(stmt.body) if isinstance(inner, ir.For | ir.Loop))
         return any(stmt.label in effects(loop).exits for loop in loops)
     return isinstance(stmt, ir.For | ir.Loop)
-
-
-def _holds_verbatim(stmt: ir.Stmt) -> bool:
-    return any(isinstance(inner, ir.Verbatim) for inner in walk.statements([stmt]))
 
 
 @dataclass(frozen=True)
@@ -85,15 +81,14 @@ class _Scheduler:
         if isinstance(stmt, ir.Task) and stmt.target:
             return replace(self, target=stmt.target).inside(stmt, facts)
         if self.target == CPU:
-            independent = isinstance(stmt, ir.For) and stmt.order is ir.Order.INDEPENDENT
-            return (_without_hints(stmt),) if independent else self.inside(stmt, facts)
+            return (_without_hints(stmt),) if is_independent(stmt) else self.inside(stmt, facts)
         if not self.machines(self.target).threaded:
             return (flow.map_bodies(facts, stmt, self.body),)
         if isinstance(stmt, ir.If) and has_fallback(stmt):
             # The device decides by itself whether to repeat a reduction in order.
             if self.runs_ahead and not effects(stmt.then).loops and not survey.has_parallel(stmt.orelse):
                 bounded = bound_allocations(stmt, facts, self.aliasing)
-                if survey.self_contained(stmt, self.target, live) and not survey.allocates_freely(bounded):
+                if survey.self_contained(stmt, self.target, live) and not survey.free_allocation(bounded):
                     return (bounded,)
             usual, rare = flow.inside(facts, stmt)
             orelse = replace(self, brief=True).body(rare, stmt.orelse)
@@ -107,10 +102,10 @@ class _Scheduler:
             measuring = self.parallel(sizes.loop, sizes.loop.carried, facts) if sizes else ()
             return *measuring, *self.parallel(bounded, live, facts)
         bounded = bound_allocations(stmt, facts, self.aliasing)
-        fits = survey.self_contained(stmt, self.target, live) and not survey.allocates_freely(bounded)
+        fits = survey.self_contained(stmt, self.target, live) and not survey.free_allocation(bounded)
         if survey.has_parallel([stmt]):
             return self.steps(bounded, live, facts) if fits else self.inside(stmt, facts)
-        if next(survey.accesses([stmt]), None) and not _holds_verbatim(stmt):
+        if next(survey.accesses([stmt]), None) and survey.can_fall_back([stmt]):
             if survey.sweeps_its_arrays(stmt) or (not fits and not survey.needs_host(stmt, self.target)):
                 self.note(stmt, "this loop is sequential, so the CPU runs it and its arrays follow")
                 return self.on_cpu(stmt, live)
@@ -119,23 +114,22 @@ class _Scheduler:
         return (bounded,) if fits else self.inside(stmt, facts)
 
     def parallel(self, loop: ir.For, live: Sequence[Var], facts: Facts) -> ir.Body:
-        if not survey.allocates_freely(loop):
+        if not (alloc := survey.free_allocation(loop)):
             stepwise = partial(replace(self, brief=True).inside, facts=facts)
             machine = self.machines(self.target)
             # The mapping groups a float sum, whose bits must be the same on every device.
             if any(map(rounds, walk.statements([loop]))):
                 machine = replace(machine, multiprocessors=tuning.MULTIPROCESSORS)
             return Grids(machine, self.aliasing, self.report, stepwise, self.brief).schedule(loop, live, facts)
-        alloc = next(stmt for stmt in walk.statements([loop]) if survey.allocates_freely(stmt) and not stmt.BODIES)
         text = f"nothing bounds the size of this array before its loop starts, so the loop cannot run on {self.target}"
         advice = "allocate the largest size that it needs, and take a slice"
         self.report.note(alloc.span, "mapping", f"{text}; the CPU runs it", advice, PerformanceWarning)
-        return self.inside(loop, facts) if _holds_verbatim(loop) else self.on_cpu(loop, live)
+        return self.on_cpu(loop, live) if survey.can_fall_back([loop]) else self.inside(loop, facts)
 
     def steps(self, stmt: ir.Stmt, live: Sequence[Var], facts: Facts) -> ir.Body:
         """A sequential loop round parallel ones."""
         width = survey.widest_step(stmt, (stmt,), facts, tuning.MANY_TRIPS)
-        movable = survey.sweeps_its_arrays(stmt) and not _holds_verbatim(stmt)
+        movable = survey.sweeps_its_arrays(stmt) and survey.can_fall_back([stmt])
         tiny, small = ops.le(width, tuning.TINY_STEP) if movable else ops.FALSE, ops.le(width, tuning.SMALL_STEP)
         if small is not ops.FALSE:
             self.note(stmt, "if its steps are small, one block runs this whole loop, with barriers between them")
@@ -154,7 +148,7 @@ class _Scheduler:
         return first_of(stmt, live, ways)
 
     def on_cpu(self, stmt: ir.Stmt, live: Sequence[Var]) -> ir.Body:
-        body = copied(_unbound(stmt), live, lambda copy: (copy,), tuple(live))
+        body = as_body((_unbound(stmt),), live)
         return (ir.Task("sequential", replace(self, target=CPU).body(Facts(), body), tuple(live), CPU, span=stmt.span),)
 
     def note(self, stmt: ir.Stmt, text: str) -> None:

@@ -10,12 +10,13 @@ from offload.analysis.integers.facts import Facts
 from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
-from offload.ir import ops, poly, walk
+from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import MAX_LENGTH, Type
 from offload.targets.cfamily import nodes as c
 from offload.targets.gpu import survey, tuning
 from offload.targets.gpu.nodes import Kernel, Scratch
+from offload.transforms.expand import expandable, spread
 
 _ALIGNMENT = 16
 
@@ -64,10 +65,9 @@ def _may_hold(aliasing: Aliasing, holder: Var, buffer: Expr) -> bool:
 
 def provide(kernel: Kernel, thread: Expr, team: Expr, team_size: int, most_threads: Expr | None = None) -> ir.Body:
     """The kernel after the allocation of its arenas. `thread` and `team` number their kinds across the grid."""
-    everything = list(walk.statements(kernel.body))
-    if not any(isinstance(stmt, Scratch) for stmt in everything):
+    if not any(isinstance(stmt, Scratch) for stmt in walk.statements(kernel.body)):
         return (kernel,)
-    passed_around = {var for stmt in everything for expr in _buffers_as_values(stmt) for var in expr.free}
+    passed_around = survey.passed_around(kernel.body)
     owners = {"thread": thread, "team": team}
     arenas = {owner: Var(f"{owner}_arena", Type.BUFFER) for owner in owners}
     strides = {owner: Var("arena_stride", Type.I64, 0) for owner in owners}
@@ -80,7 +80,7 @@ def provide(kernel: Kernel, thread: Expr, team: Expr, team_size: int, most_threa
 
     def place(stmt: ir.Stmt) -> ir.Body:
         if isinstance(stmt, ir.Access) and stmt.array.buffer in woven:
-            return (replace(stmt, array=_spread_out(stmt.array, width)),)
+            return (replace(stmt, array=spread(stmt.array, width)),)
         if not isinstance(stmt, Scratch):
             return (stmt,)
         array, owner = stmt.array, stmt.owner
@@ -131,22 +131,5 @@ def _is_on_chip(made: Scratch, passed_around: set[Var]) -> bool:
 def _interleavable(body: ir.Body, passed_around: set[Var]) -> set[Expr]:
     """The buffers by which threads reach their arrays in the arena, if none mixes those with others, or types."""
     made = (stmt for stmt in walk.statements(body) if isinstance(stmt, Scratch) and stmt.owner == "thread")
-    units = {stmt.array.buffer: stmt.array.unit for stmt in made if not _is_on_chip(stmt, passed_around)}
-    aliasing, found = Aliasing(ir.Program("kernel", (), (), body)), set()
-    for access in survey.accesses(body) if units else ():
-        if not (roots := aliasing.roots(access.array.buffer)).isdisjoint(units):
-            if access.array.packed or {units.get(root) for root in roots} != {access.array.unit}:
-                return set()
-            found.add(access.array.buffer)
-    return found
-
-
-def _spread_out(array: ir.Array, width: Expr) -> ir.Array:
-    strides = tuple(poly.mul(stride, width) for stride in array.strides)
-    return replace(array, offset=poly.mul(array.offset, width), strides=strides)
-
-
-def _buffers_as_values(stmt: ir.Stmt) -> list[Expr]:
-    if isinstance(stmt, ir.Access):
-        return [] if isinstance(stmt.array.buffer, Var) else [stmt.array.buffer]
-    return walk.uses(stmt)
+    arrays = {stmt.array.buffer: stmt.array for stmt in made if not _is_on_chip(stmt, passed_around)}
+    return expandable(body, arrays, Aliasing(ir.Program("kernel", (), (), body))) or set()

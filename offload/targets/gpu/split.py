@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
+from offload.analysis import joins
 from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects, pure
 from offload.analysis.memory.liveness import live_buffers
@@ -61,21 +62,14 @@ def _loaded(body: ir.Body, target: str) -> set[Var]:
     starts: list[Var] = []
     flows: defaultdict[Var, list[Var]] = defaultdict(list)
 
-    def link(variables: Iterable[Var], values: Iterable[Expr]) -> None:
-        for var, value in zip(variables, values):
-            for source in value.free:
-                flows[source].append(var)
-
     def scan(body: ir.Body, target: str) -> None:
         for stmt in body:
             if target != CPU and _uses_device(stmt) and survey.self_contained(stmt, target, ()):
                 starts.extend(var for var in survey.outlives(stmt) if var.type is not Type.BUFFER)
-            elif isinstance(stmt, ir.Let):
-                link([stmt.var], [stmt.value])
-            elif isinstance(stmt, ir.Assign) and target != CPU:
-                link(stmt.vars, stmt.values)
-            elif isinstance(stmt, ir.For | ir.Loop):
-                link(stmt.carried, stmt.initial)
+            elif target != CPU or not isinstance(stmt, ir.Assign):
+                for var, value in joins.assignments(stmt):
+                    for source in value.free:
+                        flows[source].append(var)
             for inner in [] if isinstance(stmt, Kernel) else walk.bodies(stmt):
                 scan(inner, target_inside(stmt, target))
 
@@ -184,7 +178,7 @@ class _Sequence:
         elif not walk.falls_through((stmt,)):
             self.flush()
             self.enter(stmt, {})
-        elif not self.is_self_contained(stmt) or survey.allocates_freely(stmt) or survey.forks(stmt):
+        elif not self.is_self_contained(stmt) or survey.free_allocation(stmt) or survey.forks(stmt):
             self.enter(stmt, {})
         elif self.needs_device(stmt):
             self.wait(stmt)
@@ -294,8 +288,7 @@ class _Sequence:
     def flush(self, needed_from: int | None = None) -> None:
         """Launch the waiting statements, and keep those of their values that are used from this position on."""
         body, self.waiting = tuple(self.waiting), []
-        position = self.position if needed_from is None else needed_from
-        kept = (var for stmt in body for var in survey.outlives(stmt) if self.last_use.get(var, -1) >= position)
+        kept = survey.used_from(self.position if needed_from is None else needed_from, body, self.last_use)
         if body:
             self.solo((*body, *(ir.Store(self.state.array(var), (), var) for var in kept)), self.target)
 

@@ -5,31 +5,44 @@ from typing import Any
 
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.expr import Const, Var
+from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 from offload.memory.buffers import Bytes
 from offload.targets.cfamily import nodes as c
 from offload.targets.gpu.nodes import STATE, Flag
 
-_SLOT_BYTES = 8
+WORD = 8
 
 
 def read_slot(snapshot: Bytes, slot: int, type: Type) -> Any:
-    return snapshot[slot * _SLOT_BYTES :][: type.size].view(type.dtype).item()
+    return snapshot[slot * WORD :][: type.size].view(type.dtype).item()
+
+
+def word_at(slot: int, type: Type, buffer: Var = STATE) -> ir.Array:
+    """The scalar that starts a word of the buffer."""
+    return ir.Array(buffer.name, type, type.dtype, buffer, Const(slot * WORD // type.size), (), ())
+
+
+def as_word(value: Expr) -> Expr:
+    return ops.cast(ops.bit_pattern(value), Type.I64)
+
+
+def record_length(body: ir.Body) -> int:
+    """A fault's number, and room for the values of any of these checks."""
+    return 1 + max((len(stmt.values) for stmt in walk.statements(body) if isinstance(stmt, ir.Check | Flag)), default=0)
 
 
 class State:
     """Slot 0 holds the number of the first fault, the next ones that fault's values, and the rest a scalar each."""
 
     def __init__(self, program: ir.Program) -> None:
-        checks = (stmt for stmt in walk.statements(program.body) if isinstance(stmt, ir.Check | Flag))
-        self._reserved = 1 + max((len(check.values) for check in checks), default=0)
+        self._reserved = record_length(program.body)
         self._slots: dict[Var, int] = {}
         self._codes: dict[tuple[ir.Fault, tuple[Type, ...]], int] = {}
 
     @property
     def nbytes(self) -> int:
-        return _SLOT_BYTES * (self._reserved + len(self._slots))
+        return WORD * (self._reserved + len(self._slots))
 
     def slot(self, var: Var) -> int:
         return self._slots.setdefault(var, self._reserved + len(self._slots))
@@ -39,7 +52,7 @@ class State:
         self._slots.setdefault(var, self.slot(owner))
 
     def array(self, var: Var) -> ir.Array:
-        return _at(self.slot(var), var.type)
+        return word_at(self.slot(var), var.type)
 
     def number_faults(self, body: Iterable[ir.Stmt]) -> None:
         for stmt in walk.statements(body):
@@ -62,15 +75,13 @@ class State:
         def record(stmt: ir.Stmt) -> ir.Stmt:
             if not isinstance(stmt, ir.Check | Flag):
                 return stmt
-            note = c.Record(
-                STATE, self.code(stmt), tuple(ops.cast(ops.bit_pattern(value), Type.I64) for value in stmt.values)
-            )
+            note = c.Record(STATE, self.code(stmt), tuple(map(as_word, stmt.values)))
             return note if isinstance(stmt, Flag) else ir.If(ops.not_(stmt.ok), (note, c.Leave()), span=stmt.span)
 
         if not self._codes:
             return body
         code = Var("earlier_fault", Type.I32)
-        test: list[ir.Stmt] = [ir.Load(code, _at(0, Type.I32), ())]
+        test: list[ir.Stmt] = [ir.Load(code, word_at(0, Type.I32), ())]
         failed = ops.ne(code, 0)
         if any(isinstance(stmt, c.Barrier | c.Vote | c.Shuffle) for stmt in walk.statements(body)):
             # The word may change while the threads read it, and they must leave together or not at all.
@@ -78,7 +89,3 @@ class State:
             test.append(c.Vote(agreed, failed, "block"))
             failed = agreed
         return (*test, ir.If(failed, (c.Leave(),)), *walk.rewrite(body, record))
-
-
-def _at(slot: int, type: Type) -> ir.Array:
-    return ir.Array("state", type, type.dtype, STATE, Const(slot * _SLOT_BYTES // type.size), (), ())

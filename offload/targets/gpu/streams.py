@@ -14,7 +14,7 @@ from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.editing import map_hot_bodies, target_inside
+from offload.ir.editing import is_independent, map_hot_bodies, target_inside
 from offload.ir.expr import Expr
 from offload.ir.report import Report
 from offload.ir.types import Type
@@ -51,7 +51,7 @@ class _Marker:
         return tuple(out)
 
     def inside(self, stmt: ir.Stmt, target: str, forked: Expr) -> ir.Stmt:
-        if isinstance(stmt, ir.For) and stmt.order is ir.Order.INDEPENDENT:
+        if is_independent(stmt):
             return stmt
         return map_hot_bodies(stmt, partial(self.body, target=target_inside(stmt, target), forked=forked))
 

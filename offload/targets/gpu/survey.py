@@ -41,6 +41,11 @@ def last_uses(body: ir.Body) -> dict[Var, int]:
     return {var: position for position, stmt in enumerate(body) for var in walk.free_vars([stmt])}
 
 
+def used_from(position: int, body: ir.Body, last_use: dict[Var, int]) -> tuple[Var, ...]:
+    """The variables that the statements leave behind, and that are still needed at this position of their list."""
+    return tuple(var for stmt in body for var in outlives(stmt) if last_use.get(var, -1) >= position)
+
+
 def is_notice(stmt: ir.Stmt) -> bool:
     return isinstance(stmt, ir.Host) and stmt.routine.kind == "notice"
 
@@ -66,8 +71,23 @@ def self_contained(stmt: ir.Stmt, target: str, live: Iterable[Var]) -> bool:
     return not (gives_buffer or effects(stmt).leaves or needs_host(stmt, target))
 
 
-def allocates_freely(stmt: ir.Stmt) -> bool:
-    return any(isinstance(s, ir.Alloc) and not isinstance(s, Scratch) for s in walk.statements([stmt]))
+def free_allocation(stmt: ir.Stmt) -> ir.Alloc | None:
+    """The first whose size has no bound from before the statement."""
+    return next((s for s in walk.statements([stmt]) if isinstance(s, ir.Alloc) and not isinstance(s, Scratch)), None)
+
+
+def can_fall_back(body: Iterable[ir.Stmt]) -> bool:
+    """Whether the CPU can run the statements in the device's place."""
+    return not any(isinstance(stmt, ir.Verbatim) for stmt in walk.statements(body))
+
+
+def passed_around(body: ir.Body) -> set[Var]:
+    """The variables that are used other than as the buffer of an access."""
+    found: set[Var] = set()
+    for stmt in walk.statements(body):
+        own = stmt.array.buffer if isinstance(stmt, ir.Access) and isinstance(stmt.array.buffer, Var) else None
+        found.update(var for expr in walk.uses(stmt) if expr is not own for var in expr.free)
+    return found
 
 
 def sweeps_its_arrays(stmt: ir.Stmt) -> bool:

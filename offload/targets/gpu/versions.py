@@ -10,7 +10,7 @@ from offload.ir.expr import Expr, Var
 Way = Callable[[walk.S], ir.Body]
 
 
-def copied(stmt: walk.S, results: Sequence[Var], way: Way[walk.S], into: tuple[Var, ...]) -> ir.Body:
+def _copied(stmt: walk.S, results: Sequence[Var], way: Way[walk.S], into: tuple[Var, ...]) -> ir.Body:
     """What `way` makes of a copy of the statement, and then the assignment of the copy's `results`."""
     copy, change = walk.copy_of(stmt)
     return with_assignment(way(copy), into, map(change, results))
@@ -25,10 +25,10 @@ def first_of(stmt: walk.S, results: Sequence[Var], ways: Sequence[tuple[Expr, Wa
     def chain(position: int, into: tuple[Var, ...]) -> ir.If:
         (condition, way), (next_condition, next_way) = possible[position : position + 2]
         if next_condition is ops.TRUE:
-            orelse = copied(stmt, results, next_way, into)
+            orelse = _copied(stmt, results, next_way, into)
         else:
             inner = tuple(var.fresh() for var in into)
             orelse = with_assignment([chain(position + 1, inner)], into, inner)
-        return ir.If(condition, copied(stmt, results, way, into), orelse, into, span=stmt.span)
+        return ir.If(condition, _copied(stmt, results, way, into), orelse, into, span=stmt.span)
 
     return (chain(0, tuple(results)),)

@@ -27,7 +27,8 @@ from offload.memory.watching import Moment
 from offload.targets.cfamily.printer import Source
 from offload.targets.gpu import forking, tuning
 from offload.targets.gpu.driver import BuildFailure, Limits, integer_code
-from offload.targets.gpu.parameters import WORD, SourceWithTable
+from offload.targets.gpu.parameters import SourceWithTable
+from offload.targets.gpu.state import WORD
 from offload.targets.opencl.dialect import OPENCL_C, POCL_C
 
 _PADDING = 16

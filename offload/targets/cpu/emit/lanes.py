@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from offload.analysis.cost.code import own_cost
-from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Expr, Op, Var
@@ -145,16 +144,13 @@ class _Lanes(Control):
     def _lanes(self) -> Mask:
         return self.values.mask or self._masks.everybody
 
-    def _loses_lanes(self, code: ir.Stmt | Sequence[ir.Stmt]) -> bool:
-        return not self.variance.divergent_labels.isdisjoint(effects(code).exits)
-
     @contextmanager
     def _joining(self, code: ir.Stmt | Sequence[ir.Stmt]) -> Iterator[None]:
         """Around code whose paths all end with their active lanes in their slot."""
         before = self.values.mask
         self._lanes.save(self._active)
         yield
-        self.values.mask = self._masks.restore(self._active) if self._loses_lanes(code) else before
+        self.values.mask = self._masks.restore(self._active) if self.variance.loses_lanes(code) else before
 
     def _if_any_active(self, body: Sequence[ir.Stmt]) -> None:
         """Run statements for lanes of which none may be active."""
@@ -172,7 +168,7 @@ class _Lanes(Control):
                 self.statement(stmt)
             elif stmt is groups[stmt][-1]:
                 self.element(groups[stmt][0]).interleave([self.values(store.value) for store in groups[stmt]])
-            if stmt.BODIES and self._loses_lanes(stmt):
+            if stmt.BODIES and self.variance.loses_lanes(stmt):
                 self._if_any_active(body[position + 1 :])
                 return
 
@@ -214,7 +210,7 @@ class _Lanes(Control):
             self.values.mask = mask
             self._if_any_active(body)
             remaining |= self._lanes
-        self.values.mask = remaining if self._loses_lanes(stmt) else before
+        self.values.mask = remaining if self.variance.loses_lanes(stmt) else before
 
     def block(self, stmt: ir.Block) -> None:
         if stmt not in self.variance.divergent:
@@ -225,7 +221,7 @@ class _Lanes(Control):
         waiting = self._waiting[stmt.label] = self._masks.slot()
         self._masks.nobody.save(waiting)
         self.body(stmt.body)
-        self.values.mask = self._lanes | self._masks.restore(waiting) if self._loses_lanes(stmt) else before
+        self.values.mask = self._lanes | self._masks.restore(waiting) if self.variance.loses_lanes(stmt) else before
 
     def exit(self, label: ir.Label) -> None:
         if label in self.variance.divergent_labels:
@@ -240,11 +236,11 @@ class _Lanes(Control):
 
     def iteration(self, loop: ir.For | ir.Loop, end: str) -> None:
         """The loop ends as soon as its last lane has left."""
-        if self._loses_lanes(loop):
+        if self.variance.loses_lanes(loop):
             self.values.mask = self._masks.restore(self._active)
         self.fetch(loop.carried)
         for stmt in loop.body:
-            if not self._loses_lanes(stmt):
+            if not self.variance.loses_lanes(stmt):
                 self.statement(stmt)
             elif isinstance(stmt, ir.If) and stmt in self.variance.divergent and not (stmt.orelse or stmt.results):
                 self._way_out(stmt, end)

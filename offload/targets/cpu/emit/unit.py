@@ -1,7 +1,5 @@
 """What the functions of one program share while they are written."""
 
-from collections.abc import Iterable
-
 from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
 from offload.analysis.memory.liveness import live_buffers
@@ -32,7 +30,8 @@ class Unit:
         self.made: set[Expr] = set()
         self.escaping: set[Var] = set()
         self.exposed: set[Var] = set()
-        self._families: dict[Var, Var] = {}
+        # Roots are of one family if an access may be to either.
+        self._families: dict[Var, frozenset[Var]] = {}
         for body in bodies:
             self._note_buffers(body)
 
@@ -49,23 +48,15 @@ class Unit:
                     self.exposed |= seen
         touched = effects(body)
         for array in (*touched.reads, *touched.writes):
-            self._join(self.roots(array.buffer))
+            family = frozenset[Var]().union(*(self._families.get(root, {root}) for root in self.roots(array.buffer)))
+            self._families.update(dict.fromkeys(family, family))
 
     def _roots_of_buffer(self, expr: Expr) -> frozenset[Var]:
         return self.roots(expr) if expr.type is Type.BUFFER else frozenset()
 
-    def _family(self, root: Var) -> Var:
-        while root in self._families:
-            root = self._families[root]
-        return root
-
-    def _join(self, roots: Iterable[Var]) -> None:
-        families = ordered({self._family(root) for root in roots})
-        self._families.update({family: families[0] for family in families[1:]})
-
     def alias_tag(self, buffer: Expr) -> str:
         roots = self.roots(buffer)
-        return self.module.alias_tag(self._family(next(iter(roots)))) if roots else ""
+        return self.module.alias_tag(self._families[next(iter(roots))]) if roots else ""
 
     def outcome(self, outcome: Outcome) -> int:
         return self.outcomes.setdefault(outcome, len(self.outcomes) + 1)

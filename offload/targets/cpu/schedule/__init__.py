@@ -1,5 +1,6 @@
 """The passes that map loops to lanes and threads."""
 
+from offload.ir.editing import map_program
 from offload.ir.nodes import Program
 from offload.ir.report import Report
 from offload.passes.pipeline import FOR_SIMD
@@ -16,7 +17,7 @@ from offload.targets.cpu.schedule.threads import assign_threads
 
 def schedule(program: Program, machine: Machine, report: Report) -> Program:
     def assign_lanes(program: Program, report: Report) -> Program:
-        return LaneChooser(program, machine, report).run()
+        return map_program(program, LaneChooser(program, machine, report).body)
 
     lanes = (*FOR_SIMD, unify_lengths, split_column_reductions, flatten_nests, assign_lanes)
     return report.run((block_time_steps, *lanes, overlap_tasks, assign_threads, interleave_private_arrays), program)

@@ -91,11 +91,8 @@ class StripCost:
             fresh = [expr for expr in walk.subexpressions(*computed(stmt)) if expr not in self._seen]
             self._seen.update(fresh)
             total += sum(map(self._operation, fresh)) + self._statement(stmt, masked)
-            masked = masked or self._loses_lanes(stmt)
+            masked = masked or (bool(stmt.BODIES) and self._variance.loses_lanes(stmt))
         return total
-
-    def _loses_lanes(self, stmt: ir.Stmt) -> bool:
-        return bool(stmt.BODIES) and not self._variance.divergent_labels.isdisjoint(effects(stmt).exits)
 
     def _statement(self, stmt: ir.Stmt, masked: bool) -> float:
         divergent = stmt in self._variance.divergent
@@ -104,7 +101,7 @@ class StripCost:
         if isinstance(stmt, ir.Assign) and stmt in self._variance.partial:
             return sum(tuning.OPERATION * self._registers(var.type) for var in stmt.vars)
         if isinstance(stmt, ir.For | ir.Loop):
-            ends_early = self._loses_lanes(stmt)
+            ends_early = self._variance.loses_lanes(stmt)
             waste = tuning.UNEVEN_WASTE if divergent else tuning.EARLY_EXIT_WASTE if ends_early else 1.0
             return waste * typical_trips(stmt) * self._iteration(stmt, masked or divergent or ends_early)
         if isinstance(stmt, ir.If):

@@ -5,26 +5,26 @@
 Legal for an independent loop whose reductions commute. Where lanes take different branches, the emitter masks them.
 """
 
-from dataclasses import replace
 from functools import reduce
 
 from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects, variables_of
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.editing import has_fallback, in_branches, is_independent, map_program
+from offload.ir.editing import in_branches, is_independent, map_hot_bodies
 from offload.ir.expr import Expr
 from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
 from offload.targets.cpu.machine import Machine
-from offload.targets.cpu.schedule.interleave import can_interleave, private_arrays
+from offload.targets.cpu.schedule.interleave import private_arrays
 from offload.targets.cpu.schedule.lane_cost import StripCost, scalar_cost, typical_trips
 from offload.targets.cpu.schedule.pack import pack_panels
 from offload.targets.cpu.schedule.strips import Strips
 from offload.targets.cpu.schedule.tiles import tile_registers
-from offload.targets.cpu.statements import LaneLoop, fields_of
+from offload.targets.cpu.statements import LaneLoop
 from offload.targets.cpu.variance import Variance
+from offload.transforms.expand import expandable
 
 # What follows an exit nests one level deeper in the emitter, and Python's stack is short.
 _MOST_EXITS = 64
@@ -34,32 +34,25 @@ class LaneChooser:
     """Costs go up a nest, and the choice comes down it."""
 
     def __init__(self, program: ir.Program, machine: Machine, report: Report) -> None:
-        self._program, self._machine, self._report = program, machine, report
+        self._machine, self._report = machine, report
         self._aliasing = Aliasing(program)
         self._costs: dict[ir.Stmt, float] = {}
         # For each independent loop, its form in lanes, or why it has none.
         self._choices: dict[ir.Stmt, LaneLoop | str] = {}
 
-    def run(self) -> ir.Program:
-        return map_program(self._program, self._body)
-
-    def _body(self, body: ir.Body) -> ir.Body:
+    def body(self, body: ir.Body) -> ir.Body:
         return tuple(map(self._statement, body))
 
     def _statement(self, stmt: ir.Stmt) -> ir.Stmt:
-        if isinstance(stmt, ir.If) and has_fallback(stmt):
-            return replace(stmt, then=self._body(stmt.then))
         if not isinstance(stmt, ir.For) or not is_independent(stmt):
-            return walk.map_bodies(stmt, self._body)
+            return map_hot_bodies(stmt, self.body)
         self._cost(stmt)
         choice = self._choices[stmt]
         if isinstance(choice, LaneLoop):
             fit = _arrays_fit(stmt)
             self._report.note(stmt.span, "mapping", "runs in SIMD lanes" + " if its arrays are small" * bool(fit.free))
-            return (
-                choice if fit is ops.TRUE else in_branches(stmt, fit, (choice,), (walk.map_bodies(stmt, self._body),))
-            )
-        loop = walk.map_bodies(stmt, self._body)
+            return choice if fit is ops.TRUE else in_branches(stmt, fit, (choice,), (walk.map_bodies(stmt, self.body),))
+        loop = walk.map_bodies(stmt, self.body)
         if not any(isinstance(inner, LaneLoop) for inner in walk.statements(loop.body)):
             self._report.note(stmt.span, "mapping", f"uses no SIMD lanes, as {choice}")
         elif tiled := tile_registers(loop, self._machine, self._aliasing):
@@ -88,7 +81,8 @@ class LaneChooser:
             return "its body is too long"
         if _arrays_fit(loop) is ops.FALSE:
             return "each lane would need large arrays of its own"
-        return None if can_interleave(loop, self._aliasing) else "it uses its own arrays and others interchangeably"
+        mixes = expandable(loop.body, private_arrays(loop), self._aliasing) is None
+        return "it uses its own arrays and others interchangeably" if mixes else None
 
     def _try_lanes(self, original: ir.For) -> LaneLoop | str:
         loop = pack_panels(original, self._aliasing)
@@ -105,7 +99,7 @@ class LaneChooser:
             return "they would not be faster"
         self._costs[original] = cost
         plan = strips.plan(self._aliasing, masks_are_cheap=masked <= (1 + tuning.MASK_TOLERANCE) * whole)
-        return LaneLoop(**{**fields_of(loop), "schedule": plan})
+        return LaneLoop(**{**vars(loop), "schedule": plan})
 
 
 def _arrays_fit(loop: ir.For) -> Expr:

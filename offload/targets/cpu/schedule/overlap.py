@@ -21,7 +21,7 @@ from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.passes.tasks.task_dependences import Step, Together, plan
 from offload.targets.cpu import tuning
-from offload.targets.cpu.statements import Fork, ThreadCount
+from offload.targets.cpu.statements import Fork, thread_count
 
 
 def overlap_tasks(program: ir.Program, report: Report) -> ir.Program:
@@ -111,8 +111,7 @@ def _unknown_trips(repeats: bool) -> int:
 
 def _seats(code: list[ir.Stmt], chains: Sequence[ir.Body], repeats: bool) -> Expr:
     """Side by side, a chain may find no worker free. In turn, each has them all."""
-    threads = Var("threads", Type.I64, 1)
-    code.append(ThreadCount(threads))
+    threads = thread_count(code)
     unknown = _unknown_trips(repeats)
     works = [Estimate(chain, unknown).total().value for chain in chains]
     longest, total = reduce(ops.maximum, works), reduce(ops.add, works)
