@@ -253,4 +253,4 @@ def _either(var: Var, condition: Expr, then: Callable[[Var], ir.Body], orelse: C
 def _cleared(registers: ir.Array) -> ir.For:
     """Intel's compiler infers a shift register only where all its elements start alike."""
     flat = replace(registers, shape=(registers.size,), strides=(ops.ONE,))
-    return unrolled_loop("cell", registers.size.low, lambda cell: (ir.Store(flat, (cell,), Const(0, registers.type)),))
+    return unrolled_loop("entry", registers.size.low, lambda at: (ir.Store(flat, (at,), Const(0, registers.type)),))

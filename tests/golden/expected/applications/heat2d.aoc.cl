@@ -42,8 +42,8 @@ __kernel void main_kernel_2(
 {
     f64 old_window[9] __attribute__((register));
     #pragma unroll
-    for (int cell = 0; cell < 9; cell++) {
-        old_window[cell] = 0.0;
+    for (int entry = 0; entry < 9; entry++) {
+        old_window[entry] = 0.0;
     }
     f64 old_line0[4096];
     f64 old_line1[4096];
@@ -93,4 +93,4 @@ __kernel void main_kernel_2(
 // By this name the host knows that an image was built from these kernels.
 __attribute__((max_global_work_dim(0)))
 __attribute__((uses_global_work_offset(0)))
-__kernel void ol_design_2149ae460b5a() {}
+__kernel void ol_design_d6d484aa725a() {}
