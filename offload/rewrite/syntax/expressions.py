@@ -9,6 +9,7 @@ from typing import Any
 
 from offload.ir import ops
 from offload.ir.expr import Expr, Var
+from offload.memory.holdings import code_objects
 from offload.rewrite.containers import iteration, listing, subclasses, subscripts
 from offload.rewrite.containers.iteration import Consumer
 from offload.rewrite.containers.list_writes import new_list
@@ -283,9 +284,17 @@ def _list(cx: Context, node: ast.List) -> Value:
 
 def _set(cx: Context, node: ast.Set) -> Value:
     """Python itself builds a set of literals, which settles its order and drops its repeats."""
-    if all(isinstance(part, ast.Constant | ast.UnaryOp | ast.unaryop) for elt in node.elts for part in ast.walk(elt)):
-        return cx.inputs.fixed(eval(compile(ast.Expression(node), "<set>", "eval")))
-    return Tuple(_spread(cx, node.elts), set)
+    parts = (part for item in node.elts for part in ast.walk(item))
+    if not all(isinstance(part, ast.Constant | ast.UnaryOp | ast.unaryop) for part in parts):
+        return Tuple(_spread(cx, node.elts), set)
+    made, function = eval(compile(ast.Expression(node), "<set>", "eval")), cx.frame.function
+    # CPython keeps most as a frozenset in the code, whose order differs once that has been through a .pyc file.
+    constants = (item for code in code_objects(function.live.value.__code__) for item in code.co_consts)
+    spelt = set(map(repr, made))
+    kept = next((item for item in constants if type(item) is frozenset and set(map(repr, item)) == spelt), None)
+    if kept is not None and any(getattr(loop, "iter", None) is node for loop in ast.walk(function.source.node)):
+        return cx.inputs.fixed(kept)
+    return cx.inputs.fixed(set(kept) if kept is not None and len(node.elts) > 2 else made)
 
 
 def _comprehension(cx: Context, node: ast.ListComp) -> Value:
