@@ -261,3 +261,20 @@ def test_a_field_of_listed_objects_keeps_each_ones_type():
         compiled(got, amounts)
         pay(want, amounts)
         assert repr(got) == repr(want)
+
+
+@pytest.mark.parametrize("length", [40, 40_000])
+def test_an_array_whose_dtype_depends_on_data_in_a_loop_that_may_run_on_the_host(offload_target, length):
+    def threshold(a, counts, k, steps):
+        limits = [math.inf] * 20
+        if counts[k] < limits[0]:
+            limits[0] = counts[k]
+        for _ in range(steps):
+            limits[0] = (a[k] + limits[0]) or limits[0]
+            a[...] = a * limits[k % 2] > 1
+
+    def run(function, k):
+        return outcome(function, (np.linspace(0.1, 2, length, dtype=np.float32), np.ones(3, int), k, 1))
+
+    for k in (1, 2):
+        assert_same(run(section(threshold).on(offload_target), k), run(threshold, k))

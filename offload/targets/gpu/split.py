@@ -89,6 +89,9 @@ def _with_handles(host: ir.Program, addresses: set[Var]) -> ir.Program:
     change = walk.Substitution({**handles, Const(0, Type.BUFFER): ops.ZERO})
 
     def convert(stmt: ir.Stmt) -> ir.Body:
+        if not addresses.isdisjoint(stmt.vars if isinstance(stmt, ir.Assign) else walk.defines(stmt)):
+            # In the CPU's own code, the null buffer stays an address.
+            return (walk.map_exprs(stmt, walk.Substitution(handles)),)
         if isinstance(stmt, ir.Host) and any(result in handles for result in stmt.results):
             others = (var for var in live[stmt] if var in handles and var not in parameters)
             stmt = replace(stmt, operands=(*stmt.operands, *others))
