@@ -43,6 +43,10 @@ class Estimate:
     def total(self) -> Work:
         return self._body(self._whole, 1.0)
 
+    def include(self, body: ir.Body) -> None:
+        """Code that a transformation would add, whose variables are not known beforehand either."""
+        self._local |= walk.defined_in(body)
+
     def centre(self, index: Var, start: Expr, count: Expr) -> None:
         """Take the index to be in the middle of its range."""
         self._typical.mapping[index] = ops.add(start, ops.apply("shr", count, 1))

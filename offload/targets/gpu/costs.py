@@ -87,6 +87,7 @@ class _Model:
         count = self._estimate.trips(loop).value
         if isinstance(loop, ir.For) and (parts := fission(loop, self._aliasing)):
             values = tuple(ir.Let(var, value) for value, var in parts.passed.items())
+            self._estimate.include((*parts.parallel, *values))
             ahead = self._shared(replace(loop, body=(*parts.parallel, *values), carried=(), initial=()))
             return ahead + (self._in_order(parts.serial) + _Time.of(len(values) * tuning.INSTRUCTION, 0)).times(count)
         return self._in_order(loop.body).times(count)

@@ -164,3 +164,16 @@ def test_array_with_no_bound_runs_on_the_cpu_and_says_so(target):
 
     with pytest.warns(offload.PerformanceWarning, match="nothing bounds"):
         agree(target, triangles, (np.zeros(50, int), rng.integers(1, 30, 50)))
+
+
+@on_devices
+def test_inner_loop_whose_length_is_loaded_ahead(target):
+    def fade(rows, lengths):
+        for i in parallel_loop(len(rows)):
+            level = 0.0
+            for j in range(rows.shape[1]):
+                for _ in range(lengths[i, j]):
+                    level = level * 0.5 + 1.0
+                rows[i, j] = level
+
+    agree(target, fade, (np.zeros((9, 300)), rng.integers(0, 5, (9, 300))))
