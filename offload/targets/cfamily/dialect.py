@@ -54,5 +54,7 @@ class Dialect:
     constant_array: str = ""
     # Whether the toolchain supplies maths functions in place of ours.
     vendor_maths: bool = False
+    # Whether `floor` and its kin may be given a NaN that the compiler can see.
+    rounds_nan: bool = True
     phases: Phases | None = None
     keywords: frozenset[str] = field(default_factory=frozenset)

@@ -132,6 +132,8 @@ class Speller:
         if expr.op in ops.MATH and not (self._dialect.vendor_maths and expr.operation.c):
             routine = maths.routine(expr.op, expr.type)
             return self._call(define_routine(self._support, routine, partial(Speller, self._support)), expr)
+        if expr.operation.gives_whole and not self._dialect.rounds_nan:
+            return "{0} != {0} ? {0} : {1}".format(self._operand(expr.args[0]), self._function(expr))
         return self._function(expr)
 
     def _on_integers(self, expr: Op) -> str:

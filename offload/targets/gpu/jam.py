@@ -23,7 +23,7 @@ from offload.transforms.unroll_and_jam import jam, unroll_and_jam
 def loads_first(loop: ir.For, count: int) -> ir.Body:
     """An independent loop, `count` iterations at a time, with the loads that start each of them made together."""
     prefix = _prefix(loop, (ir.Let, ir.Load))
-    pays = count > 1 and effects(prefix).reads
+    pays = count > 1 and effects(prefix).reads and walk.falls_through(loop.body)
     return _jam_prefix(loop, prefix, count) if pays and isinstance(loop, Strided) else (loop,)
 
 
@@ -59,7 +59,8 @@ def _is_plain(loop: ir.For) -> bool:
     small = size(loop.body) <= tuning.LIGHT_BODY
     # Indices a few steps past either end must not wrap.
     bounded = max(loop.start.high, -loop.stop.low) < MAX_LENGTH << 2
-    return small and bounded and not (done.leaves or done.allocates or done.may_not_end)
+    goes_on = walk.falls_through(loop.body) and not (done.leaves or done.may_not_end)
+    return small and bounded and goes_on and not done.allocates
 
 
 def _shares_loads(prefix: ir.Body, index: Var) -> bool:

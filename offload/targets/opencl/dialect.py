@@ -61,6 +61,8 @@ OPENCL_C = Dialect(
 # PoCL miscompiles barriers under branches, and can take exponential time over them. It gets one barrier, in one loop.
 POCL_C = replace(
     OPENCL_C,
+    # PoCL folds such a call to an undefined value.
+    rounds_nan=False,
     phases=Phases(
         opening=("volatile int ol_resume = 0;", "do { switch (ol_resume) { case 0:"),
         barrier="ol_resume = __LINE__; goto ol_wait; case __LINE__:;",

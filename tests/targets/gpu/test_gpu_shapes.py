@@ -9,7 +9,13 @@ from gpu_kit import agree, compile_without_gpu, launched_arrays, on_devices
 
 import offload
 from offload import parallel_loop, section
+from offload.errors import NOWHERE
+from offload.ir import nodes as ir
+from offload.ir import ops
+from offload.ir.expr import Const, Var
 from offload.ir.report import Report
+from offload.ir.types import Type
+from offload.targets.gpu import jam
 
 rng = np.random.default_rng(0)
 
@@ -177,3 +183,30 @@ def test_inner_loop_whose_length_is_loaded_ahead(target):
                 rows[i, j] = level
 
     agree(target, fade, (np.zeros((9, 300)), rng.integers(0, 5, (9, 300))))
+
+
+@on_devices
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_floor_division_of_a_constant_infinity(target):
+    def scale(a, b):
+        return a * (-math.inf // b[-1])
+
+    agree(target, scale, (np.array([1, 3], np.uint32), np.array([5, 7], np.uint32)))
+
+
+@on_devices
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_rounding_of_a_nan_that_the_c_compiler_can_see(target, dtype):
+    def rounded(a):
+        x = a + math.nan
+        return np.floor(x), np.ceil(x), np.trunc(x), np.rint(x), np.sqrt(x), np.exp(x), np.sin(x), x % 3, x**a
+
+    agree(target, rounded, (np.ones(2, dtype),))
+
+
+def test_reduction_whose_body_always_raises_is_not_jammed():
+    index, total, item = Var("i", Type.I64, 0, 99), Var("total", Type.I64), Var("item", Type.I64)
+    array, fault = ir.Array.fresh("a", np.dtype(np.int64), [Const(100)]), ir.Fault(OverflowError, "", NOWHERE)
+    body = (ir.Load(item, array, (index,)), ir.Check(ops.FALSE, fault))
+    loop = jam.Strided(index, ops.ZERO, Const(100), body, (total,), (ops.ZERO,))
+    assert jam.loads_first(loop, 4) == (loop,)
