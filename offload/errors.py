@@ -111,6 +111,13 @@ class TargetUnavailable(OffloadError):
     """The target is not installed, has no device, or its device lacks something that the program needs."""
 
 
+class OrderMatters(OverflowError):
+    """The terms of one of NumPy's sums are so large that their grouping may decide whether it overflows.
+
+    A call that can safely start again does so, with NumPy doing the sums.
+    """
+
+
 class InternalError(OffloadError):
     """A fault in offload itself, never in the user's code."""
 

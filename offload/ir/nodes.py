@@ -7,7 +7,7 @@ those, as the last thing before control leaves. A `For`'s carried variables stay
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from enum import Enum
+from enum import Enum, Flag
 from typing import Any, ClassVar, Literal, dataclass_transform
 
 import numpy as np
@@ -123,6 +123,15 @@ class Order(Enum):
     CLAIMED = "claimed"  # a `parallel_loop`, not yet checked
     TRUSTED = "trusted"  # no conflict in memory, by construction or on the user's word; carried values not yet checked
     INDEPENDENT = "parallel"  # any order and any number at once, given `reductions` and `shared`
+
+
+class Grouping(Flag):
+    """How NumPy groups a float sum, which decides whether it overflows. Fused loops join theirs with `|`."""
+
+    OPEN = 0  # as in a dot product, where that depends on the processor
+    IN_ORDER = 1
+    PAIRWISE = 2
+    OTHER = IN_ORDER | PAIRWISE
 
 
 @dataclass(frozen=True, slots=True)
@@ -283,6 +292,7 @@ class For(Stmt):
     hints: Hints = Hints()
     schedule: Any = None
     is_users: bool = False
+    grouping: Grouping = Grouping.OPEN
 
     @property
     def trips(self) -> Expr:

@@ -24,7 +24,9 @@ class Options:
 
 
 class Marked:
-    """A decorated function."""
+    """A decorated function. If it `calls_sums`, it leaves float sums to NumPy: see `OrderMatters`."""
+
+    calls_sums = False
 
     def __init__(self, function: Callable[..., Any], kind: Kind, options: Options) -> None:
         self.function, self.kind, self.options = function, kind, options

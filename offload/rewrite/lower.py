@@ -50,7 +50,7 @@ def lower(
     chosen = target or hint or "cpu"
     while True:
         inputs = Inputs(Binding(arguments), knowledge, chosen == "fpga")
-        cx = Lowering(inputs, report, DynamicScope(chosen, target is None, marked.options.fastmath))
+        cx = Lowering(inputs, report, DynamicScope(chosen, target is None, marked.options.fastmath, marked.calls_sums))
         inputs.span = lambda cx=cx: cx.span  # type: ignore[misc]
         try:
             _lower_body(cx, marked)

@@ -194,6 +194,71 @@ def test_a_whole_sum_overflows_where_numpys_does(target):
     assert compiled(np.resize([1e308, -1e308], 4))[3] == 0
 
 
+def along_rows(a):
+    return a.sum(axis=1), np.nansum(a, axis=1), np.sum(a.T * 1.0, axis=0), a.sum(1, where=a != 1)
+
+
+def down_columns(a):
+    return a.mean(axis=0), a.std(axis=0)
+
+
+def of_parts(a):
+    return a[1:, 1:].sum(), a[a != 1].sum(), np.trace(a), (a * (1 + 0j)).sum()
+
+
+def of_each_row(a):
+    out = np.zeros(len(a))
+    for i in parallel_loop(len(a)):
+        out[i] = a[i].sum()
+    return out
+
+
+def at_each_step(a):
+    for i in range(1, len(a)):
+        a[i, 0] = 0.5 * a[i - 1].sum()
+    return a
+
+
+def of_all_pairs(a):
+    return (a[:, None, :] * np.ones((5, a.shape[1]))).sum(-1)
+
+
+def beside_a_sweep(a):
+    doubled = 2 * a
+    return doubled, a.sum(axis=1)
+
+
+def huge_terms(shape, rng):
+    a = np.zeros(shape)
+    a.flat[rng.integers(0, a.size, a.size // 3)] = rng.choice([2.0**1023, -(2.0**1023)], a.size // 3)
+    return a
+
+
+@pytest.mark.parametrize(
+    ("function", "target"),
+    [(f, "cpu") for f in (down_columns, of_parts, of_each_row, at_each_step, of_all_pairs)]
+    + [(along_rows, target) for target in TARGETS],
+)
+def test_any_sum_overflows_where_numpys_does(function, target):
+    rng, compiled = np.random.default_rng(0), section(function).on(target)
+    for shape in [(3, 6), (5, 200), (300, 9), (40, 1)] * 4:
+        a = huge_terms(shape, rng)
+        with warnings.catch_warnings(action="ignore"):
+            np.testing.assert_equal(compiled(a.copy()), function(a.copy()))
+
+
+def test_a_call_that_cannot_start_again_refuses_sums_near_the_largest_float():
+    @section
+    def centre(a):
+        a -= a.mean(axis=1, keepdims=True)
+
+    a = np.array([[1.0, 3.0] * 5, [np.inf, 1e300] * 5])
+    centre(a)
+    np.testing.assert_equal(a, [[-1, 1] * 5, [np.nan, -np.inf] * 5])
+    with pytest.raises(OverflowError, match="their order may decide whether it overflows"):
+        centre(np.resize([1e308, -1e308], (2, 10)))
+
+
 def test_a_sum_that_cannot_be_repeated_refuses_terms_near_the_largest_float():
     @section
     def drain(x):

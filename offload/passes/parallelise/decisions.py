@@ -21,13 +21,13 @@ from offload.analysis.reductions.recognition import Obstacle, continuations, red
 from offload.errors import Span
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.editing import has_fallback, in_branches, updated
+from offload.ir.editing import has_fallback, in_branches, is_short, updated
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
 from offload.passes.parallelise import diagnostics
 from offload.passes.parallelise.plans import Plan, interior
 from offload.passes.parallelise.positions import with_reductions
-from offload.passes.parallelise.ranges import guard_ranges, is_in_a_matrix_product, is_reach
+from offload.passes.parallelise.ranges import Guarded, guard_ranges, is_exact_in_order, is_in_a_matrix_product, is_reach
 from offload.passes.parallelise.shifts import with_exact_shifts
 from offload.passes.parallelise.versions import Version, versions, with_updates
 from offload.passes.parallelise.zeros import tying, without_ties
@@ -146,15 +146,10 @@ class _Decider:
         if splits and not plan.is_unconditional and (inner := interior(dependences)):
             return self._without_its_ends(loop, inner, facts, scope)
         unguarded = [found for found in carried if not scope.regrouped.issuperset(found.vars)]
-        if ways and (guarded := guard_ranges(accesses, unguarded, self._floats, not (scope.nested or scope.steps))):
+        if ways and (guarded := guard_ranges(accesses, unguarded, self._floats, scope.nested, bool(scope.steps))):
             if isinstance(guarded, Obstacle):
                 return self._in_order(loop, facts, scope, guarded)
-            if is_in_a_matrix_product(loop, scope.indices):
-                reason = Obstacle("that needs no test for overflow, so the loops round it can be tiled", "", loop.span)
-                return self._in_order(loop, facts, replace(scope, settled=scope.settled | {loop.span}), reason)
-            self._reporter.guarded(loop)
-            exempt = replace(scope, regrouped=scope.regrouped | guarded.exempt)
-            return *self._loop(guarded.loop, facts, exempt, splits=False), *guarded.after
+            return self._guarded(loop, guarded, facts, scope)
         if ways:
             plan = replace(plan, ties=tying(loop, ways[-1]))
             ways = [exact for way in ways if (exact := without_ties(accesses, way))]
@@ -168,6 +163,17 @@ class _Decider:
         if ways and not scope.cold:
             self._reporter.parallel(loop, [found for found in carried if not is_reach(found)], ways[0])
         return self._versioned(loop, parallel, facts, scope, plan)
+
+    def _guarded(self, loop: ir.For, guarded: Guarded, facts: Facts, scope: _Scope) -> ir.Body:
+        is_tiled = is_in_a_matrix_product(loop, scope.indices)
+        reason = Obstacle("the loops round it gain more from lanes and tiles", "", loop.span)
+        if is_exact_in_order(loop) and (is_tiled or (loop.grouping and is_short(loop))):
+            return self._in_order(loop, facts, replace(scope, settled=scope.settled | {loop.span}), reason)
+        self._reporter.guarded(loop)
+        scope = replace(scope, regrouped=scope.regrouped | guarded.exempt)
+        if is_tiled:
+            return *self._in_order(guarded.loop, facts, scope, reason), *guarded.after
+        return *self._loop(guarded.loop, facts, scope, splits=False), *guarded.after
 
     def _without_its_ends(self, loop: ir.For, inner: ir.For, facts: Facts, scope: _Scope) -> ir.Body:
         def end(part: ir.For) -> ir.For:

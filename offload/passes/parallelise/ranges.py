@@ -19,6 +19,7 @@ from offload.analysis.dependence.accesses import Accesses
 from offload.analysis.floats import FloatBounds
 from offload.analysis.reductions.dataflow import Dataflow
 from offload.analysis.reductions.recognition import Found, Obstacle
+from offload.errors import OrderMatters
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Op, Var
@@ -40,16 +41,18 @@ class Guarded:
 
 
 def guard_ranges(
-    accesses: Accesses, reductions: Sequence[Found], bounds: FloatBounds, runs_once: bool
+    accesses: Accesses, reductions: Sequence[Found], bounds: FloatBounds, nested: bool, repeated: bool
 ) -> Guarded | Obstacle | None:
-    """None if no reduction needs a guard.
+    """None if no reduction needs a guard. The loop may be `nested` in an independent one, or `repeated` by another.
 
-    NumPy regroups its own sums too. They get a guard only in a loop that `runs_once`, and are repeated pairwise.
+    One of NumPy's sums is worked out again in NumPy's grouping, where that is known and disturbs no nest. Elsewhere it
+    raises `OrderMatters`. NumPy leaves the grouping of a dot product open, so only one that runs once is guarded.
     """
     source = accesses.loop
     is_numpys = source.order is ir.Order.TRUSTED and not source.is_users
+    is_open = is_numpys and not source.grouping
     rounding = [found for found in reductions if found.reduction and found.reduction.rounds]
-    rounding = [found for found in rounding if runs_once or not is_numpys or found.kind == "product"]
+    rounding = [found for found in rounding if found.kind == "product" or not (is_open and (nested or repeated))]
     if source.fastmath or not rounding:
         return None
     flow = Dataflow(source, accesses.unchanged)
@@ -57,15 +60,17 @@ def guard_ranges(
     if not chains:
         return None
     variables = tuple(var for chain in chains for var in chain.vars)
-    again = replay(accesses, variables)
     product = next((chain for chain in chains if chain.op == "mul"), None)
-    if is_numpys and not product:
-        if again is None:
-            return None
-        again = tuple(new for stmt in again for new in (sum_pairwise(stmt) if isinstance(stmt, ir.For) else (stmt,)))
+    is_numpys_sum = is_numpys and not product
+    can_repeat = not is_numpys_sum or not (nested or source.grouping is ir.Grouping.OTHER)
+    again = replay(accesses, variables) if can_repeat else None
     if again is None and product:
         reason = f"a part of the product `{product.vars[0].name}` might overflow or underflow where the whole does not"
         return Obstacle(reason, "work out the product in a loop that overwrites none of its inputs", source.span)
+    if again is None and is_open:
+        return None
+    if again and is_numpys_sum and source.grouping is not ir.Grouping.IN_ORDER:
+        again = tuple(new for stmt in again for new in (sum_pairwise(stmt) if isinstance(stmt, ir.For) else (stmt,)))
 
     reaches: Values = {chain.reach: chain.size(*chain.initial) for chain in chains}
     body = walk.rewrite(source.body, lambda stmt: (*(new for chain in chains for new in chain.updates(stmt)), stmt))
@@ -75,7 +80,7 @@ def guard_ranges(
     safe = ops.and_(*(ops.le(reaches[chain.reach], chain.limit) for chain in chains))
     exempt = frozenset(loop.carried).difference(source.carried)
     if again is None:
-        check = ir.Check(safe, too_large(source), span=source.span)
+        check = ir.Check(safe, _order_matters(source) if is_numpys else too_large(source), span=source.span)
         return Guarded(loop, (check, *map(ir.Let, variables, fast.values())), exempt)
     kept = (ir.Assign(variables, tuple(fast.values())),)
     return Guarded(loop, (ir.If(ops.apply("likely", safe), kept, again, variables, span=source.span),), exempt)
@@ -84,8 +89,14 @@ def guard_ranges(
 def is_in_a_matrix_product(loop: ir.For, indices: Sequence[Var]) -> bool:
     """Whether each of the two loops round it has an operand of its own. Tiles gain more there than regrouping does."""
     around = set(indices[-2:])
-    steering = {frozenset(walk.free_vars([stmt]) & around) for stmt in loop.body if isinstance(stmt, ir.Load)}
+    loads = (stmt for stmt in walk.statements(loop.body) if isinstance(stmt, ir.Load))
+    steering = {frozenset(walk.free_vars([load]) & around) for load in loads}
     return len(around) == 2 and all(frozenset([index]) in steering for index in around)
+
+
+def is_exact_in_order(loop: ir.For) -> bool:
+    """Whether plain Python runs it in order, so that it needs no guard if it stays so."""
+    return loop.grouping in (ir.Grouping.OPEN, ir.Grouping.IN_ORDER)
 
 
 def is_reach(found: Found) -> bool:
@@ -98,6 +109,14 @@ def too_large(loop: ir.For) -> ir.Fault:
         "overwrites what they came from; scale them down, or use range to keep the order"
     )
     return ir.Fault(OverflowError, text, loop.span)
+
+
+def _order_matters(loop: ir.For) -> ir.Fault:
+    text = (
+        "the terms of this sum are so large that their order may decide whether it overflows; scale them down, or "
+        "use fastmath=True to accept any order"
+    )
+    return ir.Fault(OrderMatters, text, loop.span)
 
 
 class _Chain:

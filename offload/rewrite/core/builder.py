@@ -254,7 +254,9 @@ class Builder(Emitter):
                 self.emit(ir.Assign(carried, tuple(following or ())))
 
         self.attempt(trip, body)
-        self.emit(replace(loop, body=tuple(body), carried=carried, initial=tuple(initial)))
+        self.emit(
+            replace(loop, body=tuple(body), carried=carried, initial=tuple(initial), grouping=self.scope.grouping)
+        )
         return carried
 
     def nest(

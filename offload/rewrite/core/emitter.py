@@ -25,6 +25,10 @@ class DynamicScope:
     # Whether a task's own `target` counts.
     follows_hints: bool
     fastmath: bool = False
+    # Whether NumPy itself works out float sums, for a call whose terms are near the largest float.
+    calls_sums: bool = False
+    # For the loops of one of NumPy's sums.
+    grouping: ir.Grouping = ir.Grouping.OPEN
     # How many `parallel_loop`s are around the code.
     parallel_depth: int = 0
     # Within a recursive helper, how many of those are around its call; otherwise None.

@@ -75,6 +75,12 @@ class Specialisation(Runner):
         return any(stmt.routine.kind == "host" for stmt in hosts)
 
     @cached_property
+    def can_start_again(self) -> bool:
+        """Whether a call that failed has changed nothing that another would read, and has shown nothing."""
+        reads, writes = self._touched
+        return set(reads).isdisjoint(writes) and not self.calls_the_user
+
+    @cached_property
     def _touched(self) -> list[list[int]]:
         """The positions of the arrays that are read, and of those that are written."""
         program = self.program

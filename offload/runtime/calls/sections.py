@@ -7,7 +7,7 @@ from dataclasses import replace
 from types import FunctionType
 from typing import Any, ClassVar, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
-from offload.errors import CompileError, OffloadError, Span
+from offload.errors import CompileError, OffloadError, OrderMatters, Span
 from offload.ir.graph import Node
 from offload.ir.lock import COMPILING
 from offload.language.marks import Kind, Options, keyword
@@ -59,7 +59,12 @@ class Section(Portable, Generic[P, R]):
         if REASONS or (target or self.options.target) == "python":
             return self._call_in_turn(target, args, kwargs)
         specialisation, bound = self.prepare(target, self.flatten(*args, **kwargs))
-        return specialisation.run(*bound)  # type: ignore[no-any-return]
+        try:
+            return specialisation.run(*bound)  # type: ignore[no-any-return]
+        except OrderMatters:
+            if not specialisation.can_start_again:
+                raise
+        return self._with_numpys_sums(*args, **kwargs)
 
     def _call_in_turn(self, target: str | None, args: Sequence[Any], kwargs: Mapping[str, Any]) -> R:
         """A call that may have to wait for jobs, be profiled, or be interpreted."""
@@ -71,7 +76,18 @@ class Section(Portable, Generic[P, R]):
         specialisation, bound = self.prepare(target, self.flatten(*args, **kwargs))
         if LEDGER.lists_others():
             take_turn(specialisation.footprint(*bound))
-        return specialisation.run_watched(*bound)  # type: ignore[no-any-return]
+        try:
+            return specialisation.run_watched(*bound)  # type: ignore[no-any-return]
+        except OrderMatters:
+            if not specialisation.can_start_again:
+                raise
+        return self._with_numpys_sums(*args, **kwargs)
+
+    @functools.cached_property
+    def _with_numpys_sums(self) -> Self:
+        twin = self.on("cpu")
+        twin.calls_sums, twin._specialisations = True, {}
+        return twin
 
     def chosen_target(self) -> str | None:
         """The target that overrides all hints here and now, if one is set."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from offload.ir import ops, poly
 from offload.ir.expr import Expr
+from offload.ir.nodes import Grouping
 from offload.ir.types import Type
 from offload.rewrite.arrays import elementwise, memory_order
 from offload.rewrite.arrays.elementwise import Index, Shape, tabulate_by
@@ -98,10 +99,31 @@ def _along(
 
 
 def _folded(cx: Context, op: str, view: View, axes: Sequence[int], seed: Scalar) -> View:
+    grouping = _grouping(cx, view, axes, seed.dtype) if op == "add" and seed.kind in "fc" else Grouping.OPEN
     if axes and (found := packed.spread(cx, view)):
         view, axes = _where(cx, *found, identity(op, seed.dtype)), range(found[0].rank)
+        grouping = grouping and Grouping.OTHER
     moved = shapes.to_back(view, axes)
-    return _along(cx, view, axes, lambda i, shape: fold(cx, op, shape, seed, lambda k: views.load(cx, moved, (*i, *k))))
+
+    def reduce(index: Index, shape: Shape) -> Scalar:
+        with cx.within(grouping=grouping):
+            return fold(cx, op, shape, seed, lambda k: views.load(cx, moved, (*index, *k)))
+
+    return _along(cx, view, axes, reduce)
+
+
+def _grouping(cx: Context, view: View, axes: Sequence[int], dtype: DType) -> Grouping:
+    """NumPy sums pairwise along the axis of least stride, from 8 floats on. Its buffers cut all but one dense run."""
+    order = strides.quickest_order(view.rank, view)
+    long = [axis for axis in order if view.shape[axis] is not ops.ONE]
+    if not long or not strides.lies_in(view, order):
+        return Grouping.OTHER
+    if long[-1] not in axes:
+        return Grouping.IN_ORDER if cx.decide(ops.ne(view.shape[long[-1]], 1)) else Grouping.OTHER
+    if len(axes) == 1 and view.shape[long[-1]].high < (4 if dtype.kind == "c" else 8):
+        return Grouping.IN_ORDER
+    is_one_run = len(long) == 1 or (set(long) <= set(axes) and strides.is_dense(views.permute(view, order)) is ops.TRUE)
+    return Grouping.PAIRWISE if is_one_run and dtype == view.dtype and dtype.kind == "f" else Grouping.OTHER
 
 
 def _lengths(cx: Context, view: View, axes: Sequence[int]) -> list[Expr]:
@@ -161,7 +183,8 @@ def reduce(
     if op is None and where == NONE:
         axes = _reduced_axes(cx, axis, view.rank)
         return _finished(cx, _in_order(cx, ufunc, view, axes, wanted, initial), axes, keepdims, out)
-    if op is None:
+    if op is None or (cx.scope.calls_sums and op == "add"):
+        memory_order.show(cx, view)
         options = {"axis": axis, "dtype": dtype, "out": out, "initial": initial, "where": where}
         given = {name: value for name, value in options.items() if value != NONE or name == "axis"}
         return call_library(cx, ufunc.reduce, (view,), {**given, "keepdims": constant(flag(cx, keepdims, "keepdims"))})
@@ -273,7 +296,7 @@ def _average(cx: Context, view: View, axes: Sequence[int], dtype: DType, lost: V
     """The sum over the number of elements, less `lost`."""
     count = python(poly.product(*_lengths(cx, view, axes)))
     divisor = apply_ufunc(cx, np.maximum, apply_ufunc(cx, np.subtract, count, lost, dtype=FLOAT), ZERO)
-    totals = _folded(cx, "add", view, axes, identity("add", dtype))
+    totals = numbers(cx, reduce(np.add, cx, view, constant(tuple(axes)), Constant(dtype)))
     return numbers(
         cx,
         elementwise.elementwise(cx, lambda x: casts.cast(apply_ufunc(cx, np.divide, x, divisor), dtype), totals),
