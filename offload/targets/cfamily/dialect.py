@@ -52,6 +52,8 @@ class Dialect:
     rare_function: str = "static"
     # What stands before an array of a maths function's doubles, if reading them beats spelling them out.
     constant_array: str = ""
+    # Bodies in `a` and `b` for operations that would branch. They clear `*usual` unless their result is the exact one.
+    branchless: Mapping[tuple[str, Type], str] = field(default_factory=dict)
     # Whether the toolchain supplies maths functions in place of ours.
     vendor_maths: bool = False
     # Whether `floor` and its kin may be given a NaN that the compiler can see.

@@ -11,7 +11,7 @@ from offload.ir import maths, ops, poly
 from offload.ir.expr import Const, Expr, Op, Poly
 from offload.ir.operations import spelled
 from offload.ir.types import Type
-from offload.targets.cfamily.routines import define_routine
+from offload.targets.cfamily.routines import Form, define_routine
 from offload.targets.cfamily.support import Support, unsigned, wrapping
 
 _LOGICAL = {"and": "&&", "or": "||", "xor": "!="}
@@ -29,10 +29,14 @@ def operand(text: str) -> str:
 
 
 class Speller:
-    """Spells one operation. `text` gives the text of its operands, which may be names."""
+    """Spells one operation. `text` gives the text of its operands, which may be names.
 
-    def __init__(self, support: Support, text: Callable[[Expr], str]) -> None:
+    In the quick `form`, `usual` points to the flag that a rare input clears.
+    """
+
+    def __init__(self, support: Support, text: Callable[[Expr], str], form: Form = "whole", usual: str = "") -> None:
         self._support, self._dialect, self._text = support, support.dialect, text
+        self._form, self._usual = form, (usual,) if usual else ()
 
     def __call__(self, expr: Expr) -> str:
         self._support.type(expr.type)
@@ -73,8 +77,8 @@ class Speller:
     def _converted(self, expr: Expr, type: Type) -> str:
         return self._operand(expr) if expr.type is type else self._as(type, self._text(expr))
 
-    def _call(self, function: str, expr: Op) -> str:
-        return f"{function}({', '.join(map(self._text, expr.args))})"
+    def _call(self, function: str, expr: Op, *more: str) -> str:
+        return f"{function}({', '.join((*map(self._text, expr.args), *more))})"
 
     def _function(self, expr: Op) -> str:
         """A call of the function that the table names, or whose body it has."""
@@ -123,6 +127,12 @@ class Speller:
         return text if through is type else self._as(type, text)
 
     def _on_floats(self, expr: Op) -> str:
+        if self._usual and (body := self._dialect.branchless.get((expr.op, expr.type))):
+            type = self._support.type(expr.type)
+            parameters = "".join(f"{type} {name}, " for name in "ab"[: len(expr.args)]) + "bool* usual"
+            return self._call(
+                self._support.define(f"{expr.op}_{type}_quick", type, parameters, body), expr, *self._usual
+            )
         if expr.operation.symbol:
             return f" {expr.operation.symbol} ".join(map(self._operand, expr.args))
         if expr.op == "neg":
@@ -131,7 +141,8 @@ class Speller:
             return self._constant(folded)
         if expr.op in ops.MATH and not (self._dialect.vendor_maths and expr.operation.c):
             routine = maths.routine(expr.op, expr.type)
-            return self._call(define_routine(self._support, routine, partial(Speller, self._support)), expr)
+            function = define_routine(self._support, routine, partial(Speller, self._support), self._form)
+            return self._call(function, expr, *self._usual)
         if expr.operation.gives_whole and not self._dialect.rounds_nan:
             return "{0} != {0} ? {0} : {1}".format(self._operand(expr.args[0]), self._function(expr))
         return self._function(expr)

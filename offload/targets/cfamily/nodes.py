@@ -27,6 +27,15 @@ class Strided(ir.For):
     step: Expr = ops.ONE
 
 
+class Speculation(ir.Stmt):
+    """Runs its body with no branch for rare inputs or for an `If`, and again as it stands if it needed one."""
+
+    BODIES = ("body",)
+    DEFINES = ("results",)
+    body: ir.Body
+    results: tuple[Var, ...]
+
+
 class Declare(ir.Alloc):
     """An array of constant size on the chip. Shared ones stand at the top of their kernel."""
 

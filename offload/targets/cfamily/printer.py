@@ -3,7 +3,7 @@
 from collections import ChainMap, Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from offload.errors import NOWHERE, InternalError, Span
 from offload.ir import nodes as ir
@@ -207,10 +207,22 @@ class Printer:
                     self.emit(f"{self.labels[label]}:;")
             case ir.Task(_, body):
                 self.nested("", body)
+            case c.Speculation(body):
+                self.speculation(body)
             case ir.For() | ir.Loop():
                 self.loop(stmt)
             case _:
                 raise InternalError(f"a kernel cannot hold a {type(stmt).__name__}")
+
+    def speculation(self, body: ir.Body) -> None:
+        usual, whole = Var("usual", Type.BOOL), self.spell
+        self.define(usual, "true")
+        self.spell = Speller(self.support, self.text, "quick", f"&{self.texts[usual]}")
+        giving_up = (ir.Assign((usual,), (ops.FALSE,)),)
+        self.nested("", tuple(replace(stmt, then=giving_up) if isinstance(stmt, ir.If) else stmt for stmt in body))
+        self.spell = Speller(self.support, self.text, "apart")
+        self.nested(f"if (!{self.texts[usual]})", body)
+        self.spell = whole
 
     def loop(self, loop: ir.For | ir.Loop) -> None:
         for var, value in zip(loop.carried, loop.initial):

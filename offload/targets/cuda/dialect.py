@@ -2,6 +2,7 @@
 
 from offload.ir.types import Type
 from offload.targets.cfamily.dialect import Dialect
+from offload.targets.cuda.division import BRANCHLESS
 
 _AS_U64 = "{}((unsigned long long*)p, (unsigned long long)v); return;"
 _ATOMICS = {
@@ -58,5 +59,6 @@ CUDA_C = Dialect(
     atomics=_ATOMICS,
     votes={"warp": "__any_sync(0xffffffffu, {})", "block": "__syncthreads_or({})"},
     shuffle="__shfl_sync(0xffffffffu, {}, {})",
+    branchless=BRANCHLESS,
     keywords=frozenset({"threadIdx", "blockIdx", "blockDim", "gridDim", "warpSize", "dim3"}),
 )

@@ -20,6 +20,7 @@ from offload.targets.gpu.cooperative_groups import votes_in_memory
 from offload.targets.gpu.driver import BuildFailure, Queue
 from offload.targets.gpu.nodes import STATE, WIDE, Kernel
 from offload.targets.gpu.parameters import bytes_needed, print_with_table
+from offload.targets.gpu.speculation import speculate
 from offload.targets.gpu.state import WORD, State
 
 
@@ -59,6 +60,7 @@ class Code:
     @cached_property
     def _final(self) -> ir.Body:
         body = self._state.with_errors_recorded(self.body)
+        body = speculate(body) if self.machine.threaded else body
         return body if self.machine.warp else votes_in_memory(body)
 
     @cached_property

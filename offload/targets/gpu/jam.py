@@ -124,7 +124,7 @@ def rows_together(nest: IterationSpace) -> IterationSpace:
     }
     if len(subscripts) == len({(array, axis) for array, axis, _ in subscripts}):
         return nest
-    strip, height = Var("strip", rows.index.type, 0, MAX_LENGTH), tuning.ITEMS_PER_THREAD
+    strip, height = Var("strip", rows.index.type, 0, MAX_LENGTH), tuning.STENCIL_ROWS
     first, stop = poly.add(rows.start, poly.mul(strip, height)), poly.add(rows.start, rows.count)
     own_rows = ir.For(rows.index, first, stop, body, order=nest.loop.order)
     turn = unroll_and_jam(own_rows, [poly.add(first, k) for k in range(height)])
