@@ -13,7 +13,8 @@ _DLPACK_CUDA = (2, 13)  # device memory, managed memory
 _OFFSET_BITS = 56
 
 
-@dataclass(frozen=True, slots=True)
+# Not frozen, as that would add a microsecond for each argument of each call.
+@dataclass(slots=True, unsafe_hash=True)
 class Resident:
     """A device array, described as NumPy would. `address` is that of its first element, and tells overlap."""
 

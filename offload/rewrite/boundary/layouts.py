@@ -157,6 +157,17 @@ def sharing(*arrays: AnyArray) -> dict[int, Sharing]:
     return found
 
 
+def _are_apart(*arrays: Resident) -> bool:
+    """`not sharing(...)` for arrays of one device."""
+    end = 0
+    for low, high in sorted(map(extent, arrays)):
+        if low < high:
+            if low < end:
+                return False
+            end = high
+    return True
+
+
 def guard_sharing(binding: Binding, refs: Sequence[Ref], expected: dict[int, Sharing]) -> None:
     if len(refs) < 2:
         return
@@ -166,4 +177,7 @@ def guard_sharing(binding: Binding, refs: Sequence[Ref], expected: dict[int, Sha
         # Distinct arrays that own their memory need no closer look.
         owners = " and ".join(f"{slot}.flags.owndata" for slot in slots)
         test = f"{owners} and len({{{{{', '.join(f'id({slot})' for slot in slots)}}}}}) == {len(refs)} or {test}"
+    elif not expected and len({getattr(ref.value, "target", None) for ref in refs}) == 1:
+        binding.guard(f"{{0}}({', '.join(f'{{{k + 1}}}' for k in range(len(refs)))})", _are_apart, *refs)
+        return
     binding.guard(test, sharing, expected, mapped_twice, *refs)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 from offload.ir import nodes as ir
@@ -10,11 +9,15 @@ from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
 from offload.memory.buffers import HOST, Buffer
 from offload.memory.resident import AnyArray, Resident
+from offload.memory.watching import WATCHER
 from offload.targets import cpu, require
 from offload.targets.base import Executable, TargetCode
 from offload.targets.cfamily.printer import Promises
+from offload.targets.cpu.protocol import layout, types_of
+from offload.targets.gpu import tuning
 from offload.targets.gpu.code import Code
 from offload.targets.gpu.frame import Frame, Window
+from offload.targets.gpu.replay import Recording
 from offload.targets.gpu.requests import FRAMES, described
 from offload.targets.gpu.split import Split
 
@@ -64,23 +67,46 @@ class DeviceCode:
         for target in dict.fromkeys(code.machine.target for code in self.parts.codes):
             require(target)
         arguments = [k for k, array in enumerate(self.program.arrays) if array.buffer not in self.program.globals]
-        return partial(self._run, self.host.link(), self.program.parameters, arguments)
+        return _Linked(self.program, self.parts, self.host.link(), arguments).run
 
-    def _run(
-        self, host: Executable, parameters: Sequence[Var], arguments: Sequence[int], scalars: Any, arrays: Any
-    ) -> tuple[int, Sequence[Any]]:
+
+class _Linked:
+    def __init__(self, program: ir.Program, parts: Split, host: Executable, arguments: Sequence[int]) -> None:
+        self.program, self.parts, self._host, self._arguments = program, parts, host, arguments
+        self._parameters = program.parameters
+        self._recordings: dict[object, Recording] = {}
+        # Numbers are told apart by their bits, as -0.0 equals 0.0.
+        self._bits = layout(types_of(program.scalars)).pack
+        self._targets = {code.machine.target for code in parts.codes}
+        self._is_simple = bool(arguments) and len({array.buffer for array in program.arrays}) == len(program.arrays)
+
+    def run(self, scalars: Any, arrays: Any) -> tuple[int, Sequence[Any]]:
+        key = None
+        if self._is_simple and WATCHER.get() is None:
+            layouts = [(array.shape, array.strides) for array in arrays if type(array) is Resident]
+            key = (self._bits(*scalars), *layouts) if len(layouts) == len(arrays) else None
+        recording = self._recordings.get(key)
+        return (recording and recording.repeat(arrays)) or self._run_host(scalars, arrays, key)
+
+    def _run_host(self, scalars: Any, arrays: Any, key: object) -> tuple[int, Sequence[Any]]:
         frame = Frame(self.parts.state, (array for array in arrays if isinstance(array, Resident)))
         FRAMES[id(frame)] = frame
+        if key and all({array.target} == self._targets and 0 not in array.shape for array in arrays):
+            frame.launches = []
         try:
             values = bind(self.program, frame, scalars, arrays)
-            number, words = host((id(frame), *map(values.__getitem__, parameters)), ())
+            number, words = self._host((id(frame), *map(values.__getitem__, self._parameters)), ())
             frame.raise_errors()
             # New arrays go where the arguments live.
-            place = next((array.target for k in arguments if isinstance(array := arrays[k], Resident)), HOST)
+            place = next((array.target for k in self._arguments if isinstance(array := arrays[k], Resident)), HOST)
             ending = self.parts.returns[number]
             found = described(frame, ending.values, iter(words))
             results = [frame.array(*v, v.buffer.home or place) if isinstance(v, Window) else v for v in found]
             frame.finish()
+            if frame.launches:
+                if len(self._recordings) >= tuning.MOST_RECORDINGS:
+                    self._recordings.clear()
+                self._recordings[key] = Recording(frame, self.parts.state, arrays, ending.site, found)
             return ending.site, results
         finally:
             del FRAMES[id(frame)]

@@ -19,7 +19,7 @@ from offload.targets.gpu.state import State
 
 _NARROW = 1 << 30
 
-_Prepared = tuple[Any, list[Buffer], list[Buffer]]
+_Prepared = tuple[Any, list[Buffer], list[Buffer], Any]
 
 
 class _Bound(NamedTuple):
@@ -47,6 +47,8 @@ class Frame:
         self.buffers: dict[int, Buffer] = {0: Buffer(0)}
         self.written: set[Buffer] = set()
         self._watcher = WATCHER.get()
+        # Each launch so far, with its numbers and buffers, for as long as a `Recording` could stand for the call.
+        self.launches: list[tuple[Code, Any, int, Sequence[int], list[tuple[int, Buffer]]]] | None = None
         self._handles = 0
         self._own: set[int] = set()
         self._spares: dict[int, Buffer] = {}
@@ -97,6 +99,7 @@ class Frame:
         if len(spares) > tuning.MOST_SPARES or sum(spare.nbytes for spare in spares) > tuning.MOST_SPARE_BYTES:
             self.queues.flush()
             self.queues.wait_for_chains()
+            self.launches = None
             self._spares.clear()
             self._bound.clear()
             self._prepared.clear()
@@ -134,7 +137,13 @@ class Frame:
         if not operands[0]:
             return
         target = code.machine.target
-        prepared, needed, written = self._prepared.get((code, operands)) or self._prepare(code, operands)
+        prepared, needed, written, kernel = self._prepared.get((code, operands)) or self._prepare(code, operands)
+        if self.launches is not None:
+            values = operands[2 + len(code.fills) :]
+            self.launches.append(
+                (code, kernel, operands[0], values, [(k, self.buffers[values[k]]) for k in code.buffers])
+            )
+            self.launches = self.launches if len(self.launches) <= tuning.MOST_RECORDED else None
         if self.queues.forked:
             self.queues.used.update(needed, written)
         for buffer in needed:
@@ -168,7 +177,7 @@ class Frame:
         values += bound.state
         launch = self.queues[code.machine.target].prepare(bound.kernel, operands[0], code.types, values)
         needed = bound.needed + [buffer for k, buffer in bound.filled if operands[2 + k] < buffer.payload]
-        prepared = self._prepared[code, operands] = launch, needed, bound.written
+        prepared = self._prepared[code, operands] = launch, needed, bound.written, bound.kernel
         return prepared
 
     def _bind(self, code: Code, values: Sequence[int], short: bool) -> _Bound:

@@ -33,7 +33,14 @@ class Request(ir.Routine):
 def _request(
     name: str, run: Callable[..., Sequence[Any]], operands: Values, results: Sequence[Any] = (), subject: Any = None
 ) -> ir.Host:
+    if getattr(run, "func", run) not in (_launch, _allocate):
+        run = partial(_unrecorded, run)
     return ir.Host(Request(name, "host", run, subject), (CALL, *walk.parts(tuple(operands))), (), tuple(results))
+
+
+def _unrecorded(run: Callable[..., Sequence[Any]], call: int, *words: Any) -> Sequence[Any]:
+    FRAMES[call].launches = None
+    return run(call, *words)
 
 
 def launch(code: Code, operands: Sequence[Expr]) -> ir.Host:

@@ -1,0 +1,67 @@
+"""A call that repeats an earlier one's numbers and shapes repeats its launches, on its own arrays."""
+
+import numpy as np
+import pytest
+from gpu_kit import launches, on_devices
+
+import offload
+from offload.targets.gpu.driver import open_queue
+
+
+def placed(target, array):
+    if target == "cuda":
+        return pytest.importorskip("cupy").asarray(array)
+    import pyopencl as cl
+    import pyopencl.array
+
+    return cl.array.to_device(cl.CommandQueue(open_queue(target).context), array)
+
+
+def scale_and_gather(y, x, at, a):
+    y[:] = a * x
+    total = y[1:] + y[:-1]
+    return y, y[2:], total[at], len(at)
+
+
+@on_devices
+def test_repeated_calls_use_their_own_arrays(target):
+    compiled, rng = offload.section(scale_and_gather).on(target), np.random.default_rng(0)
+    calls = [(50, 2.0, False), (50, 2.0, True), (50, 0.0, False), (50, -0.0, False), (51, 2.0, False), (50, 2.0, True)]
+    kept = []
+    for n, a, is_repeated in calls:
+        arrays = np.zeros(n), rng.random(n), rng.integers(0, 40, 7)
+        given = [placed(target, array) for array in arrays]
+        with launches() as seen:
+            got = compiled(*given, a)
+        assert bool(seen) != is_repeated and got[0] is given[0]
+        kept.append((got, scale_and_gather(*arrays, a)))
+    for got, want in kept:
+        assert [array.get().tobytes() for array in got[:3]] == [array.tobytes() for array in want[:3]] and got[3] == 7
+    with pytest.raises(IndexError, match="99"):
+        compiled(*given[:2], placed(target, np.full(7, 99)), 2.0)
+    assert compiled(*given, 2.0)[2].get().tolist() == want[2].tolist()
+
+
+@on_devices
+def test_calls_that_data_steer_are_not_repeated(target):
+    def positive(x):
+        return x[x > 0], x.max()
+
+    compiled = offload.section(positive).on(target)
+    for x in np.array([[1.0, -2, 3], [-1, -2, 5], [4, 2, 3]]):
+        kept, largest = compiled(placed(target, x))
+        assert kept.get().tolist() == x[x > 0].tolist() and largest == x.max()
+
+
+@on_devices
+def test_overlapping_arguments_are_not_taken_for_distinct_ones(target):
+    def shift(y, x):
+        y[:] = x + 1
+
+    compiled = offload.section(shift).on(target)
+    for first, second in (0, 8), (0, 8), (1, 0), (2, 0), (0, 8):
+        host = np.arange(16.0)
+        device = placed(target, host)
+        compiled(device[first : first + 8], device[second : second + 8])
+        shift(host[first : first + 8], host[second : second + 8])
+        assert device.get().tolist() == host.tolist()
