@@ -17,7 +17,7 @@ FILES = sorted([*TESTS.glob("cases/*.py"), *TESTS.glob("applications/*.py")])
 MODULES = {path: kit.load(path, plain) for path in FILES}
 CASES = {f"{path.stem}:{name}": (path, name) for path, module in MODULES.items() for name in check.cases(module)}
 ON_FPGA = {"core", "narrow", "knn_hamming", *(p.stem for p, m in MODULES.items() if getattr(m, "STYLE", "") == "loops")}
-PROGRAMS = sorted([*TESTS.glob("workloads/*.py"), *TESTS.glob("kernels/*.py")])
+PROGRAMS = sorted([*TESTS.glob("workloads/*.py"), *TESTS.glob("kernels/*.py"), *TESTS.glob("cliffs/*.py")])
 
 
 @pytest.fixture
