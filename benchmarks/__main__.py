@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import offload
-from benchmarks import costs, race, singles
+from benchmarks import costs, programs, race, singles
 from benchmarks.race import Suite
 
 SUITES = {
@@ -15,11 +15,17 @@ SUITES = {
     "cpu-workloads": Suite("workloads", "loops", "large", ("offload", "numba", "numba fastmath")),
     "cpu-numpy": Suite("programs", "numpy", "large", ("offload", "NumPy", "DaCe", "JAX"), ("DaCe", "JAX")),
     "cpu-kernels": Suite("kernels", "numpy", "large", ("offload", "NumPy")),
+    "cpu-cliffs-loops": Suite("cliffs", "loops", "large", ("offload", "numba")),
+    "cpu-cliffs-numpy": Suite("cliffs", "numpy", "large", ("offload", "NumPy")),
     "gpu-loops": Suite("programs", "loops", "gpu", ("offload cuda", "numba.cuda")),
     "gpu-numpy": Suite(
         "programs", "numpy", "gpu", ("offload cuda", "CuPy", "JAX cuda", "torch.compile"), ("JAX cuda", "torch.compile")
     ),
 }
+RIVALS = "NumPy", "numba", "JAX", "Pythran"
+for batch in (name for name in programs.FOLDERS if name.startswith("batch")):
+    SUITES[f"first-sight-{batch}-loops"] = Suite(batch, "loops", "large", ("offload", "numba"))
+    SUITES[f"first-sight-{batch}-numpy"] = Suite(batch, "numpy", "large", ("offload", *RIVALS), RIVALS)
 SINGLES = {
     "cpu-latency": singles.latency,
     "cpu-scaling": singles.scaling,
@@ -32,21 +38,27 @@ SINGLES = {
 def main() -> None:
     names = [*SUITES, *SINGLES]
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"of {', '.join(names)}; default: all that run here")
+    parser.add_argument(
+        "tables",
+        nargs="*",
+        metavar="TABLE",
+        help=f"{', '.join(names)}, or a group such as first-sight; default: all that run here",
+    )
     parser.add_argument("-k", default="", metavar="TEXT,...", help="only programs whose names hold one of these")
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--baseline-only", action="store_true", help="race each table's first peer alone")
     parser.add_argument("--record", type=Path, help="a JSON file that gathers the speed-ups over each baseline")
     parser.add_argument("--chart", type=Path, help="draw the record's speed-ups into this picture")
     options = parser.parse_args()
-    if unknown := set(options.tables) - set(names):
-        parser.error(f"no table {min(unknown)!r}")
+    groups = {given: [name for name in names if f"{name}-".startswith(f"{given}-")] for given in options.tables}
+    if unknown := [given for given, group in groups.items() if not group]:
+        parser.error(f"no table {unknown[0]!r}")
     # A forced OpenBLAS kernel would slow the peers.
     for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
         os.environ.pop(variable, None)
     record = json.loads(options.record.read_text()) if options.record and options.record.exists() else {}
     here = [name for name in names if name.startswith("cpu") or "cuda" in offload.available_targets()]
-    for name in options.tables or ([] if options.chart else here):
+    for name in [name for group in groups.values() for name in group] or ([] if options.chart else here):
         print(f"\n## {name}\n", flush=True)
         if name in SUITES:
             suite = replace(SUITES[name], peers=SUITES[name].peers[: 2 if options.baseline_only else None])

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks import programs
+from benchmarks.ports import pythran_
 
 SAMPLES = 200_000
 
@@ -29,6 +30,10 @@ class Peer:
 
 def _port(module: str) -> Callable[[Path], Any]:
     return lambda path: getattr(importlib.import_module(f"benchmarks.ports.{module}"), path.stem, None)
+
+
+def _jax_port(path: Path) -> Any:
+    return _port(f"jax_{path.parent.name}" if path.parent.parent.name == "first_sight" else "jax_")(path)
 
 
 def _numba(path: Path, **options: Any) -> Any:
@@ -60,7 +65,7 @@ def _jax(platform: str) -> Peer:
     os.environ.update(JAX_PLATFORMS=platform, JAX_ENABLE_X64="1", XLA_PYTHON_CLIENT_PREALLOCATE="false")
     import jax
 
-    return Peer(_port("jax_"), lambda a: jax.device_put(a.copy()), np.asarray, jax.block_until_ready)
+    return Peer(_jax_port, lambda a: jax.device_put(a.copy()), np.asarray, jax.block_until_ready)
 
 
 def _torch() -> Peer:
@@ -77,6 +82,7 @@ PEERS: dict[str, Callable[[], Peer]] = {
     "NumPy": lambda: Peer(lambda path: programs.load(path).main),
     "DaCe": lambda: Peer(_port("dace_")),
     "JAX": lambda: _jax("cpu"),
+    "Pythran": lambda: Peer(pythran_.build),
     "offload cuda": lambda: _on_cupy(lambda path: programs.load(path, compiled=True).main.on("cuda")),
     "numba.cuda": lambda: _on_cupy(_port("numba_cuda")),
     "CuPy": lambda: _on_cupy(_cupy),

@@ -12,8 +12,10 @@ import plain  # noqa: E402
 
 FOLDERS = {
     "programs": TESTS / "programs" / "applications",
+    "cliffs": TESTS / "programs" / "cliffs",
     "kernels": TESTS / "programs" / "kernels",
     "workloads": TESTS / "programs" / "workloads",
+    **{folder.name: folder for folder in sorted(Path(__file__).parent.glob("first_sight/batch?"))},
 }
 
 
@@ -22,9 +24,9 @@ def load(path: Path, compiled: bool = False) -> ModuleType:
     return module
 
 
-def find(folder: str, style: str, pattern: str) -> list[Path]:
+def find(folder: str, style: str | None, pattern: str) -> list[Path]:
     paths = [path for path in sorted(FOLDERS[folder].glob("*.py")) if any(p in path.stem for p in pattern.split(","))]
-    return [path for path in paths if getattr(load(path), "STYLE", None) == style]
+    return [path for path in paths if style in (None, getattr(load(path), "STYLE", None))]
 
 
 # For arguments as `inputs` gives them: how many times the arrays must pass through memory unless steps are

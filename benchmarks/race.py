@@ -27,7 +27,7 @@ class Suite:
     """The first of `peers` is offload, and the second the baseline whose results the others must match."""
 
     folder: str
-    style: str
+    style: str | None
     size: str
     peers: tuple[str, ...]
     best_of: tuple[str, ...] = ()
@@ -102,7 +102,7 @@ def speedups(suite: Suite, row: Row) -> dict[str, float]:
     seconds = row["seconds"]
     theirs = {name: seconds[name] for name in suite.peers[1:] if name in seconds}
     if rivals := [theirs[name] for name in suite.best_of if name in theirs]:
-        theirs[f"better of {' and '.join(suite.best_of)}"] = min(rivals)
+        theirs[f"better of {' and '.join(suite.best_of)}" if len(suite.best_of) == 2 else "the best"] = min(rivals)
     return {name: value / seconds.get(suite.peers[0], math.inf) for name, value in theirs.items()}
 
 

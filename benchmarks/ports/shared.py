@@ -4,6 +4,6 @@ from benchmarks import programs
 
 
 def original(name, xp=None):
-    module = programs.load(programs.FOLDERS["programs"] / f"{name}.py")
+    module = programs.load(next(path for folder in programs.FOLDERS.values() for path in folder.glob(f"{name}.py")))
     module.np = xp or module.np
     return module
