@@ -3,11 +3,12 @@
 import argparse
 import json
 import os
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 import offload
-from benchmarks import costs, programs, race, singles
+from benchmarks import costs, programs, race, singles, sizes
 from benchmarks.race import Suite
 
 SUITES = {
@@ -35,8 +36,13 @@ SINGLES = {
 }
 
 
+def show(lines: Iterable[list[str]]) -> None:
+    for k, line in enumerate(lines):
+        print(f"| {' | '.join(line)} |" + ("" if k else f"\n{'| --- ' * len(line)}|"), flush=True)
+
+
 def main() -> None:
-    names = [*SUITES, *SINGLES]
+    names = [*SUITES, *SINGLES, "cpu-sizes"]
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument(
         "tables",
@@ -60,16 +66,16 @@ def main() -> None:
     here = [name for name in names if name.startswith("cpu") or "cuda" in offload.available_targets()]
     for name in [name for group in groups.values() for name in group] or ([] if options.chart else here):
         print(f"\n## {name}\n", flush=True)
-        if name in SUITES:
+        if name == "cpu-sizes":
+            show(sizes.sizes(options.rounds, options.k))
+        elif name in SUITES:
             suite = replace(SUITES[name], peers=SUITES[name].peers[: 2 if options.baseline_only else None])
             rows = race.race(suite, options.k, options.rounds)
             baseline = suite.peers[1]
             record[f"{name}: against {baseline}"] = {r["program"]: race.speedups(suite, r)[baseline] for r in rows}
-            lines = race.table(suite, rows)
+            show(race.table(suite, rows))
         else:
-            lines = SINGLES[name](options.rounds)
-        for line in (lines[0], ["---"] * len(lines[0]), *lines[1:]):
-            print(f"| {' | '.join(line)} |", flush=True)
+            show(SINGLES[name](options.rounds))
     if options.record:
         options.record.write_text(json.dumps(record, indent=1))
     if options.chart:
