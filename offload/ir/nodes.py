@@ -253,6 +253,15 @@ class If(Stmt):
     results: tuple[Var, ...] = ()
 
 
+class Reshape(If):
+    """Gives a view if it can, and otherwise a copy, which is valid either way. Only lowered code holds one.
+
+    With `same_layout`, the two differ in nothing but their buffer.
+    """
+
+    same_layout: bool = False
+
+
 class Block(Stmt):
     """Ends at the end of its body, or at an `Exit` to its label."""
 

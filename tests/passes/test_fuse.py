@@ -4,6 +4,7 @@ import numpy as np
 import paths
 import pytest
 import random_arrays
+import random_shapes
 import random_steps
 from compiling import lower_call
 from gpu_kit import agree
@@ -16,12 +17,20 @@ from offload.ir import walk
 from offload.ir.report import Report
 from offload.passes.fuse import fuse
 from offload.passes.fuse.double_buffering import BORDER
+from offload.passes.fuse.views import prefer_copies
 from offload.passes.simplify.simplifier import simplify
+
+GATES = """\
+u, g = long[:1024] * 1j, np.array([[h, 1j], [2, -h]])
+for k in range(10):
+    front = u.reshape(2**k, 2, 2 ** (9 - k)).transpose(1, 0, 2).reshape(2, -1)
+    u[:] = (g @ front).reshape(2, 2**k, 2 ** (9 - k)).transpose(1, 0, 2).reshape(-1)
+u"""
 
 
 def fused(function, arguments):
     report = Report()
-    return report.run([simplify, fuse], lower_call(function, *arguments)).body, report
+    return report.run([prefer_copies, simplify, fuse], lower_call(function, *arguments)).body, report
 
 
 def ranks(body):
@@ -70,6 +79,20 @@ def is_sweep(stmt):
         ("np.tanh(big @ big.T)", [2], 1),
         ("a[mask] = np.exp(a[mask]) + b[mask]; c[mask] += 1", [], 1),
         ("a[a > 0].mean()", [], 1),
+        ("a[(a > 0) & ~mask] = a[(a > 0) & ~mask] + b[(a > 0) & ~mask]", [], 1),
+        ("x[picks[picks > 0]] = h", [], 1),
+        ("long[long > 0], long[long > 0][::2] * 2", [1, 1, 1, 1, 1], 4),
+        ("a.T.ravel() + b.ravel()", [1], 1),
+        ("(a - x).ravel() @ b.ravel()", [], 1),
+        ("np.repeat(np.repeat(a, n, 0), 2, 1) * h", [2], 1),
+        ("np.maximum(big, 0).reshape(len(big) // 2, 2, -1, 2).mean((1, 3))", [2], 1),
+        (GATES, [2, 1, 1], 3),
+        ("u = long[: 8 * n].reshape(n, 2, -1); v = u[:, 0] * 1; u[:, 0] += u[:, 1]; u[:, 1] = v - u[:, 1]", [], 1),
+        ("np.vstack((w * 2, b + 1)).sum()", [], 1),
+        ("np.stack((x, y, z), 1).sum(1)", [1], 1),
+        ("np.diff(x, prepend=0) * y", [1], 1),
+        ("u = np.pad(a, 1); u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:]", [2], 1),
+        ("u = np.zeros_like(x); u[1:-1] = x[2:] - x[:-2]; y += h * u", [], 1),
         ("for i in range(6): x += a[i]", [], 1),
         ("for i in parallel_loop(3): t[i] = a[i, :4][:, None] * b[i, :6][None, :]", [], 1),
         ("for k in range(5):\n for i in range(k + 1, 5): s[i, k:] -= s[i, k] / s[k, k] * s[k, k:]", [], 1),
@@ -180,6 +203,27 @@ def test_races_are_not_hidden(text):
 @pytest.mark.parametrize("seed", range(12))
 def test_random_programs_agree_with_numpy(seed):
     assert_as_numpy(random_arrays.program(seed))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_shapes_agree_with_numpy(seed):
+    assert_as_numpy(random_shapes.program(seed))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "u = x[a[0] > 0]; a[0] *= -1; u, y[a[0] > 0]",
+        "m = x > 0; u = y[m]; k = x > 0; k[0] = not k[0]; u, y[k], y[x > h]",
+        "k = counts[0] * 0 + 1; u = x[: 2 * k].reshape(k, 2).T.reshape(-1); x[0] = 9; u + 1",
+        "k = counts[0] * 0 + 1; u = x[: 2 * k].reshape(k, 2).T.reshape(-1); u[0] = 9",
+        "u = np.empty(8); u[1:] = x; x[0] = 9; u[0] = x[0]; u * 2",
+        "u, v = x, y\nfor k in range(n): u, v = u[1:], v[k:]\nu, v",
+        "x[(picks * 2)[picks > 0]] = h",
+    ],
+)
+def test_what_only_looks_alike_stays_apart(text):
+    assert_as_numpy(text)
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -9,17 +9,31 @@ from offload.passes.fuse import storage
 from offload.passes.fuse.context import NO_TEMPORARY, Context
 from offload.passes.fuse.double_buffering import double_buffer
 from offload.passes.fuse.inline import absorb_operands, inline_producers
+from offload.passes.fuse.joins import unite_pieces
 from offload.passes.fuse.loop_fusion import fuse_loops
 from offload.passes.fuse.privatisation import contract, drop_dead_fills, privatise
+from offload.passes.fuse.reshapes import undo_reshapes
+from offload.passes.fuse.short_loops import sink_short_loops
+from offload.passes.simplify.lengths import unify_joined_lengths
 from offload.passes.simplify.simplifier import simplify
+
+# Each round takes one link out of a chain of reshapes and joins.
+_MOST_ROUNDS = 4
+
+
+def _inline_further(body: ir.Body, context: Context) -> ir.Body:
+    plain = unite_pieces(undo_reshapes(body, context), context)
+    return body if plain == body else inline_producers(plain, context)
+
 
 # Subscripts are compared as expressions, so a stage that changes anything ends with a `simplify`. That also forwards
 # values within the fused loops, and drops the arrays that are then unread.
 _STAGES = (
-    (privatise,),
+    (lambda body, context: unify_joined_lengths(body, context.canonical), privatise),
     (drop_dead_fills, absorb_operands, inline_producers),
+    *[(_inline_further,)] * _MOST_ROUNDS,
     (double_buffer,),
-    (storage.forward_copies, fuse_loops),
+    (storage.forward_copies, sink_short_loops, fuse_loops),
     (storage.update_carried_in_place, storage.reuse_buffers, contract),
 )
 

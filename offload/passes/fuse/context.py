@@ -10,7 +10,9 @@ from offload.analysis.memory.elements import whole_arrays
 from offload.errors import Span
 from offload.ir import nodes as ir
 from offload.ir import walk
+from offload.ir.expr import Expr
 from offload.ir.report import Report
+from offload.passes.simplify.folding import Folder
 from offload.passes.simplify.lengths import equal_lengths
 
 NO_TEMPORARY = "computed where it is used, with no temporary array"
@@ -38,6 +40,16 @@ class Context:
     @cached_property
     def whole_arrays(self) -> set[ir.Array]:
         return whole_arrays(self._program)
+
+    @cached_property
+    def _folder(self) -> Folder:
+        return Folder(self._program)
+
+    def fold(self, value: Expr, facts: Facts) -> Expr:
+        """As the simplifier spells it in a subscript. Shapes, and the loops over them, keep their first spelling."""
+        while (folded := self._folder.fold(self.canonical(value), facts)) is not value:
+            value = folded
+        return value
 
     def survey(self, body: ir.Body) -> Survey:
         """Most steps change nothing, so the last survey often still holds."""

@@ -17,10 +17,11 @@ from functools import cached_property
 from offload.analysis.dependence.accesses import Access
 from offload.analysis.dependence.overlap import loop_independent, never_meet
 from offload.analysis.dependence.survey import common_loops
+from offload.analysis.integers import inequalities as iq
 from offload.analysis.memory.effects import effects
 from offload.analysis.memory.elements import Index
 from offload.ir import nodes as ir
-from offload.ir import ops, walk
+from offload.ir import ops, poly, walk
 from offload.ir.expr import Expr
 from offload.passes.fuse.context import NO_TEMPORARY, Context
 from offload.passes.fuse.producer import UNBOUNDED, Producer, find_producer
@@ -46,6 +47,12 @@ def obstructing_stores(body: ir.Body, context: Context) -> set[ir.Stmt]:
     inliner = _Inliner(body, context)
     inliner.decide()
     return inliner.obstructing
+
+
+def inlinable(body: ir.Body, context: Context) -> set[ir.Array]:
+    inliner = _Inliner(body, context)
+    inliner.decide()
+    return {producer.array for producer in inliner.inlined.values()}
 
 
 class _Inliner:
@@ -183,17 +190,28 @@ def _may_be_parallel(stmt: ir.Stmt) -> bool:
 
 def _repeats(producer: Producer, use: Access) -> int:
     """How often a use loads each element: every loop that has no axis to itself repeats it."""
-    unclaimed = list(use.index or ())
+    # For each subscript, the loops that move it.
+    claims: list[tuple[Expr, list[ir.For]]] = [(subscript, []) for subscript in use.index or ()]
     count = 1
     for loop in use.around[len(producer.site.around) :]:
         if not isinstance(loop, ir.For):
             return UNBOUNDED
-        subscript = next((e for e in unclaimed if loop.index in e.free), None)
-        if subscript is None:
+        moved = ((e, others) for e, others in claims if loop.index in e.free)
+        others = next((others for e, others in moved if all(_are_digits(e, loop, other) for other in others)), None)
+        if others is None:
             count *= max(min(loop.stop.high - loop.start.low, UNBOUNDED), 1)
         else:
-            unclaimed.remove(subscript)
+            others.append(loop)
     return count
+
+
+def _are_digits(subscript: Expr, *loops: ir.For) -> bool:
+    """Whether one loop seems to step over all that the other covers, as in `64 * i + j`, unlike `i + j`."""
+    steps = [poly.build(iq.split(poly.terms(subscript), loop.index)[0]) for loop in loops]
+    return any(
+        (step.free >= low.stop.free and step.free > other.free) or step.low >= low.stop.high * other.high > 0
+        for step, other, low in zip(steps, steps[::-1], loops[::-1])
+    )
 
 
 _Computed = ChainMap[tuple[Expr, Index], tuple[Expr, ...]]

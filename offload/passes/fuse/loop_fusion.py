@@ -22,6 +22,7 @@ from offload.ir import ops, poly, walk
 from offload.ir.editing import raising_branch, with_assignment, without_assignment
 from offload.ir.expr import Const, Expr, Var
 from offload.passes.fuse.context import Context
+from offload.passes.fuse.digits import share_a_digit
 
 # These bound the search, and with it the compile time, and keep loop bodies within the registers and prefetchers.
 _FARTHEST = 48
@@ -180,7 +181,9 @@ class _Merger:
         rename = walk.Substitution({b.index: a.index})
         for x, y in self._conflicts(first, second):
             aligned = replace(y, index=y.index and tuple(map(rename, y.index)))
-            if not loop_independent(x, aligned, [a], varies) and not never_meet(x, y, varies, self.context.facts):
+            if loop_independent(x, aligned, [a], varies) or never_meet(x, y, varies, self.context.facts):
+                continue
+            if not share_a_digit(x, aligned, a, varies, self.facts, self.context.fold):
                 return None
         ours, before = without_assignment(a.body)
         theirs, after = without_assignment(walk.substitute_body(b.body, rename.mapping))
@@ -192,6 +195,7 @@ class _Merger:
             initial=a.initial + b.initial,
             reorder=a.reorder or b.reorder,
             is_users=a.is_users or b.is_users,
+            grouping=a.grouping | b.grouping,
         )
 
     def _widened(self, first: _Item, second: _Item) -> tuple[_Item, _Item] | None:

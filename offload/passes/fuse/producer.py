@@ -70,30 +70,35 @@ class Producer:
 
 
 def find_producer(alloc: ir.Alloc, survey: Survey) -> Producer | None:
+    return find_filling(alloc, survey) if survey.is_plain(alloc.array) else None
+
+
+def find_filling(alloc: ir.Alloc, survey: Survey) -> Producer | None:
+    """The array may be read under any shape."""
     array = alloc.array
     accesses = survey.accesses[array.buffer]
     stores = [access for access in accesses if access.writes]
-    if not stores or array.packed or not survey.is_plain(array):
+    if not stores or array.packed or survey.escapes[array.buffer] or any(store.array != array for store in stores):
         return None
     home = survey.sites[alloc]
     nest = tuple(loop for loop in stores[0].around[len(home.around) :] if isinstance(loop, ir.For))
     if not nest or stores[0].around != (*home.around, *nest) or survey.sites[nest[0]].siblings is not home.siblings:
         return None
     site = survey.sites[nest[0]]
-    values = _stored_values(array, stores, nest[-1])
+    values = stored_values(array, stores, nest[-1].body)
     axes = covered_axes(array, stores[0].index or (), nest)
     if values is None or axes is None or any(not a.writes and a.position <= site.end for a in accesses):
         return None
-    element = _element(nest, [store.stmt for store in stores])
+    element = element_of(nest, [store.stmt for store in stores])
     if element is None:
         return None
     loads = (s for s in walk.statements(element) if isinstance(s, ir.Load))
     return Producer(alloc, nest, site, tuple(axes), element, values, tuple(survey.of[load] for load in loads))
 
 
-def _stored_values(array: ir.Array, stores: list[Access], inner: ir.For) -> tuple[Expr, ...] | None:
-    """What the innermost loop always stores in the parts of one element, if those are all the stores."""
-    stored = {s.stmt.index: s.stmt.value for s in stores if isinstance(s.stmt, ir.Store) and s.stmt in inner.body}
+def stored_values(array: ir.Array, stores: list[Access], body: ir.Body) -> tuple[Expr, ...] | None:
+    """What the body always stores in the parts of one element, if those are all the stores."""
+    stored = {s.stmt.index: s.stmt.value for s in stores if isinstance(s.stmt, ir.Store) and s.stmt in body}
     element = (stores[0].index or ())[: array.rank]
     parts = [(*element, ops.ZERO), (*element, ops.ONE)] if array.dtype.kind == "c" else [element]
     if len(stores) != len(parts) or any(part not in stored for part in parts):
@@ -101,7 +106,7 @@ def _stored_values(array: ir.Array, stores: list[Access], inner: ir.For) -> tupl
     return tuple(stored[part] for part in parts)
 
 
-def _element(nest: tuple[ir.For, ...], stores: list[ir.Stmt]) -> ir.Body | None:
+def element_of(nest: tuple[ir.For, ...], stores: list[ir.Stmt]) -> ir.Body | None:
     """The nest without its loops and its stores, if all that remains is pure."""
     if any(loop.carried or loop.order is ir.Order.CLAIMED or loop.hints != ir.Hints() for loop in nest):
         return None

@@ -163,6 +163,9 @@ def _put(cx: Context, view: View, keys: Sequence[Value], value: Value) -> Value:
         if len(advanced) == 1 and _is_mask(advanced[0]):
             _fill_under(cx, _sliced(cx, view, keys)[0], as_array(cx, advanced[0]), value)
             return NONE
+        if len(advanced) == 1 and isinstance(advanced[0], View) and (found := packed.spread(cx, advanced[0])):
+            _fill_at(cx, _sliced(cx, view, keys)[0], *found, value)
+            return NONE
     values = as_array(cx, value, view.dtype)
     if len(keys) == 1 and _is_mask(keys[0]) and _axes_taken(keys[0]) == view.rank:
         if values.rank > 1:
@@ -194,6 +197,17 @@ def _fill_under(cx: Context, view: View, mask: View, source: Scalar | View) -> N
         cx.branch(views.load(cx, mask, index).expr, lambda: elementwise.fill(cx, views.at(view, index), value))
 
     cx.nest(mask.shape, visit)
+
+
+def _fill_at(cx: Context, view: View, mask: View, indices: View, value: Scalar) -> None:
+    """`view[indices[mask]] = number`, which needs no search either."""
+    mask = elementwise.copy(cx, mask)
+
+    def fill(index: Index) -> None:
+        place = _position(cx, view.shape[0], views.load(cx, indices, index))
+        elementwise.fill(cx, views.at(view, place.parts), value)
+
+    cx.nest(mask.shape, lambda index: cx.branch(views.load(cx, mask, index).expr, partial(fill, index)))
 
 
 def _integers(cx: Context, indices: Value) -> View:

@@ -15,6 +15,7 @@ from offload.rewrite.arrays.elementwise import Index
 from offload.rewrite.context import Context
 from offload.rewrite.core import builder, casts, views
 from offload.rewrite.core.values import View
+from offload.rewrite.library.numpy.numbering import are_equal, flattened, written_by
 
 
 @dataclass(frozen=True)
@@ -34,16 +35,11 @@ class Search:
         """Whether nothing since can have written to the mask, under any name."""
         if body is not self.body:
             return False
-        later = _flattened(body[self.position :])
-        if any(isinstance(stmt, ir.Host | ir.Call) for stmt in later):
-            return False
-        made = {stmt.array.buffer for stmt in later if isinstance(stmt, ir.Alloc)}
-        written = {stmt.array.buffer for stmt in later if isinstance(stmt, ir.Store)} - made
-        buffer = self.mask.base.buffer
+        written, buffer = written_by(body[self.position :]), self.mask.base.buffer
         birth = next((k for k, s in enumerate(body) if isinstance(s, ir.Alloc) and s.array.buffer is buffer), None)
         if not written or birth is None:
-            return not written
-        return buffer not in written and buffer not in _passed_on(_flattened(body[birth:]))
+            return written == set()
+        return buffer not in written and buffer not in _passed_on(flattened(body[birth:]))
 
 
 _searches: WeakKeyDictionary[Context, list[Search]] = WeakKeyDictionary()
@@ -51,10 +47,6 @@ _searches: WeakKeyDictionary[Context, list[Search]] = WeakKeyDictionary()
 
 def searches(cx: Context) -> list[Search]:
     return _searches.setdefault(cx, [])
-
-
-def _flattened(body: Sequence[ir.Stmt]) -> list[ir.Stmt]:
-    return list(walk.statements(builder.resolve(body)))
 
 
 def _passed_on(statements: Sequence[ir.Stmt]) -> set[Var]:
@@ -71,7 +63,7 @@ def search_behind(cx: Context, vector: View) -> Search | None:
 def spread(cx: Context, vector: View, mask: View | None = None) -> tuple[View, View] | None:
     """A mask (`mask`, if given) and an array such that the vector is `array[mask]`, if elementwise work made it so."""
     search = search_behind(cx, vector)
-    if search is None or mask not in (None, search.mask) or vector != View.of(vector.base):
+    if search is None or vector != View.of(vector.base) or (mask and not are_equal(cx.body, search.mask, mask)):
         return None
     later = cx.body[search.position :]
     packed = {s.array for s in later if isinstance(s, ir.Alloc) and s.array.shape[: s.array.rank] == vector.shape}
@@ -98,7 +90,7 @@ def _writers(
     arrays, writers = [vector], set[ir.Stmt]()
     for stmt in reversed(body):
         buffers = {array.buffer for array in arrays}
-        inside = _flattened([stmt])
+        inside = flattened([stmt])
         if not any(isinstance(s, ir.Store) and s.array.buffer in buffers for s in inside):
             continue
         if not isinstance(stmt, ir.For) or stmt.start is not ops.ZERO or stmt.stop is not search.count or stmt.carried:
@@ -114,7 +106,7 @@ def _writers(
             ):
                 return None
         writers.add(stmt)
-    return (arrays, writers) if _passed_on(_flattened(body)).isdisjoint(array.buffer for array in arrays) else None
+    return (arrays, writers) if _passed_on(flattened(body)).isdisjoint(array.buffer for array in arrays) else None
 
 
 def _is_last(store: ir.Stmt, loop: ir.For, arrays: list[ir.Array]) -> bool:

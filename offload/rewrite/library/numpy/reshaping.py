@@ -122,9 +122,14 @@ def _known_to_nest(cx: Context, view: View) -> View:
 
 def _view_or_copy(cx: Context, possible: Expr, result: View, source: View) -> View:
     condition = arguments.settled(cx, possible)
-    return as_array(
-        cx, cx.branch(condition, lambda: result, lambda: _densely(elementwise.dense_copy(cx, source), result.shape))
-    )
+    value = cx.branch(condition, lambda: result, lambda: _densely(elementwise.dense_copy(cx, source), result.shape))
+    # Of an array with known strides, a view is then possible only by chance, as when a length is 1.
+    base = View.of(source.base)
+    if condition.free and isinstance(branch := cx.body[-1], ir.If) and strides.is_dense(base) is ops.TRUE:
+        is_whole = source.size is base.size and all(stride.low >= 0 for stride in strides.of(source))
+        same = is_whole and result.rank == 1 and source.writable is ops.TRUE and source.still not in source.steps
+        cx.body[-1] = ir.Reshape(**vars(branch), same_layout=same)
+    return as_array(cx, value)
 
 
 def _completed(cx: Context, view: View, asked: Sequence[Expr]) -> tuple[Expr, ...]:

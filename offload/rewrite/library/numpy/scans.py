@@ -22,6 +22,8 @@ from offload.rewrite.scalars.arithmetic import apply_ufunc, scalar
 
 # A vector is scanned in blocks of this length, all at once. Not a power of two, so that they spread over the cache.
 _BLOCK = 4000
+# A device's threads are many and slow, so exact scans take short blocks there, and blocks of those.
+_DEVICE_BLOCKS = (60, 60)
 
 
 def accumulate(
@@ -93,28 +95,34 @@ def _scan(cx: Context, op: str, source: View, target: View, seed: Scalar) -> Non
 
 
 def _scan_vector(cx: Context, op: str, source: View, target: View) -> None:
+    if cx.scope.parallel_depth or source.shape[0].high <= _BLOCK:
+        _scan(cx, op, source, target, _seed(op, target.dtype))
+    elif op == "add" and target.dtype.kind in "fc":
+        _sum_floats(cx, source, target)
+    else:
+        _scan_blocks(cx, op, source, target, _DEVICE_BLOCKS if cx.scope.target in ("cuda", "opencl") else (_BLOCK,))
+
+
+def _scan_blocks(cx: Context, op: str, source: View, target: View, sizes: Sequence[int]) -> None:
     """Total each block but the last, scan those totals, and scan each block from the total before it."""
     seed, (length,) = _seed(op, target.dtype), source.shape
-    if cx.scope.parallel_depth or length.high <= _BLOCK:
+    if not sizes:
         _scan(cx, op, source, target, seed)
         return
-    if op == "add" and target.dtype.kind in "fc":
-        _sum_floats(cx, source, target)
-        return
-    full = ops.floordiv(ops.maximum(poly.sub(length, 1), 0), _BLOCK)
+    full, block = ops.floordiv(ops.maximum(poly.sub(length, 1), 0), sizes[0]), partial(_block, size=sizes[0])
     before = views.allocate(cx, target.dtype, (poly.add(full, 1),))
     views.store(cx, before, (ops.ZERO,), seed)
 
     def total(index: Index) -> Scalar:
-        return fold(cx, op, (Const(_BLOCK),), seed, partial(views.load, cx, _block(source, index)))
+        return fold(cx, op, (Const(sizes[0]),), seed, partial(views.load, cx, block(source, index)))
 
-    _scan(cx, op, tabulate(cx, (full,), total), shapes.window(before, 0, ops.ONE, full), seed)
-    cx.nest(before.shape, lambda i: _scan(cx, op, _block(source, i), _block(target, i), views.load(cx, before, i)))
+    _scan_blocks(cx, op, tabulate(cx, (full,), total), shapes.window(before, 0, ops.ONE, full), sizes[1:])
+    cx.nest(before.shape, lambda i: _scan(cx, op, block(source, i), block(target, i), views.load(cx, before, i)))
 
 
-def _block(vector: View, index: Index) -> View:
-    start = poly.mul(index[0], _BLOCK)
-    return shapes.window(vector, 0, start, ops.minimum(poly.sub(vector.shape[0], start), _BLOCK))
+def _block(vector: View, index: Index, size: int = _BLOCK) -> View:
+    start = poly.mul(index[0], size)
+    return shapes.window(vector, 0, start, ops.minimum(poly.sub(vector.shape[0], start), size))
 
 
 def _sum_floats(cx: Context, source: View, target: View) -> None:

@@ -1,0 +1,108 @@
+"""Fusion through joins and padding: the nests that fill pieces of a temporary array become one, for `inline` to take.
+
+    for i in range(n): t[i] = a[i]                 for i in range(n + 1):
+    t[n] = x                               ->          t[i] = x if i == n else a[i]
+
+Legal when each piece is a box that pure code fills, and nothing else is written between the first and the last.
+"""
+
+from dataclasses import dataclass
+
+from offload.analysis.dependence.accesses import Access
+from offload.analysis.dependence.survey import Survey, unclamped
+from offload.analysis.memory.effects import effects, variables_of
+from offload.analysis.memory.elements import Index
+from offload.ir import nodes as ir
+from offload.ir import ops, poly, walk
+from offload.ir.editing import counter
+from offload.ir.expr import Expr, Var
+from offload.passes.fuse.context import Context, Edits, edited
+from offload.passes.fuse.inline import inlinable
+from offload.passes.fuse.producer import element_of, stored_values
+
+_MOST_PIECES = 8
+# A piece is this narrow, or lacks no more than this of whole rows, so SIMD lanes test the index only at the borders.
+_WIDEST_BORDER = 8
+
+
+@dataclass(frozen=True)
+class _Piece:
+    statements: ir.Body
+    element: ir.Body
+    values: tuple[Expr, ...]
+    # For each axis, where it starts, and its loop unless its length is 1.
+    starts: Index
+    loops: tuple[ir.For | None, ...]
+
+
+def unite_pieces(body: ir.Body, context: Context) -> ir.Body:
+    """Only where the array will then go, as separate nests test no index, and can share their loads."""
+    survey = context.survey(body)
+    united = {alloc.array: edits for alloc in survey.allocs if (edits := _united(alloc, survey, context))}
+
+    def applied(arrays: set[ir.Array]) -> ir.Body:
+        return edited(body, {old: new for array in united if array in arrays for old, new in united[array].items()})
+
+    return applied(inlinable(applied(set(united)), context)) if united else body
+
+
+def _united(alloc: ir.Alloc, survey: Survey, context: Context) -> Edits:
+    array, siblings, accesses = alloc.array, survey.sites[alloc].siblings, survey.accesses[alloc.array.buffer]
+    stores, parts = [access for access in accesses if access.writes], 1 + (array.dtype.kind == "c")
+    if not parts < len(stores) <= parts * _MOST_PIECES or accesses[: len(stores)] != stores:
+        return {}
+    if not array.rank or array.packed or not survey.is_plain(array):
+        return {}
+    found = [_piece(alloc, stores[k : k + parts], survey) for k in range(0, len(stores), parts)]
+    pieces = [piece for piece in found if piece and _suits_lanes(piece, array, context)]
+    own = [stmt for piece in pieces for stmt in piece.statements]
+    fastmath = {loop.fastmath for piece in pieces for loop in piece.loops if loop}
+    if len(pieces) < len(found) or len(fastmath) != 1:
+        return {}
+    between = effects(stmt for stmt in siblings[siblings.index(own[0]) : siblings.index(own[-1])] if stmt not in own)
+    if between.writes or between.host or between.leaves:
+        return {}
+    return dict.fromkeys(own, ()) | {own[-1]: _nest(alloc, pieces, *fastmath)}
+
+
+def _piece(alloc: ir.Alloc, stores: list[Access], survey: Survey) -> _Piece | None:
+    home, index = survey.sites[alloc], (stores[0].index or ())[: alloc.array.rank]
+    around = stores[0].around[len(home.around) :]
+    nest = tuple(loop for loop in around if isinstance(loop, ir.For) and loop.order is ir.Order.TRUSTED)
+    statements: ir.Body = nest[:1] or tuple(store.stmt for store in stores)
+    values = stored_values(alloc.array, stores, nest[-1].body if nest else home.siblings)
+    element = element_of(nest, [store.stmt for store in stores]) if nest else ()
+    if nest != around or values is None or element is None or statements[0] not in home.siblings:
+        return None
+    loops = tuple(next((loop for loop in nest if loop.index in subscript.free), None) for subscript in index)
+    starts = tuple(poly.sub(subscript, loop.index) if loop else subscript for subscript, loop in zip(index, loops))
+    fixed = variables_of(statements[0]).isdisjoint(walk.variables((*starts, *(loop.stop for loop in nest))))
+    is_box = fixed and all(loops.count(loop) == 1 and loop.start is ops.ZERO for loop in nest)
+    return _Piece(statements, element, values, starts, loops) if is_box else None
+
+
+def _suits_lanes(piece: _Piece, array: ir.Array, context: Context) -> bool:
+    width = piece.loops[-1].stop if piece.loops[-1] else ops.ONE
+    lack = context.canonical(poly.sub(unclamped(array.shape[array.rank - 1]), unclamped(width)))
+    return any(context.facts.proves(ops.le(length, _WIDEST_BORDER)) for length in (width, lack))
+
+
+def _nest(alloc: ir.Alloc, pieces: list[_Piece], fastmath: bool) -> ir.Body:
+    """Where pieces overlap, the last one counts. An element outside them all may hold anything."""
+    array = alloc.array
+    index = tuple(counter("i", length) for length in array.shape[: array.rank])
+    body: ir.Body = ()
+    values: tuple[Expr, ...] = (ops.cast(ops.ZERO, array.type),) * len(pieces[0].values)
+    for piece in pieces:
+        offsets = tuple(map(poly.sub, index, piece.starts))
+        spans = zip(offsets, (loop.stop if loop else ops.ONE for loop in piece.loops), array.shape)
+        inside = ops.and_(*(ops.and_(ops.le(0, k), ops.lt(k, n)) for k, n, whole in spans if n is not whole))
+        element, change = walk.clone(piece.element, {loop.index: k for loop, k in zip(piece.loops, offsets) if loop})
+        results = tuple(Var("element", array.type) for _ in values)
+        then = (*element, ir.Assign(results, tuple(map(change, piece.values))))
+        body, values = (ir.If(inside, then, (*body, ir.Assign(results, values)), results, span=alloc.span),), results
+    parts = [(ops.ZERO,), (ops.ONE,)] if len(values) > 1 else [()]
+    body += tuple(ir.Store(array, (*index, *part), value, span=alloc.span) for part, value in zip(parts, values))
+    for var, length in reversed([*zip(index, array.shape)]):
+        body = (ir.For(var, ops.ZERO, length, body, order=ir.Order.TRUSTED, fastmath=fastmath, span=alloc.span),)
+    return body
