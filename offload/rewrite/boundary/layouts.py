@@ -20,6 +20,8 @@ from offload.rewrite.core.strides import Nested
 # C_CONTIGUOUS, ALIGNED and WRITEABLE, as `ndarray.flags.num` has them.
 _USUAL_FLAGS = 0x501
 _OVERLAP_EFFORT = 10_000
+# Beyond this many arrays, a set tells sooner than a test of each pair that they are distinct.
+_MOST_PAIRED = 8
 
 
 class Layout(NamedTuple):
@@ -95,7 +97,7 @@ def _is_dense(fastest_first: Sequence[tuple[int, int]], expected: int) -> bool:
 def guard_layout(binding: Binding, ref: Ref) -> Layout:
     found = layout(ref.value)
     if type(ref.value) is np.ndarray and ref.value.flags.num & _USUAL_FLAGS == _USUAL_FLAGS:
-        test = "{0}.dtype == {1} and {0}.ndim == {2} and {0}.flags.num & {3} == {3}"
+        test = "({0}.dtype is {1} or {0}.dtype == {1}) and {0}.ndim == {2} and {0}.flags.num & {3} == {3}"
         binding.guard(test, ref, found.dtype, found.rank, _USUAL_FLAGS)
     else:
         binding.guard("{}({}) == {}", layout, ref, found)
@@ -168,16 +170,35 @@ def _are_apart(*arrays: Resident) -> bool:
     return True
 
 
+def _are_views_apart(*arrays: Any) -> bool:
+    """A quick test for views of memory that NumPy owns, which is no map of a file."""
+    seen: dict[int, list[Any]] = {}
+    for array in arrays:
+        owner = array if array.base is None else array.base
+        if type(owner) is not np.ndarray or not owner.flags.owndata:
+            return False
+        siblings = seen.setdefault(id(owner), [])
+        for other in siblings:
+            if np.may_share_memory(array, other):
+                return False
+        siblings.append(array)
+    return True
+
+
 def guard_sharing(binding: Binding, refs: Sequence[Ref], expected: dict[int, Sharing]) -> None:
+    """The quickest test that usually holds comes first."""
     if len(refs) < 2:
         return
-    slots = [f"{{{k + 3}}}" for k in range(len(refs))]
-    test = "{{0}}({0}) == {{1}} and not {{2}}({0})".format(", ".join(slots))
-    if not expected and not any(isinstance(ref.value, Resident) for ref in refs):
-        # Distinct arrays that own their memory need no closer look.
-        owners = " and ".join(f"{slot}.flags.owndata" for slot in slots)
-        test = f"{owners} and len({{{{{', '.join(f'id({slot})' for slot in slots)}}}}}) == {len(refs)} or {test}"
-    elif not expected and len({getattr(ref.value, "target", None) for ref in refs}) == 1:
-        binding.guard(f"{{0}}({', '.join(f'{{{k + 1}}}' for k in range(len(refs)))})", _are_apart, *refs)
-        return
-    binding.guard(test, sharing, expected, mapped_twice, *refs)
+    names = [ref.name for ref in refs]
+    arrays, homes = ", ".join(names), {getattr(ref.value, "target", None) for ref in refs}
+    test = f"{{0}}({arrays}) == {{1}} and not {{2}}({arrays})"
+    if expected or len(homes) > 1:
+        binding.guard(test, sharing, expected, mapped_twice)
+    elif homes == {None}:
+        distinct = [f"{a} is not {b}" for a, b in combinations(names, 2)]
+        if len(names) > _MOST_PAIRED:
+            distinct = [f"len(set(map(id, ({arrays})))) == {len(names)}"]
+        owners = " and ".join([*(f"{name}.flags.owndata" for name in names), *distinct])
+        binding.guard(f"{owners} or {{3}}({arrays}) or {test}", sharing, expected, mapped_twice, _are_views_apart)
+    else:
+        binding.guard(f"{{}}({arrays})", _are_apart)

@@ -19,6 +19,7 @@ from offload.ir.types import Type
 
 _VARIABLE = re.compile(r"\b[av]\d+\b")
 _CONSTANT = re.compile(r"\bc\d+\b")
+_TAUTOLOGY = re.compile(r"(\w+) is \1")
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,8 @@ class Binding:
 
     def guard(self, template: str, *operands: Any) -> None:
         """Take only calls for which the condition holds."""
-        self._lines[f"if not ({self._spell(template, operands, 'name')}): return None"] = None
+        if not _TAUTOLOGY.fullmatch(condition := self._spell(template, operands, "name")):
+            self._lines[f"if not ({condition}): return None"] = None
 
     def decide(self, template: str, *operands: Any) -> bool:
         """Take only calls on which the condition comes out as it does now."""

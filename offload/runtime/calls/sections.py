@@ -18,7 +18,7 @@ from offload.runtime.calls.compile import Specialisation
 from offload.runtime.calls.options import check_declared, options_of
 from offload.runtime.calls.pickling import Portable
 from offload.runtime.calls.selection import ambient_target, checked, use
-from offload.runtime.calls.signatures import flattener
+from offload.runtime.calls.signatures import flattener, plain_arity
 from offload.runtime.ordering.attention import REASONS
 from offload.runtime.ordering.footprints import Footprint, everything_in
 from offload.runtime.ordering.ledger import LEDGER, take_turn
@@ -42,7 +42,7 @@ class Section(Portable, Generic[P, R]):
     def __init__(self, function: Callable[P, R], kind: Kind, options: Options) -> None:
         _check(function, options)
         super().__init__(function, kind, options)
-        self.flatten = flattener(function)
+        self.flatten, self._arity = flattener(function), plain_arity(function)
         self._specialisations: dict[str | None, list[Specialisation]] = {}
         self._settled: dict[str, Any] = {}
 
@@ -58,7 +58,13 @@ class Section(Portable, Generic[P, R]):
         target = self._target or ambient_target()
         if REASONS or (target or self.options.target) == "python":
             return self._call_in_turn(target, args, kwargs)
-        specialisation, bound = self.prepare(target, self.flatten(*args, **kwargs))
+        # The loop of `prepare` is written out, as each function call adds a tenth to the time of a small call.
+        arguments = args if len(args) == self._arity and not kwargs else self.flatten(*args, **kwargs)
+        for specialisation in self._specialisations.get(target, ()):
+            if bound := specialisation.bind(*arguments):
+                break
+        else:
+            specialisation, bound = self.prepare(target, arguments)
         try:
             return specialisation.run(*bound)  # type: ignore[no-any-return]
         except OrderMatters:

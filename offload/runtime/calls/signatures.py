@@ -24,3 +24,10 @@ def flattener(function: Callable[..., Any]) -> Callable[..., tuple[Any, ...]]:
     flatten = FunctionType(flattening, {}, code.co_name, function.__defaults__)
     flatten.__kwdefaults__, flatten.__qualname__ = function.__kwdefaults__, function.__qualname__
     return flatten
+
+
+def plain_arity(function: Callable[..., Any]) -> int | None:
+    """How many positional arguments need no flattening. None if any parameter is starred or only a keyword."""
+    code = function.__code__
+    is_plain = not (code.co_kwonlyargcount or code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS))
+    return code.co_argcount if is_plain else None

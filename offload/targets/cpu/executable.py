@@ -1,6 +1,5 @@
 """Python's side of a compiled program: starting a call, serving its requests, and reading its outcome."""
 
-import ctypes
 import functools
 import itertools
 from collections.abc import Callable, Sequence
@@ -16,11 +15,10 @@ from offload.targets.base import Executable
 from offload.targets.cpu import native, toolchain
 from offload.targets.cpu.blocks import Blocks
 from offload.targets.cpu.emit.program import Emitted
+from offload.targets.cpu.native.builtin import as_builtin
 from offload.targets.cpu.protocol import Allocate, Outcome, Reserve, RunHost, Service, layout, types_of
 from offload.targets.stacks import with_room_to_compile
 
-# Called with the GIL, which it releases itself: that way an exception that a callback leaves set is raised as it is.
-_Entry = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_char_p, ctypes.py_object)
 _Handler = Callable[[Blocks, bytes], bytes]
 _Ending = Callable[[Any, bytes], tuple[int, Sequence[Any]]]
 _WORD = layout([Type.I64])
@@ -42,19 +40,27 @@ class CpuCode:
 
     def link(self) -> Executable:
         native.pool()
-        entry = _Entry(toolchain.load(self.emitted.source, toolchain.UNIQUE))
-        pack = layout([*types_of(self.scalars), *[Type.U64] * len(self.arrays)]).pack
+        address = toolchain.load(self.emitted.source, toolchain.UNIQUE)
+        # Called with the GIL, which it releases itself: so an exception that a callback leaves set is raised as it is.
+        entry = as_builtin(address, types_of(self.scalars), len(self.arrays))
         handlers = [_handler(service) for service in self.emitted.services]
         endings = {number: _ending(outcome) for number, outcome in enumerate(self.emitted.outcomes, 1)}
         endings[0] = _lack_room
 
+        # An outcome without values is the same each time.
+        plain: dict[bytes, tuple[int, Sequence[Any]]] = {
+            _pack_word(number): (outcome.cause, ())
+            for number, outcome in enumerate(self.emitted.outcomes, 1)
+            if isinstance(outcome.cause, int) and not outcome.values
+        }
+
         def call_alone(scalars: Sequence[Any], arrays: Sequence[Any]) -> tuple[int, Sequence[Any]]:
-            words = entry(pack(*scalars, *map(id, arrays)), None)
-            return endings[_first_word(words)[0]](None, words)
+            words = entry(*scalars, *arrays, None)
+            return plain.get(words) or endings[_first_word(words)[0]](None, words)
 
         def call_and_serve(scalars: Sequence[Any], arrays: Sequence[Any]) -> tuple[int, Sequence[Any]]:
-            blocks, given = Blocks(self.arrays, arrays), pack(*scalars, *map(id, arrays))
-            words = entry(given, lambda asked: handlers[_first_word(asked)[0]](blocks, asked))
+            blocks = Blocks(self.arrays, arrays)
+            words = entry(*scalars, *arrays, lambda asked: handlers[_first_word(asked)[0]](blocks, asked))
             return endings[_first_word(words)[0]](blocks, words)
 
         returns_arrays = any(isinstance(value, ir.Array) for each in self.emitted.outcomes for value in each.values)
@@ -90,6 +96,10 @@ def _reader(values: Sequence[Expr | ir.Array]) -> Callable[[Blocks, bytes], Sequ
         return lambda blocks, message: unpack(message, 8)
     ends = list(itertools.accumulate(len(types_of([value])) for value in values))
     places = [(_converter(value), value, slice(start, end)) for value, start, end in zip(values, [0, *ends], ends)]
+
+    if len(values) == 1:
+        convert, value, _ = places[0]
+        return lambda blocks, message: (convert(blocks, value, unpack(message, 8)),)
 
     def read(blocks: Blocks, message: bytes) -> list[Any]:
         words = unpack(message, 8)
