@@ -48,18 +48,31 @@ class LaneLoop(ir.For):
 class Fork(ir.For):
     """An independent loop from 0 that carries nothing, and runs on at most `seats` threads.
 
-    Iterations that run at the same time differ in `seat`. The thread that forks has seat 0.
+    Iterations that run at the same time differ in `seat`. The thread that forks has seat 0. If it `is_short`, a
+    thread that has finished its share does not help the others.
     """
 
     DEFINES = (*ir.For.DEFINES, "seat")  # type: ignore[assignment]
     seat: Var = field(default_factory=lambda: Var("seat", Type.I64, 0))
     seats: Expr = ops.ONE
+    is_short: Expr = ops.FALSE
 
 
 @pure
 class ThreadCount(ir.Stmt):
     DEFINES = ("var",)
     var: Var
+
+
+@pure
+class Pace(ir.Stmt):
+    """How many of the `threads` a fork with `work` should have. The forks of one `loop` learn that by timing."""
+
+    DEFINES = ("var",)
+    var: Var
+    work: Expr
+    threads: Expr
+    loop: int
 
 
 def thread_count(code: list[ir.Stmt]) -> Var:

@@ -12,19 +12,24 @@ UNWATCHED_COST = 16
 
 # The thread pool
 
-# Turns of about 30 ns that an idle worker spins before it sleeps, and that a caller waits before it naps.
-WORKER_SPINS = 3000
+# Turns of about 25 ns that an idle worker spins before it sleeps, and that a caller waits before it naps.
+WORKER_SPINS = 5000
 JOIN_SPINS = 30000
 JOIN_NAP_US = 100
-# Whether every other fork takes its parts backwards, to start with what is still in the cache.
+# A waiting thread offers its core to others once in this many turns.
+YIELD_SPINS = 1024
+# Whether every other long fork takes its parts backwards, to start with what is still in the cache.
 ALTERNATE_DIRECTION = True
 
 # Forking
 
 # The least work that is worth a thread, and the least that is worth a part of its own.
 SEAT_WORK = 12000
-PART_WORK = 2000
+PART_WORK = 4000
 PARTS_PER_SEAT = 32
+# With less work than this for each, threads keep to their own parts: one each, or this many of a sum's tree.
+STEALING_WORK = 50000
+SUBTREES_PER_SEAT = 8
 # The iterations assumed of a loop whose length depends on data: many to decide on threads, few to decide on copies.
 MANY_TRIPS = 1000
 FEW_TRIPS = 4
@@ -44,13 +49,37 @@ RUN_LOG2 = 5
 # A loop whose iterations hold loops sums in shorter runs, until it has 2 ** this many to share out.
 HEAVY_RUNS_LOG2 = 9
 
+# Forks in a loop, which time themselves
+
+# The least work that may turn out to be worth a thread. Forks whose work differs by this factor get the same threads.
+LEAST_SEAT_WORK = 3000
+LIKE_WORK = 8
+# A loop with less work than this does not try threads.
+LEAST_TIMED_WORK = 12000
+# A timing spans at least this many forks, and this long.
+WINDOW_FORKS = 8
+WINDOW_US = 100
+# Fewer threads are not tried if a fork might then take longer than this.
+LONGEST_TRIAL_US = 400
+# How much faster a trial must be to win, and the windows of rest after one that wasted all its time.
+TRIAL_MARGIN = 1.04
+REST_WINDOWS = 200
+
 # Blocks of time steps
 
-# The cache that one thread's wave may fill, and the shortest row, over all arrays, that is worth its tests.
+# The cache that one thread's wave may fill, and the rows, over all arrays, that go through the steps together.
 WAVE_BYTES = 1 << 20
-LEAST_ROW_BYTES = 4 << 10
+FRONT_BYTES = 16 << 10
+# A grid with no more fronts than this stays in the first cache without blocks.
+LEAST_FRONTS = 3
+# The tiles for each thread, if its rows overflow its cache, and the least work in a tile, before lanes.
 TIME_TILES_PER_THREAD = 2
+TIME_TILE_WORK = 250_000
+# The steps in a block. Wide fronts have more, until the last step lags by this share of a front.
 MOST_BLOCK_STEPS = 8
+FRONT_ROWS_PER_LAG = 8
+# A block of a grid that fits the cache must have this many sweeps, in place of which it forks twice.
+LEAST_CACHED_SWEEPS = 6
 # The most rows by which a step may lag behind the one before. 0 turns blocks off.
 MOST_STEP_SKEW = 24
 # Tiles also visit the rows that no stage sweeps, so there may be at most this many for each swept one.

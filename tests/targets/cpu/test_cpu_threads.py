@@ -229,3 +229,19 @@ def test_deep_recursion_raises_on_any_thread():
         assert out[-2:].tolist() == [500, 900]
         with pytest.raises(RecursionError):
             depths(10**9, out)
+
+
+@section
+def power_steps(a, steps):
+    for t in range(steps):
+        live = a[: len(a) - 7 * t]
+        live[:] = live / np.abs(live).sum() + t % 3
+    return a
+
+
+def test_a_loop_that_times_its_forks_has_the_same_bits_for_any_thread_count():
+    start = np.random.default_rng(2).standard_normal(60_001)
+    first, *others = for_each_thread_count(lambda: power_steps(start.copy(), 500).tobytes())
+    assert others == [first] * 3
+    np.testing.assert_allclose(np.frombuffer(first), power_steps.on("python")(start.copy(), 500), rtol=1e-12)
+    assert "pace" in power_steps.explain(start, 1).stage("assign_threads")

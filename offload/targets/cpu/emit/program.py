@@ -19,7 +19,7 @@ from offload.targets.cpu.emit.llvm import Builder, Value, constant
 from offload.targets.cpu.emit.unit import Unit
 from offload.targets.cpu.machine import Machine
 from offload.targets.cpu.protocol import Outcome, RunHost, Service
-from offload.targets.cpu.statements import Fork, LaneLoop, ThreadCount
+from offload.targets.cpu.statements import Fork, LaneLoop, Pace, ThreadCount
 from offload.targets.cpu.toolchain import UNIQUE
 from offload.targets.cpu.variance import Variance
 
@@ -144,6 +144,8 @@ class _Function(Control):
             case ThreadCount():
                 call = self.out.invocation("i64", "offload.threads", [], "willreturn memory(none)")
                 self.values.bind(stmt.var, self.out.pure(Type.I64, 1, call))
+            case Pace():
+                self._pace(stmt)
             case Timed():
                 self._probe(stmt.log, 2 * stmt.site)
                 super().statement(stmt)
@@ -163,10 +165,18 @@ class _Function(Control):
     def _probe(self, log: Expr, event: int) -> None:
         self.out.do(self.out.invocation("void", "offload.probe", [self.values.scalar(log), constant(event)]))
 
+    def _pace(self, pace: Pace) -> None:
+        """The record has room for a `%Pace` of `native/pacing.ll`."""
+        record = Value(f"@pace{pace.loop}", Type.BUFFER)
+        self.unit.module.declarations[record.name] = f"{record.name} = internal global [16 x i64] zeroinitializer"
+        call = self.out.invocation("i64", "offload.pace", [THREAD, record, *self._scalars([pace.work, pace.threads])])
+        self.values.bind(pace.var, self.out.emit(Type.I64, 1, call))
+
     def _fork(self, fork: Fork) -> None:
         captures = ordered(walk.free_vars(fork.body) - {fork.index, fork.seat})
         function = Value("@" + _Function(Frame(self.unit), in_parallel=True).part(fork, captures), Type.BUFFER)
-        args = [THREAD, function, self.frame.stage(self._scalars(captures)), *self._scalars([fork.stop, fork.seats])]
+        sharing = self._scalars([fork.stop, fork.seats, fork.is_short])
+        args = [THREAD, function, self.frame.stage(self._scalars(captures)), *sharing]
         self._hand_over(self.out.invocation("i1", "offload.fork", args))
 
     def _call(self, call: ir.Call) -> None:

@@ -16,6 +16,8 @@ from offload.targets.cpu import toolchain, tuning
 from offload.targets.cpu.statements import MOST_THREADS
 
 _LINE = 128
+# A worker's `%Worker`, `%Offer` and `%Line`.
+_WORKER_BYTES = 24 + 32 + _LINE
 # The most stack that a call takes on any thread, so that runaway recursion ends soon.
 _STACK_BUDGET = 4 << 20
 
@@ -103,7 +105,7 @@ class Pool(ctypes.Structure):
         ("held_lock", ctypes.c_void_p),
         ("hook", ctypes.c_void_p),
         ("find_stack_end", ctypes.c_void_p),
-        ("rest", ctypes.c_char * (_LINE - 48 + _LINE * MOST_THREADS)),
+        ("rest", ctypes.c_char * (_LINE - 48 + _WORKER_BYTES * MOST_THREADS)),
     )
 
     def reset(self) -> None:
@@ -135,8 +137,8 @@ def _stack_end() -> int:
 
 def _source() -> str:
     triple, _ = toolchain.processor()
-    calls, threads = (files(__name__).joinpath(name).read_text() for name in ("calls.ll", "threads.ll"))
-    lines = (calls + threads).splitlines(keepends=True)
+    texts = (files(__name__).joinpath(name).read_text() for name in ("calls.ll", "threads.ll", "pacing.ll"))
+    lines = "".join(texts).splitlines(keepends=True)
     # LLVM wants a type before its first use.
     lines.sort(key=lambda line: " = type " not in line)
     lines.append(_PAUSE_X86 if triple.startswith("x86_64") else _PAUSE_ARM)
@@ -152,6 +154,15 @@ def _source() -> str:
         spins=tuning.WORKER_SPINS,
         join_spins=tuning.JOIN_SPINS,
         nap=tuning.JOIN_NAP_US,
+        yield_spins=tuning.YIELD_SPINS,
+        first_grain=float(tuning.SEAT_WORK),
+        least_grain=float(tuning.LEAST_SEAT_WORK),
+        like_size=float(tuning.LIKE_WORK),
+        window_forks=tuning.WINDOW_FORKS,
+        window_time=tuning.WINDOW_US * 1000,
+        longest_trial=tuning.LONGEST_TRIAL_US * 1000.0,
+        margin=tuning.TRIAL_MARGIN,
+        rest=float(tuning.REST_WINDOWS),
     )
 
 

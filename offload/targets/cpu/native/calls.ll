@@ -8,7 +8,8 @@
 
 ; One thread's share in a call. Generated code uses the first three fields.
 ;              0 fuel  1 lowest stack address  2 the program's parameters  3 call  4 made the call  5 next job is backwards
-%Thread = type { i64,    i64,                    ptr,                        ptr,    i1,              i1 }
+;              6 the `%Pace` of its last fork
+%Thread = type { i64,    i64,                    ptr,                        ptr,    i1,              i1,  ptr }
 
 declare ptr @PyEval_SaveThread()
 declare void @PyEval_RestoreThread(ptr)
@@ -108,8 +109,9 @@ done:
 ; Run `main` without the GIL. Gives the words of its outcome, or null with Python's exception set.
 ; It may take half of the stack that is left. If that is less than `needed`, it does not run, and the outcome is 0.
 define ptr @offload.run(ptr %main, ptr %arguments, ptr %serve, ptr %words, i64 %needed) {
-  %call = alloca %Call
-  %thread = alloca %Thread
+  ; Workers read the one while the caller writes the other.
+  %call = alloca %Call, align 64
+  %thread = alloca %Thread, align 64
   %end = call ptr @stack_end()
   %no_end = icmp eq ptr %end, null
   br i1 %no_end, label %failed, label %measure

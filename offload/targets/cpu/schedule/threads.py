@@ -3,9 +3,11 @@
     for i in parallel: s += x[i]    ->    for part in threads: sums[part] = sum(x[i] for i in part)
                                           s += tree(sums)
 
-How many threads and parts there are is decided when the loop starts, from an estimate of its work.
+How many threads and parts there are is decided when the loop starts, from an estimate of its work. The forks
+inside a sequential loop time themselves to find out how much work is worth a thread.
 """
 
+import itertools
 from dataclasses import dataclass, replace
 
 from offload.analysis.cost.code import own_cost
@@ -15,16 +17,17 @@ from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.editing import bind, counter, is_independent, map_program
-from offload.ir.expr import Const, Expr
+from offload.ir.expr import Const, Expr, Var
 from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
 from offload.targets.cpu.schedule.copies import Copies, affordable_seats
-from offload.targets.cpu.schedule.loops import parallel_nest, piece, pieces
+from offload.targets.cpu.schedule.loops import parallel_nest, pieces
 from offload.targets.cpu.schedule.reductions import run_log2, strip_log2, total
-from offload.targets.cpu.statements import Fork, LaneLoop, thread_count
+from offload.targets.cpu.statements import MOST_THREADS, Fork, LaneLoop, Pace, thread_count
 from offload.transforms import split_reduction
 from offload.transforms.nest import Nest
+from offload.transforms.split import strip
 from offload.transforms.split_reduction import ArrayReduction, Partials, Values, like, rounds
 
 _MOST_PARTS = 1 << 20
@@ -37,25 +40,38 @@ def assign_threads(program: ir.Program, report: Report) -> ir.Program:
 
 @dataclass(frozen=True)
 class _Cut:
-    """A loop's range as `count` pieces of `2 ** size_log2`."""
+    """A loop's range as `count` pieces of `size`."""
 
-    size_log2: Expr
+    size: Expr
     count: Expr
 
 
 class _Threads:
     def __init__(self, aliasing: Aliasing, report: Report) -> None:
         self._aliasing, self._report = aliasing, report
+        self._loops = itertools.count()
+        # The number of the outermost sequential loop that one thread runs around the code at hand.
+        self._pace: int | None = None
 
     def body(self, body: ir.Body, may_fork: bool, repeats: bool) -> ir.Body:
         code: list[ir.Stmt] = []
         for stmt in body:
-            if isinstance(stmt, ir.For) and is_independent(stmt) and not isinstance(stmt, Fork):
+            if isinstance(stmt, Fork):
+                code.append(replace(stmt, body=self._inside(stmt.body, may_fork, repeats, None)))
+            elif isinstance(stmt, ir.For) and is_independent(stmt):
                 self._loop(code, stmt, may_fork, repeats)
+            elif isinstance(stmt, ir.For | ir.Loop):
+                pace = self._pace if repeats else next(self._loops)
+                code.append(replace(stmt, body=self._inside(stmt.body, may_fork, True, pace)))
             else:
-                again = repeats or (isinstance(stmt, ir.For | ir.Loop) and not isinstance(stmt, Fork))
-                code.append(walk.map_bodies(stmt, lambda inner: self.body(inner, may_fork, again)))  # noqa: B023
+                code.append(walk.map_bodies(stmt, lambda inner: self.body(inner, may_fork, repeats)))
         return tuple(code)
+
+    def _inside(self, body: ir.Body, may_fork: bool, repeats: bool, pace: int | None) -> ir.Body:
+        outer, self._pace = self._pace, pace
+        body = self.body(body, may_fork, repeats)
+        self._pace = outer
+        return body
 
     def _loop(self, code: list[ir.Stmt], loop: ir.For, may_fork: bool, repeats: bool) -> None:
         work = self._work_to_share(loop) if may_fork else None
@@ -66,7 +82,7 @@ class _Threads:
         is_short = loop.trips.high <= tuning.SHORT_LOOP
         inner_forks = work is not None and (stays or (is_short and not shared)) and not isinstance(loop, LaneLoop)
         levels = 1 if work is None or inner_forks else tuning.FORKED_LEVELS
-        loop = replace(loop, body=self.body(loop.body, inner_forks, repeats=True))
+        loop = replace(loop, body=self._inside(loop.body, inner_forks, True, None))
         run = run_log2(code, loop)
         if work is None or stays:
             if not rounds(loop):
@@ -81,9 +97,13 @@ class _Threads:
             totals = split_reduction.merge_checked(code, loop, loop.initial, totals)
         code += map(ir.Let, loop.carried, totals)
 
+    @property
+    def _least_work(self) -> int:
+        return 2 * tuning.SEAT_WORK if self._pace is None else tuning.LEAST_TIMED_WORK
+
     def _work_to_share(self, loop: ir.For) -> Expr | None:
         work = estimate(loop, tuning.MANY_TRIPS)
-        if work.most >= 2 * tuning.SEAT_WORK:
+        if work.most >= self._least_work:
             return work.value
         self._report.note(loop.span, "mapping", "runs on one thread, as it is too short for more to pay")
         return None
@@ -98,7 +118,7 @@ class _Threads:
             (forked, self._fork(forked, loop, run, work, shared, 1)),
         ):
             arm += [ir.Assign(results, totals)] if results else []
-        code.append(ir.If(ops.lt(work, 2 * tuning.SEAT_WORK), tuple(inline), tuple(forked), results, span=loop.span))
+        code.append(ir.If(ops.lt(work, self._least_work), tuple(inline), tuple(forked), results, span=loop.span))
         return results
 
     def _fork(
@@ -106,8 +126,10 @@ class _Threads:
     ) -> Values:
         self._note_fork(loop, shared)
         nest = parallel_nest(loop, self._aliasing, levels)
-        seats, wanted = _seats_and_parts(code, loop, bind(code, "work", work), shared)
-        cuts = _cut(code, nest.loops, run, wanted)
+        work = bind(code, "work", work)
+        seats = _seats(code, loop, work, shared, self._pace)
+        is_short = bind(code, "short", ops.lt(work, ops.mul(ops.cast(seats, Type.F64), tuning.STEALING_WORK)))
+        cuts = _cut(code, nest.loops, run, _wanted_parts(code, loop, work, seats, is_short))
         parts = bind(code, "parts", poly.product(*(cut.count for cut in cuts)), 0, _MOST_PARTS)
         seats = bind(code, "seats", ops.maximum(ops.minimum(seats, parts), 1))
         copies = [Copies(code, array, seats) for array in shared]
@@ -118,7 +140,8 @@ class _Threads:
         redirected = (*body, *results.stores(totals, part))
         for copy in copies:
             redirected = copy.redirect(redirected, seat)
-        code.append(Fork(part, ops.ZERO, parts, redirected, order=loop.order, seats=seats, seat=seat, span=loop.span))
+        fork = Fork(part, ops.ZERO, parts, redirected, order=loop.order, span=loop.span)
+        code.append(replace(fork, seats=seats, seat=seat, is_short=is_short))
         code += (copy.merge() for copy in copies)
         if rounds(loop):
             return split_reduction.in_tree(code, loop, parts, results.load)
@@ -136,15 +159,25 @@ class _Threads:
             self._report.note(loop.span, "mapping", text)
 
 
-def _seats_and_parts(code: list[ir.Stmt], loop: ir.For, work: Expr, shared: list[ArrayReduction]) -> tuple[Expr, Expr]:
-    """How many threads pay, and into how many parts to cut the work, at most."""
-    threads = thread_count(code)
-    useful = ops.mul(work, 1 / tuning.SEAT_WORK)
+def _seats(code: list[ir.Stmt], loop: ir.For, work: Expr, shared: list[ArrayReduction], pace: int | None) -> Expr:
+    """How many threads pay."""
+    threads: Expr = thread_count(code)
     if shared:
-        useful = ops.minimum(useful, affordable_seats(loop, shared))
-    seats = bind(code, "useful", _at_most(useful, threads), 0, threads.high)
-    parts = _at_most(ops.mul(work, 1 / tuning.PART_WORK), ops.mul(seats, tuning.PARTS_PER_SEAT))
-    return seats, bind(code, "wanted", ops.select(ops.lt(1, seats), parts, 1), 1, _MOST_PARTS)
+        threads = bind(code, "most", _at_most(affordable_seats(loop, shared), threads), 0, threads.high)
+    if pace is None:
+        return bind(code, "useful", _at_most(ops.mul(work, 1 / tuning.SEAT_WORK), threads), 0, threads.high)
+    timed, seats = Var("timed", Type.I64, 1, MOST_THREADS), Var("useful", Type.I64, 1, MOST_THREADS)
+    may_pay = ops.and_(ops.le(tuning.LEAST_TIMED_WORK, work), ops.lt(1, threads))
+    ask = Pace(timed, work, threads, pace), ir.Assign((seats,), (timed,))
+    code.append(ir.If(may_pay, ask, (ir.Assign((seats,), (ops.ONE,)),), (seats,)))
+    return seats
+
+
+def _wanted_parts(code: list[ir.Stmt], loop: ir.For, work: Expr, seats: Expr, is_short: Expr) -> Expr:
+    """A tree's parts are powers of two, so it takes several for each thread to even out their shares."""
+    few = ops.mul(seats, tuning.SUBTREES_PER_SEAT if rounds(loop) else 1)
+    many = _at_most(ops.mul(work, 1 / tuning.PART_WORK), ops.mul(seats, tuning.PARTS_PER_SEAT))
+    return bind(code, "wanted", ops.select(ops.lt(1, seats), ops.select(is_short, few, many), 1), 1, _MOST_PARTS)
 
 
 def _at_most(amount: Expr, limit: Expr) -> Expr:
@@ -152,16 +185,21 @@ def _at_most(amount: Expr, limit: Expr) -> Expr:
 
 
 def _cut(code: list[ir.Stmt], loops: tuple[ir.For, ...], outer_grain_log2: Expr, wanted: Expr) -> list[_Cut]:
-    """Inner loops are cut only if the outer ones give too few parts."""
+    """Into equal pieces of whole grains. Inner loops are cut only if the outer ones give too few parts."""
     cuts: list[_Cut] = []
-    spare = ops.sub(ops.bit_length(wanted), 1)
     for loop in loops:
-        count = bind(code, "count", loop.trips)
-        whole = ops.bit_length(ops.maximum(ops.sub(count, 1), 0))
         grain = Const(strip_log2(loop)) if cuts else outer_grain_log2
-        size_log2 = bind(code, "size", ops.minimum(ops.maximum(ops.sub(whole, spare), grain), 62), 0)
-        cuts.append(_Cut(size_log2, bind(code, "pieces", pieces(count, size_log2), 0, _MOST_PARTS)))
-        spare = ops.sub(spare, ops.maximum(ops.sub(whole, size_log2), 0))
+        grains = bind(code, "grains", pieces(bind(code, "count", loop.trips), grain), 0)
+        each = bind(code, "each", ops.floordiv(ops.maximum(ops.sub(grains, 1), 0), wanted), 0)
+        each = ops.minimum(each, ops.sub(ops.apply("shr", Const(1 << 62), grain), 1))
+        each = bind(
+            code, "each", ops.apply("shl", ops.ONE, ops.bit_length(each)) if rounds(loop) else ops.add(each, 1), 1
+        )
+        count = bind(code, "pieces", ops.ceiling(grains, each), 0, _MOST_PARTS)
+        cuts.append(_Cut(bind(code, "size", ops.apply("shl", each, grain), 1, 1 << 62), count))
+        if loop is not loops[-1]:
+            spare = ops.select(ops.lt(grains, wanted), ops.floordiv(wanted, ops.maximum(grains, 1)), 1)
+            wanted = bind(code, "wanted", spare, 1, _MOST_PARTS)
     return cuts
 
 
@@ -169,6 +207,6 @@ def _part(code: list[ir.Stmt], nest: Nest, cuts: list[_Cut], number: Expr) -> ir
     """The nest over one part."""
     inner: list[ir.For] = []
     for loop, cut in zip(nest.loops[:0:-1], reversed(cuts)):
-        inner.insert(0, piece(code, loop, ops.mod(number, cut.count), cut.size_log2))
+        inner.insert(0, strip(code, loop, ops.mul(ops.mod(number, cut.count), cut.size), cut.size))
         number = ops.floordiv(number, cut.count)
-    return nest.with_loops(piece(code, nest.loops[0], number, cuts[0].size_log2), *inner).loops[0]
+    return nest.with_loops(strip(code, nest.loops[0], ops.mul(number, cuts[0].size), cuts[0].size), *inner).loops[0]
