@@ -64,20 +64,57 @@ def transposed(a, b, steps):
         a[:5, :5] = b[:5, :5].T
 
 
+def string(a, b, steps):
+    heard = np.zeros(steps)
+    for t in range(steps):
+        b[1:-1] += 0.2 * (a[:-2] - 2 * a[1:-1] + a[2:])
+        b[len(b) // 2] += t / 9
+        a[1:] += b[1:]
+        heard[t] = a[len(a) // 3]
+    return heard
+
+
+def swapped_with_ends(a, b, steps):
+    for t in range(steps):
+        b[2:-2] = 0.3 * (a[4:] + a[1:-3])
+        b[:2] = t
+        b[-2:] = 0
+        a, b = b, a
+    return a
+
+
+def new_arrays(a, b, steps):
+    for _ in range(steps):
+        new = np.zeros_like(a)
+        new[1:-1] = a[2:] + a[:-2] - b[1:-1]
+        a, b = new, a
+    return a, b
+
+
+def keeps_one(a, b, steps):
+    for t in range(steps):
+        new = np.zeros_like(a)
+        new[1:-1] = 0.5 * (a[2:] + a[:-2])
+        a, b = new, new if t == 2 else b
+    return a, b
+
+
 @pytest.mark.parametrize(
-    ("function", "is_blocked"),
-    [(f, True) for f in (own_grids, two_sweeps, with_borders, with_a_source)]
-    + [(periodic, False), (transposed, False)],
+    ("function", "row", "is_blocked"),
+    [(f, (7,), True) for f in (own_grids, two_sweeps, with_borders, with_a_source)]
+    + [(f, (), True) for f in (string, swapped_with_ends, new_arrays)]
+    + [(periodic, (7,), False), (transposed, (7,), False), (keeps_one, (), False)],
 )
-def test_blocks_keep_the_result(function, is_blocked, monkeypatch):
-    for name, value in {"WAVE_BYTES": 12000, "LEAST_ROW_BYTES": 0, "SEAT_WORK": 100, "PART_WORK": 10}.items():
+def test_blocks_keep_the_result(function, row, is_blocked, monkeypatch):
+    small = {"WAVE_BYTES": 12000, "FRONT_BYTES": 400, "TIME_TILE_WORK": 100, "LEAST_TIMED_WORK": 100, "SEAT_WORK": 100}
+    for name, value in small.items():
         monkeypatch.setattr(tuning, name, value)
     rng, report, compiled = np.random.default_rng(0), Report(), section(function)
-    cpu.generate(optimise(lower_call(function, *rng.random((2, 9, 7)), 3), report), report)
+    cpu.generate(optimise(lower_call(function, *rng.random((2, 9, *row)), 3), report), report)
     assert any("several steps" in remark.text for remark in report.remarks) == is_blocked
     for rows, steps, count in [(5, 4, 1), (130, 0, 1), (130, 3, 1), (131, 21, 1), (407, 10, 2), (523, 19, 3)]:
-        found = rng.random((2, rows, 7))
-        expected = found.copy()
+        found = [rng.random((rows, *row)) for _ in range(2)]
+        expected = [grid.copy() for grid in found]
         with threads(count):
             result = compiled(*found, steps)
         np.testing.assert_equal(result, function(*expected, steps))
