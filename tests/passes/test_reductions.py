@@ -208,3 +208,61 @@ def test_a_range_loop_regroups_integers_but_not_floats():
     assert_parallel(function, integers())
     outcome = check(function, (np.random.default_rng(0).standard_normal((20, 1)),))
     assert not outcome.parallel and not outcome.warnings
+
+
+@pytest.mark.parametrize("head", ["for i in par(len(a))", "for i in range(1, len(a))"])
+@pytest.mark.parametrize("first", ["0", "-1", "len(a) // 2", "50"])
+@pytest.mark.parametrize(
+    "step",
+    [
+        "if v < a[t, 0]: t = i",
+        "if abs(v) >= abs(a[t, 0]): t, u = i, a[i, 1]",
+        "t = t if a[t, 0] - a[t, 1] >= v - a[i, 1] else i",
+        "if (v - a[0, 2]) ** 2 < (a[t, 0] - a[0, 2]) ** 2: t = i",
+    ],
+)
+def test_searches_that_keep_only_a_position(step, first, head):
+    function = looped(f"t, u = {first}, 0.0", step, "t, u + 0.0", head)
+    outcome = check(function, *(floats() if "else" not in step else floats()[:4]))
+    assert "i" not in outcome.sequential
+
+
+@pytest.mark.parametrize("step", ["if v < a[t, 1]: t = i", "if v < a[t, 0]: t = i - 1", "if v < a[t, 0] + i: t = i"])
+def test_searches_that_read_something_else_for_the_best_position(step):
+    assert "i" in check(looped("t = 0", step, "t"), *floats()).sequential
+
+
+@pytest.mark.parametrize("inputs", [floats, integers])
+@pytest.mark.parametrize(
+    "step",
+    [
+        "t = min(t, (v, i, 0))",
+        "t = max(t, (v, -i % 3, i))",
+        "t = min((v, i % 2, i % 3), t)",
+        "if v < t[0] or (v == t[0] and i % 4 > t[1]): t = v, i % 4, i",
+        "for j in range(a.shape[1]): t = min(t, (a[i, j], j, -i))",
+    ],
+)
+def test_tuples_compete_member_by_member(step, inputs):
+    function = looped("t = a.dtype.type(1), 1, 1", step, "t")
+    outcome = check(function, *inputs())
+    assert ("i" in outcome.sequential) == (inputs is floats and step.endswith(", t)"))
+
+
+@pytest.mark.parametrize(
+    ("start", "step"),
+    [
+        ("t = 0", "t = (t + int(v) * 2**59) % (2**62 + 5)"),
+        ("t = 0", "t = (t - int(v)) % (len(a) - 6)"),
+        ("t = 5", "if v > 0: t = (t + v % 7 + i % 3) % 11"),
+        ("t = 1", "t = t * (v % 5 + 1) % 1_000_000_007"),
+        ("t = 0", "for j in range(a.shape[1]): t = (t + a[i, j] % 13) % 13"),
+    ],
+)
+def test_modular_sums_and_products(start, step):
+    assert_parallel(looped(start, step, "t"), integers())
+
+
+@pytest.mark.parametrize("step", ["t = (t + (v << 62)) % 11", "t = (t * 31 + v % 2) % 11", "t = (t + 5) % (i + 1)"])
+def test_remainders_that_need_their_order(step):
+    assert "i" in check(looped("t = 0", step, "t"), *integers()).sequential

@@ -30,6 +30,20 @@ def fold(flow: Dataflow, origin: Var, value: Expr) -> str | None:
     return None if converted and op in ("min", "max") else op
 
 
+def modular(flow: Dataflow, origin: Var) -> tuple[str, Expr] | None:
+    """The operation and the modulus, if each step is `(origin + term) % modulus`, or a product, and does not wrap."""
+    found = set()
+
+    def undo(state: State) -> list[State]:
+        match state[0]:
+            case Op("mod", (Poly() as exact, modulus)) if step := _last_step(flow, exact, {origin}):
+                found.add((step[0], modulus))
+                return [(step[1],)]
+        return []
+
+    return found.pop() if traces_back(flow, (flow.next[origin],), (origin,), undo) and len(found) == 1 else None
+
+
 def _commutes_with_cast(own: Type, other: Type) -> bool:
     """Integers may wrap to their own width at any point, and floats may round."""
     return other.is_float if own.is_float else own.is_int and other.is_int and other.bits >= own.bits

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from offload.analysis.integers import inequalities as iq
-from offload.analysis.memory.effects import effects
+from offload.analysis.memory.effects import effects, variables_of
 from offload.analysis.reductions import folds, selections
 from offload.analysis.reductions.dataflow import Dataflow, Use
 from offload.analysis.reductions.selections import Rule, Sentinel
@@ -142,6 +142,8 @@ def _single(flow: Dataflow, var: Var) -> Iterator[Found]:
         yield _from_initial(flow, var, f"`{op}`", partial(ops.apply, op))
     if (op := folds.fold(flow, var, value)) and (reduction := _folded(flow.loop, var, op)):
         yield Found((var,), _NAMES.get(op, f"`{op}`"), reduction)
+    if (step := folds.modular(flow, var)) and (reduction := _modulo(flow.loop, var, *step)):
+        yield Found((var,), f"modular {_NAMES[step[0]]}", reduction)
     values = selections.overwrites(flow, var)
     if values is not None:
         if not var.type.is_float and len(set(values)) < 2 and all(isinstance(v, Const) for v in values):
@@ -174,6 +176,19 @@ def _folded(loop: ir.For, var: Var, op: str) -> ir.Reduction | None:
     return ir.Reduction((var,), (seed,), (other,), (ops.apply(op, var, other),), rounds=rounds)
 
 
+def _modulo(loop: ir.For, var: Var, op: str, modulus: Expr) -> ir.Reduction | None:
+    """The initial value must be a remainder already, as it is merged even if no step runs."""
+    seed, other, initial = ops.identity(op, var.type), var.fresh(), loop.initial[loop.carried.index(var)]
+    is_remainder = 0 <= initial.low <= initial.high < modulus.low or initial is seed is ops.ZERO
+    if not is_remainder or not modulus.free.isdisjoint(variables_of(loop)) or not var.low <= seed.low <= var.high:
+        return None
+    if op == "mul":
+        fits = max(-var.low, var.high) ** 2 <= var.type.high
+        return ir.Reduction((var,), (seed,), (other,), (ops.mod(ops.mul(var, other), modulus),)) if fits else None
+    # Two remainders have the sign of the modulus, so this cannot overflow.
+    return ir.Reduction((var,), (seed,), (other,), (ops.mod(ops.add(ops.sub(var, modulus), other), modulus),))
+
+
 def _overflow_test(use: Use) -> Op | None:
     test = iq.plain(use.operands[0]) if isinstance(use.stmt, ir.Check) else None
     return test if isinstance(test, Op) and test.op in ops.FITS else None
@@ -185,6 +200,8 @@ def _with_overflow(flow: Dataflow, found: Found, use: Use) -> Found | None:
     if test is None or found.reduction is None or var.type is not Type.I64:
         return None
     assert isinstance(use.stmt, ir.Check)
+    if found.kind == "modular sum" and test.op != "mul_fits" and flow.loop.order is not ir.Order.SEQUENTIAL:
+        return found
     op = "mul" if test.op == "mul_fits" else "add"
     operands = [arg for arg in test.args if not flow.depends(arg, {var})]
     if found.kind != _NAMES[op] or len(operands) != 1 or (test.op == "sub_fits" and operands[0] is test.args[0]):

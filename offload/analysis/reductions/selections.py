@@ -1,7 +1,7 @@
 """Values that are kept until a better candidate replaces them: minima, maxima and what travels with them."""
 
 from collections.abc import Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from offload.analysis.integers.inequalities import conjuncts
 from offload.analysis.memory.effects import variables_of
@@ -27,6 +27,8 @@ class Rule:
     is_nan: bool = False
     held_is_nan: bool = False
     both_nan: bool = False
+    # If the two are equal, another member of the state may decide, as in a comparison of tuples: which, and how.
+    then: "tuple[int, Rule] | None" = None
 
     @property
     def op(self) -> str:
@@ -47,6 +49,11 @@ class Rule:
             (self.both_nan, ops.and_(new_nan, old_nan)),
         )
         return ops.or_(*(case for applies, case in cases if applies))
+
+    def takes_all(self, candidate: State, held: State, member: int = 0) -> Expr:
+        a, b = candidate[member], held[member]
+        tied = ops.and_(ops.eq(a, b), self.then[1].takes_all(candidate, held, self.then[0])) if self.then else ops.FALSE
+        return ops.or_(self.takes(a, b), tied)
 
     def better(self, held: Expr, candidate: Expr) -> Expr:
         return ops.select(self.takes(candidate, held), candidate, held)
@@ -81,23 +88,23 @@ def selection(flow: Dataflow, origin: tuple[Var, ...], state: State) -> Selectio
     """The one rule by which the state's first member replaces that of `origin`, taking the others with it."""
     watched, rules, candidates, sentinels = set(origin), set(), set(), set[Sentinel | None]()
     flags = flow.sources(state[0]) - {origin[0]}
-    if flags and (len(flags) > 1 or not origin[0].type.is_int or any(flag.high - flag.low != 1 for flag in flags)):
-        return None
+    if len(flags) > 1 or not origin[0].type.is_int or any(flag.high - flag.low != 1 for flag in flags):
+        flags = frozenset()
 
     def undo(state: State) -> list[State]:
         step, at = _Step(flow, watched), [origin.index(flag) for flag in flags]
         taken = step.condition(tuple(member for k, member in enumerate(state) if k not in at), _MOST_BRANCHES)
-        if taken is None or len(step.held) != 1 or len(step.candidates) != 1:
+        if taken is None or len(step.held) != 1 or len({offer[0] for offer in step.candidates}) != 1:
             return []
-        (earlier,), (candidate,), first, sentinel = step.held, step.candidates, None, None
+        (earlier,), (candidate, *rivals), first, sentinel = step.held, step.candidates, None, None
         for k in at:
             held = [var for var in taken.free - earlier[0].free if flow.depends(var, watched)]
             if len(held) != 1 or not (sentinel := _sentinel(origin[k], held[0], state[k], taken)):
                 return []
             first, taken = (walk.substitute(taken, {held[0]: x}) for x in (sentinel.unstarted, sentinel.started))
             earlier = (*earlier[:k], held[0], *earlier[k:])
-        rules.add(_rule(flow, watched, taken, candidate, earlier[0], first))
-        candidates.add(candidate)
+        rules.add(_rule(flow, watched, taken, candidate[:1] if at or rivals else candidate, earlier, first))
+        candidates.add(candidate[0])
         sentinels.add(sentinel)
         return [earlier]
 
@@ -121,13 +128,13 @@ class _Step:
     def __init__(self, flow: Dataflow, watched: Set[Var]) -> None:
         self.flow, self.watched = flow, watched
         self.held: set[State] = set()
-        self.candidates: set[Expr] = set()
+        self.candidates: set[State] = set()
         self._compared: set[Expr] = set()
 
     def condition(self, state: State, depth: int) -> Expr | None:
         """When the state is a new one."""
         if not any(self.flow.depends(member, self.watched) for member in state):
-            self.candidates.add(state[0])
+            self.candidates.add(state)
             return ops.TRUE
         if state[0] in self._compared:
             self.held.add(state)
@@ -137,12 +144,12 @@ class _Step:
         test = next((test for member in members for test, _, _ in choices(member)), None)
         if test is None or not depth:
             return None
-        self._compared.update(_widened_from(operand) for part in _comparisons(test) for operand in part.args)
+        self._compared.update(_widened_from(operand) for part in comparisons(test) for operand in part.args)
         a, b = (self.condition(side, depth - 1) for side in zip(*(sides(member, test) for member in state)))
         return None if a is None or b is None else ops.select(test, a, b)
 
 
-def _comparisons(condition: Expr) -> list[Op]:
+def comparisons(condition: Expr) -> list[Op]:
     """The comparisons of numbers that a condition combines."""
     found, seen, pending = [], {condition}, [condition]
     while pending:
@@ -163,27 +170,43 @@ def _widened_from(value: Expr) -> Expr:
     return value
 
 
-def _rule(
-    flow: Dataflow, watched: Set[Var], taken: Expr, candidate: Expr, held: Expr, first: Expr | None
-) -> Rule | None:
-    """Try the condition on each way that the two can compare. What is left of it may only filter candidates.
-
-    `first` is the condition while a sentinel is held. It may add a fixed bar, which any better candidate clears too.
-    """
+def _outcomes(taken: Expr, candidate: Expr, held: Expr) -> list[Expr]:
+    """What is left of the condition for each way that the two can compare."""
     outcomes = []
     for numbers in _RELATIONS[: 6 if held.type.is_float else 3]:
         values = dict(zip((_widened_from(candidate), _widened_from(held)), numbers))
         known = {}
-        for test in _comparisons(taken):
+        for test in comparisons(taken):
             a, b = (values.get(_widened_from(operand)) for operand in test.args)
             if a is not None and b is not None:
                 known[test] = ops.apply(test.op, Const(a, Type.F64), b)
         outcomes.append(walk.substitute(taken, known))
-    filters = set(outcomes) - {ops.FALSE}
+    return outcomes
+
+
+def _order(taken: Expr, candidate: State, held: State, member: int = 0) -> tuple[Rule, set[Expr]]:
+    """The rule that starts at one member of the state, and what it leaves of the condition."""
+    outcomes, then, left = _outcomes(taken, candidate[member], held[member]), None, set[Expr]()
+    # A NaN among later members would make the order of the candidates matter.
+    for later in (k for k in range(1, len(candidate)) if k != member and held[k].type.is_int):
+        if _outcomes(outcomes[1], candidate[later], held[later])[1] is not outcomes[1]:
+            rule, rest = _order(outcomes[1], candidate, held, later)
+            if rule.smaller != rule.larger and len(rest - {ops.FALSE}) == 1:
+                outcomes[1], then, left = ops.FALSE, (later, rule), rest
+                break
+    return replace(Rule(*(outcome is not ops.FALSE for outcome in outcomes)), then=then), {*outcomes, *left}
+
+
+def _rule(flow: Dataflow, watched: Set[Var], taken: Expr, offer: State, held: State, first: Expr | None) -> Rule | None:
+    """The rule that the condition follows. What is left of it may only filter candidates.
+
+    `first` is the condition while a sentinel is held. It may add a fixed bar, which any better candidate clears too.
+    """
+    candidate, (rule, filters) = offer[0], _order(taken, offer, held)
+    filters.discard(ops.FALSE)
     if len(filters) != 1 or any(flow.depends(rest, watched) for rest in filters):
         return None
-    rule = Rule(*(outcome is not ops.FALSE for outcome in outcomes))
-    if rule.restarts and not (rule.both_nan and filters == {ops.TRUE}):
+    if rule.restarts and (rule.then or not (rule.both_nan and filters == {ops.TRUE})):
         return None
     if first is not None:
         needed, asked = (set(conjuncts(test)) - {ops.TRUE} for test in (filters.pop(), first))

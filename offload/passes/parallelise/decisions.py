@@ -25,6 +25,7 @@ from offload.ir.editing import has_fallback, in_branches, is_short, updated
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
 from offload.passes.parallelise import diagnostics
+from offload.passes.parallelise.keys import with_key
 from offload.passes.parallelise.plans import Plan, interior
 from offload.passes.parallelise.positions import with_reductions
 from offload.passes.parallelise.ranges import Guarded, guard_ranges, is_exact_in_order, is_in_a_matrix_product, is_reach
@@ -135,6 +136,8 @@ class _Decider:
             before, reduction, after = held
             return *before, *self._loop(reduction, facts, scope, splits), *after
         carried = obstacle or reductions(loop, accesses.unchanged, scope.regrouped)
+        if isinstance(carried, Obstacle) and not obstacle and (keyed := with_key(accesses, facts)):
+            return keyed[0], *self._loop(keyed[1], facts, scope, splits)
         if isinstance(carried, Obstacle) and loop.order is not ir.Order.CLAIMED:
             return self._in_order(loop, facts, scope, carried)
         ways, plan = versions(dependences, scope.nested, frugal=scope.cold or scope.guards >= _MOST_NESTED_GUARDS)

@@ -40,6 +40,14 @@ def with_reductions(loop: ir.For, found: list[Found], unchanged: Callable[[ir.Ar
     return loop
 
 
+def with_twin(flow: Dataflow, guide: Var, twin: Var, new: Expr, initial: Expr) -> ir.For | None:
+    """The loop with one more variable, which takes the `new` value whenever `guide` takes one."""
+    try:
+        return _Shadow(flow, guide, twin, lambda _: new).added(initial)
+    except _Untraceable:
+        return None
+
+
 def _placed(flow: Dataflow, found: Found) -> ir.For:
     loop, position = flow.loop, Var("position", Type.I64)
     # A companion shows each choice as a branch or a select; an integer key may hide it in a `min`.
@@ -66,7 +74,7 @@ def _steps(flow: Dataflow, var: Var) -> list[Expr]:
 
 def _takes(found: Found, later: tuple[Var, ...], earlier: tuple[Var, ...]) -> Expr:
     assert found.rule
-    takes, sentinel = found.rule.takes(later[0], earlier[0]), found.sentinel
+    takes, sentinel = found.rule.takes_all(later, earlier), found.sentinel
     return ops.or_(takes, ops.ne(earlier[found.vars.index(sentinel.flag)], sentinel.started)) if sentinel else takes
 
 
@@ -87,7 +95,7 @@ class _Shadow:
 
     def __init__(self, flow: Dataflow, guide: Var, twin: Var, mark: Callable[[Expr], Expr]) -> None:
         self.flow, self.mark = flow, mark
-        self.guide, self.watched = guide, {guide}
+        self.guide, self.watched, self._model = guide, {guide}, twin
         self.twins: dict[Expr, Expr] = {guide: twin}
         # For the variables that one `Assign` sets, those among them that have twins.
         self._followed: dict[tuple[Var, ...], list[Var]] = {}
@@ -121,7 +129,7 @@ class _Shadow:
 
     def _follow(self, variables: tuple[Var, ...]) -> list[Var]:
         self._followed[variables] = [var for var in variables if var in self._chain]
-        self.twins.update({var: Var("position", Type.I64) for var in self._followed[variables]})
+        self.twins.update({var: self._model.fresh() for var in self._followed[variables]})
         return self._followed[variables]
 
     def _extended(self, variables: tuple[Var, ...]) -> tuple[Var, ...]:
@@ -137,7 +145,7 @@ class _Shadow:
     def _statement(self, stmt: ir.Stmt) -> ir.Body:
         match stmt:
             case ir.Let(var, value) if var in self._chain:
-                self.twins[var] = twin = Var("position", Type.I64)
+                self.twins[var] = twin = self._model.fresh()
                 return stmt, ir.Let(twin, self.twin(value), span=stmt.span)
             case ir.Assign(variables, values) if variables in self._followed:
                 return (replace(stmt, vars=self._extended(variables), values=self._twins_of(variables, values)),)
