@@ -10,7 +10,7 @@ from offload.ir import ops
 from offload.rewrite.context import Context
 from offload.rewrite.core.values import BOOL, INT, Range, Rows, Scalar, Table, Tuple, Value, View, contents
 from offload.rewrite.library.numpy.arguments import is_number
-from offload.rewrite.library.python.sequences import shell_sort, stable_order
+from offload.rewrite.library.python.sequences import network_sort, stable_order
 from offload.rewrite.scalars.prelude import insist
 
 
@@ -82,7 +82,7 @@ def cross(a: Any, b: Any) -> Any:
 def sort(a: Any) -> Any:
     result = np.array(a)
     for index in np.ndindex(result.shape[:-1]):
-        shell_sort(result[(*index, slice(None))], _precedes)
+        network_sort(result[(*index, slice(None))], _precedes)
     return result
 
 

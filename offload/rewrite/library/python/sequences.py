@@ -28,25 +28,30 @@ def _insist(cx: Context, ok: Value, cause: Value, fix: Value) -> Value:
 register(same_item)(lambda cx, a, b: python(operators.same_item(cx, a, b)))
 
 
-def shell_sort(items: Any, precedes: Callable[[Any, Any], Any]) -> Any:
-    """Sort an array in place. For a few elements, it is an insertion sort."""
-    gap = 1
-    while gap < len(items) // 9:
-        gap = 3 * gap + 1
-    while gap > 0:
-        for i in range(gap, len(items)):
-            item, place = items[i], i
-            while place >= gap and precedes(item, items[place - gap]):
-                items[place] = items[place - gap]
-                place -= gap
-            items[place] = item
-        gap //= 3
+def network_sort(items: Any, precedes: Callable[[Any, Any], Any]) -> Any:
+    """Sort an array in place by Batcher's merge exchange. What it compares does not depend on the values, so it has
+    no branch to guess, and iterations that sort side by side stay in step."""
+    top = 1
+    while top <= (len(items) - 1) // 2:
+        top <<= 1
+    bit = top
+    while bit > 0:
+        gap, reach, side = bit, top, 0
+        while gap > 0:
+            # Each position whose `bit` equals `side` meets the one that is `gap` further on.
+            low = side
+            while 0 <= low < len(items) - gap:
+                a, b = items[low], items[low + gap]
+                items[low], items[low + gap] = (b, a) if precedes(b, a) else (a, b)
+                low = ((low | bit) + 1) & ~bit | side
+            gap, reach, side = reach - bit, reach >> 1, bit
+        bit >>= 1
     return items
 
 
 def stable_order(keys: Any, precedes: Callable[[Any, Any], Any]) -> Any:
     """The positions of the keys in sorted order, with ties as they came."""
-    return shell_sort(
+    return network_sort(
         np.arange(len(keys)), lambda i, j: not precedes(keys[j], keys[i]) if i < j else precedes(keys[i], keys[j])
     )
 
