@@ -16,7 +16,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.editing import raising_branch
 from offload.ir.expr import Expr, Op, Poly, Var
-from offload.ir.types import Type
+from offload.ir.types import MAX_LENGTH, Type
 
 # A table that 16 bits index may well be this long; few arrays are known to be longer.
 _LONGEST_TABLE = 2**16
@@ -175,6 +175,8 @@ class Nest:
         falling = any(c < 0 for monomial, c in inequality.items() if monomial)
         if not rising and sum(inequality.values()) < inexact:
             return False  # No positive sizes meet it: `a[i - lag]` from 0 is meant to wrap.
+        if constant < -MAX_LENGTH:
+            return False  # It comes from the limits of a type, where a loop's range depends on data.
         if inexact and constant < (0 if falling else -_LONGEST_TABLE):
             return False  # `if more[i]: a[i + 1]` does not need a longer `a`.
         return not self._outside.holds(iq.opposite(inequality))
