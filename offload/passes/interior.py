@@ -15,10 +15,11 @@ from offload.analysis.integers.bounds import computable, eliminate
 from offload.analysis.integers.facts import Facts
 from offload.analysis.integers.inequalities import Inequality
 from offload.analysis.integers.monotonicity import unit_slope
+from offload.analysis.joins import all_statements
 from offload.analysis.memory.effects import effects, variables_of
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
-from offload.ir.editing import is_short, map_hot_bodies, map_program, size
+from offload.ir.editing import in_branches, is_short, map_hot_bodies, map_program, size
 from offload.ir.expr import Const, Expr, Op, Var
 from offload.ir.report import Report
 from offload.ir.types import Type
@@ -30,17 +31,21 @@ _WIDEST_BORDER = 2**12
 
 
 def split_interiors(program: ir.Program, report: Report) -> ir.Program:
-    splitter = _Splitter({length for array in program.arrays for length in array.shape if length.free}, report)
+    loaded = {stmt.var for stmt in walk.statements(all_statements(program)) if isinstance(stmt, ir.Load)}
+    splitter = _Splitter({length for array in program.arrays for length in array.shape if length.free}, loaded, report)
     return map_program(program, lambda body: splitter.body(body, frozenset(), in_parallel=False))
 
 
 class _Splitter:
-    def __init__(self, lengths: Set[Expr], report: Report) -> None:
-        self._lengths, self._report = lengths, report
+    def __init__(self, lengths: Set[Expr], loaded: Set[Var], report: Report) -> None:
+        self._lengths, self._loaded, self._report = lengths, loaded, report
 
     def body(self, body: ir.Body, outer: frozenset[Var], in_parallel: bool) -> Iterator[ir.Stmt]:
         for stmt in body:
-            if isinstance(stmt, ir.For) and _takes_lanes(stmt) and (cuts := _Cuts(stmt, outer, self._lengths)).found:
+            if isinstance(stmt, ir.For) and _takes_lanes(stmt) and (cuts := Cuts(stmt, outer, self._lengths)).found:
+                if cuts.bound_a_segment(self._loaded):
+                    yield _unless_bordered(stmt, cuts)
+                    continue
                 self._report.note(stmt.span, "mapping", "its borders run apart, so the interior tests no index")
                 yield from _split(stmt, cuts, in_parallel)
             else:
@@ -69,13 +74,14 @@ def _is_dense(loop: ir.For) -> bool:
     return any(loop.index in at.free for at in along)
 
 
-class _Cuts:
+class Cuts:
     """The values that the index must be at least (`lows`) and below (`highs`) to be clear of the borders."""
 
     def __init__(self, loop: ir.For, outer: Set[Var], lengths: Set[Expr]) -> None:
         self._loop, self._outer, self._lengths = loop, outer, lengths
         self._inner = variables_of(loop) - {loop.index}
         self._typical: dict[Expr, Expr] = {}
+        self._tests_index = False
         self.lows: dict[Expr, None] = {}
         self.highs: dict[Expr, None] = {}
         statements = list(walk.statements(loop.body))
@@ -93,6 +99,12 @@ class _Cuts:
     def found(self) -> bool:
         return bool(self.lows or self.highs)
 
+    def bound_a_segment(self, loaded: Set[Var]) -> bool:
+        """Whether the cuts only keep `a[starts[p] + k]` inside its array, so that there is seldom any border."""
+        moved = (poly.terms(cut).items() for cut in (*self.lows, *self.highs))
+        by_data = (any(c < 0 and len(m) == 1 and m[0].free and m[0].free <= loaded for m, c in cut) for cut in moved)
+        return not self._tests_index and all(by_data)
+
     def _inside(self, expr: Expr, expected: bool = False) -> Expr:
         """What the expression comes to in the interior. An `expected` condition is true there."""
         if self._loop.index not in expr.free or not expr.args:
@@ -101,7 +113,9 @@ class _Cuts:
             expected = isinstance(expr, Op) and (expr.op == "likely" or expected)
             passed_on = expected and isinstance(expr, Op) and expr.op in ("likely", "and")
             rebuilt = walk.with_args(expr, tuple(self._inside(arg, passed_on) for arg in expr.args))
-            self._typical[expr] = self._settle(rebuilt, expected) or rebuilt
+            settled = self._settle(rebuilt, expected)
+            self._tests_index |= bool(settled) and not expected and getattr(rebuilt, "op", "") not in ("add", "sub")
+            self._typical[expr] = settled or rebuilt
         return self._typical[expr]
 
     def _settle(self, expr: Expr, expected: bool) -> Expr | None:
@@ -185,7 +199,13 @@ class _Cuts:
         return None if wide else (self.lows if slope > 0 else self.highs, poly.build(value))
 
 
-def _split(loop: ir.For, cuts: _Cuts, in_parallel: bool) -> ir.Body:
+def _unless_bordered(loop: ir.For, cuts: Cuts) -> ir.If:
+    clear = (*(ops.le(low, loop.start) for low in cuts.lows), *(ops.le(loop.stop, high) for high in cuts.highs))
+    whole = ops.and_(*map(computable, (*cuts.lows, *cuts.highs)), *clear)
+    return in_branches(loop, ops.apply("likely", whole), (loop,), (loop,))
+
+
+def _split(loop: ir.For, cuts: Cuts, in_parallel: bool) -> ir.Body:
     usable = ops.and_(*map(computable, (*cuts.lows, *cuts.highs)))
     low, high = interior(loop, cuts.lows, cuts.highs)
     brief = in_parallel or (is_short(replace(loop, stop=low)) and is_short(replace(loop, start=high)))

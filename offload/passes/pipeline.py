@@ -5,6 +5,7 @@ from offload.passes.checks import hoist_checks, merge_checks
 from offload.passes.fuse import fuse
 from offload.passes.interchange import interchange_loops
 from offload.passes.interior import split_interiors
+from offload.passes.lockstep import expect_lockstep
 from offload.passes.parallelise.decisions import parallelise
 from offload.passes.parallelise.huge_terms import defer_huge_terms
 from offload.passes.parallelise.raises import inspect_raises
@@ -49,6 +50,7 @@ COMMON: list[Pass] = [
 
 # For a target that runs inner loops in SIMD lanes to put before its own passes.
 FOR_SIMD: list[Pass] = [
+    expect_lockstep,
     licm_in_parallel_loops,
     simplify,
     split_interiors,

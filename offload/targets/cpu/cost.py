@@ -19,6 +19,11 @@ def wraps_an_index(expr: Op) -> bool:
     return isinstance(value, Op) and value.op in ("add", "sub")
 
 
+def divides_in_floats(type: Type, divisor: Expr) -> bool:
+    """LLVM divides by a constant with a multiplication, but vectors have the one that it needs only up to 32 bits."""
+    return not isinstance(divisor, Const) or (type.size == 8 and (divisor.low < 0 or divisor.low.bit_count() != 1))
+
+
 def lane_type(expr: Expr) -> Type:
     """Lanes hold an int64 in 32 bits where it fits: twice as many at once, and with instructions that 64 bits lack."""
     return Type.I32 if expr.type is Type.I64 and Type.I32.low <= expr.low and expr.high <= Type.I32.high else expr.type

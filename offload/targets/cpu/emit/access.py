@@ -218,9 +218,20 @@ class Element:
 
     def _gather(self) -> Value:
         width = self._values.width
-        if not self._has_gather():
-            return self._out.assemble([self._plain_load(address, 1) for address in self._addresses()])
-        return self._out.emit(self._type, width, self._masked("gather", self._address_vector(), self._active()))
+        if self._has_gather():
+            return self._out.emit(self._type, width, self._masked("gather", self._address_vector(), self._active()))
+        if self._machine.mask_registers and self._step is None and not self._array.packed:
+            return self._gather_from_words()
+        return self._out.assemble([self._plain_load(address, 1) for address in self._addresses()])
+
+    def _gather_from_words(self) -> Value:
+        """Gathers take 32 bits or more. The aligned word round a smaller element lies in that element's page."""
+        out, word = self._out, copy(self)
+        word._type, addresses = Type.U32, out.convert("ptrtoint", self._address_vector(), Type.I64)
+        aligned = out.convert("inttoptr", out.binary("and", addresses, -4), Type.BUFFER)
+        words = out.emit(Type.U32, addresses.width, word._masked("gather", aligned, self._active()))
+        bits_before = out.binary("shl", out.binary("and", out.convert("trunc", addresses, Type.U32), 3), 3)
+        return out.convert("trunc", out.binary("lshr", words, bits_before), self._type)
 
     def _scatter(self, value: Value) -> None:
         if self._has_gather():

@@ -4,7 +4,7 @@ Nothing counts references. A block is free when no live variable names it, and t
 """
 
 from offload.ir import nodes as ir
-from offload.ir.expr import Const, Var
+from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
 from offload.targets.cpu.emit.frame import Frame
@@ -13,6 +13,7 @@ from offload.targets.cpu.emit.values import Values
 from offload.targets.cpu.protocol import Allocate, Outcome, Reserve
 
 _TOO_LARGE = 1 << 60
+_CACHE_LINE = 64
 
 
 class Allocator:
@@ -58,19 +59,27 @@ class Allocator:
             return None
         self._frame.stack_bytes += size
         self._unit.stack_bytes += size
-        return self._out.block(max(size, 1))
+        # Lanes may read the whole word that holds an element.
+        return self._out.block(max(size + -size % 4, 4))
 
     def _size(self, array: ir.Array) -> Value:
         """In bytes, at least 1. It saturates."""
         out, size, most = self._out, constant(array.unit), array.unit
         for extent in array.shape:
             most *= extent.high if extent.low >= 0 else _TOO_LARGE
-            length = self._values.scalar(extent)
+            length = self._longest(extent)
             if most < _TOO_LARGE:
                 size = out.binary("mul", length, size)
             else:
                 size = out.intrinsic("umul.fix.sat", length, size, constant(0, Type.I32))
         return out.intrinsic("umax", size, constant(1))
+
+    def _longest(self, extent: Expr) -> Value:
+        """Lanes whose arrays differ in length all get room for the longest."""
+        lengths, mask = self._values(extent), self._values.mask
+        if mask and lengths.width > 1:
+            lengths = self._out.select(mask.bools, lengths, constant(0, lengths.type, lengths.width))
+        return self._out.reduce("umax", lengths)
 
     def _shape(self, array: ir.Array) -> list[Value]:
         return [self._values.scalar(extent) for extent in array.shape[: array.rank]]
@@ -84,10 +93,18 @@ class Allocator:
         """The site has one block more than `earlier` can name. It moves a free one to the front, and uses that."""
         out = self._out
         blocks, sizes = zip(*(self._block(escapes) for _ in range(len(earlier) + 1)))
+        size = size if escapes else out.intrinsic("uadd.sat", size, constant(_CACHE_LINE))
+
+        def start() -> Value:
+            """A vector that lies across two cache lines costs double. Python knows its own blocks by their address."""
+            block = out.get(blocks[0])
+            short = out.binary("sub", constant(0), out.convert("ptrtoint", block, Type.I64))
+            return block if escapes else out.offset(block, out.binary("and", short, _CACHE_LINE - 1))
+
         for other in range(1, len(blocks)):
             taken = constant(False, Type.BOOL)
             for var in earlier:
-                taken = out.binary("or", taken, out.compare("eq", self._values.scalar(var), out.get(blocks[0])))
+                taken = out.binary("or", taken, out.compare("eq", self._values.scalar(var), start()))
             # A variable may be null on a path that does not use it.
             taken = out.binary("and", taken, out.compare("ne", out.get(blocks[0]), 0))
             for slots in (blocks, sizes):
@@ -103,7 +120,7 @@ class Allocator:
             wanted = out.select(out.compare("ugt", size, capacity), doubled, size)
             self._replace(stmt, blocks[0], wanted, escapes)
             out.set(sizes[0], wanted)
-        return out.get(blocks[0])
+        return start()
 
     def _block(self, escapes: bool) -> tuple[Slot, Slot]:
         """Where a site keeps a block's address and size. Python frees those that it gave."""

@@ -6,8 +6,8 @@ from offload.ir import maths, ops
 from offload.ir.expr import Const, Expr, Op, Var
 from offload.ir.operations import OPERATIONS, spelled
 from offload.ir.types import Type
-from offload.targets.cpu.cost import wraps_an_index
-from offload.targets.cpu.emit import wide
+from offload.targets.cpu.cost import divides_in_floats, wraps_an_index
+from offload.targets.cpu.emit import division, wide
 from offload.targets.cpu.emit.llvm import PURE, Builder, Value, constant, spell, suffix
 from offload.targets.cpu.emit.routines import Routines
 from offload.targets.cpu.machine import Machine
@@ -38,6 +38,8 @@ class Operations:
                 return self._wrapped_once(a, b, expr)
             case "floordiv" | "mod":
                 return self._divide(op, a, b, *expr.args)
+            case "mul_fits" if a.width > 1:
+                return self._product_fits(a, b, expr)
             case _ if op in ops.FITS:
                 return self._fits(op[:3], a, b)
             case _ if op in ops.MATH:
@@ -92,6 +94,15 @@ class Operations:
         )
         return out.negate(out.pure(Type.BOOL, a.width, f"extractvalue {pair} {both.name}, 1"))
 
+    def _product_fits(self, a: Value, b: Value, expr: Op) -> Value:
+        """Floats settle nearly all cases, and the exact test goes lane by lane."""
+        out, (x, y) = self._out, (self._cast(value, Type.F64, arg) for value, arg in zip((a, b), expr.args))
+        size = out.intrinsic("fabs", out.binary("fmul", x, y))
+        result = out.slot_with(constant(True, Type.BOOL, a.width))
+        with out.when(out.reduce("or", out.compare("ogt", size, constant(9.2e18, Type.F64, a.width))), expected=False):
+            out.set(result, self._fits("mul", a, b))
+        return out.get(result)
+
     def _wrapped_once(self, a: Value, b: Value, expr: Op) -> Value:
         """A remainder that needs no division if the dividend is less than one period out of range."""
         out, zero = self._out, constant(0, a.type, a.width)
@@ -115,17 +126,19 @@ class Operations:
         unsigned = dividend.low >= 0 and divisor.low >= 0
         # Bounds say nothing of an idle lane, or of an expression whose value a `select` discards.
         if divisor.low > 0 and (isinstance(divisor, Const) or (isinstance(divisor, Var) and b.width == 1)):
-            return self._floored(op, a, b, unsigned)
+            return self._floored(op, a, b, dividend, divisor)
         is_zero = out.compare("eq", b, 0)
         is_minus_one = constant(False, Type.BOOL, a.width) if unsigned else out.compare("eq", b, -1)
-        result = self._floored(op, a, out.select(out.binary("or", is_zero, is_minus_one), one, b), unsigned)
+        result = self._floored(op, a, out.select(out.binary("or", is_zero, is_minus_one), one, b), dividend, divisor)
         if op == "mod":
             return result
         return out.select(is_zero, zero, out.select(is_minus_one, out.binary("sub", zero, a), result))
 
-    def _floored(self, op: str, a: Value, b: Value, unsigned: bool) -> Value:
+    def _floored(self, op: str, a: Value, b: Value, dividend: Expr, divisor: Expr) -> Value:
         out = self._out
-        if unsigned:
+        if a.width > 1 and divides_in_floats(a.type, divisor):
+            return division.divide(out, a, b, dividend, divisor, self._cast)[op == "mod"]
+        if dividend.low >= 0 and divisor.low >= 0:
             return out.binary("urem" if op == "mod" else "udiv", a, b)
         quotient = out.binary("sdiv", a, b)
         remainder = out.binary("sub", a, out.binary("mul", quotient, b))

@@ -27,7 +27,7 @@ def to_int64(out: Builder, value: Value) -> Value:
     whole = out.intrinsic("trunc", value)
     high = out.intrinsic("floor", out.binary("fmul", whole, constant(1 / _HALF, Type.F64, value.width)))
     low = out.binary("fsub", whole, out.binary("fmul", high, constant(_HALF, Type.F64, value.width)))
-    return out.binary("add", out.binary("shl", _small_to_integer(out, high), 32), _small_to_integer(out, low))
+    return out.binary("add", out.binary("shl", nearest_integer(out, high), 32), nearest_integer(out, low))
 
 
 def _small_to_float(out: Builder, value: Value) -> Value:
@@ -35,6 +35,7 @@ def _small_to_float(out: Builder, value: Value) -> Value:
     return out.binary("fsub", biased, constant(_BIAS, Type.F64, value.width))
 
 
-def _small_to_integer(out: Builder, value: Value) -> Value:
+def nearest_integer(out: Builder, value: Value) -> Value:
+    """Of a float64 below 2**51. Any other float gives an integer that is no nearer to 0 than that."""
     biased = out.binary("fadd", value, constant(_BIAS, Type.F64, value.width))
     return out.binary("sub", out.convert("bitcast", biased, Type.I64), _BIAS_BITS)

@@ -10,12 +10,17 @@ from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Op
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
-from offload.targets.cpu.cost import is_maths_call, is_narrow, lane_type, wraps_an_index
+from offload.targets.cpu.cost import divides_in_floats, is_maths_call, lane_type, wraps_an_index
 from offload.targets.cpu.machine import Machine
 from offload.targets.cpu.schedule.latency import latency, odds
 from offload.targets.cpu.schedule.loops import is_ragged
 from offload.targets.cpu.stores import store_groups
 from offload.targets.cpu.variance import Variance, is_usually_a_run
+
+# The instructions of an integer division by way of floats.
+_DIVISION_STEPS = 12
+# One lane's share of an instruction that gathers.
+_GATHERED = 1.5
 
 
 def typical_trips(loop: ir.For | ir.Loop) -> int:
@@ -131,6 +136,8 @@ class StripCost:
             return registers * (plain + 2 * tuning.OPERATION)
         if isinstance(stmt, ir.Load) and not masked and 1 < stride <= tuning.SHUFFLED_STRIDE:
             return registers * stride * (plain + tuning.OPERATION)
+        if isinstance(stmt, ir.Load) and self._machine.mask_registers and step is None:
+            return self._width * _GATHERED
         # Neighbouring elements share the lanes' addresses.
         place = poly.sub(array.position(stmt.index), poly.terms(array.position(stmt.index)).get((), 0))
         extracts = (masked or step is None) and (array.buffer, place) not in self._addressed
@@ -144,8 +151,11 @@ class StripCost:
         type = max(map(lane_type, (expr, *expr.args)), key=lambda type: type.size)
         if isinstance(expr, Op) and wraps_an_index(expr):
             return tuning.EMULATED * self._registers(type)
-        if isinstance(expr, Op) and self._is_done_lane_by_lane(expr):
+        if isinstance(expr, Op) and is_maths_call(expr.op) and expr.op not in ops.MATH:
             return self._width * (plain + 2 * tuning.LANE_MOVE)
+        if isinstance(expr, Op) and (steps := _steps_in_floats(expr, type)):
+            conversions = 0 if self._machine.converts_int64 or type.size < 8 else 2 * tuning.EMULATED
+            return (steps * tuning.OPERATION + conversions) * self._registers(Type.F64)
         if isinstance(expr, Op) and self._is_emulated(expr, type):
             plain = tuning.EMULATED
         return plain * self._registers(type)
@@ -156,12 +166,9 @@ class StripCost:
             return any(side.is_float for side in sides) and any(side.is_int and side.size == 8 for side in sides)
         return expr.op in ("popcount", "clz") or (expr.op == "mul" and widest.is_int and widest.size == 8)
 
-    def _is_done_lane_by_lane(self, expr: Op) -> bool:
-        last = expr.args[-1]
-        if is_maths_call(expr.op):
-            return expr.op not in ops.MATH
-        if expr.op in ("floordiv", "mod"):
-            return not isinstance(last, Const) or (
-                expr.type.size == 8 and not is_narrow(expr) and last.low.bit_count() != 1
-            )
-        return expr.op == "mul_fits"
+
+def _steps_in_floats(expr: Op, type: Type) -> int:
+    """The instructions of an operation on integers that lanes do by way of floats, or 0."""
+    if expr.op in ("floordiv", "mod") and divides_in_floats(type, expr.args[1]):
+        return _DIVISION_STEPS
+    return _DIVISION_STEPS // 2 * (expr.op == "mul_fits")

@@ -2,17 +2,20 @@
 
     for i in parallel: y[i] = f(x[i])    ->    for i in range(0, n, width): y[i : i + width] = f(x[i : i + width])
 
-Legal for an independent loop whose reductions commute. Where lanes take different branches, the emitter masks them.
+Legal for an independent loop whose reductions commute, and for an innermost loop whose dependences let its iterations
+run in lockstep. Where lanes take different branches, the emitter masks them.
 """
 
 from functools import reduce
 
+from offload.analysis.dependence.accesses import Accesses
+from offload.analysis.dependence.lockstep import backward_distances, in_lockstep, is_held_by_memory
 from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects, variables_of
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.editing import in_branches, is_independent, map_hot_bodies
-from offload.ir.expr import Expr
+from offload.ir.expr import Const, Expr
 from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
@@ -28,6 +31,10 @@ from offload.transforms.expand import expandable
 
 # What follows an exit nests one level deeper in the emitter, and Python's stack is short.
 _MOST_EXITS = 64
+# In lockstep, vectors lie across cache lines and wait for recent stores.
+_LOCKSTEP_PENALTY = 1.5
+# The cache that the private arrays of all lanes may fill, if inner loops could have the lanes.
+_LANE_CACHE_BYTES = 32 << 10
 
 
 class LaneChooser:
@@ -37,21 +44,30 @@ class LaneChooser:
         self._machine, self._report = machine, report
         self._aliasing = Aliasing(program)
         self._costs: dict[ir.Stmt, float] = {}
-        # For each independent loop, its form in lanes, or why it has none.
+        # For each loop that might run in lanes, its form there, or why it has none.
         self._choices: dict[ir.Stmt, LaneLoop | str] = {}
+        # For those of them that are not independent, the distances of the dependences that lanes might break.
+        self._distances: dict[ir.Stmt, list[Expr]] = {}
 
     def body(self, body: ir.Body) -> ir.Body:
         return tuple(map(self._statement, body))
 
     def _statement(self, stmt: ir.Stmt) -> ir.Stmt:
-        if not isinstance(stmt, ir.For) or not is_independent(stmt):
+        if isinstance(stmt, LaneLoop):
+            return stmt
+        if not isinstance(stmt, ir.For) or not (is_independent(stmt) or is_held_by_memory(stmt)):
             return map_hot_bodies(stmt, self.body)
         self._cost(stmt)
-        choice = self._choices[stmt]
+        choice = self._choices.get(stmt)
         if isinstance(choice, LaneLoop):
-            fit = _arrays_fit(stmt)
-            self._report.note(stmt.span, "mapping", "runs in SIMD lanes" + " if its arrays are small" * bool(fit.free))
+            fit = self._condition(stmt, choice.schedule.width)
+            proviso = (
+                " if its arrays are small" if is_independent(stmt) else " if what it reads is not written just before"
+            )
+            self._report.note(stmt.span, "mapping", "runs in SIMD lanes" + proviso * bool(fit.free))
             return choice if fit is ops.TRUE else in_branches(stmt, fit, (choice,), (walk.map_bodies(stmt, self.body),))
+        if not is_independent(stmt):
+            return stmt
         loop = walk.map_bodies(stmt, self.body)
         if not any(isinstance(inner, LaneLoop) for inner in walk.statements(loop.body)):
             self._report.note(stmt.span, "mapping", f"uses no SIMD lanes, as {choice}")
@@ -65,12 +81,33 @@ class LaneChooser:
         assert isinstance(loop, ir.For | ir.Loop)
         if loop not in self._costs:
             self._costs[loop] = scalar_cost(loop, self._cost)
-            if isinstance(loop, ir.For) and is_independent(loop):
+            if isinstance(loop, ir.For) and (is_independent(loop) or self._may_keep_step(loop)):
                 self._choices[loop] = self._refusal(loop) or self._try_lanes(loop)
         return self._costs[loop]
 
+    def _may_keep_step(self, loop: ir.For) -> bool:
+        distances = backward_distances(Accesses(loop, self._aliasing)) if is_held_by_memory(loop) else None
+        if distances:
+            self._distances[loop] = distances
+        return bool(distances)
+
+    def _condition(self, loop: ir.For, width: int) -> Expr:
+        """When the loop runs in lanes, from before it."""
+        if loop in self._distances:
+            return in_lockstep(self._distances[loop], width)
+        sweeps = (stmt for stmt in walk.statements(loop.body) if stmt in self._distances)
+        if not any(isinstance(self._choices[sweep], LaneLoop) for sweep in sweeps):
+            return _arrays_fit(loop)
+        # The sweeps have lanes of their own, which need the cache for only one iteration's arrays.
+        sizes = [ops.mul(_elements(array), float(array.unit * width)) for array in private_arrays(loop).values()]
+        if not walk.variables(sizes).isdisjoint(variables_of(loop)):
+            return ops.FALSE
+        return ops.le(reduce(ops.add, sizes, Const(0.0, Type.F64)), float(_LANE_CACHE_BYTES))
+
     def _refusal(self, loop: ir.For) -> str | None:
         inside = list(walk.statements(loop.body))
+        if any(isinstance(stmt, LaneLoop) for stmt in (loop, *inside)):
+            return "a loop inside it has them"
         if loop.trips.high < 2:
             return "it has one iteration"
         if not all(reduction.commutative for reduction in loop.reductions):
@@ -88,18 +125,25 @@ class LaneChooser:
         loop = pack_panels(original, self._aliasing)
         variance = Variance(loop)
         if _arrays_vary(loop, variance):
-            return "its iterations use different arrays, or arrays of different sizes"
+            return "its iterations use different arrays"
         strips = Strips(loop, variance, self._machine)
+        if self._condition(original, strips.width) is ops.FALSE:
+            return "inner loops use them better"
         costs = StripCost(self._machine, variance, strips.width)
         whole, masked = costs.of(loop, masked=False), costs.of(loop, masked=True)
         count, rest = divmod(typical_trips(loop), strips.width)
         cost = count * whole + bool(rest) * masked + tuning.LANE_SETUP + tuning.LANE_MERGE * len(loop.carried)
+        cost *= 1 if is_independent(loop) else _LOCKSTEP_PENALTY
         has_rival = any(isinstance(self._choices.get(stmt), LaneLoop) for stmt in walk.statements(original.body))
         if cost >= (tuning.LANES_GAIN - tuning.RIVAL_MARGIN * has_rival) * self._costs[original]:
             return "they would not be faster"
         self._costs[original] = cost
         plan = strips.plan(self._aliasing, masks_are_cheap=masked <= (1 + tuning.MASK_TOLERANCE) * whole)
         return LaneLoop(**{**vars(loop), "schedule": plan})
+
+
+def _elements(array: ir.Array) -> Expr:
+    return reduce(ops.mul, (ops.cast(extent, Type.F64) for extent in (ops.ONE, *array.shape)))
 
 
 def _arrays_fit(loop: ir.For) -> Expr:
@@ -109,15 +153,11 @@ def _arrays_fit(loop: ir.For) -> Expr:
         if sum(extent.high > tuning.LONG_EXTENT for extent in array.shape) > 1 or not array.size.free:
             if not array.size.free.isdisjoint(variables_of(loop)):
                 return ops.FALSE
-            size = reduce(ops.mul, (ops.cast(extent, Type.F64) for extent in (ops.ONE, *array.shape)))
-            tests.append(ops.le(size, float(tuning.LANE_ARRAY_ELEMENTS)))
+            tests.append(ops.le(_elements(array), float(tuning.LANE_ARRAY_ELEMENTS)))
     return ops.and_(*tests)
 
 
 def _arrays_vary(loop: ir.For, variance: Variance) -> bool:
     touched = effects(loop)
-    return (
-        any(var.type is Type.BUFFER for var in variance.varying)
-        or any(variance.varies(array.buffer) for array in (*touched.reads, *touched.writes))
-        or any(variance.varies(*array.shape) for array in private_arrays(loop).values())
-    )
+    buffers = (array.buffer for array in (*touched.reads, *touched.writes))
+    return any(var.type is Type.BUFFER for var in variance.varying) or variance.varies(*buffers)

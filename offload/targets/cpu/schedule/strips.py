@@ -56,10 +56,15 @@ class Strips:
         width = min(self._register_lanes << self._registers().bit_length() - 1, MOST_LANES)
         if self._gathers():
             # Each lane of a gather needs a register for its address.
-            width = min(width, max(self._register_lanes, tuning.GATHER_LANES))
+            width = min(width, max(self._register_lanes, tuning.GATHER_LANES << self._waits_for_gathers()))
         count = self._loop.trips
         longest = 1 << count.high.bit_length() - 1 if isinstance(count, Const) else 1 << (count.high - 1).bit_length()
         return min(width, longest)
+
+    def _waits_for_gathers(self) -> bool:
+        """Whether an inner loop uses the processor's own gathers, which need no such registers but take long."""
+        steps = (step for loop in self._loops[1:] for _, step in self._steps(loop))
+        return self._machine.mask_registers and None in steps
 
     def _gathers(self) -> bool:
         """In the deepest loops, where the time goes."""
