@@ -236,7 +236,7 @@ def huge_terms(shape, rng):
 
 @pytest.mark.parametrize(
     ("function", "target"),
-    [(f, "cpu") for f in (down_columns, of_parts, of_each_row, at_each_step, of_all_pairs)]
+    [(f, "cpu") for f in (down_columns, of_parts, of_each_row, at_each_step, of_all_pairs, beside_a_sweep)]
     + [(along_rows, target) for target in TARGETS],
 )
 def test_any_sum_overflows_where_numpys_does(function, target):
