@@ -215,6 +215,10 @@ class Store(Stmt):
     value: Expr
 
 
+class Coordinate(Store):
+    """Where a mask is true. The nest round it stores each element of its vector exactly once."""
+
+
 class Update(Stmt):
     """`array[index] = op(array[index], value)`, for one of `add mul and or xor min max`. See `For.shared`."""
 

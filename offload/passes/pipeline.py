@@ -3,6 +3,7 @@
 from offload.ir.report import Pass
 from offload.passes.checks import hoist_checks, merge_checks
 from offload.passes.fuse import fuse
+from offload.passes.fuse.views import prefer_copies
 from offload.passes.interchange import interchange_loops
 from offload.passes.interior import split_interiors
 from offload.passes.lockstep import expect_lockstep
@@ -24,6 +25,7 @@ from offload.passes.unroll import unroll
 COMMON: list[Pass] = [
     check_declarations,
     expose_arrays,
+    prefer_copies,
     simplify,
     jump_threading,
     narrow_integers,

@@ -6,6 +6,7 @@ from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.report import Report
 from offload.passes.fuse import storage
+from offload.passes.fuse.compaction import fuse_compactions
 from offload.passes.fuse.context import NO_TEMPORARY, Context
 from offload.passes.fuse.double_buffering import double_buffer
 from offload.passes.fuse.inline import absorb_operands, inline_producers
@@ -34,6 +35,8 @@ _STAGES = (
     *[(_inline_further,)] * _MOST_ROUNDS,
     (double_buffer,),
     (storage.forward_copies, sink_short_loops, fuse_loops),
+    # A nest that filled an array and one that updated it may be a single producer now.
+    (inline_producers, fuse_compactions),
     (storage.update_carried_in_place, storage.reuse_buffers, contract),
 )
 

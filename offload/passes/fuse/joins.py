@@ -78,7 +78,8 @@ def _piece(alloc: ir.Alloc, stores: list[Access], survey: Survey) -> _Piece | No
     starts = tuple(poly.sub(subscript, loop.index) if loop else subscript for subscript, loop in zip(index, loops))
     fixed = variables_of(statements[0]).isdisjoint(walk.variables((*starts, *(loop.stop for loop in nest))))
     is_box = fixed and all(loops.count(loop) == 1 and loop.start is ops.ZERO for loop in nest)
-    return _Piece(statements, element, values, starts, loops) if is_box else None
+    # Reductions gain more by sharing one loop.
+    return _Piece(statements, element, values, starts, loops) if is_box and not effects(element).loops else None
 
 
 def _suits_lanes(piece: _Piece, array: ir.Array, context: Context) -> bool:

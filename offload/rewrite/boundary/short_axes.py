@@ -13,7 +13,8 @@ from offload.rewrite.core.binding import Binding
 
 Shape = tuple[int, ...]
 
-_SHORT, _LARGE = 4, 4096
+# A few hundred elements make a long call if they meet in pairs, or take many time steps.
+_SHORT, _LARGE = 4, 256
 
 
 def is_large(shape: Shape) -> bool:

@@ -66,7 +66,7 @@ def _search(cx: Context, mask: View, interleaved: bool = False) -> tuple[View, .
 
     def record(place: Expr, index: Index) -> None:
         for vector, coordinate in zip(found, index):
-            views.store(cx, vector, (place,), numpy(coordinate))
+            cx.emit(ir.Coordinate(vector.base, vector.subscript((place,)), coordinate))
 
     def by_word(index: Index) -> None:
         """Takes the lowest bit off until none is left, so no branch depends on a single element."""
