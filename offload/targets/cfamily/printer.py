@@ -31,6 +31,7 @@ class Promises:
 
     narrow: bool = True
     distinct: bool = True
+    chosen: tuple[int, ...] = ()  # the values of the kernel's `choices`, if they are known
 
 
 def signature(heading: str, parameters: Sequence[str]) -> str:

@@ -35,8 +35,17 @@ def _value(answer: tuple[Any, ...]) -> Any:
     if answer[0] == driver.CUresult.CUDA_ERROR_OUT_OF_MEMORY:
         raise MemoryError("the GPU is out of memory")
     if answer[0] != driver.CUresult.CUDA_SUCCESS:
-        raise InternalError(f"a CUDA graph failed: {answer[0].name}")
+        raise InternalError(f"a launch on the GPU failed: {answer[0].name}")
     return answer[-1]
+
+
+def launch_cooperatively(launch: Launch, buffer: ParameterBuffer, stream: int) -> None:
+    together, config = driver.CUlaunchAttribute(), driver.CUlaunchConfig()
+    together.id, together.value.cooperative = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_COOPERATIVE, 1
+    function, config.gridDimX, config.blockDimX, parameters = launch
+    config.gridDimY = config.gridDimZ = config.blockDimY = config.blockDimZ = 1
+    config.hStream, config.attrs, config.numAttrs = stream, [together], 1
+    _value(driver.cuLaunchKernelEx(config, function, 0, buffer.extra(parameters)))
 
 
 class Graph:

@@ -2,13 +2,22 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import cupy
 from cupy_backends.cuda.api import driver
 
-from offload.targets.cuda.graphs import Graph, Launch, ParameterBuffer
+from offload.targets.cuda.graphs import Graph, Launch, ParameterBuffer, launch_cooperatively
 from offload.targets.gpu import tuning
+
+
+class Cooperative(NamedTuple):
+    """A `Launch` whose blocks the driver starts all at once, whatever else runs on the device."""
+
+    function: int
+    blocks: int
+    threads: int
+    parameters: bytes
 
 
 class _Batch:
@@ -31,6 +40,12 @@ class Launcher:
         self._parameters = ParameterBuffer()
 
     def launch(self, launch: Launch) -> None:
+        if type(launch) is Cooperative:
+            self.flush()
+            launch_cooperatively(launch, self._parameters, self._stream.ptr)
+            self._lead += tuning.BATCH
+            self.flush()
+            return
         self._held.append(launch)
         self._started += 1
         if launch[1] >= tuning.MANY_BLOCKS:

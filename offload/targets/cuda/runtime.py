@@ -19,9 +19,10 @@ from offload.memory.tensors import exportable, is_torch, torch_stream
 from offload.memory.watching import Moment
 from offload.targets.cfamily.printer import Source
 from offload.targets.cuda import staging
+from offload.targets.cuda.barriers import ARRIVAL
 from offload.targets.cuda.dialect import CUDA_C
 from offload.targets.cuda.graphs import Launch
-from offload.targets.cuda.launcher import Launcher
+from offload.targets.cuda.launcher import Cooperative, Launcher
 from offload.targets.cuda.nvrtc import compile_cuda, why_too_old
 from offload.targets.cuda.side_streams import so_far
 from offload.targets.gpu import forking, tuning
@@ -161,15 +162,20 @@ class CudaQueue:
         runtime.memsetAsync(_address(region), 0, nbytes, self.stream.ptr)
 
     def load(self, source: Source, threads: int) -> Any:
-        return _function(self._device, source).ptr, threads
+        # Blocks that wait for each other must all be running, so a multiprocessor gets at most one.
+        most = self.limits().multiprocessors if ARRIVAL in source.text else None
+        return _function(self._device, source).ptr, threads, most
 
     def check(self, text: str) -> None:
         compile_cuda(text, _capability(self._device))
 
     def prepare(self, kernel: Any, blocks: int, types: Sequence[Type], values: Sequence[Region | int]) -> Launch:
-        function, threads = kernel
+        function, threads, most = kernel
         words = [value if isinstance(value, int) else value.memory.ptr + value.start for value in values]
-        return function, blocks, threads, _layout(tuple(types)).pack(*words)
+        parameters = _layout(tuple(types)).pack(*words)
+        if most:
+            return Cooperative(function, min(blocks, most), threads, parameters)
+        return function, blocks, threads, parameters
 
     def launch_timed(self, prepared: Launch) -> tuple[int, Moment, Moment]:
         (base, then), stream = _epoch(self._device), self.stream

@@ -38,7 +38,7 @@ def hoisted(body: ir.Body, known: Set[Var]) -> tuple[ir.Body, dict[Var, Expr]]:
 class Code:
     """A launch gives the blocks, the extent, a count for each of `fills`, then a value for each of `parameters`.
 
-    `reads`, `writes` and `fills` are positions among the parameters.
+    `reads`, `writes`, `fills` and `choices` are positions among the parameters.
     """
 
     def __init__(self, name: str, kernel: Kernel, body: ir.Body, state: State) -> None:
@@ -48,6 +48,7 @@ class Code:
         state.number_faults(body)
         self.parameters = tuple(ordered(walk.free_vars(body) - {STATE, WIDE}))
         self.buffers = [k for k, var in enumerate(self.parameters) if var.type is Type.BUFFER]
+        self.choices = [k for k, var in enumerate(self.parameters) if var in kernel.choices]
         self.fills = {self.parameters.index(b): count for b, count in kernel.fills if b in self.parameters}
 
         aliasing, done = Aliasing(ir.Program(name, self.parameters, (), body)), effects(body)
@@ -80,7 +81,15 @@ class Code:
         return Printer(dialect or self.machine.dialect, body, promises).kernel(self.name, self.signature, self.threads)
 
     def _keeping(self, promises: Promises) -> ir.Body:
-        return walk.substitute_body(self._final, {WIDE: ops.FALSE if promises.narrow else ops.TRUE})
+        known: dict[Expr, int] = {self.parameters[k]: value for k, value in zip(self.choices, promises.chosen)}
+
+        def pruned(stmt: ir.Stmt) -> ir.Stmt:
+            if isinstance(stmt, ir.If) and stmt.condition in known:
+                return ir.Task("chosen", stmt.then if known[stmt.condition] else stmt.orelse, stmt.results)
+            return stmt
+
+        body = walk.rewrite(self._final, pruned) if known else self._final
+        return walk.substitute_body(body, {WIDE: ops.FALSE if promises.narrow else ops.TRUE})
 
     def source_for(self, queue: Queue, promises: Promises) -> Source:
         """The source in a form that stays within the device's limits."""

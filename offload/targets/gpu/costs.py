@@ -18,8 +18,10 @@ from offload.ir.types import Type
 from offload.targets.gpu import survey, tuning
 from offload.targets.gpu.loop_fission import fission
 from offload.targets.gpu.nodes import Machine
+from offload.targets.gpu.scans import scan_of
 from offload.targets.gpu.spaces import thread_space
 from offload.transforms.collapse import IterationSpace
+from offload.transforms.split_reduction import rounds
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ def duration(nest: IterationSpace, size: int, machine: Machine, aliasing: Aliasi
 class _Model:
     def __init__(self, nest: IterationSpace, size: int, aliasing: Aliasing) -> None:
         self._size, self._aliasing = size, aliasing
+        self._rounds = any(map(rounds, walk.statements([nest.loop])))
         self.apart = survey.moved_by(nest.loop.body, nest.axes[-1].index)
         self._estimate = Estimate(nest.loop.body, tuning.FEW_TRIPS)
         for axis in nest.axes:
@@ -85,6 +88,8 @@ class _Model:
         if isinstance(loop, ir.For) and survey.is_parallel(loop):
             return self._shared(loop)
         count = self._estimate.trips(loop).value
+        if not self._rounds and (scan := scan_of(loop, self._aliasing)):
+            return self._shared(scan.loop) + self._shared(scan.loop)
         if isinstance(loop, ir.For) and (parts := fission(loop, self._aliasing)):
             values = tuple(ir.Let(var, value) for value, var in parts.passed.items())
             self._estimate.include((*parts.parallel, *values))

@@ -170,7 +170,7 @@ class Frame:
             self._prepared.clear()
         values: list[Any] = list(operands[2 + len(code.fills) :])
         short = operands[1] < 2 * _NARROW
-        key = code, short, *[values[k] for k in code.buffers]
+        key = code, short, *[values[k] for k in code.buffers + code.choices]
         bound = self._bound.get(key) or self._bound.setdefault(key, self._bind(code, values, short))
         for k, region in bound.regions:
             values[k] = region
@@ -191,7 +191,7 @@ class Frame:
         self.written.update(buffers[k] for k in code.writes if buffers[k].home)
         return _Bound(
             regions=[(k, buffer.on_device(target, queue).shifted(buffer.origin)) for k, buffer in buffers.items()],
-            kernel=code.loaded(queue, Promises(narrow, distinct)),
+            kernel=code.loaded(queue, Promises(narrow, distinct, tuple(values[k] for k in code.choices))),
             state=[self._state_on(target)] if code.takes_state else [],
             needed=[buffers[k] for k in code.reads] + [buffers[k] for k in code.writes if k not in code.fills],
             filled=[(position, buffers[k]) for position, k in enumerate(code.fills)],

@@ -3,18 +3,21 @@
 from dataclasses import dataclass
 
 from offload.analysis.memory.aliasing import Aliasing
+from offload.analysis.memory.effects import effects
 from offload.errors import NOWHERE, Span
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
+from offload.ir.editing import map_hot_bodies
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 from offload.targets.cfamily import nodes as c
 from offload.targets.gpu import scratch, tuning
 from offload.targets.gpu.cooperative_groups import Team, atomically
 from offload.targets.gpu.jam import items_per_thread, look_ahead
+from offload.targets.gpu.loop_fission import Chunks, fission
 from offload.targets.gpu.nodes import Kernel, Machine
 from offload.targets.gpu.reductions import serialise
-from offload.targets.gpu.survey import has_parallel
+from offload.targets.gpu.survey import has_parallel, is_parallel
 from offload.transforms.unroll_and_jam import unroll_and_jam
 
 
@@ -106,10 +109,23 @@ def per_team(
 
 
 def solo(body: ir.Body, machine: Machine, aliasing: Aliasing) -> ir.Body:
-    """One thread, or one block if the statements hold parallel loops."""
+    """One thread, or one block if the statements hold parallel loops, or loops of which a team can share a part."""
+    chunks = Chunks(machine.largest_block, machine.largest_block, aliasing)
+
+    def shared(stmt: ir.Stmt) -> ir.Body:
+        if is_parallel(stmt):
+            return (stmt,)
+        if isinstance(stmt, ir.For | ir.Loop) and not has_parallel([stmt]):
+            # The first iteration that fails must be the one to raise.
+            parts = fission(stmt, aliasing)
+            return chunks.body((stmt,)) if parts and not effects(parts.parallel).checks else (stmt,)
+        return (map_hot_bodies(stmt, lambda inner: (new for each in inner for new in shared(each))),)
+
+    if machine.threaded:
+        body = tuple(new for stmt in body for new in shared(stmt))
     if not has_parallel(body):
         return Grid.of(machine, 1).launch(serialise(body), ops.ONE, ops.ZERO, 1)
     grid = Grid.of(machine, machine.largest_block)
-    team = Team(grid.threads, grid.thread, machine.warp, aliasing)
+    team = Team(grid.threads, grid.thread, machine.warp, aliasing, streams=True)
     body = team.together(body)
-    return grid.launch((*team.declarations, *body), ops.ONE, ops.ZERO, grid.threads)
+    return grid.launch((*chunks.declared, *team.declarations, *body), ops.ONE, ops.ZERO, grid.threads)

@@ -22,6 +22,7 @@ from offload.search import reachable
 from offload.targets.cfamily import nodes as c
 from offload.targets.gpu import tuning
 from offload.targets.gpu.cooperative_groups import shared_keys
+from offload.targets.gpu.scans import scan_of
 from offload.targets.gpu.survey import is_parallel
 from offload.transforms.split_reduction import Values, like
 
@@ -111,17 +112,19 @@ class Chunks:
         return (*arrays, c.Position(self._thread, "thread")) if arrays else ()
 
     def body(self, body: ir.Body) -> ir.Body:
-        return tuple(map(self._statement, body))
+        return tuple(new for stmt in body for new in self._statement(stmt))
 
-    def _statement(self, stmt: ir.Stmt) -> ir.Stmt:
+    def _statement(self, stmt: ir.Stmt) -> ir.Body:
         if is_parallel(stmt):
-            return stmt
+            return (stmt,)
+        if (scan := scan_of(stmt, self._aliasing)) and (arrays := self._arrays(scan.loop.carried, 2 * self._size)):
+            return scan.shared(self._size, arrays[0], ops.floordiv(self._thread, self._size))
         if isinstance(stmt, ir.For) and (parts := fission(stmt, self._aliasing)):
             size = self._threads * sum(value.type.size for value in parts.passed)
             length = self._size * min(max(tuning.CHUNK_BYTES // size, 1), tuning.CHUNK_ITEMS)
             if arrays := self._arrays(tuple(parts.passed), length):
-                return self._in_chunks(stmt, parts, arrays, length)
-        return map_hot_bodies(stmt, self.body)
+                return (self._in_chunks(stmt, parts, arrays, length),)
+        return (map_hot_bodies(stmt, self.body),)
 
     def _arrays(self, values: Values, length: int) -> list[ir.Array]:
         """Loops run one after another, so they use the same ones. None if there is no room."""

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from offload.analysis.memory.effects import communicates, pure
 from offload.ir import nodes as ir
@@ -19,6 +19,14 @@ STATE = Var("state", Type.BUFFER)
 WIDE = Var("wide", Type.BOOL)
 
 
+class Barriers(NamedTuple):
+    """Bodies of C functions, for `persistent`: all blocks meet; or a group of a block's threads meets, or votes."""
+
+    grid: str
+    group: str
+    vote: str
+
+
 @dataclass(frozen=True, eq=False)
 class Machine:
     """What schedules may count on in every device of a target."""
@@ -32,6 +40,7 @@ class Machine:
     arena_bytes: int = 1 << 28  # for the arrays that one kernel's threads make
     threaded: bool = True  # if not, the target has made `Circuit`s of its loops beforehand
     multiprocessors: int = tuning.MULTIPROCESSORS
+    barriers: Barriers | None = None  # if a block on each multiprocessor can be sure that the others are running
 
     def filled_by(self, each: int) -> int:
         """So many for each multiprocessor, whose number is rounded to a power of two, as array sizes often are."""
@@ -42,6 +51,7 @@ class Kernel(ir.Stmt):
     """Runs `body` in each thread of `blocks` blocks. No thread's index reaches `extent`.
 
     `fills` pairs buffers with a number of their bytes that the kernel is sure to overwrite.
+    `choices` are conditions for whose values it is compiled, as it runs few of the branches that they guard.
     """
 
     BODIES = ("body",)
@@ -51,6 +61,7 @@ class Kernel(ir.Stmt):
     body: ir.Body
     extent: Expr = ops.ZERO
     fills: tuple[tuple[Expr, Expr], ...] = ()
+    choices: tuple[Var, ...] = ()
 
 
 class Circuit(ir.Task):

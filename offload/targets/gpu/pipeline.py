@@ -9,7 +9,7 @@ from offload.targets.gpu import prepare
 from offload.targets.gpu.borders import join_borders
 from offload.targets.gpu.driver import machine, present_machine
 from offload.targets.gpu.executable import DeviceCode, host_code
-from offload.targets.gpu.nodes import WIDE
+from offload.targets.gpu.nodes import STATE, WIDE
 from offload.targets.gpu.returns import raise_after_loops
 from offload.targets.gpu.schedule import schedule
 from offload.targets.gpu.split import split
@@ -23,7 +23,7 @@ def generate(program: Program, report: Report, default_target: str, to_run: bool
         report.run((*prepare.PASSES, join_borders, raise_after_loops), program), report, default_target
     )
     program = schedule(program, report, default_target, machines)
-    report.record("map_to_threads", replace(program, scalars=(*program.scalars, WIDE)))
+    report.record("map_to_threads", replace(program, scalars=(*program.scalars, STATE, WIDE)))
     parts = split(program, default_target, machines)
     report.record("host_program", parts.host)
     return DeviceCode(signature, parts, host_code(parts, report, default_target))

@@ -4,6 +4,7 @@ for i: if c: return x       ->      for i: if c: returned = True; saved = x; bre
                                     if returned: return saved
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from offload.analysis.memory.effects import effects
@@ -19,7 +20,7 @@ from offload.targets.gpu.survey import outlives
 def return_after_loops(program: ir.Program, report: Report) -> ir.Program:
     def change(stmt: ir.Stmt) -> ir.Body:
         done = effects(stmt)
-        return _as_block(stmt) if isinstance(stmt, ir.For | ir.Loop) and done.returns and not done.host else (stmt,)
+        return with_one_exit(stmt) if isinstance(stmt, ir.For | ir.Loop) and done.returns and not done.host else (stmt,)
 
     return replace(program, body=walk.rewrite(program.body, change))
 
@@ -29,10 +30,22 @@ def raise_after_loops(program: ir.Program, report: Report) -> ir.Program:
     return return_after_loops(program, report) if any(map(walk.raises, walk.statements(program.body))) else program
 
 
-def _as_block(original: ir.Stmt) -> ir.Body:
+def _endings(loop: ir.Stmt) -> Iterator[ir.Body]:
+    """The statements by which control leaves the loop: a `Return`, or an `Exit` with the `Assign` before it."""
+    outside = effects(loop).exits
+    for body in (body for stmt in walk.statements([loop]) for body in walk.bodies(stmt)):
+        match body[-2:]:
+            case [ir.Assign(), ir.Exit(label)] if label in outside:
+                yield body[-2:]
+            case [*_, last] if isinstance(last, ir.Return) or (isinstance(last, ir.Exit) and last.label in outside):
+                yield (last,)
+
+
+def with_one_exit(original: ir.Stmt) -> ir.Body:
+    """A block that holds the loop, and then the statements that leave as it would have."""
     [loop], renamed = walk.clone((original,))
     inside, label, kept = walk.defined_in([loop]), ir.Label("loop"), outlives(original)
-    returns = {s: ordered(walk.free_vars([s]) & inside) for s in walk.statements([loop]) if isinstance(s, ir.Return)}
+    returns = {ending: ordered(walk.free_vars(ending) & inside) for ending in _endings(loop)}
     taken = Var("returned", Type.I64, 0, len(returns))
     saved = {var: var.fresh() for needed in returns.values() for var in needed}
     results = (taken, *saved.values(), *kept)
@@ -48,8 +61,9 @@ def _as_block(original: ir.Stmt) -> ir.Body:
     after: list[ir.Stmt] = []
     for number, (ending, needed) in enumerate(returns.items(), 1):
         known: dict[Var, Expr] = {taken: Const(number), **{saved[var]: var for var in needed}}
-        leaving[ending] = ir.Assign(results, values(known)), ir.Exit(label, span=ending.span)
-        returning = walk.substitute_body([ending], saved)
+        leaving.update(dict.fromkeys(ending, ()))
+        leaving[ending[-1]] = ir.Assign(results, values(known)), ir.Exit(label, span=ending[-1].span)
+        returning = walk.substitute_body(ending, saved)
         is_certain = number == len(returns) and not walk.falls_through((loop,))
         after += returning if is_certain else [ir.If(ops.eq(taken, number), returning)]
     body = walk.rewrite([loop], lambda stmt: leaving.get(stmt, stmt))

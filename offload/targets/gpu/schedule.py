@@ -11,24 +11,29 @@ from functools import partial
 from offload.analysis.integers import flow
 from offload.analysis.integers.facts import Facts
 from offload.analysis.memory.aliasing import Aliasing
-from offload.analysis.memory.effects import effects
+from offload.analysis.memory.effects import effects, variables_of
 from offload.errors import PerformanceWarning
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.editing import as_body, has_fallback, is_independent
+from offload.ir.editing import as_body, counter, has_fallback, is_independent, lets
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
 from offload.passes.parallelise.sizes import measure
-from offload.targets.gpu import survey, tuning
+from offload.targets.gpu import persistent, survey, tuning
 from offload.targets.gpu.grids import Grids
-from offload.targets.gpu.nodes import CPU, Circuit, Machine, Scratch
+from offload.targets.gpu.nodes import CPU, Chain, Circuit, Machine, Scratch
+from offload.targets.gpu.returns import with_one_exit
+from offload.targets.gpu.scans import scan_of
 from offload.targets.gpu.scratch import bound_allocations
+from offload.targets.gpu.spaces import thread_space
 from offload.targets.gpu.versions import Way, first_of
+from offload.transforms.nest import Illegal
+from offload.transforms.split import in_strips
 from offload.transforms.split_reduction import rounds
 
 
 def schedule(program: ir.Program, report: Report, target: str, machines: Callable[[str], Machine]) -> ir.Program:
-    scheduler = _Scheduler(target, machines, Aliasing(program), report)
+    scheduler = _Scheduler(target, machines, Aliasing(program), report, survey.has_parallel(program.body))
     return replace(program, body=scheduler.body(Facts.of(program), program.body))
 
 
@@ -49,14 +54,51 @@ def _is_whole_loop(stmt: ir.Stmt) -> bool:
     return isinstance(stmt, ir.For | ir.Loop)
 
 
+def _rounds(stmt: ir.Stmt) -> bool:
+    """Whether the bits of a result depend on where and how the statement runs."""
+    return any(map(rounds, walk.statements([stmt])))
+
+
+def _in_copy(stmt: ir.Stmt, live: Sequence[Var], copy: ir.Stmt) -> list[Var]:
+    return [survey.outlives(copy)[survey.outlives(stmt).index(var)] for var in live]
+
+
+class _Round(ir.Task):
+    """The steps of a loop that one launch of a persistent kernel takes."""
+
+    blocks: Expr = ops.ONE
+
+
+def _in_rounds(loop: ir.Stmt, steps: Expr, blocks: Expr) -> ir.For | ir.Loop:
+    """The host gets control back after so many steps, so that Ctrl-C can act."""
+    assert isinstance(loop, ir.For | ir.Loop)
+    if isinstance(loop, ir.Loop):
+        strip = ir.For(counter("step", steps), ops.ZERO, steps, loop.body, loop.carried, loop.initial, span=loop.span)
+        outer = in_strips(strip, steps)
+        strips: ir.For | ir.Loop = replace(loop, body=walk.substitute_body(outer.body, {outer.index: ops.ZERO}))
+    else:
+        strips = in_strips(replace(loop, order=ir.Order.SEQUENTIAL, reductions=(), shared=()), steps)
+
+    def launched(stmt: ir.Stmt) -> ir.Body:
+        if not isinstance(stmt, ir.For):
+            return (stmt,)
+        block, *leaving = with_one_exit(stmt)
+        results = survey.outlives(block)
+        return _Round("steps", as_body((block,), results), tuple(results), blocks=blocks, span=loop.span), *leaving
+
+    return replace(strips, body=tuple(new for stmt in strips.body for new in launched(stmt)))
+
+
 @dataclass(frozen=True)
 class _Scheduler:
     target: str
     machines: Callable[[str], Machine]
     aliasing: Aliasing
     report: Report
+    has_kernels: bool  # whether the nearest loop round this code, or else the program, holds a parallel one
     brief: bool = False
     runs_ahead: bool = False  # in a loop or a task, where the host should not wait for the device
+    persists: ir.For | None = None  # the loop round this code that will be one kernel
 
     def body(self, facts: Facts, body: ir.Body) -> ir.Body:
         out: list[ir.Stmt] = []
@@ -73,11 +115,18 @@ class _Scheduler:
         if isinstance(stmt, ir.For):
             stmt = replace(stmt, order=ir.Order.SEQUENTIAL, reductions=(), shared=())
         inner = replace(self, runs_ahead=True) if isinstance(stmt, ir.For | ir.Loop | ir.Task) else self
+        if isinstance(stmt, ir.For | ir.Loop):
+            inner = replace(inner, has_kernels=survey.has_parallel([stmt]))
         return (flow.map_bodies(facts, stmt, inner.body),)
 
     def statement(self, stmt: ir.Stmt, live: Sequence[Var], facts: Facts) -> ir.Body:
         if isinstance(stmt, Circuit):
             return (stmt,)
+        if isinstance(stmt, _Round):
+            loop = next(inner for inner in walk.statements(stmt.body) if isinstance(inner, ir.For))
+            body = replace(self, persists=loop, report=Report()).body(facts, stmt.body)
+            machine = self.machines(self.target)
+            return persistent.fuse((replace(stmt, body=body),), live, stmt.blocks, facts, machine, self.aliasing)
         if isinstance(stmt, ir.Task) and stmt.target:
             return replace(self, target=stmt.target).inside(stmt, facts)
         if self.target == CPU:
@@ -93,7 +142,7 @@ class _Scheduler:
             usual, rare = flow.inside(facts, stmt)
             orelse = replace(self, brief=True).body(rare, stmt.orelse)
             return (replace(stmt, then=self.body(usual, stmt.then), orelse=orelse),)
-        if not _is_whole_loop(stmt):
+        if not _is_whole_loop(stmt) or (self.persists and self.persists.index in variables_of(stmt)):
             return self.inside(stmt, facts)
         if isinstance(stmt, ir.For) and survey.is_parallel(stmt):
             sizes = measure(stmt, self.aliasing) if effects(stmt).allocates else None
@@ -104,23 +153,45 @@ class _Scheduler:
         bounded = bound_allocations(stmt, facts, self.aliasing)
         fits = survey.self_contained(stmt, self.target, live) and not survey.free_allocation(bounded)
         if survey.has_parallel([stmt]):
-            return self.steps(bounded, live, facts) if fits else self.inside(stmt, facts)
+            return self.steps(bounded, live, facts) if fits else self.across_device(bounded, live, facts)
         if next(survey.accesses([stmt]), None) and survey.can_fall_back([stmt]):
-            if survey.sweeps_its_arrays(stmt) or (not fits and not survey.needs_host(stmt, self.target)):
+            if fits:
+                return self.sequential(bounded, live, facts)
+            if survey.sweeps_its_arrays(stmt) or not survey.needs_host(stmt, self.target):
                 self.note(stmt, "this loop is sequential, so the CPU runs it and its arrays follow")
                 return self.on_cpu(stmt, live)
-            if fits:
-                self.note(stmt, "this loop is sequential, and one thread runs it, which saves moving its arrays")
         return (bounded,) if fits else self.inside(stmt, facts)
+
+    def sequential(self, stmt: ir.Stmt, live: Sequence[Var], facts: Facts) -> ir.Body:
+        """A loop with nothing parallel in it goes to the CPU, if it is long enough to pay for moving its arrays."""
+        sweeps = survey.sweeps_its_arrays(stmt)
+        turns = survey.longest_chain((stmt,), facts, variables_of(stmt), survey.VAST if sweeps else tuning.FEW_TRIPS)
+        pays: Expr = ops.TRUE if sweeps else ops.FALSE
+        if self.persists and not _rounds(stmt):
+            pays = ops.FALSE
+        elif turns.low < survey.VAST and not _rounds(stmt) and (self.has_kernels or not sweeps):
+            each = tuning.SCAN_TURN_BYTES if scan_of(stmt, self.aliasing) else tuning.TURN_BYTES
+            pays = ops.gt(ops.mul(turns, each), ops.add(survey.bytes_touched(stmt), tuning.MOVE_BYTES))
+        if pays is not ops.FALSE:
+            when = "" if pays is ops.TRUE else "if it is long, "
+            self.note(stmt, f"this loop is sequential, so {when}the CPU runs it and its arrays follow")
+        if pays is not ops.TRUE:
+            when = "" if pays is ops.FALSE else "if it is short, "
+            self.note(stmt, f"this loop is sequential, and {when}one thread runs it, which saves moving its arrays")
+        return first_of(stmt, live, [(pays, partial(self.copy_on_cpu, stmt, live)), (ops.TRUE, lambda copy: (copy,))])
+
+    def copy_on_cpu(self, stmt: ir.Stmt, live: Sequence[Var], copy: ir.Stmt) -> ir.Body:
+        return self.on_cpu(copy, _in_copy(stmt, live, copy))
 
     def parallel(self, loop: ir.For, live: Sequence[Var], facts: Facts) -> ir.Body:
         if not (alloc := survey.free_allocation(loop)):
             stepwise = partial(replace(self, brief=True).inside, facts=facts)
             machine = self.machines(self.target)
             # The mapping groups a float sum, whose bits must be the same on every device.
-            if any(map(rounds, walk.statements([loop]))):
+            if _rounds(loop):
                 machine = replace(machine, multiprocessors=tuning.MULTIPROCESSORS)
-            return Grids(machine, self.aliasing, self.report, stepwise, self.brief).schedule(loop, live, facts)
+            grids = Grids(machine, self.aliasing, self.report, stepwise, self.brief)
+            return grids.schedule(loop, live, facts, in_stages=not self.persists)
         text = f"nothing bounds the size of this array before its loop starts, so the loop cannot run on {self.target}"
         advice = "allocate the largest size that it needs, and take a slice"
         self.report.note(alloc.span, "mapping", f"{text}; the CPU runs it", advice, PerformanceWarning)
@@ -130,22 +201,68 @@ class _Scheduler:
         """A sequential loop round parallel ones."""
         width = survey.widest_step(stmt, (stmt,), facts, tuning.MANY_TRIPS)
         movable = survey.sweeps_its_arrays(stmt) and survey.can_fall_back([stmt])
-        tiny, small = ops.le(width, tuning.TINY_STEP) if movable else ops.FALSE, ops.le(width, tuning.SMALL_STEP)
+        movable &= not self.persists or _rounds(stmt)
+        tiny = ops.le(width, tuning.TINY_STEP if _rounds(stmt) else tuning.CPU_STEP) if movable else ops.FALSE
+        # One block gives each iteration a single thread, however long it is. A persistent kernel can do better.
+        nests = (
+            thread_space(s, self.aliasing)
+            for s in walk.statements([stmt])
+            if isinstance(s, ir.For) and survey.is_parallel(s)
+        )
+        uneven = (
+            self.machines(self.target).barriers and not _rounds(stmt) and any(effects(n.loop.body).loops for n in nests)
+        )
+        small = ops.le(width, tuning.SMALL_UNEVEN_STEP if uneven else tuning.SMALL_STEP)
         if small is not ops.FALSE:
             self.note(stmt, "if its steps are small, one block runs this whole loop, with barriers between them")
         if tiny is not ops.FALSE:
             self.note(stmt, "if its steps are tiny, the CPU runs this loop and its arrays follow")
-        positions = [survey.outlives(stmt).index(var) for var in live]
-
-        def on_cpu(copy: ir.Stmt) -> ir.Body:
-            return self.on_cpu(copy, [survey.outlives(copy)[position] for position in positions])
-
         ways: list[tuple[Expr, Way[ir.Stmt]]] = [
-            (ops.not_(small), partial(self.inside, facts=facts)),
+            (ops.not_(small), lambda copy: self.across_device(copy, _in_copy(stmt, live, copy), facts)),
             (ops.apply("likely", ops.not_(tiny)), lambda copy: (copy,)),
-            (ops.TRUE, on_cpu),
+            (ops.TRUE, partial(self.copy_on_cpu, stmt, live)),
         ]
         return first_of(stmt, live, ways)
+
+    def across_device(self, stmt: ir.Stmt, live: Sequence[Var], facts: Facts) -> ir.Body:
+        """A sequential loop whose steps get the whole device: in a persistent kernel if that pays, or else launched."""
+        machine, launched = self.machines(self.target), partial(self.inside, facts=facts)
+        if not isinstance(stmt, ir.For | ir.Loop) or not machine.barriers or self.persists or self.brief:
+            return launched(stmt)
+        bounded = bound_allocations(stmt, facts, self.aliasing, loosely=True)
+        if survey.needs_host(stmt, self.target) or survey.free_allocation(bounded):
+            return launched(stmt)
+        # Wider steps may run in stages. They group a float sum otherwise, so then no width is guessed.
+        usual = walk.rewrite(
+            [stmt],
+            lambda inner: replace(inner, orelse=()) if isinstance(inner, ir.If) and has_fallback(inner) else inner,
+        )
+        width = survey.widest_step(stmt, usual, facts, tuning.WORTH_STAGES if _rounds(stmt) else tuning.MANY_TRIPS)
+        turns = survey.longest_chain(stmt.body, flow.inside(facts, stmt)[0], variables_of(stmt))
+        limits = (s.limit for s in walk.statements([bounded]) if isinstance(s, Scratch))
+        forks = (s.pays for s in walk.statements([stmt]) if isinstance(s, Chain))
+        pays = ops.and_(
+            ops.lt(width, tuning.WORTH_STAGES),
+            ops.le(turns, tuning.MOST_TURNS),
+            ops.ge(stmt.trips, tuning.MANY_STEPS) if isinstance(stmt, ir.For) else ops.TRUE,
+            *(ops.le(limit, tuning.MOST_STEP_BYTES) for limit in limits),
+            *(ops.not_(fork) if variables_of(stmt).isdisjoint(fork.free) else ops.FALSE for fork in forks),
+        )
+        blocks = ops.minimum(ops.add(ops.floordiv(width, machine.block), 2), machine.multiprocessors)
+        blocks = ops.select(ops.le(width, tuning.ONE_BLOCK_STEP), 1, blocks)
+        steps = ops.floordiv(tuning.ROUND_WORK, ops.mul(ops.maximum(width, tuning.SMALL_STEP), ops.maximum(turns, 1)))
+
+        def persisting(copy: ir.Stmt) -> ir.Body:
+            rounds, renamed = walk.copy_of(_in_rounds(copy, ops.maximum(steps, 1), blocks))
+            return *launched(rounds), *lets(survey.outlives(copy), map(renamed, survey.outlives(copy)))
+
+        try:
+            body = first_of(stmt, live, [(pays, persisting), (ops.TRUE, launched)])
+        except Illegal:
+            return launched(stmt)
+        if pays is not ops.FALSE:
+            self.note(stmt, "if it has many short steps, one kernel runs them, and all its blocks meet between steps")
+        return body
 
     def on_cpu(self, stmt: ir.Stmt, live: Sequence[Var]) -> ir.Body:
         body = as_body((_unbound(stmt),), live)

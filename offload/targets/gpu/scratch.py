@@ -1,6 +1,6 @@
 """Arrays that a kernel makes: on the chip if small, else in slices of an arena that is sized before the launch."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -27,7 +27,7 @@ def _times(a: Expr, b: Expr | int) -> Expr:
 
 
 def bound_allocations(
-    root: ir.Stmt, facts: Facts, aliasing: Aliasing, measured: Mapping[Expr, Var] | None = None
+    root: ir.Stmt, facts: Facts, aliasing: Aliasing, measured: Mapping[Expr, Var] | None = None, loosely: bool = False
 ) -> ir.Stmt:
     """Turn each `Alloc` whose size has a bound from before the statement into a `Scratch`.
 
@@ -35,13 +35,13 @@ def bound_allocations(
     """
     if not effects(root).allocates:
         return root
-    inside = walk.defined_in([root])
+    inside, limit = walk.defined_in([root]), survey.loose_limit if loosely else survey.limit
 
     def bounded(alloc: ir.Alloc, facts: Facts, carried: tuple[Var, ...]) -> ir.Stmt:
         size: Expr = Const(alloc.array.unit)
         known = measured if measured and alloc in walk.bodies(root)[0] else {}
         for length in alloc.array.shape:
-            if (most := known.get(length) or survey.limit(facts, length, inside)) is None:
+            if (most := known.get(length) or limit(facts, length, inside)) is None:
                 return alloc
             size = _times(size, ops.maximum(most, 0))
         holders = tuple(var for var in carried if _may_hold(aliasing, var, alloc.array.buffer))
@@ -50,7 +50,7 @@ def bound_allocations(
     def visit(stmt: ir.Stmt, facts: Facts, carried: tuple[Var, ...]) -> ir.Stmt:
         if isinstance(stmt, ir.Alloc):
             return bounded(stmt, facts, carried)
-        if not effects(stmt).allocates:
+        if isinstance(stmt, Kernel) or not effects(stmt).allocates:
             return stmt
         carried += tuple(var for var in getattr(stmt, "carried", ()) if var.type is Type.BUFFER)
         return flow.map_bodies(facts, stmt, lambda known, body: (visit(*at, carried) for at in flow.along(known, body)))
@@ -61,6 +61,14 @@ def bound_allocations(
 def _may_hold(aliasing: Aliasing, holder: Var, buffer: Expr) -> bool:
     # A variable that the analysis has not met is its own root.
     return not aliasing.roots(holder).isdisjoint((holder, buffer))
+
+
+def free_slot(made: Scratch, slots: Sequence[Expr]) -> Expr:
+    """One that no holder names. There is one more of them than of holders."""
+    free = slots[-1]
+    for slot in slots[:-1]:
+        free = ops.select(ops.or_(*(ops.eq(slot, holder) for holder in made.holders)), free, slot)
+    return free
 
 
 def provide(kernel: Kernel, thread: Expr, team: Expr, team_size: int, most_threads: Expr | None = None) -> ir.Body:
@@ -98,11 +106,8 @@ def provide(kernel: Kernel, thread: Expr, team: Expr, team_size: int, most_threa
             first = ops.add(ops.mul(ops.sub(thread, lane), strides[owner]), ops.mul(start, width))
             first, pitch = ops.add(first, ops.mul(lane, array.unit)), ops.mul(size, width)
         used[owner] = ops.add(start, ops.mul(size, len(slots)))
-        free: Expr = slots[-1]
-        for slot in slots[:-1]:
-            free = ops.select(ops.or_(*(ops.eq(slot, holder) for holder in stmt.holders)), free, slot)
         slices = (c.Slice(slot, arenas[owner], ops.add(first, ops.mul(pitch, k))) for k, slot in enumerate(slots))
-        return (*slices, ir.Let(array.buffer, free, span=stmt.span))
+        return (*slices, ir.Let(array.buffer, free_slot(stmt, slots), span=stmt.span))
 
     body = walk.rewrite(kernel.body, place)
     per_block = {"thread": kernel.threads, "team": kernel.threads // team_size}

@@ -8,13 +8,14 @@ from offload.analysis.integers.facts import Facts
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.expr import Const, Expr, Var
+from offload.ir.editing import hot_bodies
+from offload.ir.expr import Const, Expr, Op, Var
 from offload.ir.types import Type
 from offload.targets.gpu import tuning
 from offload.targets.gpu.nodes import Chain, Circuit, Kernel, Scratch
 
 # Estimates stop growing here, so that their products fit 64 bits.
-_VAST = 1 << 31
+VAST = 1 << 31
 
 
 def is_parallel(stmt: ir.Stmt) -> bool:
@@ -101,6 +102,13 @@ def sweeps_its_arrays(stmt: ir.Stmt) -> bool:
     return depth(stmt) >= max([1, *ranks])
 
 
+def bytes_touched(stmt: ir.Stmt) -> Expr:
+    """The size of the arrays from before the statement that it touches."""
+    inside = walk.defined_in([stmt])
+    arrays = {a.array.buffer: a.array for a in accesses([stmt]) if inside.isdisjoint(walk.variables(a.array.shape))}
+    return reduce(ops.add, [ops.ZERO, *(ops.mul(array.size, array.unit) for array in arrays.values())])
+
+
 def limit(facts: Facts, value: Expr, inside: Set[Var]) -> Expr | None:
     """An upper bound that does not mention the variables `inside`, if there is a useful one."""
     found = bounds.upper(facts, value, inside)
@@ -109,6 +117,16 @@ def limit(facts: Facts, value: Expr, inside: Set[Var]) -> Expr | None:
     if isinstance(found, Const) and found.low >= Type.I32.high // 2:
         return None
     return ops.select(bounds.computable(found), found, Type.I64.high)
+
+
+def loose_limit(facts: Facts, value: Expr, inside: Set[Var]) -> Expr | None:
+    """Where `limit` gives up on nested choices, it takes the largest bound of any side."""
+    found = limit(facts, value, inside)
+    if found is not None or not isinstance(value, Op) or value.op not in ("select", "min", "max"):
+        return found
+    sides = [loose_limit(facts, side, inside) for side in value.args[-2:]]
+    known = [side for side in sides if side is not None]
+    return reduce(ops.maximum, known) if len(known) == 2 or (known and value.op == "min") else None
 
 
 def widest_step(
@@ -128,12 +146,24 @@ def widest_step(
                 size = widest(child, known, counts)
                 if counts and isinstance(inner, ir.For):
                     most = limit(facts, inner.trips, inside) or Const(unknown)
-                    size = ops.minimum(ops.mul(size, ops.minimum(ops.maximum(most, 0), _VAST)), _VAST)
+                    size = ops.minimum(ops.mul(size, ops.minimum(ops.maximum(most, 0), VAST)), VAST)
                 found.append(size)
             facts = flow.after(facts, inner)
         return reduce(ops.maximum, dict.fromkeys(found))
 
     return widest(body, facts, False)
+
+
+def longest_chain(body: ir.Body, facts: Facts, inside: Set[Var], unknown: int = VAST) -> Expr:
+    """A bound without the variables `inside` on the turns that sequential loops take, outside any parallel one."""
+    found: list[Expr] = [ops.ONE]
+    for stmt, before in flow.along(facts, body):
+        if stmt.BODIES and not is_parallel(stmt):
+            trips = limit(before, stmt.trips, inside) if isinstance(stmt, ir.For) else None
+            count = ops.minimum(ops.maximum(trips or unknown, 0), VAST) if isinstance(stmt, ir.For | ir.Loop) else 1
+            for inner, known in zip(hot_bodies(stmt), flow.inside(before, stmt)):
+                found.append(ops.minimum(ops.mul(longest_chain(inner, known, inside, unknown), count), VAST))
+    return reduce(ops.maximum, dict.fromkeys(found))
 
 
 def moved_by(body: ir.Body, index: Var) -> set[Var]:
