@@ -56,12 +56,16 @@ def computed(stmt: ir.Stmt) -> Sequence[Expr]:
     """What a statement spends time on. Addresses are left out, as they move by an addition or not at all."""
     match stmt:
         case ir.Load():
-            return [atom for subscript in stmt.index for atom in subscript.args]
+            return [part for subscript in stmt.index for part in _parts(subscript)]
         case ir.Store() | ir.Update():
-            return [stmt.value, *(atom for subscript in stmt.index for atom in subscript.args)]
+            return [stmt.value, *(part for subscript in stmt.index for part in _parts(subscript))]
         case ir.Check():
             return [stmt.ok]
     return walk.uses(stmt)
+
+
+def _parts(subscript: Expr) -> Sequence[Expr]:
+    return (subscript,) if isinstance(subscript, Op) and is_costly(subscript) else subscript.args
 
 
 def statement_cost(stmt: ir.Stmt) -> float:

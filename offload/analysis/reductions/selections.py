@@ -1,7 +1,7 @@
 """Values that are kept until a better candidate replaces them: minima, maxima and what travels with them."""
 
 from collections.abc import Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields
 
 from offload.analysis.integers.inequalities import conjuncts
 from offload.analysis.memory.effects import variables_of
@@ -194,7 +194,8 @@ def _order(taken: Expr, candidate: State, held: State, member: int = 0) -> tuple
             if rule.smaller != rule.larger and len(rest - {ops.FALSE}) == 1:
                 outcomes[1], then, left = ops.FALSE, (later, rule), rest
                 break
-    return replace(Rule(*(outcome is not ops.FALSE for outcome in outcomes)), then=then), {*outcomes, *left}
+    cases = {field.name: outcome is not ops.FALSE for field, outcome in zip(fields(Rule), outcomes)}
+    return Rule(**cases, then=then), {*outcomes, *left}
 
 
 def _rule(flow: Dataflow, watched: Set[Var], taken: Expr, offer: State, held: State, first: Expr | None) -> Rule | None:

@@ -51,12 +51,12 @@ def _repeated(
 ) -> list[ir.Stmt]:
     """The loads and checks for the best position, if all repeat those for a candidate. `moved` learns which."""
     found, loads, late = list[ir.Stmt](), list[ir.Load](), set[Var]()
-    for stmt in (walk.map_exprs(stmt, flow.value) for stmt in head if isinstance(stmt, ir.Load | ir.Check)):
-        if not flow.sources(*walk.uses(stmt)) and walk.free_vars([stmt]).isdisjoint(late):
-            loads += [stmt] if isinstance(stmt, ir.Load) and accesses.unchanged(stmt.array) else []
-            facts = facts.assume(stmt.ok if isinstance(stmt, ir.Check) else inside_shape(stmt.array, stmt.index))
+    for step in (walk.map_exprs(stmt, flow.value) for stmt in head if isinstance(stmt, ir.Load | ir.Check)):
+        if flow.sources(*walk.uses(step)) or walk.free_vars([step]) & late:
+            late.update(walk.defines(step))
         else:
-            late.update(walk.defines(stmt))
+            loads += [step] if isinstance(step, ir.Load) and accesses.unchanged(step.array) else []
+            facts = facts.assume(step.ok if isinstance(step, ir.Check) else inside_shape(step.array, step.index))
     for stmt in head:
         used = walk.variables(map(flow.value, walk.uses(stmt)))
         if isinstance(stmt, ir.Let) or used.isdisjoint(moved.mapping):

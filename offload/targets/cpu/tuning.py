@@ -120,6 +120,8 @@ MOST_LANE_STATEMENTS = 1500
 # one extent that may be long is taken to be no larger, with no test.
 LANE_ARRAY_ELEMENTS = 1 << 17
 LONG_EXTENT = 4096
+# The cache that they may fill if the loops inside could have the lanes instead.
+LANE_CACHE_BYTES = 32 << 10
 # The registers that a strip fills: to hide latency, at most; and for a body without a chain that costs little.
 MOST_STRIP_REGISTERS = 4
 STREAM_REGISTERS = 2
@@ -139,6 +141,16 @@ MASK_TOLERANCE = 0.05
 # How many more iterations lanes run than one would, when their loops differ in length or end early.
 UNEVEN_WASTE = 2.0
 EARLY_EXIT_WASTE = 1.5
+# In a loop that works in place, vectors lie across cache lines and wait for recent stores.
+LOCKSTEP_PENALTY = 1.5
+# A loop that walks down rows asks for the one this far ahead, if its body is too long for the processor to get there.
+PREFETCH_ROWS = 8
+PREFETCH_COST = 16
+
+# Fission: the iterations in a chunk, the fewest that are worth it, and what lanes must save on each.
+CHUNK = 256
+SHORTEST_FISSION = 12
+FISSION_SAVING = 5.0
 
 # Register tiles: the registers for a row's strip, the most rows, and the groups of rows that share a packed panel.
 TILE_REGISTERS = 2
@@ -165,3 +177,6 @@ LANE_SETUP = 8.0
 LANE_MERGE = 8.0
 # Operations on vectors of integers that take several instructions.
 EMULATED = 3.0
+# The instructions of a division that goes by way of floats, and one lane's share of an instruction that gathers.
+DIVISION_STEPS = 12
+GATHERED = 1.5

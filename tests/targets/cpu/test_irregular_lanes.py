@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 from compiling import lower_call, optimise
-from cpu_kit import MACHINES, build
+from cpu_kit import MACHINES, build, threads
 from kit import assert_agree
 from operations_kit import elementwise
 
@@ -183,3 +183,71 @@ def test_loops_that_work_in_place():
     agree(echo, *((y, delay) for delay in range(-70, 70)), (y[::2], 3))
     agree(stored_ahead, *((y, y[::-1].copy(), ahead) for ahead in range(-70, 70)))
     agree(lattices, (y[:19], 0), (y[:19], 30), (y[:2], 600))
+
+
+@pytest.mark.parametrize("force_lanes", [False, True])
+@pytest.mark.parametrize("type", [Type.F64, Type.F32])
+def test_float_remainders_are_exact(type, force_lanes):
+    a, b, info = Var("a", type), Var("b", type), np.finfo(type.dtype)
+    with np.errstate(all="ignore"):
+        y = np.ldexp(RANDOM.normal(size=100_000), RANDOM.integers(info.minexp - 30, info.maxexp + 9, 100_000))
+        y = y.astype(type.dtype)
+        quotients = np.rint(RANDOM.normal(size=len(y)) * 2.0 ** np.linspace(0, info.nmant + 5, len(y)))
+        x = (y * quotients * (1 + RANDOM.integers(-2, 3, len(y)) * info.eps)).astype(type.dtype)
+        found, expected = np.empty_like(x), np.fmod(x, y)
+    build(elementwise([ops.apply("fmod", a, b)], (a, b)), "AVX2", force_lanes)([], [x, y, found])
+    np.testing.assert_array_equal(found, expected)
+    np.testing.assert_array_equal(np.signbit(found[found == 0]), np.signbit(expected[found == 0]))
+
+
+def deposit(x, cells):
+    total = 0.0
+    for p in range(1, len(x)):
+        cells[int(x[p]) % len(cells)] += x[p]
+        if x[p] > 0.0:
+            total = 0.5 * total + math.sqrt(x[p]) / (1.0 + x[p]) % 0.3
+    return total
+
+
+def ordered_total(x):
+    total = 0.0
+    for i in range(len(x)):
+        term = 0.0
+        for j in range(len(x)):
+            term += 1.0 / (1.0 + abs(x[i] - x[j]))
+        total += term
+    return total
+
+
+def test_lanes_run_ahead_of_a_sequential_loop():
+    x = RANDOM.normal(0, 99, 1000)
+    assert "slot" in in_lanes(deposit, x, x.copy()) & in_lanes(ordered_total, x)
+    agree(deposit, *((x[:n], np.zeros(7)) for n in (0, 1, 12, 13, 257, 258, 1000)))
+    agree(ordered_total, (x[:5],), (x[:300],))
+    with pytest.raises(OverflowError):
+        section(deposit).on("cpu")(np.append(x, np.inf), np.zeros(7))
+
+
+def least_hashes(keys, seeds, least):
+    for key in keys:
+        for s in range(len(seeds)):
+            if (key ^ seeds[s]) * 77 & 1023 < least[s]:
+                least[s] = (key ^ seeds[s]) * 77 & 1023
+
+
+def filters(signals, taps):
+    for channel in parallel_loop(len(signals)):
+        state = np.zeros(len(taps))
+        for t in range(signals.shape[1]):
+            x = signals[channel, t]
+            for stage in range(len(taps)):
+                state[stage] = x = taps[stage] * x + 0.5 * state[stage]
+            signals[channel, t] = x
+
+
+def test_running_minima_and_a_few_long_rows():
+    keys = RANDOM.integers(0, 2**20, 50)
+    agree(least_hashes, *((keys, keys[:n] * 3, np.full(n, 300)) for n in (0, 5, 37)))
+    assert "channel" in in_lanes(filters, np.ones((2, 2)), np.ones(2))
+    with threads(3):
+        agree(filters, *((RANDOM.random((n, 400)), RANDOM.random(3)) for n in (1, 9, 33, 130)))

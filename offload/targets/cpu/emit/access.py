@@ -3,16 +3,19 @@
 from collections.abc import Iterator, Sequence
 from copy import copy
 
+from offload.analysis.cost.code import own_cost
+from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr
 from offload.ir.poly import Coefficients
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
+from offload.targets.cpu.emit.allocation import CACHE_LINE
 from offload.targets.cpu.emit.frame import SCRAP_REACH, Frame
 from offload.targets.cpu.emit.llvm import Value, constant, spell, suffix, vector
 from offload.targets.cpu.emit.values import Values
-from offload.targets.cpu.variance import is_usually_a_run
+from offload.targets.cpu.variance import is_usually_a_run, step_along
 
 
 class Element:
@@ -36,6 +39,8 @@ class Element:
 
     def load(self) -> Value:
         out, width, stride = self._out, self._values.width, self._stride
+        if stride == 1 and width > 1 and not self._start:
+            self._prefetch()
         if self._values.width_of(self._position) == 1:
             value = self._plain_load(self._first(), 1)
         elif self._is_own_run():
@@ -96,6 +101,19 @@ class Element:
         joined = out.concatenate(runs + runs[:1] * ((1 << (count - 1).bit_length()) - count))
         order = [member * width + lane for lane in range(width) for member in range(count)]
         self._plain_store(out.shuffle(joined, order), self._first())
+
+    def _prefetch(self) -> None:
+        """A processor does not foresee a leap from one row to the next, if that is to another page."""
+        out, loop = self._out, self._values.loop
+        if not isinstance(loop, ir.For) or self._is_own_run() or own_cost(loop.body) <= tuning.PREFETCH_COST:
+            return
+        leap = step_along(loop, self._position)
+        if leap is not None and leap.free and not self._values.variance.varies(leap) and not effects(loop.body).loops:
+            ahead = self._address(poly.terms(poly.add(self._position, poly.mul(leap, tuning.PREFETCH_ROWS))))
+            last = self._values.width * self._type.size - 1
+            for byte in (*range(0, last, CACHE_LINE), last):
+                to_read = (constant(flag, Type.I32) for flag in (0, 3, 1))
+                out.do(out.invocation("void", "llvm.prefetch.p0", [out.offset(ahead, byte), *to_read]))
 
     def _is_own_run(self) -> bool:
         """Whether it is one element of a private array, of which idle lanes have their copies too."""

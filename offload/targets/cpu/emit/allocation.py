@@ -13,7 +13,7 @@ from offload.targets.cpu.emit.values import Values
 from offload.targets.cpu.protocol import Allocate, Outcome, Reserve
 
 _TOO_LARGE = 1 << 60
-_CACHE_LINE = 64
+CACHE_LINE = 64
 
 
 class Allocator:
@@ -93,13 +93,13 @@ class Allocator:
         """The site has one block more than `earlier` can name. It moves a free one to the front, and uses that."""
         out = self._out
         blocks, sizes = zip(*(self._block(escapes) for _ in range(len(earlier) + 1)))
-        size = size if escapes else out.intrinsic("uadd.sat", size, constant(_CACHE_LINE))
+        size = size if escapes else out.intrinsic("uadd.sat", size, constant(CACHE_LINE))
 
         def start() -> Value:
             """A vector that lies across two cache lines costs double. Python knows its own blocks by their address."""
             block = out.get(blocks[0])
             short = out.binary("sub", constant(0), out.convert("ptrtoint", block, Type.I64))
-            return block if escapes else out.offset(block, out.binary("and", short, _CACHE_LINE - 1))
+            return block if escapes else out.offset(block, out.binary("and", short, CACHE_LINE - 1))
 
         for other in range(1, len(blocks)):
             taken = constant(False, Type.BOOL)

@@ -1,4 +1,4 @@
-"""Integer division in lanes. No processor divides vectors of integers, so floats estimate the quotient.
+"""Division with a remainder, in lanes. No processor divides vectors of integers, so floats estimate the quotient.
 
     q = round(float(a) * (1 / float(b)));  r = a - q * b;  if r has the wrong sign: q -= 1; r += b
 
@@ -52,3 +52,17 @@ def divide(
         out.binary("add", quotient, out.convert("sext", too_high, a.type)),
         out.select(too_high, out.binary("add", remainder, b), remainder),
     )
+
+
+def float_remainder(out: Builder, a: Value, b: Value, library: Callable[[], Value]) -> Value:
+    """C's `fmod`. A whole quotient that fits the type is right or one too high, and then the remainder is exact."""
+    x, y = out.intrinsic("fabs", a), out.intrinsic("fabs", b)
+    zero, limit = (constant(c, a.type, a.width) for c in (0.0, 2.0 ** (52 if a.type is Type.F64 else 23)))
+    quotient = out.intrinsic("trunc", out.binary("fdiv", x, y))
+    rest = out.intrinsic("fma", out.binary("fsub", zero, quotient), y, x)
+    rest = out.select(out.compare("olt", rest, zero), out.binary("fadd", rest, y), rest)
+    result = out.slot_with(out.intrinsic("copysign", rest, a))
+    missed = out.binary("or", out.compare("uge", quotient, limit), out.compare("uno", rest, rest))
+    with out.when(out.reduce("or", missed), expected=False):
+        out.set(result, library())
+    return out.get(result)

@@ -10,7 +10,7 @@ from offload.targets.cpu.cost import divides_in_floats, wraps_an_index
 from offload.targets.cpu.emit import division, wide
 from offload.targets.cpu.emit.llvm import PURE, Builder, Value, constant, spell, suffix
 from offload.targets.cpu.emit.routines import Routines
-from offload.targets.cpu.machine import Machine
+from offload.targets.cpu.machine import SSE, Machine
 
 # These take a flag, for whether the least integer or zero gives poison.
 _FLAGGED = ("llvm.abs", "llvm.ctlz")
@@ -38,6 +38,8 @@ class Operations:
                 return self._wrapped_once(a, b, expr)
             case "floordiv" | "mod":
                 return self._divide(op, a, b, *expr.args)
+            case "fmod" if self._machine != SSE:  # which has no fused multiply-add
+                return division.float_remainder(self._out, a, b, lambda: self._library("fmod", args))
             case "mul_fits" if a.width > 1:
                 return self._product_fits(a, b, expr)
             case _ if op in ops.FITS:

@@ -17,11 +17,6 @@ from offload.targets.cpu.schedule.loops import is_ragged
 from offload.targets.cpu.stores import store_groups
 from offload.targets.cpu.variance import Variance, is_usually_a_run
 
-# The instructions of an integer division by way of floats.
-_DIVISION_STEPS = 12
-# One lane's share of an instruction that gathers.
-_GATHERED = 1.5
-
 
 def typical_trips(loop: ir.For | ir.Loop) -> int:
     if isinstance(loop, ir.Loop):
@@ -137,7 +132,7 @@ class StripCost:
         if isinstance(stmt, ir.Load) and not masked and 1 < stride <= tuning.SHUFFLED_STRIDE:
             return registers * stride * (plain + tuning.OPERATION)
         if isinstance(stmt, ir.Load) and self._machine.mask_registers and step is None:
-            return self._width * _GATHERED
+            return self._width * tuning.GATHERED
         # Neighbouring elements share the lanes' addresses.
         place = poly.sub(array.position(stmt.index), poly.terms(array.position(stmt.index)).get((), 0))
         extracts = (masked or step is None) and (array.buffer, place) not in self._addressed
@@ -151,11 +146,11 @@ class StripCost:
         type = max(map(lane_type, (expr, *expr.args)), key=lambda type: type.size)
         if isinstance(expr, Op) and wraps_an_index(expr):
             return tuning.EMULATED * self._registers(type)
-        if isinstance(expr, Op) and is_maths_call(expr.op) and expr.op not in ops.MATH:
-            return self._width * (plain + 2 * tuning.LANE_MOVE)
         if isinstance(expr, Op) and (steps := _steps_in_floats(expr, type)):
             conversions = 0 if self._machine.converts_int64 or type.size < 8 else 2 * tuning.EMULATED
             return (steps * tuning.OPERATION + conversions) * self._registers(Type.F64)
+        if isinstance(expr, Op) and is_maths_call(expr.op) and expr.op not in ops.MATH:
+            return self._width * (plain + 2 * tuning.LANE_MOVE)
         if isinstance(expr, Op) and self._is_emulated(expr, type):
             plain = tuning.EMULATED
         return plain * self._registers(type)
@@ -168,7 +163,7 @@ class StripCost:
 
 
 def _steps_in_floats(expr: Op, type: Type) -> int:
-    """The instructions of an operation on integers that lanes do by way of floats, or 0."""
-    if expr.op in ("floordiv", "mod") and divides_in_floats(type, expr.args[1]):
-        return _DIVISION_STEPS
-    return _DIVISION_STEPS // 2 * (expr.op == "mul_fits")
+    """The instructions of an operation that lanes do by way of floats, or 0."""
+    if expr.op == "fmod" or (expr.op in ("floordiv", "mod") and divides_in_floats(type, expr.args[1])):
+        return tuning.DIVISION_STEPS
+    return tuning.DIVISION_STEPS // 2 * (expr.op == "mul_fits")

@@ -6,7 +6,9 @@ Legal for an independent loop whose reductions commute, and for an innermost loo
 run in lockstep. Where lanes take different branches, the emitter masks them.
 """
 
+from dataclasses import replace
 from functools import reduce
+from typing import cast
 
 from offload.analysis.dependence.accesses import Accesses
 from offload.analysis.dependence.lockstep import backward_distances, in_lockstep, is_held_by_memory
@@ -20,6 +22,7 @@ from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
 from offload.targets.cpu.machine import Machine
+from offload.targets.cpu.schedule.blend import blend_stores
 from offload.targets.cpu.schedule.interleave import private_arrays
 from offload.targets.cpu.schedule.lane_cost import StripCost, scalar_cost, typical_trips
 from offload.targets.cpu.schedule.pack import pack_panels
@@ -28,13 +31,10 @@ from offload.targets.cpu.schedule.tiles import tile_registers
 from offload.targets.cpu.statements import LaneLoop
 from offload.targets.cpu.variance import Variance
 from offload.transforms.expand import expandable
+from offload.transforms.fission import in_chunks, parts_of
 
 # What follows an exit nests one level deeper in the emitter, and Python's stack is short.
 _MOST_EXITS = 64
-# In lockstep, vectors lie across cache lines and wait for recent stores.
-_LOCKSTEP_PENALTY = 1.5
-# The cache that the private arrays of all lanes may fill, if inner loops could have the lanes.
-_LANE_CACHE_BYTES = 32 << 10
 
 
 class LaneChooser:
@@ -48,6 +48,7 @@ class LaneChooser:
         self._choices: dict[ir.Stmt, LaneLoop | str] = {}
         # For those of them that are not independent, the distances of the dependences that lanes might break.
         self._distances: dict[ir.Stmt, list[Expr]] = {}
+        self._around: ir.For | ir.Loop | None = None
 
     def body(self, body: ir.Body) -> ir.Body:
         return tuple(map(self._statement, body))
@@ -55,26 +56,52 @@ class LaneChooser:
     def _statement(self, stmt: ir.Stmt) -> ir.Stmt:
         if isinstance(stmt, LaneLoop):
             return stmt
-        if not isinstance(stmt, ir.For) or not (is_independent(stmt) or is_held_by_memory(stmt)):
-            return map_hot_bodies(stmt, self.body)
-        self._cost(stmt)
+        if is_independent(stmt) or is_held_by_memory(stmt):
+            self._cost(stmt)
         choice = self._choices.get(stmt)
-        if isinstance(choice, LaneLoop):
+        if isinstance(stmt, ir.For) and isinstance(choice, LaneLoop):
+            choice = blend_stores(choice, self._around) if self._around else choice
             fit = self._condition(stmt, choice.schedule.width)
             proviso = (
                 " if its arrays are small" if is_independent(stmt) else " if what it reads is not written just before"
             )
             self._report.note(stmt.span, "mapping", "runs in SIMD lanes" + proviso * bool(fit.free))
-            return choice if fit is ops.TRUE else in_branches(stmt, fit, (choice,), (walk.map_bodies(stmt, self.body),))
-        if not is_independent(stmt):
-            return stmt
-        loop = walk.map_bodies(stmt, self.body)
+            return choice if fit is ops.TRUE else in_branches(stmt, fit, (choice,), (self._inside(stmt),))
+        if not isinstance(stmt, ir.For) or not is_independent(stmt):
+            return self._fission(stmt) or self._inside(stmt)
+        loop = self._inside(stmt)
         if not any(isinstance(inner, LaneLoop) for inner in walk.statements(loop.body)):
             self._report.note(stmt.span, "mapping", f"uses no SIMD lanes, as {choice}")
         elif tiled := tile_registers(loop, self._machine, self._aliasing):
             loop, rows = tiled
             self._report.note(stmt.span, "mapping", f"runs {rows} iterations at a time, which share what they load")
         return loop
+
+    def _inside(self, stmt: walk.S) -> walk.S:
+        outer = self._around
+        self._around = stmt if isinstance(stmt, ir.For | ir.Loop) else outer
+        done = map_hot_bodies(stmt, self.body)
+        self._around = outer
+        return cast(walk.S, done)
+
+    def _fission(self, loop: ir.Stmt) -> ir.Stmt | None:
+        """Lanes for the part of a sequential loop that needs no earlier iteration, if no loop inside has any."""
+        if not isinstance(loop, ir.For) or typical_trips(loop) <= tuning.SHORTEST_FISSION:
+            return None
+        if effects(loop).host or effects(loop).communicates:
+            return None
+        if any(map(is_independent, walk.statements(loop.body))) or not (parts := parts_of(loop, self._aliasing)):
+            return None
+        arrays = [ir.Array.fresh("passed", value.type.dtype, [Const(tuning.CHUNK)]) for value in parts.passed]
+        chunks = in_chunks(loop, parts, arrays)
+        halves = [stmt for stmt in chunks.body if isinstance(stmt, ir.For)]
+        before, *after = (self._cost(each) / typical_trips(each) for each in (loop, *halves))
+        if sum(after) > min(before - tuning.FISSION_SAVING, tuning.LANES_GAIN * before):
+            return None
+        self._report.note(loop.span, "mapping", "what needs no earlier iteration runs first, a chunk at a time")
+        body = (self._statement(stmt) if stmt is halves[0] else self._inside(stmt) for stmt in chunks.body)
+        split = (*map(ir.Alloc, arrays), replace(chunks, body=tuple(body)))
+        return in_branches(loop, ops.le(tuning.SHORTEST_FISSION, loop.trips), split, (self._inside(loop),))
 
     def _cost(self, loop: ir.Stmt) -> float:
         """Of the whole loop, at its best."""
@@ -102,7 +129,7 @@ class LaneChooser:
         sizes = [ops.mul(_elements(array), float(array.unit * width)) for array in private_arrays(loop).values()]
         if not walk.variables(sizes).isdisjoint(variables_of(loop)):
             return ops.FALSE
-        return ops.le(reduce(ops.add, sizes, Const(0.0, Type.F64)), float(_LANE_CACHE_BYTES))
+        return ops.le(reduce(ops.add, sizes, ops.cast(ops.ZERO, Type.F64)), float(tuning.LANE_CACHE_BYTES))
 
     def _refusal(self, loop: ir.For) -> str | None:
         inside = list(walk.statements(loop.body))
@@ -133,7 +160,7 @@ class LaneChooser:
         whole, masked = costs.of(loop, masked=False), costs.of(loop, masked=True)
         count, rest = divmod(typical_trips(loop), strips.width)
         cost = count * whole + bool(rest) * masked + tuning.LANE_SETUP + tuning.LANE_MERGE * len(loop.carried)
-        cost *= 1 if is_independent(loop) else _LOCKSTEP_PENALTY
+        cost *= 1 if is_independent(loop) else tuning.LOCKSTEP_PENALTY
         has_rival = any(isinstance(self._choices.get(stmt), LaneLoop) for stmt in walk.statements(original.body))
         if cost >= (tuning.LANES_GAIN - tuning.RIVAL_MARGIN * has_rival) * self._costs[original]:
             return "they would not be faster"

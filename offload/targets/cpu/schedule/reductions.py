@@ -11,7 +11,7 @@ from offload.ir.editing import bind
 from offload.ir.expr import Const, Expr
 from offload.targets.cpu import tuning
 from offload.targets.cpu.schedule.loops import piece, pieces
-from offload.targets.cpu.statements import Lanes
+from offload.targets.cpu.statements import Lanes, thread_count
 from offload.transforms.split_reduction import Values, from_seeds, in_tree, rounds
 
 
@@ -21,7 +21,12 @@ def strip_log2(loop: ir.For) -> int:
 
 def run_log2(code: list[ir.Stmt], loop: ir.For) -> Expr:
     if not rounds(loop):
-        return Const(strip_log2(loop))
+        plan, whole = loop.schedule, Const(strip_log2(loop))
+        if not isinstance(plan, Lanes) or plan.tail in (1, plan.width) or not effects(loop.body).loops:
+            return whole
+        # With too few strips to go round, threads take the tail's narrower ones.
+        few = ops.lt(loop.trips, ops.mul(thread_count(code), plan.width))
+        return bind(code, "grain", ops.select(few, plan.tail.bit_length() - 1, whole))
     length: Expr = Const(tuning.RUN_LOG2)
     if effects(loop.body).loops:
         spare = ops.sub(ops.bit_length(loop.trips), strip_log2(loop) + tuning.HEAVY_RUNS_LOG2)

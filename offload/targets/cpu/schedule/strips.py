@@ -1,5 +1,7 @@
 """Strip mining for SIMD: how many lanes a loop gets, and how its remainder runs."""
 
+from collections.abc import Sequence
+
 from offload.analysis.cost.code import computed, own_cost, own_statements
 from offload.analysis.memory.aliasing import Aliasing, may_change
 from offload.analysis.memory.effects import effects
@@ -33,6 +35,8 @@ class Strips:
         width = self.width
         if width > tuning.MOST_STRIP_REGISTERS * self._register_lanes:
             return Lanes(width, 2 * self._register_lanes, self._element)
+        if width > self._register_lanes and self._has_a_row_each(self._loops[1:]) and self._loop.trips.high >= width:
+            return Lanes(width, self._register_lanes, self._element)
         if masks_are_cheap or self._loop.trips.high < width:
             return Lanes(width, width, self._element, whole_strips=False)
         if len(self._loops) > 1:
@@ -61,6 +65,10 @@ class Strips:
         longest = 1 << count.high.bit_length() - 1 if isinstance(count, Const) else 1 << (count.high - 1).bit_length()
         return min(width, longest)
 
+    def _has_a_row_each(self, loops: Sequence[ir.For | ir.Loop]) -> bool:
+        """Whether each lane walks a row of its own. There may be few rows, which threads share in narrow strips."""
+        return any(step is not None and step.free for loop in loops for _, step in self._steps(loop))
+
     def _waits_for_gathers(self) -> bool:
         """Whether an inner loop uses the processor's own gathers, which need no such registers but take long."""
         steps = (step for loop in self._loops[1:] for _, step in self._steps(loop))
@@ -78,7 +86,15 @@ class Strips:
         """Several registers hide the latency of a chain, while its variables fit in half of the registers."""
         heaviest = max(own_cost(loop.body) for loop in self._loops)
         if self._variance.varies(*self._maths_calls):
-            return 1 if self._variance.divergent or heaviest > 2 * tuning.CHAIN_COST else tuning.MATHS_REGISTERS
+            innermost = (
+                stmt for loop in self._loops if not effects(loop.body).loops for stmt in own_statements(loop.body)
+            )
+            is_hot = not set(walk.operations(innermost)).isdisjoint(self._maths_calls)
+            return (
+                1
+                if (is_hot and self._variance.divergent) or heaviest > 2 * tuning.CHAIN_COST
+                else tuning.MATHS_REGISTERS
+            )
         chained = max(self._held(loop) for loop in self._loops if not effects(loop.body).loops)
         if chained and heaviest <= tuning.CHAIN_COST:
             most = tuning.COLUMN_REGISTERS if self._walks_down_rows() else tuning.MOST_STRIP_REGISTERS
