@@ -5,6 +5,7 @@ from functools import cache
 
 from offload.ir.nodes import Program
 from offload.ir.report import Report
+from offload.passes.products import call_blas
 from offload.targets.gpu import prepare
 from offload.targets.gpu.borders import join_borders
 from offload.targets.gpu.driver import machine, present_machine
@@ -19,6 +20,8 @@ from offload.targets.gpu.streams import assign_streams
 def generate(program: Program, report: Report, default_target: str, to_run: bool = False) -> DeviceCode:
     """Tasks run where their hints say, and the rest on `default_target`. Code `to_run` is sized for the device here."""
     signature, machines = replace(program, body=()), cache(present_machine if to_run else machine)
+    program = call_blas(program, report, default_target)
+    report.record("call_blas", program)
     program = assign_streams(
         report.run((*prepare.PASSES, join_borders, raise_after_loops), program), report, default_target
     )

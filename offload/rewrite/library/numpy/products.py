@@ -31,7 +31,7 @@ def _multiply_into(a: Any, b: Any, out: Any) -> tuple[()]:
     return ()
 
 
-_BLAS = ir.Routine("matmul", "library", _multiply_into)
+BLAS = ir.Routine("matmul", "library", _multiply_into)
 
 
 @register(np.matmul, np.linalg.matmul)
@@ -43,6 +43,7 @@ def _product(cx: Context, a: View, b: View, out: Value = NONE, keeps_order: bool
     """With `keeps_order`, a stack of results lies in memory as the stacks of operands do."""
     if not a.rank or not b.rank:
         cx.fail(ValueError, "matmul: an input operand does not have enough dimensions")
+    a, b = _with_known_side(cx, a, a.rank - 2), _with_known_side(cx, b, b.rank - 1)
     left, right = shapes.with_rank(a, 2), b if b.rank > 1 else shapes.with_new_axes(b, [1])
     depth = common_length(cx, left.shape[-1], right.shape[-2], "matmul: the inner dimensions {} and {} differ")
     batch = elementwise.broadcast_shapes(cx, left.shape[:-2], right.shape[:-2])
@@ -60,7 +61,7 @@ def _product(cx: Context, a: View, b: View, out: Value = NONE, keeps_order: bool
         _multiply(cx, rows, columns, shapes.with_new_axes(result, missing), depth)
 
     def with_blas() -> None:
-        cx.emit(ir.Host(_BLAS, (a.flatten(), b.flatten(), result.flatten()), writes=(result.flatten(),)))
+        cx.emit(ir.Host(BLAS, (a.flatten(), b.flatten(), result.flatten()), writes=(result.flatten(),)))
 
     if missing or result.dtype.kind not in "fc" or cx.scope.parallel_depth or cx.scope.target not in _TARGETS_WITH_BLAS:
         with_loops()
@@ -68,6 +69,12 @@ def _product(cx: Context, a: View, b: View, out: Value = NONE, keeps_order: bool
         # Where the arguments settle the size, a small product leaves no call behind to keep its loop in order.
         cx.branch(arguments.settled(cx, _is_small(shape, depth)), with_loops, with_blas)
     return arguments.deliver(cx, result, out)
+
+
+def _with_known_side(cx: Context, side: View, axis: int) -> View:
+    """A vector that is held as one row or column then fuses as a vector does."""
+    is_vector = side.rank > 1 and cx.decide(ops.eq(side.shape[axis], 1))
+    return shapes.window(side, axis, ops.ZERO, ops.ONE) if is_vector else side
 
 
 def _is_small(shape: Index, depth: Expr) -> Expr:
