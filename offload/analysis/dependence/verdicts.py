@@ -16,6 +16,7 @@ from offload.analysis.dependence.overlap import comparable, is_injective, never_
 from offload.analysis.dependence.shifts import shift
 from offload.analysis.dependence.slice_bounds import has_edge_cases, without_edge_cases
 from offload.analysis.integers import inequalities as iq
+from offload.analysis.integers.bounds import upper
 from offload.analysis.integers.facts import Effort, Facts
 from offload.analysis.integers.fourier_motzkin import OutOfEffort, Residue, System, project
 from offload.analysis.integers.inequalities import Inequality
@@ -28,6 +29,8 @@ from offload.ir.types import Type
 # Limits on the search, for one pair of accesses and for a whole loop.
 _MOST_CASES, _CASES_PER_ACCESS = 100, 20
 _MOST_GUARDS = 24
+# A larger bound on a distance only repeats the limits of a type.
+_FARTHEST = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -130,9 +133,17 @@ class Dependences:
             residues = [residue for residue in self._residues(collision) if not self._guards.refuted(residue)]
         except OutOfEffort:
             return anywhere
-        cases = [{iq.direction(x): x.get((), 0) for x in residue.inequalities} for residue in residues]
-        below, above = ([case.get(iq.direction({(distance,): sign}), inf) for case in cases] for sign in (1, -1))
-        return Distance(max(-max(below), anywhere.low), max(above)) if cases else None
+        below, above = ([self._reach(residue, distance, sign) for residue in residues] for sign in (1, -1))
+        return Distance(max(-max(below), anywhere.low), max(above)) if residues else None
+
+    def _reach(self, residue: Residue, distance: Var, sign: int) -> float:
+        """A constant `c` for which the residue says `sign * distance + c >= 0`, also by way of a `min` or `max`."""
+        parts = [iq.split(inequality, distance) for inequality in residue.inequalities]
+        rests = [poly.build(rest) for factor, rest in parts if factor == {(): sign} and poly.representable(rest)]
+        if constants := [rest.high for rest in rests if not rest.free]:
+            return min(constants)
+        facts = self.facts.given(*(rest for factor, rest in parts if not factor))
+        return min((most for rest in rests if (most := upper(facts, rest, rest.free).high) < _FARTHEST), default=inf)
 
     def _is_affine(self, access: Access) -> bool:
         context = access.context
