@@ -85,6 +85,25 @@ MOST_STEP_SKEW = 24
 # Tiles also visit the rows that no stage sweeps, so there may be at most this many for each swept one.
 MOST_ROWS_PER_SWEPT = 4
 
+# Wavefronts
+
+LEAST_WAVE_ROWS = 16
+# The rows that one thread runs together bring this many times the work that fills one's wait, within these limits.
+WAVE_OVERLAP, MOST_WAVE_ROWS, MOST_WAVE_STATEMENTS = 3, 6, 200
+# Such rows lag by so many more columns than they must, so that no load waits for a store of the row above.
+WAVE_SLACK = 4
+# A tile is at least this many times as wide as its slope.
+WAVE_SLOPES = 3
+# What the fork for one band of rows costs, the least bands for each thread, and the least work in one row of a tile.
+BAND_WORK, BANDS_PER_THREAD, TILE_ROW_WORK = 20000, 3, 600
+
+# Nests that go across rows
+
+# The bytes of a tile along the rows of the crossed array, and along those of the others.
+TRANSPOSE_TILE_BYTES = 512, 512
+# The largest square that is transposed in registers, and the most that a body may cost to be copied for its rows.
+MOST_SQUARE_SIDE, SQUARE_COST = 16, 24
+
 # Reductions down columns
 
 # A part has 2 ** this many rows. Smaller arrays than this stay in the cache, and are reduced a column at a time.

@@ -15,11 +15,12 @@ from offload.analysis.memory.effects import effects, variables_of
 from offload.errors import PerformanceWarning
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.editing import as_body, counter, has_fallback, is_independent, lets
+from offload.ir.editing import as_body, counter, has_fallback, in_branches, is_independent, lets
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
 from offload.passes.parallelise.sizes import measure
-from offload.targets.gpu import persistent, survey, tuning
+from offload.passes.wavefronts import as_wavefront
+from offload.targets.gpu import persistent, survey, tuning, wavefronts
 from offload.targets.gpu.grids import Grids
 from offload.targets.gpu.nodes import CPU, Chain, Circuit, Machine, Scratch
 from offload.targets.gpu.returns import with_one_exit
@@ -155,6 +156,10 @@ class _Scheduler:
         if survey.has_parallel([stmt]):
             return self.steps(bounded, live, facts) if fits else self.across_device(bounded, live, facts)
         if next(survey.accesses([stmt]), None) and survey.can_fall_back([stmt]):
+            if fits and isinstance(stmt, ir.For) and not (self.persists or self.brief):
+                plan = partial(wavefronts.plan, self.machines(self.target), self.aliasing)
+                if waves := as_wavefront(stmt, facts, self.aliasing, self.report, plan):
+                    return (in_branches(stmt, *waves, self.sequential(stmt, stmt.carried, facts)),)
             if fits:
                 return self.sequential(bounded, live, facts)
             if survey.sweeps_its_arrays(stmt) or not survey.needs_host(stmt, self.target):

@@ -25,6 +25,11 @@ ONE_BLOCK_STEP, ROUND_WORK, POOL_BYTES = 1 << 13, 1 << 27, 40 << 10
 # The iterations assumed where data decide them: in the cost model, to choose a team, and for steps and streams.
 FEW_TRIPS, TYPICAL_ROW, MANY_TRIPS = 16, 64, 256
 
+# Wavefronts: a tile's rows and steps, the steps between two copies to shared memory, and those written out.
+WAVE_ROWS, WAVE_WIDTH, WINDOW_STEPS, WAVE_UNROLL = 64, 64, (32, 16), 4
+# The elements that the CPU would fetch, update and return in the time of one step.
+WAVE_STEP_ELEMENTS = 150
+
 # Teams. The least iterations for each thread of a block: with many more, the rows in flight overflow the cache.
 SHARE, SHARE_OF_FEW = 7, 2
 SMALLEST_TEAM = 64

@@ -16,6 +16,7 @@ from offload.targets.cpu.emit.control import Control
 from offload.targets.cpu.emit.frame import Frame
 from offload.targets.cpu.emit.llvm import Builder, Slot, Value, constant, vector
 from offload.targets.cpu.emit.masks import Mask, Masks
+from offload.targets.cpu.emit.squares import Square, squares
 from offload.targets.cpu.protocol import Outcome
 from offload.targets.cpu.statements import LaneLoop, Lanes
 from offload.targets.cpu.stores import store_groups
@@ -163,14 +164,27 @@ class _Lanes(Control):
 
     def body(self, body: Sequence[ir.Stmt]) -> None:
         groups = store_groups(body, self.variance) if self.values.mask is None else {}
+        found = squares(body, self.variance, self.width) if self.values.mask is None and self.width > 1 else ()
+        square_of = {member: square for square in found for member in square}
         for position, stmt in enumerate(body):
-            if stmt not in groups:
+            if stmt in square_of:
+                self._square(square_of[stmt], body[:position], body[position + 1 :])
+            elif stmt not in groups:
                 self.statement(stmt)
             elif stmt is groups[stmt][-1]:
                 self.element(groups[stmt][0]).interleave([self.values(store.value) for store in groups[stmt]])
             if stmt.BODIES and self.variance.loses_lanes(stmt):
                 self._if_any_active(body[position + 1 :])
                 return
+
+    def _square(self, members: list[ir.Load | ir.Store], before: Sequence[ir.Stmt], after: Sequence[ir.Stmt]) -> None:
+        """All the loads are made at the first of them, and all the stores at the last."""
+        square = Square(self.frame, self.values, members[0].array, members[0].index)
+        if (loads := [each for each in members if isinstance(each, ir.Load)]) and {*loads}.isdisjoint(before):
+            for load, value in zip(loads, square.load_all()):
+                self.values.bind(load.var, value)
+        if (stores := [each for each in members if isinstance(each, ir.Store)]) and {*stores}.isdisjoint(after):
+            square.store_all([self.values(store.value) for store in stores])
 
     def path(self, body: Sequence[ir.Stmt]) -> None:
         before = self.values.mask

@@ -13,11 +13,17 @@ from offload.targets.cpu.schedule.lanes import LaneChooser
 from offload.targets.cpu.schedule.overlap import overlap_tasks
 from offload.targets.cpu.schedule.temporal_blocking import block_time_steps
 from offload.targets.cpu.schedule.threads import assign_threads
+from offload.targets.cpu.schedule.transposes import in_tiles
+from offload.targets.cpu.schedule.wavefronts import run_wavefronts
 
 
 def schedule(program: Program, machine: Machine, report: Report) -> Program:
     def assign_lanes(program: Program, report: Report) -> Program:
         return map_program(program, LaneChooser(program, machine, report).body)
 
-    lanes = (*FOR_SIMD, unify_lengths, split_column_reductions, flatten_nests, assign_lanes)
-    return report.run((block_time_steps, *lanes, overlap_tasks, assign_threads, interleave_private_arrays), program)
+    def tile_transposes(program: Program, report: Report) -> Program:
+        return in_tiles(program, machine, report)
+
+    lanes = (*FOR_SIMD, unify_lengths, split_column_reductions, flatten_nests, assign_lanes, tile_transposes)
+    threads = (run_wavefronts, overlap_tasks, assign_threads)
+    return report.run((block_time_steps, *lanes, *threads, interleave_private_arrays), program)
