@@ -22,7 +22,7 @@ from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.editing import bind
+from offload.ir.editing import bind, has_fallback, hot_bodies
 from offload.ir.expr import Const, Expr, Var, ordered
 from offload.ir.types import Type
 from offload.targets.cfamily import nodes as c
@@ -89,7 +89,9 @@ def _holds_kernel(stmt: ir.Stmt) -> bool:
 def _is_control(stmt: ir.Stmt) -> bool:
     """Whether all blocks must go through the statement, rather than leave it to one."""
     gives_buffer = any(var.type is Type.BUFFER for var in survey.outlives(stmt))
-    return gives_buffer or _holds_kernel(stmt) or effects(stmt).leaves or isinstance(stmt, ir.Assign)
+    # The stores of a rare branch must not cost the usual one a barrier.
+    seldom_writes = has_fallback(stmt) and not effects(hot_bodies(stmt)[0]).writes
+    return gives_buffer or seldom_writes or _holds_kernel(stmt) or effects(stmt).leaves or isinstance(stmt, ir.Assign)
 
 
 def _in_kernels(body: ir.Body, machine: Machine, aliasing: Aliasing) -> ir.Body:
@@ -132,7 +134,7 @@ def _with_invariants_moved(body: ir.Body, ahead: list[ir.Stmt]) -> ir.Body:
 
     def visit(body: ir.Body) -> Iterator[ir.Stmt]:
         for stmt in body:
-            if isinstance(stmt, ir.Let) and (value := outside(stmt.value)) is not stmt.value:
+            if isinstance(stmt, ir.Let) and inside.isdisjoint((value := outside(stmt.value)).free):
                 known.mapping[stmt.var] = value
                 stmt = replace(stmt, value=value)
             elif isinstance(stmt, ir.If):

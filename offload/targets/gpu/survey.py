@@ -125,7 +125,7 @@ def loose_limit(facts: Facts, value: Expr, inside: Set[Var]) -> Expr | None:
     if found is not None or not isinstance(value, Op) or value.op not in ("select", "min", "max"):
         return found
     sides = [loose_limit(facts, side, inside) for side in value.args[-2:]]
-    known = [side for side in sides if side is not None]
+    known = [side for side in sides if side is not None and side.low < VAST // 2]
     return reduce(ops.maximum, known) if len(known) == 2 or (known and value.op == "min") else None
 
 
