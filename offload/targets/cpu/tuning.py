@@ -56,14 +56,18 @@ LEAST_SEAT_WORK = 3000
 LIKE_WORK = 8
 # A loop with less work than this does not try threads.
 LEAST_TIMED_WORK = 12000
-# A timing spans at least this many forks, and this long.
-WINDOW_FORKS = 8
-WINDOW_US = 100
+# What it costs to write to a row that another core has, if rows are at least a cache line apart.
+ROW_WORK = 100
+LINE_BYTES = 64
+# A timing spans at least this many forks, and this long, unless it is a trial that has lost this much.
+SPELL_FORKS = 16
+SPELL_US = 800
+TRIAL_LOSS_US = 100
 # Fewer threads are not tried if a fork might then take longer than this.
 LONGEST_TRIAL_US = 400
-# How much faster a trial must be to win, and the windows of rest after one that wasted all its time.
+# How much faster a trial must be to win, and how many times its loss passes before the next.
 TRIAL_MARGIN = 1.04
-REST_WINDOWS = 200
+REST_FOR_LOSS = 48
 
 # Blocks of time steps
 

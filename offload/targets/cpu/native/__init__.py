@@ -157,12 +157,13 @@ def _source() -> str:
         yield_spins=tuning.YIELD_SPINS,
         first_grain=float(tuning.SEAT_WORK),
         least_grain=float(tuning.LEAST_SEAT_WORK),
-        like_size=float(tuning.LIKE_WORK),
-        window_forks=tuning.WINDOW_FORKS,
-        window_time=tuning.WINDOW_US * 1000,
+        like_work=float(tuning.LIKE_WORK),
+        spell_forks=float(tuning.SPELL_FORKS),
+        spell_time=tuning.SPELL_US * 1000.0,
+        trial_loss=tuning.TRIAL_LOSS_US * 1000.0,
         longest_trial=tuning.LONGEST_TRIAL_US * 1000.0,
         margin=tuning.TRIAL_MARGIN,
-        rest=float(tuning.REST_WINDOWS),
+        rest=float(tuning.REST_FOR_LOSS),
     )
 
 

@@ -258,7 +258,7 @@ done:
 }
 
 ; Give the `count` workers of a team the seats from 1. No store waits for the one before, so they travel together.
-define internal void @offer(ptr %team, i64 %count, ptr %job, ptr %captures) {
+define internal void @offer(ptr %team, i64 %count, ptr %job, ptr %captures, i1 %is_short) {
 entry:
   br label %post
 post:
@@ -279,11 +279,16 @@ post:
   %more = icmp slt i64 %seat, %count
   br i1 %more, label %post, label %posted
 posted:
+  br i1 %is_short, label %ordered, label %order
+order:
+  ; Without this a worker that is just falling asleep may be missed, which costs a short job less than the wait.
   fence seq_cst
+  br label %ordered
+ordered:
   br label %look
 look:
-  %j = phi i64 [ 0, %posted ], [ %j.next, %next ]
-  %sleepers = phi i64 [ 0, %posted ], [ %sleepers.next, %next ]
+  %j = phi i64 [ 0, %ordered ], [ %j.next, %next ]
+  %sleepers = phi i64 [ 0, %ordered ], [ %sleepers.next, %next ]
   %asked.at = getelementptr [2 x i64], ptr %team, i64 %j
   %asked = load i64, ptr %asked.at
   %sleep.at = getelementptr %Pool, ptr @pool, i32 0, i32 8, i64 %asked, i32 1
@@ -395,7 +400,7 @@ describe:
   %is_alone = icmp eq i64 %count, 0
   br i1 %is_alone, label %take_part, label %invite
 invite:
-  call void @offer(ptr %team, i64 %count, ptr %job, ptr %captures)
+  call void @offer(ptr %team, i64 %count, ptr %job, ptr %captures, i1 %is_short)
   br label %take_part
 take_part:
   call void @work(ptr %thread, ptr %job, i64 0, i64 0)

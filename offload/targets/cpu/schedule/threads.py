@@ -11,7 +11,7 @@ import itertools
 from dataclasses import dataclass, replace
 
 from offload.analysis.cost.code import own_cost
-from offload.analysis.cost.work import estimate
+from offload.analysis.cost.work import Work, estimate
 from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
@@ -103,6 +103,8 @@ class _Threads:
 
     def _work_to_share(self, loop: ir.For) -> Expr | None:
         work = estimate(loop, tuning.MANY_TRIPS)
+        if self._pace is not None:
+            work += _moving_rows(loop)
         if work.most >= self._least_work:
             return work.value
         self._report.note(loop.span, "mapping", "runs on one thread, as it is too short for more to pay")
@@ -127,7 +129,7 @@ class _Threads:
         self._note_fork(loop, shared)
         nest = parallel_nest(loop, self._aliasing, levels)
         work = bind(code, "work", work)
-        seats = _seats(code, loop, work, shared, self._pace)
+        seats = _seats(code, nest, work, shared, self._pace)
         is_short = bind(code, "short", ops.lt(work, ops.mul(ops.cast(seats, Type.F64), tuning.STEALING_WORK)))
         cuts = _cut(code, nest.loops, run, _wanted_parts(code, loop, work, seats, is_short))
         parts = bind(code, "parts", poly.product(*(cut.count for cut in cuts)), 0, _MOST_PARTS)
@@ -159,13 +161,27 @@ class _Threads:
             self._report.note(loop.span, "mapping", text)
 
 
-def _seats(code: list[ir.Stmt], loop: ir.For, work: Expr, shared: list[ArrayReduction], pace: int | None) -> Expr:
+def _moving_rows(loop: ir.For) -> Work:
+    """Even a cheap loop down a grid's border should fork as the sweeps do, or it fetches each row from another core."""
+    local = walk.defined_in((loop,))
+    for stmt in walk.statements(loop.body):
+        if isinstance(stmt, ir.Store) and stmt.array.rank > 1 and loop.index in stmt.index[0].free:
+            if local.isdisjoint((stride := stmt.array.strides[0]).free):
+                is_apart = ops.le(tuning.LINE_BYTES // stmt.array.unit, stride)
+                rows = ops.cast(ops.select(is_apart, loop.trips, 0), Type.F64)
+                return Work(rows, loop.trips.high) * Work.of(tuning.ROW_WORK)
+    return Work.of(0)
+
+
+def _seats(code: list[ir.Stmt], nest: Nest, work: Expr, shared: list[ArrayReduction], pace: int | None) -> Expr:
     """How many threads pay."""
+    loop = nest.loops[0]
     threads: Expr = thread_count(code)
     if shared:
         threads = bind(code, "most", _at_most(affordable_seats(loop, shared), threads), 0, threads.high)
     if pace is None:
         return bind(code, "useful", _at_most(ops.mul(work, 1 / tuning.SEAT_WORK), threads), 0, threads.high)
+    threads = bind(code, "most", ops.minimum(threads, loop.trips)) if len(nest.loops) == 1 else threads
     timed, seats = Var("timed", Type.I64, 1, MOST_THREADS), Var("useful", Type.I64, 1, MOST_THREADS)
     may_pay = ops.and_(ops.le(tuning.LEAST_TIMED_WORK, work), ops.lt(1, threads))
     ask = Pace(timed, work, threads, pace), ir.Assign((seats,), (timed,))
