@@ -39,12 +39,12 @@ def _between(small: Any, large: Any) -> Any:
 
 
 def inputs(path: Path) -> dict[str, tuple[Any, ...]]:
-    """Programs list a small and a large size in a dictionary, to which this adds a medium one."""
+    """Programs list a small and a large size in a dictionary, to which this adds a medium one if it is missing."""
     tree = ast.parse(path.read_text())
     tree.body = [node for node in tree.body if getattr(node, "name", "") == "inputs"]
     for table in [node for node in ast.walk(tree) if isinstance(node, ast.Dict)]:
         sizes = {getattr(key, "value", None): value for key, value in zip(table.keys, table.values)}
-        if {"small", "large"} <= sizes.keys():
+        if {"small", "large"} <= sizes.keys() and "medium" not in sizes:
             table.keys.append(ast.Constant("medium"))
             table.values.append(ast.Call(ast.Name("_between", ast.Load()), [sizes["small"], sizes["large"]], []))
     names = {**vars(programs.load(path)), "_between": _between}

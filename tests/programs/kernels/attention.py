@@ -28,7 +28,7 @@ def main(x, wq, wk, wv, heads):
 
 
 def inputs(size):
-    batch, tokens, width, heads = {"small": (2, 19, 21, 3), "large": (8, 512, 256, 8)}[size]
+    batch, tokens, width, heads = {"small": (2, 19, 21, 3), "medium": (4, 99, 75, 5), "large": (8, 512, 256, 8)}[size]
     rng = np.random.default_rng(216)
     weights = (rng.standard_normal((width, width), dtype=np.float32) / width**0.5 for _ in range(3))
     return rng.standard_normal((batch, tokens, width), dtype=np.float32), *weights, heads
