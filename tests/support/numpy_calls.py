@@ -201,6 +201,12 @@ NODES = [
         "np.$(a, axis=0)",
     ),
     *each("nanargmax nanargmin nancumprod nancumsum unique packbits unpackbits gradient", "np.$(a)", "np.$(a, axis=1)"),
+    *each("nanmax nanmean nanstd", "np.$(a, (0, 1), keepdims=True)", "np.$(np.where(mask, a, np.nan), 0)"),
+    *each("wrap reflect symmetric mean", "np.pad(a, (n, 7), '$')"),
+    *split("""
+        np.gradient(a, s, axis=-1)  np.gradient(a, x, n, axis=(1, 0))  np.gradient(a, [0, 1, 3], axis=-1)
+        np.trapezoid(a, b, axis=0)  np.trapezoid(a, v)  np.average(a, 0, b)  np.average(a, -1, v)  np.nanvar(a, ddof=n)
+    """),
     *each("corrcoef cov diagflat ediff1d fix i0 iscomplex isneginf isposinf isreal lexsort nan_to_num sinc", "np.$(a)"),
     *each("sort_complex trapezoid unwrap unique_all unique_counts unique_inverse unique_values", "np.$(a)"),
     *each("histogram_bin_edges histogramdd diag_indices_from tril_indices_from triu_indices_from vander", "np.$(a)"),

@@ -57,9 +57,9 @@ def generated():
         + "\n\nAlso:\n\n"
         + words(catalogue.PURE.split())
         + "\n\nOf these, the following become loops when called on real numbers with these parameters: `cross`\n"
-        + "on vectors of three, `select` on lists of arrays, `interp`, `nan_to_num`, `polyval`, `searchsorted` and\n"
-        + "`sinc` everywhere, and the rest in a `parallel_loop`. There `argsort` takes a vector, and refuses equal\n"
-        + "values unless it is stable.\n\n"
+        + "on vectors of three, and `select` on lists of arrays. `argsort`, `convolve`, `inner`, `median` and `sort`\n"
+        + "do so only in a `parallel_loop`. There `argsort` takes a vector, and refuses equal values unless it is\n"
+        + "stable.\n\n"
         + table("Function | Parameters", [(name_of(f), parameters(helper)) for f, (helper, _) in SUBSTITUTES.items()]),
         "Refused": "Any other function is a `CompileError` that names it. Some have a close substitute.\n\n"
         + table("Function | Instead", catalogue.WAYS_OUT.items()),

@@ -13,7 +13,7 @@ import numpy as np
 PURE = """
     argpartition argsort array_equiv average bartlett blackman block choose compress convolve corrcoef correlate cov
     cross cumulative_prod cumulative_sum delete diag_indices diag_indices_from diagflat digitize ediff1d einsum extract
-    fix geomspace gradient hamming hanning histogram2d histogram_bin_edges histogramdd i0 inner insert interp
+    fix geomspace hamming hanning histogram2d histogram_bin_edges histogramdd i0 inner insert interp
     intersect1d iscomplex isin isneginf isposinf isreal kaiser kron lexsort logspace median nan_to_num nanargmax
     nanargmin nancumprod nancumsum nanmax nanmean nanmedian nanmin nanpercentile nanprod nanquantile nanstd nanvar
     packbits partition percentile poly polyadd polyder polydiv polyfit polyint polymul polysub polyval quantile

@@ -15,7 +15,7 @@ from offload.rewrite.context import Context
 from offload.rewrite.core import conversions, strides, views
 from offload.rewrite.core.registry import register
 from offload.rewrite.core.values import BOOL, INT, NONE, Constant, DType, Scalar, Tuple, Value, View, constant, numpy
-from offload.rewrite.library.numpy import arguments, indexing, reshaping, scans, shapes
+from offload.rewrite.library.numpy import arguments, indexing, neighbours, reshaping, scans, shapes
 from offload.rewrite.library.numpy.arguments import ONE, ZERO, axis_of, changed, common_length, is_number, numbers
 from offload.rewrite.library.numpy.creation import filled
 from offload.rewrite.library.numpy.nodes import call_library
@@ -208,10 +208,14 @@ def _diff(
 def _pad(cx: Context, array: Value, pad_width: Value, mode: Value = Constant("constant"), **options: Value) -> Value:
     view, value = numbers(cx, array), options.get("constant_values", ZERO)
     widths = _widths(pad_width, view.rank)
-    if mode != Constant("constant") or options.keys() - {"constant_values"} or not is_number(value) or widths is None:
+    copying = next((name for name in neighbours.PAD_MODES if mode == Constant(name) and not options), None)
+    filling = mode == Constant("constant") and options.keys() <= {"constant_values"} and is_number(value)
+    if widths is None or not (filling or copying):
         return call_library(cx, np.pad, (view, pad_width, mode), options)
     pairs = [views.checked_shape(cx, [conversions.to_index(cx, side) for side in pair]) for pair in widths]
     shape = views.checked_shape(cx, [poly.total(length, *pair) for length, pair in zip(view.shape, pairs)])
+    if copying:
+        return neighbours.padded(cx, view, [pair[0] for pair in pairs], shape, copying)
     make = partial(filled, cx, shape, view.dtype, value)
     result = memory_order.laid_out(cx, shape, lambda case: case.fortran_or_c(view), make, range(view.rank))
     elementwise.assign(

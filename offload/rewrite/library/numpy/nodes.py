@@ -39,7 +39,7 @@ from offload.rewrite.core.values import (
     sequence_of,
     unknown,
 )
-from offload.rewrite.library.numpy import catalogue, substitutes
+from offload.rewrite.library.numpy import catalogue, sorting, substitutes
 from offload.rewrite.library.numpy.arguments import settled
 from offload.rewrite.objects import exports
 from offload.rewrite.objects.operators import truth
@@ -70,7 +70,7 @@ def call_library(cx: Context, function: Any, args: Sequence[Value], keywords: Ma
     if function is np.linalg.matrix_power:
         return _matrix_power(cx, partial(_call, cx, name, function, args, keywords), *args, **keywords)
     if function not in _REAL_OR_COMPLEX:
-        return _call(cx, name, function, args, keywords)
+        return _call(cx, name, sorting.QUICKER.get(function, function), args, keywords)
     found = _call(cx, name, partial(_as_either, function), args, keywords)
     assert isinstance(found, Tuple)
     return _real_if(cx, truth(cx, found.items[0]), *found.items[1:])

@@ -6,9 +6,24 @@ from typing import Any
 
 import numpy as np
 
+from offload.errors import CompileError
 from offload.ir import ops
 from offload.rewrite.context import Context
-from offload.rewrite.core.values import BOOL, INT, Range, Rows, Scalar, Table, Tuple, Value, View, contents
+from offload.rewrite.core.values import (
+    BOOL,
+    INT,
+    NONE,
+    Range,
+    Rows,
+    Scalar,
+    Table,
+    Tuple,
+    Value,
+    View,
+    constant,
+    contents,
+)
+from offload.rewrite.library.numpy import statistics
 from offload.rewrite.library.numpy.arguments import is_number
 from offload.rewrite.library.python.sequences import network_sort, stable_order
 from offload.rewrite.scalars.prelude import insist
@@ -111,36 +126,8 @@ def convolve(a: Any, v: Any, mode: str = "full") -> Any:
     return result
 
 
-def average(a: Any, *, weights: Any = None) -> Any:
-    if weights is None:
-        return np.mean(a)
-    values, amounts = np.asarray(a), np.asarray(weights)
-    if values.shape != amounts.shape:
-        raise TypeError("Axis must be specified when shapes of a and weights differ.")
-    dtype = np.result_type(values, amounts, values.dtype if values.dtype.kind == "f" else np.float64)
-    total = amounts.sum(dtype=dtype)
-    if total == 0:
-        raise ZeroDivisionError("Weights sum to zero, can't be normalized")
-    return np.multiply(values, amounts, dtype=dtype).sum() / total
-
-
 def inner(a: Any, b: Any) -> Any:
     return np.dot(a, b)
-
-
-def nanmin(a: Any, axis: Any = None) -> Any:
-    return np.fmin.reduce(a, axis)
-
-
-def nanmax(a: Any, axis: Any = None) -> Any:
-    return np.fmax.reduce(a, axis)
-
-
-def nanmean(a: Any, axis: Any = None) -> Any:
-    values = np.asarray(a)
-    if values.dtype.kind != "f":
-        return values.mean(axis)
-    return (np.nansum(values, axis) / np.sum(values == values, axis)).astype(values.dtype)
 
 
 def median(a: Any) -> Any:
@@ -218,33 +205,44 @@ def _has_three_parts(cx: Context, value: Value) -> bool:
     return isinstance(value, Tuple) and len(value.items) == 3 and _is_vector(value)
 
 
-def _has_one_order(keys: Value, *kind: Value) -> bool:
+def _has_one_order(keys: Value, **kind: Value) -> bool:
     """Whether a vector is likely to: equal floats are rare, and a `kind` is given to ask for a stable sort."""
     return isinstance(keys, View) and keys.rank == 1 and (keys.dtype.kind == "f" or bool(kind))
 
 
-def _in_parallel(cx: Context, args: Sequence[Value]) -> bool:
+def _has_axes(value: Value) -> bool:
+    return isinstance(value, View) and value.rank > 0
+
+
+def _in_parallel(cx: Context, **_: Value) -> bool:
     return cx.scope.parallel_depth > 0
 
 
+def _always(cx: Context, **_: Value) -> bool:
+    return True
+
+
 # Each function's substitute, and the calls that it serves. Where NumPy is faster, it runs wherever it can.
-SUBSTITUTES: dict[Any, tuple[Callable[..., Any], Callable[[Context, Sequence[Value]], bool]]] = {
-    np.argsort: (argsort, lambda cx, args: _in_parallel(cx, args) and _has_one_order(*args)),
-    np.average: (average, _in_parallel),
-    np.convolve: (convolve, lambda cx, args: _in_parallel(cx, args) and all(map(_is_vector, args[:2]))),
-    np.cross: (cross, lambda cx, args: all(_has_three_parts(cx, value) for value in args)),
-    np.inner: (inner, lambda cx, args: _in_parallel(cx, args) and _is_vector(args[1])),
-    np.interp: (interp, lambda cx, args: True),
+SUBSTITUTES: dict[Any, tuple[Callable[..., Any], Callable[..., bool]]] = {
+    np.argsort: (argsort, lambda cx, a, **kind: _in_parallel(cx) and _has_one_order(a, **kind)),
+    np.average: (statistics.average, lambda cx, axis=NONE, **_: not isinstance(axis, Tuple)),
+    np.convolve: (convolve, lambda cx, a, v, **_: _in_parallel(cx) and _is_vector(a) and _is_vector(v)),
+    np.cross: (cross, lambda cx, a, b: _has_three_parts(cx, a) and _has_three_parts(cx, b)),
+    np.inner: (inner, lambda cx, a, b: _in_parallel(cx) and _is_vector(b)),
+    np.interp: (interp, _always),
     np.median: (median, _in_parallel),
-    np.nanmax: (nanmax, _in_parallel),
-    np.nanmean: (nanmean, _in_parallel),
-    np.nanmin: (nanmin, _in_parallel),
-    np.nan_to_num: (nan_to_num, lambda cx, args: True),
-    np.polyval: (polyval, lambda cx, args: _is_vector(args[0])),
-    np.searchsorted: (searchsorted, lambda cx, args: True),
-    np.select: (select, lambda cx, args: _are_plain_cases(*args)),
-    np.sinc: (sinc, lambda cx, args: True),
-    np.sort: (sort, lambda cx, args: _in_parallel(cx, args) and not is_number(args[0])),
+    np.nanmax: (statistics.nanmax, _always),
+    np.nanmean: (statistics.nanmean, _always),
+    np.nanmin: (statistics.nanmin, _always),
+    np.nanstd: (statistics.nanstd, _always),
+    np.nanvar: (statistics.nanvar, _always),
+    np.nan_to_num: (nan_to_num, _always),
+    np.polyval: (polyval, lambda cx, p, x: _is_vector(p)),
+    np.searchsorted: (searchsorted, _always),
+    np.select: (select, lambda cx, **given: _are_plain_cases(*given.values())),
+    np.sinc: (sinc, _always),
+    np.sort: (sort, lambda cx, a: _in_parallel(cx) and not is_number(a)),
+    np.trapezoid: (statistics.trapezoid, lambda cx, y, x=NONE, **_: _has_axes(y) and (x == NONE or _has_axes(x))),
 }
 
 
@@ -253,8 +251,11 @@ def substitute(cx: Context, function: Any, args: Sequence[Value], keywords: Mapp
         return None
     helper, serves = SUBSTITUTES[function]
     try:
-        given = list(signature(helper).bind(*args, **keywords).arguments.values())
-    except TypeError:
+        call = signature(helper).bind(*args, **keywords)
+        for name in call.arguments.keys() & {"axis", "keepdims"}:
+            call.arguments[name] = constant(cx.static(call.arguments[name], name))
+    except (TypeError, CompileError):
         return None
-    real = all(value.dtype.kind in "biuf" for value in contents(given) if isinstance(value, Scalar | View))
-    return cx.run(helper, *args, **keywords) if real and serves(cx, given) else None
+    given = contents([*args, *keywords.values()])
+    real = all(value.dtype.kind in "biuf" for value in given if isinstance(value, Scalar | View))
+    return cx.run(helper, *call.args, **call.kwargs) if real and serves(cx, **call.arguments) else None
