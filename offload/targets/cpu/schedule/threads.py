@@ -165,11 +165,12 @@ def _moving_rows(loop: ir.For) -> Work:
     """Even a cheap loop down a grid's border should fork as the sweeps do, or it fetches each row from another core."""
     local = walk.defined_in((loop,))
     for stmt in walk.statements(loop.body):
-        if isinstance(stmt, ir.Store) and stmt.array.rank > 1 and loop.index in stmt.index[0].free:
-            if local.isdisjoint((stride := stmt.array.strides[0]).free):
-                is_apart = ops.le(tuning.LINE_BYTES // stmt.array.unit, stride)
-                rows = ops.cast(ops.select(is_apart, loop.trips, 0), Type.F64)
-                return Work(rows, loop.trips.high) * Work.of(tuning.ROW_WORK)
+        if not isinstance(stmt, ir.Store) or stmt.array.rank < 2:
+            continue
+        if loop.index in stmt.index[0].free and local.isdisjoint((stride := stmt.array.strides[0]).free):
+            is_apart = ops.le(tuning.LINE_BYTES // stmt.array.unit, stride)
+            rows = ops.cast(ops.select(is_apart, loop.trips, 0), Type.F64)
+            return Work(rows, loop.trips.high) * Work.of(tuning.ROW_WORK)
     return Work.of(0)
 
 
