@@ -22,6 +22,7 @@ SUITES = {
     "gpu-numpy": Suite(
         "programs", "numpy", "gpu", ("offload cuda", "CuPy", "JAX cuda", "torch.compile"), ("JAX cuda", "torch.compile")
     ),
+    "gpu-cliffs": Suite("cliffs", None, "large", ("offload cuda", "offload", "JAX cuda")),
 }
 RIVALS = "NumPy", "numba", "JAX", "Pythran"
 for batch in (name for name in programs.FOLDERS if name.startswith("batch")):

@@ -33,7 +33,8 @@ def _port(module: str) -> Callable[[Path], Any]:
 
 
 def _jax_port(path: Path) -> Any:
-    return _port(f"jax_{path.parent.name}" if path.parent.parent.name == "first_sight" else "jax_")(path)
+    has_own = path.parent.parent.name == "first_sight" or path.parent.name == "cliffs"
+    return _port(f"jax_{path.parent.name}" if has_own else "jax_")(path)
 
 
 def _numba(path: Path, **options: Any) -> Any:

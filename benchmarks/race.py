@@ -72,9 +72,12 @@ def _row(path: Path, suite: Suite, workers: dict[str, ProcessPoolExecutor], rate
     for name, (results, arguments, _) in outputs.items():
         exact = name == ours and suite.size != "gpu"
         margins = (100 * module.RTOL, 0.0) if exact else (PEER_TOLERANCE, PEER_OUTLIERS)
-        # JAX cannot write into its arguments, so only its results are compared.
-        written = name.startswith("JAX") or _agrees(arguments, outputs[baseline][1], *margins)
-        if written and _agrees(results, outputs[baseline][0], *margins):
+        want, written = outputs[baseline][:2]
+        if name.startswith("JAX"):
+            # JAX cannot write into its arguments. A port may give their new values after its results.
+            results, arguments = results[: len(want)], results[len(want) :]
+            written = written[: len(arguments)]
+        if _agrees(arguments, written, *margins) and _agrees(results, want, *margins):
             seconds[name] = math.inf
         else:
             print(f"{path.stem}: {name} gave another result", file=sys.stderr)
