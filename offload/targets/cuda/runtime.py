@@ -30,6 +30,7 @@ from offload.targets.gpu.driver import Limits, integer_code
 
 # Of every GPU from Volta on: its static shared memory, and its parameters since CUDA 12.1.
 _LIMITS = Limits(shared_bytes=48 << 10, parameter_bytes=32_764)
+_SINGLE_TO_DOUBLE_RATIO = 87  # cudaDevAttrSingleToDoublePrecisionPerfRatio
 _this_thread = threading.local()
 # CUDA gives the time between events as a float32, which is too coarse for long spans.
 _EPOCH_NS = 10**9
@@ -101,7 +102,9 @@ class CudaQueue:
         self.launch, self.flush, self.wait = self._launcher.launch, self._launcher.flush, self._launcher.wait
 
     def limits(self) -> Limits:
-        return _LIMITS._replace(multiprocessors=cupy.cuda.Device(self._device).attributes["MultiProcessorCount"])
+        count = cupy.cuda.Device(self._device).attributes["MultiProcessorCount"]
+        slowness = runtime.deviceGetAttribute(_SINGLE_TO_DOUBLE_RATIO, self._device)
+        return _LIMITS._replace(multiprocessors=count, fast_doubles=slowness <= 4)
 
     def side(self, number: int) -> "CudaQueue":
         if number not in self._sides:
@@ -169,10 +172,12 @@ class CudaQueue:
     def check(self, text: str) -> None:
         compile_cuda(text, _capability(self._device))
 
+    def words(self, values: Sequence[Region | int]) -> list[int]:
+        return [value if isinstance(value, int) else value.memory.ptr + value.start for value in values]
+
     def prepare(self, kernel: Any, blocks: int, types: Sequence[Type], values: Sequence[Region | int]) -> Launch:
         function, threads, most = kernel
-        words = [value if isinstance(value, int) else value.memory.ptr + value.start for value in values]
-        parameters = _layout(tuple(types)).pack(*words)
+        parameters = _layout(tuple(types)).pack(*self.words(values))
         if most:
             return Cooperative(function, min(blocks, most), threads, parameters)
         return function, blocks, threads, parameters

@@ -33,6 +33,7 @@ class Limits(NamedTuple):
     shared_bytes: int
     parameter_bytes: int
     multiprocessors: int = tuning.MULTIPROCESSORS
+    fast_doubles: bool = False
 
 
 class Queue(Memory, Protocol):
@@ -50,6 +51,9 @@ class Queue(Memory, Protocol):
 
     def check(self, text: str) -> None:
         """Compile a source, only to see whether that raises `BuildFailure`."""
+
+    def words(self, values: Sequence[Region | int]) -> list[int] | None:
+        """With each region as its address. None if a prepared launch holds on to memory, and not to addresses."""
 
     def prepare(self, kernel: Any, blocks: int, types: Sequence[Type], values: Sequence[Region | int]) -> Any:
         """A launch that can be made many times. Floats are given as their bits, in unsigned integers."""
@@ -109,7 +113,8 @@ def present_machine(target: str) -> Machine:
     usual = machine(target)
     if not usual.threaded or _module(target).missing():
         return usual
-    return replace(usual, multiprocessors=open_queue(target).limits().multiprocessors)
+    limits = open_queue(target).limits()
+    return replace(usual, multiprocessors=limits.multiprocessors, fast_doubles=limits.fast_doubles)
 
 
 def open_queue(target: str, near: Resident | None = None) -> Queue:

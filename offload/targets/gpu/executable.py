@@ -1,5 +1,6 @@
 """Python's side of a call: binding the arrays, running the host program, and handing back the results."""
 
+import struct
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,7 +18,7 @@ from offload.targets.cpu.protocol import layout, types_of
 from offload.targets.gpu import tuning
 from offload.targets.gpu.code import Code
 from offload.targets.gpu.frame import Frame, Window
-from offload.targets.gpu.replay import Recording
+from offload.targets.gpu.replay import Recording, passed_on
 from offload.targets.gpu.requests import FRAMES, described
 from offload.targets.gpu.split import Split
 
@@ -74,24 +75,37 @@ class _Linked:
     def __init__(self, program: ir.Program, parts: Split, host: Executable, arguments: Sequence[int]) -> None:
         self.program, self.parts, self._host, self._arguments = program, parts, host, arguments
         self._parameters = program.parameters
-        self._recordings: dict[object, Recording] = {}
-        # Numbers are told apart by their bits, as -0.0 equals 0.0.
-        self._bits = layout(types_of(program.scalars)).pack
+        # Recording takes time, so a call is only noted at first, in case its numbers never come again.
+        self._recordings: dict[object, tuple[int, Recording] | None] = {}
+        # Numbers are told apart by their bits, as -0.0 equals 0.0. Those that are passed on are no part of the key.
+        passed = passed_on(parts.host)
+        self._passed = [var for var in program.scalars if var in passed]
+        self._pack = layout(types_of(program.scalars)).pack
+        self._steering = struct.Struct("".join("8x" if var in passed else "Q" for var in program.scalars)).unpack
+        self._floats = struct.Struct("".join("Q" if var in passed else "8x" for var in program.scalars)).unpack
         self._targets = {code.machine.target for code in parts.codes}
         self._is_simple = bool(arguments) and len({array.buffer for array in program.arrays}) == len(program.arrays)
 
     def run(self, scalars: Any, arrays: Any) -> tuple[int, Sequence[Any]]:
-        key = None
-        if self._is_simple and WATCHER.get() is None:
-            layouts = [(array.shape, array.strides) for array in arrays if type(array) is Resident]
-            key = (self._bits(*scalars), *layouts) if len(layouts) == len(arrays) else None
-        recording = self._recordings.get(key)
-        return (recording and recording.repeat(arrays)) or self._run_host(scalars, arrays, key)
+        layouts = [(array.shape, array.strides) for array in arrays if type(array) is Resident]
+        if len(layouts) < len(arrays) or not self._is_simple or WATCHER.get():
+            return self._run_host(scalars, arrays, None)
+        numbers = self._pack(*scalars)
+        key = self._steering(numbers), *layouts
+        if (known := self._recordings.get(key)) and (
+            results := known[1].repeat(self._floats(numbers), arrays)
+        ) is not None:
+            return known[0], results
+        return self._run_host(scalars, arrays, key)
 
     def _run_host(self, scalars: Any, arrays: Any, key: object) -> tuple[int, Sequence[Any]]:
         frame = Frame(self.parts.state, (array for array in arrays if isinstance(array, Resident)))
         FRAMES[id(frame)] = frame
-        if key and all({array.target} == self._targets and 0 not in array.shape for array in arrays):
+        if key and key not in self._recordings:
+            if len(self._recordings) >= tuning.MOST_RECORDINGS:
+                self._recordings.clear()
+            self._recordings[key] = None
+        elif key and all({array.target} == self._targets and 0 not in array.shape for array in arrays):
             frame.launches = []
         try:
             values = bind(self.program, frame, scalars, arrays)
@@ -104,9 +118,7 @@ class _Linked:
             results = [frame.array(*v, v.buffer.home or place) if isinstance(v, Window) else v for v in found]
             frame.finish()
             if frame.launches:
-                if len(self._recordings) >= tuning.MOST_RECORDINGS:
-                    self._recordings.clear()
-                self._recordings[key] = Recording(frame, self.parts.state, arrays, ending.site, found)
+                self._recordings[key] = ending.site, Recording(frame, self.parts.state, self._passed, arrays, found)
             return ending.site, results
         finally:
             del FRAMES[id(frame)]

@@ -40,6 +40,7 @@ class Machine:
     arena_bytes: int = 1 << 28  # for the arrays that one kernel's threads make
     threaded: bool = True  # if not, the target has made `Circuit`s of its loops beforehand
     multiprocessors: int = tuning.MULTIPROCESSORS
+    fast_doubles: bool = True  # a card made for graphics takes 32 or 64 times as long over them
     barriers: Barriers | None = None  # if a block on each multiprocessor can be sure that the others are running
 
     def filled_by(self, each: int) -> int:

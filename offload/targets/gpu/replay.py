@@ -4,70 +4,111 @@ The host program sees nothing but those numbers and shapes, unless it reads from
 neither, it would only ask for the same again, which takes Python longer than a short kernel runs.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from offload.memory.buffers import Buffer, Region, View
+from offload.ir import nodes as ir
+from offload.ir import ops, walk
+from offload.ir.expr import Var
+from offload.ir.types import Type
+from offload.memory.buffers import Buffer, View
 from offload.memory.resident import Resident
 from offload.memory.tensors import note_written
-from offload.targets.gpu.driver import open_queue
+from offload.targets.gpu.code import Code
+from offload.targets.gpu.driver import Queue, open_queue
 from offload.targets.gpu.frame import Frame, Window
 from offload.targets.gpu.state import State
 
 
+def passed_on(host: ir.Program) -> set[Var]:
+    """The floats that the host program only hands to kernels, so that they may differ from a recording's."""
+    seen: set[Var] = set()
+    for stmt in walk.statements(host.body):
+        used = walk.uses(stmt)
+        if isinstance(stmt, ir.Host) and isinstance(code := getattr(stmt.routine, "subject", None), Code):
+            used = [expr for expr in used if expr not in map(ops.bit_pattern, code.parameters)]
+        seen |= walk.variables(used)
+    return {var for var in host.scalars if var.type is Type.F64} - seen
+
+
 class Recording:
-    """Memory is numbered: first the arrays', each of which has a buffer to itself, and then what the call makes."""
+    """Its launches take operands from one list: the floats that are `passed` on, the arrays, and what the call makes.
 
-    def __init__(self, frame: Frame, state: State, arrays: Sequence[Resident], site: int, found: Sequence[Any]) -> None:
+    Each array has a buffer to itself.
+    """
+
+    def __init__(
+        self, frame: Frame, state: State, passed: Sequence[Var], arrays: Sequence[Resident], found: Sequence[Any]
+    ) -> None:
         assert frame.launches is not None
-        self._target, self._state, self._site = arrays[0].target, state, site
+        self._target, self._state = arrays[0].target, state
         self._context = frame.queues[self._target].context
-        places = {frame.buffers[k + 1]: k for k in range(len(arrays))}
-        self._written = [places[buffer] for buffer in frame.written]
+        given = [frame.buffers[k + 1] for k in range(len(arrays))]
+        self._written = [given.index(buffer) for buffer in frame.written]
+        places: dict[Var | Buffer, int] = {var: k for k, var in enumerate(passed)}
+        places.update((buffer, k) for k, buffer in enumerate(given, len(passed)))
 
-        def place(buffer: Buffer) -> int:
-            return places.setdefault(buffer, len(places))
+        def place(each: Var | Buffer) -> int:
+            return places.setdefault(each, len(places))
 
-        def moved(buffer: Buffer, view: View) -> View | None:
-            """None for an argument itself."""
-            is_whole = any(view.same_elements(known) for _, known in buffer.arguments)
-            return None if is_whole else view._replace(offset=view.offset - buffer.origin)
+        def changing(code: Code, buffers: list[tuple[int, Buffer]]) -> list[tuple[int, int]]:
+            floats = [(k, place(var)) for k, var in enumerate(code.parameters) if var in places]
+            return floats + [(k, place(buffer)) for k, buffer in buffers]
 
-        self._launches = [
-            (kernel, blocks, code.types, values, [(k, place(buffer)) for k, buffer in buffers], code.takes_state)
-            for code, kernel, blocks, values, buffers in frame.launches
-        ]
+        def result(buffer: Buffer, view: View) -> tuple[int, View | None]:
+            if any(view.same_elements(known) for _, known in buffer.arguments):
+                return given.index(buffer), None
+            return place(buffer), view._replace(offset=view.offset - buffer.origin)
+
+        # A loop's launches often come round again, and are then prepared once.
+        distinct = {launch[:-1]: launch[-1] for launch in frame.launches}
+        numbers = {launch: number for number, launch in enumerate(distinct)}
+        self._order = [numbers[launch[:-1]] for launch in frame.launches]
+        self._launches = [(*launch, changing(launch[0], buffers)) for launch, buffers in distinct.items()]
         self._results = [None if isinstance(value, Window) else value for value in found]
-        self._windows = [(k, place(v.buffer), moved(*v)) for k, v in enumerate(found) if isinstance(v, Window)]
-        self._sizes = [buffer.nbytes for buffer in list(places)[len(arrays) :]]
-        self._takes_state = any(launch[-1] for launch in self._launches)
+        self._windows = [(k, *result(*value)) for k, value in enumerate(found) if isinstance(value, Window)]
+        self._takes_state = any(code.takes_state for code, *_ in distinct)
+        made = [each.nbytes for each in list(places)[len(passed) + len(given) :] if isinstance(each, Buffer)]
+        self._sizes = made + [state.nbytes] * self._takes_state
+        self._last: tuple[object, list[Any]] = None, []
 
-    def repeat(self, arrays: Sequence[Resident]) -> tuple[int, Sequence[Any]] | None:
-        """None if the arrays are on another device."""
+    def repeat(self, floats: Sequence[int], arrays: Sequence[Resident]) -> list[Any] | None:
+        """The call's results, or None if the arrays are on another device. Floats are given as their bits."""
         queue = open_queue(self._target, arrays[0])
         if queue.context != self._context:
             return None
-        regions = [*map(queue.adopt, arrays), *map(queue.allocate, self._sizes)]
+        operands: list[Any] = [*floats, *map(queue.adopt, arrays), *map(queue.allocate, self._sizes)]
         try:
             if self._takes_state:
-                state = queue.allocate(self._state.nbytes)
-                queue.clear(state, self._state.nbytes)
-            for kernel, blocks, types, numbers, buffers, takes_state in self._launches:
-                values: list[Region | int] = [*numbers, state] if takes_state else [*numbers]
-                for k, place in buffers:
-                    values[k] = regions[place]
-                queue.launch(queue.prepare(kernel, blocks, types, values))
+                queue.clear(operands[-1], self._state.nbytes)
+            # A pool of memory tends to give the same addresses again.
+            words, (last, prepared) = queue.words(operands), self._last
+            for launch in prepared if words and words == last else self._prepared(queue, operands, words):
+                queue.launch(launch)
             results = list(self._results)
             for k, place, view in self._windows:
-                results[k] = queue.array(regions[place], view) if view else arrays[place].original
+                results[k] = queue.array(operands[place], view) if view else arrays[place].original
             if self._takes_state:
-                queue.download(state, snapshot := np.empty(self._state.nbytes, np.uint8))
+                queue.download(operands[-1], snapshot := np.empty(self._state.nbytes, np.uint8))
                 if error := self._state.error(snapshot):
                     raise error
-            return self._site, results
+            return results
         finally:
             for place in self._written:
                 note_written(arrays[place].original)
             queue.wait()
+
+    def _prepared(self, queue: Queue, operands: Sequence[Any], words: Sequence[int] | None) -> Iterator[Any]:
+        prepared: list[Any] = []
+        for number in self._order:
+            if number == len(prepared):
+                code, kernel, blocks, numbers, changing = self._launches[number]
+                values = [*numbers, operands[-1]] if code.takes_state else [*numbers]
+                for k, place in changing:
+                    values[k] = operands[place]
+                prepared.append(queue.prepare(kernel, blocks, code.types, values))
+            yield prepared[number]
+        if words:
+            self._last = words, [prepared[number] for number in self._order]

@@ -59,8 +59,14 @@ STAGE_PARTS, SHORTEST_PART, SHORTEST_WARP_PART = 1 << 18, 32, 2048
 LIGHT_BODY, LARGEST_STENCIL, LARGEST_TILED_BODY = 40, 160, 24
 # The iterations at a time, as a rule and where they share an inner loop's loads; and the loads of a lone thread.
 ITEMS_PER_THREAD, SHARING_ITERATIONS, LOADS_IN_FLIGHT = 4, 8, 16
-# The rows of a stencil that a thread takes, and the divisions and functions that pay for a second copy of their run.
-STENCIL_ROWS, LEAST_SPECULATED = 4, 2
+# The iterations at a time of a loop of divisions or roots, and the least of those that pay for a second copy of a run.
+OVERLAPPED_CHAINS, LEAST_SPECULATED = 4, 2
+# A thread takes so many rows of a stencil; or so many bytes of a column, if that divides its loads by so much.
+STENCIL_ROWS, TALL_STRIP_BYTES, TALL_STRIP_SAVING = 4, 64, 3
+# A nest of this size gets patches of this width, or, if its axes are this long, strips with a version for the interior.
+LARGE_NEST, PATCH_WIDTH, LONG_SIDE = 1 << 21, 16, 256
+# Two sweeps take one pass from this size of array and so many passes, if the second reads no more than these columns.
+BEYOND_CACHE_BYTES, FEWEST_PASSES, MOST_COLUMNS = 1 << 25, 4, 3
 # Outputs from which each thread takes a square of this side. Larger squares load less, and leave fewer blocks.
 TILES = ((1 << 22, 8), (1 << 16, 4))
 # A block is a square of so many threads. Each takes its rows, and its columns, in runs that one instruction can load.
@@ -81,7 +87,7 @@ MOST_PRIVATE_BYTES = 512
 # The dead buffers and prepared launches that a call keeps, so that a loop's launches repeat exactly.
 MOST_SPARES, MOST_SPARE_BYTES, MOST_PREPARED = 32, 1 << 27, 1 << 12
 # The calls, with different numbers or shapes, whose launches a compiled section keeps, and the most launches of each.
-MOST_RECORDINGS, MOST_RECORDED = 16, 32
+MOST_RECORDINGS, MOST_RECORDED = 16, 1 << 13
 # A chain of tasks outlasts a fork from this many operations, for each of so many threads. Chains share these queues.
 LONG_CHAIN, CHAIN_THREADS, SIDE_QUEUES = 1 << 14, 1 << 15, 4
 

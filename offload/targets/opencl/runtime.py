@@ -189,6 +189,9 @@ class OpenCLQueue:
     def check(self, text: str) -> None:
         self._build(text)
 
+    def words(self, values: Sequence[Region | int]) -> None:
+        return None
+
     def prepare(self, kernel: Any, blocks: int, types: Sequence[Type], values: Sequence[Region | int]) -> Any:
         function, threads, takes_table = kernel
         arguments: list[Any] = []

@@ -1,5 +1,7 @@
 """A call that repeats an earlier one's numbers and shapes repeats its launches, on its own arrays."""
 
+import math
+
 import numpy as np
 import pytest
 from gpu_kit import launches, on_devices
@@ -26,7 +28,8 @@ def scale_and_gather(y, x, at, a):
 @on_devices
 def test_repeated_calls_use_their_own_arrays(target):
     compiled, rng = offload.section(scale_and_gather).on(target), np.random.default_rng(0)
-    calls = [(50, 2.0, False), (50, 2.0, True), (50, 0.0, False), (50, -0.0, False), (51, 2.0, False), (50, 2.0, True)]
+    first, again = [(50, 2.0, False), (51, 3.0, False)] * 2, [(50, 2.0, True), (51, 0.0, True), (51, -0.0, True)]
+    calls = [*first, *again, (52, 2.0, False), (50, 2.0, True), (50, 2.0, True)]
     kept = []
     for n, a, is_repeated in calls:
         arrays = np.zeros(n), rng.random(n), rng.integers(0, 40, 7)
@@ -43,12 +46,23 @@ def test_repeated_calls_use_their_own_arrays(target):
 
 
 @on_devices
+def test_a_number_that_steers_the_host_is_compared_by_its_bits(target):
+    def signed(x, a):
+        return x * math.copysign(1.0, a) if a < 1 else x + a, a
+
+    compiled, x = offload.section(signed).on(target), np.arange(1.0, 9)
+    for a in 0.0, 0.0, 0.0, -0.0, 2.0, 2.0, 2.0, 3.0:
+        got, want = compiled(placed(target, x), a), signed(x, a)
+        assert got[0].get().tolist() == want[0].tolist() and repr(got[1]) == repr(a)
+
+
+@on_devices
 def test_calls_that_data_steer_are_not_repeated(target):
     def positive(x):
         return x[x > 0], x.max()
 
     compiled = offload.section(positive).on(target)
-    for x in np.array([[1.0, -2, 3], [-1, -2, 5], [4, 2, 3]]):
+    for x in np.array([[1.0, -2, 3], [1, 1, -1], [-1, -2, 5], [4, 2, 3]]):
         kept, largest = compiled(placed(target, x))
         assert kept.get().tolist() == x[x > 0].tolist() and largest == x.max()
 
@@ -59,7 +73,7 @@ def test_overlapping_arguments_are_not_taken_for_distinct_ones(target):
         y[:] = x + 1
 
     compiled = offload.section(shift).on(target)
-    for first, second in (0, 8), (0, 8), (1, 0), (2, 0), (0, 8):
+    for first, second in (0, 8), (0, 8), (0, 8), (1, 0), (2, 0), (0, 8):
         host = np.arange(16.0)
         device = placed(target, host)
         compiled(device[first : first + 8], device[second : second + 8])
