@@ -11,7 +11,7 @@ from offload.ir import maths, ops, poly
 from offload.ir.expr import Const, Expr, Op, Poly
 from offload.ir.operations import spelled
 from offload.ir.types import Type
-from offload.targets.cfamily.routines import Form, define_routine
+from offload.targets.cfamily.routines import define_routine
 from offload.targets.cfamily.support import Support, unsigned, wrapping
 
 _LOGICAL = {"and": "&&", "or": "||", "xor": "!="}
@@ -31,12 +31,11 @@ def operand(text: str) -> str:
 class Speller:
     """Spells one operation. `text` gives the text of its operands, which may be names.
 
-    In the quick `form`, `usual` points to the flag that a rare input clears.
+    Given the name of a flag, `usual`, it takes the dialect's `branchless` forms.
     """
 
-    def __init__(self, support: Support, text: Callable[[Expr], str], form: Form = "whole", usual: str = "") -> None:
-        self._support, self._dialect, self._text = support, support.dialect, text
-        self._form, self._usual = form, (usual,) if usual else ()
+    def __init__(self, support: Support, text: Callable[[Expr], str], usual: str = "") -> None:
+        self._support, self._dialect, self._text, self._usual = support, support.dialect, text, usual
 
     def __call__(self, expr: Expr) -> str:
         self._support.type(expr.type)
@@ -77,8 +76,8 @@ class Speller:
     def _converted(self, expr: Expr, type: Type) -> str:
         return self._operand(expr) if expr.type is type else self._as(type, self._text(expr))
 
-    def _call(self, function: str, expr: Op, *more: str) -> str:
-        return f"{function}({', '.join((*map(self._text, expr.args), *more))})"
+    def _call(self, function: str, expr: Op) -> str:
+        return f"{function}({', '.join(map(self._text, expr.args))})"
 
     def _function(self, expr: Op) -> str:
         """A call of the function that the table names, or whose body it has."""
@@ -130,9 +129,8 @@ class Speller:
         if self._usual and (body := self._dialect.branchless.get((expr.op, expr.type))):
             type = self._support.type(expr.type)
             parameters = "".join(f"{type} {name}, " for name in "ab"[: len(expr.args)]) + "bool* usual"
-            return self._call(
-                self._support.define(f"{expr.op}_{type}_quick", type, parameters, body), expr, *self._usual
-            )
+            function = self._support.define(f"{expr.op}_{type}_usual", type, parameters, body)
+            return f"{function}({', '.join(map(self._text, expr.args))}, &{self._usual})"
         if expr.operation.symbol:
             return f" {expr.operation.symbol} ".join(map(self._operand, expr.args))
         if expr.op == "neg":
@@ -141,8 +139,7 @@ class Speller:
             return self._constant(folded)
         if expr.op in ops.MATH and not (self._dialect.vendor_maths and expr.operation.c):
             routine = maths.routine(expr.op, expr.type)
-            function = define_routine(self._support, routine, partial(Speller, self._support), self._form)
-            return self._call(function, expr, *self._usual)
+            return self._call(define_routine(self._support, routine, partial(Speller, self._support)), expr)
         if expr.operation.gives_whole and not self._dialect.rounds_nan:
             return "{0} != {0} ? {0} : {1}".format(self._operand(expr.args[0]), self._function(expr))
         return self._function(expr)

@@ -218,12 +218,11 @@ class Printer:
     def speculation(self, body: ir.Body) -> None:
         usual, whole = Var("usual", Type.BOOL), self.spell
         self.define(usual, "true")
-        self.spell = Speller(self.support, self.text, "quick", f"&{self.texts[usual]}")
+        self.spell = Speller(self.support, self.text, self.texts[usual])
         giving_up = (ir.Assign((usual,), (ops.FALSE,)),)
         self.nested("", tuple(replace(stmt, then=giving_up) if isinstance(stmt, ir.If) else stmt for stmt in body))
-        self.spell = Speller(self.support, self.text, "apart")
-        self.nested(f"if (!{self.texts[usual]})", body)
         self.spell = whole
+        self.nested(f"if (!{self.texts[usual]})", body)
 
     def loop(self, loop: ir.For | ir.Loop) -> None:
         for var, value in zip(loop.carried, loop.initial):

@@ -1,7 +1,6 @@
 """Each maths function as a C function, and its rare cases as functions that stay out of line."""
 
 from collections.abc import Callable
-from typing import Literal
 
 from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr
@@ -10,8 +9,6 @@ from offload.ir.types import Type
 from offload.targets.cfamily.support import Support
 
 Spell = Callable[[Expr], str]
-# A function is inlined whole; or kept out of line; or inlined without its rare cases, which it only reports.
-Form = Literal["whole", "apart", "quick"]
 
 
 def _long_constants(support: Support, routine: Routine) -> dict[Expr, str]:
@@ -25,18 +22,17 @@ def _long_constants(support: Support, routine: Routine) -> dict[Expr, str]:
     return {const: f"{array}[{k}]" for k, const in enumerate(long)}
 
 
-def define_routine(support: Support, routine: Routine, speller: Callable[..., Spell], form: Form = "whole") -> str:
+def define_routine(support: Support, routine: Routine, speller: Callable[[Spell], Spell], *, rare: bool = False) -> str:
     """Gives its name. `speller` makes a speller from the function that gives the text of operands."""
-    name = routine.name if form == "whole" else f"{routine.name}_{form}"
-    if symbol := support.defined(name):
-        return symbol
+    if name := support.defined(routine.name):
+        return name
     known = {var: var.name for var in routine.parameters} | _long_constants(support, routine)
     type = support.type(routine.value.type)
     lines: list[str] = []
 
     def compute(*roots: Expr, indent: str = "") -> dict[Expr, str]:
         texts = dict(known)
-        spell = speller(texts.__getitem__, *(("quick", "usual") if form == "quick" else ()))
+        spell = speller(texts.__getitem__)
         for expr in walk.subexpressions(*roots):
             if isinstance(expr, Const):
                 texts[expr] = known.get(expr) or spell(expr)
@@ -53,10 +49,7 @@ def define_routine(support: Support, routine: Routine, speller: Callable[..., Sp
     result = texts[routine.value]
     arguments = ", ".join(var.name for var in routine.parameters)
     for condition, other in routine.exceptions:
-        if form == "quick":
-            lines.append(f"*usual &= !{texts[condition]};")
-        else:
-            function = define_routine(support, other, speller, "apart")
-            lines.append(f"if ({texts[condition]}) {result} = {function}({arguments});")
-    parameters = ", ".join([f"{type} {var.name}" for var in routine.parameters] + ["bool* usual"] * (form == "quick"))
-    return support.define(name, type, parameters, "\n".join([*lines, f"return {result};"]), rare=form == "apart")
+        function = define_routine(support, other, speller, rare=True)
+        lines.append(f"if ({texts[condition]}) {result} = {function}({arguments});")
+    parameters = ", ".join(f"{type} {var.name}" for var in routine.parameters)
+    return support.define(routine.name, type, parameters, "\n".join([*lines, f"return {result};"]), rare=rare)

@@ -1,11 +1,11 @@
-"""Speculation: a run of arithmetic takes its usual paths without a branch, and is repeated if one of them did not hold.
+"""Speculation: a run of arithmetic takes its usual paths with no branch, and is repeated if one of them did not hold.
 
     check b != 0                    usual = b != 0
-    q = a / b               ->      q = quick_div(a, b, &usual); y = quick_exp(q, &usual)
-    y = exp(q)                      if not usual: check b != 0; q = a / b; y = exp(q)
+    q = a / b               ->      q = usual_div(a, b, &usual); r = usual_sqrt(q, &usual)
+    r = sqrt(q)                     if not usual: check b != 0; q = a / b; r = sqrt(q)
 
-A division, a square root and a maths function each branch for their rare inputs, and nothing moves across those
-branches. Without them, loads go first, independent chains overlap, and divisions by one number share its reciprocal.
+A division and a square root each branch for their rare inputs, and nothing moves across those branches. Without them,
+loads go first, independent chains overlap, and divisions by one number share its reciprocal.
 Legal as the run writes nothing, and no check that it puts off is what keeps a load in bounds.
 """
 
@@ -14,9 +14,9 @@ from dataclasses import replace
 
 from offload.analysis.cost.code import is_costly
 from offload.ir import nodes as ir
-from offload.ir import walk
+from offload.ir import ops, walk
 from offload.ir.editing import as_body, bind, map_hot_bodies
-from offload.ir.expr import Expr, ordered
+from offload.ir.expr import Expr, Op, ordered
 from offload.ir.types import Type
 from offload.targets.cfamily.nodes import Record, Speculation
 from offload.targets.gpu import tuning
@@ -38,15 +38,19 @@ def speculate(body: ir.Body) -> ir.Body:
 
 def _speculated(run: list[ir.Stmt], rest: list[ir.Stmt]) -> ir.Body:
     """The run's stores wait for its end."""
-    if _routines(run) < tuning.LEAST_SPECULATED:
+    own, routines = walk.defined_in(run), _routines(run)
+    # Maths functions are long enough to hide their own waits, and would only need more registers.
+    if sum(not own.isdisjoint(e.free) for e in routines) < tuning.LEAST_SPECULATED or any(
+        e.op in ops.MATH for e in routines
+    ):
         return tuple(run)
     stores, work = [s for s in run if isinstance(s, ir.Store)], tuple(s for s in run if not isinstance(s, ir.Store))
-    results = tuple(ordered(walk.defined_in(work) & walk.free_vars(stores + rest)))
+    results = tuple(ordered(own & walk.free_vars(stores + rest)))
     return Speculation(as_body(work, results), results), *stores
 
 
-def _routines(body: list[ir.Stmt]) -> int:
-    return sum(expr.type.is_float and is_costly(expr) for expr in walk.operations(body))
+def _routines(body: list[ir.Stmt]) -> list[Op]:
+    return [expr for expr in walk.operations(body) if expr.type.is_float and is_costly(expr)]
 
 
 def _with_values_named(stmt: ir.Stmt) -> Iterator[ir.Stmt]:
