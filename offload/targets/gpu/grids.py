@@ -11,7 +11,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
-from offload.targets.gpu import bins, costs, loop_fission, rows, stages, survey, tuning
+from offload.targets.gpu import bins, costs, loop_fission, patches, rows, segments, stages, survey, tuning
 from offload.targets.gpu.mappings import Mappings
 from offload.targets.gpu.nodes import Machine
 from offload.targets.gpu.spaces import thread_space
@@ -45,6 +45,10 @@ class Grids:
             if chosen and survey.has_parallel(nest.loop.body):
                 by_blocks = ops.and_(fit, ops.ge(width, self.machine.block), ops.or_(*(pays for pays, _ in teams)))
                 ways.append((by_blocks, partial(self._mappings.with_bins, in_turn=True)))
+            if not self.brief and segments.find(loop, self.aliasing):
+                self._note(loop, "if it has many rows, a block shares out the elements of those that lie end to end")
+                many = ops.ge(nest.size, self.machine.filled_by(tuning.ENOUGH_THREADS))
+                ways.append((many, self._mappings.in_segments))
             ways += teams
         if chosen:
             names = ", ".join(each.array.name for each in chosen)
@@ -54,6 +58,7 @@ class Grids:
             ways.append(
                 (ops.lt(nest.size, self.machine.filled_by(tuning.RUNNING_THREADS)), self._mappings.by_few_threads)
             )
+        ways += [] if self.brief else self._patches(nest)
         ways.append((ops.TRUE, self._mappings.by_threads))
         self._note(loop, _describe(nest))
         return first_of(loop, live, [(condition, partial(self._knowing, way)) for condition, way in ways])
@@ -119,6 +124,23 @@ class Grids:
         return [
             (ops.and_(broad, ops.ge(nest.size, size)), partial(self._mappings.in_tiles, square=square))
             for size, square in tuning.TILES
+        ]
+
+    def _patches(self, nest: IterationSpace) -> Ways:
+        way: Way[ir.For]
+        if patches.is_transposing(nest):
+            self._note(nest.loop, "if it is large, each block takes a patch, as one of its arrays is transposed")
+            way, least = self._mappings.in_patches, tuning.SMALLEST_TEAM
+        elif height := patches.strip_height(nest):
+            self._note(nest.loop, f"if it is large, a thread takes {height} rows, with no tests away from the borders")
+            way, least = partial(self._mappings.in_strips, height=height), tuning.LONG_SIDE
+        else:
+            return []
+        return [
+            (
+                ops.and_(ops.ge(nest.size, tuning.LARGE_NEST), *(ops.ge(axis.count, least) for axis in nest.axes[-2:])),
+                way,
+            )
         ]
 
     def _teams(self, nest: IterationSpace, width: Expr) -> Ways:

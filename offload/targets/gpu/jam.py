@@ -10,14 +10,13 @@ from offload.analysis.cost.code import is_costly
 from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
-from offload.ir import ops, poly, walk
-from offload.ir.editing import size, without_assignment
-from offload.ir.expr import Expr, Var
+from offload.ir import ops, walk
+from offload.ir.editing import inlined, size, with_assignment, without_assignment
+from offload.ir.expr import Expr, Op, Var
 from offload.ir.types import MAX_LENGTH
 from offload.targets.cfamily.nodes import Strided
 from offload.targets.gpu import tuning
-from offload.transforms.collapse import Axis, IterationSpace
-from offload.transforms.unroll_and_jam import jam, unroll_and_jam
+from offload.transforms.unroll_and_jam import jam
 
 
 def loads_first(loop: ir.For, count: int) -> ir.Body:
@@ -36,22 +35,61 @@ def look_ahead(body: ir.Body, far: Aliasing | None = None) -> ir.Body:
     def change(loop: ir.Stmt) -> ir.Body:
         if type(loop) is not ir.For or loop.hints.unroll or not _is_plain(loop):
             return (loop,)
-        prefix, written, count = _prefix(loop, (ir.Let, ir.Load, ir.Check, ir.For)), effects(loop).writes, 1
+        written, count = effects(loop).writes, 1
+        if not written and (chains := _overlapped(loop, tuning.OVERLAPPED_CHAINS)):
+            return chains
+        prefix = _prefix(loop, (ir.Let, ir.Load, ir.Check, ir.For))
         if not written and _shares_loads(prefix, loop.index):
             count = tuning.SHARING_ITERATIONS
         elif not written and _gathers(prefix):
             count = tuning.ITEMS_PER_THREAD
-        elif far and _weight(loop.body) <= tuning.LIGHT_BODY and not effects(loop.body).loops:
+        elif far and weight(loop.body) <= tuning.LIGHT_BODY and not effects(loop.body).loops:
             fixed = takewhile(lambda s: not any(far.may_touch(a.buffer, written) for a in effects(s).reads), prefix)
             prefix = tuple(fixed)
             loads = sum(isinstance(stmt, ir.Load) for stmt in prefix)
             count = tuning.LOADS_IN_FLIGHT // loads if 0 < loads <= tuning.LOADS_IN_FLIGHT else 1
         if count == 1 or loop.trips.high < count:
             return (loop,)
-        strided = Strided(loop.index, loop.start, loop.stop, loop.body, loop.carried, loop.initial, span=loop.span)
-        return _jam_prefix(strided, prefix, count)
+        return _jam_prefix(_strided(loop), prefix, count)
 
     return walk.rewrite(body, change)
+
+
+def _strided(loop: ir.For) -> Strided:
+    return Strided(loop.index, loop.start, loop.stop, loop.body, loop.carried, loop.initial, span=loop.span)
+
+
+def _overlapped(loop: ir.For, count: int) -> ir.Body:
+    """A loop of divisions or roots, several iterations at a time, so that their long chains overlap.
+
+    If it leaves out one index, as in `if j != i`, the iterations beside that one run as they are.
+    """
+    usual: Expr = ops.TRUE
+    body: list[ir.Stmt] = []
+    for stmt in loop.body:
+        match stmt:
+            case ir.If(Op("eq" | "ne" as op, sides)) if loop.index in sides and usual is ops.TRUE:
+                usual = ops.ne(*sides)
+                body += inlined(stmt if op == "ne" else replace(stmt, then=stmt.orelse))
+            case _:
+                body.append(stmt)
+    steady = replace(_strided(loop), body=tuple(body))
+    prefix = _prefix(steady, (ir.Let, ir.Load, ir.Check))
+    is_known = usual.free.isdisjoint((*walk.defined_in(loop.body), *loop.carried))
+    routines = {e.op for e in walk.operations(prefix) if e.type.is_float and is_costly(e)}
+    if loop.trips.high < count or not is_known or not routines or not routines <= {"div", "sqrt"}:
+        return ()
+    whole, rest = _jam_prefix(steady, prefix, count)
+    if usual is not ops.TRUE:
+        carried, stop = whole.carried[1:], ops.add(whole.index, count)
+        singly, _ = walk.copy_of(replace(loop, start=whole.index, stop=stop, initial=carried, hints=rest.hints))
+        work, values = without_assignment(whole.body)
+        results = tuple(var.fresh() for var in carried)
+        clear = ops.and_(*(walk.substitute(usual, {loop.index: ops.add(whole.index, k)}) for k in range(count)))
+        then, orelse = with_assignment(work, results, values[1:]), with_assignment([singly], results, singly.carried)
+        choice = ir.If(ops.apply("likely", clear), then, orelse, results)
+        whole = replace(whole, body=(choice, ir.Assign(whole.carried, (stop, *results))))
+    return whole, replace(rest, body=loop.body)
 
 
 def _is_plain(loop: ir.For) -> bool:
@@ -85,7 +123,7 @@ def _prefix(loop: ir.For, kinds: tuple[type, ...]) -> ir.Body:
     return tuple(takewhile(lambda s: isinstance(s, kinds) and walk.free_vars([s]).isdisjoint(loop.carried), loop.body))
 
 
-def _jam_prefix(loop: Strided, prefix: ir.Body, count: int) -> ir.Body:
+def _jam_prefix(loop: Strided, prefix: ir.Body, count: int) -> tuple[Strided, Strided]:
     first, following = loop.index.fresh(), Var("next", loop.index.type, min(loop.start.low, 0))
     carried = tuple(var.fresh() for var in loop.carried)
     copies = [walk.Substitution({loop.index: ops.add(first, ops.mul(loop.step, k))}) for k in range(count)]
@@ -106,40 +144,14 @@ def _jam_prefix(loop: Strided, prefix: ir.Body, count: int) -> ir.Body:
     return replace(whole, hints=once, span=loop.span), replace(loop, start=following, initial=carried, hints=once)
 
 
-def rows_together(nest: IterationSpace) -> IterationSpace:
-    """If the nest is a stencil, one whose iterations take several rows each. Those load much the same elements."""
-    body = nest.loop.body
-    done, everything = effects(body), list(walk.statements(body))
-    if len(nest.axes) < 2 or done.loops or done.allocates or len(everything) > tuning.LARGEST_STENCIL:
-        return nest
-    # Several copies of a long routine need so many registers that few threads can run at once.
-    own = walk.defined_in(body)
-    routines = (e for e in walk.operations(everything) if e.type.is_float and is_costly(e))
-    if sum(not own.isdisjoint(routine.free) for routine in routines) > 1:
-        return nest
-    rows = nest.axes[-2]
-    loads = (stmt for stmt in everything if isinstance(stmt, ir.Load))
-    subscripts = {
-        (load.array, axis, at) for load in loads for axis, at in enumerate(load.index) if rows.index in at.free
-    }
-    if len(subscripts) == len({(array, axis) for array, axis, _ in subscripts}):
-        return nest
-    strip, height = Var("strip", rows.index.type, 0, MAX_LENGTH), tuning.STENCIL_ROWS
-    first, stop = poly.add(rows.start, poly.mul(strip, height)), poly.add(rows.start, rows.count)
-    own_rows = ir.For(rows.index, first, stop, body, order=nest.loop.order)
-    turn = unroll_and_jam(own_rows, [poly.add(first, k) for k in range(height)])
-    strips = Axis(strip, ops.ZERO, ops.ceiling(rows.count, height))
-    return IterationSpace((*nest.axes[:-2], strips, nest.axes[-1]), replace(nest.loop, body=(turn,)))
-
-
 def items_per_thread(body: ir.Body) -> int:
     """A short body spends its time waiting for memory, which several iterations can do at once."""
     done = effects(body)
     if done.loops or done.allocates or not done.reads:
         return 1
-    return tuning.ITEMS_PER_THREAD if _weight(body) <= tuning.LIGHT_BODY else 1
+    return tuning.ITEMS_PER_THREAD if weight(body) <= tuning.LIGHT_BODY else 1
 
 
-def _weight(body: ir.Body) -> int:
+def weight(body: ir.Body) -> int:
     everything = list(walk.statements(body))
     return len(everything) + sum(10 for expr in walk.operations(everything) if expr.operation.has_formula)

@@ -10,13 +10,13 @@ from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
-from offload.targets.gpu import bins, kernels, loop_fission, rows, survey, tuning
+from offload.targets.gpu import bins, kernels, loop_fission, patches, rows, segments, survey, tuning
 from offload.targets.gpu.cooperative_groups import atomically
-from offload.targets.gpu.jam import rows_together
 from offload.targets.gpu.nodes import Kernel, Machine
 from offload.targets.gpu.reductions import in_order
 from offload.targets.gpu.spaces import flatten, thread_space
 from offload.targets.gpu.tiles import tiled
+from offload.transforms.collapse import IterationSpace
 from offload.transforms.split_reduction import Partials, part
 
 
@@ -35,9 +35,20 @@ class Mappings:
         if loop.carried:
             block = self.machine.block
             return self._in_parts(loop, block, Const(block), tuning.MOST_PARTS, lambda part: ((), (part,)))
-        ahead: list[ir.Stmt] = []
         nest = thread_space(loop, self.aliasing)
-        flat = flatten(nest if self.brief else rows_together(nest), ahead)
+        shares = not self.brief and patches.reuse(nest)
+        return self._per_thread(patches.in_strips(nest, tuning.STENCIL_ROWS) if shares else nest, loop)
+
+    def in_strips(self, loop: ir.For, height: int) -> ir.Body:
+        return self._per_thread(patches.in_strips(thread_space(loop, self.aliasing), height, unclamped=True), loop)
+
+    def in_patches(self, loop: ir.For) -> ir.Body:
+        strips = patches.in_strips(thread_space(loop, self.aliasing), tuning.STENCIL_ROWS)
+        return self._per_thread(patches.in_patches(strips, self.machine.block), loop)
+
+    def _per_thread(self, nest: IterationSpace, loop: ir.For) -> ir.Body:
+        ahead: list[ir.Stmt] = []
+        flat = flatten(nest, ahead)
         return (*ahead, *_filling(kernels.per_thread(flat, self.machine), loop))
 
     def by_few_threads(self, loop: ir.For) -> ir.Body:
@@ -64,6 +75,12 @@ class Mappings:
         declared, flat = for_a_team(flatten(thread_space(loop, self.aliasing), ahead))
         kernel = kernels.per_team(flat, size, flat.stop, self.machine, self.aliasing, declared)
         return (*ahead, *_filling(kernel, loop))
+
+    def in_segments(self, loop: ir.For) -> ir.Body:
+        found, block = segments.find(loop, self.aliasing), self.machine.block
+        assert found
+        declared, tiles = segments.in_blocks(found, block)
+        return _filling(kernels.per_team(tiles, block, loop.trips, self.machine, self.aliasing, declared), loop)
 
     def with_bins(self, loop: ir.For, in_turn: bool = False) -> ir.Body:
         """A block's threads share its iterations, or if it takes those `in_turn`, the loops inside them."""
