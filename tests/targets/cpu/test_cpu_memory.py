@@ -34,6 +34,29 @@ def test_a_step_loop_reuses_only_dead_blocks(n):
     assert requests[0] == requests[1] > 0
 
 
+def test_a_step_loop_stops_asking_for_large_blocks():
+    with mock.patch.object(Blocks, "allocate", autospec=True, side_effect=Blocks.allocate) as allocate:
+        rotate(np.zeros(20_000), 100)
+    assert 0 < allocate.call_count < 10
+
+
+@section
+def changing_sizes(sizes):
+    a, b, s = np.ones(20_000), np.ones(20_000), 0.0
+    for n in sizes:
+        new = np.empty(n)
+        for i in parallel_loop(n):
+            new[i] = a[i % len(a)] + b[-1 - i % len(b)]
+        a, b = b, np.sort(new) if n % 7 == 0 else new
+        s += a[0] + b[-1]
+    return a, b, s
+
+
+def test_a_block_that_was_dropped_is_not_used_again():
+    sizes = np.random.default_rng(0).choice([20_000, 20_001, 21_000, 30_000, 50], 30)
+    np.testing.assert_equal(changing_sizes(sizes), changing_sizes.on("python")(sizes))
+
+
 @section
 def growing(n, steps):
     s = 0.0

@@ -3,6 +3,8 @@
 Nothing counts references. A block is free when no live variable names it, and those variables are known.
 """
 
+from functools import cached_property
+
 from offload.ir import nodes as ir
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
@@ -13,6 +15,7 @@ from offload.targets.cpu.emit.values import Values
 from offload.targets.cpu.protocol import Allocate, Outcome, Reserve
 
 _TOO_LARGE = 1 << 60
+_RECENT = "[8 x { ptr, i64 }]"
 CACHE_LINE = 64
 
 
@@ -22,6 +25,15 @@ class Allocator:
     def __init__(self, frame: Frame, values: Values, in_parallel: bool) -> None:
         self._frame, self._values, self._in_parallel = frame, values, in_parallel
         self._out, self._unit = frame.out, frame.unit
+
+    @cached_property
+    def _recent(self) -> Value:
+        """The table of `offload.recycle`: the large blocks that Python gave to loops, and is sure to have kept."""
+        return self._out.stack(_RECENT, cleared=True)
+
+    def forget_recent(self) -> None:
+        """Before Python gets a chance to drop dead blocks."""
+        self._out.do(f"store {_RECENT} zeroinitializer, {self._recent}")
 
     def live_blocks(self, stmt: ir.Stmt) -> list[Value] | None:
         """The addresses that Python must keep. None if it may drop nothing, as when callers have variables too."""
@@ -47,7 +59,7 @@ class Allocator:
         with out.when(is_small):
             out.set(result, self._from_site(stmt, size, earlier, escapes))
         with out.when(out.negate(is_small)):
-            out.set(result, self._from_python(stmt))
+            out.set(result, self._recycled(stmt, size) if self._values.loop else self._from_python(stmt))
         return out.get(result)
 
     def _on_stack(self, array: ir.Array) -> Value | None:
@@ -84,7 +96,20 @@ class Allocator:
     def _shape(self, array: ir.Array) -> list[Value]:
         return [self._values.scalar(extent) for extent in array.shape[: array.rank]]
 
+    def _recycled(self, stmt: ir.Alloc, size: Value) -> Value:
+        """Asking Python takes as long as a short step, so a loop first looks for a dead block that it had before."""
+        out, live = self._out, self.live_blocks(stmt) or []
+        args = [self._recent, size, self._frame.stage(live), constant(len(live))]
+        entry = Slot(out.emit(Type.BUFFER, 1, out.invocation("ptr", "offload.recycle", args)).name, Type.BUFFER, 1)
+        with out.when(out.compare("eq", out.get(entry), 0)):
+            out.set(entry, self._ask_python(stmt))
+        return out.get(entry)
+
     def _from_python(self, stmt: ir.Alloc) -> Value:
+        self.forget_recent()
+        return self._ask_python(stmt)
+
+    def _ask_python(self, stmt: ir.Alloc) -> Value:
         array, live = stmt.array, self.live_blocks(stmt)
         service = Allocate(array, None if live is None else len(live), array.buffer in self._unit.exposed)
         return self._frame.ask(service, [*self._shape(array), *(live or ())], [array.buffer])[0]

@@ -192,6 +192,8 @@ class _Function(Control):
 
     def _host(self, host: ir.Host) -> None:
         live = self.allocator.live_blocks(host) if effects(host).allocates else None
+        if live is not None:
+            self.allocator.forget_recent()
         service = RunHost(host, None if live is None else len(live))
         answer = self.frame.ask(service, [*self._scalars(host.operands), *(live or ())], service.answer)
         for part, value in zip(service.answer, answer):

@@ -255,6 +255,58 @@ define ptr @offload.replace(ptr %old, i64 %size) {
   ret ptr %new
 }
 
+; In a table of eight blocks, each an address and a size, find a dead one that suits `size` bytes. The `count` addresses
+; in `live` are not dead. Failing that, forget the dead ones, which Python will now drop, and give an entry to fill.
+define ptr @offload.recycle(ptr %table, i64 %size, ptr %live, i64 %count) {
+entry:
+  %slack = lshr i64 %size, 3
+  br label %block
+block:
+  ; The first eight turns search, and the next eight forget.
+  %turn = phi i64 [ 0, %entry ], [ %turn.next, %next ]
+  %free = phi ptr [ %table, %entry ], [ %free.next, %next ]
+  %number = and i64 %turn, 7
+  %at = getelementptr { ptr, i64 }, ptr %table, i64 %number
+  %both = load { ptr, i64 }, ptr %at
+  %address = extractvalue { ptr, i64 } %both, 0
+  %is_empty = icmp eq ptr %address, null
+  br i1 %is_empty, label %next, label %scan
+scan:
+  %k = phi i64 [ 0, %block ], [ %k.next, %compare ]
+  %more = icmp slt i64 %k, %count
+  br i1 %more, label %compare, label %dead
+compare:
+  %name.at = getelementptr ptr, ptr %live, i64 %k
+  %name = load ptr, ptr %name.at
+  %k.next = add i64 %k, 1
+  %is_live = icmp eq ptr %name, %address
+  br i1 %is_live, label %next, label %scan
+dead:
+  %searches = icmp slt i64 %turn, 8
+  br i1 %searches, label %measure, label %forget
+measure:
+  %bytes = extractvalue { ptr, i64 } %both, 1
+  %spare = sub i64 %bytes, %size
+  %is_close = icmp ule i64 %spare, %slack
+  %has_room = icmp uge i64 %bytes, %size
+  %suits = and i1 %is_close, %has_room
+  br i1 %suits, label %found, label %next
+found:
+  ret ptr %at
+forget:
+  store ptr null, ptr %at
+  br label %next
+next:
+  %free.next = phi ptr [ %at, %block ], [ %free, %compare ], [ %free, %measure ], [ %at, %forget ]
+  %turn.next = add i64 %turn, 1
+  %goes_on = icmp slt i64 %turn.next, 16
+  br i1 %goes_on, label %block, label %missed
+missed:
+  %unfilled = insertvalue { ptr, i64 } zeroinitializer, i64 %size, 1
+  store { ptr, i64 } %unfilled, ptr %free.next
+  ret ptr %free.next
+}
+
 ; Free a function's private blocks, each an address and a size.
 define void @offload.release(ptr %blocks, i64 %count) {
 entry:
