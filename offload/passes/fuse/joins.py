@@ -9,19 +9,20 @@ Legal when each piece is a box that pure code fills, and nothing else is written
 from dataclasses import dataclass
 
 from offload.analysis.dependence.accesses import Access
-from offload.analysis.dependence.survey import Survey, unclamped
+from offload.analysis.dependence.survey import Survey
 from offload.analysis.memory.effects import effects, variables_of
 from offload.analysis.memory.elements import Index
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.editing import counter
-from offload.ir.expr import Expr, Var
+from offload.ir.expr import Const, Expr, Op, Var
+from offload.ir.types import MAX_LENGTH
 from offload.passes.fuse.context import Context, Edits, edited
 from offload.passes.fuse.inline import inlinable
 from offload.passes.fuse.producer import element_of, stored_values
 
 _MOST_PIECES = 8
-# A piece is this narrow, or lacks no more than this of whole rows, so SIMD lanes test the index only at the borders.
+# Pieces start and end this near the ends of a row, so SIMD lanes test the index only at the borders.
 _WIDEST_BORDER = 8
 
 
@@ -62,7 +63,7 @@ def _united(alloc: ir.Alloc, survey: Survey, context: Context) -> Edits:
     between = effects(stmt for stmt in siblings[siblings.index(own[0]) : siblings.index(own[-1])] if stmt not in own)
     if between.writes or between.host or between.leaves:
         return {}
-    return dict.fromkeys(own, ()) | {own[-1]: _nest(alloc, pieces, *fastmath)}
+    return dict.fromkeys(own, ()) | {own[-1]: _nest(alloc, pieces, context, *fastmath)}
 
 
 def _piece(alloc: ir.Alloc, stores: list[Access], survey: Survey) -> _Piece | None:
@@ -83,12 +84,29 @@ def _piece(alloc: ir.Alloc, stores: list[Access], survey: Survey) -> _Piece | No
 
 
 def _suits_lanes(piece: _Piece, array: ir.Array, context: Context) -> bool:
-    width = piece.loops[-1].stop if piece.loops[-1] else ops.ONE
-    lack = context.canonical(poly.sub(unclamped(array.shape[array.rank - 1]), unclamped(width)))
-    return any(context.facts.proves(ops.le(length, _WIDEST_BORDER)) for length in (width, lack))
+    row = _plainly(array.shape[array.rank - 1], context)
+    ends = _ends(piece, array.rank - 1, context)
+    return all(end.high <= _WIDEST_BORDER or poly.sub(row, end).high <= _WIDEST_BORDER for end in ends)
 
 
-def _nest(alloc: ir.Alloc, pieces: list[_Piece], fastmath: bool) -> ir.Body:
+def _ends(piece: _Piece, axis: int, context: Context) -> tuple[Expr, Expr]:
+    start, loop = _plainly(piece.starts[axis], context), piece.loops[axis]
+    return start, poly.add(start, _plainly(loop.stop, context) if loop else 1)
+
+
+def _plainly(length: Expr, context: Context) -> Expr:
+    """With `max(n - 2, 0)` spelt `n - min(n, 2)`, which shows `split_interiors` the end of the row that it is near."""
+    spelt = {}
+    for expr in walk.subexpressions(length := context.canonical(length)):
+        match expr:
+            case Op("max", (inner, ops.ZERO)) if (cut := -poly.terms(inner).get((), 0)) > 0:
+                spelt[expr] = poly.sub(whole := poly.add(inner, cut), ops.minimum(whole, cut))
+            case Op("min", (inner, Const(limit))) if limit == MAX_LENGTH:
+                spelt[expr] = walk.substitute(inner, spelt)
+    return walk.substitute(length, spelt)
+
+
+def _nest(alloc: ir.Alloc, pieces: list[_Piece], context: Context, fastmath: bool) -> ir.Body:
     """Where pieces overlap, the last one counts. An element outside them all may hold anything."""
     array = alloc.array
     index = tuple(counter("i", length) for length in array.shape[: array.rank])
@@ -96,8 +114,9 @@ def _nest(alloc: ir.Alloc, pieces: list[_Piece], fastmath: bool) -> ir.Body:
     values: tuple[Expr, ...] = (ops.cast(ops.ZERO, array.type),) * len(pieces[0].values)
     for piece in pieces:
         offsets = tuple(map(poly.sub, index, piece.starts))
-        spans = zip(offsets, (loop.stop if loop else ops.ONE for loop in piece.loops), array.shape)
-        inside = ops.and_(*(ops.and_(ops.le(0, k), ops.lt(k, n)) for k, n, whole in spans if n is not whole))
+        partial = (k for k, loop in enumerate(piece.loops) if not loop or loop.stop is not array.shape[k])
+        spans = ((index[k], *_ends(piece, k, context)) for k in partial)
+        inside = ops.and_(*(ops.and_(ops.le(start, i), ops.lt(i, stop)) for i, start, stop in spans))
         element, change = walk.clone(piece.element, {loop.index: k for loop, k in zip(piece.loops, offsets) if loop})
         results = tuple(Var("element", array.type) for _ in values)
         then = (*element, ir.Assign(results, tuple(map(change, piece.values))))

@@ -22,8 +22,8 @@ from offload.rewrite.scalars.arithmetic import apply_ufunc, scalar
 
 # A vector is scanned in blocks of this length, all at once. Not a power of two, so that they spread over the cache.
 _BLOCK = 4000
-# A device's threads are many and slow, so exact scans take short blocks there, and blocks of those.
-_DEVICE_BLOCKS = (60, 60)
+# A device's threads are many and slow, so exact scans take short blocks there.
+_DEVICE_BLOCK = 60
 
 
 def accumulate(
@@ -95,28 +95,23 @@ def _scan(cx: Context, op: str, source: View, target: View, seed: Scalar) -> Non
 
 
 def _scan_vector(cx: Context, op: str, source: View, target: View) -> None:
-    if cx.scope.parallel_depth or source.shape[0].high <= _BLOCK:
-        _scan(cx, op, source, target, _seed(op, target.dtype))
-    elif op == "add" and target.dtype.kind in "fc":
-        _sum_floats(cx, source, target)
-    else:
-        _scan_blocks(cx, op, source, target, _DEVICE_BLOCKS if cx.scope.target in ("cuda", "opencl") else (_BLOCK,))
-
-
-def _scan_blocks(cx: Context, op: str, source: View, target: View, sizes: Sequence[int]) -> None:
     """Total each block but the last, scan those totals, and scan each block from the total before it."""
     seed, (length,) = _seed(op, target.dtype), source.shape
-    if not sizes:
+    if cx.scope.parallel_depth or length.high <= _BLOCK:
         _scan(cx, op, source, target, seed)
         return
-    full, block = ops.floordiv(ops.maximum(poly.sub(length, 1), 0), sizes[0]), partial(_block, size=sizes[0])
+    if op == "add" and target.dtype.kind in "fc":
+        _sum_floats(cx, source, target)
+        return
+    size = _DEVICE_BLOCK if cx.scope.target in ("cuda", "opencl") else _BLOCK
+    full, block = ops.floordiv(ops.maximum(poly.sub(length, 1), 0), size), partial(_block, size=size)
     before = views.allocate(cx, target.dtype, (poly.add(full, 1),))
     views.store(cx, before, (ops.ZERO,), seed)
 
     def total(index: Index) -> Scalar:
-        return fold(cx, op, (Const(sizes[0]),), seed, partial(views.load, cx, block(source, index)))
+        return fold(cx, op, (Const(size),), seed, partial(views.load, cx, block(source, index)))
 
-    _scan_blocks(cx, op, tabulate(cx, (full,), total), shapes.window(before, 0, ops.ONE, full), sizes[1:])
+    _scan(cx, op, tabulate(cx, (full,), total), shapes.window(before, 0, ops.ONE, full), seed)
     cx.nest(before.shape, lambda i: _scan(cx, op, block(source, i), block(target, i), views.load(cx, before, i)))
 
 
