@@ -30,27 +30,47 @@ def as_wavefront(
     loop: ir.For, facts: Facts, aliasing: Aliasing, report: Report, plan: Plan
 ) -> tuple[Expr, ir.Body] | None:
     """When the loop should run as a wavefront, and the code that then stands for it."""
-    if not _is_stuck(loop):
+    if is_short(loop) or not any(_sweeps_in_order(stmt) for stmt in walk.statements(loop.body)):
         return None
     try:
-        before, rows, after = _without_results(replace(loop, body=walk.rewrite(loop.body, _written_out)), aliasing)
-        wavefront = Wavefront(rows, facts, aliasing)
+        assumed, first, rest = _without_branches(loop, facts)
+        loops = [stmt for stmt in walk.statements([rest]) if isinstance(stmt, ir.For)]
+        require(not any(is_independent(each) and effects(each).writes for each in loops), "it has parallel loops")
+        require(all(replace(x.hints, name=None) == ir.Hints() for x in loops if x.is_users), "the user has tuned it")
+        before, rows, after = _without_results(rest, aliasing)
+        wavefront = Wavefront(rows, facts.assume(assumed), aliasing)
         pays, code = plan(wavefront)
-        require((pays := ops.and_(wavefront.fits, pays)) is not ops.FALSE, "it is too small")
+        require((pays := ops.and_(assumed, wavefront.fits, pays)) is not ops.FALSE, "it is too small")
     except Illegal:
         return None
     text = "if it is large, runs as a wavefront: its rows go on together, each a little behind the one before"
     report.note(loop.span, "mapping", text)
-    return pays, (*before, *wavefront.setup, *code, *after)
+    return pays, (*walk.rewrite(first, _written_out), *before, *wavefront.setup, *code, *after)
 
 
-def _is_stuck(loop: ir.For) -> bool:
-    """Whether it is a nest that fills arrays, has no hints, and in which only sums and the like are parallel."""
-    loops = [stmt for stmt in walk.statements([loop]) if isinstance(stmt, ir.For)]
-    if len(loops) < 2 or is_short(loop) or is_independent(loops[1]) or not effects(loop).writes:
-        return False
-    is_tuned = any(each.is_users and replace(each.hints, name=None) != ir.Hints() for each in loops)
-    return not is_tuned and not any(is_independent(each) and effects(each).writes for each in loops)
+def _sweeps_in_order(stmt: ir.Stmt) -> bool:
+    return isinstance(stmt, ir.For) and not (is_independent(stmt) or is_short(stmt))
+
+
+def _without_branches(loop: ir.For, facts: Facts) -> tuple[Expr, ir.Body, ir.For]:
+    """A condition, the first row if that differs from the others, and the loop with no branch round its inner loops."""
+    require(effects(loop).writes and not effects(loop).leaves, "it fills no table, or may stop early")
+    assumed, first, start = ops.and_(), tuple[ir.Stmt, ...](), loop.start
+    while True:
+        loop = replace(loop, body=walk.rewrite(loop.body, _written_out))
+        branch = next((stmt for stmt in loop.body if isinstance(stmt, ir.If) and effects(stmt).loops), None)
+        if branch is None or not (test := branch.condition).free & variables_of(loop) <= {loop.index}:
+            return assumed, first, loop
+        holds: bool | None = effects(branch.then).loops
+        if loop.index not in test.free:
+            assumed = ops.and_(assumed, test if holds else ops.not_(test))
+        elif (holds := facts.assume(ops.lt(start, loop.index)).decides(test)) is None:
+            return assumed, first, loop
+        elif loop.start is start:
+            first, initial = iteration(loop, start, loop.initial)
+            loop = replace(loop, start=ops.add(start, 1), initial=initial)
+            assumed = ops.and_(assumed, ops.lt(start, loop.stop))
+        loop = replace(loop, body=walk.substitute_body(loop.body, {test: Const(holds, test.type)}))
 
 
 def _written_out(stmt: ir.Stmt) -> ir.Body:
@@ -67,7 +87,6 @@ def _without_results(loop: ir.For, aliasing: Aliasing) -> tuple[ir.Body, ir.For,
     loop, last = _without_wraparound(loop)
     if not loop.carried:
         return (), loop, last
-    require(not effects(loop).leaves, "it may stop early")
     unchanged = Accesses(loop, aliasing).unchanged
     found = reductions(loop, unchanged)
     split = None if isinstance(found, Obstacle) else with_reductions(loop, found, unchanged)

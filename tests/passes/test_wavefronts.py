@@ -55,6 +55,18 @@ def one_row(a, b):
     return row
 
 
+def with_borders_inside(a, b):
+    changes = 0
+    for i in range(len(a)):
+        for j in range(a.shape[1]):
+            if i == 0:
+                a[i, j] = j
+            elif b[i, j] < 0.8:
+                a[i, j] = 1 + min(a[i, max(j - 1, 0)], a[i - 1, j])
+                changes += 1
+    return changes
+
+
 def banded(a, b):
     for i in range(1, len(a)):
         total = 0.0
@@ -113,7 +125,7 @@ def is_wavefront(compiled, arguments):
     return "runs as a wavefront" in str(compiled.explain(*arguments))
 
 
-@pytest.mark.parametrize("plain", [dither, best_alignment, one_row, banded, backwards, relax])
+@pytest.mark.parametrize("plain", [dither, best_alignment, one_row, with_borders_inside, banded, backwards, relax])
 def test_a_wavefront_gives_pythons_bits_on_any_number_of_threads(plain):
     compiled = section(plain)
     assert is_wavefront(compiled, grids(9, 9))
