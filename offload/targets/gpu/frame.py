@@ -40,6 +40,21 @@ class Window(NamedTuple):
     view: View
 
 
+class Launched(NamedTuple):
+    code: Code
+    kernel: Any
+    blocks: int
+    values: tuple[int, ...]
+    buffers: tuple[tuple[int, Buffer], ...]
+
+
+class Product(NamedTuple):
+    """A call of the device's BLAS."""
+
+    run: Callable[..., Sequence[Any]]
+    operands: tuple[Window, ...]
+
+
 class Frame:
     def __init__(self, state: State, residents: Iterable[Resident]) -> None:
         self.queues = Queues(residents)
@@ -47,8 +62,8 @@ class Frame:
         self.buffers: dict[int, Buffer] = {0: Buffer(0)}
         self.written: set[Buffer] = set()
         self._watcher = WATCHER.get()
-        # Each launch so far, with its numbers and buffers, for as long as a `Recording` could stand for the call.
-        self.launches: list[tuple[Code, Any, int, Sequence[int], list[tuple[int, Buffer]]]] | None = None
+        # The device's work so far, for as long as a `Recording` could stand for the call.
+        self.launches: list[Launched | Product] | None = None
         self._handles = 0
         self._own: set[int] = set()
         self._spares: dict[int, Buffer] = {}
@@ -140,9 +155,8 @@ class Frame:
         prepared, needed, written, kernel = self._prepared.get((code, operands)) or self._prepare(code, operands)
         if self.launches is not None:
             values = operands[2 + len(code.fills) :]
-            self.launches.append(
-                (code, kernel, operands[0], values, [(k, self.buffers[values[k]]) for k in code.buffers])
-            )
+            buffers = tuple((k, self.buffers[values[k]]) for k in code.buffers)
+            self.launches.append(Launched(code, kernel, operands[0], values, buffers))
             self.launches = self.launches if len(self.launches) <= tuning.MOST_RECORDED else None
         if self.queues.forked:
             self.queues.used.update(needed, written)

@@ -1,11 +1,11 @@
 """A call's launches, kept so that a call with the same numbers and shapes repeats them on its own arrays.
 
-The host program sees nothing but those numbers and shapes, unless it reads from the device or runs a routine. If it did
+The host program sees nothing but those numbers and shapes, unless it reads from the device or calls Python. If it did
 neither, it would only ask for the same again, which takes Python longer than a short kernel runs.
 """
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from offload.memory.resident import Resident
 from offload.memory.tensors import note_written
 from offload.targets.gpu.code import Code
 from offload.targets.gpu.driver import Queue, open_queue
-from offload.targets.gpu.frame import Frame, Window
+from offload.targets.gpu.frame import Frame, Launched, Product, Window
 from offload.targets.gpu.state import State
 
 
@@ -31,6 +31,27 @@ def passed_on(host: ir.Program) -> set[Var]:
             used = [expr for expr in used if expr not in map(ops.bit_pattern, code.parameters)]
         seen |= walk.variables(used)
     return {var for var in host.scalars if var.type is Type.F64} - seen
+
+
+class _Launch(NamedTuple):
+    """`changing` has the positions among the `values` that each call fills in, and the operand for each."""
+
+    code: Code
+    kernel: Any
+    blocks: int
+    values: Sequence[int]
+    changing: list[tuple[int, int]]
+
+    def prepared(self, queue: Queue, operands: Sequence[Any]) -> Any:
+        values = [*self.values, operands[-1]] if self.code.takes_state else [*self.values]
+        for k, place in self.changing:
+            values[k] = operands[place]
+        return queue.prepare(self.kernel, self.blocks, self.code.types, values)
+
+
+class _Call(NamedTuple):
+    run: Callable[..., Sequence[Any]]
+    windows: list[tuple[int, View]]
 
 
 class Recording:
@@ -50,26 +71,28 @@ class Recording:
         places: dict[Var | Buffer, int] = {var: k for k, var in enumerate(passed)}
         places.update((buffer, k) for k, buffer in enumerate(given, len(passed)))
 
-        def place(each: Var | Buffer) -> int:
-            return places.setdefault(each, len(places))
+        def place(buffer: Buffer) -> int:
+            return places.setdefault(buffer, len(places))
 
-        def changing(code: Code, buffers: list[tuple[int, Buffer]]) -> list[tuple[int, int]]:
-            floats = [(k, place(var)) for k, var in enumerate(code.parameters) if var in places]
-            return floats + [(k, place(buffer)) for k, buffer in buffers]
-
-        def result(buffer: Buffer, view: View) -> tuple[int, View | None]:
-            if any(view.same_elements(known) for _, known in buffer.arguments):
-                return given.index(buffer), None
+        def window(buffer: Buffer, view: View) -> tuple[int, View]:
             return place(buffer), view._replace(offset=view.offset - buffer.origin)
 
+        def result(buffer: Buffer, view: View) -> tuple[int, View | None]:
+            is_argument = any(view.same_elements(known) for _, known in buffer.arguments)
+            return (given.index(buffer), None) if is_argument else window(buffer, view)
+
+        def step(work: Launched | Product) -> _Launch | _Call:
+            if isinstance(work, Product):
+                return _Call(work.run, [window(*operand) for operand in work.operands])
+            floats = [(k, places[var]) for k, var in enumerate(work.code.parameters) if var in places]
+            return _Launch(*work[:4], floats + [(k, place(buffer)) for k, buffer in work.buffers])
+
         # A loop's launches often come round again, and are then prepared once.
-        distinct = {launch[:-1]: launch[-1] for launch in frame.launches}
-        numbers = {launch: number for number, launch in enumerate(distinct)}
-        self._order = [numbers[launch[:-1]] for launch in frame.launches]
-        self._launches = [(*launch, changing(launch[0], buffers)) for launch, buffers in distinct.items()]
+        numbers = {work: number for number, work in enumerate(dict.fromkeys(frame.launches))}
+        self._order, self._steps = [numbers[work] for work in frame.launches], list(map(step, numbers))
         self._results = [None if isinstance(value, Window) else value for value in found]
         self._windows = [(k, *result(*value)) for k, value in enumerate(found) if isinstance(value, Window)]
-        self._takes_state = any(code.takes_state for code, *_ in distinct)
+        self._takes_state = any(isinstance(work, Launched) and work.code.takes_state for work in numbers)
         made = [each.nbytes for each in list(places)[len(passed) + len(given) :] if isinstance(each, Buffer)]
         self._sizes = made + [state.nbytes] * self._takes_state
         self._last: tuple[object, list[Any]] = None, []
@@ -86,7 +109,10 @@ class Recording:
             # A pool of memory tends to give the same addresses again.
             words, (last, prepared) = queue.words(operands), self._last
             for launch in prepared if words and words == last else self._prepared(queue, operands, words):
-                queue.launch(launch)
+                if type(launch) is _Call:
+                    queue.call(launch.run, [queue.array(operands[place], view) for place, view in launch.windows])
+                else:
+                    queue.launch(launch)
             results = list(self._results)
             for k, place, view in self._windows:
                 results[k] = queue.array(operands[place], view) if view else arrays[place].original
@@ -104,11 +130,8 @@ class Recording:
         prepared: list[Any] = []
         for number in self._order:
             if number == len(prepared):
-                code, kernel, blocks, numbers, changing = self._launches[number]
-                values = [*numbers, operands[-1]] if code.takes_state else [*numbers]
-                for k, place in changing:
-                    values[k] = operands[place]
-                prepared.append(queue.prepare(kernel, blocks, code.types, values))
+                step = self._steps[number]
+                prepared.append(step.prepared(queue, operands) if isinstance(step, _Launch) else step)
             yield prepared[number]
         if words:
             self._last = words, [prepared[number] for number in self._order]

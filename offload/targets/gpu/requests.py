@@ -12,8 +12,9 @@ from offload.ir import ops, walk
 from offload.ir.expr import Expr, Var
 from offload.ir.types import Type
 from offload.memory.buffers import HOST, View
+from offload.rewrite.library.numpy.products import BLAS
 from offload.targets.gpu.code import Code
-from offload.targets.gpu.frame import Frame, Window
+from offload.targets.gpu.frame import Frame, Product, Window
 from offload.targets.gpu.state import read_slot
 
 # The calls in progress, by the number that a host program gets as its first parameter.
@@ -33,7 +34,7 @@ class Request(ir.Routine):
 def _request(
     name: str, run: Callable[..., Sequence[Any]], operands: Values, results: Sequence[Any] = (), subject: Any = None
 ) -> ir.Host:
-    if getattr(run, "func", run) not in (_launch, _allocate):
+    if getattr(run, "func", run) not in (_launch, _allocate, _product):
         run = partial(_unrecorded, run)
     return ir.Host(Request(name, "host", run, subject), (CALL, *walk.parts(tuple(operands))), (), tuple(results))
 
@@ -117,8 +118,21 @@ def _note_writes(frame: Frame, written: Sequence[Window], place: str) -> None:
 def routine(stmt: ir.Host, target: str) -> ir.Host:
     """The user's own `Host` statement, in code that runs on `target`."""
     results = walk.defines(stmt)
-    run = partial(_routine, stmt, target, results)
+    run = partial(_product if stmt.routine.run is BLAS.run else _routine, stmt, target, results)
     return _request(stmt.routine.name, run, (*stmt.operands, *stmt.writes), results, stmt)
+
+
+def _product(stmt: ir.Host, target: str, results: Sequence[Var], call: int, *words: Any) -> Sequence[Any]:
+    """No values can make it fail, so the host need not wait to learn whether an earlier kernel did."""
+    frame = FRAMES[call]
+    if target != HOST and frame.queues[target].runs_libraries:
+        *operands, out = described(frame, (*stmt.operands, *stmt.writes), iter(words))
+        if frame.queues[target].call(BLAS.run, [frame.device_array(*each, target) for each in operands]) is not None:
+            _note_writes(frame, [out], target)
+            if frame.launches is not None:
+                frame.launches.append(Product(BLAS.run, tuple(operands)))
+            return ()
+    return _unrecorded(partial(_routine, stmt, target, results), call, *words)
 
 
 def _routine(stmt: ir.Host, target: str, results: Sequence[Var], call: int, *words: Any) -> Sequence[Any]:

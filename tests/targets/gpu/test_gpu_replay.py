@@ -57,6 +57,21 @@ def test_a_number_that_steers_the_host_is_compared_by_its_bits(target):
 
 
 @on_devices
+def test_matrix_products_are_repeated_on_the_new_arrays(target):
+    def layer(out, x, w):
+        out[:] = x[1:] @ w.T
+        return (out + 1) @ w
+
+    compiled, rng = offload.section(layer).on(target), np.random.default_rng(0)
+    for call in range(4):
+        arrays = [rng.integers(-9, 9, shape).astype(float) for shape in [(99, 80), (100, 70), (80, 70)]]
+        given = [placed(target, array) for array in arrays]
+        with launches() as seen:
+            assert np.array_equal(compiled(*given).get(), layer(*arrays))
+        assert np.array_equal(given[0].get(), arrays[0]) and bool(seen) == (call < 2)
+
+
+@on_devices
 def test_calls_that_data_steer_are_not_repeated(target):
     def positive(x):
         return x[x > 0], x.max()
