@@ -34,7 +34,7 @@ def most_steps(step: Step, height: Expr, lag: Expr) -> Expr:
 
 def split_tile(loop: ir.For, step: Step, top: Expr, rows: Expr, height: Expr, width: Expr, steps: Expr) -> ir.Body:
     """Blocks of `steps`, in tiles of `height`, with fronts of `width`. The sweeps keep within `rows` from `top`."""
-    allocations, loop, parts = _rotate_scratch(loop, step)
+    allocations, loop, parts = rotate_scratch(loop, step)
     # With no sweeps, the loop over a block's steps only works out what is carried to the next block.
     between = tuple(part for part in parts if not isinstance(part, Stage))
     blocks = in_strips(replace(loop, body=between), steps, "block")
@@ -69,7 +69,7 @@ def split_tile(loop: ir.For, step: Step, top: Expr, rows: Expr, height: Expr, wi
     return *allocations, replace(blocks, body=(*blocks.body[:at], phases, *blocks.body[at:]))
 
 
-def _rotate_scratch(loop: ir.For, step: Step) -> tuple[list[ir.Alloc], ir.For, tuple[Stage | ir.Stmt, ...]]:
+def rotate_scratch(loop: ir.For, step: Step) -> tuple[list[ir.Alloc], ir.For, tuple[Stage | ir.Stmt, ...]]:
     """Where each step made an array, the steps take turns with a ring of them, which is made beforehand."""
     allocations: list[ir.Alloc] = []
     names: list[ir.Stmt] = []

@@ -18,12 +18,12 @@ if (gridDim.x > 1) {{
 return follows_checks ? *fault : failed;"""
 
 _GROUP = """\
-asm volatile("bar.sync %0, %1;" :: "r"(number + 1), "r"(threads) : "memory");
+asm volatile("barrier.sync %0, %1;" :: "r"(number + 1), "r"(threads) : "memory");
 return false;"""
 
 _VOTE = """\
 unsigned any;
-asm volatile("{ .reg .pred p; setp.ne.u32 p, %3, 0; bar.red.or.pred p, %1, %2, p; selp.u32 %0, 1, 0, p; }"
+asm volatile("{ .reg .pred p; setp.ne.u32 p, %3, 0; barrier.red.or.pred p, %1, %2, p; selp.u32 %0, 1, 0, p; }"
     : "=r"(any) : "r"(number + 1), "r"(threads), "r"((unsigned)condition) : "memory");
 return any;"""
 

@@ -5,6 +5,7 @@ for i in range(n): A; for j in range(m): B      ->      for k in range(n + m): A
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate, groupby
 
 from offload.analysis.memory.aliasing import Aliasing
@@ -14,20 +15,24 @@ from offload.ir.expr import Var
 from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.passes.fuse.double_buffering import BORDER
+from offload.passes.simplify.lengths import equal_lengths
+from offload.targets.gpu.overlapped_tiling import stencil_of
 from offload.targets.gpu.spaces import flatten, thread_space
 
 
 def join_borders(program: ir.Program, report: Report) -> ir.Program:
-    aliasing = Aliasing(program)
+    """A stencil that may run in tiles keeps its loops apart until it is scheduled."""
+    aliasing, same = Aliasing(program), walk.Substitution(equal_lengths(program))
+    return replace(program, body=tuple(with_borders_joined(program.body, aliasing, same)))
 
-    def visit(body: ir.Body) -> Iterator[ir.Stmt]:
-        for is_border, run in groupby(body, lambda stmt: isinstance(stmt, ir.For) and stmt.hints is BORDER):
-            if is_border:
-                yield from _joined([loop for loop in run if isinstance(loop, ir.For)], aliasing)
-            else:
-                yield from (walk.map_bodies(stmt, visit) for stmt in run)
 
-    return replace(program, body=tuple(visit(program.body)))
+def with_borders_joined(body: ir.Body, aliasing: Aliasing, same: walk.Substitution) -> Iterator[ir.Stmt]:
+    inside = partial(with_borders_joined, aliasing=aliasing, same=same)
+    for is_border, run in groupby(body, lambda stmt: isinstance(stmt, ir.For) and stmt.hints is BORDER):
+        if is_border:
+            yield from _joined([loop for loop in run if isinstance(loop, ir.For)], aliasing)
+        else:
+            yield from (stmt if stencil_of(stmt, aliasing, same) else walk.map_bodies(stmt, inside) for stmt in run)
 
 
 def _joined(loops: list[ir.For], aliasing: Aliasing) -> ir.Body:

@@ -21,7 +21,6 @@ from offload.targets.gpu.nodes import Machine
 from offload.targets.gpu.scans import scan_of
 from offload.targets.gpu.spaces import thread_space
 from offload.transforms.collapse import IterationSpace
-from offload.transforms.split_reduction import rounds
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ def duration(nest: IterationSpace, size: int, machine: Machine, aliasing: Aliasi
 class _Model:
     def __init__(self, nest: IterationSpace, size: int, aliasing: Aliasing) -> None:
         self._size, self._aliasing = size, aliasing
-        self._rounds = any(map(rounds, walk.statements([nest.loop])))
+        self._rounds = survey.regroups(nest.loop)
         self.apart = survey.moved_by(nest.loop.body, nest.axes[-1].index)
         self._estimate = Estimate(nest.loop.body, tuning.FEW_TRIPS)
         for axis in nest.axes:

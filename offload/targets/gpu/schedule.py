@@ -5,9 +5,11 @@ Parallel nests become `Kernel`s, and long sequential ones `Task`s for the CPU. W
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
+from offload.analysis.cost.work import estimate
 from offload.analysis.integers import flow
 from offload.analysis.integers.facts import Facts
 from offload.analysis.memory.aliasing import Aliasing
@@ -15,26 +17,27 @@ from offload.analysis.memory.effects import effects, variables_of
 from offload.errors import PerformanceWarning
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.editing import as_body, counter, has_fallback, in_branches, is_independent, lets
+from offload.ir.editing import as_body, has_fallback, in_branches, is_independent, lets
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
+from offload.ir.types import Type
 from offload.passes.parallelise.sizes import measure
+from offload.passes.simplify.lengths import equal_lengths
 from offload.passes.wavefronts import as_wavefront
-from offload.targets.gpu import persistent, survey, tuning, wavefronts
+from offload.targets.gpu import persistent, rounds, survey, tuning, wavefronts
+from offload.targets.gpu.borders import with_borders_joined
 from offload.targets.gpu.grids import Grids
-from offload.targets.gpu.nodes import CPU, Chain, Circuit, Machine, Scratch
-from offload.targets.gpu.returns import with_one_exit
+from offload.targets.gpu.nodes import CPU, Circuit, Machine, Scratch
+from offload.targets.gpu.overlapped_tiling import Stencil, in_tiles, stencil_of
 from offload.targets.gpu.scans import scan_of
 from offload.targets.gpu.scratch import bound_allocations
-from offload.targets.gpu.spaces import thread_space
 from offload.targets.gpu.versions import Way, first_of
 from offload.transforms.nest import Illegal
-from offload.transforms.split import in_strips
-from offload.transforms.split_reduction import rounds
 
 
 def schedule(program: ir.Program, report: Report, target: str, machines: Callable[[str], Machine]) -> ir.Program:
-    scheduler = _Scheduler(target, machines, Aliasing(program), report, survey.has_parallel(program.body))
+    same = walk.Substitution(equal_lengths(program))
+    scheduler = _Scheduler(target, machines, Aliasing(program), report, survey.has_parallel(program.body), same)
     return replace(program, body=scheduler.body(Facts.of(program), program.body))
 
 
@@ -55,39 +58,15 @@ def _is_whole_loop(stmt: ir.Stmt) -> bool:
     return isinstance(stmt, ir.For | ir.Loop)
 
 
-def _rounds(stmt: ir.Stmt) -> bool:
-    """Whether the bits of a result depend on where and how the statement runs."""
-    return any(map(rounds, walk.statements([stmt])))
+def _is_quicker_on_cpu(loop: ir.For) -> Expr:
+    """Whether a block's barriers take longer than the CPU's work, and moving the arrays there and back."""
+    moving = ops.cast(ops.add(survey.bytes_touched(loop), tuning.MOVE_BYTES), Type.F64)
+    work = ops.add(estimate(loop, tuning.MANY_TRIPS).value, ops.mul(moving, tuning.WORK_PER_BYTE))
+    return ops.lt(work, ops.mul(ops.cast(loop.trips, Type.F64), tuning.WORK_PER_STEP))
 
 
 def _in_copy(stmt: ir.Stmt, live: Sequence[Var], copy: ir.Stmt) -> list[Var]:
     return [survey.outlives(copy)[survey.outlives(stmt).index(var)] for var in live]
-
-
-class _Round(ir.Task):
-    """The steps of a loop that one launch of a persistent kernel takes."""
-
-    blocks: Expr = ops.ONE
-
-
-def _in_rounds(loop: ir.Stmt, steps: Expr, blocks: Expr) -> ir.For | ir.Loop:
-    """The host gets control back after so many steps, so that Ctrl-C can act."""
-    assert isinstance(loop, ir.For | ir.Loop)
-    if isinstance(loop, ir.Loop):
-        strip = ir.For(counter("step", steps), ops.ZERO, steps, loop.body, loop.carried, loop.initial, span=loop.span)
-        outer = in_strips(strip, steps)
-        strips: ir.For | ir.Loop = replace(loop, body=walk.substitute_body(outer.body, {outer.index: ops.ZERO}))
-    else:
-        strips = in_strips(replace(loop, order=ir.Order.SEQUENTIAL, reductions=(), shared=()), steps)
-
-    def launched(stmt: ir.Stmt) -> ir.Body:
-        if not isinstance(stmt, ir.For):
-            return (stmt,)
-        block, *leaving = with_one_exit(stmt)
-        results = survey.outlives(block)
-        return _Round("steps", as_body((block,), results), tuple(results), blocks=blocks, span=loop.span), *leaving
-
-    return replace(strips, body=tuple(new for stmt in strips.body for new in launched(stmt)))
 
 
 @dataclass(frozen=True)
@@ -97,6 +76,8 @@ class _Scheduler:
     aliasing: Aliasing
     report: Report
     has_kernels: bool  # whether the nearest loop round this code, or else the program, holds a parallel one
+    same: walk.Substitution  # gives equal lengths one name
+    in_task: bool = False
     brief: bool = False
     runs_ahead: bool = False  # in a loop or a task, where the host should not wait for the device
     persists: ir.For | None = None  # the loop round this code that will be one kernel
@@ -116,6 +97,8 @@ class _Scheduler:
         if isinstance(stmt, ir.For):
             stmt = replace(stmt, order=ir.Order.SEQUENTIAL, reductions=(), shared=())
         inner = replace(self, runs_ahead=True) if isinstance(stmt, ir.For | ir.Loop | ir.Task) else self
+        if isinstance(stmt, ir.Task):
+            inner = replace(inner, in_task=True)
         if isinstance(stmt, ir.For | ir.Loop):
             inner = replace(inner, has_kernels=survey.has_parallel([stmt]))
         return (flow.map_bodies(facts, stmt, inner.body),)
@@ -123,7 +106,7 @@ class _Scheduler:
     def statement(self, stmt: ir.Stmt, live: Sequence[Var], facts: Facts) -> ir.Body:
         if isinstance(stmt, Circuit):
             return (stmt,)
-        if isinstance(stmt, _Round):
+        if isinstance(stmt, rounds.Round):
             loop = next(inner for inner in walk.statements(stmt.body) if isinstance(inner, ir.For))
             body = replace(self, persists=loop, report=Report()).body(facts, stmt.body)
             machine = self.machines(self.target)
@@ -151,6 +134,11 @@ class _Scheduler:
             assert isinstance(bounded, ir.For)
             measuring = self.parallel(sizes.loop, sizes.loop.carried, facts) if sizes else ()
             return *measuring, *self.parallel(bounded, live, facts)
+        stencil = stencil_of(stmt, self.aliasing, self.same)
+        return self.tiled(stencil, live, facts) if stencil else self.loop(stmt, live, facts)
+
+    def loop(self, stmt: ir.Stmt, live: Sequence[Var], facts: Facts) -> ir.Body:
+        """One whose iterations run in order."""
         bounded = bound_allocations(stmt, facts, self.aliasing)
         fits = survey.self_contained(stmt, self.target, live) and not survey.free_allocation(bounded)
         if survey.has_parallel([stmt]):
@@ -172,9 +160,9 @@ class _Scheduler:
         sweeps = survey.sweeps_its_arrays(stmt)
         turns = survey.longest_chain((stmt,), facts, variables_of(stmt), survey.VAST if sweeps else tuning.FEW_TRIPS)
         pays: Expr = ops.TRUE if sweeps else ops.FALSE
-        if self.persists and not _rounds(stmt):
+        if self.persists and not survey.regroups(stmt):
             pays = ops.FALSE
-        elif turns.low < survey.VAST and not _rounds(stmt) and (self.has_kernels or not sweeps):
+        elif turns.low < survey.VAST and not survey.regroups(stmt) and (self.has_kernels or not sweeps):
             each = tuning.SCAN_TURN_BYTES if scan_of(stmt, self.aliasing) else tuning.TURN_BYTES
             pays = ops.gt(ops.mul(turns, each), ops.add(survey.bytes_touched(stmt), tuning.MOVE_BYTES))
         if pays is not ops.FALSE:
@@ -193,7 +181,7 @@ class _Scheduler:
             stepwise = partial(replace(self, brief=True).inside, facts=facts)
             machine = self.machines(self.target)
             # The mapping groups a float sum, whose bits must be the same on every device.
-            if _rounds(loop):
+            if survey.regroups(loop):
                 machine = replace(machine, multiprocessors=tuning.MULTIPROCESSORS)
             grids = Grids(machine, self.aliasing, self.report, stepwise, self.brief)
             return grids.schedule(loop, live, facts, in_stages=not self.persists)
@@ -203,21 +191,18 @@ class _Scheduler:
         return self.on_cpu(loop, live) if survey.can_fall_back([loop]) else self.inside(loop, facts)
 
     def steps(self, stmt: ir.Stmt, live: Sequence[Var], facts: Facts) -> ir.Body:
-        """A sequential loop round parallel ones."""
+        """A sequential loop round parallel ones, which one block could run."""
         width = survey.widest_step(stmt, (stmt,), facts, tuning.MANY_TRIPS)
-        movable = survey.sweeps_its_arrays(stmt) and survey.can_fall_back([stmt])
-        movable &= not self.persists or _rounds(stmt)
-        tiny = ops.le(width, tuning.TINY_STEP if _rounds(stmt) else tuning.CPU_STEP) if movable else ops.FALSE
-        # One block gives each iteration a single thread, however long it is. A persistent kernel can do better.
-        nests = (
-            thread_space(s, self.aliasing)
-            for s in walk.statements([stmt])
-            if isinstance(s, ir.For) and survey.is_parallel(s)
-        )
-        uneven = (
-            self.machines(self.target).barriers and not _rounds(stmt) and any(effects(n.loop.body).loops for n in nests)
-        )
-        small = ops.le(width, tuning.SMALL_UNEVEN_STEP if uneven else tuning.SMALL_STEP)
+        tiny, small = ops.le(width, tuning.TINY_STEP), ops.le(width, tuning.SMALL_STEP)
+        # Those widths decide how a float sum is grouped. Other loops go where they are quickest.
+        if is_free := not survey.regroups(stmt):
+            loop = next(inner for inner in walk.statements([stmt]) if isinstance(inner, ir.For | ir.Loop))
+            if (plan := self.plan(loop, facts)) and variables_of(stmt).isdisjoint(plan.pays.free):
+                small = ops.and_(small, ops.or_(ops.le(width, tuning.SMALL_FREE_STEP), ops.not_(plan.pays)))
+            if isinstance(stmt, ir.For):
+                tiny = ops.or_(tiny, _is_quicker_on_cpu(stmt))
+        if not survey.sweeps_its_arrays(stmt) or not survey.can_fall_back([stmt]) or (self.persists and is_free):
+            tiny = ops.FALSE
         if small is not ops.FALSE:
             self.note(stmt, "if its steps are small, one block runs this whole loop, with barriers between them")
         if tiny is not ops.FALSE:
@@ -229,45 +214,48 @@ class _Scheduler:
         ]
         return first_of(stmt, live, ways)
 
+    def plan(self, stmt: ir.Stmt, facts: Facts) -> rounds.Plan | None:
+        if self.persists or self.brief or not isinstance(stmt, ir.For | ir.Loop):
+            return None
+        return rounds.plan(stmt, facts, self.machines(self.target), self.aliasing)
+
     def across_device(self, stmt: ir.Stmt, live: Sequence[Var], facts: Facts) -> ir.Body:
         """A sequential loop whose steps get the whole device: in a persistent kernel if that pays, or else launched."""
-        machine, launched = self.machines(self.target), partial(self.inside, facts=facts)
-        if not isinstance(stmt, ir.For | ir.Loop) or not machine.barriers or self.persists or self.brief:
-            return launched(stmt)
-        bounded = bound_allocations(stmt, facts, self.aliasing, loosely=True)
-        if survey.needs_host(stmt, self.target) or survey.free_allocation(bounded):
-            return launched(stmt)
-        # Wider steps may run in stages. They group a float sum otherwise, so then no width is guessed.
-        usual = walk.rewrite(
-            [stmt],
-            lambda inner: replace(inner, orelse=()) if isinstance(inner, ir.If) and has_fallback(inner) else inner,
-        )
-        width = survey.widest_step(stmt, usual, facts, tuning.WORTH_STAGES if _rounds(stmt) else tuning.MANY_TRIPS)
-        turns = survey.longest_chain(stmt.body, flow.inside(facts, stmt)[0], variables_of(stmt))
-        limits = (s.limit for s in walk.statements([bounded]) if isinstance(s, Scratch))
-        forks = (s.pays for s in walk.statements([stmt]) if isinstance(s, Chain))
-        pays = ops.and_(
-            ops.lt(width, tuning.WORTH_STAGES),
-            ops.le(turns, tuning.MOST_TURNS),
-            ops.ge(stmt.trips, tuning.MANY_STEPS) if isinstance(stmt, ir.For) else ops.TRUE,
-            *(ops.le(limit, tuning.MOST_STEP_BYTES) for limit in limits),
-            *(ops.not_(fork) if variables_of(stmt).isdisjoint(fork.free) else ops.FALSE for fork in forks),
-        )
-        blocks = ops.minimum(ops.add(ops.floordiv(width, machine.block), 2), machine.multiprocessors)
-        blocks = ops.select(ops.le(width, tuning.ONE_BLOCK_STEP), 1, blocks)
-        steps = ops.floordiv(tuning.ROUND_WORK, ops.mul(ops.maximum(width, tuning.SMALL_STEP), ops.maximum(turns, 1)))
+        launched, plan = partial(self.inside, facts=facts), self.plan(stmt, facts)
+        if plan and isinstance(stmt, ir.For | ir.Loop):
 
-        def persisting(copy: ir.Stmt) -> ir.Body:
-            rounds, renamed = walk.copy_of(_in_rounds(copy, ops.maximum(steps, 1), blocks))
-            return *launched(rounds), *lets(survey.outlives(copy), map(renamed, survey.outlives(copy)))
+            def persisting(copy: ir.For | ir.Loop) -> ir.Body:
+                loop, renamed = walk.copy_of(plan.in_rounds(copy))
+                return *launched(loop), *lets(survey.outlives(copy), map(renamed, survey.outlives(copy)))
 
-        try:
-            body = first_of(stmt, live, [(pays, persisting), (ops.TRUE, launched)])
-        except Illegal:
-            return launched(stmt)
-        if pays is not ops.FALSE:
-            self.note(stmt, "if it has many short steps, one kernel runs them, and all its blocks meet between steps")
-        return body
+            with suppress(Illegal):
+                body = first_of(stmt, live, [(plan.pays, persisting), (ops.TRUE, launched)])
+                self.note(stmt, "if it has many short steps, one kernel runs them, and its blocks meet between steps")
+                return body
+        return launched(stmt)
+
+    def tiled(self, stencil: Stencil, live: Sequence[Var], facts: Facts) -> ir.Body:
+        """A choice between the tiled form of a 1-D stencil and its others."""
+        loop, aliasing = stencil.loop, self.aliasing
+
+        def tiled(copy: ir.For) -> ir.Body:
+            aliasing.learn(copy)
+            own = stencil_of(copy, aliasing, self.same)
+            assert own
+            return in_tiles(own, self.machines(self.target), aliasing)
+
+        def otherwise(copy: ir.For) -> ir.Body:
+            aliasing.learn(copy)
+            joined = replace(copy, body=tuple(with_borders_joined(copy.body, aliasing, self.same)))
+            return self.loop(joined, _in_copy(loop, live, copy), facts)
+
+        # Tiles write back cells that they have not changed, and that another task may be changing.
+        if not (self.persists or self.brief or self.in_task):
+            with suppress(Illegal):
+                body = first_of(loop, live, [(stencil.pays, tiled), (ops.TRUE, otherwise)])
+                self.note(loop, "if its arrays are long, each block takes a tile through many steps in shared memory")
+                return body
+        return otherwise(loop)
 
     def on_cpu(self, stmt: ir.Stmt, live: Sequence[Var]) -> ir.Body:
         body = as_body((_unbound(stmt),), live)

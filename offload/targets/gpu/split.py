@@ -234,7 +234,10 @@ class _Sequence:
             return
         target = target_inside(stmt, self.target)
         if target != CPU:
-            self.homes.update((var, target) for var in walk.joined(stmt) if var in self.shared.loaded)
+            # The host needs a size in every iteration, so it may as well carry that.
+            made = (inner for body in walk.bodies(stmt) for inner in body if isinstance(inner, ir.Alloc))
+            loaded = self.shared.loaded - walk.free_vars(made)
+            self.homes.update((var, target) for var in walk.joined(stmt) if var in loaded)
         on_host = tuple(var for var in walk.joined(stmt) if var not in self.homes)
         heading = walk.map_bodies(stmt, lambda _: ())
         if isinstance(heading, ir.For | ir.Loop):

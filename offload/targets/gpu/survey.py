@@ -13,6 +13,7 @@ from offload.ir.expr import Const, Expr, Op, Var
 from offload.ir.types import Type
 from offload.targets.gpu import tuning
 from offload.targets.gpu.nodes import Chain, Circuit, Kernel, Scratch
+from offload.transforms.split_reduction import rounds
 
 # Estimates stop growing here, so that their products fit 64 bits.
 VAST = 1 << 31
@@ -27,6 +28,11 @@ def is_parallel(stmt: ir.Stmt) -> bool:
 
 def has_parallel(body: Iterable[ir.Stmt]) -> bool:
     return any(map(is_parallel, walk.statements(body)))
+
+
+def regroups(stmt: ir.Stmt) -> bool:
+    """Whether the bits of a result depend on where and how the statement runs."""
+    return any(map(rounds, walk.statements([stmt])))
 
 
 def accesses(body: Iterable[ir.Stmt]) -> Iterator[ir.Access]:

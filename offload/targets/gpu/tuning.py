@@ -14,14 +14,18 @@ MOST_BLOCKS = 1 << 22
 TOO_SHORT_TO_SHARE, SHORT_AXIS = 8, 256
 # The iterations in one step of a sequential loop below which the CPU is quicker, and one block beats a launch.
 TINY_STEP, SMALL_STEP = 24, 1 << 14
-# The first, where no float sum fixes the place; and the second, where a thread would have a loop to itself.
-CPU_STEP, SMALL_UNEVEN_STEP = 24, 1 << 10
+# The second, where no float sum fixes the place. And the CPU's work that equals a block's step, or a byte's move.
+SMALL_FREE_STEP, WORK_PER_STEP, WORK_PER_BYTE = 1 << 10, 8000.0, 2.0
 # The bytes that could move to the CPU in one turn of a thread, in a turn that a block shares, and in setting out.
 TURN_BYTES, SCAN_TURN_BYTES, MOVE_BYTES = 256, 16, 1 << 17
 # Persistent kernels pay from so many steps, each with at most so many sequential turns, and bytes in a new array.
 MANY_STEPS, MOST_TURNS, MOST_STEP_BYTES = 8, 256, 1 << 24
 # They use one block up to this width, and return to the host after so many iterations. Their shared memory.
-ONE_BLOCK_STEP, ROUND_WORK, POOL_BYTES = 1 << 13, 1 << 27, 40 << 10
+ONE_BLOCK_STEP, ROUND_WORK, POOL_BYTES = 1 << 12, 1 << 27, 40 << 10
+# Overlapped tiling pays from so many steps, of at most so many sweeps. The cells in a block's window, and its bytes.
+MANY_TILED_STEPS, MOST_STAGES, WINDOW, WINDOW_BYTES = 16, 8, 1 << 10, 32 << 10
+# The cells on each side of a tile, if tiles fill the device.
+NARROW_HALO = 64
 # The iterations assumed where data decide them: in the cost model, to choose a team, and for steps and streams.
 FEW_TRIPS, TYPICAL_ROW, MANY_TRIPS = 16, 64, 256
 

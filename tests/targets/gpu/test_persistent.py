@@ -8,7 +8,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from gpu_kit import agree, launches, on_devices, transfers
+from gpu_kit import agree, launched_arrays, launches, on_devices, transfers
 from kit import assert_agree
 
 import offload
@@ -24,7 +24,7 @@ def wave(x, steps):
     speed = np.zeros_like(x)
     for _ in range(steps):
         speed[1:-1] += 0.2 * (x[:-2] - 2.0 * x[1:-1] + x[2:])
-        x[1:-1] += speed[1:-1]
+        x[1:-1] += speed[-2:0:-1]
 
 
 def rebinds(x, steps):
@@ -56,7 +56,7 @@ def returns_early(x, steps):
 def feeds_back(x, steps):
     level = 0.0
     for k in range(steps):
-        level += np.dot(x[k:], x[: len(x) - k]) / len(x)
+        level += np.dot(x[k:], x[: len(x) - k]) / len(x) - x.mean()
         x[k] += level
         x /= 1.0 + x[k + 1]
     return level
@@ -157,6 +157,47 @@ def test_ctrl_c_ends_a_persistent_loop():
     finally:
         signal.signal(signal.SIGALRM, usual)
     assert time.monotonic() - start < 60
+
+
+def string(x, steps):
+    speed = np.zeros_like(x)
+    for _ in range(steps):
+        speed[1:-1] += 0.2 * (x[:-2] - 2.0 * x[1:-1] + x[2:])
+        x[1:-1] += speed[1:-1]
+
+
+def diffuses_with_ends(x, steps):
+    source = x[:steps] * 2.0
+    for t in range(steps):
+        x[2:-2] = 0.25 * (x[:-4] + x[1:-3] + x[3:-1] + x[4:])
+        x[0] = source[t]
+        x[-1] = x[-2]
+
+
+def leapfrog(x, steps):
+    before = x.copy()
+    for _ in range(steps):
+        after = np.zeros_like(x)
+        after[1:-1] = 0.5 * (x[:-2] + x[2:]) + x[1:-1] - before[1:-1]
+        before, x = x, after
+    return x, before
+
+
+def automaton(x, steps):
+    cells, spare = (x > 0.5).astype(np.uint8), np.zeros(len(x), np.uint8)
+    for _ in range(steps):
+        for i in range(1, len(x) - 1):
+            spare[i] = cells[i - 1] ^ (cells[i] | cells[i + 1])
+        cells, spare = spare, cells
+    return cells
+
+
+@on_devices
+@pytest.mark.parametrize("fn", [string, diffuses_with_ends, leapfrog, automaton])
+def test_a_stencil_takes_many_steps_in_shared_memory(target, fn):
+    with launched_arrays() as names:
+        agree(target, fn, (numbers(1601), 300), (numbers(1030), 17), (numbers(70_001), 70), (numbers(9), 0))
+    assert "window" in names
 
 
 def running_total(a):
