@@ -4,15 +4,15 @@
         total += exp(a[i, j])    ->         for j in parallel: passed[j] = exp(a[i, j])
                                             for j in order: total += passed[j]
 
-A statement may go in the parallel loop if it writes nothing, reads nothing that the loop writes or carries, and
-overtakes no check.
+A statement may go in the parallel loop if it writes nothing, reads nothing that the loop carries or may have written
+by then, and overtakes no check.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from offload.analysis.memory.aliasing import Aliasing
-from offload.analysis.memory.effects import effects
+from offload.analysis.memory.effects import effects, variables_of
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.editing import with_assignment
@@ -37,8 +37,21 @@ def parts_of(loop: ir.Stmt, aliasing: Aliasing) -> Fission | None:
     done = effects(loop)
     if done.leaves or done.allocates:
         return None
-    found = _Splitter(done.writes, aliasing).split(loop.body, set(loop.carried))
+    found = _Splitter([x for x in done.writes if not _is_swept(x, loop, aliasing)], aliasing).split(
+        loop.body, set(loop.carried)
+    )
     return found if found.passed and all(value.type is not Type.BUFFER for value in found.passed) else None
+
+
+def _is_swept(array: ir.Array, loop: ir.For, aliasing: Aliasing) -> bool:
+    """Whether each iteration touches one element of the array, which is its own."""
+    inside = list(walk.statements(loop.body))
+    places = {
+        (s.array, s.index) for s in inside if isinstance(s, ir.Access) and aliasing.may_touch(array.buffer, [s.array])
+    }
+    own = len(places) == 1 and all(loop.index in index for _, index in places) and not array.overlaps_itself
+    fixed = variables_of(loop).isdisjoint(walk.variables(array.exprs))
+    return own and fixed and not (effects(loop).host or effects(loop).recurses)
 
 
 def in_chunks(
@@ -66,7 +79,7 @@ def in_chunks(
 
 class _Splitter:
     def __init__(self, written: Sequence[ir.Array], aliasing: Aliasing) -> None:
-        self._written, self._aliasing = written, aliasing
+        self._written, self._aliasing = [*written], aliasing
         # Nothing overtakes a check, which may be what makes it safe.
         self._may_overtake = True
 
@@ -83,6 +96,7 @@ class _Splitter:
                 serial.append(second)
             else:
                 serial.append(stmt)
+                self._written += effects(stmt).writes
                 self._may_overtake &= not (effects(stmt).checks or effects(stmt).leaves or effects(stmt).may_not_end)
             late |= walk.defined_in(serial[-1:])
         passed = _passed(serial, walk.defined_in(parallel), late)
