@@ -51,7 +51,7 @@ class Contraction:
         sweep = self.depth[0]
         return rounds(sweep) and not sweep.is_users and sweep.grouping is ir.Grouping.OPEN
 
-    def loads_of(self, terms: Sequence[Expr]) -> ir.Body:
+    def loads_of(self, terms: Sequence[Expr]) -> tuple[ir.Load, ...]:
         return needed(self.loads, walk.variables(terms))
 
     def computed(self, terms: Sequence[Expr], indices: Mapping[Var, Expr]) -> tuple[ir.Body, tuple[Expr, ...]]:
@@ -225,9 +225,9 @@ def _checks_first(rows: ir.For, columns: ir.For, aliasing: Aliasing) -> tuple[ir
     return walk.clone((loop,))[0], replace(rows, body=tuple(stmt for stmt in rows.body if stmt not in checks))
 
 
-def needed(body: Sequence[ir.Stmt], wanted: set[Var]) -> ir.Body:
+def needed(body: Sequence[walk.S], wanted: set[Var]) -> tuple[walk.S, ...]:
     """The statements, of some without effects, on which these variables depend."""
-    found: list[ir.Stmt] = []
+    found: list[walk.S] = []
     for stmt in reversed(body):
         if not wanted.isdisjoint(walk.defines(stmt)):
             found.insert(0, stmt)

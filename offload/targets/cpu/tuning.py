@@ -108,11 +108,38 @@ TRANSPOSE_TILE_BYTES = 512, 512
 # The largest square that is transposed in registers, and the most that a body may cost to be copied for its rows.
 MOST_SQUARE_SIDE, SQUARE_COST = 16, 24
 
-# Reductions down columns
+# Reductions down columns and along rows
 
-# A part has 2 ** this many rows. Smaller arrays than this stay in the cache, and are reduced a column at a time.
-PART_ROWS_LOG2 = 5
+# A part has at least 2 ** this many rows, and more once there are 2 ** that many parts.
+PART_ROWS_LOG2, PARTS_LOG2 = 5, 7
+# Smaller arrays than this stay in the cache, and are reduced a column at a time.
 SPLIT_ELEMENTS = 1 << 16
+# A band of rows that is read twice has up to 2 ** this many elements, and between 2 ** these many rows.
+BAND_ELEMENTS_LOG2 = 16
+LEAST_BAND_LOG2, MOST_BAND_LOG2 = 3, 7
+# From this length each row is a stream for the prefetcher. 2 ** this many of its elements stay in the first cache.
+LONG_ROW, CHUNK_LOG2 = 256, 11
+# The sums that run side by side along rows, and the fewest rows for that.
+JAMMED_ROWS, LEAST_JAMMED_ROWS = 8, 256
+
+# Contractions
+
+# The longest side of a tile, the depth of a block, and the most depth in the inner loops of a nest, which is not cut.
+TILE_SIDE, TILE_DEPTH, MOST_INNER_DEPTH = 192, 256, 4096
+TILES_PER_THREAD = 4
+# The most results that a tile of whole rows holds.
+MOST_BAND_RESULTS = 1 << 21
+# Tiles pay for their packing from so many terms in all, and such a depth.
+LEAST_TILED_WORK, LEAST_TILED_DEPTH = 1 << 19, 8
+# Columns that must be transposed need so many rows to share them, and so many elements.
+LEAST_GATHERED_ROWS, LEAST_GATHERED = 16, 4096
+# A longer body would take too long to compile twice.
+MOST_TILED_STATEMENTS = 150
+# Tiles take the place of BLAS between these numbers of multiply-adds, with registers and sides of at least these sizes.
+LEAST_OWN_WORK, MOST_OWN_WORK = 1 << 20, 1 << 31
+LEAST_OWN_REGISTER_BYTES, LEAST_OWN_SIDE = 32, 48
+# A strip of such a product fills one register in this many.
+WIDE_STRIP_SHARE = 8
 
 # Memory
 

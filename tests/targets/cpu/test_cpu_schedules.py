@@ -1,5 +1,7 @@
 """What the cpu target decides for typical nests, and that each decision keeps Python's result."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from compiling import lower_call, optimise
@@ -143,8 +145,11 @@ def arguments(function, m, n):
 
 
 def scheduled(function, machine="AVX2"):
+    """Without the version for large contractions."""
     report = Report()
-    program = schedule(optimise(lower_call(function, *arguments(function, 9, 11)), report), MACHINES[machine], report)
+    program = optimise(lower_call(function, *arguments(function, 9, 11)), report)
+    with mock.patch.object(tuning, "MOST_TILED_STATEMENTS", 0):
+        program = schedule(program, MACHINES[machine], report)
     return list(walk.statements(program.body)), " ".join(remark.text for remark in report.remarks)
 
 
