@@ -187,7 +187,7 @@ def _contraction(condition: Expr, rows: ir.For, columns: ir.For, sweep: ir.For, 
     require(all(b.initial == a.carried for a, b in pairwise(nest.loops)), "its loops carry values in another order")
     require(local.isdisjoint(walk.variables(x for bounds in nest.ranges for x in bounds)), "its depth varies")
     require(local & (columns.start.free | columns.stop.free) <= {i}, "its columns depend on data")
-    require(not (slope(columns.start, i) and slope(columns.stop, i)), "its columns span a band")
+    require(0 in (slope(columns.start, i), slope(columns.stop, i)), "its columns span a band")
 
     # For each variable that may be worked out anywhere, those of the two indices on which it depends.
     sides: dict[Var, set[Var]] = {i: {i}, j: {j}, **{loop.index: set() for loop in nest.loops}}

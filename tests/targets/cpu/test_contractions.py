@@ -127,6 +127,22 @@ def test_an_operand_that_is_written_is_not_tiled(small_tiles):
     np.testing.assert_equal(run(section(depth_first)), run(depth_first))
 
 
+def test_a_start_that_earlier_rows_decide_and_a_clamped_range_keep_their_loops(small_tiles):
+    def chained(c, a):
+        start = 0.0
+        for i in range(len(a)):
+            for j in range(len(a)):
+                total = start
+                for k in range(a.shape[1]):
+                    total += a[i, k] * a[j, k]
+                c[i, j] = total
+            start += 1
+        for i in range(len(a)):
+            c[i, : 2 * i] += a[: 2 * i] @ a[i]
+
+    assert_agree(section(chained), chained, (whole(20, 20), whole(20, 9)))
+
+
 def test_an_error_after_the_depth_is_raised(small_tiles):
     def scattered(a, places):
         out = np.zeros((len(a), len(a)))

@@ -114,7 +114,8 @@ class Tiles:
         shared = set(walk.subexpressions(*found.row_terms, *found.column_terms))
         if self._group < 2 or throughput(set(walk.subexpressions(*found.updates)) - shared) > tuning.TILE_COST:
             return ops.FALSE
-        if not variables_of(self._rows).isdisjoint(walk.free_vars(self._round_the_depth(self._results(), ()))):
+        # No value passes from the loops that store the starting values to those that use the results.
+        if any(variables_of(self._rows) & walk.free_vars([x]) for x in self._round_the_depth(self._results(), ())):
             return ops.FALSE
         depth = ops.mul(self._sweep.trips, self._inner)
         work = reduce(ops.mul, (ops.cast(x, Type.F64) for x in (self._rows.trips, breadth, depth)))
