@@ -20,7 +20,8 @@ class Lanes:
     Whole strips of `width` iterations run first. The rest runs in masked strips of `tail`, or one at a time if that
     is 1. Without `whole_strips` only the tail's code exists, which halves the time to compile a large body.
     If it `steps_back`, a last whole strip ends at the loop's end, and the tail runs only if there is no whole strip.
-    `element` is the type that fills the registers.
+    If it `gives_up`, masked strips of `width` run for as long as their inner loops keep enough lanes busy, and the
+    rest runs one at a time. `element` is the type that fills the registers.
     """
 
     width: int
@@ -28,6 +29,7 @@ class Lanes:
     element: Type
     whole_strips: bool = True
     steps_back: bool = False
+    gives_up: bool = False
 
     @property
     def speedup(self) -> float:

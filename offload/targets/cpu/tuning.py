@@ -191,6 +191,8 @@ MASK_TOLERANCE = 0.05
 # How many more iterations lanes run than one would, when their loops differ in length or end early.
 UNEVEN_WASTE = 2.0
 EARLY_EXIT_WASTE = 1.5
+# Lanes that gather or divide lose to scalar code once fewer than one in this many are busy.
+MOST_LANES_PER_BUSY = 5
 # In a loop that works in place, vectors lie across cache lines and wait for recent stores.
 LOCKSTEP_PENALTY = 1.5
 # A loop that walks down rows asks for the one this far ahead, if its body is too long for the processor to get there.

@@ -78,6 +78,27 @@ def test_modular_powers():
         section(powers).on("cpu")(bases, exponents, 2**61 - 1)
 
 
+def least_factors(numbers):
+    out, primes, last = np.empty_like(numbers), 0, -1
+    for i in parallel_loop(len(numbers)):
+        tried, factor = np.zeros(len(numbers), np.int64), 2
+        while factor * factor <= numbers[i] and numbers[i] % factor:
+            tried[factor % len(numbers)] += 1
+            factor += 1
+        out[i] = factor + tried[-1]
+        if factor * factor > numbers[i]:
+            primes, last = primes + 1, i
+    return out, primes, last
+
+
+def test_lanes_that_mostly_idle_give_way_to_scalar_code():
+    numbers = np.arange(10**6, 10**6 + 333)
+    program = schedule(optimise(lower_call(least_factors, numbers), Report()), MACHINES["AVX512"], Report())
+    assert any(stmt.schedule.gives_up for stmt in walk.statements(program.body) if isinstance(stmt, LaneLoop))
+    busy = np.full(100, 10007)
+    agree(least_factors, (numbers,), (numbers[:0],), (numbers[:3],), (busy,), (np.append(busy, numbers),))
+
+
 def segments(*lengths):
     return np.cumsum([0, *lengths])
 

@@ -33,6 +33,9 @@ def emit_lane_loop(outer: Control, loop: LaneLoop) -> None:
     totals = dict(zip(loop.carried, map(outer.values.scalar, loop.seeds)))
     if plan.steps_back:
         start = _overlapping_strips(_Lanes(frame, variance, plan.width, plan.element), loop, start, stop)
+    elif plan.gives_up:
+        totals, start = _Lanes(frame, variance, plan.width, plan.element).strips_while_busy(loop, start, stop, totals)
+        totals = _fold(frame, loop, totals, 1)
     elif plan.whole_strips:
         end = _end_of_whole_strips(out, start, stop, plan.width)
         totals = _Lanes(frame, variance, plan.width, plan.element).strips(loop, start, end, totals, masked=False)
@@ -106,6 +109,23 @@ class _Lanes(Control):
         # The lanes that wait at the end of each divergent block.
         self._waiting: dict[ir.Label, Slot] = {}
         self._keeps_idle_lanes: frozenset[Var] = frozenset()
+        # For strips that may give up: how far the lanes are ahead of scalar code, and the first iteration not yet run.
+        self._lead: Slot | None = None
+        self._reached: Slot | None = None
+
+    def strips_while_busy(
+        self, loop: LaneLoop, start: Value, stop: Value, totals: dict[Var, Value]
+    ) -> tuple[dict[Var, Value], Value]:
+        """Gives where the strips ended too."""
+        self._lead, self._reached = self.out.slot_with(constant(0)), self.out.slot_with(start)
+        return self.strips(loop, start, stop, totals, masked=True), self.out.get(self._reached)
+
+    def _count_busy(self) -> None:
+        if self._lead:
+            out = self.out
+            busy = out.convert("zext", out.reduce("add", out.convert("zext", self._lanes.bools, Type.U8)), Type.I64)
+            gained = out.binary("sub", out.binary("mul", busy, tuning.MOST_LANES_PER_BUSY), self.width)
+            out.set(self._lead, out.binary("add", out.get(self._lead), gained))
 
     def strips(
         self, loop: LaneLoop, start: Value, stop: Value, totals: dict[Var, Value], masked: bool
@@ -120,6 +140,10 @@ class _Lanes(Control):
             self.values.mask = self._first_lanes(out.binary("sub", stop, index)) if masked else None
             self.fetch(loop.carried)
             self.body(loop.body)
+            if self._lead and self._reached:
+                count = out.intrinsic("umin", out.binary("sub", stop, index), constant(width))
+                out.set(self._reached, out.binary("add", index, count))
+                out.jump_unless(out.compare("sge", out.get(self._lead), 0), end)
 
         self.repeat(loop, start, stop, width, each)
         return {var: out.get(self.slots[var]) for var in totals}
@@ -252,6 +276,7 @@ class _Lanes(Control):
         """The loop ends as soon as its last lane has left."""
         if self.variance.loses_lanes(loop):
             self.values.mask = self._masks.restore(self._active)
+            self._count_busy()
         self.fetch(loop.carried)
         for stmt in loop.body:
             if not self.variance.loses_lanes(stmt):
@@ -303,6 +328,7 @@ class _Lanes(Control):
                 out.compare("slt", values.vector(loop.index), stop)
             )
             out.jump_unless(entered.any(), end)
+            self._count_busy()
             self.fetch(loop.carried)
             self.body(loop.body)
             (masks.restore(staying) - (entered - self._lanes)).save(staying)

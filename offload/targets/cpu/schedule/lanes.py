@@ -62,9 +62,7 @@ class LaneChooser:
         if isinstance(stmt, ir.For) and isinstance(choice, LaneLoop):
             choice = blend_stores(choice, self._around) if self._around else choice
             fit = self._condition(stmt, choice.schedule.width)
-            proviso = (
-                " if its arrays are small" if is_independent(stmt) else " if what it reads is not written just before"
-            )
+            proviso = " if its arrays are small" if is_independent(stmt) else " if it is long and its dependences allow"
             self._report.note(stmt.span, "mapping", "runs in SIMD lanes" + proviso * bool(fit.free))
             return choice if fit is ops.TRUE else in_branches(stmt, fit, (choice,), (self._inside(stmt),))
         if not isinstance(stmt, ir.For) or not is_independent(stmt):
@@ -121,7 +119,7 @@ class LaneChooser:
     def _condition(self, loop: ir.For, width: int) -> Expr:
         """When the loop runs in lanes, from before it."""
         if loop in self._distances:
-            return in_lockstep(self._distances[loop], width)
+            return ops.and_(in_lockstep(self._distances[loop], width), ops.le(width, loop.trips))
         sweeps = (stmt for stmt in walk.statements(loop.body) if stmt in self._distances)
         if not any(isinstance(self._choices[sweep], LaneLoop) for sweep in sweeps):
             return _arrays_fit(loop)
@@ -155,7 +153,7 @@ class LaneChooser:
             return "its iterations use different arrays"
         strips = Strips(loop, variance, self._machine)
         if self._condition(original, strips.width) is ops.FALSE:
-            return "inner loops use them better"
+            return "they would not be faster"
         costs = StripCost(self._machine, variance, strips.width)
         whole, masked = costs.of(loop, masked=False), costs.of(loop, masked=True)
         count, rest = divmod(typical_trips(loop), strips.width)

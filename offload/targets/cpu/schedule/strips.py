@@ -10,10 +10,11 @@ from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Op
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
-from offload.targets.cpu.cost import is_maths_call, lane_type
+from offload.targets.cpu.cost import divides_in_floats, is_maths_call, lane_type
 from offload.targets.cpu.machine import Machine
 from offload.targets.cpu.statements import MOST_LANES, Lanes
 from offload.targets.cpu.variance import Variance, step_along
+from offload.transforms.split_reduction import rounds
 
 
 class Strips:
@@ -33,6 +34,8 @@ class Strips:
 
     def plan(self, aliasing: Aliasing, masks_are_cheap: bool) -> Lanes:
         width = self.width
+        if self._may_idle_dearly() and not rounds(self._loop):
+            return Lanes(width, 1, self._element, whole_strips=False, gives_up=True)
         if width > tuning.MOST_STRIP_REGISTERS * self._register_lanes:
             return Lanes(width, 2 * self._register_lanes, self._element)
         if width > self._register_lanes and self._has_a_row_each(self._loops[1:]) and self._loop.trips.high >= width:
@@ -45,6 +48,17 @@ class Strips:
         if runs and all(self._machine.can_mask(array.type) for array in runs):
             return Lanes(width, min(width, self._register_lanes), self._element)
         return Lanes(width, 1, self._element, steps_back=self._may_repeat(aliasing))
+
+    def _may_idle_dearly(self) -> bool:
+        """Whether lanes may leave an inner loop apart, and it gathers or divides, which is where they gain least."""
+        variance = self._variance
+        for loop in self._loops[1:]:
+            divisions = (e for e in walk.operations(own_statements(loop.body)) if e.op in ("floordiv", "mod"))
+            divides = any(variance.varies(e) and divides_in_floats(lane_type(e), e.args[1]) for e in divisions)
+            gathers = any(step is None for _, step in self._steps(loop))
+            if (divides or gathers) and (loop in variance.divergent or variance.loses_lanes(loop)):
+                return True
+        return False
 
     def _may_repeat(self, aliasing: Aliasing) -> bool:
         """Whether an iteration may run twice."""
