@@ -125,8 +125,8 @@ def _partner(body: ir.Body, position: int, sweep: ir.For, aliasing: Aliasing) ->
             continue
         if k > position and may_overtake(loop, (first, *between)):
             return (*before, *allocs), (loop,), (*between, *body[k + 1 :])
-        # What stands between is compiled twice, and other sweeps would lose their own schedules.
-        is_light = not any(map(is_independent, walk.statements(between)))
+        # What stands between is compiled twice, and other nests would lose their own schedules.
+        is_light = not any(is_independent(x) and effects(walk.bodies(x)[0]).loops for x in walk.statements(between))
         is_light &= all(var.type is not Type.BUFFER for stmt in between for var in walk.defines(stmt))
         if k < position and is_light and may_overtake(sweep, between) and feeds_its_own_row(loop):
             return (*body[:k], *allocs), (loop, *between), after
