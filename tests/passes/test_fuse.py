@@ -91,6 +91,7 @@ def is_sweep(stmt):
         ("u = long[: 8 * n].reshape(n, 2, -1); v = u[:, 0] * 1; u[:, 0] += u[:, 1]; u[:, 1] = v - u[:, 1]", [], 1),
         ("np.vstack((w * 2, b + 1)).sum()", [], 1),
         ("np.stack((x, y, z), 1).sum(1)", [1], 1),
+        ("u = np.array([x * y, x - y]); v = np.array([u[1] * z, u[0] + u[1]]); u + v", [2, 1], 1),
         ("np.diff(x, prepend=0) * y", [1], 1),
         ("u = np.pad(a, 1); u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:]", [2], 1),
         ("u = np.zeros_like(x); u[1:-1] = x[2:] - x[:-2]; y += h * u", [], 1),

@@ -57,6 +57,7 @@ class Writer:
             lambda: f"np.concatenate(({sub()}[n:], {sub()}[:n]))",
             lambda: f"np.hstack(({self.shaped(sub(), shape)}[:, 1:], {self.shaped(sub(), shape)}[:, :1])){flat}",
             lambda: f"np.pad({sub()}, 2)[1:-3]",
+            lambda: f"np.concatenate(({sub()}[-2:], {sub()}, {sub()}[:1]))[1 : len(p) + 1]",
             lambda: f"({sub()} - {turned()}{flat}.{self.pick('sum()', 'max(initial=0)')})",
         ]
         return self.pick(*self.names) if depth <= 0 or self.random.random() < 0.2 else self.pick(*ways)()
@@ -74,7 +75,15 @@ class Writer:
             cut = self.pick("{}", ":, {}", "..., {}").format
             lines = [f"{view} = {self.shaped(name, self.shape())}", f"{view}_ = {view}[{cut(first)}] * 2"]
             return [*lines, f"{view}[{cut(first)}] += {view}[{cut('-1')}]", f"{view}[{cut(second)}] -= {view}_.sum()"]
-        return self.masked(name, other) if kind < 0.9 or not depth else self.compound(depth)
+        if kind < 0.75:
+            rows, mixed = self.fresh(), self.fresh()
+            lines = [f"{rows} = np.array([{name} * 2, {self.vector(1)}])", *self.pick([], [f"{other}[1:] = 3"])]
+            lines += [
+                f"{mixed} = {rows} + np.stack(({rows}[1] - {other}, {rows}[0]))",
+                *self.pick([], [f"{rows}[0] = 1"]),
+            ]
+            return [*lines, f"{name}[:] = ({mixed} * {rows}[::-1]){self.pick('[1]', '.sum(0)', '[0, ::-1]')}"]
+        return self.masked(name, other) if kind < 0.92 or not depth else self.compound(depth)
 
     def masked(self, name, other):
         mask, twin = (f"({self.pick(name, name, other)} % {self.pick(3, 3, 3, 4)} > 0)" for _ in range(2))

@@ -209,7 +209,7 @@ def _are_digits(subscript: Expr, *loops: ir.For) -> bool:
     """Whether one loop seems to step over all that the other covers, as in `64 * i + j`, unlike `i + j`."""
     steps = [poly.build(iq.split(poly.terms(subscript), loop.index)[0]) for loop in loops]
     return any(
-        (step.free >= low.stop.free and step.free > other.free) or step.low >= low.stop.high * other.high > 0
+        other.free < low.stop.free <= step.free or step.low >= low.stop.high * other.high > 0
         for step, other, low in zip(steps, steps[::-1], loops[::-1])
     )
 

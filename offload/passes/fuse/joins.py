@@ -20,6 +20,7 @@ from offload.ir.types import MAX_LENGTH
 from offload.passes.fuse.context import Context, Edits, edited
 from offload.passes.fuse.inline import inlinable
 from offload.passes.fuse.producer import element_of, stored_values
+from offload.passes.fuse.short_loops import nests_to_sink
 
 _MOST_PIECES = 8
 # Pieces start and end this near the ends of a row, so SIMD lanes test the index only at the borders.
@@ -59,6 +60,9 @@ def _united(alloc: ir.Alloc, survey: Survey, context: Context) -> Edits:
     own = [stmt for piece in pieces for stmt in piece.statements]
     fastmath = {loop.fastmath for piece in pieces for loop in piece.loops if loop}
     if len(pieces) < len(found) or len(fastmath) != 1:
+        return {}
+    # A few rows fuse better column by column, where they share their work.
+    if nests_to_sink(alloc, survey, context):
         return {}
     between = effects(stmt for stmt in siblings[siblings.index(own[0]) : siblings.index(own[-1])] if stmt not in own)
     if between.writes or between.host or between.leaves:

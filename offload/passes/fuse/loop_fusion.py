@@ -23,6 +23,7 @@ from offload.ir.editing import raising_branch, with_assignment, without_assignme
 from offload.ir.expr import Const, Expr, Var
 from offload.passes.fuse.context import Context
 from offload.passes.fuse.digits import share_a_digit
+from offload.passes.fuse.short_loops import has_few_trips
 
 # These bound the search, and with it the compile time, and keep loop bodies within the registers and prefetchers.
 _FARTHEST = 48
@@ -244,7 +245,8 @@ def _pays(first: _Item, second: _Item, context: Context) -> bool:
     ours, theirs = _swept(first), _swept(second)
     if any(not axes.isdisjoint(theirs.get(buffer, ())) for buffer, axes in ours.items()):
         # A short loop that feeds a nest is better left to use SIMD by itself.
-        return effects(a.body).loops or not effects(b.body).loops
+        inner = (stmt for stmt in walk.statements(b.body) if isinstance(stmt, ir.For | ir.Loop))
+        return effects(a.body).loops or all(map(has_few_trips, inner))
     # With nothing in common, merging saves only the start of a loop; that must cost the bodies nothing.
     plain = not (first.effects.checks or second.effects.checks or a.carried or b.carried)
     domains = _domains(a, context) | _domains(b, context)
