@@ -1,6 +1,6 @@
 """The `cuda` target: CUDA C, compiled by NVRTC and run through CuPy."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from functools import cache
 
@@ -30,9 +30,15 @@ def _not_installed() -> str | None:
 
 
 def open_queue(near: Resident | None) -> Queue:
+    return _current_queue()()
+
+
+@cache
+def _current_queue() -> Callable[[], Queue]:
+    """An import takes a microsecond even when it has been done."""
     from offload.targets.cuda.runtime import current_queue
 
-    return current_queue()
+    return current_queue
 
 
 def background(arrays: Sequence[Resident]) -> AbstractContextManager[None]:

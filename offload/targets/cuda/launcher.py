@@ -58,7 +58,7 @@ class Launcher:
         held, self._held = self._held, []
         if len(held) == tuning.BATCH:
             self._replay(tuple(held))
-        else:
+        elif held:
             self._start(held)
         self._lead += len(held)
         if self._lead >= tuning.BATCH:

@@ -73,11 +73,7 @@ def _in_place(loop: ir.For, before: ir.Body, after: ir.Body, aliasing: Aliasing)
 
 
 def _only_changes(
-    nest: IterationSpace,
-    old: Var,
-    new: Expr,
-    in_loop: set[Var],
-    copies: dict[Expr, list[_Copy]],
+    nest: IterationSpace, old: Var, new: Expr, in_loop: set[Var], copies: dict[Expr, list[_Copy]]
 ) -> ir.Body:
     """The nest's body, if it may leave elements as they are. The rows that it needs copied go into `copies`."""
     body = list(nest.loop.body)
@@ -88,9 +84,7 @@ def _only_changes(
     ahead, own, rows = body[: body.index(store)], [], []
     for load in loads:
         moving = nest.varying & walk.free_vars([load])
-        axis = next(
-            (axis for axis in nest.axes if moving <= {axis.index} and in_loop.isdisjoint(axis.count.free)), None
-        )
+        axis = next((a for a in nest.axes if moving <= {a.index} and in_loop.isdisjoint(a.count.free)), None)
         if not isinstance(load, ir.Load) or load not in ahead:
             return ()
         if load.index == store.index and load.array.geometry[1:] == store.array.geometry[1:]:

@@ -127,7 +127,8 @@ def _product(stmt: ir.Host, target: str, results: Sequence[Var], call: int, *wor
     frame = FRAMES[call]
     if target != HOST and frame.queues[target].runs_libraries:
         *operands, out = described(frame, (*stmt.operands, *stmt.writes), iter(words))
-        if frame.queues[target].call(BLAS.run, [frame.device_array(*each, target) for each in operands]) is not None:
+        arrays = [frame.device_array(each.buffer, each.view, target) for each in operands]
+        if frame.queues[target].call(BLAS.run, arrays) is not None:
             _note_writes(frame, [out], target)
             if frame.launches is not None:
                 frame.launches.append(Product(BLAS.run, tuple(operands)))
