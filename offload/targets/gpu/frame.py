@@ -64,6 +64,7 @@ class Frame:
         self._watcher = WATCHER.get()
         # The device's work so far, for as long as a `Recording` could stand for the call.
         self.launches: list[Launched | Product] | None = None
+        self._has_freed, self._extra_bytes = False, 0
         self._handles = 0
         self._own: set[int] = set()
         self._spares: dict[int, Buffer] = {}
@@ -91,6 +92,9 @@ class Frame:
         handle = min(fitting, default=None)
         if handle is None:
             self._trim()
+            # A recording frees nothing, so what comes after the first freeing adds to its peak.
+            self._extra_bytes += nbytes * self._has_freed
+            self.launches = self.launches if self._extra_bytes <= tuning.MOST_SPARE_BYTES else None
             return self.add(Buffer(nbytes))
         self.buffers[handle] = self._spares.pop(handle)
         self.buffers[handle].valid.clear()
@@ -114,7 +118,7 @@ class Frame:
         if len(spares) > tuning.MOST_SPARES or sum(spare.nbytes for spare in spares) > tuning.MOST_SPARE_BYTES:
             self.queues.flush()
             self.queues.wait_for_chains()
-            self.launches = None
+            self._has_freed = True
             self._spares.clear()
             self._bound.clear()
             self._prepared.clear()

@@ -45,10 +45,11 @@ class Grids:
             if chosen and survey.has_parallel(nest.loop.body):
                 by_blocks = ops.and_(fit, ops.ge(width, self.machine.block), ops.or_(*(pays for pays, _ in teams)))
                 ways.append((by_blocks, partial(self._mappings.with_bins, in_turn=True)))
-            if not self.brief and segments.find(loop, self.aliasing):
+            if not self.brief and (found := segments.find(loop, self.aliasing)):
                 self._note(loop, "if it has many rows, a block shares out the elements of those that lie end to end")
                 many = ops.ge(nest.size, self.machine.filled_by(tuning.ENOUGH_THREADS))
-                ways.append((many, self._mappings.in_segments))
+                long = ops.ge(found.elements, ops.mul(nest.size, tuning.TOO_SHORT_TO_SHARE))
+                ways.append((ops.and_(many, long), self._mappings.in_segments))
             ways += teams
         if chosen:
             names = ", ".join(each.array.name for each in chosen)

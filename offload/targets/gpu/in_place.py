@@ -14,10 +14,11 @@ from dataclasses import replace
 from offload.analysis.memory.aliasing import Aliasing
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.editing import counter, is_independent, keeping
+from offload.ir.editing import counter, in_branches, is_independent, keeping
 from offload.ir.expr import Expr, Op, Var
 from offload.ir.report import Report
 from offload.ir.types import Type
+from offload.targets.gpu import tuning
 from offload.targets.gpu.spaces import nested
 from offload.targets.gpu.survey import accesses, passed_around
 from offload.transforms.collapse import IterationSpace, space_of
@@ -33,7 +34,9 @@ def update_in_place(program: ir.Program, report: Report) -> ir.Program:
         for at, stmt in enumerate(body):
             stmt = walk.map_bodies(stmt, visit)
             if isinstance(stmt, ir.For) and (new := _in_place(stmt, body[:at], body[at + 1 :], aliasing)):
-                report.note(stmt.span, "mapping", "each step updates its arrays in place, and stores only what changes")
+                report.note(
+                    stmt.span, "mapping", "if they are large, steps update their arrays in place, where they change"
+                )
                 yield from new
             else:
                 yield stmt
@@ -49,7 +52,7 @@ def _in_place(loop: ir.For, before: ir.Body, after: ir.Body, aliasing: Aliasing)
             return ()
     nest, first = space_of(sweep, aliasing), dict(zip(loop.carried, loop.initial))
     replaced = {old: new for old, new in zip(last.vars, last.values) if new in made and new in walk.defined_in(ahead)}
-    if not replaced:
+    if not replaced or nest.size.high < tuning.LARGE_NEST or nest.size.free & walk.defined_in([loop]):
         return ()
     seen = passed_around((*before, *ahead, sweep)) | walk.free_vars((*loop.body, *after)).difference(loop.carried)
     copies: dict[Expr, list[_Copy]] = {}
@@ -59,7 +62,7 @@ def _in_place(loop: ir.For, before: ir.Body, after: ir.Body, aliasing: Aliasing)
         is_private &= sum(first[old] in value.free for value in loop.initial) == 1
         is_private &= sum(not value.free.isdisjoint((old, new)) for value in last.values) == 1
         is_private &= all(access.array.buffer is not new for access in accesses(ahead))
-        if is_private and (changed := _only_changes(nest, old, new, walk.defined_in([loop]), copies)):
+        if is_private and (changed := _only_changes(nest, old, new, copies)):
             nest = replace(nest, loop=replace(nest.loop, body=changed))
             reused |= {old: first[old], new: first[old]}
     if not reused:
@@ -69,12 +72,16 @@ def _in_place(loop: ir.For, before: ir.Body, after: ir.Body, aliasing: Aliasing)
     ending = (keeping(last, lambda var: var not in reused),) * (len(reused) < 2 * len(last.vars))
     steps = keeping(replace(loop, body=(*kept, *copying, nested(nest), *ending)), lambda var: var not in reused)
     allocs = (ir.Alloc(array, span=loop.span) for loads in copies.values() for array, _, _ in loads)
-    return *allocs, *walk.substitute_body([steps], reused), *(ir.Let(v, first[v]) for v in loop.carried if v in reused)
+    new_way = (
+        *allocs,
+        *walk.substitute_body([steps], reused),
+        *(ir.Let(v, first[v]) for v in loop.carried if v in reused),
+    )
+    # A small array stays in the cache anyway, and then the copies would only add a step.
+    return (in_branches(loop, ops.ge(nest.size, tuning.LARGE_NEST), new_way, (loop,)),)
 
 
-def _only_changes(
-    nest: IterationSpace, old: Var, new: Expr, in_loop: set[Var], copies: dict[Expr, list[_Copy]]
-) -> ir.Body:
+def _only_changes(nest: IterationSpace, old: Var, new: Expr, copies: dict[Expr, list[_Copy]]) -> ir.Body:
     """The nest's body, if it may leave elements as they are. The rows that it needs copied go into `copies`."""
     body = list(nest.loop.body)
     stores = [access for access in accesses(body) if access.array.buffer is new]
@@ -84,7 +91,7 @@ def _only_changes(
     ahead, own, rows = body[: body.index(store)], [], []
     for load in loads:
         moving = nest.varying & walk.free_vars([load])
-        axis = next((a for a in nest.axes if moving <= {a.index} and in_loop.isdisjoint(a.count.free)), None)
+        axis = next((a for a in nest.axes if moving <= {a.index}), None)
         if not isinstance(load, ir.Load) or load not in ahead:
             return ()
         if load.index == store.index and load.array.geometry[1:] == store.array.geometry[1:]:

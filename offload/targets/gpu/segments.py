@@ -38,6 +38,15 @@ class Segments:
     parts: Fission
     tail: ir.Body
 
+    @property
+    def elements(self) -> Expr:
+        """A guess at those of all the rows: the length of an array that they run along."""
+        along = (
+            s.array.shape[0] for s in self.inner.body if isinstance(s, ir.Load) and s.index[:1] == (self.inner.index,)
+        )
+        known = (length for length in along if length.free.isdisjoint(walk.defined_in([self.rows])))
+        return next(known, ops.ZERO)
+
 
 def find(rows: ir.For, aliasing: Aliasing) -> Segments | None:
     """A loop whose inner one takes both its bounds from memory."""

@@ -22,6 +22,7 @@ from offload.passes.fuse.double_buffering import BORDER
 from offload.targets.gpu import tuning
 from offload.targets.gpu.jam import weight
 from offload.targets.gpu.nodes import Machine
+from offload.targets.gpu.patches import strip_height
 from offload.targets.gpu.spaces import nested
 from offload.targets.gpu.survey import accesses
 from offload.transforms.collapse import IterationSpace, space_of
@@ -80,7 +81,9 @@ def _fused(loop: ir.For, aliasing: Aliasing) -> ir.Body:
     now, following = Var(a.name, Type.BUFFER), Var(spare.name, Type.BUFFER)
     work = walk.rewrite(second.loop.body[:-1], lambda s: _recomputed(s, first, stores[0]) if s in loads else s)
     work = *walk.substitute_body(work, {a.buffer: now}), replace(stores[1], array=replace(a, buffer=following))
-    sweep = nested(replace(second, loop=replace(second.loop, body=work)))
+    both = replace(second, loop=replace(second.loop, body=work))
+    if not strip_height(both):
+        return ()
     most = ops.floordiv(ops.maximum(ops.sub(loop.trips, 1), 0), period)
     broad = (ops.ge(axis.count, tuning.LONG_SIDE) for axis in second.axes)
     pays = ops.and_(ops.ge(most, tuning.FEWEST_PASSES), ops.ge(a.size, tuning.BEYOND_CACHE_BYTES // a.unit), *broad)
@@ -90,7 +93,7 @@ def _fused(loop: ir.For, aliasing: Aliasing) -> ir.Body:
     # Both start alike, so the first turn may read either. The last must write `a`.
     is_even = ops.eq(ops.mod(most, 2), 0)
     initial = ops.select(is_even, a.buffer, spare.buffer), ops.select(is_even, spare.buffer, a.buffer)
-    turns = ir.For(turn, ops.ZERO, most, (sweep, swap), swap.vars, initial, span=loop.span)
+    turns = ir.For(turn, ops.ZERO, most, (nested(both), swap), swap.vars, initial, span=loop.span)
     start = ops.add(loop.start, ops.select(pays, ops.mul(most, period), 0))
     ahead = ir.Alloc(spare, span=loop.span), *borders, _copy(a, spare, loop)
     return ir.If(pays, (*ahead, turns), span=loop.span), replace(loop, start=start)

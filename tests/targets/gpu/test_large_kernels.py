@@ -18,7 +18,7 @@ rng = np.random.default_rng(0)
 
 @pytest.fixture(autouse=True)
 def all_is_large():
-    sizes = "SMALL_STEP TINY_STEP CPU_STEP WORTH_STAGES ENOUGH_THREADS LARGE_NEST LONG_SIDE BEYOND_CACHE_BYTES"
+    sizes = "SMALL_STEP TINY_STEP WORTH_STAGES ENOUGH_THREADS LARGE_NEST LONG_SIDE BEYOND_CACHE_BYTES"
     with mock.patch.multiple(tuning, **dict.fromkeys(sizes.split(), 0)):
         yield
 
@@ -179,7 +179,7 @@ def rows_as_slices(starts, stops, columns, values, x):
 @on_devices
 @pytest.mark.parametrize("fn", [sparse_rows, rows_added_to, rows_as_slices])
 def test_rows_that_lie_end_to_end(target, fn):
-    lengths = rng.integers(0, 9, 600)
+    lengths = rng.integers(0, 19, 600)
     lengths[[7, 599]] = 1500, 0
     at = np.concatenate([[3], 3 + np.cumsum(lengths)])
     rest = rng.integers(-40, 40, at[-1]), rng.random(at[-1]), rng.random(40)
