@@ -157,6 +157,17 @@ def test_an_error_after_the_depth_is_raised(small_tiles):
     assert_agree(section(scattered), scattered, (a, places), (a, places + 1), errors=(IndexError,))
 
 
+def test_two_products_in_one_nest_have_the_same_bits_on_any_number_of_threads():
+    def gated(x, u, w):
+        return np.einsum("ik,kj->ij", x, u) * np.einsum("ik,kj->ij", x[:, 1:], w)
+
+    compiled, arguments = section(gated), (real(180, 41), real(41, 150), real(40, 150))
+    with threads(1):
+        alone = compiled(*arguments)
+    with threads(8):
+        np.testing.assert_equal(compiled(*arguments), alone)
+
+
 def layers(a, w):
     for _ in range(3):
         a = np.minimum(a @ w, 1.0) @ w[:, ::-1].T

@@ -191,8 +191,10 @@ class Tiles:
     def _sides(self, code: list[ir.Stmt], breadth: Expr, has_threads: bool) -> tuple[Expr, Expr]:
         """A tile's height and width. They are smaller where there would be too few tiles for the threads."""
         rows = self._rows
-        # The grouping of a sum over the rows must not depend on the number of threads.
-        threads = thread_count(code) if has_threads and is_independent(rows) and not rounds(rows) else ops.ONE
+        # The size would change the bits of a sum over the rows, or of a second contraction that has tiles of its own.
+        rest = (s for s in walk.statements(self._round_the_depth(self._results(), ())[-1:]) if isinstance(s, ir.For))
+        is_free = not rounds(rows) and not any(any(contractions_in(loop, self._aliasing)) for loop in rest)
+        threads = thread_count(code) if has_threads and is_independent(rows) and is_free else ops.ONE
         tiles = ops.sub(ops.mul(threads, tuning.TILES_PER_THREAD), tuning.TILES_PER_THREAD - 1)
         if self._cuts_rows:
             length, across, count = (ops.cast(x, Type.F64) for x in (rows.trips, breadth, tiles))
