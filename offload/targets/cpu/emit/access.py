@@ -44,8 +44,10 @@ class Element:
         if self._values.width_of(self._position) == 1:
             value = self._plain_load(self._first(), 1)
         elif self._is_own_run():
-            # Idle lanes may hold what nobody wrote.
-            value = out.emit(self._type, width, f"freeze {self._plain_load(self._first(), width)}")
+            value = self._own_run()
+            if self._mask and self._type.is_float:
+                # Leftover bytes often read as subnormal numbers, on which arithmetic is slow.
+                value = out.select(self._mask.bools, value, constant(0, self._type, width))
         elif stride in (1, -1) and (self._mask is None or self._machine.can_mask(self._type)):
             value = self._in_memory_order(self._load_run(self._lowest()))
         elif stride is not None and 1 < stride <= tuning.SHUFFLED_STRIDE and self._mask is None:
@@ -72,8 +74,7 @@ class Element:
         if value.width == 1 and self._values.width_of(self._position) == 1:
             self._plain_store(value, self._first())
         elif self._mask and self._is_own_run():
-            old = self._frame.operations.convert(self.load(), self._type)
-            self._plain_store(out.select(self._mask.bools, out.splat(value, width), old), self._first())
+            self._plain_store(out.select(self._mask.bools, out.splat(value, width), self._own_run()), self._first())
         elif self._stride in (1, -1):
             self._store_run(out.splat(value, width))
         elif self._is_usually_a_run():
@@ -196,6 +197,11 @@ class Element:
             return self._out.invocation("void", name, [value, *place]) + self._tag
         zeros = constant(0, self._type, width)
         return self._out.invocation(zeros.spelling, name, [*place, zeros]) + self._tag
+
+    def _own_run(self) -> Value:
+        """Idle lanes may hold what nobody wrote."""
+        width = self._values.width
+        return self._out.emit(self._type, width, f"freeze {self._plain_load(self._first(), width)}")
 
     def _load_run(self, address: Value) -> Value:
         if self._mask is None:
