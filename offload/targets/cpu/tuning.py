@@ -93,7 +93,7 @@ MOST_ROWS_PER_SWEPT = 4
 
 LEAST_WAVE_ROWS = 16
 # The rows that one thread runs together bring this many times the work that fills one's wait, within these limits.
-WAVE_OVERLAP, MOST_WAVE_ROWS, MOST_WAVE_STATEMENTS = 3, 6, 200
+WAVE_OVERLAP, MOST_WAVE_ROWS, MOST_WAVE_STATEMENTS = 4, 6, 200
 # Such rows lag by so many more columns than they must, so that no load waits for a store of the row above.
 WAVE_SLACK = 4
 # A tile is at least this many times as wide as its slope.
@@ -103,10 +103,10 @@ BAND_WORK, BANDS_PER_THREAD, TILE_ROW_WORK = 20000, 3, 600
 
 # Nests that go across rows
 
-# The bytes of a tile along the rows of the crossed array, and along those of the others.
-TRANSPOSE_TILE_BYTES = 512, 512
-# The largest square that is transposed in registers, and the most that a body may cost to be copied for its rows.
-MOST_SQUARE_SIDE, SQUARE_COST = 16, 24
+# A tile's bytes along the rows of the crossed array, and its columns. Its copy then is a small block.
+CROSSED_BYTES, TILE_COLUMNS = 512, 224
+# The shortest side of a nest that is tiled, and the longest of a square that is transposed in registers.
+LEAST_TILED_SIDE, MOST_SQUARE_SIDE = 64, 16
 
 # Reductions down columns and along rows
 

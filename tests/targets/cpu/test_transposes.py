@@ -15,7 +15,8 @@ from offload.targets.cpu.schedule import schedule
 
 @pytest.fixture(autouse=True)
 def small_tiles(monkeypatch):
-    monkeypatch.setattr(tuning, "TRANSPOSE_TILE_BYTES", (128, 128))
+    for name, value in {"CROSSED_BYTES": 128, "TILE_COLUMNS": 48, "LEAST_TILED_SIDE": 8}.items():
+        monkeypatch.setattr(tuning, name, value)
 
 
 def copied(a):
@@ -40,12 +41,28 @@ def swapped(a):
             a[i, j], a[j, i] = a[j, i], a[i, j] + 1
 
 
+def writes_first(a):
+    for i in range(a.shape[1]):
+        for j in range(i + 1):
+            a[i, j] += 1
+            a[j, i] *= 2
+            a[i, j] -= 3
+
+
 def values(dtype, *shape):
     real, imaginary = 200 * np.random.default_rng(3).random((2, *shape))
     return (real > 100 if dtype is bool else real + 1j * imaginary if dtype is complex else real).astype(dtype)
 
 
-CASES = [(copied, bool), (copied, "i2"), (turned, "f4"), (hermitian, complex), (heavy, "f8"), (swapped, "i8")]
+CASES = [
+    (copied, bool),
+    (copied, "i2"),
+    (turned, "f4"),
+    (hermitian, complex),
+    (heavy, "f8"),
+    (swapped, "i8"),
+    (writes_first, "f4"),
+]
 
 
 @pytest.mark.parametrize(("plain", "dtype"), CASES)
