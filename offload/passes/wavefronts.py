@@ -16,6 +16,7 @@ from offload.ir import ops, poly, walk
 from offload.ir.editing import inlined, is_independent, is_short, iteration, keeping, lets, trip_count
 from offload.ir.expr import Const, Expr
 from offload.ir.report import Report
+from offload.ir.types import Type
 from offload.passes.parallelise.positions import with_reductions
 from offload.transforms.nest import Illegal, require
 from offload.transforms.split_reduction import Partials, rounds
@@ -70,7 +71,7 @@ def _without_branches(loop: ir.For, facts: Facts) -> tuple[Expr, ir.Body, ir.For
             first, initial = iteration(loop, start, loop.initial)
             loop = replace(loop, start=ops.add(start, 1), initial=initial)
             assumed = ops.and_(assumed, ops.lt(start, loop.stop))
-        loop = replace(loop, body=walk.substitute_body(loop.body, {test: Const(holds, test.type)}))
+        loop = replace(loop, body=walk.substitute_body(loop.body, {test: ops.TRUE if holds else ops.FALSE}))
 
 
 def _written_out(stmt: ir.Stmt) -> ir.Body:
@@ -84,6 +85,7 @@ def _written_out(stmt: ir.Stmt) -> ir.Body:
 
 def _without_results(loop: ir.For, aliasing: Aliasing) -> tuple[ir.Body, ir.For, ir.Body]:
     """The loop with nothing carried, between the code that makes room for each row's results and that merges them."""
+    require(all(var.type is not Type.BUFFER for var in loop.carried), "its rows hand on arrays")
     loop, last = _without_wraparound(loop)
     if not loop.carried:
         return (), loop, last

@@ -134,6 +134,10 @@ class _Scheduler:
             assert isinstance(bounded, ir.For)
             measuring = self.parallel(sizes.loop, sizes.loop.carried, facts) if sizes else ()
             return *measuring, *self.parallel(bounded, live, facts)
+        if isinstance(stmt, ir.For) and not (self.persists or self.brief or survey.needs_host(stmt, self.target)):
+            plan = partial(wavefronts.plan, self.machines(self.target), self.aliasing)
+            if waves := as_wavefront(stmt, facts, self.aliasing, self.report, plan):
+                return (in_branches(stmt, *waves, self.loop(stmt, stmt.carried, facts)),)
         stencil = stencil_of(stmt, self.aliasing, self.same)
         return self.tiled(stencil, live, facts) if stencil else self.loop(stmt, live, facts)
 
@@ -144,10 +148,6 @@ class _Scheduler:
         if survey.has_parallel([stmt]):
             return self.steps(bounded, live, facts) if fits else self.across_device(bounded, live, facts)
         if next(survey.accesses([stmt]), None) and survey.can_fall_back([stmt]):
-            if fits and isinstance(stmt, ir.For) and not (self.persists or self.brief):
-                plan = partial(wavefronts.plan, self.machines(self.target), self.aliasing)
-                if waves := as_wavefront(stmt, facts, self.aliasing, self.report, plan):
-                    return (in_branches(stmt, *waves, self.sequential(stmt, stmt.carried, facts)),)
             if fits:
                 return self.sequential(bounded, live, facts)
             if survey.sweeps_its_arrays(stmt) or not survey.needs_host(stmt, self.target):
