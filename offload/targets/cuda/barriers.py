@@ -17,14 +17,14 @@ if (gridDim.x > 1) {{
 }}
 return follows_checks ? *fault : failed;"""
 
+# A group meets at the whole block's barrier, from wherever it is. One that is done keeps coming until all are.
+# Named barriers would do, but compute-sanitizer then reports races.
 _GROUP = """\
-asm volatile("barrier.sync %0, %1;" :: "r"(number + 1), "r"(threads) : "memory");
-return false;"""
+unsigned all;
+do {
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; barrier.red.and.pred p, 0, p; selp.u32 %0, 1, 0, p; }"
+        : "=r"(all) : "r"((unsigned)is_done) : "memory");
+} while (is_done && !all);
+return all;"""
 
-_VOTE = """\
-unsigned any;
-asm volatile("{ .reg .pred p; setp.ne.u32 p, %3, 0; barrier.red.or.pred p, %1, %2, p; selp.u32 %0, 1, 0, p; }"
-    : "=r"(any) : "r"(number + 1), "r"(threads), "r"((unsigned)condition) : "memory");
-return any;"""
-
-BARRIERS = Barriers(_GRID, _GROUP, _VOTE)
+BARRIERS = Barriers(_GRID, _GROUP)

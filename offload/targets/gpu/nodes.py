@@ -20,11 +20,10 @@ WIDE = Var("wide", Type.BOOL)
 
 
 class Barriers(NamedTuple):
-    """Bodies of C functions, for `persistent`: all blocks meet; or a group of a block's threads meets, or votes."""
+    """Bodies of C functions, for `persistent`: all blocks meet; or a group of a block's threads meets."""
 
     grid: str
     group: str
-    vote: str
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,13 +27,11 @@ from offload.ir.expr import Const, Expr, Var, ordered
 from offload.ir.types import Type
 from offload.targets.cfamily import nodes as c
 from offload.targets.gpu import kernels, scratch, survey, tuning
-from offload.targets.gpu.cooperative_groups import Team
+from offload.targets.gpu.cooperative_groups import Team, votes_in_memory
 from offload.targets.gpu.nodes import CPU, STATE, WIDE, Chain, Flag, Kernel, Machine, Scratch
 from offload.targets.gpu.state import WORD
 from offload.transforms.nest import require
 
-# A block has 16 barriers, of which one is for all its threads.
-_MOST_GROUPS = 15
 # The buffers that some block may still be using, each with whether it writes.
 _Uses = frozenset[tuple[Var, bool]]
 
@@ -233,15 +231,20 @@ class _Fusion:
         """A kernel takes turns at its work, so it can do with fewer blocks than it asks for."""
         grid, threads, end = self.grid, kernel.threads, ir.Label("section")
         require(threads <= grid.threads, "a kernel needs a larger block")
-        fitting = max(tuning.POOL_BYTES // max(_places(kernel.body)[1], 1), 1)
-        groups = min(grid.threads // threads, fitting, _MOST_GROUPS)
+        body = walk.substitute_body(kernel.body, {WIDE: ops.gt(kernel.extent, Type.I32.high)})
+        meetings = (s for s in walk.statements(body) if isinstance(s, c.Barrier | c.Vote) and s.scope == "block")
+        kinds = set(map(type, meetings)) if threads < grid.threads else set()
+        body = votes_in_memory(body) if c.Vote in kinds else body
+        groups = min(grid.threads // threads, max(tuning.POOL_BYTES // max(_places(body)[1], 1), 1))
         group, out = ops.floordiv(grid.thread, threads), list[ir.Stmt]()
         positions = {
             "thread": ops.mod(grid.thread, threads),
             "block": bind(out, "block", ops.add(ops.mul(group, grid.blocks), grid.block)),
             "blocks": bind(out, "blocks", ops.minimum(kernel.blocks, ops.mul(grid.blocks, groups))),
         }
-        barrier = ops.cast(group, Type.I32), Const(threads, Type.I32)
+
+        def meet(is_done: Expr) -> ir.Stmt:
+            return ir.Verbatim(Var("met", Type.BOOL), "group_barrier", ("is_done",), self._sources.group, (is_done,))
 
         def change(stmt: ir.Stmt) -> ir.Stmt | ir.Body:
             match stmt:
@@ -252,17 +255,13 @@ class _Fusion:
                 case ir.Check(ok, fault, values):
                     giving_up = Flag(fault, values, span=stmt.span), ir.Exit(end)
                     return giving_up if ok is ops.FALSE else ir.If(ops.not_(ok), giving_up, span=stmt.span)
-                case c.Barrier("block") if threads < grid.threads:
-                    names = "number", "threads"
-                    return ir.Verbatim(Var("met", Type.BOOL), "group_barrier", names, self._sources.group, barrier)
-                case c.Vote(var, condition, "block") if threads < grid.threads:
-                    voting = "number", "threads", "condition"
-                    return ir.Verbatim(var, "group_vote", voting, self._sources.vote, (*barrier, condition))
+                case c.Barrier("block") if kinds:
+                    return meet(ops.FALSE)
             return stmt
 
-        body = walk.rewrite(walk.substitute_body(kernel.body, {WIDE: ops.gt(kernel.extent, Type.I32.high)}), change)
-        own = ir.If(ops.lt(positions["block"], positions["blocks"]), (ir.Block(end, body),), span=kernel.span)
-        return *out, *self._pooled((own,), group, groups)
+        own = ir.Block(end, walk.rewrite(body, change))
+        body = (ir.If(ops.lt(positions["block"], positions["blocks"]), (own,), span=kernel.span),)
+        return *out, *self._pooled((*body, meet(ops.TRUE)) if kinds else body, group, groups)
 
     def _pooled(self, body: ir.Body, group: Expr, groups: int) -> ir.Body:
         """Sections take turns with the block's shared memory, and each group has a part of it."""
