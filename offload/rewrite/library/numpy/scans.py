@@ -24,6 +24,7 @@ from offload.rewrite.scalars.arithmetic import apply_ufunc, scalar
 _BLOCK = 4000
 # A device's threads are many and slow, so exact scans take short blocks there.
 _DEVICE_BLOCK = 60
+_FEW_COUNTS = 2**15
 
 
 def accumulate(
@@ -64,14 +65,21 @@ def offsets(cx: Context, counts: View) -> tuple[View, Expr]:
     """Where each of a vector of counts starts if they are laid end to end, and their total."""
     (length,) = counts.shape
     starts = views.allocate(cx, INT, (poly.add(length, 1),))
-    views.store(cx, starts, (ops.ZERO,), identity("add", INT))
-    ends = shapes.window(starts, 0, ops.ONE, length)
-    # Counts are far fewer than what they count, so only a device gains by scanning them in blocks.
-    if cx.scope.target == "cpu":
-        _scan(cx, "add", counts, ends, identity("add", INT))
-    else:
-        _scan_vector(cx, "add", counts, ends)
-    return shapes.window(starts, 0, ops.ZERO, length), views.load(cx, starts, (length,)).expr
+
+    def step(k: Expr, held: tuple[Expr, ...]) -> Sequence[Expr]:
+        count = casts.cast(views.load(cx, counts, (k,)), INT)
+        views.store(cx, starts, (k,), numpy(held[0]))
+        return (ops.add(held[0], count.expr),)
+
+    def in_blocks() -> Scalar:
+        views.store(cx, starts, (ops.ZERO,), identity("add", INT))
+        _scan_vector(cx, "add", counts, shapes.window(starts, 0, ops.ONE, length))
+        return views.load(cx, starts, (length,))
+
+    # Counts are far fewer than what they count, so only a device gains by scanning them in blocks, and only many.
+    few = ops.TRUE if cx.scope.target == "cpu" else ops.le(length, _FEW_COUNTS)
+    total = cx.branch(few, lambda: numpy(*cx.loop(ops.ZERO, length, step, (ops.ZERO,), ir.Order.SEQUENTIAL)), in_blocks)
+    return shapes.window(starts, 0, ops.ZERO, length), scalar(total).expr
 
 
 def _seed(op: str, dtype: DType) -> Scalar:
