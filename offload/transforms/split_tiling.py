@@ -24,6 +24,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.editing import bind, counter, with_assignment, without_assignment
 from offload.ir.expr import Const, Expr, Var
+from offload.ir.types import Type
 from offload.transforms.split import in_strips
 
 
@@ -48,7 +49,8 @@ def split_tile(loop: ir.For, step: Step, top: Expr, rows: Expr, height: Expr, wi
     reach = bind(in_tile, "reach", ops.select(is_wedge, ops.mul(lag, 2), reach))
     fronts = ops.ceiling(reach, width)
     front, in_front = counter("front", fronts), list[ir.Stmt]()
-    first = bind(in_front, "first", ops.add(origin, ops.mul(front, width)))
+    # Carried, so that estimates do not judge a tile by its middle front, which may be empty.
+    first = Var("first", Type.I64, origin.low, min(origin.high + reach.high, Type.I64.high))
     end = bind(in_front, "end", ops.minimum(ops.add(first, width), ops.add(origin, reach)))
 
     level = ops.mul(ops.sub(loop.index, block.start), len(step.stages))
@@ -63,7 +65,8 @@ def split_tile(loop: ir.For, step: Step, top: Expr, rows: Expr, height: Expr, wi
         else:
             body.append(part)
     times, _ = walk.copy_of(replace(loop, start=block.start, stop=block.stop, body=tuple(body)))
-    wave = ir.For(front, ops.ZERO, fronts, (*in_front, replace(times, initial=block.initial)))
+    in_front += replace(times, initial=block.initial), ir.Assign((first,), (end,))
+    wave = ir.For(front, ops.ZERO, fronts, tuple(in_front), carried=(first,), initial=(origin,))
     parallel = ir.For(tile, ops.ZERO, tiles, (*in_tile, wave), order=ir.Order.INDEPENDENT, span=loop.span)
     phases = ir.For(phase, ops.ZERO, Const(2), (parallel,), hints=ir.Hints(unroll=1))
     return *allocations, replace(blocks, body=(*blocks.body[:at], phases, *blocks.body[at:]))

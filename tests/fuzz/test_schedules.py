@@ -23,8 +23,9 @@ QUICK = {"cpu": 6, "opencl": 2, "cuda": 3}
 ERRORS = AssertionError, ValueError
 THREADS = 2
 # One grid alone has rows long enough for blocks of time steps, and more of them than the threads' caches hold.
-COLUMNS = tuning.LEAST_ROW_BYTES // 8 + 5
-ROWS = THREADS * tuning.WAVE_BYTES // tuning.LEAST_ROW_BYTES + 11
+ROW_BYTES = 4 << 10
+COLUMNS = ROW_BYTES // 8 + 5
+ROWS = THREADS * tuning.WAVE_BYTES // ROW_BYTES + 11
 # Enough terms for two threads, however cheap each is.
 TERMS = 10 * tuning.SEAT_WORK
 SCHEDULES = ("runs in SIMD lanes", "is shared among threads", "runs several steps on each row")
