@@ -105,6 +105,8 @@ BAND_WORK, BANDS_PER_THREAD, TILE_ROW_WORK = 20000, 3, 600
 
 # A tile's bytes along the rows of the crossed array, and its columns. Its copy then is a small block.
 CROSSED_BYTES, TILE_COLUMNS = 512, 224
+# Gathers are as fast while the lines that one row crosses take no more of the cache than this.
+CROSSED_CACHE_BYTES = 100 << 10
 # The shortest side of a nest that is tiled, and the longest of a square that is transposed in registers.
 LEAST_TILED_SIDE, MOST_SQUARE_SIDE = 64, 16
 

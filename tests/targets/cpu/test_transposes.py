@@ -15,7 +15,12 @@ from offload.targets.cpu.schedule import schedule
 
 @pytest.fixture(autouse=True)
 def small_tiles(monkeypatch):
-    for name, value in {"CROSSED_BYTES": 128, "TILE_COLUMNS": 48, "LEAST_TILED_SIDE": 8}.items():
+    for name, value in {
+        "CROSSED_BYTES": 128,
+        "TILE_COLUMNS": 48,
+        "LEAST_TILED_SIDE": 8,
+        "CROSSED_CACHE_BYTES": 0,
+    }.items():
         monkeypatch.setattr(tuning, name, value)
 
 

@@ -11,18 +11,20 @@ through a copy if nothing before it can fail or write its element, and a store i
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 from offload.analysis.dependence.overlap import may_overlap
 from offload.analysis.integers import flow
 from offload.analysis.integers.facts import Facts
 from offload.analysis.memory.aliasing import Aliasing
-from offload.analysis.memory.effects import effects
+from offload.analysis.memory.effects import effects, variables_of
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.editing import counter, in_branches, is_independent, map_program
-from offload.ir.expr import Const, Var
+from offload.ir.expr import Const, Expr, Var
 from offload.ir.report import Report
+from offload.ir.types import Type
 from offload.targets.cpu import tuning
 from offload.targets.cpu.machine import Machine
 from offload.targets.cpu.schedule.lanes import LaneChooser
@@ -74,14 +76,15 @@ def _tiled(nest: Nest, program: ir.Program, machine: Machine) -> ir.Stmt:
     require(outers and not (done.loops or done.allocates or done.recurses), "its body is not flat")
     rows = max(reversed(outers), key=lambda loop: len(_crossed(nest.body, loop, columns)))
     others = [loop for loop in outers if loop is not rows]
-    require(
-        _crossed(nest.body, rows, columns) and (not others or nest.is_rectangular), "it goes along its arrays' rows"
-    )
+    require(_crossed(nest.body, rows, columns) and (not others or nest.is_rectangular), "it crosses no rows")
     (checks, body), wide = _checks_and_body(nest), hull(nest, columns, rows)
     is_large = ops.le(tuning.LEAST_TILED_SIDE, ops.minimum(rows.trips, wide.trips))
-    require(is_large is not ops.FALSE, "it is too small")
     crossed = _crossed(body, rows, columns)
     element = max((access.array.type for access in crossed), key=lambda type: type.size)
+    # Narrower elements have no gather, so they gain at any size.
+    if element.size >= 4:
+        is_large = ops.and_(is_large, _overflows_cache(crossed[0], nest, [*outers[outers.index(rows) + 1 :], wide]))
+    require(is_large is not ops.FALSE, "it is too small")
     side = min(machine.lanes(element), tuning.MOST_SQUARE_SIDE)
     height, width = max(tuning.CROSSED_BYTES // element.size, side), tuning.TILE_COLUMNS
     (down, tall), (along, broad) = _cut(rows, height), _cut(wide, width)
@@ -122,6 +125,15 @@ def _tiled(nest: Nest, program: ir.Program, machine: Machine) -> ir.Stmt:
     levels = [*(_like(loop, body=()) for loop in others), down, along]
     code = _nested([replace(loop, order=rows.order) for loop in levels], tile)
     return in_branches(nest.loops[0], is_large, (*checks, *code), nest.loops[:1])
+
+
+def _overflows_cache(access: ir.Access, nest: Nest, loops: list[ir.For]) -> Expr:
+    """Whether the loops touch too many lines to keep for the next row. A stride of 2 ** k uses few of the sets."""
+    step = step_along(nest.loops[-1], access.array.position(access.index))
+    step = ops.mul(step if step and step.free.isdisjoint(variables_of(nest.loops[0])) else ops.ONE, access.array.unit)
+    room = ops.maximum(ops.apply("and", step, ops.sub(0, step)), tuning.LINE_BYTES)
+    factors = (ops.cast(factor, Type.F64) for factor in (room, *(loop.trips for loop in loops)))
+    return ops.lt(float(tuning.CROSSED_CACHE_BYTES), reduce(ops.mul, factors))
 
 
 def _cut(loop: ir.For, size: int) -> tuple[ir.For, ir.For]:
