@@ -7,9 +7,10 @@ Parallel nests become `Kernel`s, and long sequential ones `Task`s for the CPU. W
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 
-from offload.analysis.cost.work import estimate
+from offload.analysis.cost.code import own_statements
+from offload.analysis.cost.work import Estimate
 from offload.analysis.integers import flow
 from offload.analysis.integers.facts import Facts
 from offload.analysis.memory.aliasing import Aliasing
@@ -17,7 +18,7 @@ from offload.analysis.memory.effects import effects, variables_of
 from offload.errors import PerformanceWarning
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.editing import as_body, has_fallback, in_branches, is_independent, lets
+from offload.ir.editing import as_body, has_fallback, hot_bodies, in_branches, is_independent, lets
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
 from offload.ir.types import Type
@@ -59,10 +60,17 @@ def _is_whole_loop(stmt: ir.Stmt) -> bool:
 
 
 def _is_quicker_on_cpu(loop: ir.For) -> Expr:
-    """Whether a block's barriers take longer than the CPU's work, and moving the arrays there and back."""
+    """Whether a block's barriers take longer than the CPU's work and the arrays' moves. Sizes alone decide it."""
+    model = Estimate((loop,), tuning.MANY_TRIPS)
+
+    def steps(loop: ir.For) -> Expr:
+        count, inner = model.trips(loop).value, own_statements(loop.body, hot_bodies)
+        nested = (s for s in inner if isinstance(s, ir.For) and not survey.is_parallel(s) and survey.has_parallel([s]))
+        return ops.mul(count, reduce(ops.add, map(steps, nested), ops.cast(ops.ONE, Type.F64)))
+
     moving = ops.cast(ops.add(survey.bytes_touched(loop), tuning.MOVE_BYTES), Type.F64)
-    work = ops.add(estimate(loop, tuning.MANY_TRIPS).value, ops.mul(moving, tuning.WORK_PER_BYTE))
-    return ops.lt(work, ops.mul(ops.cast(loop.trips, Type.F64), tuning.WORK_PER_STEP))
+    work = ops.add(model.total().value, ops.mul(moving, tuning.WORK_PER_BYTE))
+    return ops.lt(work, ops.mul(steps(loop), tuning.WORK_PER_STEP))
 
 
 def _in_copy(stmt: ir.Stmt, live: Sequence[Var], copy: ir.Stmt) -> list[Var]:
@@ -194,13 +202,13 @@ class _Scheduler:
         """A sequential loop round parallel ones, which one block could run."""
         width = survey.widest_step(stmt, (stmt,), facts, tuning.MANY_TRIPS)
         tiny, small = ops.le(width, tuning.TINY_STEP), ops.le(width, tuning.SMALL_STEP)
-        # Those widths decide how a float sum is grouped. Other loops go where they are quickest.
+        # Those widths decide how a float sum is grouped. Other loops get the kernel that is quickest.
         if is_free := not survey.regroups(stmt):
             loop = next(inner for inner in walk.statements([stmt]) if isinstance(inner, ir.For | ir.Loop))
             if (plan := self.plan(loop, facts)) and variables_of(stmt).isdisjoint(plan.pays.free):
                 small = ops.and_(small, ops.or_(ops.le(width, tuning.SMALL_FREE_STEP), ops.not_(plan.pays)))
-            if isinstance(stmt, ir.For):
-                tiny = ops.or_(tiny, _is_quicker_on_cpu(stmt))
+        if isinstance(stmt, ir.For) and not survey.regroups(stmt, only_users=True):
+            tiny = ops.or_(tiny, _is_quicker_on_cpu(stmt))
         if not survey.sweeps_its_arrays(stmt) or not survey.can_fall_back([stmt]) or (self.persists and is_free):
             tiny = ops.FALSE
         if small is not ops.FALSE:

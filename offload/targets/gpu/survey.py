@@ -30,9 +30,10 @@ def has_parallel(body: Iterable[ir.Stmt]) -> bool:
     return any(map(is_parallel, walk.statements(body)))
 
 
-def regroups(stmt: ir.Stmt) -> bool:
-    """Whether the bits of a result depend on where and how the statement runs."""
-    return any(map(rounds, walk.statements([stmt])))
+def regroups(stmt: ir.Stmt, only_users: bool = False) -> bool:
+    """Whether the bits of a result depend on where and how the statement runs. `only_users` leaves out NumPy's sums."""
+    loops = (loop for loop in walk.statements([stmt]) if isinstance(loop, ir.For))
+    return any(rounds(loop) and (loop.is_users or not only_users) for loop in loops)
 
 
 def accesses(body: Iterable[ir.Stmt]) -> Iterator[ir.Access]:

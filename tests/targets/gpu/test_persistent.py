@@ -241,3 +241,16 @@ def test_a_sequential_loop_moves_its_array_only_if_that_pays(target):
         with transfers(target) as moved:
             offload.section(fn).on(target)(there, *arguments)
         assert bool(moved) == moves
+
+
+def convolves_in_turn(a):
+    for i in range(len(a)):
+        for j in range(i):
+            a[i, j] -= 1e-3 * (a[i, :j] @ a[j, :j])
+
+
+@on_devices
+def test_many_steps_of_short_sums_go_to_the_cpu(target):
+    with launches() as seen:
+        agree(target, convolves_in_turn, (numbers(200 * 200).reshape(200, 200),), rtol=1e-12)
+    assert not seen
