@@ -78,3 +78,15 @@ def test_an_axis_found_at_run_time_still_makes_a_node():
     a = np.array([[2.0, np.nan], [3.0, 4.0]])
     kit.assert_agree(means_along_each_axis.on("cpu"), means_along_each_axis.function, (a,))
     assert "np.nanmean" in means_along_each_axis.on("cpu").explain(a).stage("ir")
+
+
+@section
+def middles(a):
+    return np.median(a, axis=0), np.median(a, -1)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_medians_of_short_rows_are_loops():
+    a = RNG.choice([np.nan, np.inf, *RNG.normal(size=99)], (15, 37, 6)).astype(np.float32)
+    kit.assert_agree(middles.on("cpu"), middles.function, (a,), (a[:0],))
+    assert "np." not in middles.on("cpu").explain(a).stage("ir")

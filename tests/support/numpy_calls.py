@@ -205,6 +205,7 @@ NODES = [
     *each("wrap reflect symmetric mean", "np.pad(a, (n, 7), '$')"),
     *split("""
         np.gradient(a, s, axis=-1)  np.gradient(a, x, n, axis=(1, 0))  np.gradient(a, [0, 1, 3], axis=-1)
+        np.median(a, -1)  np.median(a, n)
         np.trapezoid(a, b, axis=0)  np.trapezoid(a, v)  np.average(a, 0, b)  np.average(a, -1, v)  np.nanvar(a, ddof=n)
     """),
     *each("corrcoef cov diagflat ediff1d fix i0 iscomplex isneginf isposinf isreal lexsort nan_to_num sinc", "np.$(a)"),

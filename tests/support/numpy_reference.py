@@ -59,7 +59,7 @@ def generated():
         + "\n\nOf these, the following become loops when called on real numbers with these parameters: `cross`\n"
         + "on vectors of three, and `select` on lists of arrays. `argsort`, `convolve`, `inner`, `median` and `sort`\n"
         + "do so only in a `parallel_loop`. There `argsort` takes a vector, and refuses equal values unless it is\n"
-        + "stable.\n\n"
+        + "stable. On `cpu`, so does `median` anywhere, along an axis of up to 1,024 elements.\n\n"
         + table("Function | Parameters", [(name_of(f), parameters(helper)) for f, (helper, _) in SUBSTITUTES.items()]),
         "Refused": "Any other function is a `CompileError` that names it. Some have a close substitute.\n\n"
         + table("Function | Instead", catalogue.WAYS_OUT.items()),

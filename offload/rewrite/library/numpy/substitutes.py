@@ -8,6 +8,7 @@ import numpy as np
 
 from offload.errors import CompileError
 from offload.ir import ops
+from offload.language.loops import parallel_loop
 from offload.rewrite.context import Context
 from offload.rewrite.core.values import (
     BOOL,
@@ -24,9 +25,11 @@ from offload.rewrite.core.values import (
     contents,
 )
 from offload.rewrite.library.numpy import statistics
-from offload.rewrite.library.numpy.arguments import is_number
+from offload.rewrite.library.numpy.arguments import axis_of, is_number
 from offload.rewrite.library.python.sequences import network_sort, stable_order
 from offload.rewrite.scalars.prelude import insist
+
+_LONGEST_ROW = 1024
 
 
 def _precedes(a: Any, b: Any) -> Any:
@@ -130,10 +133,20 @@ def inner(a: Any, b: Any) -> Any:
     return np.dot(a, b)
 
 
-def median(a: Any) -> Any:
+def _middle(a: Any) -> Any:
     ordered = sort(np.ravel(a))
     middle = np.mean(ordered[(len(ordered) - 1) // 2 : len(ordered) // 2 + 1])
     return ordered[-1] + middle if len(ordered) > 0 and ordered[-1] != ordered[-1] else middle
+
+
+def median(a: Any, axis: Any = None) -> Any:
+    if axis is None:
+        return _middle(a)
+    rows = np.moveaxis(a, axis, -1)
+    result = np.empty_like(rows[..., 0], a.dtype if a.dtype.kind == "f" else np.float64)
+    for index in parallel_loop(result.shape):
+        result[index] = _middle(rows[(*index, slice(None))])
+    return result
 
 
 def nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
@@ -218,6 +231,14 @@ def _in_parallel(cx: Context, **_: Value) -> bool:
     return cx.scope.parallel_depth > 0
 
 
+def _has_short_rows(cx: Context, a: Value, axis: Value = NONE) -> bool:
+    """Lanes sort many short rows at once, faster than NumPy selects from each."""
+    if axis == NONE or not (isinstance(a, View) and a.rank > 1 and isinstance(axis, Scalar)):
+        return axis == NONE and _in_parallel(cx)
+    length = a.shape[axis_of(cx, axis, a.rank)]
+    return cx.scope.target == "cpu" and bool(cx.decide(ops.and_(ops.lt(0, length), ops.le(length, _LONGEST_ROW))))
+
+
 def _always(cx: Context, **_: Value) -> bool:
     return True
 
@@ -230,7 +251,7 @@ SUBSTITUTES: dict[Any, tuple[Callable[..., Any], Callable[..., bool]]] = {
     np.cross: (cross, lambda cx, a, b: _has_three_parts(cx, a) and _has_three_parts(cx, b)),
     np.inner: (inner, lambda cx, a, b: _in_parallel(cx) and _is_vector(b)),
     np.interp: (interp, _always),
-    np.median: (median, _in_parallel),
+    np.median: (median, _has_short_rows),
     np.nanmax: (statistics.nanmax, _always),
     np.nanmean: (statistics.nanmean, _always),
     np.nanmin: (statistics.nanmin, _always),
