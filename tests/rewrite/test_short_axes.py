@@ -39,7 +39,7 @@ def test_each_length_gets_its_own_answer(offload_target, order):
 
 
 def test_call_is_served_only_by_code_with_its_own_constants():
-    small, large, wide = ((integers(rows, 8), integers(n, 8)) for rows, n in [(1, 9), (1, 900), (5, 900)])
+    small, large, wide = ((integers(rows, 8), integers(n, 8)) for rows, n in [(2, 9), (2, 900), (5, 900)])
     binders = [driver.start(section(scores), first, "cpu").lowered.guards.function for first in (small, large)]
     served = [[bool(bind(*call)) for call in (small, large, wide)] for bind in binders]
     assert served == [[True, False, True], [False, True, False]]

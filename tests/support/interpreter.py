@@ -59,7 +59,8 @@ class Interpreter:
 
     def body(self, body):
         for stmt in body:
-            getattr(self, f"run_{type(stmt).__name__.lower()}")(stmt)
+            names = (f"run_{kind.__name__.lower()}" for kind in type(stmt).__mro__)
+            getattr(self, next(name for name in names if hasattr(self, name)))(stmt)
 
     def run_let(self, stmt):
         # A value that is computed early, and then not used, may lie anywhere.

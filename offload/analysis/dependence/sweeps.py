@@ -129,9 +129,9 @@ def _stage(code: ir.Body, loop: ir.For, local: set[Var], aliasing: Aliasing) -> 
             shift = ops.ZERO if may_overflow or not local.isdisjoint(shift.free) else shift
             row, start, stop = (poly.add(x, shift) for x in (sweep.index, sweep.start, sweep.stop))
             return Stage(row, start, stop, sweep.body, sweep)
-    row = next((row for row in rows if local.isdisjoint(row.free)), rows[0])
+    only = next((row for row in rows if local.isdisjoint(row.free)), rows[0])
     # Later stages may rely on a check that is in no loop, and their rows can come first.
-    return None if effects(code).checks else Stage(row, row, ops.add(row, 1), code)
+    return None if effects(code).checks else Stage(only, only, ops.add(only, 1), code)
 
 
 def _greatest_distance(

@@ -58,13 +58,8 @@ class Section(Portable, Generic[P, R]):
         target = self._target or ambient_target()
         if REASONS or (target or self.options.target) == "python":
             return self._call_in_turn(target, args, kwargs)
-        # The loop of `prepare` is written out, as each function call adds a tenth to the time of a small call.
         arguments = args if len(args) == self._arity and not kwargs else self.flatten(*args, **kwargs)
-        for specialisation in self._specialisations.get(target, ()):
-            if bound := specialisation.bind(*arguments):
-                break
-        else:
-            specialisation, bound = self.prepare(target, arguments)
+        specialisation, bound = self.prepare(target, arguments)
         try:
             return specialisation.run(*bound)  # type: ignore[no-any-return]
         except OrderMatters:

@@ -308,6 +308,8 @@ def test_graphs_beside_a_thread_that_synchronises(cupy, monkeypatch):
                 a[i] = b[i + 1] + 1
 
     replays, errors, stop, replay = [], [], threading.Event(), Graph.launch
+    monkeypatch.setattr("offload.targets.gpu.tuning.MANY_STEPS", 1000)  # or one persistent kernel would run them all
+    monkeypatch.setattr("offload.targets.gpu.tuning.MANY_TILED_STEPS", 1000)
     monkeypatch.setattr(Graph, "launch", lambda *args: replays.append(replay(*args)))
 
     def synchronise():
