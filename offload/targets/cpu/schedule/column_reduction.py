@@ -51,7 +51,8 @@ def split_column_reductions(program: ir.Program, report: Report) -> ir.Program:
             report.note(rows.span, "mapping", f"shares one pass over it with line {partner.span.line}")
         results = (s.carried if isinstance(s, ir.For) else walk.defines(s) for s in (*partners, columns))
         values = tuple(chain.from_iterable(results))
-        arms = _in_parts(columns, inputs, rows, partners, aliasing), (*partners, other(columns))
+        apart = *map(other, partners[:1]), *partners[1:], other(columns)
+        arms = _in_parts(columns, inputs, rows, partners, aliasing), apart
         choice = ir.If(
             _pays(columns, rows), as_body(arms[0], values), as_body(arms[1], values), values, span=columns.span
         )
