@@ -18,7 +18,7 @@ from offload.targets.cpu.protocol import layout, types_of
 from offload.targets.gpu import tuning
 from offload.targets.gpu.code import Code
 from offload.targets.gpu.frame import Frame, Window
-from offload.targets.gpu.replay import Recording, passed_on
+from offload.targets.gpu.replay import Recording, passed_on, returned_slots
 from offload.targets.gpu.requests import FRAMES, described
 from offload.targets.gpu.split import Split
 
@@ -83,6 +83,7 @@ class _Linked:
         self._pack = layout(types_of(program.scalars)).pack
         self._steering = struct.Struct("".join("8x" if var in passed else "Q" for var in program.scalars)).unpack
         self._floats = struct.Struct("".join("Q" if var in passed else "8x" for var in program.scalars)).unpack
+        self._slots = returned_slots(parts)
         self._targets = {code.machine.target for code in parts.codes}
         self._is_simple = bool(arguments) and len({array.buffer for array in program.arrays}) == len(program.arrays)
 
@@ -117,7 +118,9 @@ class _Linked:
             found = described(frame, ending.values, iter(words))
             results = [frame.array(*v, v.buffer.home or place) if isinstance(v, Window) else v for v in found]
             frame.finish()
-            if frame.launches:
+            slots = self._slots.get(number, {})
+            if frame.launches and frame.fetches == bool(slots):
+                found = [slots.get(k, value) for k, value in enumerate(found)]
                 self._recordings[key] = ending.site, Recording(frame, self.parts.state, self._passed, arrays, found)
             return ending.site, results
         finally:

@@ -64,6 +64,7 @@ class Frame:
         self._watcher = WATCHER.get()
         # The device's work so far, for as long as a `Recording` could stand for the call.
         self.launches: list[Launched | Product] | None = None
+        self.fetches = 0
         self._has_freed, self._extra_bytes = False, 0
         self._handles = 0
         self._own: set[int] = set()

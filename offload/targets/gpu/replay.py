@@ -1,17 +1,18 @@
 """A call's launches, kept so that a call with the same numbers and shapes repeats them on its own arrays.
 
-The host program sees nothing but those numbers and shapes, unless it reads from the device or calls Python. If it did
-neither, it would only ask for the same again, which takes Python longer than a short kernel runs.
+The host program sees nothing but those numbers and shapes, unless it reads from the device or calls Python. If it read
+only what it returns, it would ask for the same again, which takes Python longer than a short kernel runs.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.expr import Var
+from offload.ir.expr import Expr, Var
 from offload.ir.types import Type
 from offload.memory.buffers import Buffer, View
 from offload.memory.resident import Resident
@@ -19,7 +20,9 @@ from offload.memory.tensors import note_written
 from offload.targets.gpu.code import Code
 from offload.targets.gpu.driver import Queue, open_queue
 from offload.targets.gpu.frame import Frame, Launched, Product, Window
-from offload.targets.gpu.state import State
+from offload.targets.gpu.requests import Request, is_fetch
+from offload.targets.gpu.split import Split
+from offload.targets.gpu.state import State, read_slot
 
 
 def passed_on(host: ir.Program) -> set[Var]:
@@ -31,6 +34,29 @@ def passed_on(host: ir.Program) -> set[Var]:
             used = [expr for expr in used if expr not in map(ops.bit_pattern, code.parameters)]
         seen |= walk.variables(used)
     return {var for var in host.scalars if var.type is Type.F64} - seen
+
+
+class Slot(NamedTuple):
+    """A number that is returned as the device has it."""
+
+    number: int
+    type: Type
+
+
+def returned_slots(parts: Split) -> dict[int, dict[int, Slot]]:
+    """For each `Return` that follows a fetch and only hands its numbers on, their positions among the results."""
+    found = {}
+    bodies = parts.host.body, *(body for stmt in walk.statements(parts.host.body) for body in walk.bodies(stmt))
+    for fetch, ending in (body[-2:] for body in bodies if len(body) > 1):
+        if isinstance(fetch, ir.Host) and is_fetch(fetch) and isinstance(ending, ir.Return):
+            assert isinstance(fetch.routine, Request)
+            slots = {var: Slot(k, var.type) for var, k in zip(fetch.results, fetch.routine.subject)}
+            words, values = iter(ending.values), parts.returns[ending.site].values
+            # An array counts as the expressions that describe it.
+            given = [next(words) if isinstance(x, Expr) else tuple(islice(words, len(x.exprs))) for x in values]
+            if walk.variables(walk.parts(tuple(x for x in given if x not in slots))).isdisjoint(slots):
+                found[ending.site] = {k: slots[x] for k, x in enumerate(given) if x in slots}
+    return found
 
 
 class _Launch(NamedTuple):
@@ -92,7 +118,10 @@ class Recording:
         self._order, self._steps = [numbers[work] for work in frame.launches], list(map(step, numbers))
         self._results = [None if isinstance(value, Window) else value for value in found]
         self._windows = [(k, *result(*value)) for k, value in enumerate(found) if isinstance(value, Window)]
-        self._takes_state = any(isinstance(work, Launched) and work.code.takes_state for work in numbers)
+        self._slots = [(k, value) for k, value in enumerate(found) if isinstance(value, Slot)]
+        self._takes_state = bool(self._slots) or any(
+            isinstance(work, Launched) and work.code.takes_state for work in numbers
+        )
         made = [each.nbytes for each in list(places)[len(passed) + len(given) :] if isinstance(each, Buffer)]
         self._sizes = made + [state.nbytes] * self._takes_state
         self._last: tuple[object, list[Any]] = None, []
@@ -120,6 +149,8 @@ class Recording:
                 queue.download(operands[-1], snapshot := np.empty(self._state.nbytes, np.uint8))
                 if error := self._state.error(snapshot):
                     raise error
+                for k, slot in self._slots:
+                    results[k] = read_slot(snapshot, *slot)
             return results
         finally:
             for place in self._written:

@@ -34,7 +34,7 @@ class Request(ir.Routine):
 def _request(
     name: str, run: Callable[..., Sequence[Any]], operands: Values, results: Sequence[Any] = (), subject: Any = None
 ) -> ir.Host:
-    if getattr(run, "func", run) not in (_launch, _allocate, _product):
+    if getattr(run, "func", run) not in (_launch, _allocate, _product, _fetch):
         run = partial(_unrecorded, run)
     return ir.Host(Request(name, "host", run, subject), (CALL, *walk.parts(tuple(operands))), (), tuple(results))
 
@@ -80,7 +80,12 @@ def fetch(target: str, slots: Sequence[int], results: Sequence[Var]) -> ir.Host:
     return _request(f"fetch from {target}", partial(_fetch, target, slots, results), [], results, slots)
 
 
+def is_fetch(stmt: ir.Stmt) -> bool:
+    return isinstance(stmt, ir.Host) and getattr(stmt.routine.run, "func", None) is _fetch
+
+
 def _fetch(target: str, slots: Sequence[int], results: Sequence[Var], call: int) -> Sequence[Any]:
+    FRAMES[call].fetches += 1
     snapshot = FRAMES[call].snapshot(target)
     return [read_slot(snapshot, slot, var.type) for slot, var in zip(slots, results)]
 

@@ -72,6 +72,22 @@ def test_matrix_products_are_repeated_on_the_new_arrays(target):
 
 
 @on_devices
+def test_numbers_that_are_only_returned_are_read_afresh(target):
+    def measures(x):
+        return x.max(), x[1:], (x * x).sum(), (x > 1).any(), len(x), x.argmin()
+
+    def prefix(x):
+        return x[: x.argmax()], x.min()
+
+    compiled, cut = (offload.section(f).on(target) for f in (measures, prefix))
+    for call, x in enumerate(np.array([[1.0, -2, 2], [0, 1, 0], [-4, 3, 0], [0, 0, -1], [6, 8, 0]])):
+        with launches() as seen:
+            got = compiled(placed(target, x))
+        assert got[:1] + got[2:] == measures(x)[:1] + measures(x)[2:] and bool(seen) == (call < 2)
+        assert len(cut(placed(target, x))[0]) == x.argmax()
+
+
+@on_devices
 def test_calls_that_data_steer_are_not_repeated(target):
     def positive(x):
         return x[x > 0], x.max()
