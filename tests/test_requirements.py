@@ -102,20 +102,20 @@ def test_numba_compiles_under_the_lock_that_offload_takes():
     """It is the one name of numba's that offload uses and that numba does not document."""
     import numba
 
-    taken = []
+    taken, others = [], []
 
     def try_to_take():
-        # Only the lock inside can be tried without waiting.
-        taken.append(toolchain.lock._lock.acquire(blocking=False))
-        if taken[-1]:
-            toolchain.lock._lock.release()
+        with toolchain.lock():
+            taken.append(True)
 
     @numba.extending.intrinsic
     def probe(context):
-        other = threading.Thread(target=try_to_take)
-        other.start()
-        other.join()
+        others.append(threading.Thread(target=try_to_take))
+        others[-1].start()
+        others[-1].join(0.1)
+        assert not taken
         return numba.none(), lambda context, *_: context.get_dummy_value()
 
     numba.njit(lambda: probe())()
-    assert taken and not any(taken)
+    others[0].join()
+    assert taken

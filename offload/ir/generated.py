@@ -4,9 +4,11 @@ import marshal
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from types import CodeType
-from typing import Any
+from typing import Any, Generic, TypeVar
+
+T = TypeVar("T")
 
 # The objects that the binder took from the call in progress.
 CALL_OBJECTS: ContextVar[Sequence[Any]] = ContextVar("offload objects")
@@ -30,6 +32,20 @@ class Generated:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Generated, (self.text, self.constants)
+
+
+class Later(Generic[T]):
+    """A call that is made once, when its result is first wanted. A stored artifact loads its `work` only then."""
+
+    def __init__(self, function: Callable[..., T], *arguments: Any) -> None:
+        self.work: Callable[[], T] = partial(function, *arguments)
+
+    @cached_property
+    def result(self) -> T:
+        return self.work()
+
+    def __call__(self) -> T:
+        return self.result
 
 
 @dataclass(eq=False, slots=True)

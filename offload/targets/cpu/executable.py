@@ -14,9 +14,8 @@ from offload.ir.types import Type
 from offload.targets.base import Executable
 from offload.targets.cpu import native, toolchain
 from offload.targets.cpu.blocks import Blocks
-from offload.targets.cpu.emit.program import Emitted
 from offload.targets.cpu.native.builtin import as_builtin
-from offload.targets.cpu.protocol import Allocate, Outcome, Reserve, RunHost, Service, layout, types_of
+from offload.targets.cpu.protocol import Allocate, Emitted, Outcome, Reserve, RunHost, Service, layout, types_of
 from offload.targets.stacks import with_room_to_compile
 
 _Handler = Callable[[Blocks, bytes], bytes]

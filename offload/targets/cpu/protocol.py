@@ -1,13 +1,15 @@
 """What compiled code and Python say to each other. Each value is one 64-bit word, and arrays are their `exprs`."""
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.expr import Expr
 from offload.ir.types import Type
+
+MOST_THREADS = 512
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,20 @@ class RunHost:
 
 
 Service = Allocate | Reserve | RunHost
+
+
+@dataclass(frozen=True)
+class Emitted:
+    """`outcomes` count from 1 and `services` from 0.
+
+    Code with arrays on the stack ends at once with outcome 0 on a thread that lacks the room. `for_small_stacks` gives
+    the same program with those arrays on the heap.
+    """
+
+    source: str
+    outcomes: Sequence[Outcome]
+    services: Sequence[Service]
+    for_small_stacks: Callable[[], "Emitted"] | None
 
 
 def layout(types: Iterable[Type]) -> struct.Struct:

@@ -8,9 +8,9 @@ from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Expr, Var
 from offload.ir.types import Type
+from offload.targets.cpu.protocol import MOST_THREADS as MOST_THREADS
 
 MOST_LANES = 64
-MOST_THREADS = 512
 
 
 @dataclass(frozen=True)

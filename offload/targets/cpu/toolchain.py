@@ -1,34 +1,57 @@
-"""LLVM's text to machine code, through llvmlite. numba's settings choose the processor, and its lock guards LLVM."""
+"""LLVM's text to machine code, through llvmlite. numba's settings and its lock are honoured, where there are any."""
 
 import functools
 import hashlib
+import importlib
+import os
+import sys
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import llvmlite
 from llvmlite import binding as llvm
-from numba import config
-from numba.core.compiler_lock import global_compiler_lock
 
 from offload import cache
 
 # Stands in a source for a name that no other source in the process has.
 UNIQUE = "offload.unique"
 
-# Held for all use of LLVM, whose state the user's own numba shares. It is re-entrant, and numba does not document it.
-lock = global_compiler_lock
-
+_lock: Any = threading.RLock()
 _loaded: set[str] = set()
+
+
+@contextmanager
+def lock() -> Iterator[None]:
+    """Held for all use of LLVM, whose state the user's own numba shares. numba does not document its lock."""
+    numbas = getattr(sys.modules.get("numba.core.compiler_lock"), "global_compiler_lock", None)
+    # If numba arrived while ours was held, to take its lock second could deadlock.
+    with nullcontext() if numbas is None or _lock._is_owned() else numbas, _lock:
+        yield
+
+
+def _setting(name: str, default: Any) -> Any:
+    """One of numba's. It is slow to import, so it is asked only where the user may have set something."""
+    if "numba" in sys.modules or f"NUMBA_{name}" in os.environ or os.path.exists(".numba_config.yaml"):
+        value = getattr(importlib.import_module("numba").config, name)
+        return default if value is None else value
+    return default
+
+
+@functools.cache
+def _level() -> int:
+    return int(_setting("OPT", 3))
 
 
 @functools.cache
 def _host() -> tuple[str, str, str]:
     """The triple, the processor's name and its features, after `NUMBA_CPU_NAME` and the like."""
     found = llvm.get_host_cpu_features()
-    found.update({name: False for name in found if name.startswith("avx") and not config.ENABLE_AVX})
-    name = llvm.get_host_cpu_name() if config.CPU_NAME is None else config.CPU_NAME
-    return llvm.get_process_triple(), name, found.flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
+    if not _setting("ENABLE_AVX", True):
+        found.update({name: False for name in found if name.startswith("avx")})
+    name = _setting("CPU_NAME", llvm.get_host_cpu_name())
+    return llvm.get_process_triple(), name, _setting("CPU_FEATURES", found.flatten())
 
 
 @functools.cache
@@ -37,7 +60,7 @@ def _machine() -> Any:
     llvm.initialize_native_asmprinter()
     triple, name, features = _host()
     relocation = {"x86": "static", "pow": "pic", "ppc": "pic"}.get(triple[:3], "default")
-    return llvm.Target.from_triple(triple).create_target_machine(name, features, config.OPT, relocation, jit=True)
+    return llvm.Target.from_triple(triple).create_target_machine(name, features, _level(), relocation, jit=True)
 
 
 @functools.cache
@@ -54,9 +77,9 @@ def processor() -> tuple[str, frozenset[str]]:
 def load(source: str, function: str) -> int:
     """The address of one of the source's functions. It stays loaded, and later sources may call into it."""
     name = "offload." + hashlib.sha256(source.encode()).hexdigest()[:32]
-    with lock:
+    with lock():
         if name not in _loaded:
-            inputs = source, llvmlite.__version__, str(config.OPT), *_host()
+            inputs = name, llvmlite.__version__, str(_level()), *_host()
             code = cache.cached(inputs, lambda: _object_code(source.replace(UNIQUE, name)))
             _engine().add_object_file(llvm.ObjectFileRef.from_data(code))
             _engine().finalize_object()
@@ -66,7 +89,7 @@ def load(source: str, function: str) -> int:
 
 def assembly(source: str) -> str:
     """The machine code of a source, for people."""
-    with lock, _without_guessed_branches():
+    with lock(), _without_guessed_branches():
         return str(_machine().emit_assembly(_optimised(source)))
 
 

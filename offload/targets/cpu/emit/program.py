@@ -1,14 +1,13 @@
 """A whole program: its entry, its recursive functions, and a function for the body of each `Fork`."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Sequence
 
 from offload.analysis.cost.code import own_cost
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.expr import Expr, Var, ordered
+from offload.ir.generated import Later
 from offload.ir.types import Type
 from offload.passes.tasks.probes import Timed
 from offload.targets.cpu import blocks
@@ -18,27 +17,13 @@ from offload.targets.cpu.emit.lanes import emit_lane_loop
 from offload.targets.cpu.emit.llvm import Builder, Value, constant
 from offload.targets.cpu.emit.unit import Unit
 from offload.targets.cpu.machine import Machine
-from offload.targets.cpu.protocol import Outcome, RunHost, Service
+from offload.targets.cpu.protocol import Emitted, Outcome, RunHost
 from offload.targets.cpu.statements import Fork, LaneLoop, Pace, ThreadCount
 from offload.targets.cpu.toolchain import UNIQUE
 from offload.targets.cpu.variance import Variance
 
 # The words that a function gets: the call's arguments, a fork's captures, or a recursive function's arguments.
 _GIVEN = Value("%given", Type.BUFFER)
-
-
-@dataclass(frozen=True)
-class Emitted:
-    """`outcomes` count from 1 and `services` from 0.
-
-    Code with arrays on the stack ends at once with outcome 0 on a thread that lacks the room. `for_small_stacks` gives
-    the same program with those arrays on the heap.
-    """
-
-    source: str
-    outcomes: Sequence[Outcome]
-    services: Sequence[Service]
-    for_small_stacks: Callable[[], "Emitted"] | None
 
 
 def emit(program: ir.Program, machine: Machine, arrays_on_stack: bool = True) -> Emitted:
@@ -53,7 +38,7 @@ def emit(program: ir.Program, machine: Machine, arrays_on_stack: bool = True) ->
     run = entry.invocation("ptr", "offload.run", [Value("@main", Type.BUFFER), _GIVEN, serve, words, needed])
     entry.end_block(f"ret {entry.emit(Type.BUFFER, 1, run)}")
     entry.define(f"ptr @{UNIQUE}({_GIVEN}, {serve})")
-    on_heap = partial(emit, program, machine, arrays_on_stack=False) if unit.stack_bytes else None
+    on_heap = Later(emit, program, machine, False) if unit.stack_bytes else None
     return Emitted(unit.module.text(), list(unit.outcomes), unit.services, on_heap)
 
 

@@ -6,14 +6,14 @@ import os
 import sys
 import threading
 import time
-from importlib.resources import files
+from pathlib import Path
 from string import Template
 
 from offload.errors import OffloadError
 from offload.targets import interrupts, stacks
 from offload.targets.cores import usable_cores
 from offload.targets.cpu import toolchain, tuning
-from offload.targets.cpu.statements import MOST_THREADS
+from offload.targets.cpu.protocol import MOST_THREADS
 
 _LINE = 128
 # A worker's `%Worker`, `%Offer` and `%Line`.
@@ -137,7 +137,7 @@ def _stack_end() -> int:
 
 def _source() -> str:
     triple, _ = toolchain.processor()
-    texts = (files(__name__).joinpath(name).read_text() for name in ("calls.ll", "threads.ll", "pacing.ll"))
+    texts = (Path(__file__).with_name(name).read_text() for name in ("calls.ll", "threads.ll", "pacing.ll"))
     lines = "".join(texts).splitlines(keepends=True)
     # LLVM wants a type before its first use.
     lines.sort(key=lambda line: " = type " not in line)
@@ -169,7 +169,7 @@ def _source() -> str:
 
 def pool() -> Pool:
     """Load the shared code, which must come before any program."""
-    with toolchain.lock:
+    with toolchain.lock():
         return _start()
 
 

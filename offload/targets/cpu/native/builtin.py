@@ -3,7 +3,7 @@
 import ctypes
 import functools
 from collections.abc import Callable, Sequence
-from importlib.resources import files
+from pathlib import Path
 
 from offload.ir.types import Type
 from offload.targets.cpu import toolchain
@@ -25,7 +25,7 @@ class _PyMethodDef(ctypes.Structure):
 
 @functools.cache
 def _definition() -> _PyMethodDef:
-    address = toolchain.load(files(__package__).joinpath("builtin.ll").read_text(), "offload.builtin")
+    address = toolchain.load(Path(__file__).with_suffix(".ll").read_text(), "offload.builtin")
     definition = _PyMethodDef(b"compiled", address, _METH_FASTCALL)
     # Functions keep only its address, and may outlive this module at exit.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(definition))
@@ -35,6 +35,6 @@ def _definition() -> _PyMethodDef:
 def as_builtin(entry: int, scalars: Sequence[Type], arrays: int) -> Callable[..., bytes]:
     """It takes the scalars, the arrays and the function that serves requests. It gives the words of the outcome."""
     kinds = "".join("f" if type.is_float else "i" for type in scalars) + "a" * arrays
-    with toolchain.lock:
+    with toolchain.lock():
         definition = ctypes.addressof(_definition())
     return _new_function(definition, bytes(ctypes.c_void_p(entry)) + kinds.encode(), None)  # type: ignore[no-any-return]
