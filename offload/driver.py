@@ -24,6 +24,8 @@ class Compilation:
 
     def __init__(self, lowered: Lowered, report: Report) -> None:
         self.lowered, self.target, self.report = lowered, lowered.target, report
+        # Whether code for the CPU holds all versions of its loops, or at first only those that this call takes.
+        self.every_version = False
         self._optimised: ir.Program | None = None
 
     def optimise(self) -> ir.Program:
@@ -59,7 +61,7 @@ class Compilation:
                 return pipeline.generate(program, report, target, to_run)
             from offload.targets import cpu
 
-            return cpu.generate(program, report)
+            return cpu.generate(program, report, self.lowered.sample if to_run and not self.every_version else None)
 
 
 def start(

@@ -8,6 +8,7 @@ from typing import Any
 from offload.errors import CompileError, Span
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
+from offload.ir.expr import Var
 from offload.ir.generated import Generated
 from offload.ir.report import Report
 from offload.language.marks import Marked
@@ -38,6 +39,8 @@ class Lowered:
     on_devices: bool
     guards: Generated
     results: Sequence[Generated]
+    # The integers, shapes and strides of the call that was lowered.
+    sample: dict[Var, int]
 
 
 def lower(
@@ -112,9 +115,9 @@ def _assemble(cx: Lowering, marked: Marked) -> Lowered:
         Span(code.co_filename, code.co_firstlineno),
     )
     cx.report.record("lower", program)
-    guards = binding.binder()
+    guards, sample = binding.binder(), binding.integers()
     binding.release()
-    return Lowered(program, cx.scope.target, bool(inputs.devices), guards, results)
+    return Lowered(program, cx.scope.target, bool(inputs.devices), guards, results, sample)
 
 
 def _body_of(cx: Lowering) -> tuple[ir.Body, tuple[ir.Function, ...]]:

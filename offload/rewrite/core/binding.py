@@ -131,6 +131,10 @@ class Binding:
         """Say where an integer parameter's value is found, should an assumption need it."""
         self._spellings[var] = read
 
+    def integers(self) -> dict[Var, int]:
+        """The values of all such parameters in this call. Ask only once the binder is made."""
+        return {var: read().value for var, read in self._spellings.items()}
+
     def is_decided(self, expr: Expr) -> bool:
         """Whether the binder can evaluate the expression."""
         if isinstance(expr, Op):

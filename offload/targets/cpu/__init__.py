@@ -1,5 +1,8 @@
 """The `cpu` target: threads and SIMD, compiled by LLVM. `docs/cpu.md` describes it."""
 
+from collections.abc import Mapping
+
+from offload.ir.expr import Var
 from offload.ir.nodes import Program
 from offload.ir.report import Report
 from offload.targets.cpu.executable import CpuCode
@@ -10,10 +13,9 @@ def missing() -> str | None:
     return None
 
 
-def generate(program: Program, report: Report) -> CpuCode:
-    # A warm start imports this package, and has no use for these.
-    from offload.targets.cpu.emit.program import emit
-    from offload.targets.cpu.schedule import schedule
+def generate(program: Program, report: Report, sample: Mapping[Var, int] | None = None) -> CpuCode:
+    """With the integers of a `sample` call, the versions that it does not take are built when another needs them."""
+    # A warm start imports this package, and has no use for this.
+    from offload.targets.cpu.versions import first_build
 
-    machine = host_machine()
-    return CpuCode(program.scalars, program.arrays, emit(schedule(program, machine, report), machine))
+    return CpuCode(program.scalars, program.arrays, first_build(program, host_machine(), report, sample))

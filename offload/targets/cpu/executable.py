@@ -15,17 +15,23 @@ from offload.targets.base import Executable
 from offload.targets.cpu import native, toolchain
 from offload.targets.cpu.blocks import Blocks
 from offload.targets.cpu.native.builtin import as_builtin
-from offload.targets.cpu.protocol import Allocate, Emitted, Outcome, Reserve, RunHost, Service, layout, types_of
+from offload.targets.cpu.protocol import (
+    Allocate,
+    Declined,
+    Emitted,
+    Outcome,
+    Reserve,
+    RunHost,
+    Service,
+    layout,
+    types_of,
+)
 from offload.targets.stacks import with_room_to_compile
 
 _Handler = Callable[[Blocks, bytes], bytes]
 _Ending = Callable[[Any, bytes], tuple[int, Sequence[Any]]]
 _WORD = layout([Type.I64])
 _pack_word, _first_word = _WORD.pack, _WORD.unpack_from
-
-
-class _StackTooSmall(Exception):
-    """Nothing has run."""
 
 
 @dataclass(frozen=True)
@@ -53,39 +59,50 @@ class CpuCode:
             if isinstance(outcome.cause, int) and not outcome.values
         }
 
+        # Once there is code with every version, it takes all calls.
+        successor: Executable | None = None
+
+        def hand_over(scalars: Sequence[Any], arrays: Sequence[Any]) -> tuple[int, Sequence[Any]]:
+            nonlocal successor
+            other = fallback()
+            successor = other if self.emitted.every_version else None
+            return other(scalars, arrays)
+
+        @functools.cache
+        @with_room_to_compile
+        def fallback() -> Executable:
+            emit = self.emitted.every_version or self.emitted.for_small_stacks
+            assert emit
+            with COMPILING:
+                return replace(self, emitted=emit()).link()
+
         def call_alone(scalars: Sequence[Any], arrays: Sequence[Any]) -> tuple[int, Sequence[Any]]:
+            if successor:
+                return successor(scalars, arrays)
             words = entry(*scalars, *arrays, None)
-            return plain.get(words) or endings[_first_word(words)[0]](None, words)
+            try:
+                return plain.get(words) or endings[_first_word(words)[0]](None, words)
+            except Declined:
+                pass
+            return hand_over(scalars, arrays)
 
         def call_and_serve(scalars: Sequence[Any], arrays: Sequence[Any]) -> tuple[int, Sequence[Any]]:
+            if successor:
+                return successor(scalars, arrays)
             blocks = Blocks(self.arrays, arrays)
             words = entry(*scalars, *arrays, lambda asked: handlers[_first_word(asked)[0]](blocks, asked))
-            return endings[_first_word(words)[0]](blocks, words)
+            try:
+                return endings[_first_word(words)[0]](blocks, words)
+            except Declined:
+                pass
+            return hand_over(scalars, arrays)
 
         returns_arrays = any(isinstance(value, ir.Array) for each in self.emitted.outcomes for value in each.values)
-        call = call_and_serve if handlers or returns_arrays else call_alone
-        return _on_any_stack(call, self, self.emitted.for_small_stacks) if self.emitted.for_small_stacks else call
+        return call_and_serve if handlers or returns_arrays else call_alone
 
 
 def _lack_room(blocks: Blocks, words: bytes) -> tuple[int, Sequence[Any]]:
-    raise _StackTooSmall
-
-
-def _on_any_stack(usual: Executable, code: CpuCode, emit_for_small_stacks: Callable[[], Emitted]) -> Executable:
-    @functools.cache
-    @with_room_to_compile
-    def for_small_stacks() -> Executable:
-        with COMPILING:
-            return replace(code, emitted=emit_for_small_stacks()).link()
-
-    def call(scalars: Sequence[Any], arrays: Sequence[Any]) -> tuple[int, Sequence[Any]]:
-        try:
-            return usual(scalars, arrays)
-        except _StackTooSmall:
-            pass
-        return for_small_stacks()(scalars, arrays)
-
-    return call
+    raise Declined
 
 
 def _reader(values: Sequence[Expr | ir.Array]) -> Callable[[Blocks, bytes], Sequence[Any]]:

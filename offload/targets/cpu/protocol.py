@@ -60,12 +60,18 @@ class Emitted:
 
     Code with arrays on the stack ends at once with outcome 0 on a thread that lacks the room. `for_small_stacks` gives
     the same program with those arrays on the heap.
+    Code with only some versions of its loops ends at once with `Declined` on a call that needs `every_version`.
     """
 
     source: str
     outcomes: Sequence[Outcome]
     services: Sequence[Service]
     for_small_stacks: Callable[[], "Emitted"] | None
+    every_version: Callable[[], "Emitted"] | None = None
+
+
+class Declined(Exception):
+    """Nothing has run, and other code must serve the call."""
 
 
 def layout(types: Iterable[Type]) -> struct.Struct:

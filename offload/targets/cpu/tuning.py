@@ -234,3 +234,10 @@ EMULATED = 3.0
 # The instructions of a division that goes by way of floats, and one lane's share of an instruction that gathers.
 DIVISION_STEPS = 12
 GATHERED = 1.5
+
+# Versions
+
+# A first build leaves out the versions that its call does not take if that spares this share of the statements, and
+# this many. Otherwise it is not worth the chance of a second build.
+SPARED_SHARE = 0.2
+SPARED_STATEMENTS = 30

@@ -5,6 +5,7 @@ from offload.ir.nodes import Program
 from offload.ir.report import Report
 from offload.passes.pipeline import FOR_SIMD
 from offload.passes.simplify.lengths import unify_lengths
+from offload.passes.specialise import Sample
 from offload.targets.cpu.machine import Machine
 from offload.targets.cpu.schedule.blocking import block_contractions
 from offload.targets.cpu.schedule.column_reduction import split_column_reductions
@@ -20,6 +21,16 @@ from offload.targets.cpu.schedule.wavefronts import run_wavefronts
 
 
 def schedule(program: Program, machine: Machine, report: Report) -> Program:
+    return with_threads(without_threads(program, machine, report), report)
+
+
+def with_threads(program: Program, report: Report, sample: Sample | None = None) -> Program:
+    program = assign_threads(program, report, sample)
+    report.record("assign_threads", program)
+    return report.run([interleave_private_arrays], program)
+
+
+def without_threads(program: Program, machine: Machine, report: Report) -> Program:
     def assign_lanes(program: Program, report: Report) -> Program:
         return map_program(program, LaneChooser(program, machine, report).body)
 
@@ -31,5 +42,4 @@ def schedule(program: Program, machine: Machine, report: Report) -> Program:
 
     products = (tile_contractions, split_column_reductions)
     lanes = (*FOR_SIMD, unify_lengths, *products, flatten_nests, assign_lanes, tile_transposes)
-    threads = (run_wavefronts, overlap_tasks, assign_threads)
-    return report.run((block_time_steps, *lanes, *threads, interleave_private_arrays), program)
+    return report.run((block_time_steps, *lanes, run_wavefronts, overlap_tasks), program)

@@ -34,13 +34,14 @@ def run_log2(code: list[ir.Stmt], loop: ir.For) -> Expr:
     return bind(code, "run", ops.add(strip_log2(loop), length))
 
 
+def reduced(code: list[ir.Stmt], loop: ir.For) -> Values:
+    """Run one leaf from its seeds."""
+    code.append(own := from_seeds(loop))
+    return own.carried
+
+
 def total(code: list[ir.Stmt], loop: ir.For, run: Expr) -> Values:
     """Run an independent loop, or a piece of one, from its seeds. `run` is the whole loop's `run_log2`."""
-
-    def reduced(code: list[ir.Stmt], loop: ir.For) -> Values:
-        code.append(own := from_seeds(loop))
-        return own.carried
-
     if not rounds(loop) or loop.trips.high <= 1 << run.low:
         return reduced(code, loop)
     runs = bind(code, "runs", pieces(loop.trips, run), 0)

@@ -20,10 +20,11 @@ from offload.ir.editing import bind, counter, is_independent, map_program
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.report import Report
 from offload.ir.types import Type
+from offload.passes.specialise import Sample
 from offload.targets.cpu import tuning
 from offload.targets.cpu.schedule.copies import Copies, affordable_seats
 from offload.targets.cpu.schedule.loops import parallel_nest, pieces
-from offload.targets.cpu.schedule.reductions import run_log2, strip_log2, total
+from offload.targets.cpu.schedule.reductions import reduced, run_log2, strip_log2, total
 from offload.targets.cpu.statements import MOST_THREADS, Fork, LaneLoop, Pace, thread_count
 from offload.transforms import split_reduction
 from offload.transforms.nest import Nest
@@ -33,8 +34,9 @@ from offload.transforms.split_reduction import ArrayReduction, Partials, Values,
 _MOST_PARTS = 1 << 20
 
 
-def assign_threads(program: ir.Program, report: Report) -> ir.Program:
-    threads = _Threads(Aliasing(program), report)
+def assign_threads(program: ir.Program, report: Report, sample: Sample | None = None) -> ir.Program:
+    """A loop that is too short for threads in the `sample` gets no code for them."""
+    threads = _Threads(Aliasing(program), report, sample or Sample({}))
     return map_program(program, lambda body: threads.body(body, may_fork=True, repeats=False))
 
 
@@ -47,8 +49,8 @@ class _Cut:
 
 
 class _Threads:
-    def __init__(self, aliasing: Aliasing, report: Report) -> None:
-        self._aliasing, self._report = aliasing, report
+    def __init__(self, aliasing: Aliasing, report: Report, sample: Sample) -> None:
+        self._aliasing, self._report, self._sample = aliasing, report, sample
         self._loops = itertools.count()
         # The number of the outermost sequential loop that one thread runs around the code at hand.
         self._pace: int | None = None
@@ -56,6 +58,7 @@ class _Threads:
     def body(self, body: ir.Body, may_fork: bool, repeats: bool) -> ir.Body:
         code: list[ir.Stmt] = []
         for stmt in body:
+            self._sample.learn(stmt)
             if isinstance(stmt, Fork):
                 code.append(replace(stmt, body=self._inside(stmt.body, may_fork, repeats, None)))
             elif isinstance(stmt, ir.For) and is_independent(stmt):
@@ -89,6 +92,9 @@ class _Threads:
                 code.append(loop)
                 return
             totals = total(code, loop, run)
+        elif self._sample.assumes(ops.lt(work, self._least_work)):
+            is_one_run = rounds(loop) and self._sample.assumes(ops.le(loop.trips, 1 << run.low))
+            totals = reduced(code, loop) if is_one_run else total(code, loop, run)
         elif repeats and not effects(loop.body).loops and own_cost(loop.body) <= tuning.INLINE_COST:
             totals = self._fork_if_long(code, loop, run, work, shared)
         else:
