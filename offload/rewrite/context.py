@@ -24,6 +24,7 @@ from offload.rewrite.core.values import (
     Scalar,
     Site,
     Slice,
+    String,
     Table,
     Text,
     Tuple,
@@ -100,6 +101,9 @@ class Context(Builder):
             case Table(ref=Ref() as ref) if all(type(item) is int for item in ref.value):
                 self.inputs.locations.guard(value.column.name, "repr({}) == {}", ref, repr(ref.value))
                 return Tuple(tuple(map(constant, ref.value)), value.cls)
+            case String(ref=Ref() as ref):
+                self.binding.guard("{} == {}", ref, ref.value)
+                return Constant(ref.value)
             case Slice(start, stop, step):
                 return Slice(*map(self._specialised, (start, stop, step)))
             case Union(_, options, tests):

@@ -109,14 +109,6 @@ def calls_a_ufunc_on_an_object(a):
     return np.multiply(2, Box())  # here
 
 
-def reads_a_number_from_its_text(a):
-    return float(f"{a[0]:.2f}")  # here
-
-
-def loops_over_digits(a):
-    return [1 for _ in str(len(a))]  # here
-
-
 def calls_the_standard_library(a):
     return statistics.mean(a)  # here
 
@@ -155,8 +147,6 @@ AT_THE_CALL = [
     returns_a_mutable_object,
     multiplies_an_array_by_an_object,
     calls_a_ufunc_on_an_object,
-    reads_a_number_from_its_text,
-    loops_over_digits,
     calls_the_standard_library,
     uses_an_untyped_host_result,
     calls_the_host_in_parallel,

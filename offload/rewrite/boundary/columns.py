@@ -17,6 +17,7 @@ from offload.ir.expr import Expr, Var
 from offload.ir.types import MAX_LENGTH, Type
 from offload.language.marks import Marked
 from offload.memory.resident import resident
+from offload.rewrite.boundary import strings
 from offload.rewrite.boundary.packed_arrays import PackedArrays
 from offload.rewrite.boundary.parameters import Parameters
 from offload.rewrite.core import unions
@@ -25,8 +26,19 @@ from offload.rewrite.core.builder import Builder
 from offload.rewrite.core.retry import LowerAgain
 from offload.rewrite.core.tagged import Storage
 from offload.rewrite.core.unions import Number, NumberType
-from offload.rewrite.core.values import PYTHON_TYPES, Row, Table, Tuple, Value, View, is_supported
-from offload.rewrite.core.views import load
+from offload.rewrite.core.values import (
+    PYTHON_TYPES,
+    Row,
+    Slice,
+    String,
+    Table,
+    Tuple,
+    Value,
+    View,
+    is_supported,
+    python,
+)
+from offload.rewrite.core.views import load, subview
 
 _SHORT = 32
 _FEW_ARRAYS = 8
@@ -135,6 +147,11 @@ class Column:
             binding.guard("all(map({}, {}))", domain.admits, self.ref)
             tags = binding.read("{}(list(map({}, {})), 'int64')", np.array, domain.tag, self.ref)
             return domain.choice(self._load(cx, tags, row, 0, MAX_LENGTH), self.inputs.fixed)
+        if (cls := type(self.ref.value[0])) in (str, bytes) and _all_of(self.ref.value, (cls, None)):
+            if len(kinds) > _FEW_ARRAYS:
+                self.inputs.prefer_data()
+            if self.inputs.text_is_data:
+                return self._string(cx, cls, row)
         if len(kinds) == 1 and not self._holds_objects(kinds[0]):
             binding.guard("{}({}, {})", _all_of, self.ref, kinds[0])
             return self._item_of_kind(cx, kinds[0], row)
@@ -144,6 +161,15 @@ class Column:
         children = [self._child(k, self.name, "{}[0][{}]", groups, k) for k in range(len(kinds))]
         cases = [partial(child._item_of_kind, cx, kind, inner) for child, kind in zip(children, kinds)]
         return cx.switch(self._load(cx, tags, row, 0, len(kinds) - 1) if len(kinds) > 1 else ops.ZERO, cases)
+
+    def _string(self, cx: Builder, cls: type, row: Expr) -> String:
+        self.binding.guard("{}({}, ({}, None))", _all_of, self.ref, cls)
+        packed = self.binding.read("{}({}, {})", strings.encode_all, self.ref, cls)
+        start, stop = (
+            self._load(cx, self.binding.read("{}[1]", packed), ops.add(row, k), 0, MAX_LENGTH) for k in (0, 1)
+        )
+        codes = self.inputs.array(self.binding.read("{}[0]", packed), self.name)
+        return String(subview(cx, codes, [Slice(python(start), python(stop))]))
 
     @cached_property
     def _numbered(self) -> dict[Hashable, int]:

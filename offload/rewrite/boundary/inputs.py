@@ -26,7 +26,7 @@ from offload.language.marks import Marked, keyword_of
 from offload.language.narrow import Fixed, Int
 from offload.memory.resident import resident
 from offload.memory.tensors import is_torch_dtype
-from offload.rewrite.boundary import file_maps, layouts
+from offload.rewrite.boundary import file_maps, layouts, strings
 from offload.rewrite.boundary.columns import NUMBER_TYPES, Column, suits_a_table
 from offload.rewrite.boundary.domains import Domain
 from offload.rewrite.boundary.parameters import Parameters
@@ -46,6 +46,7 @@ from offload.rewrite.core.values import (
     Scalar,
     Slice,
     State,
+    String,
     Table,
     Tuple,
     Value,
@@ -58,6 +59,7 @@ from offload.rewrite.source.definitions import source_of
 V = TypeVar("V", bound=Value)
 
 _MOST_CONSTANTS = 256
+_MOST_MODES = 4
 MEMOISED = type(functools.cache(len))
 _BY_VALUE = (str, bytes, np.dtype, Int, Fixed)
 _SINGLETONS = (type(None), type(...), type(NotImplemented), type(sys.float_info))
@@ -172,6 +174,8 @@ class Inputs(Parameters):
         binding.guard("type({}) is {}", ref, type(value))
         if isinstance(value, bool | int | float | complex | np.number | np.bool_):
             return self._number(ref, name, is_global)
+        if type(value) in (str, bytes) and ref.name[0] != "c" and self._varies(ref, is_global):
+            return String(self.array(binding.read("{}({})", strings.encode, ref), name), ref)
         if isinstance(value, _BY_VALUE):
             has_fields = isinstance(value, str | bytes) and type(value) not in (str, bytes, np.str_, np.bytes_)
             binding.guard("{} is {}" if has_fields else "{} == {}", ref, value)
@@ -212,6 +216,14 @@ class Inputs(Parameters):
             items = tuple(part("{}[{}]", k) for k in range(len(value)))
             return Tuple(items, type(value), ref if isinstance(value, list) else None)
         return self._object(ref)
+
+    def _varies(self, ref: Ref, is_global: bool) -> bool:
+        """Whether a string is taken as data. One that has had many values is not a mode."""
+        seen = self.knowledge.settled.setdefault(f"strings of {ref.path}", set())
+        seen.add(hash(ref.value))
+        if len(seen) > _MOST_MODES:
+            self.prefer_data()
+        return self.text_is_data and (not is_global or len(seen) > 1)
 
     def _number(self, ref: Ref, name: str, is_global: bool) -> Value:
         value, binding = ref.value, self.binding

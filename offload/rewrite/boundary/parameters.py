@@ -10,13 +10,13 @@ from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Var, ordered
 from offload.ir.types import Type
-from offload.rewrite.boundary import layouts
+from offload.rewrite.boundary import layouts, strings
 from offload.rewrite.boundary.domains import Domain
 from offload.rewrite.boundary.locations import Locations
 from offload.rewrite.boundary.short_axes import is_large, short_axes
 from offload.rewrite.core.binding import Binding, Ref
 from offload.rewrite.core.retry import Knowledge, LowerAgain
-from offload.rewrite.core.values import Value, View
+from offload.rewrite.core.values import String, Value, View
 
 
 class Parameters(ABC):
@@ -35,6 +35,8 @@ class Parameters(ABC):
         self._buffers: dict[str, Var] = {}
         self._twins: dict[str, ir.Array] = {}
         self._steady: set[Var] = set()
+        self.text_is_data = bool(knowledge.text_is_data)
+        self._strings: dict[str | bytes, String] = {}
 
     @abstractmethod
     def fixed(self, value: Any) -> Value: ...
@@ -94,6 +96,18 @@ class Parameters(ABC):
             self.parameters.update(var for expr in array.exprs for var in expr.free)
         self.devices.update(filter(None, [found.device]))
         return View.of(self._twins[twin], Const(found.writable, Type.BOOL))
+
+    def string(self, text: str | bytes) -> String:
+        """A constant as data."""
+        if text not in self._strings:
+            self._strings[text] = String(self.array(self.binding.read("{}({})", strings.encode, text), "text"))
+        return self._strings[text]
+
+    def prefer_data(self) -> None:
+        """Start again with strings as data, unless that has been tried."""
+        if self.knowledge.text_is_data is None:
+            self.knowledge.text_is_data = True
+            raise LowerAgain
 
     def check_tuple_class(self, cls: type) -> None:
         """Much of the library takes a tuple's items as they are stored."""

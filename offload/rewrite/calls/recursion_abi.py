@@ -9,7 +9,7 @@ from functools import partial
 
 from offload.ir.expr import Var
 from offload.rewrite.context import Context
-from offload.rewrite.core.values import Bound, Choice, Dict, Object, Rows, Table, Tuple, Value, View
+from offload.rewrite.core.values import Bound, Choice, Dict, Object, Rows, String, Table, Tuple, Value, View
 
 
 class Fields(Value):
@@ -30,6 +30,8 @@ def _map(change: Callable[[Value], Value], value: Value) -> Value:
             return replace(value, items=tuple(map(change, items)))
         case Table(Rows() as rows):
             return replace(value, column=rows.with_views(change))
+        case String(codes):
+            return String(change(codes))  # type: ignore[arg-type]
         case Choice(_, options):
             return replace(value, options=tuple(map(change, options)))
     return value

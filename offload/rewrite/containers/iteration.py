@@ -28,8 +28,8 @@ from offload.rewrite.core.values import (
     Rows,
     Space,
     State,
+    String,
     Table,
-    Text,
     Tuple,
     Value,
     View,
@@ -37,7 +37,7 @@ from offload.rewrite.core.values import (
     describe,
     python,
 )
-from offload.rewrite.objects import operators
+from offload.rewrite.objects import operators, texts
 from offload.rewrite.objects.attributes import special_method
 from offload.rewrite.scalars import numbers
 
@@ -119,8 +119,10 @@ def _range_items(cx: Context, span: Range) -> Items:
 
 
 def items_of(cx: Context, value: Value) -> Items:
-    value = cx.inputs.current(cx.state, value)
+    value = texts.looked_into(cx, cx.inputs.current(cx.state, value))
     match value:
+        case String(codes):
+            return Items(ops.ZERO, codes.shape[0], partial(texts.item, cx, value))
         case Range():
             return _range_items(cx, value)
         case Space(ranges, False):
@@ -153,8 +155,6 @@ def items_of(cx: Context, value: Value) -> Items:
         case Adapter(kind) if not isinstance(kind, Comprehension):
             _use(cx, value)
             return _adapted(cx, value)
-        case Text():
-            operators.refuse_text(cx)
         case Adapter() | Space() | Choice():
             cx.refuse("this can only be the subject of a plain `for`", "write the loop out, with an index")
     if method := special_method(cx, value, "__iter__"):

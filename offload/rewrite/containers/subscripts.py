@@ -20,9 +20,11 @@ from offload.rewrite.core.values import (
     Choice,
     Constant,
     Dict,
+    NotConstant,
     Range,
     Scalar,
     Slice,
+    String,
     Table,
     Tuple,
     Union,
@@ -30,10 +32,11 @@ from offload.rewrite.core.values import (
     View,
     constant,
     describe,
+    known,
     python,
     type_of,
 )
-from offload.rewrite.objects import operators
+from offload.rewrite.objects import operators, texts
 from offload.rewrite.objects.attributes import special_method
 from offload.rewrite.scalars import prelude
 from offload.rewrite.scalars.numbers import exact
@@ -56,8 +59,8 @@ def _keys(cx: Context, key: Value) -> list[Value]:
 
 
 def _field_name(cx: Context, view: View, key: Value) -> str | None:
-    if isinstance(key, Constant) and isinstance(key.value, str):
-        return key.value
+    if issubclass(type_of(key), str):
+        return str(cx.static(key, "the name of a field"))
     if view.dtype.names and not view.rank and isinstance(key, Scalar):
         return view.dtype.names[int(cx.static(key, "the position of a field"))]
     return None
@@ -84,7 +87,11 @@ def get_item(cx: Context, container: Value, key: Value) -> Value:
     container, key = cx.inputs.current(cx.state, container), plain(cx, cx.inputs.all_current(cx.state, key))
     if isinstance(container, Scalar | View) and container.tensor:
         return tensors.get_item(cx, container, key)
+    if not (isinstance(container, Constant) and _is_known(key)):
+        container = texts.looked_into(cx, container)
     match container:
+        case String():
+            return registry.MEMBERS[str.__getitem__](cx, container, key)
         case Tuple(cls=cls) if cls is set:
             pass
         case Tuple(is_view=True):
@@ -117,6 +124,8 @@ def get_item(cx: Context, container: Value, key: Value) -> Value:
         case Constant(item) if isinstance(item, type) and issubclass(item, Enum):
             return look_up(cx, Dict.of({name: cx.inputs.fixed(m) for name, m in item.__members__.items()}), key)
         case Constant(str(text) | bytes(text)) if isinstance(key, Slice):
+            if not _is_known(key):
+                cx.inputs.prefer_data()
             return constant(text[cx.static(key, "a slice of a string")])
         case Constant(str(text)):
             return _character(cx, text, views.position(cx, conversions.to_index(cx, key), Const(len(text))))
@@ -130,6 +139,14 @@ def get_item(cx: Context, container: Value, key: Value) -> Value:
     if is_generic or hasattr(type_of(container), "__getitem__"):
         cx.refuse(f"this subscript of {describe(container)} cannot be compiled", "use an array, or single indices")
     cx.fail(TypeError, f"{describe(container)} is not subscriptable")
+
+
+def _is_known(value: Value) -> bool:
+    try:
+        known(value)
+    except NotConstant:
+        return False
+    return True
 
 
 def _of_array(cx: Context, view: View, key: Value) -> Value:

@@ -15,6 +15,7 @@ from offload.rewrite.core.emitter import DynamicScope, Emitter, Unreachable
 from offload.rewrite.core.merge import Merger, Origins, Path
 from offload.rewrite.core.values import NONE, Choice, Scalar, State, Union, Value, map_unions, options_of
 
+NEVER_SETTLE = "the types of this loop's variables never settle"
 _MOST_TRIES = 12
 _MOST_GROWTH = 8
 _FEW_ITERATIONS = 9
@@ -218,8 +219,8 @@ class Builder(Emitter):
             # A value that holds its own last value twice, as `s = s + s` does, doubles on each try.
             largest = _MOST_GROWTH * _size(head) if tries == 1 else largest
             if tries == _MOST_TRIES or (tries > 1 and _size(head) > largest):
-                fix = "give each variable one kind of value; build strings and nested tuples in a `@host` function"
-                self.refuse("the types of this loop's variables never settle", fix)
+                fix = "give each variable one kind of value; build nested tuples in a `@host` function"
+                self.refuse(NEVER_SETTLE, fix)
             for join, known in marks:
                 del join.edges[known:]
         initial = tuple(inputs[0] for inputs in merger.inputs.values())

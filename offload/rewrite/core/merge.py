@@ -18,6 +18,7 @@ from offload.rewrite.core.values import (
     Adapter,
     Bound,
     Choice,
+    Constant,
     Dict,
     Frame,
     Function,
@@ -30,6 +31,7 @@ from offload.rewrite.core.values import (
     Slice,
     Space,
     State,
+    String,
     Table,
     Text,
     Tuple,
@@ -57,6 +59,7 @@ _PARTS: dict[type, tuple[str, ...]] = {
     Space: ("ranges",),
     Adapter: ("sources",),
     Text: ("operands", "origins"),
+    String: ("codes",),
     Native: ("held",),
     Bound: ("function", "args", "keywords"),
 }
@@ -71,6 +74,9 @@ class Origins(Protocol):
     # Whether objects, or lists and dicts that a host node may change, must not merge with others.
     keeps_objects_apart: bool
     keeps_containers_apart: bool
+    text_is_data: bool
+
+    def string(self, text: str | bytes) -> String: ...
 
     def is_input(self, owner: int) -> bool:
         """Whether `owner` is an object that was passed in, whose unwritten fields `initial` gives."""
@@ -172,6 +178,7 @@ class Merger:
         """`earlier` is what the same variable held before the paths parted."""
         if all(value is None or isinstance(value, Number) for value in values):
             return self._numbers(values, path, earlier)
+        values = self._with_strings(values) if self.origins.text_is_data else values
         # Having no value comes first at every join, so the selector is a plain flag, which a parallel loop can reduce.
         unbound: list[Value | None] = [UNBOUND if v and UNBOUND in options_of(v) else None for v in values]
         groups = [unbound] if any(unbound) else []
@@ -188,6 +195,17 @@ class Merger:
             return self._alike(groups[0], path)
         merged = tuple(self._alike(group, (*path, k)) for k, group in enumerate(groups))
         return Choice(self.leaf(selectors, (*path, -1), keep=self.keep_scalars), merged)
+
+    def _with_strings(self, values: Column[Value]) -> Column[Value]:
+        """Constant strings become data where they meet data, or where a loop changes them."""
+        options = [option for value in values if value for option in options_of(value)]
+        texts = {x.value for x in options if isinstance(x, Constant) and type(x.value) in (str, bytes)}
+        if not texts or not (any(isinstance(x, String) for x in options) or (len(texts) > 1 and not self.bounded)):
+            return values
+        return [
+            self.origins.string(v.value) if isinstance(v, Constant) and type(v.value) in (str, bytes) else v
+            for v in values
+        ]
 
     def _stay_apart(self, a: Value, b: Value) -> bool:
         """Whether a change through the join's value must reach an object that is older than the join."""
@@ -374,6 +392,8 @@ def _mergeable(a: Value, b: Value) -> bool:
             return (a.dtype, a.rank, a.base.packed) == (b.dtype, b.rank, b.base.packed)
         case Tuple(), Tuple():
             return (a.cls, len(a.items)) == (b.cls, len(b.items))
+        case String(), String():
+            return a.codes.dtype == b.codes.dtype
         case Dict(), Dict():
             return a.keys == b.keys
         case Object(ref=None), Object(ref=None):

@@ -32,5 +32,8 @@ class Knowledge:
     is_large: bool = False
     # Whether an object is changed after a join, which must then not merge it with another.
     keeps_objects_apart: bool = False
+    # Whether strings are arrays of codes. None until there is a reason, and False if the section then fails to compile.
+    text_is_data: bool | None = None
+    text_refusal: Exception | None = None
     # The values at which globals were taken as constants; kept for the life of a section.
     settled: dict[str, Any] = field(default_factory=dict)

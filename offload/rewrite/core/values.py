@@ -309,12 +309,19 @@ class Adapter(Value):
 
 
 class Text(Value):
-    """A string made at run time by `render(*operands)`. It can be printed or raised, and nothing else."""
+    """A string that Python makes by `render(*operands)` when it is printed, raised or returned."""
 
     render: Callable[..., str]
     operands: tuple[Value, ...]
     # Where and when it was made: see `texts`.
     origins: frozenset[tuple[Site, int]] = field(compare=False)
+
+
+class String(Value):
+    """A `str` or `bytes` that is data: see `library/python/strings.py`. One that was passed in has a `ref`."""
+
+    codes: View
+    ref: Ref | None = None
 
 
 class Raised(Value):
@@ -339,6 +346,8 @@ def contents(values: Iterable[Value]) -> Iterator[Value]:
                 yield from contents((*args, *keywords.items))
             case Table(Rows() as rows):
                 yield from rows.views
+            case String(codes):
+                yield codes
 
 
 _HELD: dict[type, tuple[str, ...]] = {
@@ -440,6 +449,8 @@ def type_of(value: Value) -> type:
             return np.void if value.dtype.fields and not value.rank else np.ndarray
         case Tuple(cls=cls) | Object(cls=cls) | Table(cls=cls) | Row(cls=cls) | Raised(cls=cls):
             return cls
+        case String(codes):
+            return bytes if codes.dtype.itemsize == 1 else str
     return _PLAIN_TYPES.get(type(value), object)
 
 
@@ -451,6 +462,10 @@ def class_of(value: Value) -> type:
     if kind := tensor_kind(value):
         return kind.cls  # type: ignore[no-any-return]
     return value.enum if isinstance(value, Scalar) and value.enum else type_of(value)
+
+
+def is_string(value: Value) -> bool:
+    return isinstance(value, String | Text) or (isinstance(value, Constant) and isinstance(value.value, str | bytes))
 
 
 def tensor_kind(value: Value) -> Any:

@@ -41,7 +41,9 @@ from offload.rewrite.core.values import (
     Row,
     Scalar,
     Slice,
+    String,
     Table,
+    Text,
     Tuple,
     Value,
     View,
@@ -151,7 +153,9 @@ def special_method(cx: Context, value: Value, name: str) -> Value | None:
 def get_attribute(cx: Context, value: Value, name: str) -> Value:
     found = find_attribute(cx, value, name)
     if found is None:
-        if hasattr(class_of(value), name) or not isinstance(value, Object | Row | Scalar | View | Tuple | Constant):
+        if hasattr(class_of(value), name) or not isinstance(
+            value, Object | Row | Scalar | View | Tuple | Constant | String
+        ):
             cx.refuse(f"`.{name}` of {describe(value)} cannot be compiled", _WAYS_OUT.get(name, USE_HOST))
         cx.fail(AttributeError, f"{describe(value)} has no attribute {name!r}")
     return found
@@ -161,6 +165,8 @@ def find_attribute(cx: Context, value: Value, name: str) -> Value | None:
     match value:
         case Choice():
             return cx.each(value, lambda option: get_attribute(cx, option, name))
+        case String() | Text() | Constant(str() | bytes()) if entry := registry.member_of(class_of(value), name):
+            return Native(entry, (value,))
         case Constant(item):
             is_field = is_extended(value) and not isinstance(item, Enum) and name not in dir(str)
             return _as_it_is_now(cx, item, name) if is_field else _of_constant(cx, item, name)

@@ -13,6 +13,7 @@ from offload.ir.expr import Const, Expr, Var
 from offload.ir.generated import CALL_OBJECTS, Generated
 from offload.ir.types import MAX_LENGTH, Type
 from offload.rewrite.arrays import errstate
+from offload.rewrite.boundary import strings
 from offload.rewrite.context import Context
 from offload.rewrite.core import unions, views
 from offload.rewrite.core.binding import Ref
@@ -33,6 +34,7 @@ from offload.rewrite.core.values import (
     Rows,
     Scalar,
     Slice,
+    String,
     Table,
     Text,
     Tuple,
@@ -97,6 +99,8 @@ class Exporter:
             case Text(render, operands):
                 texts.show(self.cx, value)
                 return self.call(render, *operands)
+            case String(codes, ref):
+                return self.live(ref) if ref else self.call(strings.decode, codes)
             case Raised(cls, args, keywords):
                 return self.spell("{}(*{}, **{})", Constant(cls), args, keywords)
             case Object(ref=Ref() as ref) | Function(live=ref, parent=None):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from enum import Enum
 from functools import partial
 from numbers import Number
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,6 +31,7 @@ from offload.rewrite.core.values import (
     Row,
     Scalar,
     Slice,
+    String,
     Table,
     Text,
     Tuple,
@@ -38,8 +39,8 @@ from offload.rewrite.core.values import (
     View,
     class_of,
     constant,
-    contents,
     describe,
+    is_string,
     known,
     python,
     same_constant,
@@ -97,10 +98,6 @@ def boolean(value: object) -> Expr:
     return ops.TRUE if value else ops.FALSE
 
 
-def refuse_text(cx: Context) -> NoReturn:
-    cx.refuse("a string made at run time can only be printed, raised or returned", "work on the numbers instead")
-
-
 def truth(cx: Context, value: Value) -> Expr:
     if method := special_method(cx, value, "__bool__"):
         return scalar(cx.each(cx.call(method, ()), partial(_must_be_bool, cx))).expr
@@ -116,9 +113,7 @@ def truth(cx: Context, value: Value) -> Expr:
             return casts.truth(views.load(cx, value, (ops.ZERO,) * value.rank))
         case Constant(item):
             return boolean(item)
-        case Text():
-            refuse_text(cx)
-    if isinstance(value, Tuple | Dict | Table | Range):
+    if isinstance(value, Tuple | Dict | Table | Range | String | Text):
         return truth(cx, cx.run(len, value))
     return ops.TRUE
 
@@ -317,11 +312,13 @@ def _built_in(cx: Context, op: Operator, a: Value, b: Value) -> Value:
         return registry.MEMBERS[list.__mul__](cx, sequence, other)
     if elementwise.is_array_like(sequence) and _is_numeric(other) and not numbers.is_python_number(other):
         return cx.run(op.ufunc, a, b)
-    if any(isinstance(x, Text) or (isinstance(x, Constant) and isinstance(x.value, str)) for x in (a, b)):
+    if is_string(a) or is_string(b):
         if op.name in ("add", "mul", "mod"):
+            if not any(issubclass(type_of(x), str) for x in (a, b)):
+                cx.inputs.prefer_data()
             return texts.make(cx, op.python, a, b)
-        if isinstance(a, Text) or isinstance(b, Text):
-            refuse_text(cx)
+        if op.mirror and is_string(a) and is_string(b) and issubclass(type_of(a), str) == issubclass(type_of(b), str):
+            return registry.MEMBERS[str.__eq__](cx, op, a, b)
     if op.name in ("eq", "ne") and not isinstance(a, View) and not isinstance(b, View):
         same = _equal(cx, a, b)
         return python(same if op.name == "eq" else ops.not_(same))
@@ -357,7 +354,7 @@ def same_item(cx: Context, a: Value, b: Value) -> Expr:
 
     if (
         (isinstance(a, Scalar) and a.kind not in "fc")
-        or isinstance(a, Constant | Tuple | Table)
+        or isinstance(a, Constant | Tuple | Table | String | Text)
         or class_of(a) is not class_of(b)
     ):
         return equals(a, b)
@@ -379,9 +376,10 @@ def same_key(cx: Context, a: Value, b: Value) -> Expr:
 
 
 def check_hashable(cx: Context, key: Value) -> None:
-    for part in contents([key]):
-        if class_of(part).__hash__ is None and not isinstance(key, Choice):
-            cx.fail(TypeError, f"unhashable type: {class_of(part).__name__!r}")
+    if class_of(key).__hash__ is None:
+        cx.fail(TypeError, f"unhashable type: {class_of(key).__name__!r}")
+    for part in key.items if isinstance(key, Tuple) else ():
+        check_hashable(cx, part)
 
 
 def _itemised(cx: Context, sequence: Tuple | Table) -> Tuple:
@@ -471,10 +469,9 @@ def contains(cx: Context, container: Value, item: Value) -> Expr:
         test: Value = Native(lambda cx, a, b: cx.each(b, lambda key: python(same_key(cx, a, key))))
     else:
         test = cx.inputs.fixed(operator.eq if isinstance(container, View) else prelude.same_item)
-    if isinstance(container, Constant) and isinstance(container.value, bytes) and isinstance(item, Scalar):
-        number = conversions.to_index(cx, item)
-        cx.check(ops.and_(ops.le(0, number), ops.lt(number, 256)), ValueError, "byte must be in range(0, 256)")
-        container = constant(tuple(container.value))
+    if is_string(container):
+        search = registry.MEMBERS[(str if issubclass(type_of(container), str) else bytes).__contains__]
+        return truth(cx, cx.each(item, lambda option: search(cx, container, option)))
     if isinstance(container, Tuple) and container.cls is set:
         container = Tuple(cx.inputs.current(cx.state, container).items)
     if isinstance(container, Constant):

@@ -11,31 +11,74 @@ from functools import partial
 
 import numpy as np
 
-from offload.ir.expr import Var
+from offload.errors import CompileError
+from offload.ir import ops
+from offload.ir.expr import Expr, Var
 from offload.memory.holdings import parts
 from offload.rewrite.arrays import elementwise
 from offload.rewrite.context import Context
+from offload.rewrite.core import registry, views
+from offload.rewrite.core.builder import NEVER_SETTLE
 from offload.rewrite.core.retry import LowerAgain
 from offload.rewrite.core.values import (
     Choice,
+    Constant,
     Object,
     Row,
     Rows,
+    String,
     Table,
     Text,
     Value,
     View,
     contents,
     is_frozen,
+    is_string,
     map_contents,
+    python,
     type_of,
 )
 
+_SHORT = 32
 
-def make(cx: Context, render: Callable[..., str], *operands: Value) -> Text:
+
+def make(cx: Context, render: Callable[..., str], *operands: Value) -> Value:
+    if cx.inputs.text_is_data and not cx.frame.function.source.is_message(cx.node):
+        return registry.MEMBERS[str.__str__](cx, render, *operands)
     if cx.site() in cx.inputs.knowledge.kept_texts:
         operands = tuple(map(partial(_snapshot, cx), operands))
     return Text(render, operands, frozenset([(cx.site(), Var.next_serial())]))
+
+
+def as_data(cx: Context, value: Value) -> String:
+    if isinstance(value, String):
+        return value
+    if isinstance(value, Constant):
+        return cx.inputs.string(value.value)
+    assert isinstance(value, Text)
+    cx.inputs.prefer_data()
+    _check(cx, value, Var.next_serial())
+    made = registry.MEMBERS[str.__str__](cx, value.render, *value.operands)
+    data = cx.each(made, partial(as_data, cx))
+    assert isinstance(data, String)
+    return data
+
+
+def item(cx: Context, text: String, k: Expr) -> Value:
+    """The character or the byte at a position that is known to be in bounds."""
+    if type_of(text) is bytes:
+        return python(ops.cast(views.load(cx, text.codes, (k,)).expr, k.type))
+    return String(replace(text.codes, origin=text.codes.subscript((k,)), shape=(ops.ONE,)))
+
+
+def looked_into(cx: Context, value: Value) -> Value:
+    """A string whose characters are wanted. Only short ones that the source spells out stay constants."""
+    if isinstance(value, Constant) and type(value.value) in (str, bytes):
+        ref = cx.inputs.origin(value)
+        if len(value.value) > _SHORT or (ref and ref in cx.binding.arguments):
+            cx.inputs.prefer_data()
+        return as_data(cx, value) if cx.inputs.text_is_data else value
+    return as_data(cx, value) if isinstance(value, Text) else value
 
 
 def _snapshot(cx: Context, value: Value) -> Value:
@@ -66,22 +109,41 @@ def show(cx: Context, text: Text) -> None:
 def repeating(cx: Context) -> Iterator[None]:
     """Round a loop, whose next iteration shows an older text after all that this one has changed."""
     start, count = Var.next_serial(), len(cx.shown)
-    yield
+    try:
+        yield
+    except CompileError as error:
+        if error.cause == NEVER_SETTLE:  # as those of a string that grows do not
+            cx.inputs.prefer_data()
+        raise
     for text in cx.shown[count:]:
         _check(cx, text, start)
 
 
+@contextmanager
+def either_way(cx: Context) -> Iterator[None]:
+    """Round a section, whose strings may select code after all. If neither way compiles, data got furthest."""
+    knowledge = cx.inputs.knowledge
+    try:
+        yield
+    except CompileError as error:
+        if not knowledge.text_is_data:
+            raise knowledge.text_refusal or error from None
+        knowledge.text_is_data, knowledge.text_refusal = False, error
+        raise LowerAgain from None
+
+
 def _check(cx: Context, text: Text, before: int) -> None:
     held = list(contents(text.operands))
+    fixed = [part.codes for part in held if isinstance(part, String)]
     refs = [part.column.ref if isinstance(part, Row) else getattr(part, "ref", None) for part in held]
     for site, time in ((site, time) for site, time in text.origins if time < before):
-        can_change = any(ref and not is_frozen(type_of(part)) for part, ref in zip(held, refs))
+        can_change = any(ref and not (is_frozen(type_of(part)) or is_string(part)) for part, ref in zip(held, refs))
         if (can_change and cx.last_change > time) or (
             cx.last_store > time and any(cx.binding.decide("{}({})", _holds_an_array, ref) for ref in refs if ref)
         ):
             cause = "this text is shown later than it is made, while what it shows may change"
             cx.refuse(cause, "put the numbers themselves in it, or print it at once")
-        has_memory = any(isinstance(part, View | Object) for part in held)
+        has_memory = any(isinstance(part, View | Object) and part not in fixed for part in held)
         if has_memory and cx.last_write > time and site not in cx.inputs.knowledge.kept_texts:
             cx.inputs.knowledge.kept_texts.add(site)
             raise LowerAgain

@@ -59,6 +59,19 @@ class Source:
     def liveness(self) -> Liveness:
         return Liveness(self.body)
 
+    def is_message(self, node: ast.AST | None) -> bool:
+        """Whether the node is part of what a `raise`, an `assert` or a `print` shows."""
+        return node in self._messages
+
+    @cached_property
+    def _messages(self) -> set[ast.AST]:
+        shown: list[ast.AST] = []
+        for node in ast.walk(self.node):
+            match node:
+                case ast.Raise(part) | ast.Assert(_, part) | (ast.Call(ast.Name("print")) as part) if part:
+                    shown += ast.walk(part)
+        return set(shown)
+
     def nested(self, node: FunctionNode) -> "Source":
         return self._nested.setdefault(node, Source(node, self.file, self.class_name))
 

@@ -226,9 +226,14 @@ def _named(cx: Context, node: ast.NamedExpr) -> Value:
     return read_name(cx, node.target.id)
 
 
+def _joined(cx: Context, node: ast.JoinedStr) -> Value:
+    return texts.make(cx, str.join, Constant(""), Tuple(tuple(_operands(cx, node, *node.values))))
+
+
 def _formatted(cx: Context, node: ast.FormattedValue) -> Value:
     value, spec = evaluate(cx, node.value), evaluate(cx, node.format_spec) if node.format_spec else Constant("")
     convert: Any = {"s": str, "r": repr, "a": ascii}.get(chr(max(node.conversion, 0)))
+    locate(cx, node)
     return texts.make(cx, format, texts.make(cx, convert, value) if convert else value, spec)
 
 
@@ -374,7 +379,7 @@ _LOWER: dict[type, Callable[[Context, Any], Value]] = {
     ast.Set: _set,
     ast.Dict: _dictionary,
     ast.NamedExpr: _named,
-    ast.JoinedStr: lambda cx, node: texts.make(cx, "".join, Tuple(_spread(cx, node.values))),
+    ast.JoinedStr: _joined,
     ast.FormattedValue: _formatted,
     ast.Lambda: define,
     ast.GeneratorExp: _generator,

@@ -15,7 +15,7 @@ from offload.ir.expr import Expr
 from offload.ir.types import Type
 from offload.rewrite.containers import iteration, listing, subscripts
 from offload.rewrite.context import Context
-from offload.rewrite.core import casts, conversions, unions, views
+from offload.rewrite.core import casts, conversions, registry, unions, views
 from offload.rewrite.core.binding import Ref
 from offload.rewrite.core.registry import composite, member, register, takes_unions
 from offload.rewrite.core.unions import Number, NumberType
@@ -34,13 +34,13 @@ from offload.rewrite.core.values import (
     Scalar,
     Slice,
     Space,
-    Text,
     Tuple,
     Union,
     Value,
     class_of,
     constant,
     describe,
+    is_string,
     itself,
     python,
     type_of,
@@ -80,7 +80,6 @@ register(zip)(lambda cx, *items, strict=NONE: iteration.adapter(cx, zip, strict,
 register(map)(lambda cx, function, *items: iteration.adapter(cx, map, function, *items))
 register(tuple)(lambda cx, items=Tuple(()): Tuple(tuple(iteration.unpack(cx, items))))
 register(list)(lambda cx, items=Tuple(()): listing.listed(cx, items))
-register(ord)(lambda cx, character: constant(ord(cx.static(character, "the character"))))
 register(dict)(lambda cx, /, **items: Dict.of(items))
 register(slice)(lambda cx, *parts: Slice(*((NONE, *parts) if len(parts) == 1 else parts)))
 register(functools.partial)(lambda cx, f, /, *args, **named: Bound(f, args, Dict.of(named)))
@@ -135,6 +134,8 @@ def _length(cx: Context, value: Value) -> Value:
         length = conversions.to_index(cx, cx.call(method, ()))
         cx.check(ops.ge(length, 0), ValueError, "__len__() should return >= 0")
         return python(length)
+    if isinstance(value, Constant) and type(value.value) in (str, bytes) and not cx.inputs.origin(value):
+        return python(len(value.value))
     if enums.is_flag(value):
         return cx.run(int.bit_count, value)
     if isinstance(value, Space) or hasattr(type_of(value), "__len__"):
@@ -150,15 +151,17 @@ def _converted(cx: Context, kind: type, value: Value) -> Value | None:
     if isinstance(value, Constant) and isinstance(value.value, str | int):
         with cx.failing_on(ValueError, OverflowError):
             return constant(kind(value.value))
-    if isinstance(value, Text):
-        operators.refuse_text(cx)
+    if is_string(value) and kind is not complex:
+        return registry.MEMBERS[str, int](cx, kind, value)
     if not isinstance(value, Scalar):
         cx.fail(TypeError, f"{kind.__name__}() argument must be a number, not {describe(value)}")
     return None
 
 
 @register(int)
-def _int(cx: Context, value: Value = python(0)) -> Value:
+def _int(cx: Context, value: Value = python(0), base: Value | None = None) -> Value:
+    if base:
+        return registry.MEMBERS[str, int](cx, int, value, base)
     value = views.unwrapped(cx, value)
     return _converted(cx, int, value) or conversions.to_int(cx, scalar(value))
 
