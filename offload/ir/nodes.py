@@ -15,7 +15,7 @@ import numpy as np
 from offload.errors import NOWHERE, Span
 from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr, Var
-from offload.ir.types import Type
+from offload.ir.types import Type, is_record
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +23,7 @@ class Array:
     """Where elements live: `a[i, j]` is `offset + i * strides[0] + j * strides[1]` units into `buffer`.
 
     A unit is one `type`, or one byte if `packed`, in which case elements may be misaligned. `dtype` is the element
-    as NumPy sees it. If that is complex or structured, a last axis of stride 1 runs over the inside of an element
+    as NumPy sees it. If that is complex, structured or text, a last axis of stride 1 runs over the inside of an element
     (its two parts, or its bytes), and `type` is what one access reads.
     Different subscripts name different memory unless `overlaps_itself`, so two accesses with the same `geometry`
     can be compared subscript by subscript. Views of an array are subscripts of it, not new arrays.
@@ -51,7 +51,7 @@ class Array:
     @property
     def rank(self) -> int:
         """The rank as NumPy sees it."""
-        return len(self.shape) - (self.dtype.kind in "cV")
+        return len(self.shape) - (self.dtype.kind == "c" or is_record(self.dtype))
 
     @property
     def size(self) -> Expr:
@@ -68,11 +68,11 @@ class Array:
     @staticmethod
     def fresh(name: str, dtype: np.dtype[Any], shape: Sequence[Expr]) -> "Array":
         """A C-contiguous array in a new buffer, for an `Alloc` or a `Host` to define."""
-        if dtype.kind in "cV":
+        if dtype.kind == "c" or is_record(dtype):
             shape = (*shape, Const(2 if dtype.kind == "c" else dtype.itemsize))
         strides = tuple(poly.product(*shape[axis + 1 :]) for axis in range(len(shape)))
-        type = Type.U8 if dtype.kind == "V" else Type.of(dtype)
-        return Array(name, type, dtype, Var(name, Type.BUFFER), ops.ZERO, tuple(shape), strides, dtype.kind == "V")
+        type = Type.stored(dtype)
+        return Array(name, type, dtype, Var(name, Type.BUFFER), ops.ZERO, tuple(shape), strides, is_record(dtype))
 
 
 @dataclass(frozen=True, eq=False, slots=True)

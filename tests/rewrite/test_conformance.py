@@ -14,6 +14,7 @@ import random
 import re
 import warnings
 
+import ml_dtypes
 import numpy as np
 import numpy_calls
 import pytest
@@ -39,11 +40,27 @@ SHARDS = 16
 
 NAMES = ("a", "b", "mask", "v", "q", "s", "i", "j", "n", "x")
 DTYPES = [*"?bBhHiIlLfFD", *"ddll"]
+BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+# Those that are stored in one form and computed in another. The operands of a call come from one family.
+FAMILIES = {
+    "float16": ("e", "e", "e", "f", "b"),
+    "bfloat16": (BFLOAT16, BFLOAT16, BFLOAT16, "f", "b"),
+    "swapped": (">f4", ">i2", ">c16", ">u8", ">f2", ">f8"),
+    "times": ("m8[s]", "m8[s]", "M8[s]", "m8[ms]", "M8[D]", "l"),
+    "text": ("U3", "U3", "S4", ">U2"),
+}
 SHAPES = [(), (3,), (1,), (0,), (1, 3), (2, 0), (0, 2, 3), (3, 1, 2), (2, 2, 2, 2), *[(2, 3), (3, 3), (2, 2, 3)] * 3]
 LAYOUTS = ("C", "F", "F", "transposed", "strided", "reversed", "broadcast")
 # The only reasons for which a call that NumPy makes may be refused.
 REFUSALS = [
-    *("float16", "of complex", "`out=`", "a single bool as an index", "for vectors and matrices only", "`is` on"),
+    *(
+        "bools gives float16",
+        "of complex",
+        "`out=`",
+        "a single bool as an index",
+        "for vectors and matrices only",
+        "`is` on",
+    ),
     *("depends on the data", "for a vector only", "`view` compiles only", "`.tolist` of uint64", "`np.ldexp."),
     *("an average cannot", "gives a view here"),
 ]
@@ -63,23 +80,25 @@ def laid_out(values, layout, rng):
     return np.broadcast_to(array[(slice(None),) * axis + (slice(1),)], array.shape) if layout == "broadcast" else array
 
 
-def arguments(seed, names):
+def arguments(seed, names, dtypes=DTYPES):
     rng = random.Random(seed)
-    shape, dtype = rng.choice(SHAPES), rng.choice(DTYPES)
+    shape, dtype = rng.choice(SHAPES), rng.choice(dtypes)
 
     def array(shape, dtype, choices=None):
         kind = np.dtype(dtype).kind
+        if kind in "mM":
+            choices = choices or (-90_000, -7, 0, 1, 2, 1500, -(2**63))
         choices = choices or {"b": (0, 1), "u": range(5), "i": range(-2, 5)}.get(kind, (-1.5, 0, 0.5, 1, 2.25, 3))
         values = np.array([rng.choice(choices) for _ in range(int(np.prod(shape)))]).reshape(shape)
         return np.asarray(values + 1j * values[..., ::-1] if kind == "c" and shape else values).astype(dtype)
 
     makers = {
         "a": lambda: array(shape, dtype),
-        "b": lambda: array(shape, rng.choice([dtype, rng.choice(DTYPES)])),
+        "b": lambda: array(shape, rng.choice([dtype, rng.choice(dtypes)])),
         "mask": lambda: array(shape, bool),
         "v": lambda: array((3,), dtype),
-        "q": lambda: (array((3, 3), dtype, (0, 1)) + np.diag([5, 7, 9])).astype(dtype),
-        "s": lambda: array((), rng.choice([dtype, rng.choice(DTYPES)]))[()],
+        "q": lambda: (array((3, 3), int, (0, 1)) + np.diag([5, 7, 9])).astype(dtype),
+        "s": lambda: array((), rng.choice([dtype, rng.choice(dtypes)]))[()],
         "i": lambda: array((3,), int, (0, 1)),
         "j": lambda: array((2, 3), int, (0, 1)),
         "n": lambda: 2,
@@ -178,11 +197,18 @@ def nonconformity(got, got_args, want, want_args):
     pairs = list(zip(leaves([got, got_args]), leaves([want, want_args])))
     single = any(getattr(theirs, "dtype", None) in (np.float32, np.complex64) for _, theirs in pairs)
     for ours, theirs in pairs:
+        ours, theirs = comparable(ours), comparable(theirs)
         tolerance = 1e-5 if single else 1e-11
         inexact = np.asarray(theirs).dtype.kind in "fc"
         if not (np.allclose(ours, theirs, tolerance, tolerance, True) if inexact else np.array_equal(ours, theirs)):
             return f"values: got {np.asarray(ours).tolist()}, want {np.asarray(theirs).tolist()}"
     return None
+
+
+def comparable(value):
+    """NaT, and the NaN of bfloat16, in a form in which they equal themselves."""
+    array = np.asarray(value)
+    return array.astype(str) if array.dtype.kind in "mM" else array.astype(float) if array.dtype == BFLOAT16 else array
 
 
 def described(args):
@@ -199,16 +225,16 @@ def ending(function, args):
     return outcome(function, args, Exception, quiet=True).ending
 
 
-def faults(call, draws, run=interpreted):
+def faults(call, draws, run=interpreted, dtypes=DTYPES):
     function, names = function_from(call, NAMES)
     for draw in draws:
         # Most draws do not suit a call. Errors matter too, so one in four is taken whatever NumPy says to it.
         for attempt in range(12):
             seed = f"{call} {draw} {attempt}"
-            want = ending(function, want_args := arguments(seed, names))
+            want = ending(function, want_args := arguments(seed, names, dtypes))
             if not isinstance(want, Exception) or random.Random(f"{call} {draw}").random() < 0.25:
                 break
-        got = ending(functools.partial(run, function), got_args := arguments(seed, names))
+        got = ending(functools.partial(run, function), got_args := arguments(seed, names, dtypes))
         with warnings.catch_warnings(action="ignore"):
             found = nonconformity(got, got_args, want, want_args)
         if found:
@@ -219,6 +245,15 @@ def faults(call, draws, run=interpreted):
 def test_calls_agree_with_numpy(shard):
     found = [fault for call in numpy_calls.CALLS[shard::SHARDS] for fault in faults(call, range(DRAWS))]
     assert not found, "\n".join(found)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_other_dtypes_agree_with_numpy_or_are_refused(family):
+    """From 17 draws on, it makes every call."""
+    calls = random.Random(family).sample(numpy_calls.CALLS, min(len(numpy_calls.CALLS), 5 * DRAWS**2))
+    found = [fault for call in calls for fault in faults(call, range(1 + DRAWS // 50), dtypes=FAMILIES[family])]
+    assert not [fault for fault in found if "refused:" not in fault]
+    assert len(found) < len(calls) / 2
 
 
 def test_chains_of_calls_agree_with_numpy():

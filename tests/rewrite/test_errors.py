@@ -67,10 +67,6 @@ def picks_an_axis_from_data(a):
     return a.sum(axis=int(a[0]))  # here
 
 
-def makes_float16(a):
-    return np.sqrt(a.astype(np.uint8))  # here
-
-
 @functools.cache
 def memoised_recursion(n):
     return 1 if n < 2 else memoised_recursion(n - 1) + memoised_recursion(n - 2)
@@ -139,7 +135,6 @@ AT_THE_CALL = [
     stores_into_a_dict,
     reuses_an_iterator,
     picks_an_axis_from_data,
-    makes_float16,
     calls_a_memoised_recursion,
     draws_from_the_random_module,
     counts_a_set_of_computed_items,
@@ -190,7 +185,7 @@ def test_index_error_has_the_values_and_the_line(offload_target):
 
 
 @pytest.mark.parametrize(
-    "value", [np.zeros(2, np.float16), np.array(["a"]), np.matrix([[1.0]]), np.float16(1)], ids=repr
+    "value", [np.zeros(2, np.longdouble), np.array([None]), np.matrix([[1.0]]), np.longdouble(1)], ids=repr
 )
 def test_unsupported_arguments_are_named(value):
     with pytest.raises(CompileError, match="`data`"):

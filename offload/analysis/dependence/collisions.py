@@ -10,7 +10,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Op, Var, ordered
 from offload.ir.poly import Coefficients
-from offload.ir.types import Type
+from offload.ir.types import Type, is_record
 
 # Systems of which at least one holds.
 Choice = list[System]
@@ -106,7 +106,7 @@ class Collision:
             gaps = [iq.at_most(x, y) for x, y in zip(later, first.index)]
         else:
             gaps = [poly.plus(_byte(a, first.index), _byte(b, later), -1)]
-        if a.dtype.kind == "V" if alike else a.packed or b.packed or a.type.size != b.type.size:
+        if is_record(a.dtype) if alike else a.packed or b.packed or a.type.size != b.type.size:
             slack = self._unknown()
             self._require(System((), (iq.shifted(slack, a.type.size - 1), iq.shifted(negated(slack), b.type.size - 1))))
             gaps[-1] = poly.plus(gaps[-1], slack, -1)

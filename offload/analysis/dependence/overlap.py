@@ -14,6 +14,7 @@ from offload.analysis.memory.elements import Element
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Expr, Op, Poly, Var, ordered
+from offload.ir.types import is_record
 
 # Whether a variable may have one value at one access, and another at the other.
 Varies = Callable[[Var], bool]
@@ -38,7 +39,7 @@ def disjoint(one: Element, other: Element) -> bool:
     (a, first), (b, second) = one, other
     if not comparable(a, b):
         return False
-    if a.dtype.kind != "V":
+    if not is_record(a.dtype):
         return any(map(never_equal, first, second))
     # The last subscript counts the bytes of a record.
     gap = poly.sub(second[-1], first[-1])

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from offload.ir import ops
+from offload.ir.types import is_plain
 from offload.rewrite.arrays import elementwise
 from offload.rewrite.context import Context
 from offload.rewrite.core import casts, conversions, registry, unions
@@ -65,6 +66,8 @@ def beside_arrays(operands: Sequence[Value]) -> list[Value]:
     arrays = [value.dtype for value in operands if isinstance(value, View) and value.dtype.kind in "biufc"]
 
     def promoted(union: Union) -> Value:
+        if not all(map(is_plain, (*arrays, *(option.dtype for option in union.options)))):
+            return union
         samples = (PYTHON_TYPES[option.kind](0) if option.weak else option.dtype for option in union.options)
         dtype, *others = {np.result_type(*arrays, sample) for sample in samples}
         type = NumberType(dtype)
@@ -92,7 +95,7 @@ def call(
     choices = (x for value in values for x in contents([value]) if type(x) in kinds or isinstance(value, Union))
     undecided = next(choices, None) or (None if has_dtype else next(filter(None, map(_undecided, values)), None))
     if undecided is None:
-        return lower(args, keywords)
+        return registry.MEMBERS[np.dtype](cx, function, args, keywords, lower)
 
     def given(option: Value) -> Value:
         chosen = {name: replaced(value, undecided, option) for name, value in keywords.items()}

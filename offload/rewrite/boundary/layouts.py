@@ -11,7 +11,7 @@ import numpy as np
 from offload.ir import nodes as ir
 from offload.ir import poly
 from offload.ir.expr import Const, Expr, Var
-from offload.ir.types import MAX_LENGTH, Type
+from offload.ir.types import MAX_LENGTH, Type, is_record
 from offload.memory.resident import AnyArray, Resident, address, extent, is_writable
 from offload.rewrite.boundary.file_maps import mapped_twice
 from offload.rewrite.core.binding import Binding, Ref
@@ -45,7 +45,7 @@ class Sharing(NamedTuple):
 
 
 def _unit(dtype: np.dtype[Any]) -> int:
-    return 1 if dtype.kind == "V" else Type.of(dtype).size
+    return 1 if is_record(dtype) else Type.stored(dtype).size
 
 
 def layout(array: AnyArray) -> Layout:
@@ -70,7 +70,7 @@ def _layout(
         order = "C" if _is_dense(axes[::-1], itemsize) else "F"
     else:
         order = "rows" if strides[-1] == itemsize else "columns" if strides[0] == itemsize else "any"
-    packed = dtype.kind == "V" or any(n % unit for n in (start, *(stride for stride, _ in axes)))
+    packed = is_record(dtype) or any(n % unit for n in (start, *(stride for stride, _ in axes)))
     reach, overlaps = itemsize, False
     for stride, n in sorted((abs(stride), n) for stride, n in axes):
         overlaps, reach = overlaps or stride < reach, reach + stride * (n - 1)
@@ -109,7 +109,7 @@ def describe_array(
 ) -> ir.Array:
     """The parameter for an array. `shared` is the buffer that it has in common with others; `known` has lengths."""
     dtype, packed = found.dtype, packed or found.packed
-    type = Type.U8 if dtype.kind == "V" else Type.of(dtype)
+    type = Type.stored(dtype)
     element = Const(dtype.itemsize // (1 if packed else type.size))
     lengths = [Var(f"{name}_n{axis}", Type.I64, 0, MAX_LENGTH) for axis in range(found.rank)]
     for axis, length in enumerate(lengths):
@@ -124,7 +124,7 @@ def describe_array(
     for axis, stride in enumerate(strides):
         if isinstance(stride, Nested):
             binding.define(stride, partial(binding.read, "{}.strides[{}] // {}", ref, axis, 1 if packed else type.size))
-    if dtype.kind in "cV":
+    if dtype.kind == "c" or is_record(dtype):
         shape, strides = [*shape, element], [*strides, Const(1)]
     buffer = shared or Var(name, Type.BUFFER)
     offset = Var(f"{name}_offset", Type.I64, -MAX_LENGTH, MAX_LENGTH) if shared else Const(0)

@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -9,9 +10,10 @@ from offload.errors import Span
 from offload.ir import maths, ops
 from offload.ir import nodes as ir
 from offload.ir.expr import Const, Expr
-from offload.ir.types import Type
+from offload.ir.types import Type, kind_of
 from offload.rewrite.core.builder import Builder
 from offload.rewrite.core.casts import cast
+from offload.rewrite.core.formats import NeedsNumPy, native
 from offload.rewrite.core.values import BOOL, FLOAT, INT, Choice, Constant, DType, Scalar, Value, describe, python
 
 TOO_LARGE = "this Python int needs more than 64 bits"
@@ -32,15 +34,15 @@ def promote(cx: Builder, value: Value, dtype: DType) -> Scalar:
     if value.weak and value.kind == "i":
         if dtype.kind in "iu":
             _check_range(cx, value.expr, dtype)
-        elif dtype.kind in "fc":
+        elif kind_of(dtype) in "fc":
             value = cast(value, FLOAT)
     return cast(value, dtype)
 
 
 def _large_int(cx: Builder, number: int, dtype: DType) -> Scalar:
-    if dtype == np.uint64 and 0 <= number <= Type.U64.high:
+    if native(dtype) == np.uint64 and 0 <= number <= Type.U64.high:
         return Scalar((Const(number, Type.U64),), dtype)
-    if dtype.kind in "iu" or number.bit_length() > 1023:
+    if dtype.kind in "iumM" or number.bit_length() > 1023:
         cx.fail(OverflowError, f"{TOO_LARGE}, and does not fit {dtype}")
     return cast(python(Const(float(number), Type.F64)), dtype)
 
@@ -66,8 +68,14 @@ def _not_whole(span: Span, value: float) -> Exception:
     return kind(f"cannot convert float {value} to an integer of 64 bits\n{span.excerpt()}")
 
 
+def _require_number(cx: Builder, value: Value) -> None:
+    if isinstance(value, Scalar) and value.kind in "mMSU":
+        cx.refuse(f"{describe(value)} cannot become a Python number", "use `.astype(np.int64)` of it or of its array")
+
+
 def to_int(cx: Builder, scalar: Scalar) -> Scalar:
     """`int(scalar)`."""
+    _require_number(cx, scalar)
     if scalar.kind == "c" and scalar.weak:
         cx.fail(TypeError, "int() argument must be a real number, not 'complex'")
     if scalar.kind in "fc":
@@ -84,6 +92,7 @@ def to_float(cx: Builder, value: Value) -> Expr:
         value = cx.each(value, lambda option: python(to_float(cx, option)))
     if not is_large_int(value) and (not isinstance(value, Scalar) or (value.kind == "c" and value.weak)):
         cx.fail(TypeError, f"must be a real number, not {describe(value)}")
+    _require_number(cx, value)
     return promote(cx, value, FLOAT).expr
 
 
@@ -94,12 +103,26 @@ def construct(cx: Builder, value: Value, dtype: DType) -> Scalar:
     return stored(cx, value, dtype)
 
 
+def literal(array: np.ndarray[Any, Any]) -> Scalar:
+    """The time or the string in an array of rank 0."""
+    type = Type.of(array.dtype)
+    return Scalar(tuple(Const(part, type) for part in array.reshape(1).view(type.dtype).tolist()), array.dtype)
+
+
 def stored(cx: Builder, value: Value, dtype: DType) -> Scalar:
     """What `a[i] = value` puts in an array of `dtype`."""
     if isinstance(value, Choice):
         value = cx.each(value, lambda option: stored(cx, option, dtype))
     if is_large_int(value):
         return promote(cx, value, dtype)
+    if isinstance(value, Constant) and dtype.kind in "mMSU":
+        with cx.failing_on(TypeError, ValueError):
+            return literal(np.array(value.value, native(dtype)))
+    if isinstance(value, Scalar) and native(value.dtype) != native(dtype):
+        if (dtype.kind == "M" and value.kind != "M") or (dtype.kind == "m" and value.kind not in "im"):
+            raise NeedsNumPy(f"storing {describe(value)} as {dtype}")
+        if dtype.kind not in "mMSU":
+            _require_number(cx, value)
     if not isinstance(value, Scalar):
         cx.refuse(f"{describe(value)} cannot be stored as {dtype}", "store a number")
     if value.kind == "c" and value.weak and dtype.kind not in "cb":
@@ -108,7 +131,7 @@ def stored(cx: Builder, value: Value, dtype: DType) -> Scalar:
     if value.dtype != dtype and (dtype.kind == "i" or (dtype.kind == "u" and value.weak)) and value.dtype != BOOL:
         whole = value.expr
         if value.kind in "fc":
-            whole = _whole(cx, whole, Type.U64 if dtype == np.uint64 else Type.I64)
+            whole = _whole(cx, whole, Type.U64 if native(dtype) == np.uint64 else Type.I64)
         _check_range(cx, whole, dtype)
         return Scalar((ops.cast(whole, Type.of(dtype)),), dtype)
     return promote(cx, value, dtype)

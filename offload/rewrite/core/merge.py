@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeVar
 
 from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr, Var
-from offload.ir.types import MAX_LENGTH, Type
+from offload.ir.types import MAX_LENGTH, Type, count_parts
 from offload.rewrite.core import unions
 from offload.rewrite.core.strides import Nested, common_order
 from offload.rewrite.core.unions import Number, NumberType
@@ -314,7 +314,7 @@ class Merger:
         return replace(option, parts=(self.origins.settle(option.expr, math.inf),)) if beside_ints else option
 
     def _scalars(self, scalars: Column[Scalar], type: NumberType, path: Path) -> Scalar:
-        columns = [[s.parts[k] if s else None for s in scalars] for k in range(1 + (type.dtype.kind == "c"))]
+        columns = [[s.parts[k] if s else None for s in scalars] for k in range(count_parts(type.dtype))]
         return type.holding(self.leaf(column, (*path, k), keep=self.keep_scalars) for k, column in enumerate(columns))
 
     def _lengths(self, shapes: Column[tuple[Expr, ...]], path: Path) -> tuple[Expr, ...]:

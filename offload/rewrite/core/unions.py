@@ -19,13 +19,13 @@ import numpy as np
 
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Op, Poly, Var
-from offload.ir.types import Type
+from offload.ir.types import Type, is_half, kind_of
 from offload.rewrite.core import casts
 from offload.rewrite.core.values import FLOAT, PYTHON_TYPES, DType, Scalar, Union
 
 Number = Scalar | Union
 
-_KINDS = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
+_KINDS = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3, "m": 4, "M": 4, "S": 4, "U": 4}
 _DEEPEST_COMPARED = 4
 _LARGEST_EXACT = {4: 2**24, 8: 2**53}
 
@@ -44,7 +44,14 @@ class NumberType(NamedTuple):
     def rank(self) -> tuple[Any, ...]:
         """Orders types so that promotion only goes up."""
         name = self.enum.__qualname__ if self.enum else "~"
-        return not self.weak, _KINDS[self.dtype.kind], self.dtype.itemsize, self.dtype.kind, name, self.tensor or ()
+        return (
+            not self.weak,
+            _KINDS[kind_of(self.dtype)],
+            self.dtype.itemsize,
+            self.dtype.str[1:],
+            name,
+            self.tensor or (),
+        )
 
     def holding(self, parts: Iterable[Expr]) -> Scalar:
         return Scalar(tuple(parts), *self)
@@ -53,6 +60,9 @@ class NumberType(NamedTuple):
 @cache
 def promotes(narrow: NumberType, wide: NumberType) -> bool:
     """Whether the wide option of a union holds the value while the narrow one is active."""
+    kinds = {kind_of(narrow.dtype), kind_of(wide.dtype)}
+    if kinds & set("mMSU") or (is_half(wide.dtype) and not narrow.weak):
+        return narrow.rank <= wide.rank and narrow.dtype == wide.dtype
     operands = (PYTHON_TYPES[t.dtype.kind](0) if t.weak else t.dtype for t in (narrow, wide))
     return narrow.rank <= wide.rank and np.result_type(*operands) == wide.dtype
 
@@ -127,6 +137,8 @@ def is_exact(number: Number, type: NumberType) -> bool:
 
 def _fits(scalar: Scalar, dtype: DType) -> bool:
     held = casts.cast(scalar, dtype).expr
+    if is_half(dtype):
+        return scalar.dtype == dtype or (isinstance(held, Const) and held.value == getattr(scalar.expr, "value", None))
     if scalar.kind not in "fc":
         most = _LARGEST_EXACT[held.type.size] if held.type.is_float else held.type.high
         return (-most if held.type.is_float else held.type.low) <= scalar.expr.low and scalar.expr.high <= most

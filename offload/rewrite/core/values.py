@@ -11,7 +11,7 @@ from offload.errors import Span
 from offload.ir import nodes as ir
 from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr, Var
-from offload.ir.types import Type
+from offload.ir.types import Type, count_parts, from_parts, is_half, is_record, kind_of, parts_of
 from offload.language.narrow import Fixed, Int
 from offload.rewrite.core.binding import Ref
 from offload.rewrite.source.definitions import Source
@@ -46,14 +46,21 @@ class Scalar(Value):
 
     @property
     def kind(self) -> str:
-        return self.dtype.kind
+        return kind_of(self.dtype)
 
     @property
     def python_type(self) -> type:
         return PYTHON_TYPES[self.kind] if self.weak else self.dtype.type
 
+    @property
+    def sample(self) -> Any:
+        """Some Python object of this type."""
+        return self.rebuild([0] * len(self.parts)) if self.kind in "mMSU" else self.python_type(0)
+
     def rebuild(self, numbers: Sequence[Any]) -> Any:
         """The Python object whose parts have these values."""
+        if self.kind in "mMSU":
+            return from_parts(self.dtype, *numbers)
         return (self.enum or self.python_type)(complex(*numbers) if self.kind == "c" else numbers[0])
 
 
@@ -69,7 +76,7 @@ def numpy(expr: Expr) -> Scalar:
 
 def unknown(name: str, dtype: DType, weak: bool = False) -> Scalar:
     """A scalar of new variables, for some statement to define."""
-    return Scalar(tuple(Var(name, Type.of(dtype)) for _ in range(1 + (dtype.kind == "c"))), dtype, weak)
+    return Scalar(tuple(Var(name, Type.of(dtype)) for _ in range(count_parts(dtype))), dtype, weak)
 
 
 class Constant(Value):
@@ -172,7 +179,7 @@ class View(Value):
             for axis, start in enumerate(self.origin)
         ]
         if part:
-            place[-1] = poly.add(place[-1], self.base.type.size // self.base.unit)
+            place[-1] = poly.add(place[-1], part * self.base.type.size // self.base.unit)
         return tuple(place)
 
     def flatten(self) -> ir.Array:
@@ -181,7 +188,7 @@ class View(Value):
         if self == View.of(base, self.writable):
             return base
         shape, strides = self.shape, tuple(poly.total(*map(poly.mul, step, base.strides)) for step in self.steps)
-        if self.dtype.kind in "cV":
+        if self.dtype.kind == "c" or is_record(self.dtype):
             shape, strides = (*shape, Const(self.dtype.itemsize // base.unit)), (*strides, ops.ONE)
         repeats = any(step == self.still and n is not ops.ONE for step, n in zip(self.steps, self.shape))
         changes: dict[str, Any] = {"shape": shape, "strides": strides, "offset": base.position(self.origin)}
@@ -398,17 +405,16 @@ def options_of(value: Value) -> tuple[Value, ...]:
 def is_supported(dtype: DType) -> bool:
     if dtype.fields:
         return all(is_supported(entry[0].base) for entry in dtype.fields.values())
-    return dtype.isnative and dtype.char in "?bhilqBHILQfdFD"
+    return (dtype.char in "?bhilqBHILQfdFDmMSU" or is_half(dtype)) and dtype.itemsize > 0
 
 
 def constant(value: Any) -> Value:
     """The value of a literal, or of any Python object that cannot change."""
-    if type(value) in PYTHON_TYPES.values() or (isinstance(value, np.generic) and value.dtype.kind in "biufc"):
+    if type(value) in PYTHON_TYPES.values() or (isinstance(value, np.generic) and kind_of(value.dtype) in "biufcmM"):
         weak = not isinstance(value, np.generic)
-        dtype = np.dtype(type(value))
+        dtype = np.dtype(type(value)) if weak else value.dtype
         if is_supported(dtype) and (type(value) is not int or Type.I64.low <= value <= Type.I64.high):
-            numbers = (value.real, value.imag) if dtype.kind == "c" else (value,)
-            return Scalar(tuple(Const(n, Type.of(dtype)) for n in numbers), dtype, weak)
+            return Scalar(tuple(Const(n, Type.of(dtype)) for n in parts_of(value)), dtype, weak)
     if isinstance(value, tuple):
         return Tuple(tuple(map(constant, value)), type(value))
     if isinstance(value, slice):

@@ -9,7 +9,8 @@ import numpy as np
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Poly, Var
-from offload.ir.types import MAX_LENGTH, Type
+from offload.ir.types import MAX_LENGTH, Type, count_parts, is_plain
+from offload.rewrite.core import formats
 from offload.rewrite.core.builder import Builder
 from offload.rewrite.core.casts import cast
 from offload.rewrite.core.conversions import is_large_int, to_index
@@ -25,19 +26,27 @@ from offload.rewrite.core.values import (
     View,
     options_of,
     python,
-    unknown,
 )
 
 ELLIPSIS = Constant(...)
+# Each character of an element is a variable.
+_LONGEST_TEXT = 128
 
 
 def load(cx: Builder, view: View, index: Sequence[Expr] = ()) -> Scalar:
     """The element at an index that is known to be in bounds."""
-    scalar = unknown("element", view.dtype)
-    for part, var in enumerate(scalar.parts):
-        assert isinstance(var, Var)
+    words = [Var("element", Type.stored(view.dtype)) for _ in _parts(cx, view)]
+    for part, var in enumerate(words):
         cx.emit(ir.Load(var, view.base, tuple(map(_with_selects, view.subscript(index, part)))))
-    return scalar
+    return Scalar(tuple(formats.decoded(word, view.dtype) for word in words), view.dtype)
+
+
+def _parts(cx: Builder, view: View) -> range:
+    if cx.scope.target == "fpga" and not is_plain(view.dtype):
+        cx.refuse(f"an FPGA cannot hold {view.dtype}", "convert the array with `.astype(...)` before the call")
+    if count_parts(view.dtype) > _LONGEST_TEXT:
+        raise formats.NeedsNumPy(f"an element of more than {_LONGEST_TEXT} characters")
+    return range(count_parts(view.dtype))
 
 
 def _with_selects(subscript: Expr) -> Expr:
@@ -50,8 +59,8 @@ def _with_selects(subscript: Expr) -> Expr:
 
 def store(cx: Builder, view: View, index: Sequence[Expr], value: Scalar) -> None:
     """Cast and store at an index that is known to be in bounds, in a view that is known to be writable."""
-    for part, expr in enumerate(cast(value, view.dtype).parts):
-        cx.emit(ir.Store(view.base, view.subscript(index, part), expr))
+    for part, expr in zip(_parts(cx, view), cast(value, view.dtype).parts):
+        cx.emit(ir.Store(view.base, view.subscript(index, part), formats.encoded(expr, view.dtype)))
 
 
 def check_writable(cx: Builder, view: View) -> None:
@@ -195,7 +204,7 @@ def unpermute(view: View, axes: Sequence[int]) -> View:
 
 def complex_part(view: View, part: int) -> View:
     """`.real` or `.imag` of a complex array."""
-    return replace(view, dtype=view.base.type.dtype, origin=view.subscript((), part))
+    return replace(view, dtype=np.empty(0, view.dtype).real.dtype, origin=view.subscript((), part))
 
 
 def record_field(cx: Builder, view: View, name: str) -> View:
@@ -205,7 +214,7 @@ def record_field(cx: Builder, view: View, name: str) -> View:
     whole, offset = fields[name][:2]
     dtype, still = whole.base, view.still[:-1]
     inner = np.empty(whole.shape, dtype)
-    base = replace(view.base, type=Type.U8 if dtype.fields else Type.of(dtype))
+    base = replace(view.base, type=Type.stored(dtype))
     return replace(
         view,
         base=base,
@@ -223,4 +232,4 @@ def unwrapped(cx: Builder, value: Value) -> Value:
 
 def element(cx: Builder, view: View) -> Value:
     """What indexing gives for a view: a number at rank 0, unless it is a record."""
-    return view if view.rank or view.dtype.fields else load(cx, view)
+    return view if view.rank or view.dtype.fields else Scalar(load(cx, view).parts, formats.native(view.dtype))

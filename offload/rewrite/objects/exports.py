@@ -11,7 +11,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.generated import CALL_OBJECTS, Generated
-from offload.ir.types import MAX_LENGTH, Type
+from offload.ir.types import MAX_LENGTH, Type, from_parts, parts_of
 from offload.rewrite.arrays import errstate
 from offload.rewrite.boundary import strings
 from offload.rewrite.context import Context
@@ -66,6 +66,8 @@ class Exporter:
         match value:
             case Constant(item):
                 return self.cx.binding.constant(item).name
+            case Scalar(parts, dtype) if value.kind in "mMSU":
+                return f"{self(Constant(partial(from_parts, dtype)))}({', '.join(map(self.operand, parts))})"
             case Scalar(parts):
                 number = ", ".join(map(self.operand, parts))
                 cls = self(Constant(value.enum or value.python_type))
@@ -249,10 +251,7 @@ def end_call(exporter: Exporter, outcome: str, fault: ir.Fault | None = None) ->
     raise Unreachable
 
 
-def words_of(number: Any) -> list[Any]:
-    """The results of a `Host` that hold a number."""
-    plain = number.item() if hasattr(number, "item") else number
-    return [plain.real, plain.imag] if type(plain) is complex else [plain]
+words_of = parts_of
 
 
 def new_array(name: str, dtype: DType, rank: int) -> ir.Array:

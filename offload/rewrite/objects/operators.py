@@ -20,6 +20,7 @@ from offload.rewrite.context import Context
 from offload.rewrite.core import casts, conversions, registry, views
 from offload.rewrite.core.values import (
     FLOAT,
+    NONE,
     Bound,
     Choice,
     Constant,
@@ -195,6 +196,8 @@ def _as_their_bases(cx: Context, op: Operator, a: Value, b: Value) -> Value:
 def _binary(cx: Context, op: Operator, a: Value, b: Value) -> Value:
     if folded := _folded(cx, op, a, b):
         return folded
+    if any(isinstance(x, Scalar | View) and x.dtype.kind in "mMSU" for x in (a, b)):
+        return _on_times_or_text(cx, op, a, b)
     if (
         isinstance(a, Scalar)
         and a.python_type is complex
@@ -214,6 +217,22 @@ def _binary(cx: Context, op: Operator, a: Value, b: Value) -> Value:
             return cx.run(op.ufunc, a, b)
         a = _as_numpy_hands_it_on(cx, a, b) if isinstance(b, Object | Row) else a
     return _first_that_works(cx, _methods(cx, op, a, b), lambda: _built_in(cx, op, a, b))
+
+
+def _on_times_or_text(cx: Context, op: Operator, a: Value, b: Value) -> Value:
+    """NumPy's operators agree with its ufuncs, but for one string, which is Python's, and for `==` of unlike kinds."""
+    has_array = isinstance(a, View) or isinstance(b, View)
+    if NONE in (a, b) and not has_array:
+        return _built_in(cx, op, a, b)
+    dtypes = (np.asarray(x.value).dtype if isinstance(x, Constant) else getattr(x, "dtype", object) for x in (a, b))
+    kinds = {np.dtype(dtype).kind for dtype in dtypes}
+    is_text = not kinds.isdisjoint("SU")
+    is_unlike = len(kinds) > 1 and not kinds <= set("mbiu") and (is_text or op.name in ("eq", "ne"))
+    if "O" in kinds or is_unlike or (is_text and not has_array and not op.mirror):
+        fix = "make both sides NumPy's times, or both text; a single string of an array can only be compared or stored"
+        cx.refuse(f"`{op.name}` of {describe(a)} and {describe(b)} cannot be compiled", fix)
+    result = cx.run(op.ufunc, a, b)
+    return python(scalar(result).expr) if is_text and not has_array else result
 
 
 def _methods(cx: Context, op: Operator, a: Value, b: Value) -> list[tuple[Value | None, Value]]:

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from itertools import starmap, zip_longest
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -11,11 +12,12 @@ from offload.ir.expr import Const, Expr
 from offload.ir.maths.powers import SHORT_POWERS
 from offload.ir.maths.terms import Term
 from offload.ir.operations import OPERATIONS
-from offload.ir.types import Type
+from offload.ir.types import Type, is_half, kind_of
 from offload.rewrite.context import Context
 from offload.rewrite.core import conversions
 from offload.rewrite.core.casts import cast, truth
 from offload.rewrite.core.conversions import is_finite, is_infinite, is_large_int
+from offload.rewrite.core.formats import NeedsNumPy
 from offload.rewrite.core.values import (
     BOOL,
     COMPLEX,
@@ -30,7 +32,7 @@ from offload.rewrite.core.values import (
     numpy,
     python,
 )
-from offload.rewrite.scalars import complexes, prelude
+from offload.rewrite.scalars import complexes, prelude, times
 
 Parts = tuple[Expr, ...]
 Rule = Callable[..., Expr | Parts]
@@ -266,8 +268,11 @@ _ON_COMPLEX: dict[str, Rule] = {
 }
 _RULES = {"b": _ON_BOOLS, "i": _ON_INTEGERS, "u": _ON_INTEGERS, "f": _ON_FLOATS, "c": _ON_COMPLEX}
 
+_NEVER_ROUNDED = ("positive", "negative", "absolute", "fabs", "maximum", "minimum", "fmax", "fmin", "copysign")
+_UNLIKE_FLOAT32 = ("nextafter",)
+
 _FROM_TABLE = {row.ufunc.__name__: row.ufunc for row in OPERATIONS.values() if row.ufunc}
-UFUNCS = {_FROM_TABLE.get(name) or getattr(np, name) for name in set(_LOGICAL).union(*_RULES.values())}
+UFUNCS = {_FROM_TABLE.get(name) or getattr(np, name) for name in {*_LOGICAL, "isnat"}.union(*_RULES.values())}
 
 
 def compare_integers(name: str, a: Value, b: Value) -> Expr:
@@ -306,22 +311,62 @@ def loop_types(cx: Context, ufunc: np.ufunc, values: tuple[Value, ...], dtype: D
     with cx.failing_on(TypeError):
         options: Any = {"signature": (*[None] * ufunc.nin, dtype)} if dtype else {}
         types: tuple[DType, ...] = ufunc.resolve_dtypes((*given, None), **options)
-    if any(t == np.float16 for t in types):
-        cx.refuse(f"`np.{ufunc.__name__}` of 8-bit values gives float16", "convert them with `np.float32` first")
     return types
+
+
+def _compare_text(name: str, a: Value, b: Value) -> Expr:
+    """Character by character, as if padded with zeros."""
+    sides = [conversions.literal(np.array(x.value)) if _is_string(x) else x for x in (a, b)]
+    if {getattr(x, "kind", None) for x in sides} not in ({"S"}, {"U"}):
+        raise NeedsNumPy(f"comparing {describe(a)} and {describe(b)}")
+    zero = Const(0, scalar(sides[0]).expr.type)
+    pairs = list(zip_longest(*(scalar(x).parts for x in sides), fillvalue=zero))
+    if name in ("equal", "not_equal"):
+        return (ops.and_ if name == "equal" else ops.or_)(*starmap(COMPARISONS[name], pairs))
+    result = COMPARISONS[name](zero, zero)
+    for x, y in reversed(pairs):
+        result = ops.select(ops.eq(x, y), result, COMPARISONS[name](x, y))
+    return result
+
+
+def _is_string(value: Value) -> TypeGuard[Constant]:
+    """NumPy would drop a final zero."""
+    text = value.value if isinstance(value, Constant) else None
+    return isinstance(text, str | bytes) and text[-1:] not in ("\0", b"\0")
 
 
 def apply_ufunc(cx: Context, ufunc: np.ufunc, *values: Value, dtype: DType | None = None) -> Scalar:
     name = ufunc.__name__
     if name in COMPARISONS and all(map(_is_integer, values)):
         return numpy(compare_integers(name, *values))
+    kinds = {value.kind for value in values if isinstance(value, Scalar)}
+    if kinds & set("SU") and name in COMPARISONS:
+        return numpy(_compare_text(name, *values))
+    if kinds & set("SU") or (kinds & set("mM") and any(isinstance(value, Constant) for value in values)):
+        raise NeedsNumPy(f"`np.{name}` of {' and '.join(map(describe, values))}")
     *inputs, output = loop_types(cx, ufunc, values, dtype)
     if name in _LOGICAL:
         return Scalar((ops.apply(_LOGICAL[name], *(truth(scalar(value)) for value in values)),), BOOL)
-    rule = _RULES[inputs[0].kind].get(name)
+    signature = "".join(map(kind_of, inputs))
+    rule = _rule_for(name, signature, inputs[0])
     if rule is None:
         cx.refuse(f"`np.{name}` of {inputs[0]} cannot be compiled", f"convert the operands to {FLOAT} first")
     args = [conversions.promote(cx, value, type) for value, type in zip(values, inputs)]
     result = rule(cx, *(part for arg in args for part in arg.parts))
     parts = result if isinstance(result, tuple) else (result,)
-    return cast(Scalar(parts, output), output)
+    if is_half(output) and name in _NEVER_ROUNDED:
+        return Scalar(parts, output)
+    return cast(Scalar(parts, parts[0].type.dtype if is_half(output) else output), output)
+
+
+def _rule_for(name: str, kinds: str, first: DType) -> Rule | None:
+    if set(kinds) & set("mM"):
+        on_counts = times.RULES.get(f"{name} {kinds}") or times.RULES.get(name)
+        if on_counts is None:
+            raise NeedsNumPy(f"`np.{name}` of {first}")
+        return _rule(on_counts)
+    if is_half(first) and name in (_UNLIKE_FLOAT32 if first == np.float16 else (*_UNLIKE_FLOAT32, "sign")):
+        raise NeedsNumPy(f"`np.{name}` of {first}")
+    if first == np.float16 and name in ("maximum", "minimum"):
+        return _op(name[:3])  # of two zeros, these give the first
+    return _RULES[kinds[0]].get(name)

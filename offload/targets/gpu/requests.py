@@ -10,7 +10,7 @@ import numpy as np
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Expr, Var
-from offload.ir.types import Type
+from offload.ir.types import Type, is_plain
 from offload.memory.buffers import HOST, View
 from offload.rewrite.library.numpy.products import BLAS
 from offload.targets.gpu.code import Code
@@ -154,6 +154,8 @@ def _routine(stmt: ir.Host, target: str, results: Sequence[Var], call: int, *wor
             buffer.come_home(frame.queues)
     place, given = target, None
     on_device = user.kind == "library" and target != HOST and any(isinstance(v, Window) for v in values[:count])
+    # CuPy lacks some dtypes, and rounds float16 in its own way.
+    on_device = on_device and all(is_plain(v.view.dtype) for v in values[:count] if isinstance(v, Window))
     if on_device and frame.queues[target].runs_libraries:
         operands = [frame.device_array(*v, place) if isinstance(v, Window) else v for v in values[:count]]
         given = frame.queues[target].call(user.run, operands)

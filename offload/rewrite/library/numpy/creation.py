@@ -9,7 +9,7 @@ import numpy as np
 
 from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr
-from offload.ir.types import MAX_LENGTH, Type
+from offload.ir.types import MAX_LENGTH, Type, kind_of
 from offload.rewrite.arrays import elementwise, memory_order
 from offload.rewrite.arrays.elementwise import Index, Shape, as_array, tabulate
 from offload.rewrite.containers import lists
@@ -119,7 +119,7 @@ def _full_like(
 
 @register(method="fill")
 def _fill(cx: Context, a: Value, value: Value) -> Value:
-    elementwise.assign(cx, as_array(cx, a), number(cx, value))
+    elementwise.assign(cx, as_array(cx, a), value if isinstance(value, Constant) else number(cx, value))
     return NONE
 
 
@@ -179,9 +179,11 @@ def _tolist(cx: Context, a: Value) -> Value:
     view = arguments.numbers(cx, a)
     if not view.rank:
         return cx.call(get_attribute(cx, a, "item"), ())
-    if view.dtype == np.uint64:
+    if view.dtype.type is np.uint64:
         cx.refuse("`.tolist` of uint64 cannot be compiled", "keep the array")
-    dtype = np.dtype(PYTHON_TYPES.get(view.dtype.kind, int))
+    if view.dtype.kind in "mMSU":
+        cx.refuse(f"`.tolist` of {view.dtype} cannot be compiled", "keep the array")
+    dtype = np.dtype(PYTHON_TYPES.get(kind_of(view.dtype), int))
     return new_list(cx, lists.of_rows(Rows(elementwise.copy(cx, view, dtype), True, (Table,) * (view.rank - 1))))
 
 

@@ -24,7 +24,7 @@ def _ask(function: Any, cx: Context, *args: Value) -> Value:
     def sample(value: Value) -> Any:
         if isinstance(value, View):
             return np.zeros((1,) * value.rank, value.dtype)
-        return value.python_type(0) if isinstance(value, Scalar) else cx.static(value, "a dtype")
+        return value.sample if isinstance(value, Scalar) else cx.static(value, "a dtype")
 
     with cx.failing_on(TypeError, ValueError):
         return cx.inputs.fixed(function(*map(sample, args)))

@@ -127,7 +127,7 @@ def _call(cx: Context, name: str, function: Any, args: Sequence[Value], keywords
             return replace(value, items=tuple(map(assembled, like, value.items)))
         if not isinstance(like, np.ndarray):
             return value
-        view = _from_parts(cx, value) if isinstance(value, Tuple) else elementwise.as_array(cx, value)
+        view = _from_parts(cx, value) if isinstance(value, Tuple) else elementwise.as_array(cx, value, like.dtype)
         # `np.diag_indices` gives one array twice.
         return made.setdefault(id(like), memory_order.noted(cx, view, (each.base.buffer for each in operands), guessed))
 
@@ -141,7 +141,7 @@ def _fresh_like(model: Any, name: str, slots: list[Any]) -> Value:
     if isinstance(model, np.ndarray):
         slots.append(array := exports.new_array(name, model.dtype, model.ndim))
         return View.of(array)
-    number = unknown(name, np.dtype(type(model)), weak=not isinstance(model, np.generic))
+    number = unknown(name, _kind(model)[0], weak=not isinstance(model, np.generic))
     slots += number.parts
     return number
 
@@ -195,7 +195,7 @@ def _sample(operand: Operand, length: int, integer: int) -> Any:
     lengths = operand.shape[: operand.rank]
     shape = [int(n.value) if isinstance(n, Const) and n.value <= _LONGEST_SAMPLE else length for n in lengths]
     array = np.ones(shape, operand.dtype)
-    if operand.rank > 1 and operand.dtype.kind != "V" and integer:
+    if operand.rank > 1 and operand.dtype.kind in "biufc" and integer:
         array += np.eye(*shape[-2:], dtype=operand.dtype)  # positive definite
     array.flags.writeable = False
     return array
@@ -282,7 +282,7 @@ class _Checked:
 
         def own(leaf: Any) -> list[Any]:
             if not getattr(leaf, "ndim", 0):
-                return exports.words_of(leaf)
+                return exports.words_of(_plain(leaf))
             is_own = leaf.base is None and leaf.flags.c_contiguous and id(leaf) not in taken
             taken.add(id(leaf))
             return [leaf if is_own else leaf.copy(order="C")]

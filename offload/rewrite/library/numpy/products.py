@@ -7,6 +7,7 @@ import numpy as np
 from offload.ir import nodes as ir
 from offload.ir import ops, poly
 from offload.ir.expr import Expr
+from offload.ir.types import is_half, is_plain
 from offload.rewrite.arrays import elementwise, memory_order
 from offload.rewrite.arrays.elementwise import Index
 from offload.rewrite.context import Context
@@ -43,6 +44,8 @@ def _product(cx: Context, a: View, b: View, out: Value = NONE, keeps_order: bool
     """With `keeps_order`, a stack of results lies in memory as the stacks of operands do."""
     if not a.rank or not b.rank:
         cx.fail(ValueError, "matmul: an input operand does not have enough dimensions")
+    if not (is_plain(a.dtype) and is_plain(b.dtype)):
+        return _widened_product(cx, a, b, out, keeps_order)
     a, b = _with_known_side(cx, a, a.rank - 2), _with_known_side(cx, b, b.rank - 1)
     left, right = shapes.with_rank(a, 2), b if b.rank > 1 else shapes.with_new_axes(b, [1])
     depth = common_length(cx, left.shape[-1], right.shape[-2], "matmul: the inner dimensions {} and {} differ")
@@ -69,6 +72,16 @@ def _product(cx: Context, a: View, b: View, out: Value = NONE, keeps_order: bool
         # Where the arguments settle the size, a small product leaves no call behind to keep its loop in order.
         cx.branch(arguments.settled(cx, _is_small(shape, depth)), with_loops, with_blas)
     return arguments.deliver(cx, result, out)
+
+
+def _widened_product(cx: Context, a: View, b: View, out: Value, is_matmul: bool) -> Value:
+    """Halves are summed in float32 and rounded once, except that `@` of bfloat16 gives the float32."""
+    with cx.failing_on(TypeError):
+        dtype = (np.matmul if is_matmul else np.dot)(np.ones(1, a.dtype), np.ones(1, b.dtype)).dtype
+    wide = np.dtype(np.float32) if is_half(dtype) else dtype
+    a, b = (side if side.dtype == wide else elementwise.copy(cx, side, wide) for side in (a, b))
+    result = numbers(cx, _product(cx, a, b, NONE, is_matmul))
+    return arguments.deliver(cx, result if dtype == wide else elementwise.copy(cx, result, dtype), out)
 
 
 def _with_known_side(cx: Context, side: View, axis: int) -> View:
@@ -108,7 +121,7 @@ def _dot(cx: Context, a: Value, b: Value, out: Value = NONE) -> Value:
 @register(np.vdot)
 def _vdot(cx: Context, a: Value, b: Value, /) -> Value:
     left, right = (reshaping.flat(cx, numbers(cx, value)) for value in (a, b))
-    return _matmul(cx, cx.run(np.conjugate, left) if left.dtype.kind == "c" else left, right)
+    return _product(cx, numbers(cx, cx.run(np.conjugate, left)) if left.dtype.kind == "c" else left, right)
 
 
 @register(np.outer)

@@ -9,11 +9,12 @@ import numpy as np
 from offload.ir import ops, poly
 from offload.ir.expr import Expr
 from offload.ir.nodes import Grouping
-from offload.ir.types import Type
+from offload.ir.types import Type, is_half, is_plain, kind_of
 from offload.rewrite.arrays import elementwise, memory_order
 from offload.rewrite.arrays.elementwise import Index, Shape, tabulate_by
 from offload.rewrite.context import Context
 from offload.rewrite.core import casts, conversions, strides, views
+from offload.rewrite.core.formats import NeedsNumPy, native
 from offload.rewrite.core.registry import register
 from offload.rewrite.core.values import (
     BOOL,
@@ -55,11 +56,16 @@ def operation(ufunc: np.ufunc, dtype: DType) -> str | None:
     """The IR's name for the ufunc, if it may be regrouped on this dtype."""
     if ufunc not in _OPERATIONS or (dtype.kind == "c" and ufunc not in (np.add, np.multiply)):
         return None
+    # Halves are rounded at each step, and NaT is the least count, so only a minimum keeps it.
+    if (is_half(dtype) and ufunc in (np.add, np.multiply)) or (dtype.kind in "mM" and ufunc is not np.minimum):
+        return None
     return _OPERATIONS[ufunc][dtype == BOOL]
 
 
 def identity(op: str, dtype: DType) -> Scalar:
     """NumPy starts a sum from 0.0, and not from -0.0."""
+    if not is_plain(dtype):
+        return Scalar(identity(op, np.dtype(dtype.char) if dtype.kind == "c" else Type.of(dtype).dtype).parts, dtype)
     return casts.cast(numpy(ops.ZERO if op == "add" else ops.identity(op, Type.of(dtype))), dtype)
 
 
@@ -180,6 +186,9 @@ def reduce(
     view = numbers(cx, a)
     wanted = accumulator_type(cx, ufunc, view, dtype, out)
     op = operation(ufunc, wanted)
+    if op is None and is_half(wanted) and _runs_in_float32(cx, ufunc, view, axis, wanted, (out, where, initial)):
+        wide = reduce(ufunc, cx, view, axis, Constant(np.dtype(np.float32)), NONE, keepdims)
+        return elementwise.elementwise(cx, lambda x: casts.cast(x, wanted), wide)
     if op is None and where == NONE:
         axes = _reduced_axes(cx, axis, view.rank)
         return _finished(cx, _in_order(cx, ufunc, view, axes, wanted, initial), axes, keepdims, out)
@@ -196,6 +205,29 @@ def reduce(
     if where != NONE:
         view = _where(cx, elementwise.broadcast_to(cx, numbers(cx, where), view.shape), view, neutral)
     return _finished(cx, _folded(cx, op, view, axes, seed), axes, keepdims, out)
+
+
+def _runs_in_float32(
+    cx: Context, ufunc: np.ufunc, view: View, axis: Value, dtype: DType, options: Sequence[Value]
+) -> bool:
+    """Whether a reduction of halves is rounded only at its end, and not at each step.
+
+    NumPy keeps a float32 along the innermost run of a float16 array. ml_dtypes never does.
+    """
+    memory_order.show(cx, view)
+    axes, order = _reduced_axes(cx, axis, view.rank), strides.quickest_order(view.rank, view)
+    is_simple = all(option == NONE for option in options) and (view.rank < 2 or strides.lies_in(view, order))
+    if dtype != np.float16 or ufunc not in (np.add, np.subtract, np.multiply, np.divide):
+        if len(axes) < 2 or (is_simple and list(order) == sorted(order)):
+            return False
+    elif is_simple and view.dtype == dtype:
+        if len(axes) == view.rank and (
+            view.rank < 2 or arguments.settled(cx, strides.is_dense(views.permute(view, order))) is ops.TRUE
+        ):
+            return True
+        if len(axes) == 1 and (axes[0] == order[-1] or cx.decide(ops.ne(view.shape[order[-1]], 1))):
+            return axes[0] == order[-1]
+    raise NeedsNumPy(f"this reduction of {view.dtype}")
 
 
 def _in_order(cx: Context, ufunc: np.ufunc, view: View, axes: Sequence[int], dtype: DType, initial: Value) -> View:
@@ -306,7 +338,7 @@ def _average(cx: Context, view: View, axes: Sequence[int], dtype: DType, lost: V
 def _inexact(cx: Context, view: View, dtype: Value, out: Value) -> DType:
     if isinstance(out, View) and out.dtype.kind in "biu":
         cx.refuse(f"an average cannot be taken in an `out` of {out.dtype}", "assign it: `out[...] = result`")
-    wanted = dtype_of(cx, dtype) or (view.dtype if view.dtype.kind in "fc" else FLOAT)
+    wanted = dtype_of(cx, dtype) or (native(view.dtype) if kind_of(view.dtype) in "fc" else FLOAT)
     if wanted == BOOL:
         cx.refuse("an average cannot be taken in bool", "leave out `dtype`")
     return wanted
@@ -318,12 +350,16 @@ def _mean(
 ) -> Value:
     view = numbers(cx, a)
     axes = _in_memory_order(view, axes_of(cx, axis, view.rank))
-    return _finished(cx, _average(cx, view, axes, _inexact(cx, view, dtype, out)), axes, keepdims, out)
+    wanted = _inexact(cx, view, dtype, out)
+    if wanted == np.float16 and dtype == NONE:
+        mean = elementwise.copy(cx, _average(cx, view, axes, np.dtype(np.float32)), wanted)
+        return _finished(cx, mean, axes, keepdims, out)
+    return _finished(cx, _average(cx, view, axes, wanted), axes, keepdims, out)
 
 
 def squared_magnitude(x: Scalar) -> Scalar:
     squares = [ops.mul(part, part) for part in x.parts]
-    return numpy(ops.add(*squares) if x.kind == "c" else squares[0])
+    return numpy(ops.add(*squares)) if x.kind == "c" else casts.cast(numpy(squares[0]), x.dtype)
 
 
 def _spread(

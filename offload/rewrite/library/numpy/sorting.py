@@ -17,7 +17,7 @@ _EXTRAS = {"return_index", "return_inverse", "return_counts"}
 def _is_long(keys: Any, kinds: str) -> bool:
     """NumPy has a radix sort for keys of one or two bytes."""
     is_vector = type(keys) is np.ndarray and keys.ndim == 1
-    return is_vector and len(keys) >= _LONG and keys.dtype.kind in kinds and keys.itemsize > 2
+    return is_vector and len(keys) >= _LONG and keys.dtype.kind in kinds and keys.itemsize > 2 and keys.dtype.isnative
 
 
 def _ranks(keys: Any) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 
 from offload.errors import CompileError
 from offload.ir import ops
+from offload.ir.types import is_plain, kind_of
 from offload.language.loops import parallel_loop
 from offload.rewrite.context import Context
 from offload.rewrite.core.values import (
@@ -278,5 +279,10 @@ def substitute(cx: Context, function: Any, args: Sequence[Value], keywords: Mapp
     except (TypeError, CompileError):
         return None
     given = contents([*args, *keywords.values()])
-    real = all(value.dtype.kind in "biuf" for value in given if isinstance(value, Scalar | View))
+    real = all(
+        (value.dtype.kind in "biuf" and is_plain(value.dtype))
+        or (function is np.searchsorted and kind_of(value.dtype) in "fmM")
+        for value in given
+        if isinstance(value, Scalar | View)
+    )
     return cx.run(helper, *call.args, **call.kwargs) if real and serves(cx, **call.arguments) else None

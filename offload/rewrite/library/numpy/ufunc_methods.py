@@ -1,6 +1,7 @@
 """`reduce`, `accumulate`, `outer` and `at`."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from offload.rewrite.context import Context
 from offload.rewrite.core import views
 from offload.rewrite.core.registry import member, mismatch
 from offload.rewrite.core.values import NONE, Tuple, Value, View
-from offload.rewrite.library.numpy import indexing, reductions, scans, shapes
+from offload.rewrite.library.numpy import indexing, other_dtypes, reductions, scans, shapes
 from offload.rewrite.library.numpy.arguments import NO, ZERO, numbers
 from offload.rewrite.library.numpy.nodes import call_library
 from offload.rewrite.scalars.arithmetic import UFUNCS, apply_ufunc
@@ -84,4 +85,5 @@ def _call(cx: Context, ufunc: np.ufunc, method: str, /, *args: Value, **keywords
         cx.fail(ValueError, f"{method} only supported for binary functions")
     if error := mismatch(METHODS[method], (NONE, *args), keywords):  # `NONE` takes the place of the ufunc
         cx.refuse(f"`{name}` cannot be compiled with these arguments: {error}", "see docs/numpy.md for those it takes")
-    return METHODS[method](ufunc, cx, *args, **keywords)
+    lower = partial(METHODS[method], ufunc, cx)
+    return other_dtypes.call(cx, getattr(ufunc, method), args, keywords, lambda args, named: lower(*args, **named))

@@ -11,8 +11,21 @@ from offload.ir import ops
 from offload.rewrite.arrays import elementwise, memory_order
 from offload.rewrite.context import Context
 from offload.rewrite.core import casts, conversions, views
+from offload.rewrite.core.formats import NeedsNumPy
 from offload.rewrite.core.registry import attribute, register
-from offload.rewrite.core.values import FLOAT, NONE, Constant, DType, Scalar, Tuple, Value, View, is_supported, python
+from offload.rewrite.core.values import (
+    FLOAT,
+    NONE,
+    Constant,
+    DType,
+    Scalar,
+    Tuple,
+    Value,
+    View,
+    constant,
+    is_supported,
+    python,
+)
 from offload.rewrite.scalars import prelude
 from offload.rewrite.scalars.arithmetic import UFUNCS, apply_ufunc, loop_types, scalar
 
@@ -23,8 +36,10 @@ def dtype_of(cx: Context, value: Value) -> DType | None:
         return None
     with cx.failing_on(TypeError):
         dtype: DType = np.dtype(cx.static(value, "`dtype`"))
+    if dtype.kind in "SU" and not dtype.itemsize:
+        raise NeedsNumPy("text whose width the data decide")
     if not is_supported(dtype):
-        cx.refuse(f"dtype {dtype} cannot be compiled", "use a bool, integer, float32/64 or complex type")
+        cx.refuse(f"dtype {dtype} cannot be compiled", "use a type of numbers, of times or of fixed-width text")
     return dtype
 
 
@@ -126,14 +141,31 @@ def construct(kind: type, cx: Context, value: Value = python(0)) -> Value:
     return conversions.construct(cx, value, dtype)
 
 
-for _code in "?bhilqBHILQfdFD":
+for _code in "?bhilqBHILQefdFD":
     register(np.dtype(_code).type)(partial(construct, np.dtype(_code).type))
 
 
+def _time(kind: type, cx: Context, value: Value, unit: Value = NONE) -> Value:
+    """`np.datetime64(value, unit)` or `np.timedelta64(value, unit)`."""
+    units = [] if unit == NONE else [cx.static(unit, "the unit")]
+    with cx.failing_on(TypeError, ValueError):
+        if not isinstance(value, Scalar):
+            return (
+                constant(kind(cx.static(value, "a time")))
+                if not units
+                else constant(kind(cx.static(value, "a time"), *units))
+            )
+        return casts.cast(value, kind(value.sample, *units).dtype)
+
+
+for _kind in (np.datetime64, np.timedelta64):
+    register(_kind)(partial(_time, _kind))
+
+
 def _part(part: int, cx: Context, value: Value) -> Value:
-    if isinstance(value, Scalar):
+    if isinstance(value, Scalar) and value.kind not in "SU":
         parts = (*value.parts, ops.cast(ops.ZERO, value.expr.type))
-        return Scalar((parts[part],), value.expr.type.dtype, value.weak)
+        return Scalar((parts[part],), value.expr.type.dtype if value.kind == "c" else value.dtype, value.weak)
     view = elementwise.as_array(cx, value)
     if view.dtype.kind == "c":
         return views.complex_part(view, part)
