@@ -381,6 +381,19 @@ class Call(Stmt):
     writes: tuple[Array, ...] = ()
 
 
+class Apply(Stmt):
+    """Calls an outlined helper, which sees only its parameters, ends in its one `Return`, and neither writes nor fails.
+
+    No statement of the program writes the arrays that it `reads`.
+    """
+
+    DEFINES = ("results",)
+    function: "Function"
+    args: tuple[Expr, ...]
+    results: tuple[Var, ...]
+    reads: tuple[Array, ...] = ()
+
+
 class Return(Stmt):
     """Ends a function, or the program, whose caller gets `site` and the values as a `Host` would.
 
@@ -394,7 +407,7 @@ class Return(Stmt):
 
 @dataclass(frozen=True, eq=False)
 class Function:
-    """A recursive helper; all others are inlined. It sees the program's parameters too, and returns scalars."""
+    """A helper that is not inlined. It returns scalars. A recursive one sees the program's parameters too."""
 
     name: str
     parameters: tuple[Var, ...]

@@ -112,6 +112,8 @@ class Printer:
                 return f"loop{self._carried(stmt)}:"
             case ir.Task(name, results=results, target=target):
                 return f"{self._gives(results)}task {name!r}{f' on {target}' if target else ''}:"
+            case ir.Apply(function, args, results):
+                return f"{self._gives(results)}apply {function.name}({self.values(args)})"
             case ir.Host(routine, operands):
                 return f"{self._gives(walk.defines(stmt))}{routine.kind} {routine.name}({self.values(operands)})"
         names = [f.name for f in fields(stmt) if f.name not in ("span", *stmt.BODIES, *stmt.DEFINES)]
@@ -131,7 +133,7 @@ class Printer:
         yield f"program {program.name}({', '.join(parameters)}):"
         yield from (f"  assume {self.expr(condition)}" for condition in program.assumptions)
         yield from self.lines(program.body, "  ")
-        for function in program.functions:
+        for function in (*program.functions, *walk.outlined(program.body)):
             yield f"function {function.name}({self._typed(function.parameters)}):"
             yield from self.lines(function.body, "  ")
 

@@ -8,6 +8,7 @@ from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr, Op, Poly, Var
 from offload.ir.nodes import (
     Alloc,
+    Apply,
     Array,
     Assign,
     Block,
@@ -15,6 +16,7 @@ from offload.ir.nodes import (
     Check,
     Exit,
     For,
+    Function,
     If,
     Label,
     Loop,
@@ -22,6 +24,7 @@ from offload.ir.nodes import (
     Return,
     Stmt,
 )
+from offload.search import reachable
 
 S = TypeVar("S", bound=Stmt)
 T = TypeVar("T")
@@ -132,6 +135,15 @@ def statements(body: Iterable[Stmt]) -> Iterator[Stmt]:
         yield stmt
         for name in reversed(stmt.BODIES):
             pending.extend(reversed(getattr(stmt, name)))
+
+
+def outlined(body: Iterable[Stmt]) -> list[Function]:
+    """The functions that the statements apply, directly or through others."""
+
+    def applied(body: Iterable[Stmt]) -> Iterator[Function]:
+        return (stmt.function for stmt in statements(body) if isinstance(stmt, Apply))
+
+    return list(reachable(list(applied(body)), lambda function: applied(function.body)))
 
 
 def defines(stmt: Stmt) -> list[Var]:

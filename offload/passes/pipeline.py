@@ -14,6 +14,7 @@ from offload.passes.scalar_replacement.licm import licm, licm_in_parallel_loops
 from offload.passes.scalar_replacement.mem2reg import mem2reg
 from offload.passes.scalar_replacement.predictive_commoning import predictive_commoning
 from offload.passes.simplify.jump_threading import jump_threading
+from offload.passes.simplify.outlined import simplify_outlined
 from offload.passes.simplify.simplifier import simplify
 from offload.passes.simplify.strength_reduction import strength_reduction
 from offload.passes.simplify.value_ranges import narrow_integers
@@ -26,6 +27,7 @@ COMMON: list[Pass] = [
     check_declarations,
     expose_arrays,
     prefer_copies,
+    simplify_outlined,
     simplify,
     jump_threading,
     narrow_integers,

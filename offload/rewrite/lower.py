@@ -80,7 +80,7 @@ def _lower_body(cx: Lowering, marked: Marked) -> None:
     try:
         cx.inline(function, arguments, wrap, partial(_leave, cx))
     except Unreachable:
-        return
+        cx.outlining.finish(partial(_body_of, cx))
     except RecursionError:
         raise CompileError("this code nests too deeply to compile", cx.span, "split it into shorter steps") from None
 

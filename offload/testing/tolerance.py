@@ -58,7 +58,9 @@ def tolerance_for(compilations: Iterable[Compilation], arguments: object) -> Tol
 
 @lru_cache(maxsize=64)
 def _causes(compilation: Compilation) -> frozenset[tuple[str, Type]]:
-    found = [cause for stmt in all_statements(compilation.lowered.program) for cause in _as_written(stmt)]
+    written = all_statements(compilation.lowered.program)
+    written += walk.statements(stmt for function in walk.outlined(written) for stmt in function.body)
+    found = [cause for stmt in written for cause in _as_written(stmt)]
     loops = (stmt for stmt in all_statements(compilation.optimise()) if isinstance(stmt, ir.For))
     found += [(_SUMS, type) for loop in loops for type in _reduced_in_parallel(loop)]
     return frozenset((reason, type) for reason, type in found if type.is_float)

@@ -118,6 +118,13 @@ class Interpreter:
         while True:
             self.body(stmt.body)
 
+    def run_apply(self, stmt):
+        args, outer = [self.value(arg) for arg in stmt.args], self.values
+        self.values = dict(zip(stmt.function.parameters, args))
+        self.body(stmt.function.body[:-1])
+        results, self.values = [self.value(value) for value in stmt.function.body[-1].values], outer
+        self.set(stmt.results, results)
+
     def run_host(self, stmt):
         assert not stmt.writes, "host nodes that write are not supported"
         if stmt.routine.kind != "notice":

@@ -1,6 +1,7 @@
 """The cost of operations, from their table, and of straight-line code. Times are in a processor's cycles."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from weakref import WeakKeyDictionary
 
 from offload.ir import nodes as ir
 from offload.ir import walk
@@ -11,6 +12,9 @@ ACCESS, BRANCH, CALL = 0.75, 0.5, 20.0
 # A division by a constant is a multiplication and some shifts.
 _CONSTANT_DIVISION = Cost(3, 10.5, 3)
 _CONVERSION = Cost(2, 5, 4)
+# For an outlined helper: the iterations that its loops are taken to have, and a cost that is as good as any greater.
+_APPLIED_TRIPS, _MOST_APPLIED = 16, 1e7
+_applied: WeakKeyDictionary[ir.Function, float] = WeakKeyDictionary()
 
 
 def cost_of(expr: Expr) -> Cost:
@@ -78,7 +82,17 @@ def statement_cost(stmt: ir.Stmt) -> float:
             return BRANCH
         case ir.Host() | ir.Call() | ir.Alloc():
             return CALL
+        case ir.Apply():
+            return _applied_cost(stmt.function)
     return 0.0
+
+
+def _applied_cost(function: ir.Function) -> float:
+    if function not in _applied:
+        loops = (stmt for stmt in walk.statements(function.body) if isinstance(stmt, ir.For | ir.Loop))
+        repeated = _APPLIED_TRIPS * sum(own_cost(loop.body) for loop in loops)
+        _applied[function] = min(CALL + own_cost(function.body) + repeated, _MOST_APPLIED)
+    return _applied[function]
 
 
 def own_cost(body: Sequence[ir.Stmt]) -> int:

@@ -46,6 +46,7 @@ _NONE = Effects()
 _FIXED: dict[type, Effects] = dict.fromkeys((ir.Let, ir.Assign, ir.Verbatim), _NONE)
 _known: WeakKeyDictionary[ir.Stmt, Effects] = WeakKeyDictionary()
 _variables: WeakKeyDictionary[ir.Stmt, frozenset[Var]] = WeakKeyDictionary()
+_endless: WeakKeyDictionary[ir.Function, bool] = WeakKeyDictionary()
 
 
 def _always(done: Effects) -> Callable[[S], S]:
@@ -104,11 +105,19 @@ def _of_simple(stmt: ir.Stmt) -> Effects:
             made = _arrays(stmt.results)
             reads, writes = _arrays((*stmt.operands, *stmt.exposed)), _arrays((*stmt.writes, *stmt.exposed, *made))
             return Effects(reads, writes, host=True, ordered=stmt.routine.kind == "host", allocates=bool(made))
+        case ir.Apply():
+            return Effects(stmt.reads, may_not_end=_may_not_end(stmt.function))
         case ir.Call():
             return Effects(_arrays(stmt.reads), _arrays(stmt.writes), checks=True, recurses=True, may_not_end=True)
     if type(stmt) not in _FIXED:
         raise InternalError(f"no rule says what a `{type(stmt).__name__}` statement does")
     return _FIXED[type(stmt)]
+
+
+def _may_not_end(function: ir.Function) -> bool:
+    if function not in _endless:
+        _endless[function] = effects(function.body).may_not_end
+    return _endless[function]
 
 
 def _of_compound(stmt: ir.Stmt) -> Effects:

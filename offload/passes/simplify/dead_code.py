@@ -56,7 +56,8 @@ class _Needs:
                     self._roots.append(stmt)
             elif not stmt.BODIES:
                 needs += (item for array in effects(stmt).reads for item in self._contents(array))
-            if not isinstance(stmt, (*_REMOVABLE, ir.Store, ir.Update)):
+            ends = isinstance(stmt, ir.Apply) and not effects(stmt).may_not_end
+            if not (ends or isinstance(stmt, (*_REMOVABLE, ir.Store, ir.Update))):
                 self._roots.append(stmt)
             self._control(stmt)
             for inner in walk.bodies(stmt):

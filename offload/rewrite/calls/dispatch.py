@@ -1,4 +1,4 @@
-"""Calling any value. Helpers are inlined, once for each call."""
+"""Calling any value. Helpers are inlined, once for each call, unless they recurse or are outlined."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -22,6 +22,7 @@ from offload.rewrite.boundary.domains import outside_domain
 from offload.rewrite.boundary.inputs import MEMOISED
 from offload.rewrite.boundary.locations import Leniency
 from offload.rewrite.calls import host_lists, hosts, memoised
+from offload.rewrite.calls.outlining import Outlining
 from offload.rewrite.calls.recursion import Recursion
 from offload.rewrite.containers import subclasses
 from offload.rewrite.context import Context
@@ -68,7 +69,7 @@ Wrap = Callable[[Callable[[], Value]], Value]
 class Lowering(Context):
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
-        self.recursion = Recursion(self)
+        self.recursion, self.outlining = Recursion(self), Outlining(self)
         self._active: list[tuple[Function, object]] = []
 
     def call(self, function: Value, args: Sequence[Value], keywords: Keywords | None = None) -> Value:
@@ -183,7 +184,9 @@ class Lowering(Context):
             with self.inputs.locations.recurring(), texts.repeating(self):
                 return self.recursion.call(function, arguments, partial(self.inline, function, wrap=wrap))
         try:
-            return self.inline(function, arguments, wrap)
+            if wrap or function.source.internal:
+                return self.inline(function, arguments, wrap)
+            return self.outlining.call(function, arguments, partial(self.inline, function))
         except CompileError as error:
             raise self._as_seen_by_caller(function, error) from None
 
@@ -283,6 +286,7 @@ class Lowering(Context):
                 locations.be_stricter()
             del self.body[start:], self.finishes[:]
             self.state, self.recursion, self.inputs.keeps_containers_apart = entry, Recursion(self), True
+            self.outlining = Outlining(self)
 
     def _inline(
         self, function: Function, arguments: Keywords, wrap: Wrap | None, leave: Callable[[Value], Any] | None

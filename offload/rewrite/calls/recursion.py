@@ -64,7 +64,7 @@ class Recursion:
         """Whether this call repeats one in progress. One on other functions, generators or tuples does not."""
         if function.source.internal:
             return False
-        repeats = [outline for other, outline in active if _closure(other) == _closure(function)]
+        repeats = [outline for other, outline in active if closure_of(other) == closure_of(function)]
         return Recursion.outline(arguments) in repeats or len(repeats) > _DEEPEST_INLINED
 
     @staticmethod
@@ -91,35 +91,25 @@ class Recursion:
         self._unwinding.learn(functions)
         return self._unwinding.unwind(body, functions)
 
-    def _generalise(self, values: Sequence[Value], pool: dict[Any, Any]) -> tuple[Merger, Value]:
-        merger = Merger(self.cx.inputs, self.cx.decide, [self.cx.state] * len(values), 0, pool)
-        merger.keep_scalars = False
-        return merger, merger.value(values, ())
-
-    def _generalise_call(self, passed: Value, pool: dict[Any, Any]) -> tuple[Merger, Value]:
-        merger, general = self._generalise([passed], pool)
-        merger.merge_inputs()
-        return merger, general
-
     def call(self, function: Function, arguments: Mapping[str, Value], inline: Callable[..., Value]) -> Value:
         cx = self.cx
         if cx.scope.target != "cpu":
             cx.refuse(f"recursion does not run on {cx.scope.target!r}", "write it as a loop, or run it on 'cpu'")
         passed = Tuple((function, recursion_abi.pack(cx, itself, Dict.of(arguments))))
         for instance in self._instances:
-            merger, general = self._generalise_call(passed, instance.pool)
+            merger, general = generalise_call(cx, passed, instance.pool)
             if _same_call(general, instance.passed) and merger.state == instance.state:
                 break
         else:
             if len(self._instances) > _DEEPEST_INLINED:
                 cx.refuse("the types of this recursion's arguments never settle", "pass numbers and arrays only")
-            merger, general = self._generalise_call(passed, pool := dict[Any, Any]())
+            merger, general = generalise_call(cx, passed, pool := dict[Any, Any]())
             name = f"{function.source.name.strip('<>')}_{len(self._instances)}"
             self._instances.append(instance := _Instance(name, pool, general, merger.state, tuple(merger.inputs)))
             self._define(instance, inline)
         if instance.result is None:
             cx.fail(RecursionError, "maximum recursion depth exceeded")
-        results, value = self._generalise([instance.result], {})
+        results, value = _generalise(cx, [instance.result], {})
         held = [passed, *(value for owner in merger.state for value in cx.state.get(owner, {}).values())]
         arrays = tuple(dict.fromkeys([*(v.base for v in contents(held) if isinstance(v, View)), *cx.inputs.arrays]))
         given: dict[Expr, Expr] = {var: merger.inputs[var][0] for var in instance.parameters}
@@ -206,9 +196,7 @@ class Recursion:
             if not returns:
                 # It ends only by raising. What its calls would give is never used.
                 returns.append((NONE, []))
-            merger, result = self._generalise(
-                [value for value, _ in returns] + [instance.result or returns[0][0]], pool
-            )
+            merger, result = _generalise(cx, [value for value, _ in returns] + [instance.result or returns[0][0]], pool)
             settled, instance.result = result == instance.result, result
             if settled:
                 break
@@ -221,13 +209,26 @@ class Recursion:
         instance.function = ir.Function(instance.name, parameters, types, resolve(body), cx.span)
 
 
+def _generalise(cx: Context, values: Sequence[Value], pool: dict[Any, Any]) -> tuple[Merger, Value]:
+    merger = Merger(cx.inputs, cx.decide, [cx.state] * len(values), 0, pool)
+    merger.keep_scalars = False
+    return merger, merger.value(values, ())
+
+
+def generalise_call(cx: Context, passed: Value, pool: dict[Any, Any]) -> tuple[Merger, Value]:
+    """What a call gives, and the state that it sees, with a variable for each number."""
+    merger, general = _generalise(cx, [passed], pool)
+    merger.merge_inputs()
+    return merger, general
+
+
 def _outline(value: Value) -> object:
     if isinstance(value, Adapter):
         return value.kind
-    return _closure(value) if isinstance(value, Function) else getattr(value, "ref", None) or type(value)
+    return closure_of(value) if isinstance(value, Function) else getattr(value, "ref", None) or type(value)
 
 
-def _closure(function: Function) -> object:
+def closure_of(function: Function) -> object:
     """What tells one function from another, by whichever name it was reached."""
     return function.source, function.parent or id(function.live.value)
 
@@ -235,4 +236,4 @@ def _closure(function: Function) -> object:
 def _same_call(a: Value, b: Value) -> bool:
     assert isinstance(a, Tuple) and isinstance(b, Tuple)
     (f, x), (g, y) = a.items, b.items
-    return isinstance(f, Function) and isinstance(g, Function) and _closure(f) == _closure(g) and x == y
+    return isinstance(f, Function) and isinstance(g, Function) and closure_of(f) == closure_of(g) and x == y

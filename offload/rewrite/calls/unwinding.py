@@ -47,7 +47,7 @@ class Unwinding:
         ending = self._raises[number - 1]
         assert ending.fault
         return ending.fault.exception(
-            [_decoded(word, value.type) for word, value in zip(words, walk.parts(ending.values))]
+            [from_word(word, value.type) for word, value in zip(words, walk.parts(ending.values))]
         )
 
     def unwind(self, body: ir.Body, functions: Sequence[ir.Function]) -> tuple[ir.Body, tuple[ir.Function, ...]]:
@@ -69,7 +69,7 @@ class Unwinding:
                     elif function:
                         yield ir.If(ops.ne(status[0], 0), (leaving(*status),), span=stmt.span)
                 elif function and isinstance(stmt, ir.Return) and stmt.fault:
-                    words = (ops.cast(ops.bit_pattern(value), Type.I64) for value in walk.parts(stmt.values))
+                    words = map(as_word, walk.parts(stmt.values))
                     yield leaving(Const(numbers[stmt.fault]), *words)
                 elif function and isinstance(stmt, ir.Return):
                     yield replace(stmt, values=(*stmt.values, *[ops.ZERO] * width))
@@ -90,5 +90,9 @@ def _is_parallel_loop(stmt: ir.Stmt) -> bool:
     return isinstance(stmt, ir.For) and stmt.is_users and stmt.order is not ir.Order.SEQUENTIAL
 
 
-def _decoded(word: int, type: Type) -> object:
+def as_word(value: Expr) -> Expr:
+    return ops.cast(ops.bit_pattern(value), Type.I64)
+
+
+def from_word(word: int, type: Type) -> object:
     return np.array(word, np.int64).astype(f"u{type.size}").view(type.dtype).item()

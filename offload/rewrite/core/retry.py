@@ -25,6 +25,8 @@ class Knowledge:
     lists: dict[Site, Storage] = field(default_factory=dict)
     # The sites whose text is shown after a write to memory.
     kept_texts: set[Site] = field(default_factory=set)
+    # The names of the arrays that are written, so that a helper which reads one is inlined.
+    written: set[str] = field(default_factory=set)
     lineage: Lineage = field(default_factory=Lineage)
     # The PyTorch tensors that are written, whose elements must be views.
     written_tensors: set[str] = field(default_factory=set)

@@ -275,6 +275,12 @@ class Printer:
                 if key not in self.variants:
                     self.variants[key] = _define_verbatim(self.support, stmt, self.names.fresh(f"variant_{name}"))
                 self.define(var, f"{self.variants[key]}({', '.join(map(self.text, args))})")
+            case ir.Apply(function, args, results):
+                texts = list(map(self.text, args))
+                for var in results:
+                    self.define(var)
+                texts += (f"&{self.texts[var]}" for var in results)
+                self.emit(f"{self.outlined(function)}({', '.join(texts)});")
             case c.Declare():
                 write = self.declarations.append if self.phases else self.emit
                 write(f"{self.array_declaration(stmt)};")
@@ -285,6 +291,20 @@ class Printer:
                 self.emit(f"{self.support.record(len(values))}({operands});")
             case _:
                 self.cooperation(stmt)
+
+    def outlined(self, function: ir.Function) -> str:
+        """Gives its name. It takes a pointer for each result."""
+        name = Names(frozenset()).fresh(f"helper_{function.name}")
+        if defined := self.support.defined(name):
+            return defined
+        inner = Printer(self.dialect, function.body, Promises(narrow=False), self.support)
+        parameters = [f"{self.support.type(var.type)} {inner.name(var)}" for var in function.parameters]
+        inner.statement_list(function.body[:-1])
+        for value in walk.uses(function.body[-1]):
+            result = inner.names.fresh("result")
+            parameters.append(f"{self.support.type(value.type)}* {result}")
+            inner.emit(f"*{result} = {inner.text(value)};")
+        return self.support.define(name, "void", ", ".join(parameters) or "void", "\n".join(inner.lines), rare=True)
 
     def cooperation(self, stmt: ir.Stmt) -> None:
         match stmt:

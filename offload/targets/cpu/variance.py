@@ -104,6 +104,8 @@ class Variance:
                     self.private |= stmt.array.buffer.free
                 case ir.Load():
                     self._load(stmt)
+                case ir.Apply() if self.varies(*stmt.args):
+                    self.varying.update(stmt.results)
                 case ir.Assign():
                     self._assign(stmt, around)
                 case ir.Exit():

@@ -78,7 +78,12 @@ def _loaded(body: ir.Body, target: str) -> set[Var]:
 
 
 def _uses_device(stmt: ir.Stmt) -> bool:
-    return any(isinstance(s, ir.Access | ir.Verbatim) or survey.is_parallel(s) for s in walk.statements([stmt]))
+    inside = walk.statements([stmt])
+    return any(_touches_memory(s) or isinstance(s, ir.Verbatim) or survey.is_parallel(s) for s in inside)
+
+
+def _touches_memory(stmt: ir.Stmt) -> bool:
+    return isinstance(stmt, ir.Access) or (isinstance(stmt, ir.Apply) and bool(stmt.reads))
 
 
 def _with_handles(host: ir.Program, addresses: set[Var]) -> ir.Program:
@@ -203,7 +208,7 @@ class _Sequence:
         return not done.loops and not done.host and any(self.homes.get(var) == self.target for var in inputs)
 
     def on_cpu(self, stmt: ir.Stmt) -> None:
-        if survey.needs_host(stmt, CPU) or not (stmt.BODIES or isinstance(stmt, ir.Access)):
+        if survey.needs_host(stmt, CPU) or not (stmt.BODIES or _touches_memory(stmt)):
             self.enter(stmt, {})
             return
         acquired = self.acquire(stmt)

@@ -7,13 +7,13 @@ from offload.analysis.cost.code import own_cost
 from offload.analysis.memory.effects import effects
 from offload.errors import InternalError
 from offload.ir import nodes as ir
-from offload.ir import ops
+from offload.ir import ops, walk
 from offload.ir.expr import Expr, Op, Var
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
 from offload.targets.cpu.emit.access import Element
 from offload.targets.cpu.emit.allocation import Allocator
-from offload.targets.cpu.emit.frame import Frame
+from offload.targets.cpu.emit.frame import THREAD, Frame
 from offload.targets.cpu.emit.llvm import Slot, Value, constant
 from offload.targets.cpu.emit.values import Values
 from offload.targets.cpu.protocol import Outcome
@@ -59,6 +59,8 @@ class Control:
                 values.bind(stmt.array.buffer, self.allocator.allocate(stmt))
             case ir.Check():
                 self.check(stmt.ok, stmt.fault, stmt.values)
+            case ir.Apply():
+                self.apply(stmt)
             case ir.If():
                 with self.results(stmt.results):
                     self.branch(stmt)
@@ -81,6 +83,39 @@ class Control:
 
     def element(self, stmt: ir.Access) -> Element:
         return Element(self.frame, self.values, stmt.array, stmt.index)
+
+    # Outlined helpers
+
+    def apply(self, stmt: ir.Apply) -> None:
+        self.call(stmt, (), lambda frame: Control(frame, Variance(), in_parallel=True))
+
+    def call(self, stmt: ir.Apply, hidden: Sequence[Value], enter: Callable[..., "Control"]) -> None:
+        """There is a function for each mix of scalars and vectors. `enter(frame, *hidden)` starts its code."""
+        function, unit, out = stmt.function, self.frame.unit, self.out
+        args = [*map(self.values, stmt.args), *hidden]
+        slots = [out.slot(var.type, self.values.width_of(var)) for var in stmt.results]
+        key = function, *(arg.spelling for arg in args)
+        if key not in unit.outlined:
+            unit.outlined[key] = f"outlined{len(unit.outlined)}"
+            parameters = [arg._replace(name=f"%given{k}") for k, arg in enumerate(args)]
+            places = [slot._replace(address=f"%result{k}") for k, slot in enumerate(slots)]
+            code = enter(Frame(unit), *parameters[len(stmt.args) :])
+            code._define(unit.outlined[key], function, parameters, places)
+        listed = ", ".join(map(str, [THREAD, *args, *(Value(slot.address, Type.BUFFER) for slot in slots)]))
+        with self.frame.lending_fuel():
+            goes_on = out.emit(Type.BOOL, 1, f"call i1 @{unit.outlined[key]}({listed})")
+        self.frame.unwind_unless(goes_on)
+        for var, slot in zip(stmt.results, slots):
+            self.values.bind(var, out.get(slot))
+
+    def _define(self, name: str, function: ir.Function, parameters: Sequence[Value], places: Sequence[Slot]) -> None:
+        for var, value in zip(function.parameters, parameters):
+            self.values.bind(var, value)
+        self.frame.poll(constant(own_cost([stmt for stmt in function.body if not isinstance(stmt, ir.Apply)])))
+        self.body(function.body[:-1])
+        for place, value in zip(places, walk.uses(function.body[-1])):
+            self.out.set(place, self.values.at_width(value, place.width))
+        self.frame.define(name, [*parameters, *(Value(place.address, Type.BUFFER) for place in places)], "noinline")
 
     # Variables
 

@@ -103,7 +103,7 @@ def _merge(frame: Frame, loop: ir.For, earlier: dict[Var, Value], later: dict[Va
 class _Lanes(Control):
     def __init__(self, frame: Frame, variance: Variance, width: int, element: Type) -> None:
         super().__init__(frame, variance, width, in_parallel=True)
-        self._masks = Masks(self.out, width, frame.unit.machine, element)
+        self._masks, self._element = Masks(self.out, width, frame.unit.machine, element), element
         # The active lanes, where control flow joins.
         self._active = self._masks.slot()
         # The lanes that wait at the end of each divergent block.
@@ -226,6 +226,21 @@ class _Lanes(Control):
             if self.values.mask is not None and (stmt in self.variance.partial or var in self._keeps_idle_lanes):
                 value = self.out.select(self.values.mask.bools, value, self.out.get(slot))
             self.out.set(slot, value)
+
+    def apply(self, stmt: ir.Apply) -> None:
+        if not self.variance.varies(*stmt.args):
+            super().apply(stmt)
+            return
+
+        def enter(frame: Frame, active: Value) -> Control:
+            # Arguments that differ between lanes act as a loop's carried variables do.
+            varying = tuple(var for var, arg in zip(stmt.function.parameters, stmt.args) if self.variance.varies(arg))
+            once = ir.For(Var("lane", Type.I64), ops.ZERO, ops.ONE, stmt.function.body, varying)
+            lanes = _Lanes(frame, Variance(once), self.width, self._element)
+            lanes.values.mask = Mask(lanes._masks, active)
+            return lanes
+
+        self.call(stmt, [self._lanes.bits], enter)
 
     def check(self, ok: Expr, fault: ir.Fault, shown: tuple[Expr, ...] = ()) -> None:
         if not self.variance.varies(ok, *shown):

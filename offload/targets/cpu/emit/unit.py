@@ -19,6 +19,8 @@ class Unit:
         self.module = Module()
         self.outcomes: dict[Outcome, int] = {}
         self.services: list[Service] = []
+        # The name of each form of an outlined helper.
+        self.outlined: dict[object, str] = {}
         self.roots = Aliasing(program).roots
         bodies = [program.body, *(function.body for function in program.functions)]
         self.live = {stmt: live for body in bodies for stmt, live in live_buffers(body).items()}
@@ -32,7 +34,8 @@ class Unit:
         self.exposed: set[Var] = set()
         # Roots are of one family if an access may be to either.
         self._families: dict[Var, frozenset[Var]] = {}
-        for body in bodies:
+        outlined = walk.outlined(stmt for body in bodies for stmt in body)
+        for body in (*bodies, *(function.body for function in outlined)):
             self._note_buffers(body)
 
     def _note_buffers(self, body: ir.Body) -> None:
