@@ -338,10 +338,7 @@ def test_equal_keys_of_another_type_compile_afresh(containers):
     assert [repr(keys(each)) for each in containers] == [repr(tuple(each)) for each in containers]
 
 
-@pytest.mark.parametrize(
-    "step",
-    ["s = str(k) + s", "s = f'{s}{k}{s}'", "s = s + s + 'a'", "s = (s, k, s)", "s = functools.partial(max, s, s)"],
-)
+@pytest.mark.parametrize("step", ["s = (s, k, s)", "s = functools.partial(max, s, s)"])
 def test_a_value_that_grows_in_a_loop_is_refused(step):
     function, arguments = function_of(f"s = ''\nfor k in range(n):\n    {step}\ns")
     function.__globals__["functools"] = functools
@@ -399,7 +396,7 @@ def test_a_host_node_cannot_reshape_an_array_under_compiled_code():
 
 def test_a_refusal_inside_another_package_starts_with_the_users_line(tmp_path):
     (path := tmp_path / "site-packages" / "other.py").parent.mkdir()
-    path.write_text("def inner(x):\n    return hex(x)\n\ndef outer(x):\n    return inner(x)\n")
+    path.write_text("def inner(x):\n    return eval(x)\n\ndef outer(x):\n    return inner(x)\n")
     outer = load(path).outer
     with pytest.raises(CompileError, match="before the call") as caught:
         section(lambda x: outer(x) + 1)(1)

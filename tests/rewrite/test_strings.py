@@ -76,6 +76,10 @@ def of_bytes(data):
     return sum(data), data[1:] + b"!", 98 in data, data.upper(), data.decode().encode(), data == "ab"
 
 
+def parsed(text):
+    return int(text[:])
+
+
 def formats(x, n):
     return len(f"{x:.2f}|{n:04}"), float(str(x)), int("f" * n, 16), bin(n).count("1"), str(n).zfill(3)
 
@@ -105,6 +109,7 @@ CALLS = {
     caesar: [("Hello, world" * 4, 3)],
     digit_sum: [(0,), (-121,), (2**63 - 1,)],
     of_bytes: [(b"ab",), (b"",)],
+    parsed: [(text,) for text in ("1_0", " -07\n", "+\u0663\uff11", str(-(2**63)), b"12")],
     formats: [(2.5, 3)],
     longest: [([str(k**3) for k in range(40)],), (["a", "bcd"],)],
     is_palindrome: [("abcba",), ("abca",)],
@@ -117,6 +122,12 @@ def test_programs(function):
     compiled = section(function)
     for args in CALLS[function]:
         assert compiled(*args) == function(*args)
+
+
+def test_what_is_no_int_raises():
+    compiled = section(parsed)
+    for text in ("", "-", "_1", "1_", "1__0", "1.0", "- 1", "\x1c1", "\u00b2"):
+        assert ending(compiled, text) is ending(parsed, text) is ValueError
 
 
 def builds(call):

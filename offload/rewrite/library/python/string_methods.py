@@ -4,8 +4,6 @@ from typing import Any
 
 import numpy as np
 
-_SAFE_DIGITS = 18
-
 
 def string(codes: Any) -> Any:
     """The string with these codes, which nothing may write afterwards."""
@@ -92,13 +90,28 @@ def _magnitude(n: Any) -> Any:
     return np.uint64(~n) + np.uint64(1) if n < 0 else np.uint64(n)
 
 
-def integer(s: Any) -> Any:
-    first = 1 if len(s) > 1 and s[0] == 45 else 0
-    total, is_plain = 0, 0 < len(s) <= _SAFE_DIGITS
-    for k in range(first, len(s) if is_plain else 0):
-        is_plain = is_plain and 48 <= int(s[k]) <= 57
-        total = total * 10 + (int(s[k]) & 15)
-    return (-total if first else total) if is_plain else in_python(int, string(s))
+def integer(text: Any) -> int:
+    s = codes_of(_stripped(text, None, True, True), text)
+    first = 1 if len(s) and (s[0] == 43 or s[0] == 45) else 0
+    # A negative total reaches the least int64.
+    total, follows_digit = 0, False
+    for code in s[first:]:
+        digit = int(code) - 48 if 48 <= code <= 57 else _unusual_digit(s, int(code))
+        if digit >= 10 and not (code == 95 and follows_digit):
+            follows_digit = False
+            break
+        total, follows_digit = total * 10 - digit if digit < 10 else total, digit < 10
+    if not follows_digit or any(28 <= code <= 31 for code in text):
+        raise ValueError("invalid literal for int() with base 10")
+    return total if s[0] == 45 else -total
+
+
+def _unusual_digit(s: Any, code: int) -> int:
+    if s.dtype == np.uint32 and code > 127:
+        edges = ranges(s, "isdecimal")
+        place = _place(code, edges)
+        return (code - int(edges[place - 1])) % 10 if place & 1 else 99
+    return 99
 
 
 def _window(s: Any, start: Any, end: Any) -> Any:
@@ -156,14 +169,18 @@ def _has_end(s: Any, ends: Any, start: Any, end: Any, is_last: bool) -> Any:
     return False
 
 
-def _passes(code: Any, edges: Any) -> Any:
+def _place(code: Any, edges: Any) -> int:
     low, high = 0, len(edges) - 1
     if code < 128:
         high = min(high, 8)  # no test changes more often within ASCII
     while low < high:
         middle = (low + high) >> 1
         low, high = (middle + 1, high) if edges[middle] <= code else (low, middle)
-    return low & 1 == 1
+    return low
+
+
+def _passes(code: Any, edges: Any) -> bool:
+    return _place(code, edges) & 1 == 1
 
 
 def _all_pass(s: Any, test: str) -> Any:
