@@ -41,10 +41,17 @@ class Lowered:
     results: Sequence[Generated]
     # The integers, shapes and strides of the call that was lowered.
     sample: dict[Var, int]
+    binding: Binding
 
 
 def lower(
-    marked: Marked, arguments: Sequence[Any], target: str | None, report: Report, settled: dict[str, Any] | None = None
+    marked: Marked,
+    arguments: Sequence[Any],
+    target: str | None,
+    report: Report,
+    settled: dict[str, Any] | None = None,
+    *,
+    standalone: bool = False,
 ) -> Lowered:
     """`arguments` has one entry for each parameter. With no `target`, hints and the arguments choose it."""
     registry.load()
@@ -53,7 +60,8 @@ def lower(
     chosen = target or hint or "cpu"
     while True:
         inputs = Inputs(Binding(arguments), knowledge, chosen == "fpga")
-        cx = Lowering(inputs, report, DynamicScope(chosen, target is None, marked.options.fastmath, marked.calls_sums))
+        scope = DynamicScope(chosen, target is None, marked.options.fastmath, marked.calls_sums, standalone)
+        cx = Lowering(inputs, report, scope)
         inputs.span = lambda cx=cx: cx.span  # type: ignore[misc]
         try:
             _lower_body(cx, marked)
@@ -117,7 +125,7 @@ def _assemble(cx: Lowering, marked: Marked) -> Lowered:
     cx.report.record("lower", program)
     guards, sample = binding.binder(), binding.integers()
     binding.release()
-    return Lowered(program, cx.scope.target, bool(inputs.devices), guards, results, sample)
+    return Lowered(program, cx.scope.target, bool(inputs.devices), guards, results, sample, binding)
 
 
 def _body_of(cx: Lowering) -> tuple[ir.Body, tuple[ir.Function, ...]]:

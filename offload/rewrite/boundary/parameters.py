@@ -57,6 +57,7 @@ class Parameters(ABC):
         if expr in self.binding.scalars and isinstance(expr, Var):
             ref = self.binding.scalars[expr]
             self.binding.guard("repr({}) == {}" if expr.type.is_float else "{} == {}", ref, _exactly(ref.value))
+            self.binding.assumed.append(ops.eq(*map(ops.bit_pattern, (expr, Const(ref.value, expr.type)))))
             return self.constants.setdefault(expr, Const(ref.value, expr.type))
         if not expr.free or not self.binding.is_decided(expr):
             return expr

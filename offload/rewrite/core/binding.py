@@ -52,6 +52,8 @@ class Binding:
         self.scalars: dict[Var, Ref] = {}
         self.arrays: list[Ref] = []
         self.objects: list[Ref] = []
+        # The conditions on the program's parameters that the binder tests.
+        self.assumed: list[Expr] = []
         self._constants: dict[int, Ref] = {}
         self._lines: dict[str, Ref | None] = {}
         self._texts: dict[Ref, str] = {}
@@ -159,6 +161,7 @@ class Binding:
 
     def assume(self, condition: Expr) -> None:
         if condition is not ops.TRUE:
+            self.assumed.append(condition)
             self.guard("{}", self.evaluate(condition))
 
     @contextmanager

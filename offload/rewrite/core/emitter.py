@@ -27,6 +27,8 @@ class DynamicScope:
     fastmath: bool = False
     # Whether NumPy itself works out float sums, for a call whose terms are near the largest float.
     calls_sums: bool = False
+    # Whether the code is for a C library, which has no BLAS to call.
+    standalone: bool = False
     # For the loops of one of NumPy's sums.
     grouping: ir.Grouping = ir.Grouping.OPEN
     # How many `parallel_loop`s are around the code.

@@ -29,7 +29,7 @@ def test_code_compiles(triple, platform, features, kind):
     except RuntimeError:
         pytest.skip("this build of LLVM lacks the target")
     with mock.patch("sys.platform", platform), mock.patch.object(toolchain, "processor", lambda: (triple, ())):
-        sources = [native._source()]
+        sources = [native.source()]
     with mock.patch("offload.targets.cpu.tuning.LANES_GAIN", float("inf")):
         sources += [emit(schedule(Generator(seed).program(), kind, Report()), kind).source for seed in range(3)]
     for source in sources:

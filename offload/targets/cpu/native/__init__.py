@@ -135,7 +135,7 @@ def _stack_end() -> int:
     return stacks.bounds().start or 1
 
 
-def _source() -> str:
+def source() -> str:
     triple, _ = toolchain.processor()
     texts = (Path(__file__).with_name(name).read_text() for name in ("calls.ll", "threads.ll", "pacing.ll"))
     lines = "".join(texts).splitlines(keepends=True)
@@ -175,7 +175,7 @@ def pool() -> Pool:
 
 @functools.cache
 def _start() -> Pool:
-    address = ctypes.CFUNCTYPE(ctypes.c_void_p)(toolchain.load(_source(), "offload.pool"))()
+    address = ctypes.CFUNCTYPE(ctypes.c_void_p)(toolchain.load(source(), "offload.pool"))()
     started = Pool.from_address(address)
     started.reset()
     if hasattr(os, "register_at_fork"):
