@@ -41,10 +41,16 @@ def torch_address(tensor: Any) -> int | None:
         return None
 
 
-@cache
 def numpy_dtype(dtype: Any) -> np.dtype[Any]:
-    """For one of PyTorch's. Plain bytes stand for those that NumPy lacks."""
+    """For one of PyTorch's. Plain bytes stand for those that NumPy lacks, as for bfloat16 without ml_dtypes."""
+    return _numpy_dtype(dtype, sys.modules.get("ml_dtypes"))
+
+
+@cache
+def _numpy_dtype(dtype: Any, ml_dtypes: Any) -> np.dtype[Any]:
     name = str(dtype).removeprefix("torch.")
+    if ml_dtypes and name == "bfloat16":
+        return np.dtype(ml_dtypes.bfloat16)
     return np.dtype(name) if hasattr(np, name) else np.dtype((np.void, dtype.itemsize))
 
 
@@ -55,8 +61,9 @@ def torch_obstacle(tensor: Any) -> Obstacle | None:
     if tensor.requires_grad and sys.modules["torch"].is_grad_enabled():
         cause = "requires a gradient, and autograd cannot follow compiled code"
         return Obstacle(cause, "pass `tensor.detach()`, or make the call under `torch.no_grad()`")
-    if numpy_dtype(tensor.dtype).kind == "V":
-        return Obstacle(f"has dtype {tensor.dtype}, which cannot be compiled", "pass `tensor.float()`")
+    if numpy_dtype(tensor.dtype).type is np.void:
+        fix = "`import ml_dtypes`, or " * (tensor.dtype is sys.modules["torch"].bfloat16) + "pass `tensor.float()`"
+        return Obstacle(f"has dtype {tensor.dtype}, which NumPy lacks", fix)
     return None
 
 

@@ -226,7 +226,7 @@ def test_agrees_with_numpy_in_a_parallel_loop(text):
     [
         ("np.random.rand(3)", ["np.random.rand", "offload.random"]),
         ("np.random.default_rng(0)", ["np.random.default_rng", "offload.random"]),
-        ("a.flat[3]", ["flat"]),
+        ("a.flat.coords", ["flat"]),
         ("a.tobytes()", ["tobytes"]),
         ("a.flatten(1, 2)", ["flatten", "arguments"]),
         ("np.round(mask)", ["np.round", "float16"]),

@@ -103,6 +103,8 @@ REDUCTIONS = [
 CREATION = [
     *each("bool int8 int16 int32 int64 longlong uint8 uint16 uint32 uint64 ulonglong", "np.$(a)", "np.$(s)"),
     *each("float16 float32 float64 complex64 complex128", "np.$(a)", "np.$(s)"),
+    *each("n 1::2 i j mask.ravel()", "a.flat[$]", "c = a.copy('K'); c.flat[$] = s; c"),
+    *each("u1 i4 c8 >i2", "a.view('$')"),
     *each("datetime64 timedelta64", "np.$(n, 's')", "np.$('NaT', 'D')", "np.isnat(i.astype(np.$(0, 'h').dtype))"),
     *each(
         "zeros ones", "np.$(a.shape, a.dtype)", "np.$(a.shape, order='F')", "np.$_like(a)", "np.$_like(a, order='C')"

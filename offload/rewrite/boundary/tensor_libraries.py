@@ -48,7 +48,11 @@ class Kind(NamedTuple):
     def wrap(self, array: Any) -> Any:
         """NumPy's array or number as the library's. A tensor shares the array's memory."""
         if self.library == TORCH:
-            return sys.modules["torch"].from_numpy(np.asarray(array))
+            torch, array = sys.modules["torch"], np.asarray(array)
+            is_bfloat16 = array.dtype.name == "bfloat16"
+            return (
+                torch.from_numpy(array.view(np.int16)).view(torch.bfloat16) if is_bfloat16 else torch.from_numpy(array)
+            )
         return import_module("jax.numpy").array(array)
 
     def ones(self, rank: int, dtype: np.dtype[Any]) -> Any:

@@ -11,6 +11,7 @@ import numpy as np
 from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr
 from offload.rewrite.arrays import elementwise, errstate, promotion
+from offload.rewrite.arrays.subclasses import as_class, class_among
 from offload.rewrite.arrays.tensors import indexing as tensors
 from offload.rewrite.arrays.tensors.plain import plain
 from offload.rewrite.containers import iteration, list_writes, lists
@@ -54,6 +55,7 @@ class Indexable(Value):
 
 
 def _keys(cx: Context, key: Value) -> list[Value]:
+    key = as_class(key, None) if class_among([key]) else key
     keys = key.items if isinstance(key, Tuple) and issubclass(key.cls, tuple) else (key,)
     return [views.load(cx, k) if isinstance(k, View) and not k.rank and k.dtype.kind in "iu" else k for k in keys]
 
@@ -154,7 +156,8 @@ def _of_array(cx: Context, view: View, key: Value) -> Value:
         return views.element(cx, views.record_field(cx, view, name))
     keys = _keys(cx, key)
     if not views.is_basic(keys):
-        return registry.MEMBERS[np.ndarray.__getitem__](cx, view, keys)
+        picked = registry.MEMBERS[np.ndarray.__getitem__](cx, replace(view, cls=None), keys)
+        return as_class(picked, view.cls) if view.cls else picked
     result = views.subview(cx, view, keys)
     return result if views.ELLIPSIS in keys else views.element(cx, result)
 
@@ -239,7 +242,7 @@ def _set_in_array(cx: Context, view: View, key: Value, value: Value) -> None:
     if name := _field_name(cx, view, key):
         elementwise.assign(cx, views.record_field(cx, view, name), value)
     elif not views.is_basic(keys):
-        registry.MEMBERS[np.ndarray.__setitem__](cx, view, keys, value)
+        registry.MEMBERS[np.ndarray.__setitem__](cx, replace(view, cls=None), keys, as_class(value, None))
     else:
         target = views.subview(cx, view, keys)
         whole = target.rank or target.dtype.fields or views.ELLIPSIS in keys

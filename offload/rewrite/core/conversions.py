@@ -11,10 +11,24 @@ from offload.ir import maths, ops
 from offload.ir import nodes as ir
 from offload.ir.expr import Const, Expr
 from offload.ir.types import Type, kind_of
+from offload.rewrite.core import registry
 from offload.rewrite.core.builder import Builder
 from offload.rewrite.core.casts import cast
 from offload.rewrite.core.formats import NeedsNumPy, native
-from offload.rewrite.core.values import BOOL, FLOAT, INT, Choice, Constant, DType, Scalar, Value, describe, python
+from offload.rewrite.core.values import (
+    BOOL,
+    FLOAT,
+    INT,
+    Choice,
+    Constant,
+    DType,
+    Scalar,
+    String,
+    Text,
+    Value,
+    describe,
+    python,
+)
 
 TOO_LARGE = "this Python int needs more than 64 bits"
 
@@ -118,6 +132,8 @@ def stored(cx: Builder, value: Value, dtype: DType) -> Scalar:
     if isinstance(value, Constant) and dtype.kind in "mMSU":
         with cx.failing_on(TypeError, ValueError):
             return literal(np.array(value.value, native(dtype)))
+    if isinstance(value, String | Text) and dtype.kind in "SU":
+        value = registry.MEMBERS[np.character](cx, value, native(dtype))
     if isinstance(value, Scalar) and native(value.dtype) != native(dtype):
         if (dtype.kind == "M" and value.kind != "M") or (dtype.kind == "m" and value.kind not in "im"):
             raise NeedsNumPy(f"storing {describe(value)} as {dtype}")

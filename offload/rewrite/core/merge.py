@@ -352,7 +352,7 @@ class Merger:
         buffer, offset = self.leaf(_each(arrays, "buffer"), (*path, 5)), self.leaf(_each(arrays, "offset"), (*path, 6))
         overlaps = any(array.overlaps_itself for array in present)
         array = replace(present[0], buffer=buffer, offset=offset, shape=shape, strides=strides)
-        return replace(View.of(replace(array, overlaps_itself=overlaps), writable), tensor=tensor)
+        return replace(View.of(replace(array, overlaps_itself=overlaps), writable), tensor=tensor, cls=first.cls)
 
     def _strides(self, rows: Column[tuple[Expr, ...]], order: tuple[int, ...], path: Path) -> tuple[Expr, ...]:
         """If the arrays share an `order`, the new variables tell it to later operations."""
@@ -389,7 +389,7 @@ def _mergeable(a: Value, b: Value) -> bool:
         case View(), View():
             if a.tensor and b.tensor and not a.tensor.joined(b.tensor):
                 return False
-            return (a.dtype, a.rank, a.base.packed) == (b.dtype, b.rank, b.base.packed)
+            return (a.dtype, a.rank, a.base.packed, a.cls) == (b.dtype, b.rank, b.base.packed, b.cls)
         case Tuple(), Tuple():
             return (a.cls, len(a.items)) == (b.cls, len(b.items))
         case String(), String():

@@ -152,6 +152,8 @@ class View(Value):
     writable: Expr = ops.TRUE
     # For an array that is PyTorch's or JAX's, its `tensors.libraries.Kind`.
     tensor: Any = None
+    # Its class, if that is a subclass of `ndarray`.
+    cls: type | None = None
 
     @staticmethod
     def of(array: ir.Array, writable: Expr = ops.TRUE) -> "View":
@@ -467,10 +469,14 @@ def class_of(value: Value) -> type:
     """As `type_of`, which takes a member of an `IntEnum` for the int that it acts as, but with the member's class."""
     if kind := tensor_kind(value):
         return kind.cls  # type: ignore[no-any-return]
+    if isinstance(value, View) and value.cls:
+        return value.cls
     return value.enum if isinstance(value, Scalar) and value.enum else type_of(value)
 
 
 def is_string(value: Value) -> bool:
+    if isinstance(value, Scalar):
+        return value.kind in "SU"
     return isinstance(value, String | Text) or (isinstance(value, Constant) and isinstance(value.value, str | bytes))
 
 

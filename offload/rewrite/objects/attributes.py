@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import operator
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -18,6 +19,7 @@ from offload.ir.expr import Var
 from offload.language.marks import Marked
 from offload.memory.holdings import slots_of
 from offload.rewrite.arrays import errstate, promotion
+from offload.rewrite.arrays.subclasses import as_class
 from offload.rewrite.arrays.tensors import methods as tensors
 from offload.rewrite.boundary.inputs import MEMOISED, stored_field
 from offload.rewrite.boundary.locations import Location
@@ -50,6 +52,7 @@ from offload.rewrite.core.values import (
     class_of,
     describe,
     is_frozen,
+    is_string,
     is_supported,
     python,
     type_of,
@@ -62,7 +65,6 @@ _STABLE_MODULES = frozenset({"math", "cmath", "numpy", "operator", "offload", "b
 CONTAINERS = (dict, list, set, frozenset)
 _MISSING: Any = object()
 _WAYS_OUT = {
-    "flat": "use `.ravel()`; to write to an array that may not be contiguous, index it by `np.unravel_index`",
     "append": "fill an array of a known size",
 }
 
@@ -177,6 +179,10 @@ def find_attribute(cx: Context, value: Value, name: str) -> Value | None:
             return found
         case Scalar() if value.enum and _in_class(value.enum.__mro__, name) is not _in_class([value.python_type], name):
             return class_member(cx, value.enum.__mro__, name, value)
+        case Scalar() if is_string(value) and hasattr(str, name):
+            return find_attribute(cx, cx.run(operator.getitem, value, Slice()), name)
+        case View(cls=type() as cls):
+            return _of_subclass(cx, value, cls, name)
         case Scalar() | View():
             return tensors.attribute(cx, value, name) if value.tensor else _of_numbers(cx, value, name)
         case Function(live=live, parent=None) if name in vars(live.value):
@@ -220,6 +226,17 @@ def _ufunc_method(cx: Context, ufunc: Constant, name: Constant, *args: Value, **
         return registry.MEMBERS[getattr(np.ufunc, name.value)](cx, ufunc.value, name.value, *args, **keywords)
 
     return promotion.call(cx, None, args, keywords, lower)
+
+
+def _of_subclass(cx: Context, view: View, cls: type, name: str) -> Value | None:
+    if not hasattr(np.ndarray, name):
+        if not hasattr(cls, name):
+            cx.refuse(f"the attribute `{name}` of one `{cls.__name__}` cannot be compiled", "pass it as an argument")
+        return class_member(cx, cls.__mro__, name, view)
+    found = _of_numbers(cx, view if name == "flat" else replace(view, cls=None), name)
+    if isinstance(found, Native):
+        return Native(lambda cx, *args, **keywords: as_class(cx.call(found, args, keywords), cls))
+    return found and as_class(found, cls)
 
 
 def _of_numbers(cx: Context, value: Scalar | View, name: str) -> Value | None:
@@ -342,6 +359,8 @@ def set_attribute(cx: Context, target: Value, name: str, value: Value) -> None:
     member = _in_class(cls.__mro__, name)
     if isinstance(target, View) and name in ("real", "imag") and target.dtype.kind == "c":
         cx.run(np.copyto, get_attribute(cx, target, name), value)
+    elif isinstance(target, View) and name == "flat":
+        cx.call(get_attribute(cx, get_attribute(cx, target, name), "__setitem__"), (Slice(), value))
     elif isinstance(target, View) and name == "shape":
         registry.MEMBERS[np.ndarray.shape](cx, target, value)
     elif isinstance(target, Tuple | Scalar) or target == NONE or (isinstance(member, property) and member.fset is None):

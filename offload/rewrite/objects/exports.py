@@ -42,6 +42,7 @@ from offload.rewrite.core.values import (
     Value,
     View,
     call_arguments,
+    class_of,
     contents,
     describe,
     is_frozen,
@@ -80,6 +81,8 @@ class Exporter:
                 array = self.operand(value.flatten())
                 if value.dtype.fields and not value.rank:
                     return f"{array}[()]"
+                if any(_is_subclassed(ref.value) for ref in self.cx.inputs.users_arrays):
+                    array = f"{self(Constant(_of_class))}({array}, {self(Constant(class_of(value)))})"
                 if not (is_new := self._is_new_view(value)) and value.writable is ops.TRUE:
                     return array
                 return f"{self(Constant(_as_given))}({array}, {self(python(value.writable))}, {is_new})"
@@ -182,6 +185,14 @@ def merged(cx: Context, value: Value) -> Value:
 
     # A number from a host node goes back as it came.
     return value if cx.inputs.locations.sites else map_contents(value, widest)
+
+
+def _is_subclassed(array: Any) -> bool:
+    return isinstance(array, np.ndarray) and type(array) not in (np.ndarray, np.memmap)
+
+
+def _of_class(array: Any, cls: type) -> Any:
+    return array.view(cls) if isinstance(array, np.ndarray) and type(array) is not cls else array
 
 
 def _as_given(array: Any, writable: bool, is_new: bool) -> Any:

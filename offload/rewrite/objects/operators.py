@@ -13,7 +13,7 @@ import numpy as np
 
 from offload.ir import maths, ops
 from offload.ir.expr import Const, Expr
-from offload.ir.types import Type
+from offload.ir.types import Type, count_parts
 from offload.rewrite.arrays import elementwise, promotion
 from offload.rewrite.arrays.tensors import operations as tensors
 from offload.rewrite.context import Context
@@ -224,12 +224,16 @@ def _on_times_or_text(cx: Context, op: Operator, a: Value, b: Value) -> Value:
     has_array = isinstance(a, View) or isinstance(b, View)
     if NONE in (a, b) and not has_array:
         return _built_in(cx, op, a, b)
+    if any(map(is_string, (a, b))) and not has_array and not (op.mirror and {type(a), type(b)} <= {Scalar, Constant}):
+        return _built_in(cx, op, *(texts.looked_into(cx, x) if isinstance(x, Scalar) else x for x in (a, b)))
+    if isinstance(a, View) and isinstance(b, String | Text) and a.dtype.kind in "SU" and op.mirror:
+        b = conversions.stored(cx, b, np.dtype((a.dtype.type, count_parts(a.dtype) + 1)))
     dtypes = (np.asarray(x.value).dtype if isinstance(x, Constant) else getattr(x, "dtype", object) for x in (a, b))
     kinds = {np.dtype(dtype).kind for dtype in dtypes}
     is_text = not kinds.isdisjoint("SU")
     is_unlike = len(kinds) > 1 and not kinds <= set("mbiu") and (is_text or op.name in ("eq", "ne"))
-    if "O" in kinds or is_unlike or (is_text and not has_array and not op.mirror):
-        fix = "make both sides NumPy's times, or both text; a single string of an array can only be compared or stored"
+    if "O" in kinds or is_unlike:
+        fix = "make both sides NumPy's times, or both text of one kind"
         cx.refuse(f"`{op.name}` of {describe(a)} and {describe(b)} cannot be compiled", fix)
     result = cx.run(op.ufunc, a, b)
     return python(scalar(result).expr) if is_text and not has_array else result

@@ -13,7 +13,7 @@ import numpy as np
 
 from offload.errors import CompileError
 from offload.ir import ops
-from offload.ir.expr import Expr, Var
+from offload.ir.expr import Const, Expr, Var
 from offload.memory.holdings import parts
 from offload.rewrite.arrays import elementwise
 from offload.rewrite.context import Context
@@ -26,6 +26,7 @@ from offload.rewrite.core.values import (
     Object,
     Row,
     Rows,
+    Scalar,
     String,
     Table,
     Text,
@@ -35,6 +36,7 @@ from offload.rewrite.core.values import (
     is_frozen,
     is_string,
     map_contents,
+    numpy,
     python,
     type_of,
 )
@@ -55,8 +57,14 @@ def as_data(cx: Context, value: Value) -> String:
         return value
     if isinstance(value, Constant):
         return cx.inputs.string(value.value)
-    assert isinstance(value, Text)
     cx.inputs.prefer_data()
+    if isinstance(value, Scalar):  # an element of an array, which is padded with zeros
+        codes, length = views.allocate(cx, value.expr.type.dtype, [Const(len(value.parts))]), Const(0)
+        for k, code in enumerate(value.parts):
+            views.store(cx, codes, (Const(k),), numpy(code))
+            length = ops.select(ops.eq(code, 0), length, k + 1)
+        return String(replace(codes, shape=(cx.let("length", length),)))
+    assert isinstance(value, Text)
     _check(cx, value, Var.next_serial())
     made = registry.MEMBERS[str.__str__](cx, value.render, *value.operands)
     data = cx.each(made, partial(as_data, cx))
@@ -78,7 +86,7 @@ def looked_into(cx: Context, value: Value) -> Value:
         if len(value.value) > _SHORT or (ref and ref in cx.binding.arguments):
             cx.inputs.prefer_data()
         return as_data(cx, value) if cx.inputs.text_is_data else value
-    return as_data(cx, value) if isinstance(value, Text) else value
+    return as_data(cx, value) if is_string(value) and not isinstance(value, Constant) else value
 
 
 def _snapshot(cx: Context, value: Value) -> Value:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from offload.rewrite.arrays.tensors.plain import (
     refuse_mixed,
     sample,
     torch_dtype,
+    widened,
 )
 from offload.rewrite.boundary.tensor_libraries import COMPUTED, JAX, REDUCTIONS, SAME, TORCH, Kind, dtype_of
 from offload.rewrite.context import Context
@@ -110,6 +111,8 @@ def _computed(cx: Context, method: Constant, tensor: Scalar | View, *args: Value
     if name == "clip" and not kind.mixed:
         args = tuple(promoted(cx, plain(cx, bound), dtype_of(model)) for bound in args)
         keywords = {key: promoted(cx, plain(cx, bound), dtype_of(model)) for key, bound in keywords.items()}
+    if name in (*REDUCTIONS, "dot", "trace") and not kind.mixed:
+        tensor = cast("Scalar | View", widened(cx, tensor))
     if name == "argsort":
         keywords = {**keywords, "stable": constant(True)}
     return like(cx, cx.call(_numpys(cx, tensor, name), args, keywords), model, kind.mixed)

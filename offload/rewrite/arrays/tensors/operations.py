@@ -7,7 +7,17 @@ from typing import Any
 import numpy as np
 
 from offload.rewrite.arrays.tensors import indexing
-from offload.rewrite.arrays.tensors.plain import ask, converted, like, marked, plain, promoted, refuse_mixed, sample
+from offload.rewrite.arrays.tensors.plain import (
+    ask,
+    converted,
+    like,
+    marked,
+    plain,
+    promoted,
+    refuse_mixed,
+    sample,
+    widened,
+)
 from offload.rewrite.boundary.tensor_libraries import TORCH, Kind, dtype_of, kind_of
 from offload.rewrite.context import Context
 from offload.rewrite.core.values import Choice, Scalar, Value, View, tensor_kind
@@ -36,6 +46,8 @@ def operate(cx: Context, function: Callable[..., Any], *operands: Value) -> Valu
     if kind_of(model) and len(values) == 2 and not kind.mixed:
         common = dtype_of(ask(cx, kind, operator.add, samples, {}) if function in _COMPARISONS else model)
         values = [promoted(cx, value, common) for value in values]
+        if kind.library == TORCH and function not in _COMPARISONS:
+            values = [widened(cx, value) for value in values]
     return like(cx, cx.run(function, *values), model, kind.mixed)
 
 

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from offload.ir.types import is_half
 from offload.memory.tensors import is_torch_dtype, numpy_dtype
 from offload.rewrite.arrays import elementwise
 from offload.rewrite.boundary.tensor_libraries import TORCH, Kind, dtype_of, kind_of
@@ -74,6 +75,13 @@ def converted(cx: Context, value: Value, dtype: DType) -> Value:
     if isinstance(value, Scalar):
         return casts.cast(value, dtype)
     return elementwise.copy(cx, value, dtype) if isinstance(value, View) and value.dtype != dtype else value
+
+
+def widened(cx: Context, value: Value) -> Value:
+    """These libraries compute with halves in float32, and round only the result."""
+    if isinstance(value, Scalar | View) and is_half(value.dtype):
+        return converted(cx, value, np.dtype(np.float32))
+    return value
 
 
 def promoted(cx: Context, value: Value, dtype: DType) -> Value:

@@ -108,7 +108,7 @@ def _call(cx: Context, name: str, function: Any, args: Sequence[Value], keywords
         cx.refuse(f"`{name}` cannot be compiled with `out=`", "assign its result: `out[...] = result`")
     args = [_prepared(cx, value) for value in args]
     keywords = {key: _prepared(cx, value, key in ("axis", "axes")) for key, value in keywords.items()}
-    sample = _probe(cx, name, function, call_arguments(args, keywords))
+    sample = probe(cx, name, function, call_arguments(args, keywords))
     kinds = [_kind(leaf) for leaf in _leaves(sample)]
     for dtype, _ in kinds:
         if not is_supported(dtype):
@@ -201,7 +201,8 @@ def _sample(operand: Operand, length: int, integer: int) -> Any:
     return array
 
 
-def _probe(cx: Context, name: str, function: Callable[..., Any], arguments: Value) -> Any:
+def probe(cx: Context, name: str, function: Callable[..., Any], arguments: Value, may_view: bool = False) -> Any:
+    """The result for sample arguments."""
     exporter = exports.Exporter(cx)
     rebuild, operands = exporter.function(arguments), exporter.operands
     arrays = (operand for operand in operands if isinstance(operand, ir.Array))
@@ -217,7 +218,7 @@ def _probe(cx: Context, name: str, function: Callable[..., Any], arguments: Valu
             except Exception as error:
                 errors.append(error)
                 continue
-            if _gives_a_view(result, samples):
+            if not may_view and _gives_a_view(result, samples):
                 cx.refuse(_VIEW.format(name), "use indexing")
             return result
     if "read-only" in str(errors[0]):

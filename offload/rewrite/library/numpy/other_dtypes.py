@@ -5,16 +5,36 @@ So a function that was written with ordinary numbers in mind never gives another
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from offload.ir.types import is_plain, kind_of
+from offload.ir import ops
+from offload.ir.expr import Const
+from offload.ir.types import Type, count_parts, is_plain, kind_of
+from offload.rewrite.arrays.elementwise import as_array, fill
+from offload.rewrite.arrays.subclasses import as_class, class_among
 from offload.rewrite.context import Context
+from offload.rewrite.core import views
 from offload.rewrite.core.formats import NeedsNumPy
 from offload.rewrite.core.registry import lookup, member
-from offload.rewrite.core.values import Constant, DType, Scalar, Value, View, contents
-from offload.rewrite.library.numpy.nodes import call_library
+from offload.rewrite.core.values import (
+    NONE,
+    Constant,
+    DType,
+    Scalar,
+    Tuple,
+    Value,
+    View,
+    call_arguments,
+    constant,
+    contents,
+    describe,
+)
+from offload.rewrite.library.numpy.creation import filled
+from offload.rewrite.library.numpy.nodes import call_library, probe
+from offload.rewrite.objects import texts
 
 # These only move elements, describe them, or apply ufuncs and casts to them.
 _FOR_ALL = """
@@ -60,6 +80,8 @@ def call(
     cx: Context, function: Any, args: Sequence[Value], keywords: Mapping[str, Value], lower: Callable[..., Value]
 ) -> Value:
     """`lower(args, keywords)`, or else a library node."""
+    if function and class_among([*args, *keywords.values()]):
+        return _on_subclasses(cx, function, args, keywords, lower)
     if not lookup(function) and not isinstance(getattr(function, "__self__", None), np.ufunc):
         return lower(args, keywords)
     if _has_loops(function, [*args, *keywords.values()]):
@@ -70,3 +92,34 @@ def call(
             del cx.body[start:]
             cx.state = state
     return call_library(cx, function, args, keywords)
+
+
+def _on_subclasses(
+    cx: Context, function: Any, args: Sequence[Value], keywords: Mapping[str, Value], lower: Callable[..., Value]
+) -> Value:
+    """Compute on plain arrays. NumPy's result for samples tells the classes."""
+    plain = {name: as_class(value, None) for name, value in keywords.items()}
+    result = call(cx, function, [as_class(value, None) for value in args], plain, lower)
+    if result == NONE or keywords.get("out", NONE) != NONE:
+        return keywords["out"] if isinstance(keywords.get("out"), View) else result
+
+    def like(value: Value, model: Any) -> Value:
+        if isinstance(value, Tuple) and isinstance(model, tuple | list):
+            return replace(value, items=tuple(map(like, value.items, model)))
+        if isinstance(model, np.ndarray) and type(model) is not np.ndarray:
+            return cx.each(value, lambda option: replace(as_array(cx, option), cls=type(model)))
+        return value
+
+    return like(result, probe(cx, f"np.{function.__name__}", function, call_arguments(args, keywords), may_view=True))
+
+
+@member(np.character)
+def _as_element(cx: Context, text: Value, dtype: DType) -> Scalar:
+    """A string that is data, cut or padded to the width of the dtype."""
+    codes = texts.as_data(cx, text).codes
+    if Type.of(codes.dtype) is not Type.of(dtype):
+        raise NeedsNumPy(f"{describe(text)} as {dtype}")
+    padded = filled(cx, [Const(count_parts(dtype))], codes.dtype, constant(0))
+    kept = ops.minimum(codes.shape[0], padded.shape[0])
+    fill(cx, replace(padded, shape=(kept,)), replace(codes, shape=(kept,)))
+    return Scalar(tuple(views.load(cx, padded, (Const(k),)).expr for k in range(count_parts(dtype))), dtype)

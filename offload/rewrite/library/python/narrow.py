@@ -15,7 +15,7 @@ from offload.rewrite.core.registry import register
 from offload.rewrite.core.values import NONE, Constant, Scalar, Slice, Value, View, describe, numpy, python
 from offload.rewrite.scalars.arithmetic import scalar
 
-_WIDEST_FIXED = 63
+_WIDEST_FIXED = 128
 # The largest float64 that is an int64.
 LARGEST_FLOAT = 2**63 - 1024
 _NATIVE = {type.bits: type for type in (Type.I8, Type.I16, Type.I32)}
@@ -120,8 +120,24 @@ def _cast(cx: Context, kind: Constant, x: Value) -> Value:
     if form.fraction < 0:
         # A tiny negative value must not become zero before it is rounded down.
         scaled = ops.select(ops.lt(value, 0), ops.minimum(scaled, -0.25), scaled)
+    if form.width > 63:
+        return python(ops.mul(_wide(form, scaled), 2.0**-form.fraction))
     raw = _raw(form, scaled)
     return python(ops.mul(ops.cast(_wrap(cx, raw, form.width, form.signed), Type.F64), 2.0**-form.fraction))
+
+
+def _wide(form: Fixed, scaled: Expr) -> Expr:
+    """The rounded integer of a form that an int64 cannot hold, as the nearest float. Only the last step can round."""
+    whole, period = ops.apply("floor", scaled), 2.0**form.width
+    low, high = map(float, form.limits)
+    whole = ops.add(whole, ops.cast(rounds_up(scaled), Type.F64) if form.rounding == "nearest" else 0.0)
+    if form.overflow == "saturate":
+        return ops.minimum(ops.maximum(whole, low), high)
+    rest = ops.sub(whole, ops.mul(ops.apply("trunc", ops.mul(whole, 1 / period)), period))
+    rest = ops.select(
+        ops.ge(rest, high), ops.sub(rest, period), ops.select(ops.lt(rest, low), ops.add(rest, period), rest)
+    )
+    return ops.select(conversions.is_finite(whole), rest, 0.0)
 
 
 def _raw(form: Fixed, scaled: Expr) -> Expr:
