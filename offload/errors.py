@@ -70,6 +70,15 @@ class CompileError(OffloadError):
         return "\n".join([self.cause, *places, *([f"  fix: {self.fix}"] if self.fix else [])])
 
 
+@contextmanager
+def refusing_deep_code(span: Span) -> Iterator[None]:
+    """Goes round a stage of the compiler, as they all recurse."""
+    try:
+        yield
+    except RecursionError:
+        raise CompileError("this code nests too deeply to compile", span, "split it into shorter steps") from None
+
+
 class RaceError(CompileError):
     """Two iterations of a `parallel_loop` touch one element, and one of them writes it.
 
@@ -136,7 +145,7 @@ def from_tools_extra(purpose: str) -> Iterator[None]:
 
 
 class PerformanceWarning(UserWarning):
-    """The result is right, but a `parallel_loop` had to run in order."""
+    """The result is right, but a `parallel_loop` had to run in order, or a section keeps being compiled again."""
 
 
 class WraparoundWarning(UserWarning):

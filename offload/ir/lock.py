@@ -1,10 +1,11 @@
 """The compiler's lock."""
 
+import gc
 import os
 import sys
 import threading
 
-# Passes recurse over the IR, in which a chain of `elif`s is as deep as it is long.
+# Passes recurse over the syntax and the IR, which generated code nests deeply.
 _RECURSION_LIMIT = 12_000
 
 
@@ -13,7 +14,7 @@ class _Compiling:
 
     def __init__(self) -> None:
         self._lock = lock = threading.RLock()
-        self._limits: list[int] = []
+        self._limits: list[tuple[int, bool]] = []
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
 
@@ -22,11 +23,16 @@ class _Compiling:
 
     def __enter__(self) -> None:
         self._lock.acquire()
-        self._limits.append(sys.getrecursionlimit())
-        sys.setrecursionlimit(max(self._limits[-1], _RECURSION_LIMIT))
+        self._limits.append((sys.getrecursionlimit(), gc.isenabled()))
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+        # Most of what the compiler makes stays alive, so collections would only walk it again and again.
+        gc.disable()
 
     def __exit__(self, *error: object) -> None:
-        sys.setrecursionlimit(self._limits.pop())
+        limit, collects = self._limits.pop()
+        sys.setrecursionlimit(limit)
+        if collects:
+            gc.enable()
         self._lock.release()
 
 

@@ -6,6 +6,7 @@ import ast
 import dis
 import linecache
 import sysconfig
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -13,7 +14,7 @@ from types import CodeType, FunctionType
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from offload.errors import CompileError, Span
+from offload.errors import CompileError, Span, refusing_deep_code
 from offload.memory.holdings import code_objects
 from offload.rewrite.source.liveness import Liveness, end_of, start_of
 from offload.rewrite.source.scopes import captured_names, local_names, parameter_names, read_names
@@ -88,7 +89,8 @@ def source_of(function: FunctionType) -> Source:
     code = function.__code__
     known = _found.get(function)
     if known is None or known[0] is not code:
-        known = _found[function] = code, _search(code, function.__globals__)
+        with refusing_deep_code(Span(code.co_filename, code.co_firstlineno)):
+            known = _found[function] = code, _search(code, function.__globals__)
     return known[1]
 
 
@@ -137,7 +139,7 @@ def _locate(file: str, text: str, code: CodeType, line: int) -> Source | None:
     for top in _parse(text).body:
         if _first_line(top) <= line <= (top.end_lineno or line):
             fitting = [(node, owner) for node, owner in _functions(top, None) if _is_at(node, code)]
-            if fitting and _compiles_to(top, file, code):
+            if fitting and _compiles_to(top, text, file, code):
                 node, owner = fitting[-1]
                 return Source(node, file, owner)
     return None
@@ -148,10 +150,13 @@ def _first_line(node: Any) -> int:
 
 
 def _functions(node: ast.AST, class_name: str | None) -> Iterator[tuple[FunctionNode, str | None]]:
-    if isinstance(node, FunctionNode):
-        yield node, class_name
-    for child in ast.iter_child_nodes(node):
-        yield from _functions(child, node.name if isinstance(node, ast.ClassDef) else class_name)
+    pending = [(node, class_name)]
+    while pending:
+        node, class_name = pending.pop()
+        if isinstance(node, FunctionNode):
+            yield node, class_name
+        owner = node.name if isinstance(node, ast.ClassDef) else class_name
+        pending += [(child, owner) for child in ast.iter_child_nodes(node)][::-1]
 
 
 def _is_at(node: FunctionNode, code: CodeType) -> bool:
@@ -165,11 +170,14 @@ def _is_at(node: FunctionNode, code: CodeType) -> bool:
     return all(first <= (p.lineno or 0, p.col_offset or 0) <= last for p in places if p.end_col_offset)
 
 
-def _compiles_to(top: ast.stmt, file: str, live: CodeType) -> bool:
+def _compiles_to(top: ast.stmt, text: str, file: str, live: CodeType) -> bool:
     if any("@pytest_ar" in code.co_names for code in code_objects(live)):
         return True  # pytest rewrote its assertions, so nothing compiles to it
     flags = live.co_flags & __future__.annotations.compiler_flag | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-    compiled = compile(ast.Module([top], []), file, "exec", flags, dont_inherit=True)
+    try:
+        compiled = compile(ast.Module([top], []), file, "exec", flags, dont_inherit=True)
+    except RecursionError:  # Python takes deeper code as text than as a tree
+        compiled = compile(text, file, "exec", flags, dont_inherit=True)
     twins = [c for c in code_objects(compiled) if (c.co_name, c.co_firstlineno) == (live.co_name, live.co_firstlineno)]
     return live in twins or _meaning(live) in map(_meaning, twins)
 
@@ -180,7 +188,7 @@ def _meaning(code: CodeType) -> list[object]:
     meaning: list[object] = [code.co_varnames]
     for step in kept:
         if step.opcode in dis.hasjrel:
-            meaning.append((step.opname, sum(other.offset < step.argval for other in kept)))
+            meaning.append((step.opname, bisect_left(kept, step.argval, key=lambda other: other.offset)))
         else:
             argument = _meaning(step.argval) if isinstance(step.argval, CodeType) else repr(step.argval)
             meaning.append((step.opname.replace("LOAD_METHOD", "LOAD_ATTR"), argument))

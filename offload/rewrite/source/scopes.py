@@ -2,8 +2,10 @@
 
 import ast
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeVar
 
 Names = frozenset[str]
+Branch = TypeVar("Branch", bound=ast.If | ast.IfExp)
 
 NESTED_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -27,6 +29,14 @@ def jumps_out(roots: Iterable[ast.AST]) -> list[ast.AST]:
     looped = set(own_nodes(stmt for node in nodes if isinstance(node, ast.For | ast.While) for stmt in node.body))
     jumps = (node for node in nodes if isinstance(node, ast.Return | ast.Break | ast.Continue))
     return [node for node in jumps if isinstance(node, ast.Return) or node not in looped]
+
+
+def alternatives(node: Branch) -> Iterator[Branch]:
+    """An `if` and its `elif`s, or the like for a conditional expression."""
+    rest: list[Any] = [node]
+    while len(rest) == 1 and type(link := rest[0]) is type(node):
+        yield link
+        rest = link.orelse if isinstance(node, ast.If) else [link.orelse]
 
 
 def bindings(nodes: Iterable[ast.AST]) -> Iterator[tuple[str, ast.AST]]:

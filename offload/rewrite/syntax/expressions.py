@@ -14,6 +14,7 @@ from offload.rewrite.containers import iteration, listing, subclasses, subscript
 from offload.rewrite.containers.iteration import Consumer
 from offload.rewrite.containers.list_writes import new_list
 from offload.rewrite.context import Context
+from offload.rewrite.core.builder import Join, keep_all
 from offload.rewrite.core.values import (
     NONE,
     Adapter,
@@ -33,11 +34,12 @@ from offload.rewrite.core.values import (
 )
 from offload.rewrite.objects import attributes, operators, texts
 from offload.rewrite.source.restrictions import USE_HOST
-from offload.rewrite.source.scopes import bound_names, read_names
+from offload.rewrite.source.scopes import alternatives, bound_names, read_names
 from offload.rewrite.syntax import modular
 from offload.rewrite.syntax.names import read_name, write_name
 
 _DEEPEST = 24
+_LONGEST_NESTED = 64
 
 
 def locate(cx: Context, node: ast.AST) -> None:
@@ -83,7 +85,16 @@ def _unary(cx: Context, node: ast.UnaryOp) -> Value:
     return operators.unary(cx, operators.OPERATORS[type(node.op).__name__], *_operands(cx, node, node.operand))
 
 
+def _balanced(node: ast.BoolOp) -> ast.BoolOp:
+    """`a or b or c or d` is `(a or b) or (c or d)`, which nests less deeply."""
+    if (count := len(node.values)) <= _LONGEST_NESTED:
+        return node
+    halves = (ast.BoolOp(node.op, half) for half in (node.values[: count // 2], node.values[count // 2 :]))
+    return ast.copy_location(ast.BoolOp(node.op, [ast.copy_location(half, node) for half in halves]), node)
+
+
 def _boolean(cx: Context, node: ast.BoolOp, first: int = 0) -> Value:
+    node = _balanced(node)
     value = evaluate(cx, node.values[first])
     if first == len(node.values) - 1:
         return value
@@ -96,7 +107,7 @@ def _boolean(cx: Context, node: ast.BoolOp, first: int = 0) -> Value:
 def condition(cx: Context, node: ast.expr) -> Expr:
     """Only the truth of an expression, so that the operands of `and` and `or` need no common type."""
     if isinstance(node, ast.BoolOp):
-        return _all_or_any(cx, node.values, isinstance(node.op, ast.And))
+        return _all_or_any(cx, _balanced(node).values, isinstance(node.op, ast.And))
     return operators.truth(cx, *_operands(cx, node, node))
 
 
@@ -156,11 +167,30 @@ def _compare(cx: Context, node: ast.Compare, left: Value | None = None, at: int 
 
 
 def _conditional(cx: Context, node: ast.IfExp) -> Value:
-    def side(holds: bool) -> Value:
-        narrow(cx, node.test, holds)
-        return evaluate(cx, node.body if holds else node.orelse)
+    return choose(cx, node, partial(evaluate, cx), keep_all)
 
-    return cx.branch(condition(cx, node.test), partial(side, True), partial(side, False))
+
+def choose(
+    cx: Context, node: ast.If | ast.IfExp, lower: Callable[[Any], Value | None], tidy: Callable[[State], State]
+) -> Value:
+    """A long chain of `elif`s becomes a flat list of tests that jump to its end, as all later stages recurse."""
+
+    def side(link: ast.If | ast.IfExp, holds: bool) -> Value | None:
+        narrow(cx, link.test, holds)
+        return lower(link.body if holds else link.orelse)
+
+    def in_turn(end: Join) -> Value | None:
+        def taken(link: ast.If | ast.IfExp) -> None:
+            cx.jump(end, side(link, True) or NONE)
+
+        for link in chain:
+            cx.branch(condition(cx, link.test), partial(taken, link), partial(narrow, cx, link.test, False))
+        return lower(chain[-1].orelse)
+
+    chain = list(alternatives(node))
+    if len(chain) > _LONGEST_NESTED:
+        return cx.joined("chosen", in_turn, tidy)
+    return cx.branch(condition(cx, node.test), partial(side, node, True), partial(side, node, False), tidy)
 
 
 def _spread(cx: Context, nodes: Sequence[ast.expr]) -> tuple[Value, ...]:

@@ -44,7 +44,7 @@ from offload.rewrite.objects.exports import raise_exception
 from offload.rewrite.source.restrictions import USE_HOST, check_parallel_body
 from offload.rewrite.source.scopes import bound_names, own_nodes
 from offload.rewrite.syntax import privates, sums, tracing
-from offload.rewrite.syntax.expressions import arguments_of, assign, condition, define, evaluate, locate, narrow
+from offload.rewrite.syntax.expressions import arguments_of, assign, choose, condition, define, evaluate, locate, narrow
 from offload.rewrite.syntax.names import keeping, read_name, write_name
 from offload.rewrite.syntax.regions import block_options, region
 
@@ -159,11 +159,7 @@ def _update(cx: Context, node: ast.AugAssign) -> None:
 
 
 def _if(cx: Context, node: ast.If, jumps: Activation) -> None:
-    def side(holds: bool) -> None:
-        narrow(cx, node.test, holds)
-        execute(cx, node.body if holds else node.orelse, jumps)
-
-    cx.branch(condition(cx, node.test), partial(side, True), partial(side, False), _after(cx, node))
+    choose(cx, node, partial(execute, cx, jumps=jumps), _after(cx, node))
 
 
 def _loop(cx: Context, node: ast.For | ast.While, jumps: Activation) -> None:
