@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import count
 from typing import Any, NoReturn
 
 from offload.errors import NOWHERE, CompileError, Span
@@ -11,6 +12,9 @@ from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Const, Expr, Var
 from offload.rewrite.core.binding import Binding
+
+# Lowering gets this far in seconds, and the rest of the compiler would take minutes.
+MOST_STATEMENTS = 100_000
 
 
 class Unreachable(Exception):
@@ -50,6 +54,7 @@ class Emitter:
     def __init__(self, binding: Binding, scope: DynamicScope) -> None:
         self.binding, self.scope = binding, scope
         self.body: list[ir.Stmt] = []
+        self._emitted = count()
         self.span = NOWHERE
         # The calls that led to `span`, outermost first.
         self.callers: list[Span] = []
@@ -68,6 +73,9 @@ class Emitter:
             self.scope = outer
 
     def emit(self, stmt: ir.Stmt) -> None:
+        if next(self._emitted) >= MOST_STATEMENTS:
+            cause = f"this section is too large to compile: with its helpers, it has over {MOST_STATEMENTS:,} steps"
+            self.refuse(cause, "split it into several sections, or loop over a table of data")
         if isinstance(stmt, ir.Alloc):
             self.allocated.add(stmt.array.buffer)
         for array in (stmt.array,) if isinstance(stmt, ir.Store) else stmt.writes if isinstance(stmt, ir.Host) else ():
