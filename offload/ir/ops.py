@@ -67,6 +67,7 @@ def _difference(a: Expr, b: Expr) -> tuple[int, int]:
     return low, high
 
 
+@poly.remembered
 def _compare(op: str, a: Expr, b: Expr) -> Expr:
     if not a.type.is_float:
         low, high = _difference(a, b)
@@ -120,6 +121,7 @@ def _on_bools(op: str, a: Expr, b: Expr = FALSE) -> Expr:
     return a if a is b and op != "xor" else Op(op, (a, b), Type.BOOL)
 
 
+@poly.remembered
 def _on_integers(operation: Operation, args: tuple[Expr, ...], type: Type) -> Expr:
     op, a, b = operation.name, args[0], args[-1]
     if type is Type.I64 and operation.is_polynomial:

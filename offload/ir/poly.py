@@ -1,7 +1,7 @@
 """Exact int64 arithmetic, kept as polynomials so that equal index expressions are one object."""
 
 from collections.abc import Mapping
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 
 from offload.ir.expr import Const, Expr, Monomial, Op, Poly
 from offload.ir.types import Type
@@ -12,6 +12,9 @@ _MOST_TERMS = 16
 _HIGHEST_DEGREE = 5
 _ZERO: Expr = Const(0)
 _ONE: Expr = Const(1)
+
+# For functions of interned expressions, which the passes call again and again on the same ones.
+remembered = lru_cache(maxsize=1 << 12)
 
 
 def terms(value: Expr | int) -> dict[Monomial, int]:
@@ -85,6 +88,7 @@ def fits(coefficients: Coefficients, magnitude: int = 0) -> bool:
     return Type.I64.low <= low and high <= Type.I64.high
 
 
+@remembered
 def exact(op: str, a: Expr | int, b: Expr | int) -> Expr:
     result = unwrapped(op, a, b)
     if representable(result):

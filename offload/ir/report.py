@@ -58,10 +58,12 @@ class Report:
     # The program after each pass, by the pass's name; None where nobody will look.
     stages: dict[str, Program] | None = None
     trace: Trace | None = None
+    _noted: set[Remark] = field(default_factory=set, init=False)
 
     def note(self, span: Span, topic: Topic, text: str, advice: str = "", warning: type[Warning] | None = None) -> None:
         remark = Remark(span, topic, text, advice, warning)
-        if remark not in self.remarks:
+        if remark not in self._noted:
+            self._noted.add(remark)
             self.remarks.append(remark)
 
     def record(self, name: str, program: Program) -> None:

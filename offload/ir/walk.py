@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 from typing import Any, TypeVar
 
 from offload.ir import ops, poly
@@ -19,6 +20,8 @@ from offload.ir.nodes import (
     Function,
     If,
     Label,
+    Let,
+    Load,
     Loop,
     Reduction,
     Return,
@@ -118,9 +121,10 @@ def parts(value: object) -> Iterator[Expr]:
             yield from parts(item)
 
 
-def _own_fields(stmt: Stmt) -> list[str]:
-    names: tuple[str, ...] = stmt.__match_args__
-    return [name for name in names if name not in stmt.BODIES]
+@cache
+def _own_fields(kind: type[Stmt]) -> list[str]:
+    names: tuple[str, ...] = kind.__match_args__
+    return [name for name in names if name not in kind.BODIES]
 
 
 def bodies(stmt: Stmt) -> list[Body]:
@@ -148,6 +152,10 @@ def outlined(body: Iterable[Stmt]) -> list[Function]:
 
 def defines(stmt: Stmt) -> list[Var]:
     """The variables that this statement itself defines."""
+    if not stmt.DEFINES:
+        return []
+    if isinstance(stmt, Let | Load):
+        return [stmt.var]
     found = (stmt.array.buffer,) if isinstance(stmt, Alloc) else tuple(getattr(stmt, name) for name in stmt.DEFINES)
     return list(dict.fromkeys(expr for expr in parts(found) if isinstance(expr, Var)))
 
@@ -163,8 +171,10 @@ def uses(stmt: Stmt) -> list[Expr]:
         return list(stmt.array.shape)
     if isinstance(stmt, Assign):
         return list(stmt.values)
+    if isinstance(stmt, Let):
+        return [stmt.value]
     # A loop's shared arrays only describe its body.
-    names = (name for name in _own_fields(stmt) if name not in stmt.DEFINES and name != "shared")
+    names = (name for name in _own_fields(type(stmt)) if name not in stmt.DEFINES and name != "shared")
     return [expr for name in names for expr in parts(getattr(stmt, name))]
 
 
@@ -191,12 +201,14 @@ def free_vars(body: Iterable[Stmt]) -> set[Var]:
 
 def map_exprs(stmt: S, change: Callable[[Expr], Expr]) -> S:
     """Change the expressions of one statement, defined and assigned variables too, but not its bodies."""
-    old = {name: getattr(stmt, name) for name in _own_fields(stmt)}
+    old = {name: getattr(stmt, name) for name in _own_fields(type(stmt))}
     new = {name: map_parts(part, change) for name, part in old.items()}
     return stmt if new == old else replace(stmt, **new)
 
 
 def map_bodies(stmt: S, change: Callable[[Body], Iterable[Stmt]]) -> S:
+    if not stmt.BODIES:
+        return stmt
     new: dict[str, Any] = {name: tuple(change(getattr(stmt, name))) for name in stmt.BODIES}
     return stmt if all(body == getattr(stmt, name) for name, body in new.items()) else replace(stmt, **new)
 

@@ -52,8 +52,8 @@ class Aliasing:
 
         To compare across the iterations of a loop that defines either, or after it, use `may_share`.
         """
-        if a is b:
-            return True
+        if a is b or (a in self._fresh and b in self._fresh):
+            return a is b
         if (a, b) not in self._answers:
             self._answers[a, b] = self._answers[b, a] = self._search(a, b)
         return self._answers[a, b]
@@ -65,7 +65,10 @@ class Aliasing:
         return not self.roots(a).isdisjoint(self.roots(b))
 
     def may_touch(self, buffer: Expr, arrays: Iterable[ir.Array]) -> bool:
-        return any(self.may_alias(buffer, array.buffer) for array in arrays)
+        for array in arrays:  # noqa: SIM110 (a generator would double the time of the simplifier's most frequent question)
+            if self.may_alias(buffer, array.buffer):
+                return True
+        return False
 
     def roots(self, buffer: Expr) -> frozenset[Var]:
         """The buffers of parameters, `Alloc`s and `Host` results that this one may name."""

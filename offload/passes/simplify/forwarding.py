@@ -55,11 +55,10 @@ class Contents:
             self._remember(element, stmt)
         elif self._known and not isinstance(stmt, ir.Let):
             done, touches = effects(stmt), self._aliasing.may_touch
-            if done.host or done.writes:
-                kept = () if done.host else self._known.items()
-                self._known = {e: source for e, source in kept if not touches(e[0].buffer, done.writes)}
+            for element in [e for e in self._known if done.host or (done.writes and touches(e[0].buffer, done.writes))]:
+                self._forget(element)
             unseen = () if done.leaves or done.may_not_end or done.communicates else self.unread.items()
-            self.unread = {e: s for e, s in unseen if e in self._known and not touches(e[0].buffer, done.reads)}
+            self.unread = {e: s for e, s in unseen if not touches(e[0].buffer, done.reads)}
         return None
 
     def _store(self, store: ir.Store) -> ir.Store | None:
