@@ -49,9 +49,8 @@ def numpy_dtype(dtype: Any) -> np.dtype[Any]:
 @cache
 def _numpy_dtype(dtype: Any, ml_dtypes: Any) -> np.dtype[Any]:
     name = str(dtype).removeprefix("torch.")
-    if ml_dtypes and name == "bfloat16":
-        return np.dtype(ml_dtypes.bfloat16)
-    return np.dtype(name) if hasattr(np, name) else np.dtype((np.void, dtype.itemsize))
+    is_known = hasattr(np, name) or (ml_dtypes and name == "bfloat16")
+    return np.dtype(name) if is_known else np.dtype((np.void, dtype.itemsize))
 
 
 def torch_obstacle(tensor: Any) -> Obstacle | None:

@@ -105,8 +105,8 @@ def in_unit(count: Expr, source: DType, target: DType) -> Expr:
     if source.kind != target.kind or new == "generic" or (old in "YM") != (new in "YM"):
         raise NeedsNumPy(f"a cast from {source} to {target}")
     try:
-        tick = np.promote_types(*(f"m8[{step}{name}]" for name, step in units))
-        up, down = (int(np.timedelta64(1, unit).astype(tick).view(np.int64)) for unit in units)
+        ticks = [np.ones((), f"m8[{step}{name}]") for name, step in units]
+        up, down = (int(tick.astype(np.result_type(*ticks)).view(np.int64)) for tick in ticks)
     except OverflowError:
         raise NeedsNumPy(f"a cast from {source} to {target}") from None
     return ops.select(ops.eq(count, NAT), count, ops.floordiv(ops.mul(count, up), down))

@@ -170,7 +170,7 @@ def find_attribute(cx: Context, value: Value, name: str) -> Value | None:
         case String() | Text() | Constant(str() | bytes()) if entry := registry.member_of(class_of(value), name):
             return Native(entry, (value,))
         case Constant(item):
-            is_field = is_extended(value) and not isinstance(item, Enum) and name not in dir(str)
+            is_field = is_extended(value) and not isinstance(item, Enum | np.generic) and name not in dir(str)
             return _as_it_is_now(cx, item, name) if is_field else _of_constant(cx, item, name)
         case Super(cls, instance):
             classes = class_of(instance).__mro__

@@ -59,7 +59,8 @@ def as_data(cx: Context, value: Value) -> String:
         return cx.inputs.string(value.value)
     cx.inputs.prefer_data()
     if isinstance(value, Scalar):  # an element of an array, which is padded with zeros
-        codes, length = views.allocate(cx, value.expr.type.dtype, [Const(len(value.parts))]), Const(0)
+        codes = views.allocate(cx, value.expr.type.dtype, [Const(len(value.parts))])
+        length: Expr = ops.ZERO
         for k, code in enumerate(value.parts):
             views.store(cx, codes, (Const(k),), numpy(code))
             length = ops.select(ops.eq(code, 0), length, k + 1)

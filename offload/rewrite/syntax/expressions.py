@@ -15,6 +15,7 @@ from offload.rewrite.containers.iteration import Consumer
 from offload.rewrite.containers.list_writes import new_list
 from offload.rewrite.context import Context
 from offload.rewrite.core.builder import Join, keep_all
+from offload.rewrite.core.formats import NeedsNumPy
 from offload.rewrite.core.values import (
     NONE,
     Adapter,
@@ -303,6 +304,9 @@ def inside(cx: Context, frame: Frame) -> Iterator[None]:
     outer, cx.frame = (cx.frame, cx.span, cx.node), frame
     try:
         yield
+    except NeedsNumPy as error:
+        error.spans = error.spans or (cx.span,)
+        raise
     finally:
         cx.frame, cx.span, cx.node = outer
 

@@ -42,6 +42,8 @@ def _places(a: Any, key: Any) -> Any:
 
 
 class flatiter:
+    stands_for = np.flatiter
+
     def __init__(self, base: Any) -> None:
         self.base = base
         self._items = (_cell(base, k)[()] for k in range(base.size))
@@ -66,7 +68,8 @@ class flatiter:
         if isinstance(key, (int, np.integer)):
             _cell(self.base, key)[()] = value
             return
-        places, values = _places(self.base, key), np.asarray(value, self.base.dtype).flatten()
+        given = value.copy() if isinstance(value, np.flatiter) else value
+        places, values = _places(self.base, key), np.asarray(given, self.base.dtype).flatten()
         for k in range(len(places) if len(values) else 0):
             _cell(self.base, places[k])[()] = values[k if k < len(values) else k % len(values)]
 

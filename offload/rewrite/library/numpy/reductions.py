@@ -14,7 +14,7 @@ from offload.rewrite.arrays import elementwise, memory_order
 from offload.rewrite.arrays.elementwise import Index, Shape, tabulate_by
 from offload.rewrite.context import Context
 from offload.rewrite.core import casts, conversions, strides, views
-from offload.rewrite.core.formats import NeedsNumPy, native
+from offload.rewrite.core.formats import NAT, NeedsNumPy, native
 from offload.rewrite.core.registry import register
 from offload.rewrite.core.values import (
     BOOL,
@@ -186,6 +186,12 @@ def reduce(
     view = numbers(cx, a)
     wanted = accumulator_type(cx, ufunc, view, dtype, out)
     op = operation(ufunc, wanted)
+    if wanted.kind in "mM" and ufunc in (np.add, np.maximum) and (dtype, out, where, initial) == (NONE,) * 4:
+        counts = reduce(ufunc, cx, elementwise.copy(cx, view, INT), axis, keepdims=keepdims)
+        missing = _logical(np.logical_or, cx, cx.run(np.isnat, view), axis, keepdims=keepdims)
+        return elementwise.elementwise(
+            cx, lambda n, nat: Scalar((ops.select(nat.expr, NAT, n.expr),), wanted), counts, missing
+        )
     if op is None and is_half(wanted) and _runs_in_float32(cx, ufunc, view, axis, wanted, (out, where, initial)):
         wide = reduce(ufunc, cx, view, axis, Constant(np.dtype(np.float32)), NONE, keepdims)
         return elementwise.elementwise(cx, lambda x: casts.cast(x, wanted), wide)

@@ -99,6 +99,8 @@ def _class(value: Value) -> type:
     match value:
         case Tuple(ref=Ref() as ref):
             return type(ref.value)
+        case Object(cls) if cls.__module__.startswith("offload."):
+            return getattr(cls, "stands_for", cls)
         case Bound(Function()) | Native():
             return MethodType
         case Bound():
