@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import offload
-from benchmarks import costs, programs, race, singles, sizes
+from benchmarks import costs, programs, race, singles, sizes, starts
 from benchmarks.race import Suite
 
 SUITES = {
@@ -30,6 +30,8 @@ for batch in (name for name in programs.FOLDERS if name.startswith("batch")):
     SUITES[f"first-sight-{batch}-numpy"] = Suite(batch, "numpy", "large", ("offload", *RIVALS), RIVALS)
 SINGLES = {
     "cpu-latency": singles.latency,
+    "cpu-first-result": starts.first_results,
+    "cpu-warm-length": starts.warm_by_length,
     "cpu-scaling": singles.scaling,
     "cpu-memory": costs.memory,
     "cpu-compile": costs.compile_time,

@@ -16,7 +16,7 @@ from benchmarks.singles import Table
 
 _LOOP = "for i in parallel_loop(1, len(a)):"
 # The `k`th line of each kind of long section.
-_LINES: dict[str, Callable[[int], str]] = {
+LINES: dict[str, Callable[[int], str]] = {
     "one long loop": lambda k: (
         f"    b[i] = b[i] * 0.99 + a[i - {k % 5}] / {k + 2} if a[i] > {k} else 1" if k else _LOOP
     ),
@@ -47,13 +47,17 @@ def memory(rounds: int) -> Table:
     return rows
 
 
+def long_section(kind: str, lines: int) -> str:
+    body = "".join(f"    {LINES[kind](k)}\n" for k in range(lines))
+    return f"import numpy as np\nfrom offload import *\n@section\ndef run(a, b):\n{body}"
+
+
 def _first_call(kind: str, length: int) -> float:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["OFFLOAD_CACHE_DIR"] = folder
         for lines in (2, length):  # the first loads the compiler
             path = Path(folder, f"lines{lines}.py")
-            body = "".join(f"    {_LINES[kind](k)}\n" for k in range(lines))
-            path.write_text(f"import numpy as np\nfrom offload import *\n@section\ndef run(a, b):\n{body}")
+            path.write_text(long_section(kind, lines))
             start = time.perf_counter()
             runpy.run_path(str(path))["run"](np.ones(50), np.ones(50))
         return time.perf_counter() - start
@@ -61,7 +65,7 @@ def _first_call(kind: str, length: int) -> float:
 
 def compile_time(rounds: int) -> Table:
     rows = [["section", "50 lines, s", "500 lines, s", "growth"]]
-    for kind in _LINES:
+    for kind in LINES:
         with process() as worker:
             short, long = (worker.submit(_first_call, kind, length).result() for length in (50, 500))
         rows.append([kind, f"{short:.2f}", f"{long:.1f}", f"{long / short:.0f}x"])

@@ -1,28 +1,38 @@
 """A compiled call as data, which another process can load and run without compiling it again."""
 
 import builtins
+import functools
 import io
+import marshal
+import os
 import pickle
-import pkgutil
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+import types
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from types import FunctionType, ModuleType
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
+from offload.identities import Census, has_definition, is_library, name_of, resolve
 from offload.ir.expr import Const
-from offload.ir.generated import CALL_OBJECTS, Generated
+from offload.ir.generated import CALL_OBJECTS, Generated, Later
 from offload.ir.lock import COMPILING
 from offload.ir.report import Remark
 from offload.language.marks import Marked
 from offload.targets.base import Executable, TargetCode
 
 # Copies of these serve as well as the originals.
-_VALUES = (int, float, str, bytes, tuple, frozenset, type(None), Enum, np.dtype, Const)
+_VALUES = (int, float, complex, str, bytes, tuple, frozenset, type(None), Enum, np.dtype, np.number, np.bool_, Const)
+_CONTAINERS = (list, dict, set, defaultdict, Counter)
+# So do copies of these, given the right parts. Any other object may be the user's, and is not stored.
+_COPIED = (
+    *(*_CONTAINERS, slice, range, functools.partial, types.MethodType, types.BuiltinMethodType),
+    *(types.MethodDescriptorType, types.WrapperDescriptorType, types.MethodWrapperType),
+)
+_HOLDERS_OF_NAMES = ("types", "numpy", "numpy.random", "torch")
 
 
 @dataclass(frozen=True)
@@ -64,64 +74,136 @@ class Runner:
                 CALL_OBJECTS.reset(token)
 
 
-def dumps(artifact: Artifact, section: Marked) -> bytes:
-    """Functions, classes and modules go by name. It raises `PicklingError` if one, other than `section`, has none."""
+def home(section: Marked) -> str:
+    """The folder of its package or script. Paths are stored relative to it, so that it can move."""
+    folder = os.path.dirname(section.function.__code__.co_filename)
+    for _ in range((section.function.__globals__.get("__package__") or "").count(".")):
+        folder = os.path.dirname(folder)
+    return folder + os.sep if os.path.isabs(folder) else "\0<home>"
+
+
+def _folders(section: Marked) -> dict[str, str]:
+    return {"\0<offload>": os.path.dirname(__file__) + os.sep, "\0<home>": home(section)}
+
+
+def dumps(value: object, section: Marked) -> bytes:
+    """Of the section's artifact, or what holds one. It raises `PicklingError` if `loads` could miss a change."""
     with COMPILING, io.BytesIO() as stream:
-        _Pickler(stream, section).dump(artifact)
-        return stream.getvalue()
+        pickler = _Pickler(stream, section)
+        pickler.dump(value)
+        # One pickler writes them all, so that they share their objects. The list grows meanwhile.
+        for later in pickler.laters:
+            pickler.dump(later.work)
+        return marshal.dumps((pickler.roots, pickler.census.digest())) + stream.getvalue()
 
 
-def loads(data: bytes, section: Marked) -> Artifact:
-    """As with any pickle, the data must be trusted. It must be from this release, Python and kind of processor.
+def loads(data: bytes, section: Marked) -> Any:
+    """It raises `UnpicklingError` if a class, a decorator or the like has changed. The guards check all else.
 
-    The guards check the code of each function. Classes and decorators' options are taken to be as they were.
+    The data must be trusted as machine code is, and be from this release, Python and kind of processor.
     """
-    own = {"section": section, "function": section.function}
-
-    class Unpickler(pickle.Unpickler):
-        def persistent_load(self, name: str) -> object:
-            return own.get(name) or pkgutil.resolve_name(name)
-
     with COMPILING:
-        return cast(Artifact, Unpickler(io.BytesIO(data)).load())
+        return _Unpickler(io.BytesIO(data), section).start()
 
 
 class _Pickler(pickle.Pickler):
-    """It names the objects whose identity matters as `module:attribute`, for another process to find its own."""
+    """Objects whose identity matters go as their place in the census, or as a library's `module:attribute`."""
 
     def __init__(self, stream: io.BytesIO, section: Marked) -> None:
         super().__init__(stream)
-        self._names = {
-            id(section): "section",
-            id(section.function): "function",
-            id(vars(builtins)): "builtins:__dict__",
-        }
-        # A module is listed after those that it imports, so each of our own objects gets the name that defines it.
-        for module in [name for name in sys.modules.copy() if name.startswith("offload.")]:
-            for name, value in _globals(module):
-                if not (callable(value) or isinstance(value, _VALUES)):
-                    self._names.setdefault(id(value), name)
+        self.census, self.roots, self.laters = Census([section]), list[str](), list[Later[Any]]()
+        self._folders, self._names = _folders(section), _library_names(len(sys.modules))
+        self._copied: set[type] = set()
 
-    def persistent_id(self, item: Any) -> str | None:
-        if isinstance(item, ModuleType) and sys.modules.get(item.__name__) is item:
-            return f"{item.__name__}:"
-        if id(item) not in self._names and isinstance(item, FunctionType | Marked | type):
-            self._names[id(item)] = _definition(item)
-        return self._names.get(id(item))
+    def persistent_id(self, item: Any) -> object:
+        if type(item) is str:
+            text = item
+            for mark, folder in self._folders.items():
+                text = text.replace(folder, mark)
+            return None if text == item else text.encode(errors="surrogatepass")
+        if (place := self.census.places.get(id(item))) is not None:
+            return place
+        if type(item) in self._copied and id(item) not in self._names:
+            return None
+        if isinstance(item, Later):
+            # A float, as each other type of key has its meaning.
+            self.laters += [item] * (item not in self.laters)
+            return float(self.laters.index(item))
+        return self._reference(item)
 
-
-def _definition(item: Any) -> str:
-    own = f"{item.__module__}:{item.__qualname__}"
-    for name in own, f"{own}.function":
-        with suppress(AttributeError, ImportError, ValueError):
-            if pkgutil.resolve_name(name) is item:
-                return name
-    for name, value in *_globals(item.__module__), *_globals("types"):
-        if value is item:
+    def _reference(self, item: Any) -> object:
+        kind, is_defined = type(item), has_definition(item)
+        is_shared = id(item) in self._names and resolve(self._names[id(item)]) is item
+        name = name_of(item) if is_defined or callable(item) else None
+        # Our own tables may be filled as programs are compiled, and another process has compiled none.
+        if not name and is_shared and (kind not in _CONTAINERS or item is vars(builtins)):
+            name = self._names[id(item)]
+        if not name and is_defined and not is_library(module := getattr(item, "__module__", "")):
+            names = getattr(sys.modules.get(module), "__dict__", {}).copy()
+            name = next((f"{module}:{key}" for key, value in names.items() if value is item), None)
+        if name and is_defined and not name.startswith("offload."):
+            self.roots.append(name)
+            self.census.add(item)
+            return self.census.places[id(item)]
+        if name and is_library(name.partition(":")[0]):
             return name
-    raise pickle.PicklingError(f"another process could not find `{own}`: define it at the top of a module")
+        is_ours = kind.__module__.startswith("offload.") and not (is_defined or hasattr(item, "__dlpack__"))
+        is_value = kind in _COPIED or is_ours or (isinstance(item, _VALUES) and is_library(kind.__module__))
+        if is_shared or not is_value or (kind is dict and "__name__" in item):
+            what = getattr(item, "__qualname__", kind.__name__)
+            raise pickle.PicklingError(f"another process could not find this `{what}`, as no module gives it a name")
+        if kind not in (dict, types.BuiltinMethodType):
+            self._copied.add(kind)
+        return None
 
 
-def _globals(module: str) -> Iterator[tuple[str, object]]:
-    for name, value in getattr(sys.modules.get(module), "__dict__", {}).copy().items():
-        yield f"{module}:{name}", value
+@functools.lru_cache(maxsize=1)
+def _library_names(modules: int) -> dict[int, str]:
+    """A module is listed after those that it imports, so each of our own objects gets the name that defines it."""
+    names = {id(item): f"builtins:{item}" for item in (..., NotImplemented)}
+    names |= {id(vars(builtins)): "builtins:__dict__", id(sys.float_info): "sys:float_info"}
+    for module in [*_HOLDERS_OF_NAMES, *(name for name in sys.modules.copy() if name.startswith("offload."))]:
+        for name, value in getattr(sys.modules.get(module), "__dict__", {}).copy().items():
+            if not isinstance(value, _VALUES):
+                names.setdefault(id(value), f"{module}:{name}")
+    return names
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, stream: io.BytesIO, section: Marked) -> None:
+        super().__init__(stream)
+        self._stream, self._census, self._folders = stream, Census([section]), _folders(section)
+        self._found: dict[object, Any] = {}
+        self._works: list[Callable[[], Any]] = []
+
+    def start(self) -> Any:
+        roots, digest = marshal.load(self._stream)
+        for name in roots:
+            self._census.add(resolve(name))
+        if self._census.digest() != digest:
+            raise pickle.UnpicklingError("a definition has changed")
+        return self.load()
+
+    def find_class(self, module: str, name: str) -> Any:
+        raise pickle.UnpicklingError(f"`{module}.{name}` is not named as `dumps` names things")
+
+    def persistent_load(self, key: Any) -> object:
+        if type(key) is int:
+            return self._census.objects[key]
+        if key not in self._found:
+            self._found[key] = self._find(key)
+        return self._found[key]
+
+    def _find(self, key: str | bytes | float) -> object:
+        if isinstance(key, bytes):
+            text = key.decode(errors="surrogatepass")
+            for mark, folder in self._folders.items():
+                text = text.replace(mark, folder)
+            return text
+        return resolve(key) if isinstance(key, str) else Later(self._work, int(key))
+
+    def _work(self, number: int) -> Any:
+        with COMPILING:
+            while len(self._works) <= number:
+                self._works.append(self.load())
+        return self._works[number]()

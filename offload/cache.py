@@ -6,41 +6,55 @@ processes and machines share the folder without a lock.
 
 import hashlib
 import os
-import uuid
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-
-import platformdirs
 
 SIZE_LIMIT = 1 << 30
 # Listing a full cache is slow. It is done about this many times while `SIZE_LIMIT` bytes are written.
 _TRIMS = 256
 # The folder may hold anything. Only files with such a name are offload's.
 _NAMES = "[0-9a-f]" * 64 + ".offload"
+# The folders of precompiled entries that this process has met. They are only read.
+SHIPPED: set[str] = set()
 
 
 def folder() -> str:
-    return os.path.expanduser(os.environ.get("OFFLOAD_CACHE_DIR") or platformdirs.user_cache_dir("offload"))
+    if chosen := os.environ.get("OFFLOAD_CACHE_DIR"):
+        return os.path.expanduser(chosen)
+    import platformdirs
+
+    return platformdirs.user_cache_dir("offload")
 
 
-def cached(inputs: tuple[str, ...], build: Callable[[], bytes]) -> bytes:
+def cached(inputs: tuple[object, ...], build: Callable[[], bytes]) -> bytes:
     """What `build` gives, which must depend on `inputs` alone: the generated source, the toolchain, the device."""
+    if (found := read(inputs)) is None:
+        write(inputs, found := build())
+    return found
+
+
+def read(inputs: tuple[object, ...], shipped: str | None = None) -> bytes | None:
+    """From the cache, or from a folder that is `shipped`."""
     key = _digest(repr(inputs).encode())
     with suppress(OSError):
-        entry = _path(key).read_bytes()
+        entry = _path(key, shipped).read_bytes()
         if entry[:32] == _digest(key + entry[32:]):
             with suppress(OSError):
-                os.utime(_path(key))
+                if not shipped:
+                    os.utime(_path(key))
             return entry[32:]
-    built = build()
+    return None
+
+
+def write(inputs: tuple[object, ...], data: bytes) -> None:
+    key = _digest(repr(inputs).encode())
     with suppress(OSError):
-        _write(_path(key), _digest(key + built) + built)
+        _write(_path(key), _digest(key + data) + data)
     # The key serves as a random number.
-    if int.from_bytes(key) % SIZE_LIMIT < len(built) * _TRIMS:
+    if int.from_bytes(key) % SIZE_LIMIT < len(data) * _TRIMS:
         with suppress(OSError):
             _trim(SIZE_LIMIT - SIZE_LIMIT // 16)
-    return built
 
 
 def size() -> int:
@@ -56,13 +70,13 @@ def _digest(data: bytes) -> bytes:
     return hashlib.sha256(data).digest()
 
 
-def _path(key: bytes) -> Path:
-    return Path(folder(), f"{key.hex()}.offload")
+def _path(key: bytes, shipped: str | None = None) -> Path:
+    return Path(shipped or folder(), f"{key.hex()}.offload")
 
 
 def _write(path: Path, entry: bytes) -> None:
     # Named as an entry, so that what a killed process leaves behind is evicted like one.
-    draft = _path(_digest(uuid.uuid4().bytes))
+    draft = _path(os.urandom(32))
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         draft.write_bytes(entry)

@@ -1,11 +1,11 @@
 """Python code as data. Guards, results, errors and the arguments of host nodes all take this form."""
 
-import marshal
+import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property, partial
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
@@ -48,20 +48,55 @@ class Later(Generic[T]):
         return self.result
 
 
-@dataclass(eq=False, slots=True)
+class Finding:
+    """What lowering found out from code that no guard covers. A copy, in another process, must find it `again`."""
+
+    def __init__(self, find: Callable[[Any], object], found: object, holds: bool = True) -> None:
+        self._find, self._found, self.holds = find, found, holds
+
+    def again(self, subject: object) -> bool:
+        self.holds = self._find(subject) == self._found
+        return self.holds
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Finding, (self._find, self._found, False)
+
+
 class KnownCode:
-    """The code that a function had when it was compiled. A copy, in another process, adopts any that is equal."""
+    """The code that a function had when it was compiled. A copy, in another process, adopts the first that is equal."""
 
-    code: CodeType
-    is_copy: bool = False
+    __slots__ = ("_outline", "code")
 
-    def adopts(self, code: CodeType) -> bool:
-        if self.is_copy and code == self.code:
-            self.code = code
-        return code is self.code
+    def __init__(self, function: FunctionType) -> None:
+        self.code: CodeType | None = function.__code__
+        self._outline = _outline(function)
 
-    def __getstate__(self) -> bytes:
-        return marshal.dumps(self.code)
+    def adopts(self, function: FunctionType) -> bool:
+        if self.code is None and self._outline == _outline(function):
+            self.code = function.__code__
+        return function.__code__ is self.code
 
-    def __setstate__(self, state: bytes) -> None:
-        self.code, self.is_copy = marshal.loads(state), True
+    def __getstate__(self) -> tuple[None, dict[str, object]]:
+        return None, {"code": None, "_outline": self._outline}
+
+
+def _outline(function: FunctionType) -> tuple[object, ...]:
+    """Guards read the defaults and attributes that there are, but take it on trust that there are no others."""
+    present = len(function.__defaults__ or ()), tuple(function.__kwdefaults__ or ()), tuple(vars(function))
+    return code_digest(function.__code__), function.__code__.co_filename, function.__name__, present
+
+
+def code_digest(code: CodeType) -> bytes:
+    """Of its meaning and its lines, but not of its file's name."""
+
+    def spelt(item: object) -> object:
+        if isinstance(item, tuple | frozenset):
+            parts = [ascii(spelt(part)) for part in item]
+            return parts if isinstance(item, tuple) else ("set", sorted(parts))
+        return code_digest(item) if isinstance(item, CodeType) else hex(item) if type(item) is int else ascii(item)
+
+    names = code.co_qualname, code.co_names, code.co_varnames, code.co_freevars, code.co_cellvars
+    counts = code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount, code.co_flags, code.co_firstlineno
+    tables = code.co_code, code.co_linetable, code.co_exceptiontable
+    text = ascii((names, counts, list(map(len, tables)), spelt(code.co_consts)))
+    return hashlib.sha256(b"".join((text.encode(), *tables))).digest()

@@ -12,11 +12,11 @@ from functools import reduce
 from offload.analysis.memory.aliasing import Aliasing
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
+from offload.ir.blas import BLAS
 from offload.ir.editing import in_branches, map_hot_bodies, target_inside, updated
 from offload.ir.expr import Expr
 from offload.ir.report import Report
 from offload.ir.types import Type
-from offload.rewrite.library.numpy.products import BLAS
 from offload.transforms.contraction import Contraction, contractions_in, products_in, swapped
 
 # The copies pay from so many multiply-adds and such sides, and none may have more elements than this.

@@ -31,7 +31,7 @@ def load_sections(spec: str) -> list[AnySection]:
     if not place or not all(part.isidentifier() for part in name.split(".")):
         place, name = spec.removesuffix(":"), ""
     module = load_module(place)
-    defined = list(dict.fromkeys(_defined_in(module, module.__name__)))
+    defined = list(dict.fromkeys(defined_in(module, module.__name__)))
     if name:
         return _named(module, place, name, defined)
     if not defined:
@@ -87,7 +87,7 @@ def describe_error(error: BaseException) -> str:
     return f"{text} ({frames[-1].filename}:{frames[-1].lineno})" if frames else text
 
 
-def _defined_in(owner: ModuleType | type, module: str) -> Iterator[AnySection]:
+def defined_in(owner: ModuleType | type, module: str) -> Iterator[AnySection]:
     for value in vars(owner).values():
         section = _section_in(value)
         if section and section.function.__module__ == module:
@@ -95,7 +95,7 @@ def _defined_in(owner: ModuleType | type, module: str) -> Iterator[AnySection]:
         elif isinstance(value, type) and value.__module__ == module:
             prefix = f"{owner.__qualname__}." if isinstance(owner, type) else ""
             if value.__qualname__ == prefix + value.__name__:
-                yield from _defined_in(value, module)
+                yield from defined_in(value, module)
 
 
 def _section_in(value: object) -> AnySection | None:
@@ -112,7 +112,7 @@ def _named(module: ModuleType, place: str, name: str, defined: list[AnySection])
         value = getattr(value, part, None)
     if section := _section_in(value):
         return [section]
-    found = list(_defined_in(value, value.__module__)) if isinstance(value, type) else []
+    found = list(defined_in(value, value.__module__)) if isinstance(value, type) else []
     found = found or [s for s in defined if name in (s.options.name, s.function.__name__)]
     if found:
         return found
@@ -126,22 +126,29 @@ def sample_arguments(section: AnySection, expr: str | None = None) -> tuple[Any,
 
     `expr` sees the section's module, and NumPy as `np`. A value that is not a tuple is the only argument.
     """
+    return next(sample_calls(section, expr), None)
+
+
+def sample_calls(section: AnySection, expr: str | None = None) -> Iterator[tuple[Any, ...]]:
+    """As `sample_arguments`, for each call that an `example=` gives if it is a generator."""
     function, example = section.function, section.options.example
     if expr is None and example is None:
-        return None
+        return
     origin = "`example=`" if expr is None else "--args"
     try:
         with redirect_stdout(sys.stderr):
             value = example() if expr is None and example else eval(expr or "()", {"np": np, **function.__globals__})
+            values = list(value) if expr is None and inspect.isgenerator(value) else [value]
     except Exception as error:
         raise UsageError(f"{origin} failed for `{function.__qualname__}`: {describe_error(error)}") from error
-    arguments = tuple(value) if isinstance(value, tuple | list if expr is None else tuple) else (value,)
     signature = inspect.signature(function)
-    try:
-        signature.bind(*arguments)
-    except TypeError as error:
-        raise UsageError(f"{origin} does not fit `{function.__qualname__}{signature}`: {error}") from error
-    return arguments
+    for value in values:
+        arguments = tuple(value) if isinstance(value, tuple | list if expr is None else tuple) else (value,)
+        try:
+            signature.bind(*arguments)
+        except TypeError as error:
+            raise UsageError(f"{origin} does not fit `{function.__qualname__}{signature}`: {error}") from error
+        yield arguments
 
 
 def required_arguments(section: AnySection, expr: str | None = None) -> tuple[Any, ...]:

@@ -104,6 +104,9 @@ class Inputs(Parameters):
         plain = constant(value)
         if isinstance(value, tuple) and not isinstance(value, enum.Enum):
             return Tuple(tuple(map(self.fixed, tuple.__iter__(value))), type(value))
+        if isinstance(value, FunctionType) and _is_internal(value) and not registry.knows(value):
+            # It never changes, and a guard would make a warm start import it.
+            return self._taken.setdefault(ref := self.binding.constant(value), Function(source_of(value), ref))
         is_plain = type(value) in (*NUMBER_TYPES, slice) and not isinstance(plain, Constant)
         return plain if is_plain else self.take(self.binding.constant(value), "value")
 
@@ -285,7 +288,7 @@ class Inputs(Parameters):
 
     def _function(self, ref: Ref) -> Value:
         function = ref.value
-        self.binding.guard("{0}.__code__ is {1}.code or {1}.adopts({0}.__code__)", ref, KnownCode(function.__code__))
+        self.binding.guard("{0}.__code__ is {1}.code or {1}.adopts({0})", ref, KnownCode(function))
         try:
             source = source_of(function)
         except CompileError as error:
@@ -357,6 +360,10 @@ class Inputs(Parameters):
             return False
         layouts.guard_sharing(self.binding, refs, found)
         return True
+
+
+def _is_internal(function: FunctionType) -> bool:
+    return bool(function.__globals__.get("__name__", "").startswith("offload.rewrite."))
 
 
 def _member(member: enum.Enum) -> Value:

@@ -17,7 +17,7 @@ import numpy as np
 from offload.errors import CompileError, Span
 from offload.ir import nodes as ir
 from offload.ir.expr import Var
-from offload.ir.generated import CALL_OBJECTS, Generated
+from offload.ir.generated import CALL_OBJECTS, Finding, Generated
 from offload.language.marks import Marked
 from offload.memory.resident import resident
 from offload.rewrite.arrays import errstate
@@ -156,6 +156,9 @@ def _host_node(
             is_settable = isinstance(function, Marked) and isinstance(value, Scalar) and not is_frozen(instance.cls)
             attributes.location_of(cx, instance, key).is_written |= is_settable
     assignments = reach.Assignments.of([ref.value for ref in roots])
+    with binding.aside():
+        slots = "".join(f"{{{k}}}, " for k in range(1, len(roots) + 1))
+        binding.guard(f"{{0}}.holds or {{0}}.again([{slots}])", Finding(reach.Assignments.of, assignments), *roots)
     watched, forms, moved = _watched(cx, site, assignments, _views([passed]))
     lists = [host_lists.share(cx, root) for root in site.lists if host_lists.is_reached(cx, root, _reached(cx))]
     adopted = _views(each.value(cx.state) for each in locations if each.is_shared and not each.is_written)

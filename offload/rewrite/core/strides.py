@@ -1,14 +1,19 @@
 """What is known, when compiling, of how an array's axes lie in memory. An order lists them from the longest stride."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cmp_to_key
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Op, Poly, Var
 from offload.ir.types import MAX_LENGTH, Type
-from offload.rewrite.core.values import View
+
+if TYPE_CHECKING:  # guards need `Nested`, and a warm start no more of lowering
+    from offload.rewrite.core.values import View
 
 Order = Sequence[int]
 

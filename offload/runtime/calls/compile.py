@@ -1,38 +1,50 @@
-"""From one call to a specialisation that serves every call like it."""
+"""From one call to a specialisation that serves every call like it.
 
-from collections.abc import Sequence
+A warm start needs no part of the compiler, so each is imported where it is used.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
-from offload import driver
-from offload.analysis.memory.aliasing import Aliasing
-from offload.analysis.memory.effects import effects
-from offload.artifact import Runner
+from offload.artifact import Artifact, Runner
 from offload.ir import nodes as ir
 from offload.ir import walk
+from offload.ir.generated import Later
 from offload.ir.lock import COMPILING
 from offload.language.marks import Marked
 from offload.runtime.calls.cores import keep_to_share
 from offload.runtime.ordering.footprints import Footprint, keyed, objects_in
 from offload.runtime.profiling import profiles
-from offload.runtime.profiling.recording import Instrumented
 from offload.targets import require
 from offload.targets.base import Executable
 from offload.targets.stacks import with_room_to_compile
+
+if TYPE_CHECKING:
+    from offload.driver import Compilation
 
 
 class Specialisation(Runner):
     """It is lowered at once, which tells what it reads and writes, and built by whichever thread first runs it."""
 
+    # It is given the artifact, before any of that has run.
+    keep: Callable[["Stored"], None] | None = None
+    _instrumented: Executable | None = None
+
     def __init__(self, marked: Marked, arguments: Sequence[Any], target: str | None, settled: dict[str, Any]) -> None:
+        from offload import driver
+
         if target:
             require(target)
         self.compilation = driver.start(marked, arguments, target, settled=settled)
         lowered = self.compilation.lowered
-        self.program, self.target = lowered.program, lowered.target
+        self.name, self.target = lowered.program.name, lowered.target
         super().__init__(lowered.guards, self._build_and_execute, lowered.results)
-        self._instrumented: Instrumented | None = None
+
+    @property
+    def program(self) -> ir.Program:
+        return self.compilation.lowered.program
 
     def run_watched(self, scalars: Sequence[Any], arrays: Sequence[Any], objects: Sequence[Any]) -> Any:
         """As `run`, but for the profiles that are open here, if any."""
@@ -44,6 +56,8 @@ class Specialisation(Runner):
 
     @with_room_to_compile
     def _instrument(self) -> None:
+        from offload.runtime.profiling.recording import Instrumented
+
         with COMPILING:
             if self._instrumented is None:
                 with profiles.timing(self.program.name, "compile", self.target, self.program.span):
@@ -61,12 +75,26 @@ class Specialisation(Runner):
 
     def _build(self, optimised: ir.Program | None = None) -> Executable:
         keep_to_share()
-        artifact = self.compilation.artifact(optimised)
+        artifact = self._artifact(optimised)
         has_warned = self._instrumented or self.execute != self._build_and_execute
         return (replace(artifact, warnings=()) if has_warned else artifact).link().execute
 
+    def _artifact(self, optimised: ir.Program | None) -> Artifact:
+        artifact = self.compilation.artifact(optimised)
+        if self.keep and not (optimised or self._instrumented):
+            self.keep(self.stored(artifact))
+        return artifact
+
+    def stored(self, artifact: Artifact) -> "Stored":
+        facts = {name: getattr(self, name) for name in ("name", "target", "targets", "calls_the_user", "_touched")}
+        # The sample is the user's data, and only `emit`, which lowers afresh, reads the binding.
+        lowered = replace(self.compilation.lowered, sample={}, binding=cast(Any, None))
+        return Stored(artifact, facts, Later(type(self.compilation), lowered, self.compilation.report))
+
     @cached_property
     def targets(self) -> list[str]:
+        from offload import driver
+
         return driver.targets_of(self.program, self.target)
 
     @cached_property
@@ -83,6 +111,9 @@ class Specialisation(Runner):
     @cached_property
     def _touched(self) -> list[list[int]]:
         """The positions of the arrays that are read, and of those that are written."""
+        from offload.analysis.memory.aliasing import Aliasing
+        from offload.analysis.memory.effects import effects
+
         program = self.program
         aliasing = Aliasing(program)
         done = effects(stmt for part in (program, *program.functions) for stmt in part.body)  # type: ignore[attr-defined]
@@ -92,3 +123,27 @@ class Specialisation(Runner):
     def footprint(self, scalars: Sequence[Any], arrays: Sequence[Any], objects: Sequence[Any]) -> Footprint:
         reads, writes = (keyed(arrays[k] for k in positions) for positions in self._touched)
         return Footprint(reads, writes, objects_in(*objects))
+
+
+class Stored(NamedTuple):
+    """A specialisation as data. `facts` are the attributes that a call may need. Only tools need the `compilation`."""
+
+    artifact: Artifact
+    facts: dict[str, Any]
+    compilation: "Later[Compilation]"
+
+
+class Restored(Specialisation):
+    """One that another process compiled."""
+
+    def __init__(self, stored: Stored) -> None:
+        self._stored = stored
+        vars(self).update(stored.facts)
+        Runner.__init__(self, stored.artifact.guards, self._build_and_execute, stored.artifact.results)
+
+    @cached_property
+    def compilation(self) -> "Compilation":  # type: ignore[override]
+        return self._stored.compilation()
+
+    def _artifact(self, optimised: ir.Program | None) -> Artifact:
+        return super()._artifact(optimised) if optimised else self._stored.artifact

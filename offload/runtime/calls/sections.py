@@ -1,11 +1,12 @@
 """`@section` and `@task`."""
 
 import functools
+import linecache
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from types import FunctionType
-from typing import Any, ClassVar, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
+from typing import Any, ClassVar, Concatenate, Generic, ParamSpec, Self, TypeVar, cast, overload
 
 from offload.errors import CompileError, OffloadError, OrderMatters, Span
 from offload.ir.graph import Node
@@ -14,6 +15,7 @@ from offload.language.marks import Kind, Options, keyword
 from offload.rewrite.source.definitions import source_of
 from offload.rewrite.source.restrictions import check_syntax
 from offload.rewrite.source.scopes import parameter_names, read_names
+from offload.runtime.calls import warm
 from offload.runtime.calls.compile import Specialisation
 from offload.runtime.calls.options import check_declared, options_of
 from offload.runtime.calls.pickling import Portable
@@ -40,8 +42,13 @@ class Section(Portable, Generic[P, R]):
     explain: ClassVar[Callable[..., Any]]
 
     def __init__(self, function: Callable[P, R], kind: Kind, options: Options) -> None:
-        _check(function, options)
+        _check_kind(function)
         super().__init__(function, kind, options)
+        # This also keeps the text as it is now. Without any, the function may still run, precompiled or on "python".
+        has_source = linecache.getlines(function.__code__.co_filename, function.__globals__)
+        # What has been compiled has passed.
+        if has_source and not warm.Shelf(self).is_stocked():
+            _check_source(cast(FunctionType, function), options)
         self.flatten, self._arity = flattener(function), plain_arity(function)
         self._specialisations: dict[str | None, list[Specialisation]] = {}
         self._settled: dict[str, Any] = {}
@@ -65,7 +72,7 @@ class Section(Portable, Generic[P, R]):
         except OrderMatters:
             if not specialisation.can_start_again:
                 raise
-        return self._with_numpys_sums(*args, **kwargs)
+        return self.with_numpys_sums(*args, **kwargs)
 
     def _call_in_turn(self, target: str | None, args: Sequence[Any], kwargs: Mapping[str, Any]) -> R:
         """A call that may have to wait for jobs, be profiled, or be interpreted."""
@@ -82,10 +89,10 @@ class Section(Portable, Generic[P, R]):
         except OrderMatters:
             if not specialisation.can_start_again:
                 raise
-        return self._with_numpys_sums(*args, **kwargs)
+        return self.with_numpys_sums(*args, **kwargs)
 
     @functools.cached_property
-    def _with_numpys_sums(self) -> Self:
+    def with_numpys_sums(self) -> Self:
         twin = self.on("cpu")
         twin.calls_sums, twin._specialisations = True, {}
         return twin
@@ -123,7 +130,7 @@ class Section(Portable, Generic[P, R]):
     def _specialise(self, target: str | None, arguments: Sequence[Any], known: Any) -> tuple[Specialisation, Any]:
         with COMPILING:
             if self._specialisations.get(target, ()) is known:
-                added = Specialisation(self, arguments, target, self._settled)
+                added = warm.specialise(self, arguments, target, self._settled, is_first=not known)
                 self._specialisations[target] = [added, *known][:_MOST_SPECIALISATIONS]
                 if bound := added.bind(*arguments):
                     return added, bound
@@ -175,12 +182,15 @@ class Method(functools.partial[R], Generic[P, R]):
         return hash((self.func, id(self.args[0])))
 
 
-def _check(function: object, options: Options) -> None:
+def _check_kind(function: object) -> None:
     if not isinstance(function, FunctionType):
         code = getattr(getattr(function, "__wrapped__", function), "__code__", None)
         place = Span(code.co_filename, code.co_firstlineno) if code else ()
         cause = f"only a plain function can be compiled, and this is a {type(function).__name__}"
         raise CompileError(cause, place, "put this decorator directly above the `def`, below the others")
+
+
+def _check_source(function: FunctionType, options: Options) -> None:
     source = source_of(function)
     check_syntax(source)
     visible = {*parameter_names(source.node.args), *read_names(source.body)}

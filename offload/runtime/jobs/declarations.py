@@ -9,7 +9,6 @@ from typing import Any
 from offload.errors import Span
 from offload.language.marks import Marked, Options
 from offload.memory.holdings import closure_of, global_names
-from offload.rewrite.core.values import is_frozen
 from offload.runtime.calls.options import check_declared
 from offload.runtime.ordering.footprints import Footprint, arrays_in, objects_in
 
@@ -26,6 +25,8 @@ def check_names(function: Callable[..., Any], options: Options) -> None:
 
 def host_footprint(host: Marked, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Footprint:
     """It reads all that it gets or declares. It writes its `outs`, or with no lists, all that it gets."""
+    from offload.rewrite.core.values import is_frozen
+
     options = host.options
     read = written = owners = [*args, *kwargs.values()]
     if options.ins is not None or options.outs is not None:

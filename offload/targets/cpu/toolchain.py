@@ -18,6 +18,11 @@ from offload import cache
 # Stands in a source for a name that no other source in the process has.
 UNIQUE = "offload.unique"
 
+_V2 = "+cx16,+popcnt,+sahf,+sse2,+sse3,+sse4.1,+sse4.2,+ssse3"
+_V3 = _V2 + ",+avx,+avx2,+bmi,+bmi2,+f16c,+fma,+lzcnt,+movbe,+xsave"
+_V4 = _V3 + ",+avx512bw,+avx512cd,+avx512dq,+avx512f,+avx512vl"
+_X86_LEVELS = {"x86-64-v4": _V4, "x86-64-v3": _V3, "x86-64-v2": _V2}
+
 _lock: Any = threading.RLock()
 _loaded: set[str] = set()
 
@@ -74,13 +79,28 @@ def processor() -> tuple[str, frozenset[str]]:
     return triple, frozenset(feature[1:] for feature in features.split(",") if feature.startswith("+"))
 
 
+def levels() -> dict[str, str]:
+    """The common levels of this processor's family, best first, with their features."""
+    return _X86_LEVELS if _host()[0].startswith("x86_64") else {"generic": ""}
+
+
+@functools.cache
+def kinds() -> list[tuple[str, ...]]:
+    """The processors whose code runs here: this very one, then the levels that it reaches."""
+    triple, name, features = _host()
+    reached = (level for level in levels().items() if {*features.split(","), ""} >= {*level[1].split(",")})
+    return [(sys.platform, triple.partition("-")[0], *each) for each in ((name, features), *reached)]
+
+
 def load(source: str, function: str) -> int:
     """The address of one of the source's functions. It stays loaded, and later sources may call into it."""
     name = "offload." + hashlib.sha256(source.encode()).hexdigest()[:32]
     with lock():
         if name not in _loaded:
-            inputs = name, llvmlite.__version__, str(_level()), *_host()
-            code = cache.cached(inputs, lambda: _object_code(source.replace(UNIQUE, name)))
+            inputs = name, llvmlite.__version__, _level()
+            shipped = (cache.read((*inputs, kind), folder) for kind in kinds() for folder in tuple(cache.SHIPPED))
+            build = functools.partial(cache.cached, (*inputs, kinds()[0]))
+            code = next(filter(None, shipped), None) or build(lambda: _object_code(source.replace(UNIQUE, name)))
             _engine().add_object_file(llvm.ObjectFileRef.from_data(code))
             _engine().finalize_object()
             _loaded.add(name)

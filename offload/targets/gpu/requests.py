@@ -9,10 +9,10 @@ import numpy as np
 
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
+from offload.ir.blas import BLAS
 from offload.ir.expr import Expr, Var
 from offload.ir.types import Type, is_plain
 from offload.memory.buffers import HOST, View
-from offload.rewrite.library.numpy.products import BLAS
 from offload.targets.gpu.code import Code
 from offload.targets.gpu.frame import Frame, Product, Window
 from offload.targets.gpu.state import read_slot

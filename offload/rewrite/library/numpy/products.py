@@ -6,6 +6,7 @@ import numpy as np
 
 from offload.ir import nodes as ir
 from offload.ir import ops, poly
+from offload.ir.blas import BLAS
 from offload.ir.expr import Expr
 from offload.ir.types import is_half, is_plain
 from offload.rewrite.arrays import elementwise, memory_order
@@ -22,17 +23,6 @@ from offload.rewrite.library.numpy.nodes import call_library
 _LEAST_WORK = 2**18
 _SHORTEST_SIDE = 8
 _TARGETS_WITH_BLAS = ("cpu", "cuda")
-
-
-def _multiply_into(a: Any, b: Any, out: Any) -> tuple[()]:
-    if a.ndim > b.ndim == 2 and a.flags.c_contiguous:
-        # One tall product, not a stack of short ones.
-        a, out = a.reshape(-1, a.shape[-1]), out.reshape(-1, out.shape[-1])
-    np.matmul(a, b, out=out)
-    return ()
-
-
-BLAS = ir.Routine("matmul", "library", _multiply_into)
 
 
 @register(np.matmul, np.linalg.matmul)

@@ -10,11 +10,11 @@ from functools import reduce
 from offload.analysis.memory.aliasing import Aliasing
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
+from offload.ir.blas import BLAS
 from offload.ir.editing import counter, is_independent
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.report import Report
 from offload.ir.types import MAX_LENGTH, Type
-from offload.rewrite.library.numpy.products import BLAS
 from offload.targets.cpu import tuning
 from offload.targets.cpu.machine import Machine
 from offload.targets.cpu.schedule.blocking import Tiles
