@@ -7,6 +7,7 @@ from offload.passes.fuse.views import prefer_copies
 from offload.passes.interchange import interchange_loops
 from offload.passes.interior import split_interiors
 from offload.passes.lockstep import expect_lockstep
+from offload.passes.parallelise.appends import hide_appends, order_appends
 from offload.passes.parallelise.decisions import parallelise
 from offload.passes.parallelise.huge_terms import defer_huge_terms
 from offload.passes.parallelise.raises import inspect_raises
@@ -37,7 +38,9 @@ COMMON: list[Pass] = [
     simplify,
     inspect_raises,
     simplify,
+    hide_appends,
     parallelise,
+    order_appends,
     interchange_loops,
     tile_hinted_loops,
     defer_huge_terms,

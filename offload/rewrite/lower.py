@@ -8,7 +8,7 @@ from typing import Any
 from offload.errors import CompileError, Span
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.expr import Var
+from offload.ir.expr import Expr, Var
 from offload.ir.generated import Generated
 from offload.ir.report import Report
 from offload.language.marks import Marked
@@ -16,7 +16,9 @@ from offload.rewrite.boundary import short_axes
 from offload.rewrite.boundary.domains import Domain
 from offload.rewrite.boundary.inputs import Inputs
 from offload.rewrite.boundary.packed_arrays import write_backs
+from offload.rewrite.boundary.packed_stores import pack_inputs
 from offload.rewrite.calls.dispatch import Lowering
+from offload.rewrite.containers.arenas import Arenas
 from offload.rewrite.core import registry
 from offload.rewrite.core.binding import Binding
 from offload.rewrite.core.builder import resolve
@@ -65,11 +67,13 @@ def lower(
         inputs.span = lambda cx=cx: cx.span  # type: ignore[misc]
         try:
             _lower_body(cx, marked)
+            chain = pack_inputs(inputs)
         except LowerAgain:
             continue
         home = target or hint or min(inputs.devices, default="cpu")
+        home = "cpu" if inputs.heap.by_site else home
         if knowledge.lineage.learn(partial(_body_of, cx)) & inputs.learn_sharing() and home == chosen:
-            return _assemble(cx, marked)
+            return _assemble(cx, marked, chain)
         chosen = home
 
 
@@ -101,12 +105,14 @@ def _leave(cx: Lowering, value: Value) -> None:
     each_export(cx, value, leave)
 
 
-def _assemble(cx: Lowering, marked: Marked) -> Lowered:
+def _assemble(cx: Lowering, marked: Marked, chain: Expr) -> Lowered:
     inputs, binding = cx.inputs, cx.binding
     copies = _table_write_backs(cx)
     results = [binding.generate([*copies, *lines]) for lines in cx.finishes]
     short_axes.guard(binding)
     body, functions = _body_of(cx)
+    if inputs.heap.by_site:
+        body, functions = Arenas(inputs.heap, body, functions).placed(chain)
     assumptions = (walk.substitute(fact, inputs.constants) for fact in cx.assumptions)
     if inputs.constants:
         body = walk.substitute_body(body, inputs.constants)

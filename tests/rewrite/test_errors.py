@@ -29,11 +29,6 @@ def writes_a_global(a):
     COUNT += 1
 
 
-def grows_a_list(a):
-    found = []
-    found.append(a[0])  # here
-
-
 def returns_from_a_parallel_loop(a):
     for i in parallel_loop(len(a)):
         return a[i]  # here
@@ -127,7 +122,7 @@ def calls_the_host_in_parallel(a):
         untyped(a)  # here
 
 
-AT_DECORATION = [uses_try, yields, writes_a_global, grows_a_list, returns_from_a_parallel_loop]
+AT_DECORATION = [uses_try, yields, writes_a_global, returns_from_a_parallel_loop]
 AT_THE_CALL = [
     opens_a_file,
     calls_a_helper_that_cannot_compile,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from kit import assert_agree
 
 from offload import CompileError, host, parallel_loop, section
 from offload.testing import compare
@@ -270,16 +271,20 @@ def writes_a_row_of_an_argument(values):
 def replaces_a_row(values):
     rows = [[0.0] * len(values) for _ in values]
     rows[0] = rows[1]
+    rows[0][0] = 2.0
+    return rows
 
 
 def starts_from_none(values):
     row = [None] * 3
     row[0] = 1.0
+    return row
 
 
 def shrinks(values):
     row = list(values)
     row[:2] = [1.0]
+    return row
 
 
 @host
@@ -294,16 +299,19 @@ def has_the_host_write(values):
 
 
 @pytest.mark.parametrize(
-    ("function", "values", "words"),
+    ("function", "values"),
     [
-        (writes_an_argument, [1.0], "only be read"),
-        (writes_a_row_of_an_argument, [[1.0]], "only be read"),
-        (replaces_a_row, X, "only a list of numbers"),
-        (starts_from_none, X, "only a list of numbers"),
-        (shrinks, X, "changes its length"),
-        (has_the_host_write, X, "changed a list"),
+        (writes_an_argument, [2.0]),
+        (writes_a_row_of_an_argument, [[2.0]]),
+        (replaces_a_row, X),
+        (starts_from_none, X),
+        (shrinks, X),
     ],
 )
-def test_refusals(function, values, words):
-    with pytest.raises(CompileError, match=words):
-        section(function)(values)
+def test_other_writes_make_a_store(function, values):
+    assert_agree(section(function), function, (values,))
+
+
+def test_a_host_cannot_change_a_copy():
+    with pytest.raises(CompileError, match="changed a list"):
+        section(has_the_host_write)(X)

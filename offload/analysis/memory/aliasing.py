@@ -7,6 +7,7 @@ from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.expr import Const, Expr, Op, Var
+from offload.ir.heap import Heap
 from offload.ir.types import Type
 from offload.search import reachable
 
@@ -93,7 +94,7 @@ class Aliasing:
     def _scan(self, body: ir.Body) -> None:
         for stmt in body:
             match stmt:
-                case ir.Alloc() | ir.Host():
+                case ir.Alloc() | ir.Host() | Heap():
                     self._fresh.update(self._define(walk.defines(stmt)))
                 case ir.Let():
                     self._assign(self._define([stmt.var]), [stmt.value])

@@ -20,10 +20,12 @@ from offload.rewrite.core.unions import NumberType
 from offload.rewrite.core.values import (
     FLOAT,
     INT,
+    Constant,
     DType,
     Range,
     Rows,
     Scalar,
+    Store,
     Table,
     Tuple,
     Union,
@@ -236,13 +238,15 @@ def broadcast_to(cx: Context, view: View, shape: Shape) -> View:
 
 
 def is_array_like(value: Value) -> bool:
-    return isinstance(value, View | Tuple | Table | Range)
+    return isinstance(value, View | Tuple | Table | Range | Store)
 
 
 def as_array(cx: Context, value: Value, dtype: DType | None = None) -> View:
     """`np.asarray(value)`. A `dtype` applies to numbers and sequences; an array is given as it is."""
     if isinstance(value, View):
         return value
+    if isinstance(value, Store):
+        return as_array(cx, cx.run(np.asarray, value, *[Constant(dtype)] * (dtype is not None)))
     if isinstance(value, Range | Table) and dtype is not None and dtype.names:
         cx.refuse(f"{describe(value)} of any length cannot become a structured array", "fill the array in a loop")
     if isinstance(value, Range):

@@ -21,6 +21,7 @@ from offload.rewrite.core.values import (
     Rows,
     Scalar,
     Slice,
+    Store,
     Table,
     Tuple,
     Union,
@@ -52,6 +53,10 @@ def as_index(cx: Context, value: Value, error: type[Exception] = TypeError) -> V
     def indices(part: Value) -> Value:
         if isinstance(part, Union | Slice):
             return index(part) if isinstance(part, Union) else replace(part)  # a slice converts its own bounds
+        if isinstance(part, Store):
+            return cx.branch(
+                casts.truth(scalar(cx.run(bool, part))), lambda: cx.run(np.asarray, part), lambda: cx.run(np.arange, 0)
+            )
         types = getattr(part.column, "tagged", None) if isinstance(part, Table) else None
         is_whole = types and types.is_tagged and all(type.dtype.kind in "iu" for type in types.types)
         return elementwise.as_array(cx, part, INT) if is_whole else part

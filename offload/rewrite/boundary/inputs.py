@@ -5,6 +5,7 @@ import functools
 import inspect
 import operator
 import sys
+from collections import deque
 from dataclasses import replace
 from types import (
     BuiltinFunctionType,
@@ -26,7 +27,7 @@ from offload.language.marks import Marked, keyword_of
 from offload.language.narrow import Fixed, Int
 from offload.memory.resident import resident
 from offload.memory.tensors import is_torch_dtype
-from offload.rewrite.boundary import file_maps, layouts, strings
+from offload.rewrite.boundary import file_maps, layouts, packed_stores, strings
 from offload.rewrite.boundary.columns import NUMBER_TYPES, Column, suits_a_table
 from offload.rewrite.boundary.domains import Domain
 from offload.rewrite.boundary.parameters import Parameters
@@ -97,6 +98,7 @@ class Inputs(Parameters):
         self.loaded_tensors: set[str] = set()
         self._taken: dict[Ref, Value] = {}
         self.users_arrays: list[Ref] = []
+        self.containers: list[Ref] = []
         self._originals: dict[Ref, Ref] = {}
 
     def fixed(self, value: Any) -> Value:
@@ -175,6 +177,9 @@ class Inputs(Parameters):
             binding.guard("{} is {}", ref, binding.constant(value))
             return _member(value) if isinstance(value, enum.Enum) else Constant(value)
         binding.guard("type({}) is {}", ref, type(value))
+        if ref.path in self.heap.promoted or type(value) is deque:
+            return packed_stores.adopt(self, ref, name)
+        self.containers += [ref] * (type(value) is list or (type(value) is tuple and suits_a_table(value)))
         if isinstance(value, bool | int | float | complex | np.number | np.bool_):
             return self._number(ref, name, is_global)
         if type(value) in (str, bytes) and ref.name[0] != "c" and self._varies(ref, is_global):

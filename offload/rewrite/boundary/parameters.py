@@ -15,6 +15,7 @@ from offload.rewrite.boundary.domains import Domain
 from offload.rewrite.boundary.locations import Locations
 from offload.rewrite.boundary.short_axes import is_large, short_axes
 from offload.rewrite.core.binding import Binding, Ref
+from offload.rewrite.core.kinds import Kinds
 from offload.rewrite.core.retry import Knowledge, LowerAgain
 from offload.rewrite.core.values import String, Value, View
 
@@ -28,6 +29,7 @@ class Parameters(ABC):
         self.constants: dict[Var, Const] = {}
         self.devices: set[str] = set()
         self.locations = Locations(binding)
+        self.heap = Kinds(self, knowledge.promoted)
         self.domain: Domain | None = None
         # The `Column`s of objects and the `PackedArrays`, whose changes are copied back after the call.
         self.tables: list[Any] = []

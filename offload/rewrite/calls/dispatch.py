@@ -24,7 +24,7 @@ from offload.rewrite.boundary.locations import Leniency
 from offload.rewrite.calls import host_lists, hosts, memoised
 from offload.rewrite.calls.outlining import Outlining
 from offload.rewrite.calls.recursion import Recursion
-from offload.rewrite.containers import subclasses
+from offload.rewrite.containers import store_arrays, subclasses
 from offload.rewrite.context import Context
 from offload.rewrite.core import registry, views
 from offload.rewrite.core.binding import Ref
@@ -62,6 +62,7 @@ from offload.rewrite.syntax.names import keeping, write_name
 from offload.rewrite.syntax.regions import region
 from offload.rewrite.syntax.statements import Activation, execute
 
+_MOST_TRIES = 16
 Keywords = Mapping[str, Value]
 Wrap = Callable[[Callable[[], Value]], Value]
 
@@ -89,6 +90,9 @@ class Lowering(Context):
             case Constant(item) if self.inputs.has_tensors and tensors.needs_plain(item, args, keywords):
                 return tensors.call_library(self, item, args, keywords)
             case Constant(item) if callable(item) and (registry.is_numpy(item) or isinstance(item, np.ufunc)):
+                if joined := store_arrays.joined(self, item, args, keywords):
+                    return joined
+                args = store_arrays.for_numpy(self, args)
                 return promotion.call(self, item, args, keywords, partial(self._constant, item))
             case Constant(item) if callable(item):
                 return self._constant(item, args, keywords)
@@ -271,21 +275,30 @@ class Lowering(Context):
             self._until_hosts_know(lower)
 
     def _until_hosts_know(self, lower: Callable[[], Value]) -> NoReturn:
-        """Lower the section again until each host node knows what is read after it: see `locations`."""
+        """Lower the section again until its `kinds` settle, and each host node knows what is read after it."""
         locations, entry, start = self.inputs.locations, self.state, len(self.body)
+        kinds = self.inputs.heap
+        kinds.settle()
         while True:
             try:
                 with suppress(Unreachable):
                     lower()
                 packing = (len(host_lists.packed_arrays(self, root)) for root in locations.lists_read_at)
-                if not locations.sites or locations.learn(packing):
+                if kinds.settle() and (not locations.sites or locations.learn(packing)):
                     raise Unreachable
             except CompileError:
-                if not locations.sites or locations.leniency is Leniency.FLOATS_ONLY:
-                    raise
-                locations.be_stricter()
+                if kinds.settle():
+                    if not locations.sites or locations.leniency is Leniency.FLOATS_ONLY:
+                        raise
+                    locations.be_stricter()
+            if kinds.tries > _MOST_TRIES:
+                self.refuse("the types of a container's items never settle", "nest lists, and not tuples")
             del self.body[start:], self.finishes[:]
-            self.state, self.recursion, self.inputs.keeps_containers_apart = entry, Recursion(self), True
+            self.state, self.recursion, self.inputs.keeps_containers_apart = (
+                entry,
+                Recursion(self),
+                bool(locations.sites),
+            )
             self.outlining = Outlining(self)
 
     def _inline(

@@ -79,7 +79,7 @@ class Recursion:
         pure = all(stmt.array.buffer in own for stmt in inside if isinstance(stmt, ir.Store))
 
         def narrowed(stmt: ir.Stmt) -> ir.Stmt:
-            if not isinstance(stmt, ir.Call):
+            if type(stmt) is not ir.Call:
                 return stmt
             return replace(stmt, writes=tuple(array for array in stmt.writes if array.buffer in self._outputs))
 

@@ -61,7 +61,7 @@ class Unwinding:
                 return ir.Return((*blank, *status, *[ops.ZERO] * (width - len(status))))
 
             for stmt in body:
-                if isinstance(stmt, ir.Call):
+                if type(stmt) is ir.Call:
                     status = (*stmt.results[own[stmt.function] :], *self.status())[:width]
                     yield replace(stmt, results=(*stmt.results[: own[stmt.function]], *status))
                     if in_parallel:

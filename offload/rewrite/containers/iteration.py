@@ -2,6 +2,7 @@
 
 import ast
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import EnumType
@@ -9,15 +10,16 @@ from functools import partial, reduce
 
 import numpy as np
 
+from offload.ir import heap, ops, poly, walk
 from offload.ir import nodes as ir
-from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr, Var
 from offload.rewrite.arrays.tensors import indexing as tensors
-from offload.rewrite.containers import lists
+from offload.rewrite.containers import lists, stores
 from offload.rewrite.context import Context
 from offload.rewrite.core import views
-from offload.rewrite.core.builder import keep_all
+from offload.rewrite.core.builder import Join, keep_all
 from offload.rewrite.core.conversions import to_index
+from offload.rewrite.core.emitter import Unreachable
 from offload.rewrite.core.values import (
     NONE,
     Adapter,
@@ -28,6 +30,7 @@ from offload.rewrite.core.values import (
     Rows,
     Space,
     State,
+    Store,
     String,
     Table,
     Tuple,
@@ -62,6 +65,9 @@ class Items:
     stop: Expr
     item: Callable[[Expr], Value]
     unrolled: bool = False
+    # The stores that they come from, each with the length that it had, and the most items that other sources give.
+    stores: tuple[tuple[Store, Expr], ...] = ()
+    most: Expr | None = None
 
     @property
     def count(self) -> Expr:
@@ -134,6 +140,9 @@ def items_of(cx: Context, value: Value) -> Items:
             return items_of(cx, Tuple(tuple(fields)))
         case Table():
             return Items(ops.ZERO, value.length, partial(lists.item, cx, value))
+        case Store() if not special_method(cx, value, "__iter__"):
+            length = stores.read(cx, value)
+            return Items(ops.ZERO, length, partial(_stored_item, cx, value), stores=((value, length),))
         case Tuple(cls=cls, ref=None) if cls is set:
             cx.refuse("a set of computed items can only be searched with `in`", "use a tuple")
         case Tuple(items) if not special_method(cx, value, "__iter__"):
@@ -164,6 +173,11 @@ def items_of(cx: Context, value: Value) -> Items:
     cx.fail(TypeError, f"{describe(value)} is not iterable")
 
 
+def _stored_item(cx: Context, store: Store, k: Expr) -> Value:
+    cx.refuse_unless(ops.lt(k, stores.read(cx, store)), "this list shrinks while it is being read", "loop over a copy")
+    return stores.get(cx, store, k)
+
+
 def list_of_bytes(cx: Context, data: bytes) -> Table:
     view = cx.inputs.fixed(np.array(list(data), np.int64))
     assert isinstance(view, View)
@@ -186,7 +200,10 @@ def _adapted(cx: Context, iterator: Adapter) -> Items:
             return Tuple((python(numbers.exact(cx, "add", to_index(cx, extra), k)), *found))
         return Tuple(found) if kind is zip else cx.call(extra, found) if kind is map else found[0]
 
-    return Items(ops.ZERO, count, item, any(part.unrolled for part in parts))
+    live = () if kind is reversed else tuple(store for part in parts for store in part.stores)
+    limits = [limit for part in parts if (limit := part.most if part.stores else part.count) is not None]
+    most = reduce(ops.minimum, limits) if live and limits else None
+    return Items(ops.ZERO, count, item, any(part.unrolled for part in parts), live, most)
 
 
 def for_each(cx: Context, value: Value, consumer: Consumer) -> None:
@@ -208,10 +225,45 @@ def run_items(
         for k in range(items.count.high):
             cx.branch(ops.lt(k, items.count), partial(_visit, consumer, items, Const(k)), tidy=consumer.tidy)
         return
+    site, kinds = cx.site(), cx.inputs.heap
+    if items.stores and site in kinds.restless:
+        cx.joined("done", partial(_while_items_last, cx, items, consumer), consumer.tidy)
+        return
     reorder = order is not ir.Order.SEQUENTIAL
     loop = cx.counted(next(iter(consumer.names), "i"), items.start, items.stop, order, reorder)
     loop = replace(loop, hints=replace(hints, literal=hints.literal or loop.hints.literal), is_users=True)
     cx.repeat(loop, partial(_visit, consumer, items, loop.index), consumer.tidy, consumer.guess(cx.state))
+    if items.stores and any(_may_resize(stmt, items) for stmt in walk.statements(cx.body[-1:])):
+        kinds.restless.add(site)
+        kinds.is_stale = True
+
+
+def _may_resize(stmt: ir.Stmt, items: Items) -> bool:
+    written = (stmt.array,) if isinstance(stmt, ir.Store) else stmt.writes if isinstance(stmt, heap.Append) else ()
+    return type(stmt) is ir.Call or any(
+        x.buffer is store.kind.root.headers for x in written for store, _ in items.stores
+    )
+
+
+def _while_items_last(cx: Context, items: Items, consumer: Consumer, done: Join) -> None:
+    """A loop over stores that its body may lengthen or shorten."""
+    counter, firsts = Var.next_serial(), [stores.read(cx, store, heap.DATA) for store, _ in items.stores]
+
+    def trip() -> None:
+        k = to_index(cx, cx.state[counter]["k"])
+        lengths = [stores.read(cx, store) for store, _ in items.stores]
+        for (store, old), length, first in zip(items.stores, lengths, firsts):
+            if store.cls is deque:
+                is_same = ops.and_(ops.eq(length, old), ops.eq(stores.read(cx, store, heap.DATA), first))
+                cx.check(is_same, RuntimeError, "deque mutated during iteration")
+        stop = reduce(ops.minimum, lengths + [items.most] * (items.most is not None))  # type: ignore[arg-type, operator]
+        cx.branch(ops.le(stop, k), partial(cx.jump, done))
+        cx.set(counter, "k", python(ops.add(k, 1)))
+        consumer.visit(items.item(k))
+
+    cx.set(counter, "k", python(0))
+    cx.repeat(ir.Loop(()), trip, consumer.tidy, consumer.guess(cx.state))
+    raise Unreachable
 
 
 def _visit(consumer: Consumer, items: Items, k: Expr) -> None:

@@ -10,20 +10,21 @@ from dataclasses import replace
 from offload.ir import poly
 from offload.ir.expr import Const, Expr
 from offload.rewrite.arrays import elementwise
-from offload.rewrite.containers import lists
+from offload.rewrite.containers import lists, stores
 from offload.rewrite.context import Context
 from offload.rewrite.core import conversions, unions, views
 from offload.rewrite.core.retry import LowerAgain
 from offload.rewrite.core.tagged import Storage, storage_of
-from offload.rewrite.core.values import Rows, Site, Table, Tuple, Value, describe, python
-from offload.rewrite.source.restrictions import USE_HOST
+from offload.rewrite.core.values import Rows, Site, Store, Table, Tuple, Value, python
 
 # Up to this length, a copy of a list has its items as values of their own.
 SHORT = 16
 
 
-def new_list(cx: Context, items: Tuple | Table) -> Tuple | Table:
+def new_list(cx: Context, items: Tuple | Table) -> Tuple | Table | Store:
     """A list that Python would make here, and that holds what `items` holds now."""
+    if cx.site() in cx.inputs.heap.promoted:
+        return stores.filled(cx, items)
     if isinstance(items, Table) and lists.is_written(items):
         items = _snapshot(cx, items)
     if isinstance(items, Table) and not isinstance(items.column, Rows):
@@ -74,7 +75,7 @@ def set_item(cx: Context, items: Tuple | Table, key: Value, value: Value) -> Non
     table = _writable(cx, items)
     place = poly.add(table.start, views.position(cx, conversions.to_index(cx, key), table.length))
     if not unions.is_plain(value):
-        cx.refuse(f"{describe(value)} cannot be stored in a list of numbers", f"store a number, or {USE_HOST}")
+        stores.promote(cx, items)
     _widen(cx, table.column.sites, Storage.of([value]))
     storage_of(table.column).store(cx, table.column.views, (place,), value, first=False)
 
@@ -82,9 +83,7 @@ def set_item(cx: Context, items: Tuple | Table, key: Value, value: Value) -> Non
 def _writable(cx: Context, items: Tuple | Table) -> Table:
     if isinstance(items, Table) and lists.is_written(items):
         return items
-    if items.site is None:
-        cx.refuse("this list can only be read in compiled code", "pass an array, or write to a copy: `list(...)`")
-    if items.site in cx.inputs.knowledge.lists:
-        cx.refuse("only a list of numbers can be written in compiled code", f"use an array, or {USE_HOST}")
+    if items.site is None or items.site in cx.inputs.knowledge.lists:
+        stores.promote(cx, items)
     cx.inputs.knowledge.lists[items.site] = Storage()
     raise LowerAgain

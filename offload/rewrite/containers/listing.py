@@ -1,6 +1,6 @@
 """Making lists: `list(...)`, comprehensions, `+` and `*`. Their items are values of their own, or rows of an array."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -9,7 +9,7 @@ from offload.errors import CompileError
 from offload.ir import nodes as ir
 from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr, Var
-from offload.rewrite.containers import lists
+from offload.rewrite.containers import lists, stores
 from offload.rewrite.containers.iteration import (
     LONGEST_UNROLLED,
     Comprehension,
@@ -35,27 +35,54 @@ from offload.rewrite.core.values import (
     Rows,
     Scalar,
     Space,
+    Store,
     Table,
     Tuple,
     Union,
     Value,
+    contents,
     describe,
     python,
 )
+from offload.rewrite.objects import operators
+from offload.rewrite.objects.attributes import special_method
 
 _FEW_ITEMS = 8
+# A list that `+` has given so many lengths is one that grows.
+_MOST_LENGTHS = 3
 
 
 def listed(cx: Context, value: Value) -> Value:
     """`list(value)`. A few items are values of their own, and so are any that cannot be the rows of an array."""
     if isinstance(value, Choice):
         return cx.each(value, partial(listed, cx))
-    if isinstance(value, Adapter) and isinstance(value.kind, Comprehension):
-        if isinstance(source := value.sources[0], Choice):
-            return cx.each(source, lambda option: listed(cx, replace(value, sources=(option,))))
-        if value.kind.is_nested:
-            return new_list(cx, _of_nested_loops(cx, value))
-    return new_list(cx, _as_rows(cx, value) or Tuple(tuple(unpack(cx, value))))
+    if isinstance(value, Adapter) and isinstance(value.kind, Comprehension) and isinstance(value.sources[0], Choice):
+        return cx.each(value.sources[0], lambda option: listed(cx, replace(value, sources=(option,))))
+    if isinstance(value, Store):
+        return stores.filled(cx, value)
+    return _plain_or_stored(cx, partial(_plain, cx, value), lambda: stores.filled(cx, value))
+
+
+def _plain(cx: Context, value: Value) -> Value:
+    if isinstance(value, Adapter) and isinstance(value.kind, Comprehension) and value.kind.is_nested:
+        return new_list(cx, _of_nested_loops(cx, value))
+    return new_list(cx, as_rows(cx, value) or Tuple(tuple(unpack(cx, value))))
+
+
+def _plain_or_stored(cx: Context, plain: Callable[[], Value], stored: Callable[[], Value]) -> Value:
+    """A list is a store if it cannot be a plain value, or would be compiled for each number of stores in it."""
+    site, kinds = cx.site(), cx.inputs.heap
+    if site in kinds.promoted:
+        return stored()
+    try:
+        made = plain()
+    except CompileError:
+        if cx.scope.target == "fpga" or site in kinds.promoted:
+            raise
+        kinds.promote(site)
+    if any(isinstance(part, Store) for part in contents([made])):
+        kinds.promote(site)
+    return made
 
 
 def _of_nested_loops(cx: Context, comprehension: Adapter) -> Tuple | Table:
@@ -77,7 +104,7 @@ def _of_nested_loops(cx: Context, comprehension: Adapter) -> Tuple | Table:
     return rows or Tuple(tuple(unpack(cx, comprehension)))
 
 
-def _as_rows(cx: Context, value: Value) -> Table | None:
+def as_rows(cx: Context, value: Value) -> Table | None:
     if isinstance(value, Table):
         return value if isinstance(value.column, Rows) or value.cls is list else None
     source, filters = value, False
@@ -94,7 +121,11 @@ def _as_rows(cx: Context, value: Value) -> Table | None:
 
 def count_of(cx: Context, value: Value) -> Expr | None:
     """The number of items, without using any up. None if it takes more than an expression to know it."""
-    if isinstance(value, Choice | Object | Row) or (isinstance(value, Space) and value.tuples):
+    if (
+        isinstance(value, Choice | Object | Row)
+        or (isinstance(value, Store) and special_method(cx, value, "__iter__"))
+        or (isinstance(value, Space) and value.tuples)
+    ):
         return None
     if isinstance(value, Adapter) and isinstance(value.kind, Comprehension) and not value.kind.maps_one_to_one:
         return None
@@ -147,6 +178,20 @@ def _like(cx: Context, model: Tuple | Table, items: Sequence[Value]) -> Value:
 def _concatenated(cx: Context, a: Tuple | Table, b: Tuple | Table) -> Value:
     if (a.cls is list) != (b.cls is list):
         cx.fail(TypeError, f"cannot concatenate {describe(a)} and {describe(b)}")
+    if a.cls is not list:
+        return _joined(cx, a, b)
+    lengths = cx.inputs.heap.lengths[cx.site()]
+    lengths.add(tuple(len(x.items) for x in (a, b) if isinstance(x, Tuple)))
+    if len(lengths) > _MOST_LENGTHS and cx.site() not in cx.inputs.heap.promoted:
+        cx.inputs.heap.promote(cx.site())
+    return _plain_or_stored(
+        cx,
+        partial(_joined, cx, a, b),
+        lambda: operators.in_place(cx, operators.OPERATORS["Add"], stores.filled(cx, a), b),
+    )
+
+
+def _joined(cx: Context, a: Tuple | Table, b: Tuple | Table) -> Value:
     if a.cls is list and Table in (type(a), type(b)):
         first, second = items_of(cx, a), items_of(cx, b)
         (count,) = views.checked_shape(cx, [poly.add(first.count, second.count)])
@@ -165,6 +210,11 @@ def _concatenated(cx: Context, a: Tuple | Table, b: Tuple | Table) -> Value:
 
 @member(list.__mul__)
 def _repeated(cx: Context, sequence: Tuple | Table, times: Value) -> Value:
+    plain = partial(_plain_repeats, cx, sequence, times)
+    return _plain_or_stored(cx, plain, lambda: stores.filled(cx, sequence, times)) if sequence.cls is list else plain()
+
+
+def _plain_repeats(cx: Context, sequence: Tuple | Table, times: Value) -> Value:
     count = ops.maximum(cx.inputs.settle(to_index(cx, times), SHORT), 0)
     items = sequence.items if isinstance(sequence, Tuple) else ()
     is_short = isinstance(count, Const) and count.value <= SHORT

@@ -14,7 +14,7 @@ from offload.rewrite.arrays import elementwise, errstate, promotion
 from offload.rewrite.arrays.subclasses import as_class, class_among
 from offload.rewrite.arrays.tensors import indexing as tensors
 from offload.rewrite.arrays.tensors.plain import plain
-from offload.rewrite.containers import iteration, list_writes, lists
+from offload.rewrite.containers import iteration, list_writes, listing, lists, stores
 from offload.rewrite.context import Context
 from offload.rewrite.core import conversions, registry, views
 from offload.rewrite.core.values import (
@@ -25,6 +25,7 @@ from offload.rewrite.core.values import (
     Range,
     Scalar,
     Slice,
+    Store,
     String,
     Table,
     Tuple,
@@ -69,7 +70,7 @@ def _field_name(cx: Context, view: View, key: Value) -> str | None:
 
 
 def _as_position(cx: Context, container: Value, key: Value) -> Value:
-    if type_of(container) not in (np.ndarray, list, tuple, range):
+    if type_of(container) not in (np.ndarray, list, tuple, range) or isinstance(container, Store):
         return key
     return promotion.as_index(cx, key, IndexError if isinstance(container, View) else TypeError)
 
@@ -214,7 +215,11 @@ def set_item(cx: Context, container: Value, key: Value, value: Value) -> None:
         cx.each(container, lambda option: set_item(cx, option, key, value))
     elif isinstance(key := _as_position(cx, container, key), Choice):
         cx.each(key, lambda option: set_item(cx, container, option, value))
-    elif isinstance(value, Choice) and not (isinstance(value, Union) and _takes_unions(cx, container, key)):
+    elif (
+        isinstance(value, Choice)
+        and not isinstance(container, Store)
+        and not (isinstance(value, Union) and _takes_unions(cx, container, key))
+    ):
         cx.each(value, lambda option: set_item(cx, container, key, option))
     elif isinstance(container, View):
         key, value = (cx.inputs.all_current(cx.state, each) for each in (key, value))
@@ -225,7 +230,11 @@ def set_item(cx: Context, container: Value, key: Value, value: Value) -> None:
         cx.call(method, (key, value))
     elif isinstance(container, Tuple | Table) and container.cls is list:
         if isinstance(key, Slice):
-            cx.run(prelude.set_slice, container, _positions(cx, container, key), value)
+            positions, count = _positions(cx, container, key), listing.count_of(cx, value)
+            keeps_length = count is not None and cx.decide(ops.eq(count, iteration.items_of(cx, positions).count))
+            if not (keeps_length or cx.frame.function.source.internal or cx.scope.target != "cpu"):
+                stores.promote(cx, container)
+            cx.run(prelude.set_slice, container, positions, value)
         else:
             list_writes.set_item(cx, container, key, value)
     elif isinstance(container, Dict):

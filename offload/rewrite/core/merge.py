@@ -31,6 +31,7 @@ from offload.rewrite.core.values import (
     Slice,
     Space,
     State,
+    Store,
     String,
     Table,
     Text,
@@ -75,6 +76,7 @@ class Origins(Protocol):
     keeps_objects_apart: bool
     keeps_containers_apart: bool
     text_is_data: bool
+    heap: Any
 
     def string(self, text: str | bytes) -> String: ...
 
@@ -233,6 +235,10 @@ class Merger:
                 return self._views(values, path)
             case Object(ref=None):
                 return self._built_objects(first, values, path)
+            case Store():
+                handle = self.leaf(_each(values, "handle"), (*path, 0), (0, 2**60), self.keep_scalars)
+                self.origins.heap.addresses.update(handle.free & self.inputs.keys())
+                return Store(handle, self.origins.heap.unify(filter(None, _each(values, "kind"))), first.cls)
             case Function():
                 self._frames(first.parent, values)
             case Adapter():
@@ -396,7 +402,7 @@ def _mergeable(a: Value, b: Value) -> bool:
             return a.codes.dtype == b.codes.dtype
         case Dict(), Dict():
             return a.keys == b.keys
-        case Object(ref=None), Object(ref=None):
+        case (Object(ref=None), Object(ref=None)) | (Store(), Store()):
             return a.cls is b.cls
         case (Table(Rows() as p), Table(Rows() as q)) | (Rows() as p, Rows() as q):
             forms = {(rows.weak, rows.tagged, rows.nesting, not rows.sites) for rows in (p, q)}

@@ -29,6 +29,7 @@ MEMBERS: dict[object, Entry] = {}
 GENERATED: dict[str, Entry] = {}
 
 _TAKE_UNIONS: set[Entry] = set()
+_TAKE_CHOICES: set[Entry] = set()
 
 
 def register(*functions: Any, method: str | None = None) -> Callable[[E], E]:
@@ -44,6 +45,12 @@ def register(*functions: Any, method: str | None = None) -> Callable[[E], E]:
 def takes_unions(entry: E) -> E:
     """Mark an entry that only passes numbers on or applies operators, and so need not run for each of their types."""
     _TAKE_UNIONS.add(entry)
+    return entry
+
+
+def takes_choices(entry: E) -> E:
+    """Mark an entry that runs once, whatever its arguments may be."""
+    _TAKE_CHOICES.add(entry)
     return entry
 
 
@@ -90,7 +97,7 @@ def load() -> None:
 def invoke(name: str, entry: Entry, cx: Any, /, *args: Value, **keywords: Value) -> Value:
     """Run an entry, once for each thing that an argument may be; refuse arguments that it does not take."""
     values = [*args, *keywords.values()]
-    undecided = (k for k, value in enumerate(values) if isinstance(value, Choice))
+    undecided = (k for k, value in enumerate(values) if isinstance(value, Choice) and entry not in _TAKE_CHOICES)
     if (k := next((k for k in undecided if type(values[k]) is Choice or entry not in _TAKE_UNIONS), None)) is not None:
 
         def narrowed(option: Value) -> Value:

@@ -23,6 +23,8 @@ class Knowledge:
     fields: dict[str, Storage] = field(default_factory=dict)
     # The sites whose lists are written, and the types that their items take.
     lists: dict[Site, Storage] = field(default_factory=dict)
+    # The sites and the inputs whose containers are stores.
+    promoted: set[Any] = field(default_factory=set)
     # The sites whose text is shown after a write to memory.
     kept_texts: set[Site] = field(default_factory=set)
     # The names of the arrays that are written, so that a helper which reads one is inlined.

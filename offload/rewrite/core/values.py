@@ -241,6 +241,14 @@ class Table(Value):
     site: Site | None = field(default=None, compare=False)
 
 
+class Store(Value):
+    """A container in the heap: see `containers/primitive.py`. It is a `cls`, and its items are of a `kinds.Kind`."""
+
+    handle: Expr
+    kind: Any
+    cls: type
+
+
 class Row(Value):
     """An object in a `Table`: row `index` of the `column` that holds those of its class."""
 
@@ -455,7 +463,7 @@ def type_of(value: Value) -> type:
             return type(item)
         case View():
             return np.void if value.dtype.fields and not value.rank else np.ndarray
-        case Tuple(cls=cls) | Object(cls=cls) | Table(cls=cls) | Row(cls=cls) | Raised(cls=cls):
+        case Tuple(cls=cls) | Object(cls=cls) | Table(cls=cls) | Row(cls=cls) | Store(cls=cls) | Raised(cls=cls):
             return cls
         case String(codes):
             return bytes if codes.dtype.itemsize == 1 else str

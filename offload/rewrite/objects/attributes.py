@@ -26,6 +26,7 @@ from offload.rewrite.boundary.locations import Location
 from offload.rewrite.context import Context
 from offload.rewrite.core import registry
 from offload.rewrite.core.emitter import Unreachable
+from offload.rewrite.core.kinds import FLAVOURS
 from offload.rewrite.core.registry import C_METHODS
 from offload.rewrite.core.retry import LowerAgain
 from offload.rewrite.core.values import (
@@ -43,6 +44,7 @@ from offload.rewrite.core.values import (
     Row,
     Scalar,
     Slice,
+    Store,
     String,
     Table,
     Text,
@@ -64,9 +66,7 @@ from offload.rewrite.source.restrictions import USE_HOST
 _STABLE_MODULES = frozenset({"math", "cmath", "numpy", "operator", "offload", "builtins"})
 CONTAINERS = (dict, list, set, frozenset)
 _MISSING: Any = object()
-_WAYS_OUT = {
-    "append": "fill an array of a known size",
-}
+_WAYS_OUT = {}
 
 
 class Super(Value):
@@ -144,12 +144,21 @@ def _generated_method(name: str, member: object, instance: Value | None, classes
 
 def special_method(cx: Context, value: Value, name: str) -> Value | None:
     """A method such as `__add__` that the value's class defines in Python."""
+    if isinstance(value, Store):
+        return _of_store(cx, value, name)
     classes = class_of(value).__mro__
     if is_extended(value):
         member = _in_class(classes, name)
         is_users = isinstance(member, FunctionType) and member.__module__ != "enum" and not is_generated(member)
         return class_member(cx, classes, name, value) if is_users else None
     return class_member(cx, classes, name, value) if _is_instance(value) else None
+
+
+def _of_store(cx: Context, store: Store, name: str) -> Value | None:
+    member = _in_class(FLAVOURS[store.cls].__mro__, name)
+    if isinstance(member, property) and member.fget:
+        return cx.run(member.fget, store)
+    return Bound(cx.inputs.fixed(member), (store,)) if isinstance(member, FunctionType) else None
 
 
 def get_attribute(cx: Context, value: Value, name: str) -> Value:
@@ -172,6 +181,8 @@ def find_attribute(cx: Context, value: Value, name: str) -> Value | None:
         case Constant(item):
             is_field = is_extended(value) and not isinstance(item, Enum | np.generic) and name not in dir(str)
             return _as_it_is_now(cx, item, name) if is_field else _of_constant(cx, item, name)
+        case Store():
+            return _of_store(cx, value, name)
         case Super(cls, instance):
             classes = class_of(instance).__mro__
             return class_member(cx, classes[classes.index(cls) + 1 :], name, instance)

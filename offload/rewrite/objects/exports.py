@@ -7,13 +7,13 @@ from typing import Any, Literal, NoReturn
 
 import numpy as np
 
+from offload.ir import heap, ops
 from offload.ir import nodes as ir
-from offload.ir import ops
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.generated import CALL_OBJECTS, Generated
 from offload.ir.types import MAX_LENGTH, Type, from_parts, parts_of
-from offload.rewrite.arrays import errstate
-from offload.rewrite.boundary import strings
+from offload.rewrite.arrays import elementwise, errstate
+from offload.rewrite.boundary import packed_stores, strings
 from offload.rewrite.context import Context
 from offload.rewrite.core import unions, views
 from offload.rewrite.core.binding import Ref
@@ -34,6 +34,7 @@ from offload.rewrite.core.values import (
     Rows,
     Scalar,
     Slice,
+    Store,
     String,
     Table,
     Text,
@@ -62,6 +63,7 @@ class Exporter:
     def __init__(self, cx: Context) -> None:
         self.cx = cx
         self.operands: list[Expr | ir.Array] = []
+        self._has_stores = False
 
     def __call__(self, value: Value) -> str:
         match value:
@@ -106,6 +108,8 @@ class Exporter:
                 return self.call(render, *operands)
             case String(codes, ref):
                 return self.live(ref) if ref else self.call(strings.decode, codes)
+            case Store():
+                return self._store(value)
             case Raised(cls, args, keywords):
                 return self.spell("{}(*{}, **{})", Constant(cls), args, keywords)
             case Object(ref=Ref() as ref) | Function(live=ref, parent=None):
@@ -127,6 +131,25 @@ class Exporter:
                 return self.spell("{1}[{0}]", python(selector), Tuple(options))
         fix = "return its fields, or make it a named tuple or a frozen dataclass"
         self.cx.refuse(f"{describe(value)} that was made in compiled code cannot leave it", fix)
+
+    def _store(self, store: Store) -> str:
+        """Python reads it here, as the heap is gone once the call has ended."""
+        cx, kinds = self.cx, self.cx.inputs.heap
+        held = kinds.reachable(each.kind for each in (store, *kinds.inputs.values()))
+        for kind in held:
+            kind.is_used = True
+            if not packed_stores.can_cross(kind):
+                cx.refuse(
+                    f"what this {store.cls.__name__} holds cannot leave compiled code",
+                    "keep numbers in it, such as indices",
+                )
+        crossing = packed_stores.crossing_of(kinds, cx.binding)
+        read = partial(packed_stores.read_store, cx.binding.keep(crossing), store, not self._has_stores)
+        buffers, self._has_stores = [buffer for kind in held for buffer in kind.buffers], True
+        cx.emit(heap.step("fence", (), (), buffers))
+        cx.emit(ir.Host(ir.Routine("containers", "host", read), (store.handle,)))
+        cx.emit(heap.step("fence", (), (), buffers))
+        return f"{self.live(crossing)}.objects[{self.operand(store.handle)}]"
 
     def _is_new_view(self, view: View) -> bool:
         """Whether it is another object than the caller's array, of which it may yet be the whole: `a[:]`."""
@@ -183,6 +206,14 @@ def merged(cx: Context, value: Value) -> Value:
         is_free = all(map(cx.binding.is_decided, part.tests))
         return part if is_free or any(option.enum for option in part.options) else unions.widest(part) or part
 
+    def kept(part: Value) -> Value:
+        """An array that may lie in the heap must not go with it."""
+        if isinstance(part, String):
+            return part if part.ref else String(kept(part.codes))  # type: ignore[arg-type]
+        is_own = isinstance(part, View) and part.base.buffer not in (*cx.allocated, *cx.inputs.parameters)
+        return elementwise.copy(cx, part) if isinstance(part, View) and is_own else part
+
+    value = map_contents(value, kept) if cx.inputs.heap.boxes else value
     # A number from a host node goes back as it came.
     return value if cx.inputs.locations.sites else map_contents(value, widest)
 
@@ -255,6 +286,8 @@ def raise_exception(cx: Context, value: Value) -> NoReturn:
 def end_call(exporter: Exporter, outcome: str, fault: ir.Fault | None = None) -> NoReturn:
     """Return the outcome, or with a `fault` raise it. Either way the caller's objects get their fields first."""
     cx = exporter.cx
+    for store in list(cx.inputs.heap.inputs.values())[:1]:
+        exporter(store)  # That writes all of them back.
     fields = attributes.fields_to_write(cx).items()
     lines = [exporter.call(set_field, owner, Constant(name), merged(cx, value)) for (owner, name), value in fields]
     cx.emit(ir.Return(tuple(exporter.operands), len(cx.finishes), fault))

@@ -32,6 +32,7 @@ from offload.rewrite.core.values import (
     Row,
     Scalar,
     Slice,
+    Store,
     String,
     Table,
     Text,
@@ -210,10 +211,16 @@ def _binary(cx: Context, op: Operator, a: Value, b: Value) -> Value:
         return numbers.binary(cx, op.ufunc, a, b)
     if _is_numeric(a) and _is_numeric(b):
         return _on_numpy(cx, op, a, b)
+    if isinstance(a, Store) and (
+        isinstance(b, View) or (_is_numeric(b) and not numbers.is_python_number(b) and op.name != "mul")
+    ):
+        return cx.run(op.ufunc, a, b)
     if isinstance(a, View) and elementwise.is_array_like(b) and not _makes_numpy_defer(type_of(b)):
         return cx.run(op.ufunc, a, b)
     if isinstance(a, Scalar | View) and not numbers.is_python_number(a) and not _makes_numpy_defer(type_of(b)):
-        if isinstance(b, Tuple) and (op.name != "mul" or special_method(cx, b, "__rmul__")):
+        if isinstance(b, Tuple | Store) and (
+            op.name != "mul" or (type_of(b) is not list and special_method(cx, b, "__rmul__"))
+        ):
             return cx.run(op.ufunc, a, b)
         a = _as_numpy_hands_it_on(cx, a, b) if isinstance(b, Object | Row) else a
     return _first_that_works(cx, _methods(cx, op, a, b), lambda: _built_in(cx, op, a, b))
@@ -243,7 +250,7 @@ def _methods(cx: Context, op: Operator, a: Value, b: Value) -> list[tuple[Value 
     """The methods that Python tries in turn, each with its argument."""
     left, right, mirror = class_of(a), class_of(b), f"__{op.mirror or 'r' + op.name}__"
     own = _method(cx, a, f"__{op.name}__"), b
-    if left is right and not op.mirror:
+    if left is right and not op.mirror and not isinstance(b, Store):
         return [own]
     reflected = _method(cx, b, mirror), a
     overrides = op.mirror or getattr(left, mirror, None) is not getattr(right, mirror, None)
@@ -439,8 +446,8 @@ def in_place(cx: Context, op: Operator, a: Value, b: Value) -> Value:
             elementwise.assign(cx, a, cx.run(np.matmul, a, b))
             return a
         return cx.run(op.ufunc, a, b, out=a)
-    if isinstance(a, Table | Tuple) and a.cls is list:
-        cx.refuse("a container that grows cannot be compiled", "fill an array of a known size")
+    if isinstance(a, Table | Tuple) and a.cls is list and (entry := registry.member_of(list, f"__i{op.name}__")):
+        return entry(cx, a, b)
     return _first_that_works(cx, [(special_method(cx, a, f"__i{op.name}__"), b)], lambda: binary(cx, op, a, b))
 
 
@@ -466,6 +473,8 @@ def _identity(cx: Context, a: Value, b: Value) -> Expr | None:
             return ops.eq(a.expr, b.expr) if a.enum is b.enum else ops.FALSE
         case Scalar(), Scalar() if class_of(a) is not class_of(b):
             return ops.FALSE
+        case Store(), Store():
+            return ops.eq(a.handle, b.handle)
         case Row(), Row() if a.column is b.column:
             return ops.eq(a.index, b.index)
         case Object(), Object() if a.owner == b.owner or cx.inputs.sealed.isdisjoint((a.owner, b.owner)):

@@ -21,7 +21,6 @@ _REFUSED: dict[type[ast.AST], str] = {
     ast.MatchMapping: "a mapping pattern",
     ast.MatchStar: "a starred pattern",
 }
-_GROWING = frozenset({"append", "extend", "insert", "pop", "remove", "clear", "add", "update", "setdefault"})
 # By the package that a callable comes from.
 _WAYS_OUT = {
     "numba": "leave helpers undecorated, and use `parallel_loop` for `prange` and NumPy's types for Numba's",
@@ -39,23 +38,13 @@ def foreign_way_out(function: object) -> str | None:
 def check_syntax(source: Source) -> None:
     if isinstance(source.node, ast.AsyncFunctionDef):
         raise CompileError("`async` cannot be compiled", source.span(source.node), "call a section from the coroutine")
-    nodes = list(own_nodes(source.body))
-    containers = {
-        name
-        for node in nodes
-        if isinstance(node, ast.Assign) and isinstance(node.value, ast.List | ast.Dict | ast.Set | ast.ListComp)
-        for name in bound_names(node.targets)
-    }
-    for node in nodes:
+    for node in own_nodes(source.body):
         match node:
             case ast.FunctionDef() | ast.Lambda():
                 check_syntax(source.nested(node))
             case ast.Global() if written := bound_names(source.body).intersection(node.names):
                 fix = f"return the new value, keep it in an array, or {USE_HOST}"
                 raise CompileError(f"writing the global `{min(written)}` cannot be compiled", source.span(node), fix)
-            case ast.Call(ast.Attribute(ast.Name(name), method)) if name in containers and method in _GROWING:
-                fix = f"fill an array of a known size, or {USE_HOST}"
-                raise CompileError("a container that grows cannot be compiled", source.span(node), fix)
             case ast.For(iter=ast.Call(ast.Name("parallel_loop") | ast.Attribute(attr="parallel_loop"))):
                 check_parallel_body(source, node)
             case _ if type(node) in _REFUSED:

@@ -109,9 +109,13 @@ def _statement(cx: Context, node: ast.stmt, jumps: Activation) -> None:
             for decorator in reversed(decorators):
                 value = cx.call(decorator, (value,))
             write_name(cx, name, value)
-        case ast.Delete(targets) if all(isinstance(target, ast.Name) for target in targets):
-            for name in sorted(bound_names(targets)):
-                write_name(cx, name, UNBOUND)
+        case ast.Delete(targets) if all(isinstance(target, ast.Name | ast.Subscript) for target in targets):
+            for target in targets:
+                if isinstance(target, ast.Subscript):
+                    container, key = evaluate(cx, target.value), evaluate(cx, target.slice)
+                    cx.call(attributes.get_attribute(cx, container, "__delitem__"), (key,))
+                for name in bound_names([target]):
+                    write_name(cx, name, UNBOUND)
         case ast.Import() | ast.ImportFrom():
             _import(cx, node)
         case ast.Pass() | ast.Global() | ast.Nonlocal() | ast.AnnAssign() | ast.Assert():

@@ -241,3 +241,6 @@ GATHERED = 1.5
 # this many. Otherwise it is not worth the chance of a second build.
 SPARED_SHARE = 0.2
 SPARED_STATEMENTS = 30
+
+# The bytes of containers that a loop may make before it first looks for garbage.
+UNCOLLECTED_BYTES = 1 << 18

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from offload.language.loops import loop
-from offload.rewrite.containers import listing
+from offload.rewrite.containers import listing, primitive
 from offload.rewrite.context import Context
 from offload.rewrite.core.registry import composite, member, register
 from offload.rewrite.core.values import NONE, Adapter, Range, Tuple, Value, describe, python
@@ -59,6 +59,9 @@ def stable_order(keys: Any, precedes: Callable[[Any, Any], Any]) -> Any:
 @composite(sorted)
 def _sorted(iterable: Any, /, *, key: Any = None, reverse: bool = False) -> Any:
     items = list(iterable)
+    if primitive.is_store(items):
+        items.sort(key=key, reverse=reverse)
+        return items
     keys = items if key is None else [key(item) for item in items]
     for rank in keys:
         insist(rank == rank, "the order in which `sorted` leaves NaN cannot be compiled", "use `np.sort`")
@@ -143,6 +146,16 @@ def _bisect_left(a: Any, x: Any, lo: int = 0, hi: int | None = None, *, key: Any
 @composite(bisect.bisect_right)
 def _bisect_right(a: Any, x: Any, lo: int = 0, hi: int | None = None, *, key: Any = None) -> int:
     return _bisect(True, a, x, lo, hi, key)
+
+
+@composite(bisect.insort_left)
+def _insort_left(a: Any, x: Any, lo: int = 0, hi: int | None = None, *, key: Any = None) -> None:
+    a.insert(_bisect(False, a, x if key is None else key(x), lo, hi, key), x)
+
+
+@composite(bisect.insort_right)
+def _insort_right(a: Any, x: Any, lo: int = 0, hi: int | None = None, *, key: Any = None) -> None:
+    a.insert(_bisect(True, a, x if key is None else key(x), lo, hi, key), x)
 
 
 def _tuples(first: Any, *others: Any) -> Any:

@@ -33,6 +33,8 @@ class Frame:
         self.out = Builder(unit.module)
         self.operations = Operations(self.out, unit.machine)
         self.stack_bytes = 0
+        # Instructions that run on every way out.
+        self.on_leaving: list[str] = []
         self._block_count = 0
         self._word_count = 1
         self._scrap: Slot | None = None
@@ -44,6 +46,8 @@ class Frame:
         self.leave()
         out.place("unwind")
         self.write_words(THREAD, [out.get(self._fuel)])
+        for instruction in self.on_leaving:
+            out.do(instruction)
         if self._block_count:
             out.stack(f"[{2 * self._block_count} x i64]", _BLOCKS.name, cleared=True)
             out.do(out.invocation("void", "offload.release", [_BLOCKS, constant(self._block_count)]))

@@ -8,11 +8,13 @@ from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.expr import Expr, Var, ordered
 from offload.ir.generated import Later
+from offload.ir.heap import Heap
 from offload.ir.types import Type
 from offload.passes.tasks.probes import Timed
 from offload.targets.cpu import blocks
 from offload.targets.cpu.emit.control import Control
 from offload.targets.cpu.emit.frame import PARAMETERS, STACK_FLOOR, THREAD, Frame
+from offload.targets.cpu.emit.heap import emit_heap_step
 from offload.targets.cpu.emit.lanes import emit_lane_loop
 from offload.targets.cpu.emit.llvm import Builder, Value, constant
 from offload.targets.cpu.emit.unit import Unit
@@ -137,6 +139,8 @@ class _Function(Control):
                 self._probe(stmt.log, 2 * stmt.site + 1)
             case ir.Host():
                 self._host(stmt)
+            case Heap():
+                emit_heap_step(self.frame, self.values, stmt)
             case ir.Call():
                 self._call(stmt)
             case ir.Return() if self.frame.recursive:

@@ -17,6 +17,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.editing import bind, counter, hot_bodies, is_independent, is_short, map_hot_bodies
 from offload.ir.expr import Const, Expr, Var, ordered
+from offload.ir.heap import Heap
 from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.passes.tasks.task_dependences import Step, Together, plan
@@ -49,7 +50,9 @@ class _Overlap:
     def _together(self, code: list[ir.Stmt], chains: Sequence[ir.Body], used: Set[Var], repeats: bool) -> None:
         forked = []
         for chain in chains:
-            if any(var.type is Type.BUFFER for var in _results(chain, used)):
+            if any(isinstance(stmt, Heap) for stmt in walk.statements(chain)):
+                code += self.body(chain, repeats, used)  # Arenas and marks lie on the stack of one thread.
+            elif any(var.type is Type.BUFFER for var in _results(chain, used)):
                 text = "overlaps no other node, as its work decides which array it leaves behind, or how large"
                 self._report.note(chain[0].span, "mapping", text, "fill an array that is made before it")
                 code += self.body(chain, repeats, used)

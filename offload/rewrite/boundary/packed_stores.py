@@ -1,0 +1,312 @@
+"""Containers that cross between Python and the heap. Each crossing keeps their aliasing, and works column by column."""
+
+import ctypes
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from itertools import accumulate, chain
+from typing import Any
+
+import numpy as np
+
+from offload.errors import CompileError
+from offload.ir import heap, ops
+from offload.ir.expr import Expr, Var
+from offload.ir.generated import CALL_OBJECTS
+from offload.ir.types import Type
+from offload.rewrite.boundary import strings
+from offload.rewrite.boundary.columns import NUMBER_TYPES
+from offload.rewrite.core import unions
+from offload.rewrite.core.binding import Binding, Ref
+from offload.rewrite.core.kinds import FLAVOURS, Boxed, Kind, Kinds
+from offload.rewrite.core.values import (
+    Bound,
+    Choice,
+    Constant,
+    Scalar,
+    Store,
+    Tuple,
+    Union,
+    Value,
+    constant,
+    contents,
+    python,
+    same_constant,
+)
+
+Array = np.ndarray[Any, Any]
+_HEADER_BYTES = 8 * heap.HEADER_WORDS
+
+
+class Unfit(ValueError):
+    """An item is of no type that was compiled for, or that a store can take."""
+
+
+def model_of(kinds: Kinds, site: Hashable, containers: Sequence[Any], seen: dict[int, Kind]) -> Store:
+    """The type of these containers, which are of one class. `seen` has the kind of each that was met before."""
+    kind = kinds.unify([kinds.at(site), *(seen[id(each)] for each in containers if id(each) in seen)])
+    unseen, cls = [each for each in containers if id(each) not in seen], type(containers[0])
+    seen.update(dict.fromkeys(map(id, unseen), kind))
+
+    def models(items: Sequence[Any], place: Hashable) -> list[Value]:
+        groups, found = defaultdict[Hashable, list[Any]](list), list[Value]()
+        for item in items:
+            groups[type(item), len(item) if isinstance(item, tuple) else None].append(item)
+        for key, (first, *others) in groups.items():
+            if isinstance(first, tuple):
+                columns = [models(column, (place, key, k)) for k, column in enumerate(zip(first, *others))]
+                found.append(Tuple(tuple(kinds.merger(len(c), {}).value(c, ()) for c in columns), type(first)))
+            elif type(first) in FLAVOURS:
+                found.append(model_of(kinds, (place, key), [first, *others], seen))
+            elif type(first) in (str, bytes):
+                found.append(_text_model(kinds, (place, key), first))
+            elif first is None or type(first) in NUMBER_TYPES:
+                found.append(constant(first if first is None else type(first)(0)))
+            else:
+                raise Unfit(type(first).__name__)
+        return found
+
+    for model in models([item for each in unseen for item in FLAVOURS[cls].unpack(each)[0]], site):
+        kinds.learn(kind.root, model)
+    return Store(Var("list", Type.I64, 0, 2**60), kind.root, cls)
+
+
+def _text_model(kinds: Kinds, site: Hashable, text: str | bytes) -> Value:
+    codes = Store(Var("list", Type.I64, 0, 2**60), kinds.at(site), list)
+    return Bound(Boxed(cls=type(text)), (Bound(Boxed(strings.encode(text).dtype), (codes, python(0))),))
+
+
+def adopt(inputs: Any, ref: Ref, name: str) -> Store:
+    """An input as a store."""
+    kinds = inputs.heap
+    try:
+        store = kinds.inputs[ref] = model_of(kinds, ref.path, [ref.value], kinds.seen)
+    except Unfit as error:
+        cause = f"`{name}` holds a value of type `{error}`, so it cannot grow or be rearranged in compiled code"
+        raise CompileError(cause, inputs.span(), "change a copy, or a list of indices") from None
+    inputs.parameters.add(store.handle)
+    kinds.is_stale = True  # The ends of the call that are lowered already must write it back.
+    return store
+
+
+def can_cross(kind: Kind) -> bool:
+    parts = contents([kind.model] if kind.model else [])
+    return all(isinstance(x.function, Boxed) if isinstance(x, Bound) else isinstance(x, _PLAIN) for x in parts)
+
+
+_PLAIN = (Scalar, Choice, Constant, Tuple, Store)
+
+
+def _fits(model: Value, item: Any) -> bool:
+    match model:
+        case Scalar():
+            return type(item) is (model.enum or model.python_type)
+        case Choice(_, options):
+            return any(_fits(option, item) for option in options)
+        case Tuple(items, cls):
+            return type(item) is cls and len(item) == len(items)
+        case Store(cls=cls) | Bound(Boxed(None, cls), (_,)):
+            return type(item) is cls
+    return isinstance(model, Constant) and same_constant(model.value, item)
+
+
+def _columns(kind: Kind, memory: Any, count: int) -> dict[Expr, Array]:
+    places = kind.offsets.items() if count else ()
+    found: dict[Expr, Array] = {x: np.ndarray(count, x.type.dtype, memory, at, (kind.width,)) for x, at in places}
+    return found | {narrow: found[wide] for narrow, wide in kind.twins.items() if count}
+
+
+class Crossing:
+    """One call's containers. It puts the arguments into memory of its own, and later reads what the heap holds."""
+
+    def __init__(self, flavours: dict[type, Any]) -> None:
+        self._flavours, self._memory, self._chain = flavours, list[Array](), 0
+        self._packed: list[tuple[Store, list[int]]] = []
+        self._places: dict[int, tuple[int, Kind]] = {}
+        self._arguments: dict[int, Any] = {}
+        self._pending: list[Any] = []
+        self.objects: dict[int, Any] = {}
+
+    def pack(self, models: Sequence[Store], *arguments: Any) -> list[int]:
+        """Gives the handle of each argument, and then the chain of all the stores."""
+        handles = [self._handles(model, [argument])[0] for model, argument in zip(models, arguments)]
+        while self._pending:
+            self._pack(*self._pending.pop())
+        return [*handles, self._chain]
+
+    def holds(self, value: Any) -> bool:
+        """Whether it is one of the containers that were packed, or a sequence that leads to one."""
+        if id(value) in self._places:
+            return True
+        is_nested = isinstance(value, list | tuple) and not {list, tuple}.isdisjoint(map(type, value))
+        return is_nested and any(map(self.holds, value))
+
+    def _new_headers(self, count: int) -> Array:
+        self._memory.append(np.zeros((count, heap.HEADER_WORDS), np.int64))
+        return self._memory[-1]
+
+    def _handles(self, model: Store, containers: Sequence[Any]) -> list[int]:
+        kind, places = model.kind.root, self._places
+        if new := list({id(each): each for each in containers if id(each) not in places}.values()):
+            headers = self._new_headers(len(new))
+            handles = (headers.ctypes.data + _HEADER_BYTES * np.arange(len(new))).tolist()
+            headers[:, heap.NEXT], self._chain = [self._chain, *handles[:-1]], handles[-1]
+            places.update((id(each), (handle, kind)) for each, handle in zip(new, handles))
+            self._packed.append((model, handles))
+            self._arguments.update(zip(handles, new))
+            self._pending.append((kind, headers, list(map(self._flavours[model.cls].unpack, new))))
+        if any(places[id(each)][1] is not kind for each in containers):
+            raise Unfit
+        return [places[id(each)][0] for each in containers]
+
+    def _pack(self, kind: Kind, headers: Array, unpacked: Sequence[tuple[Sequence[Any], int]]) -> None:
+        lengths, items = np.array([len(x) for x, _ in unpacked]), list(chain.from_iterable(x for x, _ in unpacked))
+        self._memory.append(memory := np.zeros(len(items) * kind.width, np.uint8))
+        headers[:, heap.LENGTH] = headers[:, heap.CAPACITY] = lengths
+        headers[:, heap.DATA] = memory.ctypes.data + (lengths.cumsum() - lengths) * kind.width
+        headers[:, heap.WIDTH], headers[:, heap.HANDLES] = kind.width, kind.handles
+        headers[:, heap.WORD] = [word for _, word in unpacked]
+        self._write(kind.model, items, _columns(kind, memory, len(items)), np.arange(len(items)))
+
+    def _write(self, model: Value | None, items: Sequence[Any], columns: dict[Expr, Array], rows: Array) -> None:
+        if not len(items):
+            return
+        samples = dict(zip(map(type, items), items)).values() if isinstance(model, Scalar) else items
+        if model is None or not all(_fits(model, item) for item in samples):
+            raise Unfit
+        match model:
+            case Scalar(parts):
+                numbers = np.array(items, model.dtype)
+                for part, values in zip(parts, (numbers.real, numbers.imag) if parts[1:] else [numbers]):
+                    columns[part][rows] = values
+            case Tuple(parts):
+                for held, column in zip(parts, zip(*items)):
+                    self._write(held, column, columns, rows)
+            case Store(handle):
+                columns[handle][rows] = self._handles(model, items)
+            case Bound(_, (Bound(_, (Store(handle), Scalar((length,)))),)):
+                codes, headers = strings.encode(items[0][:0].join(items)), self._new_headers(len(items))
+                columns[length][rows] = lengths = headers[:, heap.LENGTH] = np.array(list(map(len, items)))
+                headers[:, heap.DATA] = codes.ctypes.data + (lengths.cumsum() - lengths) * codes.itemsize
+                columns[handle][rows] = headers.ctypes.data + _HEADER_BYTES * np.arange(len(items))
+                self._memory.append(codes)
+            case Choice(selector, options):
+                tags = np.array([next(k for k, x in enumerate(options) if _fits(x, item)) for item in items])
+                tests = enumerate(model.tests) if isinstance(model, Union) else None
+                for part, values in [(test, tags <= k) for k, test in tests] if tests else [(selector, tags)]:
+                    columns[part][rows] = values
+                for k, option in enumerate(options):
+                    own = [items[j] for j in np.flatnonzero(tags == k)]
+                    self._write(option, own, columns, rows[tags == k])
+                    for wider in options[k + 1 :] if isinstance(model, Union) and own else ():
+                        if unions.promotes(*map(unions.NumberType.of, (option, wider))):  # type: ignore[arg-type]
+                            self._write(wider, list(map(wider.python_type, own)), columns, rows[tags == k])  # type: ignore[attr-defined]
+
+    def read(self, model: Store, handle: int, afresh: bool) -> None:
+        """Add a store and all that it holds to `objects`. The call's own arguments get what their stores hold now."""
+        self.objects = {0: None} if afresh else self.objects
+        for packed in self._packed if afresh else ():
+            self._objects(*packed)
+        self._objects(model, [handle])
+        fills = []
+        while self._pending:
+            model, handles = self._pending.pop(0)
+            kind, headers = model.kind.root, _headers(handles)
+            lengths = headers[:, heap.LENGTH].tolist()
+            memory = b"".join(
+                ctypes.string_at(at, n * kind.width) for at, n in zip(headers[:, heap.DATA].tolist(), lengths)
+            )
+            items = self._items(kind.model, _columns(kind, memory, sum(lengths)), np.arange(sum(lengths)))
+            ends, fill = list(accumulate(lengths)), self._flavours[model.cls].fill
+            for each, start, end, word in zip(handles, [0, *ends], ends, headers[:, heap.WORD].tolist()):
+                fills.append((fill, self.objects[each], items[start:end], word))
+        for fill, *operands in reversed(fills):
+            fill(*operands)
+
+    def _objects(self, model: Store, handles: Sequence[int]) -> list[Any]:
+        if new := [handle for handle in dict.fromkeys(handles) if handle not in self.objects]:
+            blank, given = self._flavours[model.cls].blank, self._arguments
+            self.objects.update((handle, given[handle] if handle in given else blank(model.cls)) for handle in new)
+            self._pending.append((model, new))
+        return list(map(self.objects.__getitem__, handles))
+
+    def _items(self, model: Value | None, columns: dict[Expr, Array], rows: Array) -> list[Any]:
+        def each(parts: Sequence[Value]) -> list[Any]:
+            return list(zip(*(self._items(part, columns, rows) for part in parts))) if parts else [()] * len(rows)
+
+        match model:
+            case _ if not len(rows):
+                return []
+            case Scalar(parts):
+                values = np.stack([columns[part][rows] for part in parts], axis=1).view(model.dtype)[:, 0]
+                return (
+                    list(map(model.enum, values.tolist()))
+                    if model.enum
+                    else values.tolist()
+                    if model.weak
+                    else list(values)
+                )
+            case Tuple(parts, cls):
+                return each(parts) if cls is tuple else [tuple.__new__(cls, item) for item in each(parts)]
+            case Store(handle):
+                return self._objects(model, columns[handle][rows].tolist())
+            case Bound(Boxed(None, cls), (codes,)):
+                return list(map(strings.decode, self._items(codes, columns, rows)))
+            case Bound(Boxed(None, cls), _, fields):
+                return [_frozen(cls, dict(zip(fields.keys, item))) for item in each(fields.items)]
+            case Bound(Boxed(dtype), (Store(handle), *shape)):
+                return [self._array(at, dtype, n) for at, n in zip(columns[handle][rows].tolist(), each(shape))]
+            case Choice(selector, options):
+                tags = (
+                    sum(~columns[x][rows] for x in model.tests) if isinstance(model, Union) else columns[selector][rows]
+                )
+                found = [iter(self._items(option, columns, rows[tags == k])) for k, option in enumerate(options)]
+                return [next(found[k]) for k in np.asarray(tags).tolist()]
+        assert isinstance(model, Constant)
+        return [model.value] * len(rows)
+
+    def _array(self, handle: int, dtype: Any, shape: tuple[int, ...]) -> Any:
+        if handle not in self.objects:
+            made = self.objects[handle] = np.empty(shape, dtype)
+            ctypes.memmove(made.ctypes.data, int(_headers([handle])[0, heap.DATA]), made.nbytes)
+        return self.objects[handle]
+
+
+def _headers(handles: Sequence[int]) -> Array:
+    memory = b"".join(ctypes.string_at(handle, _HEADER_BYTES) for handle in handles)
+    return np.frombuffer(memory, np.int64).reshape(len(handles), -1)
+
+
+def _frozen(cls: type, fields: dict[str, Any]) -> Any:
+    instance: Any = object.__new__(cls)
+    for name, value in fields.items():
+        object.__setattr__(instance, name, value)
+    return instance
+
+
+def read_store(position: int, model: Store, afresh: bool, handle: int) -> tuple[()]:
+    CALL_OBJECTS.get()[position].read(model, handle, afresh)
+    return ()
+
+
+def crossing_of(kinds: Kinds, binding: Binding) -> Ref:
+    kinds.crossing = kinds.crossing or binding.read("{}({})", Crossing, dict(FLAVOURS))
+    return kinds.crossing
+
+
+def pack_inputs(inputs: Any) -> Expr:
+    """Have the binder pack the inputs that are stores, and give their chain. No other input may lead to one."""
+    kinds, binding = inputs.heap, inputs.binding
+    if not kinds.inputs:
+        return ops.ZERO
+    if inputs.locations.sites:
+        cause = "a container that was passed in cannot grow in a section that calls a `@host` function"
+        raise CompileError(cause, inputs.span(), "change a copy, and return that")
+    others = [ref for ref in inputs.containers if ref not in kinds.inputs]
+    crossing, template = crossing_of(kinds, binding), "{}.pack({}" + ", {}" * len(kinds.inputs) + ")"
+    handles = binding.read(template, crossing, tuple(kinds.inputs.values()), *kinds.inputs)
+    if shared := [ref.path for ref in others if binding.decide("{}.holds({})", crossing, ref)]:
+        kinds.promote(*shared)
+    variables = [*(store.handle for store in kinds.inputs.values()), Var("chain", Type.I64)]
+    for k, var in enumerate(variables):
+        inputs.scalar(binding.read("{}[{}]", handles, k), var)
+    return variables[-1]  # type: ignore[no-any-return]

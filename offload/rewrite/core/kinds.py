@@ -1,0 +1,146 @@
+"""Type inference for the items of containers, by unification over the sites that make them (Steensgaard's analysis).
+
+Stores that may meet in one variable are of one kind. Its `model` is the join of all that is put into them, as a value
+whose variables are the parts of an item. When a model changes after code was written for it, lowering starts again.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Any, NoReturn
+
+from offload.ir.expr import Expr, Var
+from offload.ir.types import Type
+from offload.rewrite.core.binding import Ref
+from offload.rewrite.core.merge import Merger
+from offload.rewrite.core.retry import LowerAgain
+from offload.rewrite.core.values import INT, DType, Store, Union, Value, contents
+
+
+class Boxed(Value):
+    """Marks a `Bound` as what a store holds in place of an array of a `dtype`, or of a frozen object of a class."""
+
+    dtype: DType | None = None
+    cls: Any = None
+
+
+class Kind:
+    def __init__(self) -> None:
+        self.headers, self.items = Var("list", Type.BUFFER), Var("items", Type.BUFFER)
+        self.model: Value | None = None
+        # Where each part lies in an item, and the parts that are read from the place of another.
+        self.offsets: dict[Var, int] = {}
+        self.twins: dict[Expr, Expr] = {}
+        self.width, self.handles = 1, 0
+        self.is_used = False
+        self.pool: dict[Any, Any] = {}
+        self.parent: Kind | None = None
+
+    @property
+    def root(self) -> "Kind":
+        return self.parent.root if self.parent else self
+
+    @property
+    def buffers(self) -> tuple[Var, Var]:
+        return self.headers, self.items
+
+    def held(self) -> Iterator[Store]:
+        return (part for part in contents([self.model] if self.model else []) if isinstance(part, Store))
+
+    def lay_out(self, model: Value, parts: Iterable[Var]) -> None:
+        """Handles come first, for the collector. An int64 beside a Python int holds that too."""
+        self.model, self.offsets, self.twins, size = model, {}, {}, 0
+        for union in (part for part in contents([model]) if isinstance(part, Union)):
+            ints = [option.expr for option in union.options if option.dtype == INT]
+            self.twins.update({narrow: ints[-1] for narrow in ints[:-1]})
+        handles = {store.handle for store in self.held()}
+        for part in sorted(parts, key=lambda part: (part not in handles, -part.type.size)):
+            if part not in self.twins:
+                self.offsets[part], size = size, size + part.type.size
+        alignment = max((part.type.size for part in self.offsets), default=1)
+        self.width, self.handles = max(size + -size % alignment, 1), len(handles)
+
+
+class Kinds:
+    """`promoted` has the sites and the paths of inputs whose containers are stores, and not plain values."""
+
+    def __init__(self, origins: Any, promoted: set[Hashable]) -> None:
+        self.origins, self.promoted = origins, promoted
+        self.by_site: dict[Hashable, Kind] = {}
+        self.is_stale, self.tries = False, 0
+        # The loops, by site, whose store may change its length while they run.
+        self.restless: set[Hashable] = set()
+        # The lengths that the operands of `+` have had at each site.
+        self.lengths: defaultdict[Hashable, set[Any]] = defaultdict(set)
+        # The variables that get a handle, or the address of an array in a store.
+        self.addresses: set[Expr] = set()
+        self.arena, self.chain = Var("arena", Type.I64), Var("arenas", Type.BUFFER)
+        # The inputs that are stores.
+        self.inputs: dict[Ref, Store] = {}
+        # The kind of each container that they lead to, by its `id`.
+        self.seen: dict[int, Kind] = {}
+        # The kinds that hold the elements of arrays.
+        self.arrays: set[Kind] = set()
+        # The store behind each array that was taken from one.
+        self.boxes: dict[Value, Store] = {}
+        # The binder's `Crossing`, once code needs one.
+        self.crossing: Ref | None = None
+        self._unlearnt: list[tuple[Kind, Value]] = []
+
+    def promote(self, *keys: Hashable) -> NoReturn:
+        assert not self.promoted.issuperset(keys)
+        self.promoted.update(keys)
+        raise LowerAgain
+
+    def at(self, site: Hashable) -> Kind:
+        return self.by_site.setdefault(site, Kind()).root
+
+    def reachable(self, kinds: Iterable[Kind]) -> list[Kind]:
+        found = list(dict.fromkeys(kind.root for kind in kinds))
+        for kind in found:
+            found += [held for held in dict.fromkeys(store.kind.root for store in kind.held()) if held not in found]
+        return found
+
+    def unify(self, kinds: Iterable[Kind]) -> Kind:
+        first, *others = dict.fromkeys(kind.root for kind in kinds)
+        for other in others:
+            other.parent, self.is_stale = first, True
+            self._unlearnt += [(first, other.model)] if other.model else []
+        return first
+
+    def merger(self, count: int, pool: dict[Any, Any]) -> Merger:
+        """It keeps nothing of values but their types."""
+        merger = Merger(self.origins, lambda test: None, [{}] * count, 0, pool)
+        merger.keep_scalars = False
+        return merger
+
+    def learn(self, kind: Kind, value: Value) -> dict[Var, Expr]:
+        """Widen the model to take the value. Gives what each of its parts is then."""
+        merger = self.merger(2, kind.pool)
+        model = merger.value([kind.model or value, value], ())
+        if model != kind.model:
+            self.is_stale |= kind.is_used
+            kind.lay_out(model, merger.inputs)
+        if kind.parent:
+            self._unlearnt.append((kind, value))
+        return {part: merger.inputs[part][1] for part in kind.offsets}
+
+    def settle(self) -> bool:
+        """After a lowering. Whether its code has the final layout of every kind."""
+        while self._unlearnt:
+            kind, value = self._unlearnt.pop()
+            self.learn(kind.root, value)
+        is_settled, self.is_stale = not self.is_stale, False
+        self.tries += not is_settled
+        return is_settled
+
+
+# What `type()` says of a store, and the class whose methods it has.
+FLAVOURS: dict[type, Any] = {}
+
+
+def flavour(*classes: type) -> Callable[[type], type]:
+    def add(methods: type) -> type:
+        FLAVOURS.update(dict.fromkeys(classes, methods))
+        return methods
+
+    return add
