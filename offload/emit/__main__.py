@@ -13,7 +13,7 @@ from offload.tooling.loading import load_sections, required_arguments
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(
-        prog="python -m offload.emit", description="Write a section's kernels, and for an FPGA a whole project."
+        prog="python -m offload.emit", description="Write a section's kernels, an FPGA project or a C library."
     )
     parser.add_argument("section", metavar="MODULE:name", help="a dotted name or a file, and a section in it")
     parser.add_argument("--target", choices=TARGETS, default="fpga")

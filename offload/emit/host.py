@@ -24,9 +24,10 @@ _PRELUDE = """\
 _KEYWORDS = frozenset({"Bytes", "Device", "Fault", "Results", "bytes_of", "fail", "run"})
 
 
-def quoted(text: str) -> str:
+def quoted(text: str | bytes) -> str:
     """A C string. Octal escapes keep quotes, trigraphs and other alphabets as they are."""
-    return '"' + "".join(chr(b) if 32 <= b < 127 and b not in b'"\\?' else f"\\{b:03o}" for b in text.encode()) + '"'
+    data = text.encode(errors="backslashreplace") if isinstance(text, str) else text
+    return '"' + "".join(chr(b) if 32 <= b < 127 and b not in b'"\\?' else f"\\{b:03o}" for b in data) + '"'
 
 
 def _thrown(fault: ir.Fault) -> str:

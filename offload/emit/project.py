@@ -2,7 +2,9 @@
 
 import inspect
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
 from importlib import resources
 from itertools import groupby
 from pathlib import Path
@@ -10,18 +12,22 @@ from string import Template
 from typing import Any
 
 from offload import driver
+from offload.emit.example import example
 from offload.emit.host import HostProgram
+from offload.emit.library import Library
 from offload.emit.vectors import Vectors
 from offload.ir.lock import COMPILING
-from offload.ir.report import Remark
+from offload.ir.report import Remark, Report
+from offload.rewrite.lower import lower
 from offload.targets.cfamily.printer import signature
 from offload.targets.fpga.design import Design, FpgaCode
 from offload.targets.fpga.vitis import VITIS_CPP, VitisSource
+from offload.testing.tolerance import tolerance_for
 from offload.tooling.loading import AnySection
 from offload.tooling.reach import reach
 from offload.tooling.snapshots import Snapshot
 
-TARGETS = ("fpga", "cuda", "opencl")
+TARGETS = ("fpga", "cpu", "cuda", "opencl")
 VENDORS = ("intel", "amd")
 Files = dict[str, str | bytes]
 
@@ -33,9 +39,11 @@ typical latencies. No vendor's compiler has seen these kernels: its own report i
 
 
 def project(section: AnySection, arguments: Sequence[Any], target: str = "fpga", vendor: str = "intel") -> Files:
-    """It needs no device. For an FPGA, plain Python runs once to make the test vectors; what it writes is put back."""
+    """It needs no device. Plain Python may run once, to make test vectors; what it writes is put back."""
     if target not in TARGETS or vendor not in VENDORS:
         raise ValueError(f"the target is one of {TARGETS}, and the vendor one of {VENDORS}")
+    if target == "cpu":
+        return _for_c(section, arguments)
     call = driver.start(section, section.flatten(*arguments), target)
     code, report = call.generate(), call.report
     with COMPILING:
@@ -46,17 +54,40 @@ def project(section: AnySection, arguments: Sequence[Any], target: str = "fpga",
     return {**files, _REPORT: f"{_HEADING}{_ESTIMATES}\n{_report(remarks)}"}
 
 
-def _for_fpga(
-    design: Design, vendor: str, section: AnySection, arguments: Sequence[Any], call: driver.Compilation
-) -> Files:
-    host = HostProgram(design, one_kernel_a_launch=vendor == "amd")
+def _for_c(section: AnySection, arguments: Sequence[Any]) -> Files:
+    flat, report = section.flatten(*arguments), Report()
+    with COMPILING:
+        call = driver.Compilation(lower(section, flat, "cpu", report, standalone=True), report)
+        library = Library(call, section.function, flat)
+        files, tolerance = library.files(), tolerance_for([call], arguments).of_largest
+    with _put_back(section, arguments):
+        files["example.c"] = "\n".join(example(library, partial(section.on("python"), *arguments), tolerance))
+    return {
+        **files,
+        **{name: _shipped(name) for name in ("offload-library.h", "offload-example.h")},
+        "build.sh": _Script(_shipped("library.sh")).substitute(name=library.name),
+        _REPORT: f"{_HEADING}\n{_report(report.remarks)}",
+    }
+
+
+@contextmanager
+def _put_back(section: AnySection, arguments: Sequence[Any]) -> Iterator[None]:
+    """Undoes what a plain call writes."""
     given = inspect.signature(section).bind(*arguments)
     given.apply_defaults()
     before = Snapshot(owner for owner, _ in reach(section, given.arguments))
     try:
-        vectors = Vectors(design, section, arguments, call)
+        yield
     finally:
         before.restore()
+
+
+def _for_fpga(
+    design: Design, vendor: str, section: AnySection, arguments: Sequence[Any], call: driver.Compilation
+) -> Files:
+    host = HostProgram(design, one_kernel_a_launch=vendor == "amd")
+    with _put_back(section, arguments):
+        vectors = Vectors(design, section, arguments, call)
     if vendor == "intel":
         kernels: Files = {f"{design.name}.cl": design.image.text}
     else:

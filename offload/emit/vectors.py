@@ -22,15 +22,15 @@ from offload.testing.trials import public_type
 from offload.tooling.loading import AnySection
 
 
-def _leaves(result: Any) -> Iterator[np.ndarray[Any, Any]]:
+def leaves(result: Any) -> Iterator[np.ndarray[Any, Any]]:
     """The arrays and numbers in a result. The host program gives each number in 64 bits."""
     if isinstance(result, np.ndarray):
         yield result
     elif isinstance(result, tuple | list | dict):
         for item in result.values() if isinstance(result, dict) else result:
-            yield from _leaves(item)
+            yield from leaves(item)
     elif isinstance(result, complex | np.complexfloating):
-        yield from _leaves((result.real, result.imag))
+        yield from leaves((result.real, result.imag))
     elif isinstance(result, float | np.floating):
         yield np.array(result, np.float64)
     elif isinstance(result, int | np.integer | np.bool_):
@@ -57,7 +57,7 @@ class Vectors:
             self._lines.append(f"return raises({quoted(public_type(error).__name__)}, [&] {{ {call}; }});")
         else:
             self._lines += f"Results results = {call};", "bool same = true;"
-            self._results(list(_leaves(result)))
+            self._results(list(leaves(result)))
             # Bound afresh, as the fields of objects travel in arrays that are copies.
             if after := compilation.lowered.guards(*flat):
                 self._outputs(after[1])

@@ -224,8 +224,11 @@ def _name(array: ir.Array) -> str:
 
 
 def _is_numbers(value: Value) -> bool:
+    if isinstance(value, Choice):
+        # Which of several objects is which shows only in the branches that made them.
+        return not any(isinstance(option, Bound) for option in value.options)
     is_object = isinstance(value, Bound) and isinstance(value.function, recursion_abi.Fields)
-    return is_object or isinstance(value, Scalar | Choice | Tuple | Dict | Constant | Row)
+    return is_object or isinstance(value, Scalar | Tuple | Dict | Constant | Row)
 
 
 def _callers_share(body: ir.Body, outputs: dict[Expr, Var]) -> Callable[[Expr], Expr]:

@@ -6,7 +6,7 @@ import importlib
 import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
@@ -110,12 +110,26 @@ def load(source: str, function: str) -> int:
 def assembly(source: str) -> str:
     """The machine code of a source, for people."""
     with lock(), _without_guessed_branches():
-        return str(_machine().emit_assembly(_optimised(source)))
+        return str(_machine().emit_assembly(_optimised(_parsed(source))))
+
+
+def linkable(sources: Sequence[str], exported: Collection[str]) -> bytes:
+    """An object file for any program or shared library on a processor like this one."""
+    with lock(), _without_guessed_branches():
+        module, *others = map(_parsed, sources)
+        for other in others:
+            module.link_in(other)
+        for function in module.functions:
+            if not (function.is_declaration or function.name in exported):
+                function.linkage = "internal"
+        triple, name, features = _host()
+        machine = llvm.Target.from_triple(triple).create_target_machine(name, features, _level(), "pic", "default")
+        return bytes(machine.emit_object(_optimised(module)))
 
 
 def _object_code(source: str) -> bytes:
     with _without_guessed_branches():
-        return bytes(_machine().emit_object(_optimised(source)))
+        return bytes(_machine().emit_object(_optimised(_parsed(source))))
 
 
 @contextmanager
@@ -131,11 +145,15 @@ def _without_guessed_branches() -> Iterator[None]:
         llvm.set_option("offload", "-x86-cmov-converter=true")
 
 
-def _optimised(source: str) -> Any:
-    """After LLVM's `-O2`, less its loop transformations: the code arrives vectorised and unrolled."""
+def _parsed(source: str) -> Any:
     header = f'target triple = "{_host()[0]}"\ntarget datalayout = "{_machine().target_data}"\n'
     module = llvm.parse_assembly(header + source)
     module.verify()
+    return module
+
+
+def _optimised(module: Any) -> Any:
+    """After LLVM's `-O2`, less its loop transformations: the code arrives vectorised and unrolled."""
     options = llvm.create_pipeline_tuning_options(speed_level=2)
     options.loop_vectorization = options.slp_vectorization = False
     options.loop_unrolling = options.loop_interleaving = False

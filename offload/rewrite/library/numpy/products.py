@@ -56,7 +56,8 @@ def _product(cx: Context, a: View, b: View, out: Value = NONE, keeps_order: bool
     def with_blas() -> None:
         cx.emit(ir.Host(BLAS, (a.flatten(), b.flatten(), result.flatten()), writes=(result.flatten(),)))
 
-    if missing or result.dtype.kind not in "fc" or cx.scope.parallel_depth or cx.scope.target not in _TARGETS_WITH_BLAS:
+    has_blas = cx.scope.target in _TARGETS_WITH_BLAS and not cx.scope.standalone
+    if missing or result.dtype.kind not in "fc" or cx.scope.parallel_depth or not has_blas:
         with_loops()
     else:
         # Where the arguments settle the size, a small product leaves no call behind to keep its loop in order.

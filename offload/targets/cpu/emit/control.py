@@ -100,7 +100,7 @@ class Control:
             parameters = [arg._replace(name=f"%given{k}") for k, arg in enumerate(args)]
             places = [slot._replace(address=f"%result{k}") for k, slot in enumerate(slots)]
             code = enter(Frame(unit), *parameters[len(stmt.args) :])
-            code._define(unit.outlined[key], function, parameters, places)
+            code._outlined(unit.outlined[key], function, parameters, places)
         listed = ", ".join(map(str, [THREAD, *args, *(Value(slot.address, Type.BUFFER) for slot in slots)]))
         with self.frame.lending_fuel():
             goes_on = out.emit(Type.BOOL, 1, f"call i1 @{unit.outlined[key]}({listed})")
@@ -108,13 +108,13 @@ class Control:
         for var, slot in zip(stmt.results, slots):
             self.values.bind(var, out.get(slot))
 
-    def _define(self, name: str, function: ir.Function, parameters: Sequence[Value], places: Sequence[Slot]) -> None:
+    def _outlined(self, name: str, function: ir.Function, parameters: Sequence[Value], places: Sequence[Slot]) -> None:
         for var, value in zip(function.parameters, parameters):
             self.values.bind(var, value)
         self.frame.poll(constant(own_cost([stmt for stmt in function.body if not isinstance(stmt, ir.Apply)])))
         self.body(function.body[:-1])
-        for place, value in zip(places, walk.uses(function.body[-1])):
-            self.out.set(place, self.values.at_width(value, place.width))
+        for place, result in zip(places, walk.uses(function.body[-1])):
+            self.out.set(place, self.values.at_width(result, place.width))
         self.frame.define(name, [*parameters, *(Value(place.address, Type.BUFFER) for place in places)], "noinline")
 
     # Variables
