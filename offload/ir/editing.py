@@ -118,9 +118,9 @@ def has_fallback(stmt: ir.Stmt) -> bool:
 
 
 def raising_branch(stmt: ir.Stmt) -> Expr | None:
-    """The condition of an `If` that does nothing but lead to a `raise`, as a failed `assert` does."""
+    """The condition of an `If` that does nothing but lead to a `raise` or a handler, as a failed `assert` does."""
     match stmt:
-        case ir.If(condition, [*_, last], ()) if walk.raises(last):
+        case ir.If(condition, [*_, last], ()) if walk.throws(last):
             return condition
     return None
 

@@ -79,6 +79,11 @@ class Array:
 class Label:
     name: str = "end"
 
+    @property
+    def is_handler(self) -> bool:
+        """Whether only errors lead to it."""
+        return self.name == "except"
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Fault:

@@ -262,6 +262,11 @@ def raises(stmt: Stmt) -> bool:
     return isinstance(stmt, Return) and stmt.fault is not None
 
 
+def throws(stmt: Stmt) -> bool:
+    """As `raises`, or a jump to a handler."""
+    return raises(stmt) or (isinstance(stmt, Exit) and stmt.label.is_handler)
+
+
 def falls_through(body: Body) -> bool:
     """Whether control may reach the end of the list."""
     match body[-1:]:

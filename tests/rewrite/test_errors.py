@@ -13,13 +13,6 @@ from offload import CompileError, host, parallel_loop, section
 COUNT = 0
 
 
-def uses_try(a):
-    try:  # here
-        a[0] = 1
-    finally:
-        pass
-
-
 def yields(a):
     yield a  # here
 
@@ -49,13 +42,6 @@ def draws_from_numpy(a):
 def stores_into_a_dict(a):
     values = {"first": 0.0}
     values["first"] = a[0]  # here
-
-
-def reuses_an_iterator(a):
-    pairs = zip(a, a)
-    for _ in range(2):
-        for x, y in pairs:  # here
-            a[0] += x * y
 
 
 def picks_an_axis_from_data(a):
@@ -122,13 +108,12 @@ def calls_the_host_in_parallel(a):
         untyped(a)  # here
 
 
-AT_DECORATION = [uses_try, yields, writes_a_global, returns_from_a_parallel_loop]
+AT_DECORATION = [yields, writes_a_global, returns_from_a_parallel_loop]
 AT_THE_CALL = [
     opens_a_file,
     calls_a_helper_that_cannot_compile,
     draws_from_numpy,
     stores_into_a_dict,
-    reuses_an_iterator,
     picks_an_axis_from_data,
     calls_a_memoised_recursion,
     draws_from_the_random_module,

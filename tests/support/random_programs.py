@@ -14,6 +14,7 @@ INTEGERS = ["np.int64", "np.int32", "np.uint8", "np.int16", "np.uint32"]
 FLOATS = ["np.float64", "np.float32"]
 VECTORS, MATRICES = ["a", "b", "c"], ["p", "q"]
 HEADER = """\
+import itertools
 import math
 import numpy as np
 from offload import parallel_loop, section, task
@@ -32,6 +33,16 @@ def steps(v, limit):
 
 def bump(cells, place, amount):
     cells[place] += amount
+
+def above(items, limit):
+    for place, item in enumerate(items):
+        if item > limit:
+            yield place
+
+def both_ends(items, limit):
+    yield from above(items, limit)
+    if len(items) > 2:
+        yield -1
 
 @section
 def main(a, b, c, p, q, idx, k, x):
@@ -378,9 +389,13 @@ class Writer:
             self.store()
 
     def other(self):
-        form = self.pick("while", "swap", "steps", "task")
+        form = self.pick("while", "swap", "steps", "task", "try", "try", "generator")
         if form == "swap" and not self.parallel:
             self.say(self.pick("a, b = b, a", "p, q = q, p", "a = b.copy()"))
+        elif form == "try":
+            self.attempt()
+        elif form == "generator":
+            self.generator()
         elif form == "while":
             fuel = self.name("fuel")
             self.say(f"{fuel} = {self.typed('int', 1)} % 5")
@@ -391,6 +406,33 @@ class Writer:
         else:
             with self.block("with task():" if form == "task" or self.indices else "for _ in range(k % 4):"):
                 self.body()
+
+    def attempt(self):
+        with self.block("try:"):
+            self.body()
+            fails = self.pick("a[{}]", "7 // ({} % 3)", "math.sqrt({})", "a[idx + {}]").format(self.typed("int", 1))
+            self.say(self.pick(fails, f"if {self.test()}: raise ValueError(k)"))
+            self.body(1)
+        clauses = self.pick(["IndexError", "(ValueError, ZeroDivisionError)"], ["Exception"], ["ValueError"], [])
+        headings = [f"except {clause}:" for clause in clauses] + ["else:"] * (bool(clauses) and self.chance(3))
+        for heading in headings + ["finally:"] * (not clauses or self.chance(3)):
+            with self.block(heading):
+                self.body(1)
+
+    def generator(self):
+        def make():
+            made = f"{self.pick('above', 'both_ends')}({self.view('n')[0]}, {self.pick('0', 'k', 'x')})"
+            return self.pick(made, made, f"itertools.islice({made}, 1, 4)", f"(v // 2 for v in {made} if v != k)")
+
+        items, item = self.name("g"), self.name("j")
+        self.say(f"{items} = {make()}")
+        forms = [f"{item} in {items}", f"_, {item} in zip({make()}, {items})", f"{item}, _ in enumerate({items})"]
+        with self.block(f"for {self.pick(*forms)}:"):
+            self.variables[item], self.breakable = "int", True
+            self.body(2)
+            self.say(f"if {self.test()}: break")
+        if self.chance(2):
+            self.define(f"next({items}, -5)", "int")
 
     def body(self, most=3):
         for _ in range(self.draw(st.integers(1, most))):

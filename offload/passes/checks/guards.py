@@ -96,8 +96,8 @@ class Nest:
     def _is_meant_to_pass(self, branch: ir.Stmt, fails: Expr) -> bool:
         """`if t == last: raise Done` is how ordinary calls end, and they must not get the slow version."""
         ending = walk.bodies(branch)[0][-1]
-        assert isinstance(ending, ir.Return) and ending.fault
-        return ending.fault.kind is AssertionError or fails.free.isdisjoint(self._inner)
+        fault = ending.fault if isinstance(ending, ir.Return) else None
+        return not fault or fault.kind is AssertionError or fails.free.isdisjoint(self._inner)
 
     def _likelies(self, expr: Expr) -> tuple[tuple[Expr, Expr], ...]:
         """Each `likely` that steers something which varies in the nest, and that thing.

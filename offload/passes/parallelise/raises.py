@@ -29,15 +29,15 @@ from offload.passes.parallelise.plans import plan
 
 
 def inspect_raises(program: ir.Program, report: Report) -> ir.Program:
-    if not any(map(walk.raises, walk.statements(program.body))):
+    if not any(map(walk.throws, walk.statements(program.body))):
         return program
     aliasing = Aliasing(program)
 
     def visit(facts: Facts, body: ir.Body) -> Iterator[ir.Stmt]:
         for stmt, known in flow.along(facts, body):
-            if not effects(stmt).returns:
+            if not any(map(walk.throws, walk.statements([stmt]))):
                 yield stmt
-            elif isinstance(stmt, ir.For) and (inspected := _inspected(stmt, known, aliasing)):
+            elif isinstance(stmt, ir.For) and effects(stmt).leaves and (inspected := _inspected(stmt, known, aliasing)):
                 report.note(
                     stmt.span, "checks", "a first pass looks whether this loop will raise; if so, it runs in order"
                 )

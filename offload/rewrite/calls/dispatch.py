@@ -1,5 +1,6 @@
 """Calling any value. Helpers are inlined, once for each call, unless they recurse or are outlined."""
 
+import ast
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -12,7 +13,7 @@ import numpy as np
 from offload.errors import CompileError, DomainError
 from offload.ir import nodes as ir
 from offload.ir import ops
-from offload.ir.expr import Var
+from offload.ir.expr import Expr, Var
 from offload.language.marks import Marked, Options
 from offload.language.variants import variant_for
 from offload.memory.holdings import is_own, packages_of
@@ -21,17 +22,18 @@ from offload.rewrite.arrays.tensors import methods as tensors
 from offload.rewrite.boundary.domains import outside_domain
 from offload.rewrite.boundary.inputs import MEMOISED
 from offload.rewrite.boundary.locations import Leniency
-from offload.rewrite.calls import host_lists, hosts, memoised
+from offload.rewrite.calls import generators, host_lists, hosts, memoised
 from offload.rewrite.calls.outlining import Outlining
 from offload.rewrite.calls.recursion import Recursion
 from offload.rewrite.containers import store_arrays, subclasses
 from offload.rewrite.context import Context
-from offload.rewrite.core import registry, views
+from offload.rewrite.core import handlers, registry, views
 from offload.rewrite.core.binding import Ref
 from offload.rewrite.core.builder import Join
 from offload.rewrite.core.emitter import Unreachable
 from offload.rewrite.core.values import (
     NONE,
+    Adapter,
     Bound,
     Choice,
     Constant,
@@ -47,6 +49,7 @@ from offload.rewrite.core.values import (
     Tuple,
     Value,
     call_arguments,
+    contents,
     describe,
     known,
     unknown,
@@ -54,9 +57,9 @@ from offload.rewrite.core.values import (
 from offload.rewrite.library.python import classes
 from offload.rewrite.objects import attributes, texts
 from offload.rewrite.scalars import enums
-from offload.rewrite.source.restrictions import USE_HOST, check_syntax, foreign_way_out
+from offload.rewrite.source.restrictions import USE_HOST, foreign_way_out
 from offload.rewrite.source.scopes import parameter_names
-from offload.rewrite.syntax import tracing
+from offload.rewrite.syntax import catching, tracing
 from offload.rewrite.syntax.expressions import inside
 from offload.rewrite.syntax.names import keeping, write_name
 from offload.rewrite.syntax.regions import region
@@ -109,6 +112,10 @@ class Lowering(Context):
     def repeat(self, *args: Any, **keywords: Any) -> None:
         with texts.repeating(self):
             super().repeat(*args, **keywords)
+
+    def check_for(self, ok: Expr, fault: ir.Fault, values: Sequence[Expr] = ()) -> None:
+        if not handlers.intercepts(self, ok, fault, values):
+            super().check_for(ok, fault, values)
 
     def as_number(self, value: Value, *methods: str) -> Value:
         method = next(filter(None, (attributes.special_method(self, value, name) for name in methods)), None)
@@ -184,11 +191,14 @@ class Lowering(Context):
         arguments = self.bind(function, args, keywords)
         if function.source.internal:
             errstate.enter_library(self, arguments.values())
+        if function.source.is_generator:
+            return generators.make(self, function, arguments)
         if self.recursion.applies(function, arguments, self._active):
             with self.inputs.locations.recurring(), texts.repeating(self):
-                return self.recursion.call(function, arguments, partial(self.inline, function, wrap=wrap))
+                call = partial(self.recursion.call, function)
+                return catching.across_call(self, call, arguments, partial(self.inline, function, wrap=wrap))
         try:
-            if wrap or function.source.internal:
+            if wrap or function.source.internal or self.scope.handlers or _has_iterator(arguments):
                 return self.inline(function, arguments, wrap)
             return self.outlining.call(function, arguments, partial(self.inline, function))
         except CompileError as error:
@@ -305,8 +315,8 @@ class Lowering(Context):
         self, function: Function, arguments: Keywords, wrap: Wrap | None, leave: Callable[[Value], Any] | None
     ) -> Value:
         source = function.source
-        if not source.internal:
-            check_syntax(source)
+        if isinstance(source.node, ast.AsyncFunctionDef):
+            self.refuse("`async` cannot be compiled", USE_HOST)
         frame = Frame(function, Var.next_serial(), source.locals, function.parent)
         cells_only = keeping(frame, ())
 
@@ -329,3 +339,7 @@ class Lowering(Context):
         finally:
             self._active.pop()
             self.callers = callers
+
+
+def _has_iterator(arguments: Keywords) -> bool:
+    return any(isinstance(part, Adapter) for part in contents(arguments.values()))

@@ -49,7 +49,7 @@ from offload.rewrite.core.values import (
     contents,
     is_frozen,
 )
-from offload.rewrite.objects import attributes
+from offload.rewrite.objects import attributes, exceptions
 from offload.rewrite.objects.exports import Exporter, call_python, set_field
 from offload.rewrite.syntax.regions import arrays_in
 
@@ -176,11 +176,12 @@ def _host_node(
         shared = binding.keep(binding.read_all([peek, binding.read_all(ref for ref, _ in lists), used]))
     labels = [each.label for each in watched]
     run, annotated = errstate.following(function, cx.span), "return" in getattr(function, "__annotations__", {})
-    call = _Call(name, run, annotated, cx.span, rebuild, kinds_in(passed), shared, result, labels, forms)
+    guard = exceptions.Guard.of(cx)
+    call = _Call(name, run, annotated, cx.span, rebuild, kinds_in(passed), shared, result, labels, forms, guard)
     given_arrays = {view.flatten() for view in arrays_in(cx, passed)}
     exposed = tuple(x for x in exporter.operands if isinstance(x, ir.Array) and x not in given_arrays)
     written = (*writes, *set_arrays, *adopted, *(view for _, views in lists for view in views))
-    results = tuple(each for form in (result, *forms) for each in form.results)
+    results = tuple(each for form in (result, *forms) for each in form.results) + (guard.results if guard else ())
     routine = ir.Routine(name, "host", call, reach=_code_of(cx, function, roots, given))
     cx.emit(ir.Host(routine, tuple(exporter.operands), tuple(view.flatten() for view in written), results, exposed))
 
@@ -190,6 +191,8 @@ def _host_node(
         if form.results:
             cx.set(location.owner, location.name, form.value())
             location.is_shared = True
+    if guard:
+        guard.throw(cx)
     return result.value()
 
 
@@ -259,6 +262,7 @@ class _Call:
     result: Form
     labels: Sequence[str]
     forms: Sequence[Form]
+    guard: exceptions.Guard | None
 
     def __post_init__(self) -> None:
         self._unchanged = [word for form in self.forms for word in form.blank]
@@ -276,7 +280,8 @@ class _Call:
         copied, run = _items_of(copies), Run(self._read(peek), arrays, used)
         described = [x for x in (*operands, *run.before) if isinstance(x, np.ndarray)]
         descriptors = list(map(_DESCRIPTOR, described))
-        returned = self.function(args, keywords)
+        call = partial(self.function, args, keywords)
+        returned, status = self.guard.attempt(call) if self.guard else (call(), [])
         after = self._read(peek)
         if descriptors != list(map(_DESCRIPTOR, described)):
             raise self._error("changed an array's shape or dtype in place", "make a view, with `.reshape` or `.view`")
@@ -286,7 +291,8 @@ class _Call:
         if copies and not _are_same(copied, _items_of(copies)):
             raise self._error("changed a list or dict that compiled code made", "keep that data in an array")
         self._refill(lists, shown, rest)
-        return self._encode_result(returned, run) + self._encode_changes(after, run)
+        result = self.result.blank if status and status[0] else self._encode_result(returned, run)
+        return result + self._encode_changes(after, run) + status
 
     def _read(self, peek: Callable[[], Sequence[Any]]) -> Sequence[Any]:
         try:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import EnumType
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
@@ -14,20 +15,25 @@ from offload.ir import heap, ops, poly, walk
 from offload.ir import nodes as ir
 from offload.ir.expr import Const, Expr, Var
 from offload.rewrite.arrays.tensors import indexing as tensors
-from offload.rewrite.containers import lists, stores
+from offload.rewrite.containers import iterators, lists, stores
+from offload.rewrite.containers.iterators import GENERATORS
 from offload.rewrite.context import Context
 from offload.rewrite.core import views
 from offload.rewrite.core.builder import Join, keep_all
 from offload.rewrite.core.conversions import to_index
 from offload.rewrite.core.emitter import Unreachable
+from offload.rewrite.core.retry import LowerAgain
 from offload.rewrite.core.values import (
     NONE,
     Adapter,
     Choice,
     Constant,
     Dict,
+    Native,
+    Object,
     Range,
     Rows,
+    Scalar,
     Space,
     State,
     Store,
@@ -39,9 +45,10 @@ from offload.rewrite.core.values import (
     constant,
     describe,
     python,
+    type_of,
 )
 from offload.rewrite.objects import operators, texts
-from offload.rewrite.objects.attributes import special_method
+from offload.rewrite.objects.attributes import set_field, special_method
 from offload.rewrite.scalars import numbers
 
 LONGEST_UNROLLED = 256
@@ -100,20 +107,132 @@ class Comprehension(ABC):
         """What it makes of one item, if it maps one to one."""
 
     @abstractmethod
+    def function(self, generator: Adapter) -> Value:
+        """The generator function that it is short for."""
+
+    @abstractmethod
     def inner_counts(self, cx: Context, generator: Adapter) -> list[Expr] | None:
         """The length of each loop after the first, or None unless all are known before it starts."""
 
 
-def adapter(cx: Context, kind: object, *sources: Value) -> Adapter:
-    made = Adapter(kind, sources, Var.next_serial(), cx.frame if isinstance(kind, Comprehension) else None)
+class Generator(ABC):
+    """The body of a generator function, which is the `kind` of its `Adapter`."""
+
+    @abstractmethod
+    def push(self, cx: Context, generator: Adapter, consumer: Consumer) -> None:
+        """Run it to its end."""
+
+    @abstractmethod
+    def cursor(self, cx: Context, generator: Adapter) -> Value:
+        """Its place before it starts."""
+
+
+def adapter(cx: Context, kind: object, *sources: Value) -> Value:
+    """An iterator. Most are used once, and need no place of their own. For the others, lowering starts again."""
+    if kind is not reversed and not isinstance(kind, Generator):
+        extra = sources[: not isinstance(kind, Comprehension)]
+        sources = (*extra, *(opened(cx, source) for source in sources[len(extra) :]))
+    frame, site = cx.frame if isinstance(kind, Comprehension) else None, (cx.site(), kind)
+    made = Adapter(kind, sources, Var.next_serial(), frame, site)
     cx.set(made.owner, "unused", NONE)
-    return made
+    return resumable(cx, made) if site in cx.inputs.knowledge.resumed else made
 
 
 def _use(cx: Context, iterator: Adapter) -> None:
     if cx.state.get(iterator.owner, {}).get("unused") != NONE:
-        cx.refuse("this iterator may have been used up already", "write the `zip`, `enumerate` or generator in place")
+        cx.inputs.knowledge.resumed.add(iterator.site)
+        raise LowerAgain
     cx.set(iterator.owner, "unused", Constant("used"))
+
+
+def opened(cx: Context, value: Value) -> Value:
+    """What an object's `__iter__` gives; any other value as it is."""
+    method = special_method(cx, value, "__iter__")
+    return cx.call(method, ()) if method else value
+
+
+def is_iterator(cx: Context, value: Value) -> bool:
+    return isinstance(value, Adapter) or bool(special_method(cx, value, "__next__"))
+
+
+def has_index(cx: Context, value: Value) -> bool:
+    """Whether `items_of` takes a value that is opened. The others give their items only one after another."""
+    match value:
+        case Adapter(Comprehension() as clauses, sources):
+            return clauses.maps_one_to_one and has_index(cx, sources[0])
+        case Adapter(kind, (_, *sources)) if not isinstance(kind, Generator):
+            return kind is reversed or all(has_index(cx, source) for source in sources)
+    return not (isinstance(value, Choice) or (isinstance(value, Space) and value.tuples) or is_iterator(cx, value))
+
+
+def _as_generator(cx: Context, value: Value) -> Adapter:
+    """A generator with the same items, which is used now."""
+    if isinstance(value, Adapter):
+        _use(cx, value)
+        if isinstance(kind := value.kind, Generator):
+            return value
+        function = kind.function(value) if isinstance(kind, Comprehension) else cx.inputs.fixed(GENERATORS[kind])
+        made = cx.call(function, value.sources)
+    else:
+        made = cx.run(iterators.grid, *value.ranges) if isinstance(value, Space) else cx.run(iterators.drained, value)
+    assert isinstance(made, Adapter)
+    return made
+
+
+def cursor_of(cx: Context, value: Value) -> Value:
+    """The place before the first item, as a value. `step` gives an item and the next place."""
+    if isinstance(value := opened(cx, value), Choice):
+        return cx.each(value, partial(cursor_of, cx))
+    if isinstance(value, Adapter) and value.kind is reversed:
+        _use(cx, value)
+        return Native(_step_back, (value.sources[1], python(items_of(cx, value.sources[1]).count)))
+    if isinstance(value, Adapter) or not has_index(cx, value):
+        generator = _as_generator(cx, value)
+        cursor: Value = generator.kind.cursor(cx, generator)
+        return cursor
+    items_of(cx, value)
+    return Native(_step_on, (value.ranges[0] if isinstance(value, Space) else value, python(0)))
+
+
+def step(cx: Context, cursor: Value, ended: Callable[[], Any], thrown: Value = NONE) -> tuple[Value, ...]:
+    """`ended` leaves, if there is no item."""
+    found: Any = cx.each(cursor, lambda place: place.call(cx, ended, thrown, *place.held))  # type: ignore[attr-defined]
+    return tuple(found.items)
+
+
+def _step_on(cx: Context, ended: Callable[[], Any], _: Value, source: Value, done: Scalar) -> Value:
+    items = items_of(cx, source)
+    cx.branch(ops.ge(done.expr, items.count), ended)
+    return Tuple((items.nth(ops.maximum(done.expr, 0)), Native(_step_on, (source, python(poly.add(done.expr, 1))))))
+
+
+def _step_back(cx: Context, ended: Callable[[], Any], _: Value, source: Value, left: Scalar) -> Value:
+    items, k = items_of(cx, source), poly.sub(left.expr, 1)
+    cx.branch(ops.or_(ops.lt(k, 0), ops.ge(k, items.count)), ended)
+    return Tuple((items.nth(k), Native(_step_back, (source, python(k)))))
+
+
+_FINISHED = Native(lambda cx, ended, thrown: ended())
+
+
+def resumable(cx: Context, items: Value) -> Value:
+    if type_of(items) is iterators.Resumable:
+        return items
+    made = Object(iterators.Resumable, Var.next_serial())
+    cx.set(made.owner, "cursor", cursor_of(cx, items))
+    return made
+
+
+def advance(cx: Context, iterator: Object, *default: Value, thrown: Value = NONE) -> Value:
+    def lower(out: Join) -> Value:
+        cursor = cx.state[iterator.owner]["cursor"]
+        set_field(cx, iterator, "cursor", _FINISHED)
+        ended = partial(cx.jump, out, *default) if default else partial(cx.run, iterators.stop)
+        item, cursor = step(cx, cursor, ended, thrown)
+        cx.set(iterator.owner, "cursor", cursor)
+        return item
+
+    return cx.joined("next", lower, keep_all)
 
 
 def _range_items(cx: Context, span: Range) -> Items:
@@ -161,10 +280,10 @@ def items_of(cx: Context, value: Value) -> Items:
             _use(cx, value)
             source = items_of(cx, value.sources[0])
             return replace(source, item=lambda k: clauses.element(cx, value, source.item(k)))
-        case Adapter(kind) if not isinstance(kind, Comprehension):
+        case Adapter(kind) if not isinstance(kind, Comprehension | Generator):
             _use(cx, value)
             return _adapted(cx, value)
-        case Adapter() | Space() | Choice():
+        case _ if not has_index(cx, value):
             cx.refuse("this can only be the subject of a plain `for`", "write the loop out, with an index")
     if method := special_method(cx, value, "__iter__"):
         return items_of(cx, cx.call(method, ()))
@@ -207,13 +326,16 @@ def _adapted(cx: Context, iterator: Adapter) -> Items:
 
 
 def for_each(cx: Context, value: Value, consumer: Consumer) -> None:
-    if isinstance(value, Choice):
+    if isinstance(value := opened(cx, value), Choice):
         cx.each(value, lambda option: for_each(cx, option, consumer))
     elif isinstance(value, Space):
         value.run(cx, value, consumer)
     elif isinstance(value, Adapter) and isinstance(value.kind, Comprehension):
         _use(cx, value)
         value.kind.produce(cx, value, consumer.visit, consumer)
+    elif not has_index(cx, value):
+        generator = _as_generator(cx, value)
+        generator.kind.push(cx, generator, consumer)
     else:
         run_items(cx, items_of(cx, value), consumer)
 
@@ -272,19 +394,37 @@ def _visit(consumer: Consumer, items: Items, k: Expr) -> None:
 
 def unpack(cx: Context, value: Value, count: int | None = None) -> list[Value]:
     """All the items, whose number is `count` if given, and must otherwise be known when compiling."""
-    if isinstance(value, Adapter) and isinstance(value.kind, Comprehension):
+    if isinstance(value := opened(cx, value), Adapter) and isinstance(value.kind, Comprehension):
         _use(cx, value)
         made: list[Value] = []
         value.kind.produce(cx, value, made.append, None)
         value = Tuple(tuple(made), list)
     if isinstance(value, Choice):
         value = cx.each(value, lambda option: Tuple(tuple(unpack(cx, option, count))))
+    if not has_index(cx, value):
+        value = cx.joined("unpacked", partial(_stepped, cx, cursor_of(cx, value), count), keep_all)
     items = items_of(cx, value)
     if count is None:
         count = cx.static(python(items.count), "the number of items", "fill an array in a loop")
         check_few(cx, count)
     cx.check(ops.eq(items.count, count), ValueError, f"cannot unpack {{}} values into {count}", items.count)
     return [items.nth(Const(k)) for k in range(count)]
+
+
+def _stepped(cx: Context, cursor: Value, count: int | None, done: Join) -> Value:
+    made: tuple[Value, ...] = ()
+
+    def ended() -> None:
+        cx.check(operators.boolean(count in (None, len(made))), ValueError, "not enough values to unpack")
+        cx.jump(done, Tuple(made))
+
+    while count is None or len(made) <= count:
+        item, cursor = step(cx, cursor, ended)
+        if done.edges and count is None:
+            cx.refuse("the number of items must be known when compiling", "make a `list` of them")
+        made += (item,)
+        check_few(cx, len(made))
+    cx.fail(ValueError, f"too many values to unpack (expected {count})")
 
 
 def check_few(cx: Context, count: int) -> None:

@@ -17,6 +17,7 @@ from offload.rewrite.containers.iteration import (
     Items,
     check_few,
     for_each,
+    has_index,
     items_of,
     run_items,
     unpack,
@@ -34,7 +35,6 @@ from offload.rewrite.core.values import (
     Row,
     Rows,
     Scalar,
-    Space,
     Store,
     Table,
     Tuple,
@@ -121,13 +121,7 @@ def as_rows(cx: Context, value: Value) -> Table | None:
 
 def count_of(cx: Context, value: Value) -> Expr | None:
     """The number of items, without using any up. None if it takes more than an expression to know it."""
-    if (
-        isinstance(value, Choice | Object | Row)
-        or (isinstance(value, Store) and special_method(cx, value, "__iter__"))
-        or (isinstance(value, Space) and value.tuples)
-    ):
-        return None
-    if isinstance(value, Adapter) and isinstance(value.kind, Comprehension) and not value.kind.maps_one_to_one:
+    if isinstance(value, Object | Row) or special_method(cx, value, "__iter__") or not has_index(cx, value):
         return None
     counts: list[Expr] = []
     body: list[ir.Stmt] = []

@@ -26,6 +26,7 @@ from offload.rewrite.core.values import (
     String,
     Text,
     Value,
+    constant,
     describe,
     python,
 )
@@ -69,11 +70,10 @@ def _whole(cx: Builder, x: Expr, type: Type) -> Expr:
     """`int(x)`, in one of the 64-bit types."""
     above = ops.gt(x, -1.0) if type is Type.U64 else ops.ge(x, float(type.low))
     if (fits := ops.and_(above, ops.lt(x, float(type.high + 1)))) is not ops.TRUE:
-        cx.check_for(
-            fits,
-            ir.Fault(OverflowError, "a float that is no 64-bit integer", cx.span, partial(_not_whole, cx.span)),
-            [x],
-        )
+        if cx.scope.handlers:
+            cx.check(ops.eq(x, x), ValueError, "cannot convert float NaN to integer")
+            cx.check(is_finite(x), OverflowError, "cannot convert float infinity to integer")
+        cx.check_for(fits, ir.Fault(OverflowError, TOO_LARGE, cx.span, partial(_not_whole, cx.span)), [x])
     return ops.cast(x, type)
 
 
@@ -139,6 +139,9 @@ def stored(cx: Builder, value: Value, dtype: DType) -> Scalar:
             raise NeedsNumPy(f"storing {describe(value)} as {dtype}")
         if dtype.kind not in "mMSU":
             _require_number(cx, value)
+    if value == Constant(None) and dtype.kind in "biufc":
+        with cx.failing_on(TypeError):
+            return constant(np.array(None, dtype)[()])  # type: ignore[return-value]
     if not isinstance(value, Scalar):
         cx.refuse(f"{describe(value)} cannot be stored as {dtype}", "store a number")
     if value.kind == "c" and value.weak and dtype.kind not in "cb":

@@ -43,6 +43,9 @@ class DynamicScope:
     private: frozenset[tuple[int, str]] = frozenset()
     # The helpers under `lru_cache` that led here.
     memoising: tuple[Any, ...] = ()
+    # The `handlers.Handler`s round the code, innermost first, and the sources of the generators that it is in.
+    handlers: tuple[Any, ...] = ()
+    generators: tuple[Any, ...] = ()
 
     @property
     def runs_in_order(self) -> bool:

@@ -24,6 +24,7 @@ from offload.rewrite.core.values import (
     Function,
     Native,
     Object,
+    Raised,
     Range,
     Row,
     Rows,
@@ -62,6 +63,7 @@ _PARTS: dict[type, tuple[str, ...]] = {
     Text: ("operands", "origins"),
     String: ("codes",),
     Native: ("held",),
+    Raised: ("args", "keywords", "cause"),
     Bound: ("function", "args", "keywords"),
 }
 
@@ -411,6 +413,9 @@ def _mergeable(a: Value, b: Value) -> bool:
             return x is y
         case Bound(), Bound():
             return (a.function, len(a.args), a.keywords.keys) == (b.function, len(b.args), b.keywords.keys)
+        case Raised(), Raised():
+            alike = (a.cls, a.make, a.cause == UNBOUND) == (b.cls, b.make, b.cause == UNBOUND)
+            return alike and _mergeable(a.args, b.args) and _mergeable(a.keywords, b.keywords)
         case Native(), Native():
             return a.call == b.call
         case (Slice(), Slice()) | (Range(), Range()):

@@ -29,6 +29,8 @@ class Knowledge:
     kept_texts: set[Site] = field(default_factory=set)
     # The names of the arrays that are written, so that a helper which reads one is inlined.
     written: set[str] = field(default_factory=set)
+    # The sites and kinds of the iterators that are used more than once, and so must keep their place.
+    resumed: set[tuple[Site, Any]] = field(default_factory=set)
     lineage: Lineage = field(default_factory=Lineage)
     # The PyTorch tensors that are written, whose elements must be views.
     written_tensors: set[str] = field(default_factory=set)

@@ -317,12 +317,13 @@ class Space(Value):
 
 
 class Adapter(Value):
-    """`enumerate`, `zip`, `reversed`, `map` or a generator expression. The state under `owner` says if it was used."""
+    """`enumerate`, `zip`, `reversed`, `map` or a generator. The state under `owner` says if it was used."""
 
     kind: Any
     sources: tuple[Value, ...]
     owner: int
     frame: Frame | None = None
+    site: Any = field(default=None, compare=False)
 
 
 class Text(Value):
@@ -342,11 +343,13 @@ class String(Value):
 
 
 class Raised(Value):
-    """An exception, not yet raised."""
+    """An exception: `cls(*args, **keywords)`, unless `make` takes the place of `cls`. See `exceptions`."""
 
     cls: type[BaseException]
     args: Tuple
     keywords: Dict
+    make: Any = None
+    cause: Value = UNBOUND
 
 
 State = Mapping[int, Mapping[str, Value]]

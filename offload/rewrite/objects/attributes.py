@@ -40,6 +40,7 @@ from offload.rewrite.core.values import (
     Function,
     Native,
     Object,
+    Raised,
     Range,
     Row,
     Scalar,
@@ -59,6 +60,7 @@ from offload.rewrite.core.values import (
     python,
     type_of,
 )
+from offload.rewrite.objects import exceptions
 from offload.rewrite.scalars import enums
 from offload.rewrite.source.restrictions import USE_HOST
 
@@ -114,6 +116,8 @@ def class_member(cx: Context, classes: Sequence[type], name: str, instance: Valu
         return Bound(function, (owner,)) if isinstance(member, classmethod) else function
     if instance and getattr(type(member), "__get__", None) is property.__get__:
         return cx.call(cx.inputs.take(binding.read("{}.fget", ref), name), (instance,))
+    if name == "__init__" and instance and cls.__module__ == "builtins" and issubclass(cls, BaseException):
+        return Native(lambda cx, error, *args: cx.set(error.owner, "args", Tuple(args)) or NONE, (instance,))
     if isinstance(member, cached_property):
         cx.refuse(f"`{name}` is a cached property that has no value yet", "read it once before the call")
     if (isinstance(member, (FunctionType, Marked, MEMOISED)) and not is_generated(member)) or is_inherited(member):
@@ -183,6 +187,12 @@ def find_attribute(cx: Context, value: Value, name: str) -> Value | None:
             return _as_it_is_now(cx, item, name) if is_field else _of_constant(cx, item, name)
         case Store():
             return _of_store(cx, value, name)
+        case Raised(cls):
+            found = exceptions.field(value, name)
+            is_users = _in_class([base for base in cls.__mro__ if base.__module__ != "builtins"], name) is not _MISSING
+            return found or (
+                class_member(cx, cls.__mro__, name, value) if is_users and exceptions.field(value, "args") else None
+            )
         case Super(cls, instance):
             classes = class_of(instance).__mro__
             return class_member(cx, classes[classes.index(cls) + 1 :], name, instance)
@@ -380,7 +390,7 @@ def set_attribute(cx: Context, target: Value, name: str, value: Value) -> None:
         cx.refuse(f"setting `.{name}` of {describe(target)} cannot be compiled", f"return the value, or {USE_HOST}")
     elif is_frozen(cls):
         cx.fail(dataclasses.FrozenInstanceError, f"cannot assign to field {name!r}")
-    elif _in_class(cls.__mro__, "__setattr__") is not object.__setattr__:
+    elif _in_class(cls.__mro__, "__setattr__") not in (object.__setattr__, BaseException.__setattr__):
         cx.refuse(f"`{cls.__name__}` defines `__setattr__`", USE_HOST)
     elif getattr(type(member), "__set__", None) is property.__set__:
         setter = cx.binding.read("{}.fset", cx.binding.read("getattr({}, {})", cls, name))

@@ -15,7 +15,7 @@ from offload.ir.types import MAX_LENGTH, Type, from_parts, parts_of
 from offload.rewrite.arrays import elementwise, errstate
 from offload.rewrite.boundary import packed_stores, strings
 from offload.rewrite.context import Context
-from offload.rewrite.core import unions, views
+from offload.rewrite.core import handlers, unions, views
 from offload.rewrite.core.binding import Ref
 from offload.rewrite.core.emitter import Unreachable
 from offload.rewrite.core.tagged import Storage, storage_of
@@ -52,7 +52,7 @@ from offload.rewrite.core.values import (
     replaced,
     sequence_of,
 )
-from offload.rewrite.objects import attributes, texts
+from offload.rewrite.objects import attributes, exceptions, texts
 
 _MOST_ELEMENTS_RAISED = 16
 
@@ -110,8 +110,10 @@ class Exporter:
                 return self.live(ref) if ref else self.call(strings.decode, codes)
             case Store():
                 return self._store(value)
-            case Raised(cls, args, keywords):
-                return self.spell("{}(*{}, **{})", Constant(cls), args, keywords)
+            case Raised(cause=cause) if cause != UNBOUND:
+                return self.call(exceptions.caused, replace(value, cause=UNBOUND), cause)
+            case Raised(cls, args, keywords, make):
+                return self.spell("{}(*{}, **{})", Constant(make or cls), args, keywords)
             case Object(ref=Ref() as ref) | Function(live=ref, parent=None):
                 return self.live(ref)
             case Row(column, index):
@@ -271,6 +273,13 @@ def raise_exception(cx: Context, value: Value) -> NoReturn:
     cls: Any = getattr(value, "cls", object)
     if not issubclass(cls, BaseException):
         cx.fail(TypeError, "exceptions must derive from BaseException")
+    if isinstance(value, Raised) and cx.scope.handlers and handlers.is_pythons(cls, ""):
+        if isinstance(value.make, exceptions.Kept):
+            call_python(cx, "raise", exceptions.raise_if_among, (Constant(handlers.caught_classes(cx)), value), {})
+        else:
+            handlers.throw_unless(cx, ops.FALSE, value)
+    elif cx.scope.handlers and issubclass(cls, handlers.caught_classes(cx)) and not isinstance(value, Raised):
+        cx.refuse("an error that was made before the call cannot be caught", "make it in the `raise` statement")
     ends_the_call = cx.scope.runs_in_order and not cx.frame.function.source.internal
     exporter = Exporter(cx) if ends_the_call and cx.scope.recursive_at is None else _NumbersExporter(cx)
     fault = ir.Fault(cls, cls.__name__, cx.span, exporter.function(value))
@@ -316,7 +325,11 @@ def call_python(
     exporter = Exporter(cx)
     arguments = exporter.function(call_arguments(args, keywords))
     run = partial(_run, errstate.following(function, cx.span), arguments)
-    cx.emit(ir.Host(ir.Routine(name, kind, run), tuple(exporter.operands), results=tuple(results)))
+    host = ir.Host(ir.Routine(name, kind, run), tuple(exporter.operands), results=tuple(results))
+    guard = exceptions.Guard.of(cx)
+    cx.emit(guard.around(host) if guard else host)
+    if guard:
+        guard.throw(cx)
 
 
 def _run(call: Callable[..., Any], arguments: Generated, *operands: Any) -> list[Any]:

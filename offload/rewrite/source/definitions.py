@@ -17,7 +17,7 @@ from weakref import WeakKeyDictionary
 from offload.errors import CompileError, Span, refusing_deep_code
 from offload.memory.holdings import code_objects
 from offload.rewrite.source.liveness import Liveness, end_of, start_of
-from offload.rewrite.source.scopes import captured_names, local_names, parameter_names, read_names
+from offload.rewrite.source.scopes import captured_names, has_yield, local_names, parameter_names, read_names
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
@@ -55,6 +55,10 @@ class Source:
         """The locals that nested functions, generators and `super()` may use at any time."""
         receiver = parameter_names(self.node.args)[:1] if "super" in read_names(self.body) else []
         return self.locals & captured_names(self.body).union(receiver)
+
+    @cached_property
+    def is_generator(self) -> bool:
+        return has_yield(self.body)
 
     @cached_property
     def liveness(self) -> Liveness:

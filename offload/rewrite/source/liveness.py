@@ -12,7 +12,7 @@ that is live at their end and not at their start is assigned on every path throu
 import ast
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 
-from offload.rewrite.source.scopes import COMPREHENSIONS, NESTED_SCOPES, Names, bound_names, reads
+from offload.rewrite.source.scopes import COMPREHENSIONS, NESTED_SCOPES, Names, bound_names, jumps_out, reads
 
 # For each live variable, the reads that may come next.
 Live = Mapping[str, frozenset[ast.AST]]
@@ -22,7 +22,7 @@ _LATER = frozenset[ast.AST]({ast.Pass()})
 
 
 class Liveness:
-    """Solved at the `start` of `body`, `after` each statement, and at the `head` of each trip round a loop.
+    """Solved at the `start` of `body`, `after` each statement, and at the `head` of each trip round a loop or handler.
 
     The variables `at_end` are live wherever control leaves `body`, other than by an exception.
     """
@@ -43,7 +43,8 @@ class Liveness:
         return ((name.id, name) for name in reads(node))
 
     def swallows_errors(self, item: ast.withitem) -> bool:
-        return False
+        called = getattr(item.context_expr, "func", None)
+        return getattr(called, "id", getattr(called, "attr", None)) not in ("task", "section", "launch", "errstate")
 
     @property
     def exposed(self) -> dict[str, list[ast.AST]]:
@@ -110,13 +111,16 @@ class Liveness:
 
     def _try(self, stmt: ast.Try | ast.TryStar, live: Live) -> Live:
         final = self._block(stmt.finalbody, {})
-        live = self._block(stmt.finalbody, live)
+        live, beyond = self._block(stmt.finalbody, live), live
+        if jumps_out([*stmt.body, *stmt.handlers, *stmt.orelse]):
+            self._block(stmt.finalbody, _union(beyond, self._at_break, self._at_continue))
         handlers = (
             self._before([handler.type] if handler.type else [], _without(body, {handler.name}))
             for handler in stmt.handlers
             for body in [self._guarded(handler.body, live, final)]
         )
-        return self._guarded(stmt.body, self._guarded(stmt.orelse, live, final), _union(final, *handlers))
+        caught = self.head[stmt] = _union(final, self._at_raise, *handlers)
+        return self._guarded(stmt.body, self._guarded(stmt.orelse, live, final), caught)
 
     def _guarded(self, body: Sequence[ast.stmt], live: Live, caught: Live) -> Live:
         """A block that may go on, at any point, to where `caught` is live."""

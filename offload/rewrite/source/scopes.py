@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any, TypeVar
 
 Names = frozenset[str]
@@ -9,6 +10,8 @@ Branch = TypeVar("Branch", bound=ast.If | ast.IfExp)
 
 NESTED_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+# These use up a generator before they return.
+_CONSUMERS = {"sum", "fsum", "prod", "min", "max", "any", "all", "next", "list", "tuple", "set", "sorted", "join"}
 
 
 def own_nodes(roots: Iterable[ast.AST]) -> Iterator[ast.AST]:
@@ -99,6 +102,39 @@ def captured_names(body: Sequence[ast.AST]) -> Names:
     for node in own_nodes(body):
         if isinstance(node, ast.FunctionDef | ast.Lambda):
             names |= {n.id for n in ast.walk(node) if isinstance(n, ast.Name)} - local_names(node)
-        elif isinstance(node, ast.Assign | ast.Return) and isinstance(node.value, ast.GeneratorExp):
-            names |= read_names([node.value])
-    return frozenset(names)
+    return read_names(_lasting_generators(body)).union(names)
+
+
+def _lasting_generators(nodes: Iterable[ast.AST]) -> list[ast.AST]:
+    """The generator expressions that may run after the expression that makes them."""
+    found, pending = list[ast.AST](), list(nodes)
+    while pending:
+        node = pending.pop()
+        called = node.func if isinstance(node, ast.Call) else None
+        if isinstance(node, ast.GeneratorExp):
+            found.append(node)
+        elif getattr(called, "id", getattr(called, "attr", None)) not in _CONSUMERS:
+            pending += () if isinstance(node, NESTED_SCOPES) else ast.iter_child_nodes(node)
+    return found
+
+
+def makes_closures(body: Sequence[ast.AST]) -> bool:
+    return bool(_lasting_generators(body)) or any(isinstance(node, NESTED_SCOPES) for node in own_nodes(body))
+
+
+def has_yield(nodes: Iterable[ast.AST]) -> bool:
+    return any(isinstance(node, ast.Yield | ast.YieldFrom) for node in own_nodes(nodes))
+
+
+@lru_cache(maxsize=512)
+def spelt_out(node: ast.GeneratorExp | ast.ListComp) -> ast.FunctionDef:
+    """A generator expression as a function, which is given the first iterable."""
+    body: list[ast.stmt] = [ast.Expr(ast.Yield(node.elt))]
+    for clause in reversed(node.generators):
+        for test in reversed(clause.ifs):
+            body = [ast.If(test, body, [])]
+        items = ast.Name("_items_", ast.Load()) if clause is node.generators[0] else clause.iter
+        body = [ast.For(clause.target, items, body, [])]
+    function: ast.FunctionDef = ast.parse("def genexpr(_items_): pass").body[0]  # type: ignore[assignment]
+    function.body = [ast.Nonlocal(sorted(bound_names([node]))), *body]
+    return ast.fix_missing_locations(ast.copy_location(function, node))

@@ -35,7 +35,7 @@ from offload.rewrite.core.values import (
 )
 from offload.rewrite.objects import attributes, operators, texts
 from offload.rewrite.source.restrictions import USE_HOST
-from offload.rewrite.source.scopes import alternatives, bound_names, read_names
+from offload.rewrite.source.scopes import alternatives, bound_names, read_names, spelt_out
 from offload.rewrite.syntax import modular
 from offload.rewrite.syntax.names import read_name, write_name
 
@@ -311,7 +311,7 @@ def inside(cx: Context, frame: Frame) -> Iterator[None]:
         cx.frame, cx.span, cx.node = outer
 
 
-def _generator(cx: Context, node: ast.GeneratorExp | ast.ListComp) -> Adapter:
+def _generator(cx: Context, node: ast.GeneratorExp | ast.ListComp) -> Value:
     return iteration.adapter(cx, _Clauses(node), evaluate(cx, node.generators[0].iter))
 
 
@@ -384,6 +384,11 @@ class _Clauses(iteration.Comprehension):
         with inside(cx, _frame_of(generator)):
             assign(cx, self.node.generators[0].target, item)
             return evaluate(cx, self.node.elt)
+
+    def function(self, generator: Adapter) -> Value:
+        assert generator.frame
+        outer = generator.frame.function
+        return Function(outer.source.nested(spelt_out(self.node)), outer.live, generator.frame, Dict.of({}))
 
     def inner_counts(self, cx: Context, generator: Adapter) -> list[Expr] | None:
         frame, start, counts = _frame_of(generator), Var.next_serial(), list[Expr | None]()

@@ -2,9 +2,10 @@
 
 import ast
 import importlib
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -19,7 +20,7 @@ from offload.rewrite.arrays import errstate
 from offload.rewrite.arrays.tensors import indexing, operations
 from offload.rewrite.containers import iteration, subscripts
 from offload.rewrite.context import Context
-from offload.rewrite.core import unions
+from offload.rewrite.core import handlers, unions
 from offload.rewrite.core.builder import Join
 from offload.rewrite.core.emitter import Unreachable
 from offload.rewrite.core.unions import Number
@@ -40,13 +41,28 @@ from offload.rewrite.core.values import (
     type_of,
 )
 from offload.rewrite.objects import attributes, operators
-from offload.rewrite.objects.exports import raise_exception
 from offload.rewrite.source.restrictions import USE_HOST, check_parallel_body
-from offload.rewrite.source.scopes import bound_names, own_nodes
-from offload.rewrite.syntax import privates, sums, tracing
+from offload.rewrite.source.scopes import bound_names, has_yield, own_nodes
+from offload.rewrite.syntax import catching, privates, sums, tracing
 from offload.rewrite.syntax.expressions import arguments_of, assign, choose, condition, define, evaluate, locate, narrow
 from offload.rewrite.syntax.names import keeping, read_name, write_name
 from offload.rewrite.syntax.regions import block_options, region
+
+
+class Yields(ABC):
+    """What a generator's `yield`s do. One that resumes skips all that comes before the statement that is `sought`."""
+
+    sought: ast.stmt | None = None
+
+    @abstractmethod
+    def give(self, node: ast.stmt, value: Value) -> None: ...
+
+    @abstractmethod
+    def loop(self, node: ast.stmt, items: Value | None, consumer: iteration.Consumer) -> None:
+        """A loop with a `yield` in it. With no `items`, it goes on from where it stopped."""
+
+    def arrive(self) -> None:
+        self.sought = None
 
 
 @dataclass
@@ -54,19 +70,54 @@ class Activation:
     """Where the jumps of one inlined function lead."""
 
     leave: Callable[[Value], Any]
-    breaks: list[Join] = field(default_factory=list)
-    continues: list[Join] = field(default_factory=list)
+    stop: Callable[[], Any] = lambda: None
+    again: Callable[[], Any] = lambda: None
+    yields: Yields | None = None
+    # The error that an `except` clause is handling.
+    error: Value | None = None
+
+    def resumes_in(self, nodes: Sequence[ast.AST]) -> bool:
+        return bool(self.yields and self.yields.sought and self.yields.sought in own_nodes(nodes))
+
+    def after(self, cleanup: Callable[[], Any]) -> "Activation":
+        """The same jumps, each of which runs `cleanup` first."""
+        first = lambda jump: lambda *value: (cleanup(), jump(*value))  # noqa: E731
+        return replace(self, leave=first(self.leave), stop=first(self.stop), again=first(self.again))
 
 
 def execute(cx: Context, body: Sequence[ast.stmt], jumps: Activation) -> None:
     for node in body:
         locate(cx, node)
         with tracing.statement(cx):
-            _statement(cx, node, jumps)
+            if not (jumps.yields and jumps.yields.sought):
+                _statement(cx, node, jumps)
+            elif jumps.resumes_in([node]):
+                _resume(cx, node, jumps)
+
+
+def _resume(cx: Context, node: ast.stmt, jumps: Activation) -> None:
+    parts = [node, *getattr(node, "cases", ()), *getattr(node, "handlers", ())]
+    blocks = (getattr(part, name, ()) for part in parts for name in ("body", "orelse"))
+    block = next(filter(jumps.resumes_in, blocks), None)
+    if block is None or (isinstance(node, ast.For | ast.While | ast.Try) and block is node.body):
+        return _statement(cx, node, jumps)
+    execute(cx, block, jumps)
+
+
+def _yield(cx: Context, node: ast.stmt, expression: ast.Yield | ast.YieldFrom, yields: Yields) -> None:
+    value = None if yields.sought else evaluate(cx, expression.value) if expression.value else NONE
+    if yields.sought:
+        yields.arrive()
+    if isinstance(expression, ast.YieldFrom):
+        yields.loop(node, value, iteration.Consumer(partial(yields.give, node)))
+    elif value:
+        yields.give(node, value)
 
 
 def _statement(cx: Context, node: ast.stmt, jumps: Activation) -> None:
     match node:
+        case ast.Expr(ast.Yield() | ast.YieldFrom() as expression) if jumps.yields:
+            _yield(cx, node, expression, jumps.yields)
         case ast.Expr(expression):
             evaluate(cx, expression)
         case ast.Assign([target], ast.BinOp(left, op, right) as expression) if node in cx.sum_steps:
@@ -87,22 +138,26 @@ def _statement(cx: Context, node: ast.stmt, jumps: Activation) -> None:
             _loop(cx, node, jumps)
         case ast.Match(subject, cases):
             _match(cx, evaluate(cx, subject), cases, node, jumps)
-        case ast.With(items, body):
-            _with(cx, items, partial(execute, cx, body, jumps), node)
+        case ast.With(items):
+            _with(cx, items, node, jumps)
+        case ast.Try():
+            _try(cx, node, jumps)
         case ast.Return(result):
             value = evaluate(cx, result) if result else NONE
             locate(cx, node)
             jumps.leave(value)
         case ast.Break():
-            cx.jump(jumps.breaks[-1])
+            jumps.stop()
         case ast.Continue():
-            cx.jump(jumps.continues[-1])
+            jumps.again()
         case ast.Assert(test, message) if __debug__:
             error = ast.Call(ast.Constant(AssertionError), [message] if message else [], [])  # type: ignore[arg-type]
             ast.copy_location(error.func, ast.copy_location(error, node))
             cx.branch(condition(cx, test), lambda: narrow(cx, test, True), partial(_raise, cx, error, node))
-        case ast.Raise(exception, cause) if exception and (cause is None or isinstance(cause, ast.Constant)):
-            _raise(cx, exception, node)
+        case ast.Raise(exception, cause) if exception:
+            _raise(cx, exception, node, cause)
+        case ast.Raise() if jumps.error:
+            catching.throw(cx, jumps.error)
         case ast.FunctionDef(name):
             decorators = [evaluate(cx, decorator) for decorator in node.decorator_list]
             value = define(cx, node)
@@ -128,10 +183,52 @@ def _after(cx: Context, node: ast.stmt) -> Callable[[State], State]:
     return keeping(cx.frame, cx.frame.function.source.liveness.after[node])
 
 
-def _raise(cx: Context, exception: ast.expr, node: ast.stmt) -> None:
-    value = evaluate(cx, exception)
+def _raise(cx: Context, exception: ast.expr, node: ast.stmt, cause: ast.expr | None = None) -> None:
+    value, reason = evaluate(cx, exception), evaluate(cx, cause) if cause else UNBOUND
     locate(cx, node)
-    cx.each(value, partial(raise_exception, cx))
+    catching.throw(cx, value, reason)
+
+
+def _try(cx: Context, node: ast.Try, jumps: Activation) -> None:
+    caught = keeping(cx.frame, cx.frame.function.source.liveness.head[node])
+
+    def handler(clause: ast.ExceptHandler, jumps: Activation) -> handlers.Handler:
+        def run(error: Value) -> None:
+            if clause.name:
+                write_name(cx, clause.name, error)
+            execute(cx, clause.body, replace(jumps, error=error))
+            if clause.name:
+                write_name(cx, clause.name, UNBOUND)
+
+        classes = catching.classes_of(cx, evaluate(cx, clause.type)) if clause.type else (BaseException,)
+        raises_again = any(isinstance(each, ast.Raise) and not each.exc for each in own_nodes(clause.body))
+        return handlers.Handler(classes, run, bool(clause.name) or raises_again)
+
+    def attempt(jumps: Activation) -> None:
+        clauses, body = [handler(clause, jumps) for clause in node.handlers], partial(execute, cx, node.body, jumps)
+        tidy = keeping(cx.frame, cx.frame.function.source.liveness.after[(node.orelse or node.body)[-1]])
+        handlers.catch(cx, clauses, body, partial(execute, cx, node.orelse, jumps), caught, tidy)
+
+    def finish(error: Value | None) -> None:
+        execute(cx, node.finalbody, replace(jumps, error=error or jumps.error))
+        if error:
+            catching.throw(cx, error)
+
+    _protected(cx, node, jumps, attempt, finish) if node.finalbody else attempt(jumps)
+
+
+def _protected(
+    cx: Context, node: ast.stmt, jumps: Activation, body: Callable[[Activation], None], finish: Callable[..., None]
+) -> None:
+    """`finish(error)` runs however the body is left: with None, if that is not by an error."""
+    outer = cx.scope.handlers
+
+    def cleanup() -> None:
+        with cx.within(handlers=outer):
+            finish(None)
+
+    clause = handlers.Handler((BaseException,), finish)
+    handlers.catch(cx, [clause], partial(body, jumps.after(cleanup)), cleanup, at_end=_after(cx, node))
 
 
 def _update(cx: Context, node: ast.AugAssign) -> None:
@@ -168,7 +265,8 @@ def _if(cx: Context, node: ast.If, jumps: Activation) -> None:
 
 def _loop(cx: Context, node: ast.For | ast.While, jumps: Activation) -> None:
     frame, source = cx.frame, cx.frame.function.source
-    iterable = evaluate(cx, node.iter) if isinstance(node, ast.For) else NONE
+    resumes = jumps.resumes_in(node.body)
+    iterable: Any = evaluate(cx, node.iter) if isinstance(node, ast.For) and not resumes else None
     tidy = keeping(frame, source.liveness.head[node])
     entry, assigned = cx.state.get(frame.owner, {}), bound_names(node.body)
 
@@ -179,14 +277,18 @@ def _loop(cx: Context, node: ast.For | ast.While, jumps: Activation) -> None:
         return {**state, frame.owner: {**variables, **varying}}
 
     def trip(out: Join, again: Join) -> None:
-        execute(cx, node.body, replace(jumps, breaks=[out], continues=[again]))
+        execute(cx, node.body, replace(jumps, stop=partial(cx.jump, out), again=partial(cx.jump, again)))
 
     def whole(out: Join) -> None:
         def body() -> None:
             cx.joined("next", partial(trip, out), tidy)
 
+        if resumes:
+            body()
         if isinstance(node, ast.For):
-            _for(cx, node, iterable, iteration.Consumer(lambda item: None, tidy, guess), body)
+            yields = jumps.yields if jumps.yields and has_yield(node.body) else None
+            run = partial(yields.loop, node) if yields else partial(iteration.for_each, cx)
+            run(iterable, _consumer(cx, node, iterable, iteration.Consumer(lambda item: None, tidy, guess), body))
         else:
             cx.joined("done", partial(_while, cx, node, body, tidy, guess), tidy)
         _warn_of_wrapping(cx, node, entry)
@@ -195,7 +297,9 @@ def _loop(cx: Context, node: ast.For | ast.While, jumps: Activation) -> None:
     cx.joined("done", whole, _after(cx, node))
 
 
-def _for(cx: Context, node: ast.For, iterable: Value, consumer: iteration.Consumer, body: Callable[[], None]) -> None:
+def _consumer(
+    cx: Context, node: ast.For, iterable: Value | None, consumer: iteration.Consumer, body: Callable[[], None]
+) -> iteration.Consumer:
     is_parallel = isinstance(iterable, Space) and iterable.parallel
 
     def visit(item: Value) -> None:
@@ -209,7 +313,7 @@ def _for(cx: Context, node: ast.For, iterable: Value, consumer: iteration.Consum
         cx.sum_steps |= sums.steps_of(node)
     targets = node.target.elts if isinstance(node.target, ast.Tuple) else [node.target]
     indices = [target.id for target in targets if isinstance(target, ast.Name)]
-    iteration.for_each(cx, iterable, replace(consumer, visit=visit, names=indices))
+    return replace(consumer, visit=visit, names=indices)
 
 
 def _while(
@@ -273,6 +377,8 @@ def _fits(cx: Context, subject: Value, pattern: ast.pattern) -> Expr:
             fits = _fits(cx, subject, inner) if inner else ops.TRUE
             cx.branch(fits, lambda: write_name(cx, name, subject) if name else None)
             return fits
+        case ast.MatchSequence(patterns) if any(isinstance(part, ast.MatchStar) for part in patterns):
+            pass
         case ast.MatchSequence(patterns) if isinstance(subject, Tuple | Scalar | Constant):
             if not isinstance(subject, Tuple) or len(subject.items) != len(patterns):
                 return ops.FALSE
@@ -290,10 +396,10 @@ def _fits(cx: Context, subject: Value, pattern: ast.pattern) -> Expr:
     cx.refuse("this pattern cannot be compiled", "match on values, or use `if`")
 
 
-def _with(cx: Context, items: Sequence[ast.withitem], body: Callable[[], None], node: ast.With) -> None:
+def _with(cx: Context, items: Sequence[ast.withitem], node: ast.With, jumps: Activation) -> None:
     if not items:
-        return body()
-    manager, rest = items[0].context_expr, partial(_with, cx, items[1:], body, node)
+        return execute(cx, node.body, jumps)
+    manager, rest = items[0].context_expr, partial(_with, cx, items[1:], node, jumps)
     callee = evaluate(cx, manager.func) if isinstance(manager, ast.Call) else NONE
     locate(cx, manager)
     kind = keyword_of(callee.value) if isinstance(callee, Constant) else None
@@ -302,10 +408,24 @@ def _with(cx: Context, items: Sequence[ast.withitem], body: Callable[[], None], 
             return rest()
     if kind == "launch":
         cx.refuse("a `launch` block can only stand in a `@host` function", "use `with task():` here")
-    if kind not in ("section", "task") or not isinstance(manager, ast.Call) or items[0].optional_vars:
-        cx.refuse("only `with task():` and `with section():` can be compiled", USE_HOST)
-    args, keywords = arguments_of(cx, manager)
+    args, keywords = arguments_of(cx, manager) if isinstance(manager, ast.Call) else ((), {})
     tidy = _after(cx, node)
+    if callee == Constant(suppress) and not items[0].optional_vars:
+        clause = handlers.Handler(catching.classes_of(cx, Tuple(tuple(args))), lambda _: None, False)
+        handlers.catch(cx, [clause], rest, None, tidy, tidy)
+        return
+    if kind not in ("section", "task"):
+        made = cx.call(callee, args, keywords) if isinstance(manager, ast.Call) else evaluate(cx, manager)
+        entered, finish = catching.enter(cx, made)
+
+        def body(jumps: Activation) -> None:
+            if items[0].optional_vars:
+                assign(cx, items[0].optional_vars, entered)
+            _with(cx, items[1:], node, jumps)
+
+        return _protected(cx, node, jumps, body, finish)
+    if items[0].optional_vars:
+        cx.refuse(f"`with {kind}():` gives no value", "leave out the `as`")
 
     def lower() -> None:
         rest()

@@ -163,7 +163,9 @@ def _put(cx: Context, view: View, keys: Sequence[Value], value: Value) -> Value:
         if len(advanced) == 1 and _is_mask(advanced[0]):
             _fill_under(cx, _sliced(cx, view, keys)[0], as_array(cx, advanced[0]), value)
             return NONE
-        if len(advanced) == 1 and isinstance(advanced[0], View) and (found := packed.spread(cx, advanced[0])):
+        # NumPy checks every index before it writes, which a handler could see.
+        is_one = len(advanced) == 1 and not cx.scope.handlers
+        if is_one and isinstance(advanced[0], View) and (found := packed.spread(cx, advanced[0])):
             _fill_at(cx, _sliced(cx, view, keys)[0], *found, value)
             return NONE
     values = as_array(cx, value, view.dtype)

@@ -13,7 +13,7 @@ import numpy as np
 from offload.ir import ops
 from offload.ir.expr import Expr
 from offload.ir.types import Type
-from offload.rewrite.containers import iteration, listing, subscripts
+from offload.rewrite.containers import iteration, iterators, listing, subscripts
 from offload.rewrite.context import Context
 from offload.rewrite.core import casts, conversions, registry, unions, views
 from offload.rewrite.core.binding import Ref
@@ -45,7 +45,7 @@ from offload.rewrite.core.values import (
     python,
     type_of,
 )
-from offload.rewrite.objects import attributes, operators, texts
+from offload.rewrite.objects import attributes, exceptions, operators, texts
 from offload.rewrite.objects.operators import OPERATORS
 from offload.rewrite.scalars import enums, numbers, prelude
 from offload.rewrite.scalars.arithmetic import scalar
@@ -71,10 +71,8 @@ register(operator.getitem)(subscripts.get_item)
 register(operator.index)(lambda cx, value: python(conversions.to_index(cx, value)))
 register(bool, operator.truth)(lambda cx, value=NONE: python(operators.truth(cx, value)))
 register(operator.not_)(lambda cx, value: python(ops.not_(operators.truth(cx, value))))
-register(type)(lambda cx, value: Constant(_class(value)))
 register(divmod)(operators.divide_with_remainder)
 register(callable)(lambda cx, value: constant(isinstance(value, Function | Bound | Native) or _can_call(value)))
-register(iter)(lambda cx, items: iteration.adapter(cx, iter, NONE, items))
 register(enumerate)(lambda cx, iterable, start=python(0): iteration.adapter(cx, enumerate, start, iterable))
 register(zip)(lambda cx, *items, strict=NONE: iteration.adapter(cx, zip, strict, *items))
 register(map)(lambda cx, function, *items: iteration.adapter(cx, map, function, *items))
@@ -108,6 +106,20 @@ def _class(value: Value) -> type:
         case Adapter(kind):
             return kind if isinstance(kind, type) else GeneratorType
     return class_of(value)
+
+
+@register(type)
+def _type(cx: Context, value: Value) -> Value:
+    exceptions.require_class(cx, value)
+    return Constant(_class(value))
+
+
+@register(iter)
+def _iter(cx: Context, items: Value, sentinel: Value | None = None) -> Value:
+    if sentinel:
+        return cx.run(iterators.until, items, sentinel)
+    items = iteration.opened(cx, items)
+    return items if iteration.is_iterator(cx, items) else iteration.adapter(cx, iter, NONE, items)
 
 
 @register(reversed)
@@ -256,6 +268,8 @@ def _isinstance(cx: Context, value: Value, classes: Value) -> Value:
             cx.refuse(
                 f"`isinstance` with `{cls.__name__}`, which has a test of its own, cannot be compiled", "use `hasattr`"
             )
+    if not issubclass(_class(value), wanted):
+        exceptions.require_class(cx, value)
     return constant(issubclass(_class(value), wanted))
 
 

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from offload.ir.expr import Var
+from offload.rewrite.containers import iteration
 from offload.rewrite.context import Context
-from offload.rewrite.core import registry
+from offload.rewrite.core import handlers, registry
 from offload.rewrite.core.registry import generated, register
 from offload.rewrite.core.values import NONE, Constant, Dict, Object, Raised, Row, Tuple, Value, is_frozen, type_of
 from offload.rewrite.library.numpy.ufuncs import construct
-from offload.rewrite.objects import attributes, operators
+from offload.rewrite.objects import attributes, exceptions, operators
 from offload.rewrite.scalars import enums
 from offload.rewrite.source.restrictions import USE_HOST
 
@@ -34,7 +35,7 @@ def _value(cx: Context, given: Any) -> Value:
 
 def instantiate(cx: Context, cls: type, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
     if issubclass(cls, BaseException):
-        return Raised(cls, Tuple(tuple(args)), Dict.of(keywords))
+        return _exception(cx, cls, Tuple(tuple(args)), keywords)
     if issubclass(cls, IntEnum | IntFlag) and len(args) == 1 and "_missing_" not in vars(cls):
         return enums.look_up(cx, cls, args[0])
     if issubclass(cls, Enum) and not issubclass(cls, Flag) and len(args) == 1 and "_missing_" not in vars(cls):
@@ -53,6 +54,19 @@ def instantiate(cx: Context, cls: type, args: Sequence[Value], keywords: Mapping
     cx.state = {**cx.state, instance.owner: {}}
     cx.call(attributes.get_attribute(cx, instance, "__init__"), args, keywords)
     return instance
+
+
+def _exception(cx: Context, cls: type[BaseException], args: Tuple, keywords: Mapping[str, Value]) -> Value:
+    """Python runs its `__init__`, unless compiled code may catch it."""
+    if not (exceptions.has_own_init(cls) and issubclass(cls, handlers.caught_classes(cx))):
+        return Raised(cls, args, Dict.of(keywords))
+    instance = Object(cls, Var.next_serial())
+    cx.set(instance.owner, "args", args)
+    cx.call(attributes.get_attribute(cx, instance, "__init__"), args.items, keywords)
+    fields = dict(cx.state[instance.owner])
+    return Raised(
+        cls, Tuple(tuple(iteration.unpack(cx, fields.pop("args")))), Dict.of(fields), exceptions.Restored(cls)
+    )
 
 
 def _member_with(cls: Any, value: Any) -> Any:

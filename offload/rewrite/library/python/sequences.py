@@ -1,22 +1,20 @@
-"""Sorting and searching sequences, and the tools of `itertools`, `bisect` and `operator`."""
+"""Sorting and searching sequences, and the tools of `bisect` and `operator`."""
 
 import bisect
-import itertools
+import contextlib
 import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from offload.language.loops import loop
-from offload.rewrite.containers import listing, primitive
+from offload.rewrite.containers import iteration, iterators, listing, primitive
 from offload.rewrite.context import Context
+from offload.rewrite.core import handlers
 from offload.rewrite.core.registry import composite, member, register
-from offload.rewrite.core.values import NONE, Adapter, Range, Tuple, Value, describe, python
-from offload.rewrite.objects import operators
+from offload.rewrite.core.values import NONE, Adapter, Value, describe, python
+from offload.rewrite.objects import attributes, operators
 from offload.rewrite.scalars.prelude import insist, same_item
-
-_LAST_INT = 2**63 - 1
 
 
 @register(insist)
@@ -104,24 +102,22 @@ def _first(items: Any, *default: Any) -> Any:
 
 @register(next)
 def _next(cx: Context, iterator: Value, *default: Value) -> Value:
+    if method := attributes.special_method(cx, iterator, "__next__"):
+        stopped = handlers.Handler((StopIteration,), lambda _: default[0], False)
+        return handlers.catch(cx, [stopped] * len(default), lambda: cx.call(method, ()))
     if not isinstance(iterator, Adapter):
-        cx.refuse(f"`next` of {describe(iterator)} cannot be compiled", "use a `for` loop, or an index")
+        cx.refuse(f"`next` of {describe(iterator)} cannot be compiled", "call `iter` on a sequence in compiled code")
     return cx.run(_first, iterator, *default)
+
+
+register(iterators.resumable)(iteration.resumable)
+register(iterators.advance)(iteration.advance)
+register(contextlib._GeneratorContextManager)(lambda cx, *args: cx.run(iterators.Managed, *args))
 
 
 @composite(filter)
 def _filter(function: Any, items: Any, /) -> Any:
     return (item for item in items if (item if function is None else function(item)))
-
-
-@composite(itertools.count)
-def _counter(start: int = 0) -> Any:
-    return iter(range(start, _LAST_INT))
-
-
-@composite(itertools.chain)
-def _chain(*iterables: Any) -> Any:
-    return (item for items in iterables for item in items)
 
 
 def _bisect(right: bool, items: Any, wanted: Any, low: int, high: int | None, key: Any) -> int:
@@ -156,32 +152,6 @@ def _insort_left(a: Any, x: Any, lo: int = 0, hi: int | None = None, *, key: Any
 @composite(bisect.insort_right)
 def _insort_right(a: Any, x: Any, lo: int = 0, hi: int | None = None, *, key: Any = None) -> None:
     a.insert(_bisect(True, a, x if key is None else key(x), lo, hi, key), x)
-
-
-def _tuples(first: Any, *others: Any) -> Any:
-    if not others:
-        return ((item,) for item in first)
-    return ((item, *rest) for item in first for rest in _tuples(*others))
-
-
-@register(itertools.product)
-def _product(cx: Context, first: Value, *others: Value, repeat: Value = python(1)) -> Value:
-    pools = [pool if isinstance(pool, Range) else listing.listed(cx, pool) for pool in (first, *others)]
-    pools *= cx.static(repeat, "`repeat`")
-    if all(isinstance(pool, Range) for pool in pools):
-        return cx.run(loop, Tuple(tuple(pools)))
-    return cx.run(_tuples, *pools)
-
-
-def _pairs(pool: Any) -> Any:
-    return ((pool[i], pool[j]) for i in range(len(pool)) for j in range(i + 1, len(pool)))
-
-
-@register(itertools.combinations)
-def _combinations(cx: Context, iterable: Value, r: Value) -> Value:
-    if cx.static(r, "`r`") != 2:
-        cx.refuse("`combinations` compiles for pairs only", "nest the loops")
-    return cx.run(_pairs, iterable if isinstance(iterable, Range) else listing.listed(cx, iterable))
 
 
 @composite(operator.itemgetter)

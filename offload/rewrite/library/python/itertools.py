@@ -1,0 +1,193 @@
+"""`itertools`, as generators in the Python that we compile."""
+
+import itertools
+import operator
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from offload.language.loops import loop
+from offload.rewrite.containers import listing
+from offload.rewrite.containers.iterators import advance, grid, resumable
+from offload.rewrite.context import Context
+from offload.rewrite.core.registry import composite, register
+from offload.rewrite.core.values import NONE, Range, Tuple, Value, python, type_of
+from offload.rewrite.scalars.prelude import same_item
+
+_LAST_INT = 2**63 - 1
+
+
+def _steps(start: Any, step: Any) -> Iterator[Any]:
+    while True:
+        yield start
+        start = start + step
+
+
+@register(itertools.count)
+def _count(cx: Context, start: Value = python(0), step: Value = python(1)) -> Value:
+    if type_of(start) is int and step == python(1):
+        return cx.run(iter, cx.run(range, start, _LAST_INT))
+    return cx.run(_steps, start, step)
+
+
+@composite(itertools.repeat)
+def _repeat(object: Any, times: int = _LAST_INT) -> Any:
+    return (object for _ in range(times))
+
+
+@composite(itertools.cycle)
+def _cycle(iterable: Any, /) -> Iterator[Any]:
+    saved = []
+    for item in iterable:
+        yield item
+        saved.append(item)
+    while saved:
+        yield from saved
+
+
+@composite(itertools.chain.from_iterable)
+def _flattened(iterables: Any, /) -> Any:
+    return (item for items in iterables for item in items)
+
+
+composite(itertools.chain)(lambda *iterables: _flattened(iterables))
+composite(itertools.starmap)(lambda function, rows, /: (function(*row) for row in rows))
+composite(itertools.compress)(lambda data, selectors: (item for item, kept in zip(data, selectors) if kept))
+composite(itertools.filterfalse)(lambda test, items, /: (x for x in items if not (x if test is None else test(x))))
+
+
+@composite(itertools.accumulate)
+def _accumulate(iterable: Any, func: Any = None, *, initial: Any = None) -> Iterator[Any]:
+    kept = None if initial is None else (initial,)
+    if kept is not None:
+        yield initial
+    for item in iterable:
+        kept = (item if kept is None else kept[0] + item if func is None else func(kept[0], item),)
+        yield kept[0]
+
+
+@composite(itertools.takewhile)
+def _takewhile(test: Any, items: Any, /) -> Iterator[Any]:
+    for item in items:
+        if not test(item):
+            return
+        yield item
+
+
+@composite(itertools.dropwhile)
+def _dropwhile(test: Any, items: Any, /) -> Iterator[Any]:
+    dropping = True
+    for item in items:
+        dropping = dropping and bool(test(item))
+        if not dropping:
+            yield item
+
+
+@composite(itertools.islice)
+def _islice(items: Any, first: Any, /, *rest: Any) -> Any:
+    start, stop, step = (first, *rest, None)[:3] if rest else (None, first, None)
+    start, stop, step = 0 if start is None else start, _LAST_INT if stop is None else stop, 1 if step is None else step
+    if start < 0 or stop < 0 or step < 1:
+        raise ValueError("Indices for islice() must be None or an integer: 0 <= x <= sys.maxsize.")
+    return _sliced(items, operator.index(start), operator.index(stop), operator.index(step))
+
+
+def _sliced(items: Any, start: int, stop: int, step: int) -> Iterator[Any]:
+    taken = 0
+    if max(start, stop):
+        for item in items:
+            if start <= taken < stop and (taken - start) % step == 0:
+                yield item
+            taken += 1
+            if taken >= max(start, stop):
+                return
+
+
+@composite(itertools.pairwise)
+def _pairwise(items: Any, /) -> Iterator[Any]:
+    last = None
+    for item in items:
+        if last is not None:
+            yield last[0], item
+        last = (item,)
+
+
+@composite(itertools.zip_longest)
+def _zip_longest(*iterables: Any, fillvalue: Any = None) -> Iterator[Any]:
+    sources = tuple(map(resumable, iterables))
+    while True:
+        row: Any = ()
+        found = False
+        for source in sources:
+            try:
+                item, found = advance(source), True
+            except StopIteration:
+                item = fillvalue
+            row = (*row, item)
+        if not found:
+            return
+        yield row
+
+
+@composite(itertools.groupby)
+def _groupby(iterable: Any, key: Any = None) -> Iterator[Any]:
+    source = resumable((item if key is None else key(item), item) for item in iterable)
+    ahead, current = advance(source, None), 0
+
+    def group(name: Any, number: int) -> Iterator[Any]:
+        nonlocal ahead
+        while number == current and ahead is not None and same_item(ahead[0], name):
+            yield ahead[1]
+            ahead = advance(source, None) if number == current else ahead
+
+    while ahead is not None:
+        name = ahead[0]
+        yield name, group(name, current)
+        current += 1
+        while ahead is not None and same_item(ahead[0], name):
+            ahead = advance(source, None)
+
+
+def _pool(cx: Context, items: Value) -> Value:
+    return items if isinstance(items, Range) else listing.listed(cx, items)
+
+
+@register(itertools.product)
+def _product(cx: Context, *iterables: Value, repeat: Value = python(1)) -> Value:
+    pools = [_pool(cx, items) for items in iterables] * cx.static(repeat, "`repeat`")
+    if pools and all(isinstance(pool, Range) for pool in pools):
+        return cx.run(loop, Tuple(tuple(pools)))
+    return cx.run(grid, *pools)
+
+
+def _chosen(pool: Any, slots: Any, start: int, gap: int) -> Iterator[Any]:
+    if not slots:
+        yield ()
+        return
+    for k in range(start, len(pool) - gap * (len(slots) - 1)):
+        for rest in _chosen(pool, slots[1:], k + gap, gap):
+            yield pool[k], *rest
+
+
+def _arranged(pool: Any, slots: Any, *taken: int) -> Iterator[Any]:
+    if not slots:
+        yield ()
+        return
+    for k in range(len(pool)):
+        if k not in taken:
+            for rest in _arranged(pool, slots[1:], *taken, k):
+                yield pool[k], *rest
+
+
+def _selections(function: Any, extra: tuple[int, ...], cx: Context, iterable: Value, r: Value = NONE) -> Value:
+    """Tuples have a length that is known when compiling, so there is a loop for each of their items."""
+    pool = _pool(cx, iterable)
+    count = cx.static(cx.run(len, pool) if r == NONE else r, "the length of each tuple", "nest the loops, or recurse")
+    if count < 0:
+        cx.fail(ValueError, "r must be non-negative")
+    return cx.run(function, pool, Tuple((NONE,) * count), *extra)
+
+
+register(itertools.combinations)(partial(_selections, _chosen, (0, 1)))
+register(itertools.combinations_with_replacement)(partial(_selections, _chosen, (0, 0)))
+register(itertools.permutations)(partial(_selections, _arranged, ()))
