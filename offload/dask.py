@@ -1,7 +1,8 @@
 """Running a section's top-level tasks on a Dask cluster. `docs/clusters.md` describes it.
 
-The IR does not travel. Each worker lowers the same call for itself, on arrays that have the caller's layouts and no
-contents, and cuts it into the same pieces. The contents travel as Dask's values, one for each version of each buffer.
+The client compiles the pieces, and a worker like it takes their artifacts. Any other lowers the same call for itself,
+on arrays that have the caller's layouts and no contents, and cuts it into the same pieces. The contents travel as
+Dask's values, one for each version of each buffer.
 
 `@host` functions may change the other objects that were sent. So one piece holds all their calls, unpickles its own
 copies each time that it runs, and sends back what changed.
@@ -14,22 +15,26 @@ import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pickle import PicklingError
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
+from offload import artifact
 from offload.driver import Compilation
-from offload.errors import CompileError
+from offload.errors import CompileError, OffloadError
 from offload.ir import nodes as ir
 from offload.ir.expr import Expr
 from offload.ir.generated import CALL_OBJECTS
 from offload.ir.lock import COMPILING
 from offload.ir.printer import show
 from offload.ir.report import Report
+from offload.language.marks import Marked
 from offload.memory.buffers import Buffer, Bytes, View, as_bytes
 from offload.memory.resident import Resident, address
 from offload.passes.tasks.partition import Piece, cut, may_call_hosts
-from offload.runtime.calls import pickling
+from offload.rewrite.lower import Lowered
+from offload.runtime.calls import pickling, warm
 from offload.runtime.calls.compile import Specialisation
 from offload.runtime.calls.cores import keep_to_share
 from offload.runtime.jobs import workers
@@ -38,6 +43,7 @@ from offload.runtime.jobs.launches import as_section, unwrapped
 from offload.runtime.jobs.workers import Job
 from offload.runtime.ordering.ledger import LEDGER, raise_if_interrupted
 from offload.targets.base import Executable
+from offload.targets.stacks import with_room_to_compile
 from offload.tooling.reach import reach
 from offload.tooling.snapshots import Snapshot, put_contents
 
@@ -47,6 +53,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _ALIGNMENT = 16
+_PLANS = 16
 _SECONDS_BETWEEN_LOOKS = 0.2
 
 
@@ -80,7 +87,15 @@ def submit(client: Any, function: Callable[P, R], /, *args: P.args, **kwargs: P.
         pieces = cut(specialisation.program, hosts_together=bool(owners))
     recipe = pickling.dumps((section, arguments, target, owners), memory.stand_in)
     call = _Call(recipe, _fingerprint(specialisation.program), tuple(scalars), memory.parts)
-    execute = functools.partial(_execute, client, call, pieces, memory, owners)
+
+    def execute(*_: Any) -> tuple[int, Sequence[Any]]:
+        key = hashlib.sha256(recipe).digest(), call.fingerprint
+        with COMPILING:
+            _BUILT[key] = built = _BUILT.pop(key, None) or _built(section, specialisation, pieces)
+            if len(_BUILT) > _PLANS:
+                del _BUILT[next(iter(_BUILT))]
+        return _execute(client, replace(call, built=built), pieces, memory, owners)
+
     work = functools.partial(specialisation.run, scalars, arrays, objects, execute)
     return workers.start(specialisation.program.name, specialisation.footprint(*bound), work, workers.on_own_thread)
 
@@ -100,6 +115,35 @@ class _Call:
     fingerprint: str
     scalars: tuple[Any, ...]
     parts: tuple[_Part, ...]
+    built: "_Built | None" = None
+
+
+class _Built(NamedTuple):
+    """The pieces' artifacts, for a worker that has this `environment` for these `targets`."""
+
+    targets: tuple[str, ...]
+    environment: bytes
+    data: bytes
+
+
+# Equal calls send equal bytes, so that workers keep their plans.
+_BUILT: dict[object, _Built | None] = {}
+
+
+@with_room_to_compile
+def _built(section: Marked, specialisation: Specialisation, pieces: Sequence[Piece]) -> _Built | None:
+    """None where the workers must compile, or meet the error, for themselves."""
+    lowered, targets = specialisation.compilation.lowered, tuple(specialisation.targets)
+    with suppress(OffloadError, PicklingError, RecursionError):
+        environment = warm.environment(targets)
+        artifacts = [_compile(lowered, piece) for piece in pieces]
+        data = artifact.dumps((_buffer_numbers(lowered.program), pieces, artifacts), section)
+        return _Built(targets, environment, data)
+    return None
+
+
+def _compile(lowered: Lowered, piece: Piece) -> artifact.Artifact:
+    return Compilation(replace(lowered, program=piece.program), Report()).artifact()
 
 
 def _buffer_numbers(program: ir.Program) -> dict[Expr, int]:
@@ -159,7 +203,7 @@ def _sent_owners(section: object, arguments: Sequence[Any], memory: _Memory) -> 
 
 
 def _execute(
-    client: Any, call: _Call, pieces: Sequence[Piece], memory: _Memory, owners: Sequence[Any], *_: Any
+    client: Any, call: _Call, pieces: Sequence[Piece], memory: _Memory, owners: Sequence[Any]
 ) -> tuple[int, Sequence[Any]]:
     endings, contents = _gathered(client, call, pieces, memory)
     for number, final in contents.items():
@@ -216,13 +260,22 @@ def _wait_for(future: Any) -> None:
 
 
 class _Plan:
-    """A worker's own lowering of a call. The arrays of `buffers` have their contents, also where objects hold them."""
+    """A call as a worker has it. The arrays of `buffers` have their contents, also where objects hold them."""
 
-    def __init__(self, recipe: bytes, fingerprint: str, buffers: Mapping[int, Bytes] | None = None) -> None:
+    def __init__(
+        self, recipe: bytes, fingerprint: str, built: _Built | None, buffers: Mapping[int, Bytes] | None = None
+    ) -> None:
         self._blanks = dict(buffers or {})
         self._stand_ins: dict[Any, Any] = {}
+        self._executables: dict[int, Executable] = {}
         section, arguments, target, self.owners = pickling.loads(recipe, self._stand_in)
-        self._specialisation = specialisation = Specialisation(section, arguments, target, {})
+        with suppress(Exception):
+            if built and built.environment == warm.environment(built.targets):
+                self.numbers, self.pieces, artifacts = artifact.loads(built.data, section)
+                if bound := artifacts[0].guards(*arguments):
+                    (_, self.arrays, self.objects), self._artifact = bound, artifacts.__getitem__
+                    return
+        specialisation = Specialisation(section, arguments, target, {})
         if _fingerprint(specialisation.program) != fingerprint:
             cause = "this worker compiles the section differently from the client"
             raise CompileError(cause, specialisation.program.span, "give all the same code, globals and packages")
@@ -231,7 +284,7 @@ class _Plan:
         _, self.arrays, self.objects = bound
         self.numbers = _buffer_numbers(specialisation.program)
         self.pieces = cut(specialisation.program, hosts_together=bool(self.owners))
-        self._executables: dict[int, Executable] = {}
+        self._artifact = lambda number: _compile(specialisation.compilation.lowered, self.pieces[number])
 
     def _stand_in(self, key: tuple[_Part, int, int, bool]) -> Any:
         part, nbytes, skew, writable = key
@@ -249,19 +302,18 @@ class _Plan:
 
     def executable(self, number: int) -> Executable:
         if number not in self._executables:
-            piece = replace(self._specialisation.compilation.lowered, program=self.pieces[number].program)
             keep_to_share()
-            self._executables[number] = Compilation(piece, Report()).artifact().link().execute
+            self._executables[number] = self._artifact(number).link().execute
         return self._executables[number]
 
 
-_plan = functools.lru_cache(maxsize=16)(_Plan)
+_plan = functools.lru_cache(maxsize=_PLANS)(_Plan)
 
 
 def _run_piece(call: _Call, number: int, inputs: Sequence[Any], _after: Sequence[Any]) -> list[Any]:
     """Gives the piece's ending; then its `writes` and `gives`."""
     with COMPILING:
-        plan = _plan(call.recipe, call.fingerprint)
+        plan = _plan(call.recipe, call.fingerprint, call.built)
     piece = plan.pieces[number]
     values = dict(zip((*piece.scalars, *piece.buffers, *piece.parameters), inputs))
     for var in (*piece.buffers, *piece.parameters):
@@ -272,7 +324,7 @@ def _run_piece(call: _Call, number: int, inputs: Sequence[Any], _after: Sequence
     changes_objects = bool(plan.owners) and may_call_hosts(piece.program.body)
     with COMPILING:
         if changes_objects:
-            plan = _Plan(call.recipe, call.fingerprint, present)
+            plan = _Plan(call.recipe, call.fingerprint, call.built, present)
         execute = plan.executable(number)
     before = Snapshot(plan.owners if changes_objects else ())
     arrays = [view.of(present[k]) if k in present else blank for (k, view), blank in zip(call.parts, plan.arrays)]

@@ -171,6 +171,27 @@ def test_submit_runs_each_task_on_the_cluster(client):
         submit(client, graph, *arguments(99))
 
 
+def test_workers_take_the_clients_artifacts_unless_they_are_unlike_it(client):
+    @section
+    def both(a):
+        with task():
+            b = a + 7
+        return np.cumsum(b)
+
+    def replace(name, value):
+        from unittest import mock
+
+        mock.patch(name, value).start() if name else mock.patch.stopall()
+
+    patches = ("offload.driver.lower", None), ("offload.runtime.calls.warm.environment", lambda _: b"other")
+    for n, (name, value) in enumerate(patches, 5):
+        client.run(replace, name, value)
+        try:
+            assert submit(client, both, np.zeros(n)).tolist() == [7 * k + 7 for k in range(n)]
+        finally:
+            client.run(replace, None, None)
+
+
 def test_submit_knows_two_views_of_the_same_elements_for_one_array(client):
     ours, theirs = np.arange(1.0, 9), np.arange(1.0, 9)
     submit(client, graph, ours, ours[:], ours[2:], 0), graph.on("python")(theirs, theirs[:], theirs[2:], 0)

@@ -82,7 +82,7 @@ class Shelf:
                 # Whatever is wrong with an entry, or with the call, compiling will mend it or report it.
                 with suppress(Exception):
                     devices, stored = artifact.loads(data := cache.read((line,), folder) or b"", self._section)
-                    if devices == _devices(stored) and stored.artifact.guards(*arguments):
+                    if devices == _devices(stored.facts["targets"]) and stored.artifact.guards(*arguments):
                         cache.SHIPPED.update(filter(None, [folder]))
                         self._watch(stored, line[:32], data)
                         return Restored(stored)
@@ -93,9 +93,9 @@ class Shelf:
             self.put(label, stored)
 
     def put(self, label: bytes, stored: Stored) -> None:
-        if "fpga" in stored.facts["targets"] or _files() != _files_at_start():
-            raise PicklingError("it is for `fpga`, or offload has changed since it was imported")
-        data = artifact.dumps((_devices(stored), stored), self._section)
+        if _files() != _files_at_start():
+            raise PicklingError("offload has changed since it was imported")
+        data = artifact.dumps((_devices(stored.facts["targets"]), stored), self._section)
         cache.write((line := label + hashlib.sha256(data).digest(),), data)
         others = [other for other in self._lines(None) if other != line]
         dropped = [other for other in others if other.startswith(label)][_MOST_ALIKE - 1 :]
@@ -135,9 +135,18 @@ def _digest(value: object) -> bytes:
     return hashlib.sha256(ascii(value).encode()).digest()
 
 
-def _devices(stored: Stored) -> list[object]:
+def environment(targets: Sequence[str]) -> bytes:
+    """It is equal in processes that can run each other's artifacts for these targets."""
+    from offload.targets.cpu.toolchain import kinds
+
+    return _digest((_release(), kinds()[0], _devices(targets)))
+
+
+def _devices(targets: Sequence[str]) -> list[object]:
     """Kernels are sized for the device that was there."""
-    machines = (present_machine(target) for target in stored.facts["targets"] if target != "cpu")
+    if "fpga" in targets:
+        raise PicklingError("a design for `fpga` depends on the vendor's tools")
+    machines = (present_machine(target) for target in targets if target != "cpu")
     return [size for machine in machines for size in vars(machine).values() if isinstance(size, int)]
 
 
