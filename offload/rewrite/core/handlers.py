@@ -18,8 +18,7 @@ from offload.errors import OffloadError, OrderMatters
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Expr
-from offload.rewrite.context import Context
-from offload.rewrite.core.builder import Edge, Join, Pending, keep_all
+from offload.rewrite.core.builder import Builder, Edge, Join, Pending, keep_all
 from offload.rewrite.core.conversions import TOO_LARGE
 from offload.rewrite.core.emitter import Unreachable
 from offload.rewrite.core.values import NONE, Dict, Raised, State, Tuple, Value, python
@@ -44,11 +43,11 @@ def is_pythons(cls: type[BaseException], text: str) -> bool:
     return not issubclass(cls, OffloadError | OrderMatters) and TOO_LARGE not in text
 
 
-def caught_classes(cx: Context) -> tuple[type[BaseException], ...]:
+def caught_classes(cx: Builder) -> tuple[type[BaseException], ...]:
     return tuple(dict.fromkeys(cls for handler in cx.scope.handlers for cls in handler.classes))
 
 
-def throw_unless(cx: Context, ok: Expr, error: Raised) -> bool:
+def throw_unless(cx: Builder, ok: Expr, error: Raised) -> bool:
     """Go to the handler of this error unless `ok`. False if it has none."""
     handler = next((each for each in cx.scope.handlers if issubclass(error.cls, each.classes)), None)
     if handler:
@@ -59,7 +58,7 @@ def throw_unless(cx: Context, ok: Expr, error: Raised) -> bool:
     return handler is not None
 
 
-def intercepts(cx: Context, ok: Expr, fault: ir.Fault, values: Sequence[Expr]) -> bool:
+def intercepts(cx: Builder, ok: Expr, fault: ir.Fault, values: Sequence[Expr]) -> bool:
     """As `throw_unless`, for the fault of a check."""
     if not (cx.scope.handlers and is_pythons(fault.kind, fault.text)):
         return False
@@ -82,7 +81,7 @@ class _Of:
 
 
 def catch(
-    cx: Context,
+    cx: Builder,
     handlers: Sequence[Handler],
     body: Callable[[], Value | None],
     orelse: Callable[[], None] | None = None,
@@ -103,22 +102,20 @@ def catch(
     def guarded(count: int, done: Join, caught: Join) -> None:
         with suppress(Unreachable):
             cx.jump(done, level(count - 1, done) or NONE)
-        cx.body[:] = walk.rewrite(cx.body, partial(_as_jump, cx, handlers[count - 1], caught))
+        cx.body[:] = walk.rewrite(cx.body, partial(_as_jump, handlers[count - 1], caught))
         raise Unreachable
 
     return cx.joined("tried", partial(level, len(handlers)), at_end)
 
 
-def _as_jump(cx: Context, handler: Handler, caught: Join, stmt: ir.Stmt) -> ir.Stmt | Sequence[ir.Stmt]:
+def _as_jump(handler: Handler, caught: Join, stmt: ir.Stmt) -> ir.Stmt | Sequence[ir.Stmt]:
     if isinstance(stmt, _Caught) and stmt.handler is handler:
         caught.edges.append(edge := Edge(caught.tidy(stmt.edge.state), stmt.edge.value))
         jump = Pending(edge.pending, span=stmt.span), ir.Exit(caught.label, span=stmt.span)
         return jump if stmt.ok is ops.FALSE else ir.If(ops.not_(stmt.ok), jump, span=stmt.span)
+    # The handler must find memory as Python leaves it. `parallelise` may still prove the loop independent.
     is_unordered = isinstance(stmt, ir.For) and stmt.order is not ir.Order.SEQUENTIAL
     if is_unordered and any(isinstance(s, ir.Exit) and s.label is caught.label for s in walk.statements([stmt])):
         assert isinstance(stmt, ir.For)
-        if stmt.is_users:
-            text = "runs as a `range` loop does, as the handler round it must find memory as Python leaves it"
-            cx.report.note(stmt.span, "parallel", text, "move the `try` into the loop")
         return replace(stmt, order=ir.Order.SEQUENTIAL)
     return stmt
