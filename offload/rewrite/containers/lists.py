@@ -97,7 +97,7 @@ def gather(cx: Context, most: Expr, produce: Callable[[Put], Expr], types: Stora
 
 def _form(cx: Context, value: Value) -> tuple[_Form, Storage]:
     match value:
-        case View() if value.rank and not value.dtype.fields and _is_new(cx, value):
+        case View(cls=None) if value.rank and not value.dtype.fields and _is_new(cx, value):
             return _Form(value.shape, is_array=True), Storage((NumberType(value.dtype, tensor=value.tensor),))
         case Table(Rows() as rows) if not rows.sites or _is_new(cx, rows.view):
             shape, nesting = (value.length, *rows.view.shape[1:]), (Table, *rows.nesting)

@@ -82,14 +82,14 @@ def _not_whole(span: Span, value: float) -> Exception:
     return kind(f"cannot convert float {value} to an integer of 64 bits\n{span.excerpt()}")
 
 
-def _require_number(cx: Builder, value: Value) -> None:
+def require_number(cx: Builder, value: Value) -> None:
     if isinstance(value, Scalar) and value.kind in "mMSU":
         cx.refuse(f"{describe(value)} cannot become a Python number", "use `.astype(np.int64)` of it or of its array")
 
 
 def to_int(cx: Builder, scalar: Scalar) -> Scalar:
     """`int(scalar)`."""
-    _require_number(cx, scalar)
+    require_number(cx, scalar)
     if scalar.kind == "c" and scalar.weak:
         cx.fail(TypeError, "int() argument must be a real number, not 'complex'")
     if scalar.kind in "fc":
@@ -106,7 +106,7 @@ def to_float(cx: Builder, value: Value) -> Expr:
         value = cx.each(value, lambda option: python(to_float(cx, option)))
     if not is_large_int(value) and (not isinstance(value, Scalar) or (value.kind == "c" and value.weak)):
         cx.fail(TypeError, f"must be a real number, not {describe(value)}")
-    _require_number(cx, value)
+    require_number(cx, value)
     return promote(cx, value, FLOAT).expr
 
 
@@ -138,7 +138,7 @@ def stored(cx: Builder, value: Value, dtype: DType) -> Scalar:
         if (dtype.kind == "M" and value.kind != "M") or (dtype.kind == "m" and value.kind not in "im"):
             raise NeedsNumPy(f"storing {describe(value)} as {dtype}")
         if dtype.kind not in "mMSU":
-            _require_number(cx, value)
+            require_number(cx, value)
     if value == Constant(None) and dtype.kind in "biufc":
         with cx.failing_on(TypeError):
             return constant(np.array(None, dtype)[()])  # type: ignore[return-value]

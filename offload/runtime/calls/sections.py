@@ -5,7 +5,7 @@ import linecache
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any, ClassVar, Concatenate, Generic, ParamSpec, Self, TypeVar, cast, overload
 
 from offload.errors import CompileError, OffloadError, OrderMatters, Span
@@ -205,6 +205,8 @@ class Marker(nullcontext[None]):
         self._kind, self._options = kind, options
 
     def __call__(self, function: Callable[P, R]) -> Section[P, R]:
+        if isinstance(function, MethodType):
+            return Method(self(function.__func__), function.__self__)  # type: ignore[return-value]
         return Section(function, self._kind, self._options)
 
 

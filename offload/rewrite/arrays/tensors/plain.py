@@ -86,7 +86,7 @@ def widened(cx: Context, value: Value) -> Value:
 
 def promoted(cx: Context, value: Value, dtype: DType) -> Value:
     """A Python number stays one where NumPy converts it alike. Beside a short integer, these libraries wrap it."""
-    stays = isinstance(value, Scalar) and value.weak and (dtype.kind in "fc" or dtype == INT)
+    stays = isinstance(value, Scalar) and value.weak and (dtype.kind in "fc" or is_half(dtype) or dtype == INT)
     return value if stays else converted(cx, value, dtype)
 
 
