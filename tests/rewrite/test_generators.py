@@ -235,6 +235,22 @@ def endless(n):
         yield from endless(n - 1)
 
 
+def orders(items):
+    if len(items) < 2:
+        yield items
+        return
+    for k, first in enumerate(items):
+        for rest in list(orders(items[:k] + items[k + 1 :])):
+            yield [first] + rest  # noqa: RUF005
+
+
+def test_a_generator_that_calls_itself_can_be_listed():
+    def listed(n):
+        return list(endless(n)), list(orders(list(range(n))))
+
+    assert_agree(section(listed).on("cpu"), listed, (0,), (3,))
+
+
 def tidy(n):
     try:
         yield n

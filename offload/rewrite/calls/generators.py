@@ -10,10 +10,11 @@ A step lowers the rest of the function from that point, as far as the next `yiel
 """
 
 import ast
+import copy
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NoReturn
 
 from offload.ir import nodes as ir
@@ -24,11 +25,11 @@ from offload.rewrite.context import Context
 from offload.rewrite.core import handlers
 from offload.rewrite.core.builder import Join, keep_all
 from offload.rewrite.core.emitter import Unreachable
-from offload.rewrite.core.values import NONE, UNBOUND, Adapter, Frame, Function, Native, Tuple, Value
+from offload.rewrite.core.values import NONE, UNBOUND, Adapter, Constant, Frame, Function, Native, Tuple, Value
 from offload.rewrite.objects.exports import raise_exception
 from offload.rewrite.source.definitions import Source
-from offload.rewrite.source.scopes import has_yield, makes_closures, own_nodes, read_names
-from offload.rewrite.syntax.expressions import inside
+from offload.rewrite.source.scopes import has_yield, makes_closures, own_nodes, parameter_names, read_names
+from offload.rewrite.syntax.expressions import evaluate, inside
 from offload.rewrite.syntax.names import keeping, write_name
 from offload.rewrite.syntax.statements import Activation, Yields, execute
 
@@ -47,7 +48,48 @@ def make(cx: Context, function: Function, arguments: Mapping[str, Value]) -> Val
             cx.span = function.source.span(node, cx.callers)
             cause = "a `yield` cannot be compiled here, as Python would clean up whenever it drops the generator"
             cx.refuse(cause, "put the `with` or `finally` round the loop that uses the generator")
+    if _may_gather(cx, function.source):
+        return cx.call(replace(function, source=_gathering(function.source)), list(arguments.values()))
     return iteration.adapter(cx, _Body(function.source, tuple(arguments)), function, *arguments.values())
+
+
+def _may_gather(cx: Context, source: Source) -> bool:
+    """Whether the generator calls itself, and `list` is about to take all its items, so that none need be lazy."""
+    nodes = list(own_nodes(source.body))
+    called = (
+        getattr(node.func, "id", getattr(node.func, "attr", None)) for node in nodes if isinstance(node, ast.Call)
+    )
+    is_plain = not any(isinstance(node, ast.Try) or (isinstance(node, ast.Return) and node.value) for node in nodes)
+    if source.internal or source.name not in called or not is_plain:
+        return False
+    calls = (node for node in own_nodes(cx.frame.function.source.body) if isinstance(node, ast.Call))
+    taker = next((call.func for call in calls if call.args == [cx.node] and not call.keywords), None)
+    return isinstance(taker, ast.Name | ast.Constant) and evaluate(cx, taker) in (Constant(list), Constant(sorted))
+
+
+@lru_cache(maxsize=64)
+def _gathering(source: Source) -> Source:
+    """The function that returns a list of what the generator yields."""
+
+    def call(method: str, value: ast.expr) -> ast.expr:
+        return ast.Call(ast.Attribute(ast.Name("_found_", ast.Load()), method, ast.Load()), [value], [])
+
+    function: Any = ast.parse(
+        f"def f({', '.join(parameter_names(source.node.args))}): _found_ = []; return _found_"
+    ).body[0]
+    start, end = function.body
+    function.name, function.body = source.name, [start, *copy.deepcopy(source.body), end]
+    for node in own_nodes(function.body):
+        match node:
+            case ast.Expr(ast.Yield(value)):
+                node.value = call("append", value or ast.Constant(None))
+            case ast.Expr(ast.YieldFrom(value)):
+                node.value = call("extend", ast.Call(ast.Constant(list), [value], []))  # type: ignore[arg-type]
+            case ast.Return():
+                node.value = end.value
+    for node in (function, *ast.walk(start), *ast.walk(end)):
+        ast.copy_location(node, source.node)
+    return source.nested(ast.fix_missing_locations(function))
 
 
 def _frame(function: Function) -> Frame:
@@ -68,7 +110,8 @@ def _run(cx: Context, frame: Frame, variables: Mapping[str, Value], yields: Yiel
     """Lower the body until it returns."""
     source = frame.function.source
     if cx.scope.generators.count(source) > _DEEPEST:
-        cx.refuse(f"the generator `{source.name}` calls itself", "pass it a list, and append in place of `yield`")
+        fix = "write each call of it as `list(...)`, or after its own `yield from`"
+        cx.refuse(f"the generator `{source.name}` calls itself, so it cannot give its items one at a time", fix)
 
     def body(end: Join) -> None:
         execute(cx, source.body, Activation(lambda _: cx.jump(end), yields=yields))

@@ -37,8 +37,8 @@ def check_syntax(source: Source) -> None:
         raise CompileError("`async` cannot be compiled", source.span(source.node), "call a section from the coroutine")
     if source.is_generator:
         fix = "make it a plain function, and decorate the function that loops over it"
-        node = next(node for node in own_nodes(source.body) if isinstance(node, ast.Yield | ast.YieldFrom))
-        raise CompileError("a section cannot `yield`, though its helpers can", source.span(node), fix)
+        first = next(node for node in own_nodes(source.body) if isinstance(node, ast.Yield | ast.YieldFrom))
+        raise CompileError("a section cannot `yield`, though its helpers can", source.span(first), fix)
     for node in _surely_compiled(source.body):
         match node:
             case ast.Global() if written := bound_names(source.body).intersection(node.names):

@@ -37,7 +37,7 @@ def classes_of(cx: Context, value: Value) -> tuple[type[BaseException], ...]:
     return tuple(found)
 
 
-def throw(cx: Context, value: Value, cause: Value = UNBOUND) -> None:
+def throw(cx: Context, value: Value, cause: Value = UNBOUND) -> Any:
     """`raise value from cause`."""
 
     def made(error: Value) -> Value:
