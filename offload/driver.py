@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from offload.artifact import Artifact
+from offload.errors import Span, refusing_deep_code
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.lock import COMPILING
@@ -30,7 +31,7 @@ class Compilation:
 
     def optimise(self) -> ir.Program:
         """The program after the common passes, which run once."""
-        with COMPILING:
+        with COMPILING, refusing_deep_code(self.lowered.program.span):
             self._optimised = self._optimised or self.report.run(COMMON, self.lowered.program)
             return self._optimised
 
@@ -44,7 +45,7 @@ class Compilation:
         """Unless it is `to_run`, it needs no device."""
         program, target, report = optimised or self.optimise(), self.target, self.report
         used = targets_of(program, target)
-        with COMPILING:
+        with COMPILING, refusing_deep_code(program.span):
             for name in used if to_run else ():
                 require(name)
             if len(used) > 1:
@@ -73,7 +74,8 @@ def start(
 ) -> Compilation:
     """Lower a call, given one argument for each parameter. With no `target`, hints and the arguments choose it."""
     report = report or Report()
-    with COMPILING:
+    code = marked.function.__code__
+    with COMPILING, refusing_deep_code(Span(code.co_filename, code.co_firstlineno)):
         return Compilation(lower(marked, arguments, target, report, settled), report)
 
 

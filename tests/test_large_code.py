@@ -5,8 +5,10 @@ import runpy
 import numpy as np
 import pytest
 
-from offload import CompileError
+from offload import CompileError, driver
+from offload.ir import lock
 from offload.rewrite.core import emitter
+from offload.targets.cpu import toolchain, tuning
 
 
 @pytest.fixture
@@ -57,6 +59,24 @@ def test_long_chains_agree_with_python(name, generated):
     main = generated(PROGRAMS[name])
     for n in (-1, 0, 1, 2, 5, 40, 65, 1009, 2000):
         assert outcome(main, 0.3, n) == outcome(main.function, 0.3, n)
+
+
+@pytest.mark.parametrize("tidied", [10**6, 0])
+def test_huge_functions_skip_llvms_passes(tidied, generated, monkeypatch):
+    monkeypatch.setattr(tuning, "MOST_OPTIMISED_LINES", 50)
+    monkeypatch.setattr(tuning, "MOST_TIDIED_LINES", tidied)
+    main = generated(f"for i in parallel_loop(len(a)):\n a[i] = math.sqrt(a[i]) * x + {tidied}\nreturn a[n] + n * n")
+    for n in (3, 40):
+        assert outcome(main, 0.3, n) == outcome(main.function, 0.3, n)
+    source = driver.start(main, [np.ones(1), 0.3, 0], "cpu").generate().sources()["program.ll"]
+    assert ("optnone" in str(toolchain._optimised(toolchain._parsed(source)))) == (not tidied)
+
+
+def test_code_that_nests_too_deeply_is_refused(generated, monkeypatch):
+    main = generated("return " + "-" * 300 + "x")
+    monkeypatch.setattr(lock, "_RECURSION_LIMIT", 0)
+    with pytest.raises(CompileError, match="nests too deeply"):
+        main(np.ones(1), 1.0, 1)
 
 
 def test_code_that_is_too_large_is_refused(generated, monkeypatch):

@@ -13,6 +13,7 @@ from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.generated import Later
 from offload.ir.lock import COMPILING
+from offload.ir.progress import Progress
 from offload.language.marks import Marked
 from offload.runtime.calls.cores import keep_to_share
 from offload.runtime.ordering.footprints import Footprint, keyed, objects_in
@@ -37,7 +38,9 @@ class Specialisation(Runner):
 
         if target:
             require(target)
-        self.compilation = driver.start(marked, arguments, target, settled=settled)
+        self._progress = Progress(marked.options.name or marked.function.__qualname__)
+        with self._progress.stage():
+            self.compilation = driver.start(marked, arguments, target, settled=settled)
         lowered = self.compilation.lowered
         self.name, self.target = lowered.program.name, lowered.target
         super().__init__(lowered.guards, self._build_and_execute, lowered.results)
@@ -75,9 +78,10 @@ class Specialisation(Runner):
 
     def _build(self, optimised: ir.Program | None = None) -> Executable:
         keep_to_share()
-        artifact = self._artifact(optimised)
         has_warned = self._instrumented or self.execute != self._build_and_execute
-        return (replace(artifact, warnings=()) if has_warned else artifact).link().execute
+        with self._progress.stage():
+            artifact = self._artifact(optimised)
+            return (replace(artifact, warnings=()) if has_warned else artifact).link().execute
 
     def _artifact(self, optimised: ir.Program | None) -> Artifact:
         artifact = self.compilation.artifact(optimised)
@@ -139,6 +143,7 @@ class Restored(Specialisation):
     def __init__(self, stored: Stored) -> None:
         self._stored = stored
         vars(self).update(stored.facts)
+        self._progress = Progress(self.name)
         Runner.__init__(self, stored.artifact.guards, self._build_and_execute, stored.artifact.results)
 
     @cached_property

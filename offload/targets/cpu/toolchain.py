@@ -14,6 +14,7 @@ import llvmlite
 from llvmlite import binding as llvm
 
 from offload import cache
+from offload.targets.cpu import tuning
 
 # Stands in a source for a name that no other source in the process has.
 UNIQUE = "offload.unique"
@@ -153,10 +154,26 @@ def _parsed(source: str) -> Any:
 
 
 def _optimised(module: Any) -> Any:
-    """After LLVM's `-O2`, less its loop transformations: the code arrives vectorised and unrolled."""
+    """After LLVM's `-O2`, less its loop transformations: the code arrives vectorised and unrolled.
+
+    Several of its passes take quadratic time, so a huge function gets only linear ones, and a still larger one none.
+    """
+    longest = 0
+    for function in module.functions:
+        # Where multiplies and adds may fuse, the passes decide the bits, which must not depend on a function's length.
+        if (lines := (text := str(function)).count("\n")) > tuning.MOST_OPTIMISED_LINES and " contract " not in text:
+            function.add_function_attribute("noinline")
+            function.add_function_attribute("optnone")
+            longest = max(longest, lines)
     options = llvm.create_pipeline_tuning_options(speed_level=2)
     options.loop_vectorization = options.slp_vectorization = False
     options.loop_unrolling = options.loop_interleaving = False
     builder = llvm.create_pass_builder(_machine(), options)
     builder.getModulePassManager().run(module, builder)
+    if 0 < longest <= tuning.MOST_TIDIED_LINES:
+        # llvmlite cannot remove an attribute.
+        module, passes = llvm.parse_assembly(str(module).replace(" optnone", "")), llvm.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_simplify_cfg_pass()
+        passes.run(module, llvm.create_pass_builder(_machine(), options))
     return module

@@ -235,12 +235,15 @@ EMULATED = 3.0
 DIVISION_STEPS = 12
 GATHERED = 1.5
 
-# Versions
+# Compile time
 
 # A first build leaves out the versions that its call does not take if that spares this share of the statements, and
 # this many. Otherwise it is not worth the chance of a second build.
 SPARED_SHARE = 0.2
 SPARED_STATEMENTS = 30
+# In lines of LLVM's text, the longest function that gets all of LLVM's passes, and that gets any.
+MOST_OPTIMISED_LINES = 20_000
+MOST_TIDIED_LINES = 80_000
 
 # The bytes of containers that a loop may make before it first looks for garbage.
 UNCOLLECTED_BYTES = 1 << 18
