@@ -14,14 +14,14 @@ class Progress:
     """Goes round each stage of one compilation. It speaks once, when they have taken `PATIENCE` in all."""
 
     def __init__(self, name: str) -> None:
-        self._name, self._spent = name, 0.0
+        self._name, self._spent, self._has_spoken = name, 0.0, False
 
     @contextmanager
     def stage(self) -> Iterator[None]:
-        if self._spent >= PATIENCE or not _is_terminal():
+        if self._has_spoken or not _is_terminal():
             yield
             return
-        start, timer = time.monotonic(), threading.Timer(PATIENCE - self._spent, self._speak)
+        start, timer = time.monotonic(), threading.Timer(max(PATIENCE - self._spent, 0), self._speak)
         timer.start()
         try:
             yield
@@ -31,6 +31,7 @@ class Progress:
             self._spent += time.monotonic() - start
 
     def _speak(self) -> None:
+        self._has_spoken = True
         print(f"offload: compiling `{self._name}` ...", file=sys.stderr, flush=True)
 
 

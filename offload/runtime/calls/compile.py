@@ -42,7 +42,7 @@ class Specialisation(Runner):
         with self._progress.stage():
             self.compilation = driver.start(marked, arguments, target, settled=settled)
         lowered = self.compilation.lowered
-        self.name, self.target = lowered.program.name, lowered.target
+        self.name, self.target, self.guards = lowered.program.name, lowered.target, lowered.guards
         super().__init__(lowered.guards, self._build_and_execute, lowered.results)
 
     @property
@@ -141,7 +141,7 @@ class Restored(Specialisation):
     """One that another process compiled."""
 
     def __init__(self, stored: Stored) -> None:
-        self._stored = stored
+        self._stored, self.guards = stored, stored.artifact.guards
         vars(self).update(stored.facts)
         self._progress = Progress(self.name)
         Runner.__init__(self, stored.artifact.guards, self._build_and_execute, stored.artifact.results)

@@ -15,7 +15,7 @@ from offload.language.marks import Kind, Options, keyword
 from offload.rewrite.source.definitions import source_of
 from offload.rewrite.source.restrictions import check_syntax
 from offload.rewrite.source.scopes import parameter_names, read_names
-from offload.runtime.calls import warm
+from offload.runtime.calls import recompiling, warm
 from offload.runtime.calls.compile import Specialisation
 from offload.runtime.calls.options import check_declared, options_of
 from offload.runtime.calls.pickling import Portable
@@ -130,6 +130,8 @@ class Section(Portable, Generic[P, R]):
     def _specialise(self, target: str | None, arguments: Sequence[Any], known: Any) -> tuple[Specialisation, Any]:
         with COMPILING:
             if self._specialisations.get(target, ()) is known:
+                if len(known) >= recompiling.OFTEN:
+                    recompiling.warn(self.function, known[0].guards, arguments)
                 added = warm.specialise(self, arguments, target, self._settled, is_first=not known)
                 self._specialisations[target] = [added, *known][:_MOST_SPECIALISATIONS]
                 if bound := added.bind(*arguments):
