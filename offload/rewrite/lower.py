@@ -112,6 +112,7 @@ def _assemble(cx: Lowering, marked: Marked, chain: Expr) -> Lowered:
     short_axes.guard(binding)
     body, functions = _body_of(cx)
     if inputs.heap.by_site:
+        cx.report.note(cx.span, "mapping", "runs on the CPU, which alone has containers that grow")
         body, functions = Arenas(inputs.heap, body, functions).placed(chain)
     assumptions = (walk.substitute(fact, inputs.constants) for fact in cx.assumptions)
     if inputs.constants:

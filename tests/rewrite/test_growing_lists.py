@@ -1,15 +1,18 @@
 """Lists that grow, deques and heaps, held against plain Python."""
 
+import array
 import bisect
-import copy
 import heapq
+import sys
 from collections import deque
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pytest
+from aliases import outcome
 
-from offload import CompileError, parallel_loop, section
+from offload import CompileError, host, parallel_loop, section
 
 X = np.random.default_rng(1).standard_normal(40)
 TABLE = X.reshape(5, 8)
@@ -19,27 +22,6 @@ PROGRAMS = {}
 
 def given(*calls):
     return lambda function: PROGRAMS.setdefault(function.__name__, (function, calls))[0]
-
-
-def shape_of(value, seen):
-    """Values, types and aliasing."""
-    if isinstance(value, np.ndarray):
-        return value.dtype, value.shape, value.tobytes()
-    if isinstance(value, list | deque):
-        if id(value) in seen:
-            return seen[id(value)]
-        seen[id(value)] = len(seen)
-    if isinstance(value, list | tuple | deque):
-        return type(value), getattr(value, "maxlen", None), [shape_of(item, seen) for item in value]
-    return type(value), repr(value)
-
-
-def outcome(function, arguments):
-    arguments = copy.deepcopy(arguments)
-    try:
-        return shape_of((function(*arguments), arguments), {})
-    except (IndexError, ValueError, MemoryError, RuntimeError) as error:
-        return type(error)
 
 
 @given((X,), (X[:1],))
@@ -261,6 +243,24 @@ def errors(k):
     return grown * (2**46 if k == 2 else 1), grown.index(k)
 
 
+@given((X[:3],))
+def tuples_and_stars(x):
+    path, seen = [], []
+    for v in x:
+        path.append(v)
+        seen.append(tuple(path))
+    first, *rest = path
+    return seen, bool(seen[0] < seen[1]), [*rest, first], x * path
+
+
+@given((array.array("h", [1, 2]), 3), (array.array("h"), 2**20))
+def typed_array(items, value):
+    made = array.array("f", [0.1])
+    made.append(value)
+    items.insert(0, value)
+    return made, sum(made), items[-1:]
+
+
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_program(name):
     function, calls = PROGRAMS[name]
@@ -286,3 +286,39 @@ def test_an_array_with_two_names_cannot_be_changed():
 
     with pytest.raises(CompileError, match=r"\.copy\(\)"):
         changed(3)
+
+
+def test_the_callers_own_objects_come_back():
+    @section
+    def kept(x, stacks):
+        frames, chosen = [x], []
+        frames.append(2 * x)
+        for stack in stacks:
+            chosen.insert(0, stack)
+        return frames, chosen
+
+    frames, chosen = kept(X, stacks := [Stack(), Stack()])
+    assert frames[0] is X and chosen == stacks[::-1]
+
+
+@host
+def resident() -> int:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * 4096
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_memory_comes_back_in_a_loop_and_after_an_error():
+    @section
+    def churn(n, k):
+        row = [0]
+        for i in range(n):
+            row = [row[-1] + 1] * 50_000
+            row.append(i)
+        return resident(), row[k]
+
+    before, _ = churn(1, 0)
+    assert churn(500, 0)[0] - before < 50 << 20
+    for _ in range(500):
+        with pytest.raises(IndexError):
+            churn(1, 10**6)
+    assert churn(1, 0)[0] - before < 50 << 20

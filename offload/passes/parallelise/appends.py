@@ -74,21 +74,23 @@ def _only_appended_to(loop: ir.For) -> Iterator[tuple[Expr, ...]]:
 def order_appends(program: ir.Program, report: Report) -> ir.Program:
     if not _has_heap(program):
         return program
-    ordered = replace(program, body=tuple(_order(program.body, nested=False)))
+    ordered = replace(program, body=tuple(_order(program.body, False, report)))
     return map_program(ordered, lambda body: walk.rewrite(body, _written_out))
 
 
-def _order(body: ir.Body, nested: bool) -> Iterator[ir.Stmt]:
+def _order(body: ir.Body, nested: bool, report: Report) -> Iterator[ir.Stmt]:
     for stmt in body:
         parallel = is_independent(stmt)
         hidden = (inner for inner in (walk.statements([stmt]) if parallel else ()) if isinstance(inner, _Hidden))
         shared = {inner.args[1]: inner for inner in hidden if inner.args[1].free.isdisjoint(variables_of(stmt))}
-        stmt = walk.map_bodies(stmt, lambda inner: _order(inner, nested or parallel))  # noqa: B023
+        stmt = walk.map_bodies(stmt, lambda inner: _order(inner, nested or parallel, report))  # noqa: B023
         if not shared or not isinstance(stmt, ir.For):
             yield stmt
         elif nested:
+            report.note(stmt.span, "mapping", "runs in order, as it appends to a list")
             yield _in_order(stmt)
         else:
+            report.note(stmt.span, "mapping", "appends to a list for each strip, and those are joined in order")
             yield from _in_parts(stmt, shared)
 
 

@@ -54,6 +54,8 @@ def as_index(cx: Context, value: Value, error: type[Exception] = TypeError) -> V
         if isinstance(part, Union | Slice):
             return index(part) if isinstance(part, Union) else replace(part)  # a slice converts its own bounds
         if isinstance(part, Store):
+            if part.cls is tuple:
+                cx.refuse("a tuple of any length cannot be a subscript or a shape", "write its items out")
             return cx.branch(
                 casts.truth(scalar(cx.run(bool, part))), lambda: cx.run(np.asarray, part), lambda: cx.run(np.arange, 0)
             )

@@ -1,5 +1,6 @@
 """Bringing live Python objects into a lowering: arguments, globals, closures and their fields."""
 
+import array
 import enum
 import functools
 import inspect
@@ -177,7 +178,7 @@ class Inputs(Parameters):
             binding.guard("{} is {}", ref, binding.constant(value))
             return _member(value) if isinstance(value, enum.Enum) else Constant(value)
         binding.guard("type({}) is {}", ref, type(value))
-        if ref.path in self.heap.promoted or type(value) is deque:
+        if ref.path in self.heap.promoted or type(value) in (deque, array.array):
             return packed_stores.adopt(self, ref, name)
         self.containers += [ref] * (type(value) is list or (type(value) is tuple and suits_a_table(value)))
         if isinstance(value, bool | int | float | complex | np.number | np.bool_):

@@ -1,9 +1,10 @@
 """Containers that cross between Python and the heap. Each crossing keeps their aliasing, and works column by column."""
 
+import array
 import ctypes
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from itertools import accumulate, chain
+from itertools import accumulate, chain, starmap
 from typing import Any
 
 import numpy as np
@@ -83,6 +84,9 @@ def adopt(inputs: Any, ref: Ref, name: str) -> Store:
     except Unfit as error:
         cause = f"`{name}` holds a value of type `{error}`, so it cannot grow or be rearranged in compiled code"
         raise CompileError(cause, inputs.span(), "change a copy, or a list of indices") from None
+    if type(ref.value) is array.array:  # Even an empty one has a type of item.
+        inputs.binding.guard("{}.typecode == {}", ref, ref.value.typecode)
+        kinds.learn(store.kind, constant(np.dtype(ref.value.typecode).type(0)))
     inputs.parameters.add(store.handle)
     kinds.is_stale = True  # The ends of the call that are lowered already must write it back.
     return store
@@ -210,22 +214,27 @@ class Crossing:
         fills = []
         while self._pending:
             model, handles = self._pending.pop(0)
-            kind, headers = model.kind.root, _headers(handles)
-            lengths = headers[:, heap.LENGTH].tolist()
-            memory = b"".join(
-                ctypes.string_at(at, n * kind.width) for at, n in zip(headers[:, heap.DATA].tolist(), lengths)
-            )
-            items = self._items(kind.model, _columns(kind, memory, sum(lengths)), np.arange(sum(lengths)))
-            ends, fill = list(accumulate(lengths)), self._flavours[model.cls].fill
-            for each, start, end, word in zip(handles, [0, *ends], ends, headers[:, heap.WORD].tolist()):
-                fills.append((fill, self.objects[each], items[start:end], word))
+            fill = self._flavours[model.cls].fill
+            fills += [(fill, self.objects[at], *held) for at, held in zip(handles, self._contents(model, handles))]
         for fill, *operands in reversed(fills):
             fill(*operands)
 
+    def _contents(self, model: Store, handles: Sequence[int]) -> list[tuple[list[Any], int]]:
+        """The items and the word of each."""
+        kind, headers = model.kind.root, _headers(handles)
+        lengths, places, words = (headers[:, word].tolist() for word in (heap.LENGTH, heap.DATA, heap.WORD))
+        memory = b"".join(ctypes.string_at(at, n * kind.width) for at, n in zip(places, lengths))
+        items = self._items(kind.model, _columns(kind, memory, sum(lengths)), np.arange(sum(lengths)))
+        return [(items[end - n : end], word) for end, n, word in zip(accumulate(lengths), lengths, words)]
+
     def _objects(self, model: Store, handles: Sequence[int]) -> list[Any]:
-        if new := [handle for handle in dict.fromkeys(handles) if handle not in self.objects]:
-            blank, given = self._flavours[model.cls].blank, self._arguments
-            self.objects.update((handle, given[handle] if handle in given else blank(model.cls)) for handle in new)
+        flavour, new = self._flavours[model.cls], [at for at in dict.fromkeys(handles) if at not in self.objects]
+        if hasattr(flavour, "make") and (made := [at for at in new if at not in self._arguments]):
+            self.objects.update(zip(made, starmap(flavour.make, self._contents(model, made))))
+        if new := [at for at in new if at not in self.objects]:
+            self.objects.update(
+                (at, self._arguments[at] if at in self._arguments else flavour.blank(model.cls)) for at in new
+            )
             self._pending.append((model, new))
         return list(map(self.objects.__getitem__, handles))
 
@@ -236,19 +245,18 @@ class Crossing:
         match model:
             case _ if not len(rows):
                 return []
+            case Scalar(parts) if model.enum or model.python_type not in NUMBER_TYPES:
+                return list(map(model.rebuild, zip(*(columns[part][rows].tolist() for part in parts))))
             case Scalar(parts):
                 values = np.stack([columns[part][rows] for part in parts], axis=1).view(model.dtype)[:, 0]
-                return (
-                    list(map(model.enum, values.tolist()))
-                    if model.enum
-                    else values.tolist()
-                    if model.weak
-                    else list(values)
-                )
+                return values.tolist() if model.weak else list(values)
             case Tuple(parts, cls):
                 return each(parts) if cls is tuple else [tuple.__new__(cls, item) for item in each(parts)]
             case Store(handle):
                 return self._objects(model, columns[handle][rows].tolist())
+            case Bound(Boxed(place=int(place)), index):
+                kept = CALL_OBJECTS.get()[place]
+                return [kept[row[0]] if row else kept for row in each(index)]
             case Bound(Boxed(None, cls), (codes,)):
                 return list(map(strings.decode, self._items(codes, columns, rows)))
             case Bound(Boxed(None, cls), _, fields):
@@ -266,8 +274,9 @@ class Crossing:
 
     def _array(self, handle: int, dtype: Any, shape: tuple[int, ...]) -> Any:
         if handle not in self.objects:
-            made = self.objects[handle] = np.empty(shape, dtype)
-            ctypes.memmove(made.ctypes.data, int(_headers([handle])[0, heap.DATA]), made.nbytes)
+            made, header = np.empty(shape, dtype), _headers([handle])[0].tolist()
+            ctypes.memmove(made.ctypes.data, header[heap.DATA], made.nbytes)
+            self.objects[handle] = CALL_OBJECTS.get()[header[heap.WORD] - 1] if header[heap.WORD] else made
         return self.objects[handle]
 
 
@@ -306,6 +315,9 @@ def pack_inputs(inputs: Any) -> Expr:
     handles = binding.read(template, crossing, tuple(kinds.inputs.values()), *kinds.inputs)
     if shared := [ref.path for ref in others if binding.decide("{}.holds({})", crossing, ref)]:
         kinds.promote(*shared)
+    if any(binding.decide("{}.holds({})", crossing, field.ref) for table in inputs.tables for field in table.family()):
+        cause = "a list that this section changes is also a field of an object in a list"
+        raise CompileError(cause, inputs.span(), "reach it in one way only")
     variables = [*(store.handle for store in kinds.inputs.values()), Var("chain", Type.I64)]
     for k, var in enumerate(variables):
         inputs.scalar(binding.read("{}[{}]", handles, k), var)

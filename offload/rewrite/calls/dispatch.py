@@ -95,7 +95,7 @@ class Lowering(Context):
             case Constant(item) if callable(item) and (registry.is_numpy(item) or isinstance(item, np.ufunc)):
                 if joined := store_arrays.joined(self, item, args, keywords):
                     return joined
-                args = store_arrays.for_numpy(self, args)
+                args = store_arrays.for_numpy(self, item, args)
                 return promotion.call(self, item, args, keywords, partial(self._constant, item))
             case Constant(item) if callable(item):
                 return self._constant(item, args, keywords)

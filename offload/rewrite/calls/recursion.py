@@ -5,12 +5,14 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+from offload.errors import CompileError
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Expr, Var
 from offload.rewrite.arrays import elementwise, memory_order
 from offload.rewrite.calls import recursion_abi
 from offload.rewrite.calls.unwinding import Unwinding
+from offload.rewrite.containers import stores
 from offload.rewrite.context import Context
 from offload.rewrite.core import views
 from offload.rewrite.core.builder import Pending, resolve
@@ -23,6 +25,7 @@ from offload.rewrite.core.values import (
     Function,
     Object,
     State,
+    Table,
     Tuple,
     Value,
     View,
@@ -178,7 +181,13 @@ class Recursion:
             changed = any(cx.state.get(owner, scope) != scope for owner, scope in instance.state.items())
             if changed or any(cx.state.get(owner) != instance.state.get(owner) for owner in cx.inputs.objects):
                 cx.refuse("a recursive helper cannot set fields or outer variables", "return the new value")
-            returns.append((self._returned(instance, value), []))
+            try:
+                returns.append((self._returned(instance, value), []))
+            except CompileError:
+                for part in contents([value]):
+                    if isinstance(part, Table) and part.cls is list:
+                        stores.promote(cx, part)  # A store may have any length, and any other names.
+                raise
             cx.emit(Pending(returns[-1][1]))
             raise Unreachable
 

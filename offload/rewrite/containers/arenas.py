@@ -8,7 +8,6 @@ own, so they do not keep the loop in order. Any other loop that makes stores col
 what is older than the loop stays, so the only roots are its carried variables.
 """
 
-import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -28,13 +27,15 @@ class Arenas:
         self._kinds, self._body, self._functions = kinds, body, {function.name: function for function in functions}
         self._all = list(dict.fromkeys(kind.root for kind in kinds.by_site.values()))
         self._buffers = {kinds.chain, *(buffer for kind in self._all for buffer in kind.buffers)}
-        # For each variable, those that are computed from it.
+        # For each variable, those that are computed from it, and those that it is computed from.
         self._users: defaultdict[Expr, list[Expr]] = defaultdict(list)
+        self._sources: defaultdict[Expr, list[Expr]] = defaultdict(list)
         for stmt in walk.statements((*body, *(stmt for function in functions for stmt in function.body))):
             for var, value in self._assignments(stmt):
+                self._sources[var] += value.free
                 for source in value.free:
                     self._users[source].append(var)
-        self._addresses = set(reachable(kinds.addresses, self._users.__getitem__))
+        self._addresses = self._derived(kinds.addresses)
 
     def _assignments(self, stmt: ir.Stmt) -> Iterable[tuple[Var, Expr]]:
         match stmt:
@@ -96,7 +97,7 @@ class Arenas:
                 if is_private:
                     made = ordered(walk.free_vars(stmt.body).intersection(made))
                     own = {var: var.fresh() for var in (arena, *made)}
-                    first: ir.Stmt = heap.step("open", [ops.ZERO, *made], list(own.values()))
+                    first: ir.Stmt = heap.step("open", [ops.ZERO], list(own.values()))
                     stmt = replace(stmt, body=walk.substitute_body(stmt.body, own))
                 else:
                     roots = (var for var in stmt.carried if var in self._addresses and var.type is Type.I64)
@@ -109,77 +110,63 @@ class Arenas:
 
     def _is_private(self, loop: ir.For, made: list[Var], uses: Counter[Var]) -> bool:
         inside, own = _uses(loop.body), {kind for kind in self._all if kind.items in made}
+        assigned = (var for stmt in walk.statements(loop.body) if isinstance(stmt, ir.Assign) for var in stmt.vars)
         holders = (kind for kind in self._all if any(store.kind.root in own for store in kind.held()))
         return (
             all(inside[buffer] == uses[buffer] for buffer in made if buffer is not self._kinds.chain)
             and own.issuperset(holders)
             and own.isdisjoint(store.kind.root for store in self._kinds.inputs.values())
-            and self._addresses.isdisjoint(loop.carried)
+            and self._addresses.intersection(assigned) <= walk.defined_in(loop.body)
         )
 
     def _check_copies(self) -> None:
         """A store holds a copy of an array. So neither may be written while the other can still be seen."""
-        names = {
-            kind.root.items: set(reachable([kind.root.items], self._users.__getitem__)) for kind in self._kinds.arrays
-        }
-        if not names:
-            return
-        everything = self._run_by(self._body)
+        names = {kind.root.items: self._derived([kind.root.items]) for kind in self._kinds.arrays}
+        everything = self._run_by(self._body) if names else []
+        copies = [stmt for stmt in everything if isinstance(stmt, Copy)]
+        copying = set(walk.statements(copies))
+        changed = {x.buffer for stmt in everything if stmt not in copying for x in _stored(stmt)}
         for stmt in everything:
             may_keep = isinstance(stmt, ir.Host) and stmt.routine.kind == "host" and stmt.routine.name != "print"
             if may_keep and any(not known.isdisjoint(walk.uses(stmt)) for known in names.values()):
                 cause = "an array from a list that grows cannot be handed to Python"
                 raise CompileError(cause, stmt.span, "hand over a `.copy()` of it")
-        copying = {inner for stmt in everything if isinstance(stmt, Copy) for inner in walk.statements(stmt.body)}
-        changed = {x.buffer for stmt in everything if stmt not in copying for x in _stored(stmt)}
-        for copy in (stmt for stmt in everything if isinstance(stmt, Copy)):
-            roots = {var for var in self._sources(copy.source.buffer) if var.type is Type.BUFFER}
-            aliases = set(reachable(roots, self._users.__getitem__))
-            made = {stmt.array.buffer for stmt in everything if isinstance(stmt, ir.Alloc)}
-            later = self._after(copy, roots)
-            targets = {x.buffer for stmt in walk.statements(copy.body) for x in _stored(stmt)}
-            is_changed = any(changed & names.get(target, set()) for target in targets)  # type: ignore[call-overload]
-            is_seen = copy.source.buffer not in made or any(not aliases.isdisjoint(walk.uses(stmt)) for stmt in later)
-            is_written = any(x.buffer in aliases for stmt in later if stmt not in copying for x in _stored(stmt))
-            if is_written or (is_changed and is_seen):
+        for copy in copies:
+            later = list(self._later_uses(copy))
+            is_new = any(isinstance(stmt, ir.Alloc) and stmt.array.buffer is copy.source.buffer for stmt in everything)
+            is_changed = not changed.isdisjoint(names[copy.kind.root.items])
+            if any(writes for stmt, writes in later if stmt not in copying) or (is_changed and (later or not is_new)):
                 cause = "this array is changed in place while it is both in a list that grows and under another name"
                 raise CompileError(cause, copy.span, "put a `.copy()` of it in the list, once it is complete")
 
-    def _sources(self, value: Expr) -> Iterable[Expr]:
-        return reachable(value.free, lambda var: [other for other, users in list(self._users.items()) if var in users])
+    def _derived(self, variables: Iterable[Expr]) -> set[Expr]:
+        return set(reachable(variables, self._users.__getitem__))
 
-    def _after(self, copy: Copy, roots: set[Expr]) -> list[ir.Stmt]:
-        """What may run after the copy, while its source is the same array: a new array is filled before it is used."""
-        later: list[ir.Stmt] = []
+    def _later_uses(self, copy: Copy) -> Iterator[tuple[ir.Stmt, bool]]:
+        """The statements that may use the source after the copy, and whether each writes it."""
+        sources = reachable([copy.source.buffer], lambda value: self._sources.get(value, value.free))
+        aliases = self._derived(var for var in sources if var.type is Type.BUFFER)
+        stretches: list[ir.Body] = []
 
         def find(body: ir.Body) -> bool:
             for k, stmt in enumerate(body):
                 if stmt is copy or any(map(find, walk.bodies(stmt))):
-                    later.extend(body[k + 1 :])
-                    if isinstance(stmt, ir.For | ir.Loop) and copy.source.buffer not in walk.defined_in(stmt.body):
-                        later.append(stmt)
+                    stretches.append(body[k + (not isinstance(stmt, ir.For | ir.Loop)) :])
                     return True
             return False
 
-        if not find(self._body):
-            home = next(function.body for function in self._functions.values() if find(function.body))
-            later += [] if copy.source.buffer in walk.defined_in(home) else self._body
-        statements = self._run_by(tuple(later))
-        if copy.source.buffer in walk.defined_in(self._body) and not self._users[copy.source.buffer]:
-            return statements
-        fresh = {s.array.buffer for s in statements if isinstance(s, ir.Alloc)} - {copy.source.buffer}
-        return [
-            stmt
-            for stmt in statements
-            if not (isinstance(stmt, ir.Store) and stmt.array.buffer in fresh and _fills(stmt, statements))
-        ]
+        home = next(body for body in (self._body, *(f.body for f in self._functions.values())) if find(body))
+        # What an `Alloc` gives from now on is another array. A function's callers may have what it did not make.
+        named = [(stretch, aliases - _allocated(stretch)) for stretch in stretches]
+        is_given = home is not self._body and copy.source.buffer not in _allocated(home)
+        for stretch, names in named + [(self._body, aliases)] * is_given:
+            for stmt in self._run_by(stretch):
+                if not names.isdisjoint(walk.uses(stmt)):
+                    yield stmt, any(x.buffer in names for x in _stored(stmt))
 
 
-def _fills(store: ir.Store, statements: Sequence[ir.Stmt]) -> bool:
-    """Whether it lies in the nest that directly follows the making of its array."""
-    pairs = itertools.pairwise(statements)
-    nests = (nest for alloc, nest in pairs if isinstance(alloc, ir.Alloc) and alloc.array.buffer is store.array.buffer)
-    return any(isinstance(nest, ir.For) and not nest.is_users and store in walk.statements([nest]) for nest in nests)
+def _allocated(body: ir.Body) -> set[Expr]:
+    return {stmt.array.buffer for stmt in walk.statements(body) if isinstance(stmt, ir.Alloc)}
 
 
 def _is_call(stmt: ir.Stmt) -> bool:

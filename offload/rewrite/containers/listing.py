@@ -43,6 +43,7 @@ from offload.rewrite.core.values import (
     contents,
     describe,
     python,
+    type_of,
 )
 from offload.rewrite.objects import operators
 from offload.rewrite.objects.attributes import special_method
@@ -63,6 +64,13 @@ def listed(cx: Context, value: Value) -> Value:
     return _plain_or_stored(cx, partial(_plain, cx, value), lambda: stores.filled(cx, value))
 
 
+def as_tuple(cx: Context, value: Value = Tuple(())) -> Value:
+    def plain() -> Value:
+        return Tuple(tuple(unpack(cx, value)))
+
+    return _plain_or_stored(cx, plain, lambda: replace(stores.filled(cx, value), cls=tuple))
+
+
 def _plain(cx: Context, value: Value) -> Value:
     if isinstance(value, Adapter) and isinstance(value.kind, Comprehension) and value.kind.is_nested:
         return new_list(cx, _of_nested_loops(cx, value))
@@ -80,7 +88,7 @@ def _plain_or_stored(cx: Context, plain: Callable[[], Value], stored: Callable[[
         if cx.scope.target == "fpga" or site in kinds.promoted:
             raise
         kinds.promote(site)
-    if any(isinstance(part, Store) for part in contents([made])):
+    if type_of(made) is list and any(isinstance(part, Store) for part in contents([made])):
         kinds.promote(site)
     return made
 

@@ -2,7 +2,7 @@
 
 A container is a class of methods, marked with `@flavour`, whose `self` is a store. It crosses to Python by three
 static methods: `blank(cls)` makes an empty object, `fill(object, items, word)` sets what it holds, and
-`unpack(object)` gives those two.
+`unpack(object)` gives those two. One that cannot be made empty has `make(items, word)` in place of `blank`.
 """
 
 from typing import Any

@@ -1,6 +1,8 @@
 """A store as an operand of NumPy, which takes a copy of its items: a `Table`, or one array of them."""
 
+import array
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,10 +27,14 @@ def joined(cx: Context, function: Any, args: Sequence[Value], keywords: Mapping[
     return cx.run(_joined, args[0], cx.inputs.fixed(function), axis)
 
 
-def for_numpy(cx: Context, args: Sequence[Value]) -> list[Value]:
+def for_numpy(cx: Context, function: Any, args: Sequence[Value]) -> list[Value]:
     def plain(part: Value) -> Value:
         if not isinstance(part, Store) or issubclass(part.cls, dict | set | frozenset):
             return part
+        if part.cls is array.array:
+            if function in (np.asarray, np.frombuffer, np.ascontiguousarray) and not cx.frame.function.source.internal:
+                cx.refuse("a view of an `array.array` cannot be compiled", "take a copy: `np.array(...)`")
+            part = replace(part, cls=list)
         kind = part.kind.root
         kind.is_used = True
         if kind.model is None:

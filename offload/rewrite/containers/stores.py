@@ -13,6 +13,7 @@ from offload.ir.types import MAX_LENGTH, Type
 from offload.rewrite.arrays import elementwise, memory_order
 from offload.rewrite.containers import primitive
 from offload.rewrite.context import Context
+from offload.rewrite.core.binding import Ref
 from offload.rewrite.core.conversions import to_index
 from offload.rewrite.core.kinds import Boxed, Kind
 from offload.rewrite.core.registry import register, takes_choices
@@ -23,6 +24,7 @@ from offload.rewrite.core.values import (
     Constant,
     Dict,
     Object,
+    Row,
     Rows,
     Store,
     String,
@@ -49,6 +51,7 @@ class Copy(ir.Block):
     """Copies `source` into a store. `arenas` checks that nothing can tell the two apart."""
 
     source: Any = None
+    kind: Any = None
 
 
 @contextmanager
@@ -113,7 +116,7 @@ def _boxed(cx: Context, value: Value) -> Value:
     for box in BOXERS:
         value = box(cx, value)
     match value:
-        case View() if not value.tensor and not value.dtype.fields:
+        case View(tensor=None, cls=None) if value.dtype.kind in "biufc":
             return _boxed_array(cx, value)
         case String() | Text():
             data = texts.as_data(cx, value)
@@ -123,12 +126,22 @@ def _boxed(cx: Context, value: Value) -> Value:
             return _boxed(cx, texts.as_data(cx, value)) if cx.inputs.text_is_data else value
         case Tuple() | Table() if value.cls is list:
             promote(cx, value)
+        case Row(column, index):
+            return _kept(cx, column.ref, replace(value, index=ops.ZERO), python(index))
+        case Object(ref=Ref() as ref):
+            return _kept(cx, ref, value)
         case Object(cls, owner, None) if is_frozen(cls):
             fields = {name: map_contents(field, partial(_boxed, cx)) for name, field in cx.state[owner].items()}
             return Bound(Boxed(cls=cls), (), Dict.of(fields))
         case Object(ref=None) | View() | Adapter() | Dict() | Table(Rows()):
             cx.refuse(f"{describe(value)} cannot be kept in a list that grows", "keep a tuple of its parts")
     return value
+
+
+def _kept(cx: Context, ref: Ref, value: Value, *index: Value) -> Value:
+    """One of the caller's objects, or an item of its list."""
+    cx.inputs.heap.kept[cx.binding.keep(ref)] = value
+    return Bound(Boxed(place=cx.binding.keep(ref)), index)
 
 
 def _boxed_array(cx: Context, view: View, can_change: bool = True) -> Value:
@@ -141,11 +154,17 @@ def _boxed_array(cx: Context, view: View, can_change: bool = True) -> Value:
         with _header(cx, store) as header:
             header.grow_if(ops.TRUE, kinds.arena, size, ops.ZERO, Type.of(view.dtype).size, 0)
             header[heap.LENGTH] = size
+            if can_change and (ref := cx.inputs.origin(view)):  # The caller gets its own array back.
+                header[heap.WORD] = Const(cx.binding.keep(ref) + 1)
         copy = _array_in(cx, store, view.dtype, view.shape)
         memory_order.copied(cx, copy, view)
         with cx.collecting([]) as body:
             elementwise.fill(cx, copy, view)
-        cx.body += [Copy(ir.Label("copy"), tuple(body), source=view.base, span=cx.span)] if can_change else body
+        cx.body += (
+            [Copy(ir.Label("copy"), tuple(body), source=view.base, kind=store.kind, span=cx.span)]
+            if can_change
+            else body
+        )
     return Bound(Boxed(view.dtype), (store, *map(python, view.shape)))
 
 
@@ -160,11 +179,15 @@ def _array_in(cx: Context, store: Store, dtype: Any, shape: tuple[Expr, ...]) ->
 def _unboxed(cx: Context, item: Value) -> Value:
     def change(part: Value) -> Value:
         match part:
+            case Bound(Boxed(place=int(place)), index):
+                kept = cx.inputs.heap.kept[place]
+                return replace(kept, index=to_index(cx, *index)) if isinstance(kept, Row) else kept
             case Bound(Boxed(None), (codes,)):
                 return String(_unboxed(cx, codes))  # type: ignore[arg-type]
             case Bound(Boxed(None, cls), _, fields):
                 made, held = Object(cls, Var.next_serial()), [_unboxed(cx, field) for field in fields.items]
                 cx.state = {**cx.state, made.owner: dict(zip(fields.keys, held))}
+                cx.inputs.sealed.add(made.owner)  # It stands for another, so `is` cannot tell.
                 return made
             case Bound(Boxed(dtype), (Store() as store, *shape)):
                 lengths = (ops.minimum(ops.maximum(to_index(cx, n), 0), MAX_LENGTH) for n in shape)
@@ -184,7 +207,7 @@ def promote(cx: Context, items: Tuple | Table) -> NoReturn:
         keys.update(column.sites)
     elif column and not isinstance(column, Rows) and not items.site and type(column.root.ref.value) is list:
         keys.add(column.root.ref.path)
-    if not (keys := keys - {None} - kinds.promoted):
+    if not (keys := {key for key in keys if key and key not in kinds.promoted}):
         cx.refuse("this list can only be read in compiled code", "change a copy: `list(...)`")
     kinds.promote(*keys)
 
@@ -228,6 +251,7 @@ def _put(cx: Context, store: Store, index: Value, value: Value) -> None:
 def _push(cx: Context, store: Store, value: Value) -> None:
     parts, kind = _parts(cx, store, value), store.kind.root
     args, touched = (cx.inputs.heap.arena, store.handle, *parts.values()), heap.everything(kind.buffers)
+    cx.last_write = Var.next_serial()
     cx.emit(heap.Append("append", args, (), touched, touched, tuple(parts), kind.width, kind.handles))
 
 

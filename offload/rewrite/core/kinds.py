@@ -13,19 +13,23 @@ from offload.ir.types import Type
 from offload.rewrite.core.binding import Ref
 from offload.rewrite.core.merge import Merger
 from offload.rewrite.core.retry import LowerAgain
-from offload.rewrite.core.values import INT, DType, Store, Union, Value, contents
+from offload.rewrite.core.values import INT, DType, Site, Store, Union, Value, contents
 
 
 class Boxed(Value):
-    """Marks a `Bound` as what a store holds in place of an array of a `dtype`, or of a frozen object of a class."""
+    """Marks a `Bound` as what a store holds in place of something else.
+
+    That is an array of a `dtype`, a string or a frozen object of a class, or what the binder keeps at a `place`.
+    """
 
     dtype: DType | None = None
     cls: Any = None
+    place: int | None = None
 
 
 class Kind:
     def __init__(self) -> None:
-        self.headers, self.items = Var("list", Type.BUFFER), Var("items", Type.BUFFER)
+        self.headers, self.items = Var("temporary", Type.BUFFER), Var("temporary", Type.BUFFER)
         self.model: Value | None = None
         # Where each part lies in an item, and the parts that are read from the place of another.
         self.offsets: dict[Var, int] = {}
@@ -60,11 +64,28 @@ class Kind:
         self.width, self.handles = max(size + -size % alignment, 1), len(handles)
 
 
+class Promoted:
+    """A set of sites and of paths. A site counts for every call that leads to it, which saves a lowering for each."""
+
+    def __init__(self, keys: set[Hashable]) -> None:
+        self._keys = keys
+
+    def __contains__(self, key: Hashable) -> bool:
+        return self._shortened(key) in self._keys
+
+    def add(self, key: Hashable) -> None:
+        self._keys.add(self._shortened(key))
+
+    @staticmethod
+    def _shortened(key: Hashable) -> Hashable:
+        return (key.node, *key.calls[:1]) if isinstance(key, Site) else key
+
+
 class Kinds:
     """`promoted` has the sites and the paths of inputs whose containers are stores, and not plain values."""
 
     def __init__(self, origins: Any, promoted: set[Hashable]) -> None:
-        self.origins, self.promoted = origins, promoted
+        self.origins, self.promoted = origins, Promoted(promoted)
         self.by_site: dict[Hashable, Kind] = {}
         self.is_stale, self.tries = False, 0
         # The loops, by site, whose store may change its length while they run.
@@ -73,7 +94,7 @@ class Kinds:
         self.lengths: defaultdict[Hashable, set[Any]] = defaultdict(set)
         # The variables that get a handle, or the address of an array in a store.
         self.addresses: set[Expr] = set()
-        self.arena, self.chain = Var("arena", Type.I64), Var("arenas", Type.BUFFER)
+        self.arena, self.chain = Var("arena", Type.I64), Var("heap", Type.BUFFER)
         # The inputs that are stores.
         self.inputs: dict[Ref, Store] = {}
         # The kind of each container that they lead to, by its `id`.
@@ -82,13 +103,16 @@ class Kinds:
         self.arrays: set[Kind] = set()
         # The store behind each array that was taken from one.
         self.boxes: dict[Value, Store] = {}
+        # The caller's objects that are in stores, by their places among those that the binder keeps.
+        self.kept: dict[int, Value] = {}
         # The binder's `Crossing`, once code needs one.
         self.crossing: Ref | None = None
         self._unlearnt: list[tuple[Kind, Value]] = []
 
     def promote(self, *keys: Hashable) -> NoReturn:
-        assert not self.promoted.issuperset(keys)
-        self.promoted.update(keys)
+        assert any(key not in self.promoted for key in keys)
+        for key in keys:
+            self.promoted.add(key)
         raise LowerAgain
 
     def at(self, site: Hashable) -> Kind:

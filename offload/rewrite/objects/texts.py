@@ -27,6 +27,7 @@ from offload.rewrite.core.values import (
     Row,
     Rows,
     Scalar,
+    Store,
     String,
     Table,
     Text,
@@ -147,8 +148,11 @@ def _check(cx: Context, text: Text, before: int) -> None:
     refs = [part.column.ref if isinstance(part, Row) else getattr(part, "ref", None) for part in held]
     for site, time in ((site, time) for site, time in text.origins if time < before):
         can_change = any(ref and not (is_frozen(type_of(part)) or is_string(part)) for part, ref in zip(held, refs))
-        if (can_change and cx.last_change > time) or (
-            cx.last_store > time and any(cx.binding.decide("{}({})", _holds_an_array, ref) for ref in refs if ref)
+        has_store = any(isinstance(part, Store) for part in held)
+        if (
+            (can_change and cx.last_change > time)
+            or (has_store and cx.last_write > time)
+            or (cx.last_store > time and any(cx.binding.decide("{}({})", _holds_an_array, ref) for ref in refs if ref))
         ):
             cause = "this text is shown later than it is made, while what it shows may change"
             cx.refuse(cause, "put the numbers themselves in it, or print it at once")

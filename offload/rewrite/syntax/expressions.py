@@ -10,7 +10,7 @@ from typing import Any
 from offload.ir import ops
 from offload.ir.expr import Expr, Var
 from offload.memory.holdings import code_objects
-from offload.rewrite.containers import iteration, listing, subclasses, subscripts
+from offload.rewrite.containers import iteration, listing, stores, subclasses, subscripts
 from offload.rewrite.containers.iteration import Consumer
 from offload.rewrite.containers.list_writes import new_list
 from offload.rewrite.context import Context
@@ -27,6 +27,7 @@ from offload.rewrite.core.values import (
     Scalar,
     Slice,
     State,
+    Store,
     Tuple,
     Value,
     constant,
@@ -289,6 +290,9 @@ def assign(cx: Context, target: ast.expr, value: Value) -> None:
             subscripts.set_item(cx, container, index, value)
         case ast.Tuple(parts) | ast.List(parts):
             star = next((k for k, part in enumerate(parts) if isinstance(part, ast.Starred)), None)
+            if star is not None and isinstance(value, Store):
+                value = cx.run(_split, value, star, len(parts) - star - 1)
+                parts, star = [part.value if isinstance(part, ast.Starred) else part for part in parts], None
             items = iteration.unpack(cx, value, len(parts) if star is None else None)
             if star is not None:
                 if len(items) < len(parts) - 1:
@@ -297,6 +301,13 @@ def assign(cx: Context, target: ast.expr, value: Value) -> None:
                 items[rest] = [new_list(cx, Tuple(tuple(items[rest])))]
             for part, item in zip(parts, items):
                 assign(cx, part.value if isinstance(part, ast.Starred) else part, item)
+
+
+def _split(items: Any, before: int, after: int) -> Any:
+    if len(items) < before + after:
+        raise ValueError("not enough values to unpack")
+    rest = list(items)[before : len(items) - after]
+    return *(items[k] for k in range(before)), rest, *(items[k - after] for k in range(after))
 
 
 @contextmanager
@@ -316,9 +327,18 @@ def _generator(cx: Context, node: ast.GeneratorExp | ast.ListComp) -> Value:
 
 
 def _list(cx: Context, node: ast.List) -> Value:
-    items = _spread(cx, node.elts)
+    made, items = None, list[Value]()
+    for item in node.elts:
+        is_starred = isinstance(item, ast.Starred)
+        value = evaluate(cx, item.value if isinstance(item, ast.Starred) else item)
+        locate(cx, node)
+        if made or (is_starred and isinstance(value, Store)):
+            made = made or stores.filled(cx, Tuple(tuple(items)))
+            cx.call(attributes.get_attribute(cx, made, "extend" if is_starred else "append"), [value])
+        else:
+            items += iteration.unpack(cx, value) if is_starred else [value]
     locate(cx, node)
-    return new_list(cx, Tuple(items))
+    return made or new_list(cx, Tuple(tuple(items)))
 
 
 def _set(cx: Context, node: ast.Set) -> Value:

@@ -11,7 +11,7 @@ from offload.ir.nodes import Fault
 from offload.rewrite.context import Context
 from offload.rewrite.core import unions
 from offload.rewrite.core.emitter import Unreachable
-from offload.rewrite.core.values import UNBOUND, Frame, Rows, State, Table, Value, View, options_of
+from offload.rewrite.core.values import UNBOUND, Frame, Rows, State, Store, Table, Value, View, options_of
 from offload.rewrite.objects.attributes import bound
 from offload.rewrite.source.restrictions import USE_HOST
 
@@ -80,6 +80,8 @@ def write_name(cx: Context, name: str, value: Value) -> None:
     array = value.column.view if isinstance(value, Table) and isinstance(value.column, Rows) else value
     if isinstance(array, View):
         _rename(array.base.buffer, name)
+    for buffer in value.kind.buffers if isinstance(value, Store) and not frame.function.source.internal else ():
+        _rename(buffer, name)
     cx.set(frame.owner, name, value)
 
 

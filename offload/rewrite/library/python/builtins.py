@@ -76,7 +76,7 @@ register(callable)(lambda cx, value: constant(isinstance(value, Function | Bound
 register(enumerate)(lambda cx, iterable, start=python(0): iteration.adapter(cx, enumerate, start, iterable))
 register(zip)(lambda cx, *items, strict=NONE: iteration.adapter(cx, zip, strict, *items))
 register(map)(lambda cx, function, *items: iteration.adapter(cx, map, function, *items))
-register(tuple)(lambda cx, items=Tuple(()): Tuple(tuple(iteration.unpack(cx, items))))
+register(tuple)(listing.as_tuple)
 register(list)(lambda cx, items=Tuple(()): listing.listed(cx, items))
 register(dict)(lambda cx, /, **items: Dict.of(items))
 register(slice)(lambda cx, *parts: Slice(*((NONE, *parts) if len(parts) == 1 else parts)))

@@ -44,8 +44,9 @@ def _replace(items: Any, start: int, stop: int, count: int) -> None:
         p.resize(items, length + more)
 
 
-def _copied(items: Any, positions: range, cls: type) -> Any:
-    made = p.new(cls)
+def _copied(items: Any, positions: range) -> Any:
+    made = p.new(type(items))
+    p.set_word(made, p.word(items))
     for k in positions:
         p.push(made, p.get(items, k))
     return made
@@ -178,9 +179,7 @@ class _Sequence:
         p.resize(self, 0)
 
     def copy(self) -> Any:
-        made = _copied(self, range(p.size(self)), type(self))
-        p.set_word(made, p.word(self))
-        return made
+        return _copied(self, range(p.size(self)))
 
     __copy__ = copy
 
@@ -217,7 +216,7 @@ class List(_Sequence):
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, slice):
-            return _copied(self, range(p.size(self))[key], list)
+            return _copied(self, range(p.size(self))[key])
         return p.get(self, _position(self, key))
 
     def __setitem__(self, key: Any, value: Any) -> None:
@@ -260,6 +259,30 @@ class List(_Sequence):
         insist(p.size(ranked) == p.size(self), "the key of this sort changes the list", "sort a copy")
         for k in range(p.size(self)):
             p.put(self, k, p.get(ranked, k)[-1])
+
+
+@p.flavour(tuple)
+class LongTuple:
+    """A tuple whose length is known only at run time."""
+
+    __len__, __getitem__, __eq__, __ne__ = List.__len__, List.__getitem__, List.__eq__, List.__ne__
+    __lt__, __le__, __gt__, __ge__ = List.__lt__, List.__le__, List.__gt__, List.__ge__
+    index, count = List.index, List.count
+
+    @staticmethod
+    def make(items: Any, word: int) -> Any:
+        return tuple(items)
+
+    def __add__(self, other: Any) -> Any:
+        return p.recast(collected(self).__iadd__(other), tuple) if type(other) is tuple else NotImplemented
+
+    def __radd__(self, other: Any) -> Any:
+        return p.recast(collected(other).__iadd__(self), tuple) if type(other) is tuple else NotImplemented
+
+    def __mul__(self, times: Any) -> Any:
+        return p.recast(collected(self).__imul__(times), tuple)
+
+    __rmul__ = __mul__
 
 
 @p.flavour(deque)
