@@ -1,4 +1,4 @@
-"""Each container against CPython's, over random histories. One call replays a history, so the heap's state carries on."""
+"""Each container against CPython's, over random histories. One call replays a whole history."""
 
 import array
 import bisect

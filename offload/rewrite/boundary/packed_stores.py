@@ -49,7 +49,7 @@ def model_of(kinds: Kinds, site: Hashable, containers: Sequence[Any], seen: dict
     seen.update(dict.fromkeys(map(id, unseen), kind))
 
     def models(items: Sequence[Any], place: Hashable) -> list[Value]:
-        groups, found = defaultdict[Hashable, list[Any]](list), list[Value]()
+        groups, found = defaultdict[Any, list[Any]](list), list[Value]()
         for item in items:
             groups[type(item), len(item) if isinstance(item, tuple) else None].append(item)
         for key, (first, *others) in groups.items():
@@ -107,7 +107,7 @@ def _fits(model: Value, item: Any) -> bool:
         case Choice(_, options):
             return any(_fits(option, item) for option in options)
         case Tuple(items, cls):
-            return type(item) is cls and len(item) == len(items)
+            return isinstance(item, tuple) and type(item) is cls and len(item) == len(items)
         case Store(cls=cls) | Bound(Boxed(None, cls), (_,)):
             return type(item) is cls
     return isinstance(model, Constant) and same_constant(model.value, item)
@@ -199,7 +199,7 @@ class Crossing:
                 for part, values in [(test, tags <= k) for k, test in tests] if tests else [(selector, tags)]:
                     columns[part][rows] = values
                 for k, option in enumerate(options):
-                    own = [items[j] for j in np.flatnonzero(tags == k)]
+                    own = [items[j] for j in np.flatnonzero(tags == k).tolist()]
                     self._write(option, own, columns, rows[tags == k])
                     for wider in options[k + 1 :] if isinstance(model, Union) and own else ():
                         if unions.promotes(*map(unions.NumberType.of, (option, wider))):  # type: ignore[arg-type]
@@ -321,4 +321,4 @@ def pack_inputs(inputs: Any) -> Expr:
     variables = [*(store.handle for store in kinds.inputs.values()), Var("chain", Type.I64)]
     for k, var in enumerate(variables):
         inputs.scalar(binding.read("{}[{}]", handles, k), var)
-    return variables[-1]  # type: ignore[no-any-return]
+    return variables[-1]

@@ -56,7 +56,7 @@ class Copy(ir.Block):
 
 @contextmanager
 def _header(cx: Context, store: Store) -> Iterator[heap.Header]:
-    header = heap.Header([], *store.kind.root.buffers, store.handle)
+    header = heap.Header([], store.kind.root.headers, store.kind.root.items, store.handle)
     yield header
     for stmt in walk.rewrite(header.code, lambda stmt: replace(stmt, span=cx.span)):
         cx.emit(stmt)
@@ -181,7 +181,7 @@ def _unboxed(cx: Context, item: Value) -> Value:
         match part:
             case Bound(Boxed(place=int(place)), index):
                 kept = cx.inputs.heap.kept[place]
-                return replace(kept, index=to_index(cx, *index)) if isinstance(kept, Row) else kept
+                return replace(kept, index=to_index(cx, index[0])) if isinstance(kept, Row) else kept
             case Bound(Boxed(None), (codes,)):
                 return String(_unboxed(cx, codes))  # type: ignore[arg-type]
             case Bound(Boxed(None, cls), _, fields):

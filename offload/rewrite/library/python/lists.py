@@ -26,7 +26,7 @@ def _position(items: Any, index: Any) -> int:
 
 def _clamped(items: Any, index: Any) -> int:
     k = operator.index(index)
-    return max(k + p.size(items), 0) if k < 0 else min(k, p.size(items))  # type: ignore[no-any-return]
+    return max(k + p.size(items), 0) if k < 0 else min(k, p.size(items))
 
 
 def _replace(items: Any, start: int, stop: int, count: int) -> None:
@@ -251,7 +251,7 @@ class List(_Sequence):
     def __radd__(self, other: Any) -> Any:
         return collected(other).__iadd__(self) if type(other) is list else NotImplemented
 
-    def sort(self, *, key: Any = None, reverse: Any = False) -> None:
+    def sort(self: Any, *, key: Any = None, reverse: Any = False) -> None:
         ranked = collected((item,) if key is None else (key(item), item) for item in self)
         for entry in ranked:
             insist(entry[0] == entry[0], "the order in which a sort leaves NaN cannot be compiled", "use `np.sort`")
