@@ -8,6 +8,7 @@ import os
 import pickle
 import sys
 import types
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -32,7 +33,7 @@ _COPIED = (
     *(*_CONTAINERS, slice, range, functools.partial, types.MethodType, types.BuiltinMethodType),
     *(types.MethodDescriptorType, types.WrapperDescriptorType, types.MethodWrapperType),
 )
-_HOLDERS_OF_NAMES = ("types", "numpy", "numpy.random", "torch")
+_HOLDERS_OF_NAMES = ("types", "numpy", "numpy.random", "scipy.special", "torch")
 
 
 @dataclass(frozen=True)
@@ -91,10 +92,13 @@ def dumps(value: object, section: Marked) -> bytes:
     with COMPILING, io.BytesIO() as stream:
         pickler = _Pickler(stream, section)
         pickler.dump(value)
+        first = stream.tell()
         # One pickler writes them all, so that they share their objects. The list grows meanwhile.
         for later in pickler.laters:
             pickler.dump(later.work)
-        return marshal.dumps((pickler.roots, pickler.census.digest())) + stream.getvalue()
+        data = stream.getvalue()
+        # Most processes only take the checksum of the rest.
+        return marshal.dumps((pickler.roots, pickler.census.digest(), data[:first], zlib.compress(data[first:], 1)))
 
 
 def loads(data: bytes, section: Marked) -> Any:
@@ -103,7 +107,13 @@ def loads(data: bytes, section: Marked) -> Any:
     The data must be trusted as machine code is, and be from this release, Python and kind of processor.
     """
     with COMPILING:
-        return _Unpickler(io.BytesIO(data), section).start()
+        roots, digest, first, rest = marshal.loads(data)
+        census = Census([section])
+        for name in roots:
+            census.add(resolve(name))
+        if census.digest() != digest:
+            raise pickle.UnpicklingError("a definition has changed")
+        return _Unpickler(io.BytesIO(first), rest, census, _folders(section)).load()
 
 
 class _Pickler(pickle.Pickler):
@@ -114,6 +124,7 @@ class _Pickler(pickle.Pickler):
         self.census, self.roots, self.laters = Census([section]), list[str](), list[Later[Any]]()
         self._folders, self._names = _folders(section), _library_names(len(sys.modules))
         self._copied: set[type] = set()
+        self._met: dict[int, tuple[object, object]] = {}
 
     def persistent_id(self, item: Any) -> object:
         if type(item) is str:
@@ -129,7 +140,9 @@ class _Pickler(pickle.Pickler):
             # A float, as each other type of key has its meaning.
             self.laters += [item] * (item not in self.laters)
             return float(self.laters.index(item))
-        return self._reference(item)
+        if id(item) not in self._met and (key := self._reference(item)) is not None:
+            self._met[id(item)] = key, item
+        return self._met.get(id(item), (None,))[0]
 
     def _reference(self, item: Any) -> object:
         kind, is_defined = type(item), has_definition(item)
@@ -145,7 +158,9 @@ class _Pickler(pickle.Pickler):
             self.roots.append(name)
             self.census.add(item)
             return self.census.places[id(item)]
-        if name and is_library(name.partition(":")[0]):
+        if name and is_library(module := name.partition(":")[0]):
+            # The census notes the library's release.
+            self.persistent_id(sys.modules[module.partition(".")[0]])
             return name
         is_ours = kind.__module__.startswith("offload.") and not (is_defined or hasattr(item, "__dlpack__"))
         is_value = kind in _COPIED or is_ours or (isinstance(item, _VALUES) and is_library(kind.__module__))
@@ -170,19 +185,11 @@ def _library_names(modules: int) -> dict[int, str]:
 
 
 class _Unpickler(pickle.Unpickler):
-    def __init__(self, stream: io.BytesIO, section: Marked) -> None:
+    def __init__(self, stream: io.BytesIO, rest: bytes, census: Census, folders: dict[str, str]) -> None:
         super().__init__(stream)
-        self._stream, self._census, self._folders = stream, Census([section]), _folders(section)
+        self._stream, self._rest, self._census, self._folders = stream, rest, census, folders
         self._found: dict[object, Any] = {}
         self._works: list[Callable[[], Any]] = []
-
-    def start(self) -> Any:
-        roots, digest = marshal.load(self._stream)
-        for name in roots:
-            self._census.add(resolve(name))
-        if self._census.digest() != digest:
-            raise pickle.UnpicklingError("a definition has changed")
-        return self.load()
 
     def find_class(self, module: str, name: str) -> Any:
         raise pickle.UnpicklingError(f"`{module}.{name}` is not named as `dumps` names things")
@@ -204,6 +211,10 @@ class _Unpickler(pickle.Unpickler):
 
     def _work(self, number: int) -> Any:
         with COMPILING:
+            if not self._works:
+                self._stream.seek(0)
+                self._stream.write(zlib.decompress(self._rest))
+                self._stream.seek(0)
             while len(self._works) <= number:
                 self._works.append(self.load())
         return self._works[number]()

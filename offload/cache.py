@@ -38,19 +38,20 @@ def read(inputs: tuple[object, ...], shipped: str | None = None) -> bytes | None
     """From the cache, or from a folder that is `shipped`."""
     key = _digest(repr(inputs).encode())
     with suppress(OSError):
-        entry = _path(key, shipped).read_bytes()
-        if entry[:32] == _digest(key + entry[32:]):
+        with _path(key, shipped).open("rb", buffering=0) as file:
+            checksum, data = file.read(32), file.read()
+        if checksum == _digest(key + _digest(data)):
             with suppress(OSError):
                 if not shipped:
                     os.utime(_path(key))
-            return entry[32:]
+            return data
     return None
 
 
 def write(inputs: tuple[object, ...], data: bytes) -> None:
     key = _digest(repr(inputs).encode())
     with suppress(OSError):
-        _write(_path(key), _digest(key + data) + data)
+        _write(_path(key), _digest(key + _digest(data)) + data)
     # The key serves as a random number.
     if int.from_bytes(key) % SIZE_LIMIT < len(data) * _TRIMS:
         with suppress(OSError):

@@ -78,8 +78,8 @@ def _compile_all(package: ModuleType, level: str) -> None:
 
 def _compile(section: AnySection, arguments: Sequence[Any], target: str | None) -> None:
     made, shelf = Specialisation(section, arguments, target, {}), warm.Shelf(section)
-    if holds_data(made.compilation.lowered.guards, arguments, artifact.home(section)):
-        raise PicklingError("it holds text or keys from arguments or globals that its code does not spell out")
+    if holds_data(made.compilation.lowered.guards, arguments, artifact.home(section), public=arguments):
+        raise PicklingError("it holds text or keys from globals that its code does not spell out")
     made.compilation.every_version = True
     built = made.compilation.artifact()
     shelf.put(shelf.label(arguments, target, False), made.stored(built))

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from types import CodeType, FunctionType
 from typing import Any, Generic, TypeVar
 
@@ -88,7 +88,11 @@ def _outline(function: FunctionType) -> tuple[object, ...]:
 
 def code_digest(code: CodeType) -> bytes:
     """Of its meaning and its lines, but not of its file's name."""
+    return _digest(id(code), code)
 
+
+@lru_cache(maxsize=256)
+def _digest(identity: int, code: CodeType) -> bytes:
     def spelt(item: object) -> object:
         if isinstance(item, tuple | frozenset):
             parts = [ascii(spelt(part)) for part in item]

@@ -95,6 +95,7 @@ EDITS = {
     "narrow type": "T = Int(@3|2@);;f = section(lambda x: int(T(x)))",
     "dtype": "T = np.dtype('@f4|i4@');;f = section(lambda x: np.ones(x, T))",
     "mode": "M = '@a|b@';;f = section(lambda x: 1 if M == 'a' else 2)",
+    "default mode": "f = section(lambda x, m='@b|a@': 1 if m == 'a' else 2)",
     "host's result": "R = @int|float@;;@host;;def h(x) -> 'R': return R(x);;f = section(lambda x: h(x))",
     "what a host's helper assigns": "K = np.zeros(1);;def g():;; global K;; @pass|K = np.ones(1)@;;"
     "@host;;def h(): g();;"
