@@ -3,11 +3,13 @@
 import cmath
 import itertools
 import math
+import operator
 import os
 
 import numpy as np
 import pytest
 from kit import outcome
+from ml_dtypes import bfloat16
 
 from offload import section
 
@@ -39,7 +41,7 @@ if not os.environ.get("OFFLOAD_FUZZ_EXAMPLES"):
 
 
 def samples(kind):
-    dtype = np.dtype(kind)
+    dtype = np.dtype(np.float16 if kind is bfloat16 else kind)
     if dtype.kind in "iu":
         return [kind(n) for n in INTEGERS if np.iinfo(dtype).min <= n <= np.iinfo(dtype).max]
     with np.errstate(over="ignore"):
@@ -55,7 +57,9 @@ def agrees(got, want, ulps):
         return isinstance(got, OverflowError) or got == want
     if type(got) is not type(want):
         return False
-    if isinstance(want, float | np.floating):
+    if isinstance(want, np.datetime64 | np.timedelta64):
+        return repr(got) == repr(want)
+    if isinstance(want, float | np.floating | bfloat16):
         same = (got == want and math.copysign(1, got) == math.copysign(1, want)) or (got != got and want != want)
         return same or bool(ulps and abs(got - want) <= ulps * np.spacing(abs(want)))
     if isinstance(want, complex | np.complexfloating):
@@ -119,6 +123,32 @@ def test_binary_operators(left, right):
 
     cases = [c for c in itertools.product(range(16), samples(left), samples(right)) if affordable(*c)]
     assert differences(binary, cases, ulps, excused) == []
+
+
+@pytest.mark.parametrize("kind", [np.float16, bfloat16])
+def test_operators_on_halves(kind):
+    with np.errstate(all="ignore"):
+        values = [*samples(kind), *map(kind, (0.1, 6e-8, 1e-39, 65504.0, -3e38))]
+    pairs = [*itertools.product(values, values), *itertools.product(values, FLOATS)]
+    assert differences(binary, [(op, *pair) for op in range(15) for pair in pairs]) == []
+    assert differences(unary, itertools.product([0, 1, 3, 4, 5, 6, 8, 12, 14, 15], values)) == []
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "names"),
+    [
+        ("m8[s]", "m8[ms]", "add sub truediv floordiv mod lt ge eq ne"),
+        ("M8[D]", "m8[h]", "add sub"),
+        ("M8[W]", "M8[3m]", "sub le gt"),
+        ("m8[s]", "d", "mul truediv floordiv"),
+        ("m8[Y]", "l", "add mul truediv floordiv lt"),
+    ],
+)
+def test_operators_on_times(left, right, names):
+    functions = tuple(getattr(operator, name) for name in names.split())
+    counts = np.array([0, 1, -1, 7, -7, 86_400, -(2**30), -(2**63)])
+    pairs = itertools.product(counts.astype(left), np.array(FLOATS) if right == "d" else counts.astype(right))
+    assert differences(section(lambda a, b: tuple(f(a, b) for f in functions)), pairs) == []
 
 
 @section

@@ -24,6 +24,7 @@ from offload.ir import ops
 from offload.ir.expr import Expr, Var
 from offload.ir.generated import KnownCode
 from offload.ir.types import MAX_LENGTH, Type
+from offload.ir.types import kind_of as kind_of_dtype
 from offload.language.marks import Marked, keyword_of
 from offload.language.narrow import Fixed, Int
 from offload.memory.resident import resident
@@ -181,7 +182,9 @@ class Inputs(Parameters):
         if ref.path in self.heap.promoted or type(value) in (deque, array.array):
             return packed_stores.adopt(self, ref, name)
         self.containers += [ref] * (type(value) is list or (type(value) is tuple and suits_a_table(value)))
-        if isinstance(value, bool | int | float | complex | np.number | np.bool_):
+        if isinstance(value, bool | int | float | complex) or (
+            isinstance(value, np.generic) and kind_of_dtype(value.dtype) in "biufcmM"
+        ):
             return self._number(ref, name, is_global)
         if type(value) in (str, bytes) and ref.name[0] != "c" and self._varies(ref, is_global):
             return String(self.array(binding.read("{}({})", strings.encode, ref), name), ref)
@@ -242,9 +245,12 @@ class Inputs(Parameters):
                 binding.guard("{} == {}", ref, value)
                 return model
             binding.guard("{1} <= {0} <= {2}", ref, Type.I64.low, Type.I64.high)
-        if not isinstance(model, Scalar) or type(value) not in NUMBER_TYPES:
+        if not isinstance(model, Scalar) or type(value) is not model.python_type:
             cause = f"`{name}` is of type {type(value).__name__}, which cannot be compiled"
             raise self._refuse(cause, "convert it to a Python number, or to a NumPy number of 32 or 64 bits")
+        if model.kind in "mM":
+            binding.guard("{}.dtype == {}", ref, model.dtype)
+            ref = binding.read("{}.view({})", ref, np.int64)
         scalar, plain = unknown(name, model.dtype, model.weak), ref if model.weak else binding.read("{}.item()", ref)
         refs = [binding.read("{}.real", plain), binding.read("{}.imag", plain)] if model.kind == "c" else [plain]
         for var, source in zip(scalar.parts, refs):
@@ -257,12 +263,12 @@ class Inputs(Parameters):
         return scalar
 
     def _array(self, ref: Ref, name: str, is_global: bool) -> Value:
-        value = ref.value
+        value, cls = ref.value, None
         if isinstance(value, np.void):
             ref = self.binding.read("{}({})", np.asarray, ref)
         elif not isinstance(value, np.ndarray):
             ref = self._resident(ref, name)
-        elif type(value) not in (np.ndarray, np.memmap):
+        elif type(value) not in (np.ndarray, np.memmap) and not (cls := _if_overrides_nothing(type(value))):
             cause = f"`{name}` is a {type(value).__name__}, whose operations differ from an ndarray's"
             raise self._refuse(cause, "pass `np.asarray(...)`, if its plain data is what you mean")
         if ref.path in self.knowledge.remapped:
@@ -273,14 +279,14 @@ class Inputs(Parameters):
             self._originals[ref] = original
         if not is_supported(ref.value.dtype):
             cause = f"`{name}` has dtype {ref.value.dtype}, which cannot be compiled"
-            raise self._refuse(cause, "use `astype` to make it a native bool, integer, float32/64 or complex array")
+            raise self._refuse(cause, "use `astype` to make it an array of numbers, times or fixed-width text")
         self.users_arrays.append(ref)
         view = self.array(ref, name)
         if is_global:
             self.globals.append(view.base.buffer)
             if self._constant_globals:
                 view = replace(view, shape=tuple(map(self.specialise, view.shape)))
-        return replace(view, tensor=kind_of(value))
+        return replace(view, tensor=kind_of(value), cls=cls)
 
     def _resident(self, ref: Ref, name: str) -> Ref:
         described = self.binding.read("{}({})", resident, ref)
@@ -370,6 +376,14 @@ class Inputs(Parameters):
 
 def _is_internal(function: FunctionType) -> bool:
     return bool(function.__globals__.get("__name__", "").startswith("offload.rewrite."))
+
+
+def _if_overrides_nothing(cls: type) -> type | None:
+    """A subclass of `ndarray` may add properties, methods and a constructor, but nothing that NumPy or Python calls."""
+    names = {name for base in cls.__mro__ if base not in (np.ndarray, object) for name in vars(base)}
+    names -= {"__new__", "__init__", "__doc__", "__module__", "__dict__"}
+    is_hooked = any(hasattr(np.ndarray, name) or name.startswith(("__array", "__getattr")) for name in names)
+    return None if is_hooked else cls
 
 
 def _member(member: enum.Enum) -> Value:

@@ -13,7 +13,7 @@ from offload.errors import CompileError
 from offload.ir import heap, ops
 from offload.ir.expr import Expr, Var
 from offload.ir.generated import CALL_OBJECTS
-from offload.ir.types import Type
+from offload.ir.types import Type, is_half
 from offload.rewrite.boundary import strings
 from offload.rewrite.boundary.columns import NUMBER_TYPES
 from offload.rewrite.core import unions
@@ -248,7 +248,8 @@ class Crossing:
             case Scalar(parts) if model.enum or model.python_type not in NUMBER_TYPES:
                 return list(map(model.rebuild, zip(*(columns[part][rows].tolist() for part in parts))))
             case Scalar(parts):
-                values = np.stack([columns[part][rows] for part in parts], axis=1).view(model.dtype)[:, 0]
+                values = np.stack([columns[part][rows] for part in parts], axis=1)
+                values = (values.astype if is_half(model.dtype) else values.view)(model.dtype)[:, 0]
                 return values.tolist() if model.weak else list(values)
             case Tuple(parts, cls):
                 return each(parts) if cls is tuple else [tuple.__new__(cls, item) for item in each(parts)]

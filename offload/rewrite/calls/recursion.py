@@ -146,6 +146,8 @@ class Recursion:
                 cx.refuse(
                     "a recursive helper can only return arrays and lists that it has just made", "return a `.copy()`"
                 )
+            if part.cls:
+                cx.refuse(f"a recursive helper cannot return a `{part.cls.__name__}`", "return `np.array(...)` of it")
             arrays.append(part)
             return recursion_abi.Output(len(arrays) - 1)
 

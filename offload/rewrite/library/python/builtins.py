@@ -167,6 +167,7 @@ def _converted(cx: Context, kind: type, value: Value) -> Value | None:
             return constant(kind(value.value))
     if is_string(value) and kind is not complex:
         return registry.MEMBERS[str, int](cx, kind, value)
+    conversions.require_number(cx, value)
     if not isinstance(value, Scalar):
         cx.fail(TypeError, f"{kind.__name__}() argument must be a number, not {describe(value)}")
     return None
@@ -241,7 +242,7 @@ def _pow(cx: Context, base: Value, exp: Value, mod: Value = NONE) -> Value:
 def _round(cx: Context, number: Value, ndigits: Value = NONE) -> Value:
     if method := attributes.special_method(cx, number, "__round__"):
         return cx.call(method, (ndigits,) * (ndigits != NONE))
-    if not isinstance(number, Scalar) or number.kind == "c":
+    if not isinstance(number, Scalar) or number.dtype.kind in "cV":
         cx.fail(TypeError, f"{describe(number)} doesn't define __round__")
     if ndigits == NONE:
         whole = replace(number, parts=(ops.apply("rint", number.expr),)) if number.kind == "f" else number
