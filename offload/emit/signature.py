@@ -31,7 +31,7 @@ def refuse(what: str, span: Span, fix: str) -> NoReturn:
 
 def c_type(part: Part) -> str:
     if isinstance(part, ir.Array):
-        return f"offload_{part.dtype.name}_{part.rank}d"
+        return re.sub(r"[\W_]+", "_", f"offload_{part.dtype.name}_{part.rank}d")
     return {Type.BOOL: "bool", Type.F32: "float", Type.F64: "double"}.get(part.type, f"{part.type.dtype.name}_t")
 
 

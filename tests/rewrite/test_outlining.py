@@ -21,7 +21,7 @@ X = np.linspace(-2, 3, 37)
 def tree(tmp_path, monkeypatch):
     """Gives `main`, where `top` calls `f0` by a binary tree of helpers. Small limits keep the programs small."""
     monkeypatch.setattr(outlining, "_MOST_INLINED", 300)
-    monkeypatch.setattr(outlining, "_MOST_INLINED_WITH_LOOPS", 300)
+    monkeypatch.setattr(outlining, "_MOST_INLINED_FOR_SPEED", 300)
     monkeypatch.setattr(outlining, "_LEAST_SIZE", 20)
 
     def make(source, step="{f}(x) - 0.5 * {f}(x + {n}.0)", parameters="x", levels=5):

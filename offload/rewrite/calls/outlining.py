@@ -42,9 +42,12 @@ from offload.rewrite.core.values import (
     itself,
 )
 
-# In nodes of the syntax tree, with those of the helpers inside: the least that is worth a call, and the most that a
-# helper's copies may have. Only an inlined loop can get lanes and threads of its own, so those may have more.
-_LEAST_SIZE, _MOST_INLINED, _MOST_INLINED_WITH_LOOPS = 100, 4_000, 20_000
+# Sizes are in nodes of the syntax tree, with those of the helpers inside. One below the first is never worth a call,
+# and beside the second a call costs little.
+_LEAST_SIZE, _LARGE = 100, 600
+# The most that a helper's copies may add up to. It is more where a call would slow the program: for a helper that is
+# not large, or whose loops might get lanes and threads of their own.
+_MOST_INLINED, _MOST_INLINED_FOR_SPEED = 6_000, 20_000
 _MOST_INSTANCES = 8
 # A result's last operations on the arguments stay with the caller, whose sums and subscripts they may be.
 _DEEPEST_KEPT = 3
@@ -110,7 +113,7 @@ class Outlining:
         if helper.limit is None:
             inside = list(walk.statements(resolve(helper.sample)))
             loops = any(isinstance(stmt, ir.For) and not is_short(stmt) for stmt in inside)
-            most = _MOST_INLINED_WITH_LOOPS if loops else _MOST_INLINED
+            most = _MOST_INLINED_FOR_SPEED if loops or helper.size < _LARGE else _MOST_INLINED
             helper.limit = most if all(map(self._is_pure, inside)) else float("inf")
         return sum(helper.copies.values()) > helper.limit
 
@@ -139,6 +142,7 @@ class Outlining:
         results = tuple(output.fresh() for output in instance.outputs)
         status = tuple(Var("status", type) for type in instance.function.results[len(results) :])
         args = tuple(map(given, instance.function.parameters))
+        self._lowered += helper.size
         cx.emit(ir.Apply(instance.function, args, (*results, *status), instance.reads))
         self._statuses.report(cx, instance.groups, status)
         given.mapping.update(zip(instance.outputs, results))
