@@ -23,7 +23,7 @@ class Heap(ir.Call):
 
     | `function` | `args` | `results` |
     | --- | --- | --- |
-    | open | a chain of stores that Python made, or 0 | an empty arena; buffers |
+    | open | a chain of stores that Python made, or 0 | an empty arena, its own buffer, and those of its stores |
     | new | an arena | an empty store |
     | grow | an arena, a store, the items to make room for, those before the first, `WIDTH`, `HANDLES` | |
     | mark | an arena | a mark, for the stores that it has now |

@@ -179,6 +179,17 @@ def appends_in_order(x, reach):
     return np.array(pairs), count
 
 
+@given((np.tile(X, 300),))
+def appends_to_two_lists(x):
+    high, low = [], []
+    for i in range(len(x)):
+        if x[i] > 1:
+            high.append(i)
+        elif x[i] < -1:
+            low.append((x[i], i))
+    return high, low
+
+
 @given((6,))
 def rows_by_addition(n):
     row, rows = [1], []
@@ -269,7 +280,7 @@ def test_program(name):
         assert outcome(compiled, arguments) == outcome(function, arguments)
 
 
-@pytest.mark.parametrize("name", ["private_lists", "appends_in_order"])
+@pytest.mark.parametrize("name", ["private_lists", "appends_in_order", "appends_to_two_lists"])
 def test_the_loop_stays_parallel(name):
     function, calls = PROGRAMS[name]
     assert " in parallel(" in section(function).explain(*calls[0]).stage("order_appends")

@@ -204,7 +204,7 @@ class Dependences:
         if moved and moved.exact in (ops.TRUE, *a.context.checked, *b.context.checked):
             return Independent(() if self.facts.proves(moved.guard) else (moved.guard,))
         ways: list[Expr] = []
-        verdict: Verdict = Unknown(a, b, "a recursive function may touch any element")
+        verdict: Verdict = Unknown(a, b, "a recursive function or a container that grows may touch any element")
         for condition, other, alike in self._readings(a, b):
             compare = self._compare_slices if has_edge_cases(a) or has_edge_cases(other) else self._compare
             verdict = compare(a, other, alike, gap)

@@ -16,7 +16,7 @@ from functools import partial
 from offload.analysis.memory.effects import effects, variables_of
 from offload.ir import heap, ops, poly, walk
 from offload.ir import nodes as ir
-from offload.ir.editing import bind, counter, is_independent, map_program
+from offload.ir.editing import bind, counter, is_independent, is_short, map_program
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
 from offload.ir.types import MAX_LENGTH, Type
@@ -28,10 +28,10 @@ _SHORTEST_NEST, _SHORTEST_LOOP = 8, 4096
 
 
 class _Hidden(heap.Append):
-    """Its `arena` is one that outlives the loop."""
+    """Its `arena` outlives the loop. It comes with the buffer that keeps the steps on it in order."""
 
     buffers: tuple[Expr, ...] = ()
-    arena: Expr = ops.ZERO
+    arena: tuple[Expr, ...] = ()
 
 
 def _has_heap(program: ir.Program) -> bool:
@@ -39,15 +39,15 @@ def _has_heap(program: ir.Program) -> bool:
 
 
 def hide_appends(program: ir.Program, report: Report) -> ir.Program:
-    return replace(program, body=tuple(_hide(program.body, ops.ZERO))) if _has_heap(program) else program
+    return replace(program, body=tuple(_hide(program.body, ()))) if _has_heap(program) else program
 
 
-def _hide(body: ir.Body, arena: Expr) -> Iterator[ir.Stmt]:
+def _hide(body: ir.Body, arena: tuple[Expr, ...]) -> Iterator[ir.Stmt]:
     for stmt in body:
         if isinstance(stmt, heap.Heap) and stmt.function == "open":
-            arena = stmt.results[0]
+            arena = stmt.results[:2]
         # A sum of floats may be run again, to keep it in range.
-        if isinstance(stmt, ir.For) and not any(var.type.is_float for var in stmt.carried):
+        if isinstance(stmt, ir.For) and not is_short(stmt) and not any(var.type.is_float for var in stmt.carried):
             for buffers in _only_appended_to(stmt):
                 # For the loops further out, which must still see a write.
                 yield replace(heap.step("fence", (), (), buffers), span=stmt.span)
@@ -55,7 +55,7 @@ def _hide(body: ir.Body, arena: Expr) -> Iterator[ir.Stmt]:
         yield walk.map_bodies(stmt, partial(_hide, arena=arena))
 
 
-def _hidden(stmt: ir.Stmt, buffers: tuple[Expr, ...], arena: Expr) -> ir.Stmt:
+def _hidden(stmt: ir.Stmt, buffers: tuple[Expr, ...], arena: tuple[Expr, ...]) -> ir.Stmt:
     if type(stmt) is not heap.Append or stmt.writes[0].buffer is not buffers[0]:
         return stmt
     return _Hidden(**{**vars(stmt), "reads": (), "writes": ()}, buffers=buffers, arena=arena)
@@ -105,13 +105,16 @@ def _in_parts(loop: ir.For, shared: dict[Expr, _Hidden]) -> list[ir.Stmt]:
     strips = in_strips(loop, bind(code, "size", ops.maximum(ops.ceiling(loop.trips, _MOST_STRIPS), shortest)))
     count, own = bind(code, "strips", ops.maximum(strips.stop, 1), 1, MAX_LENGTH), dict[Expr, Var]()
     for handle, append in shared.items():
-        arena, parts = append.arena, ir.Array.fresh("parts", Type.I64.dtype, [count])
+        (arena, chain), parts = append.arena, ir.Array.fresh("parts", Type.I64.dtype, [count])
         k, part, own[handle] = counter("k", count), Var("part", Type.I64), Var("part", Type.I64)
         # `join` takes the newest first.
-        making = heap.step("new", [arena], [part], append.buffers), ir.Store(parts, (poly.sub(count, k),), part)
+        making = (
+            heap.step("new", [arena], [part], (chain, *append.buffers)),
+            ir.Store(parts, (poly.sub(count, k),), part),
+        )
         code += ir.Alloc(parts), ir.Store(parts, (ops.ZERO,), handle), ir.For(k, ops.ONE, count, making)
         fetches.append(ir.Load(own[handle], parts, (strips.index,)))
-        joins.insert(0, heap.step("join", [arena, handle, poly.sub(count, 1)], (), append.buffers))
+        joins.insert(0, heap.step("join", [arena, handle, poly.sub(count, 1)], (), (chain, *append.buffers)))
 
     def private(stmt: ir.Stmt) -> ir.Stmt:
         if isinstance(stmt, _Hidden) and stmt.args[1] in own:
