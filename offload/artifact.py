@@ -33,6 +33,7 @@ _COPIED = (
     *(*_CONTAINERS, slice, range, functools.partial, types.MethodType, types.BuiltinMethodType),
     *(types.MethodDescriptorType, types.WrapperDescriptorType, types.MethodWrapperType),
 )
+_HOME = "\0<home>"
 _HOLDERS_OF_NAMES = ("types", "numpy", "numpy.random", "scipy.special", "torch")
 
 
@@ -76,15 +77,17 @@ class Runner:
 
 
 def home(section: Marked) -> str:
-    """The folder of its package or script. Paths are stored relative to it, so that it can move."""
-    folder = os.path.dirname(section.function.__code__.co_filename)
-    for _ in range((section.function.__globals__.get("__package__") or "").count(".")):
-        folder = os.path.dirname(folder)
-    return folder + os.sep if os.path.isabs(folder) else "\0<home>"
+    """The folder that paths are stored relative to, so that they can move. A short one could be any text, and stays."""
+    folder = _folders(section)[_HOME]
+    return folder if os.path.isabs(folder) and folder != os.sep else _HOME
 
 
 def _folders(section: Marked) -> dict[str, str]:
-    return {"\0<offload>": os.path.dirname(__file__) + os.sep, "\0<home>": home(section)}
+    """offload's own, and that of the section's package or script, by the marks that stand for them."""
+    folder = os.path.dirname(section.function.__code__.co_filename)
+    for _ in range((section.function.__globals__.get("__package__") or "").count(".")):
+        folder = os.path.dirname(folder)
+    return {"\0<offload>": os.path.dirname(__file__) + os.sep, _HOME: os.path.join(folder, "")}
 
 
 def dumps(value: object, section: Marked) -> bytes:
@@ -122,7 +125,7 @@ class _Pickler(pickle.Pickler):
     def __init__(self, stream: io.BytesIO, section: Marked) -> None:
         super().__init__(stream)
         self.census, self.roots, self.laters = Census([section]), list[str](), list[Later[Any]]()
-        self._folders, self._names = _folders(section), _library_names(len(sys.modules))
+        self._folders, self._names = _folders(section) | {_HOME: home(section)}, _library_names(len(sys.modules))
         self._copied: set[type] = set()
         self._met: dict[int, tuple[object, object]] = {}
 

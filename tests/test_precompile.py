@@ -79,7 +79,7 @@ def test_a_wheel_runs_elsewhere_and_is_never_stale(script, tmp_path, monkeypatch
     helpers.write_text(HELPERS.replace("+ step", "- step"))
     assert use() == "3.0 3.0 False"
     helpers.write_text(HELPERS)
-    compileall.compile_dir(site / "shipped", quiet=1, legacy=True)
+    compileall.compile_dir(site / "shipped", ddir="shipped", quiet=1, legacy=True, force=True)
     for source in (site / "shipped").rglob("*.py"):
         source.unlink()
     assert use() == "5.0 5.0 True"
