@@ -28,6 +28,9 @@ class NeedsNumPy(CompileError):
     def __init__(self, what: str) -> None:
         super().__init__(f"{what} cannot be compiled", (), "convert the array with `.astype(...)` first")
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CompileError, (self.cause, self.spans, self.fix)
+
 
 def native(dtype: DType) -> DType:
     return dtype if dtype.isnative else dtype.newbyteorder("=")

@@ -12,7 +12,7 @@ from offload.rewrite.arrays import elementwise, memory_order
 from offload.rewrite.context import Context
 from offload.rewrite.core import casts, conversions, views
 from offload.rewrite.core.formats import NeedsNumPy
-from offload.rewrite.core.registry import attribute, register
+from offload.rewrite.core.registry import attribute, member, register
 from offload.rewrite.core.values import (
     FLOAT,
     NONE,
@@ -130,6 +130,7 @@ def _frexp(cx: Context, x: Value) -> Value:
     return Tuple(tuple(elementwise.elementwise(cx, partial(part, k), _as_floats(cx, x)) for k in (0, 1)))
 
 
+@member(np.generic)
 def construct(kind: type, cx: Context, value: Value = python(0)) -> Value:
     """`np.float32(value)` and its like."""
     dtype: DType = np.dtype(kind)

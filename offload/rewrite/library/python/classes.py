@@ -15,7 +15,6 @@ from offload.rewrite.context import Context
 from offload.rewrite.core import handlers, registry
 from offload.rewrite.core.registry import generated, register
 from offload.rewrite.core.values import NONE, Constant, Dict, Object, Raised, Row, Tuple, Value, is_frozen, type_of
-from offload.rewrite.library.numpy.ufuncs import construct
 from offload.rewrite.objects import attributes, exceptions, operators
 from offload.rewrite.scalars import enums
 from offload.rewrite.source.restrictions import USE_HOST
@@ -41,7 +40,7 @@ def instantiate(cx: Context, cls: type, args: Sequence[Value], keywords: Mapping
     if issubclass(cls, Enum) and not issubclass(cls, Flag) and len(args) == 1 and "_missing_" not in vars(cls):
         return cx.run(_member_with, Constant(cls), args[0])
     if issubclass(cls, np.generic) and cls.__name__ == "bfloat16":  # which cannot be registered without importing it
-        return registry.invoke("`bfloat16`", partial(construct, cls), cx, *args, **keywords)
+        return registry.invoke("`bfloat16`", partial(registry.MEMBERS[np.generic], cls), cx, *args, **keywords)
     new: Any = cls.__new__
     if issubclass(cls, tuple) and hasattr(cls, "_fields") and attributes.is_generated(new):
         cx.inputs.check_tuple_class(cls)
