@@ -122,9 +122,8 @@ def parts(value: object) -> Iterator[Expr]:
 
 
 @cache
-def _own_fields(kind: type[Stmt]) -> list[str]:
-    names: tuple[str, ...] = kind.__match_args__
-    return [name for name in names if name not in kind.BODIES]
+def _own_fields(names: tuple[str, ...], bodies: tuple[str, ...]) -> list[str]:
+    return [name for name in names if name not in bodies]
 
 
 def bodies(stmt: Stmt) -> list[Body]:
@@ -174,7 +173,8 @@ def uses(stmt: Stmt) -> list[Expr]:
     if isinstance(stmt, Let):
         return [stmt.value]
     # A loop's shared arrays only describe its body.
-    names = (name for name in _own_fields(type(stmt)) if name not in stmt.DEFINES and name != "shared")
+    own = _own_fields(stmt.__match_args__, stmt.BODIES)
+    names = (name for name in own if name not in stmt.DEFINES and name != "shared")
     return [expr for name in names for expr in parts(getattr(stmt, name))]
 
 
@@ -201,7 +201,7 @@ def free_vars(body: Iterable[Stmt]) -> set[Var]:
 
 def map_exprs(stmt: S, change: Callable[[Expr], Expr]) -> S:
     """Change the expressions of one statement, defined and assigned variables too, but not its bodies."""
-    old = {name: getattr(stmt, name) for name in _own_fields(type(stmt))}
+    old = {name: getattr(stmt, name) for name in _own_fields(stmt.__match_args__, stmt.BODIES)}
     new = {name: map_parts(part, change) for name, part in old.items()}
     return stmt if new == old else replace(stmt, **new)
 

@@ -36,7 +36,7 @@ def jumps_out(roots: Iterable[ast.AST]) -> list[ast.AST]:
 
 def alternatives(node: Branch) -> Iterator[Branch]:
     """An `if` and its `elif`s, or the like for a conditional expression."""
-    rest: list[Any] = [node]
+    rest: Any = [node]
     while len(rest) == 1 and type(link := rest[0]) is type(node):
         yield link
         rest = link.orelse if isinstance(node, ast.If) else [link.orelse]

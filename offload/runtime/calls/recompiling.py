@@ -2,8 +2,7 @@
 
 import re
 import traceback
-from collections.abc import Sequence
-from types import FunctionType
+from collections.abc import Callable, Sequence
 from typing import Any
 from weakref import WeakSet
 
@@ -14,7 +13,7 @@ from offload.ir.report import Remark
 # How many specialisations a section may have before it says why it needs more.
 OFTEN = 8
 
-_warned: WeakSet[FunctionType] = WeakSet()
+_warned: WeakSet[object] = WeakSet()
 _VARIABLE = re.compile(r"\b[av]\d+\b")
 _STEP = re.compile(r"(v\d+) = (.*)")
 # From a binder's spelling to the user's.
@@ -27,7 +26,7 @@ _SPELLINGS = {
 _ASPECTS = {"type(": "type", ".dtype": "dtype, rank or layout", "len(": "length", "__code__": "code", "": "value"}
 
 
-def warn(function: FunctionType, latest: Generated, arguments: Sequence[Any]) -> None:
+def warn(function: Callable[..., Any], latest: Generated, arguments: Sequence[Any]) -> None:
     """Once for each function. Types are few, so a change in one is no reason."""
     code = function.__code__
     changed = None if function in _warned else _what_changed(latest, code.co_varnames, arguments)

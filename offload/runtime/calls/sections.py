@@ -131,7 +131,7 @@ class Section(Portable, Generic[P, R]):
         with COMPILING:
             if self._specialisations.get(target, ()) is known:
                 if len(known) >= recompiling.OFTEN:
-                    recompiling.warn(self.function, known[0].guards, arguments)
+                    recompiling.warn(self.function, next(iter(known)).guards, arguments)
                 added = warm.specialise(self, arguments, target, self._settled, is_first=not known)
                 self._specialisations[target] = [added, *known][:_MOST_SPECIALISATIONS]
                 if bound := added.bind(*arguments):
