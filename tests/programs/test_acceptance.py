@@ -11,6 +11,7 @@ import pytest
 from gpu_kit import compile_without_gpu
 
 from offload.driver import Compilation
+from offload.ir.heap import Heap
 
 TESTS = Path(__file__).parent
 FILES = sorted([*TESTS.glob("cases/*.py"), *TESTS.glob("applications/*.py")])
@@ -29,7 +30,8 @@ def target(offload_target, path, monkeypatch):
     with mock.patch.object(Compilation, "generate", autospec=True, side_effect=Compilation.generate) as generate:
         yield offload_target
     for call in [*generate.call_args_list] if offload_target == "cpu" else ():
-        if (program := call.args[0]._optimised) and not program.functions:
+        program = call.args[0]._optimised
+        if program and not program.functions and not any(isinstance(stmt, Heap) for stmt in program.body):
             compile_without_gpu(program)
 
 

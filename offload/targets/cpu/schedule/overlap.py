@@ -26,6 +26,8 @@ from offload.targets.cpu.statements import Fork, thread_count
 
 
 def overlap_tasks(program: ir.Program, report: Report) -> ir.Program:
+    if any(isinstance(stmt, Heap) for stmt in program.body):
+        return program  # An arena belongs to one thread, and its collector must not find a store half written.
     return replace(program, body=_Overlap(Aliasing(program), report).body(program.body, repeats=False))
 
 
@@ -50,9 +52,7 @@ class _Overlap:
     def _together(self, code: list[ir.Stmt], chains: Sequence[ir.Body], used: Set[Var], repeats: bool) -> None:
         forked = []
         for chain in chains:
-            if any(isinstance(stmt, Heap) for stmt in walk.statements(chain)):
-                code += self.body(chain, repeats, used)  # Arenas and marks lie on the stack of one thread.
-            elif any(var.type is Type.BUFFER for var in _results(chain, used)):
+            if any(var.type is Type.BUFFER for var in _results(chain, used)):
                 text = "overlaps no other node, as its work decides which array it leaves behind, or how large"
                 self._report.note(chain[0].span, "mapping", text, "fill an array that is made before it")
                 code += self.body(chain, repeats, used)
