@@ -39,12 +39,12 @@ def product(items: Any, *, start: Any = 1) -> Any:
 
 
 def fold(function: Any, items: Any, *initial: Any) -> Any:
-    result = initial[0] if initial else None
+    kept = initial or None
     for item in items:
-        result = item if result is None else function(result, item)
-    if result is None:
+        kept = (item if kept is None else function(kept[0], item),)
+    if kept is None:
         raise TypeError("reduce() of empty iterable with no initial value")
-    return result
+    return kept[0]
 
 
 def exists(items: Any) -> bool:
