@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from aliases import outcome
 
-from offload import CompileError, host, parallel_loop, section
+from offload import CompileError, available_targets, host, parallel_loop, section, to_device
 
 X = np.random.default_rng(1).standard_normal(40)
 TABLE = X.reshape(5, 8)
@@ -297,6 +297,14 @@ def test_an_array_with_two_names_cannot_be_changed():
 
     with pytest.raises(CompileError, match=r"\.copy\(\)"):
         changed(3)
+
+
+def test_a_device_hands_the_call_to_the_cpu():
+    if "opencl" not in available_targets():
+        pytest.skip("opencl does not run here")
+    assert section(crossings).on("opencl")(X) == crossings(X)
+    with pytest.raises(CompileError, match="to_host"):
+        section(crossings)(to_device(X, "opencl"))
 
 
 def test_the_callers_own_objects_come_back():
