@@ -33,6 +33,14 @@ def crossings(x):
     return found
 
 
+@given((X,), (X[:0],))
+def array_of_what_was_found(x):
+    found = []
+    for i in range(len(x)):
+        found.append((i, 2 * i))
+    return np.array(found), np.array(found).sum()
+
+
 @given((EDGES, 7))
 def breadth_first(edges, n):
     near = [[] for _ in range(n)]

@@ -1,6 +1,7 @@
 """A store as an operand of NumPy, which takes a copy of its items: a `Table`, or one array of them."""
 
 import array
+from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -19,6 +20,9 @@ _CAUSE, _FIX = EMPTY_LIST
 
 def joined(cx: Context, function: Any, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value | None:
     """The result of a function that joins the items of a store, which are too many to be its operands."""
+    is_plain = len(args) == 1 and not keywords and not cx.frame.function.source.internal
+    if function is np.array and is_plain and isinstance(args[0], Store) and args[0].cls in (list, tuple, deque):
+        return cx.run(_as_array, args[0])
     if not (args and isinstance(args[0], Store) and any(function is join for join in _JOINS)):
         return None
     axis, *others = *args[1:], *(value for key, value in keywords.items() if key == "axis"), constant(0)
@@ -43,6 +47,11 @@ def for_numpy(cx: Context, function: Any, args: Sequence[Value]) -> list[Value]:
         return (listing.as_rows(cx, part) if is_flat else None) or cx.run(_stacked, part)
 
     return [map_contents(value, plain) for value in args]
+
+
+def _as_array(items: Any) -> Any:
+    """An empty list gives floats, of rank 1, whatever it might have held."""
+    return np.array(items) if items else np.zeros(0)
 
 
 def _alike(piece: Any, first: Any) -> None:
