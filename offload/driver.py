@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from offload.artifact import Artifact
-from offload.errors import Span, refusing_deep_code
+from offload.errors import CompileError, Span, refusing_deep_code
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.lock import COMPILING
@@ -57,9 +57,14 @@ class Compilation:
 
                 return design.generate(program, report, target, to_run)
             if used != ["cpu"] or self.lowered.on_devices:
-                from offload.targets.gpu import pipeline
+                from offload.targets.gpu import containers, pipeline
 
-                return pipeline.generate(program, report, target, to_run)
+                if not (found := containers.obstacle(program, report, self.lowered.on_devices)):
+                    return pipeline.generate(program, report, target, to_run)
+                stmt, why = found
+                if self.lowered.on_devices:
+                    raise CompileError(f"device arrays cannot be passed, as {why}", stmt.span, "pass NumPy arrays")
+                report.note(stmt.span, "mapping", f"on {target}: the CPU runs the whole call, as {why}")
             from offload.targets import cpu
 
             return cpu.generate(program, report, self.lowered.sample if to_run and not self.every_version else None)

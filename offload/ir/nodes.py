@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Literal, dataclass_transform
 
 import numpy as np
 
-from offload.errors import NOWHERE, Span
+from offload.errors import NOWHERE, InternalError, Span
 from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type, is_record
@@ -121,6 +121,25 @@ class Routine:
 
 # It does nothing, but as a host routine may keep what it is given, stores to its operands are never dead.
 KEEP = Routine("keep", "host", lambda _: ())
+
+
+class Foreign(Routine):
+    """A step of a random draw. It keeps its order as a host routine does, but the CPU takes it without Python.
+
+    The first operand is an address: of a C function to "call" with the others, or of a number to "load" or "store".
+    "keep" does nothing but keep a buffer live.
+    """
+
+
+def _only_natively(*operands: Any) -> Sequence[Any]:
+    raise InternalError("only the CPU's code can take a `Foreign` step")
+
+
+FOREIGN = {action: Foreign(action, "host", _only_natively) for action in ("call", "load", "store", "keep")}
+
+
+def is_foreign(stmt: "Stmt") -> bool:
+    return isinstance(stmt, Host) and isinstance(stmt.routine, Foreign)
 
 
 class Order(Enum):

@@ -13,7 +13,7 @@ from offload.ir.expr import Expr
 from offload.ir.nodes import Program
 from offload.ir.verify import verify
 
-Topic = Literal["parallel", "sequential", "mapping", "fusion", "checks", "transfer", "types", "hardware"]
+Topic = Literal["parallel", "sequential", "mapping", "fusion", "checks", "transfer", "types", "hardware", "python"]
 
 
 @dataclass(frozen=True)

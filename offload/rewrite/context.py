@@ -32,6 +32,7 @@ from offload.rewrite.core.values import (
     Value,
     constant,
     describe,
+    is_opaque,
     known,
 )
 
@@ -78,13 +79,37 @@ class Context(Builder):
         with self.inputs.locations.repeating():
             return super().loop(*args, **keywords)
 
-    def call(self, function: Value, args: Sequence[Value], keywords: Mapping[str, Value] | None = None) -> Value:
+    def call(
+        self,
+        function: Value,
+        args: Sequence[Value],
+        keywords: Mapping[str, Value] | None = None,
+        must_compile: bool = False,
+    ) -> Value:
+        """Unless it `must_compile`, a call into another package that does not compile becomes a host node."""
         raise NotImplementedError
+
+    def in_python(self, function: Callable[..., Any], *args: Value) -> Value:
+        """Have a host node make a call."""
+        raise NotImplementedError
+
+    def or_in_python(
+        self, lower: Callable[[], Value], function: Value, args: Sequence[Value], keywords: Mapping[str, Value]
+    ) -> Value:
+        """`lower()`, or if that is refused, a host node that makes this call."""
+        raise NotImplementedError
+
+    def is_foreign(self, code: object) -> bool:
+        """Whether a call of it becomes a host node here, if it cannot be compiled."""
+        raise NotImplementedError
+
+    def has_opaque(self, *values: Value) -> bool:
+        return self.inputs.has_opaques and is_opaque(*values)
 
     def run(self, function: Callable[..., Any], /, *args: Value | float | None, **keywords: Value) -> Value:
         """Lower a call of a library function (`np.add`, `operator.mul`) or of a helper written in plain Python."""
         values = [arg if isinstance(arg, Value) else constant(arg) for arg in args]
-        return self.call(self.inputs.fixed(function), values, keywords)
+        return self.call(self.inputs.fixed(function), values, keywords, must_compile=True)
 
     def static(self, value: Value, role: str, fix: str = "use a constant, a global or an argument") -> Any:
         """The Python value of something that decides a type, such as `axis`. An argument is specialised on."""

@@ -71,7 +71,6 @@ def lower(
         except LowerAgain:
             continue
         home = target or hint or min(inputs.devices, default="cpu")
-        home = "cpu" if inputs.heap.by_site else home
         if knowledge.lineage.learn(partial(_body_of, cx)) & inputs.learn_sharing() and home == chosen:
             return _assemble(cx, marked, chain)
         chosen = home

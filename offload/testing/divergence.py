@@ -16,8 +16,8 @@ from offload.ir.report import Report, Trace
 from offload.passes.tasks.typed_graph import typed_graph
 from offload.rewrite.graph.parts import Part, parts_of
 from offload.rewrite.source.definitions import Source, remember, source_of
+from offload.rewrite.source.synthesis import define, parsed
 from offload.runtime.calls.sections import Section
-from offload.runtime.calls.sources import define, parsed
 from offload.search import reachable
 from offload.testing.tolerance import Tolerance
 from offload.testing.trials import Outcome, SectionCall, Trial, difference

@@ -221,31 +221,33 @@ def test_agrees_with_numpy_in_a_parallel_loop(text):
     assert_as_numpy(f"for i in parallel_loop(len(a)): {text}")
 
 
+# Anywhere else, Python makes such a call.
+IN_PARALLEL = "for _ in parallel_loop(2): "
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("np.random.rand(3)", ["np.random.rand", "offload.random"]),
-        ("np.random.default_rng(0)", ["np.random.default_rng", "offload.random"]),
         ("a.flat.coords", ["flat"]),
-        ("a.tobytes()", ["tobytes"]),
+        (IN_PARALLEL + "a.tobytes()", ["tobytes"]),
         ("a.flatten(1, 2)", ["flatten", "arguments"]),
         ("np.round(mask)", ["np.round", "float16"]),
-        ("np.nancumsum(x, 0, None, y)", ["np.nancumsum"]),  # older NumPy writes to a read-only sample
-        ("np.fix(x, y)", ["np.fix", "writes into an argument"]),
+        (IN_PARALLEL + "np.nancumsum(x, 0, None, y)", ["np.nancumsum"]),  # older NumPy writes to a read-only sample
+        (IN_PARALLEL + "np.fix(x, y)", ["np.fix", "writes into an argument"]),
         ("getattr(a, 'strides', None)", ["strides"]),
         ("a[0] = records", ["cast", "fields"]),
         ("a.shape = -1", [".shape", "reshape"]),
         ("p = a + 1; q = p if x[0] > 0 else b; p.shape = -1; q", [".shape", "reshape"]),
-        ("np.roll(records, 1)", ["structured", "field"]),
+        (IN_PARALLEL + "np.roll(records, 1)", ["structured", "field"]),
         ("records[0] == records[1]", ["records", "fields"]),
         ("np.array([k for k in picks if k > 99])", ["empty", "dtype"]),
         ("sorted(gaps[1])", ["NaN", "np.sort"]),
-        ("np.save('never_written', a)", ["np.save", "@host"]),
-        ("np.putmask(a, mask, 0)", ["np.putmask", "a[mask]"]),
-        ("np.einsum('...ii->...i', s)", ["np.einsum", "view"]),
-        ("np.fft.fft(w, out=w)", ["np.fft.fft", "out="]),
+        (IN_PARALLEL + "np.save('never_written', a)", ["np.save", "@host"]),
+        (IN_PARALLEL + "np.putmask(a, mask, 0)", ["np.putmask", "a[mask]"]),
+        (IN_PARALLEL + "np.einsum('...ii->...i', s)", ["np.einsum", "view"]),
+        (IN_PARALLEL + "np.fft.fft(w, out=w)", ["np.fft.fft", "out="]),
         ("for i in parallel_loop(6): a[i] = np.argsort(np.sign(a[i]))", ["np.argsort", "stable"]),
-        ("a.sum(axis=counts[0] % 2)", ["axis", "known when compiling"]),
+        (IN_PARALLEL + "a.sum(axis=counts[0] % 2)", ["axis", "known when compiling"]),
     ],
 )
 def test_refusals_name_the_function_and_a_way_out(text, words):

@@ -16,7 +16,7 @@ import pytest
 from kit import load, outcome
 from snippets import function_of
 
-from offload import CompileError, host, section, task
+from offload import CompileError, host, parallel_loop, section, task
 from offload.analysis.memory.effects import effects
 from offload.errors import InternalError
 from offload.ir import nodes as ir
@@ -399,7 +399,7 @@ def test_a_refusal_inside_another_package_starts_with_the_users_line(tmp_path):
     path.write_text("def inner(x):\n    return eval(x)\n\ndef outer(x):\n    return inner(x)\n")
     outer = load(path).outer
     with pytest.raises(CompileError, match="before the call") as caught:
-        section(lambda x: outer(x) + 1)(1)
+        section(lambda x: sum(outer(i) for i in parallel_loop(x)))(1)
     assert [span.file for span in caught.value.spans[:2]] == [__file__, str(path)]
 
 

@@ -1,8 +1,6 @@
 """Refusals and the program's own errors name the user's line, and say what to do."""
 
 import functools
-import random
-import statistics
 
 import numpy as np
 import pytest
@@ -27,25 +25,17 @@ def returns_from_a_parallel_loop(a):
         return a[i]  # here
 
 
-def opens_a_file(a):
-    return open("data")  # here
+def evaluates_text(a):
+    return eval("a")  # here
 
 
 def calls_a_helper_that_cannot_compile(a):
-    return opens_a_file(a)  # here
-
-
-def draws_from_numpy(a):
-    return np.random.random()  # here
+    return evaluates_text(a)  # here
 
 
 def stores_into_a_dict(a):
     values = {"first": 0.0}
     values["first"] = a[0]  # here
-
-
-def picks_an_axis_from_data(a):
-    return a.sum(axis=int(a[0]))  # here
 
 
 @functools.cache
@@ -55,10 +45,6 @@ def memoised_recursion(n):
 
 def calls_a_memoised_recursion(a):
     return memoised_recursion(len(a))  # here
-
-
-def draws_from_the_random_module(a):
-    return random.random()  # here
 
 
 def last_half(a):
@@ -86,10 +72,6 @@ def calls_a_ufunc_on_an_object(a):
     return np.multiply(2, Box())  # here
 
 
-def calls_the_standard_library(a):
-    return statistics.mean(a)  # here
-
-
 def returns_a_mutable_object(a):
     return Box()  # here
 
@@ -99,10 +81,6 @@ def untyped(a):
     return 1.0
 
 
-def uses_an_untyped_host_result(a):
-    return untyped(a)  # here
-
-
 def calls_the_host_in_parallel(a):
     for _ in parallel_loop(len(a)):
         untyped(a)  # here
@@ -110,20 +88,15 @@ def calls_the_host_in_parallel(a):
 
 AT_DECORATION = [yields, writes_a_global, returns_from_a_parallel_loop]
 AT_THE_CALL = [
-    opens_a_file,
+    evaluates_text,
     calls_a_helper_that_cannot_compile,
-    draws_from_numpy,
     stores_into_a_dict,
-    picks_an_axis_from_data,
     calls_a_memoised_recursion,
-    draws_from_the_random_module,
     counts_a_set_of_computed_items,
     returns_a_view_from_a_recursion,
     returns_a_mutable_object,
     multiplies_an_array_by_an_object,
     calls_a_ufunc_on_an_object,
-    calls_the_standard_library,
-    uses_an_untyped_host_result,
     calls_the_host_in_parallel,
 ]
 

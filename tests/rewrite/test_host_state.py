@@ -7,6 +7,7 @@ from types import ModuleType
 
 import numpy as np
 import pytest
+from kit import assert_agree
 
 from offload import CompileError, host, parallel_loop, section, task
 
@@ -492,8 +493,7 @@ def test_an_unannotated_result_is_not_taken_for_none():
         a[1] = pick(a)
 
     for body in (store, lambda a: 2 in pick(a), lambda a: pick(a) is None):
-        with pytest.raises(CompileError, match="no return annotation"):
-            section(body)(np.ones(2))
+        assert_agree(section(body), body, (np.arange(2.0),), errors=(TypeError,))
 
 
 def test_text_shows_the_state_of_its_time():

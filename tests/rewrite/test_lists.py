@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from kit import assert_agree
 
-from offload import CompileError, host, parallel_loop, section
+from offload import host, parallel_loop, section
 from offload.testing import compare
 
 X = np.random.default_rng(0).standard_normal(21)
@@ -312,6 +312,5 @@ def test_other_writes_make_a_store(function, values):
     assert_agree(section(function), function, (values,))
 
 
-def test_a_host_cannot_change_a_copy():
-    with pytest.raises(CompileError, match="changed a list"):
-        section(has_the_host_write)(X)
+def test_a_host_may_change_a_list():
+    assert_agree(section(has_the_host_write), has_the_host_write, (X,))

@@ -16,7 +16,7 @@ from offload.discover.trace.introspection import (
     PREFIX,
 )
 from offload.rewrite.source.scopes import bindings, own_nodes
-from offload.runtime.calls.sources import parsed
+from offload.rewrite.source.synthesis import parsed
 
 N = TypeVar("N", bound=ast.AST)
 

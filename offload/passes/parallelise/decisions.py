@@ -217,6 +217,9 @@ class _Decider:
             return Obstacle("it may stop early", "run to the end, and keep what you look for in a reduction", jump.span)
         calls_host = any(effects(function.body).host for function in self._program.functions)
         for stmt in walk.statements(loop.body):
+            if ir.is_foreign(stmt):
+                advice = "draw from `offload.random`, whose numbers depend only on a seed and an index"
+                return Obstacle("it draws from a random stream", advice, stmt.span)
             if isinstance(stmt, ir.Host) or (calls_host and isinstance(stmt, ir.Call)):
                 callee = f"`{stmt.routine.name}`" if isinstance(stmt, ir.Host) else "a helper"
                 return Obstacle(

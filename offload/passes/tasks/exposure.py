@@ -24,11 +24,11 @@ def expose_arrays(program: ir.Program, report: Report) -> ir.Program:
 
     def exposing(body: ir.Body, arrays: tuple[ir.Array, ...]) -> Iterator[ir.Stmt]:
         for stmt in body:
-            if isinstance(stmt, ir.Alloc) and stmt.array.buffer in given:
-                arrays = (*arrays, stmt.array)
             if isinstance(stmt, ir.Host) and stmt.routine.reach:
                 yield replace(stmt, exposed=(*stmt.exposed, *arrays))
             else:
                 yield walk.map_bodies(stmt, partial(exposing, arrays=arrays))
+            made = (stmt.array,) if isinstance(stmt, ir.Alloc) else stmt.results if isinstance(stmt, ir.Host) else ()
+            arrays += tuple(each for each in made if isinstance(each, ir.Array) and each.buffer in given)
 
     return map_program(program, lambda body: tuple(exposing(body, program.arrays)))

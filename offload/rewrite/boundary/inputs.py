@@ -27,6 +27,7 @@ from offload.ir.types import MAX_LENGTH, Type
 from offload.ir.types import kind_of as kind_of_dtype
 from offload.language.marks import Marked, keyword_of
 from offload.language.narrow import Fixed, Int
+from offload.memory.generators import is_generator, loan_of
 from offload.memory.resident import resident
 from offload.memory.tensors import is_torch_dtype
 from offload.rewrite.boundary import file_maps, layouts, packed_stores, strings
@@ -44,11 +45,13 @@ from offload.rewrite.core.values import (
     Constant,
     Dict,
     Function,
+    Native,
     Object,
     Range,
     Scalar,
     Slice,
     State,
+    Stream,
     String,
     Table,
     Tuple,
@@ -97,6 +100,8 @@ class Inputs(Parameters):
         self._names: dict[Ref, str] = {}
         # Whether anything is PyTorch's or JAX's, and the PyTorch tensors whose elements were taken as numbers.
         self.has_tensors = False
+        # Whether any value so far is an `Opaque`.
+        self.has_opaques = False
         self.loaded_tensors: set[str] = set()
         self._taken: dict[Ref, Value] = {}
         self.users_arrays: list[Ref] = []
@@ -170,8 +175,14 @@ class Inputs(Parameters):
             inner = binding.read(template, ref, *operands)
             return self.take(inner, name, True) if is_global else self.indirect(inner, name)
 
+        if is_generator(type(value)):
+            return self._stream(ref, name)
+        if callable(value) and is_generator(type(getattr(value, "__self__", None))):
+            binding.guard("{}.__name__ == {}", ref, value.__name__)
+            return Native(registry.MEMBERS[Stream], (part("{}.__self__"), Constant(value.__name__)))
         if (
             isinstance(value, _BY_IDENTITY)
+            or value is UNBOUND.value
             or is_torch_dtype(value)
             or registry.knows(value)
             or (callable(value) and keyword_of(value))
@@ -236,6 +247,12 @@ class Inputs(Parameters):
         if len(seen) > _MOST_MODES:
             self.prefer_data()
         return self.text_is_data and (not is_global or len(seen) > 1)
+
+    def _stream(self, ref: Ref, name: str) -> Stream:
+        self.binding.guard("type({}) is {}", ref, type(ref.value))
+        self.binding.keep(loan := self.binding.read("{}({})", loan_of, ref))
+        bitgen, spare = (self.scalar(self.binding.read("{}.words[{}]", loan, k), Var(name, Type.I64)) for k in (0, 1))
+        return Stream(type(ref.value), bitgen, spare, ref=ref)
 
     def _number(self, ref: Ref, name: str, is_global: bool) -> Value:
         value, binding = ref.value, self.binding

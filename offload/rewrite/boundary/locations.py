@@ -148,7 +148,11 @@ class Locations:
 
     def learn(self, packing: Iterable[object]) -> bool:
         """Tell each site what the last lowering read after it. False if that, or how lists are packed, is news."""
-        summary = len(self.roots), sum(each.is_shared for each in self), self.adopts, *packing
+        # Each lowering makes some callables anew, so constants count by name.
+        roots = {
+            getattr(ref.value, "__qualname__", type(ref.value)) if ref.name[0] == "c" else ref for ref in self.roots
+        }
+        summary = len(roots), sum(each.is_shared for each in self), self.adopts, *packing
         knew_all, self._summary = summary == self._summary, summary
         for site in self.sites.values():
             start = next(self._clock) if site.start is None else site.start

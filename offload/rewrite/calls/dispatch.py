@@ -1,6 +1,7 @@
 """Calling any value. Helpers are inlined, once for each call, unless they recurse or are outlined."""
 
 import ast
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -22,7 +23,14 @@ from offload.rewrite.arrays.tensors import methods as tensors
 from offload.rewrite.boundary.domains import outside_domain
 from offload.rewrite.boundary.inputs import MEMOISED
 from offload.rewrite.boundary.locations import Leniency
-from offload.rewrite.calls import generators, host_lists, hosts, memoised
+from offload.rewrite.calls import (
+    deferred,  # noqa: F401
+    foreign,
+    generators,
+    host_lists,
+    hosts,
+    memoised,
+)
 from offload.rewrite.calls.outlining import Outlining
 from offload.rewrite.calls.recursion import Recursion
 from offload.rewrite.containers import store_arrays, subclasses
@@ -43,6 +51,7 @@ from offload.rewrite.core.values import (
     Native,
     NotConstant,
     Object,
+    Opaque,
     Row,
     Scalar,
     State,
@@ -76,9 +85,30 @@ class Lowering(Context):
         self.recursion, self.outlining = Recursion(self), Outlining(self)
         self._active: list[tuple[Function, object]] = []
 
-    def call(self, function: Value, args: Sequence[Value], keywords: Keywords | None = None) -> Value:
+    def call(
+        self, function: Value, args: Sequence[Value], keywords: Keywords | None = None, must_compile: bool = False
+    ) -> Value:
         keywords = keywords or {}
         tracing.note_call(self, function)
+        if isinstance(function, Bound | Choice) or (must_compile and not self.inputs.has_opaques):
+            return self._call(function, args, keywords)
+        return foreign.call(self, partial(self._call, function, args, keywords), function, args, keywords, must_compile)
+
+    def in_python(self, function: Callable[..., Any], *args: Value) -> Value:
+        return foreign.in_python(self, Constant(function), args, {})
+
+    def or_in_python(
+        self, lower: Callable[[], Value], function: Value, args: Sequence[Value], keywords: Keywords
+    ) -> Value:
+        return foreign.or_in_python(self, lower, function, args, keywords)
+
+    def is_foreign(self, code: object) -> bool:
+        if self.scope.parallel_depth or self.frame.function.source.internal:
+            return False
+        packages = packages_of([self._active[0][0].live.value])
+        return foreign.is_installed(code, packages) and is_own(self.frame.function.live.value, packages)
+
+    def _call(self, function: Value, args: Sequence[Value], keywords: Keywords) -> Value:
         match function:
             case Function():
                 return self._helper(function, args, keywords)
@@ -118,6 +148,8 @@ class Lowering(Context):
             super().check_for(ok, fault, values)
 
     def as_number(self, value: Value, *methods: str) -> Value:
+        if isinstance(value, Opaque):
+            return self.in_python(float if "__float__" in methods else operator.index, value)
         method = next(filter(None, (attributes.special_method(self, value, name) for name in methods)), None)
         return self.call(method, ()) if method else views.unwrapped(self, value)
 

@@ -5,6 +5,7 @@ import inspect
 import types
 import typing
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, Flag
 from functools import partial
@@ -14,6 +15,10 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from offload.ir import nodes as ir
+from offload.ir.expr import Var
+from offload.ir.generated import CALL_OBJECTS
+from offload.ir.types import Type
+from offload.memory.generators import Borrower, loan_of
 from offload.memory.resident import address
 from offload.rewrite.boundary.columns import NUMBER_TYPES
 from offload.rewrite.boundary.locations import Leniency, Location
@@ -22,8 +27,21 @@ from offload.rewrite.calls.reach import Assignments, returns_a_value
 from offload.rewrite.calls.replies import Form
 from offload.rewrite.context import Context
 from offload.rewrite.core.binding import same
-from offload.rewrite.core.values import NONE, UNBOUND, Choice, Constant, Scalar, Tuple, Value, View, class_of, contents
-from offload.rewrite.objects.exports import new_array
+from offload.rewrite.core.values import (
+    NONE,
+    UNBOUND,
+    Choice,
+    Constant,
+    Opaque,
+    Scalar,
+    Stream,
+    Tuple,
+    Value,
+    View,
+    class_of,
+    contents,
+)
+from offload.rewrite.objects.exports import boxes, new_array
 
 # Ordinary code passes freely from one type of a pair to the other.
 _TWINS: tuple[tuple[type, type], ...] = (
@@ -38,7 +56,6 @@ _ADMITTED: dict[type, tuple[tuple[type, ...], str]] = {
     float: ((int, np.int64), "f"),
     complex: ((int, float, np.float64), "c"),
 }
-UNANNOTATED = "returns a value, but has no return annotation", "add `-> float`, say; write arrays into an argument"
 
 
 @dataclass(frozen=True)
@@ -64,16 +81,12 @@ def result_form(cx: Context, function: Callable[..., Any], arrays: Sequence[View
     if _statement_of(cx, ast.Expr):
         return replies.known(NONE)
     annotations = getattr(function, "__annotations__", {})
-    if (
-        "return" not in annotations
-        and cx.inputs.locations.leniency < Leniency.RELATED_TYPES
-        and returns_a_value(function)
-    ):
-        # The code did not compile with None for the result, and this is the likely reason.
-        cx.refuse(f"`{function.__name__}` {UNANNOTATED[0]}", UNANNOTATED[1])
-    annotation = annotations.get("return")
+    if "return" not in annotations:
+        return anything(cx, function.__name__) if returns_a_value(function) else replies.known(NONE)
+    annotation = annotations["return"]
     if isinstance(annotation, str):
-        annotation = eval(annotation, inspect.unwrap(function).__globals__)
+        with suppress(NameError):  # imported only for type checkers
+            annotation = eval(annotation, inspect.unwrap(function).__globals__)
     name, assignment = function.__name__, _statement_of(cx, ast.Assign)
     is_unpacked = assignment and all(isinstance(target, ast.Tuple | ast.List) for target in assignment.targets)
 
@@ -91,15 +104,37 @@ def result_form(cx: Context, function: Callable[..., Any], arrays: Sequence[View
         kinds = typing.get_args(kind) if typing.get_origin(kind) in (typing.Union, types.UnionType) else (kind,)
         numbers = [each for each in kinds if each not in (None, type(None))]
         if not all(isinstance(each, type) and each in NUMBER_TYPES for each in numbers):
-            cx.refuse(
-                f"`{name}` is to return {kind}, but a host node returns only scalars",
-                "annotate it with a number type or a tuple of them; write arrays into an argument",
-            )
+            return anything(cx, name)
         classes = dict.fromkeys(cls for each in numbers for cls in admitted(each))
         nothing = [_just(None)] * (len(numbers) < len(kinds))
         return replies.one_of(cx, name, [*(replies.number(name, cls) for cls in classes), *nothing])
 
     return form(annotation, bool(is_unpacked))
+
+
+def anything(cx: Context, name: str) -> Form:
+    cx.inputs.has_opaques = True
+    key, token = Var(name, Type.I64, 0), new_array(name, np.dtype(np.uint8), 1)
+    return Form((key, token), partial(_box, boxes(cx)), lambda: Opaque(key, token.buffer))
+
+
+def _box(place: int, found: Any, run: Run) -> list[Any]:
+    return CALL_OBJECTS.get()[place].put(found)  # type: ignore[no-any-return]
+
+
+def stream(cx: Context, maker: Any) -> Form:
+    """A random generator that `maker` gives. Its box holds its loan."""
+    cls, loan = maker if isinstance(maker, type) else np.random.Generator, anything(cx, "generator")
+    bitgen, spare = Var("bitgen", Type.I64), Var("spare", Type.I64)
+    encode = partial(_lend, loan.encode)
+    return Form((*loan.results, bitgen, spare), encode, lambda: Stream(cls, bitgen, spare, loan.value()))
+
+
+def _lend(box: Callable[..., Any], found: Any, run: Run) -> list[Any]:
+    loan = loan_of(found)
+    if borrower := Borrower.current.get(None):
+        borrower.loans.add(loan)
+    return [*box(loan, run), *loan.words]
 
 
 def _statement_of(cx: Context, kind: type) -> Any:

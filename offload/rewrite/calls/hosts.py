@@ -19,6 +19,7 @@ from offload.ir import nodes as ir
 from offload.ir.expr import Var
 from offload.ir.generated import CALL_OBJECTS, Finding, Generated
 from offload.language.marks import Marked
+from offload.memory.boxes import Boxes
 from offload.memory.resident import resident
 from offload.rewrite.arrays import errstate
 from offload.rewrite.arrays.tensors.hosts import as_tensors, kinds_in
@@ -28,12 +29,14 @@ from offload.rewrite.calls import host_lists, host_results, reach, replies
 from offload.rewrite.calls.host_lists import SharedList
 from offload.rewrite.calls.host_results import Run, owner_of
 from offload.rewrite.calls.replies import Form
+from offload.rewrite.containers import stores
 from offload.rewrite.context import Context
 from offload.rewrite.core.binding import Ref
 from offload.rewrite.core.registry import register
 from offload.rewrite.core.values import (
     NONE,
     Bound,
+    Choice,
     Constant,
     Dict,
     Function,
@@ -48,6 +51,7 @@ from offload.rewrite.core.values import (
     call_arguments,
     contents,
     is_frozen,
+    replaced,
 )
 from offload.rewrite.objects import attributes, exceptions
 from offload.rewrite.objects.exports import Exporter, call_python, set_field
@@ -60,7 +64,7 @@ _DESCRIPTOR = operator.attrgetter("shape", "strides", "dtype")
 def _print(cx: Context, *args: Value, **keywords: Value) -> Value:
     cx.refuse_if_memoised("calls `print`, which a result that was kept would skip")
     passed = call_arguments(args, keywords)
-    if not any(_live_refs(passed)):
+    if not any(_live_refs(passed)) and not cx.has_opaque(passed):
         call_python(cx, "print", print, args, keywords, kind="host")
         return NONE
     return _host_node(cx, "print", print, passed, replies.known(NONE), [])
@@ -74,17 +78,38 @@ def call_host(cx: Context, marked: Marked, args: Sequence[Value], keywords: Mapp
         cx.refuse("a `@host` function cannot be called inside a `parallel_loop`", "call it before or after the loop")
     with cx.failing_on(TypeError, prefix=f"{function.__name__}: "):
         given = inspect.signature(function).bind(*args, **keywords).arguments
+    changed = map(given.get, reach.changed_parameters(function))
+    stores.hand_over(cx, (value for value in changed if isinstance(value, Value)))
     declared = options.ins is not None or options.outs is not None
     outs = _named(cx, options.outs or (), given) if declared else [*args, *keywords.values()]
     packed = [
         Tuple(out) if isinstance(out, tuple) else Tuple((*out.values(),)) if isinstance(out, dict) else out
         for out in outs
     ]
-    writes = [view for out in packed for view in arrays_in(cx, out)]
     passed = call_arguments(args, keywords)
-    result = host_results.result_form(cx, function, [*arrays_in(cx, passed), *map(View.of, cx.inputs.arrays)])
+    arrays = [*arrays_in(cx, passed), *map(View.of, cx.inputs.arrays)]
     assert callable(marked)
-    value = _host_node(cx, name, marked, passed, result, writes)
+    return call_any(cx, name, marked, passed, partial(host_results.result_form, cx, function, arrays), packed)
+
+
+def call_any(
+    cx: Context,
+    name: str,
+    function: Callable[..., Any],
+    passed: Tuple,
+    result: Callable[[], Form],
+    outs: Sequence[Value],
+) -> Value:
+    """A node that may run any Python, and writes the arrays in `outs`."""
+    choices = (part for part in contents([passed]) if type(part) is Choice)
+    if choice := next((each for each in choices if _views([each])), None):
+
+        def narrowed(option: Value) -> Value:
+            chosen: Any = [replaced(value, choice, option) for value in (passed, *outs)]
+            return call_any(cx, name, function, chosen[0], result, chosen[1:])
+
+        return cx.each(choice, narrowed)
+    value = _host_node(cx, name, function, passed, result(), [view for out in outs for view in arrays_in(cx, out)])
     cx.last_change = cx.last_write = Var.next_serial()
     return value
 
@@ -153,7 +178,7 @@ def _host_node(
             if isinstance(value, View) and cx.inputs.devices:
                 fields[instance, key] = value
             # On a cluster, only what is written back reaches the caller.
-            is_settable = isinstance(function, Marked) and isinstance(value, Scalar) and not is_frozen(instance.cls)
+            is_settable = function is not print and isinstance(value, Scalar) and not is_frozen(instance.cls)
             attributes.location_of(cx, instance, key).is_written |= is_settable
     assignments = reach.Assignments.of([ref.value for ref in roots])
     with binding.aside():
@@ -175,14 +200,16 @@ def _host_node(
         peek = binding.deferred("(" + "".join(f"{location.text}, " for location in watched) + ")")
         shared = binding.keep(binding.read_all([peek, binding.read_all(ref for ref, _ in lists), used]))
     labels = [each.label for each in watched]
-    run, annotated = errstate.following(function, cx.span), "return" in getattr(function, "__annotations__", {})
+    run = errstate.following(function, cx.span)
     guard = exceptions.Guard.of(cx)
-    call = _Call(name, run, annotated, cx.span, rebuild, kinds_in(passed), shared, result, labels, forms, guard)
+    call = _Call(name, run, cx.span, rebuild, kinds_in(passed), shared, result, labels, forms, guard)
     given_arrays = {view.flatten() for view in arrays_in(cx, passed)}
     exposed = tuple(x for x in exporter.operands if isinstance(x, ir.Array) and x not in given_arrays)
     written = (*writes, *set_arrays, *adopted, *(view for _, views in lists for view in views))
     results = tuple(each for form in (result, *forms) for each in form.results) + (guard.results if guard else ())
-    routine = ir.Routine(name, "host", call, reach=_code_of(cx, function, roots, given))
+    # What Python gave earlier may be a view of any of the caller's arrays.
+    aliased = cx.inputs.users_arrays if cx.has_opaque(passed) else []
+    routine = ir.Routine(name, "host", call, reach=_code_of(cx, function, [*roots, *aliased], given))
     cx.emit(ir.Host(routine, tuple(exporter.operands), tuple(view.flatten() for view in written), results, exposed))
 
     for instance, key in fields:
@@ -233,7 +260,7 @@ def _watched(
 
 def _code_of(cx: Context, function: object, roots: Sequence[Ref], given: Sequence[Object]) -> Callable[[], Any] | None:
     """Gives what may lead the node to the program's arrays. Those in the fields of `given` are its operands already."""
-    if not isinstance(function, Marked):
+    if function is print:
         return None
     whole = {instance.ref for instance in given if not issubclass(instance.cls, attributes.CONTAINERS)}
     refs = [ref for ref in roots if ref not in whole] + [cx.binding.constant(instance.cls) for instance in given]
@@ -253,7 +280,6 @@ class _Call:
 
     name: str
     function: Callable[..., Any]
-    is_annotated: bool
     span: Span
     rebuild: Generated
     tensor_kinds: Any
@@ -273,10 +299,11 @@ class _Call:
         make_arguments, fields, arrays, rest = self.rebuild.function(*operands)
         if used is not None:
             used.update(_owners(*operands))
-        replaced, shown = _set_fields(fields), [each.show() for each in lists]
+        swapped, shown = _set_fields(fields), [each.show() for each in lists]
         # Only now, as text among the arguments may show those fields and lists.
         args, keywords = as_tensors(self.tensor_kinds, make_arguments())
-        copies = list(_copies_in([*args, *keywords.values(), *(value for _, _, value in fields)], objects))
+        originals = [*objects, *(value for each in objects if type(each) is Boxes for value in each.opened())]
+        copies = list(_copies_in([*args, *keywords.values(), *(value for _, _, value in fields)], originals))
         copied, run = _items_of(copies), Run(self._read(peek), arrays, used)
         described = [x for x in (*operands, *run.before) if isinstance(x, np.ndarray)]
         descriptors = list(map(_DESCRIPTOR, described))
@@ -285,7 +312,7 @@ class _Call:
         after = self._read(peek)
         if descriptors != list(map(_DESCRIPTOR, described)):
             raise self._error("changed an array's shape or dtype in place", "make a view, with `.reshape` or `.view`")
-        for instance, key, copy, original in replaced:
+        for instance, key, copy, original in swapped:
             if stored_field(instance, key) is copy:
                 object.__setattr__(instance, key, original)
         if copies and not _are_same(copied, _items_of(copies)):
@@ -309,10 +336,8 @@ class _Call:
     def _encode_result(self, returned: Any, run: Run) -> list[Any]:
         if (words := self.result.encode(returned, run)) is not None:
             return words
-        if not self.is_annotated:
-            raise self._error(*host_results.UNANNOTATED)
         cause = f"returned {returned!r:.60}, of type `{type(returned).__name__}`, which its annotation does not give"
-        raise self._error(cause, "convert the result, or annotate it with its own type")
+        raise self._error(cause, "convert the result, or leave the annotation out")
 
     def _encode_changes(self, after: Sequence[Any], run: Run) -> list[Any]:
         if all(map(operator.is_, run.before, after)):
@@ -331,12 +356,12 @@ class _Call:
 
 def _set_fields(fields: Iterable[tuple[Any, str, Any]]) -> list[tuple[Any, str, Any, Any]]:
     """Gives the fields whose device array has been replaced by its copy on the host, with both of those."""
-    replaced = []
+    swapped = []
     for instance, key, value in fields:
         if isinstance(value, np.ndarray) and resident(original := stored_field(instance, key)):
-            replaced.append((instance, key, value, original))
+            swapped.append((instance, key, value, original))
         set_field(instance, key, value)
-    return replaced
+    return swapped
 
 
 def _copies_in(pending: list[Any], originals: Sequence[Any]) -> Iterator[Any]:

@@ -1,18 +1,24 @@
 """What host functions can reach, and which names their code may assign."""
 
+import ast
 import dis
+import inspect
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
+from offload.errors import CompileError
 from offload.language.marks import Marked
 from offload.memory.holdings import code_objects, global_names, is_own, packages_of, parts
+from offload.rewrite.source.definitions import source_of
 
 _STORES = ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR")
 _BY_ANY_NAME = frozenset({"setattr", "__setattr__", "__dict__", "vars", "globals", "exec", "cell_contents"})
 _BY_ANY_KEY = frozenset({"update", "setdefault", "setitem", "__setitem__", "sort", "reverse"})
+_CHANGING = _BY_ANY_KEY | {"append", "extend", "insert", "pop", "remove", "clear", "add", "appendleft", "popleft"}
+_RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _CONSTRUCTORS = ("__init__", "__post_init__", "__new__")
 
 
@@ -56,11 +62,24 @@ class Assignments:
         self.any_item |= not _BY_ANY_KEY.isdisjoint(code.co_names)
 
 
+def changed_parameters(function: object) -> set[str]:
+    """The parameters that a function plainly changes as containers. A change that this misses is an error."""
+    try:
+        nodes = list(ast.walk(source_of(function).node)) if isinstance(function, FunctionType) else []
+    except CompileError:
+        return set()
+    changed = [node.value for node in nodes if isinstance(node, ast.Attribute) and node.attr in _CHANGING]
+    changed += [node.value for node in nodes if isinstance(node, ast.Subscript) and not isinstance(node.ctx, ast.Load)]
+    return {node.id for node in changed if isinstance(node, ast.Name)}
+
+
 def returns_a_value(function: object) -> bool:
     """Whether some `return` gives more than a literal None."""
-    steps = dis.get_instructions(function) if isinstance(function, FunctionType) else ()
+    if not isinstance(function, FunctionType) or function.__code__.co_flags & _RESUMABLE:
+        return True
+    steps = list(dis.get_instructions(function))
     given = (
-        step if step.opname == "RETURN_CONST" else before
+        step if step.opname == "RETURN_CONST" or step.is_jump_target else before
         for before, step in pairwise(steps)
         if "RETURN_" in step.opname
     )

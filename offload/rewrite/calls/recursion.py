@@ -96,7 +96,7 @@ class Recursion:
 
     def call(self, function: Function, arguments: Mapping[str, Value], inline: Callable[..., Value]) -> Value:
         cx = self.cx
-        if cx.scope.target != "cpu":
+        if cx.scope.target == "fpga":
             cx.refuse(f"recursion does not run on {cx.scope.target!r}", "write it as a loop, or run it on 'cpu'")
         passed = Tuple((function, recursion_abi.pack(cx, itself, Dict.of(arguments))))
         for instance in self._instances:

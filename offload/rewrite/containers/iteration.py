@@ -1,6 +1,7 @@
 """Looping over anything: ranges, arrays, tuples, lists, adapters and generator expressions."""
 
 import ast
+import operator
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -31,6 +32,7 @@ from offload.rewrite.core.values import (
     Dict,
     Native,
     Object,
+    Opaque,
     Range,
     Rows,
     Scalar,
@@ -250,6 +252,10 @@ def items_of(cx: Context, value: Value) -> Items:
             return Items(ops.ZERO, codes.shape[0], partial(texts.item, cx, value))
         case Range():
             return _range_items(cx, value)
+        case Opaque():
+            listed = cx.in_python(list, value)
+            count = ops.maximum(to_index(cx, cx.in_python(len, listed)), 0)
+            return Items(ops.ZERO, count, lambda k: cx.in_python(operator.getitem, listed, python(k)))
         case Space(ranges, False):
             return _range_items(cx, ranges[0])
         case View() if value.rank:
@@ -328,6 +334,8 @@ def _adapted(cx: Context, iterator: Adapter) -> Items:
 def for_each(cx: Context, value: Value, consumer: Consumer) -> None:
     if isinstance(value := opened(cx, value), Choice):
         cx.each(value, lambda option: for_each(cx, option, consumer))
+    elif isinstance(value, Opaque):
+        cx.joined("done", partial(_pull, cx, cx.in_python(iter, value), consumer), consumer.tidy)
     elif isinstance(value, Space):
         value.run(cx, value, consumer)
     elif isinstance(value, Adapter) and isinstance(value.kind, Comprehension):
@@ -338,6 +346,18 @@ def for_each(cx: Context, value: Value, consumer: Consumer) -> None:
         generator.kind.push(cx, generator, consumer)
     else:
         run_items(cx, items_of(cx, value), consumer)
+
+
+def _pull(cx: Context, iterator: Value, consumer: Consumer, done: Join) -> None:
+    """Python's own iterator gives each item only when it is needed."""
+
+    def trip() -> None:
+        item = cx.in_python(next, iterator, iterator)
+        cx.branch(operators.identical(cx, item, iterator), partial(cx.jump, done))
+        consumer.visit(item)
+
+    cx.repeat(ir.Loop(()), trip, consumer.tidy, consumer.guess(cx.state))
+    raise Unreachable
 
 
 def run_items(

@@ -1,6 +1,6 @@
 """Lowering the functions of `primitive`, and turning a list that was a plain value into a store."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -17,6 +17,7 @@ from offload.rewrite.core.binding import Ref
 from offload.rewrite.core.conversions import to_index
 from offload.rewrite.core.kinds import Boxed, Kind
 from offload.rewrite.core.registry import register, takes_choices
+from offload.rewrite.core.retry import LowerAgain
 from offload.rewrite.core.values import (
     Adapter,
     Bound,
@@ -26,6 +27,7 @@ from offload.rewrite.core.values import (
     Object,
     Row,
     Rows,
+    Site,
     Store,
     String,
     Table,
@@ -105,6 +107,9 @@ def get(cx: Context, store: Store, index: Expr) -> Value:
 
 def _parts(cx: Context, store: Store, value: Value) -> dict[int, Expr]:
     """What to write at each offset of an item."""
+    if cx.has_opaque(value):
+        hand_over(cx, [store])
+        cx.refuse("this container cannot hold a value from Python", "convert it first, with `float` or `int`")
     boxed = map_contents(value, partial(_boxed, cx))
     kind = store.kind.root
     parts = {kind.offsets[part]: expr for part, expr in cx.inputs.heap.learn(kind, boxed).items()}
@@ -210,6 +215,17 @@ def promote(cx: Context, items: Tuple | Table) -> NoReturn:
     if not (keys := {key for key in keys if key and key not in kinds.promoted}):
         cx.refuse("this list can only be read in compiled code", "change a copy: `list(...)`")
     kinds.promote(*keys)
+
+
+def hand_over(cx: Context, values: Iterable[Value]) -> None:
+    """Lower again if need be, with the containers that compiled code made among these values as Python's own."""
+    parts, known = list(contents(values)), cx.inputs.knowledge.handed_over
+    kinds = {part.kind.root for part in parts if isinstance(part, Store)}
+    sites = [getattr(part, "site", None) for part in parts]
+    sites += [site for site, kind in cx.inputs.heap.by_site.items() if kind.root in kinds]
+    if places := {site.calls for site in sites if isinstance(site, Site)} - known:
+        known |= places
+        raise LowerAgain
 
 
 def _entry(function: Callable[..., Any]) -> Callable[[Callable[..., Value | None]], None]:

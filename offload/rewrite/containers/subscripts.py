@@ -1,5 +1,6 @@
 """`x[key]` and `x[key] = value`, on values of any kind."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import replace
 from enum import Enum
@@ -22,6 +23,7 @@ from offload.rewrite.core.values import (
     Constant,
     Dict,
     NotConstant,
+    Opaque,
     Range,
     Scalar,
     Slice,
@@ -80,7 +82,14 @@ def _takes_unions(cx: Context, container: Value, key: Value) -> bool:
     return views.is_basic(_keys(cx, key)) if isinstance(container, View) else type_of(container) is list
 
 
+def _is_pythons(cx: Context, container: Value, *operands: Value) -> bool:
+    """Whether only Python can take this subscript. A list converts its own index, and may hold an `Opaque`."""
+    return isinstance(container, Opaque) or (isinstance(container, View) and cx.has_opaque(*operands))
+
+
 def get_item(cx: Context, container: Value, key: Value) -> Value:
+    if _is_pythons(cx, container, key):
+        return cx.in_python(operator.getitem, container, key)
     if isinstance(container, Choice):
         return cx.each(container, lambda option: get_item(cx, option, key))
     if isinstance(key := _as_position(cx, container, key), Choice):
@@ -211,6 +220,9 @@ def look_up(cx: Context, table: Dict, key: Value, missing: Callable[[], Value] |
 
 
 def set_item(cx: Context, container: Value, key: Value, value: Value) -> None:
+    if _is_pythons(cx, container, key, value):
+        cx.in_python(operator.setitem, container, key, value)
+        return
     if isinstance(container, Choice):
         cx.each(container, lambda option: set_item(cx, option, key, value))
     elif isinstance(key := _as_position(cx, container, key), Choice):

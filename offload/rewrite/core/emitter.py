@@ -46,6 +46,8 @@ class DynamicScope:
     # The `handlers.Handler`s round the code, innermost first, and the sources of the generators that it is in.
     handlers: tuple[Any, ...] = ()
     generators: tuple[Any, ...] = ()
+    # The site of the outermost statement around the code that could be compiled when it is reached.
+    deferrable: Any = None
 
     @property
     def runs_in_order(self) -> bool:

@@ -24,6 +24,7 @@ from offload.rewrite.core.values import (
     Function,
     Native,
     Object,
+    Opaque,
     Raised,
     Range,
     Row,
@@ -33,6 +34,7 @@ from offload.rewrite.core.values import (
     Space,
     State,
     Store,
+    Stream,
     String,
     Table,
     Text,
@@ -58,6 +60,8 @@ _PARTS: dict[type, tuple[str, ...]] = {
     Table: ("column", "start", "length"),
     Rows: ("view", "others", "sites"),
     Row: ("index",),
+    Opaque: ("key", "token"),
+    Stream: ("bitgen", "spare", "box"),
     Space: ("ranges",),
     Adapter: ("sources",),
     Text: ("operands", "origins"),
@@ -418,6 +422,8 @@ def _mergeable(a: Value, b: Value) -> bool:
             return alike and _mergeable(a.args, b.args) and _mergeable(a.keywords, b.keywords)
         case Native(), Native():
             return a.call == b.call
-        case (Slice(), Slice()) | (Range(), Range()):
+        case Stream(), Stream():
+            return (a.cls, a.ref) == (b.cls, b.ref)
+        case (Opaque(), Opaque()) | (Slice(), Slice()) | (Range(), Range()):
             return True
     return a == b

@@ -31,6 +31,11 @@ class Knowledge:
     written: set[str] = field(default_factory=set)
     # The sites and kinds of the iterators that are used more than once, and so must keep their place.
     resumed: set[tuple[Site, Any]] = field(default_factory=set)
+    # The calls that did not compile, by site and name, and the loops that are compiled when they are reached.
+    in_python: set[tuple[Site, str]] = field(default_factory=set)
+    deferred: set[Site] = field(default_factory=set)
+    # The places whose containers become Python's as soon as they are made.
+    handed_over: set[Any] = field(default_factory=set)
     lineage: Lineage = field(default_factory=Lineage)
     # The PyTorch tensors that are written, whose elements must be views.
     written_tensors: set[str] = field(default_factory=set)

@@ -352,6 +352,30 @@ class Raised(Value):
     cause: Value = UNBOUND
 
 
+class Opaque(Value):
+    """What Python gave, of a type that is not known when compiling: see `memory.boxes`. Only Python looks into it."""
+
+    key: Expr
+    token: Expr
+
+
+class Stream(Value):
+    """A random generator: see `memory.generators`. It was passed in, or made during the call and kept in a `box`."""
+
+    cls: type
+    bitgen: Expr
+    spare: Expr
+    box: Value = NONE
+    ref: Ref | None = None
+
+
+def is_opaque(*values: Value) -> bool:
+    """Whether one of the values is an `Opaque`, or holds one."""
+    parts = list(contents(values))
+    bounds = (bound for part in parts if isinstance(part, Slice) for bound in (part.start, part.stop, part.step))
+    return any(isinstance(part, Opaque) for part in (*parts, *contents(bounds)))
+
+
 State = Mapping[int, Mapping[str, Value]]
 
 
@@ -468,6 +492,8 @@ def type_of(value: Value) -> type:
             return np.void if value.dtype.fields and not value.rank else np.ndarray
         case Tuple(cls=cls) | Object(cls=cls) | Table(cls=cls) | Row(cls=cls) | Store(cls=cls) | Raised(cls=cls):
             return cls
+        case Stream(cls):
+            return cls
         case String(codes):
             return bytes if codes.dtype.itemsize == 1 else str
     return _PLAIN_TYPES.get(type(value), object)
@@ -500,6 +526,8 @@ def is_frozen(cls: type) -> bool:
 
 
 def describe(value: Value) -> str:
+    if isinstance(value, Opaque):
+        return "a value from Python, whose type is not known when compiling,"
     if isinstance(value, Union):
         return f"a number of type {' or '.join(f'`{class_of(option).__name__}`' for option in value.options)}"
     if isinstance(value, View):

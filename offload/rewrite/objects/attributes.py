@@ -40,12 +40,14 @@ from offload.rewrite.core.values import (
     Function,
     Native,
     Object,
+    Opaque,
     Raised,
     Range,
     Row,
     Scalar,
     Slice,
     Store,
+    Stream,
     String,
     Table,
     Text,
@@ -166,6 +168,14 @@ def _of_store(cx: Context, store: Store, name: str) -> Value | None:
 
 
 def get_attribute(cx: Context, value: Value, name: str) -> Value:
+    if isinstance(value, Opaque) or (isinstance(value, Stream) and name == "bit_generator"):
+        return cx.in_python(getattr, value, Constant(name))
+    if isinstance(value, Object | Row) and cx.is_foreign(value.cls):
+        return cx.or_in_python(partial(_attribute, cx, value, name), Constant(getattr), (value, Constant(name)), {})
+    return _attribute(cx, value, name)
+
+
+def _attribute(cx: Context, value: Value, name: str) -> Value:
     found = find_attribute(cx, value, name)
     if found is None:
         if hasattr(class_of(value), name) or not isinstance(
@@ -193,6 +203,10 @@ def find_attribute(cx: Context, value: Value, name: str) -> Value | None:
             return found or (
                 class_member(cx, cls.__mro__, name, value) if is_users and exceptions.field(value, "args") else None
             )
+        case Stream() if name in ("bitgen", "spare") and cx.frame.function.source.internal:
+            return python(getattr(value, name))
+        case Stream(cls) if callable(getattr(cls, name, None)):
+            return Native(registry.MEMBERS[Stream], (value, Constant(name)))
         case Super(cls, instance):
             classes = class_of(instance).__mro__
             return class_member(cx, classes[classes.index(cls) + 1 :], name, instance)
@@ -375,6 +389,9 @@ def bound(cx: Context, value: Value, error: type[Exception], message: str) -> Va
 def set_attribute(cx: Context, target: Value, name: str, value: Value) -> None:
     if isinstance(target, Choice):
         cx.each(target, lambda option: set_attribute(cx, option, name, value))
+        return
+    if isinstance(target, Opaque):
+        cx.in_python(setattr, target, Constant(name), value)
         return
     cls = type_of(target)
     member = _in_class(cls.__mro__, name)

@@ -12,6 +12,7 @@ from offload.ir import nodes as ir
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.generated import CALL_OBJECTS, Generated
 from offload.ir.types import MAX_LENGTH, Type, from_parts, parts_of
+from offload.memory.boxes import Boxes
 from offload.rewrite.arrays import elementwise, errstate
 from offload.rewrite.boundary import packed_stores, strings
 from offload.rewrite.context import Context
@@ -28,6 +29,7 @@ from offload.rewrite.core.values import (
     DType,
     Function,
     Object,
+    Opaque,
     Raised,
     Range,
     Row,
@@ -35,6 +37,7 @@ from offload.rewrite.core.values import (
     Scalar,
     Slice,
     Store,
+    Stream,
     String,
     Table,
     Text,
@@ -114,7 +117,12 @@ class Exporter:
                 return self.call(exceptions.caused, replace(value, cause=UNBOUND), cause)
             case Raised(cls, args, keywords, make):
                 return self.spell("{}(*{}, **{})", Constant(make or cls), args, keywords)
-            case Object(ref=Ref() as ref) | Function(live=ref, parent=None):
+            case Opaque(key, token):
+                self.operand(token)
+                return f"{self(Constant(CALL_OBJECTS))}.get()[{boxes(self.cx)}][{self.operand(key)}]"
+            case Stream(box=Opaque() as loan):
+                return self.call(getattr, loan, Constant("generator"), NONE)
+            case Stream(ref=Ref() as ref) | Object(ref=Ref() as ref) | Function(live=ref, parent=None):
                 return self.live(ref)
             case Row(column, index):
                 return f"{self.live(column.ref)}[{self(python(index))}]"
@@ -132,6 +140,7 @@ class Exporter:
             case Choice(selector, options) if not any(isinstance(option, View) for option in options):
                 return self.spell("{1}[{0}]", python(selector), Tuple(options))
         fix = "return its fields, or make it a named tuple or a frozen dataclass"
+        fix = "define it outside the section, and pass it what it needs" if isinstance(value, Function) else fix
         self.cx.refuse(f"{describe(value)} that was made in compiled code cannot leave it", fix)
 
     def _store(self, store: Store) -> str:
@@ -180,6 +189,12 @@ class Exporter:
         return self.cx.binding.generate([f"return {self(value)}"])
 
 
+def boxes(cx: Context) -> int:
+    """The place of the call's `Boxes` among its objects."""
+    with cx.binding.aside():
+        return cx.binding.keep(cx.binding.read("{}()", Boxes))
+
+
 def set_field(instance: object, name: str, value: object) -> None:
     """A field is left alone on the paths that did not set it."""
     if value is not UNBOUND.value:
@@ -196,7 +211,7 @@ def each_export(cx: Context, value: Value, lower: Callable[[Value], Value | None
 
 
 def _is_plain(value: Value) -> bool:
-    return isinstance(value, Scalar | Union | Constant) and not getattr(value, "enum", None)
+    return isinstance(value, Scalar | Union | Constant | Opaque) and not getattr(value, "enum", None)
 
 
 def merged(cx: Context, value: Value) -> Value:

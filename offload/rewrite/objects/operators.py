@@ -28,11 +28,13 @@ from offload.rewrite.core.values import (
     Native,
     NotConstant,
     Object,
+    Opaque,
     Range,
     Row,
     Scalar,
     Slice,
     Store,
+    Stream,
     String,
     Table,
     Text,
@@ -101,6 +103,8 @@ def boolean(value: object) -> Expr:
 
 
 def truth(cx: Context, value: Value) -> Expr:
+    if isinstance(value, Opaque):
+        return scalar(cx.in_python(bool, value)).expr
     if method := special_method(cx, value, "__bool__"):
         return scalar(cx.each(cx.call(method, ()), partial(_must_be_bool, cx))).expr
     if not isinstance(value, Scalar) and special_method(cx, value, "__len__"):
@@ -153,6 +157,8 @@ def _is_numeric(value: Value) -> bool:
 def unary(cx: Context, op: Operator, value: Value) -> Value:
     if isinstance(value, Choice):
         return cx.each(value, lambda option: unary(cx, op, option))
+    if isinstance(value, Opaque):
+        return cx.in_python(op.python, value)
     if tensor_kind(value):
         return tensors.operate(cx, op.python, value)
     if method := special_method(cx, value, f"__{op.name}__"):
@@ -177,6 +183,8 @@ def binary(cx: Context, op: Operator, a: Value, b: Value) -> Value:
         return cx.each(a, lambda option: binary(cx, op, option, option if b == a else b))
     if isinstance(b, Choice):
         return cx.each(b, lambda option: binary(cx, op, a, option))
+    if isinstance(a, Opaque) or isinstance(b, Opaque):
+        return cx.in_python(op.python, a, b)
     if tensor_kind(a) or tensor_kind(b):
         return _first_that_works(cx, _methods(cx, op, a, b), lambda: tensors.operate(cx, op.python, a, b))
     a, b = cx.inputs.all_current(cx.state, a), cx.inputs.all_current(cx.state, b)
@@ -439,6 +447,9 @@ def in_place(cx: Context, op: Operator, a: Value, b: Value) -> Value:
     """`a op= b`; gives what the target is then set to."""
     if isinstance(a, Choice):
         return cx.each(a, lambda option: in_place(cx, op, option, b))
+    if isinstance(a, Opaque) or (isinstance(a, View) and cx.has_opaque(b)):
+        changed = cx.in_python(getattr(operator, f"i{op.name}"), a, b)
+        return a if isinstance(a, View) else changed
     if isinstance(a, Scalar | View) and a.tensor:
         return tensors.update(cx, op.python, a, b)
     if isinstance(a, View):
@@ -465,6 +476,8 @@ def _identity(cx: Context, a: Value, b: Value) -> Expr | None:
             return scalar(cx.each(a, lambda option: python(identical(cx, option, b)))).expr
         case _, Choice():
             return identical(cx, b, a)
+        case (Opaque(), _) | (_, Opaque()) | (Stream(), Stream()):
+            return scalar(cx.in_python(operator.is_, a, b)).expr
         case Constant(), Constant():
             return boolean(same_constant(a.value, b.value))
         case Scalar(kind="b"), Scalar(kind="b") if a.weak == b.weak:
@@ -489,6 +502,8 @@ def _identity(cx: Context, a: Value, b: Value) -> Expr | None:
 
 def contains(cx: Context, container: Value, item: Value) -> Expr:
     """`item in container`."""
+    if cx.has_opaque(container, item):
+        return scalar(cx.in_python(operator.contains, container, item)).expr
     if method := special_method(cx, container, "__contains__"):
         return truth(cx, cx.call(method, (item,)))
     if isinstance(container, Choice):

@@ -46,6 +46,8 @@ _SHORT = 32
 
 
 def make(cx: Context, render: Callable[..., str], *operands: Value) -> Value:
+    if cx.has_opaque(*operands):
+        return cx.in_python(render, *operands)
     if cx.inputs.text_is_data and not cx.frame.function.source.is_message(cx.node):
         return registry.MEMBERS[str.__str__](cx, render, *operands)
     if cx.site() in cx.inputs.knowledge.kept_texts:

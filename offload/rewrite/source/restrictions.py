@@ -22,7 +22,6 @@ _REFUSED: dict[type[ast.AST], str] = {
 # By the package that a callable comes from.
 _WAYS_OUT = {
     "numba": "leave helpers undecorated, and use `parallel_loop` for `prange` and NumPy's types for Numba's",
-    "random": "draw from `offload.random.uniform`, `normal` or `integers`",
 }
 
 

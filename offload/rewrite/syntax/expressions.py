@@ -28,10 +28,15 @@ from offload.rewrite.core.values import (
     Slice,
     State,
     Store,
+    String,
+    Table,
+    Text,
     Tuple,
     Value,
+    View,
     constant,
     describe,
+    itself,
     python,
 )
 from offload.rewrite.objects import attributes, operators, texts
@@ -55,7 +60,19 @@ def evaluate(cx: Context, node: ast.expr) -> Value:
     lower: Callable[[Context, Any], Value] | None = _LOWER.get(type(node))
     if lower is None:
         cx.refuse(f"a {type(node).__name__} expression cannot be compiled", USE_HOST)
-    return lower(cx, node)
+    if (
+        not (places := cx.inputs.knowledge.handed_over)
+        or cx.site().calls not in places
+        or cx.frame.function.source.internal
+    ):
+        return lower(cx, node)
+    if isinstance(node, ast.ListComp):
+        made = cx.in_python(list)
+        append = cx.in_python(getattr, made, Constant("append"))
+        iteration.for_each(cx, _generator(cx, node), Consumer(lambda item: cx.call(append, (item,))))
+        return made
+    value = lower(cx, node)
+    return cx.in_python(itself, value) if isinstance(value, Store | Tuple | Table | Dict) else value
 
 
 def _operands(cx: Context, parent: ast.AST, *nodes: ast.expr) -> list[Value]:
@@ -235,10 +252,13 @@ def _call(cx: Context, node: ast.Call) -> Value:
     callee = evaluate(cx, method.value if method else node.func)
     name = cx.frame.function.source.mangle(method.attr) if method else None
     # A method of one of several objects is looked up in each one's branch, with no function value in between.
+    receiver = callee
     if method and not isinstance(callee, Choice):
         locate(cx, method)
         callee, name = attributes.get_attribute(cx, callee, name or ""), None
     args, keywords = arguments_of(cx, node)
+    if method and cx.has_opaque(*args, *keywords.values()) and isinstance(receiver, Scalar | View | String | Text):
+        callee = cx.in_python(getattr, receiver, Constant(method.attr))
     if name is None:
         return cx.call(callee, args, keywords)
     return cx.each(callee, lambda receiver: cx.call(attributes.get_attribute(cx, receiver, name), args, keywords))

@@ -20,7 +20,7 @@ _DEEPEST_INTEGER = 10
 ANONYMOUS = ("element", "value", "temporary", "acc")
 
 
-def _frame_of(cx: Context, name: str) -> Frame | None:
+def frame_of(cx: Context, name: str) -> Frame | None:
     frame: Frame | None = cx.frame
     while frame and name not in frame.names:
         frame = frame.parent
@@ -28,7 +28,7 @@ def _frame_of(cx: Context, name: str) -> Frame | None:
 
 
 def read_name(cx: Context, name: str) -> Value:
-    if frame := _frame_of(cx, name):
+    if frame := frame_of(cx, name):
         value = cx.state.get(frame.owner, {}).get(name, UNBOUND)
         if (frame.owner, name) in cx.scope.private and UNBOUND in options_of(value):
             return cx.each(value, lambda option: _unset(cx, name) if option == UNBOUND else option)
@@ -66,7 +66,7 @@ def _unset(cx: Context, name: str) -> NoReturn:
 
 
 def write_name(cx: Context, name: str, value: Value) -> None:
-    frame = _frame_of(cx, name)
+    frame = frame_of(cx, name)
     if frame is None:
         cx.refuse(f"writing `{name}`, which lives outside the section, cannot be compiled", f"return it, or {USE_HOST}")
 

@@ -23,11 +23,13 @@ from offload.rewrite.context import Context
 from offload.rewrite.core import handlers, unions
 from offload.rewrite.core.builder import Join
 from offload.rewrite.core.emitter import Unreachable
+from offload.rewrite.core.registry import MEMBERS
 from offload.rewrite.core.unions import Number
 from offload.rewrite.core.values import (
     NONE,
     UNBOUND,
     Constant,
+    Opaque,
     Row,
     Scalar,
     Space,
@@ -89,7 +91,9 @@ def execute(cx: Context, body: Sequence[ast.stmt], jumps: Activation) -> None:
     for node in body:
         locate(cx, node)
         with tracing.statement(cx):
-            if not (jumps.yields and jumps.yields.sought):
+            if cx.inputs.has_opaques and not jumps.yields:
+                MEMBERS[ast.stmt](cx, node, partial(_statement, cx, node, jumps), jumps.leave)
+            elif not (jumps.yields and jumps.yields.sought):
                 _statement(cx, node, jumps)
             elif jumps.resumes_in([node]):
                 _resume(cx, node, jumps)
@@ -267,6 +271,8 @@ def _loop(cx: Context, node: ast.For | ast.While, jumps: Activation) -> None:
     frame, source = cx.frame, cx.frame.function.source
     resumes = jumps.resumes_in(node.body)
     iterable: Any = evaluate(cx, node.iter) if isinstance(node, ast.For) and not resumes else None
+    if isinstance(iterable, Opaque) and not jumps.yields and MEMBERS[ast.For](cx, node, iterable, jumps.leave):
+        return
     tidy = keeping(frame, source.liveness.head[node])
     entry, assigned = cx.state.get(frame.owner, {}), bound_names(node.body)
 
@@ -365,6 +371,8 @@ def _fits(cx: Context, subject: Value, pattern: ast.pattern) -> Expr:
         return operators.truth(cx, cx.branch(first if every else ops.not_(first), rest, lambda: constant(not every)))
 
     locate(cx, pattern)
+    if isinstance(subject, Opaque) and isinstance(pattern, ast.MatchSequence):
+        cx.refuse("this pattern cannot be compiled for a value from Python", "test `len` and `isinstance`")
     subject = cx.inputs.current(cx.state, subject)
     match pattern:
         case ast.MatchValue(value):

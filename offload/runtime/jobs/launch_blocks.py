@@ -18,8 +18,8 @@ from offload.rewrite.source.definitions import FunctionNode, Source, remember, s
 from offload.rewrite.source.liveness import Liveness
 from offload.rewrite.source.restrictions import check_syntax
 from offload.rewrite.source.scopes import bound_names, jumps_out, own_nodes, reads
+from offload.rewrite.source.synthesis import define, parsed
 from offload.runtime.calls.sections import Section, task
-from offload.runtime.calls.sources import define, parsed
 from offload.runtime.jobs.launches import LaunchBlock, launch
 from offload.runtime.jobs.workers import Job
 

@@ -11,6 +11,7 @@ from offload.ir import ops
 from offload.ir.expr import Expr
 from offload.ir.lock import COMPILING
 from offload.ir.types import Type
+from offload.memory.generators import Borrower
 from offload.targets.base import Executable
 from offload.targets.cpu import native, toolchain
 from offload.targets.cpu.blocks import Blocks
@@ -49,6 +50,10 @@ class CpuCode:
         # Called with the GIL, which it releases itself: so an exception that a callback leaves set is raised as it is.
         entry = as_builtin(address, types_of(self.scalars), len(self.arrays))
         handlers = [_handler(service) for service in self.emitted.services]
+        if self.emitted.borrows:
+            entry = functools.partial(Borrower.native, entry)
+            pairs = zip(self.emitted.services, handlers)
+            handlers = [functools.partial(Borrower.python, run) if isinstance(s, RunHost) else run for s, run in pairs]
         endings = {number: _ending(outcome) for number, outcome in enumerate(self.emitted.outcomes, 1)}
         endings[0] = _lack_room
 

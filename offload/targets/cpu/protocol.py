@@ -67,6 +67,8 @@ class Emitted:
     outcomes: Sequence[Outcome]
     services: Sequence[Service]
     for_small_stacks: Callable[[], "Emitted"] | None
+    # Whether it draws from random generators.
+    borrows: bool = False
     every_version: Callable[[], "Emitted"] | None = None
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from offload.analysis.joins import all_statements
 from offload.ir import nodes as ir
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
@@ -86,6 +87,8 @@ class _Linked:
         self._slots = returned_slots(parts)
         self._targets = {code.machine.target for code in parts.codes}
         self._is_simple = bool(arguments) and len({array.buffer for array in program.arrays}) == len(program.arrays)
+        # A recording would skip what the CPU does.
+        self._is_simple &= not any(isinstance(s, ir.Call) or ir.is_foreign(s) for s in all_statements(parts.host))
 
     def run(self, scalars: Any, arrays: Any) -> tuple[int, Sequence[Any]]:
         layouts = [(array.shape, array.strides) for array in arrays if type(array) is Resident]

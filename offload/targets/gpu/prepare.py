@@ -7,19 +7,33 @@ from offload.analysis.memory.aliasing import Aliasing
 from offload.errors import CompileError
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.expr import Expr, Op, Var
+from offload.ir.expr import Expr, Op, Var, ordered
 from offload.ir.report import Report
 from offload.passes.simplify.lengths import unify_lengths
+from offload.targets.gpu.containers import mark_heap
 from offload.targets.gpu.survey import accesses
 from offload.transforms.expand import spread
 
 
-def refuse_recursion(program: ir.Program, report: Report) -> ir.Program:
-    for stmt in walk.statements(program.body):
-        if isinstance(stmt, ir.Call):
-            fix = 'write it as a loop, or run this section on "cpu" with NumPy arrays'
-            raise CompileError("a recursive function cannot run on a device", stmt.span, fix)
-    return replace(program, functions=())
+def pass_buffers_to_functions(program: ir.Program, report: Report) -> ir.Program:
+    """Lambda lifting. The CPU runs recursive functions, on copies of the arrays that it gets just before a call."""
+    inside = [stmt for function in program.functions for stmt in walk.statements(function.body)]
+    for stmt in (stmt for stmt in inside if isinstance(stmt, ir.Host) and stmt.routine.reach):
+        fix = 'call it before or after the recursion, or run this section on "cpu" with NumPy arrays'
+        raise CompileError("on a device, a recursive function cannot have a host node", stmt.span, fix)
+    buffers = tuple(ordered({array.buffer for array in program.arrays}))  # type: ignore[misc]
+
+    def passing(stmt: ir.Stmt) -> ir.Stmt:
+        return replace(stmt, args=(*stmt.args, *buffers)) if isinstance(stmt, ir.Call) else stmt
+
+    def lifted(function: ir.Function) -> ir.Function:
+        own = {buffer: buffer.fresh() for buffer in buffers}
+        body = walk.substitute_body(walk.rewrite(function.body, passing), own)
+        return replace(function, parameters=(*function.parameters, *own.values()), body=body)
+
+    if not program.functions:
+        return program
+    return replace(program, body=walk.rewrite(program.body, passing), functions=tuple(map(lifted, program.functions)))
 
 
 def access_mixed_types_by_bytes(program: ir.Program, report: Report) -> ir.Program:
@@ -91,7 +105,8 @@ def fuse_multiply_adds(program: ir.Program, report: Report) -> ir.Program:
 
 
 PASSES = (
-    refuse_recursion,
+    mark_heap,
+    pass_buffers_to_functions,
     access_mixed_types_by_bytes,
     serialise_misaligned_updates,
     fuse_multiply_adds,

@@ -95,6 +95,13 @@ class _Scheduler:
         used = survey.last_uses(body)
         for stmt, before in flow.along(facts, body):
             live = [var for var in survey.outlives(stmt) if var in used]
+            if (
+                self.target != CPU
+                and not stmt.BODIES
+                and getattr(stmt, "function", "") != "open"
+                and (deed := survey.cpu_only(stmt))
+            ):
+                self.note(stmt, f"this {deed}, which the CPU does")
             out += self.statement(stmt, live, before) if stmt.BODIES else (stmt,)
         return tuple(out)
 
@@ -136,6 +143,8 @@ class _Scheduler:
             return (replace(stmt, then=self.body(usual, stmt.then), orelse=orelse),)
         if not _is_whole_loop(stmt) or (self.persists and self.persists.index in variables_of(stmt)):
             return self.inside(stmt, facts)
+        if deed := survey.cpu_only(stmt):
+            return self.partly_on_cpu(stmt, deed, live, facts)
         if isinstance(stmt, ir.For) and survey.is_parallel(stmt):
             sizes = measure(stmt, self.aliasing) if effects(stmt).allocates else None
             bounded = bound_allocations(stmt, facts, self.aliasing, sizes.longest if sizes else None)
@@ -162,6 +171,17 @@ class _Scheduler:
                 self.note(stmt, "this loop is sequential, so the CPU runs it and its arrays follow")
                 return self.on_cpu(stmt, live)
         return (bounded,) if fits else self.inside(stmt, facts)
+
+    def partly_on_cpu(self, stmt: ir.Stmt, deed: str, live: Sequence[Var], facts: Facts) -> ir.Body:
+        """A loop that no device can run. Only its large parallel steps are worth a launch in each iteration."""
+        steps = [inner for inner in walk.statements([stmt]) if survey.is_parallel(inner)]
+        small: Expr = ops.TRUE
+        if not survey.is_parallel(stmt) and not all(map(survey.cpu_only, steps)):
+            small = ops.le(survey.widest_step(stmt, (stmt,), facts, tuning.MANY_TRIPS), tuning.SMALL_STEP)
+        unless = "" if small is ops.TRUE else ", unless it has large parallel steps"
+        self.note(stmt, f"this loop {deed}, so the CPU runs it and its arrays follow{unless}")
+        whole = partial(self.copy_on_cpu, stmt, live)
+        return first_of(stmt, live, [(small, whole), (ops.TRUE, partial(self.inside, facts=facts))])
 
     def sequential(self, stmt: ir.Stmt, live: Sequence[Var], facts: Facts) -> ir.Body:
         """A loop with nothing parallel in it goes to the CPU, if it is long enough to pay for moving its arrays."""

@@ -51,8 +51,11 @@ MakeCode = Callable[[str, Kernel, ir.Body, State], Code]
 def split(program: ir.Program, target: str, machines: Callable[[str], Machine], make_code: MakeCode = Code) -> Split:
     result = Split(program, State(program))
     shared = _Shared(result, machines, make_code, Aliasing(program), _loaded(program.body, target))
+    shared.addresses.update(var for var in walk.defined_in(program.body) if isinstance(var, survey.Address))
     body = _Sequence(shared, target, {}, {}).run(program.body)
-    host = ir.Program(program.name, (requests.CALL, *program.parameters), (), body, program.assumptions)
+    host = ir.Program(
+        program.name, (requests.CALL, *program.parameters), (), body, program.assumptions, program.functions
+    )
     result.host = _with_handles(replace(host, span=program.span), shared.addresses)
     return result
 
@@ -162,6 +165,12 @@ class _Sequence:
                 self.flush()
                 self.emit(ir.Return(tuple(walk.parts(values)), len(self.shared.result.returns), span=stmt.span))
                 self.shared.result.returns.append(stmt)
+            case ir.Host(ir.Foreign()):
+                self.flush()
+                self.emit(stmt)
+            case ir.Call() | ir.Load() | ir.Store() | ir.Update() if survey.cpu_only(stmt):
+                self.flush()
+                self.on_cpu(stmt)
             case ir.Host():
                 self.flush()
                 self.emit(replace(requests.routine(stmt, self.target), span=stmt.span))
@@ -178,7 +187,7 @@ class _Sequence:
 
     def is_self_contained(self, stmt: ir.Stmt) -> bool:
         live = (var for var in survey.outlives(stmt) if var in self.last_use)
-        return survey.self_contained(stmt, self.target, live)
+        return survey.self_contained(stmt, self.target if stmt.BODIES or not survey.cpu_only(stmt) else CPU, live)
 
     def on_device(self, stmt: ir.Stmt) -> None:
         if isinstance(stmt, Circuit):
@@ -208,7 +217,7 @@ class _Sequence:
         return not done.loops and not done.host and any(self.homes.get(var) == self.target for var in inputs)
 
     def on_cpu(self, stmt: ir.Stmt) -> None:
-        if survey.needs_host(stmt, CPU) or not (stmt.BODIES or _touches_memory(stmt)):
+        if survey.needs_host(stmt, CPU) or not (stmt.BODIES or _touches_memory(stmt) or isinstance(stmt, ir.Call)):
             self.enter(stmt, {})
             return
         acquired = self.acquire(stmt)
@@ -222,7 +231,7 @@ class _Sequence:
         aliasing, acquired = self.shared.aliasing, dict(self.acquired)
         written = aliasing.roots_of(effects(stmt).writes)
         for buffer in ordered(walk.free_vars([stmt])):
-            if buffer.type is Type.BUFFER and buffer not in acquired:
+            if buffer.type is Type.BUFFER and buffer not in acquired and not isinstance(buffer, survey.Address):
                 asking, memory = requests.acquire(buffer, not written.isdisjoint(aliasing.roots(buffer)))
                 # The same address either way, but the CPU's compiler must see that the two may be one.
                 for other in (other for other in acquired if aliasing.may_alias(buffer, other)):

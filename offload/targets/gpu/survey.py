@@ -10,9 +10,10 @@ from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.editing import hot_bodies
 from offload.ir.expr import Const, Expr, Op, Var
+from offload.ir.heap import Heap
 from offload.ir.types import Type
 from offload.targets.gpu import tuning
-from offload.targets.gpu.nodes import Chain, Circuit, Kernel, Scratch
+from offload.targets.gpu.nodes import CPU, Chain, Circuit, Kernel, Scratch
 from offload.transforms.split_reduction import rounds
 
 # Estimates stop growing here, so that their products fit 64 bits.
@@ -63,11 +64,27 @@ def forks(stmt: ir.Stmt) -> bool:
     return isinstance(stmt, Chain) or (isinstance(stmt, ir.Task) and any(map(forks, stmt.body)))
 
 
+class Address(Var):
+    """A buffer that is the CPU's own memory, and never moves."""
+
+    __slots__ = ()
+
+
+def cpu_only(stmt: ir.Stmt) -> str | None:
+    """What the statement does, at any depth, that the CPU can and no device can."""
+    for inner in walk.statements([stmt]):
+        if isinstance(inner, Heap) or (isinstance(inner, ir.Access) and isinstance(inner.array.buffer, Address)):
+            return "uses a container"
+        if isinstance(inner, ir.Call) or ir.is_foreign(inner):
+            return "draws from a random stream" if ir.is_foreign(inner) else "calls a recursive function"
+    return None
+
+
 def needs_host(stmt: ir.Stmt, target: str) -> bool:
     """Whether the statement holds a step that only the host program can take, if the rest runs on `target`."""
-    return any(
+    return bool(target != CPU and cpu_only(stmt)) or any(
         isinstance(inner, Kernel | Circuit)
-        or (isinstance(inner, ir.Host) and not is_notice(inner))
+        or (isinstance(inner, ir.Host) and not is_notice(inner) and not ir.is_foreign(inner))
         or (isinstance(inner, ir.Task) and inner.target not in (None, target))
         for inner in walk.statements([stmt])
     )

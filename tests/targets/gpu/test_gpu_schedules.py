@@ -310,7 +310,7 @@ def test_signed_zero_is_a_different_argument(target):
 
 
 @on_devices
-def test_recursion_is_refused(target):
+def test_recursion_runs_on_the_cpu(target):
     def depth(n):
         return 0 if n < 1 else 1 + depth(n // 2)
 
@@ -318,8 +318,8 @@ def test_recursion_is_refused(target):
         for i in parallel_loop(len(out)):
             out[i] = depth(i)
 
-    with pytest.raises(offload.CompileError, match="recurs"):
-        section(fill).on(target)(ints(1, 20))
+    section(fill).on(target)(out := np.zeros(20, int))
+    assert out.tolist() == [i.bit_length() for i in range(20)]
 
 
 @on_devices

@@ -33,7 +33,6 @@ ALIKE_IN_CUPY = """
     linalg.multi_dot
 """
 
-_RANDOM = "draw from `offload.random.uniform`, `normal` or `integers`, or pass the numbers in as an array"
 _HOST = "call it outside the section, or from a `@host` function"
 WAYS_OUT = {
     "apply_over_axes": "pass a tuple as `axis`",
@@ -75,13 +74,8 @@ def name_of(function: Any) -> str:
     name = getattr(function, "__name__", type(function).__name__)
     if hasattr(function, "__objclass__"):
         return f"{function.__objclass__.__name__}.{name}"
-    return f"np.random.{name}" if _is_random(function) else library_functions().get(function, f"np.{name}")
+    return library_functions().get(function, f"np.{name}")
 
 
 def way_out(function: Any) -> str:
-    return _RANDOM if _is_random(function) else WAYS_OUT.get(getattr(function, "__name__", ""), _HOST)
-
-
-def _is_random(function: Any) -> bool:
-    homes = getattr(function, "__module__", None) or "", type(getattr(function, "__self__", None)).__module__
-    return any(home.startswith("numpy.random") for home in homes)
+    return WAYS_OUT.get(getattr(function, "__name__", ""), _HOST)

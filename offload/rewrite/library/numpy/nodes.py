@@ -68,10 +68,10 @@ def call_library(cx: Context, function: Any, args: Sequence[Value], keywords: Ma
         return inline
     name = catalogue.name_of(function)
     if function is np.linalg.matrix_power:
-        return _matrix_power(cx, partial(_call, cx, name, function, args, keywords), *args, **keywords)
+        return _matrix_power(cx, partial(call_typed, cx, name, function, args, keywords), *args, **keywords)
     if function not in _REAL_OR_COMPLEX:
-        return _call(cx, name, sorting.QUICKER.get(function, function), args, keywords)
-    found = _call(cx, name, partial(_as_either, function), args, keywords)
+        return call_typed(cx, name, sorting.QUICKER.get(function, function), args, keywords)
+    found = call_typed(cx, name, partial(_as_either, function), args, keywords)
     assert isinstance(found, Tuple)
     return _real_if(cx, truth(cx, found.items[0]), *found.items[1:])
 
@@ -103,7 +103,15 @@ def _real_if(cx: Context, is_real: Expr, real: Value, otherwise: Value) -> Value
     return cx.branch(is_real, lambda: real, lambda: otherwise)
 
 
-def _call(cx: Context, name: str, function: Any, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
+def call_typed(
+    cx: Context,
+    name: str,
+    function: Any,
+    args: Sequence[Value],
+    keywords: Mapping[str, Value],
+    method: tuple[Any, Value] | None = None,
+) -> Value:
+    """With a `method` and its receiver, that runs, in order, and `function` only shows the types of its results."""
     if keywords.get("out", NONE) != NONE:
         cx.refuse(f"`{name}` cannot be compiled with `out=`", "assign its result: `out[...] = result`")
     args = [_prepared(cx, value) for value in args]
@@ -119,7 +127,9 @@ def _call(cx: Context, name: str, function: Any, args: Sequence[Value], keywords
     exact = guessed and memory_order.shows(cx)
     slots: list[Any] = []
     result = _fresh_like(_map_leaves(_parts if exact else _plain, sample), name.rpartition(".")[2], slots)
-    exports.call_python(cx, name, _Checked(name, cx.span, function, kinds, exact), args, keywords, slots)
+    function, args = (method[0], [method[1], *args]) if method else (function, args)
+    checked = _Checked(name, cx.span, function, kinds, exact)
+    exports.call_python(cx, name, checked, args, keywords, slots, "host" if method else "library")
     made: dict[int, View] = {}
 
     def assembled(like: Any, value: Value) -> Value:

@@ -16,7 +16,7 @@ class Unit:
     def __init__(self, program: ir.Program, machine: Machine, arrays_on_stack: bool) -> None:
         self.program, self.machine = program, machine
         self.arrays_on_stack, self.stack_bytes = arrays_on_stack, 0
-        self.module = Module()
+        self.module, self.borrows = Module(), False
         self.outcomes: dict[Outcome, int] = {}
         self.services: list[Service] = []
         # The name of each form of an outlined helper.

@@ -1,0 +1,1 @@
+"""The generators of `numpy.random` and `random`."""
