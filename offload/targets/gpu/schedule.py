@@ -87,7 +87,6 @@ class _Scheduler:
     same: walk.Substitution  # gives equal lengths one name
     in_task: bool = False
     brief: bool = False
-    runs_ahead: bool = False  # in a loop or a task, where the host should not wait for the device
     persists: ir.For | None = None  # the loop round this code that will be one kernel
 
     def body(self, facts: Facts, body: ir.Body) -> ir.Body:
@@ -111,9 +110,7 @@ class _Scheduler:
         stmt = _unbound(stmt) if effects(stmt).allocates else stmt
         if isinstance(stmt, ir.For):
             stmt = replace(stmt, order=ir.Order.SEQUENTIAL, reductions=(), shared=())
-        inner = replace(self, runs_ahead=True) if isinstance(stmt, ir.For | ir.Loop | ir.Task) else self
-        if isinstance(stmt, ir.Task):
-            inner = replace(inner, in_task=True)
+        inner = replace(self, in_task=True) if isinstance(stmt, ir.Task) else self
         if isinstance(stmt, ir.For | ir.Loop):
             inner = replace(inner, has_kernels=survey.has_parallel([stmt]))
         return (flow.map_bodies(facts, stmt, inner.body),)
@@ -133,8 +130,8 @@ class _Scheduler:
         if not self.machines(self.target).threaded:
             return (flow.map_bodies(facts, stmt, self.body),)
         if isinstance(stmt, ir.If) and has_fallback(stmt):
-            # The device decides by itself whether to repeat a reduction in order.
-            if self.runs_ahead and not effects(stmt.then).loops and not survey.has_parallel(stmt.orelse):
+            # The device decides by itself whether to repeat a reduction in order, so the host need not wait for it.
+            if not effects(stmt.then).loops and not survey.has_parallel(stmt.orelse):
                 bounded = bound_allocations(stmt, facts, self.aliasing)
                 if survey.self_contained(stmt, self.target, live) and not survey.free_allocation(bounded):
                     return (bounded,)

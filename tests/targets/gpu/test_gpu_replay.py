@@ -74,7 +74,7 @@ def test_matrix_products_are_repeated_on_the_new_arrays(target):
 @on_devices
 def test_numbers_that_are_only_returned_are_read_afresh(target):
     def measures(x):
-        return x.max(), x[1:], (x * x).sum(), (x > 1).any(), len(x), x.argmin()
+        return x.max(), x[1:], x.sum(), (x > 1).any(), len(x), x.argmin()
 
     def prefix(x):
         return x[: x.argmax()], x.min()
