@@ -34,7 +34,7 @@ class Tracer:
         load_instead(instrumented_code)
         # What the script compiles already is interpreted, since its code no longer matches its source.
         os.environ.update(OFFLOAD_TARGET="python", NUMBA_DISABLE_JIT="1")
-        patch("offload.runtime.calls.sections._check").start()
+        patch("offload.runtime.calls.sections._check_source").start()
 
     def finish(self) -> Trace:
         return self._hooks.finish()
