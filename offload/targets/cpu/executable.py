@@ -40,13 +40,19 @@ class CpuCode:
     scalars: Sequence[Expr]
     arrays: Sequence[ir.Array]
     emitted: Emitted
+    # A copy has this in place of `emitted.source`.
+    packed: toolchain.Packed | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        packed = toolchain.Packed.of(self.emitted.source) if self.emitted.source else self.packed
+        return CpuCode, (self.scalars, self.arrays, replace(self.emitted, source=""), packed)
 
     def sources(self) -> dict[str, str]:
-        return {"program.ll": self.emitted.source}
+        return {"program.ll": self.emitted.source or str(self.packed)}
 
     def link(self) -> Executable:
         native.pool()
-        address = toolchain.load(self.emitted.source, toolchain.UNIQUE)
+        address = toolchain.load(self.emitted.source or self.packed or "", toolchain.UNIQUE)
         # Called with the GIL, which it releases itself: so an exception that a callback leaves set is raised as it is.
         entry = as_builtin(address, types_of(self.scalars), len(self.arrays))
         handlers = [_handler(service) for service in self.emitted.services]
@@ -137,12 +143,12 @@ def _converter(value: Expr | ir.Array) -> Callable[[Blocks, Any, Sequence[Any]],
 
 
 def _ending(outcome: Outcome) -> _Ending:
-    read, cause = _reader(outcome.values), outcome.cause
-    if isinstance(cause, int):
+    if isinstance(cause := outcome.cause, int):
+        read = _reader(outcome.values)
         return lambda blocks, words: (cause, read(blocks, words))
 
     def fail(blocks: Blocks, words: bytes) -> tuple[int, Sequence[Any]]:
-        raise cause.exception(read(blocks, words))
+        raise cause.exception(_reader(outcome.values)(blocks, words))
 
     return fail
 

@@ -6,9 +6,10 @@ import importlib
 import os
 import sys
 import threading
+import zlib
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from typing import Any
+from typing import Any, NamedTuple
 
 import llvmlite
 from llvmlite import binding as llvm
@@ -93,15 +94,33 @@ def kinds() -> list[tuple[str, ...]]:
     return [(sys.platform, triple.partition("-")[0], *each) for each in ((name, features), *reached)]
 
 
-def load(source: str, function: str) -> int:
+class Packed(NamedTuple):
+    """A source as it is stored. It may have megabytes, and its name alone usually finds its machine code."""
+
+    name: str
+    data: bytes
+
+    @staticmethod
+    def of(source: str) -> "Packed":
+        return Packed(_name(source), zlib.compress(source.encode(), 1))
+
+    def __str__(self) -> str:
+        return zlib.decompress(self.data).decode()
+
+
+def _name(source: str) -> str:
+    return "offload." + hashlib.sha256(source.encode()).hexdigest()[:32]
+
+
+def load(source: str | Packed, function: str) -> int:
     """The address of one of the source's functions. It stays loaded, and later sources may call into it."""
-    name = "offload." + hashlib.sha256(source.encode()).hexdigest()[:32]
+    name = source.name if isinstance(source, Packed) else _name(source)
     with lock():
         if name not in _loaded:
             inputs = name, llvmlite.__version__, _level()
             shipped = (cache.read((*inputs, kind), folder) for kind in kinds() for folder in tuple(cache.SHIPPED))
             build = functools.partial(cache.cached, (*inputs, kinds()[0]))
-            code = next(filter(None, shipped), None) or build(lambda: _object_code(source.replace(UNIQUE, name)))
+            code = next(filter(None, shipped), None) or build(lambda: _object_code(str(source).replace(UNIQUE, name)))
             _engine().add_object_file(llvm.ObjectFileRef.from_data(code))
             _engine().finalize_object()
             _loaded.add(name)
