@@ -190,7 +190,7 @@ class Inputs(Parameters):
             binding.guard("{} is {}", ref, binding.constant(value))
             return _member(value) if isinstance(value, enum.Enum) else Constant(value)
         binding.guard("type({}) is {}", ref, type(value))
-        if ref.path in self.heap.promoted or type(value) in (deque, array.array):
+        if ref.path in self.heap.promoted or type(value) in (deque, array.array, bytearray):
             return packed_stores.adopt(self, ref, name)
         self.containers += [ref] * (type(value) is list or (type(value) is tuple and suits_a_table(value)))
         if isinstance(value, bool | int | float | complex) or (

@@ -35,6 +35,8 @@ def for_numpy(cx: Context, function: Any, args: Sequence[Value]) -> list[Value]:
     def plain(part: Value) -> Value:
         if not isinstance(part, Store) or issubclass(part.cls, dict | set | frozenset):
             return part
+        if part.cls is bytearray:
+            cx.refuse("a `bytearray` cannot be given to NumPy", "use `np.array(list(...), np.uint8)`")
         if part.cls is array.array:
             if function in (np.asarray, np.frombuffer, np.ascontiguousarray) and not cx.frame.function.source.internal:
                 cx.refuse("a view of an `array.array` cannot be compiled", "take a copy: `np.array(...)`")
