@@ -165,6 +165,16 @@ def reads_late(a):
     return total
 
 
+def holds_a_closure(a):
+    def scaled(k):
+        scale = lambda x: x * k  # noqa: E731
+        for x in a:
+            k += 1
+            yield scale(x)
+
+    return rows(zip(a, scaled(2))), digest(it.chain.from_iterable(it.repeat(x, 2) for x in a))
+
+
 def spaces(a):
     return digest(n * i + j for n, (i, j) in enumerate(np.ndindex(len(a), 2))), rows(
         w for _, w in zip(a, np.ndindex(2, 2))
@@ -196,13 +206,18 @@ def lists(a):
     )
 
 
+def starred(a):
+    first, *rest = framed(a)
+    return first, rest
+
+
 def selections(a):
     chosen = rows(it.combinations(a, 3)), rows(it.combinations_with_replacement(range(3), 2))
     return chosen, rows(it.permutations(a, 2)), rows(it.product(a, (1, 2)))
 
 
 PROGRAMS = [consumed, stops_early, side_by_side, goes_on, plain_iterators, merges, deep, unpacks, strict, classes]
-PROGRAMS += [leaks_its_end, reads_late, spaces, filters, folds, runs, lists, selections]
+PROGRAMS += [leaks_its_end, reads_late, holds_a_closure, spaces, filters, folds, runs, lists, starred, selections]
 CALLS = [(np.array(a, np.int64),) for a in ([], [3], [0, 1, 5], [2, 3, 4, 4, 7, 0, 9, 1, 1, 6])]
 
 

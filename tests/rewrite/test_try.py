@@ -145,6 +145,17 @@ def managers(a):
     return x
 
 
+def fails_late(a):
+    count = 0
+    with contextlib.suppress(ImportError):
+        import offload.absent  # noqa: F401
+    try:
+        for x, y in zip(a, a[1:], strict=True):  # noqa: RUF007
+            count += x * y
+    except ValueError:
+        return count
+
+
 def converts(a):
     total = 0
     for x in (math.nan, math.inf, 2.5):
@@ -216,7 +227,7 @@ CALLS = [(np.array(a, np.int64),) for a in ([], [3], [0, 1, 5], [2, 3, 4, 4, 7, 
 ERRORS = (ArithmeticError, LookupError, ValueError)
 
 
-@pytest.mark.parametrize("function", [*PROGRAMS, in_each_iteration, from_numpy])
+@pytest.mark.parametrize("function", [*PROGRAMS, fails_late, in_each_iteration, from_numpy])
 def test_agrees_with_python(function):
     assert_agree(section(function), function, *CALLS, errors=ERRORS)
 

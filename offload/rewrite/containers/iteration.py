@@ -162,6 +162,8 @@ def has_index(cx: Context, value: Value) -> bool:
     match value:
         case Adapter(Comprehension() as clauses, sources):
             return clauses.maps_one_to_one and has_index(cx, sources[0])
+        case Adapter(kind, (strict, *_)) if kind is zip and strict != NONE and cx.scope.handlers:
+            return False  # a handler must see the items that come before the error
         case Adapter(kind, (_, *sources)) if not isinstance(kind, Generator):
             return kind is reversed or all(has_index(cx, source) for source in sources)
     return not (isinstance(value, Choice) or (isinstance(value, Space) and value.tuples) or is_iterator(cx, value))

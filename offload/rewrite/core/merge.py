@@ -270,7 +270,7 @@ class Merger:
 
     def _frames(self, frame: Frame | None, users: Column[Value]) -> None:
         while frame:
-            self._scope(frame.owner, [frame.owner if user else None for user in users])
+            self._scope(frame.owner, [frame.owner] * len(users))
             frame = frame.parent
 
     def _built_objects(self, first: Object, objects: Column[Object], path: Path) -> Value:

@@ -67,7 +67,7 @@ from offload.rewrite.scalars import enums
 from offload.rewrite.source.restrictions import USE_HOST
 
 # Their attributes never change, so no call needs to look again.
-_STABLE_MODULES = frozenset({"math", "cmath", "numpy", "operator", "offload", "builtins"})
+_STABLE_MODULES = frozenset({"math", "cmath", "numpy", "operator", "itertools", "offload", "builtins"})
 CONTAINERS = (dict, list, set, frozenset)
 _MISSING: Any = object()
 _WAYS_OUT = {}

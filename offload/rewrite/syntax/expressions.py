@@ -310,7 +310,8 @@ def assign(cx: Context, target: ast.expr, value: Value) -> None:
             subscripts.set_item(cx, container, index, value)
         case ast.Tuple(parts) | ast.List(parts):
             star = next((k for k, part in enumerate(parts) if isinstance(part, ast.Starred)), None)
-            if star is not None and isinstance(value, Store):
+            if star is not None and isinstance(value, Store | Table | Adapter | String):
+                value = value if isinstance(value, Store | Table) else listing.listed(cx, value)
                 value = cx.run(_split, value, star, len(parts) - star - 1)
                 parts, star = [part.value if isinstance(part, ast.Starred) else part for part in parts], None
             items = iteration.unpack(cx, value, len(parts) if star is None else None)

@@ -83,7 +83,10 @@ class Activation:
 
     def after(self, cleanup: Callable[[], Any]) -> "Activation":
         """The same jumps, each of which runs `cleanup` first."""
-        first = lambda jump: lambda *value: (cleanup(), jump(*value))  # noqa: E731
+
+        def first(jump: Callable[..., Any]) -> Callable[..., Any]:
+            return lambda *value: (cleanup(), jump(*value))
+
         return replace(self, leave=first(self.leave), stop=first(self.stop), again=first(self.again))
 
 
@@ -176,7 +179,8 @@ def _statement(cx: Context, node: ast.stmt, jumps: Activation) -> None:
                 for name in bound_names([target]):
                     write_name(cx, name, UNBOUND)
         case ast.Import() | ast.ImportFrom():
-            _import(cx, node)
+            with cx.failing_on(ImportError):
+                _import(cx, node)
         case ast.Pass() | ast.Global() | ast.Nonlocal() | ast.AnnAssign() | ast.Assert():
             pass
         case _:
