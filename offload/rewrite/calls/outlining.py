@@ -100,11 +100,13 @@ class Outlining:
                 helper.limit = float("inf")
         if node not in self._sizes:
             self._sizes[node] = sum(1 for _ in ast.walk(node))
-        before, start = self._lowered, len(cx.body)
+        before, start, state = self._lowered, len(cx.body), cx.state
         self._lowered += self._sizes[node]
         value = inline(arguments)
         helper.size = helper.copies[place] = self._lowered - before
         helper.sample = cx.body[start:]
+        if helper.size >= _LEAST_SIZE and any(cx.state.get(owner) != scope for owner, scope in state.items()):
+            helper.limit = float("inf")  # It sets fields or outer variables.
         return value
 
     def _is_due(self, helper: _Helper) -> bool:
@@ -228,11 +230,8 @@ def _name(array: ir.Array) -> str:
 
 
 def _is_numbers(value: Value) -> bool:
-    if isinstance(value, Choice):
-        # Which of several objects is which shows only in the branches that made them.
-        return not any(isinstance(option, Bound) for option in value.options)
     is_object = isinstance(value, Bound) and isinstance(value.function, recursion_abi.Fields)
-    return is_object or isinstance(value, Scalar | Tuple | Dict | Constant | Row)
+    return is_object or isinstance(value, Scalar | Choice | Tuple | Dict | Constant | Row)
 
 
 def _callers_share(body: ir.Body, outputs: dict[Expr, Var]) -> Callable[[Expr], Expr]:

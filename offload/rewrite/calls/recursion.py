@@ -108,8 +108,14 @@ class Recursion:
                 cx.refuse("the types of this recursion's arguments never settle", "pass numbers and arrays only")
             merger, general = generalise_call(cx, passed, pool := dict[Any, Any]())
             name = f"{function.source.name.strip('<>')}_{len(self._instances)}"
+            count = len(self._instances)
             self._instances.append(instance := _Instance(name, pool, general, merger.state, tuple(merger.inputs)))
-            self._define(instance, inline)
+            try:
+                self._define(instance, inline)
+            except CompileError:
+                # Lowering may go on, as it does if this was a try at outlining.
+                del self._instances[count:]
+                raise
         if instance.result is None:
             cx.fail(RecursionError, "maximum recursion depth exceeded")
         results, value = _generalise(cx, [instance.result], {})
