@@ -400,7 +400,7 @@ def _while_items_last(cx: Context, items: Items, consumer: Consumer, done: Join)
             if store.cls is deque:
                 is_same = ops.and_(ops.eq(length, old), ops.eq(stores.read(cx, store, heap.DATA), first))
                 cx.check(is_same, RuntimeError, "deque mutated during iteration")
-        stop = reduce(ops.minimum, lengths + [items.most] * (items.most is not None))  # type: ignore[arg-type, operator]
+        stop = reduce(ops.minimum, lengths if items.most is None else [*lengths, items.most])
         cx.branch(ops.le(stop, k), partial(cx.jump, done))
         cx.set(counter, "k", python(ops.add(k, 1)))
         consumer.visit(items.item(k))

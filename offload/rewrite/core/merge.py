@@ -45,6 +45,7 @@ from offload.rewrite.core.values import (
     contents,
     is_frozen,
     options_of,
+    type_of,
 )
 
 T = TypeVar("T")
@@ -409,7 +410,7 @@ def _mergeable(a: Value, b: Value) -> bool:
         case Dict(), Dict():
             return a.keys == b.keys
         case (Object(ref=None), Object(ref=None)) | (Store(), Store()):
-            return a.cls is b.cls
+            return type_of(a) is type_of(b)
         case (Table(Rows() as p), Table(Rows() as q)) | (Rows() as p, Rows() as q):
             forms = {(rows.weak, rows.tagged, rows.nesting, not rows.sites) for rows in (p, q)}
             return len(forms) == 1 and _mergeable(p.view, q.view)

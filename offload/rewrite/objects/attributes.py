@@ -70,7 +70,6 @@ from offload.rewrite.source.restrictions import USE_HOST
 _STABLE_MODULES = frozenset({"math", "cmath", "numpy", "operator", "itertools", "offload", "builtins"})
 CONTAINERS = (dict, list, set, frozenset)
 _MISSING: Any = object()
-_WAYS_OUT = {}
 
 
 class Super(Value):
@@ -181,7 +180,7 @@ def _attribute(cx: Context, value: Value, name: str) -> Value:
         if hasattr(class_of(value), name) or not isinstance(
             value, Object | Row | Scalar | View | Tuple | Constant | String
         ):
-            cx.refuse(f"`.{name}` of {describe(value)} cannot be compiled", _WAYS_OUT.get(name, USE_HOST))
+            cx.refuse(f"`.{name}` of {describe(value)} cannot be compiled", USE_HOST)
         cx.fail(AttributeError, f"{describe(value)} has no attribute {name!r}")
     return found
 
