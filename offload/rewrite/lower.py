@@ -70,6 +70,9 @@ def lower(
             chain = pack_inputs(inputs)
         except LowerAgain:
             continue
+        except CompileError as error:
+            knowledge.retreat(error)
+            continue
         home = target or hint or min(inputs.devices, default="cpu")
         if knowledge.lineage.learn(partial(_body_of, cx)) & inputs.learn_sharing() and home == chosen:
             return _assemble(cx, marked, chain)

@@ -280,15 +280,15 @@ COMPILED = [
     ("{np.float64: 1}.get(p.dtype), isinstance(1, int | float)", np.ones(1)),
     ("np.isscalar(p), np.isscalar(q), np.isscalar((q,)), np.isscalar('a'), np.iscomplexobj(p)", [1.0], 2.0),
     ("isinstance(p.mean, collections.abc.Callable)", Samples()),
+    ("p == q", collections.Counter("a"), {"a": 1}),
+    ("p | q", {1}, {2}),
+    ("p[q]", collections.defaultdict(int), 1),
 ]
 REFUSED = [
     ("p + 1", Wrapping(1.0)),
     ("max(p)", Backwards((1, 2))),
-    ("p == q", collections.Counter("a"), {"a": 1}),
-    ("p | q", {1}, {2}),
     ("p[0] + 1", [Wrapping(1.0)]),
     ("p[0][1]", [OneBased([1, 2])]),
-    ("p[q]", collections.defaultdict(int), 1),
     ("p.reading", Gauge()),
     ("Clamped(p).x", 5.0),
     ("isinstance(p, HasN)", Version(1)),

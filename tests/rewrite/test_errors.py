@@ -33,11 +33,6 @@ def calls_a_helper_that_cannot_compile(a):
     return evaluates_text(a)  # here
 
 
-def stores_into_a_dict(a):
-    values = {"first": 0.0}
-    values["first"] = a[0]  # here
-
-
 @functools.cache
 def memoised_recursion(n):
     return 1 if n < 2 else memoised_recursion(n - 1) + memoised_recursion(n - 2)
@@ -55,10 +50,6 @@ def returns_a_view_from_a_recursion(a):
     return last_half(a)  # here
 
 
-def counts_a_set_of_computed_items(a):
-    return len({a[0], a[1]})  # here
-
-
 class Box:
     def __rmul__(self, other):
         return other
@@ -70,10 +61,6 @@ def multiplies_an_array_by_an_object(a):
 
 def calls_a_ufunc_on_an_object(a):
     return np.multiply(2, Box())  # here
-
-
-def returns_a_mutable_object(a):
-    return Box()  # here
 
 
 @host
@@ -90,11 +77,8 @@ AT_DECORATION = [yields, writes_a_global, returns_from_a_parallel_loop]
 AT_THE_CALL = [
     evaluates_text,
     calls_a_helper_that_cannot_compile,
-    stores_into_a_dict,
     calls_a_memoised_recursion,
-    counts_a_set_of_computed_items,
     returns_a_view_from_a_recursion,
-    returns_a_mutable_object,
     multiplies_an_array_by_an_object,
     calls_a_ufunc_on_an_object,
     calls_the_host_in_parallel,

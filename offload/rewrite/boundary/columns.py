@@ -195,6 +195,9 @@ class Column:
             return Table(inner, start, ops.maximum(ops.sub(stop, start), 0))
         if _is_array(self.ref.value[0]):
             return self._one_of_the_arrays(cx, row)
+        root, heap = self.root.ref, self.inputs.heap
+        if (cls in heap.promoted or cls in (dict, set)) and root.path not in heap.promoted:
+            heap.promote(root.path)
         if self not in self.inputs.tables:
             self.inputs.tables.append(self)
         return Row(self, row, cls)

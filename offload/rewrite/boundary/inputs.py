@@ -6,7 +6,7 @@ import functools
 import inspect
 import operator
 import sys
-from collections import deque
+from collections import Counter, OrderedDict, defaultdict, deque
 from dataclasses import replace
 from types import (
     BuiltinFunctionType,
@@ -37,6 +37,7 @@ from offload.rewrite.boundary.parameters import Parameters
 from offload.rewrite.boundary.tensor_libraries import kind_of, typing_rules
 from offload.rewrite.core import registry
 from offload.rewrite.core.binding import Binding, Ref
+from offload.rewrite.core.fields import is_plain_class
 from offload.rewrite.core.registry import C_METHODS
 from offload.rewrite.core.retry import Knowledge
 from offload.rewrite.core.values import (
@@ -45,6 +46,7 @@ from offload.rewrite.core.values import (
     Constant,
     Dict,
     Function,
+    Lookup,
     Native,
     Object,
     Range,
@@ -66,6 +68,7 @@ V = TypeVar("V", bound=Value)
 
 _MOST_CONSTANTS = 256
 _MOST_MODES = 4
+_MOST_COMPARED = 8
 MEMOISED = type(functools.cache(len))
 _BY_VALUE = (str, bytes, np.dtype, Int, Fixed)
 _SINGLETONS = (type(None), type(...), type(NotImplemented), type(sys.float_info))
@@ -190,7 +193,12 @@ class Inputs(Parameters):
             binding.guard("{} is {}", ref, binding.constant(value))
             return _member(value) if isinstance(value, enum.Enum) else Constant(value)
         binding.guard("type({}) is {}", ref, type(value))
-        if ref.path in self.heap.promoted or type(value) in (deque, array.array, bytearray):
+        self._consider(ref)
+        if (
+            ref.path in self.heap.promoted
+            or type(value) in self.heap.promoted
+            or type(value) in (deque, array.array, bytearray)
+        ):
             return packed_stores.adopt(self, ref, name)
         self.containers += [ref] * (type(value) is list or (type(value) is tuple and suits_a_table(value)))
         if isinstance(value, bool | int | float | complex) or (
@@ -218,6 +226,9 @@ class Inputs(Parameters):
         if isinstance(value, range):
             bounds = (binding.read("getattr({}, {})", ref, bound) for bound in ("start", "stop", "step"))
             return Range(*(self.scalar(bound, Var(name, Type.I64)) for bound in bounds))
+        self.containers += [ref] * (type(value) in (dict, set))
+        if (Lookup, ref.path) in self.heap.promoted:
+            return Lookup(ref, name, type(value))
         if type(value) is dict:
             binding.guard_items(ref)
             return Dict(tuple(value), tuple(part("{}[{}]", key) for key in value), ref)
@@ -239,6 +250,31 @@ class Inputs(Parameters):
             items = tuple(part("{}[{}]", k) for k in range(len(value)))
             return Tuple(items, type(value), ref if isinstance(value, list) else None)
         return self._object(ref)
+
+    def _consider(self, ref: Ref) -> None:
+        """Take as data a dict or set that is large or keeps changing, and an object that is linked."""
+        value, cls = ref.value, type(ref.value)
+        if cls in (dict, set, frozenset) and ref.name[0] != "c":
+            seen = self.knowledge.settled.setdefault(f"keys of {ref.path}", set())
+            seen.update([hash(tuple(value))] * (len(seen) <= _MOST_MODES))
+            if len(value) > _MOST_CONSTANTS or len(seen) > _MOST_MODES:
+                self._prefer((Lookup, ref.path), value)
+        elif cls in (Counter, defaultdict, OrderedDict):
+            self._prefer(ref.path, value)
+        elif is_plain_class(cls):
+            self._prefer(cls, value, linked=cls)
+
+    def search(self, table: Dict | Tuple) -> None:
+        """Before a search for a key that is data. Only a few keys are worth comparing one by one."""
+        most = _MOST_COMPARED if table.ref in self.binding.arguments else _MOST_CONSTANTS // 4
+        if table.ref and len(table.items) > most and table.ref.name[0] != "c":
+            self._prefer((Lookup, table.ref.path), table.ref.value)
+
+    def _prefer(self, key: object, value: object, linked: type | None = None) -> None:
+        is_open = not (self.knowledge.refusal or self._constant_globals or key in self.heap.promoted)
+        if is_open and packed_stores.can_be_data(value, linked):
+            self.knowledge.preferred.add(key)
+            self.heap.promote(key)
 
     def _varies(self, ref: Ref, is_global: bool) -> bool:
         """Whether a string is taken as data. One that has had many values is not a mode."""

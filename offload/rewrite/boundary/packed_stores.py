@@ -3,7 +3,8 @@
 import array
 import ctypes
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from enum import Enum
 from itertools import accumulate, chain, starmap
 from typing import Any
 
@@ -18,8 +19,10 @@ from offload.rewrite.boundary import strings
 from offload.rewrite.boundary.columns import NUMBER_TYPES
 from offload.rewrite.core import unions
 from offload.rewrite.core.binding import Binding, Ref
+from offload.rewrite.core.fields import Fields, Unfit
 from offload.rewrite.core.kinds import FLAVOURS, Boxed, Kind, Kinds
 from offload.rewrite.core.values import (
+    UNBOUND,
     Bound,
     Choice,
     Constant,
@@ -38,24 +41,27 @@ Array = np.ndarray[Any, Any]
 _HEADER_BYTES = 8 * heap.HEADER_WORDS
 
 
-class Unfit(ValueError):
-    """An item is of no type that was compiled for, or that a store can take."""
-
-
 def model_of(kinds: Kinds, site: Hashable, containers: Sequence[Any], seen: dict[int, Kind]) -> Store:
     """The type of these containers, which are of one class. `seen` has the kind of each that was met before."""
     kind = kinds.unify([kinds.at(site), *(seen[id(each)] for each in containers if id(each) in seen)])
     unseen, cls = [each for each in containers if id(each) not in seen], type(containers[0])
     seen.update(dict.fromkeys(map(id, unseen), kind))
+    kinds.alive.append(unseen)
 
     def models(items: Sequence[Any], place: Hashable) -> list[Value]:
         groups, found = defaultdict[Any, list[Any]](list), list[Value]()
         for item in items:
-            groups[type(item), len(item) if isinstance(item, tuple) else None].append(item)
+            groups[type(item), len(item) if isinstance(item, tuple) else id(item) * _is_constant(item)].append(item)
         for key, (first, *others) in groups.items():
             if isinstance(first, tuple):
                 columns = [models(column, (place, key, k)) for k, column in enumerate(zip(first, *others))]
                 found.append(Tuple(tuple(kinds.merger(len(c), {}).value(c, ()) for c in columns), type(first)))
+            elif _is_constant(first):
+                found.append(Constant(first))
+            elif FLAVOURS[type(first)] is Fields:
+                kinds.link(type(first))
+                kinds.unmodelled.append([first, *others])
+                found.append(Store(Var("list", Type.I64, 0, 2**60), kinds.at(type(first)), type(first)))
             elif type(first) in FLAVOURS:
                 found.append(model_of(kinds, (place, key), [first, *others], seen))
             elif type(first) in (str, bytes):
@@ -71,6 +77,40 @@ def model_of(kinds: Kinds, site: Hashable, containers: Sequence[Any], seen: dict
     return Store(Var("list", Type.I64, 0, 2**60), kind.root, cls)
 
 
+def _is_constant(item: object) -> bool:
+    return (
+        item is UNBOUND.value
+        or isinstance(item, type)
+        or (isinstance(item, Enum) and not isinstance(item, int | float))
+    )
+
+
+def can_be_data(value: Any, linked: type | None = None) -> bool:
+    """Whether it could be a store, with all that it holds. With `linked`, also whether it leads to another of those."""
+
+    def held(items: list[Any]) -> Iterator[Any]:
+        for item in items:
+            if isinstance(item, tuple | list | set | frozenset):
+                yield from item
+            elif isinstance(item, dict) and type(item) in FLAVOURS:
+                yield from (*item, *item.values(), getattr(item, "default_factory", None))
+            elif FLAVOURS[type(item)] is Fields:
+                yield from Fields.unpack(item)[0][0]
+
+    level, seen, is_linked = [value], {id(value)}, linked is None
+    try:
+        while level := list(held(level)):
+            is_linked |= linked in map(type, level)
+            level = [item for item in level if not (item is None or type(item) in (*NUMBER_TYPES, str, bytes))]
+            if not all(_is_constant(item) or isinstance(item, tuple) or FLAVOURS[type(item)] for item in level):
+                return False
+            level = list({id(item): item for item in level if id(item) not in seen}.values())
+            seen.update(map(id, level))
+    except Unfit:
+        return False
+    return is_linked
+
+
 def _text_model(kinds: Kinds, site: Hashable, text: str | bytes) -> Value:
     codes = Store(Var("list", Type.I64, 0, 2**60), kinds.at(site), list)
     return Bound(Boxed(cls=type(text)), (Bound(Boxed(strings.encode(text).dtype), (codes, python(0))),))
@@ -80,7 +120,11 @@ def adopt(inputs: Any, ref: Ref, name: str) -> Store:
     """An input as a store."""
     kinds = inputs.heap
     try:
-        store = kinds.inputs[ref] = model_of(kinds, ref.path, [ref.value], kinds.seen)
+        site = type(ref.value) if FLAVOURS[type(ref.value)] is Fields else ref.path
+        store = kinds.inputs[ref] = model_of(kinds, site, [ref.value], kinds.seen)
+        while kinds.unmodelled:
+            objects = kinds.unmodelled.pop()
+            model_of(kinds, type(objects[0]), objects, kinds.seen)
     except Unfit as error:
         cause = f"`{name}` holds a value of type `{error}`, so it cannot grow or be rearranged in compiled code"
         raise CompileError(cause, inputs.span(), "change a copy, or a list of indices") from None
@@ -141,7 +185,8 @@ class Crossing:
         """Whether it is one of the containers that were packed, or a sequence that leads to one."""
         if id(value) in self._places:
             return True
-        is_nested = isinstance(value, list | tuple) and not {list, tuple}.isdisjoint(map(type, value))
+        value = list(value.values()) if isinstance(value, dict) else value
+        is_nested = isinstance(value, list | tuple) and not {list, tuple, dict, set}.isdisjoint(map(type, value))
         return is_nested and any(map(self.holds, value))
 
     def _new_headers(self, count: int) -> Array:
@@ -299,7 +344,7 @@ def read_store(position: int, model: Store, afresh: bool, handle: int) -> tuple[
 
 
 def crossing_of(kinds: Kinds, binding: Binding) -> Ref:
-    kinds.crossing = kinds.crossing or binding.read("{}({})", Crossing, dict(FLAVOURS))
+    kinds.crossing = kinds.crossing or binding.read("{}({})", Crossing, FLAVOURS)
     return kinds.crossing
 
 

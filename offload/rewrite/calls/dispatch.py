@@ -311,10 +311,7 @@ class Lowering(Context):
     ) -> Value:
         """Lower a function's body here. `wrap(lower)` makes a task of it; `leave` replaces its returns."""
         lower = partial(self._inline, function, arguments, wrap, leave)
-        if self._active:
-            return lower()
-        with texts.either_way(self):
-            self._until_hosts_know(lower)
+        return lower() if self._active else self._until_hosts_know(lower)
 
     def _until_hosts_know(self, lower: Callable[[], Value]) -> NoReturn:
         """Lower the section again until its `kinds` settle, and each host node knows what is read after it."""

@@ -271,7 +271,7 @@ def items_of(cx: Context, value: Value) -> Items:
             length = stores.read(cx, value)
             return Items(ops.ZERO, length, partial(_stored_item, cx, value), stores=((value, length),))
         case Tuple(cls=cls, ref=None) if cls is set:
-            cx.refuse("a set of computed items can only be searched with `in`", "use a tuple")
+            stores.promote(cx, value)
         case Tuple(items) if not special_method(cx, value, "__iter__"):
             # A host node in the loop may change an item that is still to come.
             cases = [lambda k=k: cx.inputs.current(cx.state, value).items[k] for k in range(len(items))]

@@ -15,8 +15,9 @@ from offload.rewrite.containers import primitive
 from offload.rewrite.context import Context
 from offload.rewrite.core.binding import Ref
 from offload.rewrite.core.conversions import to_index
+from offload.rewrite.core.fields import is_plain_class
 from offload.rewrite.core.kinds import Boxed, Kind
-from offload.rewrite.core.registry import register, takes_choices
+from offload.rewrite.core.registry import member, register, takes_choices
 from offload.rewrite.core.retry import LowerAgain
 from offload.rewrite.core.values import (
     Adapter,
@@ -24,6 +25,7 @@ from offload.rewrite.core.values import (
     Choice,
     Constant,
     Dict,
+    Lookup,
     Object,
     Row,
     Rows,
@@ -129,7 +131,9 @@ def _boxed(cx: Context, value: Value) -> Value:
         case Constant(str() | bytes()) if type(value.value) in (str, bytes):
             cx.inputs.prefer_data()
             return _boxed(cx, texts.as_data(cx, value)) if cx.inputs.text_is_data else value
-        case Tuple() | Table() if value.cls is list:
+        case Lookup(ref):
+            cx.inputs.heap.promote(ref.path)
+        case Tuple() | Table() | Dict() if type_of(value) in (list, set, dict):
             promote(cx, value)
         case Row(column, index):
             return _kept(cx, column.ref, replace(value, index=ops.ZERO), python(index))
@@ -138,7 +142,7 @@ def _boxed(cx: Context, value: Value) -> Value:
         case Object(cls, owner, None) if is_frozen(cls):
             fields = {name: map_contents(field, partial(_boxed, cx)) for name, field in cx.state[owner].items()}
             return Bound(Boxed(cls=cls), (), Dict.of(fields))
-        case Object(ref=None) | View() | Adapter() | Dict() | Table(Rows()):
+        case Object(ref=None) | View() | Adapter() | Table(Rows()):
             cx.refuse(f"{describe(value)} cannot be kept in a list that grows", "keep a tuple of its parts")
     return value
 
@@ -204,16 +208,17 @@ def _unboxed(cx: Context, item: Value) -> Value:
     return map_contents(item, change)
 
 
-def promote(cx: Context, items: Tuple | Table) -> NoReturn:
-    """Lower again, with this list as a store from where it is made."""
+def promote(cx: Context, items: Tuple | Table | Dict) -> NoReturn:
+    """Lower again, with this container as a store from where it is made."""
     kinds, column = cx.inputs.heap, getattr(items, "column", None)
     keys: set[Hashable] = {items.site or (items.ref and items.ref.path)}
     if isinstance(column, Rows) and not column.nesting:
         keys.update(column.sites)
     elif column and not isinstance(column, Rows) and not items.site and type(column.root.ref.value) is list:
         keys.add(column.root.ref.path)
+    name = type_of(items).__name__
     if not (keys := {key for key in keys if key and key not in kinds.promoted}):
-        cx.refuse("this list can only be read in compiled code", "change a copy: `list(...)`")
+        cx.refuse(f"this {name} can only be read in compiled code", f"change a copy: `{name}(...)`")
     kinds.promote(*keys)
 
 
@@ -221,6 +226,8 @@ def hand_over(cx: Context, values: Iterable[Value]) -> None:
     """Lower again if need be, with the containers that compiled code made among these values as Python's own."""
     parts, known = list(contents(values)), cx.inputs.knowledge.handed_over
     kinds = {part.kind.root for part in parts if isinstance(part, Store)}
+    if any(isinstance(part, Store) and is_plain_class(part.cls) for part in parts):
+        cx.refuse("Python cannot change a linked object while compiled code holds it", "return the new values instead")
     sites = [getattr(part, "site", None) for part in parts]
     sites += [site for site, kind in cx.inputs.heap.by_site.items() if kind.root in kinds]
     if places := {site.calls for site in sites if isinstance(site, Site)} - known:
@@ -306,3 +313,6 @@ def _set_word(cx: Context, store: Store, number: Value) -> None:
     word = to_index(cx, number)
     with _header(cx, store) as header:
         header[heap.WORD] = word
+
+
+member(Store)(promote)

@@ -44,7 +44,6 @@ from offload.rewrite.objects import operators, texts
 from offload.rewrite.objects.attributes import special_method
 from offload.rewrite.scalars import prelude
 from offload.rewrite.scalars.numbers import exact
-from offload.rewrite.source.restrictions import USE_HOST
 
 
 class Indexable(Value):
@@ -208,6 +207,8 @@ def look_up(cx: Context, table: Dict, key: Value, missing: Callable[[], Value] |
     """`table[key]`, or `missing()` for a key that is not there."""
     table = cx.inputs.current(cx.state, table)
     operators.check_hashable(cx, key)
+    if not _is_known(key):
+        cx.inputs.search(table)
     if not table.keys:
         if missing is None and isinstance(key, Scalar):
             cx.check(ops.FALSE, KeyError, "{}", key.expr)
@@ -250,7 +251,7 @@ def set_item(cx: Context, container: Value, key: Value, value: Value) -> None:
         else:
             list_writes.set_item(cx, container, key, value)
     elif isinstance(container, Dict):
-        cx.refuse("a dict can only be read in compiled code", f"use variables or an array, or {USE_HOST}")
+        stores.promote(cx, container)
     else:
         cx.fail(TypeError, f"{describe(container)} does not support item assignment")
 

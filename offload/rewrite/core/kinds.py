@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 from offload.ir.expr import Expr, Var
 from offload.ir.types import Type
 from offload.rewrite.core.binding import Ref
+from offload.rewrite.core.fields import Fields, is_plain_class
 from offload.rewrite.core.merge import Merger
 from offload.rewrite.core.retry import LowerAgain
 from offload.rewrite.core.values import INT, DType, Site, Store, Union, Value, contents
@@ -88,6 +89,9 @@ class Kinds:
         self.origins, self.promoted = origins, Promoted(promoted)
         self.by_site: dict[Hashable, Kind] = {}
         self.is_stale, self.tries = False, 0
+        # The linked objects whose types are still to be learnt, and what must live as long as its `id` is noted.
+        self.unmodelled: list[list[Any]] = []
+        self.alive: list[Any] = []
         # The loops, by site, whose store may change its length while they run.
         self.restless: set[Hashable] = set()
         # The lengths that the operands of `+` have had at each site.
@@ -114,6 +118,11 @@ class Kinds:
         for key in keys:
             self.promoted.add(key)
         raise LowerAgain
+
+    def link(self, cls: type) -> None:
+        """From now on, the objects of a class are stores."""
+        if cls not in self.promoted and is_plain_class(cls):
+            self.promote(cls)
 
     def at(self, site: Hashable) -> Kind:
         return self.by_site.setdefault(site, Kind()).root
@@ -158,8 +167,14 @@ class Kinds:
         return is_settled
 
 
-# What `type()` says of a store, and the class whose methods it has.
-FLAVOURS: dict[type, Any] = {}
+class Flavours(dict[type, Any]):
+    """What `type()` says of a store, and the class whose methods it has."""
+
+    def __missing__(self, cls: type) -> Any:
+        return Fields if is_plain_class(cls) else None
+
+
+FLAVOURS = Flavours()
 
 
 def flavour(*classes: type) -> Callable[[type], type]:

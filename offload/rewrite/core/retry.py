@@ -45,6 +45,15 @@ class Knowledge:
     keeps_objects_apart: bool = False
     # Whether strings are arrays of codes. None until there is a reason, and False if the section then fails to compile.
     text_is_data: bool | None = None
-    text_refusal: Exception | None = None
+    # Those of `promoted` that might have compiled as plain values, and the refusal after which they are tried so.
+    preferred: set[Any] = field(default_factory=set)
+    refusal: Exception | None = None
     # The values at which globals were taken as constants; kept for the life of a section.
     settled: dict[str, Any] = field(default_factory=dict)
+
+    def retreat(self, error: Exception) -> None:
+        """What was taken as data may select code after all. If neither way compiles, data got furthest."""
+        if self.refusal or not (self.text_is_data or self.preferred):
+            raise self.refusal or error from None
+        self.promoted -= {*self.preferred, *(key[1] for key in self.preferred if isinstance(key, tuple))}
+        self.text_is_data, self.refusal = False, error

@@ -116,9 +116,12 @@ class Tuple(Value):
 
 
 class Dict(Value):
+    """A dict that is only read, and whose keys are known when compiling. Any other is a `Store`."""
+
     keys: tuple[Any, ...]
     items: tuple[Value, ...]
     ref: Ref | None = None
+    site: Site | None = field(default=None, compare=False)
 
     @staticmethod
     def of(entries: Mapping[Any, Value]) -> "Dict":
@@ -246,6 +249,14 @@ class Store(Value):
 
     handle: Expr
     kind: Any
+    cls: type
+
+
+class Lookup(Value):
+    """A dict or set that was passed in and is only searched: see `library/python/lookups.py`."""
+
+    ref: Ref
+    name: str
     cls: type
 
 
@@ -490,7 +501,15 @@ def type_of(value: Value) -> type:
             return type(item)
         case View():
             return np.void if value.dtype.fields and not value.rank else np.ndarray
-        case Tuple(cls=cls) | Object(cls=cls) | Table(cls=cls) | Row(cls=cls) | Store(cls=cls) | Raised(cls=cls):
+        case (
+            Tuple(cls=cls)
+            | Object(cls=cls)
+            | Table(cls=cls)
+            | Row(cls=cls)
+            | Store(cls=cls)
+            | Lookup(cls=cls)
+            | Raised(cls=cls)
+        ):
             return cls
         case Stream(cls):
             return cls
@@ -515,6 +534,11 @@ def is_string(value: Value) -> bool:
     if isinstance(value, Scalar):
         return value.kind in "SU"
     return isinstance(value, String | Text) or (isinstance(value, Constant) and isinstance(value.value, str | bytes))
+
+
+def is_fixed_table(value: Value) -> bool:
+    """Whether it is a dict or a set that is not in the heap."""
+    return isinstance(value, Dict) or (isinstance(value, Tuple) and value.cls is set)
 
 
 def tensor_kind(value: Value) -> Any:

@@ -26,6 +26,7 @@ from offload.rewrite.boundary.locations import Location
 from offload.rewrite.context import Context
 from offload.rewrite.core import registry
 from offload.rewrite.core.emitter import Unreachable
+from offload.rewrite.core.fields import Fields, is_plain_class
 from offload.rewrite.core.kinds import FLAVOURS
 from offload.rewrite.core.registry import C_METHODS
 from offload.rewrite.core.retry import LowerAgain
@@ -38,6 +39,7 @@ from offload.rewrite.core.values import (
     Constant,
     Dict,
     Function,
+    Lookup,
     Native,
     Object,
     Opaque,
@@ -55,10 +57,13 @@ from offload.rewrite.core.values import (
     Value,
     View,
     class_of,
+    contents,
     describe,
+    is_fixed_table,
     is_frozen,
     is_string,
     is_supported,
+    options_of,
     python,
     type_of,
 )
@@ -79,8 +84,16 @@ class Super(Value):
     instance: Value
 
 
+def is_linked(value: Value) -> bool:
+    return isinstance(value, Store) and is_plain_class(value.cls)
+
+
 def _is_instance(value: Value) -> bool:
-    return isinstance(value, Object | Row) or (isinstance(value, Tuple) and value.cls not in (tuple, list, set))
+    return (
+        isinstance(value, Object | Row)
+        or is_linked(value)
+        or (isinstance(value, Tuple) and value.cls not in (tuple, list, set))
+    )
 
 
 def is_extended(value: Value) -> bool:
@@ -149,7 +162,7 @@ def _generated_method(name: str, member: object, instance: Value | None, classes
 
 def special_method(cx: Context, value: Value, name: str) -> Value | None:
     """A method such as `__add__` that the value's class defines in Python."""
-    if isinstance(value, Store):
+    if isinstance(value, Store | Lookup) and not is_linked(value):
         return _of_store(cx, value, name)
     classes = class_of(value).__mro__
     if is_extended(value):
@@ -159,8 +172,11 @@ def special_method(cx: Context, value: Value, name: str) -> Value | None:
     return class_member(cx, classes, name, value) if _is_instance(value) else None
 
 
-def _of_store(cx: Context, store: Store, name: str) -> Value | None:
-    member = _in_class(FLAVOURS[store.cls].__mro__, name)
+def _of_store(cx: Context, store: Store | Lookup, name: str) -> Value | None:
+    if isinstance(store, Lookup) and hasattr(store.cls, name) and name not in vars(FLAVOURS[Lookup]):
+        cx.inputs.heap.promote(store.ref.path)
+    member = _in_class(FLAVOURS[Lookup if isinstance(store, Lookup) else store.cls].__mro__, name)
+    member = member if hasattr(store.cls, name) or isinstance(store, Store) else None
     if isinstance(member, property) and member.fget:
         return cx.run(member.fget, store)
     return Bound(cx.inputs.fixed(member), (store,)) if isinstance(member, FunctionType) else None
@@ -194,7 +210,7 @@ def find_attribute(cx: Context, value: Value, name: str) -> Value | None:
         case Constant(item):
             is_field = is_extended(value) and not isinstance(item, Enum | np.generic) and name not in dir(str)
             return _as_it_is_now(cx, item, name) if is_field else _of_constant(cx, item, name)
-        case Store():
+        case Store() | Lookup() if not is_linked(value):
             return _of_store(cx, value, name)
         case Raised(cls):
             found = exceptions.field(value, name)
@@ -229,6 +245,8 @@ def find_attribute(cx: Context, value: Value, name: str) -> Value | None:
             return items[position]
         case Dict() | Tuple() | Table() if entry := registry.member_of(type_of(value), name):
             return Native(entry, (value,))
+        case Dict() | Tuple() if is_fixed_table(value) and hasattr(type_of(value), name):
+            registry.MEMBERS[Store](cx, value)
     return _of_instance(cx, value, name) if _is_instance(value) else None
 
 
@@ -311,7 +329,14 @@ def _stored_or_computed(cx: Context, instance: Value, member: object, name: str)
         if isinstance(instance, Row) and instance.column.has_field(name):
             item: Value = instance.column.field(name).item(cx, instance.index)
             return item
-        if isinstance(instance, Object) and (field := _read_field(cx, instance, name)) != UNBOUND:
+        if isinstance(instance, Object | Store) and (field := _read_field(cx, instance, name)) != UNBOUND:
+            if member is not _MISSING and not isinstance(member, MemberDescriptorType):
+                shared = partial(class_member, cx, cls.__mro__, name, instance)
+                return (
+                    cx.each(field, lambda option: shared() if option == UNBOUND else option)
+                    if UNBOUND in options_of(field)
+                    else field
+                )
             return bound(cx, field, AttributeError, f"{cls.__name__!r} object has no attribute {name!r}")
     return class_member(cx, cls.__mro__, name, instance)
 
@@ -367,7 +392,9 @@ def fields_to_write(cx: Context) -> dict[tuple[Object, str], Value]:
     }
 
 
-def _read_field(cx: Context, instance: Object, name: str) -> Value:
+def _read_field(cx: Context, instance: Object | Store, name: str) -> Value:
+    if isinstance(instance, Store):
+        return registry.MEMBERS[Fields.unpack](cx, instance, name)
     if instance.ref:
         cx.inputs.locations.note_read(location_of(cx, instance, name))
     return own_field(cx, instance, name)
@@ -402,7 +429,7 @@ def set_attribute(cx: Context, target: Value, name: str, value: Value) -> None:
         registry.MEMBERS[np.ndarray.shape](cx, target, value)
     elif isinstance(target, Tuple | Scalar) or target == NONE or (isinstance(member, property) and member.fset is None):
         cx.fail(AttributeError, f"cannot set attribute {name!r}")
-    elif not isinstance(target, Object | Row):
+    elif not isinstance(target, Object | Row | Store) or not _is_instance(target):
         cx.refuse(f"setting `.{name}` of {describe(target)} cannot be compiled", f"return the value, or {USE_HOST}")
     elif is_frozen(cls):
         cx.fail(dataclasses.FrozenInstanceError, f"cannot assign to field {name!r}")
@@ -419,7 +446,20 @@ def set_attribute(cx: Context, target: Value, name: str, value: Value) -> None:
         set_field(cx, target, name, value)
 
 
-def set_field(cx: Context, target: Object | Row, name: str, value: Value) -> None:
+def _leads_to(cx: Context, value: Value, cls: type, depth: int = 3) -> bool:
+    made = [part for part in contents([value]) if isinstance(part, Object) and not part.ref]
+    fields = (field for part in made for field in cx.state.get(part.owner, {}).values())
+    return any(part.cls is cls for part in made) or (
+        depth > 0 and any(_leads_to(cx, x, cls, depth - 1) for x in fields)
+    )
+
+
+def set_field(cx: Context, target: Object | Row | Store, name: str, value: Value) -> None:
+    if isinstance(target, Store):
+        registry.MEMBERS[Fields.fill](cx, target, name, value)
+        return
+    if _leads_to(cx, value, target.cls):
+        cx.inputs.heap.link(target.cls)
     if isinstance(target, Row) or target.ref:
         cx.last_change = Var.next_serial()
     if isinstance(target, Row):
@@ -428,6 +468,7 @@ def set_field(cx: Context, target: Object | Row, name: str, value: Value) -> Non
         if not cx.inputs.keeps_objects_apart:
             cx.inputs.knowledge.keeps_objects_apart = True
             raise LowerAgain
+        cx.inputs.heap.link(target.cls)
         cx.refuse(
             "this object depends on the path taken, or was passed to a recursive helper, so it cannot be changed",
             "build a new object instead, or change it before the paths meet",

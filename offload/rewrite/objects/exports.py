@@ -28,6 +28,7 @@ from offload.rewrite.core.values import (
     Dict,
     DType,
     Function,
+    Lookup,
     Object,
     Opaque,
     Raised,
@@ -122,7 +123,7 @@ class Exporter:
                 return f"{self(Constant(CALL_OBJECTS))}.get()[{boxes(self.cx)}][{self.operand(key)}]"
             case Stream(box=Opaque() as loan):
                 return self.call(getattr, loan, Constant("generator"), NONE)
-            case Stream(ref=Ref() as ref) | Object(ref=Ref() as ref) | Function(live=ref, parent=None):
+            case Stream(ref=Ref() as ref) | Object(ref=Ref() as ref) | Lookup(ref) | Function(live=ref, parent=None):
                 return self.live(ref)
             case Row(column, index):
                 return f"{self.live(column.ref)}[{self(python(index))}]"
@@ -216,6 +217,10 @@ def _is_plain(value: Value) -> bool:
 
 def merged(cx: Context, value: Value) -> Value:
     """A result. A number whose type depends on data takes the widest, if that keeps its value, so no tag is needed."""
+
+    for made in contents([value]):
+        if isinstance(made, Object) and not made.ref and not is_frozen(made.cls):
+            cx.inputs.heap.link(made.cls)
 
     def widest(part: Value) -> Value:
         if not isinstance(part, Union):

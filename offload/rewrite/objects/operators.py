@@ -44,6 +44,7 @@ from offload.rewrite.core.values import (
     class_of,
     constant,
     describe,
+    is_fixed_table,
     is_string,
     known,
     python,
@@ -338,6 +339,10 @@ def _first_that_works(cx: Context, methods: list[tuple[Value | None, Value]], ot
 
 def _built_in(cx: Context, op: Operator, a: Value, b: Value) -> Value:
     """What Python does for operands that have no method of the user's."""
+    if is_fixed_table(a) and type_of(b) is type_of(a) and not (isinstance(a, Dict) and op.name in ("eq", "ne")):
+        registry.MEMBERS[Store](cx, a)
+    if is_fixed_table(a) and isinstance(b, Store) and issubclass(b.cls, set | frozenset | dict):
+        registry.MEMBERS[Store](cx, a)
     if isinstance(a, Tuple | Table) and isinstance(b, Tuple | Table) and (op.mirror or op.name == "add"):
         if not op.mirror:
             return registry.MEMBERS[list.__add__](cx, a, b)
@@ -360,7 +365,7 @@ def _built_in(cx: Context, op: Operator, a: Value, b: Value) -> Value:
     if op.name in ("eq", "ne") and not isinstance(a, View) and not isinstance(b, View):
         same = _equal(cx, a, b)
         return python(same if op.name == "eq" else ops.not_(same))
-    if any(isinstance(x, Table | View | Dict) or type_of(x) is set for x in (a, b)):
+    if any(isinstance(x, Table | View) for x in (a, b)):
         cx.refuse(f"`{op.name}` of {describe(a)} and {describe(b)} cannot be compiled", "use arrays of numbers")
     cx.fail(TypeError, f"unsupported operands for {op.name}: {describe(a)} and {describe(b)}")
 
@@ -457,6 +462,8 @@ def in_place(cx: Context, op: Operator, a: Value, b: Value) -> Value:
             elementwise.assign(cx, a, cx.run(np.matmul, a, b))
             return a
         return cx.run(op.ufunc, a, b, out=a)
+    if is_fixed_table(a):
+        registry.MEMBERS[Store](cx, a)
     if isinstance(a, Table | Tuple) and a.cls is list and (entry := registry.member_of(list, f"__i{op.name}__")):
         return entry(cx, a, b)
     return _first_that_works(cx, [(special_method(cx, a, f"__i{op.name}__"), b)], lambda: binary(cx, op, a, b))
@@ -511,7 +518,9 @@ def contains(cx: Context, container: Value, item: Value) -> Expr:
     if enums.is_flag(container) and class_of(item) is class_of(container):
         bits = scalar(item).expr
         return ops.eq(ops.apply("and", bits, scalar(container).expr), bits)
-    if isinstance(container, Dict) or type_of(container) is set:
+    if isinstance(container, Dict | Tuple) and is_fixed_table(container):
+        if not isinstance(item, Constant):
+            cx.inputs.search(container)
         check_hashable(cx, item)
         test: Value = Native(lambda cx, a, b: cx.each(b, lambda key: python(same_key(cx, a, key))))
     else:

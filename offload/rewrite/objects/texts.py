@@ -131,19 +131,6 @@ def repeating(cx: Context) -> Iterator[None]:
         _check(cx, text, start)
 
 
-@contextmanager
-def either_way(cx: Context) -> Iterator[None]:
-    """Round a section, whose strings may select code after all. If neither way compiles, data got furthest."""
-    knowledge = cx.inputs.knowledge
-    try:
-        yield
-    except CompileError as error:
-        if not knowledge.text_is_data:
-            raise knowledge.text_refusal or error from None
-        knowledge.text_is_data, knowledge.text_refusal = False, error
-        raise LowerAgain from None
-
-
 def _check(cx: Context, text: Text, before: int) -> None:
     held = list(contents(text.operands))
     fixed = [part.codes for part in held if isinstance(part, String)]

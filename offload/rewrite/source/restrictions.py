@@ -14,8 +14,6 @@ _REFUSED: dict[type[ast.AST], str] = {
     ast.Await: "`await`",
     ast.AsyncFunctionDef: "`async`",
     ast.ClassDef: "a class definition",
-    ast.SetComp: "a set that grows",
-    ast.DictComp: "a dict that grows",
     ast.MatchMapping: "a mapping pattern",
     ast.MatchStar: "a starred pattern",
 }

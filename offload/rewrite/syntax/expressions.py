@@ -4,16 +4,17 @@ import ast
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from offload.ir import ops
 from offload.ir.expr import Expr, Var
 from offload.memory.holdings import code_objects
-from offload.rewrite.containers import iteration, listing, stores, subclasses, subscripts
+from offload.rewrite.containers import iteration, listing, primitive, stores, subclasses, subscripts
 from offload.rewrite.containers.iteration import Consumer
 from offload.rewrite.containers.list_writes import new_list
 from offload.rewrite.context import Context
+from offload.rewrite.core import registry
 from offload.rewrite.core.builder import Join, keep_all
 from offload.rewrite.core.formats import NeedsNumPy
 from offload.rewrite.core.values import (
@@ -24,6 +25,7 @@ from offload.rewrite.core.values import (
     Dict,
     Frame,
     Function,
+    NotConstant,
     Scalar,
     Slice,
     State,
@@ -37,6 +39,7 @@ from offload.rewrite.core.values import (
     constant,
     describe,
     itself,
+    known,
     python,
 )
 from offload.rewrite.objects import attributes, operators, texts
@@ -221,13 +224,12 @@ def _spread(cx: Context, nodes: Sequence[ast.expr]) -> tuple[Value, ...]:
     return tuple(values)
 
 
-def _entries(cx: Context, pairs: Sequence[tuple[Any, ast.expr]]) -> dict[Any, Value]:
+def _keywords(cx: Context, pairs: Sequence[tuple[str | None, ast.expr]]) -> dict[Any, Value]:
     entries: dict[Any, Value] = {}
     for key, node in pairs:
-        name = cx.static(evaluate(cx, key), "a key") if isinstance(key, ast.expr) else key
         value = evaluate(cx, node)
         if key is not None:
-            entries[name] = value
+            entries[key] = value
         elif isinstance(mapping := subclasses.as_builtin(cx, value), Dict):
             entries.update(cx.inputs.current(cx.state, mapping).entries)
         else:
@@ -236,13 +238,42 @@ def _entries(cx: Context, pairs: Sequence[tuple[Any, ast.expr]]) -> dict[Any, Va
 
 
 def _dictionary(cx: Context, node: ast.Dict) -> Value:
-    entries = _entries(cx, list(zip(node.keys, node.values)))
-    return Dict.of(entries)
+    site, entries = cx.site(), dict[Any, Value]()
+    table = registry.FUNCTIONS[dict, primitive.new](cx) if site in cx.inputs.heap.promoted else None
+    for part, item in zip(node.keys, node.values):
+        key, value = part and evaluate(cx, part), evaluate(cx, item)
+        locate(cx, node)
+        if table and key:
+            subscripts.set_item(cx, table, key, value)
+        elif table:
+            cx.call(attributes.get_attribute(cx, table, "update"), (subclasses.as_builtin(cx, value),))
+        elif key:
+            try:
+                entries[known(key)] = value
+            except NotConstant:
+                cx.inputs.heap.promote(site)
+        elif isinstance(mapping := subclasses.as_builtin(cx, value), Dict):
+            entries.update(cx.inputs.current(cx.state, mapping).entries)
+        else:
+            cx.inputs.heap.promote(site)
+    return table or replace(Dict.of(entries), site=site)
+
+
+@lru_cache
+def _as_generator(node: ast.DictComp | ast.SetComp) -> ast.GeneratorExp:
+    item = node.elt if isinstance(node, ast.SetComp) else ast.copy_location(ast.Tuple([node.key, node.value]), node)
+    return ast.copy_location(ast.GeneratorExp(item, node.generators), node)
+
+
+def _table_comprehension(cx: Context, node: ast.DictComp | ast.SetComp) -> Value:
+    generator = _generator(cx, _as_generator(node))
+    locate(cx, node)
+    return cx.run(set if isinstance(node, ast.SetComp) else dict, generator)
 
 
 def arguments_of(cx: Context, node: ast.Call) -> tuple[Sequence[Value], dict[str, Value]]:
     args = _spread(cx, node.args)
-    keywords = _entries(cx, [(keyword.arg, keyword.value) for keyword in node.keywords])
+    keywords = _keywords(cx, [(keyword.arg, keyword.value) for keyword in node.keywords])
     locate(cx, node)
     return args, keywords
 
@@ -363,6 +394,16 @@ def _list(cx: Context, node: ast.List) -> Value:
 
 
 def _set(cx: Context, node: ast.Set) -> Value:
+    site, items = cx.site(), _fixed_set(cx, node)
+    locate(cx, node)
+    if site not in cx.inputs.heap.promoted or not isinstance(items, Tuple):
+        return replace(items, site=site) if isinstance(items, Tuple) else items
+    if items.ref and len(node.elts) > 2:  # CPython copies those from a constant, and does not add them one by one.
+        return registry.FUNCTIONS[set, primitive.new](cx, Tuple(items.items))
+    return cx.run(set, Tuple(_spread(cx, node.elts) if items.ref else items.items))
+
+
+def _fixed_set(cx: Context, node: ast.Set) -> Value:
     """Python itself builds a set of literals, which settles its order and drops its repeats."""
     parts = (part for item in node.elts for part in ast.walk(item))
     if not all(isinstance(part, ast.Constant | ast.UnaryOp | ast.unaryop) for part in parts):
@@ -458,6 +499,8 @@ _LOWER: dict[type, Callable[[Context, Any], Value]] = {
     ast.List: _list,
     ast.Set: _set,
     ast.Dict: _dictionary,
+    ast.DictComp: _table_comprehension,
+    ast.SetComp: _table_comprehension,
     ast.NamedExpr: _named,
     ast.JoinedStr: _joined,
     ast.FormattedValue: _formatted,

@@ -13,7 +13,7 @@ import numpy as np
 from offload.ir import ops
 from offload.ir.expr import Expr
 from offload.ir.types import Type
-from offload.rewrite.containers import iteration, iterators, listing, subscripts
+from offload.rewrite.containers import iteration, iterators, listing, primitive, subscripts
 from offload.rewrite.context import Context
 from offload.rewrite.core import casts, conversions, registry, unions, views
 from offload.rewrite.core.binding import Ref
@@ -78,7 +78,6 @@ register(zip)(lambda cx, *items, strict=NONE: iteration.adapter(cx, zip, strict,
 register(map)(lambda cx, function, *items: iteration.adapter(cx, map, function, *items))
 register(tuple)(listing.as_tuple)
 register(list)(lambda cx, items=Tuple(()): listing.listed(cx, items))
-register(dict)(lambda cx, /, **items: Dict.of(items))
 register(slice)(lambda cx, *parts: Slice(*((NONE, *parts) if len(parts) == 1 else parts)))
 register(functools.partial)(lambda cx, f, /, *args, **named: Bound(f, args, Dict.of(named)))
 member(dict.get)(lambda cx, table, key, default=NONE: subscripts.look_up(cx, table, key, lambda: default))
@@ -120,6 +119,13 @@ def _iter(cx: Context, items: Value, sentinel: Value | None = None) -> Value:
         return cx.run(iterators.until, items, sentinel)
     items = iteration.opened(cx, items)
     return items if iteration.is_iterator(cx, items) else iteration.adapter(cx, iter, NONE, items)
+
+
+@register(dict)
+def _dict(cx: Context, /, *source: Value, **items: Value) -> Value:
+    if source or cx.site() in cx.inputs.heap.promoted:
+        return registry.FUNCTIONS[dict, primitive.new](cx, *source, **items)
+    return replace(Dict.of(items), site=cx.site())
 
 
 @register(reversed)

@@ -13,8 +13,21 @@ from offload.ir.expr import Var
 from offload.rewrite.containers import iteration
 from offload.rewrite.context import Context
 from offload.rewrite.core import handlers, registry
-from offload.rewrite.core.registry import generated, register
-from offload.rewrite.core.values import NONE, Constant, Dict, Object, Raised, Row, Tuple, Value, is_frozen, type_of
+from offload.rewrite.core.fields import Fields
+from offload.rewrite.core.registry import MEMBERS, generated, register
+from offload.rewrite.core.values import (
+    NONE,
+    Constant,
+    Dict,
+    Object,
+    Raised,
+    Row,
+    Store,
+    Tuple,
+    Value,
+    is_frozen,
+    type_of,
+)
 from offload.rewrite.objects import attributes, exceptions, operators
 from offload.rewrite.scalars import enums
 from offload.rewrite.source.restrictions import USE_HOST
@@ -49,8 +62,11 @@ def instantiate(cx: Context, cls: type, args: Sequence[Value], keywords: Mapping
         cx.refuse(f"`{cls.__name__}(...)` cannot be compiled", f"build it before the call, or {USE_HOST}")
     if inspect.isabstract(cls):
         cx.fail(TypeError, f"can't instantiate the abstract class {cls.__name__}")
-    instance = Object(cls, Var.next_serial())
-    cx.state = {**cx.state, instance.owner: {}}
+    if cls in cx.inputs.heap.promoted:
+        instance = MEMBERS[Fields.blank](cx, cls)
+    else:
+        instance = Object(cls, Var.next_serial())
+        cx.state = {**cx.state, instance.owner: {}}
     cx.call(attributes.get_attribute(cx, instance, "__init__"), args, keywords)
     return instance
 
@@ -116,7 +132,7 @@ def _as_dict(cx: Context, home: Constant, instance: Tuple) -> Value:
 
 @register(dataclasses.replace)
 def _replace_fields(cx: Context, instance: Value, /, **changes: Value) -> Value:
-    if not isinstance(instance, Object | Row) or not dataclasses.is_dataclass(instance.cls):
+    if not isinstance(instance, Object | Row | Store) or not dataclasses.is_dataclass(instance.cls):
         cx.fail(TypeError, "replace() should be called on dataclass instances")
     names = [field.name for field in dataclasses.fields(instance.cls) if field.init]
     return instantiate(cx, instance.cls, (), {n: attributes.get_attribute(cx, instance, n) for n in names} | changes)
@@ -124,7 +140,7 @@ def _replace_fields(cx: Context, instance: Value, /, **changes: Value) -> Value:
 
 @register(object.__setattr__)
 def _set_directly(cx: Context, instance: Value, name: Value, value: Value) -> Value:
-    if not isinstance(instance, Object) or instance.ref:
+    if not isinstance(instance, Object | Store) or getattr(instance, "ref", None):
         cx.refuse("`object.__setattr__` works only on an object built in compiled code", "assign the attribute")
     attributes.set_field(cx, instance, cx.static(name, "the name"), value)
     return NONE
