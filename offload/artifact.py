@@ -1,5 +1,6 @@
 """A compiled call as data, which another process can load and run without compiling it again."""
 
+import ast
 import builtins
 import functools
 import io
@@ -34,7 +35,7 @@ _COPIED = (
     *(types.MethodDescriptorType, types.WrapperDescriptorType, types.MethodWrapperType),
 )
 _HOME = "\0<home>"
-_HOLDERS_OF_NAMES = ("types", "numpy", "numpy.random", "scipy.special", "torch")
+_HOLDERS_OF_NAMES = ("types", "random", "numpy", "numpy.random", "scipy.special", "torch")
 
 
 @dataclass(frozen=True)
@@ -166,7 +167,7 @@ class _Pickler(pickle.Pickler):
             self.persistent_id(sys.modules[module.partition(".")[0]])
             return name
         is_ours = kind.__module__.startswith("offload.") and not (is_defined or hasattr(item, "__dlpack__"))
-        is_value = kind in _COPIED or is_ours or (isinstance(item, _VALUES) and is_library(kind.__module__))
+        is_value = kind in _COPIED or is_ours or (isinstance(item, (*_VALUES, ast.AST)) and is_library(kind.__module__))
         if is_shared or not is_value or (kind is dict and "__name__" in item):
             what = getattr(item, "__qualname__", kind.__name__)
             raise pickle.PicklingError(f"another process could not find this `{what}`, as no module gives it a name")

@@ -96,6 +96,9 @@ EDITS = {
     "dtype": "T = np.dtype('@f4|i4@');;f = section(lambda x: np.ones(x, T))",
     "mode": "M = '@a|b@';;f = section(lambda x: 1 if M == 'a' else 2)",
     "default mode": "f = section(lambda x, m='@b|a@': 1 if m == 'a' else 2)",
+    "generator": "def g(n):;; for i in range(n): yield i + @1|2@;;f = section(lambda x: [k for k in g(x) if k])",
+    "random stream": "G = np.random.default_rng(@1|2@);;f = section(lambda x: G.random())",
+    "loop over what Python gave": "@host;;def h(): return [@1|2.5@];;f = section(lambda x: sum(k for k in h()))",
     "host's result": "R = @int|float@;;@host;;def h(x) -> 'R': return R(x);;f = section(lambda x: h(x))",
     "what a host's helper assigns": "K = np.zeros(1);;def g():;; global K;; @pass|K = np.ones(1)@;;"
     "@host;;def h(): g();;"

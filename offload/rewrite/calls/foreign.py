@@ -10,7 +10,7 @@ from offload.errors import CompileError, PerformanceWarning
 from offload.language.marks import Marked
 from offload.memory.generators import is_generator
 from offload.memory.holdings import is_own
-from offload.rewrite.arrays import errstate
+from offload.rewrite.boundary.error_state import acting
 from offload.rewrite.boundary.inputs import MEMOISED
 from offload.rewrite.boundary.locations import Leniency
 from offload.rewrite.calls import host_results, hosts, replies
@@ -83,7 +83,7 @@ def call(
     if _makes_generator(live):
         return in_python(cx, function, args, keywords)
     # Under an error state that acts, every NumPy call would go to Python.
-    if must_compile or not cx.is_foreign(live) or (errstate.acting() and registry.knows(live)):
+    if must_compile or not cx.is_foreign(live) or (acting() and registry.knows(live)):
         return lower()
     return or_in_python(cx, lower, function, args, keywords)
 
