@@ -30,6 +30,7 @@ class Boxes:
         return found
 
     def put(self, value: object) -> list[Any]:
+        self._opened.clear()
         while self._dead:
             del self._held[self._dead.pop()]
         key, token = next(self._keys), np.empty(1, np.uint8)

@@ -9,7 +9,7 @@ import pytest
 from compiling import lower_call
 from kit import assert_same, outcome
 
-from offload import PerformanceWarning, host, parallel_loop, section
+from offload import PerformanceWarning, host, launch, parallel_loop, section
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.targets import why_missing
@@ -148,3 +148,15 @@ def test_threads_that_share_a_generator_lose_no_draw():
     for step in threading.Thread.start, threading.Thread.join:
         list(map(step, threads))
     assert_same(np.sort(out, axis=None), np.sort(np.random.RandomState(0).rand(out.size)))
+
+
+def test_jobs_draw_in_the_order_of_their_launches():
+    @section
+    def draw(rng, out):
+        for i in range(len(out)):
+            out[i] = rng.random()
+
+    rng, outs = np.random.default_rng(0), [np.zeros(n) for n in (5, 500_000, 5, 500_000, 5, 5)]
+    for job in [launch(draw, rng, out) for out in outs]:
+        job.wait()
+    assert_same(drawn := np.concatenate(outs), np.random.default_rng(0).random(len(drawn)))

@@ -15,6 +15,7 @@ from offload.ir.generated import Later
 from offload.ir.lock import COMPILING
 from offload.ir.progress import Progress
 from offload.language.marks import Marked
+from offload.memory.generators import Loan
 from offload.runtime.calls.cores import keep_to_share
 from offload.runtime.ordering.footprints import Footprint, keyed, objects_in
 from offload.runtime.profiling import profiles
@@ -126,7 +127,9 @@ class Specialisation(Runner):
 
     def footprint(self, scalars: Sequence[Any], arrays: Sequence[Any], objects: Sequence[Any]) -> Footprint:
         reads, writes = (keyed(arrays[k] for k in positions) for positions in self._touched)
-        return Footprint(reads, writes, objects_in(*objects))
+        # Calls that draw from one stream keep their order.
+        streams = {id(each.lock): each.lock for each in objects if isinstance(each, Loan)}
+        return Footprint(reads, writes, objects_in(*objects) | streams)
 
 
 class Stored(NamedTuple):

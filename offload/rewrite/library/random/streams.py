@@ -70,7 +70,8 @@ def _takes(compiled: Any, args: Sequence[Value], keywords: Mapping[str, Value]) 
         return False
     if compiled.__name__ not in ("choice", "shuffle"):
         numbers = (value for value in (*args, *keywords.values()) if value != NONE)
-        return all(isinstance(x, Number) and all(each.kind != "c" for each in options(x)) for x in numbers)
+        kinds = "biu" if compiled.__qualname__ in ("Random.randint", "Random.randrange") else "biuf"
+        return all(isinstance(x, Number) and all(each.kind in kinds for each in options(x)) for x in numbers)
     *_, items = given.values()
     if isinstance(items, View):
         return items.rank == 1 and not items.dtype.fields and not items.tensor
