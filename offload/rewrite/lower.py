@@ -17,10 +17,11 @@ from offload.rewrite.boundary.domains import Domain
 from offload.rewrite.boundary.inputs import Inputs
 from offload.rewrite.boundary.packed_arrays import write_backs
 from offload.rewrite.boundary.packed_stores import pack_inputs
+from offload.rewrite.calls import reach
 from offload.rewrite.calls.dispatch import Lowering
 from offload.rewrite.containers.arenas import Arenas
 from offload.rewrite.core import registry
-from offload.rewrite.core.binding import Binding
+from offload.rewrite.core.binding import Binding, Ref
 from offload.rewrite.core.builder import resolve
 from offload.rewrite.core.emitter import DynamicScope, Unreachable
 from offload.rewrite.core.retry import Knowledge, LowerAgain
@@ -88,7 +89,7 @@ def _lower_body(cx: Lowering, marked: Marked) -> None:
     cx.frame = None  # type: ignore[assignment]
     inputs.domain = None if options.domain is None else Domain(options.domain)
     names = parameter_names(source.node.args)
-    arguments = {name: inputs.indirect(ref, name) for name, ref in zip(names, cx.binding.arguments)}
+    arguments = {name: _argument(inputs, function, ref, name) for name, ref in zip(names, cx.binding.arguments)}
     declares = options.ins is not None or options.outs is not None
     wrap = partial(region, cx, replace(options, name=options.name or source.name), hinted=False) if declares else None
     try:
@@ -97,6 +98,16 @@ def _lower_body(cx: Lowering, marked: Marked) -> None:
         cx.outlining.finish(partial(_body_of, cx))
     except RecursionError:
         raise CompileError("this code nests too deeply to compile", cx.span, "split it into shorter steps") from None
+
+
+def _argument(inputs: Inputs, function: Function, ref: Ref, name: str) -> Value:
+    """One that only host nodes get need not have a type that compiles."""
+    try:
+        return inputs.indirect(ref, name)
+    except CompileError:
+        if not reach.is_only_for_hosts(function.live.value, name):
+            raise
+        return inputs.as_object(ref)
 
 
 def _leave(cx: Lowering, value: Value) -> None:

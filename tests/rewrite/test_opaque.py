@@ -56,6 +56,12 @@ def test_anything_passes_through_once_and_in_order():
         assert log == list(range(n))
 
 
+def test_argument_that_only_a_host_gets_may_be_anything():
+    passed_on = section(lambda thing: same(thing))
+    for thing in np.array([1, "a"], object), np.ma.masked_less(X, 2), {"a": np.array([None])}, X:
+        assert passed_on(thing) is thing
+
+
 def test_operations_are_pythons():
     def mixed(a):
         r, table = distinct(a), same({"k": 2})

@@ -249,7 +249,7 @@ class Inputs(Parameters):
             binding.guard("len({}) == {}", ref, len(value))
             items = tuple(part("{}[{}]", k) for k in range(len(value)))
             return Tuple(items, type(value), ref if isinstance(value, list) else None)
-        return self._object(ref)
+        return self.as_object(ref)
 
     def _consider(self, ref: Ref) -> None:
         """Take as data a dict or set that is large or keeps changing, and an object that is linked."""
@@ -367,7 +367,7 @@ class Inputs(Parameters):
         length = self.scalar(self.binding.read("len({})", ref), Var(f"{name}_n", Type.I64, 0, MAX_LENGTH))
         return Table(Column(self, ref, name), ops.ZERO, length, type(ref.value), ref)
 
-    def _object(self, ref: Ref) -> Value:
+    def as_object(self, ref: Ref) -> Value:
         for other in self.objects.values():
             if other.ref and other.cls is type(ref.value):
                 self.binding.guard("{} is {}" if other.ref.value is ref.value else "{} is not {}", ref, other.ref)

@@ -11,7 +11,7 @@ from typing import Any
 
 from offload.errors import CompileError
 from offload.language.marks import Marked
-from offload.memory.holdings import code_objects, global_names, is_own, packages_of, parts
+from offload.memory.holdings import closure_of, code_objects, global_names, is_own, packages_of, parts
 from offload.rewrite.source.definitions import source_of
 
 _STORES = ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR")
@@ -71,6 +71,18 @@ def changed_parameters(function: object) -> set[str]:
     changed = [node.value for node in nodes if isinstance(node, ast.Attribute) and node.attr in _CHANGING]
     changed += [node.value for node in nodes if isinstance(node, ast.Subscript) and not isinstance(node.ctx, ast.Load)]
     return {node.id for node in changed if isinstance(node, ast.Name)}
+
+
+def is_only_for_hosts(function: FunctionType, name: str) -> bool:
+    """Whether the function uses this variable, and only as an argument of `@host` functions."""
+    source, visible = source_of(function), {**function.__globals__, **closure_of(function)}
+    nodes, given = list(ast.walk(source.node)), set[ast.AST]()
+    for call in (node for node in nodes if isinstance(node, ast.Call) and isinstance(node.func, ast.Name)):
+        callee = visible.get(ast.unparse(call.func))
+        if isinstance(callee, Marked) and callee.kind == "host" and ast.unparse(call.func) not in source.locals:
+            given.update(call.args, (keyword.value for keyword in call.keywords))
+    uses = [node for node in nodes if isinstance(node, ast.Name) and node.id == name]
+    return bool(uses) and given.issuperset(uses)
 
 
 def returns_a_value(function: object) -> bool:
