@@ -72,7 +72,7 @@ def evaluate(cx: Context, node: ast.expr) -> Value:
     if isinstance(node, ast.ListComp):
         made = cx.in_python(list)
         append = cx.in_python(getattr, made, Constant("append"))
-        iteration.for_each(cx, _generator(cx, node), Consumer(lambda item: cx.call(append, (item,))))
+        iteration.for_each(cx, _generator(cx, node), Consumer(lambda item: cx.call(append, (item,))))  # type: ignore[arg-type]
         return made
     value = lower(cx, node)
     return cx.in_python(itself, value) if isinstance(value, Store | Tuple | Table | Dict) else value
