@@ -1,6 +1,8 @@
 """Dicts and sets, held against CPython's through any sequence of operations."""
 
-from collections import Counter
+from collections import Counter, OrderedDict, defaultdict
+from copy import deepcopy
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -8,7 +10,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
-from offload import CompileError, section
+from offload import CompileError, parallel_loop, section
 
 SETTINGS = settings(max_examples=15, stateful_step_count=12, deadline=None, derandomize=True, phases=["generate"])
 STEPS = st.lists(st.tuples(st.integers(0, 7), st.integers(-12, 12)), min_size=1, max_size=40)
@@ -89,3 +91,100 @@ def test_an_order_that_is_not_known_is_refused():
     with pytest.raises(CompileError, match="sorted"):
         section(lambda n: list(set(range(n)) - {2}))(9)
     assert section(lambda n: sorted(set(range(n)) - {2}))(4) == [0, 1, 3]
+
+
+def equal_numbers(n):
+    table = {1: 10}
+    table[np.int8(n)] = table[True] + 1
+    table[float(n)] += 1
+    return table
+
+
+def grouped(words):
+    groups = defaultdict(list)
+    for word in words:
+        groups[tuple(ord(c) % 2 for c in word)].append(word)
+    return groups
+
+
+def evicted(cache, keys):
+    for key in keys:
+        cache[key] = key
+        cache.move_to_end(key)
+        if len(cache) > 2:
+            cache.popitem(last=False)
+
+
+@dataclass
+class Node:
+    key: int
+    left: "Node | None" = None
+    right: "Node | None" = None
+
+
+def inserted(node, key):
+    if node is None:
+        return Node(key)
+    if key < node.key:
+        node.left = inserted(node.left, key)
+    else:
+        node.right = inserted(node.right, key)
+    return node
+
+
+def tree_of(root, keys):
+    for key in keys:
+        root = inserted(root, key)
+    return root
+
+
+@pytest.mark.parametrize(
+    ("function", "args"),
+    [
+        (equal_numbers, (3,)),
+        (grouped, (["ab", "c", "cd", ""],)),
+        (evicted, (OrderedDict(), [1, 2, 1, 3])),
+        (tree_of, (None, [3, 1, 2, 5])),
+        (tree_of, (Node(4, Node(2)), [3, 9])),
+    ],
+)
+def test_results_and_arguments_are_pythons(function, args):
+    ours, theirs = deepcopy(args), deepcopy(args)
+    assert repr((section(function)(*ours), ours)) == repr((function(*theirs), theirs))
+
+
+def test_a_missing_key_is_named():
+    look_up = section(lambda table, text: table[text[1:]])
+    with pytest.raises(KeyError, match="'x\u00e9'"):
+        look_up({str(k): k for k in range(20)}, " x\u00e9")
+
+
+def test_a_dict_cannot_grow_under_a_loop():
+    @section
+    def grow(table):
+        for key in table:
+            table[key + 1] = 0
+
+    with pytest.raises(RuntimeError, match="changed size"):
+        grow({1: 2})
+
+
+def test_a_large_table_is_searched_in_parallel():
+    squares = {k * 7: k * k for k in range(3000)}
+
+    @section
+    def look_up(a):
+        for i in parallel_loop(len(a)):
+            a[i] = squares.get(a[i], -1)
+        return a
+
+    assert look_up(np.array([0, 8, 7 * 2999])).tolist() == [0, -1, 2999**2]
+    squares[8] = 5
+    assert look_up(np.array([8, 14])).tolist() == [5, 4]
+
+
+def test_settings_whose_keys_keep_changing_still_select_code():
+    total = section(lambda settings, a: a.sum(axis=settings["axis"]).astype(settings["dtype"]))
+    for k in range(7):
+        found = total({"axis": 0, "dtype": "f4", f"other{k}": 0}, np.ones((2, 3)))
+        assert (found.tolist(), found.dtype) == ([2, 2, 2], np.float32)

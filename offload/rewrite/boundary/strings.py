@@ -20,6 +20,11 @@ def decode(codes: Codes) -> str | bytes:
     return codes.tobytes() if codes.itemsize == 1 else codes.tobytes().decode("utf-32-le", "surrogatepass")
 
 
+def from_start(first: Sequence[int], dtype: np.dtype[Any], length: int) -> str | bytes:
+    """A string of which only the first codes are known. Dots stand for the rest."""
+    return decode(np.array([*first[:length], *b"..." * (length > len(first))], dtype))
+
+
 def encode_all(texts: Sequence[Any], cls: type) -> tuple[Codes, Codes]:
     """The codes of all the strings, and the bounds between them."""
     return encode(cls().join(texts)), np.cumsum([0, *map(len, texts)], dtype=np.int64)

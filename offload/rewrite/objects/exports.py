@@ -275,9 +275,11 @@ def _frozen(cls: type, fields: Mapping[str, Any]) -> Any:
 
 
 class _NumbersExporter(Exporter):
-    """Only numbers leave a `parallel_loop` or a recursive helper, so a small array goes as its elements."""
+    """Only numbers leave a `parallel_loop` or a recursive helper, so an array or a string goes as its elements."""
 
     def __call__(self, value: Value) -> str:
+        if isinstance(value, String) and not value.ref:
+            return self._start_of(value.codes)
         if not isinstance(value, View):
             return super().__call__(value)
         if value.dtype.fields or not self.cx.decide(ops.le(value.size, _MOST_ELEMENTS_RAISED)):
@@ -285,6 +287,15 @@ class _NumbersExporter(Exporter):
         shape, dtype = self.cx.static(Tuple(tuple(map(python, value.shape))), "the shape"), value.dtype
         elements = [views.load(self.cx, value, tuple(map(Const, index))) for index in np.ndindex(shape)]
         return self.call(np.array, Tuple(tuple(elements)), Constant(dtype)) + f".reshape({shape})"
+
+    def _start_of(self, codes: View) -> str:
+        cx, (length,) = self.cx, codes.shape
+        places = [ops.minimum(ops.sub(length, 1), k) for k in range(min(length.high, _MOST_ELEMENTS_RAISED))]
+        zeros = Tuple((Scalar((Const(0, Type.of(codes.dtype)),), codes.dtype),) * len(places))
+        first = cx.branch(
+            ops.lt(0, length), lambda: Tuple(tuple(views.load(cx, codes, (k,)) for k in places)), lambda: zeros
+        )
+        return self.call(strings.from_start, first, Constant(codes.dtype), python(length))
 
 
 def raise_exception(cx: Context, value: Value) -> NoReturn:

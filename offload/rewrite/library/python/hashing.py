@@ -25,6 +25,7 @@ from offload.rewrite.core.values import (
     Scalar,
     Store,
     String,
+    Table,
     Text,
     Tuple,
     Value,
@@ -45,6 +46,8 @@ def hash_of(key: Any) -> Any:
     """CPython's hash of numbers and tuples of them. Other things count as some number."""
     if isinstance(key, tuple):
         return hash(tuple(map(hash_of, key)))
+    if isinstance(key, frozenset):
+        return sum(hash_of(item) & _ENTRY for item in key)
     if isinstance(key, str | bytes):
         return int.from_bytes(key.encode("utf-32-be", "surrogatepass") if isinstance(key, str) else key) % _PRIME
     if dataclasses.is_dataclass(key) and attributes.is_generated(type(key).__hash__):
@@ -68,6 +71,10 @@ def _hash(cx: Context, key: Value) -> Value:
             return cx.run(_of_float if key.kind == "f" else _of_integer, key)
         case Tuple(items, cls) if cls.__hash__ is tuple.__hash__:
             return cx.run(_of_tuple, Tuple(items))
+        case Store() | Table() if key.cls is tuple:
+            return cx.run(_of_tuple, key)
+        case Store() if key.cls is frozenset:
+            return cx.run(_of_frozen_set, key)
         case String() | Text():
             return cx.run(_of_codes, texts.as_data(cx, key).codes)
         case Store() if type_of(key).__hash__ is object.__hash__:
@@ -106,6 +113,10 @@ def _of_tuple(items: Any) -> Any:
         state = (state << np.uint64(31) | state >> np.uint64(33)) * _XX1
     found = int(np.int64(state + (np.uint64(len(items)) ^ _XX5 ^ np.uint64(3527539))))
     return 1546275796 if found == -1 else found
+
+
+def _of_frozen_set(items: Any) -> int:
+    return sum(int(hash_of(key_at(items, entry))) & _ENTRY for entry in entries(items))
 
 
 def _of_codes(codes: Any) -> Any:

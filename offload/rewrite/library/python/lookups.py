@@ -1,12 +1,14 @@
 """A dict or set that was passed in and is only searched. Its parts are arrays, which any target can read."""
 
+from contextlib import suppress
 from typing import Any
 
 from offload.rewrite.containers import primitive as p
 from offload.rewrite.context import Context
 from offload.rewrite.core.registry import register
-from offload.rewrite.core.values import Constant, Lookup, Value
+from offload.rewrite.core.values import Constant, Lookup, NotConstant, Value, known
 from offload.rewrite.library.python import hashing
+from offload.rewrite.objects import operators
 
 _PARTS = {"index": "{1}(tuple({0}))[0]", "keys": "list({0})", "values": "list({0}.values())"}
 
@@ -17,7 +19,7 @@ def _part(table: Any, name: str) -> Any:
 
 @register(_part)
 def _read(cx: Context, table: Lookup, name: Constant) -> Value:
-    cx.inputs.locations.rely_on(table.name, "list({0}.items() if type({0}) is dict else {0})", table.ref)
+    cx.inputs.locations.rely_on(table.name, "tuple({0}.items() if type({0}) is dict else {0})", table.ref)
     ref = cx.binding.read(_PARTS[name.value], table.ref, hashing.index_of)
     return cx.inputs.array(ref, table.name) if name.value == "index" else cx.inputs.take(ref, table.name)
 
@@ -36,10 +38,30 @@ class LookupMethods:
         return _entry(self, key) >= 0
 
     def __getitem__(self, key: Any) -> Any:
-        if (entry := _entry(self, key)) < 0:
-            raise KeyError(key)
-        return _part(self, "values")[entry]
+        return _value(self, key)
 
     def get(self, key: Any, default: Any = None, /) -> Any:
-        entry = _entry(self, key)
-        return _part(self, "values")[entry] if entry >= 0 else default
+        return _value(self, key, default)
+
+
+def _value(table: Any, key: Any, *default: Any) -> Any:
+    raise NotImplementedError
+
+
+def _searched(table: Any, key: Any, *default: Any) -> Any:
+    if (entry := _entry(table, key)) >= 0:
+        return _part(table, "values")[entry]
+    if not default:
+        raise KeyError(key)
+    return default[0]
+
+
+@register(_value)
+def _selected(cx: Context, table: Lookup, key: Value, *default: Value) -> Value:
+    """The binder looks up a constant key, so its value may still select code."""
+    operators.check_hashable(cx, key)
+    with suppress(NotConstant):
+        if cx.binding.decide("{} in {}", name := known(key), table.ref):
+            ref = cx.binding.read("{}[{}]", table.ref, name)
+            return cx.inputs.locations.read(cx.state, ref, table.name, cx.inputs.take(ref, table.name), name)
+    return cx.run(_searched, table, key, *default)

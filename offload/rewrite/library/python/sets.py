@@ -54,7 +54,11 @@ def _as_set(items: Any) -> Any:
 
 
 def _is_numeric(key: Any) -> Any:
-    return all(map(_is_numeric, key)) if isinstance(key, tuple) else isinstance(key, (int, float, np.number, np.bool_))
+    return (
+        all(_is_numeric(part) for part in key)
+        if isinstance(key, tuple)
+        else isinstance(key, (int, float, np.number, np.bool_))
+    )
 
 
 def _place(slots: Any, hashes: Any, entry: Any) -> None:
