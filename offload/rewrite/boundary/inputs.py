@@ -253,7 +253,8 @@ class Inputs(Parameters):
 
     def _consider(self, ref: Ref) -> None:
         """Take as data a dict or set that is large or keeps changing, and an object that is linked."""
-        value, cls = ref.value, type(ref.value)
+        value = ref.value
+        cls: type = type(value)
         if cls in (dict, set, frozenset) and ref.name[0] != "c":
             seen = self.knowledge.settled.setdefault(f"keys of {ref.path}", set())
             seen.update([hash(tuple(value))] * (len(seen) <= _MOST_MODES))

@@ -61,7 +61,7 @@ def model_of(kinds: Kinds, site: Hashable, containers: Sequence[Any], seen: dict
             elif FLAVOURS[type(first)] is Fields:
                 kinds.link(type(first))
                 kinds.unmodelled.append([first, *others])
-                found.append(Store(Var("list", Type.I64, 0, 2**60), kinds.at(type(first)), type(first)))
+                found.append(Store(Var("list", Type.I64, 0, 2**60), kinds.at(key[0]), key[0]))
             elif type(first) in FLAVOURS:
                 found.append(model_of(kinds, (place, key), [first, *others], seen))
             elif type(first) in (str, bytes):
@@ -100,7 +100,7 @@ def can_be_data(value: Any, linked: type | None = None) -> bool:
     level, seen, is_linked = [value], {id(value)}, linked is None
     try:
         while level := list(held(level)):
-            is_linked |= linked in map(type, level)
+            is_linked |= any(type(item) is linked for item in level)
             level = [item for item in level if not (item is None or type(item) in (*NUMBER_TYPES, str, bytes))]
             if not all(_is_constant(item) or isinstance(item, tuple) or FLAVOURS[type(item)] for item in level):
                 return False
@@ -120,11 +120,11 @@ def adopt(inputs: Any, ref: Ref, name: str) -> Store:
     """An input as a store."""
     kinds = inputs.heap
     try:
-        site = type(ref.value) if FLAVOURS[type(ref.value)] is Fields else ref.path
+        site: Any = type(ref.value) if FLAVOURS[type(ref.value)] is Fields else ref.path
         store = kinds.inputs[ref] = model_of(kinds, site, [ref.value], kinds.seen)
         while kinds.unmodelled:
             objects = kinds.unmodelled.pop()
-            model_of(kinds, type(objects[0]), objects, kinds.seen)
+            model_of(kinds, objects[0].__class__, objects, kinds.seen)
     except Unfit as error:
         cause = f"`{name}` holds a value of type `{error}`, so it cannot grow or be rearranged in compiled code"
         raise CompileError(cause, inputs.span(), "change a copy, or a list of indices") from None

@@ -43,7 +43,7 @@ class Fields:
 
     @staticmethod
     def unpack(instance: Any) -> tuple[list[Any], int]:
-        cls = type(instance)
+        cls: type = type(instance)
         held = dict(object.__getattribute__(instance, "__dict__")) if cls.__dictoffset__ else {}
         for name in _slots(cls):
             with suppress(AttributeError):
@@ -54,7 +54,7 @@ class Fields:
 
     @staticmethod
     def fill(instance: Any, items: list[Any], word: int) -> None:
-        for name, value in zip(names_of(type(instance)), items[0]):
+        for name, value in zip(names_of(instance.__class__), items[0]):
             if value is not UNBOUND.value:
                 object.__setattr__(instance, name, value)
 

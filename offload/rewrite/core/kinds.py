@@ -71,7 +71,7 @@ class Promoted:
     def __init__(self, keys: set[Hashable]) -> None:
         self._keys = keys
 
-    def __contains__(self, key: Hashable) -> bool:
+    def __contains__(self, key: Any) -> bool:
         return self._shortened(key) in self._keys
 
     def add(self, key: Hashable) -> None:

@@ -223,6 +223,8 @@ class CounterMethods(DictMethods):
         else:
             for key in source:
                 self[key] += 1
+        for key, count in named.items():
+            self[key] += count
 
     def subtract(self: Any, source: Any = (), /) -> None:
         for key, count in source.items() if isinstance(source, dict) else ((key, 1) for key in source):
@@ -290,9 +292,9 @@ composite(dict.fromkeys)(lambda keys, value=None, /: new_dict((key, value) for k
 
 
 @composite(Counter)
-def _counter(source: Any = (), /) -> Any:
+def _counter(source: Any = (), /, **named: Any) -> Any:
     counts = hashing.new(Counter)
-    counts.update(source)
+    counts.update(source, **named)
     return counts
 
 

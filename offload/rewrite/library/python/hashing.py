@@ -52,7 +52,7 @@ def hash_of(key: Any) -> Any:
         return int.from_bytes(key.encode("utf-32-be", "surrogatepass") if isinstance(key, str) else key) % _PRIME
     if dataclasses.is_dataclass(key) and attributes.is_generated(type(key).__hash__):
         return hash_of(tuple(getattr(key, name) for name in _compared(type(key))))
-    if is_plain_class(type(key)):
+    if is_plain_class(key.__class__):
         raise Unfit(type(key).__name__)
     return hash(key) if isinstance(key, int | float | np.number | np.bool_) and key == key else 0
 
@@ -64,12 +64,13 @@ def _compared(cls: Any) -> Any:
 @register(hash_of)
 def _hash(cx: Context, key: Value) -> Value:
     operators.check_hashable(cx, key)
+    cls: Any = type_of(key)
     match key:
         case Constant(item):
             return python(hash_of(item))
         case Scalar() if key.kind != "c":
             return cx.run(_of_float if key.kind == "f" else _of_integer, key)
-        case Tuple(items, cls) if cls.__hash__ is tuple.__hash__:
+        case Tuple(items) if cls.__hash__ is tuple.__hash__:
             return cx.run(_of_tuple, Tuple(items))
         case Store() | Table() if key.cls is tuple:
             return cx.run(_of_tuple, key)
@@ -77,11 +78,10 @@ def _hash(cx: Context, key: Value) -> Value:
             return cx.run(_of_frozen_set, key)
         case String() | Text():
             return cx.run(_of_codes, texts.as_data(cx, key).codes)
-        case Store() if type_of(key).__hash__ is object.__hash__:
+        case Store() if cls.__hash__ is object.__hash__:
             return python(key.handle)
-    cls = type_of(key)
     if cls.__hash__ is object.__hash__ and isinstance(key, Object):
-        cx.inputs.heap.promote(cls)
+        cx.inputs.heap.link(cls)
     if attributes.is_generated(cls.__hash__):
         return _hash(cx, Tuple(tuple(attributes.get_attribute(cx, key, name) for name in _compared(cls))))
     cx.refuse(f"{describe(key)} cannot be a key in compiled code", "use numbers, strings or tuples of them")

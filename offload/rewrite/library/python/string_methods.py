@@ -239,7 +239,8 @@ def join(s: Any, items: Any, /) -> Any:
 
 
 def split(s: Any, /, sep: Any = None, maxsplit: Any = -1) -> Any:
-    pieces, at = [], 0
+    pieces: list[Any] = []
+    at = 0
     if sep is None:
         while True:
             while at < len(s) and _is_stripped(s, at, None):
