@@ -215,7 +215,7 @@ class CounterMethods(DictMethods):
     def __delitem__(self: Any, key: Any) -> None:
         self.pop(key, 0)
 
-    def update(self: Any, source: Any = (), /) -> None:
+    def update(self: Any, source: Any = (), /, **named: Any) -> None:
         if isinstance(source, dict):
             is_empty = not self
             for key, count in source.items():
