@@ -77,6 +77,7 @@ LOOPS = [
     "for k in counts: big[0, k] += 1\ncounts[::2] = -3",
     "side == 'in', side < side[::-1], side[1], side[0] in ('in', 'x'), side[side != ''], side == word",
     "n = 0\nfor s in side: n += len(s) + s.startswith('in')\nside[2] = side[0] + word; n, int(side[4]), side == word",
+    "seen = {}\nfor s in side: seen[s] = seen.get(s, 0) + 1\nlist(seen.items()), seen['in']",
     "stock[1]['name'] = 'a long name'; stock['w'] *= 3; stock['at'][2] = day; stock['n'].sum(), stock['code'] == b'ab'",
     "a.flat[::5] += 0.5; turned.flat[[1, -1, 5]] = 7, 8; turned.flat[3] = a.flat[-2]; turned.flat[2:20:3], len(a.flat)",
     "s = 0.0\nfor k, v in enumerate(turned.flat): s = s / 2 + v; turned[-1, -1, -1] = k\na.flat = 1, 2, 3; s",

@@ -68,7 +68,9 @@ def _hash(cx: Context, key: Value) -> Value:
     match key:
         case Constant(item):
             return python(hash_of(item))
-        case Scalar() if key.kind != "c":
+        case Scalar(kind="m" | "M"):
+            cx.refuse(f"{describe(key)} cannot be a key in compiled code", "use `.astype(np.int64)` of it")
+        case Scalar() if key.kind in "biuf":
             return cx.run(_of_float if key.kind == "f" else _of_integer, key)
         case Tuple(items) if cls.__hash__ is tuple.__hash__:
             return cx.run(_of_tuple, Tuple(items))
@@ -76,7 +78,7 @@ def _hash(cx: Context, key: Value) -> Value:
             return cx.run(_of_tuple, key)
         case Store() if key.cls is frozenset:
             return cx.run(_of_frozen_set, key)
-        case String() | Text():
+        case String() | Text() | Scalar(kind="S" | "U"):
             return cx.run(_of_codes, texts.as_data(cx, key).codes)
         case Store() if cls.__hash__ is object.__hash__:
             return python(key.handle)
