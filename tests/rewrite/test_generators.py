@@ -211,13 +211,22 @@ def starred(a):
     return first, rest
 
 
+def any_length(a):
+    total = 0
+    for r in range(min(len(a), 3) + 2):
+        total += rows(it.combinations(a, r)) + rows(it.permutations(a[:4], r))
+        total += rows(it.combinations_with_replacement(a[:3], r))
+    return total, list(zip(*[[x, x + 1] for x in odd(a)]))
+
+
 def selections(a):
     chosen = rows(it.combinations(a, 3)), rows(it.combinations_with_replacement(range(3), 2))
     return chosen, rows(it.permutations(a, 2)), rows(it.product(a, (1, 2)))
 
 
 PROGRAMS = [consumed, stops_early, side_by_side, goes_on, plain_iterators, merges, deep, unpacks, strict, classes]
-PROGRAMS += [leaks_its_end, reads_late, holds_a_closure, spaces, filters, folds, runs, lists, starred, selections]
+PROGRAMS += [leaks_its_end, reads_late, holds_a_closure, spaces, filters, folds, runs, lists, starred, any_length]
+PROGRAMS += [selections]
 CALLS = [(np.array(a, np.int64),) for a in ([], [3], [0, 1, 5], [2, 3, 4, 4, 7, 0, 9, 1, 1, 6])]
 
 

@@ -79,8 +79,20 @@ class Model:
         return n
 
 
-def makes_a_cache(n):
-    return functools.cache(root)(n)
+def fills_its_cache(n):
+    twice = functools.lru_cache(2)(lambda k: 2 * k)
+    return sum(twice(k) for k in range(n))
+
+
+def test_a_recursion_that_needs_its_cache_gets_one():
+    def paths(n):
+        @functools.cache
+        def count(i, j):
+            return count(i - 1, j) + count(i, j - 1) if i and j else 1
+
+        return count(n, n), fibonacci(3 * n)
+
+    assert section(paths)(30) == paths(30)
 
 
 @pytest.mark.parametrize(
@@ -89,10 +101,9 @@ def makes_a_cache(n):
         (lambda n: scaled(n), "`scaled` reads `SCALE`"),
         (lambda n: table(n)[0], "`table` returns a 1-d float64 array"),
         (lambda n: noisy(n), "`noisy` calls `print`"),
-        (lambda n: fibonacci(n), "needs its cache"),
         (lambda n: Model().rate(n), "takes a value of type `Model`"),
         (lambda n: weight(n, 1)[1] + weight(float(n), 1)[1], "typed=True"),
-        (makes_a_cache, "cannot make a cache"),
+        (fills_its_cache, "cache is full"),
     ],
 )
 def test_refused_where_the_cache_could_show(function, words):

@@ -4,6 +4,10 @@ import operator
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
+from offload.rewrite.scalars.prelude import insist
+
 
 def resumable(items: Any) -> Any:
     """`iter(items)`, as a `Resumable`."""
@@ -77,6 +81,16 @@ def zipped(strict: Any, first: Any, *others: Any) -> Iterator[Any]:
     for each in rest if strict else ():
         if advance(each, Resumable) is not Resumable:
             raise ValueError("zip() arguments differ in length")
+
+
+def columns(rows: Any) -> Iterator[Any]:
+    """`zip(*rows)`, for a copy of a list of any length."""
+    for row in rows:
+        insist(isinstance(row, (list, tuple, str, np.ndarray)), "`zip(*rows)` needs sequences", "make each a `list`")
+    k = 0
+    while rows and all(k < len(row) for row in rows):
+        yield tuple([row[k] for row in rows])
+        k += 1
 
 
 def mapped(function: Any, *sources: Any) -> Iterator[Any]:

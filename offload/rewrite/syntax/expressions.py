@@ -10,7 +10,7 @@ from typing import Any
 from offload.ir import ops
 from offload.ir.expr import Expr, Var
 from offload.memory.holdings import code_objects
-from offload.rewrite.containers import iteration, listing, primitive, stores, subclasses, subscripts
+from offload.rewrite.containers import iteration, iterators, listing, primitive, stores, subclasses, subscripts
 from offload.rewrite.containers.iteration import Consumer
 from offload.rewrite.containers.list_writes import new_list
 from offload.rewrite.context import Context
@@ -287,12 +287,22 @@ def _call(cx: Context, node: ast.Call) -> Value:
     if method and not isinstance(callee, Choice):
         locate(cx, method)
         callee, name = attributes.get_attribute(cx, callee, name or ""), None
+    match node:
+        case ast.Call(_, [ast.Starred(spread)], []) if callee == Constant(zip):
+            return cx.each(_operands(cx, node, spread)[0], partial(_transposed, cx))
     args, keywords = arguments_of(cx, node)
     if method and cx.has_opaque(*args, *keywords.values()) and isinstance(receiver, Scalar | View | String | Text):
         callee = cx.in_python(getattr, receiver, Constant(method.attr))
     if name is None:
         return cx.call(callee, args, keywords)
     return cx.each(callee, lambda receiver: cx.call(attributes.get_attribute(cx, receiver, name), args, keywords))
+
+
+def _transposed(cx: Context, rows: Value) -> Value:
+    """`zip(*rows)`."""
+    if isinstance(rows, Store) or (isinstance(rows, Table) and not cx.binding.is_decided(rows.length)):
+        return cx.run(iterators.columns, cx.run(list, rows))
+    return cx.run(zip, *iteration.unpack(cx, rows))
 
 
 def _attribute(cx: Context, node: ast.Attribute) -> Value:

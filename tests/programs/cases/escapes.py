@@ -16,6 +16,7 @@ def ints(low, high, *shape, seed=0, dtype=np.int64):
 @case()
 def generator_argument_keeps_its_stream():
     """A seeded Generator gives NumPy's numbers, and the caller's next draw follows on."""
+
     @section
     def wander(rng, steps):
         at = 0.0
@@ -30,6 +31,7 @@ def generator_argument_keeps_its_stream():
 @case()
 def legacy_seed_and_draws():
     """Old tests pin results by np.random.seed."""
+
     @section
     def resample(x, seed):
         np.random.seed(seed)
@@ -44,6 +46,7 @@ def legacy_seed_and_draws():
 @case()
 def host_function_returns_an_array():
     """The refusals point at @host, so it has to hand back data whose length it decides."""
+
     @host
     def first_seen(a) -> np.ndarray:
         return np.array(list(dict.fromkeys(a.tolist())))

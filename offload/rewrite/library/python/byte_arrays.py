@@ -65,7 +65,7 @@ class ByteArray(List):
     def insert(self, index: Any, item: Any, /) -> None:
         List.insert(self, index, _byte(item))
 
-    def index(self, wanted: Any, *bounds: Any) -> int:  # type: ignore[override]
+    def index(self, wanted: Any, *bounds: Any) -> int:
         return List.index(self, _byte(wanted), *bounds)
 
     def count(self, wanted: Any, /) -> int:

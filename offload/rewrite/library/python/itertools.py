@@ -6,15 +6,20 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+from offload.ir import ops
+from offload.ir.expr import Const
 from offload.language.loops import loop
 from offload.rewrite.containers import listing
 from offload.rewrite.containers.iterators import advance, grid, resumable
 from offload.rewrite.context import Context
+from offload.rewrite.core.conversions import to_index
 from offload.rewrite.core.registry import composite, register
 from offload.rewrite.core.values import NONE, Range, Tuple, Value, python, type_of
 from offload.rewrite.scalars.prelude import same_item
 
 _LAST_INT = 2**63 - 1
+# Tuples up to this length get a loop for each item.
+_MOST_LOOPS = 6
 
 
 def _steps(start: Any, step: Any) -> Iterator[Any]:
@@ -179,15 +184,35 @@ def _arranged(pool: Any, slots: Any, *taken: int) -> Iterator[Any]:
                 yield pool[k], *rest
 
 
-def _selections(function: Any, extra: tuple[int, ...], cx: Context, iterable: Value, r: Value = NONE) -> Value:
-    """Tuples have a length that is known when compiling, so there is a loop for each of their items."""
+def _long(pool: Any, count: int, gap: int | None) -> Iterator[Any]:
+    """As those two, for a length that is known only at run time. With no `gap`, positions come in any order."""
+    places: list[int] = []
+    k = 0
+    while True:
+        if len(places) == count:
+            yield tuple([pool[place] for place in places])
+        elif k < len(pool) - (gap or 0) * (count - len(places) - 1):
+            if gap is not None or k not in places:
+                places.append(k)
+                k = 0 if gap is None else k + gap
+            else:
+                k += 1
+            continue
+        if not places:
+            return
+        k = places.pop() + 1
+
+
+def _selections(gap: int | None, cx: Context, iterable: Value, r: Value = NONE) -> Value:
     pool = _pool(cx, iterable)
-    count = cx.static(cx.run(len, pool) if r == NONE else r, "the length of each tuple", "nest the loops, or recurse")
-    if count < 0:
-        cx.fail(ValueError, "r must be non-negative")
-    return cx.run(function, pool, Tuple((NONE,) * count), *extra)
+    length = cx.inputs.specialise(to_index(cx, cx.run(len, pool) if r == NONE else r))
+    cx.check(ops.ge(length, 0), ValueError, "r must be non-negative")
+    if not isinstance(length, Const) or length.value > _MOST_LOOPS:
+        return cx.run(_long, pool, python(length), gap)
+    slots = Tuple((NONE,) * int(length.value))
+    return cx.run(_arranged, pool, slots) if gap is None else cx.run(_chosen, pool, slots, 0, gap)
 
 
-register(itertools.combinations)(partial(_selections, _chosen, (0, 1)))
-register(itertools.combinations_with_replacement)(partial(_selections, _chosen, (0, 0)))
-register(itertools.permutations)(partial(_selections, _arranged, ()))
+register(itertools.combinations)(partial(_selections, 1))
+register(itertools.combinations_with_replacement)(partial(_selections, 0))
+register(itertools.permutations)(partial(_selections, None))
