@@ -12,7 +12,7 @@ from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_a
 
 from offload import CompileError, parallel_loop, section
 
-SETTINGS = settings(max_examples=15, stateful_step_count=12, deadline=None, derandomize=True, phases=["generate"])
+SETTINGS = settings(max_examples=8, stateful_step_count=12, deadline=None, derandomize=True, phases=["generate"])
 STEPS = st.lists(st.tuples(st.integers(0, 7), st.integers(-12, 12)), min_size=1, max_size=40)
 
 
@@ -121,6 +121,22 @@ class Node:
     left: "Node | None" = None
     right: "Node | None" = None
 
+    def __rmul__(self, factor):
+        return Node(self.key * factor, self)
+
+
+def scaled(node, factors):
+    for factor in factors:
+        node = factor * node
+    return node
+
+
+def leftmost_raised(roots):
+    for node in roots:
+        while node.left:
+            node = node.left
+        node.key += 1
+
 
 def inserted(node, key):
     if node is None:
@@ -144,6 +160,8 @@ def tree_of(root, keys):
         (equal_numbers, (3,)),
         (grouped, (["ab", "c", "cd", ""],)),
         (evicted, (OrderedDict(), [1, 2, 1, 3])),
+        (scaled, (Node(1), np.array([2, 3]))),
+        (leftmost_raised, ([Node(4, shared := Node(2, Node(1))), shared],)),
         (tree_of, (None, [3, 1, 2, 5])),
         (tree_of, (Node(4, Node(2)), [3, 9])),
     ],

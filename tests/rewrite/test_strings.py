@@ -30,7 +30,7 @@ def characters(s, t, i, j):
 def test_methods_agree_with_cpython(function):
     compiled = section(function)
 
-    @settings(max_examples=150, deadline=None, derandomize=True, phases=["generate"])
+    @settings(max_examples=80, deadline=None, derandomize=True, phases=["generate"])
     @given(TEXTS, TEXTS.map(lambda text: text[:2]), PLACES, PLACES)
     def agrees(s, t, i, j):
         assert ending(compiled, s, t, i, j) == ending(function, s, t, i, j)

@@ -25,13 +25,13 @@ from offload.rewrite.core.values import (
     Range,
     Rows,
     Scalar,
-    Store,
     Table,
     Tuple,
     Union,
     Value,
     View,
     describe,
+    is_stored_sequence,
     python,
 )
 
@@ -238,14 +238,14 @@ def broadcast_to(cx: Context, view: View, shape: Shape) -> View:
 
 
 def is_array_like(value: Value) -> bool:
-    return isinstance(value, View | Tuple | Table | Range | Store)
+    return isinstance(value, View | Tuple | Table | Range) or is_stored_sequence(value)
 
 
 def as_array(cx: Context, value: Value, dtype: DType | None = None) -> View:
     """`np.asarray(value)`. A `dtype` applies to numbers and sequences; an array is given as it is."""
     if isinstance(value, View):
         return value
-    if isinstance(value, Store):
+    if is_stored_sequence(value):
         return as_array(cx, cx.run(np.asarray, value, *[Constant(dtype)] * (dtype is not None)))
     if isinstance(value, Range | Table) and dtype is not None and dtype.names:
         cx.refuse(f"{describe(value)} of any length cannot become a structured array", "fill the array in a loop")

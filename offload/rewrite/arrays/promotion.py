@@ -28,6 +28,7 @@ from offload.rewrite.core.values import (
     Value,
     View,
     contents,
+    is_stored_sequence,
     map_contents,
     python,
     replaced,
@@ -53,7 +54,7 @@ def as_index(cx: Context, value: Value, error: type[Exception] = TypeError) -> V
     def indices(part: Value) -> Value:
         if isinstance(part, Union | Slice):
             return index(part) if isinstance(part, Union) else replace(part)  # a slice converts its own bounds
-        if isinstance(part, Store):
+        if isinstance(part, Store) and is_stored_sequence(part):
             if part.cls is tuple:
                 cx.refuse("a tuple of any length cannot be a subscript or a shape", "write its items out")
             return cx.branch(

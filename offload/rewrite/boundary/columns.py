@@ -195,9 +195,11 @@ class Column:
             return Table(inner, start, ops.maximum(ops.sub(stop, start), 0))
         if _is_array(self.ref.value[0]):
             return self._one_of_the_arrays(cx, row)
+        for item in self.ref.value[:_SHORT]:
+            self.inputs.prefer(cls, item, linked=cls)
         root, heap = self.root.ref, self.inputs.heap
         if (cls in heap.promoted or cls in (dict, set)) and root.path not in heap.promoted:
-            heap.promote(root.path)
+            self.inputs.prefer(root.path, root.value)
         if self not in self.inputs.tables:
             self.inputs.tables.append(self)
         return Row(self, row, cls)

@@ -259,19 +259,19 @@ class Inputs(Parameters):
             seen = self.knowledge.settled.setdefault(f"keys of {ref.path}", set())
             seen.update([hash(tuple(value))] * (len(seen) <= _MOST_MODES))
             if len(value) > _MOST_CONSTANTS or len(seen) > _MOST_MODES:
-                self._prefer((Lookup, ref.path), value)
+                self.prefer((Lookup, ref.path), value)
         elif cls in (Counter, defaultdict, OrderedDict):
-            self._prefer(ref.path, value)
+            self.prefer(ref.path, value)
         elif is_plain_class(cls):
-            self._prefer(cls, value, linked=cls)
+            self.prefer(cls, value, linked=cls)
 
     def search(self, table: Dict | Tuple) -> None:
         """Before a search for a key that is data. Only a few keys are worth comparing one by one."""
         most = _MOST_COMPARED if table.ref in self.binding.arguments else _MOST_CONSTANTS // 4
         if table.ref and len(table.items) > most and table.ref.name[0] != "c":
-            self._prefer((Lookup, table.ref.path), table.ref.value)
+            self.prefer((Lookup, table.ref.path), table.ref.value)
 
-    def _prefer(self, key: object, value: object, linked: type | None = None) -> None:
+    def prefer(self, key: object, value: object, linked: type | None = None) -> None:
         is_open = not (self.knowledge.refusal or self._constant_globals or key in self.heap.promoted)
         if is_open and packed_stores.can_be_data(value, linked):
             self.knowledge.preferred.add(key)

@@ -46,6 +46,10 @@ class Parameters(ABC):
     @abstractmethod
     def take(self, ref: Ref, name: str) -> Value: ...
 
+    @abstractmethod
+    def prefer(self, key: object, value: object, linked: type | None = None) -> None:
+        """Lower again with `key` promoted, if the value can be data and that has not failed."""
+
     def scalar(self, ref: Ref, var: Var) -> Var:
         """Make `var` a parameter, whose value `ref` gives as a Python number."""
         if not var.type.is_float:

@@ -46,6 +46,7 @@ from offload.rewrite.core.values import (
     View,
     constant,
     describe,
+    is_stored_sequence,
     python,
     type_of,
 )
@@ -267,7 +268,7 @@ def items_of(cx: Context, value: Value) -> Items:
             return items_of(cx, Tuple(tuple(fields)))
         case Table():
             return Items(ops.ZERO, value.length, partial(lists.item, cx, value))
-        case Store() if not special_method(cx, value, "__iter__"):
+        case Store() if is_stored_sequence(value) and not special_method(cx, value, "__iter__"):
             length = stores.read(cx, value)
             return Items(ops.ZERO, length, partial(_stored_item, cx, value), stores=((value, length),))
         case Tuple(cls=cls, ref=None) if cls is set:

@@ -11,7 +11,7 @@ import numpy as np
 from offload.rewrite.arrays.elementwise import EMPTY_LIST
 from offload.rewrite.containers import listing
 from offload.rewrite.context import Context
-from offload.rewrite.core.values import Store, Tuple, Value, constant, contents, map_contents
+from offload.rewrite.core.values import Store, Tuple, Value, constant, contents, is_stored_sequence, map_contents
 from offload.rewrite.scalars.prelude import insist
 
 _JOINS = (np.concatenate, np.hstack, np.vstack, np.stack, np.column_stack)
@@ -33,7 +33,7 @@ def joined(cx: Context, function: Any, args: Sequence[Value], keywords: Mapping[
 
 def for_numpy(cx: Context, function: Any, args: Sequence[Value]) -> list[Value]:
     def plain(part: Value) -> Value:
-        if not isinstance(part, Store) or issubclass(part.cls, dict | set | frozenset):
+        if not isinstance(part, Store) or not is_stored_sequence(part):
             return part
         if part.cls is bytearray:
             cx.refuse("a `bytearray` cannot be given to NumPy", "use `np.array(list(...), np.uint8)`")

@@ -536,6 +536,11 @@ def is_string(value: Value) -> bool:
     return isinstance(value, String | Text) or (isinstance(value, Constant) and isinstance(value.value, str | bytes))
 
 
+def is_stored_sequence(value: Value) -> bool:
+    """Whether it is a store of items, and not a dict, a set or a linked object."""
+    return isinstance(value, Store) and issubclass(value.cls, Sequence) and value.cls.__new__ is not object.__new__
+
+
 def is_fixed_table(value: Value) -> bool:
     """Whether it is a dict or a set that is not in the heap."""
     return isinstance(value, Dict) or (isinstance(value, Tuple) and value.cls is set)

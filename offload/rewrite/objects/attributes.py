@@ -193,9 +193,8 @@ def get_attribute(cx: Context, value: Value, name: str) -> Value:
 def _attribute(cx: Context, value: Value, name: str) -> Value:
     found = find_attribute(cx, value, name)
     if found is None:
-        if hasattr(class_of(value), name) or not isinstance(
-            value, Object | Row | Scalar | View | Tuple | Constant | String
-        ):
+        is_known = is_linked(value) or isinstance(value, Object | Row | Scalar | View | Tuple | Constant | String)
+        if hasattr(class_of(value), name) or not is_known:
             cx.refuse(f"`.{name}` of {describe(value)} cannot be compiled", USE_HOST)
         cx.fail(AttributeError, f"{describe(value)} has no attribute {name!r}")
     return found

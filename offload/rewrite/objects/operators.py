@@ -45,6 +45,7 @@ from offload.rewrite.core.values import (
     constant,
     describe,
     is_fixed_table,
+    is_stored_sequence,
     is_string,
     known,
     python,
@@ -180,6 +181,8 @@ def binary(cx: Context, op: Operator, a: Value, b: Value) -> Value:
     a, b = promotion.beside_arrays((a, b))
     if any(isinstance(x, Tuple) and x.is_view for x in (a, b)):
         cx.refuse(f"`{op.name}` of a dict's keys, values or items cannot be compiled", "loop over them, or use `in`")
+    if op.name == "add" and all(type(x) is Choice and all(map(is_string, x.options)) for x in (a, b)):
+        cx.inputs.prefer_data()  # Each pair of options would be another constant.
     if isinstance(a, Choice):
         return cx.each(a, lambda option: binary(cx, op, option, option if b == a else b))
     if isinstance(b, Choice):
@@ -220,18 +223,18 @@ def _binary(cx: Context, op: Operator, a: Value, b: Value) -> Value:
         return numbers.binary(cx, op.ufunc, a, b)
     if _is_numeric(a) and _is_numeric(b):
         return _on_numpy(cx, op, a, b)
-    if isinstance(a, Store) and (
+    if is_stored_sequence(a) and (
         isinstance(b, View) or (_is_numeric(b) and not numbers.is_python_number(b) and op.name != "mul")
     ):
         return cx.run(op.ufunc, a, b)
     if isinstance(a, View) and elementwise.is_array_like(b) and not _makes_numpy_defer(type_of(b)):
         return cx.run(op.ufunc, a, b)
     if isinstance(a, Scalar | View) and not numbers.is_python_number(a) and not _makes_numpy_defer(type_of(b)):
-        if isinstance(b, Tuple | Store) and (
+        if (isinstance(b, Tuple) or is_stored_sequence(b)) and (
             op.name != "mul" or (type_of(b) is not list and special_method(cx, b, "__rmul__"))
         ):
             return cx.run(op.ufunc, a, b)
-        a = _as_numpy_hands_it_on(cx, a, b) if isinstance(b, Object | Row) else a
+        a = _as_numpy_hands_it_on(cx, a, b) if isinstance(b, Object | Row | Store) and not is_stored_sequence(b) else a
     return _first_that_works(cx, _methods(cx, op, a, b), lambda: _built_in(cx, op, a, b))
 
 
@@ -259,7 +262,7 @@ def _methods(cx: Context, op: Operator, a: Value, b: Value) -> list[tuple[Value 
     """The methods that Python tries in turn, each with its argument."""
     left, right, mirror = class_of(a), class_of(b), f"__{op.mirror or 'r' + op.name}__"
     own = _method(cx, a, f"__{op.name}__"), b
-    if left is right and not op.mirror and not isinstance(b, Store):
+    if left is right and not op.mirror and not is_stored_sequence(b):
         return [own]
     reflected = _method(cx, b, mirror), a
     overrides = op.mirror or getattr(left, mirror, None) is not getattr(right, mirror, None)
@@ -296,7 +299,7 @@ def _makes_numpy_defer(cls: type) -> bool:
     return getattr(cls, "__array_ufunc__", NotImplemented) is None or getattr(cls, "__array_priority__", 0) > 0
 
 
-def _as_numpy_hands_it_on(cx: Context, left: Scalar | View, right: Object | Row) -> Value:
+def _as_numpy_hands_it_on(cx: Context, left: Scalar | View, right: Object | Row | Store) -> Value:
     """NumPy puts an object on its right into an array, and applies the operator to Python's own numbers."""
     hooks = ("__getitem__", "__array__", "__array_ufunc__")
     if isinstance(left, View) or any(hasattr(right.cls, name) for name in hooks):

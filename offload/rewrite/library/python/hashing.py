@@ -54,7 +54,7 @@ def hash_of(key: Any) -> Any:
         return hash_of(tuple(getattr(key, name) for name in _compared(type(key))))
     if is_plain_class(key.__class__):
         raise Unfit(type(key).__name__)
-    return hash(key) if isinstance(key, int | float | np.number | np.bool_) and key == key else 0
+    return hash(key) if isinstance(key, int | float | complex | np.number | np.bool_) and key == key else 0
 
 
 def _compared(cls: Any) -> Any:

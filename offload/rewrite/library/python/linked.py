@@ -33,7 +33,8 @@ def _get(cx: Context, instance: Store, name: str) -> Value:
 @member(Fields.fill)
 def _set(cx: Context, instance: Store, name: str, value: Value) -> Value:
     if name not in names_of(instance.cls):
-        cx.refuse(f"`{instance.cls.__name__}` is linked, so it cannot gain a field", f"set `{name}` in `__init__`")
+        cause = f"`{instance.cls.__name__}` is linked, so it cannot gain a field"
+        cx.refuse_unless(ops.FALSE, cause, f"set `{name}` in `__init__`")
     cx.run(primitive.put, instance, 0, Tuple(tuple((_fields(cx, instance) | {name: value}).values())))
     return NONE
 
