@@ -275,6 +275,17 @@ def test_a_generator_that_calls_itself_can_be_listed():
     assert_agree(section(listed).on("cpu"), listed, (0,), (3,))
 
 
+def spelt(text, n):
+    if not n:
+        yield text
+    for letter in "ab" * (n > 0):
+        yield from spelt(text + letter, n - 1)
+
+
+def test_a_recursion_may_build_up_a_string():
+    assert section(lambda n: list(spelt("", n)))(2) == ["aa", "ab", "ba", "bb"]
+
+
 def tidy(n):
     try:
         yield n

@@ -18,6 +18,7 @@ from offload.rewrite.core import views
 from offload.rewrite.core.builder import Pending, resolve
 from offload.rewrite.core.emitter import Unreachable
 from offload.rewrite.core.merge import Merger
+from offload.rewrite.core.retry import LowerAgain
 from offload.rewrite.core.values import (
     NONE,
     Adapter,
@@ -32,7 +33,9 @@ from offload.rewrite.core.values import (
     contents,
     is_frozen,
     itself,
+    type_of,
 )
+from offload.rewrite.objects import texts
 
 _MOST_TRIES = 8
 _DEEPEST_INLINED = 64
@@ -98,12 +101,19 @@ class Recursion:
         cx = self.cx
         if cx.scope.target == "fpga":
             cx.refuse(f"recursion does not run on {cx.scope.target!r}", "write it as a loop, or run it on 'cpu'")
+        on_text = cx.inputs.knowledge.recurs_on_text
+        words = [name for name, value in arguments.items() if type_of(value) in (str, bytes)]
+        if function.source.node in on_text:
+            arguments = {**arguments, **{name: texts.as_data(cx, arguments[name]) for name in words}}
         passed = Tuple((function, recursion_abi.pack(cx, itself, Dict.of(arguments))))
         for instance in self._instances:
             merger, general = generalise_call(cx, passed, instance.pool)
             if _same_call(general, instance.passed) and merger.state == instance.state:
                 break
         else:
+            if len(self._instances) > _MOST_TRIES and words and function.source.node not in on_text:
+                on_text.add(function.source.node)
+                raise LowerAgain
             if len(self._instances) > _DEEPEST_INLINED:
                 cx.refuse("the types of this recursion's arguments never settle", "pass numbers and arrays only")
             merger, general = generalise_call(cx, passed, pool := dict[Any, Any]())

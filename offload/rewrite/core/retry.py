@@ -36,6 +36,8 @@ class Knowledge:
     deferred: set[Site] = field(default_factory=set)
     # The places whose containers become Python's as soon as they are made.
     handed_over: set[Any] = field(default_factory=set)
+    # The recursive helpers that build up a string, and so cannot be compiled for each constant one.
+    recurs_on_text: set[object] = field(default_factory=set)
     lineage: Lineage = field(default_factory=Lineage)
     # The PyTorch tensors that are written, whose elements must be views.
     written_tensors: set[str] = field(default_factory=set)

@@ -150,7 +150,7 @@ class _Sequence:
 
     def extend(self, items: Any, /) -> None:
         if p.is_store(items) and type(items) is type(self):
-            for k in range(p.size(items)):
+            for k in range(len(items)):
                 self.append(items[k])
         else:
             for item in items:
