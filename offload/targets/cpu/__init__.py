@@ -18,4 +18,6 @@ def generate(program: Program, report: Report, sample: Mapping[Var, int] | None 
     # A warm start imports this package, and has no use for this.
     from offload.targets.cpu.versions import first_build
 
-    return CpuCode(program.scalars, program.arrays, first_build(program, host_machine(), report, sample))
+    return CpuCode(
+        program.scalars, program.arrays, first_build(program, host_machine(), report, sample), name=program.name
+    )

@@ -10,6 +10,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Expr
 from offload.ir.lock import COMPILING
+from offload.ir.progress import Progress
 from offload.ir.types import Type
 from offload.memory.generators import Borrower
 from offload.targets.base import Executable
@@ -42,10 +43,11 @@ class CpuCode:
     emitted: Emitted
     # A copy has this in place of `emitted.source`.
     packed: toolchain.Packed | None = None
+    name: str = ""
 
     def __reduce__(self) -> tuple[Any, ...]:
         packed = toolchain.Packed.of(self.emitted.source) if self.emitted.source else self.packed
-        return CpuCode, (self.scalars, self.arrays, replace(self.emitted, source=""), packed)
+        return CpuCode, (self.scalars, self.arrays, replace(self.emitted, source=""), packed, self.name)
 
     def sources(self) -> dict[str, str]:
         return {"program.ll": self.emitted.source or str(self.packed)}
@@ -84,7 +86,7 @@ class CpuCode:
         def fallback() -> Executable:
             emit = self.emitted.every_version or self.emitted.for_small_stacks
             assert emit
-            with COMPILING:
+            with COMPILING, Progress(self.name).stage():
                 return replace(self, emitted=emit()).link()
 
         def call_alone(scalars: Sequence[Any], arrays: Sequence[Any]) -> tuple[int, Sequence[Any]]:
