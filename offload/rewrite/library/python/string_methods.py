@@ -188,7 +188,9 @@ def _all_pass(s: Any, test: str) -> Any:
 
 
 def _is_stripped(s: Any, k: int, chars: Any) -> Any:
-    return _passes(s[k], ranges(s, "isspace")) if chars is None else s[k] in codes_of(chars, s)
+    if chars is None:
+        return not 32 < s[k] < 128 and _passes(s[k], ranges(s, "isspace"))
+    return s[k] in codes_of(chars, s)
 
 
 def _stripped(s: Any, chars: Any, left: bool, right: bool) -> Any:
