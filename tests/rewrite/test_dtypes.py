@@ -9,6 +9,8 @@ from kit import outcome
 from snippets import function_from
 
 from offload import CompileError, Fixed, UFixed, parallel_loop, section
+from offload.rewrite.core import formats
+from offload.rewrite.scalars import times
 
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 HALVES = [np.dtype(np.float16), BFLOAT16]
@@ -140,6 +142,16 @@ def test_wide_fixed_point(form):
     cast = section(lambda x: form(x))
     sizes = [0.0, 1e-300, 0.3, 2.0**-9, 2.0**15, 40000.7, 2.0**56, 2.0**63, 2.0**64, 3.3e19, 1e25, 1e308]
     assert all(repr(cast(x)) == repr(form(x)) for size in sizes for x in (size, -size))
+
+
+def test_times_overflow_where_numpy_says_so(monkeypatch):
+    for module in (formats, times):
+        monkeypatch.setattr(module, "raises_on_overflow", lambda op: True)
+    work = section(lambda a, n, unit: ((a + a) * n).astype(unit)).on("cpu")
+    assert work(np.array([3, "NaT"], "m8[s]"), 2, "m8[ms]").astype(str).tolist() == ["12000 milliseconds", "NaT"]
+    for count, n in ((3 << 61, 1), (1 << 40, 1 << 40), (1 << 60, 1)):
+        with pytest.raises(OverflowError):
+            work(np.array([count], "m8[s]"), n, "m8[ms]")
 
 
 def test_a_subclass_that_overrides_is_refused():

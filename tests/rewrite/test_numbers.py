@@ -131,7 +131,9 @@ def test_operators_on_halves(kind):
         values = [*samples(kind), *map(kind, (0.1, 6e-8, 1e-39, 65504.0, -3e38))]
     pairs = [*itertools.product(values, values), *itertools.product(values, FLOATS)]
     assert differences(binary, [(op, *pair) for op in range(15) for pair in pairs]) == []
-    assert differences(unary, itertools.product([0, 1, 3, 4, 5, 6, 8, 12, 14, 15], values)) == []
+    cases = itertools.product([0, 1, 3, 4, 5, 6, 8, 12, 14, 15], values)
+    # Some releases of ml_dtypes leave `int` of a huge number to the processor.
+    assert differences(unary, cases, excused=lambda got, want, op, a: op == 5 and not abs(float(a)) < 2**63) == []
 
 
 @pytest.mark.parametrize(

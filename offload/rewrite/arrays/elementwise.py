@@ -129,7 +129,7 @@ def copy(cx: Context, view: View, dtype: DType | None = None, order: Sequence[in
         result = views.allocate_in(cx, dtype, view.shape, order)
         fill(cx, result, view)
         return result
-    return _tabulate_from(cx, view.shape, lambda x: casts.cast(x, dtype), [view], order)
+    return _tabulate_from(cx, view.shape, lambda x: conversions.converted(cx, x, dtype), [view], order)
 
 
 def scratch_copy(cx: Context, view: View) -> View:

@@ -11,7 +11,7 @@ from offload.ir import maths, ops
 from offload.ir import nodes as ir
 from offload.ir.expr import Const, Expr
 from offload.ir.types import Type, kind_of
-from offload.rewrite.core import registry
+from offload.rewrite.core import formats, registry
 from offload.rewrite.core.builder import Builder
 from offload.rewrite.core.casts import cast
 from offload.rewrite.core.formats import NeedsNumPy, native
@@ -51,6 +51,14 @@ def promote(cx: Builder, value: Value, dtype: DType) -> Scalar:
             _check_range(cx, value.expr, dtype)
         elif kind_of(dtype) in "fc":
             value = cast(value, FLOAT)
+    return converted(cx, value, dtype)
+
+
+def converted(cx: Builder, value: Scalar, dtype: DType) -> Scalar:
+    """`astype`, which checks nothing but, in newer NumPy, that a time fits its new unit."""
+    if value.kind in "mM" and dtype.kind in "mM" and formats.raises_on_overflow("cast"):
+        fits = ops.apply("mul_fits", value.expr, formats.unit_ratio(value.dtype, dtype)[0])
+        cx.check(ops.or_(fits, ops.eq(value.expr, formats.NAT)), OverflowError, f"a time does not fit {dtype}")
     return cast(value, dtype)
 
 

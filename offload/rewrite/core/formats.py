@@ -8,7 +8,8 @@
 Loads decode and stores encode, with ordinary operations, so that passes and targets meet only the IR's own types.
 """
 
-from functools import reduce
+import operator
+from functools import cache, reduce
 from typing import Any
 
 import numpy as np
@@ -100,11 +101,29 @@ def rounded(x: Expr, dtype: DType) -> Expr:
     return ops.cast(ops.apply("copysign", nearest, x), Type.F32)
 
 
+@cache
+def raises_on_overflow(op: str) -> bool:
+    """Whether this NumPy raises where a time overflows in `add`, `sub`, `mul` or `cast`. Before 2.5 it wraps."""
+    long = np.array([3 << 61], "m8[s]")
+    try:
+        long.astype("m8[ms]") if op == "cast" else getattr(operator, op)(
+            long, {"add": long, "sub": -long, "mul": 2}[op]
+        )
+    except OverflowError:
+        return True
+    return False
+
+
 def in_unit(count: Expr, source: DType, target: DType) -> Expr:
     """A date or a duration in another unit, rounded down."""
+    up, down = unit_ratio(source, target)
+    return ops.select(ops.eq(count, NAT), count, ops.floordiv(ops.mul(count, up), down))
+
+
+def unit_ratio(source: DType, target: DType) -> tuple[int, int]:
     (old, _), (new, _) = units = np.datetime_data(source), np.datetime_data(target)
     if old == "generic" or units[0] == units[1]:
-        return count
+        return 1, 1
     if source.kind != target.kind or new == "generic" or (old in "YM") != (new in "YM"):
         raise NeedsNumPy(f"a cast from {source} to {target}")
     try:
@@ -112,4 +131,4 @@ def in_unit(count: Expr, source: DType, target: DType) -> Expr:
         up, down = (int(tick.astype(np.result_type(*ticks)).view(np.int64)) for tick in ticks)
     except OverflowError:
         raise NeedsNumPy(f"a cast from {source} to {target}") from None
-    return ops.select(ops.eq(count, NAT), count, ops.floordiv(ops.mul(count, up), down))
+    return up, down

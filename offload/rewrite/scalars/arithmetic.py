@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from itertools import starmap, zip_longest
 from typing import Any, TypeGuard
 
@@ -364,7 +365,7 @@ def _rule_for(name: str, kinds: str, first: DType) -> Rule | None:
         on_counts = times.RULES.get(f"{name} {kinds}") or times.RULES.get(name)
         if on_counts is None:
             raise NeedsNumPy(f"`np.{name}` of {first}")
-        return _rule(on_counts)
+        return partial(times.apply, name, kinds, on_counts)
     if is_half(first) and name in (_UNLIKE_FLOAT32 if first == np.float16 else (*_UNLIKE_FLOAT32, "sign")):
         raise NeedsNumPy(f"`np.{name}` of {first}")
     if first == np.float16 and name in ("maximum", "minimum"):

@@ -6,9 +6,10 @@ from functools import partial
 from offload.ir import ops
 from offload.ir.expr import Expr
 from offload.ir.types import Type
+from offload.rewrite.core.builder import Builder
 from offload.rewrite.core.casts import truncated
 from offload.rewrite.core.conversions import is_finite
-from offload.rewrite.core.formats import NAT
+from offload.rewrite.core.formats import NAT, raises_on_overflow
 
 
 def _is_nat(*counts: Expr) -> Expr:
@@ -34,6 +35,15 @@ def _scaled(op: str, count: Expr, factor: Expr) -> Expr:
     is_raised = ops.and_(ops.ne(ops.mod(count, factor), 0), ops.lt(ops.apply("xor", count, factor), 0))
     quotient = ops.add(ops.floordiv(count, factor), ops.cast(is_raised, Type.I64))
     return ops.select(ops.or_(_is_nat(count), ops.eq(factor, 0)), NAT, quotient)
+
+
+def apply(name: str, kinds: str, rule: Callable[..., Expr], cx: Builder, *operands: Expr) -> Expr:
+    op = {"add": "add", "subtract": "sub", "multiply": "mul"}.get(name)
+    if op and "f" not in kinds and raises_on_overflow(op):
+        fits = ops.and_(ops.apply(f"{op}_fits", *operands), ops.ne(ops.apply(op, *operands), NAT))
+        is_missing = _is_nat(*(x for x, kind in zip(operands, kinds) if kind in "mM"))
+        cx.check(ops.or_(fits, is_missing), OverflowError, f"overflow in `{name}` of times")
+    return rule(*operands)
 
 
 # By the ufunc's name, and by the kinds of its operands too where those matter.

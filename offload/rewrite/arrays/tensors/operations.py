@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from offload.ir.types import is_half
 from offload.rewrite.arrays.tensors import indexing
 from offload.rewrite.arrays.tensors.plain import (
     ask,
@@ -48,6 +49,8 @@ def operate(cx: Context, function: Callable[..., Any], *operands: Value) -> Valu
         values = [promoted(cx, value, common) for value in values]
         if kind.library == TORCH and function not in _COMPARISONS:
             values = [widened(cx, value) for value in values]
+        elif is_half(common):
+            values = [converted(cx, value, common) for value in values]
     return like(cx, cx.run(function, *values), model, kind.mixed)
 
 
