@@ -311,8 +311,7 @@ def test_a_device_hands_the_call_to_the_cpu():
     if "opencl" not in available_targets():
         pytest.skip("opencl does not run here")
     assert section(crossings).on("opencl")(X) == crossings(X)
-    with pytest.raises(CompileError, match="to_host"):
-        section(crossings)(to_device(X, "opencl"))
+    assert section(crossings)(to_device(X, "opencl")) == crossings(X)
 
 
 def test_the_callers_own_objects_come_back():

@@ -6,9 +6,9 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from kit import assert_agree
+from kit import assert_agree, assert_same
 
-from offload import CompileError, PerformanceWarning, host, parallel_loop, section
+from offload import CompileError, PerformanceWarning, host, parallel_loop, section, to_device, to_host
 from offload.targets import why_missing
 
 X = np.array([3.0, 1.0, 3.0, 2.0])
@@ -155,6 +155,10 @@ def test_containers_stay_on_the_cpu_between_kernels(target):
 
     compiled = section(picked).on(target)
     assert_agree(compiled, picked, (X,), (np.arange(3000.0),), (X[:0],), errors=(IndexError,))
+    resident, plain = to_device(X.copy(), target), X.copy()
+    for _ in range(3):
+        got, found = compiled(resident)
+        assert_same((to_host(got), found, to_host(resident)), (*picked(plain), plain))
     assert target == "cpu" or "uses a container, so the CPU runs it" in remarks(compiled, X)
 
 

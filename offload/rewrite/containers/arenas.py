@@ -60,10 +60,6 @@ class Arenas:
 
     def placed(self, chain: Expr) -> tuple[ir.Body, tuple[ir.Function, ...]]:
         """`chain` is the first of the stores that the binder makes."""
-        if self._kinds.origins.devices:
-            span = next(stmt.span for stmt in self._run_by(self._body) if isinstance(stmt, heap.Heap))
-            cause = "a container that grows needs the CPU, but an array of this call is on a device"
-            raise CompileError(cause, span, "pass `offload.to_host(...)` of it, or fill an array of a known size")
         self._check_copies()
         needs = {name: self._touched(function.body) for name, function in self._functions.items()}
 

@@ -98,7 +98,14 @@ def _unit(s: Any) -> Any:
 
 
 def _up_to(s: Any, last: Any) -> Any:
-    return foreign("call", int, "random_interval", s.bitgen, last)
+    """Masked rejection. Written out for 32 bits, as the mask is then made once for a whole loop."""
+    if not 0 < last < 2**32:
+        return foreign("call", int, "random_interval", s.bitgen, last)
+    mask = 0xFFFFFFFF >> (32 - int(last).bit_length())
+    while True:
+        value = int(_next(s, _NEXT_UINT32, np.uint32)) & mask
+        if value <= last:
+            return value
 
 
 def _below(s: Any, stop: Any) -> Any:
