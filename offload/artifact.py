@@ -11,7 +11,7 @@ import sys
 import types
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, MutableMapping, MutableSequence, MutableSet, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
@@ -152,8 +152,9 @@ class _Pickler(pickle.Pickler):
         kind, is_defined = type(item), has_definition(item)
         is_shared = id(item) in self._names and resolve(self._names[id(item)]) is item
         name = name_of(item) if is_defined or callable(item) else None
-        # Our own tables may be filled as programs are compiled, and another process has compiled none.
-        if not name and is_shared and (kind not in _CONTAINERS or item is vars(builtins)):
+        # Our own tables may be filled as the compiler is imported or runs, which another process does without.
+        is_table = isinstance(item, MutableMapping | MutableSequence | MutableSet) and item is not vars(builtins)
+        if not name and is_shared and (not is_table or hasattr(item, "fills_itself")):
             name = self._names[id(item)]
         if not name and is_defined and not is_library(module := getattr(item, "__module__", "")):
             names = getattr(sys.modules.get(module), "__dict__", {}).copy()

@@ -241,3 +241,24 @@ print(f(np.full(3, 4.0)), any(name in sys.modules for name in heavy))
 def test_a_new_process_imports_no_compiler(script):
     run = script(SCRIPT)
     assert [run(OFFLOAD_VERIFY="").output() for _ in range(2)] == ["36.0 True", "36.0 False"]
+
+
+CONTAINERS = """
+from offload import section
+from offload.runtime.calls.compile import Restored
+
+@section
+def f(n, seen):
+    squares = []
+    for i in range(n):
+        squares.append(i * i)
+        seen[i] = squares[-1]
+    return squares
+
+print(f(3, seen := {}), seen, isinstance(f._specialisations[None][0], Restored))
+"""
+
+
+def test_tables_that_the_library_fills_are_there_in_a_new_process(script):
+    run, result = script(CONTAINERS), "[0, 1, 4] {0: 0, 1: 1, 2: 4}"
+    assert [run(OFFLOAD_VERIFY="").output() for _ in range(2)] == [f"{result} False", f"{result} True"]

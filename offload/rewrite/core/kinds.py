@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from offload.ir.expr import Expr, Var
 from offload.ir.types import Type
+from offload.rewrite.core import registry
 from offload.rewrite.core.binding import Ref
 from offload.rewrite.core.fields import Fields, is_plain_class
 from offload.rewrite.core.merge import Merger
@@ -170,8 +171,16 @@ class Kinds:
 class Flavours(dict[type, Any]):
     """What `type()` says of a store, and the class whose methods it has."""
 
+    # Calls read it too, and a warm start has not imported the modules that fill it.
+    fills_itself = True
+
     def __missing__(self, cls: type) -> Any:
-        return Fields if is_plain_class(cls) else None
+        registry.load(".python")
+        return self.get(cls) or (Fields if is_plain_class(cls) else None)
+
+    def __contains__(self, cls: object) -> bool:
+        registry.load(".python")
+        return super().__contains__(cls)
 
 
 FLAVOURS = Flavours()

@@ -88,8 +88,8 @@ def composite(*functions: Any, method: str | None = None) -> Callable[[F], F]:
 
 
 @cache
-def load() -> None:
-    library = importlib.import_module("offload.rewrite.library")
+def load(part: str = "") -> None:
+    library = importlib.import_module(f"offload.rewrite.library{part}")
     for module in pkgutil.walk_packages(library.__path__, f"{library.__name__}."):
         importlib.import_module(module.name)
 
