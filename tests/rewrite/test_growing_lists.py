@@ -348,3 +348,17 @@ def test_memory_comes_back_in_a_loop_and_after_an_error():
         with pytest.raises(IndexError):
             churn(1, 10**6)
     assert churn(1, 0)[0] - before < 50 << 20
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.complex128])
+def test_views_of_an_argument_come_back_as_views(dtype):
+    def pieces(a):
+        found = []
+        for i in range(len(a)):
+            if a[i, 0] != 6:
+                found.append(a[i, ::-2])
+        return found
+
+    a = np.arange(30).astype(dtype).reshape(5, 6)[::-1, :5]
+    got, want = section(pieces)(a), pieces(a)
+    assert [x.__array_interface__ for x in got] == [x.__array_interface__ for x in want]

@@ -15,6 +15,7 @@ from offload.ir import heap, ops
 from offload.ir.expr import Expr, Var
 from offload.ir.generated import CALL_OBJECTS
 from offload.ir.types import Type, is_half
+from offload.memory.windows import window
 from offload.rewrite.boundary import strings
 from offload.rewrite.boundary.columns import NUMBER_TYPES
 from offload.rewrite.core import unions
@@ -321,8 +322,15 @@ class Crossing:
     def _array(self, handle: int, dtype: Any, shape: tuple[int, ...]) -> Any:
         if handle not in self.objects:
             made, header = np.empty(shape, dtype), _headers([handle])[0].tolist()
-            ctypes.memmove(made.ctypes.data, header[heap.DATA], made.nbytes)
-            self.objects[handle] = CALL_OBJECTS.get()[header[heap.WORD] - 1] if header[heap.WORD] else made
+            if (word := header[heap.WORD]) < 0:
+                place = np.frombuffer(ctypes.string_at(header[heap.DATA] + made.nbytes, 8 + 8 * made.ndim), np.int64)
+                offset, *strides = place.tolist()
+                made = window(CALL_OBJECTS.get()[-word - 1], offset, made.dtype, shape, tuple(strides))
+            elif word:
+                made = CALL_OBJECTS.get()[word - 1]
+            else:
+                ctypes.memmove(made.ctypes.data, header[heap.DATA], made.nbytes)
+            self.objects[handle] = made
         return self.objects[handle]
 
 

@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NoReturn
 
+import numpy as np
+
 from offload.ir import heap, ops, poly, walk
 from offload.ir import nodes as ir
 from offload.ir.expr import Const, Expr, Var
@@ -160,21 +162,38 @@ def _boxed_array(cx: Context, view: View, can_change: bool = True) -> Value:
         store = new(cx, list, (cx.site(), view.dtype))
         kinds.arrays.update([store.kind] * can_change)
         size = poly.mul(view.size, 1 + (view.dtype.kind == "c"))
+        unit = Type.of(view.dtype).size
+        ref, place = _in_an_argument(cx, view) if can_change else (None, ())
         with _header(cx, store) as header:
-            header.grow_if(ops.TRUE, kinds.arena, size, ops.ZERO, Type.of(view.dtype).size, 0)
+            header.grow_if(ops.TRUE, kinds.arena, poly.add(size, 8 * len(place) // unit), ops.ZERO, unit, 0)
             header[heap.LENGTH] = size
-            if can_change and (ref := cx.inputs.origin(view)):  # The caller gets its own array back.
-                header[heap.WORD] = Const(cx.binding.keep(ref) + 1)
+            if ref:  # The caller gets its own array back. A negative word says that `place` follows the elements.
+                header[heap.WORD] = Const((cx.binding.keep(ref) + 1) * (-1 if place else 1))
         copy = _array_in(cx, store, view.dtype, view.shape)
         memory_order.copied(cx, copy, view)
         with cx.collecting([]) as body:
             elementwise.fill(cx, copy, view)
+            for k, word in enumerate(place):
+                end = poly.add(read(cx, store, heap.DATA), poly.mul(size, unit))
+                cx.emit(ir.Store(heap.column(copy.base.buffer, end, Const(len(place)), 8, Type.I64), (Const(k),), word))
         cx.body += (
             [Copy(ir.Label("copy"), tuple(body), source=view.base, kind=store.kind, span=cx.span)]
             if can_change
             else body
         )
     return Bound(Boxed(view.dtype), (store, *map(python, view.shape)))
+
+
+def _in_an_argument(cx: Context, view: View) -> tuple[Ref | None, tuple[Expr, ...]]:
+    """The caller's array that the view shows. If it is not the whole, its offset there and its strides, in bytes."""
+    if ref := cx.inputs.origin(view):
+        return ref, ()
+    for ref, array in zip(cx.binding.arrays, cx.inputs.arrays):
+        if array.buffer is view.base.buffer and ref in cx.inputs.users_arrays and isinstance(ref.value, np.ndarray):
+            flat = view.flatten()
+            offset = poly.sub(poly.mul(flat.offset, flat.unit), poly.mul(array.offset, array.unit))
+            return ref, (offset, *(poly.mul(stride, flat.unit) for stride in flat.strides[: view.rank]))
+    return None, ()
 
 
 def _array_in(cx: Context, store: Store, dtype: Any, shape: tuple[Expr, ...]) -> View:

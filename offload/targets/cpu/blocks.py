@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from offload.ir import nodes as ir
+from offload.memory.windows import window
 from offload.targets.cpu import tuning
 
 NDArray = np.ndarray[Any, np.dtype[Any]]
@@ -107,7 +108,7 @@ class Blocks:
         if 0 in shape:
             return np.empty(shape, array.dtype)
         _, owner = max(pairs, key=likeness)
-        return np.asarray(_Window(owner, first, array.dtype.itemsize, shape, strides)).view(array.dtype)
+        return window(owner, first - _address(owner), array.dtype, shape, strides)
 
 
 def _has_layout(block: NDArray, dtype: np.dtype[Any], shape: tuple[int, ...], strides: tuple[int, ...]) -> bool:
@@ -125,19 +126,3 @@ def _empty(shape: Sequence[int], dtype: np.dtype[Any]) -> NDArray:
         return np.empty(shape, dtype)
     except ValueError as error:
         raise MemoryError(f"an array of shape {tuple(shape)} and data type {dtype} is too big") from error
-
-
-class _Window:
-    """Shows NumPy some of the memory of an array that need not be contiguous."""
-
-    def __init__(self, owner: NDArray, first: int, size: int, shape: tuple[int, ...], strides: tuple[int, ...]) -> None:
-        self.owner = owner
-        data = first, not owner.flags.writeable
-        self.__array_interface__ = {
-            "version": 3,
-            "typestr": f"|V{size}",
-            "descr": [("", f"|V{size}")],  # optional, but NumPy 2.1.0 crashes without it
-            "data": data,
-            "shape": shape,
-            "strides": strides,
-        }
