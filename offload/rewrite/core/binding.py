@@ -60,7 +60,7 @@ class Binding:
         # The lines that `replay` leaves out.
         self._aside: set[str] = set()
         self._values = {ref.name: ref.value for ref in self.arguments}
-        self._spellings: dict[Expr, Callable[[], Ref]] = {}
+        self._spellings: dict[Var, Callable[[], Ref]] = {}
 
     def constant(self, value: Any, path: str = "") -> Ref:
         """An object that each lowering makes anew needs a `path`, or what is read through it is never recognised."""

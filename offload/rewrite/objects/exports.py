@@ -47,7 +47,6 @@ from offload.rewrite.core.values import (
     Value,
     View,
     call_arguments,
-    class_of,
     contents,
     describe,
     is_frozen,
@@ -88,7 +87,7 @@ class Exporter:
                 if value.dtype.fields and not value.rank:
                     return f"{array}[()]"
                 if any(_is_subclassed(ref.value) for ref in self.cx.inputs.users_arrays):
-                    array = f"{self(Constant(_of_class))}({array}, {self(Constant(class_of(value)))})"
+                    array = f"{self(Constant(_of_class))}({array}, {self(Constant(value.cls or np.ndarray))})"
                 if not (is_new := self._is_new_view(value)) and value.writable is ops.TRUE:
                     return array
                 return f"{self(Constant(_as_given))}({array}, {self(python(value.writable))}, {is_new})"
