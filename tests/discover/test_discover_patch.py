@@ -111,7 +111,7 @@ def smooth(a, b):
 def labels(a):
     names = {}
     for i in range(len(a)):
-        names[i] = str(a[i])
+        names[i] = eval("i")
     return len(names)
 
 def factorial(n):

@@ -63,6 +63,7 @@ REFUSALS = [
     ),
     *("depends on the data", "for a vector only", "`view` compiles only", "`.tolist` of uint64", "`np.ldexp."),
     *("an average cannot", "gives a view here"),
+    "`function` that was made in compiled code",  # `np.piecewise` of rank 0, which then needs NumPy itself
 ]
 
 

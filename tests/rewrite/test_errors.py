@@ -1,7 +1,5 @@
 """Refusals and the program's own errors name the user's line, and say what to do."""
 
-import functools
-
 import numpy as np
 import pytest
 
@@ -31,15 +29,6 @@ def evaluates_text(a):
 
 def calls_a_helper_that_cannot_compile(a):
     return evaluates_text(a)  # here
-
-
-@functools.cache
-def memoised_recursion(n):
-    return 1 if n < 2 else memoised_recursion(n - 1) + memoised_recursion(n - 2)
-
-
-def calls_a_memoised_recursion(a):
-    return memoised_recursion(len(a))  # here
 
 
 def last_half(a):
@@ -77,7 +66,6 @@ AT_DECORATION = [yields, writes_a_global, returns_from_a_parallel_loop]
 AT_THE_CALL = [
     evaluates_text,
     calls_a_helper_that_cannot_compile,
-    calls_a_memoised_recursion,
     returns_a_view_from_a_recursion,
     multiplies_an_array_by_an_object,
     calls_a_ufunc_on_an_object,

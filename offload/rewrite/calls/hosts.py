@@ -9,6 +9,7 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
+from types import FunctionType
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -170,6 +171,8 @@ def _host_node(
     site, given = locations.site(cx.site().calls), _objects(cx, passed, {})
     code = [cx.binding.constant(part.value) for part in contents([passed]) if isinstance(part, Constant)]
     roots = [binding.constant(function), *(ref for ref in code if callable(ref.value)), *_live_refs(passed)]
+    # A bare function would make its whole package count as the user's, and the search would cover every module.
+    roots = [binding.read_all([x]) if type(x.value) is FunctionType and cx.is_foreign(x.value) else x for x in roots]
     locations.roots.update(dict.fromkeys(roots))
     fields = _fields_to_show(cx, given)
     set_arrays = _views(value for (instance, _), value in fields.items() if instance not in given)
