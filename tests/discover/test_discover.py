@@ -258,7 +258,7 @@ def test_json_is_alone_on_stdout_ranked_and_says_what_stops_a_function(script):
         def words(a):
             seen = []
             for x in a:
-                seen.append(eval("x"))
+                seen.append(id(x))
 
         a = np.ones(30_000)
         light(a), heavy(a), drift(a[:9]), words(a[:9])

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import paths
 
+from offload.rewrite import lower  # noqa: F401 (the rules for loops register some functions)
 from offload.rewrite.core import registry
 from offload.rewrite.library.numpy import catalogue
 from offload.rewrite.library.numpy.substitutes import SUBSTITUTES
