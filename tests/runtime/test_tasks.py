@@ -98,7 +98,7 @@ def test_small_tasks_and_parallel_ones_stay_on_the_calling_thread():
     with offload.profile() as profile:
         for _ in range(20):
             pair(*arrays(2, 10), 1)
-    assert len({record.lane for record in profile.records if record.kind != "compile"}) == 1
+    assert len({record.lane for record in profile.records}) == 1
     assert chains(parallel, *arrays(2)) == []
 
 
