@@ -2,7 +2,9 @@ import os
 import signal
 import sys
 import textwrap
+from itertools import filterfalse
 from subprocess import PIPE, Popen
+from zlib import crc32
 
 import pytest
 
@@ -37,3 +39,16 @@ class Process(Popen):
             self.kill()
         assert self.returncode == 0, err
         return out.strip()
+
+
+def pytest_collection_modifyitems(config, items):
+    """Drivers build slowly, so of the tests that also run on `cpu`, a third run on them, unless targets are named."""
+
+    def is_left_out(item):
+        targets = map(getattr(getattr(item, "callspec", None), "params", {}).get, ("offload_target", "target"))
+        is_on_a_driver = any(target in ("opencl", "fpga") for target in targets if isinstance(target, str))
+        return is_on_a_driver and item.path.parent.name in ("programs", "rewrite") and crc32(item.name.encode()) % 3
+
+    if not config.getoption("offload_targets"):
+        config.hook.pytest_deselected(items=list(filter(is_left_out, items)))
+        items[:] = filterfalse(is_left_out, items)
