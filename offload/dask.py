@@ -1,4 +1,4 @@
-"""Running a section's top-level tasks on a Dask cluster. `docs/clusters.md` describes it.
+"""Running a section's top-level tasks on a Dask cluster. `docs/guide/clusters.md` describes it.
 
 The client compiles the pieces, and a worker like it takes their artifacts. Any other lowers the same call for itself,
 on arrays that have the caller's layouts and no contents, and cuts it into the same pieces. The contents travel as

@@ -1,1 +1,1 @@
-"""Finding the parallelism in plain Python. `docs/discover.md` describes it."""
+"""Finding the parallelism in plain Python. `docs/reference/discover.md` describes it."""

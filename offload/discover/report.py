@@ -1,4 +1,4 @@
-"""A discovery as JSON records, and those records as text. `docs/discover.md` gives the schema."""
+"""A discovery as JSON records, and those records as text. `docs/reference/discover.md` gives the schema."""
 
 import linecache
 import os

@@ -1,4 +1,4 @@
-"""Showing a section's graph, and what the compiler makes of it. `docs/explain.md` describes it."""
+"""Showing a section's graph, and what the compiler makes of it. `docs/reference/explain.md` describes it."""
 
 from offload.explain.explanation import Explanation, explain
 

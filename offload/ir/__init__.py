@@ -1,1 +1,1 @@
-"""The one typed IR that every target starts from. `docs/architecture.md` describes it."""
+"""The one typed IR that every target starts from. `docs/internals/architecture.md` describes it."""

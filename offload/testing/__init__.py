@@ -1,4 +1,4 @@
-"""Holding compiled code to plain Python. `docs/testing.md` describes it, and the pytest plugin."""
+"""Holding compiled code to plain Python. `docs/reference/testing.md` describes it, and the pytest plugin."""
 
 from offload.testing.comparison import compare
 

@@ -1,4 +1,4 @@
-"""Inputs for the maths functions, and their errors in ulp. Run it to measure the bounds in docs/maths.md."""
+"""Inputs for the maths functions, and their errors in ulp. Run it to measure the bounds in docs/reference/maths.md."""
 
 import itertools
 import math

@@ -1,4 +1,4 @@
-"""JSON. `docs/explain.md` gives the schema."""
+"""JSON. `docs/reference/explain.md` gives the schema."""
 
 import json
 from collections.abc import Sequence

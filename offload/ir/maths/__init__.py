@@ -1,4 +1,4 @@
-"""The functions of `ops.MATH`, written once in operations that every target rounds alike. See docs/maths.md.
+"""The functions of `ops.MATH`, written once in operations that every target rounds alike. See docs/reference/maths.md.
 
 Passes and cost models see each function as one operation. A target expands it last, from its `Routine`.
 """

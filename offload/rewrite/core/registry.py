@@ -109,7 +109,7 @@ def invoke(name: str, entry: Entry, cx: Any, /, *args: Value, **keywords: Value)
     if error := mismatch(entry, args, keywords):
         cx.refuse(
             f"{name} cannot be compiled with these arguments: {error}",
-            "check them; docs/numpy.md lists what each NumPy function takes",
+            "check them; docs/reference/numpy.md lists what each NumPy function takes",
         )
     return entry(cx, *args, **keywords)
 

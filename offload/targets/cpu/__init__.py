@@ -1,4 +1,4 @@
-"""The `cpu` target: threads and SIMD, compiled by LLVM. `docs/cpu.md` describes it."""
+"""The `cpu` target: threads and SIMD, compiled by LLVM. `docs/internals/cpu.md` describes it."""
 
 from collections.abc import Mapping
 

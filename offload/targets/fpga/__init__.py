@@ -1,4 +1,4 @@
-"""The `fpga` target: single-work-item kernels for high-level synthesis. `docs/fpga.md` describes it."""
+"""The `fpga` target: single-work-item kernels for high-level synthesis. `docs/guide/fpga.md` describes it."""
 
 from offload.errors import TargetUnavailable
 from offload.memory.resident import Resident

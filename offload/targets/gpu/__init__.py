@@ -1,1 +1,1 @@
-"""The pipeline that CUDA and OpenCL share; `docs/gpu.md` describes it."""
+"""The pipeline that CUDA and OpenCL share; `docs/internals/gpu.md` describes it."""

@@ -84,6 +84,9 @@ def _call(cx: Context, ufunc: np.ufunc, method: str, /, *args: Value, **keywords
     if method != "at" and ufunc.nin != 2:
         cx.fail(ValueError, f"{method} only supported for binary functions")
     if error := mismatch(METHODS[method], (NONE, *args), keywords):  # `NONE` takes the place of the ufunc
-        cx.refuse(f"`{name}` cannot be compiled with these arguments: {error}", "see docs/numpy.md for those it takes")
+        cx.refuse(
+            f"`{name}` cannot be compiled with these arguments: {error}",
+            "see docs/reference/numpy.md for those it takes",
+        )
     lower = partial(METHODS[method], ufunc, cx)
     return other_dtypes.call(cx, getattr(ufunc, method), args, keywords, lambda args, named: lower(*args, **named))
