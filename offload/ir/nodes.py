@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Literal, dataclass_transform
 
 import numpy as np
 
-from offload.errors import NOWHERE, InternalError, Span
+from offload.errors import NOWHERE, Span
 from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type, is_record
@@ -121,25 +121,6 @@ class Routine:
 
 # It does nothing, but as a host routine may keep what it is given, stores to its operands are never dead.
 KEEP = Routine("keep", "host", lambda _: ())
-
-
-class Foreign(Routine):
-    """A step of a random draw. It keeps its order as a host routine does, but the CPU takes it without Python.
-
-    The first operand is an address: of a C function to "call" with the others, or of a number to "load" or "store".
-    "keep" does nothing but keep a buffer live.
-    """
-
-
-def _only_natively(*operands: Any) -> Sequence[Any]:
-    raise InternalError("only the CPU's code can take a `Foreign` step")
-
-
-FOREIGN = {action: Foreign(action, "host", _only_natively) for action in ("call", "load", "store", "keep")}
-
-
-def is_foreign(stmt: "Stmt") -> bool:
-    return isinstance(stmt, Host) and isinstance(stmt.routine, Foreign)
 
 
 class Order(Enum):
@@ -381,6 +362,39 @@ class Host(Stmt):
     writes: tuple[Array, ...] = ()
     results: tuple[Var | Array, ...] = ()
     exposed: tuple[Array, ...] = ()
+
+
+# What a `Foreign` step may touch: only its operands, a random stream, or anything at all.
+Reach = Literal["operands", "stream", "anything"]
+
+
+class Foreign(Stmt):
+    """A step that the CPU takes without Python, outside the program's own code. An array stands for its address.
+
+    The first operand is an address: of a C function to "call" with the others, or of a number to "load" or "store".
+    "address" gives it as a number, and "keep" does nothing but keep a buffer live.
+    Arrays are read and written as by a `Host`. A step that reaches beyond its operands keeps its order as one does,
+    but one that reaches "anything" may stand in a `parallel_loop`, on the user's word.
+    """
+
+    DEFINES = ("results",)
+    action: Literal["call", "load", "store", "address", "keep"]
+    name: str
+    operands: tuple[Expr | Array, ...]
+    results: tuple[Var, ...] = ()
+    reach: Reach = "operands"
+    writes: tuple[Array, ...] = ()
+    exposed: tuple[Array, ...] = ()
+
+    @property
+    def is_pure(self) -> bool:
+        """Whether it is a function of numbers alone."""
+        return self.reach == "operands" and not any(isinstance(operand, Array) for operand in self.operands)
+
+
+def stored_by(stmt: Stmt) -> tuple[Array, ...]:
+    """The arrays that a statement of lowered code says it writes."""
+    return (stmt.array,) if isinstance(stmt, Store) else stmt.writes if isinstance(stmt, Host | Foreign) else ()
 
 
 class Verbatim(Stmt):

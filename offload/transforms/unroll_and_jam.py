@@ -97,7 +97,7 @@ def _is_shared(stmt: ir.Stmt, differing: set[Var]) -> TypeGuard[ir.For]:
 
 def _differs(stmt: ir.Stmt, differing: set[Var]) -> bool:
     """Whether each iteration needs a copy of its own."""
-    counts = any(isinstance(inner, ir.Update | ir.Alloc | ir.Call) for inner in walk.statements([stmt]))
+    counts = any(isinstance(inner, ir.Update | ir.Alloc | ir.Call | ir.Foreign) for inner in walk.statements([stmt]))
     return counts or not differing.isdisjoint(walk.free_vars([stmt]))
 
 

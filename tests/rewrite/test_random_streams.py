@@ -33,7 +33,7 @@ def agree(function, rng, *calls, errors=()):
 
 def python_nodes(function, *args):
     hosts = (stmt for stmt in walk.statements(lower_call(function, *args).body) if isinstance(stmt, ir.Host))
-    return [stmt.routine.name for stmt in hosts if not ir.is_foreign(stmt)]
+    return [stmt.routine.name for stmt in hosts]
 
 
 def modern(rng, x, top):

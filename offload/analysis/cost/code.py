@@ -80,7 +80,7 @@ def statement_cost(stmt: ir.Stmt) -> float:
             return 3 * ACCESS
         case ir.Check() | ir.If() | ir.For() | ir.Loop():
             return BRANCH
-        case ir.Host() | ir.Call() | ir.Alloc():
+        case ir.Host() | ir.Call() | ir.Foreign() | ir.Alloc():
             return CALL
         case ir.Apply():
             return _applied_cost(stmt.function)

@@ -65,7 +65,7 @@ def accesses_of(stmt: ir.Stmt, context: Context, position: int) -> Iterator[Acce
     """Those that a statement without bodies makes."""
     if isinstance(stmt, ir.Access):
         yield Access(stmt, stmt.array, stmt.index, not isinstance(stmt, ir.Load), context, position)
-    elif isinstance(stmt, ir.Call | ir.Host | ir.Return):
+    elif isinstance(stmt, ir.Call | ir.Host | ir.Foreign | ir.Return):
         for arrays, writes in ((effects(stmt).reads, False), (effects(stmt).writes, True)):
             yield from (Access(stmt, array, None, writes, context, position) for array in arrays)
 
@@ -144,7 +144,9 @@ class Accesses:
                 self._name(stmt.var, self.value(stmt.value))
             case ir.Check():
                 return replace(context, checked=(*context.checked, self.value(stmt.ok)))
-            case ir.Load() | ir.Store() | ir.Update() | ir.Call() | ir.Host():
+            case ir.Foreign(reach="anything") if self.loop.order is ir.Order.CLAIMED:
+                pass  # only the user knows what it touches
+            case ir.Load() | ir.Store() | ir.Update() | ir.Call() | ir.Host() | ir.Foreign():
                 for access in accesses_of(stmt, context, len(self.all)):
                     self._add(access)
             case ir.If():

@@ -18,8 +18,8 @@ class Effects:
     reads: tuple[ir.Array, ...] = ()
     writes: tuple[ir.Array, ...] = ()
     checks: bool = False  # a `Check`, or a `Call`, which may hold one
-    host: bool = False  # a `Host` of any kind
-    ordered: bool = False  # a `Host` of the kind that keeps its order
+    host: bool = False  # a `Host` of any kind, or a `Foreign` step that keeps its order
+    ordered: bool = False  # those of them that keep their order
     recurses: bool = False  # a `Call`
     communicates: bool = False  # with another thread, another kernel, or the record of errors
     allocates: bool = False
@@ -105,6 +105,9 @@ def _of_simple(stmt: ir.Stmt) -> Effects:
             made = _arrays(stmt.results)
             reads, writes = _arrays((*stmt.operands, *stmt.exposed)), _arrays((*stmt.writes, *stmt.exposed, *made))
             return Effects(reads, writes, host=True, ordered=stmt.routine.kind == "host", allocates=bool(made))
+        case ir.Foreign():
+            reads, writes = _arrays((*stmt.operands, *stmt.exposed)), _arrays((*stmt.writes, *stmt.exposed))
+            return Effects(reads, writes, host=stmt.reach != "operands", ordered=stmt.reach != "operands")
         case ir.Apply():
             return Effects(stmt.reads, may_not_end=_may_not_end(stmt.function))
         case ir.Call():

@@ -74,7 +74,8 @@ def double_buffer(body: ir.Body, context: Context) -> ir.Body:
 def _sweeps(
     scope: ir.Stmt, loop: ir.For | ir.Loop, context: Context, obstructing: Callable[[], Collection[ir.Stmt]]
 ) -> list[_Sweep]:
-    if effects(scope).ordered or any(isinstance(stmt, ir.Task | ir.Call) for stmt in walk.statements([scope])):
+    calls = (stmt for stmt in walk.statements([scope]) if isinstance(stmt, ir.Task | ir.Call | ir.Foreign))
+    if effects(scope).ordered or any(not (isinstance(stmt, ir.Foreign) and stmt.is_pure) for stmt in calls):
         return []
     found = (_as_sweep(stmt, context) for stmt in loop.body if isinstance(stmt, ir.For))
     return [

@@ -36,7 +36,8 @@ def replay(
     body = (*walk.rewrite((accesses.loop,), sliced), ir.Return(results))
     *needed, _ = remove_dead_code(ir.Program("replay", (), outputs, body)).body
     for stmt in walk.statements(needed):
-        reads = effects(stmt).reads if isinstance(stmt, ir.Load | ir.Call) else ()
-        if not all(accesses.unchanged(array) or accesses.is_private(array.buffer) for array in reads):
+        reads = effects(stmt).reads if isinstance(stmt, ir.Load | ir.Call | ir.Foreign) else ()
+        is_steady = all(accesses.unchanged(array) or accesses.is_private(array.buffer) for array in reads)
+        if not is_steady or (isinstance(stmt, ir.Foreign) and effects(stmt).ordered):
             return None
     return as_body(tuple(needed), results)

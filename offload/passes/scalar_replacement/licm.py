@@ -114,7 +114,8 @@ class _Hoister:
 
     def _is_closed(self, stmt: ir.Stmt) -> bool:
         """Whether no access may move past it: its own are hidden, or it may run on a device."""
-        return isinstance(stmt, ir.Host | ir.Call) or (isinstance(stmt, ir.For) and stmt.order not in self._orders)
+        is_call = isinstance(stmt, ir.Host | ir.Call) or (isinstance(stmt, ir.Foreign) and not stmt.is_pure)
+        return is_call or (isinstance(stmt, ir.For) and stmt.order not in self._orders)
 
     def _alone(self, loop: ir.For | ir.Loop) -> Groups:
         """The elements that are the same in every iteration, and that no access under another name conflicts with."""

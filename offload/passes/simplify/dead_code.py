@@ -57,6 +57,7 @@ class _Needs:
             elif not stmt.BODIES:
                 needs += (item for array in effects(stmt).reads for item in self._contents(array))
             ends = isinstance(stmt, ir.Apply) and not effects(stmt).may_not_end
+            ends |= isinstance(stmt, ir.Foreign) and stmt.is_pure
             if not (ends or isinstance(stmt, (*_REMOVABLE, ir.Store, ir.Update))):
                 self._roots.append(stmt)
             self._control(stmt)

@@ -49,7 +49,7 @@ class _Probes:
     def _statement(self, stmt: ir.Stmt, around: tuple[int, ...], repeats: bool) -> ir.Stmt:
         if isinstance(stmt, ir.Task):
             return self._timed(stmt, "task", around, lambda inside: self.body(stmt.body, inside, repeats))
-        if isinstance(stmt, ir.Host) and stmt.routine.kind != "notice" and not ir.is_foreign(stmt):
+        if isinstance(stmt, ir.Host) and stmt.routine.kind != "notice":
             results = tuple(walk.defines(stmt))
             call = ir.Task(stmt.routine.name, as_body((stmt,), results), results, span=stmt.span)
             return self._timed(call, stmt.routine.kind, around, lambda _: call.body)

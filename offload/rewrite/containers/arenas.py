@@ -125,7 +125,7 @@ class Arenas:
         everything = self._run_by(self._body) if names else []
         copies = [stmt for stmt in everything if isinstance(stmt, Copy)]
         copying = set(walk.statements(copies))
-        changed = {x.buffer for stmt in everything if stmt not in copying for x in _stored(stmt)}
+        changed = {x.buffer for stmt in everything if stmt not in copying for x in ir.stored_by(stmt)}
         for stmt in everything:
             may_keep = isinstance(stmt, ir.Host) and stmt.routine.kind == "host" and stmt.routine.name != "print"
             if may_keep and any(not known.isdisjoint(walk.uses(stmt)) for known in names.values()):
@@ -162,7 +162,7 @@ class Arenas:
         for stretch, names in named + [(self._body, aliases)] * is_given:
             for stmt in self._run_by(stretch):
                 if not names.isdisjoint(walk.uses(stmt)):
-                    yield stmt, any(x.buffer in names for x in _stored(stmt))
+                    yield stmt, any(x.buffer in names for x in ir.stored_by(stmt))
 
 
 def _allocated(body: ir.Body) -> set[Expr]:
@@ -177,12 +177,8 @@ def _is_new(stmt: ir.Stmt) -> bool:
     return isinstance(stmt, heap.Heap) and stmt.function == "new"
 
 
-def _stored(stmt: ir.Stmt) -> Sequence[ir.Array]:
-    return (stmt.array,) if isinstance(stmt, ir.Store) else stmt.writes if isinstance(stmt, ir.Host) else ()
-
-
 def _written(stmt: ir.Stmt) -> Sequence[ir.Array]:
-    return stmt.writes if isinstance(stmt, heap.Heap) else _stored(stmt)
+    return stmt.writes if isinstance(stmt, heap.Heap) else ir.stored_by(stmt)
 
 
 def _uses(body: ir.Body) -> Counter[Var]:

@@ -83,7 +83,7 @@ class Emitter:
             self.refuse(cause, "split it into several sections, or loop over a table of data")
         if isinstance(stmt, ir.Alloc):
             self.allocated.add(stmt.array.buffer)
-        for array in (stmt.array,) if isinstance(stmt, ir.Store) else stmt.writes if isinstance(stmt, ir.Host) else ():
+        for array in ir.stored_by(stmt):
             self.last_write = Var.next_serial()
             self.last_store = self.last_store if array.buffer in self.allocated else self.last_write
         self.body.append(stmt if stmt.span is not NOWHERE else replace(stmt, span=self.span))

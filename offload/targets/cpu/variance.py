@@ -106,6 +106,8 @@ class Variance:
                     self._load(stmt)
                 case ir.Apply() if self.varies(*stmt.args):
                     self.varying.update(stmt.results)
+                case ir.Foreign() if self.varies(*walk.parts(stmt.operands)):
+                    self.varying.update(stmt.results)
                 case ir.Assign():
                     self._assign(stmt, around)
                 case ir.Exit():

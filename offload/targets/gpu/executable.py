@@ -88,7 +88,7 @@ class _Linked:
         self._targets = {code.machine.target for code in parts.codes}
         self._is_simple = bool(arguments) and len({array.buffer for array in program.arrays}) == len(program.arrays)
         # A recording would skip what the CPU does.
-        self._is_simple &= not any(isinstance(s, ir.Call) or ir.is_foreign(s) for s in all_statements(parts.host))
+        self._is_simple &= not any(isinstance(s, ir.Call | ir.Foreign) for s in all_statements(parts.host))
 
     def run(self, scalars: Any, arrays: Any) -> tuple[int, Sequence[Any]]:
         layouts = [(array.shape, array.strides) for array in arrays if type(array) is Resident]

@@ -86,7 +86,7 @@ def _uses_device(stmt: ir.Stmt) -> bool:
 
 
 def _touches_memory(stmt: ir.Stmt) -> bool:
-    return isinstance(stmt, ir.Access) or (isinstance(stmt, ir.Apply) and bool(stmt.reads))
+    return isinstance(stmt, ir.Access) or (isinstance(stmt, ir.Apply | ir.Foreign) and bool(effects(stmt).reads))
 
 
 def _with_handles(host: ir.Program, addresses: set[Var]) -> ir.Program:
@@ -165,10 +165,10 @@ class _Sequence:
                 self.flush()
                 self.emit(ir.Return(tuple(walk.parts(values)), len(self.shared.result.returns), span=stmt.span))
                 self.shared.result.returns.append(stmt)
-            case ir.Host(ir.Foreign()):
+            case ir.Foreign() if not _touches_memory(stmt):
                 self.flush()
                 self.emit(stmt)
-            case ir.Call() | ir.Load() | ir.Store() | ir.Update() if survey.cpu_only(stmt):
+            case ir.Call() | ir.Foreign() | ir.Load() | ir.Store() | ir.Update() if survey.cpu_only(stmt):
                 self.flush()
                 self.on_cpu(stmt)
             case ir.Host():

@@ -75,8 +75,10 @@ def cpu_only(stmt: ir.Stmt) -> str | None:
     for inner in walk.statements([stmt]):
         if isinstance(inner, Heap) or (isinstance(inner, ir.Access) and isinstance(inner.array.buffer, Address)):
             return "uses a container"
-        if isinstance(inner, ir.Call) or ir.is_foreign(inner):
-            return "draws from a random stream" if ir.is_foreign(inner) else "calls a recursive function"
+        if isinstance(inner, ir.Foreign):
+            return "draws from a random stream" if inner.reach == "stream" else f"calls the native `{inner.name}`"
+        if isinstance(inner, ir.Call):
+            return "calls a recursive function"
     return None
 
 
@@ -84,7 +86,7 @@ def needs_host(stmt: ir.Stmt, target: str) -> bool:
     """Whether the statement holds a step that only the host program can take, if the rest runs on `target`."""
     return bool(target != CPU and cpu_only(stmt)) or any(
         isinstance(inner, Kernel | Circuit)
-        or (isinstance(inner, ir.Host) and not is_notice(inner) and not ir.is_foreign(inner))
+        or (isinstance(inner, ir.Host) and not is_notice(inner))
         or (isinstance(inner, ir.Task) and inner.target not in (None, target))
         for inner in walk.statements([stmt])
     )

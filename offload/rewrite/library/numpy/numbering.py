@@ -23,7 +23,7 @@ def flattened(body: Sequence[ir.Stmt]) -> list[ir.Stmt]:
 def written_by(body: Sequence[ir.Stmt]) -> set[Expr] | None:
     """The buffers that the statements store to and did not make, or None if they may store anywhere."""
     inside = flattened(body)
-    if any(isinstance(stmt, ir.Host | ir.Call) for stmt in inside):
+    if any(isinstance(stmt, ir.Host | ir.Call | ir.Foreign) for stmt in inside):
         return None
     made = {stmt.array.buffer for stmt in inside if isinstance(stmt, ir.Alloc)}
     return {stmt.array.buffer for stmt in inside if isinstance(stmt, ir.Store)} - made

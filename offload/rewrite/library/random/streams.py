@@ -9,9 +9,8 @@ import numpy as np
 
 from offload.errors import CompileError
 from offload.ir import nodes as ir
-from offload.ir.expr import Var
-from offload.ir.types import Type
 from offload.memory.generators import c_function
+from offload.rewrite import native
 from offload.rewrite.context import Context
 from offload.rewrite.core.registry import member, register
 from offload.rewrite.core.unions import Number, options
@@ -29,13 +28,11 @@ def _foreign(cx: Context, action: Constant, result: Constant, *operands: Value) 
     def word(value: Value) -> Any:
         if not isinstance(value, Constant):
             return scalar(value).expr
-        ref = cx.binding.read("{}({})", c_function, value.value)
-        known = (var for var, source in cx.binding.scalars.items() if source == ref)
-        return next(known, None) or cx.inputs.scalar(ref, Var(value.value, Type.I64))
+        return native.address(cx, value.value, "{}({})", c_function, value.value)
 
     given = [unknown("drawn", np.dtype(result.value), result.value in (int, float))] if result != NONE else []
     results: Any = tuple(each.expr for each in given)
-    cx.emit(ir.Host(ir.FOREIGN[action.value], tuple(map(word, operands)), results=results))
+    cx.emit(ir.Foreign(action.value, "draw", tuple(map(word, operands)), results, "stream"))
     return given[0] if given else NONE
 
 
@@ -48,7 +45,7 @@ def _method(cx: Context, stream: Stream, name: Constant, /, *args: Value, **keyw
     def lower() -> Value:
         value = cx.run(compiled, stream, *args, **keywords)  # type: ignore[arg-type]
         if isinstance(stream.box, Opaque):
-            cx.emit(ir.Host(ir.FOREIGN["keep"], (stream.box.token,)))
+            cx.emit(ir.Foreign("keep", "draw", (stream.box.token,), reach="stream"))
         return value
 
     def as_node() -> Value:

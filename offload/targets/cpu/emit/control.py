@@ -13,6 +13,7 @@ from offload.ir.types import Type
 from offload.targets.cpu import tuning
 from offload.targets.cpu.emit.access import Element
 from offload.targets.cpu.emit.allocation import Allocator
+from offload.targets.cpu.emit.foreign import emit_foreign
 from offload.targets.cpu.emit.frame import THREAD, Frame
 from offload.targets.cpu.emit.llvm import Slot, Value, constant
 from offload.targets.cpu.emit.values import Values
@@ -61,6 +62,9 @@ class Control:
                 self.check(stmt.ok, stmt.fault, stmt.values)
             case ir.Apply():
                 self.apply(stmt)
+            case ir.Foreign():
+                self.frame.unit.borrows |= stmt.reach == "stream"
+                emit_foreign(self.out, values, stmt)
             case ir.If():
                 with self.results(stmt.results):
                     self.branch(stmt)

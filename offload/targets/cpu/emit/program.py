@@ -16,7 +16,7 @@ from offload.targets.cpu.emit.control import Control
 from offload.targets.cpu.emit.frame import PARAMETERS, STACK_FLOOR, THREAD, Frame
 from offload.targets.cpu.emit.heap import emit_heap_step
 from offload.targets.cpu.emit.lanes import emit_lane_loop
-from offload.targets.cpu.emit.llvm import Builder, Value, constant, spell
+from offload.targets.cpu.emit.llvm import Builder, Value, constant
 from offload.targets.cpu.emit.unit import Unit
 from offload.targets.cpu.machine import Machine
 from offload.targets.cpu.protocol import Emitted, Outcome, RunHost
@@ -137,8 +137,6 @@ class _Function(Control):
                 self._probe(stmt.log, 2 * stmt.site)
                 super().statement(stmt)
                 self._probe(stmt.log, 2 * stmt.site + 1)
-            case ir.Host(ir.Foreign()):
-                self._foreign(stmt)
             case ir.Host():
                 self._host(stmt)
             case Heap():
@@ -180,16 +178,6 @@ class _Function(Control):
         with self.frame.lending_fuel():
             goes_on = self.out.emit(Type.BOOL, 1, call)
         self.frame.unwind_unless(goes_on)
-
-    def _foreign(self, host: ir.Host) -> None:
-        out, action, (address, *args) = self.out, host.routine.name, self._scalars(host.operands)
-        self.unit.borrows = True
-        if action == "store":
-            out.do(f"store {args[0]}, {out.convert('inttoptr', address, Type.BUFFER)}")
-        for result in walk.defines(host):
-            place, type = out.convert("inttoptr", address, Type.BUFFER), spell(result.type)
-            call = f"call {type} {place.name}({', '.join(map(str, args))}) nounwind"
-            self.values.bind(result, out.emit(result.type, 1, call if action == "call" else f"load {type}, {place}"))
 
     def _host(self, host: ir.Host) -> None:
         live = self.allocator.live_blocks(host) if effects(host).allocates else None

@@ -100,6 +100,8 @@ class StripCost:
             return self._access(stmt, masked)
         if isinstance(stmt, ir.Apply) and self._variance.varies(*stmt.args):
             return statement_cost(stmt) * self._registers(Type.F64)
+        if isinstance(stmt, ir.Foreign):
+            return self._width * (statement_cost(stmt) + 2 * tuning.LANE_MOVE)
         if isinstance(stmt, ir.Assign) and stmt in self._variance.partial:
             return sum(tuning.OPERATION * self._registers(var.type) for var in stmt.vars)
         if isinstance(stmt, ir.For | ir.Loop):

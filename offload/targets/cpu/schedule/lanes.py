@@ -139,6 +139,8 @@ class LaneChooser:
             return "its reduction must keep its order"
         if any(isinstance(stmt, ir.Call) for stmt in inside):
             return "it calls a recursive function, or a container may grow in it"
+        if any(isinstance(stmt, ir.Foreign) and not stmt.is_pure for stmt in inside):
+            return "it calls native code"
         if len(inside) > tuning.MOST_LANE_STATEMENTS or sum(isinstance(s, ir.Exit) for s in inside) > _MOST_EXITS:
             return "its body is too long"
         if _arrays_fit(loop) is ops.FALSE:
