@@ -12,7 +12,6 @@ import types
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, MutableMapping, MutableSequence, MutableSet, Sequence
-from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
@@ -24,6 +23,7 @@ from offload.ir.generated import CALL_OBJECTS, Generated, Later
 from offload.ir.lock import COMPILING
 from offload.ir.report import Remark
 from offload.language.marks import Marked
+from offload.records import record
 from offload.targets.base import Executable, TargetCode
 
 # Copies of these serve as well as the originals.
@@ -38,7 +38,7 @@ _HOME = "\0<home>"
 _HOLDERS_OF_NAMES = ("types", "random", "numpy", "numpy.random", "scipy.special", "torch")
 
 
-@dataclass(frozen=True)
+@record
 class Artifact:
     """`guards` is the binder. `code` holds the faults, and the host and library nodes, that it can reach.
 

@@ -3,10 +3,11 @@
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from types import CodeType, FunctionType
 from typing import Any, Generic, TypeVar
+
+from offload.records import record
 
 T = TypeVar("T")
 
@@ -14,7 +15,7 @@ T = TypeVar("T")
 CALL_OBJECTS: ContextVar[Sequence[Any]] = ContextVar("offload objects")
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Generated:
     """A function: the text that defines it as `run`, and the constants that the text names."""
 

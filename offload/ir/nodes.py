@@ -16,9 +16,10 @@ from offload.errors import NOWHERE, Span
 from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type, is_record
+from offload.records import record
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Array:
     """Where elements live: `a[i, j]` is `offset + i * strides[0] + j * strides[1]` units into `buffer`.
 
@@ -75,7 +76,7 @@ class Array:
         return Array(name, type, dtype, Var(name, Type.BUFFER), ops.ZERO, tuple(shape), strides, is_record(dtype))
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@record(eq=False, slots=True)
 class Label:
     name: str = "end"
 
@@ -85,7 +86,7 @@ class Label:
         return self.name == "except"
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@record(eq=False, slots=True)
 class Fault:
     """An error of the user's program. `build` gets a failed `Check`'s values, as Python numbers."""
 
@@ -139,7 +140,7 @@ class Grouping(Flag):
     OTHER = IN_ORDER | PAIRWISE
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Hints:
     """If `literal`, the target carries out `unroll` and `pipeline` as given, so the loop must reach it whole."""
 
@@ -150,7 +151,7 @@ class Hints:
     literal: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Reduction:
     """How some of an independent loop's carried variables are split over parts of its range and joined again.
 
@@ -173,7 +174,7 @@ class Reduction:
 
 
 @dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Stmt:
     """A target may add kinds of its own: `offload.ir.walk` finds their parts from their fields."""
 
@@ -184,7 +185,7 @@ class Stmt:
     span: Span = field(default=NOWHERE, kw_only=True)
 
     def __init_subclass__(cls) -> None:
-        dataclass(frozen=True, eq=False)(cls)
+        record(cls, eq=False)
 
 
 Body = tuple[Stmt, ...]
@@ -443,7 +444,7 @@ class Return(Stmt):
     fault: Fault | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Function:
     """A helper that is not inlined. It returns scalars. A recursive one sees the program's parameters too."""
 
@@ -454,7 +455,7 @@ class Function:
     span: Span = NOWHERE
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Program:
     """One specialisation of a section. A call passes a number for each of `scalars` and an array for each of `arrays`.
 

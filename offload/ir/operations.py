@@ -9,13 +9,14 @@ import itertools
 import math
 import operator
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from fractions import Fraction
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from offload.ir.types import Type
+from offload.records import record
 
 Interval = tuple[int, int]
 # One text for all types, or one for each group of NumPy's kinds: `b`ool, signed `i`nteger, `u`nsigned, `f`loat.
@@ -44,7 +45,7 @@ FLOAT_ADD = Cost(0.5, 3.5, 8)
 LIBRARY_CALL = Cost(30, 33, 50)
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@record(eq=False, slots=True)
 class Operation:
     name: str
     # The type rule: the kinds that its last operand may have, and the number of operands.

@@ -1,7 +1,7 @@
 """One call of a section, lowered to a program and the binder that says which calls it serves."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from offload.ir.expr import Expr, Var
 from offload.ir.generated import Generated
 from offload.ir.report import Report
 from offload.language.marks import Marked
+from offload.records import record
 from offload.rewrite.boundary import short_axes
 from offload.rewrite.boundary.domains import Domain
 from offload.rewrite.boundary.inputs import Inputs
@@ -32,7 +33,7 @@ from offload.rewrite.syntax.names import ANONYMOUS
 from offload.rewrite.syntax.regions import region
 
 
-@dataclass(frozen=True)
+@record
 class Lowered:
     """`guards` and `results` are those of the `Artifact`."""
 

@@ -9,7 +9,7 @@ continue the outer one's reductions. `space_of` takes in only such loops.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 
 from offload.analysis.integers import inequalities as iq
@@ -20,17 +20,18 @@ from offload.ir import ops, poly, walk
 from offload.ir.editing import is_independent, with_assignment, without_assignment
 from offload.ir.expr import Expr, Var
 from offload.ir.types import Type
+from offload.records import record
 from offload.transforms.nest import Nest, nest_of
 
 
-@dataclass(frozen=True)
+@record
 class Axis:
     index: Var
     start: Expr
     count: Expr
 
 
-@dataclass(frozen=True)
+@record
 class IterationSpace:
     """`loop` has the innermost body, and the whole nest's reductions; its own range means nothing."""
 

@@ -11,7 +11,7 @@ each be a nest, and the columns may span a triangle. Legal if the loops always r
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 
 from offload.analysis.memory.aliasing import Aliasing
@@ -20,6 +20,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.editing import counter, hoisted, is_independent, lets, without_assignment
 from offload.ir.expr import Expr, Op, Var
+from offload.records import record
 from offload.transforms.nest import Illegal, nest_of, require
 from offload.transforms.skew import slope
 from offload.transforms.split_reduction import rounds
@@ -27,7 +28,7 @@ from offload.transforms.split_reduction import rounds
 Range = tuple[Expr, Expr]
 
 
-@dataclass(frozen=True)
+@record
 class Contraction:
     """If `condition` holds, `checks` and then `rows` stand for the loop that was searched.
 

@@ -9,7 +9,7 @@ by then, and overtakes no check.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects, variables_of
@@ -18,11 +18,12 @@ from offload.ir import ops, walk
 from offload.ir.editing import with_assignment
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
+from offload.records import record
 from offload.search import reachable
 from offload.transforms.split_reduction import like
 
 
-@dataclass(frozen=True)
+@record
 class Fission:
     """`parallel` computes the values in `passed`, which `serial` knows as the variables there."""
 

@@ -10,7 +10,7 @@ prologue is perfect. A transformation that could change a result raises `Illegal
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from offload.analysis.dependence.verdicts import Independent, dependence
 from offload.analysis.integers.facts import Facts
@@ -20,6 +20,7 @@ from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.editing import updated, without_assignment
 from offload.ir.expr import Expr
+from offload.records import record
 
 
 class Illegal(Exception):
@@ -31,7 +32,7 @@ def require(holds: object, why_not: str) -> None:
         raise Illegal(why_not)
 
 
-@dataclass(frozen=True)
+@record
 class Nest:
     """`loops` go from the outermost in, and `facts` hold before the first."""
 

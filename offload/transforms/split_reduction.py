@@ -10,7 +10,7 @@ A reduction into an array is split by privatising the array.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from offload.analysis.memory.effects import variables_of
 from offload.ir import nodes as ir
@@ -18,6 +18,7 @@ from offload.ir import ops, walk
 from offload.ir.editing import bind, counter, lets, without_assignment
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
+from offload.records import record
 from offload.transforms.nest import require
 
 # One for each variable that a loop carries, in their order.
@@ -151,7 +152,7 @@ def interleave(loop: ir.For, original: ir.For, count: int) -> ir.Body:
     )
 
 
-@dataclass(frozen=True)
+@record
 class ArrayReduction:
     """The updates of one of a loop's `shared` arrays."""
 

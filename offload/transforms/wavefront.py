@@ -11,7 +11,7 @@ while other rows run. Legal when no dependence reaches back `lag` columns or mor
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 
 from offload.analysis.dependence.accesses import Accesses
@@ -25,6 +25,7 @@ from offload.ir import ops, poly, walk
 from offload.ir.editing import bind, counter, hoisted, is_short, iteration
 from offload.ir.expr import Const, Expr, Var, ordered
 from offload.ir.types import Type
+from offload.records import record
 from offload.transforms.nest import Illegal, require
 from offload.transforms.unroll_and_jam import jam
 
@@ -34,7 +35,7 @@ _MOST_LAG = 32
 _ROLLED = ir.Hints(unroll=1)
 
 
-@dataclass(frozen=True)
+@record
 class Tile:
     """The rows from `top` to below `bottom`. The first has the columns from `left` to below `right`."""
 

@@ -1,7 +1,7 @@
 """The reads and writes of arrays in a loop's body, with what is known wherever each one runs."""
 
 from collections.abc import Iterator, Set
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
@@ -9,6 +9,7 @@ from offload.errors import Span
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Expr, Op, Var
+from offload.records import record
 
 # Deeper values keep their names, as no subscript worth solving is so long.
 _DEEPEST = 16
@@ -17,14 +18,14 @@ _DEEPEST = 16
 Around = tuple[ir.Stmt, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Range:
     index: Var
     start: Expr
     stop: Expr
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Context:
     """The loops, from the one in question inwards, and the conditions that hold. If `exact`, those are enough.
 
@@ -41,7 +42,7 @@ class Context:
         return replace(self, conditions=(*self.conditions, condition))
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@record(eq=False, slots=True)
 class Access:
     """A read or a write of one element; without an `index`, of any. `position` rises in source order."""
 

@@ -3,16 +3,15 @@
 Two iterations that meet there have one `q`, and so one shift, whatever the table holds.
 """
 
-from dataclasses import dataclass
-
 from offload.analysis.dependence.accesses import Access, Accesses
 from offload.analysis.integers import inequalities as iq
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Expr, Op, Poly, Var
 from offload.ir.types import Type
+from offload.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Shift:
     """Iterations touch different elements if `guard`, from before the loop, and `exact`, at the access, both hold."""
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from offload.analysis.dependence.accesses import Access, Around, Context, accesses_of
 from offload.analysis.dependence.overlap import Varies
@@ -10,9 +9,10 @@ from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Op, Var
 from offload.ir.types import MAX_LENGTH, Type
+from offload.records import record
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Site:
     """Statements are numbered in source order. One at `start` holds all those up to `end`."""
 

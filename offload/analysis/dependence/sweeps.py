@@ -6,7 +6,6 @@ by the first subscript instead, and arrays that may take each other's place coun
 
 import itertools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 
 from offload.analysis.memory.aliasing import Aliasing, may_change
 from offload.analysis.memory.effects import effects
@@ -15,9 +14,10 @@ from offload.ir import ops, poly, walk
 from offload.ir.editing import hoisted, is_independent, without_assignment
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
+from offload.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Stage:
     """`body` for each `row` from `start` to below `stop`, in any order. A stage without a `sweep` has one row."""
 
@@ -35,7 +35,7 @@ class Stage:
                 yield stmt, offset.low if isinstance(offset, Const) else None
 
 
-@dataclass(frozen=True)
+@record
 class Step:
     """The statements between the stages touch nothing that the loop changes, so they may run any number of times.
 

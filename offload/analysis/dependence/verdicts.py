@@ -5,7 +5,7 @@ not memory: see `offload.analysis.reductions.recognition`.
 """
 
 from collections.abc import Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations_with_replacement, islice
 from math import inf
 
@@ -25,6 +25,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
+from offload.records import record
 
 # Limits on the search, for one pair of accesses and for a whole loop.
 _MOST_CASES, _CASES_PER_ACCESS = 100, 20
@@ -33,14 +34,14 @@ _MOST_GUARDS = 24
 _FARTHEST = 1 << 16
 
 
-@dataclass(frozen=True)
+@record
 class Independent:
     """No conflict, provided that the `guards` hold. They use nothing that the loop defines."""
 
     guards: tuple[Expr, ...] = ()
 
 
-@dataclass(frozen=True)
+@record
 class Dependent:
     """`second` touches what `first` did in an earlier iteration, on every input on which the loops are long enough."""
 
@@ -48,7 +49,7 @@ class Dependent:
     second: Access
 
 
-@dataclass(frozen=True)
+@record
 class Unknown:
     """The two may conflict, and no cheap test before the loop can tell."""
 
@@ -57,7 +58,7 @@ class Unknown:
     reason: str
 
 
-@dataclass(frozen=True)
+@record
 class Distance:
     """Bounds on a number of iterations. Either may be infinite."""
 

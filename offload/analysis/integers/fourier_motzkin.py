@@ -1,7 +1,7 @@
 """Removes unknowns from integer equations and inequalities, by substitution and by Fourier-Motzkin elimination."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import islice, product
 from math import gcd
@@ -12,6 +12,7 @@ from offload.analysis.integers.inequalities import Inequality
 from offload.ir import poly
 from offload.ir.expr import Expr, Monomial
 from offload.ir.poly import Coefficients
+from offload.records import record
 
 # Combining inequalities squares their number; past this many, the rest are forgotten.
 _MOST_INEQUALITIES = 60
@@ -19,7 +20,7 @@ _MOST_INEQUALITIES = 60
 IsUnknown = Callable[[Expr], bool]
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class System:
     """Polynomials that are zero, that are at least zero, and that are multiples of a number.
 
@@ -43,7 +44,7 @@ class System:
         return (atom for part in (*self.equations, *self.inequalities) for monomial in part for atom in monomial)
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Residue:
     """What a solution implies for the known values. `sufficient` finds what implies a solution, if anything does."""
 

@@ -1,7 +1,7 @@
 """What statements do, besides defining variables."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
@@ -9,9 +9,10 @@ from offload.errors import InternalError
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.expr import Var
+from offload.records import record
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Effects:
     """What may happen at any depth. Arrays come in source order, once each, those defined inside included."""
 

@@ -1,7 +1,6 @@
 """Elements that a loop loads, combines with something else and stores again: reductions into arrays."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from typing import Literal
 
 from offload.analysis.dependence.accesses import Access, Accesses
@@ -13,11 +12,12 @@ from offload.analysis.reductions.recognition import is_harmless
 from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Expr, Var
+from offload.records import record
 
 Ties = Literal["-0.0", "any zero"] | None
 
 
-@dataclass(frozen=True)
+@record
 class Accumulation:
     """If `load` gave the identity of `op` instead, each of `stores` would store the operand of an `Update`.
 

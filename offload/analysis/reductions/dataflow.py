@@ -1,13 +1,13 @@
 """One iteration of a loop as pure expressions, so that reductions can be recognised whatever their control flow."""
 
 from collections.abc import Callable, Iterable, Iterator, Set
-from dataclasses import dataclass
 
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Expr, Op, Var
 from offload.ir.types import Type
+from offload.records import record
 
 # The values of some variables, or None on a path that does not set them.
 State = tuple[Expr, ...]
@@ -17,7 +17,7 @@ _Outcome = State | None
 _DEEPEST = 24
 
 
-@dataclass(frozen=True)
+@record
 class Cycle:
     """A variable that an inner loop carries."""
 
@@ -26,7 +26,7 @@ class Cycle:
     next: Expr
 
 
-@dataclass(frozen=True)
+@record
 class Use:
     """A statement that does more than pass values on: its operands, and the conditions under which it runs."""
 

@@ -1,7 +1,7 @@
 """Which of a loop's carried variables can be split over its iterations and joined again."""
 
 from collections.abc import Callable, Iterator, Set
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from offload.analysis.integers import inequalities as iq
@@ -14,6 +14,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Const, Expr, Op, Var
 from offload.ir.types import Type
+from offload.records import record
 
 LAST_VALUE = "last value"
 _NAMES = {"add": "sum", "mul": "product", "min": "minimum", "max": "maximum"}
@@ -21,7 +22,7 @@ _NAMES = {"add": "sum", "mul": "product", "min": "minimum", "max": "maximum"}
 _MODEST = 2**32
 
 
-@dataclass(frozen=True)
+@record
 class Found:
     """A reduction over `vars`, named by `kind` for the user.
 
@@ -36,7 +37,7 @@ class Found:
     sentinel: Sentinel | None = None
 
 
-@dataclass(frozen=True)
+@record
 class Obstacle:
     """Why a loop must keep its order."""
 

@@ -1,7 +1,7 @@
 """Values that are kept until a better candidate replaces them: minima, maxima and what travels with them."""
 
 from collections.abc import Set
-from dataclasses import dataclass, fields
+from dataclasses import fields
 
 from offload.analysis.integers.inequalities import conjuncts
 from offload.analysis.memory.effects import variables_of
@@ -9,6 +9,7 @@ from offload.analysis.reductions.dataflow import Dataflow, State, choices, sides
 from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Op, Var
 from offload.ir.types import Type
+from offload.records import record
 
 # Stand-ins for (candidate, held) in each way that they can compare, in the order of `Rule`'s fields.
 _NAN = float("nan")
@@ -17,7 +18,7 @@ _RELATIONS = ((0.0, 1.0), (1.0, 1.0), (1.0, 0.0), (_NAN, 0.0), (0.0, _NAN), (_NA
 _MOST_BRANCHES = 8
 
 
-@dataclass(frozen=True)
+@record
 class Rule:
     """In which cases a candidate replaces the value held."""
 
@@ -59,7 +60,7 @@ class Rule:
         return ops.select(self.takes(candidate, held), candidate, held)
 
 
-@dataclass(frozen=True)
+@record
 class Sentinel:
     """A flag that says whether an integer is held yet, and not the `None` or `math.inf` that the search began with."""
 
@@ -71,7 +72,7 @@ class Sentinel:
         return Const(self.flag.low + self.flag.high - self.started.low, self.flag.type)
 
 
-@dataclass(frozen=True)
+@record
 class Selection:
     rule: Rule
     candidates: frozenset[Expr]

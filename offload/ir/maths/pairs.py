@@ -1,12 +1,12 @@
 """Double-word arithmetic: a number as the sum of two floats, which carries a rounding error instead of losing it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from offload.ir.maths.terms import Operand, Table, Term, apply, fma, polynomial, where
+from offload.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Pair:
     """`low` is small beside `high`, but may be more than an ulp of it unless the pair is `normalised`."""
 

@@ -1,13 +1,14 @@
 """The form in which targets get a maths function: straight-line code, and other code for the inputs that it misses."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from offload.ir.expr import Expr, Var
 from offload.ir.maths.terms import Term
+from offload.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Cases:
     """`value`, unless a condition holds. Then the last such decides, by its formula on the same arguments.
 
@@ -25,7 +26,7 @@ class Cases:
 Formula = Callable[..., Term | Cases]
 
 
-@dataclass(frozen=True)
+@record
 class Routine:
     """A formula for one type. An exception is rare, so it belongs out of line, behind a branch that lanes skip."""
 

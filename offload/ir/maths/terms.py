@@ -1,13 +1,13 @@
 """IR expressions with Python's operators, so that a formula reads as one. A plain number takes its neighbour's type."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from offload.ir import ops
 from offload.ir.expr import Const, Expr
 from offload.ir.types import Type
+from offload.records import record
 
 # Numbers for each size of float.
 Table = Mapping[int, Sequence[float]]
@@ -17,7 +17,7 @@ def _method(op: str, *, reflected: bool = False) -> Callable[["Term", "Operand"]
     return (lambda a, b: apply(op, b, a)) if reflected else (lambda a, b: apply(op, a, b))
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Term:
     """A float, the unsigned integer with its bits, or a condition. Each operator is one operation of the IR."""
 
@@ -140,7 +140,7 @@ def rough_reciprocal(x: Term) -> Term:
     return (offset - x.bits).as_float
 
 
-@dataclass(frozen=True)
+@record
 class Whole:
     """A small integer as a float, and as the low bits of `bits`."""
 

@@ -4,7 +4,7 @@ Any such guard is sound. The rest of this file is about not choosing one that or
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from offload.analysis.integers import flow
 from offload.analysis.integers import inequalities as iq
@@ -17,12 +17,13 @@ from offload.ir import ops, walk
 from offload.ir.editing import raising_branch
 from offload.ir.expr import Expr, Op, Poly, Var
 from offload.ir.types import MAX_LENGTH, Type
+from offload.records import record
 
 # A table that 16 bits index may well be this long; few arrays are known to be longer.
 _LONGEST_TABLE = 2**16
 
 
-@dataclass(frozen=True)
+@record
 class Path:
     """Where a statement stands in a nest."""
 
@@ -35,7 +36,7 @@ class Path:
     erratic: bool = False
 
 
-@dataclass(frozen=True)
+@record
 class Candidate:
     """The condition under which a `Check` or an `assert` passes, or a `likely` in a statement."""
 
@@ -54,7 +55,7 @@ class Candidate:
         return raising_branch(self.stmt) is not None
 
 
-@dataclass(frozen=True)
+@record
 class Guard:
     condition: Expr
     # It asks that a table have room for any value of the subscript's type, which a correct call need not.

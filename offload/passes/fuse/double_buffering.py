@@ -10,7 +10,7 @@ its inputs, `inline_producers` then removes the temporary.
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 
 from offload.analysis.dependence.survey import unclamped
@@ -23,6 +23,7 @@ from offload.ir.types import MAX_LENGTH, Type
 from offload.passes.fuse.context import Context
 from offload.passes.fuse.inline import inline_producers, obstructing_stores
 from offload.passes.scalar_replacement.promotion import Values, promote, variable
+from offload.records import record
 from offload.transforms.nest import nest_of
 
 # Marks the loops that copy borders. They touch different elements, and fusion leaves them apart from the real work.
@@ -32,7 +33,7 @@ _WIDEST_BORDER = 16
 _SMALLEST = 1 << 12
 
 
-@dataclass(frozen=True)
+@record
 class _Sweep:
     """A nest that stores all of an array but its border: along each axis, `counts` elements from `starts`."""
 

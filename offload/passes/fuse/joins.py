@@ -6,8 +6,6 @@
 Legal when each piece is a box that pure code fills, and nothing else is written between the first and the last.
 """
 
-from dataclasses import dataclass
-
 from offload.analysis.dependence.accesses import Access
 from offload.analysis.dependence.survey import Survey
 from offload.analysis.memory.effects import effects, variables_of
@@ -21,13 +19,14 @@ from offload.passes.fuse.context import Context, Edits, edited
 from offload.passes.fuse.inline import inlinable
 from offload.passes.fuse.producer import element_of, stored_values
 from offload.passes.fuse.short_loops import nests_to_sink
+from offload.records import record
 
 _MOST_PIECES = 8
 # Pieces start and end this near the ends of a row, so SIMD lanes test the index only at the borders.
 _WIDEST_BORDER = 8
 
 
-@dataclass(frozen=True)
+@record
 class _Piece:
     statements: ir.Body
     element: ir.Body

@@ -24,6 +24,7 @@ from offload.ir.expr import Const, Expr, Var
 from offload.passes.fuse.context import Context
 from offload.passes.fuse.digits import share_a_digit
 from offload.passes.fuse.short_loops import has_few_trips
+from offload.records import record
 
 # These bound the search, and with it the compile time, and keep loop bodies within the registers and prefetchers.
 _FARTHEST = 48
@@ -108,7 +109,7 @@ class _Item:
         return self.effects.checks and not isinstance(self.stmt, ir.For)
 
 
-@dataclass(frozen=True)
+@record
 class _Merger:
     context: Context
     around: Around

@@ -1,6 +1,5 @@
 """Temporary arrays that one loop nest fills, each element by a pure computation, and what that computation costs."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
@@ -12,12 +11,13 @@ from offload.analysis.memory.elements import Index
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Var
+from offload.records import record
 
 # Costs are for each element, in vectorised additions.
 UNBOUNDED = 1000
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Producer:
     alloc: ir.Alloc
     nest: tuple[ir.For, ...]

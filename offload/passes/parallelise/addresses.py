@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 
 from offload.analysis import joins
 from offload.analysis.dependence.accesses import Accesses
@@ -12,10 +11,11 @@ from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.editing import keeping
 from offload.ir.expr import Expr, Var
+from offload.records import record
 from offload.search import reachable
 
 
-@dataclass(frozen=True)
+@record
 class Touch:
     """An element of a stand-in for the array that an access touches."""
 
@@ -86,7 +86,7 @@ def _control(stmt: ir.Stmt) -> set[Var]:
     return set(stmt.condition.free) if isinstance(stmt, ir.If) else {stmt.index} if isinstance(stmt, ir.For) else set()
 
 
-@dataclass(frozen=True)
+@record
 class _Writer:
     touches: Mapping[ir.Stmt, Touch]
     has: Callable[[Iterable[Var]], bool]

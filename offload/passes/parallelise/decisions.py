@@ -6,7 +6,7 @@
 Legal when every dependence that the loop carries is a reduction, or is ruled out by a guard or an inspector.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 
 from offload.analysis.dependence.accesses import Accesses
@@ -34,6 +34,7 @@ from offload.passes.parallelise.shifts import with_exact_shifts
 from offload.passes.parallelise.versions import Version, versions, with_updates
 from offload.passes.parallelise.zeros import tying, without_ties
 from offload.passes.scalar_replacement.element_reductions import reduce_elements
+from offload.records import record
 from offload.transforms.peel import isolate, peel
 
 # Each guard doubles the code under it, so only so many may be nested.
@@ -48,7 +49,7 @@ def parallelise(program: ir.Program, report: Report) -> ir.Program:
     return updated(program, body=decider.body(program.body, facts, _Scope()), functions=functions)
 
 
-@dataclass(frozen=True)
+@record
 class _Hoisted:
     """The guards of a nest's inner loops that can be tested before it; None if those loops must do without."""
 
@@ -56,7 +57,7 @@ class _Hoisted:
     guards: list[Expr] | None
 
 
-@dataclass(frozen=True)
+@record
 class _Steps:
     """The outermost loop that runs in order, and the inspectors of loops within that can run once, before it."""
 
@@ -64,7 +65,7 @@ class _Steps:
     inspections: list[ir.Stmt]
 
 
-@dataclass(frozen=True)
+@record
 class _Scope:
     nested: bool = False  # inside an independent loop
     indices: tuple[Var, ...] = ()  # those of the independent loops round it

@@ -7,7 +7,7 @@ Legal when the subscripts need nothing that the loop writes or carries.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Set
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -21,11 +21,12 @@ from offload.ir.editing import with_assignment
 from offload.ir.expr import Const, Expr, Op, Var
 from offload.ir.types import Type
 from offload.passes.parallelise.addresses import AddressSlice, Touch
+from offload.records import record
 
 _NOBODY = Const(-1, Type.I32)
 
 
-@dataclass(frozen=True)
+@record
 class Inspector:
     """After `body`, which writes nothing of the program's and raises nothing, `passed` means no conflict."""
 

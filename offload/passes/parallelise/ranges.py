@@ -10,7 +10,7 @@ factor's size or its inverse, whichever is larger. `parallelise` adds the guard,
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, reduce
 
 import numpy as np
@@ -27,11 +27,12 @@ from offload.ir.types import Type
 from offload.passes.parallelise.pairwise import sum_pairwise
 from offload.passes.parallelise.replay import replay
 from offload.passes.scalar_replacement.promotion import Values, promote, variable
+from offload.records import record
 
 _REACH = "_reach"
 
 
-@dataclass(frozen=True)
+@record
 class Guarded:
     """`loop` and then `after` stand for the source loop. The `exempt` variables need no further guard."""
 

@@ -1,6 +1,6 @@
 """The ways to run one loop in parallel, best first, given what it does to memory."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from offload.analysis.dependence.verdicts import Conflict, Dependences, Dependent
 from offload.analysis.reductions.accumulations import Accumulation, accumulations
@@ -9,9 +9,10 @@ from offload.ir import ops, walk
 from offload.ir.expr import Expr
 from offload.passes.parallelise.inspectors import Inspector, inspector
 from offload.passes.parallelise.plans import Plan, pivot, plan, plan_with_updates, trusted_plan
+from offload.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Version:
     """It applies if the guards hold and the inspector finds nothing.
 

@@ -1,7 +1,7 @@
 """Instrumentation for the profiler. It runs after the common passes, so it changes none of their choices."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 from offload.errors import Span
@@ -10,6 +10,7 @@ from offload.ir import ops, walk
 from offload.ir.editing import as_body
 from offload.ir.expr import Expr, Var
 from offload.ir.types import Type
+from offload.records import record
 
 SiteKind = Literal["task", "loop", "host", "library"]
 
@@ -21,7 +22,7 @@ class Timed(ir.Task):
     site: int = 0
 
 
-@dataclass(frozen=True)
+@record
 class Site:
     """A timed node. `around` has the sites that enclose it."""
 

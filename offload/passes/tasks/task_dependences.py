@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby
 
 from offload.analysis.memory.aliasing import Aliasing
@@ -12,9 +12,10 @@ from offload.ir import walk
 from offload.ir.editing import hoisted, with_assignment, without_assignment
 from offload.ir.expr import Var
 from offload.ir.graph import Hazard
+from offload.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Together:
     """Lists of statements that conflict in nothing. Each sees only what is defined before all of them."""
 

@@ -13,12 +13,13 @@ import ast
 import copy
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any, NoReturn
 
 from offload.ir import nodes as ir
 from offload.ir.expr import Var
+from offload.records import record
 from offload.rewrite.containers import iteration, iterators
 from offload.rewrite.containers.iteration import Consumer
 from offload.rewrite.context import Context
@@ -128,7 +129,7 @@ def _run(cx: Context, frame: Frame, variables: Mapping[str, Value], yields: Yiel
         handlers.catch(cx, [stopped] * bool(may_stop), whole)
 
 
-@dataclass(frozen=True)
+@record
 class _Body(iteration.Generator):
     source: Source
     names: tuple[str, ...]
@@ -167,7 +168,7 @@ class _Inlined(Yields):
         iteration.for_each(self.cx, items, replace(consumer, guess=guess))
 
 
-@dataclass(frozen=True)
+@record
 class _Point:
     """Where a generator has stopped, or None at its start. The cursor holds the function, and a value for each name."""
 

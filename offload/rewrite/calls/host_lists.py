@@ -5,7 +5,6 @@ written goes back into its objects. After it, the binder's steps for that list a
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -13,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from offload.memory.resident import Resident
+from offload.records import record
 from offload.rewrite.boundary.columns import Column
 from offload.rewrite.calls import reach
 from offload.rewrite.context import Context
@@ -20,7 +20,7 @@ from offload.rewrite.core.binding import Ref, same, same_items
 from offload.rewrite.core.values import View
 
 
-@dataclass(frozen=True)
+@record
 class SharedList:
     """One list in one call. Each group has what the binder gave at the start, in the order that `repack` gives it."""
 

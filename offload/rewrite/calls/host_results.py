@@ -6,7 +6,6 @@ import types
 import typing
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from enum import Enum, Flag
 from functools import partial
 from typing import Any
@@ -20,6 +19,7 @@ from offload.ir.generated import CALL_OBJECTS
 from offload.ir.types import Type
 from offload.memory.generators import Borrower, loan_of
 from offload.memory.resident import address
+from offload.records import record
 from offload.rewrite.boundary.columns import NUMBER_TYPES
 from offload.rewrite.boundary.locations import Leniency, Location
 from offload.rewrite.calls import replies
@@ -58,7 +58,7 @@ _ADMITTED: dict[type, tuple[tuple[type, ...], str]] = {
 }
 
 
-@dataclass(frozen=True)
+@record
 class Run:
     """One run of a host node: what the locations held before it, and the arrays that it may have moved into them."""
 

@@ -5,7 +5,7 @@ import operator
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import EnumType
 from functools import partial, reduce
 from typing import Any
@@ -15,6 +15,7 @@ import numpy as np
 from offload.ir import heap, ops, poly, walk
 from offload.ir import nodes as ir
 from offload.ir.expr import Const, Expr, Var
+from offload.records import record
 from offload.rewrite.arrays.tensors import indexing as tensors
 from offload.rewrite.containers import iterators, lists, stores
 from offload.rewrite.containers.iterators import GENERATORS
@@ -57,7 +58,7 @@ from offload.rewrite.scalars import numbers
 LONGEST_UNROLLED = 256
 
 
-@dataclass(frozen=True)
+@record
 class Consumer:
     """The body of a loop. `tidy` and `guess` are as `Builder.repeat` takes them; `names` are for the indices."""
 
@@ -67,7 +68,7 @@ class Consumer:
     names: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
+@record
 class Items:
     """`item(k)` for `k` from `start` to below `stop`. If `unrolled`, they differ in kind and `k` is a constant."""
 
@@ -87,7 +88,7 @@ class Items:
         return self.item(poly.add(self.start, k))
 
 
-@dataclass(frozen=True)
+@record
 class Comprehension(ABC):
     """The clauses of a comprehension or generator expression, which is the `kind` of its `Adapter`."""
 

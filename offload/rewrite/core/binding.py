@@ -6,7 +6,7 @@ Each read is a line of Python, evaluated now and replayed on every call; each as
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
@@ -16,13 +16,14 @@ from offload.ir.expr import Const, Expr, Op, Poly, Var
 from offload.ir.generated import Generated
 from offload.ir.operations import spelled
 from offload.ir.types import Type
+from offload.records import record
 
 _VARIABLE = re.compile(r"\b[av]\d+\b")
 _CONSTANT = re.compile(r"\bc\d+\b")
 _TAUTOLOGY = re.compile(r"(\w+) is \1")
 
 
-@dataclass(frozen=True)
+@record
 class Ref:
     """A Python object as the binder reaches it. `path` names it alike in every lowering of one section."""
 

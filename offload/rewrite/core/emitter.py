@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from typing import Any, NoReturn
@@ -11,6 +11,7 @@ from offload.errors import NOWHERE, CompileError, Span
 from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Const, Expr, Var
+from offload.records import record
 from offload.rewrite.core.binding import Binding
 
 # Lowering gets this far in seconds, and the rest of the compiler would take minutes.
@@ -21,7 +22,7 @@ class Unreachable(Exception):
     """Control does not get past what was just emitted."""
 
 
-@dataclass(frozen=True)
+@record
 class DynamicScope:
     """What follows from the blocks, loops and calls around the code that is being lowered."""
 

@@ -10,7 +10,7 @@ variables at that point, until the whole body is lowered. Checks that nothing ca
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 from typing import Any
 
@@ -18,13 +18,14 @@ from offload.errors import OffloadError, OrderMatters
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Expr
+from offload.records import record
 from offload.rewrite.core.builder import Builder, Edge, Join, Pending, keep_all
 from offload.rewrite.core.conversions import TOO_LARGE
 from offload.rewrite.core.emitter import Unreachable
 from offload.rewrite.core.values import NONE, Dict, Raised, State, Tuple, Value, python
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Handler:
     """`run` lowers it, and is given the error if it `needs_error`."""
 
@@ -66,7 +67,7 @@ def intercepts(cx: Builder, ok: Expr, fault: ir.Fault, values: Sequence[Expr]) -
     return throw_unless(cx, ok, Raised(fault.kind, Tuple(tuple(map(python, values))), Dict((), ()), _Of(fault, key)))
 
 
-@dataclass(frozen=True)
+@record
 class _Of:
     """Makes a fault's error, with the line in a note, so that the message can be shown alone."""
 

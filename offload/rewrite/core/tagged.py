@@ -5,7 +5,6 @@ Arrays that nothing reads are removed as dead code, and that is nearly always th
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +13,7 @@ import numpy as np
 from offload.ir import ops
 from offload.ir.expr import Expr
 from offload.ir.types import Type
+from offload.records import record
 from offload.rewrite.core import unions, views
 from offload.rewrite.core.builder import Builder
 from offload.rewrite.core.unions import Number, NumberType
@@ -22,7 +22,7 @@ from offload.rewrite.core.values import PYTHON_TYPES, DType, Rows, Scalar, View,
 TAGS = np.dtype("int32")
 
 
-@dataclass(frozen=True)
+@record
 class Storage:
     """The types that the items may have, narrowest first. One that only ever has one value is among `constants`."""
 

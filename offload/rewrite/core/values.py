@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any, NamedTuple, dataclass_transform
 
 import numpy as np
@@ -13,6 +13,7 @@ from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type, count_parts, from_parts, is_half, is_record, kind_of, parts_of
 from offload.language.narrow import Fixed, Int
+from offload.records import record
 from offload.rewrite.core.binding import Ref
 from offload.rewrite.source.definitions import Source
 
@@ -24,7 +25,7 @@ PYTHON_TYPES: dict[str, type] = {"b": bool, "i": int, "f": float, "c": complex}
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
 class Value:
     def __init_subclass__(cls) -> None:
-        dataclass(frozen=True)(cls)
+        record(cls)
 
 
 class Scalar(Value):
@@ -282,7 +283,7 @@ class Union(Choice):
     tests: tuple[Expr, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Frame:
     """One activation of a function or a comprehension. Its variables are in the state under `owner`."""
 

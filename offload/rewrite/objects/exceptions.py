@@ -1,7 +1,7 @@
 """Exceptions that compiled code catches: their fields, and those that Python code raised."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from types import FunctionType
 from typing import Any
@@ -13,12 +13,13 @@ from offload.ir import ops
 from offload.ir.expr import Var
 from offload.ir.generated import CALL_OBJECTS
 from offload.ir.types import Type
+from offload.records import record
 from offload.rewrite.context import Context
 from offload.rewrite.core import handlers
 from offload.rewrite.core.values import UNBOUND, Dict, Raised, Scalar, Tuple, Value, python
 
 
-@dataclass(frozen=True)
+@record
 class Restored:
     """Makes an error whose `__init__` has run in compiled code, from its `args` and its fields."""
 
@@ -31,7 +32,7 @@ class Restored:
         return error
 
 
-@dataclass(frozen=True)
+@record
 class Kept:
     """Finds an error that Python code raised. Compiled code knows its number, and a class that it is an instance of."""
 
@@ -71,7 +72,7 @@ def require_class(cx: Context, value: Value) -> None:
         cx.refuse_unless(exact.expr, cause, "give each class an `except` clause of its own")
 
 
-@dataclass(frozen=True)
+@record
 class Guard:
     """Lets a `Host` hand an error to the handlers round it, in three more results."""
 

@@ -1,12 +1,13 @@
 """The memory that a call reads and writes."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
 from offload.memory.holdings import is_users_object, parts
 from offload.memory.resident import AnyArray, Resident, extent
+from offload.records import record
 
 # Where an array lives, its lowest and highest address, and its layout. Arrays with equal keys hold the same elements.
 Key = tuple[str, int, int, tuple[int, ...], tuple[int, ...]]
@@ -17,7 +18,7 @@ def keyed(arrays: Iterable[AnyArray]) -> Arrays:
     return {(a.target if isinstance(a, Resident) else "cpu", *extent(a), a.shape, a.strides): a for a in arrays}
 
 
-@dataclass(frozen=True)
+@record
 class Footprint:
     """`objects` are the user's objects whose fields may be set, by `id`, and `consulted` those whose are read.
 

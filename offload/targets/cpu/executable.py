@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from offload.ir import nodes as ir
@@ -13,6 +13,7 @@ from offload.ir.lock import COMPILING
 from offload.ir.progress import Progress
 from offload.ir.types import Type
 from offload.memory.generators import Borrower
+from offload.records import record
 from offload.targets.base import Executable
 from offload.targets.cpu import native, toolchain
 from offload.targets.cpu.blocks import Blocks
@@ -36,7 +37,7 @@ _WORD = layout([Type.I64])
 _pack_word, _first_word = _WORD.pack, _WORD.unpack_from
 
 
-@dataclass(frozen=True)
+@record
 class CpuCode:
     scalars: Sequence[Expr]
     arrays: Sequence[ir.Array]

@@ -1,13 +1,13 @@
 """What schedules and code depend on in a processor."""
 
 import functools
-from dataclasses import dataclass
 
 from offload.ir.types import Type
+from offload.records import record
 from offload.targets.cpu import toolchain
 
 
-@dataclass(frozen=True)
+@record
 class Machine:
     register_bytes: int
     registers: int

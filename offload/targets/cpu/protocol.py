@@ -2,17 +2,17 @@
 
 import struct
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.expr import Expr
 from offload.ir.types import Type
+from offload.records import record
 
 MOST_THREADS = 512
 
 
-@dataclass(frozen=True)
+@record
 class Outcome:
     """A way for a call to end: a fault, or the site of a `Return`."""
 
@@ -20,7 +20,7 @@ class Outcome:
     values: tuple[Expr | ir.Array, ...]
 
 
-@dataclass(frozen=True)
+@record
 class Allocate:
     """Asks for a block. Python gets the shape, then `live` buffers, and may reuse or drop all other large blocks.
 
@@ -32,14 +32,14 @@ class Allocate:
     exposed: bool
 
 
-@dataclass(frozen=True)
+@record
 class Reserve:
     """Asks for a small block that one site keeps. Python gets the shape, the block that it replaces, and its size."""
 
     array: ir.Array
 
 
-@dataclass(frozen=True)
+@record
 class RunHost:
     """Python gets the operands, then `live` buffers as for `Allocate`, and answers with `answer`."""
 
@@ -54,7 +54,7 @@ class RunHost:
 Service = Allocate | Reserve | RunHost
 
 
-@dataclass(frozen=True)
+@record
 class Emitted:
     """`outcomes` count from 1 and `services` from 0.
 

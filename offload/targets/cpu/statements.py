@@ -1,19 +1,20 @@
 """The statements that schedules add to the IR."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from offload.analysis.memory.effects import pure
 from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Expr, Var
 from offload.ir.types import Type
+from offload.records import record
 from offload.targets.cpu.protocol import MOST_THREADS as MOST_THREADS
 
 MOST_LANES = 64
 
 
-@dataclass(frozen=True)
+@record
 class Lanes:
     """The `schedule` of a `LaneLoop`.
 

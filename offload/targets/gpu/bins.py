@@ -5,7 +5,6 @@
 Legal if the loop only updates the array, with one operation.
 """
 
-from dataclasses import dataclass
 from functools import partial
 
 from offload.analysis.memory.elements import differ
@@ -13,6 +12,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
+from offload.records import record
 from offload.targets.cfamily import nodes as c
 from offload.targets.gpu.spaces import flatten
 from offload.targets.gpu.survey import accesses
@@ -20,7 +20,7 @@ from offload.transforms.collapse import Axis, IterationSpace
 from offload.transforms.split_reduction import ArrayReduction, array_reductions
 
 
-@dataclass(frozen=True)
+@record
 class Bins(ArrayReduction):
     type: Type
     capacity: int

@@ -1,7 +1,6 @@
 """Indexing by masks and by arrays of indices."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Expr
+from offload.records import record
 from offload.rewrite.arrays import elementwise, memory_order
 from offload.rewrite.arrays.elementwise import Index, Shape, as_array
 from offload.rewrite.context import Context
@@ -21,7 +21,7 @@ from offload.rewrite.library.numpy.arguments import axis_of, common_length, is_n
 from offload.rewrite.library.numpy.creation import arange, open_mesh
 
 
-@dataclass(frozen=True)
+@record
 class Selection:
     """`source[picks]`. The picks are broadcast to one shape, are in bounds, and index the leading axes of `source`."""
 

@@ -5,12 +5,13 @@ second time, each element in its place under the mask, and leaves the packed one
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Var
+from offload.records import record
 from offload.rewrite.arrays.elementwise import Index
 from offload.rewrite.context import Context
 from offload.rewrite.core import builder, casts, views
@@ -18,7 +19,7 @@ from offload.rewrite.core.values import View
 from offload.rewrite.library.numpy.numbering import are_equal, flattened, written_by
 
 
-@dataclass(frozen=True)
+@record
 class Search:
     """The coordinates of a mask's true elements, and where in which list of statements they were found."""
 

@@ -5,9 +5,8 @@ carries one across a branch, and unpacks it for each use. So there a mask is a v
 behind a fence that keeps LLVM from seeing the bools in it.
 """
 
-from dataclasses import dataclass
-
 from offload.ir.types import Type
+from offload.records import record
 from offload.targets.cpu.emit.llvm import SIGNED, Builder, Slot, Value, constant
 from offload.targets.cpu.machine import Machine
 
@@ -40,7 +39,7 @@ class Masks:
         return Mask(self, self.out.get(slot))
 
 
-@dataclass(frozen=True)
+@record
 class Mask:
     masks: Masks
     bits: Value

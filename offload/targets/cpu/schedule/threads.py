@@ -8,7 +8,7 @@ inside a sequential loop time themselves to find out how much work is worth a th
 """
 
 import itertools
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from offload.analysis.cost.code import own_cost
 from offload.analysis.cost.work import Work, estimate
@@ -21,6 +21,7 @@ from offload.ir.expr import Const, Expr, Var
 from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.passes.specialise import Sample
+from offload.records import record
 from offload.targets.cpu import tuning
 from offload.targets.cpu.schedule.copies import Copies, affordable_seats
 from offload.targets.cpu.schedule.loops import parallel_nest, pieces
@@ -40,7 +41,7 @@ def assign_threads(program: ir.Program, report: Report, sample: Sample | None = 
     return map_program(program, lambda body: threads.body(body, may_fork=True, repeats=False))
 
 
-@dataclass(frozen=True)
+@record
 class _Cut:
     """A loop's range as `count` pieces of `size`."""
 
