@@ -1,5 +1,6 @@
 """LLVM's text to machine code, through llvmlite. numba's settings and its lock are honoured, where there are any."""
 
+import ctypes
 import functools
 import hashlib
 import importlib
@@ -24,6 +25,8 @@ _V2 = "+cx16,+popcnt,+sahf,+sse2,+sse3,+sse4.1,+sse4.2,+ssse3"
 _V3 = _V2 + ",+avx,+avx2,+bmi,+bmi2,+f16c,+fma,+lzcnt,+movbe,+xsave"
 _V4 = _V3 + ",+avx512bw,+avx512cd,+avx512dq,+avx512f,+avx512vl"
 _X86_LEVELS = {"x86-64-v4": _V4, "x86-64-v3": _V3, "x86-64-v2": _V2}
+# What we call in the C library, or LLVM does where the processor lacks an instruction.
+_MATHS = ("ceil", "floor", "fma", "fmax", "fmin", "fmod", "nearbyint", "rint", "round", "sqrt", "trunc")
 
 _lock: Any = threading.RLock()
 _loaded: set[str] = set()
@@ -72,6 +75,10 @@ def _machine() -> Any:
 
 @functools.cache
 def _engine() -> Any:
+    if sys.platform == "win32":
+        # LLVM would take these from any loaded library, such as the legacy `msvcrt`, which rounds otherwise.
+        for name in (*_MATHS, *(f"{name}f" for name in _MATHS), "malloc", "realloc", "free"):
+            llvm.add_symbol(name, ctypes.cast(ctypes.cdll.ucrtbase[name], ctypes.c_void_p).value)
     return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
 
 
