@@ -4,6 +4,7 @@ import argparse
 import copy
 import json
 import math
+import os
 import re
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from types import ModuleType
 from typing import Any
 
 from benchmarks import programs
+from benchmarks.peaks import PeakBytes
 from benchmarks.programs import kit  # type: ignore[attr-defined]
 from benchmarks.race import process
 from offload.discover.discovery import DEFAULT_BUDGET
@@ -22,7 +24,7 @@ from offload.discover.runs.script import Observer, Run, Runner, Script
 from offload.discover.runs.timing import Timer
 from offload.discover.runs.tracing import Tracer
 
-CORPUS = programs.TESTS / "discover_corpus"
+CORPUS = programs.TESTS / "programs" / "discover"
 # The corpus at this scale runs long enough for reading its source not to count.
 SCALE = 30
 _DRIVER = '\n\nif __name__ == "__main__":\n    main(*inputs("small"))\n'
@@ -76,25 +78,26 @@ def patches(pattern: str, rounds: int) -> Iterator[list[str]]:
         yield [path.stem, *marks, f"{annotated * 1e3:.1f}", f"{discovered * 1e3:.1f}", share]
 
 
-def _fastest(path: Path, scale: int, observer: Observer[object], rounds: int) -> Run[object]:
+def _fastest(path: Path, scale: int, observer: Observer[object], rounds: int) -> Run[int]:
     with tempfile.TemporaryDirectory() as folder:
         runner = Runner(Script(str(path), (str(scale),)), Path(folder))
         runner.silence()
-        runs = [runner.run(observer) for _ in range(rounds)]
+        runs = [runner.run(PeakBytes(observer)) for _ in range(rounds)]
     if runs[0].ending:
         raise SystemExit(f"{path.name} {runs[0].ending}")
     return min(runs, key=lambda run: run.seconds)
 
 
-def _costs(name: str, scale: int, plain: Sequence[Run[object]], traced: Sequence[Run[object]]) -> list[str]:
+def _costs(name: str, scale: int, plain: Sequence[Run[int]], traced: Sequence[Run[int]]) -> list[str]:
     before, after = (sum(run.seconds for run in runs) for runs in (plain, traced))
-    peaks = (f"{max(run.peak_bytes for run in runs) / 1e6:.0f}" for runs in (plain, traced))
+    peaks = (f"{max(run.result for run in runs) / 1e6:.0f}" for runs in (plain, traced))
     return [name, str(scale), f"{before:.3f}", f"{after:.2f}", f"{after / before:.1f}x", *peaks]
 
 
 def overhead(pattern: str, rounds: int) -> Iterator[list[str]]:
     """Times leave out the start of Python. Memory is the peak of the whole process."""
     yield ["script", "scale", "plain s", "traced s", "traced / plain", "plain MB", "traced MB"]
+    os.environ["PYTHONPATH"] = str(Path(__file__).parents[1])  # for `PeakBytes`
     paths = [path for path in sorted(CORPUS.glob("*.py")) if any(part in path.stem for part in pattern.split(","))]
     for scale, count in ((SCALE, min(rounds, 3)), (10 * SCALE, 1)) if paths else ():
         plain, traced = [], []

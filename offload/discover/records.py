@@ -88,7 +88,7 @@ class Annotation:
 
 @dataclass(frozen=True)
 class Candidate:
-    """A function to compile, known by the first line of its code. `annotations` are tried in turn."""
+    """A function to compile, known by the first line of its code. All its `annotations` are tried."""
 
     code: Span
     annotations: tuple[Annotation, ...] = ()

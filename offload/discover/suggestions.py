@@ -9,6 +9,7 @@ from offload.discover.program import Program
 from offload.discover.records import Annotation, Candidate
 from offload.discover.source.survey import Scope, suspends
 from offload.discover.tasks import TaskGraph
+from offload.ir.graph import Lines
 from offload.rewrite.source.scopes import own_nodes
 
 _MOST_CANDIDATES = 24
@@ -42,14 +43,22 @@ class Suggester:
         return [found for found in self._loops if found.scope is scope]
 
     def candidate(self, scope: Scope, annotate: bool) -> Candidate:
-        """Where the full annotation fails, a smaller one may do."""
+        """Each way to annotate it, the most promising first."""
         if not annotate:
             return Candidate(scope.code)
         outer, inner = self._claims(scope)
         spans = tuple(found.span for found in outer)
-        full = Annotation(scope.span(scope.node), (*spans, *(f.span for f in inner)), tuple(self._task_blocks(scope)))
-        smaller = [replace(full, tasks=()), Annotation(full.function, spans), Annotation(full.function)]
-        return Candidate(scope.code, tuple(dict.fromkeys([full, *smaller])))
+        bare, tasks = Annotation(scope.span(scope.node)), tuple(self._task_blocks(scope))
+        loops = replace(bare, loops=(*spans, *(found.span for found in inner)))
+        full = replace(loops, tasks=tasks)
+        smaller = [loops, replace(bare, loops=spans), bare]
+        # Tasks keep array statements from fusing, so they must prove their worth unless each runs a loop.
+        are_loops = all(self._runs_a_loop(Lines(scope.file, first, last)) for _, first, last in tasks)
+        return Candidate(scope.code, tuple(dict.fromkeys([full, *smaller] if are_loops else [*smaller, full])))
+
+    def _runs_a_loop(self, lines: Lines) -> bool:
+        reached = self._program.reached(lines)
+        return any(found.span in lines or found.scope in reached for found in self._loops)
 
     def _claims(self, scope: Scope) -> tuple[list[LoopFinding], list[LoopFinding]]:
         """The outermost independent loops, and the reductions in them that also store elements.

@@ -3,7 +3,6 @@
 import functools
 import gc
 import sys
-import sysconfig
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
@@ -22,6 +21,7 @@ from typing import Any
 
 import numpy as np
 
+from offload.files import is_installed
 from offload.language.marks import Marked
 from offload.memory.resident import resident
 from offload.search import reachable
@@ -31,7 +31,6 @@ _OPAQUE_HOLDERS = (deque, property, staticmethod, classmethod, BuiltinMethodType
 # Code that uses one of these can find any global, or any attribute of a module, without naming it.
 _ANY_GLOBAL = frozenset({"globals", "eval", "exec", "modules"})
 _ANY_ATTRIBUTE = frozenset({"getattr", "vars", "__dict__"})
-_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 
 
 def is_users_object(value: object) -> bool:
@@ -56,8 +55,7 @@ def is_own(code: object, packages: Collection[str]) -> bool:
     package = _package(code)
     if package in packages or package in ("offload", *sys.builtin_module_names):
         return package in packages
-    file = getattr(sys.modules.get(package), "__file__", None) or ""
-    return "-packages" not in file and not file.startswith(_STANDARD_LIBRARY)
+    return not is_installed(getattr(sys.modules.get(package), "__file__", None) or "")
 
 
 def parts(values: Iterable[object], through_code: bool) -> Iterator[object]:

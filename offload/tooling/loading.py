@@ -18,9 +18,9 @@ from unittest.mock import patch
 import numpy as np
 
 from offload.errors import OffloadError
+from offload.files import is_users
 from offload.runtime.calls.sections import Section
 from offload.tooling.command import UsageError
-from offload.tooling.files import is_users
 
 AnySection = Section[..., Any]
 

@@ -15,9 +15,9 @@ from typing import Any
 
 import numpy as np
 
+from offload.files import is_users
 from offload.language.marks import Marked
 from offload.memory.holdings import fields_of, global_names
-from offload.tooling.files import is_users
 from offload.tooling.snapshots import GENERATORS, SEQUENCES, Variable
 
 _ATOMS = frozenset({bool, int, float, complex, str, bytes, type(None)})

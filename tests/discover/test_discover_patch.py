@@ -241,3 +241,27 @@ def test_stripped_programs_get_their_own_annotations_back(tmp_path, name):
     first = Suggester(program, list(find_loops(program)), []).candidate(function, annotate=True).annotations[0]
     marked = [number for number, line in enumerate(source.splitlines(), 1) if "in parallel_loop(" in line]
     assert sorted(loop.line for loop in first.loops) == marked
+
+
+ARRAYS = """\
+import numpy as np
+from vendored import fill
+
+def energy(x, y):
+    dx = x[:, None] - x[None, :]
+    dy = y[:, None] - y[None, :]
+    return np.sum(1 / np.sqrt(dx * dx + dy * dy + 0.1), axis=1)
+
+for _ in range(20):
+    energy(*np.random.default_rng(0).random((2, 400)))
+fill(np.zeros(9000))
+"""
+
+
+def test_array_statements_get_no_tasks_and_installed_packages_no_patch(script, tmp_path):
+    script("def fill(a):\n    for i in range(len(a)):\n        a[i] = i\n", "vendored.py")
+    (tmp_path / "vendored-1.dist-info").mkdir()
+    script("vendored.py,,\n", "vendored-1.dist-info/RECORD")
+    options = "--patch", "found.diff", "--format", "json", "--min-speedup", "0"
+    functions = json.loads(script(ARRAYS)("-m", "offload.discover", "main.py", *options).output())["functions"]
+    assert [(f["function"], f["patched"], f["tasks"]) for f in functions] == [("energy", True, [])]

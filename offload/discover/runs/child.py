@@ -3,7 +3,6 @@
 import io
 import os
 import pickle
-import resource
 import runpy
 import sys
 import time
@@ -15,7 +14,7 @@ from typing import Any, NoReturn
 from unittest.mock import patch
 
 from offload.discover.runs.script import Observer, Run, Script
-from offload.tooling.files import is_users
+from offload.files import is_users
 
 # Room for the frames of the tool, under the script's and above them.
 _EXTRA_FRAMES = 50
@@ -37,10 +36,11 @@ class _Copied(io.RawIOBase):
         return os.isatty(0)
 
     def readinto(self, buffer: Any) -> int:
-        count = os.readv(0, [buffer])
+        data = os.read(0, len(buffer))
         with self._copy.open("ab") as copy:
-            copy.write(buffer[:count])
-        return count
+            copy.write(data)
+        buffer[: len(data)] = data
+        return len(data)
 
 
 def _execute(script: Script) -> None:
@@ -74,13 +74,6 @@ def _ending(script: Script) -> str:
     return ""
 
 
-def _peak_bytes() -> int:
-    """On Linux, `getrusage` would count the peak of the parent process too."""
-    if sys.platform != "linux":
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return 1024 * int(Path("/proc/self/status").read_bytes().partition(b"VmHWM:")[2].split()[0])
-
-
 def main(script: Script, observer: Observer[object], answer: Path, typed: Path | None) -> None:
     if typed and sys.stdin:
         sys.stdin = io.TextIOWrapper(io.BufferedReader(_Copied(typed)), sys.stdin.encoding, sys.stdin.errors, "\n")
@@ -90,7 +83,7 @@ def main(script: Script, observer: Observer[object], answer: Path, typed: Path |
     def reply(ending: str) -> None:
         if os.getpid() == process:
             seconds = time.perf_counter() - start
-            answer.write_bytes(pickle.dumps(Run(observer.finish(), ending, seconds, _peak_bytes())))
+            answer.write_bytes(pickle.dumps(Run(observer.finish(), ending, seconds)))
 
     def reply_and_leave(status: int) -> NoReturn:
         reply(f"exited with {status}" if status else "")

@@ -35,7 +35,8 @@ _MOST_REPLAYS, _MOST_CALLS = 10, 2000
 # These calls are replayed too, unless plain replays have taken so long already.
 _SPOT_CHECKS, _CHEAP_SECONDS = (2, 3, 30, 300), 1.0
 _GLANCE = 16
-_WARM_CALLS = 3
+_WARM_CALLS = 5
+_NOISE_RATIO, _NOISE_SECONDS = 1.15, 50e-6
 
 
 @dataclass
@@ -102,15 +103,20 @@ class Replayer:
         return {code: watched.replay for code, watched in self._all.items() if watched.calls}
 
     def _choose(self, replay: Replay, attempts: list[_Attempt]) -> None:
+        """The fastest. Of those that the clock cannot tell from it, the first: it may gain most on larger inputs."""
+        fastest = min((attempt.seconds for attempt in attempts if not attempt.fault), default=0.0)
         for attempt in attempts:
             speedup = replay.plain_seconds / attempt.seconds if attempt.seconds else math.inf
-            if not attempt.fault and speedup <= self.least_speedup:
-                attempt.fault = f"it is too slow once warm: {speedup:.2f} times the speed of the original"
-            if not attempt.fault:
+            if attempt.fault:
+                replay.rejections.append(attempt.fault)
+            elif speedup <= self.least_speedup:
+                replay.rejections.append(f"it is too slow once warm: {speedup:.2f} times the speed of the original")
+            elif attempt.seconds > fastest * _NOISE_RATIO + replay.calls * _NOISE_SECONDS:
+                replay.rejections.append(f"another annotation is {attempt.seconds / fastest:.1f} times as fast")
+            else:
                 replay.annotation, replay.compiled_seconds = attempt.annotation, attempt.seconds
                 replay.is_exact = attempt.is_exact
                 return
-            replay.rejections.append(attempt.fault)
 
     def _on_call(self, frame: FrameType, event: str, _: object) -> None:
         code = frame.f_code

@@ -35,7 +35,6 @@ class Run(Generic[T]):
     result: T
     ending: str
     seconds: float
-    peak_bytes: int
     printed: str = ""
 
 

@@ -13,7 +13,7 @@ from offload.discover.trace.instrument import instrumented
 from offload.discover.trace.introspection import (
     HOOKS,
 )
-from offload.tooling.files import is_users
+from offload.files import is_users
 
 
 @dataclass
