@@ -25,6 +25,8 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--target", choices=(*TARGETS, "auto"), help="the target to compile for; it needs no device")
     parser.add_argument("--args", metavar="EXPR", help='sample arguments, such as "np.zeros(8), 2.0"')
     parser.add_argument("--stage", help="show code: python, ir, source, or the IR after a pass (`list` names them all)")
+    parser.add_argument("-v", "--verbose", action="store_true", help="every remark, and not one verdict for each line")
+    parser.add_argument("--no-run", action="store_true", help="do not time the sample call")
     parser.add_argument("-o", "--output", metavar="FILE", type=Path, help="write to this file")
     return parser
 
@@ -54,7 +56,7 @@ def _explained(section: AnySection, options: argparse.Namespace, refusals: list[
     """A section that does not compile still has a graph to show."""
     arguments = None if options.stage == "python" else sample_arguments(section, options.args)
     try:
-        return explain_call(section, arguments, {})
+        return explain_call(section, arguments, {}, timed=not (options.no_run or options.stage))
     except CompileError as error:
         if options.stage:
             raise
@@ -68,9 +70,9 @@ def _show(explanations: Sequence[Explanation], options: argparse.Namespace) -> N
     elif options.stage:
         shown = "\n\n\n".join(explanation.stage(options.stage) for explanation in explanations)
     elif options.format == "text" and sys.stdout.isatty() and not options.output:
-        return text.print_in_colour([explanation.graph for explanation in explanations])
+        return text.print_in_colour([explanation.graph for explanation in explanations], options.verbose)
     else:
-        shown = render(explanations, options.format)
+        shown = render(explanations, options.format, options.verbose)
     if options.output is None:
         return print(shown)
     try:

@@ -6,6 +6,7 @@ from typing import Any, Self
 from offload.errors import CompileError
 from offload.explain import formats, listings
 from offload.explain.compilation import Compilation, compile_call
+from offload.explain.costs import with_costs
 from offload.explain.formats.page import Listing, notebook_cell
 from offload.explain.outline import outline
 from offload.explain.remarks import attach, certain_errors, transfers
@@ -39,6 +40,11 @@ class Explanation(str):
     def _repr_html_(self) -> str:
         return notebook_cell(self.graph, str(self))
 
+    @property
+    def verbose(self) -> str:
+        """The text with every remark of the compiler, in place of one verdict for each line."""
+        return formats.render([self.graph], "text", verbose=True)
+
     def render(self, format: str) -> str:
         """As "text", "json", "dot", "mermaid" or "html"."""
         return render([self], format)
@@ -71,7 +77,9 @@ def explain(section: AnySection, /, *args: Any, **kwargs: Any) -> Explanation:
     return explain_call(section, args if args or kwargs else sample_arguments(section), kwargs)
 
 
-def explain_call(section: AnySection, args: Sequence[Any] | None, kwargs: Mapping[str, Any]) -> Explanation:
+def explain_call(
+    section: AnySection, args: Sequence[Any] | None, kwargs: Mapping[str, Any], timed: bool = True
+) -> Explanation:
     """With `args` of None, the graph alone."""
     if args is None:
         return Explanation(section, graph_of(section))
@@ -82,9 +90,10 @@ def explain_call(section: AnySection, args: Sequence[Any] | None, kwargs: Mappin
             return Explanation(section, graph_of(section))
     compilation = compile_call(section, args, kwargs, target)
     remarks = [*compilation.remarks, *transfers(compilation), *certain_errors(compilation)]
-    return Explanation(section, attach(compilation.graph, compilation.target, remarks), compilation)
+    graph = attach(compilation.graph, compilation.target, remarks)
+    return Explanation(section, with_costs(graph, compilation, section, args, kwargs) if timed else graph, compilation)
 
 
-def render(explanations: Sequence[Explanation], format: str) -> str:
+def render(explanations: Sequence[Explanation], format: str, verbose: bool = False) -> str:
     code = [explanation.listings() for explanation in explanations] if format == "html" else ()
-    return formats.render([explanation.graph for explanation in explanations], format, code)
+    return formats.render([explanation.graph for explanation in explanations], format, code, verbose)

@@ -16,6 +16,7 @@ from offload.targets.gpu.nodes import Kernel
 
 # What it means if the passes said nothing of a loop.
 _GONE = "no loop of its own is left: it is written out, merged with another, or not needed for these arguments"
+_COUNT = "if it counts through independent steps, write it as a `for` loop over a range"
 _UNJUDGED: dict[str, tuple[Topic, str]] = {
     "while": ("sequential", "a `while` loop runs in order"),
     "loop": ("mapping", _GONE),
@@ -25,7 +26,8 @@ _UNJUDGED: dict[str, tuple[Topic, str]] = {
 
 def attach(graph: Node, target: str, remarks: Sequence[Remark]) -> Node:
     """Each remark goes to the innermost nodes that hold its line."""
-    ordered = sorted(dict.fromkeys(remarks), key=lambda r: (r.span.line, get_args(Topic).index(r.topic)))
+    distinct = {(r.span.file, r.span.line, r.text): r for r in remarks}
+    ordered = sorted(distinct.values(), key=lambda r: (r.span.line, get_args(Topic).index(r.topic)))
     return replace(_attached(graph, ordered), target=target)
 
 
@@ -34,7 +36,8 @@ def _attached(node: Node, remarks: Sequence[Remark]) -> Node:
     own = tuple(r for r in remarks if not any(inner.covers(r.span) for inner in node.nodes))
     judged = any(remark.topic in ("parallel", "sequential") for remark in own)
     if node.kind in _UNJUDGED and not judged:
-        own = (Remark(Span(node.lines.file, node.line), *_UNJUDGED[node.kind]), *own)
+        is_idle = node.kind == "while" and not any(remark.topic == "parallel" for remark in remarks)
+        own = (Remark(Span(node.lines.file, node.line), *_UNJUDGED[node.kind], _COUNT * is_idle), *own)
     return replace(node, nodes=nodes, remarks=own)
 
 
@@ -44,7 +47,7 @@ def certain_errors(compilation: Compilation) -> Iterator[Remark]:
     for stmt in () if walk.falls_through(body) or effects(body).returns else walk.statements(body):
         if isinstance(stmt, ir.Check) and stmt.ok is ops.FALSE and stmt.fault.build is None and not stmt.values:
             error = f"{stmt.fault.kind.__name__}: {stmt.fault.text.format()}"
-            yield Remark(stmt.fault.span, "checks", f"with these arguments, this line can only raise {error}")
+            yield Remark(stmt.fault.span, "types", f"with these arguments, this line can only raise {error}")
 
 
 def transfers(compilation: Compilation) -> Iterator[Remark]:

@@ -44,11 +44,19 @@ class Lines:
 
 
 @dataclass(frozen=True)
+class Cost:
+    """A line that took this `share` of a sample call's time."""
+
+    verdict: Remark
+    share: float
+
+
+@dataclass(frozen=True)
 class Node:
     """`ins` and `outs` are spelt as in the parent.
 
     A call node has the `definition` of its function; `callees` are those of all functions that it may reach.
-    A `note` says what the whole graph takes for granted.
+    A `note` says what the whole graph takes for granted. Its `timing` and `costs` tell of a run of the sample call.
     """
 
     name: str
@@ -64,6 +72,8 @@ class Node:
     callees: tuple[Lines, ...] = ()
     remarks: tuple[Remark, ...] = ()
     note: str = ""
+    timing: str = ""
+    costs: tuple[Cost, ...] = ()
 
     @property
     def line(self) -> int:

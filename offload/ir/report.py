@@ -14,17 +14,22 @@ from offload.ir.nodes import Program
 from offload.ir.verify import verify
 
 Topic = Literal["parallel", "sequential", "mapping", "fusion", "checks", "transfer", "types", "hardware", "python"]
+IN_LANES = "in SIMD lanes"
 
 
 @dataclass(frozen=True)
 class Remark:
-    """One decision about the code at `span`. With a `warning`, the user is told at the first call."""
+    """One decision about the code at `span`. With a `warning`, the user is told at the first call.
+
+    A `gist` ends the sentence "it runs ..." in the line's verdict. Most remarks have none, and show only as detail.
+    """
 
     span: Span
     topic: Topic
     text: str
     advice: str = ""
     warning: type[Warning] | None = None
+    gist: str = ""
 
     def warn(self) -> None:
         text = f"{self.text}; {self.advice}" if self.advice else self.text
@@ -60,8 +65,16 @@ class Report:
     trace: Trace | None = None
     _noted: set[Remark] = field(default_factory=set, init=False)
 
-    def note(self, span: Span, topic: Topic, text: str, advice: str = "", warning: type[Warning] | None = None) -> None:
-        remark = Remark(span, topic, text, advice, warning)
+    def note(
+        self,
+        span: Span,
+        topic: Topic,
+        text: str,
+        advice: str = "",
+        warning: type[Warning] | None = None,
+        gist: str = "",
+    ) -> None:
+        remark = Remark(span, topic, text, advice, warning, gist)
         if remark not in self._noted:
             self._noted.add(remark)
             self.remarks.append(remark)

@@ -35,7 +35,9 @@ def call_blas(program: ir.Program, report: Report, default_target: str) -> ir.Pr
         if isinstance(stmt, ir.For) and target == "cuda":
             for found in contractions_in(stmt, aliasing):
                 if choice := _as_product(found, stmt):
-                    report.note(stmt.span, "mapping", "if large, is one matrix product, which BLAS works out")
+                    report.note(
+                        stmt.span, "mapping", "if large, is one matrix product, which BLAS works out", gist="in BLAS"
+                    )
                     return choice
         return stmt
 

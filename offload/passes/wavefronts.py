@@ -45,7 +45,7 @@ def as_wavefront(
     except Illegal:
         return None
     text = "if it is large, runs as a wavefront: its rows go on together, each a little behind the one before"
-    report.note(loop.span, "mapping", text)
+    report.note(loop.span, "mapping", text, gist="as a wavefront")
     return pays, (*walk.rewrite(first, _written_out), *before, *wavefront.setup, *code, *after)
 
 

@@ -4,6 +4,7 @@ import ast
 import json
 import os
 import pickle
+import re
 import shutil
 import subprocess
 import sys
@@ -15,8 +16,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from offload import parallel_loop, section
-from offload.explain import formats
+from offload import host, parallel_loop, section
+from offload.explain import costs, formats
 from offload.explain.__main__ import main
 from offload.explain.formats.layout import lay_out
 from offload.ir.graph import Conflict, Lines, Node, link
@@ -96,6 +97,46 @@ def test_text_says_why_a_loop_is_in_order_and_which_checks_remain(cli):
     assert "[checks] line 22" in text
     assert "a `while` loop runs in order" in text
     assert "\x1b" not in text
+
+
+def test_each_line_has_one_verdict_in_the_users_words():
+    @section
+    def invert(x):
+        x[x > 0] = x[x > 0] ** -1.5
+        return x.sum(axis=0).max()
+
+    for target in ("cpu", "cuda"):
+        explanation = invert.on(target).explain(np.ones((9, 9)))
+        tree = explanation[explanation.index("section invert") :]
+        assert tree.count("[parallel]") == 2 and "[mapping]" not in tree and "[mapping]" in explanation.verbose
+        assert set(re.findall(r"`(\w+)`", explanation.verbose)) <= {"x"}
+
+
+def test_it_leads_with_the_line_that_takes_the_time_and_stops_a_long_call(monkeypatch):
+    monkeypatch.setattr(costs, "_MOST_SECONDS", 0.2)
+
+    @section
+    def endless(a, n):
+        a[0] = 7
+        total = 0.0
+        for i in range(n):
+            total += a[i % 2] / (i + 1)
+        return total
+
+    explanation = endless.explain(a := np.ones(2), 10**15)
+    [cost] = explanation.graph.costs
+    assert explanation.startswith("The sample call was stopped") and a[0] == 1
+    assert cost.verdict.span.line == explanation.graph.line + 3 and "use parallel_loop" in cost.verdict.advice
+
+
+def test_a_call_with_effects_is_not_run():
+    sent = []
+
+    @host
+    def send(x):
+        sent.append(x)
+
+    assert "not timed, as `send` may have effects" in section(lambda x: send(x)).explain(1) and not sent
 
 
 def test_a_device_is_explained_without_one(cli):
@@ -272,6 +313,7 @@ def test_the_page_links_a_node_to_its_source_and_its_kernel(cli, browser, tmp_pa
     spills = """return [...document.querySelectorAll(".node text")].filter((text) =>
         text.getBBox().x + text.getBBox().width > text.parentNode.querySelector("rect").getBBox().width).length"""
     assert browser.execute_script(spills) == 0
+    assert browser.execute_script("const svg = document.querySelector('svg'); return svg.getScreenCTM().a") >= 0.99
     assert browser.find_elements("id", "x") == []
     assert browser.execute_script("return performance.getEntriesByType('resource')") == []
     assert browser.get_log("browser") == []

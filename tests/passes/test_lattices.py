@@ -53,7 +53,7 @@ def residual(u, sums):
 
 def test_only_the_parallel_loops_own_sum_is_regrouped():
     u, sums = np.random.default_rng(0).standard_normal((9, 300)), np.zeros(9)
-    told = str(residual.explain(u, sums))
+    told = residual.explain(u, sums).verbose
     assert "`j` is parallel (sum of `total`)" in " ".join(told.split()) and "sum `own`" in " ".join(told.split())
     assert residual(u, sums) == pytest.approx((u**2).sum(), rel=1e-14)
     np.testing.assert_array_equal(sums, np.cumsum(u, axis=1)[:, -1])
@@ -75,7 +75,7 @@ def stream(f, g, steps):
 @pytest.mark.parametrize("dtype", [np.int64, np.int32])
 def test_streaming_by_a_table_of_shifts_needs_no_inspection(dtype, offload_target):
     f = np.random.default_rng(0).random((6, 5, 37))
-    assert "pass over the indices" not in str(stream.explain(f, f.copy(), STEPS.astype(dtype)))
+    assert "pass over the indices" not in stream.explain(f, f.copy(), STEPS.astype(dtype)).verbose
     for part in (f, f[:, :1, :3].copy()):
         compare(stream, part, np.zeros_like(part), STEPS.astype(dtype), targets=[offload_target])
 

@@ -31,7 +31,7 @@ def arrays(n=19, m=37):
 def test_the_result_stays_and_explain_says_what_was_done(lines, remark):
     plain = function(lines)
     compiled = section(plain)
-    assert remark in " ".join(str(compiled.explain(*arrays())).split())
+    assert remark in " ".join(compiled.explain(*arrays()).verbose.split())
     for shape in (19, 37), (2, 3), (0, 5):
         found, expected = arrays(*shape), arrays(*shape)
         np.testing.assert_equal((compiled(*found), found), (plain(*expected), expected))
@@ -51,4 +51,4 @@ def test_bad_sizes_are_errors(tile, error):
 
 def test_other_targets_say_that_they_do_not_tile():
     compiled = section(function(next(iter(CASES)))).on("cuda")
-    assert "not tiled, as cuda" in " ".join(str(compiled.explain(*arrays())).split())
+    assert "not tiled, as cuda" in " ".join(compiled.explain(*arrays()).verbose.split())

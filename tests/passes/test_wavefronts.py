@@ -122,7 +122,7 @@ def grids(*shape):
 
 
 def is_wavefront(compiled, arguments):
-    return "runs as a wavefront" in str(compiled.explain(*arguments))
+    return "runs as a wavefront" in compiled.explain(*arguments).verbose
 
 
 @pytest.mark.parametrize("plain", [dither, best_alignment, one_row, with_borders_inside, banded, backwards, relax])

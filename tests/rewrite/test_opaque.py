@@ -32,7 +32,7 @@ def distinct(a):
 
 
 def remarks(function, *args):
-    return " ".join(str(function.explain(*args)).replace("│", " ").split())
+    return " ".join(function.explain(*args).verbose.replace("│", " ").split())
 
 
 def test_anything_passes_through_once_and_in_order():

@@ -78,7 +78,7 @@ def f0(x):
 
 def test_a_plain_loop_is_proven_parallel_and_runs_in_lanes(tree):
     main = tree("def f0(x):\n    return x * x + 0.1\n" + EACH.replace("parallel_loop", "range"))
-    assert "SIMD lanes" in str(main.explain(X)) and "no SIMD" not in str(main.explain(X))
+    assert "SIMD lanes" in main.explain(X).verbose and "no SIMD" not in main.explain(X).verbose
     agrees(main, "cpu", (X,))
 
 

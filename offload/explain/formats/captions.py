@@ -3,6 +3,7 @@
 import linecache
 from pathlib import Path
 
+from offload.errors import Span
 from offload.ir.graph import Node
 from offload.ir.report import Remark
 
@@ -14,7 +15,11 @@ def title(node: Node) -> str:
 
 
 def first_line(node: Node) -> str:
-    return linecache.getline(node.lines.file, node.line).strip()
+    return code(Span(node.lines.file, node.line))
+
+
+def code(span: Span) -> str:
+    return linecache.getline(span.file, span.line).strip()
 
 
 def data(node: Node) -> list[str]:
@@ -30,10 +35,13 @@ def verdict(node: Node) -> str:
     return "partly parallel" if len(topics) == 2 else topics.pop()
 
 
+def place(remark: Remark, node: Node) -> str:
+    span = remark.span
+    return f"line {span.line}" if span.file == node.lines.file else f"{Path(span.file).name}:{span.line}"
+
+
 def said(remark: Remark, node: Node) -> str:
     """The remark, with its place unless that is the node's first line."""
     span = remark.span
-    if span.file != node.lines.file:
-        return f"{Path(span.file).name}:{span.line}: {remark.text}"
     heading = span.line == node.line or (node.lines == node.definition and span.line < node.line)
-    return remark.text if heading else f"line {span.line}: {remark.text}"
+    return remark.text if heading and span.file == node.lines.file else f"{place(remark, node)}: {remark.text}"

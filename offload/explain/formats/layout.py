@@ -16,6 +16,8 @@ from offload.ir.graph import Node
 CHARACTER, LINE, PADDING = 7.3, 16, 10
 _ACROSS, _DOWN = 18, 34
 _LONGEST = 52
+# Boxes that no arrow joins go on a new row rather than past this.
+_WIDEST = 760
 
 Point = tuple[float, float]
 
@@ -40,6 +42,12 @@ class Box:
     boxes: list["Box"] = field(default_factory=list)
     arrows: list[Arrow] = field(default_factory=list)
 
+    @property
+    def awaited(self) -> str:
+        """One label for all the arrows that reach it. It fits over the box's right half, so no two labels meet."""
+        names = (conflict.variable for edge in self.node.edges for conflict in edge.conflicts if conflict.variable)
+        return _clipped(", ".join(dict.fromkeys(names)), int((self.width / 2 - PADDING) / CHARACTER))
+
 
 def lay_out(node: Node, key: str) -> Box:
     code = [] if node.definition else [captions.first_line(node)]
@@ -52,11 +60,15 @@ def lay_out(node: Node, key: str) -> Box:
     box = Box(node, key, [(style, _clipped(line)) for style, line in styled])
     box.boxes = [lay_out(inner, f"{key}_{k}") for k, inner in enumerate(node.nodes)]
     top = len(box.text) * LINE + 1.5 * PADDING
-    right, bottom = float(PADDING), top - PADDING
+    left, right, bottom = float(PADDING), 0.0, top - PADDING
     for spots, links in _components(node):
-        right, lowest = _place(box, spots, links, right, top)
-        right, bottom = right + _ACROSS, max(bottom, lowest)
-    box.width = max(right - _ACROSS, PADDING + CHARACTER * max(cell_len(line) for _, line in box.text)) + PADDING
+        end, lowest, arrows = _place(box, spots, links, left, top)
+        if end > _WIDEST and left > PADDING:
+            top = bottom + _ACROSS
+            end, lowest, arrows = _place(box, spots, links, PADDING, top)
+        box.arrows += arrows
+        left, right, bottom = end + _ACROSS, max(right, end), max(bottom, lowest)
+    box.width = max(right, PADDING + CHARACTER * max(cell_len(line) for _, line in box.text)) + PADDING
     box.height = bottom + PADDING
     return box
 
@@ -88,8 +100,10 @@ def _components(node: Node) -> list[tuple[dict[int, Point], list[tuple[int, int]
     return sorted(found, key=lambda component: min(k for k in component[0] if k >= 0))
 
 
-def _place(box: Box, spots: Mapping[int, Point], links: Sequence[tuple[int, int]], left: float, top: float) -> Point:
-    """Stretch the grid until the boxes fit, and give the corner that it reaches."""
+def _place(
+    box: Box, spots: Mapping[int, Point], links: Sequence[tuple[int, int]], left: float, top: float
+) -> tuple[float, float, list[Arrow]]:
+    """Stretch the grid until the boxes fit. Gives the corner that it reaches, and its arrows."""
     rows: defaultdict[float, list[int]] = defaultdict(list)
     for k in sorted(spots, key=lambda k: spots[k][::-1]):
         rows[spots[k][1]].append(k)
@@ -107,8 +121,7 @@ def _place(box: Box, spots: Mapping[int, Point], links: Sequence[tuple[int, int]
             if k >= 0:
                 box.boxes[k].x, box.boxes[k].y = x - half[k], top
         top = bottom + _DOWN
-    box.arrows += _arrows(box.node, routes, links)
-    return max(routes[k][0][0] + half[k] for k in spots), top - _DOWN
+    return max(routes[k][0][0] + half[k] for k in spots), top - _DOWN, _arrows(box.node, routes, links)
 
 
 def _arrows(node: Node, routes: Mapping[int, list[Point]], links: Sequence[tuple[int, int]]) -> list[Arrow]:
@@ -120,5 +133,5 @@ def _arrows(node: Node, routes: Mapping[int, list[Point]], links: Sequence[tuple
             while head < 0:
                 points, head = points + routes[head][1:], onward[head]
             [edge] = (edge for edge in node.nodes[head].edges if edge.source == node.nodes[tail].name)
-            arrows.append(Arrow([*points, routes[head][0]], _clipped(edge.label, _LONGEST // 2)))
+            arrows.append(Arrow([*points, routes[head][0]], edge.label))
     return arrows

@@ -11,6 +11,7 @@ from typing import Any
 
 from offload.errors import MissingExtra, Span, from_tools_extra
 from offload.explain.formats import captions, layout
+from offload.explain.verdicts import summarised
 from offload.ir.graph import Lines, Node
 from offload.search import reachable
 
@@ -57,15 +58,23 @@ def _view(graph: Node, key: str, generated: Sequence[Listing]) -> dict[str, Any]
     box, sources = layout.lay_out(graph, key), _sources(graph)
     boxes = list(reachable([box], lambda outer: reversed(outer.boxes), key=id))
     marks = {inner.key: [_marked(inner.node, listing) for listing in (*sources, *generated)] for inner in boxes}
-    return {"box": box, "boxes": boxes, "sources": sources, "generated": generated, "marks": marks}
+    verdicts = {inner.key: node.remarks for inner, node in zip(boxes, summarised(graph).walk())}
+    return {
+        "box": box,
+        "boxes": boxes,
+        "verdicts": verdicts,
+        "sources": sources,
+        "generated": generated,
+        "marks": marks,
+    }
 
 
 def _sources(graph: Node) -> list[Listing]:
-    """The functions that the graph reaches, file by file."""
-    files: dict[str, set[int]] = {}
+    """The functions that the graph reaches, file by file. A caller stands before its helpers."""
+    files: dict[str, dict[int, None]] = {}
     for lines in (lines for node in graph.walk() for lines in (node.lines, *node.callees)):
-        files.setdefault(lines.file, set()).update(range(lines.first, lines.last + 1))
-    return [Listing(Path(file).name, list(_excerpts(file, sorted(numbers)))) for file, numbers in files.items()]
+        files.setdefault(lines.file, {}).update(dict.fromkeys(range(lines.first, lines.last + 1)))
+    return [Listing(Path(file).name, list(_excerpts(file, list(numbers)))) for file, numbers in files.items()]
 
 
 def _excerpts(file: str, numbers: Sequence[int]) -> Iterator[Line]:

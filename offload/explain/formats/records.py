@@ -7,6 +7,7 @@ from typing import Any
 
 from offload.explain.formats import captions
 from offload.ir.graph import Node
+from offload.ir.report import Remark
 
 
 def render(graphs: Sequence[Node]) -> str:
@@ -27,10 +28,14 @@ def record(node: Node) -> dict[str, Any]:
         "target": node.target,
         "domain": node.domain,
         "verdict": captions.verdict(node) or None,
-        "remarks": [
-            {"topic": r.topic, "text": r.text, "advice": r.advice, "file": r.span.file, "line": r.span.line}
-            for r in node.remarks
-        ],
+        "remarks": [_remark(remark) for remark in node.remarks],
+        "timing": node.timing or None,
+        "costs": [{"share": cost.share, **_remark(cost.verdict)} for cost in node.costs],
         "note": node.note or None,
         "nodes": [record(inner) for inner in node.nodes],
     }
+
+
+def _remark(remark: Remark) -> dict[str, Any]:
+    span = remark.span
+    return {"topic": remark.topic, "text": remark.text, "advice": remark.advice, "file": span.file, "line": span.line}

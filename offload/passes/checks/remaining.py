@@ -41,20 +41,21 @@ def _error(check: ir.Check) -> tuple[object, ...]:
     return fault.kind, fault.text, fault.span, fault.build, check.values
 
 
-def _explain(body: ir.Body, data: frozenset[Var] | None, report: Report) -> None:
+def _explain(body: ir.Body, data: frozenset[Var] | None, report: Report, is_users: bool = False) -> None:
     """`data` holds the variables of the enclosing nest that are not loop indices; None outside loops."""
     for stmt in body:
         if isinstance(stmt, ir.Check) and data is not None:
-            report.note(stmt.fault.span, "checks", *_reason(stmt, data))
+            report.note(stmt.fault.span, "checks", *_reason(stmt, data, is_users))
         inside = data
         if data is None and isinstance(stmt, ir.For | ir.Loop):
             inside = computed_in(stmt)
         for inner in hot_bodies(stmt):
-            _explain(inner, inside, report)
+            _explain(inner, inside, report, stmt.is_users if isinstance(stmt, ir.For) else is_users)
 
 
-def _reason(check: ir.Check, data: frozenset[Var]) -> tuple[str, str]:
+def _reason(check: ir.Check, data: frozenset[Var], is_users: bool) -> tuple[str, str]:
     stays = f"the check for {check.fault.kind.__name__} stays in the loop"
     if not check.ok.free.isdisjoint(data):
         return f"{stays}: it depends on values that the loop reads or computes", ""
-    return f"{stays}: one test before the loop would not settle it", "keep the range within the array, if you can"
+    advice = "keep the range within the array, if you can" * (is_users and check.fault.kind is IndexError)
+    return f"{stays}: one test before the loop would not settle it", advice

@@ -58,7 +58,8 @@ def fuse(program: ir.Program, report: Report) -> ir.Program:
                     context.note(alloc.span, NO_TEMPORARY)
     for alloc in _allocs(program.body):
         if alloc.array in reasons:
-            report.note(alloc.span, "fusion", f"a temporary array remains: {reasons[alloc.array]}")
+            text = f"a temporary array remains: {reasons[alloc.array]}"
+            report.note(alloc.span, "fusion", text, gist="through a temporary array")
     return program
 
 

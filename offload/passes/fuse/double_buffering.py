@@ -160,7 +160,8 @@ class _Rotation:
         for array, in_spare in self._flags.items():
             flag = Var("in_spare", Type.BOOL)
             yield ir.Load(flag, *in_spare)
-            yield ir.If(flag, (_copy(self._spares[array], array, _everything(array), self._loop, ir.Hints()),))
+            nest = next(sweep.nest for sweep in self._sweeps.values() if sweep.store.array == array)
+            yield ir.If(flag, (_copy(self._spares[array], array, _everything(array), nest, ir.Hints()),))
 
     def _current(self, array: ir.Array, flag: Expr) -> ir.Array:
         return replace(array, buffer=ops.select(flag, self._spares[array].buffer, array.buffer))

@@ -8,7 +8,7 @@ from offload.analysis.dependence.verdicts import Conflict, Dependent
 from offload.analysis.reductions.recognition import Found, Obstacle
 from offload.errors import NOWHERE, PerformanceWarning, RaceError, Span
 from offload.ir import nodes as ir
-from offload.ir import ops
+from offload.ir import ops, walk
 from offload.ir.expr import Expr
 from offload.ir.printer import show
 from offload.ir.report import Remark, Report
@@ -46,6 +46,15 @@ def obstacle(loop: ir.For, plan: Plan) -> Obstacle:
 
 def untraceable(loop: ir.For) -> Obstacle:
     return Obstacle("which value it keeps depends on the order", "write `if v < best: best = v`", loop.span)
+
+
+def _called(loop: ir.For) -> str:
+    return f"loop over `{loop.index.name}`" if loop.is_users else "array operation"
+
+
+def _holds_parallel_loops(loop: ir.For) -> bool:
+    inner = (stmt for stmt in walk.statements(loop.body) if isinstance(stmt, ir.For))
+    return any(stmt.order is not ir.Order.SEQUENTIAL for stmt in inner)
 
 
 def _written(conflict: Conflict) -> Access:
@@ -89,7 +98,11 @@ class Reporter:
         self._tickets: dict[Span, list[None]] = {}
 
     def parallel(self, loop: ir.For, reductions: list[Found], version: Version) -> None:
-        details = [f"{found.kind} of {_names(var.name for var in found.vars)}" for found in reductions]
+        details = [
+            f"{found.kind} of {_names(var.name for var in found.vars)}" if loop.is_users else f"a {found.kind}"
+            for found in reductions
+        ]
+        details = list(dict.fromkeys(details))
         conditions, advice, ties = [], "", tying(loop, version)
         if version.shared:
             details.append(f"accumulation into {_names(array.name for array in version.shared)}")
@@ -102,7 +115,7 @@ class Reporter:
             advice = "if that always holds, parallel_loop(..., trusted=True) skips the pass"
         if ties:
             advice = "if either sign of zero will do, fastmath=True skips the search for zeros"
-        text = f"the loop over `{loop.index.name}` is parallel"
+        text = f"the {_called(loop)} is parallel"
         text += f" if {' and '.join(conditions)}" * bool(conditions) + f" ({'; '.join(details)})" * bool(details)
         self._report.note(loop.span, "parallel", text, advice)
 
@@ -113,17 +126,21 @@ class Reporter:
         )
 
     def ends_apart(self, loop: ir.For) -> None:
-        text = f"the first and last iterations over `{loop.index.name}` run apart, as subscripts wrap round there"
-        self._report.note(loop.span, "parallel", text)
+        text = "the first and last iterations run apart, as subscripts wrap round there"
+        self._report.note(loop.span, "mapping", text)
 
     def sequential(self, loop: ir.For, obstacle: Obstacle, cold: bool, warn: bool) -> ir.Body:
         """Note that the loop runs in order. Of a cold copy only running it tells, so give code that does."""
         where = "" if obstacle.span in (loop.span, NOWHERE) else f" ({_line(obstacle.span, loop)})"
         warn &= loop.order is ir.Order.CLAIMED and loop.span not in self._warned
-        name = f"parallel_loop at {loop.span}" if loop.order is ir.Order.CLAIMED else f"loop over `{loop.index.name}`"
+        name = f"parallel_loop at {loop.span}" if loop.order is ir.Order.CLAIMED else _called(loop)
         text = f"the {name} runs in order: {obstacle.reason}{where}"
+        # Of a loop that the user did not write, or that steps through parallel ones, order is no fault to mend.
+        is_wanted = loop.order is ir.Order.CLAIMED or (loop.is_users and not _holds_parallel_loops(loop))
         if not cold:
-            self._report.note(loop.span, "sequential", text, obstacle.advice, PerformanceWarning if warn else None)
+            self._report.note(
+                loop.span, "sequential", text, obstacle.advice * is_wanted, PerformanceWarning if warn else None
+            )
             self._warned.update([loop.span] * warn)
         if not (cold and warn):
             return ()

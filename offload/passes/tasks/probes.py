@@ -32,15 +32,23 @@ class Site:
     around: tuple[int, ...]
 
 
-def add_probes(program: ir.Program, log_address: Callable[[], int]) -> tuple[ir.Program, list[Site]]:
-    """Time each task, each host or library node, and each loop that is in no other. Parallel loops stay as they are."""
-    probes = _Probes()
+def add_probes(program: ir.Program, log_address: Callable[[], int], inner_loops: bool) -> tuple[ir.Program, list[Site]]:
+    """Time each task, each host or library node, and each loop that is in no other. Parallel loops stay as they are.
+
+    With `inner_loops`, so are `while` loops, and the parts of a loop that steps through parallel ones.
+    """
+    probes = _Probes(inner_loops)
     opening = ir.Host(ir.Routine("profile", "host", lambda: (log_address(),)), results=(probes.log,))
     return replace(program, body=(opening, *probes.body(program.body, (), repeats=False))), probes.sites
 
 
+def _is_long_and_parallel(stmt: ir.Stmt) -> bool:
+    return isinstance(stmt, ir.For) and stmt.order is ir.Order.INDEPENDENT and bool(stmt.trips.free)
+
+
 class _Probes:
-    def __init__(self) -> None:
+    def __init__(self, inner_loops: bool) -> None:
+        self._inner_loops = inner_loops
         self.log = Var("log", Type.I64)
         self.sites: list[Site] = []
 
@@ -57,9 +65,13 @@ class _Probes:
         if isinstance(stmt, ir.For) and not repeats:
             loop = ir.Task(stmt.hints.name or "loop", as_body((stmt,), stmt.carried), stmt.carried, span=stmt.span)
             return self._timed(loop, "loop", around, lambda inside: self.body(loop.body, inside, repeats=True))
+        if isinstance(stmt, ir.Loop) and self._inner_loops and not repeats:
+            loop = ir.Task("loop", (stmt,), span=stmt.span)
+            return self._timed(loop, "loop", around, lambda inside: self.body(loop.body, inside, repeats=True))
         if isinstance(stmt, ir.For) and stmt.order is ir.Order.INDEPENDENT:
             return stmt
-        repeats = repeats or isinstance(stmt, ir.Loop)
+        if isinstance(stmt, ir.For | ir.Loop):
+            repeats = not (self._inner_loops and any(map(_is_long_and_parallel, walk.statements(stmt.body))))
         return walk.map_bodies(stmt, lambda inner: self.body(inner, around, repeats))
 
     def _timed(

@@ -6,7 +6,7 @@ import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -51,7 +51,9 @@ class Record:
 class Profile:
     """The records of the calls and jobs made inside `with profile()`. A job's arrive when it ends."""
 
-    def __init__(self) -> None:
+    def __init__(self, inner_loops: bool = False) -> None:
+        # It counts only for code that is first profiled here.
+        self.inner_loops = inner_loops
         self._began = now()
         self._records: list[Record] = []
         # The checksum of each host array, by address and size, when it last went to or came from each device.
@@ -156,16 +158,19 @@ class Profile:
 OPEN: ContextVar[tuple[Profile, ...]] = ContextVar("offload profiles", default=())
 
 
-@contextmanager
-def profile() -> Iterator[Profile]:
+def profile() -> AbstractContextManager[Profile]:
     """Record the calls and jobs that this thread or async task makes inside the block."""
-    opened = Profile()
-    token = OPEN.set((*OPEN.get(), opened))
-    REASONS.add(opened)
+    return opened(Profile())
+
+
+@contextmanager
+def opened(profile: Profile) -> Iterator[Profile]:
+    token = OPEN.set((*OPEN.get(), profile))
+    REASONS.add(profile)
     try:
-        yield opened
+        yield profile
     finally:
-        REASONS.discard(opened)
+        REASONS.discard(profile)
         OPEN.reset(token)
 
 
@@ -185,5 +190,5 @@ def timing(name: str, kind: Kind, device: str, span: Span) -> Iterator[None]:
     try:
         yield
     finally:
-        for opened in OPEN.get():
-            opened.add([Record(name, kind, device, lane_of(), start, now(), span)])
+        for profile in OPEN.get():
+            profile.add([Record(name, kind, device, lane_of(), start, now(), span)])

@@ -27,7 +27,8 @@ class Instrumented:
 
     def __init__(self, program: ir.Program, target: str, build: Callable[[ir.Program], Executable]) -> None:
         self.program, self.target = program, target
-        probed, self.sites = add_probes(program, lambda: address(cast(_Recording, WATCHER.get()).log))
+        inner_loops = any(opened.inner_loops for opened in OPEN.get())
+        probed, self.sites = add_probes(program, lambda: address(cast(_Recording, WATCHER.get()).log), inner_loops)
         self._execute = build(probed)
 
     def __call__(self, scalars: Sequence[Any], arrays: Sequence[Any]) -> tuple[int, Sequence[Any]]:

@@ -115,7 +115,7 @@ class Grids:
         return self.machine.warp or tuning.SMALLEST_TEAM
 
     def _note(self, loop: ir.For, text: str) -> None:
-        self.report.note(loop.span, "mapping", f"on {self.machine.target}: {text}")
+        self.report.note(loop.span, "mapping", f"on {self.machine.target}: {text}", gist=f"on {self.machine.target}")
 
     def _tiles(self, nest: IterationSpace) -> Ways:
         if self.brief or nest.loop.carried or not is_like_matmul(nest):
@@ -175,6 +175,8 @@ def _within(facts: Facts, loop: ir.For, nest: IterationSpace) -> Facts:
 
 
 def _describe(nest: IterationSpace) -> str:
+    if not nest.loop.is_users:
+        return "threads share out its elements" + "; blocks reduce them in a tree" * bool(nest.loop.carried)
     names = [axis.index.name for axis in nest.axes]
     text = f"threads share out {', '.join(names)}, with neighbouring threads on neighbouring {names[-1]}"
     if nest.loop.carried:

@@ -21,7 +21,7 @@ def real(*shape):
 
 
 def remarks(function, *arguments):
-    return str(section(function).explain(*arguments))
+    return section(function).explain(*arguments).verbose
 
 
 @pytest.fixture

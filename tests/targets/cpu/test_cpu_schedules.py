@@ -210,7 +210,7 @@ def column_statistics(a, weights):
 @pytest.mark.parametrize("shape", [(70, 40), (1027, 67), (30_001, 3)])
 def test_columns_are_reduced_in_bands(shape):
     a, weights = (RANDOM.integers(-99, 99, size).astype(float) for size in (shape, shape[0]))
-    assert "a band of rows" in str(section(column_statistics).explain(a, weights))
+    assert "a band of rows" in section(column_statistics).explain(a, weights).verbose
     with threads(3):
         np.testing.assert_equal(section(column_statistics)(a, weights), column_statistics(a, weights))
 
@@ -232,7 +232,7 @@ def warping(series, size, out):
 @pytest.mark.parametrize("size", [5, 400])
 def test_private_matrices_of_any_size(size):
     series, out, expected = RANDOM.random(11), np.zeros(11), np.zeros(11)
-    assert "lanes if its arrays are small" in str(section(warping).explain(series, size, out))
+    assert "lanes if its arrays are small" in section(warping).explain(series, size, out).verbose
     section(warping)(series, size, out)
     warping(series, size, expected)
     np.testing.assert_array_equal(out, expected)

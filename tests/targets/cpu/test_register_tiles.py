@@ -34,5 +34,5 @@ def projected(a, b, c):
 def test_a_product_that_stores_under_a_condition_is_tiled(function):
     rng, compiled = np.random.default_rng(0), section(function)
     calls = [tuple(rng.integers(-4, 5, s).astype(float) for s in ((n, 13), (13, 29), (n, 29))) for n in (37, 9, 3)]
-    assert "iterations at a time" in str(explain(compiled, *calls[0]))
+    assert "iterations at a time" in explain(compiled, *calls[0]).verbose
     assert_agree(compiled, function, *calls)

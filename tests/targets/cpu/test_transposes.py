@@ -73,13 +73,13 @@ CASES = [
 @pytest.mark.parametrize(("plain", "dtype"), CASES)
 def test_tiles_give_numpys_values(plain, dtype):
     compiled = section(plain)
-    assert "runs in tiles" in str(compiled.explain(values(dtype, 40, 30)))
+    assert "runs in tiles" in compiled.explain(values(dtype, 40, 30)).verbose
     assert_agree(compiled, plain, *((values(dtype, *shape),) for shape in ((151, 139), (32, 32), (40, 3), (5, 0))))
 
 
 def test_the_crossed_axis_may_be_any_of_the_outer_ones():
     compiled, a = section(copied), values("f4", 35, 3, 50)
-    assert "runs in tiles" in str(compiled.explain(a))
+    assert "runs in tiles" in compiled.explain(a).verbose
     assert_agree(compiled, copied, (a,))
 
 

@@ -19,7 +19,8 @@ for (const section of document.querySelectorAll("section")) {
     all(".marked").forEach((line) => line.classList.remove("marked"));
     JSON.parse(section.querySelector("article:not([hidden])").dataset.marks).forEach((stretches, k) => {
       tabs[k].classList.toggle("linked", stretches.length > 0);
-      const lines = [...listings[k].children];
+      // To mark the whole section would mark every line.
+      const lines = key.includes("_") ? [...listings[k].children] : [];
       for (const [first, length] of stretches) {
         lines.slice(first, first + length).forEach((line) => line.classList.add("marked"));
       }

@@ -66,7 +66,12 @@ def block_contractions(program: ir.Program, machine: Machine, report: Report) ->
             for found in contractions_in(stmt, aliasing):
                 tiles = Tiles(found, machine, aliasing, tuning.TILE_REGISTERS)
                 if (pays := tiles.pays()) is not ops.FALSE:
-                    report.note(stmt.span, "mapping", "if large, runs in tiles that fit the cache and the registers")
+                    report.note(
+                        stmt.span,
+                        "mapping",
+                        "if large, runs in tiles that fit the cache and the registers",
+                        gist="in tiles",
+                    )
                     if tests is not None:
                         tests.append(pays)
                     code = tiles.code(lambda rest: visit(rest, []), has_threads=tests is None)

@@ -18,7 +18,7 @@ from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.editing import in_branches, is_independent, map_hot_bodies
 from offload.ir.expr import Const, Expr
-from offload.ir.report import Report
+from offload.ir.report import IN_LANES, Report
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
 from offload.targets.cpu.machine import Machine
@@ -63,7 +63,7 @@ class LaneChooser:
             choice = blend_stores(choice, self._around) if self._around else choice
             fit = self._condition(stmt, choice.schedule.width)
             proviso = " if its arrays are small" if is_independent(stmt) else " if it is long and its dependences allow"
-            self._report.note(stmt.span, "mapping", "runs in SIMD lanes" + proviso * bool(fit.free))
+            self._report.note(stmt.span, "mapping", "runs in SIMD lanes" + proviso * bool(fit.free), gist=IN_LANES)
             return choice if fit is ops.TRUE else in_branches(stmt, fit, (choice,), (self._inside(stmt),))
         if not isinstance(stmt, ir.For) or not is_independent(stmt):
             return self._fission(stmt) or self._inside(stmt)

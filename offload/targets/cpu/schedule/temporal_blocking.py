@@ -27,7 +27,7 @@ def block_time_steps(program: ir.Program, report: Report) -> ir.Program:
                 code.append(stmt)
             elif isinstance(stmt, ir.For) and (step := _stencil(stmt, aliasing, same)):
                 text = "unless the grid is small, runs several steps on each row while it is in the cache"
-                report.note(stmt.span, "mapping", text)
+                report.note(stmt.span, "mapping", text, gist="several steps at a time")
                 _block(code, stmt, step)
             else:
                 code.append(map_hot_bodies(stmt, visit))

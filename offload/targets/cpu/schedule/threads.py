@@ -159,8 +159,8 @@ class _Threads:
         return merging.carried
 
     def _note_fork(self, loop: ir.For, shared: list[ArrayReduction]) -> None:
-        notes = ["is shared among threads when it has enough work"]
-        notes += ["sums in a fixed tree, so the result is the same for any number of threads"] * rounds(loop)
+        self._report.note(loop.span, "mapping", "is shared among threads when it has enough work", gist="on threads")
+        notes = ["sums in a fixed tree, so the result is the same for any number of threads"] * rounds(loop)
         notes += [
             f"gives each thread a copy of `{array.array.name}`, and uses fewer if it is large" for array in shared
         ]
