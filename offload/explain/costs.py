@@ -53,7 +53,8 @@ def with_costs(
         if spent[line] >= _LEAST_SHARE * total > 0
     )
     timing = f"The sample call {'was stopped after' if error else 'took'} {1e3 * call.seconds:,.2f} ms."
-    timing += " That is too short to say much: try larger arguments." * (call.seconds < 5 * _PROFILERS_SECONDS)
+    if call.seconds < 2 * _PROFILERS_SECONDS:
+        return replace(graph, timing=f"{timing} To see where the time goes, give it larger arguments.")
     return replace(graph, timing=timing, costs=tuple(costs))
 
 

@@ -9,7 +9,7 @@ from offload.ir.report import Remark, Topic
 # What a reader most needs to know of a line comes first.
 _RANKS: tuple[Topic, ...] = (
     *("types", "python", "hardware", "sequential", "parallel"),
-    *("transfer", "fusion", "mapping", "checks"),
+    *("transfer", "fusion", "checks", "mapping"),
 )
 
 

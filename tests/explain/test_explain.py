@@ -245,7 +245,7 @@ def test_from_python_and_in_a_notebook():
     explanation = double.on("opencl").explain(a, by=3)
     assert "is parallel" in repr(explanation)
     assert "__kernel" in explanation.stage("source")
-    assert ElementTree.fromstring(explanation._repr_html_()).find("svg//rect") is not None
+    assert ElementTree.fromstring(explanation._repr_html_()).find(".//svg//rect") is not None
     assert a.tolist() == [1, 1, 1]
 
 

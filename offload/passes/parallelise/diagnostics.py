@@ -98,14 +98,12 @@ class Reporter:
         self._tickets: dict[Span, list[None]] = {}
 
     def parallel(self, loop: ir.For, reductions: list[Found], version: Version) -> None:
-        details = [
-            f"{found.kind} of {_names(var.name for var in found.vars)}" if loop.is_users else f"a {found.kind}"
-            for found in reductions
-        ]
-        details = list(dict.fromkeys(details))
+        details = [f"{found.kind} of {_names(var.name for var in found.vars)}" for found in reductions]
         conditions, advice, ties = [], "", tying(loop, version)
         if version.shared:
             details.append(f"accumulation into {_names(array.name for array in version.shared)}")
+        if details and not loop.is_users:
+            details = ["a reduction"]
         if version.pivot is not None:
             details.append(f"in three parts, as iteration {show(version.pivot)} touches what the others do")
         if version.guards:
@@ -134,9 +132,10 @@ class Reporter:
         where = "" if obstacle.span in (loop.span, NOWHERE) else f" ({_line(obstacle.span, loop)})"
         warn &= loop.order is ir.Order.CLAIMED and loop.span not in self._warned
         name = f"parallel_loop at {loop.span}" if loop.order is ir.Order.CLAIMED else _called(loop)
-        text = f"the {name} runs in order: {obstacle.reason}{where}"
+        is_ours = not loop.is_users and loop.order is not ir.Order.CLAIMED
+        text = f"the {name} runs in order: {'a step may need the one before' if is_ours else obstacle.reason + where}"
         # Of a loop that the user did not write, or that steps through parallel ones, order is no fault to mend.
-        is_wanted = loop.order is ir.Order.CLAIMED or (loop.is_users and not _holds_parallel_loops(loop))
+        is_wanted = loop.order is ir.Order.CLAIMED or not (is_ours or _holds_parallel_loops(loop))
         if not cold:
             self._report.note(
                 loop.span, "sequential", text, obstacle.advice * is_wanted, PerformanceWarning if warn else None

@@ -28,7 +28,7 @@ def mem2reg(program: ir.Program, report: Report) -> ir.Program:
             if survey.is_plain(array) and all(_can_promote(access, depth) for access in accesses):
                 chosen[alloc] = {(array, access.index or ()): Const(0, array.type) for access in accesses}
                 if array.size is not ops.ONE:
-                    report.note(alloc.span, "mapping", f"the array `{array.name}` is kept in registers")
+                    report.note(alloc.span, "mapping", "an array that it makes is kept in registers")
         return _promoted(body, chosen)
 
     return map_program(program, change)

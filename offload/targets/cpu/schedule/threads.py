@@ -161,9 +161,7 @@ class _Threads:
     def _note_fork(self, loop: ir.For, shared: list[ArrayReduction]) -> None:
         self._report.note(loop.span, "mapping", "is shared among threads when it has enough work", gist="on threads")
         notes = ["sums in a fixed tree, so the result is the same for any number of threads"] * rounds(loop)
-        notes += [
-            f"gives each thread a copy of `{array.array.name}`, and uses fewer if it is large" for array in shared
-        ]
+        notes += ["gives each thread a copy of what it adds into, and uses fewer if that is large"] * bool(shared)
         for text in notes:
             self._report.note(loop.span, "mapping", text)
 
