@@ -46,18 +46,23 @@ def _width(text: str) -> int:
 
 
 class OffloadError(Exception):
-    """The base of every error that offload itself raises."""
+    """The base of every error that offload itself raises.
+
+    Example:
+        try:
+            section(lambda x: eval(x))("1")
+        except OffloadError as error:
+            print(error)
+    """
 
 
 class CompileError(OffloadError):
-    """The code cannot be compiled to do what plain Python does.
+    """The code cannot be compiled to do what plain Python does. The message has your line, and a way out.
 
+    Example:
         @section
-        def grow(a):
-            found = []
-            found.append(a[0])      # a container that grows
-
-    Use an array, or move the step into a `@host` function.
+        def read(path):
+            return open(path).read()      # move this step into a `@host` function
     """
 
     def __init__(self, cause: str, span: Span | tuple[Span, ...] = (), fix: str = "") -> None:
@@ -113,11 +118,24 @@ class DeclarationError(CompileError):
 
 
 class DomainError(OffloadError):
-    """An indirect call reached a function that `domain=` does not list. Add the function to the list."""
+    """An indirect call reached a function that `domain=` does not list. Add the function to the list.
+
+    Example:
+        @section(domain=[math.sin])
+        def apply(functions, k, x):
+            return functions[k](x)      # raises if that is `math.cos`
+    """
 
 
 class TargetUnavailable(OffloadError):
-    """The target is not installed, has no device, or its device lacks something that the program needs."""
+    """The target is not installed, has no device, or its device lacks something that the program needs.
+
+    Example:
+        try:
+            a = to_device(np.ones(8), "cuda")
+        except TargetUnavailable:
+            a = np.ones(8)
+    """
 
 
 class OrderMatters(OverflowError):
@@ -145,8 +163,21 @@ def from_tools_extra(purpose: str) -> Iterator[None]:
 
 
 class PerformanceWarning(UserWarning):
-    """The result is right, but a `parallel_loop` had to run in order, or a section keeps being compiled again."""
+    """The result is right, but a `parallel_loop` had to run in order, or a section keeps being compiled again.
+
+    Example:
+        warnings.simplefilter("error", PerformanceWarning)      # in a test suite
+    """
 
 
 class WraparoundWarning(UserWarning):
-    """A running sum is 8 or 16 bits wide, so it wraps as it does in NumPy."""
+    """A running sum is 8 or 16 bits wide, so it wraps as it does in NumPy.
+
+    Example:
+        @section
+        def brightness(pixels):
+            total = 0      # start from `np.int64(0)` instead
+            for pixel in pixels:
+                total += pixel
+            return total
+    """

@@ -19,7 +19,11 @@ from offload.tooling.loading import AnySection, sample_arguments
 
 
 class Explanation(str):
-    """The text of `python -m offload.explain`. In a notebook it draws the graph too."""
+    """The text of `python -m offload.explain`. In a notebook it draws the graph too.
+
+    Example:
+        print(section(lambda a: 2 * a).explain(np.ones(8)).stage("ir"))
+    """
 
     _root: Part
     graph: Node
@@ -73,7 +77,11 @@ class Explanation(str):
 
 
 def explain(section: AnySection, /, *args: Any, **kwargs: Any) -> Explanation:
-    """With no arguments, those of `example=` if there is one. The target is the one that a call would take."""
+    """With no arguments, those of `example=` if there is one. The target is the one that a call would take.
+
+    Example:
+        print(explain(section(lambda a: 2 * a), np.ones(8)).verbose)
+    """
     return explain_call(section, args if args or kwargs else sample_arguments(section), kwargs)
 
 

@@ -27,6 +27,12 @@ def parallel_loop(
     """A loop whose iterations are independent, reductions aside.
 
     It takes `range`'s arguments, or one tuple with an int or a range for each dimension.
+
+    Example:
+        @section
+        def transpose(out, a):
+            for i, j in parallel_loop(out.shape):
+                out[i, j] = a[j, i]
     """
     return _iterate(bounds, tile, unknown)
 
@@ -43,7 +49,16 @@ def loop(
     pipeline: int | None = None,
     **unknown: Any,
 ) -> range | Iterator[tuple[int, ...]]:
-    """`range`, with a name and hints."""
+    """`range`, with a name and hints.
+
+    Example:
+        @section
+        def checksum(words):
+            total = 0
+            for k in loop(8, name="words", unroll=4):
+                total ^= words[k]
+            return total
+    """
     return _iterate(bounds, tile, unknown)
 
 

@@ -23,6 +23,9 @@ class bits:
     """`bits(x)[k]` is one bit of an integer, and `bits(x)[low:high]` a field, as a non-negative int.
 
     For an array, `bits(a)[i]` stands for the bits of `a[i]`, which can be assigned too.
+
+    Example:
+        assert bits(0b1100)[2:4] == 3
     """
 
     def __init__(self, value: Any, index: Any = None) -> None:
@@ -44,7 +47,11 @@ class bits:
 
 @dataclass(frozen=True)
 class Int:
-    """`Int(13)(x)` wraps `x` to 13 bits, and gives an int."""
+    """`Int(13)(x)` wraps `x` to 13 bits, and gives an int.
+
+    Example:
+        assert Int(4)(9) == -7
+    """
 
     signed: ClassVar[bool] = True
     width: int
@@ -58,6 +65,12 @@ class Int:
 
 
 class UInt(Int):
+    """As `Int`, with no sign.
+
+    Example:
+        assert UInt(4)(17) == 1
+    """
+
     signed = False
 
 
@@ -66,6 +79,9 @@ class Fixed:
     """`Fixed(16, 8)(x)` has 16 bits, 8 of them fraction, and gives a float.
 
     It rounds down and wraps, unless `rounding="nearest"` (ties up) or `overflow="saturate"`.
+
+    Example:
+        assert Fixed(8, 2)(1.3) == 1.25
     """
 
     signed: ClassVar[bool] = True
@@ -92,4 +108,10 @@ class Fixed:
 
 
 class UFixed(Fixed):
+    """As `Fixed`, with no sign.
+
+    Example:
+        assert UFixed(4, 2, overflow="saturate")(9.0) == 3.75
+    """
+
     signed = False

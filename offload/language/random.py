@@ -3,6 +3,12 @@
 The generator is Philox-4x32-10 (Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3", 2011).
 Sections compile this very source, as they do any helper. It uses only operations that every target rounds alike,
 which is why it has its own logarithm and sine.
+
+Example:
+    @section
+    def add_noise(a, seed):
+        for i in parallel_loop(len(a)):
+            a[i] += random.normal(seed, i)
 """
 
 import math
@@ -18,20 +24,32 @@ Integer = int | np.integer
 
 
 def uniform(seed: Integer, *counters: Integer) -> float:
-    """A float in [0, 1), with 53 random bits."""
+    """A float in [0, 1), with 53 random bits.
+
+    Example:
+        assert random.uniform(42, 7) == random.uniform(42, 7) != random.uniform(42, 8)
+    """
     a, b, _, _ = _draw(seed, counters)
     return _fraction(a, b)
 
 
 def normal(seed: Integer, *counters: Integer) -> float:
-    """A float from the standard normal distribution, by the Box-Muller transform."""
+    """A float from the standard normal distribution, by the Box-Muller transform.
+
+    Example:
+        noise = [random.normal(42, i) for i in range(8)]
+    """
     a, b, c, d = _draw(seed, counters)
     radius = math.sqrt(abs(2.0 * _log(1.0 - _fraction(a, b))))
     return radius * _sin((_fraction(c, d) - 0.5) * math.pi)
 
 
 def integers(low: Integer, high: Integer, seed: Integer, *counters: Integer) -> int:
-    """An int from `low` to below `high`. The chances of any two differ by less than one part in 2**64."""
+    """An int from `low` to below `high`. The chances of any two differ by less than one part in 2**64.
+
+    Example:
+        dice = [random.integers(1, 7, 42, i) for i in range(8)]
+    """
     if low >= high:
         raise ValueError("low must be less than high")
     span_low, span_high = _split(int(high) - int(low))

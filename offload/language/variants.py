@@ -16,6 +16,13 @@ def variant(*, of: Callable[..., Any], target: str, source: str | None = None) -
 
     With `source`, that text is the body of a C function with the helper's parameter names and types.
     It is taken on trust that the two agree.
+
+    Example:
+        def cube_root(x):
+            return x ** (1 / 3)
+
+        @variant(of=cube_root, target="cuda", source="return cbrt(x);")
+        def cube_root_on_cuda(x: float) -> float: ...
     """
     if target not in TARGETS[1:]:
         raise ValueError(f"a variant's target is one of {', '.join(TARGETS[1:])}, not {target!r}")

@@ -115,6 +115,9 @@ def compare(
     and raises what plain Python does. Gives plain Python's result, or its exception.
 
     `targets` defaults to all that run here. `rtol` and `atol` replace the tolerance that follows from the code.
+
+    Example:
+        compare(section(lambda a: a.cumsum()), np.arange(8), targets=["cpu"])
     """
     __tracebackhide__ = True
     comparison = Comparison.of(targets, rtol, atol)

@@ -24,7 +24,12 @@ def checked(target: str) -> str | None:
 
 @contextmanager
 def use(target: str) -> Iterator[None]:
-    """Run the sections that this thread or async task calls on `target`, whatever their hints."""
+    """Run the sections that this thread or async task calls on `target`, whatever their hints.
+
+    Example:
+        with use("python"):      # to step through it in a debugger
+            section(lambda a: a.sum())(np.ones(8))
+    """
     name = checked(target)
     if name:
         require(name)
@@ -41,5 +46,9 @@ def ambient_target() -> str | None:
 
 
 def available_targets() -> list[str]:
-    """The targets that run on this machine."""
+    """The targets that run on this machine.
+
+    Example:
+        target = "cuda" if "cuda" in available_targets() else "cpu"
+    """
     return [target for target in TARGETS if why_missing(target) is None]

@@ -34,7 +34,19 @@ def host(
     ins: Sequence[str] | None = None, outs: Sequence[str] | None = None, *, name: str | None = None
 ) -> Callable[[Callable[P, R]], HostFunction[P, R]]: ...
 def host(ins: Any = None, outs: Sequence[str] | None = None, *, name: str | None = None) -> Any:
-    """Mark ordinary Python that sections may call, and that may hold `launch` blocks."""
+    """Mark ordinary Python that sections may call, and that may hold `launch` blocks.
+
+    Example:
+        @host
+        def save(step, grid):
+            np.save(f"step{step}.npy", grid)
+
+        @section
+        def simulate(grid, steps):
+            for step in range(steps):
+                grid *= 0.5
+                save(step, grid)
+    """
     if callable(ins):
         return HostFunction(ins, "host", Options())
     options = options_of("host", {"ins": ins, "outs": outs, "name": name})

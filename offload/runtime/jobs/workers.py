@@ -26,7 +26,12 @@ _log = logging.getLogger("offload")
 
 
 class Job(Future[R]):
-    """Work that runs in the background. It cannot be cancelled, since later jobs count on its place in the order."""
+    """Work that runs in the background. It cannot be cancelled, since later jobs count on its place in the order.
+
+    Example:
+        job = launch(lambda a: a.sum(), np.ones(8))
+        assert job.result() == 8 and job.done()
+    """
 
     def __init__(self, name: str, entry: Entry) -> None:
         super().__init__()

@@ -49,7 +49,14 @@ class Record:
 
 
 class Profile:
-    """The records of the calls and jobs made inside `with profile()`. A job's arrive when it ends."""
+    """The records of the calls and jobs made inside `with profile()`. A job's arrive when it ends.
+
+    Example:
+        with profile() as measured:
+            section(lambda a: a.sum())(np.ones(8))
+        [call] = measured.select("call")
+        print(call.seconds)
+    """
 
     def __init__(self, inner_loops: bool = False) -> None:
         # It counts only for code that is first profiled here.
@@ -159,7 +166,13 @@ OPEN: ContextVar[tuple[Profile, ...]] = ContextVar("offload profiles", default=(
 
 
 def profile() -> AbstractContextManager[Profile]:
-    """Record the calls and jobs that this thread or async task makes inside the block."""
+    """Record the calls and jobs that this thread or async task makes inside the block.
+
+    Example:
+        with profile() as measured:
+            section(lambda a: a.sum())(np.ones(8))
+        print(measured)
+    """
     return opened(Profile())
 
 

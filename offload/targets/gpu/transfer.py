@@ -13,7 +13,11 @@ _DEVICES = ("cuda", "opencl")
 
 
 def to_device(array: Any, target: str) -> Any:
-    """A copy of the array in the target's memory: CuPy's for "cuda", PyOpenCL's for "opencl", else NumPy's."""
+    """A copy of the array in the target's memory: CuPy's for "cuda", PyOpenCL's for "opencl", else NumPy's.
+
+    Example:
+        a = to_device(np.ones(8), "cuda" if "cuda" in available_targets() else "cpu")
+    """
     if target in (HOST, "python"):
         return to_host(array)
     if target not in _DEVICES:
@@ -30,7 +34,11 @@ def to_device(array: Any, target: str) -> Any:
 
 
 def to_host(array: Any) -> np.ndarray[Any, Any]:
-    """A NumPy copy of an array, wherever it lives."""
+    """A NumPy copy of an array, wherever it lives.
+
+    Example:
+        assert to_host(to_device(np.ones(8), "cpu")).sum() == 8
+    """
     described = resident(resolved(array))
     if described is None:
         return np.array(array)
