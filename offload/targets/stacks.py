@@ -53,13 +53,19 @@ def with_room_to_compile(function: Callable[P, R]) -> Callable[P, R]:
             except BaseException as error:
                 outcome.set_exception(error)
 
-        # Python has one setting for all new threads, so two such changes must not interleave.
-        with COMPILING:
-            before = threading.stack_size(_ROOMY)
-            try:
-                threading.Thread(target=contextvars.copy_context().run, args=[attempt], name="offload compiler").start()
-            finally:
-                threading.stack_size(before)
+        start_with_room(attempt)
         return outcome.result()
 
     return run
+
+
+def start_with_room(work: Callable[[], None]) -> threading.Thread:
+    thread = threading.Thread(target=contextvars.copy_context().run, args=[work], name="offload compiler")
+    # Python has one setting for all new threads, so two such changes must not interleave.
+    with COMPILING:
+        before = threading.stack_size(_ROOMY)
+        try:
+            thread.start()
+        finally:
+            threading.stack_size(before)
+    return thread

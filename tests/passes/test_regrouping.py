@@ -2,6 +2,7 @@
 
 import copy
 import math
+import threading
 import warnings
 
 import numpy as np
@@ -10,7 +11,7 @@ from compiling import lower_call, optimise
 from gpu_kit import compile_without_gpu
 
 import offload
-from offload import parallel_loop, section
+from offload import host, launch, parallel_loop, section
 from offload.explain.compilation import compile_call
 from offload.ir.report import Report
 
@@ -257,6 +258,24 @@ def test_a_call_that_cannot_start_again_refuses_sums_near_the_largest_float():
     np.testing.assert_equal(a, [[-1, 1] * 5, [np.nan, -np.inf] * 5])
     with pytest.raises(OverflowError, match="their order may decide whether it overflows"):
         centre(np.resize([1e308, -1e308], (2, 10)))
+
+
+def test_a_job_starts_again_unless_what_it_was_launched_with_has_changed():
+    scale, gate = 1.0, threading.Event()
+    sums = section(lambda a: (a * scale).sum(axis=1)).on("cpu")
+    a = np.resize([1e308, -1e308], (2, 6))
+    np.testing.assert_equal(launch(sums, a).result(), [0, 0])
+
+    @host(outs=["a"])
+    def hold(a):
+        gate.wait(20)
+
+    launch(hold, a)
+    late = launch(sums, a)
+    scale = 0.5
+    gate.set()
+    with pytest.raises(OverflowError, match="their order may decide whether it overflows"):
+        late.result()
 
 
 def test_a_sum_that_cannot_be_repeated_refuses_terms_near_the_largest_float():

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from offload.artifact import Artifact, Runner
+from offload.errors import OrderMatters
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.generated import Later
@@ -35,12 +36,14 @@ class Specialisation(Runner):
     _instrumented: Executable | None = None
 
     def __init__(self, marked: Marked, arguments: Sequence[Any], target: str | None, settled: dict[str, Any]) -> None:
-        from offload import driver
+        from offload.targets.cpu import native
 
         if target:
             require(target)
         self._progress = Progress(marked.options.name or marked.function.__qualname__)
-        with self._progress.stage():
+        with self._progress.stage(), native.loading():
+            from offload import driver
+
             self.compilation = driver.start(marked, arguments, target, settled=settled)
         lowered = self.compilation.lowered
         self.name, self.target, self.guards = lowered.program.name, lowered.target, lowered.guards
@@ -57,6 +60,21 @@ class Specialisation(Runner):
         if self._instrumented is None:
             self._instrument()
         return self.run(scalars, arrays, objects, self._instrumented)
+
+    def serve(self, bound: Any, again: "Again") -> Any:
+        try:
+            return self.run_watched(*bound)
+        except OrderMatters as error:
+            return self.start_again(error, again)
+
+    def start_again(self, error: OrderMatters, again: "Again") -> Any:
+        """Only a call that has changed nothing that another would read, and has shown nothing, can do so."""
+        reads, writes = self._touched
+        prepared = again() if set(reads).isdisjoint(writes) and not self.calls_the_user else None
+        if not prepared:
+            raise error
+        specialisation, bound = prepared
+        return specialisation.run_watched(*bound)
 
     @with_room_to_compile
     def _instrument(self) -> None:
@@ -108,12 +126,6 @@ class Specialisation(Runner):
         return any(stmt.routine.kind == "host" for stmt in hosts)
 
     @cached_property
-    def can_start_again(self) -> bool:
-        """Whether a call that failed has changed nothing that another would read, and has shown nothing."""
-        reads, writes = self._touched
-        return set(reads).isdisjoint(writes) and not self.calls_the_user
-
-    @cached_property
     def _touched(self) -> list[list[int]]:
         """The positions of the arrays that are read, and of those that are written."""
         from offload.analysis.memory.aliasing import Aliasing
@@ -130,6 +142,10 @@ class Specialisation(Runner):
         # Calls that draw from one stream keep their order.
         streams = {id(each.lock): each.lock for each in objects if isinstance(each, Loan)}
         return Footprint(reads, writes, objects_in(*objects) | streams)
+
+
+# Prepares a call once more, with NumPy doing its sums. It gives None if the call can no longer be repeated.
+Again = Callable[[], tuple[Specialisation, Any] | None]
 
 
 class Stored(NamedTuple):

@@ -16,7 +16,7 @@ from offload.rewrite.source.definitions import source_of
 from offload.rewrite.source.restrictions import check_syntax
 from offload.rewrite.source.scopes import parameter_names, read_names
 from offload.runtime.calls import recompiling, warm
-from offload.runtime.calls.compile import Specialisation
+from offload.runtime.calls.compile import Again, Specialisation
 from offload.runtime.calls.options import check_declared, options_of
 from offload.runtime.calls.pickling import Portable
 from offload.runtime.calls.selection import ambient_target, checked, use
@@ -69,10 +69,8 @@ class Section(Portable, Generic[P, R]):
         specialisation, bound = self.prepare(target, arguments)
         try:
             return specialisation.run(*bound)  # type: ignore[no-any-return]
-        except OrderMatters:
-            if not specialisation.can_start_again:
-                raise
-        return self.with_numpys_sums(*args, **kwargs)
+        except OrderMatters as error:
+            return specialisation.start_again(error, self.again(arguments))  # type: ignore[no-any-return]
 
     def _call_in_turn(self, target: str | None, args: Sequence[Any], kwargs: Mapping[str, Any]) -> R:
         """A call that may have to wait for jobs, be profiled, or be interpreted."""
@@ -81,15 +79,13 @@ class Section(Portable, Generic[P, R]):
             if LEDGER.lists_others():
                 take_turn(self.footprint_in_python(args, kwargs))
             return self.interpret(args, kwargs)
-        specialisation, bound = self.prepare(target, self.flatten(*args, **kwargs))
+        specialisation, bound = self.prepare(target, arguments := self.flatten(*args, **kwargs))
         if LEDGER.lists_others():
             take_turn(specialisation.footprint(*bound))
-        try:
-            return specialisation.run_watched(*bound)  # type: ignore[no-any-return]
-        except OrderMatters:
-            if not specialisation.can_start_again:
-                raise
-        return self.with_numpys_sums(*args, **kwargs)
+        return specialisation.serve(bound, self.again(arguments))  # type: ignore[no-any-return]
+
+    def again(self, arguments: Sequence[Any]) -> Again:
+        return lambda: self.with_numpys_sums.prepare("cpu", arguments)
 
     @functools.cached_property
     def with_numpys_sums(self) -> Self:

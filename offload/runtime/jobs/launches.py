@@ -111,14 +111,27 @@ def _launch_section(section: Section[..., R], args: Sequence[Any], kwargs: Mappi
         footprint = section.footprint_in_python(args, kwargs)
         LEDGER.wait_turn(footprint)
         return workers.start(name, footprint, lambda: section.interpret(args, kwargs), workers.on_this_thread)
-    specialisation, bound = section.prepare(target, section.flatten(*args, **kwargs))
+    specialisation, bound = section.prepare(target, arguments := section.flatten(*args, **kwargs))
     residents = [array for array in bound[1] if isinstance(array, Resident)]
     places = {*specialisation.targets, *(array.target for array in residents)}
     streams = [_background(device, residents) for device in _WITH_STREAMS if device in places]
     most = max(cpu_pool().threads, _JOBS_IN_A_PIPELINE if streams else 1)
     runner = workers.on_own_thread if specialisation.calls_the_user else functools.partial(workers.SEATS.run, most)
-    work = functools.partial(_within, streams, functools.partial(specialisation.run_watched, *bound))
+
+    def again() -> Any:
+        """A job has the globals and fields of its launch, which may have changed since."""
+        prepared = section.again(arguments)()
+        return prepared if _is_alike(specialisation.bind(*arguments), bound) else None
+
+    work = functools.partial(_within, streams, functools.partial(specialisation.serve, bound, again))
     return workers.start(name, specialisation.footprint(*bound), work, runner)
+
+
+def _is_alike(now: Any, then: Any) -> bool:
+    """Whether a binder took the same numbers twice, and the very same arrays and objects."""
+    if not now or repr(now[0]) != repr(then[0]):
+        return False
+    return list(map(id, (*now[1], *now[2]))) == list(map(id, (*then[1], *then[2])))
 
 
 def _background(device: str, residents: Sequence[Resident]) -> AbstractContextManager[None]:

@@ -35,10 +35,19 @@ _loaded: set[str] = set()
 @contextmanager
 def lock() -> Iterator[None]:
     """Held for all use of LLVM, whose state the user's own numba shares. numba does not document its lock."""
-    numbas = getattr(sys.modules.get("numba.core.compiler_lock"), "global_compiler_lock", None)
+    numbas = _numbas_lock()
     # If numba arrived while ours was held, to take its lock second could deadlock.
     with nullcontext() if numbas is None or _lock._is_owned() else numbas, _lock:
         yield
+
+
+def _numbas_lock() -> Any:
+    return getattr(sys.modules.get("numba.core.compiler_lock"), "global_compiler_lock", None)
+
+
+def is_held_here() -> bool:
+    numbas = _numbas_lock()
+    return bool(_lock._is_owned() or (numbas and numbas.is_locked()))
 
 
 def _setting(name: str, default: Any) -> Any:
@@ -156,7 +165,8 @@ def linkable(sources: Sequence[str], exported: Collection[str]) -> bytes:
 
 def _object_code(source: str) -> bytes:
     with _without_guessed_branches():
-        return bytes(_machine().emit_object(_optimised(_parsed(source))))
+        may_be_huge = source.count("\n") > tuning.MOST_OPTIMISED_LINES
+        return bytes(_machine().emit_object(_optimised(_parsed(source), may_be_huge)))
 
 
 @contextmanager
@@ -179,13 +189,13 @@ def _parsed(source: str) -> Any:
     return module
 
 
-def _optimised(module: Any) -> Any:
+def _optimised(module: Any, may_be_huge: bool = True) -> Any:
     """After LLVM's `-O2`, less its loop transformations: the code arrives vectorised and unrolled.
 
     Several of its passes take quadratic time, so a huge function gets only linear ones, and a still larger one none.
     """
     longest = 0
-    for function in module.functions:
+    for function in module.functions if may_be_huge else ():
         # Where multiplies and adds may fuse, the passes decide the bits, which must not depend on a function's length.
         if (lines := (text := str(function)).count("\n")) > tuning.MOST_OPTIMISED_LINES and " contract " not in text:
             function.add_function_attribute("noinline")

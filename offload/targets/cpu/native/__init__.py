@@ -6,6 +6,8 @@ import os
 import sys
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from string import Template
 
@@ -13,6 +15,7 @@ from offload.errors import OffloadError
 from offload.targets import interrupts, stacks
 from offload.targets.cores import usable_cores
 from offload.targets.cpu import toolchain, tuning
+from offload.targets.cpu.native import builtin
 from offload.targets.cpu.protocol import MOST_THREADS
 
 _LINE = 128
@@ -171,6 +174,27 @@ def pool() -> Pool:
     """Load the shared code, which must come before any program."""
     with toolchain.lock():
         return _start()
+
+
+@contextmanager
+def loading() -> Iterator[None]:
+    """Meanwhile another thread compiles the shared code. That takes about as long as to import the compiler."""
+
+    def load() -> None:
+        # Whoever needs the code will meet any error again.
+        with suppress(Exception), toolchain.lock():
+            _start()
+            builtin.definition()
+
+    thread = None
+    if not (_start.cache_info().currsize or toolchain.is_held_here()):
+        with suppress(RuntimeError):  # No thread can be started.
+            thread = stacks.start_with_room(load)
+    try:
+        yield
+    finally:
+        if thread:
+            thread.join()
 
 
 @functools.cache

@@ -24,17 +24,17 @@ class _PyMethodDef(ctypes.Structure):
 
 
 @functools.cache
-def _definition() -> _PyMethodDef:
+def definition() -> _PyMethodDef:
     address = toolchain.load(Path(__file__).with_suffix(".ll").read_text(), "offload.builtin")
-    definition = _PyMethodDef(b"compiled", address, _METH_FASTCALL)
+    made = _PyMethodDef(b"compiled", address, _METH_FASTCALL)
     # Functions keep only its address, and may outlive this module at exit.
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(definition))
-    return definition
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(made))
+    return made
 
 
 def as_builtin(entry: int, scalars: Sequence[Type], arrays: int) -> Callable[..., bytes]:
     """It takes the scalars, the arrays and the function that serves requests. It gives the words of the outcome."""
     kinds = "".join("f" if type.is_float else "i" for type in scalars) + "a" * arrays
     with toolchain.lock():
-        definition = ctypes.addressof(_definition())
-    return _new_function(definition, bytes(ctypes.c_void_p(entry)) + kinds.encode(), None)  # type: ignore[no-any-return]
+        address = ctypes.addressof(definition())
+    return _new_function(address, bytes(ctypes.c_void_p(entry)) + kinds.encode(), None)  # type: ignore[no-any-return]
