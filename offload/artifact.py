@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from offload.identities import Census, has_definition, is_library, name_of, resolve
-from offload.ir.expr import Const
+from offload.ir.expr import Const, Op, Poly
 from offload.ir.generated import CALL_OBJECTS, Generated, Later
 from offload.ir.lock import COMPILING
 from offload.ir.report import Remark
@@ -34,6 +34,7 @@ _COPIED = (
     *(*_CONTAINERS, slice, range, functools.partial, types.MethodType, types.BuiltinMethodType),
     *(types.MethodDescriptorType, types.WrapperDescriptorType, types.MethodWrapperType),
 )
+_NAMELESS = {int, float, bool, tuple, bytes, type(None), Const, Op, Poly}
 _HOME = "\0<home>"
 _HOLDERS_OF_NAMES = ("types", "random", "numpy", "numpy.random", "scipy.special", "torch")
 
@@ -131,7 +132,11 @@ class _Pickler(pickle.Pickler):
         self._met: dict[int, tuple[object, object]] = {}
 
     def persistent_id(self, item: Any) -> object:
+        if type(item) in _NAMELESS:
+            return None
         if type(item) is str:
+            if os.sep not in item:
+                return None
             text = item
             for mark, folder in self._folders.items():
                 text = text.replace(folder, mark)
@@ -184,8 +189,8 @@ def _library_names(modules: int) -> dict[int, str]:
     names |= {id(vars(builtins)): "builtins:__dict__", id(sys.float_info): "sys:float_info"}
     for module in [*_HOLDERS_OF_NAMES, *(name for name in sys.modules.copy() if name.startswith("offload."))]:
         for name, value in getattr(sys.modules.get(module), "__dict__", {}).copy().items():
-            if not isinstance(value, _VALUES):
-                names.setdefault(id(value), f"{module}:{name}")
+            if id(value) not in names and not isinstance(value, _VALUES):
+                names[id(value)] = f"{module}:{name}"
     return names
 
 

@@ -6,8 +6,8 @@ check at run time, that keeps its fields from being assigned. So classes that us
 """
 
 import dataclasses
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Mapping
+from functools import cache, partial
 from operator import attrgetter
 from typing import Any, TypeVar, dataclass_transform, overload
 
@@ -25,9 +25,7 @@ def record(cls: Any = None, /, *, eq: bool = True, slots: bool = False) -> Any:
     # Without one, `dataclass` would work out a signature to put there.
     cls.__doc__ = cls.__doc__ or cls.__name__
     cls = dataclasses.dataclass(cls, init=False, repr=False, eq=False, slots=slots)
-    compared = [field.name for field in dataclasses.fields(cls) if field.compare]
-    # With one name, `attrgetter` gives no tuple, and only in a tuple is a NaN equal to itself.
-    key = attrgetter(*compared * (2 if len(compared) == 1 else 1)) if compared else lambda self: ()
+    key = _getter([field.name for field in dataclasses.fields(cls) if field.compare])
 
     def initialise_first(self: Any, /, *args: Any, **keywords: Any) -> None:
         cls.__init__ = _initialiser(cls)
@@ -41,6 +39,23 @@ def record(cls: Any = None, /, *, eq: bool = True, slots: bool = False) -> Any:
         if vars(cls).get(name) is None:
             setattr(cls, name, method)
     return cls
+
+
+def replaced(old: T, changes: Mapping[str, Any]) -> T:
+    """As `dataclasses.replace`, in a third of the time."""
+    names, values = _fields(type(old))  # type: ignore[arg-type]
+    return type(old)(**dict(zip(names, values(old)), **changes))
+
+
+@cache
+def _fields(cls: Any) -> tuple[list[str], Callable[[Any], tuple[Any, ...]]]:
+    names = [field.name for field in dataclasses.fields(cls)]
+    return names, _getter(names)
+
+
+def _getter(names: list[str]) -> Callable[[Any], tuple[Any, ...]]:
+    """With one name, `attrgetter` would give no tuple."""
+    return attrgetter(*names * (2 if len(names) == 1 else 1)) if names else lambda self: ()
 
 
 def _initialiser(cls: Any) -> Any:

@@ -8,6 +8,7 @@ from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.expr import Const, Expr, Op, Var
 from offload.ir.types import Type
+from offload.records import replaced
 
 Node = TypeVar("Node", bound=ir.Stmt | ir.Function | ir.Program)
 
@@ -16,7 +17,10 @@ _SHORT = 27
 
 
 def updated(node: Node, **fields: Any) -> Node:
-    return node if all(getattr(node, name) == value for name, value in fields.items()) else replace(node, **fields)
+    for name, value in fields.items():
+        if getattr(node, name) != value:
+            return replaced(node, fields)
+    return node
 
 
 def map_program(program: ir.Program, change: Callable[[ir.Body], Iterable[ir.Stmt]]) -> ir.Program:

@@ -6,6 +6,7 @@ Build them through `offload.ir.ops`, which folds and normalises.
 
 import itertools
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, ClassVar
 from weakref import WeakValueDictionary
 
@@ -20,6 +21,8 @@ Terms = tuple[tuple[Monomial, int], ...]
 
 _interned: WeakValueDictionary[Any, Any] = WeakValueDictionary()
 _NO_VARS: frozenset["Var"] = frozenset()
+# For functions of interned expressions, which the passes call again and again on the same ones.
+remembered = lru_cache(maxsize=1 << 13)
 
 
 class Expr:
@@ -36,9 +39,14 @@ class Expr:
 
     def _fill(self, type: Type, args: tuple["Expr", ...], low: int, high: int, key: tuple[Any, ...]) -> None:
         self.type, self.args, self.key = type, args, key
-        self.low, self.high = min(max(low, type.low), type.high), max(min(max(high, low), type.high), type.low)
-        self.free = args[0].free if len(args) == 1 else _NO_VARS.union(*(a.free for a in args))
-        self.depth = 1 + max((a.depth for a in args), default=-1)
+        if not type.low <= low <= high <= type.high:
+            low, high = min(max(low, type.low), type.high), max(min(max(high, low), type.high), type.low)
+        free, depth = _NO_VARS, 0
+        for arg in args:
+            free = free | arg.free if free and arg.free else free or arg.free
+            if arg.depth >= depth:
+                depth = arg.depth + 1
+        self.low, self.high, self.free, self.depth = low, high, free, depth
 
 
 class Const(Expr):
@@ -48,10 +56,12 @@ class Const(Expr):
 
     def __new__(cls, value: Number, type: Type = Type.I64) -> "Const":
         if type.is_float:
-            value = float(value) if type is Type.F64 else _to_float32(value)
-        else:
-            value = bool(value) if type is Type.BOOL else type.wrap(int(value))
-        key = (0, type.name, repr(value))
+            return cls._of(float(value) if type is Type.F64 else _to_float32(value), type)
+        return _whole(value, type)
+
+    @classmethod
+    def _of(cls, value: Number, type: Type) -> "Const":
+        key = (0, type._name_, repr(value))
         self: Const | None = _interned.get(key)
         if self is None:
             self = _interned[key] = object.__new__(cls)
@@ -65,6 +75,11 @@ class Const(Expr):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Const, (self.value, self.type)
+
+
+@remembered
+def _whole(value: Number, type: Type) -> Const:
+    return Const._of(bool(value) if type is Type.BOOL else type.wrap(int(value)), type)
 
 
 def _to_float32(value: Number) -> float:
@@ -121,7 +136,7 @@ class Op(Expr):
             assert len(args) == operation.arity and args[-1].type.dtype.kind in operation.kinds, f"{op}{args}"
             self = _interned[op, args, type] = object.__new__(cls)
             self.op, self.operation = op, operation
-            self._fill(type, args, *(bounds or (type.low, type.high)), (2, op, type.name, *(a.key for a in args)))
+            self._fill(type, args, *(bounds or (type.low, type.high)), (2, op, type._name_, *[a.key for a in args]))
         return self
 
     def __repr__(self) -> str:

@@ -6,10 +6,11 @@ so analyses tell the others apart. Each store belongs to an *arena*, which frees
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Literal
 
 from offload.ir import nodes as ir
-from offload.ir import ops, poly
+from offload.ir import ops, poly, walk
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import MAX_LENGTH, Type
 
@@ -41,6 +42,17 @@ class Append(Heap):
     offsets: tuple[int, ...] = ()
     width: int = 0
     handles: int = 0
+
+    def written_out(self, buffers: Sequence[Expr] = ()) -> ir.Body:
+        """Its steps. `buffers` are those that it writes, if it does not list them."""
+        arena, handle, *parts = self.args
+        headers, items = buffers or (array.buffer for array in self.writes)
+        header = Header([], headers, items, handle)
+        length = header[LENGTH]
+        header.grow_if(ops.eq(length, header[CAPACITY]), arena, ops.ZERO, ops.ZERO, self.width, self.handles)
+        header[LENGTH] = poly.add(length, 1)
+        header.put(length, zip(self.offsets, parts), self.width)
+        return walk.rewrite(header.code, lambda inner: replace(inner, span=self.span))
 
 
 def everything(buffers: Iterable[Expr]) -> tuple[ir.Array, ...]:

@@ -395,7 +395,8 @@ class Foreign(Stmt):
 
 def stored_by(stmt: Stmt) -> tuple[Array, ...]:
     """The arrays that a statement of lowered code says it writes."""
-    return (stmt.array,) if isinstance(stmt, Store) else stmt.writes if isinstance(stmt, Host | Foreign) else ()
+    says = isinstance(stmt, Host | Foreign | Procedure)
+    return (stmt.array,) if isinstance(stmt, Store) else stmt.writes if says else ()  # type: ignore[attr-defined]
 
 
 class Verbatim(Stmt):
@@ -418,6 +419,12 @@ class Call(Stmt):
     results: tuple[Var, ...]
     reads: tuple[Array, ...] = ()
     writes: tuple[Array, ...] = ()
+
+
+class Procedure(Call):
+    """As an `Apply` of `callee`, which may write too, or read what others write. Only the CPU has it."""
+
+    callee: "Function" = field(kw_only=True)
 
 
 class Apply(Stmt):

@@ -8,7 +8,7 @@ from functools import cache, reduce
 import numpy as np
 
 from offload.ir import poly
-from offload.ir.expr import Const, Expr, Number, Op
+from offload.ir.expr import Const, Expr, Number, Op, remembered
 from offload.ir.operations import OPERATIONS, Operation
 from offload.ir.types import Type
 
@@ -24,8 +24,16 @@ Operand = Expr | Number
 
 def apply(op: str, *operands: Operand) -> Expr:
     """Any operation but `select` and the casts. A plain number takes the type of the other operands."""
-    operation, type = OPERATIONS[op], next((a.type for a in operands if isinstance(a, Expr)), Type.I64)
-    args = tuple(a if isinstance(a, Expr) else Const(a, type) for a in operands)
+    for operand in operands:
+        if not isinstance(operand, Expr):
+            type = next((a.type for a in operands if isinstance(a, Expr)), Type.I64)
+            return _apply(op, *[a if isinstance(a, Expr) else Const(a, type) for a in operands])
+    return _apply(op, *operands)
+
+
+@remembered
+def _apply(op: str, *args: Expr) -> Expr:
+    operation, type = OPERATIONS[op], args[0].type
     assert all(a.type is type for a in args), f"{op} on {[a.type for a in args]}"
     result_type = Type.BOOL if operation.gives_bool else type
     constants = [a.value for a in args if isinstance(a, Const)]
@@ -67,7 +75,6 @@ def _difference(a: Expr, b: Expr) -> tuple[int, int]:
     return low, high
 
 
-@poly.remembered
 def _compare(op: str, a: Expr, b: Expr) -> Expr:
     if not a.type.is_float:
         low, high = _difference(a, b)
@@ -121,7 +128,6 @@ def _on_bools(op: str, a: Expr, b: Expr = FALSE) -> Expr:
     return a if a is b and op != "xor" else Op(op, (a, b), Type.BOOL)
 
 
-@poly.remembered
 def _on_integers(operation: Operation, args: tuple[Expr, ...], type: Type) -> Expr:
     op, a, b = operation.name, args[0], args[-1]
     if type is Type.I64 and operation.is_polynomial:

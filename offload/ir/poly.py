@@ -1,9 +1,9 @@
 """Exact int64 arithmetic, kept as polynomials so that equal index expressions are one object."""
 
 from collections.abc import Mapping
-from functools import lru_cache, partial, reduce
+from functools import partial, reduce
 
-from offload.ir.expr import Const, Expr, Monomial, Op, Poly
+from offload.ir.expr import Const, Expr, Monomial, Op, Poly, remembered
 from offload.ir.types import Type
 
 Coefficients = Mapping[Monomial, int]
@@ -12,9 +12,6 @@ _MOST_TERMS = 16
 _HIGHEST_DEGREE = 5
 _ZERO: Expr = Const(0)
 _ONE: Expr = Const(1)
-
-# For functions of interned expressions, which the passes call again and again on the same ones.
-remembered = lru_cache(maxsize=1 << 12)
 
 
 def terms(value: Expr | int) -> dict[Monomial, int]:
@@ -36,8 +33,11 @@ def bounds(coefficients: Coefficients, magnitude: int = 0) -> tuple[int, int]:
         least = most = coefficient
         for atom in monomial:
             a, b = (max(atom.low, -magnitude), min(atom.high, magnitude)) if magnitude else (atom.low, atom.high)
-            products = least * a, least * b, most * a, most * b
-            least, most = min(products), max(products)
+            if least == most:
+                least, most = (least * a, least * b) if least > 0 else (least * b, least * a)
+            else:
+                products = least * a, least * b, most * a, most * b
+                least, most = min(products), max(products)
         low, high = low + least, high + most
     return low, high
 
@@ -46,7 +46,7 @@ def plus(a: Coefficients, b: Coefficients, scale: int = 1) -> dict[Monomial, int
     total = dict(a)
     for monomial, coefficient in b.items():
         total[monomial] = total.get(monomial, 0) + scale * coefficient
-    return {monomial: c for monomial, c in total.items() if c}
+    return {monomial: c for monomial, c in total.items() if c} if 0 in total.values() else total
 
 
 def times(a: Coefficients, b: Coefficients) -> dict[Monomial, int]:

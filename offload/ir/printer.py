@@ -114,6 +114,8 @@ class Printer:
                 return f"{self._gives(results)}task {name!r}{f' on {target}' if target else ''}:"
             case ir.Apply(function, args, results):
                 return f"{self._gives(results)}apply {function.name}({self.values(args)})"
+            case ir.Procedure(name, args, results):
+                return f"{self._gives(results)}procedure {name}({self.values(args)})"
             case ir.Foreign(action, name, operands, results):
                 return f"{self._gives(results)}foreign {action} {name}({self.values(operands)})"
             case ir.Host(routine, operands):

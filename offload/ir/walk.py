@@ -1,7 +1,7 @@
 """Reading and rewriting the IR."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import cache
 from typing import Any, TypeVar
 
@@ -23,10 +23,12 @@ from offload.ir.nodes import (
     Let,
     Load,
     Loop,
+    Procedure,
     Reduction,
     Return,
     Stmt,
 )
+from offload.records import replaced
 from offload.search import reachable
 
 S = TypeVar("S", bound=Stmt)
@@ -94,12 +96,18 @@ def map_parts(value: T, change: Callable[[Expr], Expr]) -> T:
     if isinstance(value, Expr):
         result = change(value)
     elif isinstance(value, tuple):
-        result = tuple(map_parts(item, change) for item in value)
-    elif isinstance(value, Array | Reduction):
-        old = {name: getattr(value, name) for name in _EXPR_FIELDS[type(value)]}
-        new = {name: map_parts(part, change) for name, part in old.items()}
-        result = value if new == old else replace(value, **new)
+        result = tuple([change(item) if isinstance(item, Expr) else map_parts(item, change) for item in value])
+    elif type(value) in _EXPR_FIELDS:
+        result = _map_fields(value, _EXPR_FIELDS[type(value)], change)
     return result  # type: ignore[no-any-return]
+
+
+def _map_fields(node: T, names: Iterable[str], change: Callable[[Expr], Expr]) -> T:
+    changed = {}
+    for name in names:
+        if (old := getattr(node, name)) and (new := map_parts(old, change)) != old:
+            changed[name] = new
+    return replaced(node, changed) if changed else node
 
 
 _EXPR_FIELDS: dict[type, tuple[str, ...]] = {
@@ -108,22 +116,35 @@ _EXPR_FIELDS: dict[type, tuple[str, ...]] = {
 }
 
 
-def parts(value: object) -> Iterator[Expr]:
+def parts(value: object) -> list[Expr]:
     """The expressions in an expression, an array or a tuple of them."""
-    if isinstance(value, Expr):
-        yield value
-    elif isinstance(value, Array):
-        yield from value.exprs
-    elif isinstance(value, Reduction):
-        yield from value.seeds
-    elif isinstance(value, tuple):
-        for item in value:
-            yield from parts(item)
+    found: list[Expr] = []
+    for item in value if isinstance(value, tuple) else (value,):
+        if isinstance(item, Expr):
+            found.append(item)
+        elif isinstance(item, tuple):
+            found += parts(item) if item else ()
+        elif isinstance(item, Array):
+            found += item.exprs
+        elif isinstance(item, Reduction):
+            found += item.seeds
+    return found
 
 
 @cache
-def _own_fields(names: tuple[str, ...], bodies: tuple[str, ...]) -> list[str]:
-    return [name for name in names if name not in bodies]
+def _own_fields(cls: Any) -> list[str]:
+    """Those of a kind of statement that may hold expressions, other than its bodies."""
+
+    def may_hold(hint: object) -> bool:
+        return hint is Any or not isinstance(hint, type) or issubclass(hint, Expr | Array | Reduction | tuple)
+
+    return [each.name for each in fields(cls) if may_hold(each.type) and each.name not in cls.BODIES]
+
+
+@cache
+def _used_fields(cls: Any) -> list[str]:
+    # A loop's shared arrays only describe its body.
+    return [name for name in _own_fields(cls) if name not in cls.DEFINES and name != "shared"]
 
 
 def bodies(stmt: Stmt) -> list[Body]:
@@ -136,15 +157,17 @@ def statements(body: Iterable[Stmt]) -> Iterator[Stmt]:
     while pending:
         stmt = pending.pop()
         yield stmt
-        for name in reversed(stmt.BODIES):
-            pending.extend(reversed(getattr(stmt, name)))
+        if stmt.BODIES:
+            for name in stmt.BODIES[::-1]:
+                pending += getattr(stmt, name)[::-1]
 
 
 def outlined(body: Iterable[Stmt]) -> list[Function]:
     """The functions that the statements apply, directly or through others."""
 
     def applied(body: Iterable[Stmt]) -> Iterator[Function]:
-        return (stmt.function for stmt in statements(body) if isinstance(stmt, Apply))
+        calls = (stmt for stmt in statements(body) if isinstance(stmt, Apply | Procedure))
+        return (stmt.function if isinstance(stmt, Apply) else stmt.callee for stmt in calls)
 
     return list(reachable(list(applied(body)), lambda function: applied(function.body)))
 
@@ -153,10 +176,10 @@ def defines(stmt: Stmt) -> list[Var]:
     """The variables that this statement itself defines."""
     if not stmt.DEFINES:
         return []
-    if isinstance(stmt, Let | Load):
+    if isinstance(stmt, (Let, Load)):
         return [stmt.var]
     found = (stmt.array.buffer,) if isinstance(stmt, Alloc) else tuple(getattr(stmt, name) for name in stmt.DEFINES)
-    return list(dict.fromkeys(expr for expr in parts(found) if isinstance(expr, Var)))
+    return list({expr: None for expr in parts(found) if isinstance(expr, Var)})
 
 
 def joined(stmt: Stmt) -> tuple[Var, ...]:
@@ -172,10 +195,9 @@ def uses(stmt: Stmt) -> list[Expr]:
         return list(stmt.values)
     if isinstance(stmt, Let):
         return [stmt.value]
-    # A loop's shared arrays only describe its body.
-    own = _own_fields(stmt.__match_args__, stmt.BODIES)
-    names = (name for name in own if name not in stmt.DEFINES and name != "shared")
-    return [expr for name in names for expr in parts(getattr(stmt, name))]
+    if isinstance(stmt, Load):
+        return [*stmt.array.exprs, *stmt.index]
+    return parts(tuple([getattr(stmt, name) for name in _used_fields(stmt.__class__)]))  # type: ignore[arg-type]
 
 
 def operations(statements: Iterable[Stmt]) -> Iterator[Op]:
@@ -201,23 +223,24 @@ def free_vars(body: Iterable[Stmt]) -> set[Var]:
 
 def map_exprs(stmt: S, change: Callable[[Expr], Expr]) -> S:
     """Change the expressions of one statement, defined and assigned variables too, but not its bodies."""
-    old = {name: getattr(stmt, name) for name in _own_fields(stmt.__match_args__, stmt.BODIES)}
-    new = {name: map_parts(part, change) for name, part in old.items()}
-    return stmt if new == old else replace(stmt, **new)
+    return _map_fields(stmt, _own_fields(type(stmt)), change)  # type: ignore[arg-type]
 
 
 def map_bodies(stmt: S, change: Callable[[Body], Iterable[Stmt]]) -> S:
     if not stmt.BODIES:
         return stmt
-    new: dict[str, Any] = {name: tuple(change(getattr(stmt, name))) for name in stmt.BODIES}
-    return stmt if all(body == getattr(stmt, name) for name, body in new.items()) else replace(stmt, **new)
+    changed = {}
+    for name in stmt.BODIES:
+        if (new := tuple(change(old := getattr(stmt, name)))) != old:
+            changed[name] = new
+    return replaced(stmt, changed) if changed else stmt
 
 
 def rewrite(body: Iterable[Stmt], change: Callable[[Stmt], Stmt | Iterable[Stmt]]) -> Body:
     """Replace each statement by what `change` gives, children first."""
     result: list[Stmt] = []
     for stmt in body:
-        new = change(map_bodies(stmt, lambda inner: rewrite(inner, change)))
+        new = change(map_bodies(stmt, lambda inner: rewrite(inner, change)) if stmt.BODIES else stmt)
         result.extend((new,) if isinstance(new, Stmt) else new)
     return tuple(result)
 

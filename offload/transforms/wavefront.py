@@ -55,6 +55,8 @@ class Wavefront:
         done, loops = effects(outer), [at for at, stmt in enumerate(outer.body) if effects(stmt).loops]
         require(not (done.leaves or done.host or done.communicates or done.recurses), "it may stop early, or calls out")
         require(loops and not (done.allocates or outer.carried), "it makes arrays, or its rows build up one result")
+        loaded = {stmt.var for stmt in walk.statements(outer.body) if isinstance(stmt, ir.Load)}
+        require(all(loaded.isdisjoint(array.offset.free) for array in done.writes), "it writes containers")
         # Any loops on either side of the middle one are its borders.
         at = loops[len(loops) // 2]
         inner, self._after = outer.body[at], outer.body[at + 1 :]

@@ -12,6 +12,7 @@ from offload.ir.types import Type
 from offload.search import reachable
 
 _Pair = tuple[Expr, Expr]
+_WITHOUT_BUFFERS = {ir.Load, ir.Store, ir.Check}
 
 
 class Aliasing:
@@ -93,6 +94,8 @@ class Aliasing:
 
     def _scan(self, body: ir.Body) -> None:
         for stmt in body:
+            if type(stmt) in _WITHOUT_BUFFERS or (type(stmt) is ir.Let and stmt.var.type is not Type.BUFFER):
+                continue
             match stmt:
                 case ir.Alloc() | ir.Host() | Heap():
                     self._fresh.update(self._define(walk.defines(stmt)))
@@ -100,7 +103,7 @@ class Aliasing:
                     self._assign(self._define([stmt.var]), [stmt.value])
                 case ir.Assign():
                     self._assign(stmt.vars, stmt.values)
-                case ir.Call():
+                case ir.Call() if not isinstance(stmt, ir.Procedure):
                     self._assign(self._functions[stmt.function].parameters, stmt.args)
                 case ir.For() | ir.Loop():
                     self._define(stmt.carried)

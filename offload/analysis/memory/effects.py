@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import chain
+from operator import attrgetter
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
@@ -43,6 +45,7 @@ class Effects:
 S = TypeVar("S", bound=type[ir.Stmt])
 
 _NONE = Effects()
+_FIELDS = attrgetter(*Effects.__match_args__)
 # For the kinds of statement that always do the same.
 _FIXED: dict[type, Effects] = dict.fromkeys((ir.Let, ir.Assign, ir.Verbatim), _NONE)
 _known: WeakKeyDictionary[ir.Stmt, Effects] = WeakKeyDictionary()
@@ -144,17 +147,6 @@ def _union(parts: list[Effects]) -> Effects:
     parts = [part for part in parts if part is not _NONE]
     if len(parts) < 2:
         return parts[0] if parts else _NONE
-    return Effects(
-        reads=_arrays(array for part in parts for array in part.reads),
-        writes=_arrays(array for part in parts for array in part.writes),
-        checks=any(part.checks for part in parts),
-        host=any(part.host for part in parts),
-        ordered=any(part.ordered for part in parts),
-        recurses=any(part.recurses for part in parts),
-        communicates=any(part.communicates for part in parts),
-        allocates=any(part.allocates for part in parts),
-        loops=any(part.loops for part in parts),
-        may_not_end=any(part.may_not_end for part in parts),
-        returns=any(part.returns for part in parts),
-        exits=frozenset(label for part in parts for label in part.exits),
-    )
+    reads, writes, *flags, exits = zip(*map(_FIELDS, parts))
+    arrays = (tuple(dict.fromkeys(chain.from_iterable(each))) for each in (reads, writes))
+    return Effects(*arrays, *map(any, flags), frozenset().union(*exits))  # type: ignore[arg-type, call-arg]

@@ -128,11 +128,4 @@ def _in_parts(loop: ir.For, shared: dict[Expr, _Hidden]) -> list[ir.Stmt]:
 def _written_out(stmt: ir.Stmt) -> ir.Stmt | ir.Body:
     if not isinstance(stmt, heap.Append):
         return stmt
-    arena, handle, *parts = stmt.args
-    headers, items = stmt.buffers if isinstance(stmt, _Hidden) else (array.buffer for array in stmt.writes)
-    header = heap.Header([], headers, items, handle)
-    length = header[heap.LENGTH]
-    header.grow_if(ops.eq(length, header[heap.CAPACITY]), arena, ops.ZERO, ops.ZERO, stmt.width, stmt.handles)
-    header[heap.LENGTH] = poly.add(length, 1)
-    header.put(length, zip(stmt.offsets, parts), stmt.width)
-    return walk.rewrite(header.code, lambda inner: replace(inner, span=stmt.span))
+    return stmt.written_out(stmt.buffers if isinstance(stmt, _Hidden) else ())

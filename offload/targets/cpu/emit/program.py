@@ -1,6 +1,7 @@
 """A whole program: its entry, its recursive functions, and a function for the body of each `Fork`."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from offload.analysis.cost.code import own_cost
 from offload.analysis.memory.effects import effects
@@ -141,6 +142,8 @@ class _Function(Control):
                 self._host(stmt)
             case Heap():
                 emit_heap_step(self.frame, self.values, stmt)
+            case ir.Procedure():
+                self.call(ir.Apply(stmt.callee, stmt.args, stmt.results), (), partial(_Function, in_parallel=True))
             case ir.Call():
                 self._call(stmt)
             case ir.Return() if self.frame.recursive:
