@@ -44,14 +44,33 @@ class _Keys(_View):
     def __contains__(self: Any, key: Any) -> Any:
         return key in self.table
 
+    def _as_set(self: Any) -> Any:
+        return set(self.table) if type(self.table) is dict and type(self) is _Keys else set(self)
+
     def __and__(self: Any, other: Any) -> Any:
-        return set(self) & set(other)
+        if type(other) is set and len(self) <= len(other):
+            return other.intersection(self)
+        if isinstance(other, _Keys) and len(other) > len(self):
+            return {key for key in self if key in other}
+        return {key for key in other if key in self}
+
+    __rand__ = __and__
 
     def __or__(self: Any, other: Any) -> Any:
-        return set(self) | set(other)
+        (made := self._as_set()).update(other)
+        return made
 
     def __sub__(self: Any, other: Any) -> Any:
-        return set(self) - set(other)
+        (made := self._as_set()).difference_update(other)
+        return made
+
+    def __ror__(self: Any, other: Any) -> Any:
+        (made := set(other)).update(self)
+        return made
+
+    def __rsub__(self: Any, other: Any) -> Any:
+        (made := set(other)).difference_update(self)
+        return made
 
     def __eq__(self: Any, other: Any) -> Any:
         return isinstance(other, (_Keys, set, frozenset)) and set(self) == set(other)

@@ -1,7 +1,10 @@
-"""`set` and `frozenset` as data, in the language that offload compiles: hash tables whose values are None.
+"""`set` and `frozenset` as data, in the language that offload compiles.
 
-CPython's order follows from its own table, and so from a set's whole history. A loop works that table out for a set
-of numbers or tuples that has only had items added one by one. One that was passed in keeps its order until it changes.
+A set's order follows from its whole history, so this is CPython's table, and each operation makes CPython's moves.
+
+A set is a store of one record. `keys` and `hashes` hold the entries, and `free` lists those that are not in use. A
+slot of `index` is 0 if empty and -1 if it lost its key; else it has 31 bits of the hash beside its entry's number.
+The spare words count the keys (the set) and the slots ever used (`index`), and say where `pop` starts (`free`).
 """
 
 from typing import Any
@@ -9,90 +12,230 @@ from typing import Any
 import numpy as np
 
 from offload.errors import NOWHERE, CompileError
+from offload.memory import set_tables
 from offload.rewrite.containers import primitive as p
-from offload.rewrite.core.registry import FUNCTIONS, composite, invoke, takes_choices
-from offload.rewrite.core.values import Store
-from offload.rewrite.library.python import builtins, hashing, sequences  # noqa: F401
-from offload.rewrite.library.python.hashing import entries, find, key_at
-from offload.rewrite.scalars.prelude import insist
+from offload.rewrite.containers import stores, subclasses
+from offload.rewrite.context import Context
+from offload.rewrite.core.fields import Unfit
+from offload.rewrite.core.registry import composite, register
+from offload.rewrite.core.values import Constant, Lookup, Store, Tuple, Value
+from offload.rewrite.library.python.hashes import hash_of, hashes_of, signed
+from offload.rewrite.library.python.hashing import Slots, same_key
 
-# The word of a set's values says whether its order can be worked out.
-_ADDED, _UNKNOWN = range(2)
-_LINEAR_PROBES = 9
-
-
-def members(items: Any) -> Any:
-    """The items in some order, for a use in which that cannot show."""
-    if isinstance(items, (set, frozenset)) and p.is_store(items):
-        return (key_at(items, entry) for entry in entries(items))
-    return items
+_ENTRY, _TAG, _FEWEST_SLOTS, _LINEAR_PROBES = 2**32 - 1, 2**31 - 1, 8, 9
 
 
-def _forget_order(table: Any) -> Any:
-    p.set_word(p.get(table, 0)[1], _UNKNOWN)
-    return table
+def _is_set(items: Any) -> Any:
+    return isinstance(items, (set, frozenset))
 
 
-def _add(table: Any, key: Any) -> None:
-    entry, slot, tag = find(table, key)
-    if entry < 0:
-        hashing.insert(table, key, None, slot, tag)
+def _is_same(table: Any, other: Any) -> Any:
+    return _is_set(other) and p.is_store(other) and p.address(table) == p.address(other)
+
+
+def _index(table: Any) -> Any:
+    return p.get(table, 0)[2]
+
+
+def _entry(held: int) -> Any:
+    return (held & _ENTRY) - 1
+
+
+def _probe(index: Any, code: int, is_wanted: Any) -> Any:
+    """Whether the key is there, and the slot where it is or belongs."""
+    mask, perturb, spare = p.size(index) - 1, np.uint64(np.int64(code)), -1
+    slot = start = code & mask
+    while held := p.get(index, slot):
+        if held >> 32 == code & _TAG and is_wanted(_entry(held)):
+            return True, slot
+        slot, spare = slot + 1, slot if held < 0 else spare
+        if slot > start + _LINEAR_PROBES or start + _LINEAR_PROBES > mask:
+            perturb >>= np.uint64(5)
+            slot = start = int(np.int64(start) * 5 + 1 + np.int64(perturb)) & mask
+    return False, slot if spare < 0 else spare
+
+
+def _find(table: Any, key: Any, code: int) -> Any:
+    keys, _, index, _ = p.get(table, 0)
+    return _probe(index, code, lambda entry: same_key(p.get(keys, entry), key))
+
+
+def _coded(items: Any) -> Any:
+    """Each item with its hash, which a set has already."""
+    if _is_set(items) and p.is_store(items):
+        return ((p.get(p.get(items, 0)[0], k), p.get(p.get(items, 0)[1], k)) for k in _entries(items, len(items)))
+    return ((key, hash_of(key)) for key in items)
+
+
+def _has(items: Any, key: Any, code: int) -> Any:
+    return _find(items, key, code)[0] if _is_set(items) and p.is_store(items) else key in items
+
+
+def _empty(index: Any, size: int) -> None:
+    p.resize(index, size)
+    for slot in range(size):
+        p.put(index, slot, 0)
+
+
+def _resize(table: Any, least: int) -> None:
+    _, hashes, index, _ = p.get(table, 0)
+    if least >= 2**31:
+        raise MemoryError("a set is too large")
+    older, count = np.empty(len(table) + 1, np.int64), 0
+    for slot in range(p.size(index)):
+        older[count] = p.get(index, slot)
+        count += p.get(index, slot) > 0
+    _empty(index, max(1 << least.bit_length(), _FEWEST_SLOTS))
+    for held in older[:count]:
+        p.put(index, _probe(index, p.get(hashes, _entry(held)), lambda _: False)[1], int(held))
+    p.set_word(index, count)
+
+
+def _is_crowded(table: Any, more: int) -> Any:
+    return (p.word(_index(table)) + more) * 5 >= (p.size(_index(table)) - 1) * 3
+
+
+def _grow(table: Any) -> None:
+    _resize(table, len(table) * (2 if len(table) > 50000 else 4))
+
+
+def _insert(table: Any, key: Any, slot: int, code: int) -> None:
+    keys, hashes, index, free = p.get(table, 0)
+    entry = p.size(keys)
+    if p.size(free):
+        entry = p.get(free, p.size(free) - 1)
+        p.resize(free, p.size(free) - 1)
+        p.put(keys, entry, key)
+        p.put(hashes, entry, code)
+    else:
+        p.push(keys, key)
+        p.push(hashes, code)
+    p.set_word(index, p.word(index) + (p.get(index, slot) == 0))
+    p.put(index, slot, (code & _TAG) << 32 | entry + 1)
+    p.set_word(table, p.word(table) + 1)
+
+
+def _add(table: Any, key: Any, code: int) -> None:
+    is_found, slot = _find(table, key, code)
+    if not is_found:
+        _insert(table, key, slot, code)
+        if _is_crowded(table, 0):
+            _grow(table)
+
+
+def _remove(table: Any, slot: int) -> Any:
+    keys, _, index, free = p.get(table, 0)
+    p.push(free, entry := _entry(p.get(index, slot)))
+    p.put(index, slot, -1)
+    p.set_word(table, p.word(table) - 1)
+    return p.get(keys, entry)
+
+
+def _discard(table: Any, key: Any, code: int) -> Any:
+    is_found, slot = _find(table, key, code)
+    if is_found:
+        _remove(table, slot)
+    return is_found
+
+
+def _as_key(key: Any) -> Any:
+    key = made(frozenset, key) if isinstance(key, set) else key
+    return key, hash_of(key)
+
+
+def _slots(items: Any) -> Any:
+    """Those of any set, of which only the signs count."""
+    raise NotImplementedError
+
+
+@register(_slots)
+def _slots_of(cx: Context, items: Value) -> Value:
+    if isinstance(items := subclasses.as_builtin(cx, items), Store):
+        return cx.run(p.recast, cx.run(_index, items), Constant(list))
+    if isinstance(items, Tuple | Lookup) and items.ref:
+        return cx.inputs.array(cx.binding.read("{}({})[0]", set_tables.read, items.ref), "slots")
+    stores.promote(cx, items)  # type: ignore[arg-type]
 
 
 def _add_all(table: Any, items: Any) -> Any:
-    for key in members(items):
-        _add(table, key)
-    return _forget_order(table) if isinstance(items, (set, frozenset, dict)) else table
+    if not (_is_set(items) or type(items) is dict):
+        for key, code in _coded(items):
+            _add(table, key, code)
+    elif len(items) and not _is_same(table, items):
+        if _is_crowded(table, len(items)):
+            _resize(table, (len(table) + len(items)) * 2)
+        # An empty table takes the very slots of one that is as large, and has lost no key.
+        slots, place = _slots(items) if _is_set(items) else np.zeros(0), 0
+        is_copy = not p.word(_index(table)) and len(slots) == p.size(_index(table)) and min(slots) >= 0
+        for key, code in _coded(items):
+            while is_copy and not slots[place]:
+                place += 1
+            is_found, slot = _find(table, key, code)
+            if not is_found:
+                _insert(table, key, place if is_copy else slot, code)
+            place += 1
+    return table
+
+
+def _new(cls: Any) -> Any:
+    table = p.new(cls)
+    p.push(table, (p.new(list), p.new(Slots), p.new(Slots), p.new(Slots)))
+    _empty(_index(table), _FEWEST_SLOTS)
+    return table
 
 
 def made(cls: Any, items: Any = ()) -> Any:
-    return _add_all(hashing.new(cls, False), items)
+    return _add_all(_new(cls), items)
 
 
-def _as_set(items: Any) -> Any:
-    return items if isinstance(items, (set, frozenset)) else made(set, items)
-
-
-def _is_numeric(key: Any) -> Any:
-    return (
-        all(_is_numeric(part) for part in key)
-        if isinstance(key, tuple)
-        else isinstance(key, (int, float, np.number, np.bool_))
-    )
-
-
-def _place(slots: Any, hashes: Any, entry: Any) -> None:
-    """Put an entry where CPython would."""
-    perturb, mask = np.uint64(hashes[entry]), len(slots) - 1
-    start = int(perturb & np.uint64(mask))
+def _entries(table: Any, count: int) -> Any:
+    slot = 0
     while True:
-        for slot in range(start, start + 1 + (_LINEAR_PROBES if start + _LINEAR_PROBES <= mask else 0)):
-            if slots[slot] < 0:
-                slots[slot] = entry
-                return
-        perturb >>= np.uint64(5)
-        start = (start * 5 + 1 + int(perturb & np.uint64(mask))) & mask
+        if len(table) != count:
+            raise RuntimeError("Set changed size during iteration")
+        index = _index(table)
+        while slot < p.size(index) and p.get(index, slot) <= 0:
+            slot += 1
+        if slot >= p.size(index):
+            return
+        slot += 1
+        yield _entry(p.get(index, slot - 1))
 
 
-def _slots(table: Any) -> Any:
-    """The entries in CPython's order."""
-    keys, _, tags, _, is_passed = p.get(table, 0)
-    if len(table) < 2 or (is_passed and not p.word(tags)):
-        return hashing.live(table)
-    cause = "the order of a set that was combined with another, or has lost items, cannot be compiled"
-    insist(not is_passed and p.word(p.get(table, 0)[1]) == _ADDED, cause, "loop over `sorted(...)` of it")
-    slots, hashes = np.full(8, -1), np.empty(len(table), np.int64)
-    for entry in range(len(table)):
-        key = p.get(keys, entry)
-        insist(_is_numeric(key), "the order of a set of such items is arbitrary", "loop over `sorted(...)` of it")
-        hashes[entry] = hashing.hash_of(key)
-        _place(slots, hashes, entry)
-        if (entry + 1) * 5 >= (len(slots) - 1) * 3:
-            older, slots = slots, np.full(1 << ((entry + 1) * (2 if entry >= 50000 else 4)).bit_length(), -1)
-            for each in older:
-                if each >= 0:
-                    _place(slots, hashes, each)
-    return slots[slots >= 0]
+def _clear(table: Any) -> None:
+    keys, hashes, index, free = p.get(table, 0)
+    p.resize(keys, 0)
+    p.resize(hashes, 0)
+    p.resize(free, 0)
+    _empty(index, _FEWEST_SLOTS)
+    p.set_word(index, 0)
+    p.set_word(table, 0)
+
+
+def _take_away(table: Any, other: Any) -> Any:
+    keys, hashes, index, _ = p.get(table, 0)
+    if _is_same(table, other):
+        _clear(table)
+    elif _is_set(other) and len(other) > len(table):
+        for slot in range(p.size(index)):
+            if (held := p.get(index, slot)) > 0 and _has(other, p.get(keys, _entry(held)), p.get(hashes, _entry(held))):
+                _remove(table, slot)
+    else:
+        for key, code in _coded(other):
+            _discard(table, key, code)
+    if p.word(index) - len(table) > (p.size(index) - 1) // 4:
+        _grow(table)
+    return table
+
+
+def _toggle(table: Any, other: Any) -> Any:
+    if _is_same(table, other):
+        _clear(table)
+    else:
+        for key, code in _coded(other if _is_set(other) or type(other) is dict else made(set, other)):
+            if not _discard(table, key, code):
+                _add(table, key, code)
+    return table
 
 
 class _Methods:
@@ -102,58 +245,83 @@ class _Methods:
 
     @staticmethod
     def unpack(table: Any) -> Any:
-        return hashing.record_of(list(table), [None] * len(table), True)
+        keys, (index, hashes, finger) = list(table), set_tables.read(table)
+        if not np.array_equal(hashes, hashes_of(keys)):
+            raise Unfit("NaN")
+        index[index > 0] = (hashes & _TAG) << 32 | np.arange(1, len(keys) + 1)
+        slots = Slots(index.tolist(), int(np.count_nonzero(index)))
+        return [(keys, Slots(hashes.tolist()), slots, Slots((), finger))], len(keys)
 
     @staticmethod
     def fill(table: Any, items: Any, word: Any) -> None:
-        keys = [key for key, _ in hashing.live_entries(items)]
-        if isinstance(table, set) and (table != set(keys) or set(map(type, table)) != set(map(type, keys))):
-            table.clear()
-            table.update(keys)
+        if isinstance(table, set):
+            keys, hashes, index, free = items[0]
+            slots = np.array(index)
+            order = (slots[slots > 0] & _ENTRY) - 1
+            set_tables.write(table, [keys[k] for k in order.tolist()], slots, np.array(hashes)[order], free.word)
 
     def __len__(self: Any) -> Any:
         return p.word(self)
 
     def __contains__(self: Any, key: Any) -> Any:
-        return find(self, key)[0] >= 0
+        return _find(self, *_as_key(key))[0]
 
     def __iter__(self: Any) -> Any:
-        return (key_at(self, entry) for entry in entries(self, _slots(self)))
+        return (p.get(p.get(self, 0)[0], entry) for entry in _entries(self, len(self)))
 
     def copy(self: Any) -> Any:
-        return made(type(self), self)
+        return made(type(self), self) if isinstance(self, set) else self
 
     def union(self: Any, *others: Any) -> Any:
-        result = self.copy()
+        result = made(type(self), self)
         for other in others:
-            _add_all(result, other)
+            if not _is_same(self, other):
+                _add_all(result, other)
         return result
 
-    def intersection(self: Any, other: Any, *more: Any) -> Any:
-        other = _as_set(other)
-        # Of two equal keys, CPython keeps that of the set that it goes through.
-        small, large = (self, other) if len(other) > len(self) else (other, self)
-        result = _forget_order(made(type(self), (key for key in members(small) if key in large)))
-        return result.intersection(*more) if more else result
+    def _selected(self: Any, items: Any, test: Any, is_wanted: bool) -> Any:
+        result = _new(type(self))
+        for key, code in _coded(items):
+            if _has(test, key, code) == is_wanted:
+                _add(result, key, code)
+                if len(result) == len(self):
+                    break
+        return result
+
+    def _common(self: Any, other: Any) -> Any:
+        if _is_same(self, other):
+            return made(type(self), self)
+        if _is_set(other) and len(other) > len(self):
+            return self._selected(self, other, True)
+        return self._selected(other, self, True)
+
+    def intersection(self: Any, *others: Any) -> Any:
+        result = self if others else made(type(self), self)
+        for other in others:
+            result = result._common(other)
+        return result
 
     def difference(self: Any, other: Any, *more: Any) -> Any:
-        other = _as_set(other)
-        result = _forget_order(made(type(self), (key for key in members(self) if key not in other)))
-        return result.difference(*more) if more else result
+        if (_is_set(other) or type(other) is dict) and len(self) >> 2 <= len(other):
+            result = self._selected(self, other, False)
+        else:
+            result = _take_away(made(type(self), self), other)
+        for each in more:
+            _take_away(result, each)
+        return result
 
     def symmetric_difference(self: Any, other: Any) -> Any:
-        other = _as_set(other)
-        return _add_all(self.difference(other), (key for key in members(other) if key not in self))
+        return _toggle(made(type(self), other), self)
 
     def issubset(self: Any, other: Any) -> Any:
-        other = _as_set(other)
-        return all(key in other for key in members(self))
+        other = other if _is_set(other) else made(set, other)
+        return all(_has(other, key, code) for key, code in _coded(self))
 
     def issuperset(self: Any, other: Any) -> Any:
-        return all(key in self for key in members(other))
+        return all(_has(self, key, code) for key, code in _coded(other))
 
     def isdisjoint(self: Any, other: Any) -> Any:
-        return not any(key in self for key in members(other))
+        return not any(_has(self, key, code) for key, code in _coded(other))
 
     def __eq__(self: Any, other: Any) -> Any:
         return _on_sets(other, lambda: len(self) == len(other) and self.issubset(other))
@@ -184,7 +352,7 @@ class _Methods:
 
 
 def _on_sets(other: Any, operate: Any) -> Any:
-    return operate() if isinstance(other, (set, frozenset)) else NotImplemented
+    return operate() if _is_set(other) else NotImplemented
 
 
 @p.flavour(frozenset)
@@ -193,32 +361,39 @@ class FrozenSetMethods(_Methods):
     def blank(cls: Any) -> Any:
         raise CompileError("a `frozenset` that was made in compiled code cannot leave it", NOWHERE, "use a `set`")
 
+    def _hash(self: Any) -> Any:
+        (_, hashes, index, _), state = p.get(self, 0), np.uint64(len(self) + 1) * np.uint64(1927868237)
+        for slot in range(p.size(index)):
+            if (held := p.get(index, slot)) > 0:
+                code = np.uint64(np.int64(p.get(hashes, _entry(held))))
+                state ^= (code ^ np.uint64(89869747) ^ code << np.uint64(16)) * np.uint64(3644798167)
+        state ^= state >> np.uint64(11) ^ state >> np.uint64(25)
+        return signed(state * np.uint64(69069) + np.uint64(907133923), 590923713)
+
 
 @p.flavour(set)
 class SetMethods(_Methods):
+    clear = _clear
+
     def add(self: Any, key: Any) -> None:
-        _add(self, key)
+        _add(self, key, hash_of(key))
 
     def discard(self: Any, key: Any) -> None:
-        entry, slot, _ = find(self, key)
-        if entry >= 0:
-            hashing.remove(_forget_order(self), entry, slot)
+        _discard(self, *_as_key(key))
 
     def remove(self: Any, key: Any) -> None:
-        if key not in self:
+        if not _discard(self, *_as_key(key)):
             raise KeyError(key)
-        self.discard(key)
 
     def pop(self: Any) -> Any:
-        insist(len(self) < 2, "which item `pop` takes from a set cannot be compiled", "remove `min(...)` of it")
-        for key in members(self):
-            self.discard(key)
-            return key
-        raise KeyError("pop from an empty set")
-
-    def clear(self: Any) -> None:
-        hashing.clear(self)
-        p.set_word(p.get(self, 0)[1], _ADDED)
+        if not self:
+            raise KeyError("pop from an empty set")
+        _, _, index, free = p.get(self, 0)
+        slot = p.word(free) & (p.size(index) - 1)
+        while p.get(index, slot) <= 0:
+            slot = (slot + 1) & (p.size(index) - 1)
+        p.set_word(free, slot + 1)
+        return _remove(self, slot)
 
     def update(self: Any, *others: Any) -> None:
         for other in others:
@@ -226,53 +401,29 @@ class SetMethods(_Methods):
 
     def difference_update(self: Any, *others: Any) -> None:
         for other in others:
-            for key in list(members(other)):
-                _forget_order(self).discard(key)
-
-    def _become(self: Any, result: Any) -> Any:
-        self.clear()
-        return _add_all(self, result)
+            _take_away(self, other)
 
     def intersection_update(self: Any, *others: Any) -> None:
-        self._become(self.intersection(*others))
+        result = self.intersection(*others)
+        p.set_word(p.get(result, 0)[3], p.word(p.get(self, 0)[3]))
+        p.put(self, 0, p.get(result, 0))
+        p.set_word(self, len(result))
 
     def symmetric_difference_update(self: Any, other: Any) -> None:
-        self._become(self.symmetric_difference(other))
+        _toggle(self, other)
 
     def __ior__(self: Any, other: Any) -> Any:
         return _on_sets(other, lambda: _add_all(self, other))
 
     def __iand__(self: Any, other: Any) -> Any:
-        return _on_sets(other, lambda: self._become(self & other))
+        return _on_sets(other, lambda: self.intersection_update(other) or self)
 
     def __isub__(self: Any, other: Any) -> Any:
-        return _on_sets(other, lambda: self.difference_update(other) or self)
+        return _on_sets(other, lambda: _take_away(self, other))
 
     def __ixor__(self: Any, other: Any) -> Any:
-        return _on_sets(other, lambda: self._become(self ^ other))
+        return _on_sets(other, lambda: _toggle(self, other))
 
 
-def _in_any_order(function: Any) -> Any:
-    """Without a `key`, which would let ties show, these take a set's items as they lie."""
-    entry = FUNCTIONS[function]
-
-    def lower(cx: Any, *args: Any, **keywords: Any) -> Any:
-        if len(args) == 1 and isinstance(args[0], Store) and "key" not in keywords:
-            args = (cx.run(_terms if function is sum else members, *args),)
-        return invoke(f"`{function.__name__}`", entry, cx, *args, **keywords)
-
-    FUNCTIONS[function] = takes_choices(lower)
-
-
-def _terms(items: Any) -> Any:
-    if not isinstance(items, (set, frozenset)):
-        return items
-    is_exact = all(type(key) is int or type(key) is np.int64 for key in members(items))
-    return (key_at(items, entry) for entry in entries(items, hashing.live(items) if is_exact else _slots(items)))
-
-
-for _function in (sorted, min, max, sum, any, all):
-    _in_any_order(_function)
-composite((set, p.new))(lambda items: _forget_order(made(set, items)))
 composite(set)(lambda items=(), /: made(set, items))
-composite(frozenset)(lambda items=(), /: made(frozenset, items))
+composite(frozenset)(lambda items=(), /: items if type(items) is frozenset else made(frozenset, items))
