@@ -1,6 +1,7 @@
 """One call of a section, lowered to a program and the binder that says which calls it serves."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -21,6 +22,7 @@ from offload.rewrite.boundary.packed_stores import pack_inputs
 from offload.rewrite.calls import reach
 from offload.rewrite.calls.dispatch import Lowering
 from offload.rewrite.containers.arenas import Arenas
+from offload.rewrite.containers.copies import Flow, check
 from offload.rewrite.core import registry
 from offload.rewrite.core.binding import Binding, Ref
 from offload.rewrite.core.builder import resolve
@@ -77,7 +79,8 @@ def lower(
             continue
         home = target or hint or min(inputs.devices, default="cpu")
         if knowledge.lineage.learn(partial(_body_of, cx)) & inputs.learn_sharing() and home == chosen:
-            return _assemble(cx, marked, chain)
+            with suppress(LowerAgain):
+                return _assemble(cx, marked, chain)
         chosen = home
 
 
@@ -126,6 +129,8 @@ def _assemble(cx: Lowering, marked: Marked, chain: Expr) -> Lowered:
     short_axes.guard(binding)
     body, functions = _body_of(cx)
     if inputs.heap.by_site:
+        if inputs.heap.arrays:
+            check(inputs.heap, Flow(body, functions), inputs.knowledge, inputs.parameters)
         cx.report.note(cx.span, "mapping", "runs on the CPU, which alone has containers that grow")
         body, functions = Arenas(inputs.heap, body, functions).placed(chain)
     assumptions = (walk.substitute(fact, inputs.constants) for fact in cx.assumptions)

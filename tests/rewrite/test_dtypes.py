@@ -5,10 +5,10 @@ import math
 import ml_dtypes
 import numpy as np
 import pytest
-from kit import outcome
+from kit import assert_agree, outcome
 from snippets import function_from
 
-from offload import CompileError, Fixed, UFixed, parallel_loop, section
+from offload import CompileError, Fixed, RaceError, UFixed, parallel_loop, section
 from offload.rewrite.core import formats
 from offload.rewrite.scalars import times
 
@@ -183,3 +183,28 @@ def test_section_of_a_bound_method():
     add = section(counter.add, name="add")
     add(a), add.on("cpu")(a)
     assert counter.total == 4 and a.tolist() == [2, 2, 2]
+
+
+@pytest.mark.filterwarnings("ignore::offload.PerformanceWarning")
+@pytest.mark.parametrize("dtype", ["f2", "m8[s]"])
+def test_only_an_accumulation_may_share_an_element(dtype):
+    def total(out, a):
+        for i in parallel_loop(len(a)):
+            out[0] += a[i]
+
+    def last(out, a):
+        for i in parallel_loop(len(a)):
+            out[0] = a[i]
+
+    arguments = np.zeros(1, dtype), np.arange(5).astype(dtype)
+    assert_agree(section(total), total, arguments)
+    with pytest.raises(RaceError):
+        section(last)(*arguments)
+
+
+def test_a_sum_of_times_overflows_as_numpys_does():
+    def total(a):
+        return a.sum().astype(np.int64)
+
+    calls = [(np.array(counts, "m8[s]"),) for counts in ([3 << 61, 3 << 61, -(3 << 61)], [1, 2], [1, "NaT"], [])]
+    assert_agree(section(total), total, *calls, errors=(OverflowError,))

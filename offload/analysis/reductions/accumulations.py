@@ -12,6 +12,7 @@ from offload.analysis.reductions.recognition import is_harmless
 from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Expr, Var
+from offload.ir.types import is_plain
 from offload.records import record
 
 Ties = Literal["-0.0", "any zero"] | None
@@ -68,6 +69,8 @@ def _accumulation(
         return None
     if any(other in loads for other in flow.sources(*values) - {var}):
         return None
+    if stores and not is_plain(load.array.dtype):  # Decoding and encoding hide which operation it is.
+        return Accumulation("add", load, stores, f"an element of {load.array.dtype} cannot be updated in one step")
     operations = {_operation(flow, var, value) for value in values}
     if len(operations) != 1 or (operation := operations.pop()) is None:
         return None

@@ -24,7 +24,6 @@ from offload.ir import ops, walk
 from offload.ir.editing import has_fallback, in_branches, is_short, updated
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
-from offload.ir.types import is_plain
 from offload.passes.parallelise import diagnostics
 from offload.passes.parallelise.keys import with_key
 from offload.passes.parallelise.plans import Plan, interior
@@ -144,7 +143,7 @@ class _Decider:
             return self._in_order(loop, facts, scope, carried)
         ways, plan = versions(dependences, scope.nested, frugal=scope.cold or scope.guards >= _MOST_NESTED_GUARDS)
         for conflict in plan.conflicts if loop.order is ir.Order.CLAIMED else ():
-            if isinstance(conflict, Dependent) and not _may_accumulate(conflict):
+            if isinstance(conflict, Dependent):
                 raise diagnostics.race(loop, conflict)
         if isinstance(carried, Obstacle):
             return self._in_order(loop, facts, scope, carried)
@@ -262,8 +261,3 @@ class _Decider:
 
 def _leaves(stmt: ir.Stmt, loop: ir.For) -> bool:
     return effects(stmt).returns or (isinstance(stmt, ir.Exit) and stmt.label in effects(loop).exits)
-
-
-def _may_accumulate(conflict: Dependent) -> bool:
-    """An update of a half, a time or swapped bytes is never seen as a reduction, so it may be no race."""
-    return not is_plain(conflict.first.array.dtype) and conflict.first.index == conflict.second.index

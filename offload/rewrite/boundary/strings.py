@@ -21,8 +21,9 @@ def decode(codes: Codes) -> str | bytes:
 
 
 def from_start(first: Sequence[int], dtype: np.dtype[Any], length: int) -> str | bytes:
-    """A string of which only the first codes are known. Dots stand for the rest."""
-    return decode(np.array([*first[:length], *b"..." * (length > len(first))], dtype))
+    """A string of which only the first codes are known. It says so, if there are more."""
+    rest = f"... (cut short from {length} characters)".encode() if length > len(first) else b""
+    return decode(np.array([*first[:length], *rest], dtype))
 
 
 def encode_all(texts: Sequence[Any], cls: type) -> tuple[Codes, Codes]:

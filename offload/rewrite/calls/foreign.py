@@ -13,7 +13,7 @@ from offload.memory.holdings import is_own
 from offload.rewrite.boundary.error_state import acting
 from offload.rewrite.boundary.inputs import MEMOISED
 from offload.rewrite.boundary.locations import Leniency
-from offload.rewrite.calls import host_results, hosts, replies
+from offload.rewrite.calls import closures, host_results, hosts, replies
 from offload.rewrite.context import Context
 from offload.rewrite.core import registry
 from offload.rewrite.core.retry import LowerAgain
@@ -118,8 +118,12 @@ def _name(function: Value) -> str:
 
 
 def in_python(cx: Context, function: Value, args: Sequence[Value], keywords: Keywords) -> Value:
+    args = [closures.for_python(cx, value) for value in args]
+    keywords = {key: closures.for_python(cx, value) for key, value in keywords.items()}
     name, live, passed = _name(function), _live(function), call_arguments((function, *args), keywords)
-    if is_opaque(passed) and cx.scope.deferrable:
+    # A loop that fills a container which was handed over for its arrays' sake would fare no better later.
+    only_fills = cx.inputs.knowledge.shared_arrays and (is_opaque(function) or live in (getattr, operator.setitem))
+    if is_opaque(passed) and cx.scope.deferrable and not only_fills:
         cx.inputs.knowledge.deferred.add(cx.scope.deferrable)
         raise LowerAgain
     cx.refuse_if_memoised(f"calls `{name}`, which a result that was kept would skip")
@@ -142,7 +146,8 @@ def in_python(cx: Context, function: Value, args: Sequence[Value], keywords: Key
 
 
 def _apply(function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
-    result = function(*args, **keywords)
+    with closures.made([*args, *keywords.values()]) as given:
+        result = function(*given[: len(args)], **dict(zip(keywords, given[len(args) :])))
     if result is NotImplemented:
         raise CompileError(f"`{function.__qualname__}` declined its operands", (), "do this in a `@host` function")
     return result

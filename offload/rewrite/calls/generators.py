@@ -23,13 +23,13 @@ from offload.records import record
 from offload.rewrite.containers import iteration, iterators
 from offload.rewrite.containers.iteration import Consumer
 from offload.rewrite.context import Context
-from offload.rewrite.core import handlers
 from offload.rewrite.core.builder import Join, keep_all
 from offload.rewrite.core.emitter import Unreachable
 from offload.rewrite.core.values import NONE, UNBOUND, Adapter, Constant, Frame, Function, Native, Tuple, Value
 from offload.rewrite.objects.exports import raise_exception
+from offload.rewrite.objects.operators import identical
 from offload.rewrite.source.definitions import Source
-from offload.rewrite.source.scopes import has_yield, makes_closures, own_nodes, parameter_names, read_names
+from offload.rewrite.source.scopes import has_yield, makes_closures, own_nodes, parameter_names
 from offload.rewrite.syntax.expressions import evaluate, inside
 from offload.rewrite.syntax.names import keeping, write_name
 from offload.rewrite.syntax.statements import Activation, Yields, execute
@@ -61,6 +61,7 @@ def _may_gather(cx: Context, source: Source) -> bool:
         getattr(node.func, "id", getattr(node.func, "attr", None)) for node in nodes if isinstance(node, ast.Call)
     )
     is_plain = not any(isinstance(node, ast.Try) or (isinstance(node, ast.Return) and node.value) for node in nodes)
+    is_plain &= not any(isinstance(node, ast.Assign) and has_yield([node]) for node in nodes)
     if source.internal or source.name not in called or not is_plain:
         return False
     calls = (node for node in own_nodes(cx.frame.function.source.body) if isinstance(node, ast.Call))
@@ -117,16 +118,12 @@ def _run(cx: Context, frame: Frame, variables: Mapping[str, Value], yields: Yiel
     def body(end: Join) -> None:
         execute(cx, source.body, Activation(lambda _: cx.jump(end), yields=yields))
 
-    stopped = handlers.Handler(
-        (StopIteration,), lambda _: cx.fail(RuntimeError, "generator raised StopIteration"), False
-    )
-    may_stop = not source.internal and read_names(source.body) & {"next", "StopIteration"}
     callers = cx.callers + [cx.span] * (not source.internal)
     with _running(cx, frame, callers), cx.within(generators=(*cx.scope.generators, source)):
         for name, value in variables.items():
             write_name(cx, name, value)
-        whole = partial(cx.joined, source.name.strip("<>"), body, keeping(frame, ()))
-        handlers.catch(cx, [stopped] * bool(may_stop), whole)
+        with iteration.lazily(cx, not source.internal):
+            cx.joined(source.name.strip("<>"), body, keeping(frame, ()))
 
 
 @record
@@ -180,6 +177,9 @@ class _Point:
     def __call__(self, cx: Context, ended: Callable[[], Any], thrown: Value, held: Function, *values: Value) -> Value:
         frame = held.parent if self.keeps_frame else _frame(held)
         assert frame
+        if isinstance(thrown, Tuple) and not self.node:
+            is_none = identical(cx, thrown.items[0], NONE)
+            cx.check(is_none, TypeError, "can't send non-None value to a just-started generator")
 
         def lower(out: Join) -> None:
             steps, variables = _Steps(cx, self, held, out, thrown), dict(zip(self.names, values))
@@ -199,9 +199,12 @@ class _Steps(Yields):
         self.cx, self.point, self.held, self.out, self.thrown = cx, point, held, out, thrown
         self.owner, self.sought = Var.next_serial(), point.node
 
-    def arrive(self) -> None:
+    def arrive(self) -> Value:
         self.sought = None
-        self.cx.each(self.thrown, lambda error: None if error == NONE else raise_exception(self.cx, error))
+        if isinstance(self.thrown, Tuple):  # from `send`
+            return self.thrown.items[0]
+        with self.cx.within(iterating=None):
+            return self.cx.each(self.thrown, lambda error: None if error == NONE else raise_exception(self.cx, error))
 
     def give(self, node: ast.stmt, value: Value) -> NoReturn:
         cx, source = self.cx, self.point.source

@@ -17,6 +17,7 @@ from offload.rewrite.context import Context
 from offload.rewrite.core import views
 from offload.rewrite.core.builder import Pending, resolve
 from offload.rewrite.core.emitter import Unreachable
+from offload.rewrite.core.fields import is_plain_class
 from offload.rewrite.core.merge import Merger
 from offload.rewrite.core.retry import LowerAgain
 from offload.rewrite.core.values import (
@@ -196,9 +197,7 @@ class Recursion:
         returns: list[tuple[Value, list[ir.Stmt]]] = []
 
         def leave(value: Value) -> None:
-            changed = any(cx.state.get(owner, scope) != scope for owner, scope in instance.state.items())
-            if changed or any(cx.state.get(owner) != instance.state.get(owner) for owner in cx.inputs.objects):
-                cx.refuse("a recursive helper cannot set fields or outer variables", "return the new value")
+            _keep_state(cx, instance)
             try:
                 returns.append((self._returned(instance, value), []))
             except CompileError:
@@ -234,6 +233,29 @@ class Recursion:
         types = tuple(var.type for var in merger.inputs)
         parameters = (*instance.parameters, *(var for array in instance.outputs for var in array.buffer.free))
         instance.function = ir.Function(instance.name, parameters, types, resolve(body), cx.span)
+
+
+def _keep_state(cx: Context, instance: _Instance) -> None:
+    """A call carries no state back, so the variables and objects that it sets must move to the heap."""
+    owners = dict.fromkeys((*instance.state, *cx.inputs.objects))
+    old = {owner: instance.state.get(owner, {}) for owner in owners}
+    changed = [(o, name) for o in owners for name, value in cx.state.get(o, {}).items() if old[o].get(name) != value]
+    if not changed:
+        return
+    frames: dict[int, frozenset[str]] = {}
+    for part in contents([instance.passed, *(value for scope in old.values() for value in scope.values())]):
+        frame = part.parent if isinstance(part, Function) else None
+        while frame:
+            frames[frame.owner], frame = frame.names, frame.parent
+    cells = cx.inputs.knowledge.cells
+    if new := {(frames[owner], name) for owner, name in changed if owner in frames} - cells:
+        cells |= new
+        raise LowerAgain
+    for given in filter(None, (cx.inputs.objects.get(owner) for owner, _ in changed)):
+        if given.ref and is_plain_class(given.cls):
+            cx.inputs.prefer(given.cls, given.ref.value)
+    cause = f"a recursive helper cannot set `{changed[0][1]}`"
+    cx.refuse(cause, "give it a value before the call, or keep it in an array or a list")
 
 
 def _generalise(cx: Context, values: Sequence[Value], pool: dict[Any, Any]) -> tuple[Merger, Value]:

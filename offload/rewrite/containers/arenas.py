@@ -8,18 +8,17 @@ own, so they do not keep the loop in order. Any other loop that makes stores col
 what is older than the loop stays, so the only roots are its carried variables.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
-from offload.errors import CompileError
 from offload.ir import heap, ops, walk
 from offload.ir import nodes as ir
 from offload.ir.expr import Expr, Var, ordered
 from offload.ir.types import Type
+from offload.rewrite.containers.copies import Flow, is_call
 from offload.rewrite.containers.stores import Copy
 from offload.rewrite.core.kinds import Kinds
-from offload.search import reachable
 
 
 class Arenas:
@@ -27,46 +26,20 @@ class Arenas:
         self._kinds, self._body, self._functions = kinds, body, {function.name: function for function in functions}
         self._all = list(dict.fromkeys(kind.root for kind in kinds.by_site.values()))
         self._buffers = {kinds.chain, *(buffer for kind in self._all for buffer in kind.buffers)}
-        # For each variable, those that are computed from it, and those that it is computed from.
-        self._users: defaultdict[Expr, list[Expr]] = defaultdict(list)
-        self._sources: defaultdict[Expr, list[Expr]] = defaultdict(list)
-        for stmt in walk.statements((*body, *(stmt for function in functions for stmt in function.body))):
-            for var, value in self._assignments(stmt):
-                self._sources[var] += value.free
-                for source in value.free:
-                    self._users[source].append(var)
-        self._addresses = self._derived(kinds.addresses)
-
-    def _assignments(self, stmt: ir.Stmt) -> Iterable[tuple[Var, Expr]]:
-        match stmt:
-            case ir.Let(var, value):
-                return [(var, value)]
-            case ir.Assign(targets, values) | ir.For(carried=targets, initial=values) | ir.Loop(_, targets, values):
-                return zip(targets, values)
-            case ir.Call(name, args) if name in self._functions and not isinstance(stmt, heap.Heap):
-                return zip(self._functions[name].parameters, args)
-        return ()
-
-    def _run_by(self, body: ir.Body) -> list[ir.Stmt]:
-        """The statements at any depth, and those of the functions that they lead to."""
-
-        def callees(code: ir.Body) -> Iterator[ir.Body]:
-            return (self._functions[stmt.function].body for stmt in walk.statements(code) if _is_call(stmt))  # type: ignore[attr-defined]
-
-        return [stmt for code in reachable([body], callees) for stmt in walk.statements(code)]
+        flow = Flow(body, functions)
+        self._run_by, self._addresses = flow.run_by, flow.derived(kinds.addresses)
 
     def _touched(self, body: ir.Body) -> list[Var]:
         return ordered(walk.variables(e for stmt in self._run_by(body) for e in walk.uses(stmt)) & self._buffers)
 
     def placed(self, chain: Expr) -> tuple[ir.Body, tuple[ir.Function, ...]]:
         """`chain` is the first of the stores that the binder makes."""
-        self._check_copies()
         needs = {name: self._touched(function.body) for name, function in self._functions.items()}
 
         def declared(stmt: ir.Stmt) -> ir.Stmt:
             if isinstance(stmt, Copy):
                 return ir.Block(stmt.label, stmt.body, span=stmt.span)
-            if not (isinstance(stmt, ir.Call) and _is_call(stmt) and (buffers := needs[stmt.function])):
+            if not (isinstance(stmt, ir.Call) and is_call(stmt) and (buffers := needs[stmt.function])):
                 return stmt
             written = {x.buffer for inner in self._run_by((stmt,))[1:] for x in _written(inner)}
             # An array that was taken from a store may be written under another name.
@@ -118,59 +91,6 @@ class Arenas:
             and own.isdisjoint(store.kind.root for store in self._kinds.inputs.values())
             and self._addresses.intersection(assigned) <= walk.defined_in(loop.body)
         )
-
-    def _check_copies(self) -> None:
-        """A store holds a copy of an array. So neither may be written while the other can still be seen."""
-        names = {kind.root.items: self._derived([kind.root.items]) for kind in self._kinds.arrays}
-        everything = self._run_by(self._body) if names else []
-        copies = [stmt for stmt in everything if isinstance(stmt, Copy)]
-        copying = set(walk.statements(copies))
-        changed = {x.buffer for stmt in everything if stmt not in copying for x in ir.stored_by(stmt)}
-        for stmt in everything:
-            may_keep = isinstance(stmt, ir.Host) and stmt.routine.kind == "host" and stmt.routine.name != "print"
-            if may_keep and any(not known.isdisjoint(walk.uses(stmt)) for known in names.values()):
-                cause = "an array from a list that grows cannot be handed to Python"
-                raise CompileError(cause, stmt.span, "hand over a `.copy()` of it")
-        for copy in copies:
-            later = list(self._later_uses(copy))
-            is_new = any(isinstance(stmt, ir.Alloc) and stmt.array.buffer is copy.source.buffer for stmt in everything)
-            is_changed = not changed.isdisjoint(names[copy.kind.root.items])
-            if any(writes for stmt, writes in later if stmt not in copying) or (is_changed and (later or not is_new)):
-                cause = "this array is changed in place while it is both in a list that grows and under another name"
-                raise CompileError(cause, copy.span, "put a `.copy()` of it in the list, once it is complete")
-
-    def _derived(self, variables: Iterable[Expr]) -> set[Expr]:
-        return set(reachable(variables, self._users.__getitem__))
-
-    def _later_uses(self, copy: Copy) -> Iterator[tuple[ir.Stmt, bool]]:
-        """The statements that may use the source after the copy, and whether each writes it."""
-        sources = reachable([copy.source.buffer], lambda value: self._sources.get(value, value.free))
-        aliases = self._derived(var for var in sources if var.type is Type.BUFFER)
-        stretches: list[ir.Body] = []
-
-        def find(body: ir.Body) -> bool:
-            for k, stmt in enumerate(body):
-                if stmt is copy or any(map(find, walk.bodies(stmt))):
-                    stretches.append(body[k + (not isinstance(stmt, ir.For | ir.Loop)) :])
-                    return True
-            return False
-
-        home = next(body for body in (self._body, *(f.body for f in self._functions.values())) if find(body))
-        # What an `Alloc` gives from now on is another array. A function's callers may have what it did not make.
-        named = [(stretch, aliases - _allocated(stretch)) for stretch in stretches]
-        is_given = home is not self._body and copy.source.buffer not in _allocated(home)
-        for stretch, names in named + [(self._body, aliases)] * is_given:
-            for stmt in self._run_by(stretch):
-                if not names.isdisjoint(walk.uses(stmt)):
-                    yield stmt, any(x.buffer in names for x in ir.stored_by(stmt))
-
-
-def _allocated(body: ir.Body) -> set[Expr]:
-    return {stmt.array.buffer for stmt in walk.statements(body) if isinstance(stmt, ir.Alloc)}
-
-
-def _is_call(stmt: ir.Stmt) -> bool:
-    return isinstance(stmt, ir.Call) and not isinstance(stmt, heap.Heap)
 
 
 def _is_new(stmt: ir.Stmt) -> bool:

@@ -5,6 +5,7 @@ import operator
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from enum import EnumType
 from functools import partial, reduce
@@ -142,6 +143,11 @@ def adapter(cx: Context, kind: object, *sources: Value) -> Value:
     return resumable(cx, made) if site in cx.inputs.knowledge.resumed else made
 
 
+def lazily(cx: Context, is_users: bool) -> AbstractContextManager[None]:
+    """Round the code that works out an iterator's next item, from which a `StopIteration` cannot just escape."""
+    return cx.within(iterating=(is_users, cx.scope.handlers))
+
+
 def _use(cx: Context, iterator: Adapter) -> None:
     if cx.state.get(iterator.owner, {}).get("unused") != NONE:
         cx.inputs.knowledge.resumed.add(iterator.site)
@@ -164,11 +170,15 @@ def has_index(cx: Context, value: Value) -> bool:
     match value:
         case Adapter(Comprehension() as clauses, sources):
             return clauses.maps_one_to_one and has_index(cx, sources[0])
-        case Adapter(kind, (strict, *_)) if kind is zip and strict != NONE and cx.scope.handlers:
-            return False  # a handler must see the items that come before the error
+        case Adapter(kind, (strict, *_)) if kind is zip and strict != NONE and _may_change_length(value):
+            return False
         case Adapter(kind, (_, *sources)) if not isinstance(kind, Generator):
             return kind is reversed or all(has_index(cx, source) for source in sources)
     return not (isinstance(value, Choice) or (isinstance(value, Space) and value.tuples) or is_iterator(cx, value))
+
+
+def _may_change_length(value: Value) -> bool:
+    return any(map(_may_change_length, value.sources)) if isinstance(value, Adapter) else isinstance(value, Store)
 
 
 def _as_generator(cx: Context, value: Value) -> Adapter:
@@ -317,17 +327,21 @@ def _adapted(cx: Context, iterator: Adapter) -> Items:
     kind, (extra, *sources) = iterator.kind, iterator.sources
     parts = [items_of(cx, source) for source in sources]
     count = reduce(ops.minimum, (part.count for part in parts)) if parts else ops.ZERO
-    if kind is zip and operators.truth(cx, extra) is not ops.FALSE:
-        alike = ops.and_(*(ops.eq(part.count, parts[0].count) for part in parts))
-        cx.check(ops.or_(ops.not_(operators.truth(cx, extra)), alike), ValueError, "zip() arguments differ in length")
+    shortest, is_strict = count, operators.truth(cx, extra) if kind is zip else ops.FALSE
+    is_uneven = ops.and_(is_strict, ops.or_(ops.FALSE, *(ops.ne(part.count, parts[0].count) for part in parts)))
+    if may_raise := cx.decide(is_uneven) is not False:  # Python raises only on asking for the item that is missing.
+        count = poly.add(count, ops.cast(is_uneven, count.type))
 
     def item(k: Expr) -> Value:
+        if may_raise:
+            cx.check(ops.lt(k, shortest), ValueError, "zip() arguments differ in length")
         if kind is reversed:
             return parts[0].nth(poly.sub(poly.sub(count, 1), k))
         found = tuple(part.nth(k) for part in parts)
         if kind is enumerate:
             return Tuple((python(numbers.exact(cx, "add", to_index(cx, extra), k)), *found))
-        return Tuple(found) if kind is zip else cx.call(extra, found) if kind is map else found[0]
+        with lazily(cx, is_users=False):
+            return Tuple(found) if kind is zip else cx.call(extra, found) if kind is map else found[0]
 
     live = () if kind is reversed else tuple(store for part in parts for store in part.stores)
     limits = [limit for part in parts if (limit := part.most if part.stores else part.count) is not None]
@@ -385,7 +399,7 @@ def run_items(
 
 
 def _may_resize(stmt: ir.Stmt, items: Items) -> bool:
-    written = (stmt.array,) if isinstance(stmt, ir.Store) else stmt.writes if isinstance(stmt, heap.Append) else ()
+    written = stmt.writes if isinstance(stmt, heap.Append) else ir.stored_by(stmt)
     return type(stmt) is ir.Call or any(
         x.buffer is store.kind.root.headers for x in written for store, _ in items.stores
     )

@@ -15,7 +15,7 @@ def resumable(items: Any) -> Any:
 
 
 def advance(iterator: Any, *default: Any, thrown: Any = None) -> Any:
-    """`next` of a `Resumable`. A generator may get an error where it stopped."""
+    """`next` of a `Resumable`. A generator may get an error where it stopped, or a value in a tuple."""
     raise NotImplementedError
 
 
@@ -31,6 +31,9 @@ class Resumable:
 
     def __next__(self) -> Any:
         return advance(self)
+
+    def send(self, value: Any) -> Any:
+        return advance(self, thrown=(value,))
 
 
 class Managed:

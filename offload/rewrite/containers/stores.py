@@ -54,10 +54,12 @@ BOXERS: list[Callable[[Context, Value], Value]] = []
 
 
 class Copy(ir.Block):
-    """Copies `source` into a store. `arenas` checks that nothing can tell the two apart."""
+    """Copies `source` into a store. `copies` checks that nothing can tell the two apart."""
 
     source: Any = None
     kind: Any = None
+    # Whether the store notes which of the caller's arrays it stands for.
+    is_noted: bool = False
 
 
 @contextmanager
@@ -177,7 +179,7 @@ def _boxed_array(cx: Context, view: View, can_change: bool = True) -> Value:
                 end = poly.add(read(cx, store, heap.DATA), poly.mul(size, unit))
                 cx.emit(ir.Store(heap.column(copy.base.buffer, end, Const(len(place)), 8, Type.I64), (Const(k),), word))
         cx.body += (
-            [Copy(ir.Label("copy"), tuple(body), source=view.base, kind=store.kind, span=cx.span)]
+            [Copy(ir.Label("copy"), tuple(body), source=view.base, kind=store.kind, is_noted=bool(ref), span=cx.span)]
             if can_change
             else body
         )

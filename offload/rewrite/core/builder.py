@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Var
+from offload.ir.types import Type
 from offload.rewrite.core import unions
 from offload.rewrite.core.binding import Binding
 from offload.rewrite.core.emitter import DynamicScope, Emitter, Unreachable
@@ -151,6 +152,7 @@ class Builder(Emitter):
 
     def _moves(self, merger: Merger, k: int) -> list[ir.Stmt]:
         values = tuple(inputs[k] for inputs in merger.inputs.values())
+        self.origins.heap.joined.update((var, xs) for var, xs in merger.inputs.items() if var.type is Type.BUFFER)
         return [ir.Assign(tuple(merger.inputs), values, span=self.span)] * bool(values)
 
     def jump(self, join: Join, value: Value = NONE) -> NoReturn:

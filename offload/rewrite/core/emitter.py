@@ -47,6 +47,8 @@ class DynamicScope:
     # The `handlers.Handler`s round the code, innermost first, and the sources of the generators that it is in.
     handlers: tuple[Any, ...] = ()
     generators: tuple[Any, ...] = ()
+    # While an iterator works out an item: whether it is the user's generator, and the handlers round it.
+    iterating: tuple[bool, tuple[Any, ...]] | None = None
     # The site of the outermost statement around the code that could be compiled when it is reached.
     deferrable: Any = None
 

@@ -16,6 +16,7 @@ from offload.rewrite.core.fields import Fields, is_plain_class
 from offload.rewrite.core.merge import Merger
 from offload.rewrite.core.retry import LowerAgain
 from offload.rewrite.core.values import INT, DType, Site, Store, Union, Value, contents
+from offload.search import reachable
 
 
 class Boxed(Value):
@@ -108,6 +109,9 @@ class Kinds:
         self.arrays: set[Kind] = set()
         # The store behind each array that was taken from one.
         self.boxes: dict[Value, Store] = {}
+        # The kinds that Python gets to see, and for each buffer that a join makes, those that it may be.
+        self.exported: set[Kind] = set()
+        self.joined: dict[Expr, list[Expr]] = {}
         # The caller's objects that are in stores, by their places among those that the binder keeps.
         self.kept: dict[int, Value] = {}
         # The binder's `Crossing`, once code needs one.
@@ -133,6 +137,11 @@ class Kinds:
         for kind in found:
             found += [held for held in dict.fromkeys(store.kind.root for store in kind.held()) if held not in found]
         return found
+
+    def may_hold(self, buffer: Expr) -> bool:
+        """Whether an array in this buffer may be, or be a view of, one in a store."""
+        sources = set(reachable([buffer], lambda each: (*self.joined.get(each, ()), *each.free)))
+        return any(kind.items in sources for kind in self.by_site.values())
 
     def unify(self, kinds: Iterable[Kind]) -> Kind:
         first, *others = dict.fromkeys(kind.root for kind in kinds)

@@ -38,6 +38,8 @@ class Knowledge:
     handed_over: set[Any] = field(default_factory=set)
     # The recursive helpers that build up a string, and so cannot be compiled for each constant one.
     recurs_on_text: set[object] = field(default_factory=set)
+    # The variables that a recursion sets, each after the names of its frame.
+    cells: set[tuple[frozenset[str], str]] = field(default_factory=set)
     lineage: Lineage = field(default_factory=Lineage)
     # The PyTorch tensors that are written, whose elements must be views.
     written_tensors: set[str] = field(default_factory=set)
@@ -50,12 +52,14 @@ class Knowledge:
     # Those of `promoted` that might have compiled as plain values, and the refusal after which they are tried so.
     preferred: set[Any] = field(default_factory=set)
     refusal: Exception | None = None
+    # Why containers were handed over, if that was so that their arrays keep their identity.
+    shared_arrays: Exception | None = None
     # The values at which globals were taken as constants; kept for the life of a section.
     settled: dict[str, Any] = field(default_factory=dict)
 
     def retreat(self, error: Exception) -> None:
         """What was taken as data may select code after all. If neither way compiles, data got furthest."""
         if self.refusal or not (self.text_is_data or self.preferred):
-            raise self.refusal or error from None
+            raise self.shared_arrays or self.refusal or error from None
         self.promoted -= {*self.preferred, *(key[1] for key in self.preferred if isinstance(key, tuple))}
         self.text_is_data, self.refusal = False, error

@@ -34,6 +34,7 @@ from offload.rewrite.core.values import (
     NONE,
     PYTHON_TYPES,
     UNBOUND,
+    Adapter,
     Bound,
     Choice,
     Constant,
@@ -221,6 +222,9 @@ def find_attribute(cx: Context, value: Value, name: str) -> Value | None:
             return python(getattr(value, name))
         case Stream(cls) if callable(getattr(cls, name, None)):
             return Native(registry.MEMBERS[Stream], (value, Constant(name)))
+        case Adapter(site=site) if name in ("send", "__next__"):
+            cx.inputs.knowledge.resumed.add(site)
+            raise LowerAgain
         case Super(cls, instance):
             classes = class_of(instance).__mro__
             return class_member(cx, classes[classes.index(cls) + 1 :], name, instance)

@@ -1,5 +1,6 @@
 """Handing values back to Python: results, exceptions, and the arguments of host and library nodes."""
 
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -60,6 +61,12 @@ from offload.rewrite.objects import attributes, exceptions, texts
 _MOST_ELEMENTS_RAISED = 16
 
 
+class _Only(Value):
+    """The one item of a store."""
+
+    store: Any
+
+
 class Exporter:
     """Collects the operands that a value is made of, and gives the Python that makes it again from their `values`."""
 
@@ -113,6 +120,8 @@ class Exporter:
                 return self.live(ref) if ref else self.call(strings.decode, codes)
             case Store():
                 return self._store(value)
+            case _Only(store):
+                return f"{self._store(store)}[0]"
             case Raised(cause=cause) if cause != UNBOUND:
                 return self.call(exceptions.caused, replace(value, cause=UNBOUND), cause)
             case Raised(cls, args, keywords, make):
@@ -154,6 +163,7 @@ class Exporter:
                     f"what this {store.cls.__name__} holds cannot leave compiled code",
                     "keep numbers in it, such as indices",
                 )
+        kinds.exported.update(held)
         crossing = packed_stores.crossing_of(kinds, cx.binding)
         read = partial(packed_stores.read_store, cx.binding.keep(crossing), store, not self._has_stores)
         buffers, self._has_stores = [buffer for kind in held for buffer in kind.buffers], True
@@ -228,11 +238,11 @@ def merged(cx: Context, value: Value) -> Value:
         return part if is_free or any(option.enum for option in part.options) else unions.widest(part) or part
 
     def kept(part: Value) -> Value:
-        """An array that may lie in the heap must not go with it."""
-        if isinstance(part, String):
-            return part if part.ref else String(kept(part.codes))  # type: ignore[arg-type]
-        is_own = isinstance(part, View) and part.base.buffer not in (*cx.allocated, *cx.inputs.parameters)
-        return elementwise.copy(cx, part) if isinstance(part, View) and is_own else part
+        """What lies in the heap must not go with it. An array leaves as a list's do, and so keeps its identity."""
+        if isinstance(part, String) and not part.ref and cx.inputs.heap.may_hold(part.codes.base.buffer):
+            return String(elementwise.copy(cx, part.codes))
+        is_held = isinstance(part, View) and cx.inputs.heap.may_hold(part.base.buffer)
+        return _Only(cx.run(deque, Tuple((part,)))) if is_held else part
 
     value = map_contents(value, kept) if cx.inputs.heap.boxes else value
     # A number from a host node goes back as it came.
@@ -303,6 +313,12 @@ def raise_exception(cx: Context, value: Value) -> NoReturn:
     cls: Any = getattr(value, "cls", object)
     if not issubclass(cls, BaseException):
         cx.fail(TypeError, "exceptions must derive from BaseException")
+    if issubclass(cls, StopIteration) and cx.scope.iterating:
+        is_users, outer = cx.scope.iterating
+        if not any(issubclass(cls, each.classes) for each in cx.scope.handlers if each not in outer):
+            cause = "a `StopIteration` from a function that `map` or the like calls cannot be compiled"
+            cx.refuse_unless(ops.TRUE if is_users else ops.FALSE, cause, "write a loop that catches it")
+            cx.fail(RuntimeError, "generator raised StopIteration")
     if isinstance(value, Raised) and cx.scope.handlers and handlers.is_pythons(cls, ""):
         if isinstance(value.make, exceptions.Kept):
             call_python(cx, "raise", exceptions.raise_if_among, (Constant(handlers.caught_classes(cx)), value), {})

@@ -2,15 +2,16 @@
 
 import ast
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
+from offload.errors import CompileError
 from offload.ir import ops
 from offload.ir.expr import Expr, Var
 from offload.memory.holdings import code_objects
-from offload.rewrite.containers import iteration, iterators, listing, primitive, stores, subclasses, subscripts
+from offload.rewrite.containers import iteration, listing, primitive, stores, subclasses, subscripts
 from offload.rewrite.containers.iteration import Consumer
 from offload.rewrite.containers.list_writes import new_list
 from offload.rewrite.context import Context
@@ -260,13 +261,13 @@ def _dictionary(cx: Context, node: ast.Dict) -> Value:
 
 
 @lru_cache
-def _as_generator(node: ast.DictComp | ast.SetComp) -> ast.GeneratorExp:
+def _as_clauses(node: ast.DictComp | ast.SetComp) -> ast.ListComp:
     item = node.elt if isinstance(node, ast.SetComp) else ast.copy_location(ast.Tuple([node.key, node.value]), node)
-    return ast.copy_location(ast.GeneratorExp(item, node.generators), node)
+    return ast.copy_location(ast.ListComp(item, node.generators), node)
 
 
 def _table_comprehension(cx: Context, node: ast.DictComp | ast.SetComp) -> Value:
-    generator = _generator(cx, _as_generator(node))
+    generator = _generator(cx, _as_clauses(node))
     locate(cx, node)
     return cx.run(set if isinstance(node, ast.SetComp) else dict, generator)
 
@@ -288,8 +289,10 @@ def _call(cx: Context, node: ast.Call) -> Value:
         locate(cx, method)
         callee, name = attributes.get_attribute(cx, callee, name or ""), None
     match node:
-        case ast.Call(_, [ast.Starred(spread)], []) if callee == Constant(zip):
-            return cx.each(_operands(cx, node, spread)[0], partial(_transposed, cx))
+        case ast.Call(_, [ast.Starred(spread)], named) if entry := _on_any_number(callee):
+            rows, keywords = evaluate(cx, spread), _keywords(cx, [(each.arg, each.value) for each in named])
+            locate(cx, node)
+            return cx.each(rows, lambda option: _with_all(cx, callee, entry, option, keywords))
     args, keywords = arguments_of(cx, node)
     if method and cx.has_opaque(*args, *keywords.values()) and isinstance(receiver, Scalar | View | String | Text):
         callee = cx.in_python(getattr, receiver, Constant(method.attr))
@@ -298,11 +301,16 @@ def _call(cx: Context, node: ast.Call) -> Value:
     return cx.each(callee, lambda receiver: cx.call(attributes.get_attribute(cx, receiver, name), args, keywords))
 
 
-def _transposed(cx: Context, rows: Value) -> Value:
-    """`zip(*rows)`."""
-    if isinstance(rows, Store) or (isinstance(rows, Table) and not cx.binding.is_decided(rows.length)):
-        return cx.run(iterators.columns, cx.run(list, rows))
-    return cx.run(zip, *iteration.unpack(cx, rows))
+def _on_any_number(callee: Value) -> registry.Entry | None:
+    """What takes the place of `callee(*rows)`, given a list of the rows."""
+    return registry.lookup((callee.value, ast.Starred)) if isinstance(callee, Constant) else None
+
+
+def _with_all(cx: Context, callee: Value, entry: registry.Entry, rows: Value, keywords: dict[str, Value]) -> Value:
+    is_counted = isinstance(rows, Tuple | View) or (isinstance(rows, Table) and cx.binding.is_decided(rows.length))
+    if is_counted or registry.mismatch(entry, [rows], keywords):
+        return cx.call(callee, iteration.unpack(cx, rows), keywords)
+    return entry(cx, cx.run(list, rows), **keywords)
 
 
 def _attribute(cx: Context, node: ast.Attribute) -> Value:
@@ -388,32 +396,47 @@ def _generator(cx: Context, node: ast.GeneratorExp | ast.ListComp) -> Value:
     return iteration.adapter(cx, _Clauses(node), evaluate(cx, node.generators[0].iter))
 
 
-def _list(cx: Context, node: ast.List) -> Value:
-    made, items = None, list[Value]()
+def _sequence(cx: Context, node: ast.List | ast.Tuple) -> Value:
+    """It is a store if the number of items that a `*` gives is not known when compiling."""
+    made, items, kinds = None, list[Value](), cx.inputs.heap
     for item in node.elts:
         is_starred = isinstance(item, ast.Starred)
         value = evaluate(cx, item.value if isinstance(item, ast.Starred) else item)
         locate(cx, node)
-        if made or (is_starred and isinstance(value, Store)):
+        if made or (is_starred and (isinstance(value, Store) or cx.site() in kinds.promoted)):
             made = made or stores.filled(cx, Tuple(tuple(items)))
             cx.call(attributes.get_attribute(cx, made, "extend" if is_starred else "append"), [value])
-        else:
+            continue
+        try:
             items += iteration.unpack(cx, value) if is_starred else [value]
+        except CompileError:
+            if cx.scope.target == "fpga":
+                raise
+            locate(cx, node)
+            kinds.promote(cx.site())
     locate(cx, node)
+    if isinstance(node, ast.Tuple):
+        return replace(made, cls=tuple) if made else Tuple(tuple(items))
     return made or new_list(cx, Tuple(tuple(items)))
 
 
 def _set(cx: Context, node: ast.Set) -> Value:
+    if any(isinstance(item, ast.Starred) for item in node.elts):
+        made = cx.run(set)
+        for item in node.elts:
+            name, part = ("update", item.value) if isinstance(item, ast.Starred) else ("add", item)
+            cx.call(attributes.get_attribute(cx, made, name), _operands(cx, node, part))
+        return made
     site, items = cx.site(), _fixed_set(cx, node)
     locate(cx, node)
     if site not in cx.inputs.heap.promoted or not isinstance(items, Tuple):
         return replace(items, site=site) if isinstance(items, Tuple) else items
     if items.ref and len(node.elts) > 2:  # CPython copies those from a constant, and does not add them one by one.
-        return registry.FUNCTIONS[set, primitive.new](cx, Tuple(items.items))
+        return cx.run(set, _fixed_set(cx, node, copied=False))
     return cx.run(set, Tuple(_spread(cx, node.elts) if items.ref else items.items))
 
 
-def _fixed_set(cx: Context, node: ast.Set) -> Value:
+def _fixed_set(cx: Context, node: ast.Set, copied: bool = True) -> Value:
     """Python itself builds a set of literals, which settles its order and drops its repeats."""
     parts = (part for item in node.elts for part in ast.walk(item))
     if not all(isinstance(part, ast.Constant | ast.UnaryOp | ast.unaryop) for part in parts):
@@ -423,7 +446,8 @@ def _fixed_set(cx: Context, node: ast.Set) -> Value:
     constants = (item for code in code_objects(function.live.value.__code__) for item in code.co_consts)
     spelt = set(map(repr, made))
     kept = next((item for item in constants if type(item) is frozenset and set(map(repr, item)) == spelt), None)
-    if kept is not None and any(getattr(loop, "iter", None) is node for loop in ast.walk(function.source.node)):
+    is_looped = any(getattr(loop, "iter", None) is node for loop in ast.walk(function.source.node))
+    if kept is not None and (is_looped or not copied):
         return cx.inputs.fixed(kept)
     return cx.inputs.fixed(set(kept) if kept is not None and len(node.elts) > 2 else made)
 
@@ -441,13 +465,17 @@ def _frame_of(generator: Adapter) -> Frame:
 
 
 class _Clauses(iteration.Comprehension):
+    def _running(self, cx: Context, frame: Frame) -> AbstractContextManager[None]:
+        is_lazy = isinstance(self.node, ast.GeneratorExp)
+        return iteration.lazily(cx, not frame.function.source.internal) if is_lazy else nullcontext()
+
     def produce(self, cx: Context, generator: Adapter, emit: Callable[[Value], None], loop: Consumer | None) -> None:
-        node, frame, caller = self.node, _frame_of(generator), cx.frame
+        node, frame, caller, outer = self.node, _frame_of(generator), cx.frame, cx.scope.iterating
 
         def level(depth: int, source: Value | None = None) -> None:
             if depth == len(node.generators):
                 value = evaluate(cx, node.elt)
-                with inside(cx, caller):
+                with inside(cx, caller), cx.within(iterating=outer):
                     return emit(value)
             clause = node.generators[depth]
             source, own = source or evaluate(cx, clause.iter), bound_names([clause.target])
@@ -469,11 +497,11 @@ class _Clauses(iteration.Comprehension):
                 for item in iteration.unpack(cx, source):
                     visit(item)
 
-        with inside(cx, frame):
+        with inside(cx, frame), self._running(cx, frame):
             level(0, generator.sources[0])
 
     def element(self, cx: Context, generator: Adapter, item: Value) -> Value:
-        with inside(cx, _frame_of(generator)):
+        with inside(cx, frame := _frame_of(generator)), self._running(cx, frame):
             assign(cx, self.node.generators[0].target, item)
             return evaluate(cx, self.node.elt)
 
@@ -505,8 +533,8 @@ _LOWER: dict[type, Callable[[Context, Any], Value]] = {
     ast.Attribute: _attribute,
     ast.Subscript: lambda cx, node: subscripts.get_item(cx, *_operands(cx, node, node.value, node.slice)),
     ast.Slice: _slice,
-    ast.Tuple: lambda cx, node: Tuple(_spread(cx, node.elts)),
-    ast.List: _list,
+    ast.Tuple: _sequence,
+    ast.List: _sequence,
     ast.Set: _set,
     ast.Dict: _dictionary,
     ast.DictComp: _table_comprehension,

@@ -2,16 +2,29 @@
 
 from collections.abc import Callable, Collection
 from functools import partial
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from offload.errors import UnsetError
 from offload.ir import ops
 from offload.ir.expr import Expr, Var
 from offload.ir.nodes import Fault
+from offload.rewrite.containers import primitive, stores
 from offload.rewrite.context import Context
 from offload.rewrite.core import unions
 from offload.rewrite.core.emitter import Unreachable
-from offload.rewrite.core.values import UNBOUND, Frame, Rows, State, Store, Table, Value, View, options_of
+from offload.rewrite.core.values import (
+    UNBOUND,
+    Choice,
+    Frame,
+    Native,
+    Rows,
+    State,
+    Store,
+    Table,
+    Value,
+    View,
+    options_of,
+)
 from offload.rewrite.objects.attributes import bound
 from offload.rewrite.source.restrictions import USE_HOST
 
@@ -30,6 +43,8 @@ def frame_of(cx: Context, name: str) -> Frame | None:
 def read_name(cx: Context, name: str) -> Value:
     if frame := frame_of(cx, name):
         value = cx.state.get(frame.owner, {}).get(name, UNBOUND)
+        if _is_in_heap(cx, frame, name):
+            value = cx.each(value, lambda x: cx.run(primitive.get, *x.held, 0) if isinstance(x, Native) else x)
         if (frame.owner, name) in cx.scope.private and UNBOUND in options_of(value):
             return cx.each(value, lambda option: _unset(cx, name) if option == UNBOUND else option)
         return bound(cx, value, UnboundLocalError, f"local variable {name!r} has no value yet")
@@ -56,6 +71,16 @@ def read_name(cx: Context, name: str) -> Value:
     return cx.read_global(binding.read("{}[{}]", namespace, name), name)
 
 
+def _is_in_heap(cx: Context, frame: Frame, name: str) -> bool:
+    """A variable that a recursion sets lies in a store of one item. The state has a `Native` that holds the store."""
+    return bool(cx.inputs.knowledge.cells) and (frame.names, name) in cx.inputs.knowledge.cells
+
+
+def _new_cell(cx: Context, frame: Frame, name: str) -> Value:
+    cx.run(primitive.resize, store := stores.new(cx, list, (frame.names, name)), 1)
+    return Native(_new_cell, (store,))
+
+
 def _unset(cx: Context, name: str) -> NoReturn:
     cause = f"this iteration of a parallel_loop reads `{name}`, but has not set it"
     error = partial(
@@ -69,6 +94,12 @@ def write_name(cx: Context, name: str, value: Value) -> None:
     frame = frame_of(cx, name)
     if frame is None:
         cx.refuse(f"writing `{name}`, which lives outside the section, cannot be compiled", f"return it, or {USE_HOST}")
+
+    if _is_in_heap(cx, frame, name):
+        old = cx.state.get(frame.owner, {}).get(name, UNBOUND)
+        cell: Any = cx.each(old, lambda option: _new_cell(cx, frame, name) if option == UNBOUND else option)
+        cx.run(primitive.put, cell.held[0], 0, value)
+        return cx.set(frame.owner, name, cell) if isinstance(old, Choice) or old == UNBOUND else None
 
     def named(part: Expr) -> Expr:
         part = cx.let(name, part) if part.type.is_float or part.depth > _DEEPEST_INTEGER else part

@@ -63,8 +63,10 @@ class Yields(ABC):
     def loop(self, node: ast.stmt, items: Value | None, consumer: iteration.Consumer) -> None:
         """A loop with a `yield` in it. With no `items`, it goes on from where it stopped."""
 
-    def arrive(self) -> None:
+    def arrive(self) -> Value:
+        """Gives what was sent."""
         self.sought = None
+        return NONE
 
 
 @dataclass
@@ -111,20 +113,24 @@ def _resume(cx: Context, node: ast.stmt, jumps: Activation) -> None:
     execute(cx, block, jumps)
 
 
-def _yield(cx: Context, node: ast.stmt, expression: ast.Yield | ast.YieldFrom, yields: Yields) -> None:
+def _yield(cx: Context, node: ast.stmt, expression: ast.Yield | ast.YieldFrom, yields: Yields) -> Value:
     value = None if yields.sought else evaluate(cx, expression.value) if expression.value else NONE
-    if yields.sought:
-        yields.arrive()
+    sent = yields.arrive() if yields.sought else NONE
     if isinstance(expression, ast.YieldFrom):
+        cause = "`send` cannot be compiled for a generator that has stopped at `yield from`"
+        cx.refuse_unless(operators.identical(cx, sent, NONE), cause, "send to the inner generator itself")
         yields.loop(node, value, iteration.Consumer(partial(yields.give, node)))
     elif value:
         yields.give(node, value)
+    return sent
 
 
 def _statement(cx: Context, node: ast.stmt, jumps: Activation) -> None:
     match node:
         case ast.Expr(ast.Yield() | ast.YieldFrom() as expression) if jumps.yields:
             _yield(cx, node, expression, jumps.yields)
+        case ast.Assign([target], ast.Yield() as expression) if jumps.yields:
+            assign(cx, target, _yield(cx, node, expression, jumps.yields))
         case ast.Expr(expression):
             evaluate(cx, expression)
         case ast.Assign([target], ast.BinOp(left, op, right) as expression) if node in cx.sum_steps:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from offload.ir.types import is_half
+from offload.ir.types import kind_of as dtype_kind
 from offload.rewrite.arrays.tensors import indexing
 from offload.rewrite.arrays.tensors.plain import (
     ask,
@@ -21,7 +22,7 @@ from offload.rewrite.arrays.tensors.plain import (
 )
 from offload.rewrite.boundary.tensor_libraries import TORCH, Kind, dtype_of, kind_of
 from offload.rewrite.context import Context
-from offload.rewrite.core.values import Choice, Scalar, Value, View, tensor_kind
+from offload.rewrite.core.values import FLOAT, Choice, DType, Scalar, Value, View, tensor_kind
 
 _COMPARISONS = (operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne)
 
@@ -47,11 +48,24 @@ def operate(cx: Context, function: Callable[..., Any], *operands: Value) -> Valu
     if kind_of(model) and len(values) == 2 and not kind.mixed:
         common = dtype_of(ask(cx, kind, operator.add, samples, {}) if function in _COMPARISONS else model)
         values = [promoted(cx, value, common) for value in values]
+        if kind.library == TORCH and function is operator.truediv and dtype_kind(common) == "f":
+            function, values = _as_torch_divides(cx, values, common)
         if kind.library == TORCH and function not in _COMPARISONS:
             values = [widened(cx, value) for value in values]
         elif is_half(common):
             values = [converted(cx, value, common) for value in values]
     return like(cx, cx.run(function, *values), model, kind.mixed)
+
+
+def _as_torch_divides(cx: Context, values: list[Value], dtype: DType) -> tuple[Callable[..., Any], list[Value]]:
+    """It multiplies by a reciprocal if a Python number is divided, and on a GPU also if one divides."""
+    (a, b), (is_left, is_right) = values, (isinstance(value, Scalar) and value.weak for value in values)
+    if is_left:
+        return operator.mul, [converted(cx, cx.run(np.divide, 1, widened(cx, b)), dtype), a]
+    if is_right and cx.inputs.devices:
+        inverse = cx.run(np.divide, 1, converted(cx, b, FLOAT if dtype == FLOAT else np.dtype(np.float32)))
+        return operator.mul, [a, inverse]
+    return operator.truediv, values
 
 
 def update(cx: Context, function: Callable[..., Any], target: Scalar | View, operand: Value) -> Value:

@@ -14,7 +14,7 @@ from offload.rewrite.arrays import elementwise, memory_order
 from offload.rewrite.arrays.elementwise import Index, Shape, tabulate_by
 from offload.rewrite.context import Context
 from offload.rewrite.core import casts, conversions, strides, views
-from offload.rewrite.core.formats import NAT, NeedsNumPy, native
+from offload.rewrite.core.formats import NAT, NeedsNumPy, native, raises_on_overflow
 from offload.rewrite.core.registry import register
 from offload.rewrite.core.values import (
     BOOL,
@@ -186,7 +186,9 @@ def reduce(
     view = numbers(cx, a)
     wanted = accumulator_type(cx, ufunc, view, dtype, out)
     op = operation(ufunc, wanted)
-    if wanted.kind in "mM" and ufunc in (np.add, np.maximum) and (dtype, out, where, initial) == (NONE,) * 4:
+    # Whether a sum of times overflows on the way depends on the order.
+    in_any_order = ufunc is np.maximum or (ufunc is np.add and not raises_on_overflow("add"))
+    if wanted.kind in "mM" and in_any_order and (dtype, out, where, initial) == (NONE,) * 4:
         counts = reduce(ufunc, cx, elementwise.copy(cx, view, INT), axis, keepdims=keepdims)
         missing = _logical(np.logical_or, cx, cx.run(np.isnat, view), axis, keepdims=keepdims)
         return elementwise.elementwise(

@@ -1,5 +1,6 @@
 """`itertools`, as generators in the Python that we compile."""
 
+import ast
 import itertools
 import operator
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from offload.ir import ops
 from offload.ir.expr import Const
 from offload.language.loops import loop
 from offload.rewrite.containers import listing
-from offload.rewrite.containers.iterators import advance, grid, resumable
+from offload.rewrite.containers.iterators import advance, columns, grid, resumable
 from offload.rewrite.context import Context
 from offload.rewrite.core.conversions import to_index
 from offload.rewrite.core.registry import composite, register
@@ -56,6 +57,8 @@ def _flattened(iterables: Any, /) -> Any:
 
 
 composite(itertools.chain)(lambda *iterables: _flattened(iterables))
+composite((itertools.chain, ast.Starred))(_flattened)
+composite((zip, ast.Starred))(columns)
 composite(itertools.starmap)(lambda function, rows, /: (function(*row) for row in rows))
 composite(itertools.compress)(lambda data, selectors: (item for item, kept in zip(data, selectors) if kept))
 composite(itertools.filterfalse)(lambda test, items, /: (x for x in items if not (x if test is None else test(x))))
@@ -151,6 +154,38 @@ def _groupby(iterable: Any, key: Any = None) -> Iterator[Any]:
         current += 1
         while ahead is not None and same_item(ahead[0], name):
             ahead = advance(source, None)
+
+
+@composite(itertools.tee)
+def _tee(iterable: Any, n: int = 2, /) -> Any:
+    source = resumable(iterable)
+    seen: list[Any] = []
+
+    def branch() -> Iterator[Any]:
+        for k in range(_LAST_INT):
+            if k == len(seen):
+                try:
+                    seen.append(advance(source))
+                except StopIteration:
+                    return
+            yield seen[k]
+
+    if n < 0:
+        raise ValueError("n must be >= 0")
+    return tuple(branch() for _ in range(n))
+
+
+def _batches(items: Any, n: int) -> Iterator[Any]:
+    source = resumable(items)
+    while batch := list(_sliced(source, 0, n, 1)):
+        yield tuple(batch)
+
+
+@composite(*filter(None, [getattr(itertools, "batched", None)]))
+def _batched(iterable: Any, n: int) -> Any:
+    if n < 1:
+        raise ValueError("n must be at least one")
+    return _batches(iterable, operator.index(n))
 
 
 def _pool(cx: Context, items: Value) -> Value:

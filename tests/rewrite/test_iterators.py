@@ -1,0 +1,122 @@
+"""Iterators that are sent to, shared, merged or cut short, and closures that a recursion or Python runs."""
+
+import heapq
+import itertools
+
+import numpy as np
+import pytest
+from aliases import outcome
+from scipy.optimize import brentq
+
+from offload import CompileError, section
+
+pytestmark = pytest.mark.filterwarnings("ignore::offload.PerformanceWarning")
+
+
+def strict(a, b):
+    total = 0
+    for x, y in zip(a, b, strict=True):
+        total += x * y
+        if x == 2:
+            break
+    return total
+
+
+def stops_in_a_generator(a):
+    items = iter(a)
+    try:
+        return sum(next(items) for _ in range(3))
+    except RuntimeError:
+        return -1
+
+
+def merged(a, b):
+    return list(heapq.merge(a, b, range(2), key=abs))
+
+
+def chained(rows):
+    return sum(itertools.chain(*[[*row, 1] for row in rows]))
+
+
+def neighbours(a):
+    first, second = itertools.tee(2 * v for v in a)
+    next(second, None)
+    return sum(u * v for u, v in zip(first, second))
+
+
+def averager():
+    total, count, mean = 0, 0, None
+    while True:
+        value = yield mean
+        total, count = total + value, count + 1
+        mean = total / count
+
+
+def sent(a, is_started):
+    means = averager()
+    if is_started:
+        next(means)
+    try:
+        return [means.send(v) for v in a]
+    except TypeError:
+        return None
+
+
+def counted(n):
+    calls, least = 0, None
+
+    def fibonacci(k):
+        nonlocal calls, least
+        calls += 1
+        least = k if least is None else min(least, k)
+        return k if k < 2 else fibonacci(k - 1) + fibonacci(k - 2)
+
+    return fibonacci(n), calls, least
+
+
+def roots(squares):
+    found = np.zeros(len(squares))
+    for i in range(len(squares)):
+        found[i] = brentq(lambda x, power=2: x**power - squares[i], 0, 9)  # noqa: B023
+    return found
+
+
+CALLS = {
+    strict: [([1, 2, 3], [1, 2]), ([5, 3, 2], [1, 2]), ([1, 3], [1, 2])],
+    stops_in_a_generator: [([1, 2],), ([1, 2, 3],)],
+    merged: [([1, -4, 9], [-1, 4])],
+    chained: [([[1, 2], [3]],)],
+    neighbours: [([1, 4, 9],)],
+    sent: [([1, 2], True), ([1, 2], False)],
+    counted: [(0,), (6,)],
+    roots: [(np.arange(1.0, 4.0),)],
+}
+
+
+@pytest.mark.parametrize("function", CALLS)
+def test_agrees_with_python(function):
+    compiled = section(function).on("cpu")
+    for arguments in CALLS[function]:
+        assert outcome(compiled, arguments) == outcome(function, arguments)
+
+
+def test_a_stop_inside_map_is_refused():
+    @section
+    def taken(a, n):
+        items = iter(a)
+        return sum(map(lambda _: next(items), range(n)))  # noqa: C417
+
+    assert taken([1, 2], 2) == 3
+    with pytest.raises(CompileError, match="StopIteration"):
+        taken([1, 2], 3)
+
+
+def test_python_cannot_keep_a_closure():
+    @section
+    def kept(scale):
+        function = np.vectorize(lambda x: x * scale)
+        scale = 3
+        return function(np.ones(2))
+
+    with pytest.raises(CompileError, match="kept after the call"):
+        kept(2)
