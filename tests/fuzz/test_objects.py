@@ -7,9 +7,7 @@ import textwrap
 
 import numpy as np
 import pytest
-from fuzz_kit import SHARDS, program_count, seeded
-from hypothesis import given, note
-from hypothesis import strategies as st
+from fuzz_kit import SHARDS, hold_programs, program_count
 from kit import assert_same, load
 
 QUICK = {"cpu": 16, "opencl": 3, "cuda": 3}
@@ -217,13 +215,8 @@ def two_calls(path, target):
 @pytest.mark.parametrize("shard", range(SHARDS))
 @pytest.mark.parametrize("target", QUICK)
 def test_random_objects(target, shard, tmp_path):
-    @seeded(shard, program_count(target, QUICK))
-    @given(st.randoms(use_true_random=True))
-    def check(random):
-        path = tmp_path / f"program_{len(list(tmp_path.iterdir()))}.py"
-        path.write_text(source := Writer(random).program())
-        note(source)
-        with np.errstate(all="ignore"):
-            assert_same(two_calls(path, target), two_calls(path, "python"))
+    @np.errstate(all="ignore")
+    def hold(path):
+        assert_same(two_calls(path, target), two_calls(path, "python"))
 
-    check()
+    hold_programs(lambda random: Writer(random).program(), hold, tmp_path, shard, program_count(target, QUICK))

@@ -7,7 +7,8 @@ OFFLOAD_FUZZ_SHARDS tests, and run those side by side with `pytest -n`. OFFLOAD_
 import os
 
 import pytest
-from hypothesis import HealthCheck, Phase, seed, settings
+from hypothesis import HealthCheck, Phase, given, note, seed, settings
+from hypothesis import strategies as st
 
 import offload
 
@@ -34,3 +35,17 @@ def seeded(shard, count, shrink=False):
         report_multiple_bugs=False,
     )
     return lambda test: seed(1000 * SEED + shard)(chosen(test))
+
+
+def hold_programs(write, hold, folder, shard, count):
+    """Call `hold(path)` for each of `count` files, whose source is `write(random)`."""
+
+    @seeded(shard, count)
+    @given(st.randoms(use_true_random=True))
+    def check(random):
+        path = folder / f"program_{len(list(folder.iterdir()))}.py"
+        path.write_text(source := write(random))
+        note(source)
+        hold(path)
+
+    check()
