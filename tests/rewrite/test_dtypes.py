@@ -204,7 +204,7 @@ def test_only_an_accumulation_may_share_an_element(dtype):
 
 def test_a_sum_of_times_overflows_as_numpys_does():
     def total(a):
-        return a.sum().astype(np.int64)
+        return a.view("m8[s]").sum().astype(np.int64)
 
-    calls = [(np.array(counts, "m8[s]"),) for counts in ([3 << 61, 3 << 61, -(3 << 61)], [1, 2], [1, "NaT"], [])]
+    calls = [(np.array(counts, np.int64),) for counts in ([3 << 61, 3 << 61, -(3 << 61)], [1, 2], [1, -(2**63)], [])]
     assert_agree(section(total), total, *calls, errors=(OverflowError,))
