@@ -55,6 +55,8 @@ class Context(Builder):
         self.last_change = 0
         # The dtypes that each helper under `lru_cache` was first called with.
         self.memoised_dtypes: dict[object, list[DType]] = {}
+        # The buffers that a sort filled with positions, no two of which are equal.
+        self.permutations: set[Expr] = set()
 
     def site(self) -> Site:
         return Site(self.node, self._places())

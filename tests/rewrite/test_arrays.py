@@ -257,8 +257,8 @@ def test_refusals_name_the_function_and_a_way_out(text, words):
 
 
 def test_a_library_node_keeps_a_parallel_loop_in_order():
-    with pytest.warns(PerformanceWarning, match="np.linalg.solve"):
-        assert_as_numpy("for i in parallel_loop(6): a[i, :5] = np.linalg.solve(s, b[i, :5])")
+    with pytest.warns(PerformanceWarning, match="np.linalg.lstsq"):
+        assert_as_numpy("for i in parallel_loop(6): a[i, :5] = np.linalg.lstsq(s, b[i, :5])[0]")
 
 
 @pytest.mark.filterwarnings("ignore:Setting the shape:DeprecationWarning")

@@ -58,9 +58,9 @@ def generated():
         + "\n\nAlso:\n\n"
         + words(catalogue.PURE.split())
         + "\n\nOf these, the following become loops when called on real numbers with these parameters: `cross`\n"
-        + "on vectors of three, and `select` on lists of arrays. `argsort`, `convolve`, `inner`, `median` and `sort`\n"
-        + "do so only in a `parallel_loop`. There `argsort` takes a vector, and refuses equal values unless it is\n"
-        + "stable. On `cpu`, so does `median` anywhere, along an axis of up to 1,024 elements.\n\n"
+        + "on vectors of three, and `select` on lists of arrays. `convolve`, `inner`, `median` and\n"
+        + "[the sorts](#sorting) do so only in a `parallel_loop`. On `cpu`, so does `median` anywhere, along an axis\n"
+        + "of up to 1,024 elements.\n\n"
         + table("Function | Parameters", [(name_of(f), parameters(helper)) for f, (helper, _) in SUBSTITUTES.items()]),
         "Refused": "Any other function is a `CompileError` that names it. Some have a close substitute.\n\n"
         + table("Function | Instead", catalogue.WAYS_OUT.items()),

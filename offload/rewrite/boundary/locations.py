@@ -115,6 +115,10 @@ class Locations:
         self._binding.guard(template, *operands)
         self.rely_on(name, template, *operands)
 
+    @property
+    def in_loop(self) -> bool:
+        return self._loop_start is not None
+
     @contextmanager
     def repeating(self) -> Iterator[None]:
         """Round a loop's body, all of which may run after a host node in it."""

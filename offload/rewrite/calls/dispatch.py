@@ -212,6 +212,9 @@ class Lowering(Context):
     def _helper(self, function: Function, args: Sequence[Value], keywords: Keywords, wrap: Wrap | None = None) -> Value:
         live = function.live.value
         if function.parent is None and not function.source.internal:
+            if self.scope.parallel_depth and (entry := registry.stand_in(live)):
+                self.binding.guard("{} is {}", function.live, self.binding.constant(live))
+                return registry.invoke(f"`{live.__name__}`", entry, self, *args, **keywords)
             tuned = variant_for(live, self.scope.target)
             self.binding.guard(
                 "{}({}, {}) == {}", variant_for, function.live, self.scope.target, self.binding.constant(tuned)

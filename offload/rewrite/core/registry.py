@@ -133,8 +133,15 @@ def lookup(function: object) -> Entry | None:
         return None
 
 
+def stand_in(function: FunctionType) -> Entry | None:
+    """The entry for a function of a package that we never import. Its key is like `("scipy.linalg", "solve")`."""
+    return FUNCTIONS.get((".".join(str(function.__module__).split(".")[:2]), function.__qualname__))
+
+
 def is_numpy(value: object) -> bool:
     """Whether this is one of NumPy's own functions or helper objects."""
+    if isinstance(value, type) and issubclass(value, BaseException):
+        return False
     home = getattr(value, "__module__", None) or type(value).__module__
     return isinstance(home, str) and home.partition(".")[0] == "numpy" and not hasattr(value, "itemsize")
 

@@ -21,7 +21,7 @@ from offload.rewrite.arrays import elementwise, memory_order
 from offload.rewrite.boundary import compact
 from offload.rewrite.context import Context
 from offload.rewrite.core import strides
-from offload.rewrite.core.registry import lookup, member, register
+from offload.rewrite.core.registry import MEMBERS, lookup, member, register
 from offload.rewrite.core.values import (
     NONE,
     Constant,
@@ -60,7 +60,7 @@ Operand = Expr | ir.Array
 def _node(cx: Context, function: Any, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
     if not isinstance(function, np.ufunc) and function not in catalogue.library_functions() and not lookup(function):
         cx.refuse(f"`{catalogue.name_of(function)}` cannot be compiled", catalogue.way_out(function))
-    return call_library(cx, function, args, keywords)
+    return (MEMBERS[np.ufunc] if isinstance(function, np.ufunc) else call_library)(cx, function, args, keywords)
 
 
 def call_library(cx: Context, function: Any, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value:

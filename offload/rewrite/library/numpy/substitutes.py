@@ -24,25 +24,20 @@ from offload.rewrite.core.values import (
     View,
     constant,
     contents,
+    known,
 )
-from offload.rewrite.library.numpy import statistics
+from offload.rewrite.library.numpy import linalg, statistics
 from offload.rewrite.library.numpy.arguments import axis_of, is_number
-from offload.rewrite.library.python.sequences import network_sort, stable_order
-from offload.rewrite.scalars.prelude import insist
+from offload.rewrite.library.numpy.row_sorts import STABLE_KINDS, argsort, lexsort, precedes, sort
 
 _LONGEST_ROW = 1024
-
-
-def _precedes(a: Any, b: Any) -> Any:
-    """NumPy's order, in which NaN comes last."""
-    return (a < b) | ((b != b) & (a == a))
 
 
 def _bisect(a: Any, key: Any, right: bool) -> int:
     low, high = 0, len(a)
     while low < high:
         middle = low + (high - low) // 2
-        if not _precedes(key, a[middle]) if right else _precedes(a[middle], key):
+        if not precedes(key, a[middle]) if right else precedes(a[middle], key):
             low = middle + 1
         else:
             high = middle
@@ -96,23 +91,6 @@ def cross(a: Any, b: Any) -> Any:
     y = u[..., 2] * v[..., 0] - u[..., 0] * v[..., 2]
     result = np.stack((x, y, u[..., 0] * v[..., 1] - u[..., 1] * v[..., 0]), axis=-1)
     return result.copy("C") if result.ndim > 2 else result
-
-
-def sort(a: Any) -> Any:
-    result = np.array(a)
-    for index in np.ndindex(result.shape[:-1]):
-        network_sort(result[(*index, slice(None))], _precedes)
-    return result
-
-
-def argsort(a: Any, *, kind: Any = None, stable: Any = None) -> Any:
-    keys = np.asarray(a)
-    order = stable_order(keys, _precedes)
-    if not stable and kind not in ("stable", "mergesort"):
-        for k in range(1, len(order)):
-            cause = "`np.argsort` met equal values, whose order NumPy leaves to the processor"
-            insist(_precedes(keys[order[k - 1]], keys[order[k]]), cause, "pass `kind='stable'`")
-    return order
 
 
 def convolve(a: Any, v: Any, mode: str = "full") -> Any:
@@ -219,9 +197,24 @@ def _has_three_parts(cx: Context, value: Value) -> bool:
     return isinstance(value, Tuple) and len(value.items) == 3 and _is_vector(value)
 
 
-def _has_one_order(keys: Value, **kind: Value) -> bool:
-    """Whether a vector is likely to: equal floats are rare, and a `kind` is given to ask for a stable sort."""
-    return isinstance(keys, View) and keys.rank == 1 and (keys.dtype.kind == "f" or bool(kind))
+def _can_sort(cx: Context, a: Value, axis: Value = NONE, kind: Value = NONE, stable: Value = NONE) -> bool:
+    is_valid = kind == NONE or (stable == NONE and known(kind) in (*STABLE_KINDS, "quicksort", "heapsort"))
+    return is_valid and _in_parallel(cx) and (_has_axes(a) or not (isinstance(a, View) or is_number(a)))
+
+
+def _has_one_order(cx: Context, a: Value, axis: Value = NONE, kind: Value = NONE, stable: Value = NONE) -> bool:
+    """Whether it is likely to: the sort is stable, or of floats, which are seldom equal, or of another's positions."""
+    if not _can_sort(cx, a, axis, kind, stable):
+        return False
+    if known(stable) or known(kind) in STABLE_KINDS:
+        return True
+    return isinstance(a, View) and a.rank == 1 and (a.dtype.char in "fd" or a.base.buffer in cx.permutations)
+
+
+def _are_key_vectors(cx: Context, keys: Value) -> bool:
+    if isinstance(keys, Tuple):
+        return _in_parallel(cx) and all(isinstance(key, View) and key.rank == 1 for key in keys.items)
+    return _in_parallel(cx) and isinstance(keys, View) and keys.rank == 2
 
 
 def _has_axes(value: Value) -> bool:
@@ -246,12 +239,13 @@ def _always(cx: Context, **_: Value) -> bool:
 
 # Each function's substitute, and the calls that it serves. Where NumPy is faster, it runs wherever it can.
 SUBSTITUTES: dict[Any, tuple[Callable[..., Any], Callable[..., bool]]] = {
-    np.argsort: (argsort, lambda cx, a, **kind: _in_parallel(cx) and _has_one_order(a, **kind)),
+    np.argsort: (argsort, _has_one_order),
     np.average: (statistics.average, lambda cx, axis=NONE, **_: not isinstance(axis, Tuple)),
     np.convolve: (convolve, lambda cx, a, v, **_: _in_parallel(cx) and _is_vector(a) and _is_vector(v)),
     np.cross: (cross, lambda cx, a, b: _has_three_parts(cx, a) and _has_three_parts(cx, b)),
     np.inner: (inner, lambda cx, a, b: _in_parallel(cx) and _is_vector(b)),
     np.interp: (interp, _always),
+    np.lexsort: (lexsort, _are_key_vectors),
     np.median: (median, _has_short_rows),
     np.nanmax: (statistics.nanmax, _always),
     np.nanmean: (statistics.nanmean, _always),
@@ -263,26 +257,30 @@ SUBSTITUTES: dict[Any, tuple[Callable[..., Any], Callable[..., bool]]] = {
     np.searchsorted: (searchsorted, _always),
     np.select: (select, lambda cx, **given: _are_plain_cases(*given.values())),
     np.sinc: (sinc, _always),
-    np.sort: (sort, lambda cx, a: _in_parallel(cx) and not is_number(a)),
+    np.sort: (sort, _can_sort),
     np.trapezoid: (statistics.trapezoid, lambda cx, y, x=NONE, **_: _has_axes(y) and (x == NONE or _has_axes(x))),
 }
+# The kinds of dtype that a substitute takes besides real numbers.
+_OTHER_KINDS = {np.searchsorted: "fmM", **dict.fromkeys((np.sort, np.argsort, np.lexsort), "fcmMSU")}
 
 
 def substitute(cx: Context, function: Any, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value | None:
+    if function in linalg.ROUTINES:
+        return linalg.small(cx, function, args, keywords)
     if function not in SUBSTITUTES:
         return None
     helper, serves = SUBSTITUTES[function]
     try:
         call = signature(helper).bind(*args, **keywords)
-        for name in call.arguments.keys() & {"axis", "keepdims"}:
+        for name in call.arguments.keys() & {"axis", "keepdims", "kind", "stable"}:
             call.arguments[name] = constant(cx.static(call.arguments[name], name))
     except (TypeError, CompileError):
         return None
-    given = contents([*args, *keywords.values()])
-    real = all(
-        (value.dtype.kind in "biuf" and is_plain(value.dtype))
-        or (function is np.searchsorted and kind_of(value.dtype) in "fmM")
-        for value in given
-        if isinstance(value, Scalar | View)
-    )
-    return cx.run(helper, *call.args, **call.kwargs) if real and serves(cx, **call.arguments) else None
+    given = (value.dtype for value in contents([*args, *keywords.values()]) if isinstance(value, Scalar | View))
+    kinds = _OTHER_KINDS.get(function, "")
+    if not all((dtype.kind in "biuf" and is_plain(dtype)) or kind_of(dtype) in kinds for dtype in given):
+        return None
+    result = cx.run(helper, *call.args, **call.kwargs) if serves(cx, **call.arguments) else None
+    if function in (np.argsort, np.lexsort) and isinstance(result, View) and result.rank == 1:
+        cx.permutations.add(result.base.buffer)
+    return result

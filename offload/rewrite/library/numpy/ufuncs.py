@@ -52,11 +52,24 @@ def call_ufunc(
     dtype: Value = NONE,
     casting: Value = Constant("same_kind"),
 ) -> Value:
+    apply = partial(apply_ufunc, cx, ufunc, dtype=dtype_of(cx, dtype))
+    return map_elements(cx, ufunc, apply, *args, out=out, where=where, casting=casting)
+
+
+def map_elements(
+    cx: Context,
+    ufunc: np.ufunc,
+    apply: Callable[..., Scalar],
+    *args: Value,
+    out: Value = NONE,
+    where: Value = NONE,
+    casting: Value = Constant("same_kind"),
+) -> Value:
+    """A call of a ufunc that `apply` works out for numbers."""
     operands, out = args[: ufunc.nin], (args[ufunc.nin :] or (out,))[0]
     if len(operands) < ufunc.nin:
         cx.fail(TypeError, f"{ufunc.__name__}() takes {ufunc.nin} operands")
     target = out.items[0] if isinstance(out, Tuple) else out
-    apply: Callable[..., Scalar] = partial(apply_ufunc, cx, ufunc, dtype=dtype_of(cx, dtype))
     if target == NONE:
         if where != NONE:
             cx.refuse("`where=` without `out=` leaves elements undefined", "pass `out=`, or use `np.where`")

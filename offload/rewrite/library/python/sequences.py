@@ -8,13 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from offload.ir import ops
 from offload.rewrite.containers import iteration, iterators, listing, primitive
 from offload.rewrite.context import Context
 from offload.rewrite.core import handlers
 from offload.rewrite.core.registry import composite, member, register
-from offload.rewrite.core.values import NONE, Adapter, Value, describe, python
+from offload.rewrite.core.values import NONE, Adapter, Scalar, Value, describe, python
 from offload.rewrite.objects import attributes, operators
 from offload.rewrite.scalars.prelude import insist, same_item
+
+# A longer vector is sorted in runs, which are then merged.
+_LONGEST_NETWORK, _RUN = 2048, 64
 
 
 @register(insist)
@@ -26,32 +30,68 @@ def _insist(cx: Context, ok: Value, cause: Value, fix: Value) -> Value:
 register(same_item)(lambda cx, a, b: python(operators.same_item(cx, a, b)))
 
 
-def network_sort(items: Any, precedes: Callable[[Any, Any], Any]) -> Any:
-    """Sort an array in place by Batcher's merge exchange. What it compares does not depend on the values, so it has
-    no branch to guess, and iterations that sort side by side stay in step."""
+def _network_sort(columns: Any, precedes: Callable[[Any, Any], Any], start: int, stop: int) -> None:
+    """Batcher's merge exchange. What it compares does not depend on the values, so it has no branch to guess, and
+    iterations that sort side by side stay in step."""
     top = 1
-    while top <= (len(items) - 1) // 2:
+    while top <= (stop - start - 1) // 2:
         top <<= 1
     bit = top
     while bit > 0:
         gap, reach, side = bit, top, 0
         while gap > 0:
             # Each position whose `bit` equals `side` meets the one that is `gap` further on.
-            low = side
-            while 0 <= low < len(items) - gap:
-                a, b = items[low], items[low + gap]
-                items[low], items[low + gap] = (b, a) if precedes(b, a) else (a, b)
+            low = start + side
+            while 0 <= low < min(stop, len(columns[0])) - gap:
+                a, b = _entry(columns, low), _entry(columns, low + gap)
+                swaps = precedes(b, a)
+                for column, x, y in zip(columns, a, b):
+                    column[low], column[low + gap] = (y, x) if swaps else (x, y)
                 low = ((low | bit) + 1) & ~bit | side
             gap, reach, side = reach - bit, reach >> 1, bit
         bit >>= 1
-    return items
 
 
-def stable_order(keys: Any, precedes: Callable[[Any, Any], Any]) -> Any:
-    """The positions of the keys in sorted order, with ties as they came."""
-    return network_sort(
-        np.arange(len(keys)), lambda i, j: not precedes(keys[j], keys[i]) if i < j else precedes(keys[i], keys[j])
-    )
+def _entry(columns: Any, k: int) -> Any:
+    return tuple(column[k] for column in columns)
+
+
+def _merge_runs(columns: Any, precedes: Callable[[Any, Any], Any]) -> None:
+    length, width = len(columns[0]), _RUN
+    copies = tuple(np.empty_like(column) for column in columns)
+    while width < length:
+        for copy, column in zip(copies, columns):
+            copy[:] = column
+        for start in range(0, length - width, 2 * width):
+            middle, stop = start + width, min(start + 2 * width, length)
+            left, right = start, middle
+            for k in range(start, stop):
+                a, b = _entry(copies, left), _entry(copies, min(right, stop - 1))
+                later = (left == middle) | ((right < stop) & bool(precedes(b, a)))
+                for column, x, y in zip(columns, a, b):
+                    column[k] = y if later else x
+                left, right = left + (not later), right + later
+        width *= 2
+
+
+def _is_long(length: int) -> bool:
+    raise NotImplementedError
+
+
+@register(_is_long)
+def _decide_if_long(cx: Context, length: Scalar) -> Value:
+    """A length that depends on data is taken to be short. The network sorts any."""
+    return python(bool(cx.decide(ops.lt(_LONGEST_NETWORK, length.expr))))
+
+
+def sort_columns(columns: Any, precedes: Callable[[Any, Any], Any]) -> None:
+    """Sort vectors in place, as the columns of one table. `precedes` compares two of its rows. Ties may move."""
+    length = len(columns[0])
+    if not _is_long(length):
+        return _network_sort(columns, precedes, 0, length)
+    for start in range(0, length, _RUN):
+        _network_sort(columns, precedes, start, min(start + _RUN, length))
+    _merge_runs(columns, precedes)
 
 
 @composite(sorted)
@@ -63,7 +103,13 @@ def _sorted(iterable: Any, /, *, key: Any = None, reverse: bool = False) -> Any:
     keys = items if key is None else [key(item) for item in items]
     for rank in keys:
         insist(rank == rank, "the order in which `sorted` leaves NaN cannot be compiled", "use `np.sort`")
-    return [items[k] for k in stable_order(keys, lambda a, b: b < a if reverse else a < b)]
+
+    def precedes(i: int, j: int) -> Any:
+        return keys[j] < keys[i] if reverse else keys[i] < keys[j]
+
+    order = np.arange(len(keys))
+    sort_columns((order,), lambda a, b: not precedes(b[0], a[0]) if a[0] < b[0] else precedes(a[0], b[0]))
+    return [items[k] for k in order]
 
 
 def _index(items: Any, wanted: Any) -> int:

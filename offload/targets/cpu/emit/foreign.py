@@ -27,12 +27,16 @@ def _once(out: Builder, step: ir.Foreign, operands: Sequence[Value]) -> list[Val
     first, *args = operands
     if step.action == "address":
         return [first]
-    place, result = out.convert("inttoptr", first, Type.BUFFER), spell(step.results[0].type) if step.results else "void"
+    place, types = out.convert("inttoptr", first, Type.BUFFER), [spell(var.type) for var in step.results]
+    result = f"{{{', '.join(types)}}}" if len(types) > 1 else types[0] if types else "void"
     instruction = f"call {result} {place.name}({', '.join(map(_passed, args))}) nounwind"
     if step.action != "call":
         instruction = f"load {result}, {place}" if step.action == "load" else f"store {args[0]}, {place}"
     if not step.results:
         out.do(instruction)
+    if len(types) > 1:  # the parts of a complex number
+        pair = out.emit(step.results[0].type, 1, instruction).name
+        return [out.emit(var.type, 1, f"extractvalue {result} {pair}, {k}") for k, var in enumerate(step.results)]
     return [out.emit(var.type, 1, instruction) for var in step.results]
 
 

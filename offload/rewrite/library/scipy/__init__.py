@@ -1,0 +1,1 @@
+"""SciPy inside parallel loops. Nothing here imports it: its functions are known by name."""
