@@ -205,8 +205,6 @@ def test_submit_says_what_it_cannot_take(client):
         submit(double, np.ones(3))
     with pytest.raises(TypeError, match="use `client.submit`"):
         submit(client, first, np.ones(3))
-    with pytest.raises(TypeError, match="plain values, not Dask's"):
-        submit(client, double, client.scatter(np.ones(3)))
 
 
 def test_independent_tasks_do_not_wait_for_each_other():

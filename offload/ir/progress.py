@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TextIO
 
 # In seconds.
 PATIENCE = 2.0
@@ -18,7 +19,7 @@ class Progress:
 
     @contextmanager
     def stage(self) -> Iterator[None]:
-        if self._has_spoken or not _is_terminal():
+        if self._has_spoken or not is_terminal(sys.stderr):
             yield
             return
         start, timer = time.monotonic(), threading.Timer(max(PATIENCE - self._spent, 0), self._speak)
@@ -35,8 +36,8 @@ class Progress:
         print(f"offload: compiling `{self._name}` ...", file=sys.stderr, flush=True)
 
 
-def _is_terminal() -> bool:
+def is_terminal(stream: TextIO) -> bool:
     try:
-        return sys.stderr.isatty()
+        return stream.isatty()
     except (AttributeError, ValueError):  # there is none, or it is closed
         return False

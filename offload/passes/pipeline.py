@@ -55,6 +55,9 @@ COMMON: list[Pass] = [
     merge_checks,
 ]
 
+# A cluster cuts the program where each loop has its verdict, and each piece then takes the remaining passes.
+TO_VERDICTS, AFTER_VERDICTS = COMMON[: COMMON.index(interchange_loops)], COMMON[COMMON.index(interchange_loops) :]
+
 # For a target that runs inner loops in SIMD lanes to put before its own passes.
 FOR_SIMD: list[Pass] = [
     expect_lockstep,

@@ -10,14 +10,18 @@ from offload.ir.types import Type
 _Live = frozenset[Var]
 
 
-def live_buffers(body: ir.Body) -> dict[ir.Stmt, tuple[Var, ...]]:
+def live_buffers(body: ir.Body, every_host: bool = False) -> dict[ir.Stmt, tuple[Var, ...]]:
     """For each `Alloc`, and each `Host` that defines a buffer: the buffer variables that it or later code uses.
 
-    They are all in scope at the statement. Those that it defines are left out.
+    They are all in scope at the statement. Those that it defines are left out. `every_host` adds the other hosts.
     """
     liveness = _Liveness()
     liveness.before(body, frozenset())
-    return {stmt: tuple(ordered(live)) for stmt, live in liveness.found.items()}
+    return {
+        stmt: tuple(ordered(live))
+        for stmt, live in liveness.found.items()
+        if every_host or _buffers(walk.defines(stmt))
+    }
 
 
 def _buffers(exprs: Iterable[Expr]) -> _Live:
@@ -38,7 +42,7 @@ class _Liveness:
             self._unset = unset if isinstance(stmt, ir.For | ir.Loop) else unset | own
             live = (self._inside(stmt, live) - own) | _buffers(walk.uses(stmt))
             self._unset = unset
-            if own and isinstance(stmt, ir.Alloc | ir.Host):
+            if isinstance(stmt, ir.Alloc | ir.Host):
                 self.found[stmt] = live - unset
         return live
 

@@ -26,7 +26,7 @@ from offload.passes.parallelise.ranges import is_small, too_large
 from offload.passes.parallelise.replay import replay
 
 # What is huge. It takes 2**36 smaller terms in one element to reach the largest float32, and more for a float64.
-_HUGE = {Type.F32: 2.0**92, Type.F64: 2.0**976}
+HUGE = {Type.F32: 2.0**92, Type.F64: 2.0**976}
 
 
 def defer_huge_terms(program: ir.Program, report: Report) -> ir.Program:
@@ -70,4 +70,4 @@ def _deferring(loop: ir.For, updates: list[ir.Stmt], program: ir.Program) -> ir.
 
 def _is_huge(term: Expr) -> Expr:
     size = ops.apply("abs", term)
-    return ops.and_(ops.le(_HUGE[term.type], size), ops.lt(size, math.inf))
+    return ops.and_(ops.le(HUGE[term.type], size), ops.lt(size, math.inf))

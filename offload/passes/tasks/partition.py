@@ -139,7 +139,7 @@ def _piece(
     body = tuple(part for stmt in body for part in _inlined(stmt))
     if walk.falls_through(body):
         body = (*body, ir.Return(tuple(given.values())))
-    arrays = (*whole.arrays, *map(_as_bytes, buffers))
+    arrays = (*whole.arrays, *map(as_bytes, buffers))
     program = replace(whole, name=name, scalars=(*whole.scalars, *scalars), arrays=arrays, body=body)
     writes = tuple(var for var in (*touched, *buffers) if var in written)
     return Piece(name, program, scalars, buffers, touched, writes, tuple(given), tuple(after))
@@ -158,6 +158,8 @@ def _defined(body: Iterable[ir.Stmt]) -> Iterator[tuple[Var, Var | ir.Array]]:
         yield from ((var, arrays.get(var, var)) for var in walk.defines(stmt))
 
 
-def _as_bytes(buffer: Var) -> ir.Array:
+def as_bytes(buffer: Expr) -> ir.Array:
     length = Var("bytes", Type.I64, 0, MAX_LENGTH)
-    return ir.Array(buffer.name, Type.U8, np.dtype(np.uint8), buffer, ops.ZERO, (length,), (ops.ONE,))
+    return ir.Array(
+        getattr(buffer, "name", "bytes"), Type.U8, np.dtype(np.uint8), buffer, ops.ZERO, (length,), (ops.ONE,)
+    )

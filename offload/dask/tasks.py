@@ -1,4 +1,4 @@
-"""Running a section's top-level tasks on a Dask cluster. `docs/guide/clusters.md` describes it.
+"""Running a section's top-level tasks as tasks of Dask, for a call that has no Dask array.
 
 The client compiles the pieces, and a worker like it takes their artifacts. Any other lowers the same call for itself,
 on arrays that have the caller's layouts and no contents, and cuts it into the same pieces. The contents travel as
@@ -16,11 +16,13 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pickle import PicklingError
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from offload import artifact
+from offload.dask import tuning
+from offload.dask.cluster import Cluster
 from offload.driver import Compilation
 from offload.errors import CompileError, OffloadError
 from offload.ir import nodes as ir
@@ -38,43 +40,17 @@ from offload.runtime.calls import pickling, warm
 from offload.runtime.calls.compile import Specialisation
 from offload.runtime.calls.cores import keep_to_share
 from offload.runtime.jobs import workers
-from offload.runtime.jobs.hosts import HostFunction
-from offload.runtime.jobs.launches import as_section, unwrapped
 from offload.runtime.jobs.workers import Job
-from offload.runtime.ordering.ledger import LEDGER, raise_if_interrupted
 from offload.targets.base import Executable
 from offload.targets.stacks import with_room_to_compile
 from offload.tooling.reach import reach
 from offload.tooling.snapshots import Snapshot, put_contents
 
-__all__ = ["submit"]
-
-P = ParamSpec("P")
-R = TypeVar("R")
-
 _ALIGNMENT = 16
-_PLANS = 16
-_SECONDS_BETWEEN_LOOKS = 0.2
 
 
-def submit(client: Any, function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Job[R]:
-    """As `launch`, but each top-level task is a task of the `distributed.Client`.
-
-    Intermediates stay on the workers. The result, and the arguments that were written, come back when all has ended.
-    """
-    if not hasattr(client, "gather"):
-        raise TypeError(f"`submit` takes a `distributed.Client` first, not a {type(client).__name__}")
-    plain, positional, named = unwrapped(function, args, kwargs)
-    if isinstance(plain, HostFunction):
-        raise TypeError("a `@host` function has no tasks to cut: use `client.submit`")
-    if any(type(value).__module__.partition(".")[0] in ("dask", "distributed") for value in (*args, *kwargs.values())):
-        raise TypeError("`submit` takes plain values, not Dask's: compute them first, or map the section over them")
-    section = as_section(plain)
-    target = section.chosen_target()
-    if section.is_interpreted(target):
-        raise ValueError("only compiled code can be cut into tasks: use `client.submit` on the target 'python'")
-    LEDGER.wait_for_fields(section, positional, named)
-    arguments = section.flatten(*positional, **named)
+def submit(client: Any, section: Marked, arguments: Sequence[Any], target: str | None) -> Job[Any]:
+    """Intermediates stay on the workers. The result, and the arguments that were written, come back at the end."""
     with COMPILING:
         # Not one of the section's own, which may have been shaped by calls that no worker has seen.
         specialisation = Specialisation(section, arguments, target, {})
@@ -92,7 +68,7 @@ def submit(client: Any, function: Callable[P, R], /, *args: P.args, **kwargs: P.
         key = hashlib.sha256(recipe).digest(), call.fingerprint
         with COMPILING:
             _BUILT[key] = built = _BUILT.pop(key, None) or _built(section, specialisation, pieces)
-            if len(_BUILT) > _PLANS:
+            if len(_BUILT) > tuning.PLANS:
                 del _BUILT[next(iter(_BUILT))]
         return _execute(client, replace(call, built=built), pieces, memory, owners)
 
@@ -244,19 +220,12 @@ def _gathered(
     # Dask frees each intermediate once no future names it, and no task needs it.
     del latest, inputs, outputs
     try:
-        _wait_for(endings[-1])
+        Cluster(client, "").wait(endings[-1:])
     except KeyboardInterrupt:
         client.cancel([*endings, *written.values()])
         raise
     gathered, contents = client.gather([endings, written])
     return gathered, contents
-
-
-def _wait_for(future: Any) -> None:
-    while not future.done():
-        raise_if_interrupted()
-        with suppress(TimeoutError):
-            future.exception(_SECONDS_BETWEEN_LOOKS)
 
 
 class _Plan:
@@ -307,7 +276,7 @@ class _Plan:
         return self._executables[number]
 
 
-_plan = functools.lru_cache(maxsize=_PLANS)(_Plan)
+_plan = functools.lru_cache(maxsize=tuning.PLANS)(_Plan)
 
 
 def _run_piece(call: _Call, number: int, inputs: Sequence[Any], _after: Sequence[Any]) -> list[Any]:
