@@ -20,6 +20,7 @@ from offload.language.variants import variant
 from offload.runtime.calls.sections import Section as _Section
 from offload.runtime.calls.sections import section, task
 from offload.runtime.calls.selection import available_targets, use
+from offload.runtime.interop.c_function import c_function
 from offload.runtime.jobs.hosts import host
 from offload.runtime.jobs.launches import launch
 from offload.runtime.jobs.workers import Job
@@ -45,6 +46,7 @@ __all__ = [
     "WraparoundWarning",
     "available_targets",
     "bits",
+    "c_function",
     "host",
     "launch",
     "loop",
@@ -67,4 +69,12 @@ def _explain(self: _Section[..., _Any], /, *args: _Any, **kwargs: _Any) -> _Any:
     return explain(self, *args, **kwargs)
 
 
+def _numba_type(self: _Section[..., _Any]) -> _Any:
+    """Numba asks for this when jitted code names a section."""
+    from offload.runtime.interop.from_numba import numba_type
+
+    return numba_type(self)
+
+
 _Section.explain = _explain
+_Section._numba_type_ = property(_numba_type)  # type: ignore[attr-defined]

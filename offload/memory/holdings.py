@@ -35,7 +35,7 @@ _ANY_ATTRIBUTE = frozenset({"getattr", "vars", "__dict__"})
 
 def is_users_object(value: object) -> bool:
     package = type(value).__module__.partition(".")[0]
-    library = package in sys.stdlib_module_names or package in ("numpy", "offload")
+    library = package in sys.stdlib_module_names or package in ("numpy", "numba", "cffi", "offload")
     return isinstance(value, SimpleNamespace) or not (library or isinstance(value, tuple))
 
 

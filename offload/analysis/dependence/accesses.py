@@ -145,7 +145,7 @@ class Accesses:
                 self._name(stmt.var, self.value(stmt.value))
             case ir.Check():
                 return replace(context, checked=(*context.checked, self.value(stmt.ok)))
-            case ir.Foreign(reach="anything") if self.loop.order is ir.Order.CLAIMED:
+            case ir.Foreign(reach="state" | "anything") if self.loop.order is ir.Order.CLAIMED:
                 pass  # only the user knows what it touches
             case ir.Load() | ir.Store() | ir.Update() | ir.Call() | ir.Host() | ir.Foreign():
                 for access in accesses_of(stmt, context, len(self.all)):

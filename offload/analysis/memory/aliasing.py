@@ -97,7 +97,7 @@ class Aliasing:
             if type(stmt) in _WITHOUT_BUFFERS or (type(stmt) is ir.Let and stmt.var.type is not Type.BUFFER):
                 continue
             match stmt:
-                case ir.Alloc() | ir.Host() | Heap():
+                case ir.Alloc() | ir.Host() | ir.Foreign() | Heap():
                     self._fresh.update(self._define(walk.defines(stmt)))
                 case ir.Let():
                     self._assign(self._define([stmt.var]), [stmt.value])

@@ -217,7 +217,11 @@ class _Decider:
             return Obstacle("it may stop early", "run to the end, and keep what you look for in a reduction", jump.span)
         calls_host = any(effects(function.body).host for function in self._program.functions)
         for stmt in walk.statements(loop.body):
-            if isinstance(stmt, ir.Foreign) and stmt.reach == "anything" and loop.order is not ir.Order.CLAIMED:
+            if (
+                isinstance(stmt, ir.Foreign)
+                and stmt.reach in ("state", "anything")
+                and loop.order is not ir.Order.CLAIMED
+            ):
                 advice = "use parallel_loop, if its calls may run at the same time"
                 return Obstacle(f"it calls `{stmt.name}`, whose effects are unknown", advice, stmt.span)
             if isinstance(stmt, ir.Foreign) and stmt.reach == "stream":

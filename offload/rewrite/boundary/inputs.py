@@ -188,7 +188,7 @@ class Inputs(Parameters):
             or value is UNBOUND.value
             or is_torch_dtype(value)
             or registry.knows(value)
-            or (callable(value) and keyword_of(value))
+            or (callable(value) and (keyword_of(value) or type(value).__module__.startswith("numba.")))
         ):
             binding.guard("{} is {}", ref, binding.constant(value))
             return _member(value) if isinstance(value, enum.Enum) else Constant(value)

@@ -36,7 +36,6 @@ from offload.rewrite.calls.recursion import Recursion
 from offload.rewrite.containers import store_arrays, subclasses
 from offload.rewrite.context import Context
 from offload.rewrite.core import handlers, registry, views
-from offload.rewrite.core.binding import Ref
 from offload.rewrite.core.builder import Join
 from offload.rewrite.core.emitter import Unreachable
 from offload.rewrite.core.values import (
@@ -63,10 +62,11 @@ from offload.rewrite.core.values import (
     known,
     unknown,
 )
+from offload.rewrite.interop import callees
 from offload.rewrite.library.python import classes
 from offload.rewrite.objects import attributes, texts
 from offload.rewrite.scalars import enums
-from offload.rewrite.source.restrictions import USE_HOST, foreign_way_out
+from offload.rewrite.source.restrictions import USE_HOST
 from offload.rewrite.source.scopes import parameter_names
 from offload.rewrite.syntax import catching, tracing
 from offload.rewrite.syntax.expressions import inside
@@ -90,6 +90,8 @@ class Lowering(Context):
     ) -> Value:
         keywords = keywords or {}
         tracing.note_call(self, function)
+        if not must_compile and (result := callees.call(self, foreign.live_of(function), function, args, keywords)):
+            return result
         if isinstance(function, Bound | Choice) or (must_compile and not self.inputs.has_opaques):
             return self._call(function, args, keywords)
         return foreign.call(self, partial(self._call, function, args, keywords), function, args, keywords, must_compile)
@@ -129,8 +131,6 @@ class Lowering(Context):
                 return promotion.call(self, item, args, keywords, partial(self._constant, item))
             case Constant(item) if callable(item):
                 return self._constant(item, args, keywords)
-            case Object(ref=Ref() as ref) if way_out := foreign_way_out(ref.value):
-                self.refuse(f"calling {describe(function)} cannot be compiled", way_out)
         if method := attributes.special_method(self, function, "__call__"):
             return self.call(method, args, keywords)
         if isinstance(function, Object) and callable(function.ref and function.ref.value):
@@ -185,8 +185,6 @@ class Lowering(Context):
             return self._marked(item, args, keywords)
         if registry.is_numpy(item) or getattr(item, "__objclass__", object).__module__ == "numpy":
             return registry.MEMBERS[np.ndarray.__array_function__](self, item, args, keywords)
-        if way_out := foreign_way_out(item):
-            self.refuse(f"{name} cannot be compiled", way_out)
         if isinstance(item, type):
             return classes.instantiate(self, item, args, keywords)
         if isinstance(item, BuiltinFunctionType) and isinstance(item.__self__, str):

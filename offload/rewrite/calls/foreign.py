@@ -31,7 +31,7 @@ from offload.rewrite.core.values import (
 Keywords = Mapping[str, Value]
 
 # They are the language itself, so to interpret them would be to interpret the user's code.
-_CORE = {"builtins", "operator", "functools", "itertools", "collections", "heapq", "bisect", "offload", "numba"}
+_CORE = {"builtins", "operator", "functools", "itertools", "collections", "heapq", "bisect", "offload"}
 _TESTS = (bool, isinstance, issubclass, callable, hasattr, operator.is_, operator.contains)
 _RESULTS: dict[Any, type] = {**dict.fromkeys(_TESTS, bool), len: int, operator.index: int, float: float}
 # What these make stays in compiled code, and converts its arguments itself.
@@ -51,7 +51,7 @@ def is_installed(code: Any, packages: Collection[str]) -> bool:
     return home.partition(".")[0] not in _CORE and not is_own(code, packages)
 
 
-def _live(function: Value) -> Any:
+def live_of(function: Value) -> Any:
     match function:
         case Constant(item):
             return item
@@ -69,7 +69,7 @@ def call(
     must_compile: bool,
 ) -> Value:
     """`lower()`, unless Python has to make this call."""
-    live = _live(function)
+    live = live_of(function)
     if isinstance(function, Opaque):
         return in_python(cx, function, args, keywords)
     if not callable(live) or isinstance(live, Marked):
@@ -114,13 +114,13 @@ def or_in_python(
 
 
 def _name(function: Value) -> str:
-    return "call" if is_opaque(function) else getattr(live := _live(function), "__name__", type(live).__name__)
+    return "call" if is_opaque(function) else getattr(live := live_of(function), "__name__", type(live).__name__)
 
 
 def in_python(cx: Context, function: Value, args: Sequence[Value], keywords: Keywords) -> Value:
     args = [closures.for_python(cx, value) for value in args]
     keywords = {key: closures.for_python(cx, value) for key, value in keywords.items()}
-    name, live, passed = _name(function), _live(function), call_arguments((function, *args), keywords)
+    name, live, passed = _name(function), live_of(function), call_arguments((function, *args), keywords)
     # A loop that fills a container which was handed over for its arrays' sake would fare no better later.
     only_fills = cx.inputs.knowledge.shared_arrays and (is_opaque(function) or live in (getattr, operator.setitem))
     if is_opaque(passed) and cx.scope.deferrable and not only_fills:
@@ -129,7 +129,7 @@ def in_python(cx: Context, function: Value, args: Sequence[Value], keywords: Key
     cx.refuse_if_memoised(f"calls `{name}`, which a result that was kept would skip")
     why = "the type of an operand is not known when compiling" if is_opaque(passed) else "it cannot be compiled"
     cx.report.note(cx.span, "python", f"`{name}` runs in Python, as {why}")
-    for given in (getattr(live, "pyfunc", None), *map(_live, contents([*args, *keywords.values()]))):
+    for given in (getattr(live, "pyfunc", None), *map(live_of, contents([*args, *keywords.values()]))):
         if isinstance(given, FunctionType) and not is_installed(given, ()):
             text = f"`{name}` runs in Python, and so does the function that it is given"
             cx.report.note(cx.span, "python", text, "make that a `@section` or a `@host` function", PerformanceWarning)

@@ -117,4 +117,8 @@ def _callable_from(roots: Sequence[object]) -> Iterator[FunctionType]:
 
 
 def _functions(values: Iterable[Any]) -> Iterator[object]:
-    return (value.function if isinstance(value, Marked) else value for value in values if callable(value))
+    return (
+        value.function if isinstance(value, Marked) else value
+        for value in values
+        if isinstance(value, Marked | FunctionType)
+    )

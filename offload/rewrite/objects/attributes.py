@@ -186,6 +186,8 @@ def _of_store(cx: Context, store: Store | Lookup, name: str) -> Value | None:
 def get_attribute(cx: Context, value: Value, name: str) -> Value:
     if isinstance(value, Opaque) or (isinstance(value, Stream) and name == "bit_generator"):
         return cx.in_python(getattr, value, Constant(name))
+    if isinstance(value, Object) and (found := registry.MEMBERS[Object](cx, value, name)):
+        return found
     if isinstance(value, Object | Row) and cx.is_foreign(value.cls):
         return cx.or_in_python(partial(_attribute, cx, value, name), Constant(getattr), (value, Constant(name)), {})
     return _attribute(cx, value, name)

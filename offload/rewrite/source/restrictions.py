@@ -17,16 +17,6 @@ _REFUSED: dict[type[ast.AST], str] = {
     ast.MatchMapping: "a mapping pattern",
     ast.MatchStar: "a starred pattern",
 }
-# By the package that a callable comes from.
-_WAYS_OUT = {
-    "numba": "leave helpers undecorated, and use `parallel_loop` for `prange` and NumPy's types for Numba's",
-}
-
-
-def foreign_way_out(function: object) -> str | None:
-    owner = type(getattr(function, "__self__", function))
-    homes = (getattr(part, "__module__", None) or "" for part in (function, owner))
-    return next(filter(None, (_WAYS_OUT.get(home.partition(".")[0]) for home in homes)), None)
 
 
 def check_syntax(source: Source) -> None:

@@ -63,7 +63,7 @@ class CpuCode:
             entry = functools.partial(Borrower.native, entry)
             pairs = zip(self.emitted.services, handlers)
             handlers = [functools.partial(Borrower.python, run) if isinstance(s, RunHost) else run for s, run in pairs]
-        endings = {number: _ending(outcome) for number, outcome in enumerate(self.emitted.outcomes, 1)}
+        endings = {number: ending(outcome) for number, outcome in enumerate(self.emitted.outcomes, 1)}
         endings[0] = _lack_room
 
         # An outcome without values is the same each time.
@@ -145,7 +145,7 @@ def _converter(value: Expr | ir.Array) -> Callable[[Blocks, Any, Sequence[Any]],
     return Blocks.whole if value.offset is ops.ZERO and value.strides == contiguous else Blocks.view
 
 
-def _ending(outcome: Outcome) -> _Ending:
+def ending(outcome: Outcome) -> _Ending:
     if isinstance(cause := outcome.cause, int):
         read = _reader(outcome.values)
         return lambda blocks, words: (cause, read(blocks, words))

@@ -29,11 +29,14 @@ from offload.targets.cpu.variance import Variance
 _GIVEN = Value("%given", Type.BUFFER)
 
 
-def emit(program: ir.Program, machine: Machine, arrays_on_stack: bool = True) -> Emitted:
-    unit = Unit(program, machine, arrays_on_stack)
-    _Function(Frame(unit), in_parallel=False).main(program)
-    for number, function in enumerate(program.functions):
+def emit_functions(unit: Unit) -> None:
+    _Function(Frame(unit), in_parallel=unit.is_entry).main(unit.program)
+    for number, function in enumerate(unit.program.functions):
         _Function(Frame(unit, recursive=True), in_parallel=False).recursive(function, f"function{number}")
+
+
+def emit(program: ir.Program, machine: Machine, arrays_on_stack: bool = True) -> Emitted:
+    emit_functions(unit := Unit(program, machine, arrays_on_stack))
     entry = Builder(unit.module)
     words, serve = entry.stack(f"[{unit.longest_outcome} x i64]"), Value("%serve", Type.BUFFER)
     # As much again is left for spilled registers and for what the code calls.
@@ -148,6 +151,8 @@ class _Function(Control):
                 self._call(stmt)
             case ir.Return() if self.frame.recursive:
                 self.frame.write_words(_GIVEN, self._scalars(stmt.values))
+                self.frame.leave()
+            case ir.Return(fault=None) if self.unit.is_entry:
                 self.frame.leave()
             case ir.Return():
                 self.frame.finish(Outcome(stmt.site, stmt.values), self._scalars(stmt.values))

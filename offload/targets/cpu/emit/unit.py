@@ -13,8 +13,9 @@ from offload.targets.cpu.protocol import Outcome, Service, types_of
 
 
 class Unit:
-    def __init__(self, program: ir.Program, machine: Machine, arrays_on_stack: bool) -> None:
-        self.program, self.machine = program, machine
+    def __init__(self, program: ir.Program, machine: Machine, arrays_on_stack: bool, is_entry: bool = False) -> None:
+        # An entry is called by other machine code, so it has no Python to ask for memory, or to give results to.
+        self.program, self.machine, self.is_entry = program, machine, is_entry
         self.arrays_on_stack, self.stack_bytes = arrays_on_stack, 0
         self.module, self.borrows = Module(), False
         self.outcomes: dict[Outcome, int] = {}

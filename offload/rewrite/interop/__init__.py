@@ -1,0 +1,1 @@
+"""Calls to and from code that other tools compile: Numba's and C's."""
