@@ -114,7 +114,7 @@ def can_be_data(value: Any, linked: type | None = None) -> bool:
 
 def _text_model(kinds: Kinds, site: Hashable, text: str | bytes) -> Value:
     codes = Store(Var("list", Type.I64, 0, 2**60), kinds.at(site), list)
-    return Bound(Boxed(cls=type(text)), (Bound(Boxed(strings.encode(text).dtype), (codes, python(0))),))
+    return Bound(Boxed(cls=type(text)), (codes, python(0), python(0)))
 
 
 def adopt(inputs: Any, ref: Ref, name: str) -> Store:
@@ -153,7 +153,7 @@ def _fits(model: Value, item: Any) -> bool:
             return any(_fits(option, item) for option in options)
         case Tuple(items, cls):
             return isinstance(item, tuple) and type(item) is cls and len(item) == len(items)
-        case Store(cls=cls) | Bound(Boxed(None, cls), (_,)):
+        case Store(cls=cls) | Bound(Boxed(None, cls), (_, _, _)):
             return type(item) is cls
     return isinstance(model, Constant) and same_constant(model.value, item)
 
@@ -233,11 +233,11 @@ class Crossing:
                     self._write(held, column, columns, rows)
             case Store(handle):
                 columns[handle][rows] = self._handles(model, items)
-            case Bound(_, (Bound(_, (Store(handle), Scalar((length,)))),)):
-                codes, headers = strings.encode(items[0][:0].join(items)), self._new_headers(len(items))
-                columns[length][rows] = lengths = headers[:, heap.LENGTH] = np.array(list(map(len, items)))
-                headers[:, heap.DATA] = codes.ctypes.data + (lengths.cumsum() - lengths) * codes.itemsize
-                columns[handle][rows] = headers.ctypes.data + _HEADER_BYTES * np.arange(len(items))
+            case Bound(_, (Store(handle), Scalar((start,)), Scalar((length,)))):
+                codes, header = strings.encode(items[0][:0].join(items)), self._new_headers(1)
+                header[0, [heap.LENGTH, heap.DATA]] = len(codes), codes.ctypes.data
+                columns[length][rows] = lengths = np.array(list(map(len, items)))
+                columns[start][rows], columns[handle][rows] = lengths.cumsum() - lengths, header.ctypes.data
                 self._memory.append(codes)
             case Choice(selector, options):
                 tags = np.array([next(k for k, x in enumerate(options) if _fits(x, item)) for item in items])
@@ -304,8 +304,13 @@ class Crossing:
             case Bound(Boxed(place=int(place)), index):
                 kept = CALL_OBJECTS.get()[place]
                 return [kept[row[0]] if row else kept for row in each(index)]
-            case Bound(Boxed(None, cls), (codes,)):
-                return list(map(strings.decode, self._items(codes, columns, rows)))
+            case Bound(Boxed(None, cls), (Store(handle), Scalar((start,)), Scalar((length,)))):
+                handles, which = np.unique(columns[handle][rows], return_inverse=True)
+                places, size = _headers(handles.tolist())[which, heap.DATA], strings.DTYPES[cls].itemsize
+                places, lengths = places + columns[start][rows] * size, columns[length][rows]
+                memory = b"".join(map(ctypes.string_at, places.tolist(), (lengths * size).tolist()))
+                text, ends = strings.decode(np.frombuffer(memory, strings.DTYPES[cls])), lengths.cumsum().tolist()
+                return [text[end - n : end] for end, n in zip(ends, lengths.tolist())]
             case Bound(Boxed(None, cls), _, fields):
                 return [_frozen(cls, dict(zip(fields.keys, item))) for item in each(fields.items)]
             case Bound(Boxed(dtype), (Store(handle), *shape)):

@@ -13,6 +13,7 @@ from offload.ir import nodes as ir
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import MAX_LENGTH, Type
 from offload.rewrite.arrays import elementwise, memory_order
+from offload.rewrite.boundary import strings
 from offload.rewrite.containers import primitive
 from offload.rewrite.context import Context
 from offload.rewrite.core.binding import Ref
@@ -130,8 +131,9 @@ def _boxed(cx: Context, value: Value) -> Value:
         case View(tensor=None, cls=None) if value.dtype.kind in "biufc":
             return _boxed_array(cx, value)
         case String() | Text():
-            data = texts.as_data(cx, value)
-            return Bound(Boxed(cls=type_of(data)), (_boxed_array(cx, data.codes, can_change=False),))
+            data = in_heap(cx, texts.as_data(cx, value))
+            store, (start,), (length,) = cx.inputs.heap.texts[data.codes.base], data.codes.origin, data.codes.shape
+            return Bound(Boxed(cls=type_of(data)), (store, python(start), python(length)))
         case Constant(str() | bytes()) if type(value.value) in (str, bytes):
             cx.inputs.prefer_data()
             return _boxed(cx, texts.as_data(cx, value)) if cx.inputs.text_is_data else value
@@ -151,13 +153,28 @@ def _boxed(cx: Context, value: Value) -> Value:
     return value
 
 
+def in_heap(cx: Context, text: String) -> String:
+    """The string as a stretch of a store, which its slices share."""
+    codes = text.codes
+    if codes.base in cx.inputs.heap.texts and codes.steps == ((ops.ONE,),):
+        return text
+    store, _ = _boxed_array(cx, codes, can_change=False).args
+    return _text_in(cx, store, type_of(text), ops.ZERO, codes.shape[0])  # type: ignore[arg-type]
+
+
+def _text_in(cx: Context, store: Store, cls: type, start: Expr, length: Expr) -> String:
+    whole = _array_in(cx, store, strings.DTYPES[cls], (Const(MAX_LENGTH),))
+    cx.inputs.heap.texts[whole.base] = store
+    return String(replace(whole, origin=(start,), shape=(length,)))
+
+
 def _kept(cx: Context, ref: Ref, value: Value, *index: Value) -> Value:
     """One of the caller's objects, or an item of its list."""
     cx.inputs.heap.kept[cx.binding.keep(ref)] = value
     return Bound(Boxed(place=cx.binding.keep(ref)), index)
 
 
-def _boxed_array(cx: Context, view: View, can_change: bool = True) -> Value:
+def _boxed_array(cx: Context, view: View, can_change: bool = True) -> Bound:
     kinds = cx.inputs.heap
     store = kinds.boxes.get(view)
     if store is None:
@@ -207,21 +224,23 @@ def _array_in(cx: Context, store: Store, dtype: Any, shape: tuple[Expr, ...]) ->
 
 
 def _unboxed(cx: Context, item: Value) -> Value:
+    def bounded(length: Value) -> Expr:
+        return cx.let("length", ops.minimum(ops.maximum(to_index(cx, length), 0), MAX_LENGTH))
+
     def change(part: Value) -> Value:
         match part:
             case Bound(Boxed(place=int(place)), index):
                 kept = cx.inputs.heap.kept[place]
                 return replace(kept, index=to_index(cx, index[0])) if isinstance(kept, Row) else kept
-            case Bound(Boxed(None), (codes,)):
-                return String(_unboxed(cx, codes))  # type: ignore[arg-type]
+            case Bound(Boxed(None, cls), (Store() as store, start, length)):
+                return _text_in(cx, store, cls, bounded(start), bounded(length))
             case Bound(Boxed(None, cls), _, fields):
                 made, held = Object(cls, Var.next_serial()), [_unboxed(cx, field) for field in fields.items]
                 cx.state = {**cx.state, made.owner: dict(zip(fields.keys, held))}
                 cx.inputs.sealed.add(made.owner)  # It stands for another, so `is` cannot tell.
                 return made
             case Bound(Boxed(dtype), (Store() as store, *shape)):
-                lengths = (ops.minimum(ops.maximum(to_index(cx, n), 0), MAX_LENGTH) for n in shape)
-                return _array_in(cx, store, dtype, tuple(cx.let("length", n) for n in lengths))
+                return _array_in(cx, store, dtype, tuple(map(bounded, shape)))
             case Choice(_, options) if type(part) is Choice and any(isinstance(x, Bound) for x in contents(options)):
                 return cx.each(part, partial(_unboxed, cx))
         return part

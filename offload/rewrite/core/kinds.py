@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, NoReturn
 
 from offload.ir.expr import Expr, Var
+from offload.ir.nodes import Array
 from offload.ir.types import Type
 from offload.rewrite.core import registry
 from offload.rewrite.core.binding import Ref
@@ -109,6 +110,8 @@ class Kinds:
         self.arrays: set[Kind] = set()
         # The store behind each array that was taken from one.
         self.boxes: dict[Value, Store] = {}
+        # The store behind each array of codes. Its slices are kept without a copy.
+        self.texts: dict[Array, Store] = {}
         # The kinds that Python gets to see, and for each buffer that a join makes, those that it may be.
         self.exported: set[Kind] = set()
         self.joined: dict[Expr, list[Expr]] = {}

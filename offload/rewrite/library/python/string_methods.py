@@ -15,6 +15,11 @@ def codes_of(text: Any, like: Any) -> Any:
     raise NotImplementedError
 
 
+def shared(codes: Any) -> Any:
+    """The same codes, where a container can keep a slice of them without a copy."""
+    raise NotImplementedError
+
+
 def ranges(like: Any, test: str) -> Any:
     """See `ranges_where`."""
     raise NotImplementedError
@@ -189,7 +194,7 @@ def _all_pass(s: Any, test: str) -> Any:
 
 def _is_stripped(s: Any, k: int, chars: Any) -> Any:
     if chars is None:
-        return not 32 < s[k] < 128 and _passes(s[k], ranges(s, "isspace"))
+        return s[k] == 32 or (not 32 < s[k] < 128 and _passes(s[k], ranges(s, "isspace")))
     return s[k] in codes_of(chars, s)
 
 
@@ -242,7 +247,7 @@ def join(s: Any, items: Any, /) -> Any:
 
 def split(s: Any, /, sep: Any = None, maxsplit: Any = -1) -> Any:
     pieces: list[Any] = []
-    at = 0
+    s, at = shared(s), 0
     if sep is None:
         while True:
             while at < len(s) and _is_stripped(s, at, None):
@@ -272,6 +277,7 @@ def _parted(s: Any, sep: Any, at: int, otherwise: Any) -> Any:
 
 
 def pieces_of(codes: Any, bounds: Any) -> Any:
+    codes = shared(codes)
     return [string(codes[bounds[k] : bounds[k + 1]]) for k in range(len(bounds) - 1)]
 
 

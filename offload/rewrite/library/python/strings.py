@@ -15,6 +15,7 @@ import numpy as np
 from offload.ir.expr import Var
 from offload.ir.types import Type
 from offload.rewrite.boundary import strings
+from offload.rewrite.containers import stores
 from offload.rewrite.context import Context
 from offload.rewrite.core import conversions, views
 from offload.rewrite.core.registry import MEMBERS, member, register
@@ -84,6 +85,7 @@ def _results_of(function: Callable[..., Any], cls: type, /, *args: Any, **keywor
 
 
 register(methods.string)(lambda cx, codes: String(codes))
+register(methods.shared)(lambda cx, codes: stores.in_heap(cx, String(codes)).codes)
 register(methods.codes_of)(_codes)
 register(methods.in_python)(lambda cx, function, *args: _in_python(cx, function.value, *args))
 register(chr)(lambda cx, code: _folded(cx, chr, code) or cx.run(methods.character, cx.run(operator.index, code)))
