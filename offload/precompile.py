@@ -50,7 +50,7 @@ def main() -> None:
                 command = [sys.executable, "-m", "offload.precompile", options.package, "--worker", "--level", level]
                 if status := subprocess.call(command, env={**os.environ, **chosen}):
                     sys.exit(status)
-            shutil.copytree(staging, folder, dirs_exist_ok=True)
+            shutil.copytree(staging, folder, copy_function=shutil.copyfile, dirs_exist_ok=True)
             folder.chmod(folder.parent.stat().st_mode)
         print(f"wrote {folder}; list `{warm.SHIPPED}/*` in the package's data")
 

@@ -46,7 +46,7 @@ def test_explain(run):
     assert "parallel" in run("-m", "offload.explain", "kernels:größe")
 
 
-@pytest.mark.skipif(not find_spec("fast_sugiyama"), reason="it has no wheel for free-threaded Python")
+@pytest.mark.skipif(not find_spec("fast_sugiyama"), reason="needs fast-sugiyama, which some platforms lack")
 def test_explains_page(run):
     assert "größe" in run("-m", "offload.explain", "kernels.py", "--format", "html")
 

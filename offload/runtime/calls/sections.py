@@ -217,6 +217,13 @@ def section(function: Any = None, /, **options: Any) -> Any:
     """Compile a function, or mark a block as a graph of its own.
 
     Keywords: `target`, `domain`, `fastmath`, `example`, `name`.
+
+    Example:
+        @section
+        def norm(a):
+            return np.sqrt((a * a).sum())
+
+        assert norm(np.array([3.0, 4.0])) == 5
     """
     if isinstance(function, str):
         raise TypeError(f"section() takes its options as keywords, as in `@section(target={function!r})`")
@@ -233,6 +240,17 @@ def task(ins: Any = None, outs: Sequence[Any] | None = None, **options: Any) -> 
     """Mark a function or a block as a node. `ins` and `outs` are inferred if left out, and checked if given.
 
     It takes `section`'s keywords too.
+
+    Example:
+        @task(ins=["a"], outs=["a"])
+        def smooth(a):
+            for i in range(1, len(a)):
+                a[i] += a[i - 1]
+
+        @section
+        def both(a, b):      # the two calls overlap
+            smooth(a)
+            smooth(b)
     """
     if callable(ins):
         return task(None, outs, **options)(ins)

@@ -58,6 +58,11 @@ def launch(*call: Any, **kwargs: Any) -> Any:
 
     A plain function is compiled as a section is; a `@host` function runs in the interpreter.
     Without a function, it marks a block of a `@host` function, and takes `task`'s keywords.
+
+    Example:
+        a = np.ones(8)
+        launch(lambda a: a.fill(2), a)
+        assert launch(lambda a: a.sum(), a).result() == 16
     """
     if not call:
         return LaunchBlock(options_of("launch", kwargs))
