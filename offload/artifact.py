@@ -23,6 +23,7 @@ from offload.ir.generated import CALL_OBJECTS, Generated, Later
 from offload.ir.lock import COMPILING
 from offload.ir.report import Remark
 from offload.language.marks import Marked
+from offload.memory.meters import Meters
 from offload.records import record
 from offload.targets.base import Executable, TargetCode
 
@@ -64,6 +65,7 @@ class Runner:
 
     def __init__(self, guards: Generated, execute: Executable, results: Sequence[Generated]) -> None:
         self.bind, self.execute = guards.function, execute
+        self._has_bars = any(constant is Meters for constant in guards.constants.values())
         self._results = [result.function for result in results]
 
     def run(
@@ -76,6 +78,9 @@ class Runner:
         finally:
             if token:
                 CALL_OBJECTS.reset(token)
+                for meters in objects if self._has_bars else ():
+                    if isinstance(meters, Meters):
+                        meters.close()
 
 
 def home(section: Marked) -> str:

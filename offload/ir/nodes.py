@@ -141,6 +141,16 @@ class Grouping(Flag):
 
 
 @record(slots=True)
+class Bar:
+    """What moves a loop's progress bar: see `Meters`. Each takes a number of iterations, or of parts for `follow`."""
+
+    pace: Routine
+    follow: Routine
+    end: Routine
+    cuts_kernels: bool
+
+
+@record(slots=True)
 class Hints:
     """If `literal`, the target carries out `unroll` and `pipeline` as given, so the loop must reach it whole."""
 
@@ -149,6 +159,7 @@ class Hints:
     unroll: int | None = None
     pipeline: int | None = None
     literal: bool = False
+    bar: Bar | None = field(default=None, compare=False)
 
 
 @record(slots=True)

@@ -11,6 +11,7 @@ from offload.passes.parallelise.appends import hide_appends, order_appends
 from offload.passes.parallelise.decisions import parallelise
 from offload.passes.parallelise.huge_terms import defer_huge_terms
 from offload.passes.parallelise.raises import inspect_raises
+from offload.passes.progress import pace_loops
 from offload.passes.scalar_replacement.licm import licm, licm_in_parallel_loops
 from offload.passes.scalar_replacement.mem2reg import mem2reg
 from offload.passes.scalar_replacement.predictive_commoning import predictive_commoning
@@ -41,6 +42,7 @@ COMMON: list[Pass] = [
     hide_appends,
     parallelise,
     order_appends,
+    pace_loops,
     interchange_loops,
     tile_hinted_loops,
     defer_huge_terms,

@@ -33,6 +33,8 @@ from offload.transforms.split import strip
 from offload.transforms.split_reduction import ArrayReduction, Partials, Values, like, rounds
 
 _MOST_PARTS = 1 << 20
+# A progress bar moves as each part ends.
+_PARTS_FOR_A_BAR = 128
 
 
 def assign_threads(program: ir.Program, report: Report, sample: Sample | None = None) -> ir.Program:
@@ -138,7 +140,11 @@ class _Threads:
         work = bind(code, "work", work)
         seats = _seats(code, nest, work, shared, self._pace)
         is_short = bind(code, "short", ops.lt(work, ops.mul(ops.cast(seats, Type.F64), tuning.STEALING_WORK)))
-        cuts = _cut(code, nest.loops, run, _wanted_parts(code, loop, work, seats, is_short))
+        wanted = _wanted_parts(code, loop, work, seats, is_short)
+        bar = next((s.hints.bar for s in walk.statements([loop]) if isinstance(s, ir.For) and s.hints.bar), None)
+        if bar:
+            wanted = ops.maximum(wanted, _at_most(ops.mul(work, 1 / tuning.PART_WORK), Const(_PARTS_FOR_A_BAR)))
+        cuts = _cut(code, nest.loops, run, wanted)
         parts = bind(code, "parts", poly.product(*(cut.count for cut in cuts)), 0, _MOST_PARTS)
         seats = bind(code, "seats", ops.maximum(ops.minimum(seats, parts), 1))
         copies = [Copies(code, array, seats) for array in shared]
@@ -147,6 +153,10 @@ class _Threads:
         part, seat, body = counter("part", parts), counter("seat", seats), list[ir.Stmt]()
         totals = total(body, _part(body, nest, cuts, part), run)
         redirected = (*body, *results.stores(totals, part))
+        if bar:
+            flags = ir.Array.fresh("finished", Type.U8.dtype, [Var("count", Type.I64, 0, _MOST_PARTS)])
+            code.append(ir.Host(bar.follow, (parts,), results=(flags,), span=loop.span))
+            redirected += (ir.Store(flags, (part,), Const(1, Type.U8)),)
         for copy in copies:
             redirected = copy.redirect(redirected, seat)
         fork = Fork(part, ops.ZERO, parts, redirected, order=loop.order, span=loop.span)
