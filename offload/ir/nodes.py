@@ -376,8 +376,8 @@ class Host(Stmt):
     exposed: tuple[Array, ...] = ()
 
 
-# What a `Foreign` step may touch: only its operands, a random stream, or anything at all.
-Reach = Literal["operands", "stream", "anything"]
+# What a `Foreign` step may touch: only its operands, also a random stream or other state of its own, or any array too.
+Reach = Literal["operands", "stream", "state", "anything"]
 
 
 class Foreign(Stmt):
@@ -386,7 +386,7 @@ class Foreign(Stmt):
     The first operand is an address: of a C function to "call" with the others, or of a number to "load" or "store".
     "address" gives it as a number, and "keep" does nothing but keep a buffer live.
     Arrays are read and written as by a `Host`. A step that reaches beyond its operands keeps its order as one does,
-    but one that reaches "anything" may stand in a `parallel_loop`, on the user's word.
+    but unless that is a "stream" it may stand in a `parallel_loop`, on the user's word.
     """
 
     DEFINES = ("results",)

@@ -215,13 +215,10 @@ class _Decider:
                 advice = "use parallel_loop, if it does not matter what has been written when it raises"
                 return Obstacle("it may raise, and later iterations must not have run by then", advice, jump.span)
             return Obstacle("it may stop early", "run to the end, and keep what you look for in a reduction", jump.span)
+        is_claimed = loop.is_users and loop.order is not ir.Order.SEQUENTIAL
         calls_host = any(effects(function.body).host for function in self._program.functions)
         for stmt in walk.statements(loop.body):
-            if (
-                isinstance(stmt, ir.Foreign)
-                and stmt.reach in ("state", "anything")
-                and loop.order is not ir.Order.CLAIMED
-            ):
+            if isinstance(stmt, ir.Foreign) and stmt.reach in ("state", "anything") and not is_claimed:
                 advice = "use parallel_loop, if its calls may run at the same time"
                 return Obstacle(f"it calls `{stmt.name}`, whose effects are unknown", advice, stmt.span)
             if isinstance(stmt, ir.Foreign) and stmt.reach == "stream":

@@ -2,11 +2,11 @@
 
 import importlib
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 
+from offload.errors import CompileError
 from offload.rewrite.context import Context
 from offload.rewrite.core import registry
 from offload.rewrite.core.values import Object, Value, View, contents
@@ -30,7 +30,15 @@ def call(
     found, given = _lowering_of(live), (*args, *keywords.values())
     if not found or cx.has_opaque(*given):
         return None
-    lower = partial(found, cx, function, args, keywords)
+
+    def lower() -> Value:
+        try:
+            return found(cx, function, args, keywords)
+        except CompileError as error:
+            cx.report.note(span, "python", f"Python makes this call, as {error.cause}", error.fix)
+            raise
+
+    span = cx.span
     has_stand_ins = any(isinstance(x, Object) and x.cls.__module__.startswith(__package__) for x in contents(given))
     return lower() if has_stand_ins else cx.or_in_python(lower, function, args, keywords)
 

@@ -12,7 +12,7 @@ import numba
 import numpy as np
 from numba import types
 from numba.core.ccallback import CFunc
-from numba.core.dispatcher import Dispatcher
+from numba.core.registry import CPUDispatcher as Dispatcher
 from numba.np.numpy_support import as_dtype, from_dtype
 from numba.np.ufunc.dufunc import DUFunc
 from numba.np.ufunc.gufunc import GUFunc
@@ -28,6 +28,7 @@ from offload.rewrite.core.values import (
     NONE,
     Choice,
     Constant,
+    Object,
     Scalar,
     Tuple,
     Value,
@@ -85,6 +86,9 @@ def _type_of(cx: Context, value: Value, hopeful: bool = False) -> Any:
             return types.BaseTuple.from_types([_type_of(cx, item, hopeful) for item in items], cls)
         case Constant(Dispatcher() as function):
             return numba.typeof(function)
+        case Object(ref=ref) if ref and isinstance(ref.value, numba.typed.List | numba.typed.Dict) and ref.value._typed:
+            cx.binding.guard("{0}._typed and {0}._numba_type_ is {1}", ref, kind := numba.typeof(ref.value))
+            return kind
     if value != NONE:
         cx.refuse(f"{describe(value)} cannot be passed to a jitted function from compiled code", _FIX)
     return types.none
@@ -99,17 +103,14 @@ def call_dispatcher(cx: Context, live: Any, args: Sequence[Value], keywords: Key
     for hopeful in (False, True):
         wanted = tuple(_type_of(cx, value, hopeful) for value in values)
         try:
-            if signature := live.typingctx.resolve_function_type(types.Dispatcher(live), wanted, {}):
-                overload = live.overloads[_key_of(live, signature)]
-                cx.binding.guard("{}.overloads.get({}) is {}", live, _key_of(live, signature), overload)
-                return call_overload(cx, live, overload, values)
+            signature = live.typingctx.resolve_function_type(types.Dispatcher(live), wanted, {})
         except (numba.NumbaError, TypeError) as error:
             cx.refuse(f"Numba cannot compile `{live.__name__}`: {str(error).strip()}", "mend the jitted function")
-    cx.fail(TypeError, f"No matching definition for argument type(s) {', '.join(map(str, wanted))}")
-
-
-def _key_of(live: Any, signature: Any) -> Any:
-    return next(key for key, overload in live.overloads.items() if overload.signature.args == signature.args)
+        for key, overload in live.overloads.items():
+            if signature and overload.signature.args == signature.args:
+                cx.binding.guard("{}.overloads.get({}) is {}", live, key, overload)
+                return call_overload(cx, live, overload, values)
+    cx.refuse(f"`{live.__name__}` has no machine code for ({', '.join(map(str, wanted))})", "give it such a signature")
 
 
 def _default(cx: Context, value: Any) -> Value:
@@ -134,8 +135,7 @@ def call_overload(cx: Context, dispatcher: Any, overload: Any, args: Sequence[Va
 
 
 def _call_inside(live: Any, cx: Context, *args: Value, **keywords: Value) -> Value:
-    lower = {Dispatcher: call_dispatcher, DUFunc: _call_ufunc}
-    return lower[DUFunc if isinstance(live, DUFunc) else Dispatcher](cx, live, args, keywords)
+    return (_call_ufunc if isinstance(live, DUFunc) else call_dispatcher)(cx, live, args, keywords)
 
 
 def _call_from_python(cx: Context, live: Any, args: Sequence[Value], keywords: Keywords) -> Value:
@@ -164,8 +164,8 @@ def _kernel(cx: Context, live: Any, dispatcher: Any, samples: Sequence[Any]) -> 
 
 
 def _sample(cx: Context, value: Value) -> Any:
-    _type_of(cx, value)
-    assert isinstance(value, Scalar | View)
+    if not isinstance(value, Scalar | View) or not _type_of(cx, value):
+        cx.refuse(f"{describe(value)} cannot be passed to a ufunc of Numba's", "pass numbers and arrays")
     return value.python_type if isinstance(value, Scalar) and value.weak and value.kind != "b" else value.dtype
 
 
@@ -175,13 +175,10 @@ def _call_ufunc(cx: Context, live: Any, args: Sequence[Value], keywords: Keyword
         cx.refuse(f"`{live.__name__}` cannot be compiled with these arguments", "pass only its operands, and `out`")
     operands = [elementwise.operand(cx, value) for value in inputs]
     samples = [_sample(cx, value) for value in operands]
-    # A call on no elements compiles a loop, if there is none and it may.
-    empty = [kind(0) if isinstance(kind, type) else np.empty(0, kind) for kind in samples]
-    if all(isinstance(kind, type) for kind in samples):
-        empty = [np.empty(0, kind) for kind in samples]
-        samples = [each.dtype for each in empty]
+    samples = list(map(np.dtype, samples)) if all(isinstance(kind, type) for kind in samples) else samples
     try:
-        live(*empty)
+        # A call on no elements compiles a loop, if there is none and it may.
+        live(*(kind(0) if isinstance(kind, type) else np.empty(0, kind) for kind in samples))
     except (numba.NumbaError, TypeError) as error:
         cx.refuse(f"`{live.__name__}` does not take these types: {error}", "give it a signature for them")
     overload, dtypes = _kernel(cx, live, live._dispatcher, samples)

@@ -14,13 +14,13 @@ from numba.extending import intrinsic
 
 from offload.ir import nodes as ir
 from offload.ir import ops
-from offload.ir.expr import Const, Expr
+from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 from offload.memory.holdings import code_objects
 from offload.rewrite import native
 from offload.rewrite.context import Context
 from offload.rewrite.core import strides, views
-from offload.rewrite.core.values import INT, Scalar, Tuple, Value, View, contents
+from offload.rewrite.core.values import INT, DType, Object, Scalar, Tuple, Value, View, contents
 from offload.rewrite.interop import forms, numba_types
 from offload.rewrite.scalars.arithmetic import scalar
 from offload.rewrite.source.definitions import source_of
@@ -29,6 +29,7 @@ from offload.search import reachable
 
 _RETURNED, _RETURNED_NONE = 0, -2
 _VIEWERS = ("asarray", "ascontiguousarray", "atleast_1d", "atleast_2d", "ravel", "reshape", "transpose", "view")
+_word_at = ctypes.c_int64.from_address
 _FIX = "call it outside the `parallel_loop`, or leave it undecorated"
 
 
@@ -45,9 +46,7 @@ def call(cx: Context, dispatcher: Any, overload: Any, args: Sequence[Value]) -> 
     reach: ir.Reach = "stream" if names & {"random", "numpy.random"} else "state"
     form = numba_types.form_of(signature.return_type)
     arrays = [part for part in contents(args) if isinstance(part, View)]
-    if {array.dtype for array in arrays} & set(forms.array_dtypes(form)) and _may_return_an_argument(
-        dispatcher.py_func
-    ):
+    if _may_return_an_argument(cx, dispatcher.py_func, args, forms.array_dtypes(form)):
         cx.refuse(f"the jitted `{name}` may return an array that it was given", _FIX)
     record = views.at(views.allocate(cx, forms.layout(forms.TupleForm((form, INT))), [ops.ONE], "result"), [ops.ZERO])
     result, error = (views.record_field(cx, record, field) for field in ("f0", "f1"))
@@ -82,14 +81,20 @@ def _callees(callee: Any) -> Iterator[Any]:
     return (item for item in functions if not str(_function(item).__module__).startswith(("numba.", "numpy")))
 
 
-def _may_return_an_argument(function: Any) -> bool:
+def _may_return_an_argument(cx: Context, function: Any, args: Sequence[Value], dtypes: Sequence[DType]) -> bool:
     """Python makes such a call, as only it can give the same array back. `_read` catches what this misses."""
+    if dtypes and any(isinstance(part, Object) for part in contents(args)):
+        return True
+    if not any(isinstance(part, View) and part.dtype in dtypes for part in contents(args)):
+        return False
     aliases = set(function.__code__.co_varnames[: function.__code__.co_argcount])
 
     def may_alias(node: ast.AST | None) -> bool:
         match node:
             case ast.Call(ast.Attribute(owner, name), args) if name in _VIEWERS:
                 return any(map(may_alias, (owner, *args[:1])))
+            case ast.Call(ast.Name(name), args) if name not in function.__builtins__ and not cx.scope.parallel_depth:
+                return any(map(may_alias, args))
             case ast.Subscript(owner, ast.Slice() | ast.Tuple()) | ast.Attribute(owner, "T"):
                 return may_alias(owner)
             case ast.Tuple() | ast.IfExp():
@@ -110,9 +115,17 @@ def _flattened(cx: Context, kind: Any, value: Value) -> list[Expr | View]:
     if isinstance(value, View) and isinstance(kind, types.Array) and not value.base.packed:
         steps = [ops.mul(stride, value.base.unit) for stride in strides.of(value)]
         return [ops.ZERO, ops.ZERO, value.size, Const(value.dtype.itemsize), value, *value.shape, *steps]
+    if isinstance(value, Object):
+        return [native.address(cx, "container", "{}({})[{}]", _container, value.ref, k) for k in (0, 1)]
     if not isinstance(kind, types.NoneType | types.Dispatcher):
         cx.refuse(f"a {kind} cannot be passed to Numba's machine code", _FIX)
     return [ops.ZERO]
+
+
+def _container(typed: Any) -> tuple[int, int]:
+    """The owner of a typed list or dict, and the table that it owns."""
+    owner = typed._opaque
+    return _word_at(id(owner) + object.__basicsize__).value, _word_at(owner.data).value
 
 
 def _read(cx: Context, name: str, form: Any, place: View) -> Value:
@@ -122,8 +135,14 @@ def _read(cx: Context, name: str, form: Any, place: View) -> Value:
         cx.refuse(f"the jitted `{name}` gives an array that may not be contiguous", _FIX)
     field = views.record_field(cx, place, "words")
     words = [views.load(cx, field, [Const(k)]).expr for k in range(forms.SHAPE + form.rank)]
-    cause = f"the jitted `{name}` returned an array that it did not make"
-    cx.refuse_unless(ops.ne(words[forms.OWNER], 0), cause, "return a `.copy()`, or make the call in a `@host` function")
+    # It is copied, so nothing else may refer to it. An owner starts with its count of references.
+    cause = f"the jitted `{name}` returned an array that shares its memory with another"
+    refuse_unless = partial(cx.refuse_unless, cause=cause, fix="return a `.copy()`, or call it in a `@host` function")
+    refuse_unless(ops.ne(words[forms.OWNER], 0))
+    cx.emit(
+        ir.Foreign("load", "references", (words[forms.OWNER],), (references := Var("references", Type.I64),), "state")
+    )
+    refuse_unless(ops.eq(references, 1))
     shape, order = views.checked_shape(cx, words[forms.SHAPE :]), range(form.rank)[:: 1 if form.order == "C" else -1]
     copy = views.allocate_in(cx, form.dtype, shape, order)
     size = ops.mul(copy.size, copy.dtype.itemsize)

@@ -34,7 +34,7 @@ from offload.language.marks import Marked
 from offload.rewrite.arrays import elementwise
 from offload.rewrite.context import Context
 from offload.rewrite.core import casts, registry, unions
-from offload.rewrite.core.values import Constant, Function, Scalar, Tuple, Union, Value, View, numpy
+from offload.rewrite.core.values import Constant, Function, Object, Scalar, Tuple, Union, Value, View, contents, numpy
 from offload.rewrite.scalars.arithmetic import apply_ufunc, scalar
 from offload.rewrite.source import synthesis
 from offload.rewrite.source.definitions import Source, source_of
@@ -63,6 +63,8 @@ _translated: dict[int, tuple[Any, Source]] = {}
 
 def inline(cx: Context, dispatcher: Any, overload: Any, args: Sequence[Value], call: Callable[..., Value]) -> Value:
     """`call(function, cx, *args)` lowers the call of another jitted function."""
+    if any(isinstance(part, Object) for part in contents(args)):
+        _refuse("takes a typed list or dict")
     if id(overload) not in _translated:
         _translated[id(overload)] = overload, _Translator(dispatcher, overload, call).source()
     function = Function(_translated[id(overload)][1], cx.binding.constant(dispatcher.py_func))
