@@ -23,7 +23,8 @@ import numpy as np
 from offload.ir.generated import code_digest
 from offload.language.marks import Marked
 
-_LIBRARIES = frozenset({"offload", "numpy", "scipy", "ml_dtypes", "torch", "jax", "jaxlib", "cupy", "pyopencl"})
+_ARRAY_LIBRARIES = ("numpy", "scipy", "ml_dtypes", "torch", "jax", "jaxlib", "cupy", "cupyx", "pyopencl")
+_LIBRARIES = frozenset({"offload", *_ARRAY_LIBRARIES, "pandas", "xarray", "tqdm", "rich"})
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 _MEMOISED = type(functools.cache(len))
 _PLAIN = (type(None), int, float, complex, str, bytes, range, np.number, np.bool_, np.dtype)

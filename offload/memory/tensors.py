@@ -77,6 +77,24 @@ def jax_has_memory(array: Any) -> bool:
     return isinstance(array.dtype, np.dtype) and array.dtype.isbuiltin == 1 and len(array.devices()) == 1
 
 
+def is_host_tensor(value: Any) -> bool:
+    return is_torch(value) and value.is_cpu
+
+
+def host_array(value: Any) -> Any:
+    """NumPy's view of a tensor or a JAX array that is plain memory on the host, and otherwise None."""
+    if is_jax(value):
+        return np.asarray(value) if jax_has_memory(value) and next(iter(value.devices())).platform == "cpu" else None
+    if not is_host_tensor(value) or torch_obstacle(value):
+        return None
+    torch = sys.modules["torch"]
+    try:
+        bits = value.detach().view(torch.int16) if value.dtype is torch.bfloat16 else exportable(value)
+        return bits.numpy().view(numpy_dtype(value.dtype))
+    except (RuntimeError, TypeError, ValueError):  # it is sparse or nested, or has no memory
+        return None
+
+
 def exportable(array: Any) -> Any:
     """The same memory, in a form that its library hands to others."""
     return array.detach() if is_torch(array) and array.requires_grad else array

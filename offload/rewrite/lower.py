@@ -13,6 +13,7 @@ from offload.ir.expr import Expr, Var
 from offload.ir.generated import Generated
 from offload.ir.report import Report
 from offload.language.marks import Marked
+from offload.memory.tensors import note_written
 from offload.records import record
 from offload.rewrite.boundary import short_axes
 from offload.rewrite.boundary.domains import Domain
@@ -128,6 +129,7 @@ def _assemble(cx: Lowering, marked: Marked, chain: Expr) -> Lowered:
     results = [binding.generate([*copies, *lines]) for lines in cx.finishes]
     short_axes.guard(binding)
     body, functions = _body_of(cx)
+    _note_tensor_writes(cx, (*body, *(stmt for function in functions for stmt in function.body)))
     if inputs.heap.by_site:
         if inputs.heap.arrays:
             check(inputs.heap, Flow(body, functions), inputs.knowledge, inputs.parameters)
@@ -152,6 +154,16 @@ def _assemble(cx: Lowering, marked: Marked, chain: Expr) -> Lowered:
     guards, sample = binding.binder(), binding.integers()
     binding.release()
     return Lowered(program, cx.scope.target, bool(inputs.devices), guards, results, sample, binding)
+
+
+def _note_tensor_writes(cx: Lowering, body: ir.Body) -> None:
+    """The binder tells autograd of the tensors on the host that the call may write."""
+    if not cx.inputs.host_tensors:
+        return
+    stores = {stmt.array.buffer for stmt in walk.statements(body) if isinstance(stmt, ir.Store)}
+    for ref, view in cx.inputs.host_tensors:
+        if view.base.buffer in stores or stores - cx.allocated - cx.inputs.parameters:
+            cx.binding.read("{}({})", note_written, ref)
 
 
 def _body_of(cx: Lowering) -> tuple[ir.Body, tuple[ir.Function, ...]]:

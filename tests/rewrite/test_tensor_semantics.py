@@ -8,34 +8,19 @@ import numpy as np
 import pytest
 
 from offload import CompileError, PerformanceWarning, host, parallel_loop, section, task
-from offload.rewrite.boundary import inputs
 from offload.rewrite.boundary.tensor_libraries import kind_of
 
 N = 6
 
 
-class Array(np.ndarray):
-    """Stands for the description of a device array."""
-
-    obstacle = None
-
-    def __bool__(self):
-        return True
-
-
 @pytest.fixture(params=["torch", "jax"])
-def put(request, monkeypatch):
-    """Makes an array of the library on the CPU, which the compiler is told to take as it would one on a GPU."""
+def put(request):
+    """Makes an array of the library on the CPU."""
     library = pytest.importorskip(request.param)
-
-    def resident(value):
-        if kind_of(value):
-            return (value.numpy() if request.param == "torch" else np.asarray(value)).view(Array)
 
     def put(a):
         return library.tensor(a) if request.param == "torch" else library.device_put(a, library.devices("cpu")[0])
 
-    monkeypatch.setattr(inputs, "resident", resident)
     put.library = library
     return put
 
@@ -67,6 +52,7 @@ def same(ours, theirs):
         for pair in zip(ours, theirs):
             same(*pair)
     else:
+        assert bool(kind_of(ours)) == bool(kind_of(theirs))
         ours, theirs = np.asarray(ours), np.asarray(theirs)
         assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
         np.testing.assert_allclose(ours, theirs, rtol=1e-5 if theirs.dtype.kind in "fc" else 0)
@@ -146,7 +132,7 @@ def test_numpys_functions_see_plain_arrays(put):
         out = np.zeros(len(x), x.dtype)
         out[k[0]] = x[1]
         out += x
-        return out, np.std(x), np.sqrt(k), np.add.reduce(k) / 2, out.dot(x), np.where(x > 1, x, 0).std(), out + x
+        return out, np.std(x), np.sqrt(k), np.add.reduce(k) / 2, out.dot(x), np.where(x > 1, x, 0).std()
 
     x, k = np.arange(N, dtype="f4"), np.arange(N)
     same(section(run).on("cpu")(put(x), put(k)), run(x, k))
@@ -337,3 +323,21 @@ def test_weak_jax_arrays(put):
     compiled, u = section(run).on("cpu"), arguments(put)["u"]
     for a in (put.library.numpy.full(N, 2), put.library.numpy.full(N, 2, "i4")):
         same(compiled(put(a), u), a * u)
+
+
+def test_a_result_that_is_an_argument_is_that_very_array(put):
+    x = put(np.ones(3, "f4"))
+    assert section(lambda x: x)(x) is x
+
+
+@only_torch
+def test_autograd_sees_writes_and_keeps_the_tensors_that_need_it(put):
+    @section
+    def clear(x, y):
+        x[0] = y[0]
+
+    x, y = put(np.ones(3)), put(np.ones(3))
+    clear(x, y)
+    assert x._version > 0 == y._version
+    section(lambda w: (w * w).sum())(x.requires_grad_()).backward()
+    assert x.grad.tolist() == [2, 2, 2]

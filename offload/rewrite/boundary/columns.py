@@ -18,8 +18,10 @@ from offload.ir.types import MAX_LENGTH, Type
 from offload.language.marks import Marked
 from offload.memory.resident import resident
 from offload.rewrite.boundary import strings
+from offload.rewrite.boundary.guests import family_of
 from offload.rewrite.boundary.packed_arrays import PackedArrays
 from offload.rewrite.boundary.parameters import Parameters
+from offload.rewrite.boundary.tensor_libraries import kind_of
 from offload.rewrite.core import unions
 from offload.rewrite.core.binding import Ref
 from offload.rewrite.core.builder import Builder
@@ -49,7 +51,13 @@ _CONSTANTS = (str, type, np.dtype, np.ufunc, partial, Enum, Marked)
 
 
 def _is_array(item: object) -> bool:
-    return isinstance(item, np.ndarray) or (not isinstance(item, _NUMBERS) and resident(item) is not None)
+    if isinstance(item, _NUMBERS):
+        return False
+    return (
+        isinstance(item, np.ndarray)
+        or bool(resident(item) or kind_of(item))
+        or family_of(item) not in (None, "bytearray")
+    )
 
 
 def suits_a_table(items: Sequence[Any]) -> bool:

@@ -29,8 +29,8 @@ from offload.language.marks import Marked, keyword_of
 from offload.language.narrow import Fixed, Int
 from offload.memory.generators import is_generator, loan_of
 from offload.memory.resident import resident
-from offload.memory.tensors import is_torch_dtype
-from offload.rewrite.boundary import file_maps, layouts, packed_stores, strings
+from offload.memory.tensors import host_array, is_torch_dtype
+from offload.rewrite.boundary import file_maps, guests, layouts, packed_stores, strings
 from offload.rewrite.boundary.columns import NUMBER_TYPES, Column, suits_a_table
 from offload.rewrite.boundary.domains import Domain
 from offload.rewrite.boundary.parameters import Parameters
@@ -46,6 +46,7 @@ from offload.rewrite.core.values import (
     Constant,
     Dict,
     Function,
+    Guest,
     Lookup,
     Native,
     Object,
@@ -58,6 +59,7 @@ from offload.rewrite.core.values import (
     Table,
     Tuple,
     Value,
+    View,
     constant,
     is_supported,
     unknown,
@@ -104,7 +106,10 @@ class Inputs(Parameters):
         # Whether anything is PyTorch's or JAX's, and the PyTorch tensors whose elements were taken as numbers.
         self.has_tensors = False
         # Whether any value so far is an `Opaque`.
-        self.has_opaques = False
+        self.has_opaques = knowledge.guests_in_python
+        # The guests, and the tensors that are in the host's memory.
+        self.guests: list[Ref] = []
+        self.host_tensors: list[tuple[Ref, View]] = []
         self.loaded_tensors: set[str] = set()
         self._taken: dict[Ref, Value] = {}
         self.users_arrays: list[Ref] = []
@@ -192,6 +197,10 @@ class Inputs(Parameters):
         ):
             binding.guard("{} is {}", ref, binding.constant(value))
             return _member(value) if isinstance(value, enum.Enum) else Constant(value)
+        if (family := guests.family_of(value)) is not None and (
+            family != "bytearray" or (Guest, ref.path) in self.heap.promoted
+        ):
+            return self._guest(ref, name, family)
         binding.guard("type({}) is {}", ref, type(value))
         self._consider(ref)
         if (
@@ -211,7 +220,7 @@ class Inputs(Parameters):
             has_fields = isinstance(value, str | bytes) and type(value) not in (str, bytes, np.str_, np.bytes_)
             binding.guard("{} is {}" if has_fields else "{} == {}", ref, value)
             return Constant(value)
-        if isinstance(value, np.ndarray | np.void) or resident(value):
+        if isinstance(value, np.ndarray | np.void) or resident(value) or host_array(value) is not None:
             return self._array(ref, name, is_global)
         if isinstance(value, FunctionType):
             return self._function(ref)
@@ -250,6 +259,17 @@ class Inputs(Parameters):
             items = tuple(part("{}[{}]", k) for k in range(len(value)))
             return Tuple(items, type(value), ref if isinstance(value, list) else None)
         return self.as_object(ref)
+
+    def _guest(self, ref: Ref, name: str, family: str) -> Guest:
+        cls = type(ref.value)
+        if family == "ctypes":
+            cls = cls.__mro__[1]  # Each length has a class of its own.
+        else:
+            self.binding.guard("type({}) is {}", ref, cls)
+        self.binding.guard("{}({}) == {}", guests.family_of, ref, family)
+        self.guests.append(ref)
+        self.has_opaques = True
+        return Guest(ops.ZERO, ops.ZERO, ref, name, cls, family)
 
     def _consider(self, ref: Ref) -> None:
         """Take as data a dict or set that is large or keeps changing, and an object that is linked."""
@@ -317,11 +337,11 @@ class Inputs(Parameters):
         return scalar
 
     def _array(self, ref: Ref, name: str, is_global: bool) -> Value:
-        value, cls = ref.value, None
+        value, cls, given = ref.value, None, ref
         if isinstance(value, np.void):
             ref = self.binding.read("{}({})", np.asarray, ref)
         elif not isinstance(value, np.ndarray):
-            ref = self._resident(ref, name)
+            ref = self._memory_of(ref, name)
         elif type(value) not in (np.ndarray, np.memmap) and not (cls := _if_overrides_nothing(type(value))):
             cause = f"`{name}` is a {type(value).__name__}, whose operations differ from an ndarray's"
             raise self._refuse(cause, "pass `np.asarray(...)`, if its plain data is what you mean")
@@ -340,13 +360,18 @@ class Inputs(Parameters):
             self.globals.append(view.base.buffer)
             if self._constant_globals:
                 view = replace(view, shape=tuple(map(self.specialise, view.shape)))
+        self.host_tensors += [(given, view)] * (host_array(value) is not None)
         return replace(view, tensor=kind_of(value), cls=cls)
 
-    def _resident(self, ref: Ref, name: str) -> Ref:
-        described = self.binding.read("{}({})", resident, ref)
-        if obstacle := described.value.obstacle:
-            raise self._refuse(f"`{name}` {obstacle.cause}", obstacle.fix)
-        self.binding.guard("{0} is not None and not {0}.obstacle", described)
+    def _memory_of(self, ref: Ref, name: str) -> Ref:
+        """Of an array that is not NumPy's."""
+        if host_array(ref.value) is not None:
+            self.binding.guard("{} is not None", described := self.binding.read("{}({})", host_array, ref))
+        else:
+            described = self.binding.read("{}({})", resident, ref)
+            if obstacle := described.value.obstacle:
+                raise self._refuse(f"`{name}` {obstacle.cause}", obstacle.fix)
+            self.binding.guard("{0} is not None and not {0}.obstacle", described)
         if kind_of(ref.value):
             self.has_tensors = True
             self.binding.guard("{}({}) == {}", typing_rules, ref, typing_rules(ref.value))

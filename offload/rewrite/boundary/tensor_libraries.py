@@ -47,6 +47,8 @@ class Kind(NamedTuple):
 
     def wrap(self, array: Any) -> Any:
         """NumPy's array or number as the library's. A tensor shares the array's memory."""
+        if not isinstance(array, np.ndarray | np.generic):
+            return array
         if self.library == TORCH:
             torch, array = sys.modules["torch"], np.asarray(array)
             is_bfloat16 = array.dtype.name == "bfloat16"
@@ -54,6 +56,13 @@ class Kind(NamedTuple):
                 torch.from_numpy(array.view(np.int16)).view(torch.bfloat16) if is_bfloat16 else torch.from_numpy(array)
             )
         return import_module("jax.numpy").array(array)
+
+    def on_host(self, array: Any) -> Any:
+        """As `wrap`, which would move a JAX array to the default device."""
+        if self.library == TORCH:
+            return self.wrap(array)
+        with sys.modules["jax"].default_device(sys.modules["jax"].devices("cpu")[0]):
+            return self.wrap(array)
 
     def ones(self, rank: int, dtype: np.dtype[Any]) -> Any:
         shape = (2,) * rank

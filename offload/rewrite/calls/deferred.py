@@ -25,7 +25,7 @@ from offload.rewrite.calls import host_results, hosts, replies
 from offload.rewrite.containers import stores
 from offload.rewrite.context import Context
 from offload.rewrite.core.registry import member, register
-from offload.rewrite.core.values import UNBOUND, Constant, Function, Tuple, Value, call_arguments, is_opaque
+from offload.rewrite.core.values import UNBOUND, Constant, Function, Opaque, Tuple, Value, call_arguments, is_opaque
 from offload.rewrite.objects.exports import Exporter
 from offload.rewrite.objects.operators import truth
 from offload.rewrite.source.definitions import Source, remember
@@ -45,6 +45,8 @@ def _variables(cx: Context, node: ast.stmt) -> dict[str, Value]:
 
 def _can_wait(cx: Context, node: ast.stmt, variables: dict[str, Value]) -> bool:
     jumps = any(isinstance(jump, ast.Break | ast.Continue) for jump in jumps_out([node]))
+    if _VALUES in cx.frame.names and node is cx.frame.function.source.body[0]:
+        return False  # It has waited already.
     # After an error, a handler would miss what the loop had assigned.
     if jumps or cx.scope.handlers or cx.scope.parallel_depth or cx.frame.function.source.internal:
         return False
@@ -64,7 +66,10 @@ def _export(cx: Context, value: Value) -> None:
 def _statement(cx: Context, node: ast.stmt, lower: Callable[[], None], leave: Callable[[Value], Any]) -> Any:
     """`lower()`, unless that would loop over operations that Python has to do."""
     has_loop = isinstance(node, _LOOPS + _SIMPLE) and any(isinstance(inner, _LOOPS) for inner in ast.walk(node))
-    if cx.scope.deferrable or not has_loop or not is_opaque(*(variables := _variables(cx, node)).values()):
+    if cx.scope.deferrable or not has_loop:
+        return lower()
+    # A global or a field may be a guest.
+    if not (is_opaque(*(variables := _variables(cx, node)).values()) or cx.inputs.knowledge.guests_in_python):
         return lower()
     if cx.site() in cx.inputs.knowledge.deferred:
         return _defer(cx, node, node, variables, leave)
@@ -78,7 +83,7 @@ def _loop_over(cx: Context, node: Any, items: Value, leave: Callable[[Value], An
     loop = copy.copy(node)
     loop.iter = ast.copy_location(ast.Name(_ITEMS, ast.Load()), node.iter)
     variables = {**_variables(cx, loop), _ITEMS: items}
-    if can_wait := not cx.scope.deferrable and _can_wait(cx, node, variables):
+    if can_wait := type(items) is Opaque and not cx.scope.deferrable and _can_wait(cx, node, variables):
         _defer(cx, node, loop, variables, leave)
     return can_wait
 

@@ -10,10 +10,11 @@ from offload.errors import CompileError, PerformanceWarning
 from offload.language.marks import Marked
 from offload.memory.generators import is_generator
 from offload.memory.holdings import is_own
+from offload.memory.meters import Tracked
 from offload.rewrite.boundary.error_state import acting
 from offload.rewrite.boundary.inputs import MEMOISED
 from offload.rewrite.boundary.locations import Leniency
-from offload.rewrite.calls import closures, host_results, hosts, replies
+from offload.rewrite.calls import closures, guests, host_results, hosts, replies
 from offload.rewrite.context import Context
 from offload.rewrite.core import registry
 from offload.rewrite.core.retry import LowerAgain
@@ -74,11 +75,17 @@ def call(
         return in_python(cx, function, args, keywords)
     if not callable(live) or isinstance(live, Marked):
         return lower()
+    guests.share_memory(cx, live, args)
+    if bar := registry.MEMBERS[Tracked](cx, live, args, keywords):
+        return bar
     if cx.has_opaque(*args, *keywords.values()) and not any(live is each for each in _STRUCTURAL):
         home = getattr(live, "__module__", None) or ""
+        if home == "builtins" and registry.knows(live) and guests.only_held([*args, *keywords.values()]):
+            return lower()
         is_users = isinstance(live, (type, MEMOISED)) and (not is_installed(live, ()) and home not in _CORE)
         is_users |= isinstance(live, type) and issubclass(live, BaseException)
-        if (isinstance(function, Constant) and not is_users and not home.startswith("offload.")) or cx.is_foreign(live):
+        is_users |= home.startswith("offload.") and not isinstance(live, guests.Method)
+        if (isinstance(function, Constant) and not is_users) or cx.is_foreign(live) or guests.is_question(live):
             return in_python(cx, function, args, keywords)
     if _makes_generator(live):
         return in_python(cx, function, args, keywords)
@@ -121,6 +128,10 @@ def in_python(cx: Context, function: Value, args: Sequence[Value], keywords: Key
     args = [closures.for_python(cx, value) for value in args]
     keywords = {key: closures.for_python(cx, value) for key, value in keywords.items()}
     name, live, passed = _name(function), live_of(function), call_arguments((function, *args), keywords)
+    if cx.has_opaque(passed):
+        if found := guests.compiled(cx, live, args, keywords):
+            return found
+        guests.note_python(cx, live, args)
     # A loop that fills a container which was handed over for its arrays' sake would fare no better later.
     only_fills = cx.inputs.knowledge.shared_arrays and (is_opaque(function) or live in (getattr, operator.setitem))
     if is_opaque(passed) and cx.scope.deferrable and not only_fills:
@@ -128,6 +139,7 @@ def in_python(cx: Context, function: Value, args: Sequence[Value], keywords: Key
         raise LowerAgain
     cx.refuse_if_memoised(f"calls `{name}`, which a result that was kept would skip")
     why = "the type of an operand is not known when compiling" if is_opaque(passed) else "it cannot be compiled"
+    why = guests.reason(cx, args) or why
     cx.report.note(cx.span, "python", f"`{name}` runs in Python, as {why}")
     for given in (getattr(live, "pyfunc", None), *map(live_of, contents([*args, *keywords.values()]))):
         if isinstance(given, FunctionType) and not is_installed(given, ()):

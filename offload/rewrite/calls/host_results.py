@@ -78,7 +78,7 @@ def _with_twins(classes: Iterable[type]) -> list[type]:
 
 def result_form(cx: Context, function: Callable[..., Any], arrays: Sequence[View]) -> Form:
     """What the function's annotation admits. NumPy's narrow numbers count if one of `arrays` holds them."""
-    if _statement_of(cx, ast.Expr):
+    if statement_of(cx, ast.Expr):
         return replies.known(NONE)
     annotations = getattr(function, "__annotations__", {})
     if "return" not in annotations:
@@ -87,7 +87,7 @@ def result_form(cx: Context, function: Callable[..., Any], arrays: Sequence[View
     if isinstance(annotation, str):
         with suppress(NameError):  # imported only for type checkers
             annotation = eval(annotation, inspect.unwrap(function).__globals__)
-    name, assignment = function.__name__, _statement_of(cx, ast.Assign)
+    name, assignment = function.__name__, statement_of(cx, ast.Assign)
     is_unpacked = assignment and all(isinstance(target, ast.Tuple | ast.List) for target in assignment.targets)
 
     def admitted(cls: type) -> list[type]:
@@ -137,7 +137,7 @@ def _lend(box: Callable[..., Any], found: Any, run: Run) -> list[Any]:
     return [*box(loan, run), *loan.words]
 
 
-def _statement_of(cx: Context, kind: type) -> Any:
+def statement_of(cx: Context, kind: type) -> Any:
     """The statement of this kind whose whole value is the call being lowered, if there is one."""
     nodes = ast.walk(cx.frame.function.source.node)
     return next((node for node in nodes if isinstance(node, kind) and vars(node)["value"] is cx.node), None)

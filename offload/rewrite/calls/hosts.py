@@ -26,7 +26,7 @@ from offload.rewrite.arrays import errstate
 from offload.rewrite.arrays.tensors.hosts import as_tensors, kinds_in
 from offload.rewrite.boundary.inputs import stored_field
 from offload.rewrite.boundary.locations import HostSite, Location
-from offload.rewrite.calls import host_lists, host_results, reach, replies
+from offload.rewrite.calls import guests, host_lists, host_results, reach, replies
 from offload.rewrite.calls.host_lists import SharedList
 from offload.rewrite.calls.host_results import Run, owner_of
 from offload.rewrite.calls.replies import Form
@@ -195,6 +195,8 @@ def _host_node(
     shown = Tuple(tuple(Tuple((instance, Constant(key), value)) for (instance, key), value in fields.items()))
     made = exporter.spell("lambda: {}, {}, {}", passed, shown, Tuple(tuple(moved)))
     rebuild = binding.generate([f"return {made}, iter(values[{len(exporter.operands)}:])"])
+    mine = [ref for ref in roots if not (callable(ref.value) and cx.is_foreign(ref.value))]
+    guests.note_host(cx, site, exporter.guests, mine)
     exporter.operands += (view.base for _, views in lists for view in views)
     # These go along only to be up to date when Python looks at them.
     exporter.operands += (view.flatten() for view in (*arrays_in(cx, passed), *adopted))

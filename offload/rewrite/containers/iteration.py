@@ -18,7 +18,7 @@ from offload.ir import nodes as ir
 from offload.ir.expr import Const, Expr, Var
 from offload.records import record
 from offload.rewrite.arrays.tensors import indexing as tensors
-from offload.rewrite.containers import iterators, lists, stores
+from offload.rewrite.containers import iterators, lists, meters, stores
 from offload.rewrite.containers.iterators import GENERATORS
 from offload.rewrite.context import Context
 from offload.rewrite.core import views
@@ -32,6 +32,7 @@ from offload.rewrite.core.values import (
     Choice,
     Constant,
     Dict,
+    Guest,
     Native,
     Object,
     Opaque,
@@ -80,6 +81,9 @@ class Items:
     # The stores that they come from, each with the length that it had, and the most items that other sources give.
     stores: tuple[tuple[Store, Expr], ...] = ()
     most: Expr | None = None
+    # The progress bars that a loop over them moves, and how many of its innermost iterations an item stands for.
+    bars: tuple[Value, ...] = ()
+    weight: Expr = ops.ONE
 
     @property
     def count(self) -> Expr:
@@ -157,6 +161,8 @@ def _use(cx: Context, iterator: Adapter) -> None:
 
 def opened(cx: Context, value: Value) -> Value:
     """What an object's `__iter__` gives; any other value as it is."""
+    if isinstance(value, Guest):
+        return cx.in_python(iter, value)
     method = special_method(cx, value, "__iter__")
     return cx.call(method, ()) if method else value
 
@@ -266,12 +272,14 @@ def items_of(cx: Context, value: Value) -> Items:
             return Items(ops.ZERO, codes.shape[0], partial(texts.item, cx, value))
         case Range():
             return _range_items(cx, value)
+        case Guest():
+            return items_of(cx, opened(cx, value))
         case Opaque():
             listed = cx.in_python(list, value)
             count = ops.maximum(to_index(cx, cx.in_python(len, listed)), 0)
             return Items(ops.ZERO, count, lambda k: cx.in_python(operator.getitem, listed, python(k)))
         case Space(ranges, False):
-            return _range_items(cx, ranges[0])
+            return replace(_range_items(cx, ranges[0]), bars=value.bars)
         case View() if value.rank:
             return Items(ops.ZERO, value.shape[0], lambda k: tensors.element(cx, views.at(value, (k,))))
         case View() if value.dtype.names:
@@ -346,7 +354,8 @@ def _adapted(cx: Context, iterator: Adapter) -> Items:
     live = () if kind is reversed else tuple(store for part in parts for store in part.stores)
     limits = [limit for part in parts if (limit := part.most if part.stores else part.count) is not None]
     most = reduce(ops.minimum, limits) if live and limits else None
-    return Items(ops.ZERO, count, item, any(part.unrolled for part in parts), live, most)
+    bars = (*[extra] * (kind is iterators.metered), *(bar for part in parts for bar in part.bars))
+    return Items(ops.ZERO, count, item, any(part.unrolled for part in parts), live, most, bars)
 
 
 def for_each(cx: Context, value: Value, consumer: Consumer) -> None:
@@ -381,6 +390,8 @@ def _pull(cx: Context, iterator: Value, consumer: Consumer, done: Join) -> None:
 def run_items(
     cx: Context, items: Items, consumer: Consumer, order: ir.Order = ir.Order.SEQUENTIAL, hints: ir.Hints = ir.Hints()
 ) -> None:
+    if items.bars:
+        return _run_metered(cx, items, consumer, order, hints)
     if items.unrolled:
         for k in range(items.count.high):
             cx.branch(ops.lt(k, items.count), partial(_visit, consumer, items, Const(k)), tidy=consumer.tidy)
@@ -396,6 +407,23 @@ def run_items(
     if items.stores and any(_may_resize(stmt, items) for stmt in walk.statements(cx.body[-1:])):
         kinds.restless.add(site)
         kinds.is_stale = True
+
+
+def _run_metered(cx: Context, items: Items, consumer: Consumer, order: ir.Order, hints: ir.Hints) -> None:
+    is_counted = not (items.unrolled or (items.stores and cx.site() in cx.inputs.heap.restless))
+    depth = cx.scope.parallel_depth - (order is not ir.Order.SEQUENTIAL)
+    with cx.within(parallel_depth=depth):
+        metering = meters.Metering(cx, items.bars, items.count if is_counted else Const(-1), items.weight)
+
+    def visit(item: Value) -> None:
+        consumer.visit(item)
+        metering.pace(ops.ONE)
+
+    bare = replace(items, bars=())
+    run_items(
+        cx, bare, consumer if is_counted else replace(consumer, visit=visit), order, replace(hints, bar=metering.bar)
+    )
+    metering.end(items.count if is_counted else ops.ZERO)
 
 
 def _may_resize(stmt: ir.Stmt, items: Items) -> bool:
@@ -446,6 +474,8 @@ def unpack(cx: Context, value: Value, count: int | None = None) -> list[Value]:
         count = cx.static(python(items.count), "the number of items", "fill an array in a loop")
         check_few(cx, count)
     cx.check(ops.eq(items.count, count), ValueError, f"cannot unpack {{}} values into {count}", items.count)
+    if items.bars:
+        meters.Metering(cx, items.bars).end(Const(count))
     return [items.nth(Const(k)) for k in range(count)]
 
 

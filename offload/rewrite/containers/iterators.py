@@ -119,4 +119,17 @@ def grid(*pools: Any) -> Iterator[Any]:
             yield item, *rest
 
 
-GENERATORS = {enumerate: numbered, zip: zipped, map: mapped, iter: same}
+def begin_metering(bar: Any) -> Any:
+    """Gives a function that moves the progress bar on by one item, or ends it."""
+    raise NotImplementedError
+
+
+def metered(bar: Any, items: Any) -> Iterator[Any]:
+    step = begin_metering(bar)
+    for item in items:
+        yield item
+        step(False)
+    step(True)
+
+
+GENERATORS = {enumerate: numbered, zip: zipped, map: mapped, iter: same, metered: metered}

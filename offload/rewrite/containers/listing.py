@@ -143,7 +143,9 @@ def count_of(cx: Context, value: Value) -> Expr | None:
 def _put_each(cx: Context, items: Items, put: lists.Put, count: Expr | None = None) -> Expr:
     """`count` is the number of items, where the caller has a better expression for it."""
     positions = Items(ops.ZERO, items.count if count is None else count, python, items.unrolled and count is None)
-    run_items(cx, positions, Consumer(lambda k: put(to_index(cx, k), items.nth(to_index(cx, k)))))
+    run_items(
+        cx, replace(positions, bars=items.bars), Consumer(lambda k: put(to_index(cx, k), items.nth(to_index(cx, k))))
+    )
     return positions.stop
 
 

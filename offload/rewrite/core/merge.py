@@ -22,6 +22,7 @@ from offload.rewrite.core.values import (
     Dict,
     Frame,
     Function,
+    Guest,
     Native,
     Object,
     Opaque,
@@ -62,6 +63,7 @@ _PARTS: dict[type, tuple[str, ...]] = {
     Rows: ("view", "others", "sites"),
     Row: ("index",),
     Opaque: ("key", "token"),
+    Guest: ("key", "token", "items"),
     Stream: ("bitgen", "spare", "box"),
     Space: ("ranges",),
     Adapter: ("sources",),
@@ -425,6 +427,8 @@ def _mergeable(a: Value, b: Value) -> bool:
             return a.call == b.call
         case Stream(), Stream():
             return (a.cls, a.ref) == (b.cls, b.ref)
+        case (Guest(), _) | (_, Guest()):
+            return a == b
         case (Opaque(), Opaque()) | (Slice(), Slice()) | (Range(), Range()):
             return True
     return a == b

@@ -326,6 +326,8 @@ class Space(Value):
     options: Dict
     # Lowers a loop over it.
     run: Callable[..., Value]
+    # The progress bars that it moves.
+    bars: tuple[Tuple, ...] = ()
 
 
 class Adapter(Value):
@@ -369,6 +371,22 @@ class Opaque(Value):
 
     key: Expr
     token: Expr
+
+
+class Guest(Opaque):
+    """An object of another package's, of which a model may compile some uses: see `calls/guests.py`.
+
+    It is `ref`, or that object's attribute `via`. It `is_made` if compiled code got it from another guest.
+    Only a progress bar that the call makes has a box and no `ref`, and a loop over it goes over `items`.
+    """
+
+    ref: Ref | None
+    name: str
+    cls: type
+    family: str
+    via: str = ""
+    is_made: bool = False
+    items: Value = NONE
 
 
 class Stream(Value):
@@ -509,6 +527,7 @@ def type_of(value: Value) -> type:
             | Row(cls=cls)
             | Store(cls=cls)
             | Lookup(cls=cls)
+            | Guest(cls=cls)
             | Raised(cls=cls)
         ):
             return cls
@@ -556,7 +575,7 @@ def is_frozen(cls: type) -> bool:
 
 
 def describe(value: Value) -> str:
-    if isinstance(value, Opaque):
+    if type(value) is Opaque:
         return "a value from Python, whose type is not known when compiling,"
     if isinstance(value, Union):
         return f"a number of type {' or '.join(f'`{class_of(option).__name__}`' for option in value.options)}"

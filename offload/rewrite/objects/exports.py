@@ -29,6 +29,7 @@ from offload.rewrite.core.values import (
     Dict,
     DType,
     Function,
+    Guest,
     Lookup,
     Object,
     Opaque,
@@ -74,11 +75,14 @@ class Exporter:
         self.cx = cx
         self.operands: list[Expr | ir.Array] = []
         self._has_stores = False
+        self.guests: list[Guest] = []
 
     def __call__(self, value: Value) -> str:
         match value:
             case Constant(item):
                 return self.cx.binding.constant(item).name
+            case Scalar() | View() if value.tensor and self.cx.inputs.host_tensors and not value.tensor.mixed:
+                return self._tensor(value)
             case Scalar(parts, dtype) if value.kind in "mMSU":
                 return f"{self(Constant(partial(from_parts, dtype)))}({', '.join(map(self.operand, parts))})"
             case Scalar(parts):
@@ -126,6 +130,9 @@ class Exporter:
                 return self.call(exceptions.caused, replace(value, cause=UNBOUND), cause)
             case Raised(cls, args, keywords, make):
                 return self.spell("{}(*{}, **{})", Constant(make or cls), args, keywords)
+            case Guest(ref=Ref() as ref, via=via):
+                self.guests.append(value)
+                return self.live(ref) + f".{via}" * bool(via)
             case Opaque(key, token):
                 self.operand(token)
                 return f"{self(Constant(CALL_OBJECTS))}.get()[{boxes(self.cx)}][{self.operand(key)}]"
@@ -151,6 +158,13 @@ class Exporter:
         fix = "return its fields, or make it a named tuple or a frozen dataclass"
         fix = "define it outside the section, and pass it what it needs" if isinstance(value, Function) else fix
         self.cx.refuse(f"{describe(value)} that was made in compiled code cannot leave it", fix)
+
+    def _tensor(self, value: Scalar | View) -> str:
+        """As its library's own, on the host. PyTorch has no views that are read-only."""
+        bare = replace(value, tensor=None)
+        plain = self(replace(bare, writable=ops.TRUE) if isinstance(bare, View) else bare)
+        given = next((ref for ref, view in self.cx.inputs.host_tensors if view == bare), None)
+        return self.live(given) if given else f"{self(Constant(value.tensor.on_host))}({plain})"
 
     def _store(self, store: Store) -> str:
         """Python reads it here, as the heap is gone once the call has ended."""

@@ -457,7 +457,9 @@ def in_place(cx: Context, op: Operator, a: Value, b: Value) -> Value:
         return cx.each(a, lambda option: in_place(cx, op, option, b))
     if isinstance(a, Opaque) or (isinstance(a, View) and cx.has_opaque(b)):
         changed = cx.in_python(getattr(operator, f"i{op.name}"), a, b)
-        return a if isinstance(a, View) else changed
+        # With an operand of pandas' or xarray's, NumPy changes the array, but gives one of their objects.
+        is_labelled = any(type(ref.value).__module__.startswith(("pandas", "xarray")) for ref in cx.inputs.guests)
+        return a if isinstance(a, View) and not is_labelled else changed
     if isinstance(a, Scalar | View) and a.tensor:
         return tensors.update(cx, op.python, a, b)
     if isinstance(a, View):

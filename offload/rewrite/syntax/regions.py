@@ -9,6 +9,7 @@ import numpy as np
 
 from offload.errors import DeclarationError
 from offload.ir import nodes as ir
+from offload.ir import poly
 from offload.language.loops import loop, parallel_loop, tile_sizes
 from offload.language.marks import TARGETS, Options
 from offload.rewrite.boundary.domains import Domain
@@ -139,6 +140,8 @@ def _run_space(cx: Context, space: Space, consumer: Consumer) -> Value:
     name, tile, unroll, pipeline, trusted = (cx.static(given.get(k, NONE), f"`{k}`") for k in (*_HINTS, "trusted"))
     order = ir.Order.SEQUENTIAL if not space.parallel else ir.Order.TRUSTED if trusted else ir.Order.CLAIMED
     dimensions = [iteration.items_of(cx, span) for span in space.ranges]
+    if space.bars and dimensions:
+        dimensions[0] = replace(dimensions[0], bars=space.bars, weight=poly.product(*(x.count for x in dimensions[1:])))
     with cx.failing_on(TypeError, ValueError):
         tiles = tile_sizes(tile, len(dimensions))
     if tiles and cx.scope.target != "cpu":

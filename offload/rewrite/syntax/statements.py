@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from offload.ir.expr import Expr
 from offload.language.marks import keyword_of
 from offload.rewrite.arrays import errstate
 from offload.rewrite.arrays.tensors import indexing, operations
-from offload.rewrite.containers import iteration, subscripts
+from offload.rewrite.containers import iteration, meters, subscripts
 from offload.rewrite.context import Context
 from offload.rewrite.core import handlers, unions
 from offload.rewrite.core.builder import Join
@@ -283,6 +283,9 @@ def _loop(cx: Context, node: ast.For | ast.While, jumps: Activation) -> None:
     iterable: Any = evaluate(cx, node.iter) if isinstance(node, ast.For) and not resumes else None
     if isinstance(iterable, Opaque) and not jumps.yields and MEMBERS[ast.For](cx, node, iterable, jumps.leave):
         return
+    steps = node.body
+    if iterable and cx.inputs.has_opaques and not jumps.yields:
+        iterable, steps = cast(Any, MEMBERS[meters.Metering](cx, node, iterable))
     tidy = keeping(frame, source.liveness.head[node])
     entry, assigned = cx.state.get(frame.owner, {}), bound_names(node.body)
 
@@ -293,7 +296,7 @@ def _loop(cx: Context, node: ast.For | ast.While, jumps: Activation) -> None:
         return {**state, frame.owner: {**variables, **varying}}
 
     def trip(out: Join, again: Join) -> None:
-        execute(cx, node.body, replace(jumps, stop=partial(cx.jump, out), again=partial(cx.jump, again)))
+        execute(cx, steps, replace(jumps, stop=partial(cx.jump, out), again=partial(cx.jump, again)))
 
     def whole(out: Join) -> None:
         def body() -> None:
@@ -434,13 +437,17 @@ def _with(cx: Context, items: Sequence[ast.withitem], node: ast.With, jumps: Act
         return
     if kind not in ("section", "task"):
         made = cx.call(callee, args, keywords) if isinstance(manager, ast.Call) else evaluate(cx, manager)
-        entered, finish = catching.enter(cx, made)
+        close: Any = MEMBERS[ast.With](cx, made)
+        entered, finish = (made, partial(_closing, cx, close)) if close else catching.enter(cx, made)
 
         def body(jumps: Activation) -> None:
             if items[0].optional_vars:
                 assign(cx, items[0].optional_vars, entered)
             _with(cx, items[1:], node, jumps)
 
+        if close and not cx.scope.handlers:
+            body(jumps.after(close))
+            return finish(None)
         return _protected(cx, node, jumps, body, finish)
     if items[0].optional_vars:
         cx.refuse(f"`with {kind}():` gives no value", "leave out the `as`")
@@ -450,6 +457,12 @@ def _with(cx: Context, items: Sequence[ast.withitem], node: ast.With, jumps: Act
         cx.state = tidy(cx.state)
 
     region(cx, block_options(cx, kind, dict(zip(("ins", "outs"), args)) | keywords), lower)
+
+
+def _closing(cx: Context, close: Callable[[], None], error: Value | None) -> None:
+    close()
+    if error:
+        catching.throw(cx, error)
 
 
 def _import(cx: Context, node: ast.Import | ast.ImportFrom) -> None:

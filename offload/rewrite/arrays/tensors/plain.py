@@ -32,7 +32,7 @@ from offload.rewrite.core.values import (
     tensor_kind,
 )
 
-WAY_OUT = "do this before the section, or pass `cupy.from_dlpack(...)` of the array, which follows NumPy's rules"
+WAY_OUT = "do this before the section, or pass `np.asarray(...)` or `cupy.from_dlpack(...)` of it, for NumPy's rules"
 
 
 def _parts(value: Value) -> Sequence[Value]:
