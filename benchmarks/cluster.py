@@ -3,8 +3,8 @@
 python -m benchmarks.cluster [--quick] [-k TEXT,...]      the table of speeds
 python -m benchmarks.cluster --zarr FOLDER                a stencil over four times the workers' memory
 
-Arguments start in the workers' memory and results end there. Each time is the best of the warm calls. Dask's own code
-takes only a few time steps, and its time is scaled up. Results are checked against the one process.
+Arguments start in the workers' memory and results end there. Each time is the best of two warm calls. Dask's own code
+runs once, takes only a few time steps, and its time is scaled up. Results are checked against the one process.
 """
 
 import argparse
@@ -75,8 +75,8 @@ def cluster_of(workers, threads, **options):
 def speeds(quick, names):
     shrink, rounds = (64, 1) if quick else (1, 2)
     programs = {
-        "heat": (heat, heat_in_dask, (8192 // shrink, 8192), 1000 // shrink),
-        "nearest": (nearest, nearest_in_dask, (4_000_000 // shrink, 32), np.random.default_rng(0).random((256, 32))),
+        "heat": (heat, heat_in_dask, (8192 // shrink, 4096), 800 // shrink),
+        "nearest": (nearest, nearest_in_dask, (4_000_000 // shrink, 32), np.random.default_rng(0).random((512, 32))),
         "softmax": (softmax, softmax.function, (262144 // shrink, 1024)),
     }
     print(
@@ -90,14 +90,14 @@ def speeds(quick, names):
             x = rng.random(shape, chunks=(shape[0] // WORKERS, -1)).persist()
             whole = x.compute()
             submit(client, function, x, *few).wait()
-            ours, result = best(lambda: submit(client, function, x, *rest).wait(), rounds + 1)  # noqa: B023
+            ours, result = best(lambda: submit(client, function, x, *rest).wait(), rounds)  # noqa: B023
             function(whole, *few)
             alone, expected = best(lambda: function(whole, *rest), rounds)  # noqa: B023
             np.testing.assert_allclose(result[::97].compute(), expected[::97], rtol=1e-14)
             # Dask needs a chunk for each thread, and gains from smaller ones.
             x = x.rechunk({0: shape[0] // 64}).persist()
             wait(x)
-            theirs, _ = best(lambda: wait(in_dask(x, *few).persist()), rounds)  # noqa: B023
+            theirs, _ = best(lambda: wait(in_dask(x, *few).persist()), 1)  # noqa: B023
             theirs *= rest[0] / DASKS_STEPS if function is heat else 1
             figures = f"{ours:.2f} | {alone:.2f} | {theirs:.1f} | {alone / ours:.0%} | {theirs / ours:.1f}x"
             print(f"| {name} | {figures} |", flush=True)

@@ -75,7 +75,8 @@ def as_dask(spread: Spread, cluster: Cluster) -> Any:
         graph[key] = Task(key, worker.joined, spread.dtype, shape, fills, *(piece.task for piece in pieces))
     sizes = tuple(stop - start for start, stop in chunks), *((n,) for n in spread.shape[1:])
     meta = np.empty((0,) * len(sizes), spread.dtype)
-    return da.moveaxis(da.Array(cluster.lazy | cluster.graph | graph, name, sizes, meta=meta), 0, spread.axis)
+    array = da.Array(cluster.lazy | cluster.graph | graph, name, sizes, meta=meta)
+    return da.moveaxis(array, 0, spread.axis) if spread.axis else array
 
 
 def rows_of(piece: Piece) -> worker.Rows:

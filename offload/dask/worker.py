@@ -5,13 +5,14 @@ import hashlib
 import linecache
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from pickle import PicklingError
+from pickle import PicklingError, UnpicklingError
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from offload import artifact
 from offload.dask import tuning
-from offload.errors import OffloadError
+from offload.errors import TargetUnavailable
 from offload.ir import nodes as ir
 from offload.ir import walk
 from offload.ir.lock import COMPILING
@@ -22,6 +23,7 @@ from offload.runtime.calls import pickling, warm
 from offload.runtime.calls.cores import keep_to_share
 from offload.runtime.calls.sources import keep_source
 from offload.runtime.jobs.launches import as_section
+from offload.targets import require
 from offload.targets.base import Executable, TargetCode
 from offload.targets.gpu.transfer import to_device, to_host
 from offload.targets.stacks import with_room_to_compile
@@ -62,18 +64,11 @@ class Kernel(NamedTuple):
             data = pickling.dumps(program)
             kernel = Kernel(hashlib.sha256(data + target.encode()).hexdigest(), target, sources, data)
             # The client may lack the workers' device.
-            if environment := _environment(target):
-                return kernel._replace(environment=environment, code=pickling.dumps(generated(program, target)))
+            with suppress(TargetUnavailable, PicklingError):
+                require(target)
+                environment, code = warm.environment([target]), generated(program, target)
+                return kernel._replace(environment=environment, code=artifact.dumps(code, as_section(_copy)))
         return kernel
-
-
-def _environment(target: str) -> bytes:
-    from offload.targets import require
-
-    with suppress(OffloadError, PicklingError):
-        require(target)
-        return warm.environment([target])
-    return b""
 
 
 @functools.lru_cache(maxsize=256)
@@ -82,9 +77,11 @@ def _linked(kernel: Kernel) -> Executable:
     keep_to_share()
     for file, text in kernel.sources:
         keep_source(file, text)
-    fits = kernel.code and kernel.environment == _environment(kernel.target)
-    code = pickling.loads(kernel.code) if fits else generated(pickling.loads(kernel.program), kernel.target)
-    return cast(TargetCode, code).link()
+    require(kernel.target)
+    with suppress(UnpicklingError, ImportError, AttributeError):
+        if kernel.code and kernel.environment == warm.environment([kernel.target]):
+            return cast(TargetCode, artifact.loads(kernel.code, as_section(_copy))).link()
+    return generated(pickling.loads(kernel.program), kernel.target).link()
 
 
 class Rows(NamedTuple):

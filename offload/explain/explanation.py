@@ -1,5 +1,6 @@
 """One section, explained."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -12,6 +13,8 @@ from offload.explain.outline import outline
 from offload.explain.remarks import attach, certain_errors, transfers
 from offload.ir.graph import Node
 from offload.ir.printer import show
+from offload.ir.report import Remark
+from offload.memory.holdings import parts
 from offload.rewrite.graph.names import graph_of
 from offload.rewrite.graph.parts import Part, parts_of
 from offload.tooling.command import UsageError
@@ -96,8 +99,14 @@ def explain_call(
             return Explanation(section, compile_call(section, args, kwargs, "cpu").graph)
         except CompileError:
             return Explanation(section, graph_of(section))
+    on_cluster: list[Remark] = []
+    if "dask.array" in sys.modules and any(hasattr(part, "__dask_keys__") for part in parts((args, kwargs), False)):
+        from offload.dask.remarks import for_explain
+
+        args, kwargs, on_cluster = for_explain(section, args, kwargs, target)
+        timed = timed and not on_cluster
     compilation = compile_call(section, args, kwargs, target)
-    remarks = [*compilation.remarks, *transfers(compilation), *certain_errors(compilation)]
+    remarks = [*on_cluster, *compilation.remarks, *transfers(compilation), *certain_errors(compilation)]
     graph = attach(compilation.graph, compilation.target, remarks)
     return Explanation(section, with_costs(graph, compilation, section, args, kwargs) if timed else graph, compilation)
 

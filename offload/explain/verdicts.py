@@ -8,7 +8,7 @@ from offload.ir.report import Remark, Topic
 
 # What a reader most needs to know of a line comes first.
 _RANKS: tuple[Topic, ...] = (
-    *("types", "python", "hardware", "sequential", "parallel"),
+    *("types", "python", "cluster", "hardware", "sequential", "parallel"),
     *("transfer", "fusion", "checks", "mapping"),
 )
 
@@ -29,8 +29,8 @@ def _summarised(node: Node, with_advice: bool) -> Node:
 def verdict(remarks: Sequence[Remark]) -> Remark:
     """The weightiest of a line's remarks, with the gist of the others."""
     first = weightiest(remarks)
-    if first.topic == "transfer":
-        transfers = [remark for remark in remarks if remark.topic == "transfer"]
+    if first.topic in ("transfer", "cluster"):
+        transfers = [remark for remark in remarks if remark.topic == first.topic]
         return replace(transfers[-1], text="; ".join(remark.text for remark in transfers))
     gists = dict.fromkeys(remark.gist for remark in remarks if remark.gist and remark.gist != first.gist)
     return replace(first, text=f"{first.text}; it runs {', '.join(gists)}" if gists else first.text)

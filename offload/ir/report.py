@@ -13,7 +13,9 @@ from offload.ir.expr import Expr
 from offload.ir.nodes import Program
 from offload.ir.verify import verify
 
-Topic = Literal["parallel", "sequential", "mapping", "fusion", "checks", "transfer", "types", "hardware", "python"]
+Topic = Literal[
+    "cluster", "parallel", "sequential", "mapping", "fusion", "checks", "transfer", "types", "hardware", "python"
+]
 IN_LANES = "in SIMD lanes"
 
 

@@ -15,7 +15,7 @@ from offload.errors import CompileError
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.editing import is_independent
-from offload.ir.expr import Expr, Var
+from offload.ir.expr import Expr, Var, ordered
 
 # A number with no more values than this, such as `step % 2`, picks among a few rows and does not run over them.
 FEW = 64
@@ -60,11 +60,15 @@ class Placement:
     def accesses(self, body: Iterable[ir.Stmt]) -> Iterator[ir.Access]:
         return (s for s in walk.statements(body) if isinstance(s, ir.Access) and self.holds(s.array.buffer))
 
+    def origin(self, buffer: Expr) -> ir.Array:
+        """One of the spread arrays that the buffer may be."""
+        return self.origins[ordered(self.aliasing.roots(buffer) & self.axes.keys())[0]]
+
     def axis(self, array: ir.Array) -> int | None:
         """The subscript that counts rows. None for a view such as `a.ravel()`, where only the position tells."""
-        root = min(self.aliasing.roots(array.buffer) & self.axes.keys(), key=lambda var: var.serial)
-        origin, axis = self.origins[root], self.axes[root]
-        if array.buffer is not root and array.rank == origin.rank and array.offset is ops.ZERO:
+        origin = self.origin(array.buffer)
+        axis = self.axes[origin.buffer]
+        if array.buffer is not origin.buffer and array.rank == origin.rank and array.offset is ops.ZERO:
             return axis
         same = array.shape == origin.shape if axis else array.shape[:1] == origin.shape[:1]
         return axis if same and is_dense(array) else None
