@@ -97,26 +97,34 @@ def cholesky(a: Any) -> Any:
     return failed
 
 
+def _hypot(x: Any, y: Any) -> Any:
+    """Rounded as LAPACK's is. Ties between its results decide signs."""
+    large, small = np.maximum(abs(x), abs(y)), np.minimum(abs(x), abs(y))
+    return large * np.sqrt(1.0 + (small / large) * (small / large)) if small != 0 else large
+
+
 def _reflect(a: Any, k: int, w: Any, q: Any) -> Any:
     """Clear column `k` below its subdiagonal by Householder's reflection, and give the real number that is left."""
     n, v = len(a), a[:, k]
-    head, rest = v[k + 1], abs(v[k + 1].imag)
-    for i in steps(k + 2, n):
-        rest = np.hypot(rest, abs(v[i]))
-    if rest == 0:
+    head = v[k + 1]
+    rest = head.imag * head.imag + _dot(v, v, k + 2, n, True).real
+    if rest < _TINY / _EPSILON:
         return head.real
-    length = -np.copysign(np.hypot(head.real, rest), head.real)
+    length = -np.copysign(_hypot(head.real, np.sqrt(rest)), head.real)
     tau, v[k + 1] = (length - head) / length, 1
     for i in steps(k + 2, n):
-        v[i] /= head - length
+        v[i] *= 1.0 / (head - length)
     for i in steps(k + 1, n):
-        w[i] = tau * _dot(a[i], v, k + 1, n)
+        total = a.dtype.type(0)
+        for j in steps(k + 1, i + 1):
+            total += tau * v[j] * a[i, j]
+        w[i] = total + tau * _dot(v, a[:, i], i + 1, n, True)
     along = 0.5 * tau * _dot(v, w, k + 1, n, True)
     for i in steps(k + 1, n):
         w[i] -= along * v[i]
     for i in steps(k + 1, n):
-        for j in steps(k + 1, n):
-            a[i, j] -= v[i] * np.conj(w[j]) + w[i] * np.conj(v[j])
+        for j in steps(k + 1, i + 1):
+            a[i, j] = a[i, j] - w[i] * np.conj(v[j]) - v[i] * np.conj(w[j])
     for i in steps(1, 0 if q is None else n):
         part = tau * _dot(q[i], v, k + 1, n)
         for j in steps(k + 1, n):
@@ -133,12 +141,12 @@ def _rotate(q: Any, i: int, j: int, c: Any, s: Any) -> None:
 def _solve_pair(d: Any, e: Any, q: Any, k: int) -> None:
     """Diagonalise rows `k` and `k + 1`. The eigenvalue of larger size comes first."""
     a, b, c = d[k], e[k], d[k + 1]
-    gap = np.hypot(a - c, b + b)
+    gap = _hypot(a - c, b + b)
     large = 0.5 * (a + c + (-gap if a + c < 0 else gap))
     far, near = (a, c) if abs(a) > abs(c) else (c, a)
     d[k], d[k + 1] = large, far / large * near - b / large * b if a + c != 0 else -large
     x, y = -(b + b), a - c + (gap if a >= c else -gap)
-    length = np.copysign(np.hypot(x, y), y if abs(y) > abs(x) else x)
+    length = np.copysign(_hypot(x, y), y if abs(y) > abs(x) else x)
     x, y = (-y, x) if (a + c < 0) != (a >= c) else (x, y)
     _rotate(q, k, k + 1, x / length, y / length)
 
@@ -147,14 +155,16 @@ def _sweep(d: Any, e: Any, q: Any, near: int, far: int, step: int) -> None:
     """Chase a bulge from row `far` to row `near`, with Wilkinson's shift: a step of QL, or of QR if `step` is -1."""
     edge = near + min(step, 0)
     g = (d[near + step] - d[near]) / (2.0 * e[edge])
-    g = d[far] - d[near] + e[edge] / (g + np.copysign(np.hypot(g, 1.0), g))
+    g = d[far] - d[near] + e[edge] / (g + np.copysign(_hypot(g, 1.0), g))
     s = c = np.float64(1.0)
     moved = np.float64(0.0)
     for done in range(abs(far - near)):
         i = far - step * (done + 1)
         between = i + min(step, 0)
         f, b = s * e[between], c * e[between]
-        r = -np.hypot(g, f) if g < 0 else np.hypot(g, f)
+        square = f * f + g * g
+        r = np.sqrt(square) if square > _TINY / _EPSILON else _hypot(f, g)
+        r = -r if g < 0 else r
         c, s = (g / r, f / r) if f != 0 else (np.float64(1.0), f)
         if done:
             e[between + step] = r
@@ -209,13 +219,12 @@ def eigh(a: Any, upper: bool, d: Any, q: Any) -> bool:
         lower[i, i] = lower[i, i].real
         for j in steps(0, i + 1):
             largest = np.maximum(largest, _size(lower[i, j]))
-    # A power of two changes no rounding, and keeps squares in range.
-    exponent = min(max(math.frexp(largest)[1], -1000), 1000)
+    # A power of two changes no rounding, and keeps in range the squares of all entries that matter.
+    exponent = max(math.frexp(largest)[1] - 400, -1000)
     scale = np.int64(1023 - exponent << 52).view(np.float64)
     for i in steps(0, n):
         for j in steps(0, i + 1):
             lower[i, j] *= scale
-            lower[j, i] = np.conj(lower[i, j]) if j < i else lower[i, j]
             if q is not None:
                 q[i, j] = q[j, i] = i == j
     for k in steps(0, n - 1):

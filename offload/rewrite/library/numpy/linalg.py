@@ -31,7 +31,7 @@ def _steps(cx: Context, start: Scalar, stop: Scalar) -> Value:
     return Range(start.expr, stop.expr, ops.ONE)
 
 
-def for_each(routine: Callable[..., None], stack: Any, *arrays: Any) -> None:
+def _for_each(routine: Callable[..., None], stack: Any, *arrays: Any) -> None:
     """Call `routine` on each item of arrays whose first axes have the shape `stack`."""
     if len(stack) == 0:
         return routine(*arrays)
@@ -39,7 +39,7 @@ def for_each(routine: Callable[..., None], stack: Any, *arrays: Any) -> None:
         routine(*[array[(*index, ...)] for array in arrays])
 
 
-def result_type(*arrays: Any) -> Any:
+def _result_type(*arrays: Any) -> Any:
     return np.result_type(*[x.dtype if x.dtype.kind in "fc" else np.float64 for x in arrays])
 
 
@@ -70,7 +70,7 @@ def solve_with(method: Callable[[Any], Callable[[Any], None]], a: Any, b: Any) -
     if columns.shape[-2] != a.shape[-1]:
         raise ValueError("solve: the right-hand side does not have as many rows as the matrix")
     stack, sides = np.broadcast_shapes(a.shape[:-2], columns.shape[:-2]), (a.shape[-1], columns.shape[-1])
-    result = np.empty(stack + sides[: min(b.ndim, 2)], result_type(a, b))
+    result = np.empty(stack + sides[: min(b.ndim, 2)], _result_type(a, b))
 
     def one(matrix: Any, given: Any, found: Any) -> None:
         solver = method(working_copy(matrix, result.dtype))
@@ -79,7 +79,7 @@ def solve_with(method: Callable[[Any], Callable[[Any], None]], a: Any, b: Any) -
             solver(x)
             _put(found if b.ndim == 1 else found[:, j], x)
 
-    for_each(one, stack, np.broadcast_to(a, stack + a.shape[-2:]), np.broadcast_to(columns, stack + sides), result)
+    _for_each(one, stack, np.broadcast_to(a, stack + a.shape[-2:]), np.broadcast_to(columns, stack + sides), result)
     return result
 
 
@@ -95,7 +95,7 @@ def solve(a: Any, b: Any) -> Any:
 
 
 def inv(a: Any) -> Any:
-    result = np.empty(a.shape, result_type(a))
+    result = np.empty(a.shape, _result_type(a))
 
     def one(matrix: Any, found: Any) -> None:
         factors = working_copy(matrix, result.dtype)
@@ -107,7 +107,7 @@ def inv(a: Any) -> Any:
             solver(x)
             _put(found[:, j], x)
 
-    for_each(one, a.shape[:-2], a, result)
+    _for_each(one, a.shape[:-2], a, result)
     return result
 
 
@@ -122,30 +122,30 @@ def _sign_and_log(matrix: Any) -> tuple[Any, Any]:
 
 
 def slogdet(a: Any) -> Any:
-    signs = np.empty(a.shape[:-2], result_type(a))
+    signs = np.empty(a.shape[:-2], _result_type(a))
     logs = np.empty(signs.shape, signs.real.dtype)
 
     def one(matrix: Any, sign: Any, log: Any) -> None:
         sign[()], log[()] = _sign_and_log(matrix)
 
-    for_each(one, signs.shape, a, signs, logs)
+    _for_each(one, signs.shape, a, signs, logs)
     return signs[()], logs[()]
 
 
 def det(a: Any) -> Any:
     """By way of logarithms, as in NumPy, so no partial product overflows."""
-    result = np.empty(a.shape[:-2], result_type(a))
+    result = np.empty(a.shape[:-2], _result_type(a))
 
     def one(matrix: Any, found: Any) -> None:
         sign, log = _sign_and_log(matrix)
         found[()] = sign * np.exp(log)
 
-    for_each(one, result.shape, a, result)
+    _for_each(one, result.shape, a, result)
     return result[()]
 
 
 def cholesky(a: Any, /, *, upper: bool = False) -> Any:
-    result = np.empty(a.shape, result_type(a))
+    result = np.empty(a.shape, _result_type(a))
 
     def one(matrix: Any, found: Any) -> None:
         factor = working_copy(matrix.T if upper else matrix, result.dtype)
@@ -153,14 +153,14 @@ def cholesky(a: Any, /, *, upper: bool = False) -> Any:
             raise LinAlgError("Matrix is not positive definite")
         _put(found.T if upper else found, factor)
 
-    for_each(one, a.shape[:-2], a, result)
+    _for_each(one, a.shape[:-2], a, result)
     return result
 
 
 def _eigen(a: Any, triangle: str, *vectors: Any) -> Any:
     if triangle.upper() not in ("L", "U"):
         raise ValueError("UPLO argument must be 'L' or 'U'")
-    values = np.empty(a.shape[:-1], np.finfo(result_type(a)).dtype)
+    values = np.empty(a.shape[:-1], np.finfo(_result_type(a)).dtype)
 
     def one(matrix: Any, found: Any, *wanted: Any) -> None:
         work = working_copy(matrix, matrix.dtype)
@@ -171,7 +171,7 @@ def _eigen(a: Any, triangle: str, *vectors: Any) -> Any:
         if wanted:
             _put(wanted[0], q)
 
-    for_each(one, a.shape[:-2], a, values, *vectors)
+    _for_each(one, a.shape[:-2], a, values, *vectors)
     return values
 
 
@@ -180,7 +180,7 @@ def eigvalsh(a: Any, UPLO: str = "L") -> Any:
 
 
 def eigh(a: Any, UPLO: str = "L") -> Any:
-    vectors = np.empty(a.shape, result_type(a))
+    vectors = np.empty(a.shape, _result_type(a))
     return _eigen(a, UPLO, vectors), vectors
 
 

@@ -18,7 +18,7 @@ def precedes(a: Any, b: Any) -> Any:
 def _ranks(keys: Any) -> Any:
     """A copy that `<` puts in NumPy's order. Floats become integers, with one for both zeros and one for all NaNs."""
     if keys.dtype.kind in "mM":
-        return keys.view(np.int64) - 1  # NaT is the least integer, and wraps
+        return keys.astype(np.int64) - 1  # NaT is the least integer, and wraps
     if keys.dtype.kind not in "fV":
         return keys.copy()
     wide = keys.astype(np.float64)

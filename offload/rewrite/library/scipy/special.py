@@ -16,7 +16,7 @@ from offload.rewrite.boundary import special_functions
 from offload.rewrite.context import Context
 from offload.rewrite.core import casts, views
 from offload.rewrite.core.registry import member
-from offload.rewrite.core.values import FLOAT, DType, Scalar, Tuple, Value, View
+from offload.rewrite.core.values import FLOAT, DType, Native, Scalar, Tuple, Value, View
 from offload.rewrite.library.numpy.nodes import call_library
 from offload.rewrite.library.numpy.ufuncs import map_elements
 from offload.rewrite.library.scipy.formulas import FORMULAS
@@ -41,33 +41,37 @@ def _call(cx: Context, ufunc: np.ufunc, args: Sequence[Value], keywords: Mapping
         types = ufunc.resolve_dtypes((*given, *[None] * ufunc.nout))
     except TypeError:
         return None
-    codes = _c_types(ufunc, types)
+    codes = _c_types(ufunc, types, may_widen=cx.scope.parallel_depth > 0 or _has_formula(cx, ufunc, types))
     if not codes or not cx.binding.decide("{}()", special_functions.is_quiet):
         return None
     apply = partial(_on_numbers, cx, ufunc, types, codes)
     if ufunc.nout == 1:
-        return map_elements(cx, ufunc, lambda *xs: apply(*xs)[0], *operands, *args[ufunc.nin :], **keywords)
+        return map_elements(cx, ufunc, lambda *xs: apply(*xs)[0], *plain, *args[ufunc.nin :], **keywords)
     shapes = [x.shape for x in plain if isinstance(x, View)]
     if not shapes:
-        return Tuple(apply(*plain))
+        return Tuple(apply(*map(scalar, plain)))
     if not cx.scope.parallel_depth and any(len(shape) > 1 for shape in shapes):
-        return None  # for the results' order in memory
+        return None  # which knows the results' order in memory
     shape = elementwise.broadcast_shapes(cx, *shapes)
     results = Tuple(tuple(views.allocate(cx, dtype, shape) for dtype in types[ufunc.nin :]))
     stretched = (elementwise.stretch(cx, x, shape) if isinstance(x, View) else x for x in plain)
-    cx.run(_fill, cx.inputs.fixed(ufunc), results, *stretched)
+    cx.run(_fill, Native(lambda cx, *xs: Tuple(apply(*xs))), results, *stretched)
     return results
 
 
-def _fill(ufunc: Any, results: Any, *operands: Any) -> None:
+def _fill(function: Any, results: Any, *operands: Any) -> None:
     for index in np.ndindex(results[0].shape):
-        for result, value in zip(results, ufunc(*[x[index] if np.ndim(x) else x for x in operands])):
+        for result, value in zip(results, function(*[x[index] if np.ndim(x) else x for x in operands])):
             result[index] = value
 
 
-def _c_types(ufunc: np.ufunc, types: Sequence[DType]) -> str | None:
-    """Those of the C function for this loop of the ufunc. Most work in double precision whatever they are given."""
-    widened = (np.result_type(dtype, FLOAT) if dtype.kind in "fc" else dtype for dtype in types)
+def _has_formula(cx: Context, ufunc: np.ufunc, types: Sequence[DType]) -> bool:
+    return cx.scope.target != "cpu" and ufunc.__name__ in FORMULAS and types[-1].kind == "f"
+
+
+def _c_types(ufunc: np.ufunc, types: Sequence[DType], may_widen: bool) -> str | None:
+    """Those of the C function for this loop of the ufunc. The table has few in single precision."""
+    widened = (np.result_type(dtype, FLOAT) if may_widen and dtype.kind in "fc" else dtype for dtype in types)
     options = ("".join(dtype.char for dtype in each) for each in (types, widened))
     codes = next((codes for codes in options if special_functions.address(ufunc.__name__, codes)), None)
     # Some warn of a float where they need a whole number, and that takes Python.
@@ -82,7 +86,7 @@ def _on_numbers(
 ) -> tuple[Scalar, ...]:
     name, c_types = ufunc.__name__, list(map(np.dtype, codes))
     values = tuple(casts.cast(casts.cast(x, dtype), c_type) for x, dtype, c_type in zip(values, types, c_types))
-    if cx.scope.target != "cpu" and name in FORMULAS and "D" not in codes:
+    if _has_formula(cx, ufunc, types):
         result = cx.run(FORMULAS[name], *(casts.cast(x, FLOAT) for x in values))
         return (scalar(cx.run(types[-1].type, result)),)
     function = native.address(cx, name, "{}({}, {})", special_functions.address, name, codes)
