@@ -6,6 +6,7 @@ A warm start needs no part of the compiler, so each is imported where it is used
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from offload.artifact import Artifact, Runner
@@ -45,6 +46,9 @@ class Specialisation(Runner):
             from offload import driver
 
             self.compilation = driver.start(marked, arguments, target, settled=settled)
+            if self.compilation.target == "cpu":
+                # Only to use the time until the shared code is ready.
+                import_module("offload.targets.cpu.versions")
         lowered = self.compilation.lowered
         self.name, self.target, self.guards = lowered.program.name, lowered.target, lowered.guards
         super().__init__(lowered.guards, self._build_and_execute, lowered.results)

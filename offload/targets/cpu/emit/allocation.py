@@ -54,6 +54,10 @@ class Allocator:
         size = self._size(array)
         if self._in_parallel or frame.recursive:
             return self._from_site(stmt, size, earlier, escapes)
+        if not (self._values.loop or escapes):
+            # One call in place of a dozen blocks, which a long run of array statements would have for each.
+            self.forget_recent()
+            return self._ask_python(stmt, Value(frame.private_block()[0].address, Type.BUFFER), size, through="take")
         result = out.slot(Type.BUFFER)
         is_small = out.compare("ule", size, tuning.SMALL_BLOCK_BYTES)
         with out.when(is_small):
@@ -109,10 +113,10 @@ class Allocator:
         self.forget_recent()
         return self._ask_python(stmt)
 
-    def _ask_python(self, stmt: ir.Alloc) -> Value:
+    def _ask_python(self, stmt: ir.Alloc, *more: Value, through: str = "callback") -> Value:
         array, live = stmt.array, self.live_blocks(stmt)
         service = Allocate(array, None if live is None else len(live), array.buffer in self._unit.exposed)
-        return self._frame.ask(service, [*self._shape(array), *(live or ())], [array.buffer])[0]
+        return self._frame.ask(service, [*self._shape(array), *(live or ())], [array.buffer], *more, through=through)[0]
 
     def _from_site(self, stmt: ir.Alloc, size: Value, earlier: list[Var], escapes: bool) -> Value:
         """The site has one block more than `earlier` can name. It moves a free one to the front, and uses that."""

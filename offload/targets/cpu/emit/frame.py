@@ -105,9 +105,12 @@ class Frame:
         self.out.do(self.out.invocation("void", "offload.finish", [THREAD, words, constant(1 + len(values))]))
         self.out.jump("unwind")
 
-    def ask(self, service: Service, values: Sequence[Value], answer: Sequence[Expr]) -> list[Value]:
+    def ask(
+        self, service: Service, values: Sequence[Value], answer: Sequence[Expr], *more: Value, through: str = "callback"
+    ) -> list[Value]:
+        """The shared function that it goes `through` may answer by itself, from `more` arguments."""
         words = self.stage([constant(self.unit.service(service)), *values], len(answer))
-        call = self.out.invocation("i1", "offload.callback", [THREAD, words, constant(1 + len(values))])
+        call = self.out.invocation("i1", f"offload.{through}", [THREAD, words, constant(1 + len(values)), *more])
         self.unwind_unless(self.out.emit(Type.BOOL, 1, call))
         return self.read_words(words, answer)
 

@@ -151,6 +151,7 @@ def source() -> str:
         stack_budget=_STACK_BUDGET,
         worker_stack=2 * _STACK_BUDGET,
         fuel=tuning.FUEL,
+        small_block=tuning.SMALL_BLOCK_BYTES,
         signal_interval=tuning.SIGNAL_INTERVAL_MS * 10**6,
         alternate=int(tuning.ALTERNATE_DIRECTION),
         most_threads=MOST_THREADS,

@@ -255,6 +255,28 @@ define ptr @offload.replace(ptr %old, i64 %size) {
   ret ptr %new
 }
 
+; The memory for a site that runs once: a new `block` if it is small, and else Python's answer to the request in `words`.
+; Either way the address is left in `words`, and lies at the start of a cache line if the block is ours.
+define i1 @offload.take(ptr %thread, ptr %words, i64 %count, ptr %block, i64 %size) {
+  %is_small = icmp ule i64 %size, ${small_block}
+  br i1 %is_small, label %small, label %ask
+small:
+  %padded = add i64 %size, 64
+  %new = call ptr @malloc(i64 %padded)
+  store ptr %new, ptr %block
+  %failed = icmp eq ptr %new, null
+  br i1 %failed, label %ask, label %align
+align:
+  %address = ptrtoint ptr %new to i64
+  %beyond = add i64 %address, 63
+  %aligned = and i64 %beyond, -64
+  store i64 %aligned, ptr %words
+  ret i1 true
+ask:
+  %goes_on = call i1 @offload.callback(ptr %thread, ptr %words, i64 %count)
+  ret i1 %goes_on
+}
+
 ; In a table of eight blocks, each an address and a size, find a dead one that suits `size` bytes. The `count` addresses
 ; in `live` are not dead. Failing that, forget the dead ones, which Python will now drop, and give an entry to fill.
 define ptr @offload.recycle(ptr %table, i64 %size, ptr %live, i64 %count) {
