@@ -140,7 +140,7 @@ class Lowering(Context):
         self.fail(TypeError, f"{describe(function)} is not callable")
 
     def repeat(self, *args: Any, **keywords: Any) -> None:
-        with texts.repeating(self):
+        with texts.repeating(self), self.outlining.repeating():
             super().repeat(*args, **keywords)
 
     def check_for(self, ok: Expr, fault: ir.Fault, values: Sequence[Expr] = ()) -> None:
@@ -231,7 +231,7 @@ class Lowering(Context):
                 call = partial(self.recursion.call, function)
                 return catching.across_call(self, call, arguments, partial(self.inline, function, wrap=wrap))
         try:
-            if wrap or function.source.internal or self.scope.handlers or _has_iterator(arguments):
+            if wrap or self.scope.handlers or _has_iterator(arguments):
                 return self.inline(function, arguments, wrap)
             return self.outlining.call(function, arguments, partial(self.inline, function))
         except CompileError as error:

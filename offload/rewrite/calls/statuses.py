@@ -7,6 +7,7 @@ A status holds the number of the error, and of its group. The bits of the error'
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -83,13 +84,13 @@ class Statuses:
         number = self._groups.setdefault(group, len(self._groups) + 1)
         return [Const((len(self._errors) - 1) << _GROUP_BITS | number), *map(as_word, values)]
 
-    def report(self, cx: Context, groups: Sequence[Group], status: Sequence[Var]) -> None:
-        """After a call, raise the error that it gave."""
+    def report(self, cx: Context, groups: Sequence[Group], status: Sequence[Var], first: Span | None) -> None:
+        """After a call, raise the error that it gave. A library helper's errors have the place of its `first` call."""
         for group in groups:
-            build = partial(_error, self._errors, cx.site().calls)
+            build = partial(_error, self._errors, cx.site().calls, first, here=cx.span)
             fault = ir.Fault(group.kind, group.kind.__name__, cx.span, build)
-            # A refusal lists each call that led to it.
-            self._relayed.update([] if issubclass(group.kind, CompileError) else [fault])
+            # A refusal lists each call that led to it, and the library's error has no place but its call.
+            self._relayed.update([] if first or issubclass(group.kind, CompileError) else [fault])
             ok = ops.ne(ops.apply("and", status[0], (1 << _GROUP_BITS) - 1), self._groups[group])
             if group.is_raise and cx.scope.runs_in_order:
                 cx.branch(ops.not_(ok), partial(_raise, cx, fault, status))
@@ -111,11 +112,18 @@ def _raise(cx: Context, fault: ir.Fault, status: Sequence[Var]) -> None:
     raise Unreachable
 
 
-def _error(errors: _Errors, calls: tuple[Span, ...], status: int, *words: int) -> BaseException:
+def _error(
+    errors: _Errors, calls: tuple[Span, ...], first: Span | None, status: int, *words: int, here: Span
+) -> BaseException:
     fault, types = errors[status >> _GROUP_BITS]
+    if fault.span == first:
+        build = fault.build
+        is_relayed = isinstance(build, partial) and build.func is _error
+        fault = replace(fault, span=here, build=partial(build, here=here) if build and is_relayed else build)
     error = fault.exception(list(map(from_word, words, types)))
     if isinstance(error, CompileError):
         # Its last place is the call that the helper was lowered for.
-        error.spans = tuple(dict.fromkeys((*(error.spans[:-1] or error.spans), *calls)))
+        own = (span for span in error.spans[:-1] or error.spans if span != first)
+        error.spans = tuple(dict.fromkeys((*own, *calls)))
         error.args = error.cause, error.spans, error.fix
     return error
