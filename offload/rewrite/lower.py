@@ -31,6 +31,7 @@ from offload.rewrite.core.emitter import DynamicScope, Unreachable
 from offload.rewrite.core.retry import Knowledge, LowerAgain
 from offload.rewrite.core.values import Function, Value
 from offload.rewrite.objects.exports import Exporter, each_export, end_call, merged
+from offload.rewrite.packages import buffers, labelled, progress, sparse  # noqa: F401
 from offload.rewrite.source.scopes import parameter_names
 from offload.rewrite.syntax.names import ANONYMOUS
 from offload.rewrite.syntax.regions import region

@@ -9,7 +9,7 @@ import numpy as np
 from offload.memory.tensors import host_array, is_host_tensor, is_instance
 
 _SPARSE = [f"{form}_{kind}" for form in ("csr", "csc", "coo") for kind in ("array", "matrix")]
-# The classes that have a model in `library/packages/`, by package and name. A subclass may mean something else.
+# The classes that have a model in `packages/`, by package and name. A subclass may mean something else.
 _MODELLED = {
     **{("pandas", name): name for name in ("Series", "DataFrame")},
     **{("xarray", name): name for name in ("DataArray", "Dataset")},

@@ -45,8 +45,6 @@ def _variables(cx: Context, node: ast.stmt) -> dict[str, Value]:
 
 def _can_wait(cx: Context, node: ast.stmt, variables: dict[str, Value]) -> bool:
     jumps = any(isinstance(jump, ast.Break | ast.Continue) for jump in jumps_out([node]))
-    if _VALUES in cx.frame.names and node is cx.frame.function.source.body[0]:
-        return False  # It has waited already.
     # After an error, a handler would miss what the loop had assigned.
     if jumps or cx.scope.handlers or cx.scope.parallel_depth or cx.frame.function.source.internal:
         return False
@@ -66,7 +64,8 @@ def _export(cx: Context, value: Value) -> None:
 def _statement(cx: Context, node: ast.stmt, lower: Callable[[], None], leave: Callable[[Value], Any]) -> Any:
     """`lower()`, unless that would loop over operations that Python has to do."""
     has_loop = isinstance(node, _LOOPS + _SIMPLE) and any(isinstance(inner, _LOOPS) for inner in ast.walk(node))
-    if cx.scope.deferrable or not has_loop:
+    has_waited = _VALUES in cx.frame.names and node is cx.frame.function.source.body[0]
+    if cx.scope.deferrable or has_waited or not has_loop:
         return lower()
     # A global or a field may be a guest.
     if not (is_opaque(*(variables := _variables(cx, node)).values()) or cx.inputs.knowledge.guests_in_python):

@@ -100,8 +100,8 @@ def _ask(cx: Context, guest: Guest, question: Any, *constants: Value) -> Value:
         cx.binding.guard("type({0}) is {1} and {0} == {2}", found, type(found.value), found.value)
         return constant(found.value)
     value = cx.inputs.take(found, guest.name)
-    may_change = isinstance(value, Guest) and not is_instance(found.value, "pandas", "Index")
-    return replace(value, is_made=True) if may_change else value  # type: ignore[call-arg]
+    is_immutable = is_instance(found.value, "pandas", "Index")
+    return replace(value, is_made=True) if isinstance(value, Guest) and not is_immutable else value
 
 
 def compiled(cx: Context, function: Any, args: Sequence[Value], keywords: Keywords) -> Value | None:
@@ -216,7 +216,7 @@ def note_python(cx: Context, function: Any, args: Sequence[Value]) -> None:
     name = known(args[1]) if function is getattr and isinstance(args[1], Constant) else None
     is_indexed = function in (operator.getitem, operator.setitem) and Scalar in map(type, contents(args[1:2]))
     is_repeated = cx.inputs.locations.in_loop and (is_indexed or name in ("loc", "iloc", "at", "iat"))
-    if (is_repeated or name in ("iterrows", "itertuples")) and not guest.via and not cx.scope.deferrable:
+    if is_repeated and not guest.via and not cx.scope.deferrable:
         cx.report.note(cx.span, "python", f"{cause} for each iteration", fix, PerformanceWarning)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from offload.rewrite.boundary import guests as live
 from offload.rewrite.calls.guests import ask, decline, model
-from offload.rewrite.library.packages.buffers import as_python, is_integer
+from offload.rewrite.packages.buffers import as_python, is_integer
 
 _ARRAY = ("__len__", "values", "to_numpy", "shape", "size", "ndim")
 
