@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from offload.errors import CompileError
 from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Expr, Op, Var
@@ -73,6 +74,9 @@ class HostProgram(Printer):
                 self.emit(f"return {{{', '.join(values)}}};")
             case ir.Host(Request() as request, operands):
                 self._request(stmt, request, _scalars(operands)[1:])
+            case ir.Foreign():
+                cause = f"`{stmt.name}` runs code that Python has loaded"
+                raise CompileError(cause, stmt.span, "do this step in the caller")
             case ir.Host():
                 pass  # It only warns, or keeps a buffer alive for Python.
             case _:

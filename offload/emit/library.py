@@ -42,6 +42,8 @@ def _identifier(name: str) -> str:
 
 
 def _without_python(stmt: ir.Stmt) -> ir.Body:
+    if isinstance(stmt, ir.Foreign):
+        refuse(f"`{stmt.name}` runs code that Python has loaded", stmt.span, "do this step in the caller")
     if not isinstance(stmt, ir.Host):
         return (stmt,)
     if stmt.routine.kind != "notice" and stmt.routine is not ir.KEEP:

@@ -110,3 +110,20 @@ def test_cffi():
     agree(parts, "native", (X, -3))
     with pytest.raises(OverflowError):
         section(parts)(X.copy(), 2**40)
+
+
+def test_a_second_process_finds_its_own_address_and_imports_no_numba(script):
+    start = script(f"""
+        import ctypes, sys
+        from offload import c_function, section
+
+        floor = ctypes.CDLL({NAME!r}).floor
+        floor.restype, floor.argtypes = ctypes.c_double, [ctypes.c_double]
+
+        @section
+        def whole(v):
+            return floor(v)
+
+        print(whole(2.5), c_function(whole, ctypes.c_double, ctypes.c_double)(3.5), "numba" in sys.modules)
+    """)
+    assert start().output() == start().output() == "2.0 3.0 False"

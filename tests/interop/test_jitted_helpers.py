@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from routes import agree
+from routes import agree, route
 
 from offload import PerformanceWarning, parallel_loop, section
 
@@ -139,3 +139,19 @@ def test_numpys_vectorize_takes_its_dtype_from_the_first_element():
     band = np.vectorize(lambda v, width: 0 if abs(v) < width else v * 2)
     calls = (X, 1.0), (X + 3.25, 1.0), (1.5, 1.0), (X[:0], 1.0), (BYTES, 150)
     agree(lambda x, width: band(x, width), "source", *calls, errors=(ValueError, OverflowError))
+
+
+def test_typed_lists_are_read_on_threads_and_grown_in_order():
+    def sums(items, out):
+        for i in parallel_loop(len(out)):
+            out[i] = items[i] + len(items)
+
+    def grow(items, n):
+        for i in parallel_loop(n):
+            items.append(0.5 * i)
+
+    items, out = numba.typed.List([1.0]), np.empty(3)
+    with pytest.warns(PerformanceWarning, match="runs in order"):
+        section(grow)(items, 2)
+    section(sums)(items, out)
+    assert (list(out), route(sums, items, out)) == ([4.0, 3.0, 3.5], "native")

@@ -22,6 +22,7 @@ from offload.rewrite.core.values import (
     NONE,
     Constant,
     DType,
+    Guest,
     Native,
     Object,
     Scalar,
@@ -139,12 +140,9 @@ def attribute(cx: Context, owner: Object, name: str) -> Value | None:
         cx.binding.guard("{} is {}", owner.ref, owner.ref.value)
         return Native(partial(_cffi_pointer, owner.ref.value, name))
     is_library = isinstance(owner.ref.value, ctypes.CDLL) or kind.startswith(("FFILibrary", "Lib"))
-    if (is_library and callable(getattr(owner.ref.value, name, None))) or (kind, name) in _STEADY:
+    if (is_library and callable(getattr(owner.ref.value, name, None))) or (kind, name) == ("FFI", "NULL"):
         return cx.read_global(cx.binding.read("getattr({}, {})", owner.ref, name), name)
     return None
-
-
-_STEADY = (("FFI", "NULL"),)
 
 
 def _cffi_pointer(ffi: Any, method: str, cx: Context, *args: Value, **keywords: Value) -> Value:
@@ -186,7 +184,7 @@ def _argument(cx: Context, declared: Any, value: Value) -> Expr:
         return _for_ndpointer(cx, declared, value)
     if kind is None:
         cx.refuse(f"a C parameter of type `{getattr(declared, '__name__', declared)}` cannot be compiled", _FIX)
-    if isinstance(value, Object) and value.ref and kind.is_pointer:
+    if isinstance(value, Object | Guest) and value.ref and kind.is_pointer:
         return _made_in_python(cx, declared, value)
     if kind.is_pointer:
         is_bytes = _is(value, pointers.Pointer) and attributes.get_attribute(cx, value, "dtype") == Constant(
@@ -207,7 +205,7 @@ def _is(value: Value, cls: type) -> bool:
     return isinstance(value, Object) and value.cls is cls
 
 
-def _made_in_python(cx: Context, declared: Any, data: Object) -> Expr:
+def _made_in_python(cx: Context, declared: Any, data: Object | Guest) -> Expr:
     """A pointer or an array of ctypes or cffi that was passed in. A host node could not make it point elsewhere."""
     assert data.ref
     wanted, live = c_type(declared), data.ref.value

@@ -2,6 +2,7 @@
 
 import importlib
 from collections.abc import Callable, Mapping, Sequence
+from ctypes import Array
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from offload.errors import CompileError
 from offload.rewrite.context import Context
 from offload.rewrite.core import registry
-from offload.rewrite.core.values import Object, Value, View, contents
+from offload.rewrite.core.values import Guest, Object, Value, View, contents
 
 # By the package that defines the callable or its class.
 _MODULES = {"numba": "jitted", **dict.fromkeys(("ctypes", "_ctypes", "cffi", "_cffi_backend"), "c_calls")}
@@ -28,7 +29,7 @@ def call(
 ) -> Value | None:
     """None unless `live` is a callable of theirs. Python makes the calls that cannot be compiled."""
     found, given = _lowering_of(live), (*args, *keywords.values())
-    if not found or cx.has_opaque(*given):
+    if not found or cx.has_opaque(*(x for x in given if not (isinstance(x, Guest) and issubclass(x.cls, Array)))):
         return None
 
     def lower() -> Value:
@@ -53,7 +54,7 @@ def _lowering_of(live: object) -> Callable[..., Value] | None:
 
 
 def attribute(cx: Context, owner: Object, name: str) -> Value | None:
-    """A function of a C library or of a `cfunc`, which is found on first use, or a method of cffi's."""
+    """A function of a C library, which is found on first use, or a method of cffi's."""
     return _module("c_calls").attribute(cx, owner, name) if owner.ref and _home(owner.cls) else None
 
 

@@ -102,6 +102,8 @@ def call_dispatcher(cx: Context, live: Any, args: Sequence[Value], keywords: Key
     values = [x if isinstance(x, Value) else _default(cx, x) for x in given.arguments.values()]
     for hopeful in (False, True):
         wanted = tuple(_type_of(cx, value, hopeful) for value in values)
+        if live.py_func.__code__.co_flags & inspect.CO_VARARGS:
+            wanted = (*wanted[:-1], *wanted[-1])
         try:
             signature = live.typingctx.resolve_function_type(types.Dispatcher(live), wanted, {})
         except (numba.NumbaError, TypeError) as error:

@@ -2,6 +2,7 @@
 
 import ast
 import ctypes
+import dis
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from typing import Any
@@ -28,6 +29,7 @@ from offload.rewrite.source.scopes import bound_names
 from offload.search import reachable
 
 _RETURNED, _RETURNED_NONE = 0, -2
+_RESIZERS = ("append", "clear", "extend", "insert", "pop", "popitem", "remove", "setdefault", "update")
 _VIEWERS = ("asarray", "ascontiguousarray", "atleast_1d", "atleast_2d", "ravel", "reshape", "transpose", "view")
 _word_at = ctypes.c_int64.from_address
 _FIX = "call it outside the `parallel_loop`, or leave it undecorated"
@@ -42,6 +44,12 @@ def call(cx: Context, dispatcher: Any, overload: Any, args: Sequence[Value]) -> 
         cx.refuse(f"only Python can call the jitted `{name}` here", _FIX)
     if cx.scope.parallel_depth and any(getattr(each, "targetoptions", {}).get("parallel") for each in callees):
         cx.refuse(f"the jitted `{name}` starts Numba's threads, which may not be done from ours", _FIX)
+    containers = [kind for kind in signature.args if isinstance(kind, types.ListType | types.DictType)]
+    steps = (step.opname for each in callees for step in dis.get_instructions(_function(each)))
+    if containers and cx.scope.parallel_depth:
+        sets_items = any(isinstance(kind, types.DictType) for kind in containers) and "STORE_SUBSCR" in steps
+        if sets_items or not names.isdisjoint(_RESIZERS):
+            cx.refuse(f"the jitted `{name}` may resize a typed container, which threads cannot share", _FIX)
     # Numba's generators belong to a thread.
     reach: ir.Reach = "stream" if names & {"random", "numpy.random"} else "state"
     form = numba_types.form_of(signature.return_type)

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 from offload.artifact import Artifact, Runner
 from offload.errors import OrderMatters
 from offload.ir import nodes as ir
-from offload.ir import walk
 from offload.ir.generated import Later
 from offload.ir.lock import COMPILING
 from offload.ir.progress import Progress
@@ -126,8 +125,9 @@ class Specialisation(Runner):
 
     @cached_property
     def calls_the_user(self) -> bool:
-        hosts = (stmt for stmt in walk.statements(self.program.body) if isinstance(stmt, ir.Host))
-        return any(stmt.routine.kind == "host" for stmt in hosts)
+        from offload.analysis.memory.effects import effects
+
+        return effects(self.program.body).ordered
 
     @cached_property
     def _touched(self) -> list[list[int]]:

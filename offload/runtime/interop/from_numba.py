@@ -45,7 +45,8 @@ def numba_type(section: Any) -> Any:
             raise TypingError(str(error)) from error
         return (_in_python if forms.array_dtypes(entry.signature.result) else _natively)(entry)
 
-    overload(call)(lambda args: implementation(types.unliteral(args)))
+    # Inlined, it takes one atomic count of references fewer for each array.
+    overload(call, inline="always")(lambda args: implementation(types.unliteral(args)))
     spec = inspect.signature(section.function)
     if any(
         each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD, each.KEYWORD_ONLY) for each in spec.parameters.values()

@@ -44,7 +44,7 @@ WAYS_OUT = {
     "put": "assign to `a[indices]`",
     "put_along_axis": "assign through index arrays",
     "putmask": "assign to `a[mask]`",
-    "vectorize": "call the function in a loop",
+    "vectorize": "make it outside the section, which can then call it",
 }
 
 
