@@ -11,6 +11,7 @@ from typing import Literal
 from offload.errors import Span
 from offload.ir.expr import Expr
 from offload.ir.nodes import Program
+from offload.ir.types import Type
 from offload.ir.verify import verify
 
 Topic = Literal[
@@ -65,6 +66,8 @@ class Report:
     # The program after each pass, by the pass's name; None where nobody will look.
     stages: dict[str, Program] | None = None
     trace: Trace | None = None
+    # What lowering compiled in place of a library's routine that rounds in its own way, with the results' type.
+    stand_ins: set[tuple[str, Type]] = field(default_factory=set)
     _noted: set[Remark] = field(default_factory=set, init=False)
 
     def note(

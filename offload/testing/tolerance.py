@@ -50,7 +50,7 @@ def tolerance_for(compilations: Iterable[Compilation], arguments: object) -> Tol
     bounds = [
         max(_FOR_SUMS[type], min(elements * float(np.finfo(type.dtype).eps), _MOST_DRIFT))
         if reason == _SUMS
-        else _FOR_MATHS[type]
+        else (_FOR_SUMS if reason == "small solvers" else _FOR_MATHS)[type]
         for reason, type in found
     ]
     return Tolerance(of_largest=max(bounds, default=0.0), reasons=tuple(sorted({reason for reason, _ in found})))
@@ -63,6 +63,7 @@ def _causes(compilation: Compilation) -> frozenset[tuple[str, Type]]:
     found = [cause for stmt in written for cause in _as_written(stmt)]
     loops = (stmt for stmt in all_statements(compilation.optimise()) if isinstance(stmt, ir.For))
     found += [(_SUMS, type) for loop in loops for type in _reduced_in_parallel(loop)]
+    found += compilation.report.stand_ins
     return frozenset((reason, type) for reason, type in found if type.is_float)
 
 

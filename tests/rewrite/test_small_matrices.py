@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from numpy.linalg import LinAlgError
 
-from offload import CompileError, PerformanceWarning, parallel_loop, section
+from offload import CompileError, PerformanceWarning, driver, parallel_loop, section
+from offload.testing.tolerance import tolerance_for
 
 pytestmark = pytest.mark.filterwarnings("error::offload.PerformanceWarning")
 
@@ -96,6 +97,11 @@ def test_stacks_broadcast_and_run_in_lanes():
     assert "runs in SIMD lanes" in stacked.on("cpu").explain(a, b).verbose
     wrong = (a * 0, b), (a, b[:, :1]), (normal(50, 1, 2, 3), b)
     kit.assert_agree(stacked.on("cpu"), stacked.function, *wrong, errors=(LinAlgError, ValueError))
+
+
+def test_the_testing_tools_allow_for_the_rounding():
+    found = tolerance_for([driver.start(principal_axes, (normal(2, 1, 1),), "cpu")], ())
+    assert "small solvers" in found.reasons
 
 
 def test_sizes_that_depend_on_data():

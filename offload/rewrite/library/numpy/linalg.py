@@ -11,6 +11,7 @@ from numpy.linalg import LinAlgError
 from offload.errors import CompileError
 from offload.ir import ops
 from offload.ir.expr import Const
+from offload.ir.types import Type
 from offload.language.loops import parallel_loop
 from offload.rewrite.arrays import elementwise, memory_order
 from offload.rewrite.context import Context
@@ -74,7 +75,7 @@ def solve_with(method: Callable[[Any], Callable[[Any], None]], a: Any, b: Any) -
 
     def one(matrix: Any, given: Any, found: Any) -> None:
         solver = method(working_copy(matrix, result.dtype))
-        for j in steps(0, sides[1]):
+        for j in range(sides[1]):
             x = working_copy(given[:, j], result.dtype)
             solver(x)
             _put(found if b.ndim == 1 else found[:, j], x)
@@ -100,7 +101,7 @@ def inv(a: Any) -> Any:
     def one(matrix: Any, found: Any) -> None:
         factors = working_copy(matrix, result.dtype)
         solver = _by_lu(factors)
-        for j in steps(0, len(matrix)):
+        for j in range(len(matrix)):
             x = np.empty(len(matrix), factors.dtype)
             for i in steps(0, len(x)):
                 x[i] = i == j
@@ -189,14 +190,16 @@ ROUTINES: dict[Any, Callable[..., Any]] = {
 }
 
 
-def as_square(cx: Context, a: View, error: type[Exception]) -> View:
-    """Both sides are one expression, and a constant if the arguments make it tiny."""
+def run(cx: Context, routine: Callable[..., Any], error: type[Exception], a: View, *b: View, **options: Value) -> Value:
+    """The routine sees one expression for both sides of `a`, which is a constant if the arguments make it tiny."""
+    cx.report.note(cx.span, "mapping", f"`{routine.__name__}` is compiled for small matrices, and calls no LAPACK")
+    cx.report.stand_ins.add(("small solvers", Type.of(_result_type(a, *b))))
     n = a.shape[-1]
     cx.check(ops.eq(a.shape[-2], n), error, "Last 2 dimensions of the array must be square")
     n = next((side for side in a.shape[-2:] if isinstance(side, Const)), n)
     if cx.decide(ops.le(n, _TINY)):
         n = cx.inputs.specialise(n)
-    return replace(a, shape=(*a.shape[:-2], n, n))
+    return cx.run(routine, replace(a, shape=(*a.shape[:-2], n, n)), *b, **options)
 
 
 def _pays(cx: Context, function: Any, a: View) -> bool:
@@ -217,7 +220,7 @@ def small(cx: Context, function: Any, args: Sequence[Value], keywords: Mapping[s
         return None
     if not all(map(elementwise.is_array_like, given.values())):
         return None
-    a, *others = arrays = [elementwise.as_array(cx, value) for value in given.values()]
+    a, *_ = arrays = [elementwise.as_array(cx, value) for value in given.values()]
     if (
         a.rank < 2
         or not all(x.rank and x.dtype.char in "?bhilqBHILQfdFD" for x in arrays)
@@ -232,7 +235,7 @@ def small(cx: Context, function: Any, args: Sequence[Value], keywords: Mapping[s
     def noted(x: Value) -> Value:
         return memory_order.noted(cx, x, (y.base.buffer for y in arrays), guessed) if isinstance(x, View) else x
 
-    result = cx.run(ROUTINES[function], as_square(cx, a, LinAlgError), *others, **options)
+    result = run(cx, ROUTINES[function], LinAlgError, *arrays, **options)
     if isinstance(result, Tuple):
         return Tuple(tuple(map(noted, result.items)), type(function(np.eye(1))))
     return noted(result)

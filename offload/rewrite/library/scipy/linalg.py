@@ -64,11 +64,11 @@ def _stand_in(helper: Callable[..., Any], cx: Context, *args: Value, **keywords:
         given = own.bind(*args, **keywords).arguments
     except TypeError:
         cx.refuse(f"in a `parallel_loop`, `{name}` takes only {', '.join(own.parameters)}", "leave the others out")
-    a, *others = arrays = [elementwise.as_array(cx, given.pop(key)) for key in "ab" if key in given]
-    if a.rank != 2 or not all(x.rank in (1, 2) and x.dtype.char in "ilqfdFD" for x in arrays):
+    arrays = [elementwise.as_array(cx, given.pop(key)) for key in "ab" if key in given]
+    if arrays[0].rank != 2 or not all(x.rank in (1, 2) and x.dtype.char in "ilqfdFD" for x in arrays):
         cx.refuse(f"in a `parallel_loop`, SciPy's `{name}` takes one matrix of floats", "use `np.linalg`")
     flags = {key: cx.inputs.fixed(cx.static(value, f"`{key}`")) for key, value in given.items()}
-    return cx.run(helper, linalg.as_square(cx, a, ValueError), *others, **flags)
+    return linalg.run(cx, helper, ValueError, *arrays, **flags)
 
 
 for _helper in (solve, inv, det, cholesky, eigvalsh, solve_triangular):

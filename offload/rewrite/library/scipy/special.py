@@ -26,7 +26,8 @@ from offload.rewrite.scalars.arithmetic import scalar
 @member(np.ufunc)
 def _other_ufunc(cx: Context, ufunc: np.ufunc, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
     is_special = getattr(sys.modules.get("scipy.special"), ufunc.__name__, None) is ufunc
-    return (_call(cx, ufunc, args, keywords) if is_special else None) or call_library(cx, ufunc, args, keywords)
+    compiled = _call(cx, ufunc, args, keywords) if is_special and not cx.scope.standalone else None
+    return compiled or call_library(cx, ufunc, args, keywords)
 
 
 def _call(cx: Context, ufunc: np.ufunc, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value | None:
@@ -44,6 +45,8 @@ def _call(cx: Context, ufunc: np.ufunc, args: Sequence[Value], keywords: Mapping
     codes = _c_types(ufunc, types, may_widen=cx.scope.parallel_depth > 0 or _has_formula(cx, ufunc, types))
     if not codes or not cx.binding.decide("{}()", special_functions.is_quiet):
         return None
+    if cx.scope.target != "cpu" or tuple(map(np.dtype, codes)) != types:
+        cx.report.stand_ins.add(("special functions", Type.of(types[-1])))
     apply = partial(_on_numbers, cx, ufunc, types, codes)
     if ufunc.nout == 1:
         return map_elements(cx, ufunc, lambda *xs: apply(*xs)[0], *plain, *args[ufunc.nin :], **keywords)
