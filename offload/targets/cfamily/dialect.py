@@ -54,6 +54,8 @@ class Dialect:
     constant_array: str = ""
     # Bodies in `a` and `b` for operations that would branch. They clear `*usual` unless their result is the exact one.
     branchless: Mapping[tuple[str, Type], str] = field(default_factory=dict)
+    # For native functions of one real number, by name, an expression in `x` that calls the toolchain's own.
+    library: Mapping[str, str] = field(default_factory=dict)
     # Whether the toolchain supplies maths functions in place of ours.
     vendor_maths: bool = False
     # Whether `floor` and its kin may be given a NaN that the compiler can see.

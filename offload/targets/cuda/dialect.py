@@ -23,6 +23,13 @@ _BITCASTS_FROM = {
     Type.U64: "__longlong_as_double({})",
 }
 _IN_CONVERSIONS = {Type.F32: "float", Type.F64: "double", Type.I32: "int", Type.I64: "ll", Type.U64: "ull"}
+# SciPy's Bessel functions give NaN at infinity, and its modified ones overflow where `exp` does.
+_SPECIAL = {
+    **{name: f"{name}(x) + (x - x)" for name in ("j0", "j1", "y0", "y1")},
+    **{name: f"cyl_bessel_{name}(x) * (fabs(x) > 709.782712893384 ? 1e30 : 1.0) + (x - x)" for name in ("i0", "i1")},
+    **{name: f"{name}(x)" for name in ("erfinv", "erfcinv", "erfcx")},
+    "ndtri": "normcdfinv(x)",
+}
 
 CUDA_C = Dialect(
     suffix="cu",
@@ -60,5 +67,6 @@ CUDA_C = Dialect(
     votes={"warp": "__any_sync(0xffffffffu, {})", "block": "__syncthreads_or({})"},
     shuffle="__shfl_sync(0xffffffffu, {}, {})",
     branchless=BRANCHLESS,
+    library={f"scipy.special.{name}": text for name, text in _SPECIAL.items()},
     keywords=frozenset({"threadIdx", "blockIdx", "blockDim", "gridDim", "warpSize", "dim3"}),
 )
