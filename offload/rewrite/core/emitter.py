@@ -11,7 +11,7 @@ from offload.errors import NOWHERE, CompileError, Span
 from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Const, Expr, Var
-from offload.records import record
+from offload.records import record, replaced
 from offload.rewrite.core.binding import Binding
 
 # Lowering gets this far in seconds, and the rest of the compiler would take minutes.
@@ -89,7 +89,7 @@ class Emitter:
         for array in ir.stored_by(stmt):
             self.last_write = Var.next_serial()
             self.last_store = self.last_store if array.buffer in self.allocated else self.last_write
-        self.body.append(stmt if stmt.span is not NOWHERE else replace(stmt, span=self.span))
+        self.body.append(stmt if stmt.span is not NOWHERE else replaced(stmt, {"span": self.span}))
 
     @contextmanager
     def collecting(self, body: list[ir.Stmt]) -> Iterator[list[ir.Stmt]]:

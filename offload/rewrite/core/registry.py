@@ -7,7 +7,7 @@ import importlib
 import inspect
 import pkgutil
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from types import FunctionType, MethodDescriptorType, WrapperDescriptorType
 from typing import Any, TypeVar
 
@@ -116,14 +116,16 @@ def invoke(name: str, entry: Entry, cx: Any, /, *args: Value, **keywords: Value)
 
 def mismatch(entry: Entry, args: Sequence[Value], keywords: Mapping[str, Value]) -> str | None:
     """Why the entry does not take these arguments."""
+    return _mismatch(entry, len(args), *keywords)
+
+
+@lru_cache(maxsize=4096)
+def _mismatch(entry: Entry, count: int, *keywords: str) -> str | None:
     try:
-        _signature(entry).bind(None, *args, **keywords)
+        inspect.signature(entry).bind(None, *[None] * count, **dict.fromkeys(keywords))
     except TypeError as error:
         return str(error)
     return None
-
-
-_signature = cache(inspect.signature)
 
 
 def lookup(function: object) -> Entry | None:
