@@ -14,6 +14,7 @@ from offload.errors import (
     WraparoundWarning,
 )
 from offload.language import random
+from offload.language.hardware import on_chip, stream
 from offload.language.loops import loop, parallel_loop
 from offload.language.narrow import Fixed, Int, UFixed, UInt, bits
 from offload.language.variants import variant
@@ -50,10 +51,12 @@ __all__ = [
     "host",
     "launch",
     "loop",
+    "on_chip",
     "parallel_loop",
     "profile",
     "random",
     "section",
+    "stream",
     "task",
     "to_device",
     "to_host",

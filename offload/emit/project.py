@@ -12,15 +12,19 @@ from string import Template
 from typing import Any
 
 from offload import driver
+from offload.emit import figures
 from offload.emit.example import example
 from offload.emit.host import HostProgram
 from offload.emit.library import Library
 from offload.emit.vectors import Vectors
+from offload.ir.expr import Expr
 from offload.ir.lock import COMPILING
 from offload.ir.report import Remark, Report
 from offload.rewrite.lower import lower
 from offload.targets.cfamily.printer import signature
 from offload.targets.fpga.design import Design, FpgaCode
+from offload.targets.fpga.estimates import CLOCK_MHZ
+from offload.targets.fpga.sampling import Sample, sample
 from offload.targets.fpga.vitis import VITIS_CPP, VitisSource
 from offload.testing.tolerance import tolerance_for
 from offload.tooling.loading import AnySection
@@ -32,9 +36,9 @@ VENDORS = ("intel", "amd")
 Files = dict[str, str | bytes]
 
 _REPORT, _HEADING = "report.txt", "What offload made of each line.\n"
-_ESTIMATES = """\
-The initiation intervals (II), on-chip bytes and global-memory traffic below are estimates, from a rough model with
-typical latencies. No vendor's compiler has seen these kernels: its own report is the one to trust.
+_ESTIMATES = f"""\
+The cycles, initiation intervals (II), traffic and area below are estimates, from a rough model with typical latencies
+at {CLOCK_MHZ} MHz. No vendor's compiler has seen these kernels: its own report is the one to trust.
 """
 
 
@@ -49,9 +53,13 @@ def project(section: AnySection, arguments: Sequence[Any], target: str = "fpga",
     with COMPILING:
         if not isinstance(code, FpgaCode):
             return {**code.sources(), _REPORT: f"{_HEADING}\n{_report(report.remarks)}"}
-        files = _for_fpga(code.design, vendor, section, arguments, call)
+        bound = call.lowered.guards(*section.flatten(*arguments))
+        assert bound, "the call was lowered from these arguments"
+        counted = sample(code.design.built, bound[0], bound[1], partial(_put_back, section, arguments))
+        files = _for_fpga(code.design, vendor, section, arguments, call, counted)
+        head = f"{_HEADING}{_ESTIMATES}\n{figures.summary(code.design, counted, vendor)}"
     remarks = [remark for remark in report.remarks if remark.topic == "hardware"]
-    return {**files, _REPORT: f"{_HEADING}{_ESTIMATES}\n{_report(remarks)}"}
+    return {**files, _REPORT: f"{head}\n{_report(remarks)}"}
 
 
 def _for_c(section: AnySection, arguments: Sequence[Any]) -> Files:
@@ -83,7 +91,12 @@ def _put_back(section: AnySection, arguments: Sequence[Any]) -> Iterator[None]:
 
 
 def _for_fpga(
-    design: Design, vendor: str, section: AnySection, arguments: Sequence[Any], call: driver.Compilation
+    design: Design,
+    vendor: str,
+    section: AnySection,
+    arguments: Sequence[Any],
+    call: driver.Compilation,
+    counted: Sample | None,
 ) -> Files:
     host = HostProgram(design, one_kernel_a_launch=vendor == "amd")
     with _put_back(section, arguments):
@@ -91,7 +104,9 @@ def _for_fpga(
     if vendor == "intel":
         kernels: Files = {f"{design.name}.cl": design.image.text}
     else:
-        source = VitisSource(design.launches)
+        source = VitisSource(
+            design.launches, partial(_bytes_of, design, vectors.sizes | (counted.sizes if counted else {}))
+        )
         headings = (signature(VITIS_CPP.kernel.format(name=name), ports) for name, ports in source.parameters.items())
         declarations = "".join(f"\n{heading};\n" for heading in headings)
         kernels = {
@@ -99,6 +114,9 @@ def _for_fpga(
             "kernels.h": f'// The top functions.\n#pragma once\n\n#include "scalars.h"\n{declarations}',
             "testbench.cpp": _shipped("testbench.cpp"),
         }
+        for launch in design.launches:
+            settings = {"name": design.name, "kernel": launch.name, "clock": CLOCK_MHZ}
+            kernels[f"{launch.name}.cfg"] = _Script(_shipped("amd.cfg")).substitute(settings)
     limits = [*vectors.limits, *(f"The C++ host stops at `{name}`, which needs Python." for name in host.python_nodes)]
     fields = {
         "name": design.name,
@@ -113,6 +131,11 @@ def _for_fpga(
         "README.md": _Script(_shipped(f"{vendor}.md")).substitute(fields),
         **vectors.files,
     }
+
+
+def _bytes_of(design: Design, sizes: Mapping[Expr, int], buffer: Expr) -> int:
+    """The most that a port's buffer has in the sample call; where that is not known, the most that any has."""
+    return max(sizes.get(root, max(sizes.values())) for root in design.aliasing.roots(buffer))
 
 
 class _Script(Template):
@@ -142,6 +165,14 @@ def write(files: Mapping[str, str | bytes], folder: str | os.PathLike[str]) -> N
     folder = Path(folder)
     if not _holds_a_project(folder) and (taken := [name for name in files if (folder / name).exists()]):
         raise FileExistsError(f"it has its own {', '.join(taken)}; name a new folder")
+    source = next(iter(files))
+    # Vitis's figures are only for the source that it was given.
+    if (
+        _REPORT in files
+        and (folder / source).is_file()
+        and (folder / source).read_text("utf-8", "replace") == files[source]
+    ):
+        files = {**files, _REPORT: figures.with_synthesis(str(files[_REPORT]), folder)}
     for name, content in files.items():
         path = folder / name
         path.parent.mkdir(parents=True, exist_ok=True)

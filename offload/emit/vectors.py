@@ -8,7 +8,7 @@ import numpy as np
 from offload.driver import Compilation
 from offload.emit.host import bytes_of, quoted
 from offload.ir import walk
-from offload.ir.expr import Const, Var
+from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 from offload.targets.cfamily.expressions import Speller
 from offload.targets.cfamily.names import Names
@@ -17,6 +17,7 @@ from offload.targets.fpga.design import Design
 from offload.targets.fpga.vitis import VITIS_CPP
 from offload.targets.gpu.executable import bind
 from offload.targets.gpu.frame import Frame
+from offload.targets.gpu.nodes import STATE
 from offload.testing.tolerance import tolerance_for
 from offload.testing.trials import public_type
 from offload.tooling.loading import AnySection
@@ -38,11 +39,15 @@ def leaves(result: Any) -> Iterator[np.ndarray[Any, Any]]:
 
 
 class Vectors:
-    """`checker` is the C++ function that makes the call and compares; `limits` say what it leaves unchecked."""
+    """`checker` is the C++ function that makes the call and compares; `limits` say what it leaves unchecked.
+
+    `sizes` has the bytes of the call's buffers.
+    """
 
     def __init__(self, design: Design, section: AnySection, arguments: Sequence[Any], compilation: Compilation) -> None:
         self.files: dict[str, bytes] = {}
         self.limits: list[str] = []
+        self.sizes: dict[Expr, int] = {STATE: design.parts.state.nbytes}
         self._design, self._names = design, Names(frozenset())
         self._tolerance = tolerance_for([compilation], arguments)
         self._lines = [f"device.allocate({design.parts.state.nbytes});  // Device::STATE"]
@@ -79,6 +84,7 @@ class Vectors:
             buffer = frame.buffers[handle]
             path = self._file(f"{name}_input", buffer.on_host().tobytes())
             self._lines.append(f"device.add(read_file({path}), {buffer.origin});  // {handle}")
+        self.sizes |= {a.buffer: frame.buffers[values[a.buffer]].on_host().nbytes for a in self._design.program.arrays}  # type: ignore[index]
         return values
 
     def _literal(self, var: Var) -> str:

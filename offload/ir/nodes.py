@@ -255,6 +255,14 @@ class Alloc(Stmt):
     array: Array
 
 
+class Placement(Stmt):
+    """The user's `on_chip` or `stream` hint, with its keywords. Only a program for an FPGA holds one."""
+
+    array: Array
+    hint: str
+    options: tuple[tuple[str, Any], ...] = ()
+
+
 class Check(Stmt):
     """Unless `ok`, the call ends with `fault`, and what follows in this iteration does not run.
 
@@ -480,6 +488,7 @@ class Program:
     Each part of a parameter array is a constant, a variable that it defines, or an expression in its own shape.
     Arrays that overlap share a buffer variable, and have variable offsets; all others have buffers of their own,
     and offset 0. `globals` are the buffers that were not arguments. `assumptions` hold on every call.
+    `contents` has the elements, in order, of some buffers that hold the same all through every call.
     """
 
     name: str
@@ -490,6 +499,7 @@ class Program:
     functions: tuple[Function, ...] = ()
     globals: tuple[Expr, ...] = ()
     span: Span = NOWHERE
+    contents: tuple[tuple[Expr, tuple[Const, ...]], ...] = ()
 
     @property
     def parameters(self) -> tuple[Var, ...]:

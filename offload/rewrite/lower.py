@@ -151,6 +151,10 @@ def _assemble(cx: Lowering, marked: Marked, chain: Expr) -> Lowered:
         tuple(inputs.globals),
         Span(code.co_filename, code.co_firstlineno),
     )
+    if cx.scope.target == "fpga":
+        from offload.rewrite.boundary.roms import with_contents
+
+        program = with_contents(program, inputs)
     cx.report.record("lower", program)
     guards, sample = binding.binder(), binding.integers()
     binding.release()

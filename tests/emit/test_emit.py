@@ -61,7 +61,7 @@ def shifted(a, b):
 
 
 def scattered(a, b):
-    for i in parallel_loop(len(b), trusted=True):
+    for i in range(len(b)):
         a[b[i]] = a[b[i]] // 2
 
 
@@ -80,6 +80,31 @@ def test_a_loop_that_carries_a_dependence_is_promised_nothing(fn, vendor):
         else kernels(fn, *np.ones((2, 9), int), vendor=vendor)
     )
     assert "ivdep" not in source and "DEPENDENCE" not in source
+
+
+def test_trusted_waives_a_dependence():
+    def permuted(a, b):
+        for i in parallel_loop(len(b), trusted=True):
+            a[b[i]] = a[b[i]] // 2
+
+    assert "#pragma ivdep array(a)" in kernels(permuted, np.ones(9, int), np.arange(9))
+
+
+def test_vitis_figures_stand_beside_the_estimates_while_the_source_is_the_same(tmp_path):
+    files = emitted(shifted, np.ones(20), np.ones(20), vendor="amd", counted=True)
+    assert "syn.top=shifted_kernel" in files["shifted_kernel.cfg"] and "cosim" in files["build.sh"]
+    assert "the load from `b` bursts" in files["report.txt"] and "and 312 global bytes" in files["report.txt"]
+    write(files, tmp_path)
+    reports = tmp_path / "shifted_kernel" / "hls" / "syn" / "report"
+    reports.mkdir(parents=True)
+    (reports / "shifted_kernel_csynth.xml").write_text(
+        "<profile><EstimatedClockPeriod>2.9</EstimatedClockPeriod><DSP>3</DSP>"
+        "<SummaryOfLoopLatency><over_i><PipelineII>5</PipelineII></over_i></SummaryOfLoopLatency></profile>"
+    )
+    write(files, tmp_path)
+    assert "Vitis reports 3 DSP, a clock of 2.9 ns\n    Vitis reports II 5" in (tmp_path / "report.txt").read_text()
+    write(emitted(shifted, np.ones(20, int), np.ones(20, int), vendor="amd"), tmp_path)
+    assert "Vitis reports" not in (tmp_path / "report.txt").read_text()
 
 
 def test_proofs_become_directives():

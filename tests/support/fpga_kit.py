@@ -6,7 +6,11 @@ import os
 import re
 import shutil
 import subprocess
+import sys
+from contextlib import nullcontext
+from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import paths
 import pytest
@@ -50,9 +54,11 @@ def as_section(fn):
     return fn if hasattr(fn, "on") else offload.section(fn)
 
 
-def emitted(fn, *args, vendor="intel"):
+def emitted(fn, *args, vendor="intel", counted=False):
+    """Counting the sample call's statements takes a compilation for the CPU, which most tests can do without."""
     section = as_section(fn)
-    return project(section, copy.deepcopy(args) or section.options.example(), vendor=vendor)
+    with nullcontext() if counted else mock.patch.object(sys.modules[project.__module__], "sample", return_value=None):
+        return project(section, copy.deepcopy(args) or section.options.example(), vendor=vendor)
 
 
 def kernels(fn, *args, vendor="intel"):
@@ -74,3 +80,35 @@ def simulate(files, folder):
     write(files, folder)
     environment = {**os.environ, "HLS_INCLUDE": str(_vitis_headers())}
     return subprocess.run([folder / "build.sh", "csim"], env=environment, capture_output=True, text=True, timeout=300)
+
+
+@dataclass
+class Simulation:
+    """What one design did in C simulation. `moved` counts global bytes, and `strayed` those outside every buffer."""
+
+    log: str
+
+    def __getattr__(self, name):
+        return int(re.search(rf"{name}: (\d+)", self.log)[1])
+
+    @property
+    def passed(self):
+        return "\nPASS\n" in self.log and not self.strayed
+
+
+def simulate_all(projects, folder):
+    """Builds Vitis projects, given by name, as one program, which spares parsing the headers for each."""
+    parts = ['#include <assert.h>\n#include <ap_int.h>\n#include <hls_stream.h>\n#include "traffic.h"']
+    for name, files in projects.items():
+        write(files, folder / name)
+        text = f"{next(iter(files.values()))}\nnamespace host {{\n{files['program.h']}}}"
+        text = re.sub(r'#include.*|#pragma once|extern "C"', "", text)
+        parts.append(f"namespace design_{name} {{\n{text}}}")
+    calls = "".join(f'traffic::run("{name}", design_{name}::host::check);' for name in projects)
+    (folder / "all.cpp").write_text("\n".join([*parts, f"int main() {{ {calls} }}"]))
+    watching = "-fsanitize=thread,bounds -fsanitize-undefined-trap-on-error --param tsan-instrument-func-entry-exit=0"
+    headers = f"-isystem{_vitis_headers()}", f"-I{Path(__file__).parent}", f"-I{next(iter(projects))}"
+    for command in ([*f"-std=c++14 -w -ffp-contract=off {watching}".split(), *headers, "-c", "all.cpp"], ["all.o"]):
+        subprocess.run(["g++", *command, "-pthread"], cwd=folder, check=True)
+    output = subprocess.run("./a.out", cwd=folder, capture_output=True, text=True).stdout
+    return dict(zip(projects, map(Simulation, re.split(r"^design ", output, flags=re.MULTILINE)[1:])))

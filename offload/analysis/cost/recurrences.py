@@ -36,6 +36,10 @@ class Recurrences:
     def latency(self, cost: Cost) -> float:
         return cost.latency
 
+    def delay(self, expr: Expr) -> float:
+        """That of its last operation."""
+        return self.latency(cost_of(expr))
+
     def access_time(self, array: ir.Array) -> float:
         return 0
 
@@ -51,7 +55,7 @@ class Recurrences:
         known: dict[Expr, Paths] = {}
         for expr in walk.subexpressions(*values):
             inputs = [known[arg] for arg in expr.args if known[arg]]
-            known[expr] = _latest(inputs, self.latency(cost_of(expr))) if inputs else self._vars.get(expr, {})
+            known[expr] = _latest(inputs, self.delay(expr)) if inputs else self._vars.get(expr, {})
         return _latest(known[value] for value in values)
 
     def _follow(self, body: ir.Body, control: Paths) -> None:

@@ -86,6 +86,14 @@ class Facts:
             facts._consequences = _extended(self._consequences, {premise: consequence})
         return self._successors[premise, consequence]
 
+    def reconsidered(self) -> "Facts":
+        """With the other side of each known `or` whose one side is now false, as a hoisted check's is in its loop."""
+        facts = self
+        for condition in self._conditions:
+            if isinstance(condition, Op) and condition.op == "or":
+                facts = facts._with_parts_of(condition, _MOST_STEPS)
+        return facts
+
     def proves(self, condition: Expr) -> bool:
         if isinstance(condition, Const):
             return bool(condition.value)

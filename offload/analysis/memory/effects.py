@@ -47,7 +47,7 @@ S = TypeVar("S", bound=type[ir.Stmt])
 _NONE = Effects()
 _FIELDS = attrgetter(*Effects.__match_args__)
 # For the kinds of statement that always do the same.
-_FIXED: dict[type, Effects] = dict.fromkeys((ir.Let, ir.Assign, ir.Verbatim), _NONE)
+_FIXED: dict[type, Effects] = dict.fromkeys((ir.Let, ir.Assign, ir.Verbatim, ir.Placement), _NONE)
 _known: WeakKeyDictionary[ir.Stmt, Effects] = WeakKeyDictionary()
 _variables: WeakKeyDictionary[ir.Stmt, frozenset[Var]] = WeakKeyDictionary()
 _endless: WeakKeyDictionary[ir.Function, bool] = WeakKeyDictionary()

@@ -42,6 +42,13 @@ public:
             require(set, "passing an argument to " + name);
         }
         cl_command_queue own = queue(started++);
+        // XRT picks a buffer's memory bank when the buffer first becomes an argument, so it is filled only now.
+        for (Buffer* buffer : unfilled) {
+            cl_mem memory = static_cast<cl_mem>(buffer->memory);
+            status = clEnqueueWriteBuffer(own, memory, CL_TRUE, 0, buffer->size, buffer->host.data(), 0, nullptr, nullptr);
+            require(status, "copying to the device");
+        }
+        unfilled.clear();
         require(clEnqueueTask(own, kernel, 0, nullptr, nullptr), "starting " + name);
         require(clFlush(own), "starting " + name);
     }
@@ -57,10 +64,7 @@ protected:
         const size_t size = std::max<i64>(buffer.size, 1);
         if (!buffer.memory) buffer.memory = clCreateBuffer(context, CL_MEM_READ_WRITE, size, nullptr, &status);
         require(status, "allocating a buffer");
-        if (buffer.size == 0) return;
-        cl_mem memory = static_cast<cl_mem>(buffer.memory);
-        status = clEnqueueWriteBuffer(queue(started), memory, CL_TRUE, 0, size, buffer.host.data(), 0, nullptr, nullptr);
-        require(status, "copying to the device");
+        if (buffer.size > 0) unfilled.push_back(&buffer);
     }
 
     void download(Buffer& buffer) override {
@@ -100,6 +104,7 @@ private:
     cl_program program;
     std::map<std::string, cl_kernel> kernels;
     std::vector<cl_command_queue> queues;
+    std::vector<Buffer*> unfilled;
     size_t started = 0;
 };
 

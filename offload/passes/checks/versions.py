@@ -61,7 +61,15 @@ def _hoist_from(loop: ir.For | ir.Loop, facts: Facts, report: Report, copies: in
 
 
 def _hoist_inside(loop: ir.Stmt, facts: Facts, report: Report, copies: int) -> ir.Body:
+    copies = 0 if _is_one_circuit(loop) else copies
     return raise_early(facts, flow.map_bodies(facts, loop, partial(_hoist, report=report, copies=copies)))
+
+
+def _is_one_circuit(loop: ir.Stmt) -> bool:
+    """Whether it is bound for hardware, where each version of a loop inside it would take its own area."""
+    done, carried = effects(loop), walk.joined(loop)
+    needs_host = done.host or any(array.buffer in carried and array.size.free for array in done.writes)
+    return not needs_host and any(isinstance(s, ir.For) and s.hints.literal for s in walk.statements([loop]))
 
 
 def _hot_faults(body: ir.Body, hot: bool = False) -> Iterator[ir.Fault]:
@@ -98,10 +106,11 @@ def _choose(nest: Nest, candidates: list[Candidate], costly: list[Candidate]) ->
     """The candidates to settle in front of this loop: none, unless that rids it of a costly one."""
     loop, length = nest.loop, size([nest.loop])
     steps = not _is_parallel(loop) and (effects(loop).host or any(map(_is_parallel, walk.statements(loop.body))))
-    if steps and length > _LONGEST_STEP_LOOP:
+    is_circuit = _is_one_circuit(loop)
+    if steps and length > _LONGEST_STEP_LOOP and not is_circuit:
         return []
     kinds = {guard.hopeful for guard in map(nest.guard, costly) if guard}
-    if not kinds or (False not in kinds and (steps or length > _LONGEST_HOPEFUL)):
+    if not kinds or (False not in kinds and (steps or is_circuit or length > _LONGEST_HOPEFUL)):
         return []
     hopeful = False not in kinds
     return [(c, guard) for c in candidates if (guard := nest.guard(c)) and guard.hopeful == hopeful]
@@ -119,7 +128,8 @@ def _versioned(loop: ir.For | ir.Loop, guarded: _Guarded, facts: Facts, report: 
         text = "a version without its range checks runs whenever one test before the loop allows"
         condition, checked = ops.apply("likely", condition), (loop,)
     report.note(loop.span, "checks", text)
-    return (in_branches(loop, condition, _hoist_from(bare, facts.assume(condition), report, copies - 1), checked),)
+    left = 0 if _is_one_circuit(loop) else copies - 1
+    return (in_branches(loop, condition, _hoist_from(bare, facts.assume(condition), report, left), checked),)
 
 
 def _conjunction(conditions: list[Expr]) -> Expr:

@@ -8,6 +8,7 @@ Temporaries are decided from last to first, so that each sees where its loads en
 once, which copies each computation once for each place that needs it, however long the chain of temporaries.
 """
 
+import math
 from bisect import bisect_right
 from collections import ChainMap, defaultdict
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from functools import cached_property
 from offload.analysis.dependence.accesses import Access
 from offload.analysis.dependence.overlap import loop_independent, never_meet
 from offload.analysis.dependence.survey import common_loops
+from offload.analysis.integers import bounds, flow
 from offload.analysis.integers import inequalities as iq
 from offload.analysis.memory.effects import effects
 from offload.analysis.memory.elements import Index
@@ -31,6 +33,7 @@ _STREAM = 10
 # A loop that may run in order, without SIMD, takes on no more work than this for each element.
 _MOST_IN_ORDER = 8
 _MOST_COPIES = 32
+_LARGEST_TILE = 1 << 14
 
 
 def absorb_operands(body: ir.Body, context: Context) -> ir.Body:
@@ -137,6 +140,8 @@ class _Inliner:
         return list(uses.values())
 
     def _is_worthwhile(self, producer: Producer, uses: list[Access]) -> bool:
+        if self._is_tile(producer, uses):
+            return False
         if producer.is_trivial:
             return True
         loops = [stmt for use in uses for stmt in use.around[len(producer.site.around) :]]
@@ -150,6 +155,14 @@ class _Inliner:
         # A store costs two moves, as the line is fetched first.
         stored = producer.cost + evaluations + _STREAM * (len(producer.streams) + 2 + len(consumers))
         return evaluations * producer.cost + _STREAM * fetched <= stored
+
+    def _is_tile(self, producer: Producer, uses: list[Access]) -> bool:
+        """Whether hardware would read its inputs again and again, in place of one small copy on the chip."""
+        is_hardware = any(isinstance(loop, ir.For) and loop.hints.literal for use in uses for loop in use.around)
+        if not is_hardware or not producer.loads or all(_repeats(producer, use) == 1 for use in uses):
+            return False
+        facts = next(known for stmt, known in flow.everywhere(self.context.facts, self.body) if stmt is producer.alloc)
+        return math.prod(bounds.upper(facts, n, n.free).high for n in producer.array.shape) <= _LARGEST_TILE
 
     def _streams(self, consumer: ir.Stmt) -> set[Expr]:
         return {array.buffer for array in effects(consumer).reads} | self.gained[consumer]

@@ -234,7 +234,7 @@ class Builder(Emitter):
         """A `For` that still lacks its body."""
         index = Var(name, start.type, start.low, stop.high - 1)
         # Hardware streams through a loop of more than a few iterations, so it must not be written out early.
-        hints = ir.Hints(literal=self.scope.target == "fpga" and stop.low - start.high > _FEW_ITERATIONS)
+        hints = ir.Hints(literal=self.scope.target == "fpga" and ops.trips(start, stop).high > _FEW_ITERATIONS)
         reorder = reorder or self.scope.fastmath
         return ir.For(index, start, stop, (), order=order, reorder=reorder, fastmath=self.scope.fastmath, hints=hints)
 

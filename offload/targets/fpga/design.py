@@ -20,17 +20,21 @@ from offload.targets.cfamily.names import Names
 from offload.targets.cfamily.nodes import Position
 from offload.targets.cfamily.printer import Promises, Source
 from offload.targets.fpga import faults
+from offload.targets.fpga.enumeration import settle_checks
 from offload.targets.fpga.fixed_point import scale_to_integers
+from offload.targets.fpga.hints import Hints
 from offload.targets.fpga.intel import Part, intel_image
 from offload.targets.fpga.mapping import map_to_kernels
 from offload.targets.fpga.nodes import FPGA, Channel, Dataflow, Launch, Port, Stage, Unit
 from offload.targets.fpga.pipelines import build_pipelines
+from offload.targets.fpga.shapes import propagate_shapes
 from offload.targets.fpga.stores import merge_stores
+from offload.targets.fpga.unrolling import write_out_loops
 from offload.targets.gpu import prepare, requests
 from offload.targets.gpu.code import Code
 from offload.targets.gpu.driver import Queue, machine
 from offload.targets.gpu.executable import DeviceCode, host_code, printed
-from offload.targets.gpu.nodes import STATE, WIDE, Circuit, Kernel
+from offload.targets.gpu.nodes import STATE, WIDE, Circuit, Flag, Kernel
 from offload.targets.gpu.returns import return_after_loops
 from offload.targets.gpu.schedule import schedule
 from offload.targets.gpu.split import split
@@ -67,11 +71,18 @@ class Design:
         self.program, self.names = program, Names(frozenset())
         # `aoc` reserves some file names, and a project has its own uses for others.
         self.name = Names(frozenset({"kernel", "Verilog", "host", "testbench", "vectors"})).fresh(program.name)
-        program = replace(program, body=walk.rewrite(program.body, without_declarations))
-        program = report.run((*prepare.PASSES, scale_to_integers, return_after_loops, merge_stores), program)
-        program = map_to_kernels(program, report, target, channels)
+        hints = Hints()
+        program = hints.taken_from(replace(program, body=walk.rewrite(program.body, without_declarations)))
+        program = report.run((*prepare.PASSES, propagate_shapes), program)
+        program = write_out_loops(program, report, target)
+        report.record("write_out_loops", program)
+        program = report.run((settle_checks, scale_to_integers, return_after_loops, merge_stores), program)
+        program = map_to_kernels(program, report, target, channels, hints)
+        hints.warn_of_the_rest(report)
         report.record("map_to_kernels", program)
-        program = schedule(report.run([build_pipelines], program), report, target, machine)
+        self.built = program = build_pipelines(program, report, channels)
+        report.record("build_pipelines", program)
+        program = schedule(program, report, target, machine)
         self.aliasing = Aliasing(program)
         self.parts = split(program, target, machine, partial(_code, self))
         self.parts.host = replace(self.parts.host, body=walk.rewrite(self.parts.host.body, _with_errors_raised))
@@ -80,6 +91,12 @@ class Design:
     @cached_property
     def launches(self) -> list[Launch]:
         return [code.launch for code in self.parts.codes if isinstance(code, CircuitCode)]
+
+    @cached_property
+    def circuits(self) -> dict[str, Circuit]:
+        """Those of `built`, by the names of their launches."""
+        names = (code.name for code in self.parts.codes if isinstance(code, CircuitCode) and code.circuit)
+        return dict(zip(names, (stmt for stmt in walk.statements(self.built.body) if isinstance(stmt, Circuit))))
 
     @cached_property
     def image(self) -> Source:
@@ -125,11 +142,11 @@ class CircuitCode(Code):
         # There is one work-item, in one group.
         alone = {s.var: ops.ONE if s.coordinate == "blocks" else ops.ZERO for s in body if isinstance(s, Position)}
         body = walk.substitute_body((s for s in body if not isinstance(s, Position)), {**alone, WIDE: ops.TRUE})
-        self._circuit = next((stmt for stmt in body if isinstance(stmt, Circuit)), None)
-        wanted = self._circuit.name if self._circuit else f"{design.program.name}_scalars"
+        self.circuit = next((stmt for stmt in body if isinstance(stmt, Circuit)), None)
+        wanted = self.circuit.name if self.circuit else f"{design.program.name}_scalars"
         super().__init__(design.names.fresh(f"{wanted}_kernel"), kernel, body, state)
         self._design = design
-        checks = (stmt for stmt in walk.statements(body) if isinstance(stmt, ir.Check))
+        checks = (stmt for stmt in walk.statements(body) if isinstance(stmt, ir.Check | Flag))
         self.faults = {state.code(check): check.fault for check in checks}
 
     @cached_property
@@ -142,7 +159,7 @@ class CircuitCode(Code):
         units, earlier = [], None
         for position, (name, body) in enumerate(stages):
             # A stage that hears from the one before ends after it, so it can overwrite what that one read.
-            reports = bool(earlier) or effects(body).checks
+            reports = bool(earlier) or any(isinstance(stmt, ir.Check | Flag) for stmt in walk.statements(body))
             is_last = position == len(stages) - 1
             later = Channel(f"{name}_fault", Type.I64, length) if not is_last and (reports or self._rewrites) else None
             if reports or later:
@@ -158,7 +175,7 @@ class CircuitCode(Code):
         return all(any(array.buffer is STATE for array in arrays) for arrays in (done.reads, done.writes))
 
     def _stages(self) -> Iterator[tuple[str, ir.Body]]:
-        flowing = self._circuit
+        flowing = self.circuit
         if not isinstance(flowing, Dataflow):
             yield self.name, _opened(self.body)
             return

@@ -1,19 +1,18 @@
 """Checks in hardware. A kernel keeps its first fault in registers, and reports it as it ends.
 
-    check ok; work    ->    if not ok: fault = its number and values; else: work
+    flag      ->      if fault == 0: fault = its number and values
 
-A stage that has failed skips its work but keeps its channels going. It hands its fault to the next stage, so the
-last one reports the earliest: what later stages made of the zeros that it sent does not count.
+A stage hands its fault to the next stage, so the last one reports the earliest: what later stages made of the values
+that it sent after failing does not count.
 """
 
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.editing import with_assignment
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 from offload.targets.cfamily.support import unsigned
-from offload.targets.fpga.nodes import Attempt, Channel, Receive, Send, on_chip
-from offload.targets.gpu.nodes import STATE
+from offload.targets.fpga.nodes import Channel, Failed, Receive, Send, on_chip
+from offload.targets.gpu.nodes import STATE, Flag
 from offload.targets.gpu.state import State, as_word, word_at
 
 
@@ -37,33 +36,27 @@ def with_whole_words(body: ir.Body) -> ir.Body:
 def with_faults_reported(
     body: ir.Body, state: State, length: int, earlier: Channel | None, later: Channel | None
 ) -> ir.Body:
-    """The kernel with no `Check`. It takes a record from the `earlier` stage, and gives one to the `later`."""
+    """The kernel with no `Check` or `Flag`. It takes the `earlier` stage's record, and gives the `later` one."""
     memory = on_chip("fault", Type.I64, [length], registers=True)
     record, places = memory.array, [(Const(place),) for place in range(length)]
 
     def noting(values: list[Expr]) -> ir.Body:
         return tuple(ir.Store(record, place, value) for place, value in zip(places, values))
 
-    def without_checks(body: ir.Body, leaving: ir.Body) -> ir.Body:
-        def change(stmt: ir.Stmt) -> ir.Stmt:
-            if not isinstance(stmt, ir.Check):
-                return stmt
-            values = [Const(state.code(stmt)), *map(as_word, stmt.values)]
-            return ir.If(ops.not_(stmt.ok), (*noting(values), *leaving), span=stmt.span)
+    def change(stmt: ir.Stmt) -> ir.Body:
+        if not isinstance(stmt, Failed | Flag | ir.Check):
+            return (stmt,)
+        code = Var("fault_code", Type.I64)
+        reading = ir.Load(code, record, places[0])
+        if isinstance(stmt, Failed):
+            return reading, ir.Let(stmt.var, ops.ne(code, 0))
+        first = reading, ir.If(ops.eq(code, 0), noting([Const(state.code(stmt)), *map(as_word, stmt.values)]))
+        return first if isinstance(stmt, Flag) else (ir.If(ops.not_(stmt.ok), (*first, ir.Exit(end)), span=stmt.span),)
 
-        return walk.rewrite(body, change)
-
-    def attempted(stmt: ir.Stmt) -> ir.Stmt:
-        if not isinstance(stmt, Attempt):
-            return stmt
-        leaving = (*with_assignment((), stmt.results, stmt.fallback), ir.Exit(stmt.label))
-        code = Var("failed", Type.I64)
-        skip = ir.Load(code, record, places[0]), ir.If(ops.ne(code, 0), leaving)
-        return ir.Block(stmt.label, (*skip, *without_checks(stmt.body, leaving)), stmt.results)
-
-    body, end = walk.rewrite(body, attempted), ir.Label("work")
-    if any(isinstance(stmt, ir.Check) for stmt in walk.statements(body)):
-        body = (ir.Block(end, without_checks(body, (ir.Exit(end),))),)
+    end = ir.Label("work")
+    body = walk.rewrite(body, change)
+    if end in walk.exits(body):
+        body = (ir.Block(end, body),)
     if earlier:
         taken = [Var("upstream", Type.I64) for _ in places]
         body += (*(Receive(var, earlier) for var in taken), ir.If(ops.ne(taken[0], 0), noting(list(taken))))

@@ -9,7 +9,7 @@ from offload.ir import nodes as ir
 from offload.targets.cfamily.printer import Source, signature
 from offload.targets.cfamily.support import Support
 from offload.targets.fpga.dialect import INTEL_OPENCL
-from offload.targets.fpga.nodes import Launch, Memory, is_unrolled
+from offload.targets.fpga.nodes import Launch, Memory, copies, is_unrolled
 from offload.targets.fpga.printer import HardwarePrinter, channel_names
 
 
@@ -30,7 +30,7 @@ class _IntelPrinter(HardwarePrinter):
         if is_unrolled(loop):
             yield "#pragma unroll"
             return
-        if loop.hints.unroll:
+        if copies(loop) > 1:
             yield f"#pragma unroll {loop.hints.unroll}"
         if loop.hints.pipeline:
             yield f"#pragma ii {loop.hints.pipeline}"
@@ -39,12 +39,15 @@ class _IntelPrinter(HardwarePrinter):
         for buffer, distance in loop.schedule.apart:
             yield f"#pragma ivdep{f' safelen({distance})' if distance else ''} array({self.text(buffer)})"
 
-    def memory(self, memory: Memory, declaration: str) -> Iterable[str]:
-        if memory.registers:
-            declaration += " __attribute__((register))"
-        elif memory.banks > 1:
-            declaration += f" __attribute__((numbanks({memory.banks}), bankwidth({memory.array.unit})))"
-        return (f"{declaration};",)
+    def memory(self, memory: Memory, declaration: str, initialiser: str) -> Iterable[str]:
+        attributes = ["register"] * memory.registers
+        if memory.banks > 1:
+            attributes.append(f"numbanks({memory.banks}), bankwidth({memory.array.unit})")
+        if memory.replicas > 1:
+            attributes.append(f"max_replicates({memory.replicas})")
+        if attributes:
+            declaration += f" __attribute__(({', '.join(attributes)}))"
+        return (f"{'const ' if initialiser else ''}{declaration.strip()}{initialiser};",)
 
     def sent(self, channel: str, value: str) -> str:
         return f"write_channel_intel({channel}, {value});"

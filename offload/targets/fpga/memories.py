@@ -1,89 +1,100 @@
-"""Memory allocation and array partitioning: which arrays and tables lie on the chip, in registers or in banks."""
+"""Memory allocation: which arrays and tables lie on the chip."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import replace
 
-from offload.analysis.integers import bounds, flow
+from offload.analysis.integers import flow
+from offload.analysis.integers.bounds import exists
 from offload.analysis.integers.facts import Facts
 from offload.analysis.memory.aliasing import Aliasing
-from offload.analysis.memory.effects import effects
+from offload.analysis.memory.effects import effects, variables_of
+from offload.errors import Span
 from offload.ir import nodes as ir
-from offload.ir import ops, poly, walk
-from offload.ir.editing import counter
+from offload.ir import ops, walk
+from offload.ir.editing import counter, hoisted
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.report import Report
+from offload.passes.simplify.lengths import equal_lengths
 from offload.targets.fpga import tuning
-from offload.targets.fpga.nodes import Memory, copies, is_rolled, is_unrolled, on_chip
+from offload.targets.fpga.hints import Hint, Hints, partitioned
+from offload.targets.fpga.nodes import Memory, is_rolled, memories_of, on_chip, within_loops
+from offload.targets.fpga.ping_pong import can_share_memory
+from offload.targets.fpga.shapes import asserted_constants, greatest
 from offload.targets.gpu.nodes import Scratch
-from offload.targets.gpu.survey import passed_around
+from offload.targets.gpu.survey import accesses, passed_around
+from offload.transforms.split_reduction import rounds
 
 
 class Arrays(Aliasing):
     """Also knows the arrays that are there to be read before their own statements are reached."""
 
-    def __init__(self, program: ir.Program) -> None:
+    def __init__(self, program: ir.Program, hints: Hints | None = None) -> None:
         super().__init__(program)
+        self.hints = hints or Hints()
         made = (stmt for stmt in walk.statements(program.body) if isinstance(stmt, ir.Alloc | ir.Host))
         values = (value for stmt in made for value in (stmt.results if isinstance(stmt, ir.Host) else [stmt.array]))
-        self._layouts = {array.geometry for array in (*program.arrays, *values) if isinstance(array, ir.Array)}
+        arrays = tuple(array for array in (*program.arrays, *values) if isinstance(array, ir.Array))
+        for renamed in (equal_lengths(program), asserted_constants(program)):
+            arrays += walk.map_parts(arrays, walk.Substitution(renamed))
+        self._layouts, self.contents = {array.geometry for array in arrays}, dict(program.contents)
 
     def is_whole(self, array: ir.Array) -> bool:
         """Whether every element exists. Those of a reshaped view do only once its check has passed."""
         roots = self.roots(array.buffer)
         return bool(roots) and all(replace(array, buffer=root).geometry in self._layouts for root in roots)
 
-
-def greatest(value: Expr, facts: Facts) -> int:
-    """A constant bound, by way of those on loops' ranges and then on lengths."""
-    most = value.high
-    for _ in range(tuning.MOST_ELIMINATIONS):
-        if value.free and most > tuning.MOST_MULTIPLEXED:
-            value = bounds.upper(facts, value, value.free)
-            most = min(most, value.high)
-    return most
+    def on_chip_length(self, alloc: ir.Alloc, facts: Facts) -> int | None:
+        """How many units of on-chip memory always hold the array, if that much is to be had."""
+        length = math.prod(max(greatest(extent, facts), 0) for extent in alloc.array.shape)
+        most = tuning.MOST_HINTED_BYTES if self.hints.of("on_chip", alloc) else tuning.MOST_ON_CHIP_BYTES
+        return length if length * alloc.array.unit <= most else None
 
 
-def on_chip_length(array: ir.Array, facts: Facts) -> int | None:
-    """How many units of on-chip memory always hold the array, if that much is to be had."""
-    length = math.prod(max(greatest(extent, facts), 0) for extent in array.shape)
-    return length if length * array.unit <= tuning.MOST_ON_CHIP_BYTES else None
-
-
-def place_arrays(body: ir.Body, facts: Facts, report: Report) -> tuple[ir.Body, ir.Body]:
+def place_arrays(body: ir.Body, facts: Facts, aliasing: Arrays, report: Report) -> tuple[ir.Body, ir.Body]:
     """Allocations for the host to make first, and the kernel with its own arrays placed."""
     if not effects(body).allocates:
         return (), body
-    passed, ahead = passed_around(body), []
+    passed, ahead = passed_around(body), list[ir.Alloc]()
     placed: dict[ir.Stmt, ir.Body] = {}
-    for stmt, known in flow.everywhere(facts, body):
-        if not isinstance(stmt, ir.Alloc):
-            continue
-        array, length = stmt.array, on_chip_length(stmt.array, known)
-        if length is not None and array.buffer not in passed:
+    known = {stmt: before for stmt, before in flow.everywhere(facts, body) if isinstance(stmt, ir.Alloc)}
+    lengths = {stmt: aliasing.on_chip_length(stmt, known[stmt]) for stmt in known}
+    small = {stmt for stmt, length in lengths.items() if length is not None}
+    for stmt, length in lengths.items():
+        array = stmt.array
+        if length is not None and (array.buffer not in passed or can_share_memory(body, array.buffer, small)):
             flat = replace(array, shape=(Const(length),), strides=(ops.ONE,))
-            placed[stmt] = (Memory(flat, "private", span=stmt.span),)
+            placed[stmt] = (Memory(flat, "private", holders=getattr(stmt, "holders", ()), span=stmt.span),)
+            # A layout for the largest size has constant strides, which need no multipliers and keep banks apart.
+            own = [access for access in accesses(body) if access.array.buffer is array.buffer]
+            if array.buffer not in passed and all(access.array == array for access in own):
+                most = [max(greatest(extent, known[stmt]), 0) for extent in array.shape]
+                strides = tuple(Const(math.prod(most[axis + 1 :])) for axis in range(len(most)))
+                padded = replace(array, shape=tuple(map(Const, most)), strides=strides)
+                placed.update({access: (replace(access, array=padded),) for access in own if array.size.free})
             continue
         if length is None:
             why, advice = "no small constant bounds its size", "give it a constant size, or `assert` a bound on it"
         else:
-            why, advice = "it is held by more than one variable", "index one array by `k % 2` in place of a swap"
+            why, advice = "it swaps with an array that is there", "copy that one to a local array first"
         report.note(stmt.span, "hardware", f"`{array.name}` is in global memory: {why}", advice)
         if isinstance(stmt, Scratch) and not stmt.holders:
             # There is one work-item, so every iteration can have the same memory.
             whole = replace(array, shape=(ops.floordiv(stmt.limit, array.unit),), strides=(ops.ONE,))
             ahead.append(ir.Alloc(whole, span=stmt.span))
             placed[stmt] = ()
-    return tuple(ahead), walk.rewrite(body, lambda stmt: placed.get(stmt, stmt))
+    shared = {stmt.array.buffer for stmt in ahead}
 
+    def change(stmt: ir.Stmt) -> ir.Body:
+        if isinstance(stmt, ir.For) and not rounds(stmt) and not shared.isdisjoint(walk.free_vars([stmt])):
+            return (replace(stmt, order=ir.Order.SEQUENTIAL, reductions=(), shared=()),)
+        return placed.get(stmt, (stmt,))
 
-def within_loops(body: ir.Body, loops: tuple[ir.Stmt, ...] = ()) -> Iterator[tuple[ir.Stmt, tuple[ir.Stmt, ...]]]:
-    """Each statement at any depth, with the loops round it."""
-    for stmt in body:
-        yield stmt, loops
-        for inner in walk.bodies(stmt):
-            yield from within_loops(inner, (*loops, stmt) if isinstance(stmt, ir.For | ir.Loop) else loops)
+    body = walk.rewrite(body, change)
+    for stmt in (stmt for stmt in known if stmt.array.buffer in memories_of(body)):
+        body = partitioned(body, stmt.array.buffer, aliasing.hints.of("on_chip", stmt))
+    return tuple(ahead), body
 
 
 def read_only_loads(body: ir.Body, aliasing: Arrays) -> list[ir.Load]:
@@ -99,19 +110,30 @@ def read_only_loads(body: ir.Body, aliasing: Arrays) -> list[ir.Load]:
     return [stmt for stmt in walk.statements(body) if isinstance(stmt, ir.Load) and stmt.array in unchanged]
 
 
-def _tables(body: ir.Body, aliasing: Arrays) -> Iterator[tuple[ir.Array, list[ir.Access]]]:
-    """Arrays from outside that a loop reads over and over, each with the accesses that a copy of it could serve."""
+def _tables(
+    body: ir.Body, known: Mapping[ir.Stmt, Facts], aliasing: Arrays
+) -> Iterator[tuple[ir.Array, list[list[ir.Access]]]]:
+    """Arrays from outside that loops read over and over, each with the sets of accesses that a copy could serve."""
     inside, constant = walk.defined_in(body), set(read_only_loads(body, aliasing))
     everything: defaultdict[ir.Array, list[ir.Access]] = defaultdict(list)
     reused: defaultdict[ir.Array, list[ir.Access]] = defaultdict(list)
+    reads: Counter[ir.Array] = Counter()
     for stmt, loops in within_loops(body):
-        if isinstance(stmt, ir.Access):
+        if isinstance(stmt, ir.Access) and stmt.array.buffer not in inside:
             everything[stmt.array].append(stmt)
-            moving = {var for at in stmt.index for var in at.free}
-            stays = (getattr(loop, "index", None) not in moving for loop in loops if is_rolled(loop))
-            if not isinstance(stmt, ir.Store) and any(stays):
+            if isinstance(stmt, ir.Store):
+                continue
+            moving = [x for x in loops if isinstance(x, ir.For) and x.index in walk.variables(stmt.index)]
+            reads[stmt.array] += math.prod(max(greatest(loop.trips, known[loop]), 0) for loop in moving)
+            size = math.prod(greatest(length, known[stmt]) for length in stmt.array.shape)
+            is_asked = aliasing.hints.of("on_chip", stmt.array)
+            if (
+                is_asked
+                or reads[stmt.array] >= 2 * size
+                or any(is_rolled(loop) and loop not in moving for loop in loops)
+            ):
                 reused[stmt.array].append(stmt)
-    for array, accesses in reused.items():
+    for array, served in reused.items():
         if (
             array.packed
             or not aliasing.is_whole(array)
@@ -119,86 +141,84 @@ def _tables(body: ir.Body, aliasing: Arrays) -> Iterator[tuple[ir.Array, list[ir
         ):
             continue
         others = (other for other in everything if other != array)
-        if accesses[0] in constant:
-            yield array, accesses
+        if served[0] in constant:
+            yield array, [everything[array], served]
         elif not array.overlaps_itself and not any(aliasing.may_share(array.buffer, o.buffer, inside) for o in others):
-            yield array, everything[array]
+            yield array, [everything[array]]
 
 
-def cache_tables(body: ir.Body, facts: Facts, aliasing: Arrays, report: Report) -> ir.Body:
-    """Work on a copy of each small table on the chip, and write back those that change."""
-    tables = list(_tables(body, aliasing))
-    known = dict(flow.everywhere(facts, body)) if tables else {}
+def steady_loads(
+    loop: ir.For, facts: Facts, own: Container[Expr], aliasing: Arrays
+) -> tuple[list[ir.Stmt], list[ir.Stmt]]:
+    """The loads from global memory that can be made once before the loop, and the rest of its body."""
+    loads = (load for load in read_only_loads((loop,), aliasing) if load.array.buffer not in own)
+    steady = {s for s in loads if s in loop.body and walk.free_vars([s]).isdisjoint(variables_of(loop))}
+    return hoisted(
+        loop.body, lambda s: isinstance(s, ir.Load) and s in steady and facts.proves(exists((s.array, s.index)))
+    )
+
+
+def with_roms(body: ir.Body, aliasing: Arrays, report: Report) -> ir.Body:
+    """Build in the tables whose contents are constant. A ROM is a buffer of its own, with the table's layout."""
+    roms: dict[Expr, Memory] = {}
+
+    def change(stmt: ir.Stmt) -> ir.Stmt:
+        if not isinstance(stmt, ir.Load) or not (values := aliasing.contents.get(stmt.array.buffer)):
+            return stmt
+        array = stmt.array
+        if array.buffer not in roms:
+            if hint := aliasing.hints.of("on_chip", array):
+                hint.is_followed = hint.banks is None
+            roms[array.buffer] = replace(
+                on_chip(array.name, array.type, [len(values)]), contents=values, span=stmt.span
+            )
+            report.note(stmt.span, "hardware", f"`{array.name}` is constant, so it is a ROM")
+        return replace(stmt, array=replace(array, buffer=roms[array.buffer].array.buffer))
+
+    body = walk.rewrite(body, change)
+    return *roms.values(), *body
+
+
+def cache_tables(
+    body: ir.Body, facts: Facts, aliasing: Arrays, report: Report, blank: Mapping[Expr, ir.Alloc]
+) -> ir.Body:
+    """Work on an on-chip copy of each small table, and write back those that change. `blank` ones hold nothing yet."""
+    known = dict(flow.everywhere(facts, body))
+    tables = [pair for pair in _tables(body, known, aliasing) if pair[0].buffer not in aliasing.contents]
     before: list[ir.Stmt] = []
     after: list[ir.Stmt] = []
     moved: dict[ir.Stmt, ir.Stmt] = {}
-    for array, accesses in tables:
-        reach = [[greatest(at, known[access]) + 1 for at in access.index] for access in accesses]
-        shape = [max(min(max(along), length.high), 1) for along, length in zip(zip(*reach), array.shape)]
-        if math.prod(shape) * array.unit > tuning.MOST_TABLE_BYTES:
+    hinted: dict[Expr, Hint | None] = {}
+    for array, choices in tables:
+        hint = aliasing.hints.of("on_chip", blank.get(array.buffer, array))
+        for served in choices:
+            reach = [[greatest(at, known[access]) + 1 for at in access.index] for access in served]
+            shape = [max(min(max(along), greatest(n, facts)), 1) for along, n in zip(zip(*reach), array.shape)]
+            if math.prod(shape) * array.unit <= (tuning.MOST_HINTED_BYTES if hint else tuning.MOST_TABLE_BYTES):
+                break
+        else:
             continue
-        copy = on_chip(f"{array.name}_copy", array.type, shape)
-        before += copy, *_copying(array, copy.array)
-        moved.update({access: replace(access, array=copy.array) for access in accesses})
-        text = f"`{array.name}` is copied to the chip once, before its loop"
-        if not all(isinstance(access, ir.Load) for access in accesses):
-            after += _copying(copy.array, array)
-            text += ", and back after it"
-        report.note(accesses[0].span, "hardware", text)
-    return (*before, *walk.rewrite(body, lambda stmt: moved.get(stmt, stmt)), *after)
+        copy = replace(on_chip(f"{array.name}_copy", array.type, shape), span=served[0].span)
+        hinted[copy.array.buffer] = hint
+        before += copy, *(() if array.buffer in blank else copying(array, copy.array, copy.span))
+        moved.update({access: replace(access, array=copy.array) for access in served})
+        text = f"`{array.name}` is {'made on' if array.buffer in blank else 'copied to'} the chip once, before its loop"
+        if not all(isinstance(access, ir.Load) for access in served):
+            after += copying(copy.array, array, copy.span)
+            text += ", and goes to global memory after it"
+        report.note(served[0].span, "hardware", text)
+    body = (*before, *walk.rewrite(body, lambda stmt: moved.get(stmt, stmt)), *after)
+    for buffer, hint in hinted.items():
+        body = partitioned(body, buffer, hint)
+    return with_roms(body, aliasing, report)
 
 
-def _copying(source: ir.Array, destination: ir.Array) -> ir.Body:
+def copying(source: ir.Array, destination: ir.Array, span: Span) -> ir.Body:
     """Copies the elements that both have."""
     lengths = list(map(ops.minimum, source.shape, destination.shape))
     index = tuple(counter("entry", length) for length in lengths)
     value = Var("copied", source.type)
-    body: ir.Body = (ir.Load(value, source, index), ir.Store(destination, index, value))
+    body: ir.Body = (ir.Load(value, source, index, span=span), ir.Store(destination, index, value, span=span))
     for at, length in reversed(list(zip(index, lengths))):
         body = (ir.For(at, ops.ZERO, length, body),)
     return body
-
-
-def step_of(access: ir.Access, loop: ir.For) -> int | None:
-    """How many units the access moves from one iteration to the next, if that is constant."""
-    position = access.array.position(access.index)
-    step = poly.terms(position).get((loop.index,), 0)
-    rest = poly.sub(position, poly.mul(loop.index, step))
-    return step if walk.defined_in([loop]).isdisjoint(rest.free) else None
-
-
-def partition(body: ir.Body, report: Report) -> ir.Body:
-    """Give each on-chip array the registers or the banks that its unrolled loops need."""
-    sites: defaultdict[Expr, list[tuple[ir.Access, Sequence[ir.Stmt]]]] = defaultdict(list)
-    for stmt, loops in within_loops(body):
-        if isinstance(stmt, ir.Access):
-            sites[stmt.array.buffer].append((stmt, loops))
-
-    def change(stmt: ir.Stmt) -> ir.Stmt:
-        if not isinstance(stmt, Memory) or stmt.registers:
-            return stmt
-        array, used = stmt.array, sites[stmt.array.buffer]
-        length = array.size.low
-        wired = sum(math.prod(map(copies, loops)) for access, loops in used if loops and _is_wired(access, loops))
-        if length <= tuning.MOST_MULTIPLEXED or (wired > tuning.PORTS_PER_BANK and length <= tuning.MOST_REGISTERS):
-            return replace(stmt, registers=True)
-        banks = min(max((_banks(*site) for site in used), default=1), 1 << length.bit_length() - 1)
-        if banks == 1:
-            return stmt
-        report.note(stmt.span, "hardware", f"`{array.name}` has {banks} banks, to feed an unrolled loop")
-        padded = replace(array, shape=(Const(length + -length % banks),), strides=(ops.ONE,))
-        return replace(stmt, array=padded, banks=banks)
-
-    return walk.rewrite(body, change)
-
-
-def _is_wired(access: ir.Access, loops: Sequence[ir.Stmt]) -> bool:
-    """Whether each copy of the access touches one fixed element."""
-    fixed = {loop.index for loop in loops if isinstance(loop, ir.For) and is_unrolled(loop)}
-    return access.array.position(access.index).free <= fixed
-
-
-def _banks(access: ir.Access, loops: Sequence[ir.Stmt]) -> int:
-    """An odd step sends neighbouring copies to different banks, whose number is a power of two."""
-    odd = (loop for loop in loops if isinstance(loop, ir.For) and copies(loop) > 1 and (step_of(access, loop) or 0) % 2)
-    return 1 << (max(map(copies, odd), default=1) - 1).bit_length()

@@ -1,11 +1,13 @@
 """The C-family printer with what hardware adds: narrow integers, on-chip memories, channels and loop directives."""
 
 import math
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
-from offload.ir import walk
+from offload.ir import ops, walk
 from offload.ir.expr import Const, Expr, Op, Poly, Var
 from offload.ir.types import Type
 from offload.targets.cfamily.dialect import Dialect
@@ -14,24 +16,21 @@ from offload.targets.cfamily.names import Names
 from offload.targets.cfamily.nodes import Strided
 from offload.targets.cfamily.printer import Printer, Promises
 from offload.targets.cfamily.support import Support
-from offload.targets.fpga.nodes import Channel, Launch, Memory, Port, Receive, Send
+from offload.targets.fpga.nodes import Channel, Launch, Memory, Port, Receive, Send, channels_of, fits_int
 
 # C promotes each of these to `int`.
 _SHORT_TYPES = (Type.U8, Type.I8, Type.U16, Type.I16, Type.I32)
-
-
-def fits_int(value: Expr) -> bool:
-    return value.type is Type.I64 and Type.I32.low < value.low and value.high <= Type.I32.high
-
-
-def channels_of(body: Iterable[ir.Stmt]) -> list[Channel]:
-    return list(dict.fromkeys(stmt.channel for stmt in walk.statements(body) if isinstance(stmt, Send | Receive)))
+_LONGEST_LINE = 100
 
 
 def channel_names(launches: Sequence[Launch]) -> dict[Channel, str]:
     names, units = Names(frozenset()), (unit for launch in launches for unit in launch.units)
     found = channels_of(stmt for unit in units for stmt in unit.body)
     return {channel: names.fresh(f"{channel.name}_fifo") for channel in found}
+
+
+def _exits_from_loop(stmt: ir.Stmt, label: ir.Label) -> bool:
+    return any(isinstance(s, ir.For | ir.Loop) and label in effects(s).exits for s in walk.statements([stmt]))
 
 
 class NarrowSpeller(Speller):
@@ -73,13 +72,13 @@ class HardwarePrinter(Printer):
         self.channels = channels
         self.spell: NarrowSpeller = NarrowSpeller(self)
         self._short_names: set[str] = set()
-        # The block that each loop in progress is the end of.
-        self._breaks: list[ir.Label | None] = []
-        self._ending: dict[ir.Stmt, ir.Label] = {}
+        # The blocks and loops in progress, and a flag for each block that a plain `break` cannot leave.
+        self._open: list[ir.Label | ir.Stmt] = []
+        self._leaving: dict[ir.Label, Var] = {}
         loads = (stmt for stmt in self.statements if isinstance(stmt, ir.Load) and stmt.var.name == "element")
         self._unnamed = {load.var: f"{load.array.name.removesuffix('_window')}_at" for load in loads}
 
-    def memory(self, memory: Memory, declaration: str) -> Iterable[str]:
+    def memory(self, memory: Memory, declaration: str, initialiser: str) -> Iterable[str]:
         raise NotImplementedError
 
     def sent(self, channel: str, value: str) -> str:
@@ -129,19 +128,49 @@ class HardwarePrinter(Printer):
         return text if text.startswith(cast) and operand(text) == text else cast + operand(text)
 
     def element(self, array: ir.Array, index: tuple[Expr, ...]) -> str:
-        if self.spaces.get(array.buffer) != "private" or array.packed or self.elements[array.buffer] is not array.type:
+        is_short = self.spaces.get(array.buffer) == "private" or fits_int(array.position(index))
+        if not is_short or array.packed or self.elements.get(array.buffer) is not array.type:
             return super().element(array, index)
         return f"{self.text(array.buffer)}[{self.spell.narrow.position(array.offset, index, array.strides, False)}]"
 
+    def statement_list(self, body: ir.Body) -> None:
+        """With no `goto`: an exit sets its block's flag, which ends each loop and skips each statement on the way."""
+        for position, stmt in enumerate(body):
+            super().statement_list((stmt,))
+            taken = [label for label in self._leaving if stmt.BODIES and label in effects(stmt).exits]
+            inner = [label for label in taken if not self._is_outside_loop(label)]
+            # An exit from this loop has its own `break`, unless an inner loop took that.
+            if outer := [label for label in taken if label not in inner and _exits_from_loop(stmt, label)]:
+                self.emit(f"if ({self.text(ops.or_(*map(self._leaving.__getitem__, outer)), False)}) break;")
+            if inner and (rest := body[position + 1 :]):
+                staying = ops.not_(ops.or_(*map(self._leaving.__getitem__, inner)))
+                self.nested(f"if ({self.text(staying, False)})", rest)
+                return
+
+    def _is_outside_loop(self, label: ir.Label) -> bool:
+        return any(isinstance(each, ir.Stmt) for each in self._open[self._open.index(label) :])
+
     def compound(self, stmt: ir.Stmt) -> None:
-        if isinstance(stmt, ir.Block):
-            self._ending.update(dict.fromkeys(stmt.body[-1:], stmt.label))
+        if not isinstance(stmt, ir.Block):
+            super().compound(stmt)
+            return
+        *earlier, last = stmt.body
+        inside = walk.bodies(last)[0] if isinstance(last, ir.For | ir.Loop) else None
+        if (
+            inside is None
+            or stmt.label in effects(earlier).exits
+            or any(_exits_from_loop(s, stmt.label) for s in inside)
+        ):
+            self._leaving[stmt.label] = flag = Var(f"left_{stmt.label.name}", Type.BOOL)
+            self.define(flag, "false")
+        self._open.append(stmt.label)
         super().compound(stmt)
+        self._open.pop()
 
     def loop(self, loop: ir.For | ir.Loop) -> None:
-        self._breaks.append(self._ending.get(loop))
+        self._open.append(loop)
         super().loop(loop)
-        self._breaks.pop()
+        self._open.pop()
 
     def counter(self, loop: ir.For, name: str) -> str:
         is_short = all(map(fits_int, (loop.index, loop.start, loop.stop))) and not isinstance(loop, Strided)
@@ -150,13 +179,18 @@ class HardwarePrinter(Printer):
     def simple(self, stmt: ir.Stmt) -> None:
         match stmt:
             case Memory():
-                for line in self.memory(stmt, self.array_declaration(stmt)):
+                entries = textwrap.wrap(", ".join(map(self.spell, stmt.contents)), _LONGEST_LINE)
+                contents = "".join(f"\n{'    ' * (self.depth + 1)}{line}" for line in entries)
+                for line in self.memory(stmt, self.array_declaration(stmt), contents and f" = {{{contents}}}"):
                     self.emit(line)
             case Send(channel, value):
                 self.emit(self.sent(self.channels[channel], self._typed(self.text(value), channel.type)))
             case Receive(var, channel):
                 self.define(var, self.received(self.channels[channel]))
-            case ir.Exit(label) if self._breaks[-1:] == [label]:
-                self.emit("break;")
+            case ir.Exit(label):
+                if label in self._leaving:
+                    self.emit(f"{self.texts[self._leaving[label]]} = true;")
+                if self._is_outside_loop(label):
+                    self.emit("break;")
             case _:
                 super().simple(stmt)

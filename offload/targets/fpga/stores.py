@@ -19,6 +19,9 @@ def merge_stores(program: ir.Program, report: Report) -> ir.Program:
 
 
 def _merged(stmt: ir.Stmt) -> ir.Body:
+    match stmt:
+        case ir.For(body=[ir.Load(var, array, index), ir.Store(to, at, x)]) if (array, index, var) == (to, at, x):
+            return ()  # Fusion leaves such a copy where a temporary array has taken its source's memory.
     if not isinstance(stmt, ir.If):
         return (stmt,)
     (then, then_values), (orelse, else_values) = without_assignment(stmt.then), without_assignment(stmt.orelse)

@@ -1,19 +1,33 @@
 """Vitis HLS C++, for AMD's `v++`."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from offload.ir import nodes as ir
-from offload.ir import walk
+from offload.ir import poly
 from offload.ir.editing import trip_count
 from offload.ir.expr import Expr, Var
 from offload.ir.types import Type
 from offload.targets.cfamily.dialect import Dialect
+from offload.targets.cfamily.expressions import operand
 from offload.targets.cfamily.names import Names
 from offload.targets.cfamily.printer import signature
 from offload.targets.cfamily.support import Support
-from offload.targets.fpga.nodes import Channel, Launch, Memory, Unit, is_rolled, is_unrolled
-from offload.targets.fpga.printer import HardwarePrinter, channel_names, channels_of, fits_int
+from offload.targets.fpga import tuning
+from offload.targets.fpga.nodes import (
+    Channel,
+    Launch,
+    Memory,
+    Unit,
+    channels_of,
+    copies,
+    fits_int,
+    is_innermost,
+    is_rolled,
+    is_unrolled,
+)
+from offload.targets.fpga.ports import is_whole
+from offload.targets.fpga.printer import HardwarePrinter, channel_names
 from offload.targets.fpga.scaled import width
 
 _FLOATS = {Type.F32: "float", Type.F64: "double"}
@@ -22,7 +36,7 @@ _HEADING = """\
 // Kernels for Vitis HLS, written by offload.
 // Results depend on the order of operations: leave unsafe_math_optimizations off.
 """
-_HEADERS = {"ap_int.h": r"\bap_u?int<", "hls_stream.h": r"\bhls::"}
+_HEADERS = {"assert.h": r"(?m)^ *assert\(", "ap_int.h": r"\bap_u?int<", "hls_stream.h": r"\bhls::"}
 # Lengths and subscripts have wider bounds than this, which say nothing about the design.
 _WIDEST_EXACT = 47
 
@@ -73,6 +87,9 @@ class _VitisPrinter(HardwarePrinter):
 
     def before_loop(self, loop: ir.For | ir.Loop) -> Iterable[str]:
         """A label, by which Vitis names the loop in its reports."""
+        if isinstance(loop, ir.For) and is_rolled(loop) and copies(loop) > 1 and is_whole(loop) and loop.stop.free:
+            # The hint by which Vitis widens a burst whose length is not constant.
+            yield f"assert({operand(self.text(poly.sub(loop.stop, loop.start)))} % {copies(loop)} == 0);"
         if is_rolled(loop):
             wanted = loop.hints.name or f"over_{loop.index.name}" if isinstance(loop, ir.For) else "while_loop"
             yield f"{self.names.fresh(wanted)}:"
@@ -82,15 +99,15 @@ class _VitisPrinter(HardwarePrinter):
 
     def _directives(self, loop: ir.For | ir.Loop) -> Iterator[str]:
         if not isinstance(loop, ir.For):
-            yield from () if any(map(is_rolled, walk.statements(loop.body))) else ["PIPELINE II=1"]
+            yield from ["PIPELINE II=1"] * is_innermost(loop)
             return
         if is_unrolled(loop):
             yield "UNROLL"
             return
         if loop.schedule.innermost or loop.hints.pipeline:
             yield f"PIPELINE II={loop.hints.pipeline or 1}"
-        if loop.hints.unroll:
-            yield f"UNROLL factor={loop.hints.unroll}"
+        if copies(loop) > 1:
+            yield f"UNROLL factor={loop.hints.unroll}{' skip_exit_check' if is_whole(loop) else ''}"
         if trip_count(loop) is None and fits_int(count := loop.trips):
             yield f"LOOP_TRIPCOUNT max={count.high}"
         if loop.schedule.flushes:
@@ -99,8 +116,11 @@ class _VitisPrinter(HardwarePrinter):
             claim = f"dependent=true distance={distance}" if distance else "dependent=false"
             yield f"DEPENDENCE variable={self.text(buffer)} type=inter {claim}"
 
-    def memory(self, memory: Memory, declaration: str) -> Iterable[str]:
-        yield f"{declaration};"
+    def memory(self, memory: Memory, declaration: str, initialiser: str) -> Iterable[str]:
+        yield f"{'static const ' if initialiser else ''}{declaration.strip()}{initialiser};"
+        if memory.replicas > 1:
+            kind = "rom_np" if initialiser else "ram_1wnr"
+            yield f"#pragma HLS BIND_STORAGE variable={self.text(memory.array.buffer)} type={kind}"
         if memory.registers or memory.banks > 1:
             kind = "complete" if memory.registers else f"cyclic factor={memory.banks}"
             yield f"#pragma HLS ARRAY_PARTITION variable={self.text(memory.array.buffer)} type={kind} dim=1"
@@ -113,9 +133,13 @@ class _VitisPrinter(HardwarePrinter):
 
 
 class VitisSource:
-    """A top function for each launch, whose parameters are those of its units, one after another."""
+    """A top function for each launch, whose parameters are those of its units, one after another.
 
-    def __init__(self, launches: Sequence[Launch]) -> None:
+    `bytes_of` gives the size of a port's buffer in the test bench, which co-simulation must be told.
+    """
+
+    def __init__(self, launches: Sequence[Launch], bytes_of: Callable[[Expr], int]) -> None:
+        self._bytes_of = bytes_of
         self._support, self._channels = Support(VITIS_CPP), channel_names(launches)
         self.parameters: dict[str, list[str]] = {}
         functions = [text for launch in launches for text in self._functions(launch)]
@@ -132,7 +156,7 @@ class VitisSource:
 
     def _functions(self, launch: Launch) -> Iterator[str]:
         if len(launch.units) == 1:
-            yield self._top(launch.name, *self._printed(launch.units[0]))
+            yield self._top(launch, *self._printed(launch.units[0]))
             return
         names = Names(VITIS_CPP.keywords | {*self._channels.values(), *(unit.name for unit in launch.units)})
         ports, lines = list[str](), ["#pragma HLS DATAFLOW"]
@@ -149,13 +173,17 @@ class VitisSource:
             own = {names.fresh(name): type for type, name in map(split_declaration, parameters)}
             ports += (f"{type} {name}" for name, type in own.items())
             lines.append(f"{unit.name}({', '.join([*own, *(self._channels[end] for end in ends)])});")
-        yield self._top(launch.name, ports, [f"    {line}" for line in lines])
+        yield self._top(launch, ports, [f"    {line}" for line in lines])
 
-    def _top(self, name: str, parameters: list[str], body: list[str]) -> str:
-        self.parameters[name] = parameters
-        pointers = (port for type, port in map(split_declaration, parameters) if "*" in type)
-        ports = (f"    #pragma HLS INTERFACE m_axi port={port} bundle=gmem{k}" for k, port in enumerate(pointers))
-        return "\n".join([signature(VITIS_CPP.kernel.format(name=name), parameters), "{", *ports, *body, "}"])
+    def _top(self, launch: Launch, parameters: list[str], body: list[str]) -> str:
+        self.parameters[launch.name], lines = parameters, list[str]()
+        pointers = [(type, port) for type, port in map(split_declaration, parameters) if "*" in type]
+        buffers = (port.var for unit in launch.units for port in unit.ports if port.var.type is Type.BUFFER)
+        for k, ((type, port), buffer) in enumerate(zip(pointers, buffers, strict=True)):
+            depth = max(8 * self._bytes_of(buffer) // int(re.findall(r"\d+", type)[0]), 1)
+            options = f"bundle=gmem{k} depth={depth} max_widen_bitwidth={8 * tuning.PORT_BYTES}"
+            lines.append(f"    #pragma HLS INTERFACE m_axi port={port} {options}")
+        return "\n".join([signature(VITIS_CPP.kernel.format(name=launch.name), parameters), "{", *lines, *body, "}"])
 
 
 def split_declaration(parameter: str) -> tuple[str, str]:

@@ -5,8 +5,9 @@ input, from memory or from a channel, and the original body reads the windows.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
+from itertools import count
 
 from offload.analysis.integers import flow
 from offload.analysis.integers import inequalities as iq
@@ -16,17 +17,20 @@ from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
 from offload.ir.editing import lets, with_assignment, without_assignment
-from offload.ir.expr import Const, Expr, Op, Var
+from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 from offload.targets.fpga import tuning
-from offload.targets.fpga.memories import greatest
-from offload.targets.fpga.nodes import Channel, Memory, Receive, is_rolled, on_chip, unrolled_loop
+from offload.targets.fpga.nodes import Channel, Receive, is_rolled, on_chip, unrolled_loop
+from offload.targets.fpga.shapes import greatest
 from offload.transforms.nest import Nest, nest_of
 
 # Within this, no sum of a bound, a subscript and a halo overflows.
 _FAR = 1 << 60
+_AT_BORDERS = ("min", "max", "abs", "select")
 
 Range = tuple[Expr, Expr]
+# The axes of an array that a nest runs along, and the subscripts on its other axes.
+Part = tuple[tuple[int, ...], tuple[Expr, ...]]
 
 
 def sweepable(loop: ir.Stmt, depth: int, facts: Facts, aliasing: Aliasing) -> Nest | None:
@@ -50,6 +54,10 @@ class AccessPattern:
     axes: tuple[int, ...]
     origin: tuple[Expr, ...]
 
+    @property
+    def part(self) -> Part:
+        return self.axes, tuple(at for axis, at in enumerate(self.origin) if axis not in self.axes)
+
     def at(self, indices: Sequence[Expr]) -> tuple[Expr, ...]:
         moved = dict(zip(self.axes, indices))
         return tuple(poly.add(base, moved.get(axis, 0)) for axis, base in enumerate(self.origin))
@@ -69,7 +77,7 @@ def locate(
         terms = poly.terms(access.index[axis])
         origin[axis] = poly.build({m: c for m, c in terms.items() if m and all(inside.isdisjoint(a.free) for a in m)})
         offset = poly.sub(poly.sub(access.index[axis], origin[axis]), loop.index)
-        if isinstance(access.index[axis], Op) and loop.index in offset.free:
+        if getattr(access.index[axis], "op", None) in _AT_BORDERS and loop.index in offset.free:
             # A subscript that is clamped or reflected at the border picks its tap as it runs.
             least, most = -greatest(poly.sub(0, offset), facts), greatest(offset, facts)
             offset = ops.minimum(ops.maximum(offset, max(least, -_FAR)), most)
@@ -113,8 +121,9 @@ class Window:
         return small and max(map(abs, self.low)) <= _FAR
 
     @property
-    def has_lines(self) -> bool:
-        return any(rows > 1 for rows in self.shape[:-1])
+    def lead(self) -> list[Expr]:
+        """Along each loop, how far the newest element's subscript is ahead of the index."""
+        return [poly.add(self.pattern.origin[axis], high) for axis, high in zip(self.pattern.axes, self.high)]
 
 
 def windows_of(nest: Nest, loads: Sequence[ir.Load], facts: Facts) -> list[Window]:
@@ -127,7 +136,7 @@ def windows_of(nest: Nest, loads: Sequence[ir.Load], facts: Facts) -> list[Windo
 
 
 class Sweep:
-    """`width` is the length of a row, and `line` that of the line buffers; `statements` need `width <= line`."""
+    """`delays` has the shape of a line or plane for each outer loop along which a window reaches."""
 
     def __init__(self, nest: Nest, windows: Sequence[Window], facts: Facts) -> None:
         self._nest, self._windows = nest, windows
@@ -139,11 +148,8 @@ class Sweep:
         self._facts = facts
         for scan, (start, stop) in zip(self._scans, self._ranges):
             self._facts = self._facts.given(iq.at_most(start, scan), iq.at_most(scan, stop, 1))
-        start, stop = self._ranges[-1]
-        has_lines = any(window.has_lines for window in windows)
-        self.width = ops.sub(stop, start) if has_lines else ops.ZERO
-        widest = greatest(self.width, facts)
-        self.line = max(widest, 1) if widest <= tuning.LONGEST_LINE else tuning.USUAL_LINE
+        widths = [ops.sub(stop, start) for start, stop in self._ranges]
+        self.delays = {k: widths[k + 1 :] for k in range(len(widths) - 1) if any(w.shape[k] > 1 for w in windows)}
 
     def _range(self, depth: int, facts: Facts) -> Range:
         """The loop's range, widened by the halos and to take all that a channel brings."""
@@ -151,13 +157,13 @@ class Sweep:
         start = poly.sub(first, max(window.shape[depth] for window in self._windows) - 1)
         for window in self._windows:
             if window.channel:
-                lead = poly.add(window.pattern.origin[window.pattern.axes[depth]], window.high[depth])
-                low, high = (poly.sub(end, lead) for end in window.box[depth])
+                low, high = (poly.sub(end, window.lead[depth]) for end in window.box[depth])
                 start = start if facts.proves(ops.le(start, low)) else ops.minimum(start, low)
                 last = last if facts.proves(ops.le(high, last)) else ops.maximum(last, high)
         return start, last
 
-    def statements(self) -> ir.Body:
+    def statements(self, room: Mapping[int, int]) -> ir.Body:
+        """`room` has a number of elements for each of `delays`, which must be enough."""
         declared: list[ir.Stmt] = []
         shifts: list[ir.Stmt] = []
         reads: dict[ir.Stmt, ir.Stmt] = {}
@@ -167,15 +173,16 @@ class Sweep:
             if math.prod(window.shape) == 1:
                 reads.update({load: ir.Let(load.var, newest, span=load.span) for load in window.offsets})
                 continue
-            registers, *lines = self._memories(window)
-            declared += (registers, _cleared(registers.array), *lines)
-            shifts += self._shift(registers.array, [line.array for line in lines], newest)
+            registers = on_chip(f"{window.pattern.array.name}_window", newest.type, window.shape, registers=True)
+            declared += registers, _cleared(registers.array)
+            column = self._delayed(window, newest, room, declared, shifts)
+            shifts += _shift(registers.array, column)
             for load, offsets in window.offsets.items():
                 reads[load] = replace(load, array=registers.array, index=tuple(map(poly.sub, offsets, window.low)))
         body = walk.rewrite(self._nest.body, lambda stmt: reads.get(stmt, stmt))
         loop = self._scanning(-1, (*shifts, *self._when_in_range(body)))
-        if len(self._nest.loops) > 1:
-            loop = self._scanning(0, (loop, *self._nest.loops[0].body[1:]))
+        for depth in reversed(range(len(self._scans) - 1)):
+            loop = self._scanning(depth, (loop, *self._nest.loops[depth].body[1:]))
         return (*declared, loop)
 
     def _scanning(self, depth: int, body: ir.Body) -> ir.For:
@@ -198,40 +205,56 @@ class Sweep:
 
     def _fetch(self, window: Window, newest: Var) -> ir.Body:
         array, index = window.pattern.array, window.pattern.at(list(map(poly.add, self._scans, window.high)))
-        exists = self._within(index, [(ops.ZERO, length) for length in array.shape])
+        span = next(iter(window.offsets)).span
+        needed = [(poly.sub(start, size - 1), stop) for (start, stop), size in zip(self._nest.ranges, window.shape)]
+        shape = [(ops.ZERO, length) for length in array.shape]
+        exists = self._within([*self._scans, *index], [*needed, *shape])
 
         def loaded(var: Var) -> ir.Body:
             if window.filler is not None:
                 return (ir.Let(var, window.filler),)
             zero = Const(0, array.type)
-            return _either(var, exists, lambda to: (ir.Load(to, array, index),), lambda to: (ir.Let(to, zero),))
+            return _either(
+                var, exists, lambda to: (ir.Load(to, array, index, span=span),), lambda to: (ir.Let(to, zero),)
+            )
 
         if (channel := window.channel) is None:
             return loaded(newest)
         return _either(newest, self._within(index, window.box), lambda to: (Receive(to, channel),), loaded)
 
-    def _memories(self, window: Window) -> Iterator[Memory]:
-        name, type = window.pattern.array.name, window.pattern.array.type
-        yield on_chip(f"{name}_window", type, window.shape, registers=True)
-        for row in range(math.prod(window.shape[:-1]) - 1):
-            yield on_chip(f"{name}_line{row}", type, [self.line])
+    def _delayed(
+        self, window: Window, newest: Var, room: Mapping[int, int], declared: list[ir.Stmt], code: list[ir.Stmt]
+    ) -> dict[tuple[Expr, ...], Var]:
+        """The window's last column, by row. Along each outer axis in turn, each value so far is delayed again."""
+        column: dict[tuple[Expr, ...], Var] = {(): newest}
+        for depth, size in enumerate(window.shape[:-1]):
+            slot: Expr = ops.ZERO
+            for scan, (start, stop) in list(zip(self._scans, self._ranges))[depth + 1 :]:
+                slot = poly.add(poly.mul(slot, poly.sub(stop, start)), poly.sub(scan, start))
+            name = f"{window.pattern.array.name}_{'line' if depth == len(self._scans) - 2 else 'plane'}"
+            rows, column, numbers = column, {}, count()
+            for row, value in rows.items():
+                taps = [*(Var("above", newest.type) for _ in range(size - 1)), value]
+                lines = [on_chip(f"{name}{next(numbers)}", newest.type, [room[depth]]) for _ in taps[1:]]
+                declared += lines
+                code += (ir.Load(var, line.array, (slot,)) for var, line in zip(taps, lines))
+                code += (ir.Store(line.array, (slot,), var) for var, line in zip(taps[1:], lines))
+                column.update({(*row, Const(k)): var for k, var in enumerate(taps)})
+        return column
 
-    def _shift(self, registers: ir.Array, lines: Sequence[ir.Array], newest: Var) -> Iterator[ir.Stmt]:
-        """Move each row of the window left, and the column under its right edge up by one line."""
-        columns, slot = registers.shape[-1].low, (poly.sub(self._scans[-1], self._ranges[-1][0]),)
-        column = [*(Var("above", registers.type) for _ in lines), newest]
-        yield from (ir.Load(var, line, slot) for var, line in zip(column, lines))
-        yield from (ir.Store(line, slot, var) for var, line in zip(column[1:], lines))
-        rows = [(Const(row),)[: len(registers.shape) - 1] for row in range(len(column))]
 
-        def move(tap: Var) -> ir.Body:
-            moved = [Var("next", registers.type) for _ in rows]
-            loads = (ir.Load(var, registers, (*row, poly.add(tap, 1))) for var, row in zip(moved, rows))
-            return (*loads, *(ir.Store(registers, (*row, tap), var) for var, row in zip(moved, rows)))
+def _shift(registers: ir.Array, column: Mapping[tuple[Expr, ...], Var]) -> Iterator[ir.Stmt]:
+    """Move each row of the window left, and put the column at its right edge."""
+    last = registers.shape[-1].low - 1
 
-        if columns > 1:
-            yield unrolled_loop("tap", columns - 1, move)
-        yield from (ir.Store(registers, (*row, Const(columns - 1)), var) for var, row in zip(column, rows))
+    def move(tap: Var) -> ir.Body:
+        moved = {row: Var("next", registers.type) for row in column}
+        loads = (ir.Load(var, registers, (*row, poly.add(tap, 1))) for row, var in moved.items())
+        return (*loads, *(ir.Store(registers, (*row, tap), var) for row, var in moved.items()))
+
+    if last:
+        yield unrolled_loop("tap", last, move)
+    yield from (ir.Store(registers, (*row, Const(last)), var) for row, var in column.items())
 
 
 def _either(var: Var, condition: Expr, then: Callable[[Var], ir.Body], orelse: Callable[[Var], ir.Body]) -> ir.Body:

@@ -1,5 +1,6 @@
 """The fpga target gives plain Python's results, through each hardware pass."""
 
+import re
 import threading
 import warnings
 
@@ -165,7 +166,7 @@ def test_three_stages_with_borders_that_no_stage_writes():
         gradient(out, second)
         return out
 
-    assert kernels(stages, pixels(4, 4)).count("write_channel_intel") == 2
+    assert not re.search(r"\b(first|second)\[", kernels(stages, pixels(4, 4)))
     agree(stages, *[(pixels(*shape),) for shape in ((0, 5), (1, 1), (2, 9), (9, 2), (3, 3), (8, 11))])
 
 
