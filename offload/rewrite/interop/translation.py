@@ -162,11 +162,11 @@ class _Translator:
         tree.body = copy.deepcopy(self._original.body)
         tree = ast.fix_missing_locations(_Normaliser().visit(tree))
         # A first pass, without types, spares the inference for most of what cannot be translated.
-        self._translate(copy.deepcopy(tree))
+        for stmt in copy.deepcopy(tree.body):
+            self._translate(stmt)
         self._infer(tree)
-        tree = ast.fix_missing_locations(self._translate(tree))
-        tree.name = self._function.__name__
-        return Source(tree, self._original.file)
+        tree.name, tree.body = self._function.__name__, list(map(self._translate, tree.body))
+        return Source(ast.fix_missing_locations(tree), self._original.file)
 
     def _infer(self, tree: Any) -> None:
         probe, nodes = copy.deepcopy(tree), list(ast.walk(tree))
@@ -223,11 +223,9 @@ class _Translator:
                 _refuse("uses `in`")
             case ast.BinOp(op=ast.MatMult()):
                 _refuse("uses `@`")
-            case ast.Name() | ast.Attribute() | ast.Subscript() | ast.Tuple() | ast.Slice() | ast.Compare():
+            case ast.Attribute() | ast.Subscript() | ast.Tuple() | ast.Slice() | ast.Compare() | ast.cmpop():
                 pass
-            case ast.stmt() | ast.expr() if (
-                not isinstance(node, _TYPED | _STATEMENTS) and node.__dict__.get("name") != "jitted"
-            ):
+            case _ if not isinstance(node, _TYPED | _STATEMENTS):
                 _refuse(f"has a `{type(node).__name__}`, on line {node.lineno}")
         places = list(map(self._place, node.targets)) if isinstance(node, ast.Assign) else []
         operands = [self._types.get(part) for part in ast.iter_child_nodes(node)]

@@ -114,7 +114,7 @@ class Entry:
             outcome = self._outcomes[ctypes.c_int64.from_address(words).value - 1]
             message = ctypes.string_at(words, 8 + 8 * len(outcome.values))
             if getattr(outcome.cause, "kind", None) is not Declined:
-                self._runner.run(*self._bound, execute=lambda scalars, arrays: ending(outcome)(None, message))
+                self._runner.run((), (), self._bound[2], lambda scalars, arrays: ending(outcome)(None, message))
             place = _at(struct, self.signature.layout, (), None)
             result = self.signature.section(*self.arguments(self.signature.parameters, place["f0"]))  # type: ignore[operator]
             if self.signature.is_c and (kind := self.signature.result) is not None:
