@@ -159,6 +159,8 @@ class Hints:
     unroll: int | None = None
     pipeline: int | None = None
     literal: bool = False
+    # The loop is a small part of one item's work, and so not worth sharing out.
+    in_order: bool = False
     bar: Bar | None = field(default=None, compare=False)
 
 

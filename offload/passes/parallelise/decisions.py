@@ -93,6 +93,8 @@ class _Decider:
 
     def _statement(self, stmt: ir.Stmt, facts: Facts, scope: _Scope) -> ir.Body:
         match stmt:
+            case ir.For() if stmt.hints.in_order:
+                return (self._inside(stmt, facts, scope),)
             case ir.For() if stmt.order is not ir.Order.INDEPENDENT:
                 return self._loop(stmt, facts, scope)
             case ir.Loop():

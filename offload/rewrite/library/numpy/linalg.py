@@ -9,15 +9,17 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from offload.errors import CompileError
+from offload.ir import nodes as ir
 from offload.ir import ops
 from offload.ir.expr import Const
 from offload.ir.types import Type
 from offload.language.loops import parallel_loop
 from offload.rewrite.arrays import elementwise, memory_order
+from offload.rewrite.containers import iteration
 from offload.rewrite.context import Context
 from offload.rewrite.core import strides
 from offload.rewrite.core.registry import register
-from offload.rewrite.core.values import Range, Scalar, Tuple, Value, View, constant, python
+from offload.rewrite.core.values import NONE, Dict, Range, Scalar, Space, Tuple, Value, View, constant, python
 from offload.rewrite.library.numpy import factorisations
 from offload.rewrite.library.numpy.factorisations import steps
 
@@ -29,7 +31,12 @@ _TINY, _SMALL = 6, 24
 def _steps(cx: Context, start: Scalar, stop: Scalar) -> Value:
     if isinstance(start.expr, Const) and isinstance(stop.expr, Const) and stop.expr.high <= _TINY:
         return Tuple(tuple(map(python, range(start.expr.high, stop.expr.high))))
-    return Range(start.expr, stop.expr, ops.ONE)
+    return Space((Range(start.expr, stop.expr, ops.ONE),), False, False, Dict.of({}), _run_in_order)
+
+
+def _run_in_order(cx: Context, space: Space, consumer: iteration.Consumer) -> Value:
+    iteration.run_items(cx, iteration.items_of(cx, space), consumer, hints=ir.Hints(in_order=True))
+    return NONE
 
 
 def _for_each(routine: Callable[..., None], stack: Any, *arrays: Any) -> None:
