@@ -15,7 +15,7 @@ MOST_FIFO_BYTES = 1 << 20
 # The length of a line buffer where the program does not bound its rows, and the longest that a bound may ask for.
 USUAL_LINE, LONGEST_LINE = 4096, 1 << 16
 # The same for the planes of a window with three axes or more.
-PLANES = 1 << 18, 1 << 20
+PLANES = 1 << 16, 1 << 20
 # The most axes of a window, and the most stages that one region gains for its loads and stores.
 MOST_AXES, MOST_MOVERS = 4, 16
 # The most elements and rows of a window that is worth its registers and line buffers.

@@ -39,6 +39,8 @@ _HEADING = """\
 _HEADERS = {"assert.h": r"(?m)^ *assert\(", "ap_int.h": r"\bap_u?int<", "hls_stream.h": r"\bhls::"}
 # Lengths and subscripts have wider bounds than this, which say nothing about the design.
 _WIDEST_EXACT = 47
+# In bytes. C simulation would run out of stack for larger arrays.
+_MOST_ON_STACK = 1 << 16
 
 VITIS_CPP = Dialect(
     suffix="cpp",
@@ -117,7 +119,8 @@ class _VitisPrinter(HardwarePrinter):
             yield f"DEPENDENCE variable={self.text(buffer)} type=inter {claim}"
 
     def memory(self, memory: Memory, declaration: str, initialiser: str) -> Iterable[str]:
-        yield f"{'static const ' if initialiser else ''}{declaration.strip()}{initialiser};"
+        is_large = memory.array.size.low * memory.array.unit > _MOST_ON_STACK
+        yield f"{'static const ' if initialiser else 'static ' * is_large}{declaration.strip()}{initialiser};"
         if memory.replicas > 1:
             kind = "rom_np" if initialiser else "ram_1wnr"
             yield f"#pragma HLS BIND_STORAGE variable={self.text(memory.array.buffer)} type={kind}"
