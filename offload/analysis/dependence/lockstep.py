@@ -23,7 +23,7 @@ def is_held_by_memory(loop: ir.Stmt) -> bool:
     """Whether it is an innermost loop that nothing but its accesses keeps in order."""
     if not isinstance(loop, ir.For) or is_independent(loop) or loop.carried or effects(loop).leaves:
         return False
-    return all(isinstance(stmt, _PLAIN) for stmt in walk.statements(loop.body))
+    return not loop.hints.in_order and all(isinstance(stmt, _PLAIN) for stmt in walk.statements(loop.body))
 
 
 def backward_distances(accesses: Accesses) -> list[Expr] | None:
