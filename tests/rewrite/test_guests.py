@@ -196,6 +196,7 @@ def test_large_products_by_columns(form):
     x, offsets = rng.random(120_000), [-9, 0, 1]
     banded = sparse.dia_array((rng.random((3, len(x))), offsets), (len(x), len(x))).tocsc().asformat(form)
     assert_same(product(banded, x), banded @ x)
+    assert_same(product(banded, block := np.outer(x, [1, 3])), banded @ block)
     scattered = banded.tocsr()[rng.permutation(len(x))].asformat(form)
     assert_same(product(scattered, x), scattered @ x, 1e-14)
 

@@ -71,34 +71,39 @@ def _product(matrix: Any, x: Any, transposed: bool) -> Any:
     out = np.zeros((count, *x.shape[1:]), number)
     rows, others = (major, minor) if form == "coo" and not transposed else (minor, major)
 
-    def add(line: int, first: Any = None, end: Any = None) -> None:
-        """The terms of one triple or column, or only those in some rows."""
+    def add(line: int, into: Any, first: Any = None) -> None:
+        """The terms of one triple or column. With `first`, only those in the rows that `into` has from there."""
         for k in (line,) if form == "coo" else _stored(others, line, rows, data):
-            if first is None or first <= rows[k] < end:
-                _add(out, rows[k], number(data[k]), x, others[k] if form == "coo" else line)
+            row = rows[k] if first is None else int(rows[k]) - first
+            if first is None or 0 <= row < len(into):
+                _add(into, row, number(data[k]), x, others[k] if form == "coo" else line)
 
     lines, is_large = len(data) if form == "coo" else len(x), ask(matrix, live.is_large)
-    if not (is_large and _on_cpu() and _in_bands(add, rows, None if form == "coo" else others, lines, len(out))):
+    if not (is_large and _on_cpu() and _in_bands(add, rows, None if form == "coo" else others, lines, out)):
         for line in parallel_loop(lines) if is_large or not _on_cpu() else range(lines):
-            add(line)
+            add(line, out)
     return out
 
 
-def _in_bands(add: Any, rows: Any, starts: Any, lines: int, count: int) -> bool:
+def _in_bands(add: Any, rows: Any, starts: Any, lines: int, out: Any) -> bool:
     """Owner computes: each thread takes a band of rows, and the blocks of lines that touch it. False if most do."""
     low, high = np.empty((2, -(-lines // _BLOCK)), np.int64)
     for b in parallel_loop(len(low), trusted=True):
         first, end = b * _BLOCK, min(b * _BLOCK + _BLOCK, lines)
         touched = rows[first:end] if starts is None else rows[starts[first] : starts[end]]
         low[b], high[b] = (touched.min(), touched.max()) if len(touched) else (0, 0)
-    width = count // _BANDS + 1
-    if low.min() < 0 or high.max() >= count or np.sum(high // width - low // width) > len(low) // 2:
+    width = len(out) // _BANDS + 1
+    if low.min() < 0 or high.max() >= len(out) or np.sum(high // width - low // width) > len(low) // 2:
         return False
     for band in parallel_loop(_BANDS, trusted=True):
+        # In an array of its own, or the compiler would take `out` for one that threads share.
+        first, own = band * width, np.zeros((width, *out.shape[1:]), out.dtype)
         for b in range(len(low)):
-            if low[b] // width <= band <= high[b] // width:
+            if low[b] < first + width and first <= high[b]:
                 for line in range(b * _BLOCK, min(b * _BLOCK + _BLOCK, lines)):
-                    add(line, band * width, band * width + width)
+                    add(line, own, first)
+        for i in range(first, min(first + width, len(out))):
+            out[i] = own[i - first]
     return True
 
 

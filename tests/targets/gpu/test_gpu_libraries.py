@@ -103,6 +103,7 @@ class MockTensor:
     """What offload asks of a tensor on a GPU."""
 
     is_cuda, is_nested, layout, dtype, shape, requires_grad = True, False, "strided", "torch.float32", (2, 3), True
+    is_cpu = False
 
     def data_ptr(self):
         return 4096
