@@ -1,9 +1,14 @@
 """Every Python block of the manual runs, and every link in it leads somewhere."""
 
+import inspect
 import re
+import textwrap
 from pathlib import Path
 
 import pytest
+
+import offload.explain
+import offload.testing
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*/*.md"))]
@@ -28,3 +33,12 @@ def test_links_lead_somewhere(page):
 def test_first_example_prints_its_speed_and_saves_its_picture(script, tmp_path):
     assert "the same result" in script("")(str(ROOT / "examples" / "mandelbrot.py")).output()
     assert (tmp_path / "mandelbrot.png").exists()
+
+
+def test_every_public_name_has_a_docstring_with_an_example_that_runs(script):
+    modules = offload, offload.random, offload.explain, offload.testing
+    texts = {name: inspect.getdoc(getattr(module, name)) for module in modules for name in module.__all__}
+    assert [name for name, text in texts.items() if "\n    " not in text] == []
+    examples = (textwrap.dedent(text.partition("\nExample:\n")[2]) for text in texts.values())
+    imports = "import math, warnings, numpy as np", *(f"from {module.__name__} import *" for module in modules)
+    assert script("\n".join([*imports, *examples, "print('the end')"]))().output().endswith("the end")

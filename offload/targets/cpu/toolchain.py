@@ -26,7 +26,7 @@ _V3 = _V2 + ",+avx,+avx2,+bmi,+bmi2,+f16c,+fma,+lzcnt,+movbe,+xsave"
 _V4 = _V3 + ",+avx512bw,+avx512cd,+avx512dq,+avx512f,+avx512vl"
 _X86_LEVELS = {"x86-64-v4": _V4, "x86-64-v3": _V3, "x86-64-v2": _V2}
 # What we call in the C library, or LLVM does where the processor lacks an instruction.
-_MATHS = ("ceil", "floor", "fma", "fmax", "fmin", "fmod", "nearbyint", "rint", "round", "sqrt", "trunc")
+_MATHS = ("ceil", "floor", "fma", "fmax", "fmin", "fmod", "nearbyint", "nextafter", "rint", "round", "sqrt", "trunc")
 
 _lock: Any = threading.RLock()
 _loaded: set[str] = set()
