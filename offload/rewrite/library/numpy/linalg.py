@@ -228,11 +228,8 @@ def small(cx: Context, function: Any, args: Sequence[Value], keywords: Mapping[s
     if not all(map(elementwise.is_array_like, given.values())):
         return None
     a, *_ = arrays = [elementwise.as_array(cx, value) for value in given.values()]
-    if (
-        a.rank < 2
-        or not all(x.rank and x.dtype.char in "?bhilqBHILQfdFD" for x in arrays)
-        or not _pays(cx, function, a)
-    ):
+    are_numbers = all(x.rank and x.dtype.char in "?bhilqBHILQfdFD" for x in arrays)
+    if not (are_numbers and a.rank > 1 and _pays(cx, function, a)):
         return None
     # NumPy's results follow the order in memory of the stack's axes.
     guessed = not all(strides.lies_in(x, range(x.rank)) for x in arrays if max(y.rank for y in arrays) > 3)
