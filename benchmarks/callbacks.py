@@ -75,7 +75,8 @@ def main() -> None:
     print("| Call | offload, µs | Numba alone, µs | Ratio |\n| --- | --- | --- | --- |")
     for name, ours, theirs in races():
         np.testing.assert_allclose(ours(), theirs(), rtol=1e-9)
-        a, b = (min(timeit.repeat(call, number=10, repeat=20)) * 1e5 for call in (ours, theirs))
+        rounds = [[timeit.timeit(call, number=5) / 5 * 1e6 for call in (ours, theirs)] for _ in range(100)]
+        a, b = np.min(rounds, axis=0)
         print(f"| {name} | {a:.1f} | {b:.1f} | {a / b:.2f} |")
 
 

@@ -155,3 +155,15 @@ def test_typed_lists_are_read_on_threads_and_grown_in_order():
         section(grow)(items, 2)
     section(sums)(items, out)
     assert (list(out), route(sums, items, out)) == ([4.0, 3.0, 3.5], "native")
+
+
+def test_an_ending_that_cpython_copies_keeps_the_types_of_each_path():
+    @njit
+    def square(x, wide):
+        if wide:  # noqa: SIM108
+            y = 0.1
+        else:
+            y = x
+        return y * y
+
+    assert section(lambda x: square(x, False))(np.float32(0.1)) == square(np.float32(0.1), False)

@@ -152,7 +152,7 @@ class _Translator:
                 self._frozen[value.name].append(value.value)
         model = self._options.get("error_model", "python" if hasattr(dispatcher, "typingctx") else "numpy")
         self._raises = overload.target_context.error_model.raise_on_fp_zero_division if blocks else model == "python"
-        self._types: dict[ast.AST, Any] = {}
+        self._types: dict[Any, Any] = {}
 
     def source(self) -> Source:
         node, spec = self._original.node, self._original.node.args
@@ -169,7 +169,7 @@ class _Translator:
         return Source(ast.fix_missing_locations(tree), self._original.file)
 
     def _infer(self, tree: Any) -> None:
-        probe, nodes = copy.deepcopy(tree), list(ast.walk(tree))
+        probe, nodes = copy.deepcopy(tree), list[Any](ast.walk(tree))
         probe = ast.fix_missing_locations(_Probe(probe, self._original.locals).visit(probe))
         function = synthesis.define(probe, self._function, self._original, {_LABEL: CellType(_labelled)})
         flags, args, home = compiler.Flags(), self._overload.signature.args, self._dispatcher.targetdescr
@@ -185,9 +185,23 @@ class _Translator:
         for call in filter(None, calls):
             if call.args and (label := str(getattr(call.args[0], "literal_value", ""))).startswith(_LABEL):
                 node, kind = nodes[int(label.removeprefix(_LABEL))], types.unliteral(call.return_type)
-                # CPython writes a `while` loop's test twice.
-                if self._types.setdefault(node, kind) != kind:
-                    _refuse(f"has an expression of two types, on line {node.lineno}")  # type: ignore[attr-defined]
+                # CPython writes a `while` loop's test twice, and a short ending once for each path to it.
+                known = self._types.setdefault(node, kind)
+                if known != kind and not isinstance(node, ast.IfExp | ast.BoolOp):
+                    _refuse(f"has an expression of two types, on line {node.lineno}")
+                self._types[node] = home.typing_context.unify_types(known, kind)
+        self._compare_with_original(tree)
+
+    def _compare_with_original(self, tree: Any) -> None:
+        """Labels make an ending longer, so CPython may have copied one in the original only."""
+        found = {(line, kind) for x, kind in self._types.items() for line in range(x.lineno, x.end_lineno + 1)}
+        calls = {} if self._options.get("parallel") else getattr(self._overload.type_annotation, "calltypes", {})
+        for step, call in calls.items():
+            if isinstance(step, numba_ir.Expr) and step.op.endswith("binop"):
+                line, kind = step.loc.line, types.unliteral(call.return_type)
+                is_own = step.loc.filename == self._original.file and tree.lineno <= line <= tree.end_lineno
+                if is_own and isinstance(kind, types.Number) and (line, kind) not in found:
+                    _refuse(f"has an expression of two types, on line {line}")
 
     def _global(self, node: ast.expr) -> Any:
         """What a name outside the function, or an attribute of one, stood for when Numba compiled it; else `node`."""
