@@ -158,7 +158,8 @@ class Hints:
     tile: int | None = None
     unroll: int | None = None
     pipeline: int | None = None
-    literal: bool = False
+    # It marks every long loop of a program for hardware, so it does not count as the user's tuning.
+    literal: bool = field(default=False, compare=False)
     # The loop is a small part of one item's work, and so not worth sharing out.
     in_order: bool = False
     bar: Bar | None = field(default=None, compare=False)
