@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from offload.analysis.cost.code import CALL, own_cost, own_statements
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.editing import hot_bodies
+from offload.ir.editing import has_fallback, hot_bodies
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 
@@ -26,6 +26,14 @@ class Work:
 
     def __mul__(self, other: "Work") -> "Work":
         return Work(ops.mul(self.value, other.value), self.most * other.most)
+
+
+def one_version(stmt: ir.Stmt) -> list[ir.Body]:
+    """The bodies that count. Of a loop's versions, that is the plain one: the lengths in a tiled one are not known."""
+    match stmt:
+        case ir.If(orelse=[ir.For() as loop, *_]) if loop.span == stmt.span and not has_fallback(stmt):
+            return [stmt.orelse]
+    return hot_bodies(stmt)
 
 
 def estimate(loop: ir.For, unknown_trips: int) -> Work:
@@ -68,7 +76,7 @@ class Estimate:
 
     def _body(self, body: ir.Body, scale: float) -> Work:
         total = Work.of(own_cost(body) * scale)
-        for stmt in own_statements(body, hot_bodies):
+        for stmt in own_statements(body, one_version):
             match stmt:
                 case ir.Let() if stmt.var.type is Type.I64:
                     self._typical.mapping[stmt.var] = self._typical(stmt.value)

@@ -22,7 +22,7 @@ from offload.transforms.unroll_and_jam import jam
 def loads_first(loop: ir.For, count: int) -> ir.Body:
     """An independent loop, `count` iterations at a time, with the loads that start each of them made together."""
     prefix = _prefix(loop, (ir.Let, ir.Load))
-    pays = count > 1 and effects(prefix).reads and walk.falls_through(loop.body)
+    pays = count > 1 and effects(prefix).reads
     return _jam_prefix(loop, prefix, count) if pays and isinstance(loop, Strided) else (loop,)
 
 
@@ -97,8 +97,7 @@ def _is_plain(loop: ir.For) -> bool:
     small = size(loop.body) <= tuning.LIGHT_BODY
     # Indices a few steps past either end must not wrap.
     bounded = max(loop.start.high, -loop.stop.low) < MAX_LENGTH << 2
-    goes_on = walk.falls_through(loop.body) and not (done.leaves or done.may_not_end)
-    return small and bounded and goes_on and not done.allocates
+    return small and bounded and not (done.leaves or done.may_not_end or done.allocates)
 
 
 def _shares_loads(prefix: ir.Body, index: Var) -> bool:
@@ -119,8 +118,12 @@ def _gathers(prefix: ir.Body) -> bool:
 
 
 def _prefix(loop: ir.For, kinds: tuple[type, ...]) -> ir.Body:
-    """The first statements of an iteration, as far as they need nothing from the one before."""
-    return tuple(takewhile(lambda s: isinstance(s, kinds) and walk.free_vars([s]).isdisjoint(loop.carried), loop.body))
+    """The first statements of an iteration, as far as they need nothing from the one before.
+
+    A body that always raises has none, as it has no values to carry into the next copy.
+    """
+    body = loop.body if walk.falls_through(loop.body) else ()
+    return tuple(takewhile(lambda s: isinstance(s, kinds) and walk.free_vars([s]).isdisjoint(loop.carried), body))
 
 
 def _jam_prefix(loop: Strided, prefix: ir.Body, count: int) -> tuple[Strided, Strided]:

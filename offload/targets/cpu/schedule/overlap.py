@@ -15,7 +15,7 @@ from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.editing import bind, counter, has_fallback, hot_bodies, is_independent, is_short, map_hot_bodies
+from offload.ir.editing import bind, counter, hot_bodies, is_independent, is_short, map_hot_bodies
 from offload.ir.expr import Const, Expr, Var, ordered
 from offload.ir.heap import Heap
 from offload.ir.report import Report
@@ -112,18 +112,10 @@ def _unknown_trips(repeats: bool) -> int:
     return tuning.MANY_TRIPS if repeats else 2 * tuning.SEAT_WORK
 
 
-def _plain_version(stmt: ir.Stmt) -> ir.Body:
-    """Only one version of a loop runs, and the lengths in a tiled one are not known beforehand."""
-    match stmt:
-        case ir.If(orelse=[ir.For() as loop, *_]) if loop.span == stmt.span and not has_fallback(stmt):
-            return stmt.orelse
-    return (stmt,)
-
-
 def _seats(code: list[ir.Stmt], chains: Sequence[ir.Body], repeats: bool) -> Expr:
     """Side by side, a chain may find no worker free. In turn, each has them all."""
     threads = thread_count(code)
-    unknown, chains = _unknown_trips(repeats), [walk.rewrite(chain, _plain_version) for chain in chains]
+    unknown = _unknown_trips(repeats)
     works = [Estimate(chain, unknown).total().value for chain in chains]
     longest, total = reduce(ops.maximum, works), reduce(ops.add, works)
     # With too few threads, the longest may start last.
