@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import offload
-from benchmarks import costs, programs, race, singles, sizes, starts
+from benchmarks import costs, library, programs, race, singles, sizes, starts
 from benchmarks.race import Suite
 
 SUITES = {
@@ -24,6 +24,9 @@ SUITES = {
     ),
     "gpu-cliffs": Suite("cliffs", None, "large", ("offload cuda", "offload", "JAX cuda")),
 }
+# CuPy launches a kernel for each small statement, so on some of these it would take minutes.
+for name, folder in {"kernels": "kernels", "workloads": "workloads", "first-sight": "batch2"}.items():
+    SUITES[f"gpu-{name}"] = Suite(folder, None, "large", ("offload cuda", "offload", "CuPy", "JAX cuda"), patience=5)
 RIVALS = "NumPy", "numba", "JAX", "Pythran"
 for batch in (name for name in programs.FOLDERS if name.startswith("batch")):
     SUITES[f"first-sight-{batch}-loops"] = Suite(batch, "loops", "large", ("offload", "numba"))
@@ -35,6 +38,7 @@ SINGLES = {
     "cpu-scaling": singles.scaling,
     "cpu-memory": costs.memory,
     "cpu-compile": costs.compile_time,
+    "cpu-library": library.in_loops,
     "gpu-streaming": singles.streaming,
 }
 

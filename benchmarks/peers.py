@@ -4,6 +4,7 @@ import copy
 import importlib
 import inspect
 import os
+import signal
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -59,7 +60,7 @@ def _cupy(path: Path) -> Any:
 
     module: Any = programs.load(path)
     module.np = cupy
-    return module.main
+    return module.main if module.STYLE == "numpy" else None
 
 
 def _jax(platform: str) -> Peer:
@@ -110,16 +111,30 @@ def _arrays(peer: Peer, value: Any) -> list[Any]:
     return [] if value is None else [np.asarray(value) if np.isscalar(value) else peer.fetch(value)]
 
 
-def prepare(name: str, path: Path, args: tuple[Any, ...]) -> tuple[list[Any], list[Any], int] | None:
+def _give_up(*_: Any) -> None:
+    raise TimeoutError("its first call took too long")
+
+
+def prepare(name: str, path: Path, args: tuple[Any, ...], patience: int = 0) -> tuple[list[Any], list[Any], int] | None:
     """Compile and warm up. Gives evenly spaced samples of the results and of the arguments, and the results' bytes."""
     peer = PEERS[name]()
     _ready[:] = peer, peer.build(path), [np.load(a) if isinstance(a, Path) else a for a in args]
     if _ready[1] is None:
         return None
-    _, result, given = _call()
+    signal.signal(signal.SIGALRM, _give_up)
+    signal.alarm(patience)
+    try:
+        _, result, given = _call()
+    finally:
+        signal.alarm(0)
     results, arguments = _arrays(peer, result), _arrays(peer, [a for a in given if hasattr(a, "shape")])
     sampled = ([a.ravel()[:: a.size // SAMPLES | 1].copy() for a in group] for group in (results, arguments))
     return next(sampled), next(sampled), sum(a.nbytes for a in results)
+
+
+def fill_caches(names: tuple[str, ...], path: Path, size: str) -> None:
+    for name in names:
+        prepare(name, path, programs.load(path).inputs(size))
 
 
 def best_time(calls: int) -> float:

@@ -24,17 +24,21 @@ PAUSE = 0.25  # seconds: long enough for the last peer's threads to stop spinnin
 
 @dataclass(frozen=True)
 class Suite:
-    """The first of `peers` is offload, and the second the baseline whose results the others must match."""
+    """The first of `peers` is offload, and the second the baseline whose results the others must match.
+
+    With `patience`, all programs are compiled side by side at first, and the others get so many seconds for one.
+    """
 
     folder: str
     style: str | None
     size: str
     peers: tuple[str, ...]
     best_of: tuple[str, ...] = ()
+    patience: int = 0
 
 
-def process() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+def process(count: int | None = 1) -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(count, multiprocessing.get_context("spawn"))
 
 
 def _agrees(got: list[Any], want: list[Any], tolerance: float, outliers: float) -> bool:
@@ -60,7 +64,10 @@ def _row(path: Path, suite: Suite, workers: dict[str, ProcessPoolExecutor], rate
         for place, array in zip(saved, args):
             if isinstance(place, Path):
                 np.save(place, array)
-        started = {name: worker.submit(peers.prepare, name, path, tuple(saved)) for name, worker in workers.items()}
+        started = {
+            name: worker.submit(peers.prepare, name, path, tuple(saved), suite.patience * (name in suite.peers[2:]))
+            for name, worker in workers.items()
+        }
         for name, future in started.items():
             if future.exception():
                 print(f"{path.stem}: {name} failed: {future.exception()!r:.300}", file=sys.stderr)
@@ -94,9 +101,14 @@ def race(suite: Suite, pattern: str, rounds: int) -> list[Row]:
     with process() as worker:
         rates = worker.submit(limits.measure, suite.size == "gpu").result()
     print(f"copy {rates['bytes'] / 1e9:.0f} GB/s, matrix product {rates['float32'] / 1e9:.0f} GFLOP/s in float32\n")
+    paths = programs.find(suite.folder, suite.style, pattern)
+    if suite.patience:
+        with process(None) as pool:
+            for path in paths:
+                pool.submit(peers.fill_caches, suite.peers[:2], path, suite.size)
     with ExitStack() as stack:
         workers = {name: stack.enter_context(process()) for name in suite.peers}
-        rows = (_row(path, suite, workers, rates, rounds) for path in programs.find(suite.folder, suite.style, pattern))
+        rows = (_row(path, suite, workers, rates, rounds) for path in paths)
         return [row for row in rows if row]
 
 
