@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from offload.analysis import joins
 from offload.analysis.integers import inequalities as iq
@@ -22,9 +23,12 @@ class Movement:
 
 
 def movement(
-    values: Sequence[Expr], inputs: Mapping[Var, Sequence[Expr]], follows: Callable[[Var], bool] = lambda var: True
+    values: Sequence[Expr],
+    inputs: Mapping[Var, Sequence[Expr]],
+    follows: Callable[[Var], bool] = lambda var: True,
+    sides: Callable[[Op], Sequence[Expr]] = lambda choice: choice.args[-2:],
 ) -> Movement:
-    """Trace int64 values back through steps and choices, and through the variables in `inputs` that it `follows`."""
+    """Trace int64 values back through steps, the `sides` of choices, and variables in `inputs` that it `follows`."""
     found = Movement()
     seen, pending = set(values), list(dict.fromkeys(values))
     while pending:
@@ -33,8 +37,8 @@ def movement(
         match value:
             case Var() if value in inputs and follows(value):
                 sources = inputs[value]
-            case Op("select" | "min" | "max", args):
-                sources = args[-2:]
+            case Op("select" | "min" | "max"):
+                sources = sides(value)
             case Poly(terms):
                 sources = _step(dict(terms), inputs, found)
             case Op("add" | "sub" as op, args):
@@ -69,7 +73,14 @@ def monotonic(loop: ir.For | ir.Loop) -> list[iq.Inequality]:
     inputs = joins.inputs(walk.statements(loop.body))
     found = []
     for var, start in counters:
-        moves = movement(inputs.get(var, ()), inputs, lambda other: other not in loop.carried)
-        if moves.origins == [var] and not moves.wraps:
-            found += [iq.at_most(start, var)] * (moves.down == 0) + [iq.at_most(var, start)] * (moves.up == 0)
+        for op, fact in ("max", iq.at_most(start, var)), ("min", iq.at_most(var, start)):
+            moves = movement(inputs.get(var, ()), inputs, lambda v: v not in loop.carried, partial(_bounding, op, var))
+            if moves.origins == [var] and not moves.wraps and not (moves.up if op == "min" else moves.down):
+                found.append(fact)
     return found
+
+
+def _bounding(op: str, var: Var, choice: Op) -> Sequence[Expr]:
+    """One side is enough to bound a `min` from above, or a `max` from below."""
+    own = [side for side in choice.args if var in side.free] if choice.op == op else []
+    return [var] if var in own else own or choice.args[-2:]

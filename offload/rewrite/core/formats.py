@@ -42,14 +42,14 @@ def decoded(word: Expr, dtype: DType) -> Expr:
     if is_plain(dtype):
         return word
     word = word if dtype.isnative else _swapped(word)
-    return _widened(ops.cast(word, Type.U32), dtype) if is_half(dtype) else ops.bitcast(word, Type.of(dtype))
+    return widened(ops.cast(word, Type.U32), dtype) if is_half(dtype) else ops.bitcast(word, Type.of(dtype))
 
 
 def encoded(part: Expr, dtype: DType) -> Expr:
     """The word in memory, for a value that the dtype holds exactly."""
     if is_plain(dtype):
         return part
-    word = ops.cast(_narrowed(part, dtype), Type.U16) if is_half(dtype) else ops.bitcast(part, Type.stored(dtype))
+    word = ops.cast(narrowed(part, dtype), Type.U16) if is_half(dtype) else ops.bitcast(part, Type.stored(dtype))
     return word if dtype.isnative else _swapped(word)
 
 
@@ -60,7 +60,7 @@ def _swapped(word: Expr) -> Expr:
     return reduce(lambda a, b: ops.apply("or", a, b), moved)
 
 
-def _widened(bits: Expr, dtype: DType) -> Expr:
+def widened(bits: Expr, dtype: DType) -> Expr:
     if dtype.char != "e":
         return ops.bitcast(ops.apply("shl", bits, 16), Type.F32)
     size, sign = ops.apply("shl", ops.apply("and", bits, 0x7FFF), 13), ops.apply("and", bits, 0x8000)
@@ -71,7 +71,7 @@ def _widened(bits: Expr, dtype: DType) -> Expr:
     return ops.bitcast(ops.apply("or", size, ops.apply("shl", sign, 16)), Type.F32)
 
 
-def _narrowed(x: Expr, dtype: DType) -> Expr:
+def narrowed(x: Expr, dtype: DType) -> Expr:
     top = ops.apply("shr", ops.bit_pattern(x), 16)
     if dtype.char != "e":
         return top

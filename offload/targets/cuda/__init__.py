@@ -7,12 +7,21 @@ from functools import cache
 from offload.memory.resident import Resident
 from offload.targets.cuda.barriers import BARRIERS
 from offload.targets.cuda.dialect import CUDA_C
+from offload.targets.cuda.halves import convert_in_hardware
 from offload.targets.gpu import forking
 from offload.targets.gpu.driver import Queue
 from offload.targets.gpu.nodes import Machine
 
 MACHINE = Machine(
-    "cuda", CUDA_C, warp=32, block=256, largest_block=512, bin_bytes=1 << 15, arena_bytes=1 << 30, barriers=BARRIERS
+    "cuda",
+    CUDA_C,
+    warp=32,
+    block=256,
+    largest_block=512,
+    bin_bytes=1 << 15,
+    arena_bytes=1 << 30,
+    barriers=BARRIERS,
+    idioms=convert_in_hardware,
 )
 
 

@@ -36,8 +36,12 @@ class Launcher:
         self._stream = stream
         self._held: list[Launch] = []
         self._started = self._lead = 0
+        self._shortest_graph = tuning.BATCH
         self._milestone: Any = None
         self._parameters = ParameterBuffer()
+
+    def expect_repeat(self) -> None:
+        self._started, self._shortest_graph = tuning.EAGER_LAUNCHES, 2
 
     def launch(self, launch: Launch) -> None:
         if type(launch) is Cooperative:
@@ -56,7 +60,7 @@ class Launcher:
 
     def flush(self) -> None:
         held, self._held = self._held, []
-        if len(held) == tuning.BATCH:
+        if len(held) >= self._shortest_graph:
             self._replay(tuple(held))
         elif held:
             self._start(held)
@@ -72,6 +76,7 @@ class Launcher:
         self.flush()
         self._stream.synchronize()
         self._started = self._lead = 0
+        self._shortest_graph = tuning.BATCH
 
     def _replay(self, launches: tuple[Launch, ...]) -> None:
         batch = _batch(launches)

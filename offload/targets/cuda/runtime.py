@@ -4,11 +4,12 @@ import struct
 import threading
 import time
 from collections.abc import Callable, Hashable, Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import cupy
 import cupyx
+import numpy as np
 from cupy.cuda import runtime
 
 from offload.errors import TargetUnavailable
@@ -100,6 +101,7 @@ class CudaQueue:
         self._sides: dict[int, CudaQueue] = {}
         self._launcher = Launcher(stream)
         self.launch, self.flush, self.wait = self._launcher.launch, self._launcher.flush, self._launcher.wait
+        self.expect_repeat = self._launcher.expect_repeat
 
     def limits(self) -> Limits:
         count = cupy.cuda.Device(self._device).attributes["MultiProcessorCount"]
@@ -152,8 +154,17 @@ class CudaQueue:
         if destination.size >= tuning.STAGED_BYTES:
             self.wait()
             staging.download(self._device, _address(region), destination)
+        elif destination.size <= tuning.SMALL_COPY_BYTES:
+            address, pinned = self._pinned
+            self._copy(address, _address(region), destination.size, runtime.memcpyDeviceToHost)
+            destination[:] = pinned[: destination.size]
         else:
             self._copy(destination.ctypes.data, _address(region), destination.size, runtime.memcpyDeviceToHost)
+
+    @cached_property
+    def _pinned(self) -> tuple[int, Bytes]:
+        memory = cupy.cuda.alloc_pinned_memory(tuning.SMALL_COPY_BYTES)
+        return memory.ptr, np.frombuffer(memory, np.uint8, tuning.SMALL_COPY_BYTES)
 
     def _copy(self, destination: int, source: int, nbytes: int, kind: int) -> None:
         self.flush()
@@ -172,8 +183,8 @@ class CudaQueue:
     def check(self, text: str) -> None:
         compile_cuda(text, _capability(self._device))
 
-    def words(self, values: Sequence[Region | int]) -> list[int]:
-        return [value if isinstance(value, int) else value.memory.ptr + value.start for value in values]
+    def words(self, values: Sequence[Region | int]) -> tuple[int, ...]:
+        return tuple([value if isinstance(value, int) else value.memory.ptr + value.start for value in values])
 
     def prepare(self, kernel: Any, blocks: int, types: Sequence[Type], values: Sequence[Region | int]) -> Launch:
         function, threads, most = kernel

@@ -1,10 +1,9 @@
 """A kernel as a function of its own: its parameters, what it does to them, and its source."""
 
-from collections.abc import Hashable, Set
+from collections.abc import Hashable
 from functools import cached_property
 from typing import Any
 
-from offload.analysis.cost.code import is_costly
 from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
 from offload.errors import CompileError, InternalError, TargetUnavailable
@@ -22,17 +21,6 @@ from offload.targets.gpu.nodes import STATE, WIDE, Kernel
 from offload.targets.gpu.parameters import bytes_needed, print_with_table
 from offload.targets.gpu.speculation import speculate
 from offload.targets.gpu.state import WORD, State
-
-
-def hoisted(body: ir.Body, known: Set[Var]) -> tuple[ir.Body, dict[Var, Expr]]:
-    """The body with a variable for each costly expression, or choice of buffer, in `known` ones: the host's work."""
-    costly: dict[Expr, Expr] = {}
-    for expr in walk.operations(walk.statements(body)):
-        if (is_costly(expr) or expr.type is Type.BUFFER) and expr.free <= known:
-            costly[expr] = Var("fixed", expr.type, expr.low, expr.high)
-    if not costly:
-        return body, {}
-    return walk.substitute_body(body, costly), {var: expr for expr, var in costly.items() if isinstance(var, Var)}
 
 
 class Code:
@@ -61,6 +49,7 @@ class Code:
     @cached_property
     def _final(self) -> ir.Body:
         body = self._state.with_errors_recorded(self.body)
+        body = self.machine.idioms(body) if self.machine.idioms else body
         body = speculate(body) if self.machine.threaded else body
         return body if self.machine.warp else votes_in_memory(body)
 

@@ -16,7 +16,7 @@ from offload.ir.editing import hot_bodies
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 from offload.targets.gpu import survey, tuning
-from offload.targets.gpu.loop_fission import fission
+from offload.targets.gpu.loop_fission import fission, goes_deeper
 from offload.targets.gpu.nodes import Machine
 from offload.targets.gpu.scans import scan_of
 from offload.targets.gpu.spaces import thread_space
@@ -93,7 +93,9 @@ class _Model:
             values = tuple(ir.Let(var, value) for value, var in parts.passed.items())
             self._estimate.include((*parts.parallel, *values))
             ahead = self._shared(replace(loop, body=(*parts.parallel, *values), carried=(), initial=()))
-            return ahead + (self._in_order(parts.serial) + _Time.of(len(values) * tuning.INSTRUCTION, 0)).times(count)
+            is_nested = not self._rounds and goes_deeper(parts, self._aliasing)
+            serial = self.in_team(parts.serial) if is_nested else self._in_order(parts.serial)
+            return ahead + (serial + _Time.of(len(values) * tuning.INSTRUCTION, 0)).times(count)
         return self._in_order(loop.body).times(count)
 
     def _in_order(self, body: ir.Body) -> _Time:

@@ -52,7 +52,7 @@ class Queue(Memory, Protocol):
     def check(self, text: str) -> None:
         """Compile a source, only to see whether that raises `BuildFailure`."""
 
-    def words(self, values: Sequence[Region | int]) -> list[int] | None:
+    def words(self, values: Sequence[Region | int]) -> tuple[int, ...] | None:
         """With each region as its address. None if a prepared launch holds on to memory, and not to addresses."""
 
     def prepare(self, kernel: Any, blocks: int, types: Sequence[Type], values: Sequence[Region | int]) -> Any:
@@ -60,6 +60,9 @@ class Queue(Memory, Protocol):
 
     def launch(self, prepared: Any) -> None:
         """It may be held back until `flush`, or any copy. The host never gets far ahead of the device."""
+
+    def expect_repeat(self) -> None:
+        """The launches until the next `wait` have been made before, so they are worth sending as one."""
 
     def launch_timed(self, prepared: Any) -> tuple[int, Moment, Moment]:
         """Launch without waiting. Gives a number for the underlying stream, and the kernel's start and end."""

@@ -122,7 +122,7 @@ class _Linked:
             results = [frame.array(*v, v.buffer.home or place) if isinstance(v, Window) else v for v in found]
             frame.finish()
             slots = self._slots.get(number, {})
-            if frame.launches and frame.fetches == bool(slots):
+            if frame.launches and frame.fetches == bool(slots) and not ending.fault:
                 found = [slots.get(k, value) for k, value in enumerate(found)]
                 self._recordings[key] = ending.site, Recording(frame, self.parts.state, self._passed, arrays, found)
             return ending.site, results

@@ -55,6 +55,12 @@ class Product(NamedTuple):
     operands: tuple[Window, ...]
 
 
+class Assertion(NamedTuple):
+    """A look at the flag in this slot, before any argument has changed. If it is set, the call raises."""
+
+    slot: int
+
+
 class Frame:
     def __init__(self, state: State, residents: Iterable[Resident]) -> None:
         self.queues = Queues(residents)
@@ -63,7 +69,7 @@ class Frame:
         self.written: set[Buffer] = set()
         self._watcher = WATCHER.get()
         # The device's work so far, for as long as a `Recording` could stand for the call.
-        self.launches: list[Launched | Product] | None = None
+        self.launches: list[Launched | Product | Assertion] | None = None
         self.fetches = 0
         self._has_freed, self._extra_bytes = False, 0
         self._handles = 0

@@ -17,7 +17,7 @@ from offload.targets.gpu.jam import items_per_thread, look_ahead
 from offload.targets.gpu.loop_fission import Chunks, fission
 from offload.targets.gpu.nodes import Kernel, Machine
 from offload.targets.gpu.reductions import serialise
-from offload.targets.gpu.survey import has_parallel, is_parallel
+from offload.targets.gpu.survey import accesses, has_parallel, is_parallel
 from offload.transforms.unroll_and_jam import unroll_and_jam
 
 
@@ -69,7 +69,9 @@ class Grid:
 def per_thread(loop: ir.For, machine: Machine) -> ir.Body:
     """Neighbouring threads take neighbouring iterations of a loop from 0."""
     grid, body = Grid.of(machine, machine.block), look_ahead(serialise(atomically(loop)))
+    # Narrow elements need more loads in flight, to keep memory as busy.
     items = items_per_thread(body)
+    items *= 2 if items > 1 and all(access.array.unit <= 2 for access in accesses(body)) else 1
     tiles = ops.ceiling(loop.stop, items * grid.threads)
     if items == 1:
         return grid.launch((grid.turns(loop.index, loop.stop, body, 1, loop.span),), tiles, loop.stop, 1, loop.stop)
@@ -83,9 +85,11 @@ def per_thread(loop: ir.For, machine: Machine) -> ir.Body:
 def per_few_threads(loop: ir.For, machine: Machine, aliasing: Aliasing) -> ir.Body:
     """Only a block's first warps take iterations, so that they reach every multiprocessor, and each loads far ahead."""
     grid, work = Grid.of(machine, machine.block), look_ahead(serialise(atomically(loop)), aliasing)
-    active = Var("active", Type.I64, tuning.WARP, grid.threads)
-    warps = ops.maximum(ops.floordiv(loop.stop, machine.filled_by(tuning.RUNNING_BLOCKS) * tuning.WARP), 1)
-    ahead = ir.Let(active, ops.mul(ops.minimum(warps, grid.threads // tuning.WARP), tuning.WARP))
+    active = Var("active", Type.I64, tuning.FEWEST_LANES, grid.threads)
+    share = ops.minimum(ops.floordiv(loop.stop, machine.filled_by(tuning.RUNNING_BLOCKS)), grid.threads)
+    # The fewer lanes of a warp work, the less they wait for each other's branches and scattered accesses.
+    unit = ops.select(ops.lt(share, tuning.WARP), tuning.FEWEST_LANES, tuning.WARP)
+    ahead = ir.Let(active, ops.maximum(ops.sub(share, ops.mod(share, unit)), tuning.FEWEST_LANES))
     number = ops.add(ops.mul(grid.block, active), grid.thread)
     turns = c.Strided(loop.index, number, loop.stop, work, step=ops.mul(grid.blocks, active), span=loop.span)
     body = (ir.If(ops.lt(grid.thread, active), (turns,), span=loop.span),)

@@ -1,6 +1,7 @@
 """What the device passes add to the IR, and what they know about a device."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -41,6 +42,7 @@ class Machine:
     multiprocessors: int = tuning.MULTIPROCESSORS
     fast_doubles: bool = True  # a card made for graphics takes 32 or 64 times as long over them
     barriers: Barriers | None = None  # if a block on each multiprocessor can be sure that the others are running
+    idioms: Callable[[ir.Body], ir.Body] | None = None  # gives a kernel the instructions that only this target has
 
     def filled_by(self, each: int) -> int:
         """So many for each multiprocessor, whose number is rounded to a power of two, as array sizes often are."""

@@ -61,6 +61,8 @@ def fuse(
     clear = ir.Alloc(counter), ir.Store(counter, (), Const(0, Type.U32))
     [kernel] = fusion.grid.launch((fusion.pool(), *body), blocks, ops.ZERO, 1)
     assert isinstance(kernel, Kernel)
+    # With the loads first, one read from the device serves them all.
+    after.sort(key=lambda stmt: isinstance(stmt, ir.Let))
     return *ahead, *clear, replace(kernel, choices=tuple(var for var in inputs if var in choices)), *after
 
 

@@ -1,7 +1,7 @@
 """A call's launches, kept so that a call with the same numbers and shapes repeats them on its own arrays.
 
 The host program sees nothing but those numbers and shapes, unless it reads from the device or calls Python. If it read
-only what it returns, it would ask for the same again, which takes Python longer than a short kernel runs.
+only what it returns or asserts, it would ask for the same again, which takes Python longer than a short kernel runs.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -14,15 +14,16 @@ from offload.ir import nodes as ir
 from offload.ir import ops, walk
 from offload.ir.expr import Expr, Var
 from offload.ir.types import Type
-from offload.memory.buffers import Buffer, View
+from offload.memory.buffers import Buffer, Bytes, Region, View
 from offload.memory.resident import Resident
 from offload.memory.tensors import note_written
+from offload.targets.gpu import tuning
 from offload.targets.gpu.code import Code
 from offload.targets.gpu.driver import Queue, open_queue
-from offload.targets.gpu.frame import Frame, Launched, Product, Window
+from offload.targets.gpu.frame import Assertion, Frame, Launched, Product, Window
 from offload.targets.gpu.requests import Request, is_fetch
 from offload.targets.gpu.split import Split
-from offload.targets.gpu.state import State, read_slot
+from offload.targets.gpu.state import WORD, State, read_slot
 
 
 def passed_on(host: ir.Program) -> set[Var]:
@@ -107,7 +108,9 @@ class Recording:
             is_argument = any(view.same_elements(known) for _, known in buffer.arguments)
             return (given.index(buffer), None) if is_argument else window(buffer, view)
 
-        def step(work: Launched | Product) -> _Launch | _Call:
+        def step(work: Launched | Product | Assertion) -> _Launch | _Call | Assertion:
+            if isinstance(work, Assertion):
+                return work
             if isinstance(work, Product):
                 return _Call(work.run, [window(*operand) for operand in work.operands])
             floats = [(k, places[var]) for k, var in enumerate(work.code.parameters) if var in places]
@@ -122,42 +125,63 @@ class Recording:
         self._takes_state = bool(self._slots) or any(
             isinstance(work, Launched) and work.code.takes_state for work in numbers
         )
-        made = [each.nbytes for each in list(places)[len(passed) + len(given) :] if isinstance(each, Buffer)]
-        self._sizes = made + [state.nbytes] * self._takes_state
-        self._last: tuple[object, list[Any]] = None, []
+        self._sizes = [each.nbytes for each in list(places)[len(passed) + len(given) :] if isinstance(each, Buffer)]
+        # A pool of memory tends to give the same addresses again.
+        self._known: dict[tuple[int, ...], list[Any]] = {}
+        # States with no error in their record, which need no clearing.
+        self._clean: list[Region] = []
 
     def repeat(self, floats: Sequence[int], arrays: Sequence[Resident]) -> list[Any] | None:
-        """The call's results, or None if the arrays are on another device. Floats are given as their bits."""
+        """The call's results, or None if it raises or the arrays are on another device. Floats come as their bits."""
         queue = open_queue(self._target, arrays[0])
         if queue.context != self._context:
             return None
         operands: list[Any] = [*floats, *map(queue.adopt, arrays), *map(queue.allocate, self._sizes)]
+        written, is_idle = self._written, False
         try:
             if self._takes_state:
-                queue.clear(operands[-1], self._state.nbytes)
-            # A pool of memory tends to give the same addresses again.
-            words, (last, prepared) = queue.words(operands), self._last
-            for launch in prepared if words and words == last else self._prepared(queue, operands, words):
+                operands.append(self._clean_state(queue))
+            words = queue.words(operands)
+            if prepared := words and self._known.get(words):
+                queue.expect_repeat()
+            for launch in prepared or self._prepared(queue, operands, words):
                 if type(launch) is _Call:
                     queue.call(launch.run, [queue.array(operands[place], view) for place, view in launch.windows])
-                else:
+                elif type(launch) is not Assertion:
                     queue.launch(launch)
+                elif self._snapshot(queue, operands[-1])[launch.slot * WORD]:
+                    written = []
+                    return None
             results = list(self._results)
+            queue.flush()
             for k, place, view in self._windows:
                 results[k] = queue.array(operands[place], view) if view else arrays[place].original
             if self._takes_state:
-                queue.download(operands[-1], snapshot := np.empty(self._state.nbytes, np.uint8))
-                if error := self._state.error(snapshot):
-                    raise error
+                snapshot, is_idle = self._snapshot(queue, operands[-1]), True
+                self._clean.append(operands[-1])
                 for k, slot in self._slots:
                     results[k] = read_slot(snapshot, *slot)
             return results
         finally:
-            for place in self._written:
+            for place in written:
                 note_written(arrays[place].original)
-            queue.wait()
+            if not is_idle:
+                queue.wait()
 
-    def _prepared(self, queue: Queue, operands: Sequence[Any], words: Sequence[int] | None) -> Iterator[Any]:
+    def _clean_state(self, queue: Queue) -> Region:
+        try:
+            return self._clean.pop()
+        except IndexError:
+            queue.clear(state := queue.allocate(self._state.nbytes), self._state.nbytes)
+            return state
+
+    def _snapshot(self, queue: Queue, state: Region) -> Bytes:
+        queue.download(state, snapshot := np.empty(self._state.nbytes, np.uint8))
+        if error := self._state.error(snapshot):
+            raise error
+        return snapshot
+
+    def _prepared(self, queue: Queue, operands: Sequence[Any], words: tuple[int, ...] | None) -> Iterator[Any]:
         prepared: list[Any] = []
         for number in self._order:
             if number == len(prepared):
@@ -165,4 +189,6 @@ class Recording:
                 prepared.append(step.prepared(queue, operands) if isinstance(step, _Launch) else step)
             yield prepared[number]
         if words:
-            self._last = words, [prepared[number] for number in self._order]
+            if len(self._known) >= tuning.MOST_PLACEMENTS:
+                self._known.clear()
+            self._known[words] = [prepared[number] for number in self._order]

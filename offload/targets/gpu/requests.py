@@ -14,7 +14,7 @@ from offload.ir.expr import Expr, Var
 from offload.ir.types import Type, is_plain
 from offload.memory.buffers import HOST, View
 from offload.targets.gpu.code import Code
-from offload.targets.gpu.frame import Frame, Product, Window
+from offload.targets.gpu.frame import Assertion, Frame, Product, Window
 from offload.targets.gpu.state import read_slot
 
 # The calls in progress, by the number that a host program gets as its first parameter.
@@ -76,17 +76,22 @@ def _allocate(call: int, nbytes: int, *live: int) -> Sequence[Any]:
     return (FRAMES[call].allocate(nbytes, live),)
 
 
-def fetch(target: str, slots: Sequence[int], results: Sequence[Var]) -> ir.Host:
-    return _request(f"fetch from {target}", partial(_fetch, target, slots, results), [], results, slots)
+def fetch(target: str, slots: Sequence[int], results: Sequence[Var], is_assertion: bool = False) -> ir.Host:
+    """One that `is_assertion` gives a single flag, which says that the call must raise."""
+    return _request(f"fetch from {target}", partial(_fetch, target, slots, results, is_assertion), [], results, slots)
 
 
 def is_fetch(stmt: ir.Stmt) -> bool:
     return isinstance(stmt, ir.Host) and getattr(stmt.routine.run, "func", None) is _fetch
 
 
-def _fetch(target: str, slots: Sequence[int], results: Sequence[Var], call: int) -> Sequence[Any]:
-    FRAMES[call].fetches += 1
-    snapshot = FRAMES[call].snapshot(target)
+def _fetch(target: str, slots: Sequence[int], results: Sequence[Var], is_assertion: bool, call: int) -> Sequence[Any]:
+    frame = FRAMES[call]
+    if is_assertion and frame.launches is not None and not frame.written:
+        frame.launches.append(Assertion(*slots))
+    else:
+        frame.fetches += 1
+    snapshot = frame.snapshot(target)
     return [read_slot(snapshot, slot, var.type) for slot, var in zip(slots, results)]
 
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.editing import with_assignment
+from offload.ir.editing import bind, updated, with_assignment
 from offload.ir.expr import Const, Expr, Var, ordered
 from offload.ir.report import Report
 from offload.ir.types import Type
@@ -28,6 +28,25 @@ def return_after_loops(program: ir.Program, report: Report) -> ir.Program:
 def raise_after_loops(program: ir.Program, report: Report) -> ir.Program:
     """So a loop of small steps stays in one kernel although it holds an `assert`."""
     return return_after_loops(program, report) if any(map(walk.raises, walk.statements(program.body))) else program
+
+
+def name_outcomes(program: ir.Program) -> ir.Program:
+    """What a call returns, and whether it raises, get names. The device then works them out, if it has the operands."""
+
+    def change(stmt: ir.Stmt) -> ir.Body:
+        out: list[ir.Stmt] = []
+        if isinstance(stmt, ir.Return) and not stmt.fault:
+            values = [bind(out, "result", value) if isinstance(value, Expr) else value for value in stmt.values]
+            stmt = updated(stmt, values=tuple(values))
+        elif isinstance(stmt, ir.If) and is_assertion(stmt):
+            stmt = updated(stmt, condition=bind(out, "fails", stmt.condition))
+        return *out, stmt
+
+    return replace(program, body=walk.rewrite(program.body, change))
+
+
+def is_assertion(stmt: ir.Stmt) -> bool:
+    return isinstance(stmt, ir.If) and not stmt.orelse and any(map(walk.raises, stmt.then[-1:]))
 
 
 def _endings(loop: ir.Stmt) -> Iterator[ir.Body]:

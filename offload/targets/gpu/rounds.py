@@ -1,6 +1,7 @@
 """When a loop of steps is worth a persistent kernel, and how it is cut into rounds, which are a launch each."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from offload.analysis.integers import flow
 from offload.analysis.integers.facts import Facts
@@ -13,6 +14,7 @@ from offload.ir.expr import Expr
 from offload.targets.gpu import survey, tuning
 from offload.targets.gpu.nodes import Chain, Machine, Scratch
 from offload.targets.gpu.returns import with_one_exit
+from offload.targets.gpu.scans import scan_of
 from offload.targets.gpu.scratch import bound_allocations
 from offload.transforms.split import in_strips
 
@@ -60,11 +62,16 @@ def plan(loop: ir.For | ir.Loop, facts: Facts, machine: Machine, aliasing: Alias
     usual = walk.rewrite([loop], lambda s: replace(s, orelse=()) if isinstance(s, ir.If) and has_fallback(s) else s)
     # Wider steps may run in stages, which group a float sum otherwise. So with such a sum, no width is guessed.
     width = survey.widest_step(loop, usual, facts, tuning.WORTH_STAGES if survey.regroups(loop) else tuning.MANY_TRIPS)
-    turns = survey.longest_chain(loop.body, flow.inside(facts, loop)[0], inside := variables_of(loop))
+    widest, body = tuning.WORTH_STAGES, walk.rewrite(loop.body, survey.as_fallback)
+    if survey.measurers(loop):
+        # With launches, the host would wait for those in each step, and allocate afresh. A block's scan is quicker.
+        widest = widest if survey.regroups(loop) else tuning.WIDEST_UNSIZED_STEP
+        body = walk.rewrite(body, partial(_with_scan_shared, aliasing))
+    turns = survey.longest_chain(body, flow.inside(facts, loop)[0], inside := variables_of(loop))
     limits = (stmt.limit for stmt in walk.statements([bounded]) if isinstance(stmt, Scratch))
     forks = (stmt.pays for stmt in walk.statements([loop]) if isinstance(stmt, Chain))
     pays = ops.and_(
-        ops.lt(width, tuning.WORTH_STAGES),
+        ops.lt(width, widest),
         ops.le(turns, tuning.MOST_TURNS),
         ops.ge(loop.trips, tuning.MANY_STEPS) if isinstance(loop, ir.For) else ops.TRUE,
         *(ops.le(limit, tuning.MOST_STEP_BYTES) for limit in limits),
@@ -74,3 +81,8 @@ def plan(loop: ir.For | ir.Loop, facts: Facts, machine: Machine, aliasing: Alias
     steps = ops.floordiv(tuning.ROUND_WORK, ops.mul(ops.maximum(width, tuning.SMALL_STEP), turns))
     blocks = ops.select(ops.le(width, tuning.ONE_BLOCK_STEP), 1, blocks)
     return None if pays is ops.FALSE else Plan(pays, blocks, ops.maximum(steps, 1))
+
+
+def _with_scan_shared(aliasing: Aliasing, stmt: ir.Stmt) -> ir.Stmt:
+    scan = scan_of(stmt, aliasing)
+    return replace(scan.loop, order=ir.Order.INDEPENDENT) if scan else stmt

@@ -19,6 +19,7 @@ from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 from offload.targets.cfamily import nodes as c
 from offload.targets.gpu import survey, tuning
+from offload.targets.gpu.invariants import with_invariants_ahead
 from offload.targets.gpu.nodes import Held
 from offload.transforms.split_reduction import like
 
@@ -115,7 +116,8 @@ def in_registers(body: ir.Body, found: Rows) -> tuple[ir.Body, ir.Body]:
                 work.append(replace(stmt, array=held[row], index=(item,)))
             present.add(row)
         fetcher = ir.For(loop.index, loop.start, loop.stop, (Held(item), *fetching), order=loop.order, span=loop.span)
-        return *walk.clone((fetcher,) if fetching else ())[0], replace(loop, body=(Held(item), *work))
+        fetched = walk.clone((fetcher,) if fetching else ())[0]
+        return *fetched, *with_invariants_ahead(replace(loop, body=(Held(item), *work)))
 
     new = [new for stmt in body for new in (passing(stmt) if stmt in found.loops else (stmt,))]
     used = walk.free_vars(stmt for stmt in new if not isinstance(stmt, ir.Alloc))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 
 from offload.analysis.cost.code import own_statements
-from offload.analysis.cost.work import Estimate
+from offload.analysis.cost.work import Estimate, one_version
 from offload.analysis.integers import flow
 from offload.analysis.integers.facts import Facts
 from offload.analysis.memory.aliasing import Aliasing
@@ -18,7 +18,7 @@ from offload.analysis.memory.effects import effects, variables_of
 from offload.errors import PerformanceWarning
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.editing import as_body, has_fallback, hot_bodies, in_branches, is_independent, lets
+from offload.ir.editing import as_body, has_fallback, in_branches, is_independent, lets
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
 from offload.ir.types import Type
@@ -34,6 +34,8 @@ from offload.targets.gpu.scans import scan_of
 from offload.targets.gpu.scratch import bound_allocations
 from offload.targets.gpu.versions import Way, first_of
 from offload.transforms.nest import Illegal
+
+_ON_CPU = "on the CPU"
 
 
 def schedule(program: ir.Program, report: Report, target: str, machines: Callable[[str], Machine]) -> ir.Program:
@@ -64,7 +66,7 @@ def _is_quicker_on_cpu(loop: ir.For) -> Expr:
     model = Estimate((loop,), tuning.MANY_TRIPS)
 
     def steps(loop: ir.For) -> Expr:
-        count, inner = model.trips(loop).value, own_statements(loop.body, hot_bodies)
+        count, inner = model.trips(loop).value, own_statements(loop.body, one_version)
         nested = (s for s in inner if isinstance(s, ir.For) and not survey.is_parallel(s) and survey.has_parallel([s]))
         return ops.mul(count, reduce(ops.add, map(steps, nested), ops.cast(ops.ONE, Type.F64)))
 
@@ -100,7 +102,7 @@ class _Scheduler:
                 and getattr(stmt, "function", "") != "open"
                 and (deed := survey.cpu_only(stmt))
             ):
-                self.note(stmt, f"this {deed}, which the CPU does")
+                self.note(stmt, f"this {deed}, which the CPU does", _ON_CPU)
             out += self.statement(stmt, live, before) if stmt.BODIES else (stmt,)
         return tuple(out)
 
@@ -129,6 +131,7 @@ class _Scheduler:
             return (_without_hints(stmt),) if is_independent(stmt) else self.inside(stmt, facts)
         if not self.machines(self.target).threaded:
             return (flow.map_bodies(facts, stmt, self.body),)
+        stmt = survey.as_fallback(stmt)
         if isinstance(stmt, ir.If) and has_fallback(stmt):
             # The device decides by itself whether to repeat a reduction in order, so the host need not wait for it.
             if not effects(stmt.then).loops and not survey.has_parallel(stmt.orelse):
@@ -165,7 +168,7 @@ class _Scheduler:
             if fits:
                 return self.sequential(bounded, live, facts)
             if survey.sweeps_its_arrays(stmt) or not survey.needs_host(stmt, self.target):
-                self.note(stmt, "this loop is sequential, so the CPU runs it and its arrays follow")
+                self.note(stmt, "this loop is sequential, so the CPU runs it and its arrays follow", _ON_CPU)
                 return self.on_cpu(stmt, live)
         return (bounded,) if fits else self.inside(stmt, facts)
 
@@ -176,7 +179,7 @@ class _Scheduler:
         if not survey.is_parallel(stmt) and not all(map(survey.cpu_only, steps)):
             small = ops.le(survey.widest_step(stmt, (stmt,), facts, tuning.MANY_TRIPS), tuning.SMALL_STEP)
         unless = "" if small is ops.TRUE else ", unless it has large parallel steps"
-        self.note(stmt, f"this loop {deed}, so the CPU runs it and its arrays follow{unless}")
+        self.note(stmt, f"this loop {deed}, so the CPU runs it and its arrays follow{unless}", _ON_CPU + unless)
         whole = partial(self.copy_on_cpu, stmt, live)
         return first_of(stmt, live, [(small, whole), (ops.TRUE, partial(self.inside, facts=facts))])
 
@@ -191,8 +194,8 @@ class _Scheduler:
             each = tuning.SCAN_TURN_BYTES if scan_of(stmt, self.aliasing) else tuning.TURN_BYTES
             pays = ops.gt(ops.mul(turns, each), ops.add(survey.bytes_touched(stmt), tuning.MOVE_BYTES))
         if pays is not ops.FALSE:
-            when = "" if pays is ops.TRUE else "if it is long, "
-            self.note(stmt, f"this loop is sequential, so {when}the CPU runs it and its arrays follow")
+            when, gist = ("", _ON_CPU) if pays is ops.TRUE else ("if it is long, ", f"{_ON_CPU} if it is long")
+            self.note(stmt, f"this loop is sequential, so {when}the CPU runs it and its arrays follow", gist)
         if pays is not ops.TRUE:
             when = "" if pays is ops.FALSE else "if it is short, "
             self.note(stmt, f"this loop is sequential, and {when}one thread runs it, which saves moving its arrays")
@@ -212,7 +215,7 @@ class _Scheduler:
             return grids.schedule(loop, live, facts, in_stages=not self.persists)
         text = f"nothing bounds the size of this array before its loop starts, so the loop cannot run on {self.target}"
         advice = "allocate the largest size that it needs, and take a slice"
-        self.report.note(alloc.span, "mapping", f"{text}; the CPU runs it", advice, PerformanceWarning)
+        self.report.note(alloc.span, "mapping", f"{text}; the CPU runs it", advice, PerformanceWarning, _ON_CPU)
         return self.on_cpu(loop, live) if survey.can_fall_back([loop]) else self.inside(loop, facts)
 
     def steps(self, stmt: ir.Stmt, live: Sequence[Var], facts: Facts) -> ir.Body:
@@ -231,7 +234,8 @@ class _Scheduler:
         if small is not ops.FALSE:
             self.note(stmt, "if its steps are small, one block runs this whole loop, with barriers between them")
         if tiny is not ops.FALSE:
-            self.note(stmt, "if its steps are tiny, the CPU runs this loop and its arrays follow")
+            gist = f"{_ON_CPU} if its steps are tiny"
+            self.note(stmt, "if its steps are tiny, the CPU runs this loop and its arrays follow", gist)
         ways: list[tuple[Expr, Way[ir.Stmt]]] = [
             (ops.not_(small), lambda copy: self.across_device(copy, _in_copy(stmt, live, copy), facts)),
             (ops.apply("likely", ops.not_(tiny)), lambda copy: (copy,)),
@@ -286,8 +290,8 @@ class _Scheduler:
         body = as_body((_unbound(stmt),), live)
         return (ir.Task("sequential", replace(self, target=CPU).body(Facts(), body), tuple(live), CPU, span=stmt.span),)
 
-    def note(self, stmt: ir.Stmt, text: str) -> None:
-        self.report.note(stmt.span, "mapping", f"on {self.target}: {text}")
+    def note(self, stmt: ir.Stmt, text: str, gist: str = "") -> None:
+        self.report.note(stmt.span, "mapping", f"on {self.target}: {text}", gist=gist)
 
 
 def _without_hints(loop: ir.Stmt) -> ir.Stmt:

@@ -33,7 +33,7 @@ def bound_allocations(
 
     `measured` has bounds for some lengths of the arrays that the statement's own list makes.
     """
-    if not effects(root).allocates:
+    if not effects(root).allocates or (not loosely and _sums_by_mask(root)):
         return root
     inside, limit = walk.defined_in([root]), survey.loose_limit if loosely else survey.limit
 
@@ -56,6 +56,12 @@ def bound_allocations(
         return flow.map_bodies(facts, stmt, lambda known, body: (visit(*at, carried) for at in flow.along(known, body)))
 
     return visit(root, facts, ())
+
+
+def _sums_by_mask(root: ir.Stmt) -> bool:
+    """Whether it has a float sum, and arrays as long as a mask's count. In one kernel, that sum's bits would change."""
+    counting = walk.operations(walk.statements(survey.measurers(root)))
+    return any(expr.op == "popcount" for expr in counting) and survey.regroups(root)
 
 
 def _may_hold(aliasing: Aliasing, holder: Var, buffer: Expr) -> bool:

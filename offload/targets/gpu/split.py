@@ -20,8 +20,10 @@ from offload.ir.types import Type
 from offload.search import reachable
 from offload.targets.cfamily.nodes import Barrier
 from offload.targets.gpu import kernels, requests, survey
-from offload.targets.gpu.code import Code, hoisted
+from offload.targets.gpu.code import Code
+from offload.targets.gpu.invariants import with_costly_named
 from offload.targets.gpu.nodes import CPU, STATE, WIDE, Chain, Circuit, Kernel, Machine
+from offload.targets.gpu.returns import is_assertion
 from offload.targets.gpu.state import State
 
 
@@ -260,6 +262,8 @@ class _Sequence:
             heading = replace(bounds, carried=on_host, initial=initial)
         else:
             assert isinstance(heading, ir.If | ir.Block | ir.Task)
+            if isinstance(stmt, ir.If) and is_assertion(stmt) and isinstance(stmt.condition, Var):
+                self.fetch([stmt.condition], is_assertion=True)
             heading = self.on_host(replace(heading, results=on_host))
         self.flush()
         if isinstance(stmt, ir.If | ir.Block | ir.Task):
@@ -323,7 +327,7 @@ class _Sequence:
         inputs = walk.free_vars(kernel.body) - {STATE, WIDE}
         target = kernel.machine.target
         there = [var for var in ordered(inputs) if self.homes.get(var) == target and var not in self.fetched]
-        body, fixed = hoisted(kernel.body, inputs.difference(there))
+        body, fixed = with_costly_named(kernel.body, inputs.difference(there))
         loads: ir.Body = tuple(ir.Load(var, self.state.array(var), ()) for var in there)
         if loads and kernel.threads > 1 and any(array.buffer is STATE for array in effects(body).writes):
             loads += (Barrier("block"),)
@@ -334,13 +338,14 @@ class _Sequence:
         request = requests.launch(code, (kernel.blocks, kernel.extent, *code.fills.values(), *arguments))
         self.emit(replace(request, span=kernel.span))
 
-    def fetch(self, variables: Iterable[Var]) -> None:
+    def fetch(self, variables: Iterable[Var], is_assertion: bool = False) -> None:
         wanted = ordered({var for var in variables if var in self.homes and var not in self.fetched})
         if wanted:
             self.flush()
         for home in dict.fromkeys(self.homes[var] for var in wanted):
             copies = {var: var.fresh() for var in wanted if self.homes[var] == home}
-            self.out.append(requests.fetch(home, [self.state.slot(var) for var in copies], list(copies.values())))
+            slots = [self.state.slot(var) for var in copies]
+            self.out.append(requests.fetch(home, slots, list(copies.values()), is_assertion))
             self.fetched.update(copies)
 
     def on_host(self, stmt: walk.S) -> walk.S:

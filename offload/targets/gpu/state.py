@@ -1,5 +1,6 @@
 """The small buffer in which one call keeps its error record, and the scalars that stay on the device."""
 
+import struct
 from collections.abc import Iterable
 from typing import Any
 
@@ -15,7 +16,7 @@ WORD = 8
 
 
 def read_slot(snapshot: Bytes, slot: int, type: Type) -> Any:
-    return snapshot[slot * WORD :][: type.size].view(type.dtype).item()
+    return struct.unpack_from(type.dtype.char, snapshot.data, slot * WORD)[0]
 
 
 def word_at(slot: int, type: Type, buffer: Var = STATE) -> ir.Array:

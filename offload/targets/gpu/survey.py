@@ -1,6 +1,7 @@
 """Questions about statements that decide where and how they run."""
 
 from collections.abc import Callable, Iterable, Iterator, Set
+from dataclasses import replace
 from functools import reduce
 
 from offload.analysis.integers import bounds, flow
@@ -55,6 +56,14 @@ def used_from(position: int, body: ir.Body, last_use: dict[Var, int]) -> tuple[V
     return tuple(var for stmt in body for var in outlives(stmt) if last_use.get(var, -1) >= position)
 
 
+def as_fallback(stmt: ir.Stmt) -> ir.Stmt:
+    """A rare loop with no usual branch beside it, in the form that `has_fallback` knows."""
+    match stmt:
+        case ir.If(Op("not", [Op("likely") as usual]), [ir.For()] as rare, ()):
+            return replace(stmt, condition=usual, then=(), orelse=rare)
+    return stmt
+
+
 def is_notice(stmt: ir.Stmt) -> bool:
     return isinstance(stmt, ir.Host) and stmt.routine.kind == "notice"
 
@@ -101,6 +110,13 @@ def self_contained(stmt: ir.Stmt, target: str, live: Iterable[Var]) -> bool:
 def free_allocation(stmt: ir.Stmt) -> ir.Alloc | None:
     """The first whose size has no bound from before the statement."""
     return next((s for s in walk.statements([stmt]) if isinstance(s, ir.Alloc) and not isinstance(s, Scratch)), None)
+
+
+def measurers(loop: ir.Stmt) -> list[ir.Stmt]:
+    """The statements in the loop that find, from data, the size of an array that it makes."""
+    inside = list(walk.statements([loop]))[1:]
+    lengths = walk.variables(length for stmt in inside if isinstance(stmt, ir.Alloc) for length in stmt.array.shape)
+    return [stmt for stmt in inside if not lengths.isdisjoint(outlives(stmt)) and effects(stmt).reads]
 
 
 def can_fall_back(body: Iterable[ir.Stmt]) -> bool:

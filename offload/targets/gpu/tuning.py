@@ -7,6 +7,8 @@ WARP = 32
 RESIDENT_THREADS = 1024
 RUNNING_THREADS, RUNNING_BLOCKS = 256, 2
 ENOUGH_THREADS, ENOUGH_TEAMS, ENOUGH_BLOCKS = 512, 16, 4
+# The lanes of a warp that take iterations, where there are too few for all.
+FEWEST_LANES = 4
 # Beyond this many in a launch, blocks take further turns at what is left.
 MOST_BLOCKS = 1 << 22
 
@@ -20,6 +22,8 @@ SMALL_FREE_STEP, WORK_PER_STEP, WORK_PER_BYTE = 1 << 10, 8000.0, 2.0
 TURN_BYTES, SCAN_TURN_BYTES, MOVE_BYTES = 256, 16, 1 << 17
 # Persistent kernels pay from so many steps, each with at most so many sequential turns, and bytes in a new array.
 MANY_STEPS, MOST_TURNS, MOST_STEP_BYTES = 8, 256, 1 << 24
+# Where data decide the sizes of a step's arrays, they pay up to this width.
+WIDEST_UNSIZED_STEP = 1 << 21
 # They use one block up to this width, and return to the host after so many iterations. Their shared memory.
 ONE_BLOCK_STEP, ROUND_WORK, POOL_BYTES = 1 << 12, 1 << 27, 40 << 10
 # Overlapped tiling pays from so many steps, of at most so many sweeps. The cells in a block's window, and its bytes.
@@ -92,6 +96,8 @@ MOST_PRIVATE_BYTES = 512
 MOST_SPARES, MOST_SPARE_BYTES, MOST_PREPARED = 32, 1 << 27, 1 << 12
 # The calls, with different numbers or shapes, whose launches a compiled section keeps, and the most launches of each.
 MOST_RECORDINGS, MOST_RECORDED = 16, 1 << 13
+# The sets of addresses for which a recording keeps its launches prepared.
+MOST_PLACEMENTS = 4
 # A chain of tasks outlasts a fork from this many operations, for each of so many threads. Chains share these queues.
 LONG_CHAIN, CHAIN_THREADS, SIDE_QUEUES = 1 << 14, 1 << 15, 4
 
@@ -103,3 +109,5 @@ EAGER_LAUNCHES, BATCH = 6, 48
 MANY_BLOCKS, WEIGHT_OF_MANY_BLOCKS = 1 << 13, 8
 # Copies from this size are worth passing through pinned buffers of this size, on at most so many threads.
 STAGED_BYTES, PINNED_BYTES, COPY_THREADS = 1 << 23, 1 << 22, 8
+# A read up to this size, as of the error record, is quicker through pinned memory too.
+SMALL_COPY_BYTES = 1 << 12

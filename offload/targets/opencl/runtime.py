@@ -206,6 +206,9 @@ class OpenCLQueue:
             arguments = [*(value.memory for value in values if isinstance(value, Region)), table]
         return function, arguments, (blocks * threads,), (threads,)
 
+    def expect_repeat(self) -> None:
+        pass
+
     def launch_timed(self, prepared: Any) -> tuple[int, Moment, Moment]:
         now, event = time.perf_counter_ns(), self.launch(prepared)
         times, lane = event.profile, hash((threading.get_ident(), self._side))

@@ -88,6 +88,35 @@ def test_numbers_that_are_only_returned_are_read_afresh(target):
 
 
 @on_devices
+def test_formulas_of_reductions_and_assertions_are_repeated(target):
+    def root(out, x):
+        if x.min() < 0:
+            raise ValueError(f"{x.min()} is negative")
+        out += x
+        return math.sqrt(x.max()) + len(x)
+
+    def late(out, x):
+        out += x
+        assert x.min() >= 0
+        return x.max()
+
+    for fn, repeats in (root, True), (late, False):
+        compiled = offload.section(fn).on(target)
+        for call, x in enumerate(np.array([[1.0, 2], [4, 0], [9, 3], [1, -3], [5, 7]])):
+            out, want = placed(target, np.ones(2)), np.ones(2)
+            try:
+                result = fn(want, x)
+            except (ValueError, AssertionError) as error:
+                with pytest.raises(type(error), match="-3.0" if repeats else None):
+                    compiled(out, placed(target, x))
+            else:
+                with launches() as seen:
+                    assert compiled(out, placed(target, x)) == result
+                assert bool(seen) == (call < 2 or not repeats)
+            assert np.array_equal(out.get(), want)
+
+
+@on_devices
 def test_calls_that_data_steer_are_not_repeated(target):
     def positive(x):
         return x[x > 0], x.max()

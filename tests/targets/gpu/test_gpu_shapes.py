@@ -5,17 +5,19 @@ import math
 import numpy as np
 import pytest
 from compiling import lower_call, optimise
-from gpu_kit import agree, compile_without_gpu, launched_arrays, on_devices
+from gpu_kit import agree, compile_without_gpu, launched_arrays, launches, on_devices
 
 import offload
-from offload import parallel_loop, section
+from offload import driver, parallel_loop, section
 from offload.errors import NOWHERE
 from offload.ir import nodes as ir
-from offload.ir import ops
+from offload.ir import ops, walk
 from offload.ir.expr import Const, Var
 from offload.ir.report import Report
 from offload.ir.types import Type
 from offload.targets.gpu import jam
+from offload.targets.gpu.requests import is_fetch
+from offload.targets.gpu.survey import accesses
 
 rng = np.random.default_rng(0)
 
@@ -210,3 +212,82 @@ def test_reduction_whose_body_always_raises_is_not_jammed():
     body = (ir.Load(item, array, (index,)), ir.Check(ops.FALSE, fault))
     loop = jam.Strided(index, ops.ZERO, Const(100), body, (total,), (ops.ZERO,))
     assert jam.loads_first(loop, 4) == (loop,)
+
+
+def over_pairs(x, scales):
+    out = np.empty_like(scales)
+    for k in parallel_loop(len(scales)):
+        total = 0.0
+        for i in range(len(x)):
+            total += x[i] * x[i]
+            for j in range(i):
+                total += scales[k] / np.sqrt(1.0 + x[i] * x[j])
+        out[k] = total
+    return out
+
+
+@on_devices
+def test_an_ordered_sum_over_pairs_is_split_at_both_levels(target):
+    rng = np.random.default_rng(0)
+    with launches() as seen:
+        agree(target, over_pairs, *((rng.random(n), rng.random(3)) for n in (301, 1, 0)))
+    assert len({each.array.buffer for each in accesses(seen[0].body) if each.array.name == "passed"}) == 2 + 1
+
+
+def standardised(a):
+    return (a - a.mean(axis=1, keepdims=True)) / np.sqrt(a.var(axis=1, keepdims=True) + 1e-5)
+
+
+@on_devices
+def test_a_row_in_registers_takes_its_root_once(target):
+    with launches() as seen:
+        agree(target, standardised, (np.random.default_rng(0).random((2100, 150)),), rtol=1e-12)
+    [code] = seen
+    copies = [loop for loop in walk.statements(code.body) if isinstance(loop, ir.For) and loop.index.name == "within"]
+    inside = {expr.op for expr in walk.operations(walk.statements(copies))}
+    assert "div" in inside and "sqrt" not in inside
+
+
+def totals_by_label(labels, weights):
+    totals = np.zeros(4)
+    np.add.at(totals, labels, weights)
+    return totals
+
+
+@on_devices
+def test_the_device_itself_tests_for_huge_terms(target):
+    labels = np.array([0, 1, 1, 3, 1, 0] * 9)
+    agree(target, totals_by_label, (labels, np.arange(54.0)), (labels, np.array([1, 1e308, -1e308, 2, 0, 3] * 9)))
+    host = driver.start(offload.section(totals_by_label), (labels, np.ones(54)), target).generate().parts.host
+    assert not any(map(is_fetch, walk.statements(host.body)))
+
+
+def kept_gaps(a):
+    out = np.zeros(len(a))
+    for i in parallel_loop(len(a)):
+        kept = a[i][a[i] > 0.5]
+        if len(kept) > 1:
+            out[i] = np.diff(kept).max()
+    return out
+
+
+@on_devices
+def test_a_mask_bounds_the_arrays_that_it_selects(target):
+    with launched_arrays() as names:
+        agree(target, kept_gaps, (np.random.default_rng(0).random((40, 5)),))
+    assert {"a", "out"} <= names
+
+
+def middles(a):
+    return np.median(a, axis=0)
+
+
+@on_devices
+def test_medians_of_many_short_rows_stay_on_the_device(target):
+    a = whole(6, 3000)
+    a[2, 7], a[:, 9] = np.nan, np.inf
+    with launches() as seen:
+        agree(target, middles, (a[:, :5].copy(),))
+        assert not seen
+        agree(target, middles, (a,), (a[:5].repeat(2, axis=1),))
+    assert seen

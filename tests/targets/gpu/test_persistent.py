@@ -85,6 +85,18 @@ def shrinks_by_data(x, steps):
         x[shift:] = np.maximum(x[shift:], x[:-shift] * 0.99)
 
 
+def thins_out(x, steps):
+    who, fate = np.arange(len(x)), np.full(len(x), -1)
+    for k in range(steps):
+        x = 3.9 * x * (1.0 - x)
+        gone = x > 0.97 - 0.008 * k * k
+        fate[who[gone]] = k
+        who, x = who[~gone], x[~gone]
+        if len(who) == 0:
+            break
+    return fate, x
+
+
 def walks_off(x, steps):
     at = np.arange(len(x)) - 3
     for _ in range(steps):
@@ -93,7 +105,7 @@ def walks_off(x, steps):
     return x
 
 
-STEPS = [wave, rebinds, until_small, returns_early, feeds_back, by_rows, counts, shrinks_by_data, walks_off]
+STEPS = [wave, rebinds, until_small, returns_early, feeds_back, by_rows, counts, shrinks_by_data, thins_out, walks_off]
 
 
 def numbers(n=WIDE):
@@ -104,7 +116,7 @@ def persistent(codes):
     return [code for code in codes if code.threads > 1 and any(var.name == "arrivals" for var in code.parameters)]
 
 
-@pytest.mark.parametrize("fn", [rebinds, returns_early, feeds_back, counts, shrinks_by_data])
+@pytest.mark.parametrize("fn", [rebinds, returns_early, feeds_back, counts, shrinks_by_data, thins_out])
 def test_a_loop_of_steps_gets_a_persistent_kernel(fn):
     assert persistent(driver.start(offload.section(fn), (numbers(), 9), "cuda").generate().parts.codes)
 

@@ -56,7 +56,9 @@ def _search(cx: Context, mask: View, interleaved: bool = False) -> tuple[View, .
     words, one = _packed(cx, mask), Const(1, Type.U64)
     counts = tabulate(cx, words.shape, lambda index: numpy(_count(views.load(cx, words, index).expr)))
     starts, total = scans.offsets(cx, reshaping.flat(cx, counts))
-    shape = (cx.let("count", ops.minimum(ops.maximum(total, 0), MAX_LENGTH)),)
+    # The mask's size shows a device that the count has a bound, for which it can make room beforehand.
+    most = ops.minimum(mask.size, MAX_LENGTH) if cx.scope.target != "cpu" and mask.size.free else MAX_LENGTH
+    shape = (cx.let("count", ops.minimum(ops.maximum(total, 0), most)),)
     if interleaved:
         columns = views.allocate_in(cx, INT, (Const(mask.rank), *shape), (1, 0))
         found = tuple(views.at(columns, (Const(axis),)) for axis in range(mask.rank))

@@ -31,6 +31,7 @@ from offload.rewrite.library.numpy.arguments import axis_of, is_number
 from offload.rewrite.library.numpy.row_sorts import STABLE_KINDS, argsort, lexsort, precedes, sort
 
 _LONGEST_ROW = 1024
+_FEW_FOR_A_DEVICE = 1 << 14
 
 
 def _bisect(a: Any, key: Any, right: bool) -> int:
@@ -230,7 +231,11 @@ def _has_short_rows(cx: Context, a: Value, axis: Value = NONE) -> bool:
     if axis == NONE or not (isinstance(a, View) and a.rank > 1 and isinstance(axis, Scalar)):
         return axis == NONE and _in_parallel(cx)
     length = a.shape[axis_of(cx, axis, a.rank)]
-    return cx.scope.target == "cpu" and bool(cx.decide(ops.and_(ops.lt(0, length), ops.le(length, _LONGEST_ROW))))
+    pays = ops.and_(ops.lt(0, length), ops.le(length, _LONGEST_ROW))
+    if cx.scope.target != "cpu":
+        # A device's thread sorts slowly, so there must be many rows.
+        pays = ops.and_(pays, ops.lt(_FEW_FOR_A_DEVICE, a.size), ops.le(length, ops.floordiv(a.size, length)))
+    return cx.scope.target != "fpga" and bool(cx.decide(pays))
 
 
 def _always(cx: Context, **_: Value) -> bool:
