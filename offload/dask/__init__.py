@@ -45,7 +45,7 @@ def submit(client: Any, function: Callable[..., Any], /, *args: Any, **kwargs: A
     if not arguments.spread:
         return tasks.submit(client, section, values, target)
     plan, (scalars, arrays, objects) = planned(section, values, target, arguments)
-    execute = Server(client, plan, arguments).execute
+    execute = Server(client, plan, arguments, plan.cut(arrays, arguments)).execute
 
     def work() -> Any:
         try:

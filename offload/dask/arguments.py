@@ -1,7 +1,6 @@
 """The arguments of a call that hold Dask's arrays and futures, and what the compiler sees in their place."""
 
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import dask.array as da
@@ -11,6 +10,7 @@ import numpy as np
 from offload.dask import arrays, tuning
 from offload.memory.holdings import parts
 from offload.memory.resident import address
+from offload.memory.tensors import is_instance
 from offload.runtime.ordering.footprints import Footprint
 from offload.runtime.ordering.ledger import LEDGER
 
@@ -24,7 +24,8 @@ class Arguments:
     def __init__(self, values: Any, client: Any) -> None:
         self._client, self._originals, self._copies = client, dict[int, tuple[Any, Any]](), dict[int, Any]()
         found: dict[int, Any] = {}
-        self._mapped(values, lambda value: found.setdefault(id(value), value))
+        if holds_dask(values):
+            self._mapped(values, lambda value: found.setdefault(id(value), value))
         given = [value for value in found.values() if isinstance(value, da.Array | distributed.Future)]
         self.footprint = Footprint(objects={id(value): value for value in given})
         resolved = {id(value): self._resolved(value) for value in given}
@@ -36,18 +37,19 @@ class Arguments:
             if isinstance(value, da.Array):
                 writable = value is found[key] and lead is not None
                 resolved[key] = plain = arrays.stand_in(value, writable)
-                if value is lead or (value.ndim and (value.numblocks[0] > 1 or value.nbytes > tuning.FETCHED)):
+                if value is lead or (value.ndim and (value.numblocks[0] > 1 or value.nbytes > tuning.SMALL)):
                     self.spread.append((plain, value))
                 else:
                     LEDGER.wait_turn(self.footprint)
                     resolved[key] = plain = np.array(value.compute(scheduler=client), order="C")
                     plain.flags.writeable = writable
                     self.fetched.append((plain, value))
-        self.values = self._mapped(values, lambda value: resolved.get(id(value), value))
-        if any(isinstance(part, da.Array | distributed.Future) for part in parts([self.values], through_code=False)):
-            raise TypeError(
-                "pass a Dask array or a future as an argument, or in a tuple, a list or a dict: not in a field"
-            )
+        self.values = self._mapped(values, lambda value: resolved.get(id(value), value)) if given else values
+        for value in found.values():
+            if not (id(value) in resolved or _is_labelled(value) or _items(value)) and holds_dask(value):
+                raise TypeError(
+                    "pass a Dask array or a future as an argument, or in a tuple, list or dict: not in a field"
+                )
 
     def _resolved(self, value: Any) -> Any:
         """A future of a large array is a Dask array of one chunk."""
@@ -89,33 +91,43 @@ class Arguments:
                 original.clear()
                 original.update(zip(copy, map(self.restored, copy.values())))
 
+    def stands_in(self, values: Iterable[Any]) -> bool:
+        """Whether the values hold an xarray object that has a stand-in for its data."""
+        labelled = filter(_is_labelled, parts(values, through_code=False))
+        held = parts(labelled, through_code=False)
+        return any(isinstance(part, np.ndarray) and self.source(part) is not None for part in held)
+
     def source(self, array: Any) -> Any:
         """The Dask array that this one stands in for, if any."""
         return next((source for plain, source in self.spread if address(plain) == address(array)), None)
 
 
+def holds_dask(value: Any) -> bool:
+    return any(isinstance(part, da.Array | distributed.Future) for part in parts([value], through_code=False))
+
+
 def _if_large(value: Any) -> tuple[Any, ...]:
-    is_large = type(value) is np.ndarray and value.nbytes > tuning.FETCHED
+    is_large = type(value) is np.ndarray and value.nbytes > tuning.SMALL
     return (value.shape, value.dtype) if is_large else ()
 
 
-def _is_labelled(value: Any, *kinds: str) -> bool:
-    return "xarray" in sys.modules and isinstance(value, tuple(getattr(sys.modules["xarray"], kind) for kind in kinds))
+def _is_labelled(value: Any, kinds: Iterable[str] = ("DataArray", "Dataset")) -> bool:
+    return any(is_instance(value, "xarray", kind) for kind in kinds)
 
 
 def _items(value: Any) -> dict[Any, Any]:
-    if _is_labelled(value, "DataArray", "Variable"):
-        return {"data": value.data}
-    if _is_labelled(value, "Dataset"):
-        return {name: variable.data for name, variable in value.data_vars.items()}
+    if _is_labelled(value, ["DataArray"]):
+        return {} if value.chunks is None else {"data": value.data}
+    if _is_labelled(value):
+        return dict(value.data_vars)
     if type(value) is dict:
         return value
     return dict(enumerate(value)) if type(value) is list or isinstance(value, tuple) else {}
 
 
 def _with_items(value: Any, items: dict[Any, Any]) -> Any:
-    if _is_labelled(value, "DataArray", "Variable", "Dataset"):
-        return value.copy(deep=False, data=items if _is_labelled(value, "Dataset") else items["data"])
+    if _is_labelled(value):
+        return value.copy(deep=False, **items) if _is_labelled(value, ["DataArray"]) else value.assign(items)
     if isinstance(value, tuple):
         return tuple.__new__(type(value), items.values())
     return items if type(value) is dict else list(items.values())

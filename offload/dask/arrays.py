@@ -30,7 +30,7 @@ class _Blank:
         self.__array_interface__ = {"version": 3, "typestr": f"|V{dtype.itemsize}", "shape": shape, "data": data}
 
 
-def stand_in(array: Any, writable: bool) -> np.ndarray[Any, Any]:
+def stand_in(array: Any, writable: bool) -> Any:
     """What the compiler sees of a Dask array. No code reads or writes its elements."""
     if any(map(math.isnan, array.shape)):
         raise ValueError("the sizes of a Dask array's chunks must be known: call its `compute_chunk_sizes()`")

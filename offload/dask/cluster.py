@@ -5,9 +5,10 @@ import threading
 import time
 import uuid
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -21,7 +22,7 @@ from offload.runtime.ordering.ledger import raise_if_interrupted
 
 
 class Cluster:
-    """`graph` has the tasks that are not yet sent, and `lazy` those of the arguments that are too large to hold."""
+    """`graph` has the tasks of one round, and `lazy` those of the arguments that are too large to hold."""
 
     def __init__(self, client: Any, name: str) -> None:
         self.client, self._name, self._token, self._serials = client, name, uuid.uuid4().hex, count()
@@ -29,6 +30,7 @@ class Cluster:
         self.lazy: dict[Any, Any] = {}
         self._start, self._bar = time.monotonic(), threading.Thread()
         self._checkpoint: _Checkpoint | None = None
+        self._sent: weakref.WeakSet[Any] = weakref.WeakSet()
 
     def key(self, kind: str) -> tuple[str, int]:
         return f"{kind or self._name}-{self._token}", next(self._serials)
@@ -42,7 +44,9 @@ class Cluster:
     def send(self, wanted: Sequence[Any]) -> list[Any]:
         """Start what the wanted tasks need, and give their futures."""
         graph, keys = self.lazy | self.graph, [task.key for task in wanted]
-        return list(self.client.get(graph, keys, sync=False)) if keys else []
+        futures = list(self.client.get(graph, keys, sync=False)) if keys else []
+        self._sent.update(futures)
+        return futures
 
     def data(self, value: Any) -> Any:
         """A future of it. This is a task, and not scattered data, so that it outlives any worker."""
@@ -53,16 +57,19 @@ class Cluster:
         limits = [worker["memory_limit"] for worker in self.client.scheduler_info(n_workers=-1)["workers"].values()]
         return not (limits and all(limits)) or nbytes <= tuning.HELD * sum(limits)
 
-    def wait(self, futures: Sequence[Any]) -> None:
+    def wait(self, futures: Sequence[Any], until: Callable[[], bool] = bool) -> None:
         """It raises the error of the first that has one."""
         for future in futures:
-            while not future.done():
-                raise_if_interrupted()
-                self._show_progress(futures)
-                with suppress(TimeoutError):
-                    future.exception(tuning.SECONDS_BETWEEN_LOOKS)
-            if future.status != "finished" and (error := future.exception()):
-                raise error
+            if not future.done():
+                # A timeout's traceback would keep the futures alive until Python collects cycles.
+                future.add_done_callback(partial(_set, done := threading.Event()))
+                while not done.wait(tuning.SECONDS_BETWEEN_LOOKS):
+                    raise_if_interrupted()
+                    if until():
+                        return
+                    self._show_progress(futures)
+            if future.status in ("error", "cancelled"):
+                future.result()
 
     def _show_progress(self, futures: Sequence[Any]) -> None:
         is_watched = is_terminal(sys.stdout) or "ipykernel" in sys.modules
@@ -77,14 +84,23 @@ class Cluster:
 
         Each value is stored on two workers, and its new task reads whichever copy is left.
         """
-        if len(self.client.nthreads()) < 2:
-            return {}
         self.wait(futures)
-        names = [f"offload-{uuid.uuid4().hex}" for _ in futures]
-        checkpoint = _Checkpoint(self.client, names)
-        self.wait(saved := self.client.map(_save, futures, names, key="save", retries=3))
-        homes = zip(names, self.client.gather(saved))
-        restored = [self.client.submit(_restore, name, workers=[at], allow_other_workers=True) for name, at in homes]
+        client, names = self.client, [f"offload-{uuid.uuid4().hex}" for _ in futures]
+        holders, workers = client.who_has(futures), sorted(client.nthreads())
+        homes = [min(set(workers).intersection(holders.get(future.key, ())), default=None) for future in futures]
+        if len(workers) < 2 or None in homes:
+            return {}
+        checkpoint, saved = _Checkpoint(client, names), list[Any]()
+        for future, name, home in zip(futures, names, homes):
+            saved += (client.submit(_save, future, name, k, workers=[workers[workers.index(home) - k]]) for k in (0, 1))
+        # A task for a worker that has gone would wait for ever, and a copy on it is lost.
+        self.wait(saved, until=lambda: not client.nthreads().keys() >= set(workers))
+        if not client.nthreads().keys() >= set(workers):
+            client.cancel(saved)
+            return {}
+        restored = [
+            client.submit(_restore, name, workers=[at], allow_other_workers=True) for name, at in zip(names, homes)
+        ]
         self._checkpoint = checkpoint
         return {old.key: new for old, new in zip(futures, restored)}
 
@@ -93,10 +109,18 @@ class Cluster:
         for future in results if self._checkpoint else ():
             weakref.finalize(future, _same, self._checkpoint)
 
+    def cancel(self) -> None:
+        if self.client.status == "running":
+            self.client.cancel(list(self._sent))
+
     def close(self) -> None:
         self.graph, self.lazy, self._checkpoint = {}, {}, None
         if self._bar.is_alive():
             self._bar.join(PATIENCE)
+
+
+def _set(event: threading.Event, _: Any) -> None:
+    event.set()
 
 
 def _same(value: Any) -> Any:
@@ -118,16 +142,16 @@ def _delete(copies: Iterable[Any]) -> None:
             copy.delete()
 
 
-def _save(value: Any, name: str) -> str:
-    client, here = distributed.get_client(), str(distributed.get_worker().address)
-    workers = sorted(client.nthreads())
-    for copy, worker in zip(_copies(name, client), (here, workers[workers.index(here) - 1])):
-        copy.set(client.scatter([value], workers=[worker], hash=False, direct=True)[0])
-    return here
+def _save(value: Any, name: str, copy: int) -> None:
+    """A task's `scatter` keeps the value on its own worker."""
+    client = distributed.get_client()
+    _copies(name, client)[copy].set(client.scatter([value], hash=False)[0])
 
 
 def _restore(name: str) -> Any:
-    for copy in _copies(name, distributed.get_client()):
+    for copy in _copies(name, client := distributed.get_client()):
         with suppress(CancelledError, TimeoutError):
-            return copy.get(timeout=30).result()
+            # The future of a value that the scheduler has forgotten would never end.
+            if client.who_has([future := copy.get(timeout=tuning.SECONDS_BETWEEN_LOOKS)]).get(future.key):
+                return future.result()
     raise OffloadError("both workers that held a copy of this job's last checkpoint are gone: submit it again")

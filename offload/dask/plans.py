@@ -7,6 +7,8 @@ from typing import Any
 from offload.analysis.memory.effects import effects
 from offload.dask import tuning, worker
 from offload.dask.arguments import Arguments
+from offload.dask.arrays import cut_of
+from offload.dask.runs import Cut
 from offload.errors import CompileError, Span, refusing_deep_code
 from offload.ir import nodes as ir
 from offload.ir import walk
@@ -17,9 +19,11 @@ from offload.ir.report import Report
 from offload.language.marks import Marked
 from offload.memory.buffers import HOST
 from offload.passes.distribute.control import Control
+from offload.passes.distribute.masks import search_in_place
 from offload.passes.distribute.nests import Nest, Steps
 from offload.passes.distribute.placement import Placement
 from offload.passes.pipeline import TO_VERDICTS
+from offload.passes.simplify.simplifier import simplify
 from offload.rewrite.lower import lower
 from offload.targets.base import Executable
 from offload.targets.stacks import with_room_to_compile
@@ -37,16 +41,27 @@ class Plan:
             # BLAS would need whole arrays.
             self.lowered = lower(section, values, target, self.report, standalone=True)
             program = map_program(self.lowered.program, lambda body: walk.rewrite(body, _inlined))
-            program = self.report.run(TO_VERDICTS, program)
+            program = self.report.run([*TO_VERDICTS, search_in_place, simplify], program)
             if self.lowered.on_devices:
                 raise CompileError("a device array cannot go to a cluster", program.span, "pass `offload.to_host(...)`")
-            self.given = _given(self.lowered.guards.function(*values), arguments)
+            self.given = _given(bound := self.lowered.guards.function(*values), arguments)
+            hosts = [s for s in walk.statements(program.body) if isinstance(s, ir.Host) and s.routine.kind == "host"]
+            if hosts and arguments.stands_in(bound[2]):
+                cause = "Python would work here with an xarray object whose data are spread over the workers"
+                fix = (
+                    "use only its `.data`, shape and `dims` in the section; xarray's own operations use Dask outside it"
+                )
+                raise CompileError(cause, min(hosts, key=lambda host: not host.routine.reach).span, fix)
             self.placement = placement = Placement(program, [program.arrays[k] for k in self.given])
             self.control = Control(program, placement, self.lowered.target)
         written = placement.aliasing.roots_of(effects(program.body).writes)
         self.written = [k for k, array in enumerate(program.arrays) if array.buffer in written]
         self._steady = {array.buffer for array in program.arrays} - written
         self._kernels: dict[object, worker.Kernel] = {}
+
+    def cut(self, plain: Sequence[Any], arguments: Arguments) -> Cut:
+        used = [arguments.source(plain[k]) for k in self.given]
+        return cut_of(used or [source for _, source in arguments.spread])
 
     def is_steady(self, array: ir.Array) -> bool:
         """Whether it keeps its place and its contents all through a call."""

@@ -8,7 +8,6 @@ from typing import Any
 from dask.utils import format_bytes
 
 from offload.analysis.memory.rows import common
-from offload.dask import arrays
 from offload.dask.arguments import Arguments
 from offload.dask.plans import Plan, planned
 from offload.dask.runs import Cut, Layout, Run, Spread
@@ -32,7 +31,7 @@ def for_explain(section: Any, args: Sequence[Any], kwargs: Mapping[str, Any], ta
 
 def _remarks(section: Marked, values: Sequence[Any], target: str | None, arguments: Arguments) -> Iterator[Remark]:
     plan, (scalars, plain, _) = planned(section, values, target, arguments)
-    cut, program = arrays.cut_of([source for _, source in arguments.spread]), plan.control.program
+    cut, program = plan.cut(plain, arguments), plan.control.program
     numbers = {var: Const(number, var.type) for var, number in zip(program.scalars, scalars)}
     for parameter, array in zip(program.arrays, plain):
         numbers |= {var: Const(n) for length, n in zip(parameter.shape, array.shape) for var in length.free}

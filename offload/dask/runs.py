@@ -84,7 +84,8 @@ class Reach(NamedTuple):
 class Layout:
     """What follows for a nest from the numbers of one run. `owned` has the iterations that each part answers for.
 
-    `wide` are the positions of the buffers of which one iteration reads many rows.
+    `busy` are the parts that own any, in the loop's order. `wide` are the positions of the buffers of which one
+    iteration reads many rows.
     """
 
     def __init__(
@@ -99,6 +100,7 @@ class Layout:
         self.domain, self.wide = self._bands.domain, set[int]()
         self.reaches = [self._reach(group, spreads) for group in nest.groups]
         self.owned = self._owned(spreads)
+        self.busy = sorted((k for k, (a, b) in enumerate(self.owned) if a < b), key=self.owned.__getitem__)
 
     def _reach(self, group: Group, spreads: Sequence[Spread]) -> Reach:
         nest, (array, axis, _) = self._nest, group

@@ -3,20 +3,21 @@
 import math
 import operator
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
 import dask.array as da
 import distributed
 import numpy as np
+from dask.utils import format_bytes
 
 from offload.dask import arrays, tuning, worker
 from offload.dask.arguments import Arguments
 from offload.dask.cluster import Cluster
 from offload.dask.plans import Plan
 from offload.dask.rounds import Invocation, Round, Step, Tile
-from offload.dask.runs import Layout, Piece, Run, Spread
+from offload.dask.runs import Cut, Layout, Piece, Run, Spread
 from offload.errors import CompileError, Span
 from offload.ir import nodes as ir
 from offload.ir import ops
@@ -33,9 +34,9 @@ from offload.passes.parallelise.huge_terms import HUGE
 class Server:
     """A spread array goes by the address that the control program has for it."""
 
-    def __init__(self, client: Any, plan: Plan, arguments: Arguments) -> None:
+    def __init__(self, client: Any, plan: Plan, arguments: Arguments, cut: Cut) -> None:
         self._plan, self._arguments, self._cluster = plan, arguments, Cluster(client, plan.control.program.name)
-        self._cut = arrays.cut_of([source for _, source in arguments.spread])
+        self._cut = cut
         self._parts = range(len(self._cut.bounds) - 1)
         self._repeated = min(max(tuning.REPEATED, tuning.CHEAP / max(self._cut.most_bytes, 1)), 1)
         self._round, self._rounds = Round(), 0
@@ -51,7 +52,7 @@ class Server:
     def execute(self, scalars: Sequence[Any], plain: Sequence[Any]) -> tuple[int, Sequence[Any]]:
         plan, token = self._plan, SERVER.set(self)
         try:
-            hold = self._cluster.can_hold(sum(source.nbytes for _, source in self._arguments.spread))
+            hold = self._cluster.can_hold(sum(plain[k].nbytes for k in plan.given))
             for parameter, array in zip(plan.control.program.arrays, plain):
                 if plan.placement.holds(parameter.buffer) and address(array) not in self._spreads:
                     self.make(parameter, address(array), *array.shape)
@@ -64,6 +65,9 @@ class Server:
                 if any(np.may_share_memory(array, plain[k]) for k in plan.written):
                     arrays.assign(source, da.from_array(array))
             return site, [exported.get(k, value) for k, value in enumerate(values)]
+        except BaseException:
+            self._cluster.cancel()
+            raise
         finally:
             SERVER.reset(token)
             self._cluster.close()
@@ -97,23 +101,11 @@ class Server:
         numbers, places, small, stacks, rest = _split(operands, nest.scalars, nest.buffers, nest.small, nest.stacks)
         spreads, live = [self._spreads[place] for place in places], self._live(rest)
         written = {array: value for array, value in zip(nest.small, small) if array in nest.written}
-        for array, value in written.items():
-            if value.nbytes > tuning.MOST_RETURNED or sum(np.may_share_memory(value, other) for other in small) > 1:
-                cause = f"the workers would write `{array.name}`, which is on the client, and is large or has two names"
-                raise CompileError(
-                    cause, nest.span, "make it a Dask array, and fill it row by row; or use Dask for this"
-                )
+        _check_returned(nest, written, small, stacks)
         layout = self._layout(nest, numbers, spreads, small)
-        parts = (
-            sorted(
-                (part for part in self._parts if layout.owned[part][0] < layout.owned[part][1]),
-                key=layout.owned.__getitem__,
-            )
-            if nest.in_order or written or stacks
-            else []
-        )
+        parts = layout.busy
         for only in parts if nest.in_order else [None]:
-            contents = [*map(self._contents, [nest] * len(small), nest.small, small)]
+            contents = [self._contents(nest, *pair) for pair in zip(nest.small, small)]
             contents += (worker.Small(np.zeros(1, np.uint8), stack[0].nbytes) for stack in stacks)
             run = Run(nest, layout, numbers, spreads, contents, only)
             if not self._round.has_room_for(run, live, self._repeated):
@@ -162,9 +154,7 @@ class Server:
         """End the round, and bring in what its last run reports."""
         ufuncs = {array: OPERATIONS[op].ufunc for array, op in nest.merged.items()}
         ways = [(ufuncs[a], a.type.dtype) if a in ufuncs else None for a in (*written, *nest.stacks)]
-        outcome = self._flush(live, parts, ways)
-        self._check(outcome)
-        found = outcome.result()
+        found = self._flush(live, parts, ways)
         for (array, value), (new, largest) in zip(written.items(), found):
             if ufunc := ufuncs.get(array):
                 old = as_bytes(value.copy()).view(new.dtype)
@@ -184,7 +174,7 @@ class Server:
     def _flush(
         self, live: Collection[Spread], reporting: Sequence[int] = (), ways: Any = None, hold: bool = True
     ) -> Any:
-        """Send the round. Gives the future of the merged reports. Without `hold`, its arrays stay as a graph."""
+        """Send the round. Gives the merged reports, if any. Without `hold`, its arrays stay as a graph."""
         cluster, round, self._round = self._cluster, self._round, Round()
         tiles = {part: tile for part in self._parts if (tile := Tile(round, part, live)).calls or tile.outputs}
         tasks = {part: self._task(tile, part) for part, tile in tiles.items()}
@@ -200,12 +190,15 @@ class Server:
                 spread.held[part] = [Piece.whole(tasks[part], slot, *spread.own(part))]
                 spread.has_changed = True
         self._spreads = {place: spread for place, spread in self._spreads.items() if spread in live}
+        if outcome := list(futures):
+            self._check(*outcome)
+        found = outcome[0].result() if outcome else None
         if hold:
             cluster.graph = {}
             self._rounds += bool(kept)
             if kept and not self._rounds % tuning.ROUNDS_BETWEEN_CHECKPOINTS:
                 self._checkpoint([held for spread in live for held in spread.held])
-        return next(futures, None)
+        return found
 
     def _checkpoint(self, holdings: Sequence[list[Piece]]) -> None:
         self._check()
@@ -287,6 +280,19 @@ class Server:
             else:
                 arrays.assign(source, new[spread])
         return exported
+
+
+def _check_returned(nest: Nest, written: Mapping[ir.Array, Any], small: Sequence[Any], stacks: Sequence[Any]) -> None:
+    for array, value in written.items():
+        if value.nbytes > tuning.SMALL:
+            cause = f"the workers would gather {format_bytes(value.nbytes)} on the client, in `{array.name}`"
+            raise CompileError(cause, nest.span, "fill an array row by row, or do this step with Dask's own functions")
+        if sum(np.may_share_memory(value, other) for other in small) > 1:
+            cause = f"this loop over a Dask array writes `{array.name}`, and uses another view of its memory"
+            raise CompileError(cause, nest.span, "use one view of it in the loop, or a `.copy()`")
+    if (nbytes := sum(stack.nbytes for stack in stacks)) > tuning.MOST_PARTIALS:
+        cause = f"the chunks' partial results would take {format_bytes(nbytes)} on the client"
+        raise CompileError(cause, nest.span, "use fewer chunks, or do this step with Dask's own functions")
 
 
 def _split(items: Sequence[Any], *groups: Collection[Any]) -> list[Sequence[Any]]:

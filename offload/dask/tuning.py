@@ -1,9 +1,9 @@
 """The constants of running on a cluster."""
 
-# Up to so many bytes, a future or a Dask array of one chunk is fetched, and is then a plain argument.
-FETCHED = 1 << 24
-# Workers may write no larger array that lives on the client.
-MOST_RETURNED = 1 << 26
+# An array of up to so many bytes may come to the client: a future, a Dask array of one chunk, or one that workers fill.
+SMALL = 1 << 24
+# The bytes of all chunks' partial results of one reduction.
+MOST_PARTIALS = 1 << 30
 # A smaller array travels inside each task that reads it, and a larger one to each worker once.
 INLINE = 1 << 12
 

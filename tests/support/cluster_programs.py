@@ -234,6 +234,16 @@ def k_means(points, centres, nearest):
     return counts
 
 
+@program(lambda: (chunked(7 * N, 5), Chunked(labels(7 * N, 3))), 1e-13)
+def class_means(points, classes):
+    means = np.zeros((4, points.shape[1]))
+    for k in range(4):
+        members = points[classes == k]
+        if len(members):
+            means[k] = members.mean(axis=0)
+    return means, np.bincount(classes), points[points > 0.5].max()
+
+
 @program(lambda: (chunked(N, 5), noise(6, 5)), 1e-14)
 def distances_by_centre(points, centres):
     out = np.empty((len(centres), len(points)))

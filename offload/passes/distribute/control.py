@@ -166,7 +166,7 @@ class Control:
             stmt = replace(stmt, exposed=tuple(a for a in stmt.exposed if not self._placement.holds(a.buffer)))
         if self._placement.touches(stmt):
             name = stmt.routine.name if isinstance(stmt, ir.Host) else getattr(stmt, "name", "a helper")
-            fix = "do this step with Dask's own functions, before or after the section"
+            fix = "apply it to each row in a loop, if it can; or do this step outside, with Dask's own functions"
             raise CompileError(f"`{name}` needs the whole of an array that is spread over the workers", stmt.span, fix)
         # What Python shows must not come before an earlier error.
         is_shown = isinstance(stmt, ir.Host) and stmt.routine.kind == "host"

@@ -82,7 +82,7 @@ class Nest:
         self.steering = self.definitions.sources([*self.rows.values(), *tests, *sizes, index or ops.ZERO])
         loaded = (self.definitions.loads.get(var) for var in self.steering)
         self.tables = {a for a in loaded if a in self.small and a not in self.written and a.dtype.kind in "iu"}
-        self.operands = (*self.scalars, *self.buffers, *self.small, *stacks.values())
+        self.operands: tuple[Expr | ir.Array, ...] = (*self.scalars, *self.buffers, *self.small, *stacks.values())
         # Whether it goes on a time step that an earlier nest began.
         self.follows = False
 
@@ -129,10 +129,8 @@ class Nest:
             _, shift, *rest = places[group_of[access]]
             for start, other in zip(rest[::2], rest[1::2]):
                 shift = ops.select(ops.le(start, index[0]), other, shift)
-            if axis is None:
-                shape, strides = (ops.floordiv(size, array.unit),), (ops.ONE,)
-            else:
-                shape, strides = (rows, *to_front(array.shape, axis)[1:]), dense(array, axis).strides
+            shape = (ops.floordiv(size, array.unit),) if axis is None else (rows, *to_front(array.shape, axis)[1:])
+            strides = (ops.ONE,) if axis is None else dense(array, axis).strides
             local = replace(array, buffer=window, offset=ops.ZERO, shape=shape, strides=strides)
             return replace(access, array=local, index=(poly.sub(index[0], shift), *index[1:]))
 
@@ -185,7 +183,13 @@ class Steps:
         }
         self.target = self.nests[0].target if self.nests else ""
         is_first = ops.eq(loop.index, loop.start)
-        self.operands = (is_first, *self.scalars, *self.buffers, *self.handed.values(), *self.small)
+        self.operands: tuple[Expr | ir.Array, ...] = (
+            is_first,
+            *self.scalars,
+            *self.buffers,
+            *self.handed.values(),
+            *self.small,
+        )
 
     @staticmethod
     def of(loop: ir.For, requests: Mapping[ir.Routine, Any], placement: Placement) -> "Steps | None":
