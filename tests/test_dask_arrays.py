@@ -157,6 +157,8 @@ def test_arrays_that_it_cannot_take(client):
     x = spread(noise(N))
     with pytest.raises(ValueError, match="compute_chunk_sizes"):
         submit(client, ranked, x[x > 0.5], None)
+    with pytest.raises(CompileError, match="list of Dask arrays must be short"):
+        submit(client, lambda many, k: many[k].sum(), [x + k for k in range(99)], 1)
     with pytest.raises(TypeError, match="not in a field"):
         submit(client, ranked, SimpleNamespace(x=x), None)
 

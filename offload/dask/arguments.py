@@ -97,6 +97,12 @@ class Arguments:
         held = parts(labelled, through_code=False)
         return any(isinstance(part, np.ndarray) and self.source(part) is not None for part in held)
 
+    def are_copied(self, taken: Iterable[Any]) -> bool:
+        """Whether a stand-in in a container is not among the `taken` arrays, so that the program would read a copy."""
+        containers = (copy for copy, _ in self._originals.values() if isinstance(copy, list | tuple | dict))
+        held = (item for copy in containers for item in _items(copy).values() if isinstance(item, np.ndarray))
+        return not {address(item) for item in held if self.source(item) is not None} <= set(map(address, taken))
+
     def source(self, array: Any) -> Any:
         """The Dask array that this one stands in for, if any."""
         return next((source for plain, source in self.spread if address(plain) == address(array)), None)

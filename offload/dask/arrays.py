@@ -55,6 +55,7 @@ def spread_out(spread: Spread, array: Any, cluster: Cluster, hold: bool) -> None
             block = np.moveaxis(array, spread.axis, 0)[start:stop].copy()
             spread.hold(Piece.whole(cluster.data(block), None, start, stop))
         return
+    cluster.inherit(array)
     array = array.rechunk(dict.fromkeys(range(1, array.ndim), -1)) if array.size else array
     (array,) = cluster.client.persist([array]) if hold else dask.optimize(array)
     futures = {future.key: future for future in distributed.futures_of(array)} if hold else {}

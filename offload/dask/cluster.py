@@ -20,6 +20,9 @@ from offload.errors import OffloadError
 from offload.ir.progress import PATIENCE, is_terminal
 from offload.runtime.ordering.ledger import raise_if_interrupted
 
+# A checkpoint lasts as long as the futures of the results that were computed from it.
+_RESTS_ON: "weakref.WeakKeyDictionary[Any, set[_Checkpoint]]" = weakref.WeakKeyDictionary()
+
 
 class Cluster:
     """`graph` has the tasks of one round, and `lazy` those of the arguments that are too large to hold."""
@@ -29,7 +32,7 @@ class Cluster:
         self.graph: dict[Any, Any] = {}
         self.lazy: dict[Any, Any] = {}
         self._start, self._bar = time.monotonic(), threading.Thread()
-        self._checkpoint: _Checkpoint | None = None
+        self._checkpoints: set[_Checkpoint] = set()
         self._sent: weakref.WeakSet[Any] = weakref.WeakSet()
 
     def key(self, kind: str) -> tuple[str, int]:
@@ -101,22 +104,24 @@ class Cluster:
         restored = [
             client.submit(_restore, name, workers=[at], allow_other_workers=True) for name, at in zip(names, homes)
         ]
-        self._checkpoint = checkpoint
+        self._checkpoints = {checkpoint}
         return {old.key: new for old, new in zip(futures, restored)}
 
+    def inherit(self, array: Any) -> None:
+        """An argument may come from an earlier job, and so rest on that job's checkpoint."""
+        self._checkpoints.update(*(_RESTS_ON.get(future, ()) for future in distributed.futures_of(array)))
+
     def entrust(self, results: Iterable[Any]) -> None:
-        """The last checkpoint lasts as long as the futures of the results."""
-        for future in results if self._checkpoint else ():
-            weakref.finalize(future, _same, self._checkpoint)
+        _RESTS_ON.update(dict.fromkeys(results if self._checkpoints else (), self._checkpoints))
 
     def cancel(self) -> None:
         if self.client.status == "running":
             self.client.cancel(list(self._sent))
 
     def close(self) -> None:
-        self.graph, self.lazy, self._checkpoint = {}, {}, None
+        self.graph, self.lazy, self._checkpoints = {}, {}, set()
         if self._bar.is_alive():
-            self._bar.join(PATIENCE)
+            self._bar.join(tuning.SECONDS_FOR_THE_BAR)
 
 
 def _set(event: threading.Event, _: Any) -> None:

@@ -45,6 +45,9 @@ class Plan:
             if self.lowered.on_devices:
                 raise CompileError("a device array cannot go to a cluster", program.span, "pass `offload.to_host(...)`")
             self.given = _given(bound := self.lowered.guards.function(*values), arguments)
+            if arguments.are_copied(bound[1]):
+                cause = "a tuple or list of Dask arrays must be short"
+                raise CompileError(cause, program.span, "join them, with `dask.array.stack(..., axis=1)`")
             hosts = [s for s in walk.statements(program.body) if isinstance(s, ir.Host) and s.routine.kind == "host"]
             if hosts and arguments.stands_in(bound[2]):
                 cause = "Python would work here with an xarray object whose data are spread over the workers"
@@ -56,7 +59,7 @@ class Plan:
             self.control = Control(program, placement, self.lowered.target)
         written = placement.aliasing.roots_of(effects(program.body).writes)
         self.written = [k for k, array in enumerate(program.arrays) if array.buffer in written]
-        self._steady = {array.buffer for array in program.arrays} - written
+        self._steady = {array for array in program.arrays if array.buffer not in written}
         self._kernels: dict[object, worker.Kernel] = {}
 
     def cut(self, plain: Sequence[Any], arguments: Arguments) -> Cut:
@@ -64,8 +67,8 @@ class Plan:
         return cut_of(used or [source for _, source in arguments.spread])
 
     def is_steady(self, array: ir.Array) -> bool:
-        """Whether it keeps its place and its contents all through a call."""
-        return array.buffer in self._steady
+        """Whether it is an argument that keeps its contents all through a call."""
+        return array in self._steady
 
     @cached_property
     def execute(self) -> Executable:

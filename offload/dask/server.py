@@ -44,7 +44,7 @@ class Server:
         self._given: dict[Spread, Any] = {}
         self._exports: dict[int, tuple[Spread, View, Span]] = {}
         self._layouts: dict[Nest, tuple[object, Layout]] = {}
-        self._sent: dict[object, tuple[Bytes, Any]] = {}
+        self._sent: dict[ir.Array, tuple[Bytes, Any]] = {}
         self._kernels: dict[str, Any] = {}
         # Small futures of the parts that may have failed.
         self._unchecked: list[Any] = []
@@ -140,13 +140,11 @@ class Server:
         """What a small array holds now. Unless that is tiny, it is sent once, and again only when it has changed."""
         if value.nbytes < tuning.INLINE:
             return worker.Small(as_bytes(value.copy()))
-        key = (address(value), value.shape, value.strides) if self._plan.is_steady(array) else array
-        if key not in self._sent or not (
-            key is not array or np.array_equal(self._sent[key][0], as_bytes(value.copy()))
-        ):
+        if array not in self._sent or not self._plan.is_steady(array):
             data = as_bytes(value.copy())
-            self._sent[key] = data, self._cluster.data(data)
-        return worker.Small(self._sent[key][1])
+            if array not in self._sent or not np.array_equal(self._sent[array][0], data):
+                self._sent[array] = data, self._cluster.data(data)
+        return worker.Small(self._sent[array][1])
 
     def _collect(
         self, nest: Nest, parts: Sequence[int], live: Collection[Spread], written: dict[ir.Array, Any], stacks: Any

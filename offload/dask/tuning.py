@@ -23,3 +23,5 @@ THREADED_COPY = 1 << 22
 
 PLANS = 16
 SECONDS_BETWEEN_LOOKS = 0.2
+# A job waits no longer for the progress bar to leave the screen.
+SECONDS_FOR_THE_BAR = 5

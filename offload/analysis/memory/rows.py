@@ -251,8 +251,8 @@ class Bands:
                 return [self.domain] * (value == truth)
             case Var() if len(ways := self._definitions.values.get(condition, ())) == 1:
                 return self._may_hold(self._folded(ways[0][0]), truth)
-            case Op("not" | "likely" as op, operands):
-                return self._may_hold(operands[0], truth == (op == "likely"))
+            case Op("not" | "likely" as op):
+                return self._may_hold(condition.args[0], truth == (op == "likely"))
             case Op("and" | "or" as op, operands):
                 first, second = (self._may_hold(operand, truth) for operand in operands)
                 return common(first, second) if truth == (op == "and") else united(first + second)
