@@ -4,9 +4,11 @@ A call holds a generator's lock, as NumPy's methods do, and gives the generator 
 """
 
 import ctypes
+import struct
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import cache
+from pathlib import Path
 from typing import Any, ClassVar
 from weakref import WeakKeyDictionary, WeakSet
 
@@ -31,12 +33,24 @@ def is_generator(cls: type) -> bool:
 
 @cache
 def c_function(name: str) -> int:
-    """The address of one of NumPy's distributions, or of the `math` function that Python and NumPy use."""
+    """The address of one of NumPy's distributions or tables, or of the `math` function that Python and NumPy use."""
+    if name == "ziggurat":
+        return _ziggurat().ctypes.data
     if name.startswith("random_"):
         library = ctypes.CDLL(np.random._generator.__file__)
     else:
         library = ctypes.cdll.ucrtbase if hasattr(ctypes, "windll") else ctypes.CDLL(None)
     return ctypes.cast(library[name], ctypes.c_void_p).value or 0
+
+
+@cache
+def _ziggurat() -> np.ndarray[Any, Any]:
+    """NumPy's three tables for normal numbers. Its library does not name them, so they are found by how they start."""
+    code = Path(np.random._generator.__file__).read_bytes()
+    starts = struct.pack("Q", 0xEF33D8025EF6A), struct.pack("d", 8.683627060801306e-16)
+    if -1 in (places := list(map(code.find, (*starts, struct.pack("2d", 1, 0.9771017012676716))))):
+        raise InternalError("this NumPy draws normal numbers in an unknown way")
+    return np.array([np.frombuffer(code, np.int64, 256, place) for place in places])
 
 
 class _Spare(ctypes.Structure):

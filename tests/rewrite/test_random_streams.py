@@ -160,3 +160,14 @@ def test_jobs_draw_in_the_order_of_their_launches():
     for job in [launch(draw, rng, out) for out in outs]:
         job.wait()
     assert_same(drawn := np.concatenate(outs), np.random.default_rng(0).random(len(drawn)))
+
+
+def test_normal_numbers_reach_the_wedges_and_the_tail():
+    @section
+    def draw(rng, out):
+        for i in range(len(out)):
+            out[i] = rng.normal(1.5, 0.3)
+
+    ours, theirs, out = np.random.default_rng(1), np.random.default_rng(1), np.empty(2_000_000)
+    draw(ours, out)
+    assert np.array_equal(out, theirs.normal(1.5, 0.3, len(out))) and ours.random() == theirs.random()

@@ -5,16 +5,20 @@ arithmetic that could round differently to the same C functions.
 """
 
 import math
+import platform
 from typing import Any
 
 import numpy as np
 
 # Where `bitgen_t` has its functions, and `aug_bitgen_t` its spare normal number.
-_NEXT_UINT32, _NEXT_DOUBLE, _HAS_SPARE, _SPARE = 16, 24, 8, 16
+_NEXT_UINT64, _NEXT_UINT32, _NEXT_DOUBLE, _HAS_SPARE, _SPARE = 8, 16, 24, 8, 16
+# Elsewhere NumPy's compiler may have fused a multiplication with an addition.
+_ROUNDS_EACH_STEP = platform.machine().lower() in ("x86_64", "amd64")
+_TAIL, _INVERSE_TAIL = 3.6541528853610088, 0.27366123732975828
 
 
 def foreign(action: str, result: Any, *operands: Any) -> Any:
-    """An `ir.Foreign` step. A string stands for the address of the C function of that name."""
+    """An `ir.Foreign` step. A string stands for the address of the C function of that name, which "address" gives."""
     raise NotImplementedError
 
 
@@ -75,6 +79,24 @@ def _normal(s: Any, make_pair: Any) -> Any:
         value, spare = make_pair(s)
         _keep_spare(s, spare, 1)
     return value
+
+
+def _ziggurat(s: Any) -> Any:
+    """Marsaglia and Tsang's method. NumPy's own branches on the sign, and so takes three times as long."""
+    while True:
+        bits = _next(s, _NEXT_UINT64, np.int64)
+        layer, size = int(bits & 255), int(bits >> 9 & 2**52 - 1)
+        row = foreign("address", int, "ziggurat") + 8 * layer
+        x = math.copysign(size * foreign("load", float, row + 2048), -float(bits & 256) + 1)
+        if size < foreign("load", int, row):
+            return x
+        while layer == 0:
+            x = -_INVERSE_TAIL * _libm("log1p", -_unit(s))
+            if -2.0 * _libm("log1p", -_unit(s)) > x * x:
+                return -(_TAIL + x) if size & 256 else _TAIL + x
+        low, high = foreign("load", float, row + 4096), foreign("load", float, row + 4088)
+        if (high - low) * _unit(s) + low < _libm("exp", -0.5 * x * x):
+            return x
 
 
 def _polar_pair(s: Any) -> Any:
@@ -138,9 +160,11 @@ class Generator(_NumPys):
         return _draw(self, "random_uniform", float(low), _not_negative("high - low", _width(low, high)))
 
     def standard_normal(self) -> Any:
-        return _draw(self, "random_standard_normal")
+        return _ziggurat(self) if _ROUNDS_EACH_STEP else _draw(self, "random_standard_normal")
 
     def normal(self, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+        if _ROUNDS_EACH_STEP:
+            return float(loc) + _not_negative("scale", scale) * _ziggurat(self)
         return _draw(self, "random_normal", float(loc), _not_negative("scale", scale))
 
     def lognormal(self, mean: Any = 0.0, sigma: Any = 1.0) -> Any:

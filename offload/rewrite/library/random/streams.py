@@ -14,7 +14,19 @@ from offload.rewrite import native
 from offload.rewrite.context import Context
 from offload.rewrite.core.registry import member, register
 from offload.rewrite.core.unions import Number, options
-from offload.rewrite.core.values import NONE, Constant, Opaque, Scalar, Stream, Value, View, is_opaque, type_of, unknown
+from offload.rewrite.core.values import (
+    NONE,
+    Constant,
+    Opaque,
+    Scalar,
+    Stream,
+    Value,
+    View,
+    is_opaque,
+    python,
+    type_of,
+    unknown,
+)
 from offload.rewrite.library.numpy import nodes
 from offload.rewrite.library.random import distributions
 from offload.rewrite.scalars.arithmetic import scalar
@@ -30,6 +42,8 @@ def _foreign(cx: Context, action: Constant, result: Constant, *operands: Value) 
             return scalar(value).expr
         return native.address(cx, value.value, "{}({})", c_function, value.value)
 
+    if action.value == "address":
+        return python(word(*operands))
     given = [unknown("drawn", np.dtype(result.value), result.value in (int, float))] if result != NONE else []
     results: Any = tuple(each.expr for each in given)
     cx.emit(ir.Foreign(action.value, "draw", tuple(map(word, operands)), results, "stream"))
