@@ -1,5 +1,6 @@
 """Iterators that are sent to, shared, merged or cut short, and closures that a recursion or Python runs."""
 
+import functools
 import heapq
 import itertools
 
@@ -81,7 +82,56 @@ def roots(squares):
     return found
 
 
+def matched(memory):
+    match memory[1:]:
+        case [0, *middle, last] if middle:
+            return middle, last
+        case [first, second]:
+            return first + second
+    head, *rest = "3 1 2".split()  # noqa: SIM905
+    rest.pop()
+    return (*memory, len(rest))[: int(head)], max(range(len(memory)), key=memory.__getitem__)
+
+
+def doubled(a, depth):
+    return a[a > 0] if depth == 0 else np.repeat(doubled(a, depth - 1), 2)
+
+
+def unravelled(a):
+    return np.unravel_index(a.argmax(), a.shape), np.unravel_index(np.arange(2), a.shape)[1]
+
+
+def repacked(data):
+    return int.from_bytes(data, "little", signed=True).to_bytes(4, "big", signed=True)
+
+
+def by_comparison(lines):
+    words = [word for row in map(str.split, lines) for word in row]
+    return sorted(words, key=functools.cmp_to_key(lambda a, b: len(b) - len(a)))
+
+
+def last_tested(n):
+    while (rest := n % 7) > 2:
+        n += 3
+    return rest, list(itertools.product(*[range(k) for k in range(1, n % 4 + 2) if k != 2]))
+
+
+def longest_chain(graph):
+    @functools.cache
+    def depth(task):
+        return task + max((depth(other) for other in graph[task]), default=0)
+
+    return max(map(depth, graph))
+
+
 CALLS = {
+    longest_chain: [({1: [2, 3], 2: [4], 3: [4], 4: []},)],
+    by_comparison: [(["a bcd", "ef gh"],)],
+    last_tested: [(5,), (7,)],
+    matched: [([9, 0, 1, 2, 3],), ([9, 1, 2],), ([1, 7, 2, 3],)],
+    doubled: [(np.array([1, -1, 2]), 2)],
+    unravelled: [(np.arange(24).reshape(2, 3, 4) % 17,)],
+    repacked: [(b"",), (b"\x01\xff",)],
     strict: [([1, 2, 3], [1, 2]), ([5, 3, 2], [1, 2]), ([1, 3], [1, 2])],
     stops_in_a_generator: [([1, 2],), ([1, 2, 3],)],
     merged: [([1, -4, 9], [-1, 4])],

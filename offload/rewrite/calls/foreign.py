@@ -19,6 +19,7 @@ from offload.rewrite.context import Context
 from offload.rewrite.core import registry
 from offload.rewrite.core.retry import LowerAgain
 from offload.rewrite.core.values import (
+    Adapter,
     Constant,
     Function,
     Object,
@@ -125,6 +126,8 @@ def _name(function: Value) -> str:
 
 
 def in_python(cx: Context, function: Value, args: Sequence[Value], keywords: Keywords) -> Value:
+    if getattr(live_of(function), "__module__", None) == "statistics":  # These use up an iterator at once.
+        args = [cx.run(list, value) if isinstance(value, Adapter) else value for value in args]
     args = [closures.for_python(cx, value) for value in args]
     keywords = {key: closures.for_python(cx, value) for key, value in keywords.items()}
     name, live, passed = _name(function), live_of(function), call_arguments((function, *args), keywords)

@@ -240,6 +240,8 @@ class Outlining:
         may_touch = _suits_library if function.source.internal else summaries.has_summary
         suits = self._is_pure if helper.is_pure else may_touch
         self._require(end and all(map(_is_numbers, contents([end.value]))) and all(map(suits, inside)))
+        # That stands for a recursive call whose type is not known yet, and will be lowered again.
+        self._require(not any(isinstance(s, ir.Check) and s.fault.kind is RecursionError for s in inside))
         assert end
         outputs: dict[Expr, Var] = {}
         value = self._with_parts(end.value, _callers_share(body, outputs))

@@ -1,5 +1,6 @@
 """Helpers that call themselves become functions of the IR, one for each mix of argument types."""
 
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -12,7 +13,7 @@ from offload.ir.expr import Expr, Var
 from offload.rewrite.arrays import elementwise, memory_order
 from offload.rewrite.calls import recursion_abi
 from offload.rewrite.calls.unwinding import Unwinding
-from offload.rewrite.containers import stores
+from offload.rewrite.containers import primitive, stores
 from offload.rewrite.context import Context
 from offload.rewrite.core import views
 from offload.rewrite.core.builder import Pending, resolve
@@ -28,6 +29,7 @@ from offload.rewrite.core.values import (
     Object,
     State,
     Table,
+    Text,
     Tuple,
     Value,
     View,
@@ -51,6 +53,8 @@ class _Instance:
     passed: Value
     state: State
     parameters: tuple[Var, ...]
+    node: object
+    in_heap: bool
     # A value of the type that it returns; None until a path that returns has been seen.
     result: Value | None = None
     function: ir.Function | None = None
@@ -119,8 +123,10 @@ class Recursion:
                 cx.refuse("the types of this recursion's arguments never settle", "pass numbers and arrays only")
             merger, general = generalise_call(cx, passed, pool := dict[Any, Any]())
             name = f"{function.source.name.strip('<>')}_{len(self._instances)}"
-            count = len(self._instances)
-            self._instances.append(instance := _Instance(name, pool, general, merger.state, tuple(merger.inputs)))
+            count, node = len(self._instances), function.source.node
+            in_heap = node in cx.inputs.knowledge.returns_in_heap
+            instance = _Instance(name, pool, general, merger.state, tuple(merger.inputs), node, in_heap)
+            self._instances.append(instance)
             try:
                 self._define(instance, inline)
             except CompileError:
@@ -142,6 +148,8 @@ class Recursion:
         status = self._unwinding.status() if cx.scope.runs_in_order and cx.scope.recursive_at is None else ()
         cx.emit(ir.Call(instance.name, args, (*results.inputs, *status), arrays, arrays + made))
         self._unwinding.end_if_raised(cx, status)
+        if instance.in_heap:
+            return cx.each(value, lambda held: cx.run(primitive.get, held, 0) if held != NONE else held)
         return recursion_abi.unpack(cx, outputs, False, value)
 
     def _output_like(self, model: ir.Array, given: Mapping[Expr, Expr]) -> View:
@@ -152,6 +160,8 @@ class Recursion:
     def _returned(self, instance: _Instance, value: Value) -> Value:
         """The value as numbers, with its arrays copied into the outputs."""
         cx, arrays, owners = self.cx, list[View](), set[int]()
+        if instance.in_heap:
+            return cx.run(deque, Tuple((value,)))
 
         def see(part: Object | View) -> Value:
             if isinstance(part, Object):
@@ -198,12 +208,17 @@ class Recursion:
 
         def leave(value: Value) -> None:
             _keep_state(cx, instance)
+            if any(isinstance(part, Text) for part in contents([value])):
+                cx.inputs.prefer_data()  # Or else it would nest deeper at each try.
             try:
                 returns.append((self._returned(instance, value), []))
             except CompileError:
                 for part in contents([value]):
                     if isinstance(part, Table) and part.cls is list:
                         stores.promote(cx, part)  # A store may have any length, and any other names.
+                if not instance.in_heap and any(isinstance(part, View) for part in contents([value])):
+                    cx.inputs.knowledge.returns_in_heap.add(instance.node)
+                    raise LowerAgain from None
                 raise
             cx.emit(Pending(returns[-1][1]))
             raise Unreachable

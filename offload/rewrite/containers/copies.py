@@ -60,7 +60,7 @@ class Flow:
 
     def later_uses(self, copy: Copy) -> dict[ir.Stmt, set[Expr]]:
         """The statements that may use the source after the copy, and its names there. A forward dataflow analysis."""
-        aliases = self.derived(self.origins(copy.source.buffer))
+        aliases = self.derived(origins := self.origins(copy.source.buffer))
         found, exits = defaultdict[ir.Stmt, set[Expr]](set), defaultdict[ir.Label, set[Expr]](set)
 
         def note(statements: Iterable[ir.Stmt], held: set[Expr]) -> None:
@@ -73,8 +73,7 @@ class Flow:
             for stmt in body:
                 note([stmt], held)
                 if is_call(stmt):  # Its variables are not followed.
-                    note(inside := self.run_by((stmt,)), aliases if found.get(stmt) else held)
-                    held = held | aliases if copy in inside else held
+                    note(self.run_by((stmt,)), aliases if stmt in found else set())
                     continue
                 pairs = dict(self._assignments(stmt))
                 kept = {var for var, value in pairs.items() if not held.isdisjoint(value.free)}
@@ -94,7 +93,7 @@ class Flow:
 
         home = next((f.body for f in self._functions.values() if copy in walk.statements(f.body)), self.body)
         after(home, set())
-        if home is not self.body and copy.source.buffer not in _allocated(home):  # Its callers may have it.
+        if home is not self.body and not origins <= walk.defined_in(home):  # Its callers may have it.
             note(self.run_by(self.body), aliases)
         return found
 

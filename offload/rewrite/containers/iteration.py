@@ -299,6 +299,7 @@ def items_of(cx: Context, value: Value) -> Items:
         case Dict(keys):
             return items_of(cx, Tuple(tuple(map(cx.inputs.fixed, keys))))
         case Constant(str(text)):
+            check_few(cx, len(text))
             return items_of(cx, constant(tuple(text)))
         case Constant(bytes(data)):
             return items_of(cx, list_of_bytes(cx, data))

@@ -148,7 +148,9 @@ def _boxed(cx: Context, value: Value) -> Value:
         case Object(cls, owner, None) if is_frozen(cls):
             fields = {name: map_contents(field, partial(_boxed, cx)) for name, field in cx.state[owner].items()}
             return Bound(Boxed(cls=cls), (), Dict.of(fields))
-        case Object(ref=None) | View() | Adapter() | Table(Rows()):
+        case Adapter():
+            cx.refuse("an iterator cannot be kept in a list that grows", "keep a list of its items, and `pop` them")
+        case Object(ref=None) | View() | Table(Rows()):
             cx.refuse(f"{describe(value)} cannot be kept in a list that grows", "keep a tuple of its parts")
     return value
 

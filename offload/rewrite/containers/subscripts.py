@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from offload.errors import CompileError
 from offload.ir import ops, poly
 from offload.ir.expr import Const, Expr
 from offload.rewrite.arrays import elementwise, errstate, promotion
@@ -83,7 +84,8 @@ def _takes_unions(cx: Context, container: Value, key: Value) -> bool:
 
 def _is_pythons(cx: Context, container: Value, *operands: Value) -> bool:
     """Whether only Python can take this subscript. A list converts its own index, and may hold an `Opaque`."""
-    return isinstance(container, Opaque) or (isinstance(container, View) and cx.has_opaque(*operands))
+    is_numpys = isinstance(container, View) or (isinstance(container, Constant) and registry.is_numpy(container.value))
+    return isinstance(container, Opaque) or (is_numpys and cx.has_opaque(*operands))
 
 
 def get_item(cx: Context, container: Value, key: Value) -> Value:
@@ -110,7 +112,12 @@ def get_item(cx: Context, container: Value, key: Value) -> Value:
         case View():
             return _of_array(cx, container, key)
         case Tuple(items, cls) if isinstance(key, Slice):
-            part = Tuple(items[cx.static(key, "a slice of a tuple")])
+            try:
+                part = Tuple(items[cx.static(key, "a slice of a tuple")])
+            except CompileError:
+                if cx.scope.target == "fpga":
+                    raise
+                return get_item(cx, replace(stores.filled(cx, container), cls=list if cls is list else tuple), key)
             return list_writes.new_list(cx, part) if cls is list else part
         case Tuple(items):
             place = views.position(cx, conversions.to_index(cx, key), Const(len(items)))

@@ -38,6 +38,8 @@ class Knowledge:
     handed_over: set[Any] = field(default_factory=set)
     # The recursive helpers that build up a string, and so cannot be compiled for each constant one.
     recurs_on_text: set[object] = field(default_factory=set)
+    # Those that return arrays of any shape, which go back through the heap.
+    returns_in_heap: set[object] = field(default_factory=set)
     # The variables that a recursion sets, each after the names of its frame.
     cells: set[tuple[frozenset[str], str]] = field(default_factory=set)
     lineage: Lineage = field(default_factory=Lineage)

@@ -72,6 +72,8 @@ from offload.rewrite.objects import exceptions
 from offload.rewrite.scalars import enums
 from offload.rewrite.source.restrictions import USE_HOST
 
+# The methods of built-in containers that are often passed as a `key`.
+_AS_FUNCTIONS: dict[str, Any] = {"__getitem__": operator.getitem, "__contains__": operator.contains, "__len__": len}
 # Their attributes never change, so no call needs to look again.
 _STABLE_MODULES = frozenset({"math", "cmath", "numpy", "operator", "itertools", "offload", "builtins"})
 CONTAINERS = (dict, list, set, frozenset)
@@ -195,6 +197,8 @@ def get_attribute(cx: Context, value: Value, name: str) -> Value:
 
 def _attribute(cx: Context, value: Value, name: str) -> Value:
     found = find_attribute(cx, value, name)
+    if found is None and name in _AS_FUNCTIONS and hasattr(class_of(value), name):
+        return Bound(Constant(_AS_FUNCTIONS[name]), (value,))
     if found is None:
         is_known = is_linked(value) or isinstance(value, Object | Row | Scalar | View | Tuple | Constant | String)
         if hasattr(class_of(value), name) or not is_known:

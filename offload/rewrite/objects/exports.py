@@ -24,6 +24,7 @@ from offload.rewrite.core.tagged import Storage, storage_of
 from offload.rewrite.core.values import (
     NONE,
     UNBOUND,
+    Adapter,
     Choice,
     Constant,
     Dict,
@@ -157,6 +158,7 @@ class Exporter:
                 return self.spell("{1}[{0}]", python(selector), Tuple(options))
         fix = "return its fields, or make it a named tuple or a frozen dataclass"
         fix = "define it outside the section, and pass it what it needs" if isinstance(value, Function) else fix
+        fix = "hand over a `list` of its items" if isinstance(value, Adapter) else fix
         self.cx.refuse(f"{describe(value)} that was made in compiled code cannot leave it", fix)
 
     def _tensor(self, value: Scalar | View) -> str:

@@ -15,7 +15,6 @@ _REFUSED: dict[type[ast.AST], str] = {
     ast.AsyncFunctionDef: "`async`",
     ast.ClassDef: "a class definition",
     ast.MatchMapping: "a mapping pattern",
-    ast.MatchStar: "a starred pattern",
 }
 
 

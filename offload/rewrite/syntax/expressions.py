@@ -37,10 +37,12 @@ from offload.rewrite.core.values import (
     Tuple,
     Value,
     View,
+    class_of,
     constant,
     describe,
     itself,
     known,
+    options_of,
     python,
 )
 from offload.rewrite.objects import attributes, operators, texts
@@ -124,7 +126,7 @@ def _boolean(cx: Context, node: ast.BoolOp, first: int = 0) -> Value:
     holds, rest = operators.truth(cx, value), partial(_boolean, cx, node, first + 1)
     if isinstance(node.op, ast.And):
         return cx.branch(holds, rest, lambda: value)
-    return cx.branch(holds, lambda: without_none(cx, value), rest)
+    return cx.branch(holds, lambda: _only(cx, value, _is_not_none), rest)
 
 
 def condition(cx: Context, node: ast.expr) -> Expr:
@@ -146,33 +148,47 @@ def _all_or_any(cx: Context, tests: Sequence[ast.expr], every: bool) -> Expr:
     return operators.truth(cx, cx.branch(first if every else ops.not_(first), rest, lambda: constant(not every)))
 
 
-def without_none(cx: Context, value: Value) -> Value:
-    """A value that is known here not to be None."""
-    if not isinstance(value, Choice) or NONE not in value.options:
+def _only(cx: Context, value: Value, is_possible: Callable[[Value], bool]) -> Value:
+    """A value without the options that are known here to be impossible."""
+    kept = list(filter(is_possible, value.options)) if type(value) is Choice else []
+    if not kept or len(kept) == len(options_of(value)):
         return value
-    other = next(option for option in value.options if option != NONE)
-    return cx.each(value, lambda option: other if option == NONE else option)
+    return cx.each(value, lambda option: option if option in kept else kept[0])
+
+
+def _is_not_none(value: Value) -> bool:
+    return value != NONE
+
+
+def _may_be(classes: Any, holds: bool, value: Value) -> bool:
+    is_exact = isinstance(value, Store | String | Scalar) or (isinstance(value, Tuple) and not value.ref)
+    return not is_exact or issubclass(class_of(value), classes) == holds
 
 
 def narrow(cx: Context, test: ast.expr, holds: bool) -> None:
-    """Use what a test has shown of which variables are not None."""
-    for name in _not_none(test, holds, cx.frame.function.source.cells):
+    """Use what a test has shown of which variables are not None, and of their classes."""
+    for name, is_possible in _shown(cx, test, holds):
         if isinstance(value := cx.state.get(cx.frame.owner, {}).get(name), Choice):
-            cx.set(cx.frame.owner, name, without_none(cx, value))
+            cx.set(cx.frame.owner, name, _only(cx, value, is_possible))
 
 
-def _not_none(test: ast.expr, holds: bool, cells: frozenset[str]) -> Iterator[str]:
+def _shown(cx: Context, test: ast.expr, holds: bool) -> Iterator[tuple[str, Callable[[Value], bool]]]:
     match test:
         case ast.Name(name) if holds:
-            yield name
+            yield name, _is_not_none
         case ast.Compare(ast.Name(name), [ast.Is() | ast.IsNot() as op], [ast.Constant(None)]):
-            yield from [name] * (isinstance(op, ast.IsNot) == holds)
+            yield from [(name, _is_not_none)] * (isinstance(op, ast.IsNot) == holds)
+        case ast.Call(ast.Name("isinstance"), [ast.Name(name), ast.Name(cls)]):
+            if type(cx.state.get(cx.frame.owner, {}).get(name)) is Choice:
+                function, found = read_name(cx, "isinstance"), read_name(cx, cls)
+                if function == Constant(isinstance) and isinstance(found, Constant) and type(found.value) is type:
+                    yield name, partial(_may_be, found.value, holds)
         case ast.UnaryOp(ast.Not(), operand):
-            yield from _not_none(operand, not holds, cells)
+            yield from _shown(cx, operand, not holds)
         case ast.BoolOp(op, parts) if isinstance(op, ast.And) == holds:
             # A later operand may have rebound the variable.
-            unsure = cells | bound_names(parts)
-            yield from (name for part in parts for name in _not_none(part, holds, cells) if name not in unsure)
+            unsure = cx.frame.function.source.cells | bound_names(parts)
+            yield from (fact for part in parts for fact in _shown(cx, part, holds) if fact[0] not in unsure)
 
 
 def _compare(cx: Context, node: ast.Compare, left: Value | None = None, at: int = 0) -> Value:
@@ -359,7 +375,10 @@ def assign(cx: Context, target: ast.expr, value: Value) -> None:
             subscripts.set_item(cx, container, index, value)
         case ast.Tuple(parts) | ast.List(parts):
             star = next((k for k, part in enumerate(parts) if isinstance(part, ast.Starred)), None)
-            if star is not None and isinstance(value, Store | Table | Adapter | String):
+            if star is not None and type(value) is Choice:
+                cx.each(value, partial(assign, cx, target))
+                return
+            if star is not None and not isinstance(value, Tuple | View | Dict | Constant):
                 value = value if isinstance(value, Store | Table) else listing.listed(cx, value)
                 value = cx.run(_split, value, star, len(parts) - star - 1)
                 parts, star = [part.value if isinstance(part, ast.Starred) else part for part in parts], None

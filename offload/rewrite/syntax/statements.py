@@ -2,6 +2,7 @@
 
 import ast
 import importlib
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
@@ -22,16 +23,19 @@ from offload.rewrite.containers import iteration, meters, subscripts
 from offload.rewrite.context import Context
 from offload.rewrite.core import handlers, unions
 from offload.rewrite.core.builder import Join
+from offload.rewrite.core.conversions import to_index
 from offload.rewrite.core.emitter import Unreachable
 from offload.rewrite.core.registry import MEMBERS
 from offload.rewrite.core.unions import Number
 from offload.rewrite.core.values import (
     NONE,
     UNBOUND,
+    Choice,
     Constant,
     Opaque,
     Row,
     Scalar,
+    Slice,
     Space,
     State,
     Tuple,
@@ -309,7 +313,8 @@ def _loop(cx: Context, node: ast.For | ast.While, jumps: Activation) -> None:
             run = partial(yields.loop, node) if yields else partial(iteration.for_each, cx)
             run(iterable, _consumer(cx, node, iterable, iteration.Consumer(lambda item: None, tidy, guess), body))
         else:
-            cx.joined("done", partial(_while, cx, node, body, tidy, guess), tidy)
+            at_end = keeping(frame, {*source.liveness.head[node], *bound_names([node.test])})
+            cx.joined("done", partial(_while, cx, node, body, tidy, guess), at_end)
         _warn_of_wrapping(cx, node, entry)
         execute(cx, node.orelse, jumps)
 
@@ -398,12 +403,24 @@ def _fits(cx: Context, subject: Value, pattern: ast.pattern) -> Expr:
             fits = _fits(cx, subject, inner) if inner else ops.TRUE
             cx.branch(fits, lambda: write_name(cx, name, subject) if name else None)
             return fits
-        case ast.MatchSequence(patterns) if any(isinstance(part, ast.MatchStar) for part in patterns):
-            pass
-        case ast.MatchSequence(patterns) if isinstance(subject, Tuple | Scalar | Constant):
-            if not isinstance(subject, Tuple) or len(subject.items) != len(patterns):
+        case ast.MatchSequence() if type(subject) is Choice:
+            return operators.truth(cx, cx.each(subject, lambda option: python(_fits(cx, option, pattern))))
+        case ast.MatchSequence(patterns):
+            if not issubclass(kind := type_of(subject), Sequence) or issubclass(kind, str | bytes | bytearray):
                 return ops.FALSE
-            return each([partial(_fits, cx, item, part) for item, part in zip(subject.items, patterns)], True)
+            star = next((k for k, part in enumerate(patterns) if isinstance(part, ast.MatchStar)), len(patterns))
+            length, count = to_index(cx, cx.run(len, subject)), len(patterns)
+
+            def item_fits(k: int, part: ast.pattern) -> Expr:
+                if not isinstance(part, ast.MatchStar):
+                    return _fits(cx, cx.run(operator.getitem, subject, k if k < star else k - count), part)
+                if part.name:
+                    rest = Slice(python(k), python(ops.add(length, k + 1 - count)))
+                    write_name(cx, part.name, cx.run(operator.getitem, cx.run(list, subject), rest))
+                return ops.TRUE
+
+            has_room = ops.ge(length, count - 1) if star < count else ops.eq(length, count)
+            return each([lambda: has_room, *(partial(item_fits, *pair) for pair in enumerate(patterns))], True)
         case ast.MatchClass(cls, positional, keys, patterns):
             found = evaluate(cx, cls)
             names = getattr(cx.static(found, "the class"), "__match_args__", None) if positional else ()

@@ -63,8 +63,8 @@ def _as_torch_divides(cx: Context, values: list[Value], dtype: DType) -> tuple[C
     if is_left:
         return operator.mul, [converted(cx, cx.run(np.divide, 1, widened(cx, b)), dtype), a]
     if is_right and cx.inputs.devices:
-        inverse = cx.run(np.divide, 1, converted(cx, b, FLOAT if dtype == FLOAT else np.dtype(np.float32)))
-        return operator.mul, [a, inverse]
+        inverse = cx.run(np.divide, 1, converted(cx, b, FLOAT))
+        return operator.mul, [a, converted(cx, inverse, FLOAT if dtype == FLOAT else np.dtype(np.float32))]
     return operator.truediv, values
 
 

@@ -1,10 +1,14 @@
 """Functions that are a line or two of other NumPy functions. They are compiled as a user's helper is."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from offload.rewrite.core.registry import composite
+from offload.rewrite.context import Context
+from offload.rewrite.core.formats import NeedsNumPy
+from offload.rewrite.core.registry import composite, register
+from offload.rewrite.core.values import Scalar, Tuple, Value
 from offload.rewrite.scalars.prelude import insist
 
 
@@ -51,6 +55,23 @@ def angle(z: Any, deg: bool = False) -> Any:
 @composite(np.argwhere)
 def argwhere(a: Any) -> Any:
     return np.stack(np.nonzero(a)).T
+
+
+def _unravelled(index: Any, shape: Any) -> Any:
+    if not 0 <= index < math.prod(shape) or min(shape) < 0:
+        raise ValueError("index is out of bounds for an array of this shape")
+    place: Any = ()
+    for length in shape[:0:-1]:
+        index, place = index // length, (np.int64(index % length), *place)
+    return np.int64(index), *place
+
+
+@register(np.unravel_index)
+def _unravel_index(cx: Context, indices: Value, shape: Value) -> Value:
+    lengths = shape.items if isinstance(shape, Tuple) else ()
+    if not (lengths and all(isinstance(n, Scalar) and n.kind == "i" for n in (indices, *lengths))):
+        raise NeedsNumPy("`np.unravel_index` of an array")
+    return cx.run(_unravelled, cx.run(int, indices), Tuple(tuple(cx.run(int, n) for n in lengths)))
 
 
 # NumPy 2.4 began to copy integers that need no rounding, and to keep the memory order of complex numbers.

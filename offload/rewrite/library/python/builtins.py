@@ -68,6 +68,7 @@ for _op in OPERATORS.values():
     )
 register(abs)(lambda cx, value: operators.unary(cx, OPERATORS["Abs"], value))
 register(operator.getitem)(subscripts.get_item)
+register(operator.contains)(lambda cx, items, item: python(operators.contains(cx, items, item)))
 register(operator.index)(lambda cx, value: python(conversions.to_index(cx, value)))
 register(bool, operator.truth)(lambda cx, value=NONE: python(operators.truth(cx, value)))
 register(operator.not_)(lambda cx, value: python(ops.not_(operators.truth(cx, value))))

@@ -12,8 +12,7 @@ import numpy as np
 
 from offload.errors import InternalError
 from offload.ir import ops
-from offload.ir.expr import Var
-from offload.ir.types import Type
+from offload.rewrite import native
 from offload.rewrite.context import Context
 from offload.rewrite.core.fields import Unfit, is_plain_class
 from offload.rewrite.core.registry import register
@@ -71,7 +70,7 @@ def _hash(cx: Context, key: Value) -> Value:
     cls: Any = type_of(key)
     match key:
         case Constant(item):  # It may differ from process to process.
-            return _parameter(cx, "hash", "{}({})", hash_of, item)
+            return python(native.address(cx, "hash", "{}({})", hash_of, item))
         case Scalar(kind="m" | "M"):
             cx.refuse(f"{describe(key)} cannot be a key in compiled code", "use `.astype(np.int64)` of it")
         case Scalar() if key.kind in "biuf":
@@ -85,7 +84,7 @@ def _hash(cx: Context, key: Value) -> Value:
         case Store() if key.cls is frozenset:
             return cx.call(attributes.get_attribute(cx, key, "_hash"), ())
         case String() | Text() | Scalar(kind="S" | "U"):
-            secret = (_parameter(cx, "secret", "{}({})", _secret, k) for k in (0, 1))
+            secret = (python(native.address(cx, "secret", "{}({})", _secret, k)) for k in (0, 1))
             return cx.run(_of_codes, texts.as_data(cx, key).codes, *secret)
         case Store() if cls.__hash__ is object.__hash__:
             return python(ops.floordiv(key.handle, 16))
@@ -94,12 +93,6 @@ def _hash(cx: Context, key: Value) -> Value:
     if attributes.is_generated(cls.__hash__):
         return _hash(cx, Tuple(tuple(attributes.get_attribute(cx, key, name) for name in _compared(cls))))
     cx.refuse(f"{describe(key)} cannot be a key in compiled code", "use numbers, strings or tuples of them")
-
-
-def _parameter(cx: Context, name: str, template: str, *operands: Any) -> Value:
-    ref = cx.binding.read(template, *operands)
-    known = (var for var, source in cx.binding.scalars.items() if source == ref)
-    return python(next(known, None) or cx.inputs.scalar(ref, Var(name, Type.I64)))
 
 
 def _of_integer(n: Any) -> Any:
@@ -152,9 +145,9 @@ def _secret(k: int) -> int:
 
 def _of_codes(codes: Any, first: int, second: int) -> Any:
     """SipHash-1-3 of the bytes that CPython keeps: 1, 2 or 4 for each character, as the largest needs."""
-    seen = 0
-    for code in codes:
-        seen |= int(code)
+    seen, at = 0, len(codes)
+    while at and codes.itemsize > 1:
+        seen, at = seen | int(codes[at - 1]), at - 1
     scale = 0 if seen < 256 else 1 if seen < 65536 else 2
     a, b = np.uint64(np.int64(first)) ^ _SIP[0], np.uint64(np.int64(second)) ^ _SIP[1]
     c, d = np.uint64(np.int64(first)) ^ _SIP[2], np.uint64(np.int64(second)) ^ _SIP[3]

@@ -2,6 +2,7 @@
 
 import ast
 import itertools
+import math
 import operator
 from collections.abc import Iterator
 from functools import partial
@@ -198,6 +199,20 @@ def _product(cx: Context, *iterables: Value, repeat: Value = python(1)) -> Value
     if pools and all(isinstance(pool, Range) for pool in pools):
         return cx.run(loop, Tuple(tuple(pools)))
     return cx.run(grid, *pools)
+
+
+@composite((itertools.product, ast.Starred))
+def _product_of_rows(rows: Any) -> Any:
+    return _odometer([list(row) for row in rows])
+
+
+def _odometer(pools: Any) -> Iterator[Any]:
+    for number in range(math.prod(len(pool) for pool in pools)):
+        row = []
+        for pool in reversed(pools):
+            number, place = divmod(number, len(pool))
+            row.append(pool[place])
+        yield tuple(reversed(row))
 
 
 def _chosen(pool: Any, slots: Any, start: int, gap: int) -> Iterator[Any]:

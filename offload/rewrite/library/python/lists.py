@@ -1,5 +1,6 @@
 """`list` and `collections.deque` over a store, in the language that offload compiles."""
 
+import functools
 import operator
 from collections import deque
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from offload.rewrite.containers import primitive as p
 from offload.rewrite.containers import stores
 from offload.rewrite.context import Context
-from offload.rewrite.core.registry import member, register
+from offload.rewrite.core.registry import composite, member, register
 from offload.rewrite.core.values import NONE, Constant, Tuple, Value
 from offload.rewrite.scalars.prelude import insist, same_item
 
@@ -88,6 +89,22 @@ def _merge_sort(items: Any, precedes: Any) -> Any:
                 left, right = left + (not later), right + later
         items, spare, width = spare, items, 2 * width
     return items
+
+
+class Ordering:
+    """What `functools.cmp_to_key` gives."""
+
+    def __init__(self, compare: Any) -> None:
+        self.compare = compare
+
+    def precedes(self, a: Any, b: Any) -> Any:
+        return self.compare(a, b) < 0
+
+    def __call__(self, item: Any) -> Any:
+        insist(False, "only a sort can be compiled with `cmp_to_key`", "take an item of `sorted(...)`")
+
+
+composite(functools.cmp_to_key)(lambda mycmp: Ordering(mycmp))
 
 
 class _Sequence:
@@ -252,10 +269,13 @@ class List(_Sequence):
         return collected(other).__iadd__(self) if type(other) is list else NotImplemented
 
     def sort(self: Any, *, key: Any = None, reverse: Any = False) -> None:
+        precedes = operator.lt
+        if isinstance(key, Ordering):
+            key, precedes = None, key.precedes
         ranked = collected((item,) if key is None else (key(item), item) for item in self)
         for entry in ranked:
             insist(entry[0] == entry[0], "the order in which a sort leaves NaN cannot be compiled", "use `np.sort`")
-        ranked = _merge_sort(ranked, lambda a, b: b[0] < a[0] if reverse else a[0] < b[0])
+        ranked = _merge_sort(ranked, lambda a, b: precedes(b[0], a[0]) if reverse else precedes(a[0], b[0]))
         insist(p.size(ranked) == p.size(self), "the key of this sort changes the list", "sort a copy")
         for k in range(p.size(self)):
             p.put(self, k, p.get(ranked, k)[-1])

@@ -14,6 +14,7 @@ from offload.rewrite.context import Context
 from offload.rewrite.core import handlers
 from offload.rewrite.core.registry import composite, member, register
 from offload.rewrite.core.values import NONE, Adapter, Scalar, Value, describe, python
+from offload.rewrite.library.python.lists import Ordering
 from offload.rewrite.objects import attributes, operators
 from offload.rewrite.scalars.prelude import insist, same_item
 
@@ -97,7 +98,7 @@ def sort_columns(columns: Any, precedes: Callable[[Any, Any], Any]) -> None:
 @composite(sorted)
 def _sorted(iterable: Any, /, *, key: Any = None, reverse: bool = False) -> Any:
     items = list(iterable)
-    if primitive.is_store(items):
+    if primitive.is_store(primitive.growing(items) if isinstance(key, Ordering) else items):
         items.sort(key=key, reverse=reverse)
         return items
     keys = items if key is None else [key(item) for item in items]

@@ -73,22 +73,28 @@ def _has(items: Any, key: Any, code: int) -> Any:
 
 def _empty(index: Any, size: int) -> None:
     p.resize(index, size)
-    for slot in range(size):
-        p.put(index, slot, 0)
+    while size:  # A `for` would get lanes and threads, which take long to compile.
+        size -= 1
+        p.put(index, size, 0)
 
 
 def _resize(table: Any, least: int) -> None:
-    _, hashes, index, _ = p.get(table, 0)
+    _, hashes, index, free = p.get(table, 0)
     if least >= 2**31:
         raise MemoryError("a set is too large")
-    older, count = np.empty(len(table) + 1, np.int64), 0
-    for slot in range(p.size(index)):
-        older[count] = p.get(index, slot)
-        count += p.get(index, slot) > 0
+    first = p.size(free)
+    for slot in range(p.size(index)):  # The slots wait on top of `free`.
+        if (held := p.get(index, slot)) > 0:
+            p.push(free, held)
     _empty(index, max(1 << least.bit_length(), _FEWEST_SLOTS))
-    for held in older[:count]:
-        p.put(index, _probe(index, p.get(hashes, _entry(held)), lambda _: False)[1], int(held))
-    p.set_word(index, count)
+    for k in range(first, p.size(free)):
+        p.put(index, _probe(index, p.get(hashes, _entry(p.get(free, k))), _never)[1], p.get(free, k))
+    p.resize(free, first)
+    p.set_word(index, len(table))
+
+
+def _never(entry: int) -> bool:
+    return False
 
 
 def _is_crowded(table: Any, more: int) -> Any:
@@ -165,10 +171,11 @@ def _add_all(table: Any, items: Any) -> Any:
         if _is_crowded(table, len(items)):
             _resize(table, (len(table) + len(items)) * 2)
         # An empty table takes the very slots of one that is as large, and has lost no key.
-        slots, place = _slots(items) if _is_set(items) else np.zeros(0), 0
-        is_copy = not p.word(_index(table)) and len(slots) == p.size(_index(table)) and min(slots) >= 0
+        slots, place = _slots(items) if _is_set(items) else (), 0
+        is_copy = not p.word(_index(table)) and _is_set(items) and len(slots) == p.size(_index(table))
+        is_copy = is_copy and all(held >= 0 for held in slots)
         for key, code in _coded(items):
-            while is_copy and not slots[place]:
+            while _is_set(items) and is_copy and not slots[place]:
                 place += 1
             is_found, slot = _find(table, key, code)
             if not is_found:

@@ -111,6 +111,17 @@ def integer(text: Any) -> int:
     return total if s[0] == 45 else -total
 
 
+def from_bytes(bytes: Any, byteorder: str = "big", *, signed: bool = False) -> int:
+    if byteorder not in ("big", "little"):
+        raise ValueError("byteorder must be either 'little' or 'big'")
+    total = 0
+    for k in range(len(bytes)):
+        if not 0 <= (byte := int(bytes[k if byteorder == "big" else -1 - k])) < 256:
+            raise ValueError("bytes must be in range(0, 256)")
+        total = total * 256 + (byte - 256 if signed and k == 0 and byte > 127 else byte)
+    return total
+
+
 def _unusual_digit(s: Any, code: int) -> int:
     if s.dtype == np.uint32 and code > 127:
         edges = ranges(s, "isdecimal")

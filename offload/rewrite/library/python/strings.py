@@ -18,7 +18,7 @@ from offload.rewrite.boundary import strings
 from offload.rewrite.containers import stores
 from offload.rewrite.context import Context
 from offload.rewrite.core import conversions, views
-from offload.rewrite.core.registry import MEMBERS, member, register
+from offload.rewrite.core.registry import MEMBERS, composite, member, register
 from offload.rewrite.core.values import (
     INT,
     Choice,
@@ -46,7 +46,7 @@ _RESULTS: dict[Any, type] = {
     **dict.fromkeys((str, repr, ascii, format, bin, oct, hex, "decode", "hex"), str),
     **dict.fromkeys(("rsplit", "splitlines"), list),
     **{name: bool for name in dir(str) if name.startswith("is")},
-    **{int: int, float: float, "encode": bytes, bytes: bytes},
+    **{int: int, float: float, "encode": bytes, int.to_bytes: bytes, bytes: bytes},
 }
 
 
@@ -86,6 +86,7 @@ def _results_of(function: Callable[..., Any], cls: type, /, *args: Any, **keywor
 
 register(methods.string)(lambda cx, codes: String(codes))
 register(methods.shared)(lambda cx, codes: stores.in_heap(cx, String(codes)).codes)
+composite(int.from_bytes)(methods.from_bytes)
 register(methods.codes_of)(_codes)
 register(methods.in_python)(lambda cx, function, *args: _in_python(cx, function.value, *args))
 register(chr)(lambda cx, code: _folded(cx, chr, code) or cx.run(methods.character, cx.run(operator.index, code)))
@@ -106,7 +107,9 @@ def _folded(cx: Context, function: Callable[..., Any], /, *args: Value, **keywor
     except NotConstant:
         return None
     with cx.failing_on(TypeError, ValueError, LookupError):
-        return cx.inputs.fixed(function(*operands, **named))
+        result = function(*operands, **named)
+    # A list is a new one on each call, and may be changed.
+    return cx.run(list, cx.inputs.fixed(tuple(result))) if type(result) is list else cx.inputs.fixed(result)
 
 
 def _method(name: str, cx: Context, text: Value, /, *args: Value, **keywords: Value) -> Value:
@@ -123,6 +126,18 @@ def _method(name: str, cx: Context, text: Value, /, *args: Value, **keywords: Va
     return _in_python(cx, name, text, *args, **keywords)
 
 
+def _unbound(cls: type, name: str, cx: Context, text: Value, /, *args: Value, **keywords: Value) -> Value:
+    """As in `map(str.split, lines)`."""
+    if not issubclass(type_of(text), cls):
+        cx.fail(TypeError, f"`{cls.__name__}.{name}` does not apply to {describe(text)}")
+    return _method(name, cx, text, *args, **keywords)
+
+
+@register(str.maketrans)
+def _translation(cx: Context, *args: Value) -> Value:
+    return _folded(cx, str.maketrans, *args) or cx.in_python(str.maketrans, *args)
+
+
 def _format(keys: tuple[str, ...], text: str, *args: Any) -> str:
     first = len(args) - len(keys)
     return text.format(*args[:first], **dict(zip(keys, args[first:])))
@@ -132,6 +147,7 @@ for _cls in (str, bytes):
     for _name, _descriptor in vars(_cls).items():
         if _name == "__contains__" or (_name[0] != "_" and hasattr(_descriptor, "__objclass__")):
             MEMBERS[_descriptor] = partial(_method, _name)
+            register(_descriptor)(partial(_unbound, _cls, _name))
 
 
 @member(str.__str__)
@@ -187,6 +203,9 @@ def _number(cx: Context, kind: type, text: Value, *base: Value) -> Value:
     if kind is int and not base:
         return cx.run(methods.integer, _codes(cx, text))
     return _in_python(cx, kind, texts.as_data(cx, text), *base)
+
+
+register(int.to_bytes, method="to_bytes")(lambda cx, *args, **named: _in_python(cx, int.to_bytes, *args, **named))
 
 
 @register(bytes)
