@@ -241,6 +241,8 @@ GATHERED = 1.5
 # this many. Otherwise it is not worth the chance of a second build.
 SPARED_SHARE = 0.2
 SPARED_STATEMENTS = 30
+# From this many statements, a program's like nests share one function.
+LONG_PROGRAM = 3000
 # In lines of LLVM's text, the longest function that gets all of LLVM's passes, and that gets any.
 MOST_OPTIMISED_LINES = 20_000
 MOST_TIDIED_LINES = 80_000

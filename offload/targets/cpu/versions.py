@@ -18,6 +18,7 @@ from offload.targets.cpu.emit.program import emit
 from offload.targets.cpu.machine import Machine
 from offload.targets.cpu.protocol import Declined, Emitted
 from offload.targets.cpu.schedule import with_threads, without_threads
+from offload.targets.cpu.schedule.sharing import share_nests
 from offload.targets.cpu.statements import ThreadCount, thread_count
 
 
@@ -29,8 +30,12 @@ def first_build(program: ir.Program, machine: Machine, report: Report, integers:
         before, after = (len(list(all_statements(each))) for each in (whole, part))
         if before - after >= max(tuning.SPARED_STATEMENTS, tuning.SPARED_SHARE * before):
             report.record("taken_branches", part)
-            return replace(emit(part, machine), for_small_stacks=None, every_version=Later(emit, whole, machine))
-    return emit(whole, machine)
+            return replace(_code(part, machine), for_small_stacks=None, every_version=Later(_code, whole, machine))
+    return _code(whole, machine)
+
+
+def _code(program: ir.Program, machine: Machine) -> Emitted:
+    return emit(share_nests(program), machine)
 
 
 def _taken(program: ir.Program, integers: Mapping[Var, int]) -> ir.Program:
