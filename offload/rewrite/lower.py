@@ -31,7 +31,7 @@ from offload.rewrite.core.emitter import DynamicScope, Unreachable
 from offload.rewrite.core.retry import Knowledge, LowerAgain
 from offload.rewrite.core.values import Function, Value
 from offload.rewrite.objects.exports import Exporter, each_export, end_call, merged
-from offload.rewrite.packages import buffers, labelled, progress, sparse  # noqa: F401
+from offload.rewrite.packages import progress  # noqa: F401
 from offload.rewrite.source.scopes import parameter_names
 from offload.rewrite.syntax.names import ANONYMOUS
 from offload.rewrite.syntax.regions import region
@@ -62,7 +62,7 @@ def lower(
     standalone: bool = False,
 ) -> Lowered:
     """`arguments` has one entry for each parameter. With no `target`, hints and the arguments choose it."""
-    registry.load()
+    registry.load_common()
     knowledge = Knowledge(settled={} if settled is None else settled)
     hint = None if marked.options.target == "auto" else marked.options.target
     chosen = target or hint or "cpu"

@@ -317,6 +317,58 @@ def test_more_than_two_to_the_31_elements():
     assert mark(a) == (tail[-1], tail.sum())
 
 
+_IMPORTS = """
+import re, sys
+import numpy as np
+import offload
+
+def loaded(*parts):
+    names = "|".join(parts)
+    return [name for name in sys.modules if re.match(rf"({names})\\b", name.removeprefix("offload."))]
+
+@offload.section
+def loop(a):
+    out = np.zeros(len(a))
+    for i in offload.parallel_loop(len(a)):
+        out[i] = np.sqrt(a[i]).sum()
+    return out
+
+@offload.section
+def determinants(a):
+    return np.linalg.det(a)
+
+rare = (
+    "numba|scipy|pandas|xarray|dask|distributed|torch|jax|cffi|tqdm|rich|cupy|pyopencl",
+    "explain|discover|emit|testing|tooling|precompile|passes.distribute|targets.(fpga|cuda|opencl|cfamily|gpu.pipeline)",
+    "rewrite.interop.(?!callees).+|runtime.interop.(entries|from_numba)|rewrite.packages.(labelled|sparse|buffers)",
+    "rewrite.library.(scipy|random|numpy.linalg|numpy.factorisations)",
+)
+print(loaded(*rare, "driver|passes|analysis|transforms|targets.cpu|rewrite.(library|packages|interop|calls)"))
+print(loop(np.ones((2, 3))), loaded(*rare))
+print(determinants(np.eye(2)[None]), sorted(loaded(*rare)))
+"""
+
+
+def test_a_feature_is_imported_only_by_a_section_that_uses_it(script):
+    linalg = [f"offload.rewrite.library.numpy.{name}" for name in ("factorisations", "linalg")]
+    assert script(_IMPORTS)().output().splitlines() == ["[]", "[3. 3.] []", f"[1.] {linalg}"]
+
+
+def test_compiling_leaves_the_interpreters_settings(script):
+    text = """
+        import gc, sys, offload
+
+        @offload.section
+        def double(x):
+            return 2 * x
+
+        gc.freeze()
+        sys.setswitchinterval(0.25)
+        print(double(2), gc.get_freeze_count() > 10_000, gc.isenabled(), sys.getswitchinterval())
+    """
+    assert script(text)().output() == "4 True True 0.25"
+
+
 def test_importing_loads_no_toolchain(script):
     text = "import sys, offload\nprint(sorted({'numba', 'llvmlite', 'cupy', 'pyopencl', 'rich'} & set(sys.modules)))"
     assert script(text)().output() == "[]"

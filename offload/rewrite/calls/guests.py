@@ -14,6 +14,7 @@ import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from typing import Any, NoReturn
 
 import numpy as np
@@ -69,6 +70,13 @@ def model(*families: str) -> Callable[[type], type]:
         return cls
 
     return add
+
+
+def _model_of(guest: Guest) -> type | None:
+    """The models load when a function first meets a guest."""
+    for name in ("buffers", "labelled", "sparse"):
+        import_module(f"offload.rewrite.packages.{name}")
+    return _MODELS.get(guest.family)
 
 
 def ask(guest: Any, question: Callable[..., Any], *constants: Any) -> Any:
@@ -144,7 +152,7 @@ def _apply(cx: Context, function: Any, args: Sequence[Value], keywords: Keywords
 
 
 def _run(cx: Context, name: str, guest: Guest, /, *args: Value, **keywords: Value) -> Value:
-    model = _MODELS.get(guest.family)
+    model = _model_of(guest)
     if name in getattr(model, "ASKED", ()) and not (args or keywords):
         return _ask(cx, guest, Constant(call_method), Constant(name))
     method: Any = getattr(model, name, None)
@@ -158,7 +166,7 @@ def _run(cx: Context, name: str, guest: Guest, /, *args: Value, **keywords: Valu
 
 
 def _attribute(cx: Context, guest: Guest, name: str) -> Value:
-    model, own = _MODELS.get(guest.family), getattr(guest.cls, name, None)
+    model, own = _model_of(guest), getattr(guest.cls, name, None)
     if guest.ref and cx.inputs.knowledge.guests_in_python and guest.family != "tqdm":
         _decline(cx)
     if guest.ref and (family := f"{guest.family}.{name}") in _MODELS:

@@ -19,12 +19,24 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 C_METHODS = (MethodDescriptorType, WrapperDescriptorType)
 
+# The parts of the library that few functions use, and that load when one does.
+_RARE = (".random", ".scipy", ".numpy.linalg", ".numpy.factorisations")
+
+
+class _Members(dict[object, Entry]):
+    def __missing__(self, key: object) -> Entry:
+        load()
+        if key not in self:
+            raise KeyError(key)
+        return self[key]
+
+
 FUNCTIONS: dict[Hashable, Entry] = {}
 # Of arrays and NumPy scalars; the receiver is the first value.
 METHODS: dict[str, Entry] = {}
 ATTRIBUTES: dict[str, Entry] = {}
 # Methods of built-in types, by their descriptors, such as `list.sort`. Syntax finds here what it needs of the library.
-MEMBERS: dict[object, Entry] = {}
+MEMBERS = _Members()
 # Methods that `dataclass` and `namedtuple` write; the class that has the method is the first value.
 GENERATED: dict[str, Entry] = {}
 
@@ -88,10 +100,15 @@ def composite(*functions: Any, method: str | None = None) -> Callable[[F], F]:
 
 
 @cache
-def load(part: str = "") -> None:
-    library = importlib.import_module(f"offload.rewrite.library{part}")
-    for module in pkgutil.walk_packages(library.__path__, f"{library.__name__}."):
-        importlib.import_module(module.name)
+def load(part: str = "", without: tuple[str, ...] = ()) -> None:
+    module = importlib.import_module(f"offload.rewrite.library{part}")
+    for inner in pkgutil.iter_modules(getattr(module, "__path__", ()), f"{part}."):
+        if inner.name not in without:
+            load(inner.name, without)
+
+
+def load_common() -> None:
+    load(without=_RARE)
 
 
 def invoke(name: str, entry: Entry, cx: Any, /, *args: Value, **keywords: Value) -> Value:
@@ -137,7 +154,10 @@ def lookup(function: object) -> Entry | None:
 
 def stand_in(function: FunctionType) -> Entry | None:
     """The entry for a function of a package that we never import. Its key is like `("scipy.linalg", "solve")`."""
-    return FUNCTIONS.get((".".join(str(function.__module__).split(".")[:2]), function.__qualname__))
+    home = str(function.__module__).split(".")[:2]
+    if f".{home[0]}" in _RARE:
+        load(f".{home[0]}")
+    return FUNCTIONS.get((".".join(home), function.__qualname__))
 
 
 def is_numpy(value: object) -> bool:

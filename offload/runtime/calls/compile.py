@@ -5,7 +5,7 @@ A warm start needs no part of the compiler, so each is imported where it is used
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
@@ -13,7 +13,7 @@ from offload.artifact import Artifact, Runner
 from offload.errors import OrderMatters
 from offload.ir import nodes as ir
 from offload.ir.generated import Later
-from offload.ir.lock import COMPILING
+from offload.ir.lock import COMPILING, tenure
 from offload.ir.progress import Progress
 from offload.language.marks import Marked
 from offload.memory.generators import Loan
@@ -26,6 +26,16 @@ from offload.targets.stacks import with_room_to_compile
 
 if TYPE_CHECKING:
     from offload.driver import Compilation
+
+
+@cache
+def _import_compiler(for_cpu: bool) -> None:
+    """All at once, so that the collector need not walk the modules."""
+    import_module("offload.driver")
+    import_module("offload.rewrite.core.registry").load_common()
+    if for_cpu:
+        import_module("offload.targets.cpu.versions")
+    tenure()
 
 
 class Specialisation(Runner):
@@ -41,13 +51,12 @@ class Specialisation(Runner):
         if target:
             require(target)
         self._progress = Progress(marked.options.name or marked.function.__qualname__)
-        with self._progress.stage(), native.loading():
+        native.load_ahead()
+        with self._progress.stage():
+            _import_compiler(for_cpu=(target or marked.options.target) in (None, "auto", "cpu"))
             from offload import driver
 
             self.compilation = driver.start(marked, arguments, target, settled=settled)
-            if self.compilation.target == "cpu":
-                # Only to use the time until the shared code is ready.
-                import_module("offload.targets.cpu.versions")
         lowered = self.compilation.lowered
         self.name, self.target, self.guards = lowered.program.name, lowered.target, lowered.guards
         super().__init__(lowered.guards, self._build_and_execute, lowered.results)
@@ -108,6 +117,11 @@ class Specialisation(Runner):
     def _artifact(self, optimised: ir.Program | None) -> Artifact:
         artifact = self.compilation.artifact(optimised)
         if self.keep and not (optimised or self._instrumented):
+            from offload.targets.cpu import native
+            from offload.targets.cpu.executable import CpuCode
+
+            # LLVM works while the artifact is stored.
+            native.load_ahead(artifact.code.emitted.source if isinstance(artifact.code, CpuCode) else "")
             self.keep(self.stored(artifact))
         return artifact
 

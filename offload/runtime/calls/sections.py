@@ -6,10 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from types import FunctionType, MethodType
-from typing import Any, ClassVar, Concatenate, Generic, ParamSpec, Self, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, Generic, ParamSpec, Self, TypeVar, cast, overload
 
 from offload.errors import CompileError, OffloadError, OrderMatters, Span
-from offload.ir.graph import Node
 from offload.ir.lock import COMPILING
 from offload.language.marks import Kind, Options, keyword
 from offload.rewrite.source.definitions import source_of
@@ -26,6 +25,9 @@ from offload.runtime.ordering.footprints import Footprint, everything_in
 from offload.runtime.ordering.ledger import LEDGER, take_turn
 from offload.runtime.profiling import profiles
 from offload.targets.stacks import with_room_to_compile
+
+if TYPE_CHECKING:
+    from offload.ir.graph import Node
 
 P = ParamSpec("P")
 Q = ParamSpec("Q")
@@ -137,7 +139,7 @@ class Section(Portable, Generic[P, R]):
         return self.prepare(target, arguments)
 
     @property
-    def graph(self) -> Node:
+    def graph(self) -> "Node":
         """The node graph, from the source alone. That of `explain(*args)` has the exact edges of a call."""
         from offload.rewrite.graph.names import graph_of
 

@@ -26,7 +26,7 @@ from offload.rewrite.core.values import (
     contents,
     known,
 )
-from offload.rewrite.library.numpy import linalg, statistics
+from offload.rewrite.library.numpy import statistics
 from offload.rewrite.library.numpy.arguments import axis_of, is_number
 from offload.rewrite.library.numpy.row_sorts import STABLE_KINDS, argsort, lexsort, precedes, sort
 
@@ -270,8 +270,11 @@ _OTHER_KINDS = {np.searchsorted: "fmM", **dict.fromkeys((np.sort, np.argsort, np
 
 
 def substitute(cx: Context, function: Any, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value | None:
-    if function in linalg.ROUTINES:
-        return linalg.small(cx, function, args, keywords)
+    if str(getattr(function, "__module__", "")).startswith("numpy.linalg"):
+        from offload.rewrite.library.numpy import linalg
+
+        if function in linalg.ROUTINES:
+            return linalg.small(cx, function, args, keywords)
     if function not in SUBSTITUTES:
         return None
     helper, serves = SUBSTITUTES[function]

@@ -6,12 +6,12 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from string import Template
 
 from offload.errors import OffloadError
+from offload.ir.lock import COMPILING
 from offload.targets import interrupts, stacks
 from offload.targets.cores import usable_cores
 from offload.targets.cpu import toolchain, tuning
@@ -177,25 +177,20 @@ def pool() -> Pool:
         return _start()
 
 
-@contextmanager
-def loading() -> Iterator[None]:
-    """Meanwhile another thread compiles the shared code. That takes about as long as to import the compiler."""
+def load_ahead(program: str = "") -> None:
+    """Another thread compiles the shared code, and the source of a `program`. Whoever needs them waits for its lock."""
 
     def load() -> None:
         # Whoever needs the code will meet any error again.
         with suppress(Exception), toolchain.lock():
             _start()
             builtin.definition()
+            if program:
+                toolchain.load(program, toolchain.UNIQUE)
 
-    thread = None
-    if not (_start.cache_info().currsize or toolchain.is_held_here()):
-        with suppress(RuntimeError):  # No thread can be started.
-            thread = stacks.start_with_room(load)
-    try:
-        yield
-    finally:
-        if thread:
-            thread.join()
+    if (program or not _start.cache_info().currsize) and not toolchain.is_held_here():
+        with COMPILING, suppress(RuntimeError):  # No thread can be started.
+            COMPILING.helpers = [*filter(threading.Thread.is_alive, COMPILING.helpers), stacks.start_with_room(load)]
 
 
 @functools.cache
