@@ -90,7 +90,12 @@ THEMES = {
         ],
     },
     "streams": {
-        "start": {"_": "(np.random.seed(n), random.seed(n))", "rng": "np.random.default_rng(n)"},
+        # Seeding calls Python, beside which the caller's own list cannot grow.
+        "start": {
+            "given": "list(given)",
+            "_": "(np.random.seed(n), random.seed(n))",
+            "rng": "np.random.default_rng(n)",
+        },
         "int": ["int(rng.integers(4))", "random.randrange(3)", "np.random.randint(0, 5)"],
         "number": ["rng.normal()", "rng.random()", "random.gauss(0, 1)", "np.random.randn()", "rng.exponential(2.0)"],
         "statement": ["random.shuffle({list})", "rng.shuffle({list})", "a.append(float(rng.random(3).sum() > 1))"],

@@ -63,3 +63,21 @@ def test_the_callers_list_cannot_take_an_array_that_is_also_returned():
 
     with pytest.raises(CompileError, match="copy"):
         section(step)([], np.ones(2))
+
+
+@pytest.mark.parametrize("k", [0, 1])
+def test_a_list_that_is_returned_twice_is_one_list(k):
+    def short(k):
+        rows = [[1, 2], [3, 4]]
+        return rows, rows[k]
+
+    def long(k):
+        rows = [[i * j for j in range(20 + k)] for i in range(20)]
+        return rows, rows[k]
+
+    def named_twice(k):
+        table = {"k": k}
+        return table, table
+
+    for function in (short, long, named_twice):
+        assert outcome(section(function), (k,)) == outcome(function, (k,))

@@ -57,6 +57,7 @@ from offload.rewrite.core.values import (
     python,
     replaced,
     sequence_of,
+    type_of,
 )
 from offload.rewrite.objects import attributes, exceptions, texts
 
@@ -247,6 +248,8 @@ def merged(cx: Context, value: Value) -> Value:
         if isinstance(made, Object) and not made.ref and not is_frozen(made.cls):
             cx.inputs.heap.link(made.cls)
 
+    _keep_identities(cx, value)
+
     def widest(part: Value) -> Value:
         if not isinstance(part, Union):
             return replace(part) if isinstance(part, Text) else part  # text shows the type, so it is not looked into
@@ -263,6 +266,23 @@ def merged(cx: Context, value: Value) -> Value:
     value = map_contents(value, kept) if cx.inputs.heap.boxes else value
     # A number from a host node goes back as it came.
     return value if cx.inputs.locations.sites else map_contents(value, widest)
+
+
+def _keep_identities(cx: Context, result: Value) -> None:
+    """Python makes a plain list anew at each place in the result. One that may stand at two must be a store."""
+    seen: dict[object, tuple[Value, Any]] = {}
+    for holder in contents([result]):
+        for part in holder.items if isinstance(holder, Tuple | Dict) else ():
+            if isinstance(part, Tuple | Table | Dict) and type_of(part) in (list, dict, set) and not part.ref:
+                rows = getattr(part, "column", None)
+                key = rows.view.base.buffer if isinstance(rows, Rows) else part.site
+                other_holder, other = seen.get(key, (None, None))
+                # The rows that one comprehension made have one site, and lie side by side.
+                is_shared = key and other and (other_holder is not holder or other == part or rows)
+                sites = [x.site for x in (other, part) if is_shared and x.site]
+                if any(site not in cx.inputs.heap.promoted for site in sites):
+                    cx.inputs.heap.promote(*sites)
+                seen[key] = holder, part
 
 
 def _is_subclassed(array: Any) -> bool:
