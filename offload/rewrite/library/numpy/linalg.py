@@ -197,7 +197,9 @@ ROUTINES: dict[Any, Callable[..., Any]] = {
 }
 
 
-def run(cx: Context, routine: Callable[..., Any], error: type[Exception], a: View, *b: View, **options: Value) -> Value:
+def run(
+    cx: Context, routine: Callable[..., Any], error: type[Exception], a: View, /, *b: View, **given: Value
+) -> Value:
     """The routine sees one expression for both sides of `a`, which is a constant if the arguments make it tiny."""
     cx.report.note(cx.span, "mapping", f"`{routine.__name__}` is compiled for small matrices, and calls no LAPACK")
     cx.report.stand_ins.add(("small solvers", Type.of(_result_type(a, *b))))
@@ -206,7 +208,7 @@ def run(cx: Context, routine: Callable[..., Any], error: type[Exception], a: Vie
     n = next((side for side in a.shape[-2:] if isinstance(side, Const)), n)
     if cx.decide(ops.le(n, _TINY)):
         n = cx.inputs.specialise(n)
-    return cx.run(routine, replace(a, shape=(*a.shape[:-2], n, n)), *b, **options)
+    return cx.run(routine, replace(a, shape=(*a.shape[:-2], n, n)), *b, **given)
 
 
 def _pays(cx: Context, function: Any, a: View) -> bool:
