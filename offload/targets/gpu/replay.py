@@ -122,9 +122,9 @@ class Recording:
         self._results = [None if isinstance(value, Window) else value for value in found]
         self._windows = [(k, *result(*value)) for k, value in enumerate(found) if isinstance(value, Window)]
         self._slots = [(k, value) for k, value in enumerate(found) if isinstance(value, Slot)]
-        self._takes_state = bool(self._slots) or any(
-            isinstance(work, Launched) and work.code.takes_state for work in numbers
-        )
+        on_state = [w for w in frame.launches if type(w) is Assertion or (type(w) is Launched and w.code.takes_state)]
+        self._takes_state = bool(self._slots or on_state)
+        self._ends_in_read = bool(self._slots) or any(type(work) is Launched for work in on_state[-1:])
         self._sizes = [each.nbytes for each in list(places)[len(passed) + len(given) :] if isinstance(each, Buffer)]
         # A pool of memory tends to give the same addresses again.
         self._known: dict[tuple[int, ...], list[Any]] = {}
@@ -156,11 +156,12 @@ class Recording:
             queue.flush()
             for k, place, view in self._windows:
                 results[k] = queue.array(operands[place], view) if view else arrays[place].original
-            if self._takes_state:
+            if self._ends_in_read:
                 snapshot, is_idle = self._snapshot(queue, operands[-1]), True
-                self._clean.append(operands[-1])
                 for k, slot in self._slots:
                     results[k] = read_slot(snapshot, *slot)
+            if self._takes_state:
+                self._clean.append(operands[-1])
             return results
         finally:
             for place in written:
