@@ -51,6 +51,17 @@ def principal_axes(a):
     return np.linalg.eigh(a)
 
 
+def test_an_ordinary_loop_has_numpys_eigenvectors_where_ties_decide_their_signs():
+    def first_rows(stack):
+        rows = np.empty(stack.shape[:2])
+        for k in range(len(stack)):
+            rows[k] = np.linalg.eigh(stack[k])[1][0]
+        return rows
+
+    stack = np.random.default_rng(0).integers(-1, 2, (500, 4, 4)).astype(float)
+    assert section(first_rows).on("cpu")(stack).tolist() == first_rows(stack).tolist()
+
+
 def test_eigenvectors_have_lapacks_signs_at_any_scale():
     a = normal(60, 3, 3)
     values, vectors = np.linalg.eigh(a)

@@ -213,7 +213,8 @@ def run(
 
 def _pays(cx: Context, function: Any, a: View) -> bool:
     in_parallel = cx.scope.parallel_depth > 0
-    if not (in_parallel or a.rank > 2 or cx.inputs.locations.in_loop):
+    # Where ties decide the signs of eigenvectors, only this LAPACK has NumPy's. So it serves wherever it can.
+    if not (in_parallel or a.rank > 2 or (cx.inputs.locations.in_loop and function is not np.linalg.eigh)):
         return False
     answers = [cx.decide(ops.le(side, _SMALL)) for side in a.shape[-2:]]
     # LAPACK has another method for large eigenvalue problems, which gives other signs.
