@@ -279,7 +279,7 @@ def _keep_identities(cx: Context, result: Value) -> None:
                 other_holder, other = seen.get(key, (None, None))
                 # The rows that one comprehension made have one site, and lie side by side.
                 is_shared = key and other and (other_holder is not holder or other == part or rows)
-                sites = [x.site for x in (other, part) if is_shared and x.site]
+                sites = [x.site for x in (other, part) if is_shared and x is not None and x.site]
                 if any(site not in cx.inputs.heap.promoted for site in sites):
                     cx.inputs.heap.promote(*sites)
                 seen[key] = holder, part

@@ -39,6 +39,7 @@ def helper_that_is_still_jitted():
 @case()
 def vectorized_helper_on_scalars_and_arrays():
     """A branching scalar rule, broadcast by np.vectorize."""
+
     @np.vectorize
     def dead_band(v, width):
         return 0.0 if abs(v) < width else v

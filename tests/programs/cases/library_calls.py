@@ -22,6 +22,7 @@ def with_warnings(call):
 @case(rtol=1e-10)
 def small_solves_in_a_parallel_loop():
     """A 3 by 3 system for each item, without the loop falling back to library calls in order."""
+
     @section
     def fit(normal, right):
         out = np.empty_like(right)
@@ -50,6 +51,7 @@ def bessel_function_in_a_loop():
 @case(rtol=1e-12)
 def ranks_in_a_parallel_loop():
     """A rank correlation for each row, by argsort of argsort, and the loop stays parallel."""
+
     @section
     def agreement(a, b):
         out = np.empty(len(a))
