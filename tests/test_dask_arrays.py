@@ -189,7 +189,7 @@ def test_a_long_job_shows_dasks_progress_bar(client, monkeypatch, capsys):
     assert "% Completed" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("rounds", [3, 1000], ids=["from a checkpoint", "from the start"])
+@pytest.mark.parametrize("rounds", [3, 1000] if LONG else [3])
 def test_a_killed_worker_changes_no_result(client, monkeypatch, rounds):
     monkeypatch.setattr(tuning, "ROUNDS_BETWEEN_CHECKPOINTS", rounds)
     client.wait_for_workers(2)

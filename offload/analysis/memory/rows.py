@@ -249,7 +249,7 @@ class Bands:
         match condition:
             case Const(value):
                 return [self.domain] * (value == truth)
-            case Var() if len(ways := self._definitions.values.get(condition, ())) == 1:
+            case Var() if len(ways := self._definitions.values.get(condition, [])) == 1:
                 return self._may_hold(self._folded(ways[0][0]), truth)
             case Op("not" | "likely" as op):
                 return self._may_hold(condition.args[0], truth == (op == "likely"))

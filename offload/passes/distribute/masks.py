@@ -6,7 +6,6 @@
 `x[at[k]]` might be any row, but `x[i]` is at hand. Legal when nothing changes what the search read or wrote.
 """
 
-from collections import Counter
 from dataclasses import replace
 
 from offload.analysis.memory.aliasing import Aliasing
@@ -17,17 +16,23 @@ from offload.ir.editing import with_assignment, without_assignment
 from offload.ir.expr import Expr
 from offload.ir.report import Report
 
+_IN_A_SEARCH = ir.For, ir.If, ir.Let, ir.Load, ir.Assign, ir.Coordinate
+
 
 def search_in_place(program: ir.Program, report: Report) -> ir.Program:
     aliasing, statements = Aliasing(program), list(walk.statements(program.body))
-    stores = Counter[Expr](root for s in statements if not s.BODIES for root in aliasing.roots_of(effects(s).writes))
-    settled = {s.array.buffer for s in statements if isinstance(s, ir.Alloc) and stores[s.array.buffer] == 1}
+    leaves = ((k, stmt) for k, stmt in enumerate(statements) if not stmt.BODIES)
+    last_store = {root: k for k, stmt in leaves for root in aliasing.roots_of(effects(stmt).writes)}
     searches: dict[ir.Array, ir.For] = {}
-    for loop in (stmt for stmt in statements if isinstance(stmt, ir.For) and not stmt.carried):
-        done, inside = effects(loop), list(walk.statements(loop.body))
-        only_searches = all(isinstance(s, ir.For | ir.Let | ir.Load | ir.Assign | ir.Coordinate) for s in inside)
+    for position, loop in enumerate(statements):
+        inside = list(walk.statements(loop.body)) if isinstance(loop, ir.For) and not loop.carried else []
         is_one = len({stmt.index for stmt in inside if isinstance(stmt, ir.Coordinate)}) == 1
-        if only_searches and is_one and all(array.buffer in settled for array in (*done.reads, *done.writes)):
+        is_one &= not any(isinstance(stmt, ir.If) and stmt.orelse for stmt in inside)
+        if not (isinstance(loop, ir.For) and is_one and all(isinstance(stmt, _IN_A_SEARCH) for stmt in inside)):
+            continue
+        done = effects(loop)
+        roots = aliasing.roots_of((*done.reads, *done.writes))
+        if all(last_store.get(root, 0) <= position + len(inside) for root in roots):
             # The outermost loop comes first.
             searches = dict.fromkeys(done.writes, loop) | searches
 
@@ -59,12 +64,16 @@ def _with_work(
     body: ir.Body, work: ir.Body, reader: ir.For, values: tuple[Expr, ...]
 ) -> tuple[ir.Body, tuple[Expr, ...]]:
     """The search's statements with the work in place of the stores, and the reader's carried values after them."""
-    inner = next((stmt for stmt in body if isinstance(stmt, ir.For) and effects(stmt).writes), None)
+    inner = next((stmt for stmt in body if isinstance(stmt, ir.For | ir.If) and effects(stmt).writes), None)
     if inner is None:
         done, values = without_assignment(walk.substitute_body(work, dict(zip(reader.carried, values))))
         return (*(stmt for stmt in body if not isinstance(stmt, ir.Coordinate)), *done), values
-    carried, (own, handed) = tuple(var.fresh() for var in reader.carried), without_assignment(inner.body)
-    done, ends = _with_work(own, work, reader, carried)
-    loop = replace(inner, carried=(*inner.carried, *carried), initial=(*inner.initial, *values))
-    loop = replace(loop, order=ir.Order.SEQUENTIAL, body=_ended((done, (*handed, *ends)), loop))
-    return tuple(loop if stmt is inner else stmt for stmt in body), carried
+    after, (own, handed) = tuple(var.fresh() for var in reader.carried), without_assignment(walk.bodies(inner)[0])
+    done, ends = _with_work(own, work, reader, after if isinstance(inner, ir.For) else values)
+    new: ir.Stmt
+    if isinstance(inner, ir.For):
+        new = replace(inner, carried=(*inner.carried, *after), initial=(*inner.initial, *values))
+        new = replace(new, order=ir.Order.SEQUENTIAL, body=_ended((done, (*handed, *ends)), new))
+    else:
+        new = ir.If(inner.condition, with_assignment(done, after, ends), with_assignment((), after, values), after)
+    return tuple(new if stmt is inner else stmt for stmt in body), after
