@@ -3,6 +3,7 @@
 import functools
 import heapq
 import itertools
+import random
 
 import numpy as np
 import pytest
@@ -124,7 +125,13 @@ def longest_chain(graph):
     return max(map(depth, graph))
 
 
+def drawn(seed):
+    rng = random.Random(seed)
+    return rng.getrandbits(1), rng.getrandbits(45), rng.randrange(2**40), averager.__name__
+
+
 CALLS = {
+    drawn: [(1,), (2,)],
     longest_chain: [({1: [2, 3], 2: [4], 3: [4], 4: []},)],
     by_comparison: [(["a bcd", "ef gh"],)],
     last_tested: [(5,), (7,)],

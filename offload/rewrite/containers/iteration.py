@@ -58,6 +58,7 @@ from offload.rewrite.objects.attributes import set_field, special_method
 from offload.rewrite.scalars import numbers
 
 LONGEST_UNROLLED = 256
+_ONE_BY_ONE = "unpack them into names first, as in `a, b = ...`, or loop over them"
 
 
 @record
@@ -472,7 +473,7 @@ def unpack(cx: Context, value: Value, count: int | None = None) -> list[Value]:
         value = cx.joined("unpacked", partial(_stepped, cx, cursor_of(cx, value), count), keep_all)
     items = items_of(cx, value)
     if count is None:
-        count = cx.static(python(items.count), "the number of items", "fill an array in a loop")
+        count = cx.static(python(items.count), "the number of items", _ONE_BY_ONE)
         check_few(cx, count)
     cx.check(ops.eq(items.count, count), ValueError, f"cannot unpack {{}} values into {count}", items.count)
     if items.bars:
@@ -490,7 +491,7 @@ def _stepped(cx: Context, cursor: Value, count: int | None, done: Join) -> Value
     while count is None or len(made) <= count:
         item, cursor = step(cx, cursor, ended)
         if done.edges and count is None:
-            cx.refuse("the number of items must be known when compiling", "make a `list` of them")
+            cx.refuse("the number of items must be known when compiling", _ONE_BY_ONE)
         made += (item,)
         check_few(cx, len(made))
     cx.fail(ValueError, f"too many values to unpack (expected {count})")

@@ -244,6 +244,8 @@ def find_attribute(cx: Context, value: Value, name: str) -> Value | None:
             return _of_subclass(cx, value, cls, name)
         case Scalar() | View():
             return tensors.attribute(cx, value, name) if value.tensor else _of_numbers(cx, value, name)
+        case Function(source, live, parent) if name == "__name__":
+            return Constant(source.name) if parent else cx.read_global(cx.binding.read("{}.__name__", live), name)
         case Function(live=live, parent=None) if name in vars(live.value):
             return cx.read_global(cx.binding.read("{}.__dict__[{}]", live, name), name)
         case Slice() | Range() if name in ("start", "stop", "step"):

@@ -282,6 +282,12 @@ class CounterMethods(DictMethods):
     def __or__(self: Any, other: Any) -> Any:
         return self._combined(other, max)
 
+    def __pos__(self: Any) -> Any:
+        return filled(self._like(), (pair for pair in self.items() if pair[1] > 0))
+
+    def __neg__(self: Any) -> Any:
+        return filled(self._like(), ((key, 0 - count) for key, count in self.items() if count < 0))
+
     def _become(self: Any, counts: Any) -> Any:
         for key in list(self):
             if key not in counts:

@@ -16,7 +16,7 @@ from offload.rewrite.containers.iterators import advance, columns, grid, resumab
 from offload.rewrite.context import Context
 from offload.rewrite.core.conversions import to_index
 from offload.rewrite.core.registry import composite, register
-from offload.rewrite.core.values import NONE, Range, Tuple, Value, python, type_of
+from offload.rewrite.core.values import NONE, Range, Tuple, Value, is_string, python, type_of
 from offload.rewrite.scalars.prelude import same_item
 
 _LAST_INT = 2**63 - 1
@@ -198,6 +198,10 @@ def _product(cx: Context, *iterables: Value, repeat: Value = python(1)) -> Value
     pools = [_pool(cx, items) for items in iterables] * cx.static(repeat, "`repeat`")
     if pools and all(isinstance(pool, Range) for pool in pools):
         return cx.run(loop, Tuple(tuple(pools)))
+    # The loop's body would be compiled for each mix of constant strings.
+    are_words = all(isinstance(pool, Tuple) and all(map(is_string, pool.items)) for pool in pools)
+    if are_words and len(pools) > 2 and cx.inputs.text_is_data:
+        return cx.run(_product_of_rows, Tuple(tuple(pools)))
     return cx.run(grid, *pools)
 
 

@@ -134,11 +134,16 @@ def _below(s: Any, stop: Any) -> Any:
     """As Python draws an integer: as many bits as `stop` has, until they give a smaller number."""
     bits = int(stop).bit_length()
     while True:
-        value = int(_next(s, _NEXT_UINT32, np.uint32)) >> max(32 - bits, 0)
-        if bits > 32:
-            value |= int(_next(s, _NEXT_UINT32, np.uint32)) >> (64 - bits) << 32
-        if value < stop:
+        if (value := _bits(s, bits)) < stop:
             return value
+
+
+def _bits(s: Any, count: int) -> Any:
+    """From 1 to 63 of them."""
+    value = int(_next(s, _NEXT_UINT32, np.uint32)) >> max(32 - count, 0)
+    if count > 32:
+        value |= int(_next(s, _NEXT_UINT32, np.uint32)) >> (64 - count) << 32
+    return value
 
 
 def _shuffle(x: Any, up_to: Any) -> None:
@@ -213,7 +218,7 @@ class RandomState(_NumPys):
 
 
 class Random:
-    random = _unit
+    random, getrandbits = _unit, _bits
 
     def uniform(self, a: Any, b: Any) -> Any:
         return a + (b - a) * _unit(self)

@@ -79,6 +79,8 @@ def _takes(compiled: Any, args: Sequence[Value], keywords: Mapping[str, Value]) 
         given = inspect.signature(compiled).bind(None, *args, **keywords).arguments
     except TypeError:
         return False
+    if compiled is distributions.Random.getrandbits:
+        return any(list(args) == [python(count)] for count in range(1, 64))
     if compiled.__name__ not in ("choice", "shuffle"):
         numbers = (value for value in (*args, *keywords.values()) if value != NONE)
         kinds = "biu" if compiled.__qualname__ in ("Random.randint", "Random.randrange") else "biuf"
