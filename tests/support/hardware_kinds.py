@@ -115,6 +115,18 @@ def chase(links, firsts):
     return steps
 
 
+def hop(out, a, k):
+    """The loop's version for short rows can end only in an error."""
+    assert a.shape[1] == 12
+    row, j = a[1, :12].copy(), 0
+    on_chip(row)
+    while j < 12:
+        j += 1 + (k[1, j] & 1)
+    row[0] = j
+    for i in range(12):
+        out[i] = row[i]
+
+
 def far(a, n):
     total = 0
     for i in range(n):
@@ -191,6 +203,7 @@ CALLS = {
     "bad_place": (0, scatter, below(9, 12), spoiled(below(12, 12), 5, 700), below(12, 12)),
     "bad_entry": (0, scatter, below(9, 12), below(12, 12), spoiled(below(12, 12), 5, -700)),
     "bad_link": (0, chase, np.array([0, 1, 99]), np.array([1, 2] * 6)),
+    "hop": (0, hop, below(9, 12), below(9, 10, 12), below(2, 10, 5) * 2),
     "far": (0, far, spoiled(below(12, 12), 5, 12), 1 << 60),
     "search": (0, search, spoiled(below(99, 20, 12), (15, slice(None)), 50) | 1, 51),
     "columns": (4 * 12 * 170, columns, below(9, 10, 12, dtype=np.int64), below(99, 160, 12)),

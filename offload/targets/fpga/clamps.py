@@ -9,6 +9,7 @@ clamped or skipped, and a loop that might run for longer than the arrays' sizes 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass, replace
+from functools import partial
 
 from offload.analysis import joins
 from offload.analysis.integers import bounds, flow
@@ -16,7 +17,7 @@ from offload.analysis.integers.facts import Facts
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.editing import bind, with_assignment
+from offload.ir.editing import bind, with_assignment, without_assignment
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import MAX_LENGTH, Type
 from offload.search import reachable
@@ -27,13 +28,12 @@ from offload.targets.gpu.nodes import Flag
 
 
 def flag_checks(body: ir.Body, sticky: bool = False) -> Iterator[ir.Stmt]:
-    """A check outside pipelines still ends its kernel, unless other stages count on this one."""
+    """A check outside pipelines still ends its kernel, unless all are `sticky`, as in a stage that feeds others."""
     for stmt in body:
         if isinstance(stmt, ir.Check) and sticky:
             yield ir.If(ops.not_(stmt.ok), (Flag(stmt.fault, stmt.values),), span=stmt.span)
         else:
-            inside = sticky or is_innermost(stmt) or bool(channels_of([stmt]))
-            yield walk.map_bodies(stmt, lambda inner: flag_checks(inner, inside))  # noqa: B023
+            yield walk.map_bodies(stmt, partial(flag_checks, sticky=sticky or is_innermost(stmt)))
 
 
 def is_bounded(loop: ir.Stmt, facts: Facts, inside: Set[Var]) -> bool:
@@ -72,6 +72,11 @@ def _any_value(var: Var) -> Expr:
     return Const(min(max(0, var.low), var.high), var.type)
 
 
+def _assigning(variables: tuple[Var, ...], body: ir.Body) -> ir.Body:
+    """A body that only an error could end now reaches its end, and must give its results some value there."""
+    return body if without_assignment(body)[1] else with_assignment(body, variables, map(_any_value, variables))
+
+
 def _if_failed(then: ir.Body, orelse: ir.Body = (), results: tuple[Var, ...] = ()) -> ir.Body:
     failed = Var("failed", Type.BOOL)
     return Failed(failed), ir.If(failed, then, orelse, results) if then else ir.If(ops.not_(failed), orelse)
@@ -96,20 +101,22 @@ class _Guard:
 
     def body(self, facts: Facts, body: ir.Body) -> Iterator[ir.Stmt]:
         clamped: dict[tuple[Expr, Expr], Expr] = {}
-        for stmt, known in flow.along(facts, body):
+        for stmt in body:
             if not self.exposed and (isinstance(stmt, ir.For | ir.Loop) or not stmt.BODIES):
                 self.exposed = any(isinstance(inner, Flag) for inner in walk.statements([stmt]))
-            changed = flow.map_bodies(known, stmt, self.body)
-            if not self.exposed:
-                yield changed
-            elif isinstance(stmt, ir.Access):
-                yield from self._access(stmt, known.reconsidered(), clamped)
-            elif isinstance(stmt, ir.Let) and stmt.var.type.is_int:
-                yield self._within_bounds(stmt)
-            elif isinstance(changed, ir.For | ir.Loop) and is_rolled(stmt) and not channels_of([stmt]):
-                yield changed if is_bounded(stmt, known, self.inside) else self._ending_at_flag(changed)
-            else:
-                yield changed
+            stmt = walk.map_bodies(flow.map_bodies(facts, stmt, self.body), partial(_assigning, walk.joined(stmt)))
+            for safe in self._safe(stmt, facts, clamped) if self.exposed else (stmt,):
+                yield safe
+                facts = flow.after(facts, safe)
+
+    def _safe(self, stmt: ir.Stmt, facts: Facts, clamped: dict[tuple[Expr, Expr], Expr]) -> ir.Body:
+        if isinstance(stmt, ir.Access):
+            return self._access(stmt, facts.reconsidered(), clamped)
+        if isinstance(stmt, ir.Let) and stmt.var.type.is_int:
+            return (self._within_bounds(stmt),)
+        if isinstance(stmt, ir.For | ir.Loop) and is_rolled(stmt) and not channels_of([stmt]):
+            return (stmt if is_bounded(stmt, facts, self.inside) else self._ending_at_flag(stmt),)
+        return (stmt,)
 
     def _within_bounds(self, let: ir.Let) -> ir.Let:
         """A check may have been the reason for bounds that the value itself does not have."""

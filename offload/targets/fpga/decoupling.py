@@ -60,7 +60,7 @@ def _carries_memory(loop: ir.For) -> bool:
     return any(gap for _, gap in loop.schedule.distances)
 
 
-def _streams(body: ir.Body, on_chip: Container[Expr]) -> Iterator[tuple[list[ir.Access], list[ir.For]]]:
+def _streams(body: ir.Body, on_chip: Container[Expr]) -> Iterator[tuple[list[ir.Load | ir.Store], list[ir.For]]]:
     """The runs that would gain, each in source order, with the loops that a stage for it needs."""
     paths, inside = dict(_paths(body, _Path())), walk.defined_in(body)
     for loop, around in ((stmt, path.loops) for stmt, path in paths.items() if isinstance(stmt, ir.For)):
@@ -71,24 +71,21 @@ def _streams(body: ir.Body, on_chip: Container[Expr]) -> Iterator[tuple[list[ir.
         restarts = any(len(without_assignment(x.body)[0]) > 1 or _carries_memory(x) for x in around if is_rolled(x))
         sharing = Counter(run.port for run in runs)
         for run in runs:
-            accesses, path = [stmt for stmt in paths if stmt in run.accesses], paths.get(run.accesses[0])
-            if (
-                path is None
-                or path.loops[-1:] != (loop,)
-                or any(paths.get(a) != path or isinstance(a, ir.Update) for a in run.accesses)
-            ):
+            path = paths.get(run.accesses[0], _Path())
+            accesses = [
+                a for a in paths if isinstance(a, ir.Load | ir.Store) and a in run.accesses and paths[a] == path
+            ]
+            if path.loops[-1:] != (loop,) or len(accesses) < len(run.accesses):
                 continue
             ends = (end for each in path.loops for end in (each.start, each.stop))
             places = (part for a in run.accesses for part in (*a.index, *a.array.exprs))
             known = (walk.variables((*ends, *places, *path.conditions)) & inside) <= {x.index for x in path.loops}
-            gains = sharing[run.port] > 1 or (
-                run.sequential and (restarts or path.conditions != paths[loop].conditions)
-            )
-            if known and gains and (loops := ports.trimmed(path.loops, path.conditions)):
-                yield [a for a in accesses if isinstance(a, ir.Access)], loops
+            stalls = run.sequential and (restarts or path.conditions != paths[loop].conditions)
+            if known and (stalls or sharing[run.port] > 1) and (loops := ports.trimmed(path.loops, path.conditions)):
+                yield accesses, loops
 
 
-def _mover(accesses: list[ir.Access], loops: list[ir.For], name: str, edits: dict[ir.Stmt, ir.Body]) -> Stage:
+def _mover(accesses: list[ir.Load | ir.Store], loops: list[ir.For], name: str, edits: dict[ir.Stmt, ir.Body]) -> Stage:
     body: ir.Body = ()
     for access in accesses:
         value = Var(access.array.name, access.array.type)

@@ -34,25 +34,27 @@ def interleave(outer: ir.Stmt, memories: dict[Expr, Memory], aliasing: Arrays, r
     inner, done = next(iter(loops), None), effects(outer)
     if len(loops) != 1 or not isinstance(inner, ir.For) or inner not in outer.body or not is_innermost(inner):
         return (outer,)
-    if done.allocates or done.communicates or effects(inner).writes or effects(inner).leaves or rounds(inner):
+    is_plain = walk.falls_through(outer.body) and not (done.allocates or done.communicates)
+    if not is_plain or effects(inner).writes or effects(inner).leaves or rounds(inner):
         return (outer,)
     # A value waits one cycle more, in its memory.
     wait = estimates.recurrence(inner, memories) + 1
     lanes = min(1 << (wait - 1).bit_length(), tuning.MOST_LANES)
-    if (
-        wait <= estimates.FLOAT_ADD / 2
-        or copies(inner) > 1
-        or outer.trips.high < 2
-        or not walk.falls_through(outer.body)
-    ):
-        return (outer,)
-    if any(var.type is Type.BUFFER for var in walk.defined_in([outer])):
+    is_slow = wait > estimates.FLOAT_ADD / 2 and copies(inner) == 1 and outer.trips.high > 1
+    if not is_slow or any(var.type is Type.BUFFER for var in walk.defined_in([outer])):
         return (outer,)
     text = f"{lanes} iterations of the loop round it take turns, so each keeps its order but none waits"
     report.note(inner.span, "hardware", text)
-    return _Lanes(outer, inner, lanes).statements(
-        {s for s in read_only_loads((outer,), aliasing) if s.array.buffer not in memories}
-    )
+    unchanged = {load for load in read_only_loads((outer,), aliasing) if load.array.buffer not in memories}
+    return _Lanes(outer, inner, lanes).statements(unchanged)
+
+
+def _trips(loop: ir.For) -> Expr:
+    """Where the ends come from data, so that their distance may not fit an int64, the count stops growing."""
+    if poly.fits(poly.unwrapped("sub", loop.stop, loop.start)):
+        return loop.trips
+    start, stop = (ops.cast(end, Type.U64) for end in (loop.start, ops.maximum(loop.stop, loop.start)))
+    return ops.cast(ops.minimum(ops.sub(stop, start), Type.I64.high // 2), Type.I64)
 
 
 class _Lanes:
@@ -85,12 +87,7 @@ class _Lanes:
         inner, lanes = self._inner, self._lanes
         initial = {**{var: var for var in self._held}, **dict(zip(inner.carried, inner.initial))}
         starting = self._each_lane(lambda lane: (*self._before, *self._saving(lane, initial, initial.values())))
-        longest = own = inner.trips
-        if not poly.fits(poly.unwrapped("sub", inner.stop, inner.start)):
-            distance = ops.sub(
-                *(ops.cast(end, Type.U64) for end in (ops.maximum(inner.stop, inner.start), inner.start))
-            )
-            longest = own = ops.cast(ops.minimum(distance, Type.I64.high // 2), Type.I64)
+        longest = own = _trips(inner)
         measuring: ir.Body = ()
         if not longest.free.isdisjoint(walk.defined_in([self._outer])):
             longest, trips = Var("longest", Type.I64, 0, longest.high), Var("trips", Type.I64, 0, longest.high)
@@ -99,11 +96,8 @@ class _Lanes:
             measuring = (replace(loop, body=(*loop.body, most), carried=(longest,), initial=(ops.ZERO,)),)
         size = max(min(tuning.BURST, longest.high), 1)
         chunk, turn = counter("chunk", ops.ceiling(longest, size)), counter("turn", Const(size * lanes))
-        lane, step, first = (
-            ops.mod(turn, lanes),
-            ops.floordiv(turn, lanes),
-            poly.add(inner.start, poly.mul(chunk, size)),
-        )
+        lane, step = ops.mod(turn, lanes), ops.floordiv(turn, lanes)
+        first = poly.add(inner.start, poly.mul(chunk, size))
         work, values = without_assignment(inner.body)
         tiles: dict[ir.Stmt, ir.Body] = {}
         fetching = []

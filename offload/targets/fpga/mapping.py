@@ -45,8 +45,8 @@ def _on_cpu(body: ir.Body, results: tuple[Var, ...]) -> ir.Body:
 
 def _too_wide(span: Span) -> ir.Host:
     text = (
-        f"this array outgrows the FPGA's line buffers ({tuning.USUAL_LINE} elements for a row, {tuning.PLANES[0]} for a "
-        "plane), so the CPU runs this loop\n"
+        f"this array outgrows the FPGA's line buffers ({tuning.USUAL_LINE} elements for a row, {tuning.PLANES[0]} "
+        "for a plane), so the CPU runs this loop\n"
         f"{span.excerpt()}\n  fix: `assert` the greatest shape, which then sizes the buffers"
     )
     remark = Remark(span, "hardware", text, warning=PerformanceWarning)
