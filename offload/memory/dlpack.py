@@ -3,12 +3,10 @@
 import ctypes
 from typing import Any
 
+from offload.memory import capsules
+
 _VERSIONED = b"dltensor_versioned"
 _READ_ONLY, _IS_COPIED = 1, 2
-_capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
-_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
 
 
 class _Header(ctypes.Structure):
@@ -28,6 +26,6 @@ def allows_writes(array: Any) -> bool:
         capsule = array.__dlpack__(max_version=(1, 0))
     except TypeError:
         return False
-    if _capsule_name(capsule) != _VERSIONED:
+    if capsules.name_of(capsule) != _VERSIONED:
         return False
-    return not _Header.from_address(_capsule_pointer(capsule, _VERSIONED)).flags & (_READ_ONLY | _IS_COPIED)
+    return not _Header.from_address(capsules.pointer_in(capsule, _VERSIONED)).flags & (_READ_ONLY | _IS_COPIED)

@@ -16,15 +16,12 @@ import numpy as np
 
 from offload.errors import InternalError
 from offload.ir.generated import CALL_OBJECTS
+from offload.memory import capsules
 
 # By name, as NumPy loads its module on first use. Subclasses may override anything, so they are not among these.
 _CLASSES = {"numpy.random._generator": "Generator", "numpy.random.mtrand": "RandomState", "random": "Random"}
 # Sizes in bytes of NumPy's `bitgen_t`, and in words of a Mersenne Twister's key and position.
 _BITGEN, _TWISTER = 40, 625
-
-_pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
 
 
 def is_generator(cls: type) -> bool:
@@ -78,7 +75,7 @@ class Loan:
         self.generator = self._owner = generator
         if isinstance(generator, np.random.Generator):
             bits = generator.bit_generator
-            self.lock, self.words = bits.lock, (_pointer_in(bits.capsule, b"BitGenerator"), 0)
+            self.lock, self.words = bits.lock, (capsules.pointer_in(bits.capsule, b"BitGenerator"), 0)
         else:
             spare = id(generator) + _spare_offset()
             self.lock, self.words = generator._bit_generator.lock, (spare - _BITGEN, spare)

@@ -1,6 +1,5 @@
 """The C functions behind `scipy.special`, from the table that it exports for Cython, as binders look them up."""
 
-import ctypes
 import importlib
 import re
 import sys
@@ -9,11 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from offload.memory import capsules
+
 _CODES = {"double": "d", "float": "f", "long": "l", "Py_ssize_t": "n", "__pyx_t_double_complex": "D"}
-_name_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
-_pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
 
 Types = tuple[np.dtype[Any], ...]
 
@@ -23,14 +20,14 @@ def _table() -> dict[tuple[str, Types], int]:
     """Addresses by name and by the types of the operands and results. Several results come back through pointers."""
     table = {}
     for key, capsule in importlib.import_module("scipy.special.cython_special").__pyx_capi__.items():
-        signature = _name_of(capsule)
+        signature = capsules.name_of(capsule)
         one = re.fullmatch(r"(\w+) \((.*), int __pyx_skip_dispatch\)", signature.decode())
         several = re.fullmatch(r"void \((.* \*)\)", signature.decode())
         types = [*one[2].split(", "), one[1]] if one else several[1].replace(" *", "").split(", ") if several else []
         # Windows passes a complex number by reference, and others as its two parts.
         if types and all(name in _CODES and (_CODES[name] != "D" or sys.platform != "win32") for name in types):
             dtypes = tuple(np.dtype(_CODES[name]) for name in types)
-            table[re.sub(r"^__pyx_fuse_[\d_]+", "", key), dtypes] = _pointer_of(capsule, signature)
+            table[re.sub(r"^__pyx_fuse_[\d_]+", "", key), dtypes] = capsules.pointer_in(capsule, signature)
     return table
 
 
