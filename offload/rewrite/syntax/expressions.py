@@ -37,12 +37,10 @@ from offload.rewrite.core.values import (
     Tuple,
     Value,
     View,
-    class_of,
     constant,
     describe,
     itself,
     known,
-    options_of,
     python,
 )
 from offload.rewrite.objects import attributes, operators, texts
@@ -50,6 +48,7 @@ from offload.rewrite.source.restrictions import USE_HOST
 from offload.rewrite.source.scopes import alternatives, bound_names, read_names, spelt_out
 from offload.rewrite.syntax import modular
 from offload.rewrite.syntax.names import read_name, write_name
+from offload.rewrite.syntax.narrowing import is_not_none, narrow, only
 
 _DEEPEST = 24
 _LONGEST_NESTED = 64
@@ -126,7 +125,7 @@ def _boolean(cx: Context, node: ast.BoolOp, first: int = 0) -> Value:
     holds, rest = operators.truth(cx, value), partial(_boolean, cx, node, first + 1)
     if isinstance(node.op, ast.And):
         return cx.branch(holds, rest, lambda: value)
-    return cx.branch(holds, lambda: _only(cx, value, _is_not_none), rest)
+    return cx.branch(holds, lambda: only(cx, value, is_not_none), rest)
 
 
 def condition(cx: Context, node: ast.expr) -> Expr:
@@ -146,49 +145,6 @@ def _all_or_any(cx: Context, tests: Sequence[ast.expr], every: bool) -> Expr:
         return python(_all_or_any(cx, tests[1:], every))
 
     return operators.truth(cx, cx.branch(first if every else ops.not_(first), rest, lambda: constant(not every)))
-
-
-def _only(cx: Context, value: Value, is_possible: Callable[[Value], bool]) -> Value:
-    """A value without the options that are known here to be impossible."""
-    kept = list(filter(is_possible, value.options)) if type(value) is Choice else []
-    if not kept or len(kept) == len(options_of(value)):
-        return value
-    return cx.each(value, lambda option: option if option in kept else kept[0])
-
-
-def _is_not_none(value: Value) -> bool:
-    return value != NONE
-
-
-def _may_be(classes: Any, holds: bool, value: Value) -> bool:
-    is_exact = isinstance(value, Store | String | Scalar) or (isinstance(value, Tuple) and not value.ref)
-    return not is_exact or issubclass(class_of(value), classes) == holds
-
-
-def narrow(cx: Context, test: ast.expr, holds: bool) -> None:
-    """Use what a test has shown of which variables are not None, and of their classes."""
-    for name, is_possible in _shown(cx, test, holds):
-        if isinstance(value := cx.state.get(cx.frame.owner, {}).get(name), Choice):
-            cx.set(cx.frame.owner, name, _only(cx, value, is_possible))
-
-
-def _shown(cx: Context, test: ast.expr, holds: bool) -> Iterator[tuple[str, Callable[[Value], bool]]]:
-    match test:
-        case ast.Name(name) if holds:
-            yield name, _is_not_none
-        case ast.Compare(ast.Name(name), [ast.Is() | ast.IsNot() as op], [ast.Constant(None)]):
-            yield from [(name, _is_not_none)] * (isinstance(op, ast.IsNot) == holds)
-        case ast.Call(ast.Name("isinstance"), [ast.Name(name), ast.Name(cls)]):
-            if type(cx.state.get(cx.frame.owner, {}).get(name)) is Choice:
-                function, found = read_name(cx, "isinstance"), read_name(cx, cls)
-                if function == Constant(isinstance) and isinstance(found, Constant) and type(found.value) is type:
-                    yield name, partial(_may_be, found.value, holds)
-        case ast.UnaryOp(ast.Not(), operand):
-            yield from _shown(cx, operand, not holds)
-        case ast.BoolOp(op, parts) if isinstance(op, ast.And) == holds:
-            # A later operand may have rebound the variable.
-            unsure = cx.frame.function.source.cells | bound_names(parts)
-            yield from (fact for part in parts for fact in _shown(cx, part, holds) if fact[0] not in unsure)
 
 
 def _compare(cx: Context, node: ast.Compare, left: Value | None = None, at: int = 0) -> Value:

@@ -2,7 +2,6 @@
 
 import ast
 import importlib
-import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
@@ -14,8 +13,6 @@ import numpy as np
 
 from offload.errors import WraparoundWarning
 from offload.ir import nodes as ir
-from offload.ir import ops
-from offload.ir.expr import Expr
 from offload.language.marks import keyword_of
 from offload.rewrite.arrays import errstate
 from offload.rewrite.arrays.tensors import indexing, operations
@@ -23,19 +20,16 @@ from offload.rewrite.containers import iteration, meters, subscripts
 from offload.rewrite.context import Context
 from offload.rewrite.core import handlers, unions
 from offload.rewrite.core.builder import Join
-from offload.rewrite.core.conversions import to_index
 from offload.rewrite.core.emitter import Unreachable
 from offload.rewrite.core.registry import MEMBERS
 from offload.rewrite.core.unions import Number
 from offload.rewrite.core.values import (
     NONE,
     UNBOUND,
-    Choice,
     Constant,
     Opaque,
     Row,
     Scalar,
-    Slice,
     Space,
     State,
     Tuple,
@@ -50,8 +44,10 @@ from offload.rewrite.objects import attributes, operators
 from offload.rewrite.source.restrictions import USE_HOST, check_parallel_body
 from offload.rewrite.source.scopes import bound_names, has_yield, own_nodes
 from offload.rewrite.syntax import catching, privates, sums, tracing
-from offload.rewrite.syntax.expressions import arguments_of, assign, choose, condition, define, evaluate, locate, narrow
+from offload.rewrite.syntax.expressions import arguments_of, assign, choose, condition, define, evaluate, locate
 from offload.rewrite.syntax.names import keeping, read_name, write_name
+from offload.rewrite.syntax.narrowing import narrow
+from offload.rewrite.syntax.patterns import matches
 from offload.rewrite.syntax.regions import block_options, region
 
 
@@ -374,64 +370,11 @@ def _warn_of_wrapping(cx: Context, loop: ast.For | ast.While, entry: Any) -> Non
 def _match(cx: Context, subject: Value, cases: Sequence[ast.match_case], node: ast.Match, jumps: Activation) -> None:
     if not cases:
         return
-    fits, guard = _fits(cx, subject, cases[0].pattern), cases[0].guard
+    fits, guard = matches(cx, subject, cases[0].pattern), cases[0].guard
     if guard:
         fits = operators.truth(cx, cx.branch(fits, lambda: python(condition(cx, guard)), lambda: constant(False)))
     others = partial(_match, cx, subject, cases[1:], node, jumps)
     cx.branch(fits, partial(execute, cx, cases[0].body, jumps), others, _after(cx, node))
-
-
-def _fits(cx: Context, subject: Value, pattern: ast.pattern) -> Expr:
-    def each(tests: Sequence[Callable[[], Expr]], every: bool) -> Expr:
-        if not tests:
-            return operators.boolean(every)
-        first, rest = tests[0](), lambda: python(each(tests[1:], every))
-        return operators.truth(cx, cx.branch(first if every else ops.not_(first), rest, lambda: constant(not every)))
-
-    locate(cx, pattern)
-    if isinstance(subject, Opaque) and isinstance(pattern, ast.MatchSequence):
-        cx.refuse("this pattern cannot be compiled for a value from Python", "test `len` and `isinstance`")
-    subject = cx.inputs.current(cx.state, subject)
-    match pattern:
-        case ast.MatchValue(value):
-            return operators.truth(cx, operators.binary(cx, operators.OPERATORS["Eq"], subject, evaluate(cx, value)))
-        case ast.MatchSingleton(singleton):
-            return operators.identical(cx, subject, constant(singleton))
-        case ast.MatchOr(patterns):
-            return each([partial(_fits, cx, subject, option) for option in patterns], False)
-        case ast.MatchAs(inner, name):
-            fits = _fits(cx, subject, inner) if inner else ops.TRUE
-            cx.branch(fits, lambda: write_name(cx, name, subject) if name else None)
-            return fits
-        case ast.MatchSequence() if type(subject) is Choice:
-            return operators.truth(cx, cx.each(subject, lambda option: python(_fits(cx, option, pattern))))
-        case ast.MatchSequence(patterns):
-            if not issubclass(kind := type_of(subject), Sequence) or issubclass(kind, str | bytes | bytearray):
-                return ops.FALSE
-            star = next((k for k, part in enumerate(patterns) if isinstance(part, ast.MatchStar)), len(patterns))
-            length, count = to_index(cx, cx.run(len, subject)), len(patterns)
-
-            def item_fits(k: int, part: ast.pattern) -> Expr:
-                if not isinstance(part, ast.MatchStar):
-                    return _fits(cx, cx.run(operator.getitem, subject, k if k < star else k - count), part)
-                if part.name:
-                    rest = Slice(python(k), python(ops.add(length, k + 1 - count)))
-                    write_name(cx, part.name, cx.run(operator.getitem, cx.run(list, subject), rest))
-                return ops.TRUE
-
-            has_room = ops.ge(length, count - 1) if star < count else ops.eq(length, count)
-            return each([lambda: has_room, *(partial(item_fits, *pair) for pair in enumerate(patterns))], True)
-        case ast.MatchClass(cls, positional, keys, patterns):
-            found = evaluate(cx, cls)
-            names = getattr(cx.static(found, "the class"), "__match_args__", None) if positional else ()
-
-            def field_fits(name: str | None, part: ast.pattern) -> Expr:
-                return _fits(cx, attributes.get_attribute(cx, subject, name) if name else subject, part)
-
-            parts = zip((*(names or [None])[: len(positional)], *keys), (*positional, *patterns))
-            is_one = lambda: operators.truth(cx, cx.run(isinstance, subject, found))  # noqa: E731
-            return each([is_one, *(partial(field_fits, *part) for part in parts)], True)
-    cx.refuse("this pattern cannot be compiled", "match on values, or use `if`")
 
 
 def _with(cx: Context, items: Sequence[ast.withitem], node: ast.With, jumps: Activation) -> None:
