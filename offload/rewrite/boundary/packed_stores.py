@@ -20,7 +20,7 @@ from offload.rewrite.boundary import strings
 from offload.rewrite.boundary.columns import NUMBER_TYPES
 from offload.rewrite.core import unions
 from offload.rewrite.core.binding import Binding, Ref
-from offload.rewrite.core.fields import Fields, Unfit
+from offload.rewrite.core.fields import Fields, Unfit, frozen_instance
 from offload.rewrite.core.kinds import FLAVOURS, Boxed, Kind, Kinds
 from offload.rewrite.core.values import (
     UNBOUND,
@@ -312,7 +312,7 @@ class Crossing:
                 text, ends = strings.decode(np.frombuffer(memory, strings.DTYPES[cls])), lengths.cumsum().tolist()
                 return [text[end - n : end] for end, n in zip(ends, lengths.tolist())]
             case Bound(Boxed(None, cls), _, fields):
-                return [_frozen(cls, dict(zip(fields.keys, item))) for item in each(fields.items)]
+                return [frozen_instance(cls, dict(zip(fields.keys, item))) for item in each(fields.items)]
             case Bound(Boxed(dtype), (Store(handle), *shape)):
                 return [self._array(at, dtype, n) for at, n in zip(columns[handle][rows].tolist(), each(shape))]
             case Choice(selector, options):
@@ -342,13 +342,6 @@ class Crossing:
 def _headers(handles: Sequence[int]) -> Array:
     memory = b"".join(ctypes.string_at(handle, _HEADER_BYTES) for handle in handles)
     return np.frombuffer(memory, np.int64).reshape(len(handles), -1)
-
-
-def _frozen(cls: type, fields: dict[str, Any]) -> Any:
-    instance: Any = object.__new__(cls)
-    for name, value in fields.items():
-        object.__setattr__(instance, name, value)
-    return instance
 
 
 def read_store(position: int, model: Store, afresh: bool, handle: int) -> tuple[()]:

@@ -2,6 +2,7 @@
 
 import dis
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from enum import Enum
 from functools import lru_cache
@@ -32,6 +33,14 @@ def names_of(cls: type) -> tuple[str, ...]:
     codes = (member.__code__ for member in members if isinstance(member, FunctionType))
     stored = [step.argval for code in codes for step in dis.get_instructions(code) if step.opname == "STORE_ATTR"]
     return tuple(dict.fromkeys([*getattr(cls, "__dataclass_fields__", ()), *_slots(cls), *stored]))
+
+
+def frozen_instance(cls: type, fields: Mapping[str, Any]) -> Any:
+    """Made without its `__init__`, which compiled code has run already."""
+    instance: Any = object.__new__(cls)
+    for name, value in fields.items():
+        object.__setattr__(instance, name, value)
+    return instance
 
 
 class Fields:

@@ -20,6 +20,7 @@ from offload.rewrite.context import Context
 from offload.rewrite.core import handlers, unions, views
 from offload.rewrite.core.binding import Ref
 from offload.rewrite.core.emitter import Unreachable
+from offload.rewrite.core.fields import frozen_instance
 from offload.rewrite.core.tagged import Storage, storage_of
 from offload.rewrite.core.values import (
     NONE,
@@ -150,7 +151,7 @@ class Exporter:
             case Table(column, start, length):
                 return f"{self.live(column.ref)}[{self(Slice(python(start), python(ops.add(start, length))))}]"
             case Object(cls) if is_frozen(cls):
-                return self.call(_frozen, Constant(cls), Dict.of(attributes.fields_of(self.cx, value)))
+                return self.call(frozen_instance, Constant(cls), Dict.of(attributes.fields_of(self.cx, value)))
             case Union(selector, options):
                 # Only the active option is made: the number of another may be no member of its enum.
                 active, (*others, last) = self.operand(selector), map(self, options)
@@ -310,13 +311,6 @@ def _as_list(storage: Storage, nesting: Sequence[type], start: int, length: int,
         return list(blocks[0]) if blocks[0].ndim > 1 else storage.unpack(*blocks)
 
     return items([array[start : start + length] for array in arrays], 0)
-
-
-def _frozen(cls: type, fields: Mapping[str, Any]) -> Any:
-    instance: Any = object.__new__(cls)
-    for name, value in fields.items():
-        object.__setattr__(instance, name, value)
-    return instance
 
 
 class _NumbersExporter(Exporter):
