@@ -172,3 +172,12 @@ def bind(code: list[ir.Stmt], name: str, value: Expr, low: int | None = None, hi
 
 def is_independent(stmt: ir.Stmt) -> bool:
     return isinstance(stmt, ir.For) and stmt.order is ir.Order.INDEPENDENT
+
+
+def is_doall(loop: ir.For) -> bool:
+    """Whether it is independent, and neither reduces a number nor shares an array."""
+    return is_independent(loop) and not loop.carried and not loop.shared
+
+
+def is_unordered(stmt: ir.Stmt) -> bool:
+    return isinstance(stmt, ir.For) and stmt.order is not ir.Order.SEQUENTIAL

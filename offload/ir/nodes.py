@@ -71,9 +71,13 @@ class Array:
         """A C-contiguous array in a new buffer, for an `Alloc` or a `Host` to define."""
         if dtype.kind == "c" or is_record(dtype):
             shape = (*shape, Const(2 if dtype.kind == "c" else dtype.itemsize))
-        strides = tuple(poly.product(*shape[axis + 1 :]) for axis in range(len(shape)))
+        strides = c_strides(shape)
         type = Type.stored(dtype)
         return Array(name, type, dtype, Var(name, Type.BUFFER), ops.ZERO, tuple(shape), strides, is_record(dtype))
+
+
+def c_strides(shape: Sequence[Expr]) -> tuple[Expr, ...]:
+    return tuple(poly.product(*shape[axis + 1 :]) for axis in range(len(shape)))
 
 
 @record(eq=False, slots=True)

@@ -18,7 +18,7 @@ from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects, variables_of
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
-from offload.ir.editing import counter, hoisted, is_independent, lets, without_assignment
+from offload.ir.editing import counter, hoisted, is_doall, lets, without_assignment
 from offload.ir.expr import Expr, Op, Var
 from offload.records import record
 from offload.transforms.nest import Illegal, nest_of, require
@@ -145,7 +145,7 @@ def _is_and(expr: Expr) -> bool:
 
 def _collapsed(loop: ir.For, aliasing: Aliasing) -> Iterator[ir.For]:
     """One loop for each nest that starts here and may be collapsed, from the deepest."""
-    plain = nest_of(loop, aliasing, wanted=lambda nest: nest.is_rectangular and all(map(is_plain, nest.loops)))
+    plain = nest_of(loop, aliasing, wanted=lambda nest: nest.is_rectangular and all(map(is_doall, nest.loops)))
     for count in range(len(plain.loops), 1, -1):
         nest = replace(plain, loops=plain.loops[:count])
         if nest.is_repeatable and not effects(nest.prologue).observable:
@@ -158,10 +158,6 @@ def _collapsed(loop: ir.For, aliasing: Aliasing) -> Iterator[ir.For]:
             body = *lets((each.index for each in nest.loops), indices), *nest.prologue, *nest.body
             yield replace(loop, index=flat, start=ops.ZERO, stop=size, body=body)
     yield loop
-
-
-def is_plain(loop: ir.For) -> bool:
-    return is_independent(loop) and not loop.carried and not loop.shared
 
 
 def _unskewed(columns: ir.For, row: Var) -> ir.For:

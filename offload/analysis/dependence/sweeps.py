@@ -11,7 +11,7 @@ from offload.analysis.memory.aliasing import Aliasing, may_change
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
-from offload.ir.editing import hoisted, is_independent, without_assignment
+from offload.ir.editing import hoisted, is_doall, without_assignment
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import Type
 from offload.records import record
@@ -116,7 +116,7 @@ def _stage(code: ir.Body, loop: ir.For, local: set[Var], aliasing: Aliasing) -> 
     """Its row is the one that it writes, where that can be told."""
     inside = list(walk.statements(code))
     loops = [stmt for stmt in inside if isinstance(stmt, ir.For)]
-    if not all(is_independent(inner) and not inner.carried and not inner.shared for inner in loops):
+    if not all(map(is_doall, loops)):
         return None
     changing = [s for s in inside if isinstance(s, ir.Access) and s.index and may_change(aliasing, s.array, loop)]
     if not changing or effects(code).allocates or isinstance(code[-1], ir.Assign):

@@ -18,7 +18,7 @@ from offload.analysis.integers.facts import Facts
 from offload.analysis.memory.effects import effects, variables_of
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.editing import in_branches, is_short, map_program, size
+from offload.ir.editing import in_branches, is_short, is_unordered, map_program, size
 from offload.ir.expr import Expr
 from offload.ir.report import Report
 from offload.passes.checks.early import raise_early, raise_early_throughout
@@ -85,10 +85,6 @@ def _is_long(stmt: ir.Stmt) -> bool:
     return isinstance(stmt, ir.For | ir.Loop) and not is_short(stmt)
 
 
-def _is_parallel(stmt: ir.Stmt) -> bool:
-    return isinstance(stmt, ir.For) and stmt.order is not ir.Order.SEQUENTIAL
-
-
 def _is_costly(candidate: Candidate, hot_faults: set[ir.Fault]) -> bool:
     """An assertion keeps every loop round it in order."""
     stmt = candidate.stmt
@@ -98,14 +94,14 @@ def _is_costly(candidate: Candidate, hot_faults: set[ir.Fault]) -> bool:
 def _is_hot(candidate: Candidate) -> bool:
     """Whether a `select` is made anew in a long inner loop, or hides from a parallel loop what it accesses."""
     loops = [loop for loop in candidate.path.loops if _is_long(loop)]
-    start = next((position for position, loop in enumerate(loops) if _is_parallel(loop)), len(loops) - 1)
+    start = next((position for position, loop in enumerate(loops) if is_unordered(loop)), len(loops) - 1)
     return bool(loops) and not candidate.user.free.isdisjoint(variables_of(loops[start]))
 
 
 def _choose(nest: Nest, candidates: list[Candidate], costly: list[Candidate]) -> _Guarded:
     """The candidates to settle in front of this loop: none, unless that rids it of a costly one."""
     loop, length = nest.loop, size([nest.loop])
-    steps = not _is_parallel(loop) and (effects(loop).host or any(map(_is_parallel, walk.statements(loop.body))))
+    steps = not is_unordered(loop) and (effects(loop).host or any(map(is_unordered, walk.statements(loop.body))))
     is_circuit = _is_one_circuit(loop)
     if steps and length > _LONGEST_STEP_LOOP and not is_circuit:
         return []

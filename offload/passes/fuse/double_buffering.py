@@ -17,7 +17,7 @@ from offload.analysis.dependence.survey import unclamped
 from offload.analysis.memory.effects import effects, variables_of
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
-from offload.ir.editing import map_hot_bodies
+from offload.ir.editing import is_unordered, map_hot_bodies
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.types import MAX_LENGTH, Type
 from offload.passes.fuse.context import Context
@@ -50,7 +50,7 @@ def double_buffer(body: ir.Body, context: Context) -> ir.Body:
         return tuple(new for stmt in statements for new in rotated(stmt))
 
     def rotated(stmt: ir.Stmt) -> ir.Body:
-        if isinstance(stmt, ir.For) and stmt.order is not ir.Order.SEQUENTIAL:
+        if is_unordered(stmt):
             return (stmt,)
         inner = map_hot_bodies(stmt, visit)
         # A loop that breaks is handled with the block that it breaks out of.

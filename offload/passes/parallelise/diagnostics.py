@@ -9,6 +9,7 @@ from offload.analysis.reductions.recognition import Found, Obstacle
 from offload.errors import NOWHERE, PerformanceWarning, RaceError, Span
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
+from offload.ir.editing import is_unordered
 from offload.ir.expr import Expr
 from offload.ir.printer import show
 from offload.ir.report import Remark, Report
@@ -53,8 +54,7 @@ def _called(loop: ir.For) -> str:
 
 
 def _holds_parallel_loops(loop: ir.For) -> bool:
-    inner = (stmt for stmt in walk.statements(loop.body) if isinstance(stmt, ir.For))
-    return any(stmt.order is not ir.Order.SEQUENTIAL for stmt in inner)
+    return any(map(is_unordered, walk.statements(loop.body)))
 
 
 def _written(conflict: Conflict) -> Access:

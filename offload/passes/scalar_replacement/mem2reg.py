@@ -9,7 +9,7 @@ from offload.analysis.dependence.accesses import Access
 from offload.analysis.dependence.survey import Survey
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.editing import map_program
+from offload.ir.editing import is_unordered, map_program
 from offload.ir.expr import Const
 from offload.ir.report import Report
 from offload.passes.scalar_replacement.promotion import Values, promote
@@ -39,7 +39,7 @@ def _is_small(stmt: ir.Stmt) -> bool:
 
 
 def _can_promote(access: Access, depth: int) -> bool:
-    in_parallel = any(isinstance(s, ir.For) and s.order is not ir.Order.SEQUENTIAL for s in access.around[depth:])
+    in_parallel = any(map(is_unordered, access.around[depth:]))
     return all(isinstance(part, Const) for part in access.index or ()) and not (access.writes and in_parallel)
 
 

@@ -17,6 +17,7 @@ from typing import Any
 from offload.errors import OffloadError, OrderMatters
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
+from offload.ir.editing import is_unordered
 from offload.ir.expr import Expr
 from offload.records import record
 from offload.rewrite.core.builder import Builder, Edge, Join, Pending, keep_all
@@ -115,8 +116,7 @@ def _as_jump(handler: Handler, caught: Join, stmt: ir.Stmt) -> ir.Stmt | Sequenc
         jump = Pending(edge.pending, span=stmt.span), ir.Exit(caught.label, span=stmt.span)
         return jump if stmt.ok is ops.FALSE else ir.If(ops.not_(stmt.ok), jump, span=stmt.span)
     # The handler must find memory as Python leaves it. `parallelise` may still prove the loop independent.
-    is_unordered = isinstance(stmt, ir.For) and stmt.order is not ir.Order.SEQUENTIAL
-    if is_unordered and any(isinstance(s, ir.Exit) and s.label is caught.label for s in walk.statements([stmt])):
+    if is_unordered(stmt) and any(isinstance(s, ir.Exit) and s.label is caught.label for s in walk.statements([stmt])):
         assert isinstance(stmt, ir.For)
         return replace(stmt, order=ir.Order.SEQUENTIAL)
     return stmt

@@ -6,8 +6,9 @@ from dataclasses import replace
 from functools import reduce
 from typing import Any, Protocol, TypeVar
 
-from offload.ir import ops, poly
+from offload.ir import ops
 from offload.ir.expr import Const, Expr, Var
+from offload.ir.nodes import c_strides
 from offload.ir.types import MAX_LENGTH, Type, count_parts
 from offload.rewrite.core import unions
 from offload.rewrite.core.strides import Nested, common_order
@@ -361,8 +362,8 @@ class Merger:
         arrays = [view and view.flatten() for view in views]
         present = [array for array in arrays if array]
         shape += present[0].shape[first.rank :]
-        strides = _dense(shape)
-        if any(array.strides != _dense(array.shape) for array in present):
+        strides = c_strides(shape)
+        if any(array.strides != c_strides(array.shape) for array in present):
             strides = self._strides(_each(arrays, "strides"), tuple(common_order(first, *others) or ()), (*path, 4))
         buffer, offset = self.leaf(_each(arrays, "buffer"), (*path, 5)), self.leaf(_each(arrays, "offset"), (*path, 6))
         overlaps = any(array.overlaps_itself for array in present)
@@ -387,10 +388,6 @@ class Merger:
         # A recursion on `a[::2]` has another step at each depth.
         keeps = [self.keep_scalars or {*column} <= {ops.ZERO, ops.ONE, None} for column in columns]
         return tuple(self.leaf(column, (*path, k), keep=keeps[k]) for k, column in enumerate(columns))
-
-
-def _dense(shape: Sequence[Expr]) -> tuple[Expr, ...]:
-    return tuple(poly.product(*shape[axis + 1 :]) for axis in range(len(shape)))
 
 
 def _each(values: Column[Any], name: str) -> list[Any]:

@@ -43,8 +43,6 @@ from offload.rewrite.scalars.arithmetic import scalar
 
 Keywords = Mapping[str, Value]
 
-_FIX = "call it outside the `parallel_loop`, or leave it undecorated"
-
 
 def lowering_of(live: Any) -> Callable[..., Value] | None:
     plain: Any = {numba.prange: parallel_loop, numba.carray: pointers.as_array}.get(live) if live.__hash__ else None
@@ -90,7 +88,7 @@ def _type_of(cx: Context, value: Value, hopeful: bool = False) -> Any:
             cx.binding.guard("{0}._typed and {0}._numba_type_ is {1}", ref, kind := numba.typeof(ref.value))
             return kind
     if value != NONE:
-        cx.refuse(f"{describe(value)} cannot be passed to a jitted function from compiled code", _FIX)
+        cx.refuse(f"{describe(value)} cannot be passed to a jitted function from compiled code", machine_code.FIX)
     return types.none
 
 

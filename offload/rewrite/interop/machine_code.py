@@ -32,7 +32,7 @@ _RETURNED, _RETURNED_NONE = 0, -2
 _RESIZERS = ("append", "clear", "extend", "insert", "pop", "popitem", "remove", "setdefault", "update")
 _VIEWERS = ("asarray", "ascontiguousarray", "atleast_1d", "atleast_2d", "ravel", "reshape", "transpose", "view")
 _word_at = ctypes.c_int64.from_address
-_FIX = "call it outside the `parallel_loop`, or leave it undecorated"
+FIX = "call it outside the `parallel_loop`, or leave it undecorated"
 
 
 def call(cx: Context, dispatcher: Any, overload: Any, args: Sequence[Value]) -> Value:
@@ -41,21 +41,21 @@ def call(cx: Context, dispatcher: Any, overload: Any, args: Sequence[Value]) -> 
     names = {name for each in callees for code in code_objects(_function(each).__code__) for name in code.co_names}
     names.update(str(getattr(item, "__module__", "")).rpartition(".")[0] for each in callees for item in _used(each))
     if overload.objectmode or "objmode" in names or cx.scope.handlers or cx.scope.standalone:
-        cx.refuse(f"only Python can call the jitted `{name}` here", _FIX)
+        cx.refuse(f"only Python can call the jitted `{name}` here", FIX)
     if cx.scope.parallel_depth and any(getattr(each, "targetoptions", {}).get("parallel") for each in callees):
-        cx.refuse(f"the jitted `{name}` starts Numba's threads, which may not be done from ours", _FIX)
+        cx.refuse(f"the jitted `{name}` starts Numba's threads, which may not be done from ours", FIX)
     containers = [kind for kind in signature.args if isinstance(kind, types.ListType | types.DictType)]
     steps = (step.opname for each in callees for step in dis.get_instructions(_function(each)))
     if containers and cx.scope.parallel_depth:
         sets_items = any(isinstance(kind, types.DictType) for kind in containers) and "STORE_SUBSCR" in steps
         if sets_items or not names.isdisjoint(_RESIZERS):
-            cx.refuse(f"the jitted `{name}` may resize a typed container, which threads cannot share", _FIX)
+            cx.refuse(f"the jitted `{name}` may resize a typed container, which threads cannot share", FIX)
     # Numba's generators belong to a thread.
     reach: ir.Reach = "stream" if names & {"random", "numpy.random"} else "state"
     form = numba_types.form_of(signature.return_type)
     arrays = [part for part in contents(args) if isinstance(part, View)]
     if _may_return_an_argument(cx, dispatcher.py_func, args, forms.array_dtypes(form)):
-        cx.refuse(f"the jitted `{name}` may return an array that it was given", _FIX)
+        cx.refuse(f"the jitted `{name}` may return an array that it was given", FIX)
     record = views.at(views.allocate(cx, forms.layout(forms.TupleForm((form, INT))), [ops.ONE], "result"), [ops.ZERO])
     result, error = (views.record_field(cx, record, field) for field in ("f0", "f1"))
     operands = [x for kind, arg in zip(signature.args, args) for x in _flattened(cx, kind, arg)]
@@ -126,7 +126,7 @@ def _flattened(cx: Context, kind: Any, value: Value) -> list[Expr | View]:
     if isinstance(value, Object):
         return [native.address(cx, "container", "{}({})[{}]", _container, value.ref, k) for k in (0, 1)]
     if not isinstance(kind, types.NoneType | types.Dispatcher):
-        cx.refuse(f"a {kind} cannot be passed to Numba's machine code", _FIX)
+        cx.refuse(f"a {kind} cannot be passed to Numba's machine code", FIX)
     return [ops.ZERO]
 
 
@@ -140,7 +140,7 @@ def _read(cx: Context, name: str, form: Any, place: View) -> Value:
     if not isinstance(form, forms.ArrayForm):
         return views.load(cx, place)
     if form.order == "A":
-        cx.refuse(f"the jitted `{name}` gives an array that may not be contiguous", _FIX)
+        cx.refuse(f"the jitted `{name}` gives an array that may not be contiguous", FIX)
     field = views.record_field(cx, place, "words")
     words = [views.load(cx, field, [Const(k)]).expr for k in range(forms.SHAPE + form.rank)]
     # It is copied, so nothing else may refer to it. An owner starts with its count of references.

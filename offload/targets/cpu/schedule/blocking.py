@@ -27,6 +27,7 @@ from offload.ir.editing import (
     hoisted,
     in_branches,
     inlined,
+    is_doall,
     is_independent,
     lets,
     map_hot_bodies,
@@ -44,7 +45,6 @@ from offload.transforms.contraction import (
     Contraction,
     Range,
     contractions_in,
-    is_plain,
     is_repeatable,
     products_in,
     swapped,
@@ -103,7 +103,7 @@ class Tiles:
         _, self._span = found.occupied(rows.start, rows.stop)
         self._inner = poly.product(*(loop.trips for loop in found.depth[1:]))
         self._starts_vary = not variables_of(rows).isdisjoint(walk.variables(sweep.initial))
-        self._is_plain = is_plain(rows) and is_plain(columns)
+        self._is_plain = is_doall(rows) and is_doall(columns)
         # Whether a tile may hold only some of each row's columns.
         self._cuts_rows = self._is_plain and all(map(self._is_repeatable, swapped(rows.body, columns)))
 

@@ -4,7 +4,7 @@ from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops
-from offload.ir.editing import is_independent
+from offload.ir.editing import is_doall
 from offload.ir.expr import Expr, Op, Var
 from offload.targets.cpu.statements import LaneLoop
 from offload.transforms.nest import Nest, nest_of
@@ -31,7 +31,7 @@ def parallel_nest(loop: ir.For, aliasing: Aliasing, depth: int) -> Nest:
     """Independent loops that span a rectangle, which may be cut along any side. Lanes end it."""
 
     def can_be_cut(nest: Nest) -> bool:
-        plain = all(is_independent(each) and not each.carried and not each.shared for each in nest.loops)
+        plain = all(map(is_doall, nest.loops))
         plain = plain and not isinstance(nest.loops[-2], LaneLoop) and not effects(nest.prologue).observable
         return plain and nest.is_rectangular and nest.is_repeatable
 

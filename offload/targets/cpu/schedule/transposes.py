@@ -21,7 +21,7 @@ from offload.analysis.memory.aliasing import Aliasing
 from offload.analysis.memory.effects import effects, variables_of
 from offload.ir import nodes as ir
 from offload.ir import ops, poly, walk
-from offload.ir.editing import counter, in_branches, is_independent, map_program
+from offload.ir.editing import counter, in_branches, is_doall, map_program
 from offload.ir.expr import Const, Expr, Var
 from offload.ir.report import Report
 from offload.ir.types import Type
@@ -56,7 +56,7 @@ def in_tiles(program: ir.Program, machine: Machine, report: Report) -> ir.Progra
 
 
 def _is_plain(loop: ir.For) -> bool:
-    return is_independent(loop) and not (loop.carried or loop.shared or loop.hints.tile)
+    return is_doall(loop) and not loop.hints.tile
 
 
 def _crossed(body: ir.Body, rows: ir.For, columns: ir.For) -> list[ir.Access]:
