@@ -10,7 +10,7 @@ from offload.targets.cpu.cost import divides_in_floats, wraps_an_index
 from offload.targets.cpu.emit import division, wide
 from offload.targets.cpu.emit.llvm import PURE, Builder, Value, constant, spell, suffix
 from offload.targets.cpu.emit.routines import Routines
-from offload.targets.cpu.machine import SSE, Machine
+from offload.targets.cpu.machine import NEON, SSE, Machine
 
 # These take a flag, for whether the least integer or zero gives poison.
 _FLAGGED = ("llvm.abs", "llvm.ctlz")
@@ -68,7 +68,9 @@ class Operations:
             case "min" | "max" if a.type.is_float:
                 # In this form the inner choice is one instruction on x86.
                 ordinary = out.select(out.compare("olt" if op == "min" else "ogt", b, a), b, a)
-                return out.select(out.compare("uno", b, b), b, ordinary)
+                # Without the fence, LLVM would join the two choices and lose that instruction.
+                nan = out.intrinsic("arithmetic.fence", b) if b.width > 1 and self._machine != NEON else b
+                return out.select(out.compare("uno", b, b), nan, ordinary)
             case "shl" | "shr":
                 b = out.binary("and", b, a.type.bits - 1)
         assert text, f"{op} on {a.type} has no spelling in LLVM"
