@@ -1,4 +1,9 @@
-"""Holding a run of the patched script to the runs of the original. Replays see only some calls, and not their use."""
+"""Holding a run of the patched script to the runs of the original. Replays see only some calls, and not their use.
+
+A function that raises there is left out, even if the error is Python's own. The script must end in the same way. It
+must print the same too, if the two runs before did; only floats may differ. Otherwise the functions whose replays were
+not exact are left out, and all of them if that does not help.
+"""
 
 import re
 from collections.abc import Mapping, Sequence

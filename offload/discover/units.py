@@ -1,4 +1,16 @@
-"""From the statements of a block to computational units, and from those to tasks and pipeline stages."""
+"""From the statements of a block to computational units, and from those to tasks and pipeline stages.
+
+- A unit is a statement that writes, calls or loops, with the cheap assignments that compute its values.
+- The strongly connected components of the units' dependence graph are merged, and then its chains.
+- Two groups A and B with `d` dependences between them have the affinity `(w(A & B) + d) / (w(A | B) + d)`. The weight
+  `w` adds up each statement's operations, and the accesses of its loops and array expressions.
+- Each connected part is split at its minimum cut (Stoer-Wagner) into S and T, for as long as `cut / (|S| |T|)` is below
+  `_LEAST_AFFINITY`. What remains are the tasks.
+
+A loop's pipeline stages are the strongly connected components of its statements, under the dependences within and
+between iterations. The method follows Zhao and Jannesari's slides "Dependence-Based Automatic Parallelization using
+CnC" (2015); the formulas are offload's own.
+"""
 
 import ast
 from collections.abc import Iterable, Iterator, Sequence

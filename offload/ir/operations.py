@@ -1,6 +1,6 @@
 """The table of scalar operations: all that the compiler knows about each one.
 
-docs/internals/operations.md says how to add one.
+docs/internals/extending.md says how to add one.
 
 Operands share one type, which is also that of the result, unless a row says otherwise. No operation traps.
 """

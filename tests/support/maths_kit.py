@@ -1,4 +1,15 @@
-"""Inputs for the maths functions, and their errors in ulp. Run it to measure the bounds in docs/reference/maths.md."""
+"""Inputs for the maths functions, and their errors in ulp. `python tests/support/maths_kit.py 20` measures them.
+
+These are the largest errors found, in float64 and float32. The float32 functions of one argument were tried on every
+input, except `erf` and `erfc`, which round the float64 result. The rest were tried on five million inputs or more,
+which can miss the worst case.
+
+    exp    0.73 0.90    log    0.61 0.62    sin   0.74 0.77    asin   0.62 0.65    sinh   0.56 0.56
+    exp2   0.66 0.79    log2   0.64 0.72    cos   0.74 0.76    acos   0.60 0.62    cosh   0.52 0.52
+    expm1  0.65 0.89    log10  0.58 0.61    tan   0.60 0.62    atan   0.67 0.69    tanh   0.54 0.99
+    pow    0.80 0.76    log1p  0.62 0.63    erf   0.95 0.50    atan2  0.86 0.86    asinh  0.62 0.65
+    cbrt   0.50 0.50    hypot  0.75 0.75    erfc  0.77 0.50    acosh  0.63 0.64    atanh  0.64 0.66
+"""
 
 import itertools
 import math

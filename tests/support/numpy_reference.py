@@ -1,4 +1,4 @@
-"""Writes the tables of docs/reference/numpy.md from the registry: `python tests/support/numpy_reference.py`."""
+"""Writes the lists of docs/reference/numpy.md from the registry: `python tests/support/numpy_reference.py`."""
 
 import inspect
 import textwrap
@@ -36,8 +36,8 @@ def words(names):
     return textwrap.fill(" ".join(f"`{name}`" for name in sorted(names, key=str.lower)), 120)
 
 
-def table(heading, rows):
-    return "\n".join([f"| {heading} |", "| --- | --- |", *(f"| `{a}` | {b} |" for a, b in sorted(rows))])
+def signatures(rows):
+    return "\n".join(["```text", *(f"{name}({taken})" for name, taken in sorted(rows)), "```"])
 
 
 def generated():
@@ -50,20 +50,18 @@ def generated():
     sections = {
         "Ufuncs": "They take `out`, `dtype`, `casting`, and `where` together with `out`.\n\n"
         + words(name.removeprefix("np.") for name in elementwise),
-        "Functions": "These become loops. Each takes the parameters listed.\n\n"
-        + table("Function | Parameters", functions + methods),
-        "Methods and attributes": f"Methods: {words(registry.METHODS)}\n\nAttributes: {words(registry.ATTRIBUTES)}",
-        "Library nodes": "The rest of the ufuncs, and of the functions in:\n\n"
+        "Functions": "These become loops, and take the parameters shown.\n\n" + signatures(functions + methods),
+        "Methods and attributes": f"Methods:\n{words(registry.METHODS)}\n\nAttributes:\n{words(registry.ATTRIBUTES)}",
+        "Library nodes": "NumPy runs the remaining ufuncs, and the remaining functions of these modules:\n\n"
         + words(f"np.{path}" for path in catalogue.PURE_MODULES)
-        + "\n\nAlso:\n\n"
+        + "\n\nIt also runs these:\n\n"
         + words(catalogue.PURE.split())
-        + "\n\nOf these, the following become loops when called on real numbers with these parameters: `cross`\n"
-        + "on vectors of three, and `select` on lists of arrays. `convolve`, `inner`, `median` and\n"
-        + "[the sorts](#sorting) do so only in a `parallel_loop`. On `cpu`, so does `median` anywhere, along an axis\n"
-        + "of up to 1,024 elements.\n\n"
-        + table("Function | Parameters", [(name_of(f), parameters(helper)) for f, (helper, _) in SUBSTITUTES.items()]),
-        "Refused": "Any other function is a `CompileError` that names it. Some have a close substitute.\n\n"
-        + table("Function | Instead", catalogue.WAYS_OUT.items()),
+        + "\n\nSome of them become loops when they are called on real numbers, with only these parameters:\n\n"
+        + signatures((name_of(f), parameters(helper)) for f, (helper, _) in SUBSTITUTES.items())
+        + "\n\nFor that, `cross` needs vectors of three, and `select` needs lists of arrays. `convolve`, `inner` and\n"
+        + "[the sorts](#sorting) must be in a `parallel_loop`. So must `median`, unless its axis has at most 1,024\n"
+        + "elements and, on a GPU, there are many rows.\n\n"
+        + "Any function that this page does not name is refused, and the error suggests a substitute.",
     }
     return "".join(f"\n## {title}\n\n{text}\n" for title, text in sections.items())
 

@@ -2,6 +2,9 @@
 
 The script's own call goes on untouched afterwards. Nothing is replayed unless it compiles, and what compiles has no
 effects but on its arguments, on global arrays and on `print`, all of which a `Trial` keeps to itself.
+
+Among a function's first 2,000 calls, these are replayed: the first, those with new types or twice the size, and a few
+more while that is cheap.
 """
 
 import inspect

@@ -1,6 +1,16 @@
 """The functions of `ops.MATH`, written once in operations that every target rounds alike. See docs/reference/maths.md.
 
 Passes and cost models see each function as one operation. A target expands it last, from its `Routine`.
+
+A formula uses only `+ - * /`, `sqrt`, a fused multiply-add, comparisons and integer operations on bits. It has no table
+to gather from, and takes three steps:
+
+- It reduces the argument to a short interval, as with `x = k ln 2 + r`.
+- It approximates with a polynomial. `tools/fit_coefficients.py` fits them all, and writes `coefficients.py`.
+- It rounds once. The leading terms are carried as a sum of two floats (`pairs`), so only the last addition loses much.
+
+A formula has no branch. It may name rare inputs, such as subnormals and huge angles, for which another formula takes
+over. That one stays out of line, behind a branch that a vector takes only if one of its lanes needs it.
 """
 
 import functools

@@ -5,6 +5,9 @@
 Legal for a helper that only gives numbers, and makes no array or container. One that reads only arrays that the section
 never writes is an `Apply`, which no analysis of dependences needs to see. Any other is a `Procedure`, with a summary of
 its effects (`summaries.py`). A helper that stays inline may still have helpers of its own outlined.
+
+Inlining every call would make compile time follow the call tree. But a `Procedure` runs only on `cpu`, without lanes or
+threads, so its limit is higher. Under a `try`, and on `fpga`, every helper stays inline.
 """
 
 import ast

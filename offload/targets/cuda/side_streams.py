@@ -1,4 +1,9 @@
-"""The streams on which jobs run, and the memory that outlives a job."""
+"""The streams on which jobs run, and the memory that outlives a job.
+
+When a job's result is dropped, its memory is reused only after the work queued so far on the launcher's CuPy stream and
+on the current one. A `@host` job that is given CUDA arrays runs on its launcher's streams, and ends when they have
+caught up.
+"""
 
 import weakref
 from collections import defaultdict

@@ -1,4 +1,17 @@
-"""Chooses the kernels for one parallel nest. Where sizes decide, the host picks a version at run time."""
+"""Chooses the kernels for one parallel nest. Where sizes decide, the host picks a version at run time.
+
+Between threads and teams it picks by `costs`.
+
+    The nest                                Runs as
+    is rectangular                          one flat range, with the axis of unit stride across neighbouring threads
+    is a large stencil, or transposes       strips and patches (`patches`)
+    has many short rows, end to end         a segmented reduction (`segments`)
+    is shaped like a matrix product         tiles in registers and shared memory (`tiles`)
+    has a reduction                         a block for each part, and one that merges; the length fixes the tree
+    updates a shared array                  bins in shared memory if they fit (`bins`), else atomics
+    has long loops inside                   a team for each iteration (`cooperative_groups`, `loop_fission`, `scans`)
+    has too few iterations                  stages (`stages`); or small blocks, down to four lanes of a warp
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

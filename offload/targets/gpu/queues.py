@@ -1,4 +1,13 @@
-"""The queues of one call: one for each device, and while independent tasks overlap, side queues of one device."""
+"""The queues of one call: one for each device, and while independent tasks overlap, side queues of one device.
+
+Events order a fork and its join, so the host waits at neither. Within a fork:
+
+- The first chain that reads an array uploads it, and the copy is complete before the next chain is issued.
+- A chain reuses no temporary that an earlier chain has touched. The host waits for all chains before it frees any.
+- CuPy's memory comes from the current stream's pool, so a side stream waits for that stream before using it.
+- All chains share the error record and the scalars on the device. The host waits for all before it reads those.
+- Each stream has its own batch of launches, which goes out when the next chain starts.
+"""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,8 @@
-"""When a loop of steps is worth a persistent kernel, and how it is cut into rounds, which are a launch each."""
+"""When a loop of steps is worth a persistent kernel, and how it is cut into rounds, which are a launch each.
+
+The kernel returns to the host after each round, which lets Ctrl-C act. A loop keeps its launches if it has few steps,
+calls Python or a library, forks, or makes an array whose size has no bound from before it.
+"""
 
 from dataclasses import dataclass, replace
 from functools import partial

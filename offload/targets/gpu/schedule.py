@@ -2,6 +2,10 @@
 
 Parallel nests become `Kernel`s, and long sequential ones `Task`s for the CPU. What is left that touches memory is for
 `offload.targets.gpu.split` to put in kernels of one block.
+
+A sequential loop round parallel steps is placed by its widest step. From narrow to wide, it runs on the CPU, in one
+block, in a persistent kernel, or as a launch for each step. A purely sequential loop runs on the CPU if it is long
+enough to pay for moving its arrays, and otherwise in one thread.
 """
 
 from collections.abc import Callable, Sequence

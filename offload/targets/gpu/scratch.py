@@ -1,4 +1,8 @@
-"""Arrays that a kernel makes: on the chip if small, else in slices of an arena that is sized before the launch."""
+"""Arrays that a kernel makes: on the chip if small, else in slices of an arena that is sized before the launch.
+
+Every thread gets room for the largest array. Where data decide the sizes, a first kernel finds that. The count of a
+mask is bounded by the mask's size, but that bound is not used in a loop that regroups a float sum.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

@@ -2,6 +2,10 @@
 
 A fork costs a few events, and interrupts a batch of launches. So it happens only if an estimate, made as it starts,
 says that at least two chains are long.
+
+Only tasks fork, not bare loops, and forks do not nest. A task with a `while` loop does not fork after one whose kernels
+can fail, since no error stops a kernel that has begun. The host issues one chain after another, so a chain that reads a
+value back, or makes a long run of launches, holds up those after it.
 """
 
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,8 @@
-"""OpenCL C 1.2."""
+"""OpenCL C 1.2.
+
+PoCL 3.1 miscompiles barriers under branches. So `POCL_C` prints each kernel that has barriers as a loop round a single
+one, with a `switch` that resumes the body. Other drivers get the plain form.
+"""
 
 from dataclasses import replace
 

@@ -1,6 +1,10 @@
 """Memory for an `Alloc`: the stack, blocks that the site keeps, or a block from Python.
 
 Nothing counts references. A block is free when no live variable names it, and those variables are known.
+
+A small array of constant size that Python never sees goes on the stack. Other small arrays, and those made inside a
+parallel loop, use the site's blocks. A large one takes a dead NumPy block of about its size, or else a new one, after
+all dead ones are dropped. An array for a `@host` function is always new, because the function may keep it.
 """
 
 from functools import cached_property

@@ -4,6 +4,16 @@
 
 Legal for an independent loop whose reductions commute, and for an innermost loop whose dependences let its iterations
 run in lockstep. Where lanes take different branches, the emitter masks them.
+
+    In the body                             Becomes
+    a value that all lanes share            a scalar
+    a subscript with step 1 or -1           a vector load or store
+    a step of up to 4                       two loads and a shuffle
+    any other subscript                     a gather or scatter; an `Update` goes lane by lane, so indices may collide
+    an int64 whose bounds fit 32 bits       32-bit lanes
+
+Lanes also pay where they save no instructions, as in a checksum or a walk down a tree. Each step there waits for the
+one before, and the lanes wait together.
 """
 
 from dataclasses import replace

@@ -1,4 +1,8 @@
-"""Strip mining for SIMD: how many lanes a loop gets, and how its remainder runs."""
+"""Strip mining for SIMD: how many lanes a loop gets, and how its remainder runs.
+
+The last iterations run under a mask. Where the processor cannot mask their type, they run as a strip that overlaps the
+one before, or one at a time.
+"""
 
 from collections.abc import Sequence
 

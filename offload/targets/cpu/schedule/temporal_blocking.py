@@ -1,4 +1,9 @@
-"""Temporal blocking: when several steps of a stencil run on each row while it is in the cache, and how many."""
+"""Temporal blocking: when several steps of a stencil run on each row while it is in the cache, and how many.
+
+Threads then meet twice for a block of steps, not after each sweep. A step may swap its arrays, make new ones, set
+borders and record a probe. A `while` loop, a periodic border, a reduction in the step, a `raise` that may happen, or a
+sweep far from the others rules it out.
+"""
 
 from functools import reduce
 

@@ -1,4 +1,9 @@
-"""Wavefronts on the CPU. Threads share each wave's tiles, and run a few rows at a time, so that their waits overlap."""
+"""Wavefronts on the CPU. Threads share each wave's tiles, and run a few rows at a time, so that their waits overlap.
+
+In a nest of three loops, the outer two form the wavefront if they are long enough, and otherwise the inner two. A
+maximum, a count or a flag is kept for each row and merged afterwards. A float sum over the whole nest, a `break`, a
+`raise` that may happen, or an array made in the body rules it out.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
