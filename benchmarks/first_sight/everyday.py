@@ -5,16 +5,17 @@ A model wrote them without regard to what compiles. Running this file says how m
 
 import bisect
 import copy
+import functools
 import heapq
 import itertools
 import math
 import operator
 import random
-import re
 import string
+import textwrap
 from collections import Counter, defaultdict, deque, namedtuple
-from dataclasses import dataclass, field
-from functools import cache, reduce
+from dataclasses import dataclass, replace
+from enum import IntEnum
 
 import numpy as np
 
@@ -31,763 +32,704 @@ def case(*args):
     return add
 
 
-NEAR = [[1, 2], [0, 2, 3], [0, 1, 4], [1, 4], [2, 3]]
-FLIGHTS = [("AMS", "LHR", 90), ("LHR", "JFK", 400), ("AMS", "JFK", 650), ("JFK", "SFO", 300)]
+LINKS = {1: [2, 3], 2: [4], 3: [4, 5], 4: [6], 5: [6], 6: []}
+ROADS = [(0, 1, 7), (0, 2, 9), (1, 2, 1), (2, 3, 2), (1, 3, 15)]
 
 
 # Puzzles
-@case(5)
-def knights_tour(n):
-    def moves(x, y):
-        jumps = [(1, 2), (2, 1), (-1, 2), (-2, 1), (1, -2), (2, -1), (-1, -2), (-2, -1)]
-        return [(x + a, y + b) for a, b in jumps if 0 <= x + a < n and 0 <= y + b < n and not board[x + a][y + b]]
-
-    board = [[0] * n for _ in range(n)]
-    x = y = 0
-    for step in range(1, n * n + 1):
-        board[x][y] = step
-        if options := moves(x, y):
-            x, y = min(options, key=lambda square: len(moves(*square)))
-    return board
+@case([[1, 2, 3], [4, 0, 6], [7, 5, 8]])
+def is_solvable(board):
+    tiles = [t for t in sum(board, []) if t]
+    return sum(a > b for a, b in itertools.combinations(tiles, 2)) % 2 == 0
 
 
-@case([1, 2, 5, 10])
-def bridge_and_torch(times):
-    everyone = frozenset(times)
-    heap, seen = [(0, True, tuple(times))], set()
-    while heap:
-        spent, is_left, left = heapq.heappop(heap)
-        if not left:
-            return spent
-        if (is_left, left) in seen:
-            continue
-        seen.add((is_left, left))
-        side = left if is_left else sorted(everyone.difference(left))
-        for group in itertools.combinations(side, 2 if is_left else 1):
-            heapq.heappush(heap, (spent + max(group), not is_left, tuple(sorted(set(left) ^ set(group)))))
+@case("0202", ["0201", "0101", "1212"])
+def open_lock(target, dead):
+    seen, queue = {"0000", *dead}, deque([("0000", 0)])
+    while queue:
+        code, turns = queue.popleft()
+        if code == target:
+            return turns
+        for i, step in itertools.product(range(4), (1, -1)):
+            turned = f"{code[:i]}{(int(code[i]) + step) % 10}{code[i + 1 :]}"
+            if turned not in seen:
+                seen.add(turned)
+                queue.append((turned, turns + 1))
 
 
-@case("1234", 10)
-def insert_operators(digits, target):
-    found = []
-    for signs in itertools.product(["", "+", "-"], repeat=len(digits) - 1):
-        text = digits[0] + "".join(sign + digit for sign, digit in zip(signs, digits[1:]))
-        if sum(int(term) for term in text.replace("-", "+-").split("+")) == target:
-            found.append(text)
-    return found
-
-
-@case(3, 4)
-def domino_tilings(rows, cols):
-    ways = {0: 1}
-    for cell in range(rows * cols):
-        following = defaultdict(int)
-        for mask, count in ways.items():
-            if mask & 1:
-                following[mask >> 1] += count
-                continue
-            following[mask >> 1 | 1 << cols - 1] += count
-            if (cell + 1) % cols and not mask & 2:
-                following[mask >> 1 | 1] += count
-        ways = following
-    return ways[0]
-
-
-@case([2, 3, 6, 7], 7)
-def combination_sums(numbers, target):
-    def search(start, left, chosen):
-        if left == 0:
-            yield list(chosen)
-        for i in range(start, len(numbers)):
-            if numbers[i] <= left:
-                chosen.append(numbers[i])
-                yield from search(i, left - numbers[i], chosen)
-                chosen.pop()
-
-    return list(search(0, target, []))
-
-
-@case("AH KH QH JH TH")
-def poker_rank(hand):
-    cards = hand.split()
-    ranks = sorted(("23456789TJQKA".index(rank) for rank, _ in cards), reverse=True)
-    shape = tuple(sorted((ranks.count(r) for r in set(ranks)), reverse=True))
-    straight = len(shape) == 5 and ranks[0] - ranks[4] == 4
-    flush = all(card[1] == cards[0][1] for card in cards)
-    names = {(4, 1): "four", (3, 2): "full house", (3, 1, 1): "three", (2, 2, 1): "two pairs", (2, 1, 1, 1): "pair"}
-    return "straight flush" if straight and flush else names.get(shape, "high card")
-
-
-@case(["..X.", ".XO.", "XOO.", "OXXO"], 3)
-def connect_winner(grid, length):
-    for (r, row), (dr, dc) in itertools.product(enumerate(grid), [(0, 1), (1, 0), (1, 1), (1, -1)]):
-        for c, piece in enumerate(row):
-            try:
-                if piece != "." and c + dc * (length - 1) >= 0:
-                    if all(grid[r + dr * k][c + dc * k] == piece for k in range(length)):
-                        return piece
-            except IndexError:
-                continue
-    return None
-
-
-@case([0, 3, 6], 100)
-def memory_game(start, turns):
-    last = {n: turn for turn, n in enumerate(start[:-1], 1)}
-    n = start[-1]
-    for turn in range(len(start), turns):
-        last[n], n = turn, turn - last.get(n, turn)
-    return n
-
-
-@case(9, 25)
-def marble_game(players, marbles):
-    scores, circle = [0] * players, deque([0])
-    for marble in range(1, marbles + 1):
-        if marble % 23:
-            circle.rotate(-1)
-            circle.append(marble)
-        else:
-            circle.rotate(7)
-            scores[marble % players] += marble + circle.pop()
-            circle.rotate(-1)
-    return max(scores)
-
-
-@case("LXFOPVEFRNHR", "LEMON")
-def vigenere(text, key):
-    letters = string.ascii_uppercase
-    return "".join(letters[(letters.find(a) - letters.find(b)) % 26] for a, b in zip(text, itertools.cycle(key)))
-
-
-@case([(2, 9, 10), (3, 7, 15), (5, 12, 12), (15, 20, 10)])
-def skyline(buildings):
-    events = sorted([(a, -h, b) for a, b, h in buildings] + [(b, 0, 0) for _, b, _ in buildings])
-    outline, live = [[0, 0]], [(0, math.inf)]
-    for x, height, end in events:
-        while live[0][1] <= x:
-            heapq.heappop(live)
-        if height:
-            heapq.heappush(live, (height, end))
-        if outline[-1][1] != -live[0][0]:
-            outline.append([x, -live[0][0]])
-    return outline[1:]
-
-
-@case("ADOBECODEBANC", "ABC")
-def smallest_window(text, wanted):
-    need, missing, start, best = Counter(wanted), len(wanted), 0, ""
-    for end, ch in enumerate(text, 1):
-        missing -= need[ch] > 0
-        need[ch] -= 1
-        if not missing:
-            while need[text[start]] < 0:
-                need[text[start]] += 1
-                start += 1
-            if not best or end - start < len(best):
-                best = text[start:end]
+@case("oo.oo.o")
+def peg_solitaire(row):
+    best = row.count("o")
+    for old, new in ("oo.", "..o"), (".oo", "o.."):
+        at = row.find(old)
+        while at >= 0:
+            best = min(best, peg_solitaire(row[:at] + new + row[at + 3 :]))
+            at = row.find(old, at + 1)
     return best
 
 
-# Graphs
-@case(FLIGHTS, "AMS", "SFO", 1)
-def cheapest_with_stops(flights, source, target, stops):
-    price = defaultdict(lambda: math.inf, {source: 0})
-    for _ in range(stops + 1):
-        before = price.copy()
-        for a, b, cost in flights:
-            price[b] = min(price[b], before[a] + cost)
-    return price[target]
+@case([3, 1, 5, 8])
+def burst_balloons(values):
+    v = [1, *values, 1]
+
+    @functools.cache
+    def best(i, j):
+        return max((v[i] * v[k] * v[j] + best(i, k) + best(k, j) for k in range(i + 1, j)), default=0)
+
+    return best(0, len(v) - 1)
 
 
-@case(NEAR, 0, 4)
-def bidirectional_search(near, a, b):
-    front, back, seen, steps = {a}, {b}, {a, b}, 0
-    while front:
-        steps += 1
-        reached = set().union(*(near[u] for u in front))
-        if reached & back:
-            return steps
-        front, back = back, reached - seen
-        seen |= reached
-    return -1
+@case([3, 34, 4, 12, 5, 2], 9)
+def subset_sum(numbers, target):
+    reachable = {0: ()}
+    for n in numbers:
+        for total, used in list(reachable.items()):
+            reachable.setdefault(total + n, used + (n,))
+    return reachable.get(target)
 
 
-@case(NEAR)
-def hamiltonian_cycle(near):
-    path = [0]
-
-    def extend():
-        if len(path) == len(near):
-            return 0 in near[path[-1]]
-        for v in near[path[-1]]:
-            if v not in path:
-                path.append(v)
-                if extend():
-                    return True
-                path.pop()
-        return False
-
-    return path if extend() else None
+@case([2, 1, 5, 6, 2, 3])
+def largest_rectangle(heights):
+    stack, best = [], 0
+    for i, h in enumerate(heights + [0]):
+        start = i
+        while stack and stack[-1][1] >= h:
+            start, top = stack.pop()
+            best = max(best, top * (i - start))
+        stack.append((start, h))
+    return best
 
 
-@case(NEAR)
-def core_numbers(near):
-    degree, core, k = {u: len(vs) for u, vs in enumerate(near)}, {}, 0
-    while degree:
-        u = min(degree, key=degree.get)
-        core[u] = k = max(k, degree.pop(u))
-        for v in near[u]:
-            if v in degree:
-                degree[v] -= 1
-    return sorted(core.items())
+@case(["##.", ".##"])
+def piece_rotations(shape):
+    found = []
+    for _ in range(4):
+        shape = ["".join(column) for column in zip(*shape[::-1])]
+        if shape not in found:
+            found.append(shape)
+    return found
 
 
-@case(NEAR)
-def triangles(near):
-    sets = list(map(set, near))
-    return [(u, v, w) for u in range(len(near)) for v in near[u] if u < v for w in sorted(sets[u] & sets[v]) if v < w]
+@case("quartz", "DT....")
+def scrabble(word, bonuses):
+    groups = {"aeioulnrst": 1, "dg": 2, "bcmp": 3, "fhvwy": 4, "k": 5, "jx": 8, "qz": 10}
+    points = {ch: value for letters, value in groups.items() for ch in letters}
+    return sum(points[ch] * {"D": 2, "T": 3}.get(bonus, 1) for ch, bonus in zip(word, bonuses))
 
 
-@case([(0, 1), (1, 2), (1, 3), (3, 4)])
-def tree_diameter(edges):
-    near = defaultdict(list)
-    for a, b in edges:
-        near[a] += [b]
-        near[b] += [a]
-
-    def farthest(u, parent=None):
-        return max([(0, u)] + [(d + 1, w) for d, w in (farthest(v, u) for v in near[u] if v != parent)])
-
-    return farthest(farthest(0)[1])[0]
+@case()
+def who_lives_where():
+    for baker, cooper, fletcher, miller in itertools.permutations([1, 2, 3, 4]):
+        if baker != 4 and cooper != 1 and fletcher not in {1, 4} and miller > cooper and abs(fletcher - baker) != 1:
+            return {"baker": baker, "cooper": cooper, "fletcher": fletcher, "miller": miller}
 
 
-@case([[2, 1, 1], [1, 1, 0], [0, 1, 1]])
-def rotting_oranges(grid):
-    queue = deque((r, c, 0) for r, row in enumerate(grid) for c, v in enumerate(row) if v == 2)
-    minutes = 0
-    while queue:
-        r, c, minutes = queue.popleft()
-        for y, x in [(r + 1, c), (r - 1, c), (r, c + 1), (r, c - 1)]:
-            if 0 <= y < len(grid) and 0 <= x < len(grid[0]) and grid[y][x] == 1:
-                grid[y][x] = 2
-                queue.append((y, x, minutes + 1))
-    return -1 if any(1 in row for row in grid) else minutes
-
-
-@case({"gold": [(1, "olive"), (2, "plum")], "olive": [(3, "blue")], "plum": [(5, "blue")], "blue": []}, "gold")
-def bags_inside(rules, colour):
-    return sum(count * (1 + bags_inside(rules, inner)) for count, inner in rules[colour])
-
-
-@dataclass
-class Edge:
-    to: int
-    room: int
-    back: int
-
-
-@case(4, [(0, 1, 3), (0, 2, 2), (1, 2, 5), (1, 3, 2), (2, 3, 3)])
-def augmenting_flow(n, pipes):
-    graph = [[] for _ in range(n)]
-    for u, v, room in pipes:
-        graph[u].append(Edge(v, room, len(graph[v])))
-        graph[v].append(Edge(u, 0, len(graph[u]) - 1))
-
-    def push(u, most):
-        if u == n - 1:
-            return most
-        seen[u] = True
-        for edge in graph[u]:
-            if edge.room and not seen[edge.to] and (sent := push(edge.to, min(most, edge.room))):
-                edge.room -= sent
-                graph[edge.to][edge.back].room += sent
-                return sent
-        return 0
-
-    total = 0
-    while True:
-        seen = [False] * n
-        if not (sent := push(0, float("inf"))):
-            return total
-        total += sent
-
-
-@case(4, 3)
-def carve_maze(width, height):
-    random.seed(7)
-    stack, opened, visited = [(0, 0)], [], {(0, 0)}
-    while stack:
-        x, y = stack[-1]
-        around = [(x - 1, y), (x + 1, y), (x, y - 1), (x, y + 1)]
-        free = [p for p in around if 0 <= p[0] < width and 0 <= p[1] < height and p not in visited]
-        if free:
-            stack.append(random.choice(free))
-            visited.add(stack[-1])
-            opened.append(tuple(stack[-2:]))
+@case("dabAcCaCBAcCcaDA")
+def reduce_polymer(text):
+    stack = []
+    for unit in text:
+        if stack and stack[-1] == unit.swapcase():
+            stack.pop()
         else:
-            del stack[-1]
-    return opened
+            stack.append(unit)
+    return len(stack), "".join(stack)
 
 
-@case(["ATG", "TGC", "GCA", "CAT", "ATT"])
-def de_bruijn_degrees(reads):
-    balance = Counter()
-    for read in reads:
-        balance.update([read[:-1]])
-        balance.subtract([read[1:]])
-    return [node for node, extra in balance.items() if extra], +balance
+@case([[1, 2, 3], [4, 5, 6], [7, 8, 9]])
+def zigzag(matrix):
+    diagonals = defaultdict(list)
+    for r, row in enumerate(matrix):
+        for c, value in enumerate(row):
+            diagonals[r + c].append(value)
+    return [v for k, values in diagonals.items() for v in (values if k % 2 else reversed(values))]
 
 
-class Node:
-    def __init__(self, key, left=None, right=None):
-        self.key, self.left, self.right = key, left, right
+@case([3, 4, 5])
+def nim_move(piles):
+    total = functools.reduce(operator.xor, piles)
+    return next(((i, p - (p ^ total)) for i, p in enumerate(piles) if p ^ total < p), None)
 
 
-@case([3, 9, 20, 15, 7], [9, 3, 15, 20, 7])
-def tree_levels(preorder, inorder):
-    def build(pre, order):
-        if not pre:
-            return None
-        k = order.index(pre[0])
-        return Node(pre[0], build(pre[1 : k + 1], order[:k]), build(pre[k + 1 :], order[k + 1 :]))
+# Graphs
+@case(LINKS, 1, 6)
+def count_paths(graph, source, target, memo=None):
+    memo = {} if memo is None else memo
+    if source == target:
+        return 1
+    if source not in memo:
+        memo[source] = sum(count_paths(graph, v, target, memo) for v in graph[source])
+    return memo[source]
 
-    level, levels = [build(preorder, inorder)], []
-    while level:
-        levels.append([node.key for node in level])
-        level = [child for node in level for child in (node.left, node.right) if child]
-    return levels
+
+@case(LINKS)
+def semesters(graph):
+    waiting = Counter(v for vs in graph.values() for v in vs)
+    ready, terms = [u for u in graph if not waiting[u]], []
+    while ready:
+        terms.append(ready)
+        ready = []
+        for v in itertools.chain(*(graph[u] for u in terms[-1])):
+            waiting[v] -= 1
+            if waiting[v] == 0:
+                ready.append(v)
+    return terms
+
+
+@case(LINKS, 1)
+def dominators(graph, root):
+    dom = {u: set(graph) for u in graph}
+    dom[root] = {root}
+    for v in graph:
+        if before := [dom[u] for u in graph if v in graph[u]]:
+            dom[v] = set.intersection(*before) | {v}
+    return dom
+
+
+@case(4, ROADS)
+def widest_path(n, roads):
+    width, heap = [0] * n, [(-math.inf, 0)]
+    while heap:
+        w, u = heapq.heappop(heap)
+        if -w > width[u]:
+            width[u] = -w
+            for a, b, room in roads:
+                if u in (a, b):
+                    heapq.heappush(heap, (max(w, -room), a + b - u))
+    return width[1:]
+
+
+@case(4, ROADS)
+def boruvka(n, roads):
+    label, total = list(range(n)), 0
+    while len(set(label)) > 1:
+        cheapest = {}
+        for edge in sorted(roads, key=lambda e: e[2]):
+            a, b = label[edge[0]], label[edge[1]]
+            if a != b:
+                cheapest.setdefault(a, edge)
+                cheapest.setdefault(b, edge)
+        for u, v, w in cheapest.values():
+            if label[u] != label[v]:
+                total += w
+                label = [label[u] if x == label[v] else x for x in label]
+    return total
+
+
+@case(LINKS, 1, 6)
+def iterative_deepening(graph, start, goal):
+    def search(path, depth):
+        if path[-1] == goal:
+            return path
+        if depth:
+            for v in graph[path[-1]]:
+                if found := search(path + [v], depth - 1):
+                    return found
+
+    for depth in itertools.count():
+        if path := search([start], depth):
+            return path
+
+
+@case([1, 2, 3, 4, 2])
+def cycle_in_function(successor):
+    slow, fast = successor[0], successor[successor[0]]
+    while slow != fast:
+        slow, fast = successor[slow], successor[successor[fast]]
+    slow = 0
+    while slow != fast:
+        slow, fast = successor[slow], successor[fast]
+    return slow
+
+
+@case(np.array([[0, 1, 1, 0], [1, 0, 1, 0], [1, 1, 0, 1], [0, 0, 1, 0]]))
+def label_propagation(adjacency):
+    labels = np.arange(len(adjacency))
+    for _ in range(3):
+        for u in range(len(labels)):
+            votes = Counter(labels[np.flatnonzero(adjacency[u])])
+            labels[u] = max(sorted(votes), key=votes.__getitem__)
+    return labels
+
+
+@case(["AAB", "ABB", "CCB"])
+def fence_prices(garden):
+    plots = {complex(r, c): ch for r, row in enumerate(garden) for c, ch in enumerate(row)}
+    price = 0
+    while plots:
+        start, plant = plots.popitem()
+        region = [start]
+        for z in region:
+            for w in z + 1, z - 1, z + 1j, z - 1j:
+                if plots.get(w) == plant:
+                    del plots[w]
+                    region.append(w)
+        price += len(region) * sum(z + d not in region for z in region for d in (1, -1, 1j, -1j))
+    return price
+
+
+@case([3, 3, 2, 2, 2])
+def havel_hakimi(degrees):
+    while degrees and any(degrees):
+        first, *degrees = sorted(degrees, reverse=True)
+        if first > len(degrees) or min(degrees) < 0:
+            return False
+        degrees[:first] = [d - 1 for d in degrees[:first]]
+    return True
+
+
+class Segment:
+    def __init__(self, values, low, high):
+        self.low, self.high = low, high
+        if high - low == 1:
+            self.total, self.parts = values[low], ()
+        else:
+            middle = (low + high) // 2
+            self.parts = Segment(values, low, middle), Segment(values, middle, high)
+            self.total = sum(part.total for part in self.parts)
+
+    def query(self, a, b):
+        if a <= self.low and self.high <= b:
+            return self.total
+        return sum(part.query(a, b) for part in self.parts if part.low < b and a < part.high)
+
+
+@case([5, 3, 8, 6, 1], [(0, 3), (2, 5)])
+def range_sums(values, queries):
+    tree = Segment(values, 0, len(values))
+    return [tree.query(*query) for query in queries]
+
+
+@case([("a", "b", 2.0), ("b", "c", 3.0)], "c", "a")
+def convert_units(facts, source, target):
+    factor = {source: 1.0}
+    for _ in facts:
+        for a, b, ratio in facts:
+            if a in factor:
+                factor[b] = factor[a] * ratio
+            elif b in factor:
+                factor[a] = factor[b] / ratio
+    return factor.get(target, -1.0)
 
 
 # Parsers
-@case("d3:agei42e4:name3:bobe")
-def bencode_fields(data):
-    fields, i = [], 1
-    while data[i] != "e":
-        if data[i] == "i":
-            end = data.index("e", i)
-            fields.append(int(data[i + 1 : end]))
-            i = end + 1
+@case("[1,[2,3],[[4]],5]")
+def weighted_depth(text):
+    depth = total = 0
+    for is_digit, run in itertools.groupby(text, str.isdigit):
+        piece = "".join(run)
+        if is_digit:
+            total += depth * int(piece)
         else:
-            size, rest = data[i:].split(":", 1)
-            fields.append(rest[: int(size)])
-            i += len(size) + 1 + int(size)
-    return dict(zip(fields[::2], fields[1::2]))
+            depth += piece.count("[") - piece.count("]")
+    return total
 
 
-@case("3x^2 - 2x + 5")
-def polynomial(text):
-    terms = {}
-    for term in text.replace(" ", "").replace("-", "+-").split("+"):
-        factor, x, power = term.partition("x")
-        degree = int(power.lstrip("^") or 1) if x else 0
-        terms[degree] = terms.get(degree, 0) + float(factor if factor.strip("-") else factor + "1")
-    return [terms.get(k, 0.0) for k in range(max(terms) + 1)]
-
-
-@case("Hello {name}, you owe {sum}.", {"name": "Ada", "sum": 12})
-def fill_template(template, values):
-    first, *pieces = template.split("{")
-    for piece in pieces:
-        key, tail = piece.split("}")
-        first += str(values[key]) + tail
-    return first
-
-
-@case("# Title\ntext\n## Part one\n### Deep\n## Part two")
-def table_of_contents(markdown):
-    numbers, out = [], []
-    for line in markdown.split("\n"):
-        depth = len(line) - len(line.lstrip("#"))
-        if depth:
-            numbers = (numbers + [0] * depth)[:depth]
-            numbers[-1] += 1
-            out.append("{} {}".format(".".join(map(str, numbers)), line[depth:].strip().title()))
-    return out
-
-
-@case("*/15 9-17 1,15")
-def cron_fields(line):
-    fields = []
-    for spec, (low, high) in zip(line.split(), [(0, 59), (0, 23), (1, 31)]):
-        values = []
-        for part in spec.split(","):
-            span, _, step = part.partition("/")
-            if span != "*":
-                low, high = (int(span.split("-")[k]) for k in (0, -1))
-            values.extend(range(low, high + 1, int(step) if step else 1))
-        fields.append(values)
-    return fields
-
-
-@case("2024-03-01")
-def day_of_year(date):
-    year, month, day = [int(part) for part in date.split("-")]
-    leap = year % 4 == 0 and (year % 100 != 0 or year % 400 == 0)
-    return sum([31, 28 + leap, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31][: month - 1]) + day
-
-
-@case("rnbqkbnr/pp1ppppp/8/2p5/4P3/8/PPPP1PPP/RNBQKBN1 w")
-def fen_material(fen):
-    worth = dict(zip("pnbrqk", (1, 3, 3, 5, 9, 0)))
-    return sum(worth[ch.lower()] * (1 if ch.isupper() else -1) for ch in fen.split()[0] if ch.isalpha())
-
-
-@case(["-v", "--size=4", "in.txt", "--name", "x"])
-def parse_options(argv):
-    options, files, words = {}, [], iter(argv)
-    for word in words:
-        if word.startswith("--"):
-            key, equals, value = word[2:].partition("=")
-            options[key] = value if equals else next(words)
-        elif word[0] == "-":
-            options.update((flag, True) for flag in word[1:])
+@case('say "hello world" it\\ is')
+def shell_words(line):
+    words, word, quote, chars = [], None, False, iter(line)
+    for ch in chars:
+        if ch == '"':
+            quote, word = not quote, word or ""
+        elif ch == " " and not quote:
+            if word is not None:
+                words.append(word)
+            word = None
         else:
-            files.append(word)
-    return options, files
+            word = (word or "") + (next(chars) if ch == "\\" else ch)
+    return words if word is None else words + [word]
 
 
-Claim = namedtuple("Claim", ["number", "x", "y", "width", "height"])
+@case("AB12")
+def cell_position(name):
+    letters = name.rstrip(string.digits)
+    return sum(26**k * (ord(ch) - 64) for k, ch in enumerate(letters[::-1])), int(name[len(letters) :])
 
 
-@case(["#1 @ 1,3: 4x4", "#2 @ 3,1: 4x4", "#3 @ 5,5: 2x2"])
-def overlapping_claims(lines):
-    fabric = np.zeros((10, 10), int)
-    for line in lines:
-        claim = Claim(*map(int, re.findall(r"\d+", line)))
-        fabric[claim.y : claim.y + claim.height, claim.x : claim.x + claim.width] += 1
-    return np.count_nonzero(fabric > 1)
+@case("#1a2B3c")
+def darker(colour):
+    channels = [int(colour[i : i + 2], 16) for i in (1, 3, 5)]
+    return "#{:02x}{:02x}{:02x}".format(*(c // 2 for c in channels))
 
 
-@case("... --- ... / .- -")
-def morse(signal):
-    codes = {"A": ".-", "O": "---", "S": "...", "T": "-"}
-    letters = {code: letter for letter, code in codes.items()}
-    return " ".join("".join(letters[code] for code in word.split()) for word in signal.split(" / "))
+@case("$GPGLL,4916.45,N,12311.12,W*31")
+def nmea(sentence):
+    body, checksum = sentence[1:].rsplit("*", 1)
+    fields = body.split(",")
+    degrees, minutes = divmod(float(fields[1]), 100)
+    return functools.reduce(operator.xor, body.encode()) == int(checksum, 16), degrees + minutes / 60
 
 
-@case("if a:\n    b\n    if c:\n        d\ne\n")
-def indent_tokens(source):
-    levels, tokens = [0], []
-    for number, line in enumerate(source.splitlines(), start=1):
-        width = len(line) - len(line.lstrip())
-        if width > levels[-1]:
-            levels.append(width)
-            tokens.append(("INDENT", number))
-        while width < levels[-1]:
-            levels.pop()
-            tokens.append(("DEDENT", number))
-        assert width == levels[-1], f"line {number} is badly indented"
-    return tokens
+@case("c comment\np cnf 3 2\n1 -3 0\n2 3 -1 0\n")
+def dimacs_models(text):
+    clauses = [[int(x) for x in line.split()[:-1]] for line in text.splitlines() if line[0] not in "cp"]
+    count = max(abs(x) for clause in clauses for x in clause)
+    return sum(
+        all(any(bits[abs(x) - 1] == (x > 0) for x in clause) for clause in clauses)
+        for bits in itertools.product([False, True], repeat=count)
+    )
 
 
-@case(": sq dup * ; 3 sq 4 sq +")
-def forth(source):
-    words, stack, todo = {}, [], source.split()[::-1]
-    while todo:
-        word = todo.pop()
-        if word == ":":
-            name = todo.pop()
-            words[name] = list(iter(todo.pop, ";"))
-        elif word in words:
-            todo.extend(reversed(words[word]))
-        elif word == "dup":
-            stack.append(stack[-1])
-        elif word in "+*":
-            stack.append({"+": operator.add, "*": operator.mul}[word](stack.pop(), stack.pop()))
+@case("int a; // one\n/* two\n three */ int b;")
+def strip_comments(code):
+    out, i = [], 0
+    while i < len(code):
+        if code.startswith("//", i):
+            i = code.index("\n", i)
+        elif code.startswith("/*", i):
+            i = code.index("*/", i) + 2
         else:
-            stack.append(int(word))
-    return stack
+            out.append(code[i])
+            i += 1
+    return [line.strip() for line in "".join(out).splitlines()]
+
+
+@case("a{b,c}d{e,f}")
+def expand_braces(pattern):
+    if "{" not in pattern:
+        return [pattern]
+    head, rest = pattern.split("{", 1)
+    options, tail = rest.split("}", 1)
+    return [head + option + end for option in options.split(",") for end in expand_braces(tail)]
+
+
+@case("Host: x.org\r\nAccept: a\r\naccept: b\r\n\r\nbody")
+def http_headers(request):
+    head, _, body = request.partition("\r\n\r\n")
+    headers = {}
+    for line in head.split("\r\n"):
+        name, value = (part.strip() for part in line.split(":", maxsplit=1))
+        name = name.casefold()
+        headers[name] = f"{headers[name]}, {value}" if name in headers else value
+    return headers, len(body)
+
+
+@case("3M1I2M2D4M", 100)
+def cigar_end(cigar, start):
+    length = 0
+    for ch in cigar:
+        match ch:
+            case "M" | "D":
+                start, length = start + length, 0
+            case "I":
+                length = 0
+            case _:
+                length = 10 * length + int(ch)
+    return start
+
+
+@case("one two three four five six", 10)
+def boxed(text, width):
+    lines = textwrap.wrap(text, width)
+    return ["|" + line.center(width) + "|" for line in lines]
+
+
+@case(["file10.txt", "file2.txt", "File1.txt"])
+def natural_sort(names):
+    def key(name):
+        digits = "".join(filter(str.isdigit, name))
+        return name.lower().split(digits)[0], int(digits)
+
+    return sorted(names, key=key)
 
 
 # Simulations
-@case(200, 6)
-def galton_board(balls, rows):
-    random.seed(3)
-    bins = Counter(sum(random.getrandbits(1) for _ in range(rows)) for _ in range(balls))
-    return ["*" * (bins[k] // 5) for k in range(rows + 1)]
+@case(100)
+def blackjack_busts(hands):
+    random.seed(11)
+    busts = 0
+    for _ in range(hands):
+        deck = [min(rank, 10) for rank in range(1, 14)] * 4
+        random.shuffle(deck)
+        hand = []
+        while sum(hand) + 10 * (1 in hand and sum(hand) <= 11) < 17:
+            hand.append(deck.pop())
+        busts += sum(hand) > 21
+    return busts / hands
 
 
-@case(50, 2.0)
-def chinese_restaurant(guests, alpha):
-    rng, tables = random.Random(5), []
-    for _ in range(guests):
-        (k,) = rng.choices(range(len(tables) + 1), weights=tables + [alpha])
-        if k == len(tables):
-            tables.append(0)
-        tables[k] += 1
-    return sorted(tables, reverse=True)
+@case(10, 30)
+def coupon_collector(kinds, trials):
+    rng, draws = np.random.default_rng(4), []
+    for _ in range(trials):
+        have, n = set(), 0
+        while len(have) < kinds:
+            have.add(rng.integers(kinds))
+            n += 1
+        draws.append(n)
+    return min(draws), np.percentile(draws, 90)
 
 
-@case(6)
-def aggregation(particles):
-    rng, cluster = np.random.default_rng(1), {(0, 0)}
-    steps = [(1, 0), (-1, 0), (0, 1), (0, -1)]
-    while len(cluster) < particles:
-        x, y = 6, 0
-        while abs(x) + abs(y) < 12 and not any((x + a, y + b) in cluster for a, b in steps):
-            a, b = steps[rng.integers(4)]
-            x, y = x + a, y + b
-        if abs(x) + abs(y) < 6:
-            cluster.add((x, y))
-    return sorted(cluster)
+class Heading(IntEnum):
+    NORTH, EAST, SOUTH, WEST = range(4)
 
 
-@dataclass
-class Lift:
-    floor: int = 0
-    stops: list = field(default_factory=list)
-
-    def step(self):
-        if self.stops:
-            self.floor += (self.stops[0] > self.floor) - (self.stops[0] < self.floor)
-            if self.floor == self.stops[0]:
-                return self.stops.pop(0)
+@dataclass(frozen=True)
+class Rover:
+    x: int
+    y: int
+    heading: Heading
 
 
-@case([(0, 3), (1, 1), (2, 6), (4, 2)])
-def lifts(calls):
-    cars, served = [Lift(), Lift(5)], []
-    for t in range(12):
-        for _, floor in filter(lambda call: call[0] == t, calls):
-            min(cars, key=lambda car: (len(car.stops), abs(car.floor - floor))).stops.append(floor)
-        served += [(t, floor) for car in cars if (floor := car.step()) is not None]
-    return served
-
-
-@case([("a", "b", 1), ("b", "c", 0.5), ("c", "a", 0)])
-def elo(games):
-    rating = defaultdict(lambda: 1500.0)
-    for first, second, score in games:
-        change = 32 * (score - 1 / (1 + 2 ** round((rating[second] - rating[first]) / 10)))
-        rating[first] += change
-        rating[second] -= change
-    return sorted(rating.items(), key=operator.itemgetter(1), reverse=True)
-
-
-@case("NNCB", {"NN": "C", "NC": "B", "CB": "H", "CN": "C", "CC": "N"}, 5)
-def polymer(template, rules, steps):
-    pairs = Counter(map("".join, zip(template, template[1:])))
-    for _ in range(steps):
-        for pair, count in list(pairs.items()):
-            if middle := rules.get(pair):
-                pairs[pair] -= count
-                pairs[pair[0] + middle] += count
-                pairs[middle + pair[1]] += count
-    return sum(pairs.values())
-
-
-@case(40, 3)
-def preferential_attachment(n, links):
-    random.seed(9)
-    ends, degree = list(range(links)), np.zeros(n, dtype=np.int64)
-    for new in range(links, n):
-        targets = set()
-        while len(targets) < links:
-            targets.add(random.choice(ends))
-        ends.extend(targets)
-        ends.extend([new] * links)
-    np.add.at(degree, ends, 1)
-    return degree
-
-
-@case(30, 0.5, 20)
-def wright_fisher(size, start, runs):
-    rng, fixed_at = np.random.default_rng(2), []
-    for _ in range(runs):
-        share, generation = start, 0
-        while 0 < share < 1:
-            share = rng.binomial(size, share) / size
-            generation += 1
-        fixed_at.append(generation)
-    return np.median(fixed_at), max(fixed_at)
-
-
-@case(0.1, 15)
-def adaptive_steps(tolerance, most):
-    t, y, h = 0.0, np.array([1.0, 0.0]), 0.5
-    slope = lambda y: np.array([y[1], -y[0]])
-    times, states = [t], [y]
-    while len(times) < most:
-        coarse = y + h * slope(y)
-        fine = y + h / 2 * (slope(y) + slope(coarse))
-        if np.abs(fine - coarse).max() > tolerance * h:
-            h /= 2
-            continue
-        t, y = t + h, fine
-        times.append(t)
-        states.append(y)
-    return times, np.vstack(states)
-
-
-@case([100, 30, -1, 20, -2, 60], 200)
-def first_fit(requests, size):
-    free, blocks = [(0, size)], []
-    for request in requests:
-        if request < 0:
-            bisect.insort(free, blocks[-request - 1])
-            continue
-        for i, (start, length) in enumerate(free):
-            if length >= request:
-                blocks.append((start, request))
-                free[i : i + 1] = [(start + request, length - request)] if length > request else []
-                break
+@case("MMRMLLM")
+def drive(commands):
+    rover = Rover(0, 0, Heading.NORTH)
+    for command in commands:
+        if command == "M":
+            dx, dy = [(0, 1), (1, 0), (0, -1), (-1, 0)][rover.heading]
+            rover = replace(rover, x=rover.x + dx, y=rover.y + dy)
         else:
-            raise MemoryError(request)
-    return free
+            rover = replace(rover, heading=Heading((rover.heading + (1 if command == "R" else -1)) % 4))
+    return rover.x, rover.y, rover.heading.name
 
 
-def tit_for_tat(own, other):
-    return other[-1] if other else "C"
+@case([98, 183, 37, 122, 14], 53)
+def shortest_seek(requests, head):
+    pending, moved = sorted(requests), 0
+    while pending:
+        k = bisect.bisect(pending, head)
+        nearest = min(pending[max(k - 1, 0) : k + 1], key=lambda track: abs(track - head))
+        pending.remove(nearest)
+        moved, head = moved + abs(nearest - head), nearest
+    return moved
 
 
-def grudger(own, other):
-    return "D" if "D" in other else "C"
+@case([0.0, 0.1, 0.2, 0.25, 1.5, 1.6], 2, 2.0)
+def token_bucket(times, size, rate):
+    def limiter():
+        tokens, last = size, 0.0
+
+        def allow(now):
+            nonlocal tokens, last
+            tokens, last = min(size, tokens + (now - last) * rate), now
+            if tokens < 1:
+                return False
+            tokens -= 1
+            return True
+
+        return allow
+
+    return list(filter(limiter(), times))
 
 
-def alternator(own, other):
-    return "CD"[len(own) % 2]
+Payment = namedtuple("Payment", "month interest balance")
 
 
-@case(10)
-def prisoners_tournament(rounds):
-    payoff = {"CC": (3, 3), "CD": (0, 5), "DC": (5, 0), "DD": (1, 1)}
-    totals = Counter()
-    for f, g in itertools.combinations([tit_for_tat, grudger, alternator], 2):
-        a, b = [], []
-        for _ in range(rounds):
-            x, y = f(a, b), g(b, a)
-            a.append(x)
-            b.append(y)
-            totals[f.__name__] += payoff[x + y][0]
-            totals[g.__name__] += payoff[x + y][1]
-    return totals.most_common()
+@case(1000.0, 0.01, 200.0)
+def amortise(balance, rate, payment):
+    schedule = []
+    while balance > 0:
+        interest = round(balance * rate, 2)
+        balance = max(0.0, balance + interest - payment)
+        schedule.append(Payment(len(schedule) + 1, interest, balance))
+    return schedule[-1]._asdict(), sum(p.interest for p in schedule)
 
 
-@case(["L.LL", "LLL.", "L.LL"])
-def seating(rows):
-    seats = np.array([[ch == "L" for ch in row] for row in rows])
-    taken = np.zeros_like(seats)
-    for rounds in itertools.count():
-        padded = np.pad(taken, 1).astype(int)
-        near = sum(padded[r : r + 3, c : c + 4] for r in range(3) for c in range(3)) - taken
-        after = seats & np.where(taken, near < 4, near == 0)
-        if (after == taken).all():
-            return rounds, int(taken.sum())
-        taken = after
+@case(6, 20)
+def self_avoiding_walks(length, trials):
+    rng, done = random.Random(8), 0
+    for _ in range(trials):
+        path = [(0, 0)]
+        for _ in range(length):
+            step = rng.choice(((0, 1), (1, 0), (0, -1), (-1, 0)))
+            path.append(tuple(map(operator.add, path[-1], step)))
+        done += len(path) == len(set(path))
+    return done
+
+
+@case({"A": 340, "B": 280, "C": 160, "D": 60}, 7)
+def dhondt(votes, seats):
+    quotients = ((count / k, party) for party, count in votes.items() for k in range(1, seats + 1))
+    return Counter(party for _, party in heapq.nlargest(seats, quotients))
+
+
+@case(["ann", "bob", "cy", "di"])
+def fixtures(teams):
+    rounds = []
+    for _ in range(len(teams) - 1):
+        half = len(teams) // 2
+        rounds.append(list(zip(teams[:half], teams[: half - 1 : -1])))
+        teams.insert(1, teams.pop())
+    return rounds
+
+
+@case(5, 0.44, 30)
+def wolff_clusters(n, beta, steps):
+    rng, spins = np.random.default_rng(6), np.ones((n, n), np.int8)
+    for _ in range(steps):
+        site = tuple(rng.integers(0, n, 2))
+        old, stack = spins[site], [site]
+        spins[site] = -old
+        while stack:
+            i, j = stack.pop()
+            for other in ((i + 1) % n, j), ((i - 1) % n, j), (i, (j + 1) % n), (i, (j - 1) % n):
+                if spins[other] == old and rng.random() > math.exp(-2 * beta):
+                    spins[other] = -old
+                    stack.append(other)
+    return spins
+
+
+def worker(name, jobs, log):
+    for job in range(jobs):
+        log.append((name, job))
+        yield
+
+
+@case([2, 3, 1])
+def cooperative_tasks(sizes):
+    log = []
+    tasks = deque(worker(k, size, log) for k, size in enumerate(sizes))
+    while tasks:
+        task = tasks.popleft()
+        try:
+            next(task)
+            tasks.append(task)
+        except StopIteration:
+            pass
+    return log
+
+
+@case([0, 64, 4, 128, 0, 256, 64], 2, 2)
+def cache_misses(addresses, sets, ways):
+    lines = [deque(maxlen=ways) for _ in range(sets)]
+    misses = 0
+    for address in addresses:
+        tag, index = divmod(address >> 6, sets)
+        if tag in lines[index]:
+            lines[index].remove(tag)
+        else:
+            misses += 1
+        lines[index].append(tag)
+    return misses
 
 
 # Sieves and numbers
+@case(100)
+def ludic_numbers(limit):
+    pool, found = list(range(2, limit)), [1]
+    while pool:
+        found.append(pool[0])
+        del pool[:: pool[0]]
+    return found
+
+
 @case(200)
-def wheel_sieve(limit):
-    candidates = list(
-        itertools.takewhile(lambda n: n < limit, itertools.accumulate(itertools.cycle((2, 4)), initial=5))
-    )
-    primes = [2, 3]
-    while candidates:
-        primes.append(p := candidates[0])
-        candidates = [n for n in candidates if n % p]
-    return primes
+def highly_composite(limit):
+    counts = np.zeros(limit + 1, dtype=np.int32)
+    for d in range(1, limit + 1):
+        counts[d::d] += 1
+    records = np.maximum.accumulate(counts)
+    return [n for n in range(1, limit + 1) if records[n] > records[n - 1]]
 
 
-@case(700, 3)
-def consecutive_factors(limit, count):
-    factors = [0] * limit
-    for p in range(2, limit):
-        if not factors[p]:
-            factors[p::p] = [k + 1 for k in factors[p::p]]
-    return "".join(map(str, factors)).find(str(count) * count)
+@case(60)
+def squarefree(limit):
+    numbers = set(range(1, limit))
+    for k in range(2, math.isqrt(limit) + 1):
+        numbers.difference_update(range(k * k, limit, k * k))
+    return sorted(numbers)
 
 
-@case(300)
-def non_abundant_sums(limit):
-    abundant = [n for n in range(1, limit) if sum(d for d in range(1, n // 2 + 1) if n % d == 0) > n]
-    sums = {a + b for a, b in itertools.combinations_with_replacement(abundant, 2)}
-    return sum(set(range(limit)) - sums)
+@case(60)
+def bit_sieve(limit):
+    bits = (1 << limit) - 4
+    for p in range(2, 8):
+        if bits >> p & 1:
+            bits &= ~sum(1 << k for k in range(p * p, limit, p))
+    return bin(bits).count("1")
+
+
+@case(2000)
+def carmichael(limit):
+    def factors(n):
+        p = 2
+        while p * p <= n:
+            while n % p == 0:
+                yield p
+                n //= p
+            p += 1
+        if n > 1:
+            yield n
+
+    found = []
+    for n in range(3, limit, 2):
+        ps = list(factors(n))
+        if len(ps) > 1 and all(a != b for a, b in zip(ps, ps[1:])) and not any((n - 1) % (p - 1) for p in ps):
+            found.append(n)
+    return found
+
+
+def extended_gcd(a, b):
+    if b == 0:
+        return a, 1, 0
+    g, x, y = extended_gcd(b, a % b)
+    return g, y, x - a // b * y
+
+
+@case("HI", 61, 53)
+def toy_rsa(message, p, q):
+    private = extended_gcd(17, math.lcm(p - 1, q - 1))[1] % math.lcm(p - 1, q - 1)
+    cipher = [pow(ord(ch), 17, p * q) for ch in message]
+    return cipher, bytes(pow(c, private, p * q) for c in cipher).decode()
+
+
+@case(100)
+def zeckendorf(n):
+    fibs = [1, 2]
+    while fibs[-1] < n:
+        fibs.append(sum(fibs[-2:]))
+    digits = ""
+    for f in reversed(fibs):
+        digits += "01"[f <= n]
+        n -= f * (f <= n)
+    return digits.lstrip("0")
+
+
+@case(255, -2)
+def negative_base(n, base):
+    digits = []
+    while n:
+        n, rest = divmod(n, base)
+        if rest < 0:
+            n, rest = n + 1, rest - base
+        digits.insert(0, rest)
+    return "".join(map(str, digits)) or "0"
+
+
+@case(5, 7)
+def stern_brocot(p, q):
+    low, high, path = (0, 1), (1, 0), []
+    while (middle := (low[0] + high[0], low[1] + high[1])) != (p, q):
+        if p * middle[1] < q * middle[0]:
+            high = middle
+            path.append("L")
+        else:
+            low = middle
+            path += "R"
+    return path, middle
+
+
+@case(12)
+def partitions_by_pentagons(n):
+    p = [1]
+    for m in range(1, n + 1):
+        steps = (k * (3 * k + s) // 2 for k in itertools.count(1) for s in (-1, 1))
+        signed = zip(itertools.cycle([1, 1, -1, -1]), itertools.takewhile(m.__ge__, steps))
+        p.append(sum(sign * p[m - g] for sign, g in signed))
+    return p
 
 
 @case(1000)
-def prime_count(n):
-    values = [n // i for i in range(1, math.isqrt(n) + 1)]
-    values += list(range(values[-1] - 1, 0, -1))
-    count = {v: v - 1 for v in values}
-    for p in range(2, math.isqrt(n) + 1):
-        if count[p] > count[p - 1]:
-            for v in values:
-                if v < p * p:
-                    break
-                count[v] -= count[v // p] - count[p - 1]
-    return count[n]
+def armstrong(limit):
+    return [n for n in range(10, limit) if n == sum(int(d) ** len(str(n)) for d in str(n))]
 
 
-@cache
-def stirling(n, k):
-    if n == k:
-        return 1
-    return k * stirling(n - 1, k) + stirling(n - 1, k - 1) if 0 < k < n else 0
-
-
-@case(10)
-def bell_numbers(count):
-    return [sum(stirling(n, k) for k in range(n + 1)) for n in range(count)]
-
-
-@case(50, 10**9 + 7)
-def matrix_fibonacci(n, modulus):
-    def times(a, b):
-        return [[sum(x * y for x, y in zip(row, column)) % modulus for column in zip(*b)] for row in a]
-
-    result, base = [[1, 0], [0, 1]], [[1, 1], [1, 0]]
-    while n:
-        if n & 1:
-            result = times(result, base)
-        base, n = times(base, base), n >> 1
-    return result[0][1]
-
-
-@case(13)
-def pell(d):
-    root = math.isqrt(d)
-    m, q, a = 0, 1, root
-    (x0, x), (y0, y) = (1, root), (0, 1)
-    while x * x - d * y * y != 1:
-        m = q * a - m
-        q = (d - m * m) // q
-        a = (root + m) // q
-        x0, x, y0, y = x, a * x + x0, y, a * y + y0
-    return x, y
-
-
-@case(25)
-def factorial_digit_sum(n):
-    return sum(map(int, str(math.factorial(n))))
-
-
-@case(10**5, "0123456789")
-def nth_permutation(index, symbols):
-    pool, out = list(symbols), ""
-    while pool:
-        k, index = divmod(index, math.factorial(len(pool) - 1))
-        out += pool.pop(k)
-    return out
-
-
-@case(120)
-def self_numbers(limit):
-    made = np.zeros(limit + 30, dtype=bool)
-    made[[n + sum(int(ch) for ch in str(n)) for n in range(limit)]] = True
-    return np.nonzero(~made[:limit])[0].tolist()
-
-
-@case(40, [2, 3, 5, 7])
-def coprime_count(limit, primes):
-    subsets = itertools.chain.from_iterable(itertools.combinations(primes, k) for k in range(len(primes) + 1))
-    return sum((-1) ** len(subset) * (limit // reduce(operator.mul, subset, 1)) for subset in subsets)
-
-
-@case(23)
-def primitive_roots(p):
-    return [g for g in range(2, p) if len({pow(g, k, p) for k in range(1, p)}) == p - 1]
+@case([1, 2, 3], [4, 0, 1, 5])
+def karatsuba(a, b):
+    if min(len(a), len(b)) < 2:
+        return [x * y for x in a for y in b]
+    half = len(a) // 2
+    low, high = karatsuba(a[:half], b), [0] * half + karatsuba(a[half:], b)
+    return [x + y for x, y in itertools.zip_longest(low, high, fillvalue=0)]
 
 
 def outcome(function, args):

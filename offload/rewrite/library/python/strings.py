@@ -21,6 +21,7 @@ from offload.rewrite.core import conversions, views
 from offload.rewrite.core.registry import MEMBERS, composite, member, register
 from offload.rewrite.core.values import (
     INT,
+    Adapter,
     Choice,
     Constant,
     NotConstant,
@@ -212,4 +213,5 @@ register(int.to_bytes, method="to_bytes")(lambda cx, *args, **named: _in_python(
 def _bytes(cx: Context, source: Value = Constant(b""), *encoding: Value) -> Value:
     if type_of(source) is bytes and not encoding:
         return source
+    source = cx.run(list, source) if isinstance(source, Adapter) else source
     return _folded(cx, bytes, source, *encoding) or _in_python(cx, bytes, source, *encoding)
