@@ -6,9 +6,10 @@ import os
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from pkgutil import resolve_name
 
 import offload
-from benchmarks import costs, library, programs, race, singles, sizes, starts
+from benchmarks import programs, race, sizes
 from benchmarks.race import Suite
 
 SUITES = {
@@ -31,15 +32,19 @@ RIVALS = "NumPy", "numba", "JAX", "Pythran"
 for batch in (name for name in programs.FOLDERS if name.startswith("batch")):
     SUITES[f"first-sight-{batch}-loops"] = Suite(batch, "loops", "large", ("offload", "numba"))
     SUITES[f"first-sight-{batch}-numpy"] = Suite(batch, "numpy", "large", ("offload", *RIVALS), RIVALS)
+# By name, so that a table needs only its own peers to be installed.
 SINGLES = {
-    "cpu-latency": singles.latency,
-    "cpu-first-result": starts.first_results,
-    "cpu-warm-length": starts.warm_by_length,
-    "cpu-scaling": singles.scaling,
-    "cpu-memory": costs.memory,
-    "cpu-compile": costs.compile_time,
-    "cpu-library": library.in_loops,
-    "gpu-streaming": singles.streaming,
+    "cpu-latency": "singles:latency",
+    "cpu-first-result": "starts:first_results",
+    "cpu-warm-length": "starts:warm_by_length",
+    "cpu-scaling": "singles:scaling",
+    "cpu-memory": "costs:memory",
+    "cpu-compile": "costs:compile_time",
+    "cpu-library": "library:in_loops",
+    "cpu-callbacks": "callbacks:crossings",
+    "cpu-sparse": "packages:sparse",
+    "cpu-bars": "packages:bars",
+    "gpu-streaming": "singles:streaming",
 }
 
 
@@ -82,7 +87,7 @@ def main() -> None:
             record[f"{name}: against {baseline}"] = {r["program"]: race.speedups(suite, r)[baseline] for r in rows}
             show(race.table(suite, rows))
         else:
-            show(SINGLES[name](options.rounds))
+            show(resolve_name(f"benchmarks.{SINGLES[name]}")(options.rounds))
     if options.record:
         options.record.write_text(json.dumps(record, indent=1))
     if options.chart:

@@ -1,4 +1,4 @@
-"""Calls across the borders with C and Numba, beside Numba alone: `python -m benchmarks.callbacks`."""
+"""Calls across the borders with C and Numba, beside Numba alone."""
 
 import ctypes
 import math
@@ -71,14 +71,10 @@ def races() -> Iterator[Race]:
     yield "an `@njit` loop that calls a section on rows of 8", lambda: inner(table), lambda: serial(table)
 
 
-def main() -> None:
-    print("| Call | offload, µs | Numba alone, µs | Ratio |\n| --- | --- | --- | --- |")
+def crossings(rounds: int) -> Iterator[list[str]]:
+    yield ["call", "offload µs", "Numba alone, µs", "ratio"]
     for name, ours, theirs in races():
         np.testing.assert_allclose(ours(), theirs(), rtol=1e-9)
-        rounds = [[timeit.timeit(call, number=5) / 5 * 1e6 for call in (ours, theirs)] for _ in range(100)]
-        a, b = np.min(rounds, axis=0)
-        print(f"| {name} | {a:.1f} | {b:.1f} | {a / b:.2f} |")
-
-
-if __name__ == "__main__":
-    main()
+        times = [[timeit.timeit(call, number=5) / 5 * 1e6 for call in (ours, theirs)] for _ in range(50 * rounds)]
+        a, b = np.min(times, axis=0)
+        yield [name, f"{a:.1f}", f"{b:.1f}", f"{a / b:.2f}"]

@@ -1,12 +1,14 @@
 """Library functions inside parallel loops: small solves, sorts and `scipy.special`."""
 
-import timeit
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numba
 import numpy as np
+import scipy.special
 
+from benchmarks.limits import best_of
 from offload import parallel_loop, section
 
 Table = list[list[str]]
@@ -14,7 +16,7 @@ Table = list[list[str]]
 
 def _race(name: str, peer: str, ours: Callable[[], Any], theirs: Callable[[], Any], rounds: int) -> list[str]:
     np.testing.assert_allclose(ours(), theirs(), rtol=1e-9, atol=1e-12)
-    mine, other = (min(timeit.repeat(call, number=1, repeat=rounds + 1)) for call in (ours, theirs))
+    mine, other = (best_of(call, calls=rounds + 1) for call in (ours, theirs))
     return [name, peer, f"{mine * 1e3:.3g}", f"{other * 1e3:.3g}", f"{other / mine:.2f}x"]
 
 
@@ -50,9 +52,6 @@ def _each(function: Any, x: Any) -> Any:
 
 def in_loops(rounds: int) -> Table:
     """A ufunc uses one core, so set `OFFLOAD_NUM_THREADS=1` to compare core with core."""
-    import numba
-    import scipy.special
-
     rng, rows = np.random.default_rng(0), []
     ours, theirs = map(section, _programs(parallel_loop)), map(numba.njit(parallel=True), _programs(numba.prange))
     solves, sorts, orders = zip(ours, theirs)

@@ -1,28 +1,17 @@
-"""Times sparse products against SciPy's, and loops with a progress bar against the same loops without one.
-
-python benchmarks/packages.py [--quick] [sparse] [bars]
-
-Each figure is the best of five warm calls, with host arrays in and out. Every result is checked.
-"""
+"""Sparse products against SciPy's, and loops with a progress bar against the same loops without one."""
 
 import io
-import sys
-import timeit
+from functools import partial
 
 import numpy as np
 import scipy.sparse
 from tqdm import tqdm
 
 import offload
+from benchmarks.limits import best_of
 from offload import parallel_loop, section
 
-QUICK = "--quick" in sys.argv
 TARGETS = [target for target in ("cpu", "cuda") if target in offload.available_targets()]
-
-
-def best(function, *arguments):
-    function(*arguments)
-    return 1e3 * min(timeit.repeat(lambda: function(*arguments), number=1, repeat=1 if QUICK else 5))
 
 
 @section
@@ -55,9 +44,10 @@ def scattered(rows, per_row, rng):
     return scipy.sparse.csr_array((rng.random(len(columns)), columns, starts), (rows, rows))
 
 
-def sparse():
+def sparse(rounds):
+    yield ["product", "target", "offload ms", "SciPy ms", "speed-up"]
     rng = np.random.default_rng(0)
-    grid, small, random = laplacian(40 if QUICK else 1000), laplacian(30), scattered(999 if QUICK else 200_000, 32, rng)
+    grid, small, random = laplacian(1000), laplacian(30), scattered(200_000, 32, rng)
     x, y = rng.random(grid.shape[0]), rng.random(random.shape[0])
     rows = {
         "CSR grid @ vector": (product, grid, x),
@@ -70,13 +60,11 @@ def sparse():
         "the same, 900 rows": (conjugate_gradient, small, x[:900], 20),
     }
     for name, (function, *arguments) in rows.items():
-        scipys = best(function.on("python"), *arguments)
-        line = f"{name:<32} SciPy {scipys:8.3f} ms"
         for target in TARGETS if function is conjugate_gradient else TARGETS[:1]:
-            np.testing.assert_allclose(function.on(target)(*arguments), function.on("python")(*arguments), 1e-8, 1e-8)
-            ours = best(function.on(target), *arguments)
-            line += f"   {target} {ours:8.3f} ms {scipys / ours:5.1f}x"
-        print(line, flush=True)
+            ours, theirs = (partial(function.on(where), *arguments) for where in (target, "python"))
+            np.testing.assert_allclose(ours(), theirs(), 1e-8, 1e-8)
+            mine, other = (1e3 * best_of(call, calls=3 * rounds) for call in (ours, theirs))
+            yield [name, target, f"{mine:.3f}", f"{other:.3f}", f"{other / mine:.1f}x"]
 
 
 def with_bar(items, log):
@@ -110,22 +98,18 @@ def recurrence(v, steps, log):
     return v
 
 
-def bars():
-    rng, scale = np.random.default_rng(0), 1 if QUICK else 100
+def bars(rounds):
+    yield ["loop", "target", "no bar, ms", "with one, ms"]
+    rng = np.random.default_rng(0)
     rows = {
-        "parallel loop": (orbits, rng.random(40 * scale), 1000 * scale),
-        "time steps": (diffusion, rng.random((5 * scale, 5 * scale)), 20 * scale),
-        "scalar recurrence": (recurrence, 0.3, 200_000 * scale),
+        "parallel loop": (orbits, rng.random(4000), 100_000),
+        "time steps": (diffusion, rng.random((500, 500)), 2000),
+        "scalar recurrence": (recurrence, 0.3, 20_000_000),
     }
     for name, (function, *arguments) in rows.items():
         for target in TARGETS if function is not recurrence else TARGETS[:1]:
             run, log = function.on(target), io.StringIO()
             np.testing.assert_array_equal(run(*arguments, log), run(*arguments, None))
             assert "100%" in log.getvalue()
-            bare, shown = best(run, *arguments, None), best(run, *arguments, log)
-            print(f"{name + ', ' + target:<32} no bar {bare:8.2f} ms   with one {shown:8.2f} ms", flush=True)
-
-
-if __name__ == "__main__":
-    for table in [table for table in (sparse, bars) if table.__name__ in sys.argv] or (sparse, bars):
-        table()
+            seconds = (best_of(partial(run, *arguments, given), calls=3 * rounds) for given in (None, log))
+            yield [name, target, *(f"{1e3 * each:.2f}" for each in seconds)]
