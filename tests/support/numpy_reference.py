@@ -61,7 +61,8 @@ def generated():
         + "\n\nFor that, `cross` needs vectors of three, and `select` needs lists of arrays. `convolve`, `inner` and\n"
         + "[the sorts](#sorting) must be in a `parallel_loop`. So must `median`, unless its axis has at most 1,024\n"
         + "elements and, on a GPU, there are many rows.\n\n"
-        + "Any function that this page does not name is refused, and the error suggests a substitute.",
+        + "A function that this page does not name [runs in Python](tasks.md#values-from-python).\n"
+        + "In a `parallel_loop` it is refused, and the error suggests a substitute.",
     }
     return "".join(f"\n## {title}\n\n{text}\n" for title, text in sections.items())
 
