@@ -2,7 +2,7 @@
 
 import ast
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -47,6 +47,7 @@ from offload.rewrite.core.values import (
     Dict,
     Frame,
     Function,
+    Keywords,
     Native,
     NotConstant,
     Object,
@@ -75,7 +76,6 @@ from offload.rewrite.syntax.regions import region
 from offload.rewrite.syntax.statements import Activation, execute
 
 _MOST_TRIES = 16
-Keywords = Mapping[str, Value]
 Wrap = Callable[[Callable[[], Value]], Value]
 
 

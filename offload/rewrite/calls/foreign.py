@@ -1,7 +1,7 @@
 """Calls that become host nodes by themselves: those into other packages that do not compile, and all on `Opaque`s."""
 
 import operator
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from types import FunctionType
 from typing import Any
@@ -22,6 +22,7 @@ from offload.rewrite.core.values import (
     Adapter,
     Constant,
     Function,
+    Keywords,
     Object,
     Opaque,
     Value,
@@ -29,8 +30,6 @@ from offload.rewrite.core.values import (
     contents,
     is_opaque,
 )
-
-Keywords = Mapping[str, Value]
 
 # They are the language itself, so to interpret them would be to interpret the user's code.
 _CORE = {"builtins", "operator", "functools", "itertools", "collections", "heapq", "bisect", "offload"}

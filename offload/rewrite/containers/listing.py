@@ -104,8 +104,7 @@ def _of_nested_loops(cx: Context, comprehension: Adapter) -> Tuple | Table:
             body: list[ir.Stmt] = []
             end = cx.attempt(lambda: Tuple(tuple(unpack(cx, comprehension))), body)
             if end and isinstance(end.value, Tuple):
-                cx.body += body
-                cx.state = end.state
+                cx.adopt(body, end)
                 return end.value
     (most,) = views.checked_shape(cx, [most])
     rows = lists.gather(cx, most, partial(_put_some, cx, comprehension, most))

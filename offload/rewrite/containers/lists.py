@@ -90,8 +90,7 @@ def gather(cx: Context, most: Expr, produce: Callable[[Put], Expr], types: Stora
     (rows,) = kept.values()
     for view in rows.views:
         cx.emit(ir.Alloc(view.base))
-    cx.body += body
-    cx.state = end.state
+    cx.adopt(body, end)
     return Table(rows, ops.ZERO, lengths[0])
 
 

@@ -75,6 +75,14 @@ class Builder(Emitter):
         finally:
             self.state, self.span = before, span
 
+    def adopt(self, body: Sequence[ir.Stmt], end: Edge | None) -> Value:
+        """Go on from the end of a path that `attempt` has lowered."""
+        self.body += body
+        if end is None:
+            raise Unreachable
+        self.state = end.state
+        return end.value
+
     def branch(
         self,
         condition: Expr,
@@ -95,9 +103,7 @@ class Builder(Emitter):
                 self.body += _overlaid(case, *bodies)
                 return self._merge(edges, start, lambda inputs: case.choose(*inputs))[1]
             if case and (holds := self.decide(condition)) is not None:
-                self.body += bodies[not holds]
-                self.state = edges[not holds].state
-                return edges[not holds].value
+                return self.adopt(bodies[not holds], edges[not holds])
             choose = None if any(bodies) else lambda inputs: ops.select(condition, *inputs)
             results, value = self._merge(edges, start, choose)
             for body, edge in zip(bodies, edges):
@@ -115,9 +121,7 @@ class Builder(Emitter):
         # A task that may raise overlaps no other, so there the binder tests what it can.
         elif not (self._tasks and _only_raises(leaves) and self.decide(goes_on)):
             self.emit(ir.If(ops.not_(goes_on), tuple(leaves)))
-        self.body += bodies[0 if first else 1]
-        self.state = survivor.state
-        return survivor.value
+        return self.adopt(bodies[0 if first else 1], survivor)
 
     def switch(self, selector: Expr, cases: Sequence[Callable[[], Value | None]], first: int = 0) -> Value:
         """`cases[selector]()`, for a selector that is in range."""
@@ -174,11 +178,7 @@ class Builder(Emitter):
             del body[-2:]
             end = join.edges.pop()
         if not join.edges:
-            self.body += body
-            if end is None:
-                raise Unreachable
-            self.state = tidy(end.state)
-            return end.value
+            return self.adopt(body, end and replace(end, state=tidy(end.state)))
         last = [Edge(tidy(end.state), end.value)] if end else []
         results, value = self._merge(join.edges + last, start)
         self.emit(ir.Block(join.label, (*body, *(last[0].pending if last else ())), results))

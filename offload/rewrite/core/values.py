@@ -93,6 +93,7 @@ def same_constant(a: object, b: object) -> bool:
     return a is b or (type(a) is type(b) and isinstance(a, str | int | bytes | np.dtype | Int | Fixed) and a == b)
 
 
+Keywords = Mapping[str, Value]
 NONE = Constant(None)
 # What a variable holds on a path that never assigned it. The object has a name so that artifacts can refer to it.
 UNBOUND = Constant(_NO_VALUE := object())

@@ -2,7 +2,7 @@
 
 import ctypes
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -23,6 +23,7 @@ from offload.rewrite.core.values import (
     Constant,
     DType,
     Guest,
+    Keywords,
     Native,
     Object,
     Scalar,
@@ -34,8 +35,6 @@ from offload.rewrite.core.values import (
 from offload.rewrite.interop import pointers
 from offload.rewrite.objects import attributes
 from offload.rewrite.scalars.arithmetic import scalar
-
-Keywords = Mapping[str, Value]
 
 _NUMBERS = "?bBhHiIlLqQfd"
 # As `ndarray.flags.num` has them.

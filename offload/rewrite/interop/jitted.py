@@ -5,7 +5,7 @@ what all of it means, and otherwise its machine code is called.
 """
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numba
@@ -28,6 +28,7 @@ from offload.rewrite.core.values import (
     NONE,
     Choice,
     Constant,
+    Keywords,
     Object,
     Scalar,
     Tuple,
@@ -40,8 +41,6 @@ from offload.rewrite.core.values import (
 )
 from offload.rewrite.interop import broadcasting, forms, machine_code, pointers, translation
 from offload.rewrite.scalars.arithmetic import scalar
-
-Keywords = Mapping[str, Value]
 
 
 def lowering_of(live: Any) -> Callable[..., Value] | None:

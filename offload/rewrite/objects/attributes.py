@@ -25,7 +25,6 @@ from offload.rewrite.boundary.inputs import MEMOISED, stored_field
 from offload.rewrite.boundary.locations import Location
 from offload.rewrite.context import Context
 from offload.rewrite.core import registry
-from offload.rewrite.core.emitter import Unreachable
 from offload.rewrite.core.fields import Fields, is_plain_class
 from offload.rewrite.core.kinds import FLAVOURS
 from offload.rewrite.core.registry import C_METHODS
@@ -379,10 +378,7 @@ def unless_absent(cx: Context, name: str, find: Callable[[], Value | None]) -> V
         if end or body[-1].BODIES or not all(isinstance(stmt, ir.Let) for stmt in body[:-1]):
             cx.refuse(f"whether `.{name}` exists is known only at run time", "always set it, to None if need be")
         return None
-    cx.body += body
-    if end is None:
-        raise Unreachable
-    cx.state = end.state
+    cx.adopt(body, end)
     return found[0]
 
 

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -30,6 +30,7 @@ from offload.rewrite.core import registry
 from offload.rewrite.core.values import (
     NONE,
     Constant,
+    Keywords,
     Native,
     NotConstant,
     Scalar,
@@ -41,8 +42,6 @@ from offload.rewrite.core.values import (
     tensor_kind,
     type_of,
 )
-
-Keywords = Mapping[str, Value]
 
 _TORCH_KEYWORDS = {"dim": "axis", "keepdim": "keepdims", "correction": "ddof"}
 _TORCH_RENAMED = {"transpose": "swapaxes", "flatten": "reshape"}
