@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from offload import targets
+from offload.analysis.joins import all_statements
 from offload.errors import Span
 from offload.explain.compilation import Compilation
 from offload.explain.verdicts import verdict, weightiest
@@ -59,8 +60,7 @@ def with_costs(
 
 
 def _why_not_to_run(compilation: Compilation) -> str:
-    program = compilation.program
-    for stmt in walk.statements([*program.body, *(stmt for function in program.functions for stmt in function.body)]):
+    for stmt in all_statements(compilation.program):
         match stmt:
             case ir.Host(ir.Routine(name, "host")) if name not in _HARMLESS:
                 return f"`{name}` may have effects of its own"

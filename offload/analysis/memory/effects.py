@@ -32,6 +32,11 @@ class Effects:
     exits: frozenset[ir.Label] = frozenset()  # the labels outside to which control may jump
 
     @property
+    def arrays(self) -> tuple[ir.Array, ...]:
+        """Those that are read, and then those that are written. One may be among both."""
+        return *self.reads, *self.writes
+
+    @property
     def leaves(self) -> bool:
         """Whether an `Exit` or a `Return` may skip what follows."""
         return self.returns or bool(self.exits)

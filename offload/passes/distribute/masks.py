@@ -31,7 +31,7 @@ def search_in_place(program: ir.Program, report: Report) -> ir.Program:
         if not (isinstance(loop, ir.For) and is_one and all(isinstance(stmt, _IN_A_SEARCH) for stmt in inside)):
             continue
         done = effects(loop)
-        roots = aliasing.roots_of((*done.reads, *done.writes))
+        roots = aliasing.roots_of(done.arrays)
         if all(last_store.get(root, 0) <= position + len(inside) for root in roots):
             # The outermost loop comes first.
             searches = dict.fromkeys(done.writes, loop) | searches

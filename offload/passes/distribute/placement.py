@@ -55,7 +55,7 @@ class Placement:
         return not self.aliasing.roots(buffer).isdisjoint(self.axes)
 
     def touches(self, stmt: ir.Stmt) -> bool:
-        return any(self.holds(array.buffer) for array in (*effects(stmt).reads, *effects(stmt).writes))
+        return any(self.holds(array.buffer) for array in effects(stmt).arrays)
 
     def accesses(self, body: Iterable[ir.Stmt]) -> Iterator[ir.Access]:
         return (s for s in walk.statements(body) if isinstance(s, ir.Access) and self.holds(s.array.buffer))
@@ -105,7 +105,7 @@ class Placement:
             else:
                 for inner in walk.bodies(stmt):
                     self._spread(inner)
-            for buffer in walk.defines(stmt) + [a.buffer for a in (*effects(stmt).reads, *effects(stmt).writes)]:
+            for buffer in walk.defines(stmt) + [a.buffer for a in effects(stmt).arrays]:
                 roots = self.aliasing.roots(buffer)
                 for root in roots if (axes := [self.axes[root] for root in roots & self.axes.keys()]) else ():
                     self._add(stmt, root, [min(axes)])

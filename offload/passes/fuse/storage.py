@@ -75,7 +75,7 @@ def _is_free_for(store: ir.Store, alloc: ir.Alloc, copy: ir.For, survey: Survey,
         return False
     if done.ordered or any(isinstance(stmt, ir.Task) for stmt in walk.statements(between)):
         return False
-    return not context.aliasing.may_touch(store.array.buffer, (*done.reads, *done.writes))
+    return not context.aliasing.may_touch(store.array.buffer, done.arrays)
 
 
 def _redirected(stmt: ir.Stmt, load: ir.Load, store: ir.Store) -> ir.Body:

@@ -78,7 +78,7 @@ def _inspected(loop: ir.For, facts: Facts, aliasing: Aliasing) -> ir.Body:
 def _is_within_its_arrays(accesses: Accesses) -> Expr:
     """A `raise` may be the way out of a range that is far too long to inspect."""
     loop, done = accesses.loop, effects(accesses.loop)
-    sizes = [array.size for array in (*done.reads, *done.writes) if accesses.is_fixed(*array.shape)]
+    sizes = [array.size for array in done.arrays if accesses.is_fixed(*array.shape)]
     if not sizes:
         return ops.FALSE
     count = ops.sub(ops.cast(loop.stop, Type.F64), ops.cast(loop.start, Type.F64))

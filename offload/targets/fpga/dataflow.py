@@ -138,7 +138,7 @@ class ChainFinder:
 
     def _conflicts(self, stmt: ir.Stmt, others: Sequence[ir.Stmt]) -> set[Var]:
         mine, theirs, roots = effects(stmt), effects(others), self._aliasing.roots_of
-        touched = roots((*theirs.reads, *theirs.writes))
+        touched = roots(theirs.arrays)
         return roots(mine.writes) & touched | roots(mine.reads) & roots(theirs.writes)
 
     def _may_overtake(self, stmt: ir.Stmt, chain: Chain) -> bool:

@@ -51,7 +51,7 @@ class Unit:
                 if isinstance(stmt, ir.Host) and stmt.routine.kind == "host":
                     self.exposed |= seen
         touched = effects(body)
-        for array in (*touched.reads, *touched.writes):
+        for array in touched.arrays:
             family = frozenset[Var]().union(*(self._families.get(root, {root}) for root in self.roots(array.buffer)))
             self._families.update(dict.fromkeys(family, family))
 

@@ -103,7 +103,7 @@ def _partner(body: ir.Body, position: int, sweep: ir.For, aliasing: Aliasing) ->
     def may_overtake(late: ir.Stmt, early: ir.Body) -> bool:
         a, b = effects(early), effects(late)
         stops = a.host or a.leaves or a.communicates or any(map(_may_guard_an_access, early))
-        pairs = *((x, a.writes) for x in (*b.reads, *b.writes)), *((x, b.writes) for x in a.reads)
+        pairs = *((x, a.writes) for x in b.arrays), *((x, b.writes) for x in a.reads)
         touches = any(aliasing.may_touch(array.buffer, others) for array, others in pairs)
         return not (stops or touches) and walk.defined_in(early).isdisjoint(walk.free_vars([late]))
 

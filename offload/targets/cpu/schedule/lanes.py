@@ -196,5 +196,5 @@ def _arrays_fit(loop: ir.For) -> Expr:
 
 def _arrays_vary(loop: ir.For, variance: Variance) -> bool:
     touched = effects(loop)
-    buffers = (array.buffer for array in (*touched.reads, *touched.writes))
+    buffers = (array.buffer for array in touched.arrays)
     return any(var.type is Type.BUFFER for var in variance.varying) or variance.varies(*buffers)
