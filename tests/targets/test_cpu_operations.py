@@ -1,12 +1,13 @@
 """Each operation of the IR, in scalar code and in lanes, against the constant folder."""
 
 import itertools
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pytest
-from cpu_kit import array, build, length, parallel
-from operations_kit import assert_as_folded, expressions, samples
+from cpu_kit import build
+from operations_kit import assert_as_folded, elementwise, expressions, samples
 
 from offload import section
 from offload.ir import nodes as ir
@@ -16,14 +17,11 @@ from offload.ir.types import Type
 
 
 def run(exprs, variables, columns, lanes):
-    n, i = length(), length("i")
-    inputs = [array(var.name, var.type.dtype, n) for var in variables]
-    outputs = [array("out", expr.type.dtype, n) for expr in exprs]
-    body = [ir.Load(var, source, (i,)) for var, source in zip(variables, inputs)]
-    body += [ir.Store(out, (i,), expr) for out, expr in zip(outputs, exprs)]
-    loop = parallel(i, n, *body) if lanes else ir.For(i, ops.ZERO, n, tuple(body))
-    results = [np.empty(len(columns[0]), out.dtype) for out in outputs]
-    build(ir.Program("p", (), (*inputs, *outputs), (loop, ir.Return())), force_lanes=True)([], [*columns, *results])
+    program = elementwise(exprs, variables)
+    loop, end = program.body
+    loop = loop if lanes else ir.For(loop.index, loop.start, loop.stop, loop.body)
+    results = [np.empty(len(columns[0]), expr.type.dtype) for expr in exprs]
+    build(replace(program, body=(loop, end)), force_lanes=True)([], [*columns, *results])
     return results
 
 
