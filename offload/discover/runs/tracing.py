@@ -10,9 +10,7 @@ from offload.discover.records import Trace
 from offload.discover.runs.importing import load_instead
 from offload.discover.trace.hooks import Hooks
 from offload.discover.trace.instrument import instrumented
-from offload.discover.trace.introspection import (
-    HOOKS,
-)
+from offload.discover.trace.introspection import HOOKS
 from offload.files import is_users
 
 

@@ -10,11 +10,7 @@ from offload.discover.source.survey import Loop, Owner, Scope, survey, suspends
 from offload.discover.source.updates import update_in
 from offload.discover.source.variables import carried_by
 from offload.discover.trace.hooks import Hooks
-from offload.discover.trace.introspection import (
-    HOOKS,
-    MARK,
-    PREFIX,
-)
+from offload.discover.trace.introspection import HOOKS, MARK, PREFIX
 from offload.rewrite.source.scopes import bindings, own_nodes
 from offload.rewrite.source.synthesis import parsed
 

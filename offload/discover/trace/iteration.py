@@ -13,12 +13,7 @@ import numpy as np
 from numpy import ndarray
 
 from offload.discover.records import READ
-from offload.discover.trace.introspection import (
-    ATOMS,
-    DICT_VIEWS,
-    SEQUENCES,
-    is_instrumented,
-)
+from offload.discover.trace.introspection import ATOMS, DICT_VIEWS, SEQUENCES, is_instrumented
 from offload.discover.trace.memory import Memory
 
 _TOOLS = "chain compress cycle dropwhile filterfalse groupby islice pairwise starmap takewhile zip_longest"

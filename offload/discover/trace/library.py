@@ -15,12 +15,7 @@ from typing import Any
 import numpy as np
 
 from offload.discover.records import READ, WRITE
-from offload.discover.trace.introspection import (
-    NUMBERS,
-    dictionary_of,
-    is_instrumented,
-    length_of,
-)
+from offload.discover.trace.introspection import NUMBERS, dictionary_of, is_instrumented, length_of
 from offload.discover.trace.memory import Memory
 from offload.rewrite.graph.names import MAY_GIVE_VIEWS
 

@@ -10,17 +10,7 @@ from offload.ir.maths.exponentials import clamped, normal_limit, precise_exp, ze
 from offload.ir.maths.logarithms import is_positive_normal, precise_log, split, split_safely
 from offload.ir.maths.pairs import Pair, two_product
 from offload.ir.maths.routines import Cases
-from offload.ir.maths.terms import (
-    Term,
-    apply,
-    copysign,
-    fma,
-    has_sign_bit,
-    horner,
-    nearest,
-    rough_reciprocal,
-    where,
-)
+from offload.ir.maths.terms import Term, apply, copysign, fma, has_sign_bit, horner, nearest, rough_reciprocal, where
 
 
 def _if_finite(plain: Term, corrected: Term) -> Term:

@@ -8,13 +8,7 @@ import operator
 import sys
 from collections import Counter, OrderedDict, defaultdict, deque
 from dataclasses import replace
-from types import (
-    BuiltinFunctionType,
-    FunctionType,
-    MemberDescriptorType,
-    MethodType,
-    ModuleType,
-)
+from types import BuiltinFunctionType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, TypeVar
 
 import numpy as np

@@ -15,18 +15,7 @@ from offload.rewrite.core.builder import Builder
 from offload.rewrite.core.casts import cast
 from offload.rewrite.core.conversions import is_large_int, to_index
 from offload.rewrite.core.strides import stretch_factors
-from offload.rewrite.core.values import (
-    INT,
-    NONE,
-    Constant,
-    DType,
-    Scalar,
-    Slice,
-    Value,
-    View,
-    options_of,
-    python,
-)
+from offload.rewrite.core.values import INT, NONE, Constant, DType, Scalar, Slice, Value, View, options_of, python
 
 ELLIPSIS = Constant(...)
 # Each character of an element is a variable.

@@ -9,10 +9,7 @@ from offload.analysis.integers.facts import Facts
 from offload.analysis.memory.effects import effects
 from offload.ir import nodes as ir
 from offload.ir import ops, walk
-from offload.ir.editing import (
-    has_fallback,
-    inlined,
-)
+from offload.ir.editing import has_fallback, inlined
 from offload.ir.expr import Expr, Var
 from offload.ir.report import Report
 from offload.targets.fpga import memories, tuning

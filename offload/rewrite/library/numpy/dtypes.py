@@ -15,18 +15,7 @@ from offload.rewrite.containers import subscripts
 from offload.rewrite.context import Context
 from offload.rewrite.core import formats, views
 from offload.rewrite.core.registry import register
-from offload.rewrite.core.values import (
-    NONE,
-    DType,
-    Scalar,
-    Slice,
-    Tuple,
-    Value,
-    View,
-    class_of,
-    constant,
-    python,
-)
+from offload.rewrite.core.values import NONE, DType, Scalar, Slice, Tuple, Value, View, class_of, constant, python
 from offload.rewrite.library.numpy import arguments, reshaping
 from offload.rewrite.library.numpy.ufuncs import dtype_of
 from offload.rewrite.scalars.arithmetic import scalar

@@ -41,14 +41,7 @@ from offload.targets.cpu import tuning
 from offload.targets.cpu.machine import SSE, Machine
 from offload.targets.cpu.statements import MOST_LANES, LaneLoop, Lanes, thread_count
 from offload.targets.cpu.variance import step_along
-from offload.transforms.contraction import (
-    Contraction,
-    Range,
-    contractions_in,
-    is_repeatable,
-    products_in,
-    swapped,
-)
+from offload.transforms.contraction import Contraction, Range, contractions_in, is_repeatable, products_in, swapped
 from offload.transforms.split import in_strips, strip
 from offload.transforms.split_reduction import like, merge, rounds
 from offload.transforms.unroll_and_jam import jam
