@@ -1,4 +1,4 @@
-"""Dask arrays as spread arrays, and back."""
+"""Conversion between Dask's arrays and ours, whose rows are spread over the workers (see `runs.py`)."""
 
 import math
 import mmap

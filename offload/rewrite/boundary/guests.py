@@ -1,4 +1,4 @@
-"""Which objects of other packages are guests, and the questions that the binder asks of them on each call."""
+"""Which arguments are guests (objects of pandas, xarray, SciPy and the like), and what each call reads from them."""
 
 import sys
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Telling the call's `Meters` when a loop that moves progress bars begins and ends. See `passes/progress.py`."""
+"""Host calls that start, advance and close the progress bars of a loop. See `passes/progress.py`."""
 
 from collections.abc import Sequence
 from functools import partial

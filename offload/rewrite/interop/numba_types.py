@@ -1,4 +1,4 @@
-"""Numba's types as forms, and back."""
+"""Conversion between Numba's types and the C layouts of `forms.py`."""
 
 from typing import Any
 

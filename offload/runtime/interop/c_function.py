@@ -1,4 +1,4 @@
-"""`offload.c_function`."""
+"""`offload.c_function`, which compiles a Python function into a callback that C can call."""
 
 import ctypes
 from collections.abc import Callable

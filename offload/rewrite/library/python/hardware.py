@@ -1,4 +1,4 @@
-"""`on_chip` and `stream`."""
+"""Lowering `on_chip` and `stream`, the user's hints about an array's place in an FPGA design."""
 
 from collections.abc import Callable
 from functools import partial

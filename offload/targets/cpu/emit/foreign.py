@@ -1,4 +1,4 @@
-"""Steps outside the program's own code and arrays: see `ir.Foreign`."""
+"""LLVM for `ir.Foreign`: calls through C function pointers, and memory at raw addresses."""
 
 from collections.abc import Sequence
 
