@@ -30,6 +30,19 @@ def test_a_signature_casts_arguments_and_the_result():
     agree(lambda a, x: scaled(a, 2, x), "source", (300, X), (3.7, X), (1, X[::2]), errors=TypeError)
 
 
+def test_new_arrays_lie_in_memory_as_in_numba():
+    @njit
+    def made(a, row):
+        return a.copy(), np.copy(a), a * row, a + a
+
+    def marked(a, row):
+        for x in (arrays := made(a, row)):
+            x.ravel()[0] = -1  # Only by rows is that a view.
+        return arrays
+
+    agree(marked, "source", (TABLE.T, X[:3]), (TABLE.T[::2], X[:3]))
+
+
 def test_a_variable_has_one_type_on_every_path():
     @njit
     def total(x, k=0):

@@ -33,7 +33,7 @@ from offload.language.loops import parallel_loop
 from offload.language.marks import Marked
 from offload.rewrite.arrays import elementwise
 from offload.rewrite.context import Context
-from offload.rewrite.core import casts, registry, unions
+from offload.rewrite.core import casts, registry, strides, unions
 from offload.rewrite.core.values import Constant, Function, Object, Scalar, Tuple, Union, Value, View, contents, numpy
 from offload.rewrite.scalars.arithmetic import apply_ufunc, scalar
 from offload.rewrite.source import synthesis
@@ -301,6 +301,8 @@ class _Translator:
             _refuse(f"calls `{ast.unparse(node.func)}`")
         made = _step(node, lower, *map(self._translate, args))
         made.keywords = [ast.keyword(each.arg, self._translate(each.value)) for each in keywords]
+        if callee is np.copy or (isinstance(callee, DUFunc) and len(args) + len(keywords) == callee.nin):
+            made = _step(node, partial(_laid_out, kind), made)
         return _step(node, partial(cast, kind), made)
 
 
@@ -365,7 +367,15 @@ def _ufunc(function: Any, kind: Any, cx: Context, *args: Value) -> Value:
             return casts.cast(apply_ufunc(cx, function, *given), dtype)
         return casts.cast(scalar(cx.run(function, *given)), dtype) if function in (math.erf, math.erfc) else given[0]
 
-    return elementwise.elementwise(cx, apply, *args)
+    return _laid_out(kind, cx, elementwise.elementwise(cx, apply, *args))
+
+
+def _laid_out(kind: Any, cx: Context, value: Value) -> Value:
+    """A new array lies in memory as its type says, and not as NumPy would have it."""
+    if not isinstance(value, View) or value.rank < 2:
+        return value
+    order = range(value.rank)[:: -1 if getattr(kind, "layout", "C") == "F" else 1]
+    return value if strides.lies_in(value, order) else elementwise.copy(cx, value, order=order)
 
 
 def _unary(ufunc: Any, kind: Any, cx: Context, value: Value) -> Value:
