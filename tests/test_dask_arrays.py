@@ -1,5 +1,6 @@
 """Sections on Dask arrays, on a cluster of processes."""
 
+import io
 import os
 from types import SimpleNamespace
 
@@ -129,6 +130,20 @@ def test_xarray_objects_give_their_data(client):
     np.testing.assert_array_equal(fields.u.values, [u[0], *(u[1:] + v[:-1])])
     with pytest.raises(CompileError, match="use only its `.data`"):
         run(client, lambda u: u - u.mean(), fields.u)
+
+
+def test_a_progress_bar_round_the_rows(client):
+    tqdm = pytest.importorskip("tqdm").tqdm
+
+    @section
+    def double(x):
+        with tqdm(total=len(x), file=io.StringIO()) as bar:
+            for i in parallel_loop(len(x)):
+                x[i] *= 2
+                bar.update()
+            return bar.n
+
+    assert assert_agree(client, double, [Chunked(noise(N))]) == N
 
 
 def gather(x, order):

@@ -166,7 +166,7 @@ class Control:
             stmt = replace(stmt, exposed=tuple(a for a in stmt.exposed if not self._placement.holds(a.buffer)))
         if self._placement.touches(stmt):
             name = stmt.routine.name if isinstance(stmt, ir.Host) else getattr(stmt, "name", "a helper")
-            fix = "apply it to each row in a loop, if it can; or do this step outside, with Dask's own functions"
+            fix = "do it outside, with Dask's own functions; or if it works row by row, map a section over the chunks"
             raise CompileError(f"`{name}` needs the whole of an array that is spread over the workers", stmt.span, fix)
         # What Python shows must not come before an earlier error.
         is_shown = isinstance(stmt, ir.Host) and stmt.routine.kind == "host"

@@ -265,6 +265,8 @@ def _merges(body: ir.Body, arrays: Sequence[ir.Array]) -> dict[ir.Array, str]:
 def _for_a_worker(stmt: ir.Stmt) -> ir.Body:
     if isinstance(stmt, ir.Host) and stmt.routine.kind == "notice":
         return ()
+    if isinstance(stmt, ir.For) and stmt.hints.bar:
+        return (replace(stmt, hints=replace(stmt.hints, bar=None)),)  # The client moves it when the loop has ended.
     if isinstance(stmt, ir.Foreign) and stmt.reach == "stream":
         what, fix = "draw from a random stream", "draw from `offload.random`, or pass the numbers as a Dask array"
     elif isinstance(stmt, ir.Host | ir.Foreign):

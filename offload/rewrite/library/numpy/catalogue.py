@@ -74,7 +74,8 @@ def name_of(function: Any) -> str:
     name = getattr(function, "__name__", type(function).__name__)
     if hasattr(function, "__objclass__"):
         return f"{function.__objclass__.__name__}.{name}"
-    return library_functions().get(function, f"np.{name}")
+    is_foreign = isinstance(function, np.ufunc) and getattr(np, name, None) is not function
+    return library_functions().get(function, name if is_foreign else f"np.{name}")
 
 
 def way_out(function: Any) -> str:

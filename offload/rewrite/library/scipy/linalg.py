@@ -63,7 +63,8 @@ def _stand_in(helper: Callable[..., Any], cx: Context, *args: Value, **keywords:
     try:
         given = own.bind(*args, **keywords).arguments
     except TypeError:
-        cx.refuse(f"in a `parallel_loop`, `{name}` takes only {', '.join(own.parameters)}", "leave the others out")
+        fix = "do without the others, as by passing `a.T` to transpose; or loop over a `range`"
+        cx.refuse(f"in a `parallel_loop`, `{name}` takes only {', '.join(own.parameters)}", fix)
     arrays = [elementwise.as_array(cx, given.pop(key)) for key in "ab" if key in given]
     if arrays[0].rank != 2 or not all(x.rank in (1, 2) and x.dtype.char in "ilqfdFD" for x in arrays):
         cx.refuse(f"in a `parallel_loop`, SciPy's `{name}` takes one matrix of floats", "use `np.linalg`")
