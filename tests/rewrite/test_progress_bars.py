@@ -86,6 +86,27 @@ def updated_by_hand(x, log):
         return bar.n
 
 
+def updated_before_an_error(x, log):
+    with tqdm(total=50, file=log) as bar:
+        try:
+            for i in range(50):
+                bar.update()
+                x[i] += x[0]
+        except IndexError:
+            pass
+        return bar.n
+
+
+def read_by_a_helper(x, log):
+    def so_far():
+        return bar.n
+
+    with tqdm(total=40, file=log) as bar:
+        for i in range(40):
+            bar.update()
+            x[i] = so_far()
+
+
 def nested_and_unindexed(x, log):
     for step in tqdm((1, 2.5), file=log):
         for v in tqdm((v for v in x if v > 35), file=log, leave=False):
@@ -109,6 +130,7 @@ def tracked_until(x, log):
 
 
 LOOPS = steps, parallel_sum, grid, adapters, jumps, raises, caught, updated_in_parallel, updated_by_hand
+LOOPS += updated_before_an_error, read_by_a_helper
 
 
 @pytest.mark.parametrize("loop", [*LOOPS, nested_and_unindexed, empty, tracked, tracked_until])

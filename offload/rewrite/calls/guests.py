@@ -243,8 +243,13 @@ def note_host(cx: Context, site: HostSite, given: Sequence[Guest], roots: Sequen
 
     The binder makes `df["x"]` once, however often the code does. So Python may not change one that it made.
     """
+    has_bar = cx.inputs.locations.in_loop and any(guest.family == "tqdm" for guest in given)
+    if has_bar and not cx.inputs.knowledge.bars_are_read:
+        cx.inputs.knowledge.bars_are_read = True
+        raise LowerAgain
     if cx.inputs.knowledge.guests_in_python or not cx.inputs.guests:
         return
+    given = [guest for guest in given if guest.ref]
     is_asked_later = any(location.text == _ASKED for location in site.read_later)
     if any(guest.is_made for guest in given) or (is_asked_later and (given or _reaches(cx, roots))):
         cx.inputs.knowledge.guests_in_python = True

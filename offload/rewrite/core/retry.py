@@ -47,6 +47,8 @@ class Knowledge:
     written_tensors: set[str] = field(default_factory=set)
     # Whether Python may change a guest that is used afterwards, and so has to do all that is done with guests.
     guests_in_python: bool = False
+    # Whether Python is given a progress bar in a loop, and so may read its count there.
+    bars_are_read: bool = False
     # Whether the call has a large array: see `short_axes`.
     is_large: bool = False
     # Whether an object is changed after a join, which must then not merge it with another.

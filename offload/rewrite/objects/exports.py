@@ -137,6 +137,7 @@ class Exporter:
                 self.guests.append(value)
                 return self.live(ref) + f".{via}" * bool(via)
             case Opaque(key, token):
+                self.guests += [value] if isinstance(value, Guest) else []
                 self.operand(token)
                 return f"{self(Constant(CALL_OBJECTS))}.get()[{boxes(self.cx)}][{self.operand(key)}]"
             case Stream(box=Opaque() as loan):

@@ -91,7 +91,10 @@ def _loop(cx: Context, node: ast.For, items: Value) -> Any:
     items, body = iteration.opened(cx, items) if isinstance(items, Guest) else items, node.body
     assigned = bound_names([node])
     steady = {name: value for name, value in cx.state.get(cx.frame.owner, {}).items() if name not in assigned}
-    for stmt in () if isinstance(items, Opaque | Choice) else node.body:
+    # A loop in order must show each update in its place to what reads the bar, or catches an error after it.
+    in_order = not (isinstance(items, Space) and items.parallel)
+    stays = isinstance(items, Opaque | Choice) or (in_order and cx.inputs.knowledge.bars_are_read)
+    for stmt in () if stays else body[-1:] if in_order and cx.scope.handlers else body:
         match stmt:
             case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "update"), [] | [_] as args, [])):
                 bar, given = steady.get(name), args[0] if args else ast.Constant(1)
