@@ -125,6 +125,15 @@ def test_writes_are_pandas_own():
     agree(through_a_view, series(V))
 
 
+def test_a_list_of_series_grows():
+    def last(s):
+        kept = [s]
+        kept.append(s * 2)
+        return kept[1][0], kept[0] is s
+
+    agree(last, series(V), in_python=True)
+
+
 def test_a_copy_is_made_each_time():
     def twice(df):
         a, b = df.to_numpy(), df.to_numpy()
@@ -238,6 +247,14 @@ def test_buffers():
 def test_a_map_can_be_closed_after_the_call():
     with mapped()[0] as memory:
         assert section(lambda b: b[1])(memory) == 2
+
+
+@pytest.mark.parametrize("mode", list(np._CopyMode))
+def test_numpys_modes_of_copying_as_scipy_passes_them(mode):
+    def cleared(x):
+        np.array(x, copy=mode)[0] = 0
+
+    agree(cleared, lambda: (V.copy(),))
 
 
 def test_an_object_that_converts_itself():

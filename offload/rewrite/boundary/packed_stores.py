@@ -360,7 +360,7 @@ def pack_inputs(inputs: Any) -> Expr:
     if not kinds.inputs:
         return ops.ZERO
     if inputs.locations.sites:
-        cause = "a container that was passed in cannot grow in a section that calls a `@host` function"
+        cause = "a container that was passed in cannot grow in a section with a `@host` call or other step in Python"
         raise CompileError(cause, inputs.span(), "change a copy, and return that")
     others = [ref for ref in inputs.containers if ref not in kinds.inputs]
     crossing, template = crossing_of(kinds, binding), "{}.pack({}" + ", {}" * len(kinds.inputs) + ")"

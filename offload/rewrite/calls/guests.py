@@ -217,7 +217,8 @@ def note_python(cx: Context, function: Any, args: Sequence[Value]) -> None:
         return
     if guest.family == "tqdm" and cx.scope.parallel_depth:
         meters.refuse_in_parallel(cx)
-    cause = f"this use of `{guest.name}`, a `{guest.cls.__name__}`, runs in Python"
+    what = f"`{guest.name}.{guest.via}`" if guest.via else f"`{guest.name}`, a `{guest.cls.__name__}`,"
+    cause = f"this use of {what} runs in Python"
     fix = "use NumPy arrays in the loop, such as its `.to_numpy()` or `.data`, and assign results back afterwards"
     if cx.scope.parallel_depth and not (cx.inputs.knowledge.guests_in_python and cx.scope.deferrable):
         cx.refuse(f"{cause}, and so cannot be in a `parallel_loop`", f"do it outside the loop, or {fix}")

@@ -76,6 +76,8 @@ def evaluate(cx: Context, node: ast.expr) -> Value:
         append = cx.in_python(getattr, made, Constant("append"))
         iteration.for_each(cx, _generator(cx, node), Consumer(lambda item: cx.call(append, (item,))))  # type: ignore[arg-type]
         return made
+    if isinstance(node, ast.List) and not any(isinstance(item, ast.Starred) for item in node.elts):
+        return cx.in_python(list, Tuple(tuple(_operands(cx, node, *node.elts))))  # A store could not hold them all.
     value = lower(cx, node)
     return cx.in_python(itself, value) if isinstance(value, Store | Tuple | Table | Dict) else value
 

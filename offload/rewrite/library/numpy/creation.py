@@ -128,6 +128,8 @@ def _array(
     cx: Context, object: Value, dtype: Value = NONE, *, copy: Value = YES, order: Value = _KEEP, ndmin: Value = ZERO
 ) -> View:
     wanted, copies = dtype_of(cx, dtype), cx.static(copy, "`copy`")
+    if type(copies).__name__ == "_CopyMode":  # as SciPy passes
+        copies = {"ALWAYS": True, "NEVER": False}.get(copies.name)
     view = as_array(cx, object, wanted)
     if cx.static(order, "`order`") == "A":
         cx.refuse("order='A' cannot be compiled here", "use 'C', 'F' or 'K'")
