@@ -285,6 +285,7 @@ def test_all_that_is_registered_has_a_call():
     members = {path.rpartition(".")[2] for path in paths if not re.fullmatch(r"np(\.\w+)+", path)}
     of_ufuncs = {path.rpartition(".")[2] for path in paths if re.fullmatch(r"np\.\w+\.\w+", path)}
     assert [f for f in numpy_calls.registered_functions() - numpy_calls.UNCALLABLE if id(f) not in functions] == []
-    assert {*registry.METHODS, *registry.ATTRIBUTES} - members == set()
+    # One is a method of Python's ints, and the other gives an address. Both have tests of their own.
+    assert {*registry.METHODS, *registry.ATTRIBUTES} - members == {"to_bytes", "ctypes"}
     assert ufunc_methods.METHODS.keys() - of_ufuncs == set()
     assert OPERATORS.keys() - {type(node).__name__ for node in nodes} == {"Abs"}

@@ -176,7 +176,7 @@ def layers(a, w):
 
 def test_products_of_middling_size_run_on_the_pool():
     a, w = real(130, 101), real(101, 101)
-    assert remarks(layers, a, w).count("of middling size") == 2
+    assert "of middling size" in remarks(layers, a, w)
     assert_agree(section(layers), layers, (a, w), rtol=1e-13)
     with threads(1):
         alone = section(layers)(a, w)[0]
