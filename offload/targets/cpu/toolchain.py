@@ -20,6 +20,8 @@ from offload.targets.cpu import tuning
 
 # Stands in a source for a name that no other source in the process has.
 UNIQUE = "offload.unique"
+# Starts the name of a function that was cut out of a huge one, and gets the passes that it would have had there.
+PIECE = "offload.piece"
 
 _V2 = "+cx16,+popcnt,+sahf,+sse2,+sse3,+sse4.1,+sse4.2,+ssse3"
 _V3 = _V2 + ",+avx,+avx2,+bmi,+bmi2,+f16c,+fma,+lzcnt,+movbe,+xsave"
@@ -165,7 +167,7 @@ def linkable(sources: Sequence[str], exported: Collection[str]) -> bytes:
 
 def _object_code(source: str) -> bytes:
     with _without_guessed_branches():
-        may_be_huge = source.count("\n") > tuning.MOST_OPTIMISED_LINES
+        may_be_huge = source.count("\n") > tuning.MOST_OPTIMISED_LINES or f"@{PIECE}" in source
         return bytes(_machine().emit_object(_optimised(_parsed(source), may_be_huge)))
 
 
@@ -196,8 +198,9 @@ def _optimised(module: Any, may_be_huge: bool = True) -> Any:
     """
     longest = 0
     for function in module.functions if may_be_huge else ():
+        lines = (text := str(function)).count("\n")
         # Where multiplies and adds may fuse, the passes decide the bits, which must not depend on a function's length.
-        if (lines := (text := str(function)).count("\n")) > tuning.MOST_OPTIMISED_LINES and " contract " not in text:
+        if (lines > tuning.MOST_OPTIMISED_LINES or function.name.startswith(PIECE)) and " contract " not in text:
             function.add_function_attribute("noinline")
             function.add_function_attribute("optnone")
             longest = max(longest, lines)

@@ -43,7 +43,7 @@ def repeated(tmp_path, monkeypatch):
 
 def calls_in(main):
     code = driver.start(main, [np.ones(9), np.ones(9), 1], "cpu").generate(to_run=True)
-    return code.sources()["program.ll"].count("call i1 @outlined")
+    return code.sources()["program.ll"].count("call i1 @offload.piece")
 
 
 @pytest.mark.parametrize("name", PROGRAMS)

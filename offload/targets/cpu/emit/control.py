@@ -18,6 +18,7 @@ from offload.targets.cpu.emit.frame import THREAD, Frame
 from offload.targets.cpu.emit.llvm import Slot, Value, constant
 from offload.targets.cpu.emit.values import Values
 from offload.targets.cpu.protocol import Outcome
+from offload.targets.cpu.toolchain import PIECE
 from offload.targets.cpu.variance import Variance, step_along
 
 
@@ -100,7 +101,7 @@ class Control:
         slots = [out.slot(var.type, self.values.width_of(var)) for var in stmt.results]
         key = function, *(arg.spelling for arg in args)
         if key not in unit.outlined:
-            unit.outlined[key] = f"outlined{len(unit.outlined)}"
+            unit.outlined[key] = f"{PIECE if function.name == PIECE else 'outlined'}{len(unit.outlined)}"
             parameters = [arg._replace(name=f"%given{k}") for k, arg in enumerate(args)]
             places = [slot._replace(address=f"%result{k}") for k, slot in enumerate(slots)]
             code = enter(Frame(unit), *parameters[len(stmt.args) :])

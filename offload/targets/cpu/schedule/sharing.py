@@ -3,8 +3,8 @@
     for i: t[i] = a[i] * 3.0            def nest(x, y, c): for i: x[i] = y[i] * c
     for j: u[j] = t[j] * 6.0     ->     nest(t, a, 3.0); nest(u, t, 6.0)
 
-Legal for a nest that needs nothing of its function's frame, and whose buffers are all different memory. One that may
-fuse multiplies and adds stays, as there the code round it may decide the bits. Runs last, on scheduled code.
+Legal for a nest that needs nothing of its function's frame, and whose buffers are all different memory. A program that
+may fuse multiplies and adds stays whole, as there LLVM's passes decide the bits. Runs last, on scheduled code.
 """
 
 from collections import defaultdict
@@ -21,7 +21,8 @@ from offload.ir.editing import is_short, size
 from offload.ir.expr import Const, Expr, Op, Poly, Var
 from offload.ir.types import Type
 from offload.targets.cpu import tuning
-from offload.targets.cpu.statements import Pace, ThreadCount
+from offload.targets.cpu.statements import Fork, Pace, ThreadCount
+from offload.targets.cpu.toolchain import PIECE
 
 _MOVABLE = (
     ir.Let,
@@ -42,7 +43,7 @@ _ANY_OPERAND = {"add", "sub", "mul", "lt", "le", "select"}
 
 
 def share_nests(program: ir.Program) -> ir.Program:
-    if size(program.body) < tuning.LONG_PROGRAM:
+    if _own_size(program.body) < tuning.LONG_PROGRAM or any(map(_may_fuse, walk.statements(program.body))):
         return program
     alike: defaultdict[object, list[_Form]] = defaultdict(list)
     for form in map(_Form, _nests(program.body, Aliasing(program))):
@@ -55,10 +56,19 @@ def share_nests(program: ir.Program) -> ir.Program:
     return replace(program, body=tuple(calling(program.body)))
 
 
+def _own_size(body: ir.Body) -> int:
+    """The body of a `Fork` is a function already."""
+    return len(body) + sum(_own_size(inner) for s in body if not isinstance(s, Fork) for inner in walk.bodies(s))
+
+
+def _may_fuse(stmt: ir.Stmt) -> bool:
+    return isinstance(stmt, ir.For) and stmt.fastmath
+
+
 def _nests(body: ir.Body, aliasing: Aliasing) -> Iterator[ir.Stmt]:
     """The outermost that may move. A loop that is long enough to be the program itself is looked into."""
     for stmt in body:
-        if not effects(stmt).loops or getattr(stmt, "fastmath", False):
+        if not effects(stmt).loops:
             continue
         is_long = size([stmt]) >= tuning.LONG_PROGRAM
         if not is_long and _may_move(stmt, aliasing):
@@ -72,7 +82,7 @@ def _may_move(nest: ir.Stmt, aliasing: Aliasing) -> bool:
     inside, own = list(walk.statements([nest])), variables_of(nest)
     roots = [root for var in walk.free_vars([nest]) if var.type is Type.BUFFER for root in aliasing.roots(var)]
     return (
-        all(isinstance(stmt, _MOVABLE) and not getattr(stmt, "fastmath", False) for stmt in inside)
+        all(isinstance(stmt, _MOVABLE) for stmt in inside)
         and all(own.issuperset(stmt.vars) for stmt in inside if isinstance(stmt, ir.Assign))
         and not (effects(nest).leaves or any(var.type is Type.BUFFER for var in own))
         and len(roots) == len(set(roots))
@@ -132,7 +142,7 @@ def _calls(forms: list[_Form]) -> Iterator[tuple[ir.Stmt, ir.Stmt]]:
     given = {old: old.fresh() if isinstance(old, Var) else Var("constant", old.type) for old, *_ in columns}
     copy, _ = walk.copy_of(first.nest, given)
     results = walk.joined(copy)
-    callee = ir.Function("nest", tuple(given.values()), tuple(var.type for var in results), (copy, ir.Return(results)))
+    callee = ir.Function(PIECE, tuple(given.values()), tuple(var.type for var in results), (copy, ir.Return(results)))
     for k, form in enumerate(forms):
         nest, done, args = form.nest, effects(form.nest), tuple(column[k] for column in columns)
         yield nest, ir.Procedure(callee.name, args, walk.joined(nest), done.reads, done.writes, callee=callee)
