@@ -27,6 +27,7 @@ __kernel void main_kernel(
     i64 fault[2] __attribute__((register));
     fault[0] = 0;
     fault[1] = 0;
+    bool left_work = false;
     {
         // kmeans_assign.py:21: for i in parallel_loop(points.shape[0])
         f64 inertia = 0.0;
@@ -39,7 +40,6 @@ __kernel void main_kernel(
                     // kmeans_assign.py:24: for c in range(centres.shape[0])
                     f64 best = as_double(0x7ff0000000000000UL);
                     i64 nearest = -1;
-                    i64 position = -1;
                     #pragma loop_coalesce 2
                     for (i64 c = 0; c < centres_n0; c++) {
                         // kmeans_assign.py:12: for d in range(len(a))
@@ -55,30 +55,35 @@ __kernel void main_kernel(
                         }
                         bool t_2 = total < best;
                         i64 next_nearest = t_2 ? c : nearest;
-                        i64 next_position = t_2 ? c : position;
                         best = t_2 ? total : best;
                         nearest = next_nearest;
-                        position = next_position;
                     }
                     // kmeans_assign.py:29: labels[i] = nearest
                     if (2147483647 < nearest) {
-                        fault[0] = 1;
-                        fault[1] = nearest;
-                        goto after_work;
+                        i64 fault_code = fault[0];
+                        if (fault_code == 0) {
+                            fault[0] = 1;
+                            fault[1] = nearest;
+                        }
+                        left_work = true;
+                        break;
                     }
                     labels[i] = (i32)nearest;
                     // kmeans_assign.py:30: inertia += best
                     f64 inertia_4 = inertia_3 + best;
                     inertia_3 = inertia_4;
                 }
+                if (left_work) break;
                 inertia_2 = inertia_2 + inertia_3;
             }
+            if (left_work) break;
             inertia = inertia + inertia_2;
         }
-        f64 inertia_5 = inertia;
-        state[3] = (i64)as_ulong(inertia_5);
+        if (!left_work) {
+            f64 inertia_5 = inertia;
+            state[3] = (i64)as_ulong(inertia_5);
+        }
     }
-    after_work:;
     i64 report = fault[0];
     i64 report_2 = fault[1];
     if (report != 0) {
@@ -90,4 +95,4 @@ __kernel void main_kernel(
 // By this name the host knows that an image was built from these kernels.
 __attribute__((max_global_work_dim(0)))
 __attribute__((uses_global_work_offset(0)))
-__kernel void ol_design_7508bb3d06a2() {}
+__kernel void ol_design_118b3daa5fec() {}

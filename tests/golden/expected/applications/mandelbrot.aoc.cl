@@ -32,6 +32,7 @@ __kernel void main_kernel(
     i64 fault[2] __attribute__((register));
     fault[0] = 0;
     fault[1] = 0;
+    bool left_work = false;
     {
         // mandelbrot.py:26: for row in parallel_loop(height)
         for (i64 row = 0; row < height; row++) {
@@ -41,6 +42,7 @@ __kernel void main_kernel(
             for (i64 col = 0; col < width; col++) {
                 // mandelbrot.py:29: counts[row, col] = escape_time(left + (col + 0.5) * dx, ci, max_iter)
                 f64 cr = window + (((f64)col + 0.5) * dx);
+                bool left_escape_time = false;
                 i64 value;
                 {
                     // mandelbrot.py:13: for n in range(max_iter)
@@ -53,7 +55,8 @@ __kernel void main_kernel(
                         if (4.0 < (t + t_2)) {
                             value = n;
                             // mandelbrot.py:15: return n
-                            goto after_escape_time;
+                            left_escape_time = true;
+                            break;
                         }
                         // mandelbrot.py:16: zr, zi = zr * zr - zi * zi + cr, 2.0 * zr * zi + ci
                         f64 zr_2 = (t - t_2) + cr;
@@ -61,20 +64,25 @@ __kernel void main_kernel(
                         zr = zr_2;
                         zi = zi_2;
                     }
-                    value = max_iter;
+                    if (!left_escape_time) {
+                        value = max_iter;
+                    }
                 }
-                after_escape_time:;
                 // mandelbrot.py:29: counts[row, col] = escape_time(left + (col + 0.5) * dx, ci, max_iter)
                 if (!(((-2147483648L) <= value) && (value <= 2147483647))) {
-                    fault[0] = 1;
-                    fault[1] = value;
-                    goto after_work;
+                    i64 fault_code = fault[0];
+                    if (fault_code == 0) {
+                        fault[0] = 1;
+                        fault[1] = value;
+                    }
+                    left_work = true;
+                    break;
                 }
                 counts[row * ol_min_i64(ol_max_i64(width, 0L), 281474976710656L) + col] = (i32)value;
             }
+            if (left_work) break;
         }
     }
-    after_work:;
     i64 report = fault[0];
     i64 report_2 = fault[1];
     if (report != 0) {
@@ -86,4 +94,4 @@ __kernel void main_kernel(
 // By this name the host knows that an image was built from these kernels.
 __attribute__((max_global_work_dim(0)))
 __attribute__((uses_global_work_offset(0)))
-__kernel void ol_design_470e2c4bbb1e() {}
+__kernel void ol_design_02e45fffe3f3() {}
