@@ -1,4 +1,7 @@
-"""The `fpga` target: single-work-item kernels for high-level synthesis. `docs/guide/fpga.md` describes it."""
+"""The `fpga` target: single-work-item kernels for high-level synthesis. `docs/guide/fpga.md` describes it.
+
+`design` runs the passes in order. Kernel extraction, the host program, buffers and the C printer are the GPU targets'.
+"""
 
 from offload.errors import TargetUnavailable
 from offload.memory.resident import Resident
