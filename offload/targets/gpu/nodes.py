@@ -44,6 +44,9 @@ class Machine:
     barriers: Barriers | None = None  # if a block on each multiprocessor can be sure that the others are running
     idioms: Callable[[ir.Body], ir.Body] | None = None  # gives a kernel the instructions that only this target has
 
+    def __repr__(self) -> str:
+        return self.target
+
     def filled_by(self, each: int) -> int:
         """So many for each multiprocessor, whose number is rounded to a power of two, as array sizes often are."""
         return each << round(math.log2(self.multiprocessors))
