@@ -28,7 +28,7 @@ from offload.runtime.jobs.workers import Job
 from offload.runtime.profiling.profiles import Profile, profile
 from offload.targets.gpu.transfer import to_device, to_host
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = [
     "CompileError",
     "DeclarationError",
