@@ -135,7 +135,7 @@ def test_other_suites_import_nothing(pytester):
             assert "pytest_offload" in sys.modules
             assert not {"offload", "numpy", "numba"} & set(sys.modules)
     """)
-    pytester.runpytest_subprocess("-p", "no:hypothesispytest").assert_outcomes(passed=1)
+    pytester.runpytest_subprocess("-p", "no:hypothesispytest", "-p", "no:zarr").assert_outcomes(passed=1)
 
 
 def test_the_plugin_needs_nothing_that_pytest_6_and_pluggy_1_0_lack(script):

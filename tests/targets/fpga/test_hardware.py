@@ -1,6 +1,8 @@
 """Designs of the usual HLS kinds: their results, their traffic in C simulation, and the hardware that they become."""
 
+import os
 import re
+import sys
 
 import hardware_kinds
 import kit
@@ -92,7 +94,7 @@ def test_stages_that_meet_again_do_not_wait_for_ever_at_their_real_depths(script
         image = hardware_kinds.below(256, 5, 150)
         print((offload.section(hardware_kinds.unsharp).on("fpga")(image) == hardware_kinds.unsharp(image)).all())
     """)
-    assert program().output() == "True"
+    assert program(PYTHONPATH=os.pathsep.join(sys.path)).output() == "True"
 
 
 @needs_device
