@@ -151,6 +151,23 @@ def test_new_text_is_not_a_new_program(target):
     assert builds(calls) == 1
 
 
+LONG_TEXT = " ".join(f"w{k % 700}" for k in range(30_000))
+
+
+def test_long_text_is_split_when_the_call_runs():
+    def count(text):
+        counts = {}
+        for word in text.split():
+            counts[word] = counts.get(word, 0) + 1
+        return counts
+
+    def of_a_global():
+        return LONG_TEXT.split(" ")[-2:]
+
+    assert_agree(section(count), count, (LONG_TEXT,))
+    assert_agree(section(of_a_global), of_a_global, ())
+
+
 def test_a_string_beside_data_still_selects_code():
     def pick(text, mode, dtype):
         if mode == "count":

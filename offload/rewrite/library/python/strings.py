@@ -15,7 +15,7 @@ import numpy as np
 from offload.ir.expr import Var
 from offload.ir.types import Type
 from offload.rewrite.boundary import strings
-from offload.rewrite.containers import stores
+from offload.rewrite.containers import iteration, stores
 from offload.rewrite.context import Context
 from offload.rewrite.core import conversions, views
 from offload.rewrite.core.registry import MEMBERS, composite, member, register
@@ -42,6 +42,8 @@ from offload.rewrite.core.values import (
 from offload.rewrite.library.python import string_methods as methods
 from offload.rewrite.objects import exports, operators, texts
 
+# Each piece of a folded `split` is code of its own, so longer text is split when the call runs.
+_MOST_FOLDED_PIECES = 32
 # What CPython's functions and methods give, where that is not a string of the same class.
 _RESULTS: dict[Any, type] = {
     **dict.fromkeys((str, repr, ascii, format, bin, oct, hex, "decode", "hex"), str),
@@ -109,8 +111,13 @@ def _folded(cx: Context, function: Callable[..., Any], /, *args: Value, **keywor
         return None
     with cx.failing_on(TypeError, ValueError, LookupError):
         result = function(*operands, **named)
+    if type(result) is not list:
+        return cx.inputs.fixed(result)
+    if len(result) > _MOST_FOLDED_PIECES:
+        cx.inputs.prefer_data()
+        iteration.check_few(cx, len(result))
     # A list is a new one on each call, and may be changed.
-    return cx.run(list, cx.inputs.fixed(tuple(result))) if type(result) is list else cx.inputs.fixed(result)
+    return cx.run(list, cx.inputs.fixed(tuple(result)))
 
 
 def _method(name: str, cx: Context, text: Value, /, *args: Value, **keywords: Value) -> Value:
