@@ -42,6 +42,9 @@ def with_costs(
         if error and not isinstance(error, TimeoutError):
             return replace(graph, timing=f"The sample call was not timed, as it raised {type(error).__name__}.")
     call = max(profile.select("call"), key=lambda record: record.seconds)
+    timing = f"The sample call {'was stopped after' if error else 'took'} {1e3 * call.seconds:,.2f} ms."
+    if call.seconds < 2 * _PROFILERS_SECONDS:
+        return replace(graph, timing=f"{timing} To see where the time goes, give it larger arguments.")
     spent = _own_seconds(record for record in profile.records if record.kind != "compile")
     # The call's own time includes the profiler's. Once the log is full, it also has that of parts that went unlogged.
     whole = _line(call.span)
@@ -53,9 +56,6 @@ def with_costs(
         for line in lines
         if spent[line] >= _LEAST_SHARE * total > 0
     )
-    timing = f"The sample call {'was stopped after' if error else 'took'} {1e3 * call.seconds:,.2f} ms."
-    if call.seconds < 2 * _PROFILERS_SECONDS:
-        return replace(graph, timing=f"{timing} To see where the time goes, give it larger arguments.")
     return replace(graph, timing=timing, costs=tuple(costs))
 
 

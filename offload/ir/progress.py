@@ -3,7 +3,7 @@
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
@@ -22,18 +22,28 @@ class Progress:
         if self._has_spoken or not is_terminal(sys.stderr):
             yield
             return
-        start, timer = time.monotonic(), threading.Timer(max(PATIENCE - self._spent, 0), self._speak)
-        timer.start()
+        start = time.monotonic()
         try:
-            yield
+            with after(max(PATIENCE - self._spent, 0), self._speak):
+                yield
         finally:
-            timer.cancel()
-            timer.join()
             self._spent += time.monotonic() - start
 
     def _speak(self) -> None:
         self._has_spoken = True
         print(f"offload: compiling `{self._name}` ...", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def after(seconds: float, action: Callable[[], None]) -> Iterator[None]:
+    """Another thread does `action` if the block takes that long. The end of the block waits for it."""
+    timer = threading.Timer(seconds, action)
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        timer.join()
 
 
 def is_terminal(stream: TextIO) -> bool:

@@ -5,6 +5,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from offload.ir.progress import after
+
 # Null, or the address of the function that `set_hook` was given.
 HOOK = ctypes.c_void_p()
 # The threads whose time is up.
@@ -28,13 +30,10 @@ def time_limit(seconds: float) -> Iterator[None]:
         _LATE.add(thread)
         set_hook(_raise_if_late)
 
-    timer = threading.Timer(seconds, expire)
-    timer.start()
     try:
-        yield
+        with after(seconds, expire):
+            yield
     finally:
-        timer.cancel()
-        timer.join()
         if thread in _LATE:
             _LATE.remove(thread)
             set_hook(None)

@@ -11,7 +11,7 @@ does everything, and so each loop that uses a guest is compiled when it is reach
 
 import inspect
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
@@ -28,13 +28,13 @@ from offload.rewrite.calls import reach
 from offload.rewrite.containers import meters
 from offload.rewrite.context import Context
 from offload.rewrite.core.binding import Ref
-from offload.rewrite.core.emitter import Unreachable
 from offload.rewrite.core.registry import register
 from offload.rewrite.core.retry import LowerAgain
 from offload.rewrite.core.values import (
     NONE,
     Constant,
     Guest,
+    Keywords,
     Native,
     Opaque,
     Scalar,
@@ -45,8 +45,6 @@ from offload.rewrite.core.values import (
     known,
     type_of,
 )
-
-Keywords = Mapping[str, Value]
 
 # By family. That of `s.iloc`, say, is under "Series.iloc".
 _MODELS: dict[str, type] = {}
@@ -124,11 +122,7 @@ def compiled(cx: Context, function: Any, args: Sequence[Value], keywords: Keywor
         end = cx.attempt(partial(_apply, cx, function, args, keywords), body)
     except CompileError:
         return None
-    cx.body += body
-    if end is None:
-        raise Unreachable
-    cx.state = end.state
-    return end.value
+    return cx.adopt(body, end)
 
 
 def _apply(cx: Context, function: Any, args: Sequence[Value], keywords: Keywords) -> Value:
